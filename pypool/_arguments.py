@@ -1,0 +1,72 @@
+"""Checks on plain Python arguments."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+
+LARGEST_PARAMETER = 2**31 - 1
+LARGEST_SIZE = 2**60  # leaves room for byte offsets in 64 bits
+
+
+def integer(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) -> int:
+    if type(value) is not int:
+        if isinstance(value, (bool, np.bool_)):
+            raise TypeError(f"{name} must be an integer, not {value!r}")
+        try:
+            value = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be between {least} and {most}, not {value}")
+    return int(value)
+
+
+def is_sequence(value: Any) -> bool:
+    return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) > 0
+
+
+def integers(name: str, value: Any, least: int) -> int | tuple[int, ...]:
+    """One integer for every pooled axis, or one each."""
+    if is_sequence(value):
+        return tuple([integer(name, entry, least) for entry in value])
+    return integer(name, value, least)
+
+
+def array_shape(name: str, value: Any) -> tuple[int, ...]:
+    entries = value if is_sequence(value) else (value,)
+    shape = tuple([integer(f"each entry of {name}", n, 0, LARGEST_SIZE) for n in entries])
+    if math.prod(shape) > LARGEST_SIZE:
+        raise ValueError(f"{name} {shape} has more than {LARGEST_SIZE} elements")
+    return shape
+
+
+def flag(name: str, value: Any) -> bool:
+    if value is True or value is False:
+        return value
+    if isinstance(value, (np.bool_, numbers.Integral)) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def real(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}")
+    return number
+
+
+def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

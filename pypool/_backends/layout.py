@@ -1,0 +1,51 @@
+"""Choose the memory order that a call works in."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from .._plan import Shape
+
+Order = tuple[int, ...]
+
+
+@lru_cache(maxsize=1024)
+def memory_order(shape: Shape, strides: Shape, axes: tuple[int, ...]) -> Order:
+    """The axes from slowest to fastest, with the pooled `axes` adjacent and in order.
+
+    It is the array's own order wherever that has the pooled axes so.
+    """
+    long_axes = [axis for axis, length in enumerate(shape) if length > 1]
+    by_stride = sorted(long_axes, key=lambda axis: -abs(strides[axis]))
+    pooled = [axis for axis in axes if shape[axis] > 1]
+    first = by_stride.index(pooled[0]) if pooled else len(by_stride)
+    if by_stride == long_axes or by_stride[first : first + len(pooled)] != pooled:
+        return c_order(len(shape), axes)
+    unit = [axis for axis in range(len(shape)) if axis not in long_axes and axis not in axes]
+    return (*unit, *by_stride[:first], *axes, *by_stride[first + len(pooled) :])
+
+
+def c_order(rank: int, axes: tuple[int, ...]) -> Order:
+    """C order, but with any axis that lies between pooled axes moved before them."""
+    last = axes[-1] if axes else -1
+    return (*(axis for axis in range(last) if axis not in axes), *axes, *range(last + 1, rank))
+
+
+def carries_in_order(order: Order, shape: Shape, axes: tuple[int, ...]) -> bool:
+    carried = [axis for axis in order if axis not in axes and shape[axis] > 1]
+    return carried == sorted(carried)
+
+
+@lru_cache(maxsize=1024)
+def dense_strides(shape: Shape, itemsize: int, order: Order) -> Shape:
+    strides = [0] * len(shape)
+    for axis in reversed(order):
+        strides[axis] = itemsize
+        itemsize *= shape[axis]
+    return tuple(strides)
+
+
+@lru_cache(maxsize=1024)
+def is_dense(shape: Shape, strides: Shape, itemsize: int, order: Order) -> bool:
+    wanted = dense_strides(shape, itemsize, order)
+    return all(n == 1 or a == b for n, a, b in zip(shape, strides, wanted, strict=True))

@@ -1,0 +1,131 @@
+"""The window operations: check the arrays, choose result types, and run on a back end.
+
+Functions, layers and dialects all come through here.
+"""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any, NamedTuple
+
+from . import _dtypes
+from ._backends import backend_for
+from ._backends.base import Result
+from ._dtypes import DType
+from ._operands import checked_input, checked_mask, checked_result, handed_back, split_out
+from ._plan import Plan, Planner
+from ._rule import FORWARD_KERNELS, Kernel, Rule
+
+_SELECTING = frozenset({Kernel.EXTREMUM, Kernel.STOCHASTIC})
+_MASK_READING = frozenset({Kernel.ROUTE, Kernel.UNPOOL, Kernel.GATHER})
+_MOVING = frozenset({Kernel.UNPOOL, Kernel.GATHER})
+
+
+class MaskMode(Enum):
+    NONE = 0
+    STORED = 1
+    EXPOSED = 2
+
+
+class StoredMask(NamedTuple):
+    """A mask for pypool's own use: tap numbers if `compact`, and indices otherwise."""
+
+    array: Any
+    compact: bool
+
+
+class Pooled(NamedTuple):
+    """The result of `pool`. The mask is None, a StoredMask or an array, by the mode."""
+
+    y: Any
+    mask: Any
+    plan: Plan
+
+
+def pool(
+    x: Any,
+    windows: Planner,
+    rule: Rule,
+    device: str | None = None,
+    out: Any = None,
+    mask_mode: MaskMode = MaskMode.NONE,
+    mask_dtype: Any = None,
+    dtype: Any = None,
+) -> Pooled:
+    """Any forward pass. EXTREMUM and STOCHASTIC can give a mask."""
+    out, mask_out = split_out(out, mask_mode is MaskMode.EXPOSED)
+    backend = backend_for(device, x, out, mask_out)
+    source = backend.view("x", x)
+    result_dtype = _dtypes.supported("x", source.dtype)
+    plan = windows.plan(source.shape)
+    if rule.omit_nan and not _dtypes.is_floating(result_dtype):
+        rule = rule._replace(omit_nan=False)
+    if dtype is not None:
+        result_dtype = _dtypes.numeric("dtype", dtype)
+    elif rule.kernel not in _SELECTING:
+        result_dtype = _dtypes.floating(result_dtype)
+    target = checked_result(backend, "out", out, plan.output_shape, result_dtype)
+    requested = None if mask_dtype is None else _dtypes.numeric("mask_dtype", mask_dtype)
+
+    new_mask: Result | None = None
+    if mask_mode is not MaskMode.NONE:
+        if rule.kernel not in _SELECTING:
+            raise ValueError("return_mask needs training=True: inference picks no cell")
+        rule, index_dtype = _mask_form(plan, rule, mask_mode, requested)
+        new_mask = checked_result(backend, "out[1]", mask_out, plan.output_shape, index_dtype)
+    y, mask = backend.pool(plan, rule, source, target, new_mask)
+    mask = handed_back(backend, mask_out, mask)
+    if mask_mode is MaskMode.STORED:
+        mask = StoredMask(mask, rule.compact_mask)
+    return Pooled(handed_back(backend, out, y), mask, plan)
+
+
+def _mask_form(
+    plan: Plan, rule: Rule, mode: MaskMode, requested: DType | None
+) -> tuple[Rule, DType]:
+    if mode is MaskMode.EXPOSED:
+        return rule, _dtypes.exposed_mask(plan.cells, requested, rule.omit_nan)
+    compact = _dtypes.compact_mask(plan.taps)
+    if compact is None:
+        return rule, _dtypes.exposed_mask(plan.cells, None, rule.omit_nan)
+    return rule._replace(compact_mask=True), compact
+
+
+def transfer(
+    name: str,
+    values: Any,
+    plan: Plan,
+    rule: Rule,
+    device: str | None = None,
+    out: Any = None,
+    mask: Any = None,
+    x: Any = None,
+    y: Any = None,
+) -> Any:
+    """Any backward pass, UNPOOL or GATHER of `values`, which errors call `name`.
+
+    The result has the type of `values`. The mask is a StoredMask or an exposed one.
+    """
+    if isinstance(mask, StoredMask):
+        rule = rule._replace(compact_mask=mask.compact)
+        mask = mask.array
+    backend = backend_for(device, values, out, mask, x, y)
+    shapes = (plan.input_shape, plan.output_shape)
+    source_shape, target_shape = shapes if rule.kernel in FORWARD_KERNELS else shapes[::-1]
+    source = checked_input(backend, name, values, source_shape)
+    dtype = _dtypes.supported(name, source.dtype)
+    if rule.kernel not in _MOVING or rule.last_writer:
+        _dtypes.require_floating(name, dtype)
+    if rule.kernel in _MASK_READING:
+        mask = checked_mask(backend, mask, plan.output_shape)
+    x = None if x is None else checked_input(backend, "x", x, plan.input_shape)
+    y = None if y is None else checked_input(backend, "y", y, plan.output_shape)
+    target = checked_result(backend, "out", out, target_shape, dtype)
+    written, _ = backend.pool(plan, rule, source, target, None, mask, x, y)
+    return handed_back(backend, out, written)
+
+
+def snapshot(name: str, array: Any, device: str | None = None) -> Any:
+    """A private copy, for a layer to keep until its backward pass."""
+    backend = backend_for(device, array)
+    return backend.export(backend.snapshot(checked_input(backend, name, array)))
