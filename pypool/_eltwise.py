@@ -19,12 +19,12 @@ def combine(
     arrays: Sequence[Any],
     device: str | None = None,
     out: Any = None,
-    mask_mode: MaskMode = MaskMode.NONE,
+    mode: MaskMode = MaskMode.NONE,
 ) -> tuple[Any, Any]:
     """The result, and the mask or None. A stored mask is an exposed one in a smaller type."""
-    if mask_mode is not MaskMode.NONE and rule.op != EltwiseOp.MAX:
+    if mode is not MaskMode.NONE and rule.op != EltwiseOp.MAX:
         raise ValueError(f"return_mask applies only to op 'max', not to {rule.op.name.lower()!r}")
-    out, mask_out = split_out(out, mask_mode is MaskMode.EXPOSED)
+    out, mask_out = split_out(out, mode is MaskMode.EXPOSED)
     backend = backend_for(device, *arrays, out, mask_out)
     inputs = _checked_inputs(backend, arrays, None)
     shape = inputs[0].shape
@@ -33,8 +33,8 @@ def combine(
         dtype = _dtypes.floating(dtype)
     target = checked_result(backend, "out", out, shape, dtype)
     new_mask = None
-    if mask_mode is not MaskMode.NONE:
-        compact = _dtypes.compact_mask(len(inputs)) if mask_mode is MaskMode.STORED else None
+    if mode is not MaskMode.NONE:
+        compact = _dtypes.compact_mask(len(inputs)) if mode is MaskMode.STORED else None
         mask_dtype = _dtypes.INT32 if compact is None else compact
         new_mask = checked_result(backend, "out[1]", mask_out, shape, mask_dtype)
     y, mask = backend.eltwise(rule, inputs, target, new_mask)

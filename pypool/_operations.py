@@ -9,8 +9,9 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from . import _dtypes
+from ._arguments import flag
 from ._backends import backend_for
-from ._backends.base import Result
+from ._backends.base import Backend, Result
 from ._dtypes import DType
 from ._operands import checked_input, checked_mask, checked_result, handed_back, split_out
 from ._plan import Plan, Planner
@@ -25,6 +26,10 @@ class MaskMode(Enum):
     NONE = 0
     STORED = 1
     EXPOSED = 2
+
+
+def mask_mode(return_mask: bool, otherwise: MaskMode = MaskMode.NONE) -> MaskMode:
+    return MaskMode.EXPOSED if flag("return_mask", return_mask) else otherwise
 
 
 class StoredMask(NamedTuple):
@@ -48,12 +53,12 @@ def pool(
     rule: Rule,
     device: str | None = None,
     out: Any = None,
-    mask_mode: MaskMode = MaskMode.NONE,
+    mode: MaskMode = MaskMode.NONE,
     mask_dtype: Any = None,
     dtype: Any = None,
 ) -> Pooled:
     """Any forward pass. EXTREMUM and STOCHASTIC can give a mask."""
-    out, mask_out = split_out(out, mask_mode is MaskMode.EXPOSED)
+    out, mask_out = split_out(out, mode is MaskMode.EXPOSED)
     backend = backend_for(device, x, out, mask_out)
     source = backend.view("x", x)
     result_dtype = _dtypes.supported("x", source.dtype)
@@ -64,20 +69,34 @@ def pool(
         result_dtype = _dtypes.numeric("dtype", dtype)
     elif rule.kernel not in _SELECTING:
         result_dtype = _dtypes.floating(result_dtype)
-    target = checked_result(backend, "out", out, plan.output_shape, result_dtype)
+    target = checked_result(backend, "out", out, plan.visible_shape, result_dtype)
     requested = None if mask_dtype is None else _dtypes.numeric("mask_dtype", mask_dtype)
 
     new_mask: Result | None = None
-    if mask_mode is not MaskMode.NONE:
+    if mode is not MaskMode.NONE:
         if rule.kernel not in _SELECTING:
             raise ValueError("return_mask needs training=True: inference picks no cell")
-        rule, index_dtype = _mask_form(plan, rule, mask_mode, requested)
-        new_mask = checked_result(backend, "out[1]", mask_out, plan.output_shape, index_dtype)
-    y, mask = backend.pool(plan, rule, source, target, new_mask)
+        rule, index_dtype = _mask_form(plan, rule, mode, requested)
+        new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
+    if plan.keepdims:
+        y, mask = backend.pool(plan, rule, source, target, new_mask)
+    else:
+        new_mask = new_mask and _with_pooled_axes(backend, plan, new_mask)
+        y, mask = backend.pool(
+            plan, rule, source, _with_pooled_axes(backend, plan, target), new_mask
+        )
+        y = backend.reshape(y, plan.visible_shape)
+        mask = None if mask is None else backend.reshape(mask, plan.visible_shape)
     mask = handed_back(backend, mask_out, mask)
-    if mask_mode is MaskMode.STORED:
+    if mode is MaskMode.STORED:
         mask = StoredMask(mask, rule.compact_mask)
     return Pooled(handed_back(backend, out, y), mask, plan)
+
+
+def _with_pooled_axes(backend: Backend, plan: Plan, result: Result) -> Result:
+    if result.out is None:
+        return result
+    return Result(result.dtype, backend.reshape(result.out, plan.output_shape))
 
 
 def _mask_form(
@@ -110,14 +129,17 @@ def transfer(
         rule = rule._replace(compact_mask=mask.compact)
         mask = mask.array
     backend = backend_for(device, values, out, mask, x, y)
-    shapes = (plan.input_shape, plan.output_shape)
+    shapes = (plan.input_shape, plan.visible_shape)
     source_shape, target_shape = shapes if rule.kernel in FORWARD_KERNELS else shapes[::-1]
     source = checked_input(backend, name, values, source_shape)
     dtype = _dtypes.supported(name, source.dtype)
     if rule.kernel not in _MOVING or rule.last_writer:
         _dtypes.require_floating(name, dtype)
     if rule.kernel in _MASK_READING:
-        mask = checked_mask(backend, mask, plan.output_shape)
+        mask = checked_mask(backend, mask, plan.visible_shape)
+    if not plan.keepdims:
+        source = backend.reshape(source, plan.output_shape)
+        mask = None if mask is None else backend.reshape(mask, plan.output_shape)
     x = None if x is None else checked_input(backend, "x", x, plan.input_shape)
     y = None if y is None else checked_input(backend, "y", y, plan.output_shape)
     target = checked_result(backend, "out", out, target_shape, dtype)

@@ -25,12 +25,15 @@ def extremum_rule(minimum: bool, nan_policy: str) -> Rule:
 
 
 def average_rule(
-    count_include_pad: bool = False, divisor: float | None = None, nan_policy: str = "propagate"
+    count_include_pad: bool = False,
+    divisor: float | None = None,
+    nan_policy: str = "propagate",
+    kernel: Kernel = Kernel.AVERAGE,
 ) -> Rule:
     if divisor is not None and real("divisor", divisor) == 0:
         raise ValueError(f"divisor must not be {divisor}")
     return Rule(
-        Kernel.AVERAGE,
+        kernel,
         omit_nan=_omits_nan(nan_policy),
         count_padding=flag("count_include_pad", count_include_pad),
         divisor=float(divisor or 0),

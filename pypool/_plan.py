@@ -43,14 +43,22 @@ class Planner(Protocol):
 
 
 class Plan:
-    """The windows along the pooled `axes` of an input shape. Treat it as immutable."""
+    """The windows along the pooled `axes` of an input shape. Treat it as immutable.
 
-    __slots__ = ("axes", "cells", "input_shape", "output_shape", "taps", "windows")
+    Back ends always work with `output_shape`. Without `keepdims`, callers see it with the
+    pooled axes left out, as `visible_shape`.
+    """
 
-    def __init__(self, input_shape: Shape, axes: tuple[int, ...], windows: tuple[Axis, ...]):
+    def __init__(
+        self, input_shape: Shape, axes: Shape, windows: tuple[Axis, ...], keepdims: bool = True
+    ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
         self.input_shape = input_shape
         self.output_shape = tuple(outputs.get(axis, n) for axis, n in enumerate(input_shape))
+        self.visible_shape = tuple(
+            n for axis, n in enumerate(self.output_shape) if keepdims or axis not in axes
+        )
+        self.keepdims = keepdims
         self.axes = axes
         self.windows = windows
         self.cells = math.prod(window.length for window in windows)

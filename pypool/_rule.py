@@ -52,6 +52,10 @@ class Rule(NamedTuple):
     scale: float = 1.0
 
 
+ROUTE = Rule(Kernel.ROUTE)
+UNPOOL = Rule(Kernel.UNPOOL)
+
+
 class EltwiseOp(IntEnum):
     """The elementwise operations, numbered as in ``pyx/job.h``."""
 

@@ -38,6 +38,7 @@ class Adaptive(NamedTuple):
 
     output_size: _PerAxis
     axes: tuple[int, ...] | None
+    keepdims: bool = True
 
     def plan(self, shape: Shape) -> Plan:
         return _plan_adaptive(self, shape)
@@ -64,6 +65,10 @@ def sliding(
 
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
     return Adaptive(integers("output_size", output_size, 1), _checked_axes(axes))
+
+
+def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
+    return Adaptive(1, _checked_axes(axes), flag("keepdims", keepdims))
 
 
 def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
@@ -187,4 +192,4 @@ def _plan_adaptive(spec: Adaptive, shape: Shape) -> Plan:
                 f"is above {LARGEST_SIZE}"
             )
         windows.append(Axis(*_core.adaptive_axis(shape[axis], outputs)))
-    return Plan(shape, axes, tuple(windows))
+    return Plan(shape, axes, tuple(windows), spec.keepdims)

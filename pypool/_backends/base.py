@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from .._dtypes import DType
-from .._plan import Plan
+from .._plan import Plan, Shape
 from .._rule import EltwiseRule, Rule
 
 # A back end's own view of an array. It has at least `shape` and `dtype`.
@@ -31,6 +31,9 @@ class Backend(Protocol):
 
     def export(self, array: Array) -> Any:
         """A fresh result as the caller gets it. `view` takes it back."""
+
+    def reshape(self, array: Array, shape: Shape) -> Array:
+        """A view of `array` with axes of length 1 added or removed."""
 
     def snapshot(self, array: Array) -> Array:
         """A copy that later changes to `array` do not reach."""

@@ -65,6 +65,9 @@ class CpuBackend(DenseBackend):
     def export(self, array: Array) -> Any:
         return array
 
+    def reshape(self, array: Array, shape: Shape) -> Array:
+        return array.reshape(shape)
+
     def empty(self, shape: Shape, dtype: DType, order: Order) -> Array:
         in_memory, transposition = _allocation(shape, order)
         array = np.empty(in_memory, dtype)

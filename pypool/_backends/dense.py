@@ -38,6 +38,9 @@ class DenseBackend(ABC):
     def export(self, array: Array) -> Any: ...
 
     @abstractmethod
+    def reshape(self, array: Array, shape: Shape) -> Array: ...
+
+    @abstractmethod
     def empty(self, shape: Shape, dtype: DType, order: Order) -> Array: ...
 
     @abstractmethod

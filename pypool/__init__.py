@@ -1,0 +1,81 @@
+"""Pooling for arrays, forward and backward. ``help(pypool.max_pool)`` explains the windows.
+
+The modules ``pypool.caffe``, ``.paddle``, ``.onnx`` and ``.torch`` are imported on request.
+"""
+
+from importlib.util import find_spec as _find_spec
+
+if _find_spec(f"{__name__}._core") is None:
+    raise ImportError(
+        f"{__path__[0]} is pypool's source folder, which has no compiled kernels and hides any "
+        "installed pypool: run Python from another folder, or install with `pip install -e .`"
+    )
+
+from ._config import VERSION as _VERSION
+from ._config import get_num_threads, set_num_threads, show_config
+from ._functions import (
+    adaptive_avg_pool,
+    adaptive_max_pool,
+    avg_pool,
+    avg_pool_backward,
+    eltwise,
+    global_avg_pool,
+    global_max_pool,
+    lp_pool,
+    max_pool,
+    max_pool_backward,
+    max_unpool,
+    min_pool,
+    output_shape,
+    stochastic_pool,
+)
+from ._layers import (
+    AdaptiveAvgPool,
+    AdaptiveMaxPool,
+    AvgPool,
+    Eltwise,
+    GlobalAvgPool,
+    GlobalMaxPool,
+    LpPool,
+    MaxPool,
+    MaxUnpool,
+    MinPool,
+    StochasticPool,
+)
+
+__version__ = _VERSION
+
+__all__ = [
+    "AdaptiveAvgPool",
+    "AdaptiveMaxPool",
+    "AvgPool",
+    "Eltwise",
+    "GlobalAvgPool",
+    "GlobalMaxPool",
+    "LpPool",
+    "MaxPool",
+    "MaxUnpool",
+    "MinPool",
+    "StochasticPool",
+    "adaptive_avg_pool",
+    "adaptive_max_pool",
+    "avg_pool",
+    "avg_pool_backward",
+    "eltwise",
+    "get_num_threads",
+    "global_avg_pool",
+    "global_max_pool",
+    "lp_pool",
+    "max_pool",
+    "max_pool_backward",
+    "max_unpool",
+    "min_pool",
+    "output_shape",
+    "set_num_threads",
+    "show_config",
+    "stochastic_pool",
+]
+
+# Pickles and help() then name the public place, which leaves the private modules free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,152 @@
+"""What all layers share: parameters, pickling, and what a forward pass leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, NamedTuple
+
+from ._operations import MaskMode, mask_mode, pool, snapshot, transfer
+from ._plan import Plan, Planner
+from ._rule import ROUTE, Kernel, Rule
+from ._window import Ints, Padding, adaptive, sliding, whole
+
+
+@dataclass(eq=False)
+class Layer:
+    """Parameters are public attributes, read afresh by each forward pass."""
+
+    _: KW_ONLY
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        self._saved: Any = None
+        self._check_parameters()
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The same as `forward`."""
+        return self.forward(*args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, parameters: dict[str, Any]) -> None:
+        type(self).__init__(self, **parameters)
+
+    def _from_forward(self) -> Any:
+        if self._saved is None:
+            raise RuntimeError(f"{type(self).__name__}.backward was called before forward")
+        return self._saved
+
+    def _chosen_mask(self, passed: Any, stored: Any) -> Any:
+        if passed is None and stored is None:
+            raise RuntimeError(
+                f"{type(self).__name__}.forward exposed its mask instead of storing it: "
+                "pass that mask to backward"
+            )
+        return stored if passed is None else passed
+
+
+class Saved(NamedTuple):
+    plan: Plan
+    backward_rule: Rule
+    array: Any  # a mask, a copy of the input, or None
+
+
+@dataclass(eq=False)
+class Windowed(Layer):
+    def _windows(self) -> Planner:
+        raise NotImplementedError
+
+    def _rule(self) -> Rule:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        self._windows()
+        self._rule()
+
+
+@dataclass(eq=False)
+class SlidingWindows(Windowed):
+    kernel: Ints
+    stride: Ints | None = None
+    padding: Padding = 0
+    _: KW_ONLY
+    dilation: Ints = 1
+    ceil_mode: bool = False
+    axes: Ints | None = None
+
+    def _windows(self) -> Planner:
+        return sliding(
+            self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode, self.axes
+        )
+
+
+@dataclass(eq=False)
+class AdaptiveWindows(Windowed):
+    output_size: Ints
+    _: KW_ONLY
+    axes: Ints | None = None
+
+    def _windows(self) -> Planner:
+        return adaptive(self.output_size, self.axes)
+
+
+@dataclass(eq=False, kw_only=True)
+class GlobalWindow(Windowed):
+    axes: Ints | None = None
+    keepdims: bool = True
+
+    def _windows(self) -> Planner:
+        return whole(self.axes, self.keepdims)
+
+
+class Selecting(Windowed):
+    """A layer whose outputs are cells of its input, named by a mask."""
+
+    def _mask_dtype(self) -> Any:
+        return None
+
+    def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
+        """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
+        rule = self._rule()
+        selects = rule.kernel != Kernel.EXPECTATION
+        mode = mask_mode(return_mask, MaskMode.STORED if selects else MaskMode.NONE)
+        y, mask, plan = pool(x, self._windows(), rule, self.device, out, mode, self._mask_dtype())
+        exposed = mode is MaskMode.EXPOSED
+        self._saved = Saved(plan, ROUTE if selects else rule, None if exposed else mask)
+        return (y, mask) if exposed else y
+
+    def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
+        """The gradient for the last forward pass. A `mask` overrides the stored one."""
+        plan, rule, stored = self._from_forward()
+        if rule is not ROUTE:
+            raise RuntimeError("the last forward pass had training=False, which has no gradient")
+        return transfer("dy", dy, plan, rule, self.device, out, self._chosen_mask(mask, stored))
+
+
+class Blending(Windowed):
+    """A layer whose outputs are computed from all the cells of a window."""
+
+    def _result_dtype(self) -> Any:
+        return None
+
+    def forward(self, x: Any, *, out: Any = None) -> Any:
+        """Pool `x`, keeping a copy of it only if the gradient depends on it."""
+        rule = self._rule()
+        is_lp = rule.kernel == Kernel.LP
+        kept = snapshot("x", x, self.device) if is_lp or rule.omit_nan else None
+        y, _, plan = pool(x, self._windows(), rule, self.device, out, dtype=self._result_dtype())
+        backward = Kernel.LP_BACKWARD if is_lp else Kernel.AVERAGE_BACKWARD
+        self._saved = Saved(plan, rule._replace(kernel=backward), kept)
+        return y
+
+    def backward(self, dy: Any, *, out: Any = None) -> Any:
+        """The gradient for the last forward pass."""
+        plan, rule, x = self._from_forward()
+        return transfer("dy", dy, plan, rule, self.device, out, x=x)
