@@ -1,0 +1,229 @@
+"""Compare pypool with the oracle on one input: functions and layers, forward and backward.
+
+Each check takes NumPy arrays, a `window` as the oracle does, and the `device` to run on. It runs
+every call twice, for a fresh result and into a poisoned `out`.
+"""
+
+import numpy as np
+import oracle
+from guard_pages import placed
+
+import pypool
+
+# The error of a sum, as a share of the sum of its terms' sizes.
+SUM_ERROR = {"float64": 1e-12, "float32": 1e-6, "float16": 1e-6, "bfloat16": 1e-6}
+# Half types round once more when the float32 sum is stored.
+STORE_ERROR = {"float64": 0, "float32": 0, "float16": 2**-11, "bfloat16": 2**-8}
+POWER_SLACK = 10  # raising to a power magnifies errors
+LONGEST_SHORT_KERNEL = 7
+
+
+def poisoned(shape, dtype, like=None):
+    """An array of values that no test expects, in the memory order of `like`."""
+    array = np.empty(shape, dtype) if like is None else np.empty_like(like, dtype, shape=shape)
+    array[...] = np.frombuffer(b"\x5b" * array.itemsize, array.dtype)[0]
+    return placed(array)
+
+
+def gradient_like(y, least=1):
+    """Small integers. Positive ones cannot cancel, so a relative error means something."""
+    dy = np.empty_like(y)
+    dy[...] = np.random.default_rng(0).integers(least, 5, y.shape)
+    return placed(dy)
+
+
+@oracle.quiet
+def assert_same(actual, expected, dtype=None, zero_signs=True):
+    """Equal in shape, type and value, down to the sign of zero. Any NaN equals any other."""
+    expected = np.asarray(expected, dtype)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if oracle.is_floating(actual.dtype):
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    np.testing.assert_array_equal(actual, expected)
+    if zero_signs and actual.dtype.kind == "f":
+        signs = [np.signbit(array) & (array == 0) for array in (actual, expected)]
+        np.testing.assert_array_equal(*signs, err_msg="the signs of zeros differ")
+
+
+@oracle.quiet
+def assert_close(actual, expected, dtype, size=None, slack=1):
+    """`actual` is `expected` as `dtype` holds it, but for the error of summing terms of `size`."""
+    dtype = np.dtype(dtype)
+    assert (actual.shape, actual.dtype) == (expected.shape, dtype)
+    actual, stored = actual.astype(np.float64), expected.astype(dtype).astype(np.float64)
+    size = np.abs(expected if size is None else size)
+    bound = slack * SUM_ERROR[dtype.name] * size + STORE_ERROR[dtype.name] * np.abs(expected)
+    if dtype == np.float16:
+        bound += 2**-25  # half the step between subnormal numbers
+    close = np.isfinite(expected) & (np.abs(actual - expected) <= bound)
+    np.testing.assert_array_equal(np.where(close, stored, actual), stored)
+
+
+def results(call, shape, dtype, like):
+    """What `call` gives afresh, and what it writes into a poisoned `out`."""
+    out = poisoned(shape, dtype, like)
+    assert call(out=out) is out
+    return call(), out
+
+
+def results_with_mask(call, shape, dtype, like, mask_dtype=np.int32):
+    """As `results`, for (values, mask) pairs."""
+    out = poisoned(shape, dtype, like), poisoned(shape, mask_dtype, like)
+    y, mask = call(return_mask=True, out=out)
+    assert y is out[0] and mask is out[1]
+    return call(return_mask=True), out
+
+
+def computed_dtype(dtype):
+    return dtype if oracle.is_floating(dtype) else np.dtype(np.float64)
+
+
+def _bound(name, x, window, device, **options):
+    """The function of this `name` for this kind of window, bound to `x`, and its layer."""
+    kind = "" if "kernel" in window else "adaptive_" if "output_size" in window else "global_"
+    function = getattr(pypool, f"{kind}{name}_pool")
+    layer = getattr(pypool, f"{kind}{name}_pool".title().replace("_", ""))
+    options = {**window, **options, "device": device}
+    return lambda **more: function(x, **options, **more), layer(**options)
+
+
+def _check_routing(backward, y, mask, x, window):
+    dy = gradient_like(y, least=-4)
+    expected = oracle.max_pool_backward(dy, mask, x.shape, window)
+    for dx in results(lambda **out: backward(dy, **out), x.shape, x.dtype, x):
+        assert_close(dx, expected, x.dtype, size=0)
+
+
+def check_max_pool(x, window, *, minimum=False, device=None, **options):
+    """Max or min without a mask, with an exposed one, and with one stored in the layer."""
+    x = placed(x)
+    expected, winners = oracle.max_pool(x, window, options.get("nan_policy"), minimum)
+    call, layer = _bound("min" if minimum else "max", x, window, device, **options)
+    windows = oracle.Windows(x.shape, window)
+    # Without a mask, a global or long window may settle a tie of +0 and -0 either way.
+    short = windows.outputs > 1 and max(windows.kernel) <= LONGEST_SHORT_KERNEL
+    for y in results(call, expected.shape, x.dtype, x):
+        assert_same(y, expected, zero_signs=short)
+    mask_dtype = options.get("mask_dtype", np.int32)
+    for y, mask in results_with_mask(call, expected.shape, x.dtype, x, mask_dtype):
+        assert_same(y, expected)
+        assert_same(mask, winners, mask_dtype)
+    assert_same(layer.forward(x, out=poisoned(y.shape, y.dtype, x)), expected)
+    if not oracle.is_floating(x.dtype):
+        return
+    _check_routing(layer.backward, y, winners, x, window)
+    if "kernel" in window:
+
+        def backward(dy, **out):
+            return pypool.max_pool_backward(dy, mask, x.shape, **window, **out, device=device)
+
+        _check_routing(backward, y, winners, x, window)
+    else:
+        _check_routing(lambda dy, **out: layer.backward(dy, mask, **out), y, winners, x, window)
+
+
+def check_avg_pool(x, window, *, device=None, **options):
+    x = placed(x)
+    expected = oracle.avg_pool(x, window, **options)
+    call, layer = _bound("avg", x, window, device, **options)
+    dtype = np.dtype(options.pop("dtype", None) or computed_dtype(x.dtype))
+    averages = [*results(call, expected.shape, dtype, x), layer(x)]
+    if not oracle.is_floating(dtype):
+        for y in averages:
+            assert_same(y, expected)
+        return
+    size = oracle.avg_pool(np.abs(x.astype(np.float64)), window, **options)
+    for y in averages:
+        assert_close(y, expected, dtype, size)
+    if dtype != x.dtype:
+        return
+    dy = gradient_like(y)
+    expected = oracle.avg_pool_backward(dy, x, window, **options)
+    gradients = [*results(lambda **out: layer.backward(dy, **out), x.shape, dtype, x)]
+    if "kernel" in window and options.pop("nan_policy", None) != "omit":
+        gradients.append(pypool.avg_pool_backward(dy, x.shape, **window, **options, device=device))
+    for dx in gradients:
+        assert_close(dx, expected, dtype)
+
+
+def check_lp_pool(x, window, *, p=2, device=None):
+    x = placed(x)
+    expected, dtype = oracle.lp_pool(x, window, p), computed_dtype(x.dtype)
+    call, layer = _bound("lp", x, window, device, p=p)
+    for y in (*results(call, expected.shape, dtype, x), layer(x)):
+        assert_close(y, expected, dtype, slack=POWER_SLACK)
+    if dtype == x.dtype and np.isfinite(expected).all():
+        dy = gradient_like(y)
+        expected = oracle.lp_pool_backward(dy, x, window, p)
+        for dx in results(lambda **out: layer.backward(dy, **out), x.shape, dtype, x):
+            assert_close(dx, expected, dtype, slack=POWER_SLACK)
+
+
+def check_stochastic_pool(x, window, *, seed=0, device=None):
+    """Training, backward and inference. `x` must be finite and not negative."""
+    x = placed(x)
+    expected, winners = oracle.stochastic_pool(x, window, oracle.stochastic_key(seed))
+    call, layer = _bound("stochastic", x, window, device, rng=seed)
+    for y in (*results(call, expected.shape, x.dtype, x), layer(x)):
+        assert_same(y, expected)
+    for y, mask in results_with_mask(call, expected.shape, x.dtype, x):
+        assert_same(y, expected)
+        assert_same(mask, winners, np.int32)
+    if oracle.is_floating(x.dtype):
+        _check_routing(layer.backward, y, winners, x, window)
+    expected, dtype = oracle.stochastic_expectation(x, window), computed_dtype(x.dtype)
+    call, layer = _bound("stochastic", x, window, device, training=False)
+    for y in (*results(call, expected.shape, dtype, x), layer(x)):
+        assert_close(y, expected, dtype, slack=POWER_SLACK)
+
+
+def check_max_unpool(x, window, *, mask=None, device=None):
+    """Unpool the maxima of `x`, to their own cells or to those that `mask` names."""
+    values, winners = oracle.max_pool(x, window)
+    y = poisoned(values.shape, x.dtype, x)
+    indices = poisoned(y.shape, np.int32 if mask is None else mask.dtype, x)
+    y[...], indices[...] = values, winners if mask is None else mask
+    expected = oracle.max_unpool(y, indices, x.shape, window)
+    layer = pypool.MaxUnpool(**window, device=device)
+
+    def call(**out):
+        return pypool.max_unpool(y, indices, x.shape, **window, **out, device=device)
+
+    for unpooled in (*results(call, x.shape, x.dtype, x), layer.forward(y, indices, x.shape)):
+        assert_same(unpooled, expected)
+    if oracle.is_floating(x.dtype):
+        dx = gradient_like(x)
+        expected = oracle.max_unpool_backward(dx, indices, window)
+        for dy in results(lambda **out: layer.backward(dx, **out), y.shape, y.dtype, x):
+            assert_same(dy, expected)
+
+
+def check_eltwise(op, arrays, *, coeffs=None, device=None):
+    arrays = [placed(array) for array in arrays]
+    first = arrays[0]
+    expected, winners = oracle.eltwise(op, arrays, coeffs)
+    layer = pypool.Eltwise(op, coeffs=coeffs, device=device)
+
+    def call(**more):
+        return pypool.eltwise(op, arrays, coeffs=coeffs, device=device, **more)
+
+    if op == "max":
+        for y, mask in results_with_mask(call, first.shape, first.dtype, first):
+            assert_same(y, expected)
+            assert_same(mask, winners, np.int32)
+        for y in (*results(call, first.shape, first.dtype, first), layer(arrays)):
+            assert_same(y, expected)
+    else:
+        sizes = [np.abs(array.astype(np.float64)) for array in arrays]
+        size, _ = oracle.eltwise(op, sizes, coeffs and [abs(coeff) for coeff in coeffs])
+        dtype = computed_dtype(first.dtype)
+        for y in (*results(call, first.shape, dtype, first), layer(arrays)):
+            assert_close(y, expected, dtype, size)
+    if oracle.is_floating(first.dtype):
+        dy = gradient_like(first)
+        out = [poisoned(first.shape, first.dtype, first) for _ in arrays]
+        assert list(map(id, layer.backward(dy, out=out))) == list(map(id, out))
+        expected = oracle.eltwise_backward(op, dy, arrays, coeffs)
+        for gradients in (out, layer.backward(dy)):
+            for dx, wanted in zip(gradients, expected, strict=True):
+                assert_close(dx, wanted, first.dtype)

@@ -1,0 +1,38 @@
+"""Arrays that touch a page that cannot be read, so that a stray access ends the process.
+
+With PYPOOL_TEST_GUARD set to "start" or "end", `checks` puts that side of each input and each
+`out` against such a page. pypool itself never reads the variable.
+"""
+
+import ctypes
+import mmap
+import os
+
+import numpy as np
+
+VARIABLE = "PYPOOL_TEST_GUARD"
+_NO_ACCESS = 0
+
+
+def guarded_like(array, side):
+    """An array with the shape, type and memory order of `array`, dense and not yet filled."""
+    page = mmap.PAGESIZE
+    room = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, page + room + page), np.uint8)
+    protect = ctypes.CDLL(None, use_errno=True).mprotect
+    protect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+    for offset in (0, page + room):
+        if protect(memory.ctypes.data + offset, page, _NO_ACCESS) != 0:
+            raise OSError(ctypes.get_errno(), "mprotect failed")
+    first = {"start": page, "end": page + room - array.nbytes}[side]
+    return np.ndarray(array.shape, array.dtype, memory, first, np.empty_like(array).strides)
+
+
+def placed(array):
+    """`array`, or a copy of it at a guard page if the variable asks for that."""
+    side = os.environ.get(VARIABLE)
+    if not side:
+        return array
+    copy = guarded_like(array, side)
+    copy[...] = array
+    return copy
