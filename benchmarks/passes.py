@@ -1,0 +1,52 @@
+"""pypool's forward pass and step on a workload, as calls that are ready to be timed."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from floor import Floor
+from workloads import Array, Workload
+
+import pypool
+
+
+class Passes:
+    """Averages keep the type of `x`. A step gives the gradient of the input."""
+
+    def __init__(self, workload: Workload, x: Array) -> None:
+        self._is_max = workload.op == "max"
+        self.x = x
+        kernel = workload.kernel if workload.rank == 2 else (workload.kernel,) * workload.rank
+        self._window = (kernel, workload.stride, workload.padding)
+        self._options: dict[str, Any] = {} if self._is_max else {"count_include_pad": True}
+        if not self._is_max and x.dtype.kind != "f":
+            self._options["dtype"] = x.dtype
+
+    def forward(self, out: Array | None = None) -> partial[Any]:
+        function = pypool.max_pool if self._is_max else pypool.avg_pool
+        options = self._options if out is None else {**self._options, "out": out}
+        return partial(function, self.x, *self._window, **options)
+
+    def layer_forward(self, out: Array) -> partial[Any]:
+        return partial(self._layer().forward, self.x, out=out)
+
+    def step(self, dy: Array, y: Array | None = None, dx: Array | None = None) -> partial[Any]:
+        return partial(_step, self._layer(), self.x, dy, y, dx)
+
+    def forward_floor(self, y: Array) -> Floor:
+        return Floor([([self.x], [y])])
+
+    def step_floor(self, dy: Array, y: Array, dx: Array) -> Floor:
+        mask = [np.zeros(y.size, np.uint8)] if self._is_max else []
+        return Floor([([self.x], [y, *mask]), ([dy, *mask], [dx])])
+
+    def _layer(self) -> Any:
+        kind = pypool.MaxPool if self._is_max else pypool.AvgPool
+        return kind(*self._window, **self._options)
+
+
+def _step(layer: Any, x: Array, dy: Array, y: Array | None, dx: Array | None) -> Any:
+    y = layer.forward(x, out=y)  # a network holds the result while it runs backward
+    return layer.backward(dy, out=dx)

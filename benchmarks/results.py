@@ -1,0 +1,147 @@
+"""What a suite gives back, as objects, as JSON and as Markdown."""
+
+from __future__ import annotations
+
+import json
+import operator
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Row = dict[str, float]
+Figures = Mapping[str, float]
+Bounds = Sequence[float]
+Relation = Literal["at least", "at most"]
+
+DIRECTORY = Path(__file__).parent / "results"
+
+
+@dataclass
+class Table:
+    """Figures by row and column. A row may lack some columns. The caption gives the units."""
+
+    name: str
+    caption: str
+    rows: dict[str, Row] = field(default_factory=dict)
+
+    def ratios(self, over: str | Sequence[str], under: str) -> dict[str, float]:
+        """Column `over`, or the least of several, divided by `under`, in rows that have both."""
+        columns = [over] if isinstance(over, str) else over
+        return {
+            name: min(present) / row[under]
+            for name, row in self.rows.items()
+            if under in row and (present := [row[column] for column in columns if column in row])
+        }
+
+    def markdown(self) -> str:
+        columns = list(dict.fromkeys(column for row in self.rows.values() for column in row))
+        lines = [
+            [name, *(rounded(row[column]) if column in row else "" for column in columns)]
+            for name, row in self.rows.items()
+        ]
+        return f"{self.caption}\n\n{_grid(['', *columns], lines, range(1, len(columns) + 1))}"
+
+
+@dataclass
+class Target:
+    what: str
+    measured: float
+    relation: Relation
+    bounds: Bounds  # easiest first
+    where: str = ""  # the row that gave the figure, if it is the worst of several
+
+    @property
+    def verdict(self) -> str:
+        holds = operator.ge if self.relation == "at least" else operator.le
+        met = [bound for bound in self.bounds if holds(self.measured, bound)]
+        if len(met) == len(self.bounds):
+            return "met"
+        return f"{met[-1]:g} met, **{self.bounds[-1]:g} missed**" if met else "**missed**"
+
+
+@dataclass
+class Result:
+    """The methods that add a target do nothing if no row was measured for it."""
+
+    tables: list[Table] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def table(self, name: str, caption: str) -> Table:
+        self.tables.append(Table(name, caption))
+        return self.tables[-1]
+
+    def mean_at_least(self, what: str, ratios: Figures, *bounds: float) -> None:
+        self._mean(what, ratios, "at least", bounds)
+
+    def mean_at_most(self, what: str, ratios: Figures, *bounds: float) -> None:
+        self._mean(what, ratios, "at most", bounds)
+
+    def each_at_least(self, what: str, figures: Figures, *bounds: float) -> None:
+        self._worst(what, figures, "at least", bounds)
+
+    def each_at_most(self, what: str, figures: Figures, *bounds: float) -> None:
+        self._worst(what, figures, "at most", bounds)
+
+    def _mean(self, what: str, ratios: Figures, relation: Relation, bounds: Bounds) -> None:
+        if ratios:
+            mean = statistics.geometric_mean(ratios.values())
+            self.targets.append(Target(f"{what}, geometric mean", mean, relation, bounds))
+
+    def _worst(self, what: str, figures: Figures, relation: Relation, bounds: Bounds) -> None:
+        if figures:
+            row = sorted(figures, key=figures.__getitem__)[0 if relation == "at least" else -1]
+            what += ", worst row" if len(figures) > 1 else ""
+            self.targets.append(Target(what, figures[row], relation, bounds, row))
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Parsing once more is the way to shorten the floats that json writes.
+        data = json.loads(json.dumps(asdict(self)), parse_float=lambda n: float(f"{float(n):.5g}"))
+        path.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> Result:
+        data = json.loads(path.read_text(encoding="utf-8"))
+        return cls(
+            [Table(**table) for table in data["tables"]],
+            [Target(**target) for target in data["targets"]],
+            data["environment"],
+        )
+
+
+def targets_markdown(targets: Iterable[Target]) -> str:
+    lines = [
+        [
+            target.what,
+            f"{target.relation} " + ", then ".join(f"{bound:g}" for bound in target.bounds),
+            rounded(target.measured),
+            target.where,
+            target.verdict,
+        ]
+        for target in targets
+    ]
+    return _grid(["figure", "target", "measured", "row", ""], lines, [2])
+
+
+def environment_markdown(environment: Mapping[str, str]) -> str:
+    return _grid(["", ""], [list(item) for item in environment.items()], [])
+
+
+def rounded(figure: float) -> str:
+    """Three significant digits, with no exponent for large figures."""
+    return f"{figure:.0f}" if abs(figure) >= 99.95 else f"{figure:#.3g}"
+
+
+def _grid(header: list[str], lines: list[list[str]], numeric: Sequence[int]) -> str:
+    """A Markdown table that is aligned in a terminal too."""
+    widths = [max(3, *map(len, column)) for column in zip(header, *lines, strict=True)]
+    rule = ["-" * (width - 1) + (":" if i in numeric else "-") for i, width in enumerate(widths)]
+
+    def aligned(cells: list[str]) -> Iterable[str]:
+        for i, (cell, width) in enumerate(zip(cells, widths, strict=True)):
+            yield cell.rjust(width) if i in numeric else cell.ljust(width)
+
+    return "\n".join(f"| {' | '.join(aligned(cells))} |" for cells in [header, rule, *lines])

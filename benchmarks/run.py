@@ -1,0 +1,82 @@
+"""Run benchmark suites, and print their figures and targets.
+
+Only a whole suite, with its peers, is saved in benchmarks/results, where report.py reads it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import environment
+from results import DIRECTORY, Result, targets_markdown
+from suite import Options
+
+SUITES = {
+    "networks": "networks",
+    "arrays": "arrays",
+    "dialects": "dialects",
+    "sweep": "sweep",
+    "scaling": "scaling",
+    "scratch": "scratch",
+    "torch": "torch_autograd",
+    "training": "torch_training",
+    "dask": "dask_coarsen",
+    "embed": "embed_calls",
+    "cuda": "cuda_pooling",
+}
+_DEFAULT = [name for name in SUITES if name != "cuda"]
+
+
+def main() -> None:
+    arguments = _parse_arguments()
+    options = Options(
+        tuple(arguments.rows), tuple(arguments.tables), arguments.peers, arguments.smoke
+    )
+    directory = arguments.output or (DIRECTORY if options == Options() else None)
+    targets = []
+    for name in arguments.suites or _DEFAULT:
+        print(f"## {name}\n", flush=True)
+        start = time.perf_counter()
+        # A process for each suite, so that none inherits another's thread pools or heap.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            result = process.submit(_run_suite, SUITES[name], options).result()
+        for table in result.tables:
+            print(table.markdown(), end="\n\n")
+        outcome = "" if result.tables else ", and no row matched"
+        print(f"It took {time.perf_counter() - start:.0f} s{outcome}.\n", flush=True)
+        targets += result.targets
+        if directory is not None:
+            result.save(directory / f"{name}.json")
+    if targets:
+        print(f"## targets\n\n{targets_markdown(targets)}")
+
+
+def _run_suite(module: str, options: Options) -> Result:
+    result: Result = importlib.import_module(module).run(options)
+    result.tables = [t for t in result.tables if t.rows and options.wants_table(t.name)]
+    result.environment = environment.describe() | result.environment
+    return result
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all but cuda)")
+    add("--rows", nargs="+", default=[], metavar="PATTERN", help="such as lenet 'vgg-*'")
+    add("--tables", nargs="+", default=[], metavar="PATTERN", help="such as 'step-*' '*-nhwc'")
+    add("--no-peers", dest="peers", action="store_false", help="time only pypool and the floor")
+    add("--smoke", action="store_true", help="only check that the suites run, at small sizes")
+    add("--output", type=Path, metavar="DIRECTORY", help="save the results there, even if partial")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.suites if name not in SUITES]:
+        parser.error(f"no suite is called {unknown[0]}: choose from {', '.join(SUITES)}")
+    return arguments
+
+
+if __name__ == "__main__":
+    main()

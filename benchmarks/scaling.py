@@ -1,0 +1,97 @@
+"""How time and memory grow with the data, and what a second thread brings."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from footprint import peak_bytes
+from passes import Passes
+from results import Result
+from suite import Options
+from timing import Call, Effort
+from workloads import LAYOUTS, NETWORK_LAYERS, Layout, Workload, normal, ones
+
+import pypool
+
+# Inputs of about 32 MB, which is out of cache, and the axis along which each grows.
+_GROWING: tuple[tuple[Workload, Layout, int], ...] = (
+    (Workload("more-images", "max", (10, 64, 112, 112), 3, 2, 1), "NCHW", 0),
+    (Workload("more-images-nhwc", "avg", (20, 128, 56, 56), 2, 2, 0), "NHWC", 0),
+    (Workload("taller-raster", "max", (1, 1, 2048, 4096), 2, 2, 0), "NCHW", 2),
+    (Workload("wider-raster", "max", (1, 1, 2048, 4096), 15, 4, 7), "NCHW", 3),
+    (Workload("longer-signal", "avg", (1, 1, 8_000_000), 4, 4, 0), "NCHW", 2),
+)
+_ABOUT_TEN = 11
+# One image, through the sizes at which a second thread starts to pay.
+_IMAGES = tuple(
+    Workload(f"image-{side}", "max", (1, 1, side, side), 3, 2, 1)
+    for side in (32, 64, 96, 128, 192, 256, 384, 512, 1024, 4096)
+)
+_NOISE = 1.05  # small sizes run the same code at either setting
+
+
+def run(options: Options) -> Result:
+    result = Result()
+    if options.wants_table("growth"):
+        _time_growth(result, options)
+    if options.wants_table("threads"):
+        _time_threads(result, options)
+    return result
+
+
+def _resized(workload: Workload, axis: int, factor: float) -> Workload:
+    shape = list(workload.shape)
+    shape[axis] = round(shape[axis] * factor)
+    return workload._replace(shape=tuple(shape))
+
+
+def _time_growth(result: Result, options: Options) -> None:
+    table = result.table(
+        "growth",
+        "A step on 32 MB of input and on ten times that: ms with out=, and peak MB without.",
+    )
+    for workload, layout, axis in _GROWING:
+        if not options.wants(workload.name):
+            continue
+        small = _resized(workload, axis, 0.1 if options.smoke else 1)
+        sizes = {"": small, ", tenfold": _resized(small, axis, 10)}
+        steps = {f"ms{name}": _step_into_buffers(size, layout) for name, size in sizes.items()}
+        row = table.rows[workload.name] = options.race(steps, Effort(rounds=3, pause=False))
+        for name, size in sizes.items():
+            row[f"MB{name}"] = peak_bytes(partial(_allocating_step, size, layout)) / 1e6
+    for what, unit in (("time", "ms"), ("memory", "MB")):
+        ratios = table.ratios(f"{unit}, tenfold", unit)
+        result.each_at_most(f"Ten times the data: growth of {what}", ratios, _ABOUT_TEN)
+
+
+def _step_into_buffers(workload: Workload, layout: Layout) -> Call:
+    x, dx = normal(workload.shape, layout), ones(workload.shape, layout)
+    y, dy = (ones(workload.output_shape, layout) for _ in range(2))
+    return Passes(workload, x).step(dy, y, dx)
+
+
+def _allocating_step(workload: Workload, layout: Layout) -> Call:
+    return Passes(workload, ones(workload.shape, layout)).step(ones(workload.output_shape, layout))
+
+
+def _time_threads(result: Result, options: Options) -> None:
+    table = result.table("threads", "Time on two threads over time on one, with out=.")
+    setting = pypool.get_num_threads()
+    for workload in options.workloads((*NETWORK_LAYERS, *_IMAGES)):
+        row = table.rows[workload.name] = {}
+        for layout in LAYOUTS if workload.shape[1] > 1 else LAYOUTS[:1]:
+            passes = Passes(workload, normal(workload.shape, layout))
+            y, dy = (ones(workload.output_shape, layout) for _ in range(2))
+            step = passes.step(dy, y, ones(workload.shape, layout))
+            for kind, call in (("forward", passes.forward(y)), ("step", step)):
+                contenders = {str(n): partial(_on_threads, n, call) for n in (1, 2)}
+                times = options.race(contenders, Effort(rounds=5, turn=0.005))
+                row[f"{kind}, {layout}"] = times["2"] / times["1"]
+    pypool.set_num_threads(setting)
+    ratios = {f"{name}, {kind}": row[kind] for name, row in table.rows.items() for kind in row}
+    result.each_at_most("Two threads: time over one thread's, with 5% for noise", ratios, _NOISE)
+
+
+def _on_threads(count: int, call: Call) -> None:
+    pypool.set_num_threads(count)
+    call()

@@ -1,0 +1,60 @@
+"""What a suite is given. A suite is a module with `run(options: Options) -> Result`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from timing import Call, Effort, race
+from workloads import NETWORK_LAYERS, Workload
+
+
+class Options(NamedTuple):
+    rows: tuple[str, ...] = ()  # shell patterns; none selects every row
+    tables: tuple[str, ...] = ()
+    peers: bool = True
+    smoke: bool = False  # small sizes, to check the suite itself: the figures mean nothing
+
+    def wants(self, row: str) -> bool:
+        return _matches(row, self.rows)
+
+    def wants_table(self, table: str) -> bool:
+        return _matches(table, self.tables)
+
+    def workloads(self, candidates: Iterable[Workload] = NETWORK_LAYERS) -> list[Workload]:
+        chosen = [workload for workload in candidates if self.wants(workload.name)]
+        return [workload.with_batch(1) for workload in chosen] if self.smoke else chosen
+
+    def race(
+        self, contenders: Mapping[str, Call], effort: Effort | None = None
+    ) -> dict[str, float]:
+        """Milliseconds per call, by contender."""
+        return race(contenders, Effort(1, 0, False) if self.smoke else effort or Effort())
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def require_agreement(
+    what: str, actual: ArrayLike, expected: ArrayLike, tolerance: float = 1e-5
+) -> None:
+    """Stop the run unless two contenders computed the same thing."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    if actual.shape != expected.shape:
+        raise AssertionError(f"{what}: shape {actual.shape}, but expected {expected.shape}")
+    if not np.array_equal(actual, expected):  # much quicker, and the usual case
+        np.testing.assert_allclose(actual, expected, tolerance, tolerance, err_msg=what)
+
+
+def require_all_agree(
+    what: str, contenders: Mapping[str, Callable[[], Any]], tolerance: float = 1e-5
+) -> None:
+    """Hold the result of every contender against that of the first."""
+    (first, call), *others = contenders.items()
+    expected = call()
+    for name, call in others:
+        require_agreement(f"{what}: {name} against {first}", call(), expected, tolerance)

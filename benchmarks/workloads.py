@@ -1,0 +1,80 @@
+"""The pooling layers of well-known networks, and the data that the suites feed to them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+Layout = Literal["NCHW", "NHWC"]
+
+LAYOUTS: tuple[Layout, ...] = ("NCHW", "NHWC")
+
+
+class Workload(NamedTuple):
+    """A square window over all axes after the second. Averages count their padding."""
+
+    name: str
+    op: Literal["max", "avg"]
+    shape: Shape
+    kernel: int
+    stride: int
+    padding: int
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape) - 2
+
+    @property
+    def output_shape(self) -> Shape:
+        spare = 2 * self.padding - self.kernel
+        return (*self.shape[:2], *((n + spare) // self.stride + 1 for n in self.shape[2:]))
+
+    def with_batch(self, batch: int) -> Workload:
+        return self._replace(shape=(batch, *self.shape[1:]))
+
+
+NETWORK_LAYERS = (
+    Workload("lenet", "max", (64, 20, 24, 24), 2, 2, 0),
+    Workload("alexnet", "max", (32, 96, 55, 55), 3, 2, 0),
+    Workload("vgg-1", "max", (8, 64, 224, 224), 2, 2, 0),
+    Workload("vgg-5", "max", (32, 512, 14, 14), 2, 2, 0),
+    Workload("resnet", "max", (16, 64, 112, 112), 3, 2, 1),
+    Workload("resnet-single", "max", (1, 64, 112, 112), 3, 2, 1),
+    Workload("googlenet-3a", "max", (32, 192, 28, 28), 3, 1, 1),
+    Workload("googlenet-5a", "max", (32, 832, 7, 7), 3, 1, 1),
+    Workload("yolo-sppf", "max", (8, 256, 20, 20), 5, 1, 2),
+    Workload("yolo-spp", "max", (8, 512, 19, 19), 13, 1, 6),
+    Workload("densenet", "avg", (32, 128, 56, 56), 2, 2, 0),
+    Workload("inception-v3", "avg", (32, 256, 35, 35), 3, 1, 1),
+    Workload("global", "avg", (32, 2048, 7, 7), 7, 1, 0),
+)
+
+TINY = Workload("tiny", "max", (1, 1, 8, 8), 2, 2, 0)
+
+
+def normal(shape: Shape, layout: Layout = "NCHW", seed: int = 0) -> Array:
+    """Standard normal float32 values. The shape is (N, C, ...) whichever way they lie in memory."""
+    rng = np.random.default_rng(seed)
+    return laid_out(rng.standard_normal(_in_memory(shape, layout), np.float32), layout)
+
+
+def empty(shape: Shape, layout: Layout = "NCHW", dtype: DTypeLike = np.float32) -> Array:
+    return laid_out(np.empty(_in_memory(shape, layout), dtype), layout)
+
+
+def ones(shape: Shape, layout: Layout = "NCHW") -> Array:
+    """Unlike `empty`, its pages are in memory already."""
+    return laid_out(np.ones(_in_memory(shape, layout), np.float32), layout)
+
+
+def laid_out(in_memory: Array, layout: Layout) -> Array:
+    """The (N, C, ...) view of an array whose axes are in the layout's order."""
+    return in_memory if layout == "NCHW" else np.moveaxis(in_memory, -1, 1)
+
+
+def _in_memory(shape: Shape, layout: Layout) -> Shape:
+    return shape if layout == "NCHW" else (shape[0], *shape[2:], shape[1])
