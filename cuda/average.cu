@@ -1,0 +1,164 @@
+// Average pooling and its gradient.
+#pragma once
+
+#include "job.cuh"
+
+// The divisor of a window in which `missing` cells are left out.
+template <class Number, class Spec, class Index>
+DEVICE Number divisor_of(const Layout<Spec>& layout, const Place<Index>& window, Number missing) {
+    const Number counted = layout.template count<Number>(window, layout.job.count_padding);
+    return layout.job.divisor != 0 ? Number(layout.job.divisor) : counted - missing;
+}
+
+// floor(mean + 1/2), saturated, and 0 for NaN.
+template <class T>
+DEVICE T rounded(double mean) {
+    const double whole = floor(mean) + (mean - floor(mean) >= 0.5);
+    if (whole != whole) return 0;
+    if (whole >= double(highest<T>())) return highest<T>();
+    return whole <= double(lowest<T>()) ? lowest<T>() : T(whole);
+}
+
+// The same for sum / divisor, for sums that a double cannot hold.
+template <class T>
+DEVICE T rounded(__int128 sum, double divisor) {
+    constexpr __int128 room = __int128(1) << 124;
+    for (; divisor != floor(divisor) && sum < room && sum > -room; sum *= 2) divisor *= 2;
+    if (divisor != floor(divisor) || fabs(divisor) >= 0x1p63) {
+        return rounded<T>(double(sum) / divisor);
+    }
+    const __int128 once = int64(fabs(divisor)), twice = 2 * once;
+    const __int128 shifted = 2 * (divisor < 0 ? -sum : sum) + once;
+    const __int128 whole = (shifted < 0 ? shifted - twice + 1 : shifted) / twice;
+    return whole >= highest<T>() ? highest<T>() : whole <= lowest<T>() ? lowest<T>() : T(whole);
+}
+
+// The number of NaN cells, which takes no room in a state that keeps them.
+template <class Index, bool OMIT_NAN>
+struct Omitted {
+    static constexpr Index missing = 0;
+};
+
+template <class Index>
+struct Omitted<Index, true> {
+    Index missing = 0;
+};
+
+template <class Spec>
+struct Average : Omitted<typename Spec::Index, Spec::omit_nan> {
+    using Index = typename Spec::Index;
+    using Source = typename Spec::Source;
+    using Target = typename Spec::Target;
+
+    // A float sum is accurate enough only for a small window. Integers add exactly.
+    static constexpr bool in_float = !Spec::large && std::is_same_v<Value<Source>, float> &&
+                                     std::is_same_v<Value<Target>, float>;
+    static constexpr bool in_128_bits =
+        !is_floating<Source> && sizeof(Source) >= (Spec::large ? 4 : 8);
+    using Mean = std::conditional_t<in_float, float, double>;
+    using IntegerSum = std::conditional_t<in_128_bits, __int128, int64>;
+    using Sum = std::conditional_t<is_floating<Source>, Mean, IntegerSum>;
+
+    Sum sum = 0;
+
+    DEVICE void add(const Job&, Value<Source> value, Index) {
+        const bool omitted = Spec::omit_nan && value != value;
+        sum += omitted ? Sum(0) : Sum(value);
+        if constexpr (Spec::omit_nan) this->missing += omitted;
+    }
+
+    DEVICE void merge(const Job&, const Average& other) {
+        sum += other.sum;
+        if constexpr (Spec::omit_nan) this->missing += other.missing;
+    }
+
+    DEVICE Value<Target> result(const Layout<Spec>& layout, const Place<Index>& window) const {
+        const Mean omitted = Mean(this->missing);
+        const Mean divisor = divisor_of(layout, window, omitted);
+        Mean mean = divisor == 0 ? 0 : Mean(sum) / divisor;
+        if (Spec::omit_nan && omitted == layout.template count<Mean>(window, false)) {
+            mean = not_a_number();
+        }
+        if constexpr (is_floating<Target>) {
+            return Value<Target>(mean);
+        } else if constexpr (in_128_bits) {
+            return divisor == 0 ? 0 : rounded<Target>(sum, divisor);
+        } else {
+            return rounded<Target>(mean);
+        }
+    }
+};
+
+// Each window's divisor with its NaN cells left out. The gradient reads it as y.
+template <class Spec>
+struct DivisorWithoutNan {
+    using Index = typename Spec::Index;
+
+    Index missing = 0;
+
+    DEVICE void add(const Job&, Value<typename Spec::Source> value, Index) {
+        missing += value != value;
+    }
+
+    DEVICE void merge(const Job&, const DivisorWithoutNan& other) { missing += other.missing; }
+
+    DEVICE double result(const Layout<Spec>& layout, const Place<Index>& window) const {
+        return divisor_of(layout, window, double(missing));
+    }
+};
+
+template <class Spec>
+struct AverageShare {
+    using Index = typename Spec::Index;
+    using Sum = Real<typename Spec::Target>;
+    using X = Value<typename Spec::X>;
+
+    Sum share;
+
+    DEVICE AverageShare(const Layout<Spec>& layout, const Place<Index>& window, Sum dy, None,
+                        Value<typename Spec::Y> divisor) {
+        if constexpr (Spec::omit_nan) {
+            share = dy / Sum(divisor);
+        } else {
+            share = dy / divisor_of(layout, window, Sum(0));
+        }
+    }
+
+    DEVICE static bool gets_gradient(X x) {
+        if constexpr (Spec::omit_nan) {
+            return x == x;
+        } else {
+            return true;
+        }
+    }
+
+    DEVICE void add_to(Sum& sum, const Job&, X x, Index) const {
+        if (gets_gradient(x)) sum += share;
+    }
+};
+
+// The ends of the backward passes for large windows (passes.cuh).
+template <class Spec>
+struct SummingShares {
+    using Index = typename Spec::Index;
+    using Share = AverageShare<Spec>;
+
+    struct State {
+        double sum = 0;
+
+        DEVICE void merge(const Job&, const State& other) { sum += other.sum; }
+    };
+
+    DEVICE static State read(const Job& job, Index offset, Index) {
+        const Layout<Spec> layout(job);
+        const auto dy = load<typename Spec::Source>(job.source, offset);
+        const auto divisor = load<typename Spec::Y>(job.y, offset);
+        return {Share(layout, layout.window_at(offset), dy, {}, divisor).share};
+    }
+
+    DEVICE static void finish(const Job& job, Index offset, const State& state) {
+        const bool counted = Share::gets_gradient(load<typename Spec::X>(job.x, offset));
+        const double gradient = counted ? state.sum : 0;
+        store_gradient<typename Spec::Target, 1>(job, offset, &gradient);
+    }
+};

@@ -1,0 +1,31 @@
+// Copies between arrays of one shape, with any strides.
+#pragma once
+
+#include "grid.cuh"
+
+template <int RANK>
+struct CopyJob {
+    void* target;
+    const void* source;
+    int64 cells;
+    struct {
+        Divisor length;
+        int64 target_stride, source_stride;  // in cells
+    } axes[RANK];                            // the target's fastest first
+};
+
+// Target is an unsigned integer as wide as the cells.
+template <class Spec>
+DEVICE void copy(const CopyJob<Spec::rank>& job) {
+    using Target = typename Spec::Target;
+    each_item<int64>(job.cells, [&](int64 rest) {
+        int64 to = 0, from = 0;
+#pragma unroll
+        for (int axis = 0; axis < Spec::rank; ++axis) {
+            const int64 position = job.axes[axis].length.split(rest);
+            to += position * job.axes[axis].target_stride;
+            from += position * job.axes[axis].source_stride;
+        }
+        store<Target>(job.target, to, load<Target>(job.source, from));
+    });
+}

@@ -1,0 +1,53 @@
+// A pass for windows that overlap little, global ones above all: many threads share each window.
+//
+// They take its taps in turn, so neighbours read adjacent memory. A team of up to 32 of them
+// merges through shuffles. A window with several teams leaves one part for each to the next pass.
+#pragma once
+
+#include "passes.cuh"
+
+struct FoldJob : PassJob {
+    Divisor team, parts;  // a team is a power of two, and 1 unless pass_inner is 1
+};
+
+constexpr int WARP = 32;
+
+template <class State>
+DEVICE State shuffled(State state, int lane_mask) {
+    uint32 words[sizeof(State) / sizeof(uint32)];
+    memcpy(words, &state, sizeof words);
+#pragma unroll
+    for (uint32& word : words) word = __shfl_xor_sync(~0u, word, lane_mask);
+    memcpy(&state, words, sizeof words);
+    return state;
+}
+
+template <class Spec, class Ends>
+DEVICE void fold(const FoldJob& job) {
+    using Index = typename Spec::Index;
+    const Axis<Index> axis{job.axis};
+    const Index team = Index(job.team.value), parts = Index(job.parts.value);
+
+    // Whole warps go round, since every lane must take part in a shuffle.
+    each_item<Index>((job.items + WARP - 1) / WARP * WARP, [&](Index item) {
+        const bool working = item < Index(job.items);
+        Index rest = working ? item : 0;
+        const Index member = job.team.split(rest), inner = job.pass_inner.split(rest);
+        const Index part = job.parts.split(rest), window = job.axis.outputs.split(rest);
+        const Line<Spec, Ends> line(job, rest, inner, axis.length(), axis.outputs() * parts);
+
+        const Range<Index> taps = axis.taps(window);
+        const Index origin = axis.start(window), end = working ? taps.end : 0;
+        typename Ends::State state;
+#pragma unroll 4
+        for (Index tap = taps.first + part * team + member; tap < end; tap += parts * team) {
+            state.merge(job, line.read(origin + tap * axis.dilation()));
+        }
+        if constexpr (Spec::teams) {
+            for (int distance = int(team) / 2; distance > 0; distance /= 2) {
+                state.merge(job, shuffled(state, distance));
+            }
+        }
+        if (working && member == 0) line.write(window * parts + part, state);
+    });
+}

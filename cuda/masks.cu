@@ -1,0 +1,107 @@
+// Kernels that follow a mask: checking it, unpooling, and gathering.
+//
+// Their atomics take a maximum of integers, which comes out the same in any order.
+#pragma once
+
+#include "spread.cuh"
+
+// The index in the plane that a window's mask entry names, or -1.
+template <class Spec, class Index>
+DEVICE Index named_cell(const Layout<Spec>& layout, const Place<Index>& window, Index offset) {
+    using Mask = typename Spec::Mask;
+    const auto entry = load<Mask>(layout.job.mask, offset);
+    if constexpr (Spec::compact_mask) {
+        if (entry == highest<Mask>()) return -1;
+        const uint32 tap = entry, width = uint32(layout.width.kernel());
+        const uint32 height = uint32(layout.height.kernel());
+        const auto cell = [](const auto& axis, Index position, uint32 along) {
+            return axis.start(position) + Index(along) * axis.dilation();
+        };
+        return layout.cell_index(cell(layout.depth, window.d, tap / width / height),
+                                 cell(layout.height, window.h, tap / width % height),
+                                 cell(layout.width, window.w, tap % width));
+    } else {
+        return Index(entry);
+    }
+}
+
+// Calls visit(offset of the window, window, offset of the named cell or -1).
+template <class Spec, class Visit>
+DEVICE void each_entry(const Layout<Spec>& layout, Visit visit) {
+    using Index = typename Spec::Index;
+    each_item<Index>(layout.job.items, [&](Index item) {
+        const Place<Index> window = layout.window_at(item);
+        const Index index = named_cell(layout, window, item);
+        visit(item, window, index < 0 ? -1 : layout.cell_offset(window, index));
+    });
+}
+
+// Each entry of an exposed mask must be -1 or lie in the plane, and if asked, in its window.
+template <class Spec>
+DEVICE void check_mask(const Job& job) {
+    using Index = typename Spec::Index;
+    const Layout<Spec> layout(job);
+    each_item<Index>(job.items, [&](Index item) {
+        const auto entry = load<typename Spec::Mask>(job.mask, item);
+        bool valid = is_index(entry, job.plane_cells.value);
+        if (Spec::in_window && valid && Index(entry) >= 0) {
+            const Place<Index> window = layout.window_at(item);
+            const Place<Index> cell = layout.cell_in_plane(Index(entry));
+            valid = layout.depth.holds(window.d, cell.d) && layout.height.holds(window.h, cell.h) &&
+                    layout.width.holds(window.w, cell.w);
+        }
+        if (!valid) report_fault(job.scratch_out, item);
+    });
+}
+
+// Finds the Bounds of each cell, so that routing skips the many windows that it did not win.
+template <class Spec>
+DEVICE void bound_winners(const Job& job) {
+    using Index = typename Spec::Index;
+    using Unsigned = std::make_unsigned_t<Index>;
+    const Layout<Spec> layout(job);
+    each_entry(layout, [&](Index, const Place<Index>& window, Index cell) {
+        if (cell < 0) return;
+        Bounds<Index>& bounds = static_cast<Bounds<Index>*>(job.scratch_out)[cell];
+        const auto include = [&](int number, const auto& axis, Index position) {
+            if (axis.absent) return;
+            atomicMax(&bounds.from_end[number], Unsigned(axis.outputs() - position));
+            atomicMax(&bounds.end[number], Unsigned(position + 1));
+        };
+        include(0, layout.depth, window.d);
+        include(1, layout.height, window.h);
+        include(2, layout.width, window.w);
+    });
+}
+
+// Each cell's claim is 1 + the offset of the last entry that names it, or stays 0.
+template <class Spec>
+DEVICE void claim_cells(const Job& job) {
+    using Index = typename Spec::Index;
+    using Unsigned = std::make_unsigned_t<Index>;
+    each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
+        if (cell >= 0) atomicMax(static_cast<Unsigned*>(job.scratch_out) + cell, Unsigned(item + 1));
+    });
+}
+
+// Here and in gather, Target is an unsigned integer as wide as the cells, which only move.
+template <class Spec>
+DEVICE void unpool(const Job& job) {
+    using Index = typename Spec::Index;
+    using Target = typename Spec::Target;
+    each_item<Index>(job.items, [&](Index cell) {
+        const Index claim = load<Index>(job.scratch_in, cell);
+        store<Target>(job.target, cell, claim ? load<Target>(job.source, claim - 1) : 0);
+    });
+}
+
+template <class Spec>
+DEVICE void gather(const Job& job) {
+    using Index = typename Spec::Index;
+    using Target = typename Spec::Target;
+    each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
+        const bool takes =
+            cell >= 0 && (!Spec::last_writer || load<Index>(job.scratch_in, cell) == item + 1);
+        store<Target>(job.target, item, takes ? load<Target>(job.source, cell) : 0);
+    });
+}

@@ -1,0 +1,89 @@
+// The forward pass for small windows: each thread reduces whole windows.
+//
+// A Reducer is the state of one window. It starts empty, and has
+//   add(job, value, label)      for the next cell in C order
+//   merge(job, other)           for other cells of the window, in any order (passes.cuh)
+//   result(layout, window)      the output
+//   winner()                    the label for the mask
+#pragma once
+
+#include "job.cuh"
+
+// Channels first: Spec::run adjacent windows share aligned loads of Spec::vector cells. The
+// vector divides both the row's length and run * stride, so it is all data or all padding, and
+// each tap has a constant place in it.
+template <class Spec, class Reducer, class Index>
+DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, Reducer* windows) {
+    using Width = typename Spec::Width;
+    constexpr int vector = Spec::vector, stride = Width::fixed_stride;
+    constexpr int lead = (vector - Width::fixed_before % vector) % vector;
+    constexpr int span = lead + (Spec::run - 1) * stride + Width::fixed_extent;
+    constexpr int vectors = (span + vector - 1) / vector;
+    const Index origin = layout.width.start(at.w) - lead;
+
+    layout.each_row(at, [&](Index tap_d, Index tap_h, Index row, bool real_row) {
+        Pack<typename Spec::Source, vector> packs[vectors];
+        bool real[vectors];
+#pragma unroll
+        for (int n = 0; n < vectors; ++n) {
+            const Index w = origin + n * vector;
+            const Index nearest =
+                Width::clipped ? clamp<Index>(w, 0, layout.width.length() - vector) : w;
+            real[n] = real_row && nearest == w;
+            packs[n] = load_pack<typename Spec::Source, vector>(
+                layout.job.source, layout.cell_offset(at, row + nearest));
+        }
+#pragma unroll
+        for (int n = 0; n < Spec::run; ++n) {
+#pragma unroll
+            for (int tap = 0; tap < Width::fixed_kernel; ++tap) {
+                const int place = lead + n * stride + tap * Width::fixed_dilation;
+                const auto value = packs[place / vector][place % vector];
+                const Index label = layout.label(tap_d, tap_h, tap, row + origin + place);
+                if (real[place / vector]) windows[n].add(layout.job, value, label);
+            }
+        }
+    });
+}
+
+// Any layout: one window for each of Spec::lanes adjacent channels.
+template <class Spec, class Reducer, class Index>
+DEVICE void reduce_lanes(const Layout<Spec>& layout, const Place<Index>& at, Reducer* windows) {
+    layout.each_tap(at, [&](Index offset, Index label, bool real) {
+        const auto pack = load_pack<typename Spec::Source, Spec::lanes>(layout.job.source, offset);
+#pragma unroll
+        for (int lane = 0; lane < Spec::lanes; ++lane) {
+            if (real) windows[lane].add(layout.job, pack[lane], label);
+        }
+    });
+}
+
+template <class Spec, class Reducer>
+DEVICE void slide(const TiledJob& job) {
+    using Index = typename Spec::Index;
+    constexpr int count = Spec::run * Spec::lanes;  // at most one of them is above 1
+    const Layout<Spec> layout(job);
+
+    each_item<Index>(job.items, [&](Index item) {
+        Place<Index> at = layout.tile_at(job, item);
+        at.w *= Spec::run;
+        at.inner *= Spec::lanes;
+        Reducer windows[count];
+        if constexpr (Spec::vector > 1) {
+            reduce_run(layout, at, windows);
+        } else {
+            reduce_lanes(layout, at, windows);
+        }
+
+        Pack<typename Spec::Target, count> results;
+        Pack<typename Spec::Mask, count> winners;
+#pragma unroll
+        for (int n = 0; n < count; ++n) {
+            results.set(n, windows[n].result(layout, at));
+            if constexpr (is_present<typename Spec::Mask>) winners.set(n, windows[n].winner());
+            at.w += Spec::run > 1;
+        }
+        store_pack(job.target, item * count, results);
+        store_pack(job.mask, item * count, winners);
+    });
+}

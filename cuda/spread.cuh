@@ -1,0 +1,134 @@
+// The backward pass: each thread owns a tile of the input's gradient, and gathers from the
+// windows over it in C order. No two threads write one cell, so the bits never vary.
+//
+// A Share is what one window hands out. It is made from (layout, window, dy, mask entry, y), and
+// add_to(sum, job, x, label) adds the part for one of its cells.
+#pragma once
+
+#include "job.cuh"
+
+// Along each axis, the windows from the first to the last whose mask entry names a cell. Both
+// numbers grow from 0 by atomicMax (masks.cu), so the first is counted from the far end.
+template <class Index>
+struct Bounds {
+    std::make_unsigned_t<Index> from_end[3], end[3];
+};
+
+// A tile size of 0 stands for one cell whose windows are found at run time.
+template <class Spec, int AXIS, int TILE, class Axis, class Index, class Visit>
+DEVICE void each_window(const Job& job, const Axis& axis, Index item, Index tile, Visit visit) {
+    if constexpr (TILE > 0) {
+        axis.template each_window_over_tile<TILE>(tile, visit);
+    } else if constexpr (Spec::bounded) {
+        const Bounds<Index>& bounds = static_cast<const Bounds<Index>*>(job.scratch_in)[item];
+        const Index first = axis.outputs() - Index(bounds.from_end[AXIS]);
+        axis.each_window_over_cell(tile, {first, Index(bounds.end[AXIS])}, visit);
+    } else {
+        axis.each_window_over_cell(tile, {0, axis.outputs()}, visit);
+    }
+}
+
+// The gradient of one thread's cells. Only constants index its arrays, so they stay in registers.
+template <class Spec, class Share>
+struct Tile {
+    using Index = typename Spec::Index;
+    using Target = typename Spec::Target;
+    static constexpr int depth = Spec::tile_depth ? Spec::tile_depth : 1;
+    static constexpr int height = Spec::tile_height ? Spec::tile_height : 1;
+    static constexpr int width = Spec::tile_width ? Spec::tile_width : 1;
+    static constexpr int lanes = Spec::lanes, cells = depth * height * width;
+
+    const Layout<Spec>& layout;
+    const Place<Index> corner;
+    Real<Target> sums[cells * lanes] = {};
+    Pack<typename Spec::X, lanes> x[cells] = {};
+
+    DEVICE Tile(const Layout<Spec>& layout, const Place<Index>& at)
+        : layout(layout),
+          corner{at.outer, at.d * depth, at.h * height, at.w * width, at.inner * lanes} {
+        each_cell([&](int cell, int d, int h, int w) {
+            if (is_real(d, h, w)) {
+                x[cell] = load_pack<typename Spec::X, lanes>(layout.job.x, offset(d, h, w));
+            }
+        });
+    }
+
+    // `from_start` is how far the tile's corner lies from the window's start.
+    DEVICE void gather(const Place<Index>& window, const Place<Index>& from_start, bool real) {
+        const Job& job = layout.job;
+        const Index at =
+            layout.window_offset(corner, layout.window_index(window.d, window.h, window.w));
+        const auto dy = load_pack<typename Spec::Source, lanes>(job.source, at);
+        const auto mask = load_pack<typename Spec::Mask, lanes>(job.mask, at);
+        const auto y = load_pack<typename Spec::Y, lanes>(job.y, at);
+#pragma unroll
+        for (int lane = 0; lane < lanes; ++lane) {
+            const Share share(layout, window, dy[lane], mask[lane], y[lane]);
+            each_cell([&](int cell, int d, int h, int w) {
+                const Index tap_d = layout.depth.tap_at(from_start.d + d);
+                const Index tap_h = layout.height.tap_at(from_start.h + h);
+                const Index tap_w = layout.width.tap_at(from_start.w + w);
+                if (real && tap_d >= 0 && tap_h >= 0 && tap_w >= 0) {
+                    const Index label = layout.label(tap_d, tap_h, tap_w, index(d, h, w));
+                    share.add_to(sums[cell * lanes + lane], job, x[cell][lane], label);
+                }
+            });
+        }
+    }
+
+    // Spec::vector cells of a row go out together. It divides the row's length and the tile's.
+    DEVICE void store() const {
+        each_cell([&](int cell, int d, int h, int w) {
+            if (w % Spec::vector == 0 && is_real(d, h, w)) {
+                store_gradient<Target, Spec::vector * lanes>(layout.job, offset(d, h, w),
+                                                             sums + cell * lanes);
+            }
+        });
+    }
+
+    template <class Visit>
+    DEVICE static void each_cell(Visit visit) {
+#pragma unroll
+        for (int cell = 0; cell < cells; ++cell) {
+            visit(cell, cell / (height * width), cell / width % height, cell % width);
+        }
+    }
+
+    // A tile may reach past the end of an axis, but its corner does not.
+    DEVICE bool is_real(int d, int h, int w) const {
+        return (d == 0 || corner.d + d < layout.depth.length()) &&
+               (h == 0 || corner.h + h < layout.height.length()) &&
+               (w == 0 || corner.w + w < layout.width.length());
+    }
+
+    DEVICE Index index(int d, int h, int w) const {
+        return layout.cell_index(corner.d + d, corner.h + h, corner.w + w);
+    }
+
+    DEVICE Index offset(int d, int h, int w) const {
+        return layout.cell_offset(corner, index(d, h, w));
+    }
+};
+
+template <class Spec, class Share>
+DEVICE void spread(const TiledJob& job) {
+    using Index = typename Spec::Index;
+    const Layout<Spec> layout(job);
+
+    each_item<Index>(job.items, [&](Index item) {
+        const Place<Index> at = layout.tile_at(job, item);
+        Tile<Spec, Share> tile(layout, at);
+        each_window<Spec, 0, Spec::tile_depth>(
+            job, layout.depth, item, at.d, [&](Index d, Index offset_d, bool real_d) {
+                each_window<Spec, 1, Spec::tile_height>(
+                    job, layout.height, item, at.h, [&](Index h, Index offset_h, bool real_h) {
+                        each_window<Spec, 2, Spec::tile_width>(
+                            job, layout.width, item, at.w, [&](Index w, Index offset_w, bool real) {
+                                tile.gather({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
+                                            real_d && real_h && real);
+                            });
+                    });
+            });
+        tile.store();
+    });
+}

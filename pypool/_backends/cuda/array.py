@@ -1,0 +1,208 @@
+"""An array on a CUDA device that needs no current context."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..._dtypes import DType
+from ..._plan import Shape
+from ..layout import Order, dense_strides, is_dense, memory_order
+from .context import DEFAULT_STREAM, Context, context_for
+from .driver import driver
+from .strided import copy_strided
+
+
+class DeviceArray:
+    """A result on a CUDA device, usable from any thread.
+
+    `get` copies it to NumPy. ``torch.as_tensor(array, device="cuda")`` and ``cupy.asarray(array)``
+    share its memory.
+    """
+
+    __slots__ = ("address", "base", "context", "dtype", "shape", "streams", "strides", "writable")
+
+    def __init__(
+        self,
+        context: Context,
+        address: int,
+        shape: Shape,
+        strides: Shape,
+        dtype: DType,
+        base: object,
+        streams: tuple[int, ...] = (),
+        writable: bool = True,
+    ) -> None:
+        self.context, self.address, self.base = context, address, base
+        self.shape, self.strides, self.dtype = shape, strides, dtype
+        self.streams = streams  # on which another library works with the memory
+        self.writable = writable
+
+    @classmethod
+    def empty(cls, context: Context, shape: Shape, dtype: DType, order: Order) -> DeviceArray:
+        size = math.prod(shape) * dtype.itemsize
+        block = context.memory.allocate(size) if size else None
+        strides = dense_strides(shape, dtype.itemsize, order)
+        return cls(context, block.address if block else 0, shape, strides, dtype, block)
+
+    @classmethod
+    def zeros(cls, shape: Shape, dtype: DTypeLike) -> DeviceArray:
+        """In C order, on the default device."""
+        array = cls.empty(context_for(None), shape, np.dtype(dtype), _c_order(shape))
+        array.zero()
+        return array
+
+    @classmethod
+    def from_host(cls, values: NDArray[Any], ordinal: int | None = None) -> DeviceArray:
+        """A copy in the memory order of `values`."""
+        order = memory_order(values.shape, values.strides, ())
+        array = cls.empty(context_for(ordinal), values.shape, values.dtype, order)
+        array.set(values)
+        return array
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {
+            "shape": self.shape,
+            "strides": None if self._is_dense(_c_order(self.shape)) else self.strides,
+            "typestr": self.dtype.str,
+            "data": (self.address if self.size else 0, not self.writable),
+            "stream": self.streams[0] if self.streams else DEFAULT_STREAM,
+            "version": 3,
+        }
+
+    def __array__(self, *arguments: Any, **keywords: Any) -> NDArray[Any]:
+        raise TypeError("this array is on a CUDA device: call its get() to copy it to NumPy")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DeviceArray.from_host, (self.get(), self.context.ordinal)
+
+    def __repr__(self) -> str:
+        return f"<DeviceArray {self.shape} of {self.dtype} on cuda:{self.context.ordinal}>"
+
+    def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Wait for the values, and copy them to a NumPy array."""
+        order = memory_order(self.shape, self.strides, ())
+        if out is None:
+            in_memory = np.empty([self.shape[axis] for axis in order], self.dtype)
+            out = in_memory.transpose(np.argsort(order))
+        self._require_like("out", out)
+        if self.size:
+            in_memory = out.transpose(order)
+            staged = np.require(in_memory, requirements="C")
+            with self.context.active(self.streams):
+                dense = self._dense_twin(order)
+                if dense is not self:
+                    copy_strided(self.context, dense, self)
+                driver().pycuda.memcpy_dtoh(_as_bytes(staged), dense.address)
+            if staged is not in_memory:
+                in_memory[...] = staged
+        return out
+
+    def set(self, values: NDArray[Any]) -> None:
+        """Copy a NumPy array of the same shape and type into this one."""
+        self._require_writable()
+        self._require_like("values", values)
+        order = memory_order(self.shape, self.strides, ())
+        if self.size:
+            staged = np.ascontiguousarray(values.transpose(order))
+            with self.context.active(self.streams):
+                dense = self._dense_twin(order)
+                driver().pycuda.memcpy_htod(dense.address, _as_bytes(staged))
+                if dense is not self:
+                    copy_strided(self.context, self, dense)
+
+    def zero(self) -> None:
+        self._require_writable()
+        if self.size:
+            with self.context.active(self.streams):
+                dense = self._dense_twin(memory_order(self.shape, self.strides, ()))
+                driver().pycuda.memset_d8(dense.address, 0, self.size * self.dtype.itemsize)
+                if dense is not self:
+                    copy_strided(self.context, self, dense)
+
+    def prefix(self, shape: Shape) -> DeviceArray:
+        """The first cells of an array in C order, as a view of this `shape`."""
+        if math.prod(shape) > self.size or not self._is_dense(_c_order(self.shape)):
+            raise ValueError(f"{self!r} has no prefix of shape {shape}")
+        strides = dense_strides(shape, self.dtype.itemsize, _c_order(shape))
+        return self._view(shape, strides, self.writable)
+
+    def read_only(self) -> DeviceArray:
+        return self._view(self.shape, self.strides, False)
+
+    def reshape(self, shape: Shape) -> DeviceArray:
+        """A view with the same cells in C order. It never copies."""
+        if math.prod(shape) != self.size:
+            raise ValueError(f"shape {self.shape} cannot become {shape}")
+        if not self.size:
+            return self.prefix(shape)
+        strides = _reshaped_strides(self.shape, self.strides, shape)
+        if strides is None:
+            raise ValueError(f"strides {self.strides} allow no view of {self.shape} as {shape}")
+        return self._view(shape, strides, self.writable)
+
+    def _view(self, shape: Shape, strides: Shape, writable: bool) -> DeviceArray:
+        return DeviceArray(
+            self.context,
+            self.address,
+            shape,
+            strides,
+            self.dtype,
+            self.base,
+            self.streams,
+            writable,
+        )
+
+    def _is_dense(self, order: Order) -> bool:
+        return not self.size or is_dense(self.shape, self.strides, self.dtype.itemsize, order)
+
+    def _dense_twin(self, order: Order) -> DeviceArray:
+        if self._is_dense(order):
+            return self
+        return self.empty(self.context, self.shape, self.dtype, order)
+
+    def _require_writable(self) -> None:
+        if not self.writable:
+            raise ValueError(f"{self!r} is read-only")
+
+    def _require_like(self, name: str, array: NDArray[Any]) -> None:
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise ValueError(f"{name} is {array.shape} of {array.dtype}, unlike {self!r}")
+
+
+def _c_order(shape: Shape) -> Order:
+    return tuple(range(len(shape)))
+
+
+def _as_bytes(dense: NDArray[Any]) -> NDArray[np.uint8]:
+    """Because bfloat16 has no buffer format."""
+    return dense.reshape(-1).view(np.uint8)
+
+
+def _reshaped_strides(shape: Shape, strides: Shape, wanted: Shape) -> Shape | None:
+    old = [(length, stride) for length, stride in zip(shape, strides, strict=True) if length > 1]
+    new: list[int] = []
+    left, step = 1, 0  # the evenly spaced cells that no new axis has taken yet
+    for length in reversed(wanted):
+        while left % length:
+            more, stride = old.pop()
+            if left == 1:
+                step = stride
+            elif stride != step * left:
+                return None
+            left *= more
+        new.append(step)
+        left, step = left // length, step * length
+    return tuple(reversed(new))

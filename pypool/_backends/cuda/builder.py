@@ -1,0 +1,186 @@
+"""Append launches of each kind of kernel to a program."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ..._dtypes import DType
+from ..._plan import Axis, Geometry
+from ..._rule import Rule
+from .arguments import divisors, plan_members
+from .passes import Pass
+from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
+from .source import cell_type, source
+from .tiling import BackwardTile, ForwardTile
+from .windows import ABSENT, can_be_constant, is_clipped
+
+
+class Operand(NamedTuple):
+    slot: int = NULL
+    dtype: DType | None = None
+
+
+class Operands(NamedTuple):
+    """What a launch sees as Job's first five pointers."""
+
+    source: Operand = Operand()
+    target: Operand = Operand()
+    mask: Operand = Operand()
+    x: Operand = Operand()
+    y: Operand = Operand()
+
+
+class Operation(NamedTuple):
+    """A template in a file of ``cuda/``."""
+
+    file: str
+    template: str
+
+
+class Builder:
+    def __init__(self, geometry: Geometry, rule: Rule, bits: int) -> None:
+        self.geometry, self.rule, self.bits = geometry, rule, bits
+        self.cells = self._size(axis.length for axis in geometry.windows)
+        self.outputs = self._size(axis.outputs for axis in geometry.windows)
+        self._steps: list[Step] = []
+        self._scratch: list[Scratch] = []
+
+    def finished(self) -> Program:
+        return Program(tuple(self._steps), tuple(self._scratch))
+
+    def scratch(self, size: int, zeroed: bool = False) -> int:
+        self._scratch.append(Scratch(size, zeroed))
+        return FIRST_SCRATCH + len(self._scratch) - 1
+
+    def each_item(
+        self,
+        kernel: Operation,
+        operands: Operands,
+        items: int,
+        scratch: tuple[int, int] = (NULL, NULL),
+        reports: bool = False,
+        **constants: int,
+    ) -> None:
+        """A kernel with a thread for each item. If it `reports`, it gets a fault word."""
+        if reports:
+            scratch = (NULL, self.scratch(8, zeroed=True))
+        self._add([kernel.file], kernel.template, "Job", [], operands, scratch, items, constants)
+        if reports:
+            self._steps[-1] = self._steps[-1]._replace(fault_slot=scratch[1])
+
+    def slide(self, reducer: Operation, operands: Operands, tile: ForwardTile | None) -> None:
+        """Without a `tile`, the window is not compiled in."""
+        lanes, run, _ = chosen = tile or ForwardTile()
+        depth, height, width = (axis.outputs for axis in self.geometry.windows)
+        counts = (depth, height, width // run, self.geometry.inner // lanes)
+        constants = {**chosen._asdict(), "large": False}
+        self._tiled("slide", reducer, operands, NULL, counts, constants, tile is not None)
+
+    def spread(
+        self, share: Operation, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
+    ) -> None:
+        windows = self.geometry.windows
+        chosen = tile or BackwardTile(1, 1, *(int(axis == ABSENT) for axis in windows))
+        sizes = zip(windows, chosen[2:], strict=True)
+        counts = [-(-axis.length // (size or 1)) for axis, size in sizes]
+        counts.append(self.geometry.inner // chosen.lanes)
+        constants = {**chosen._asdict(), "bounded": bounds != NULL}
+        self._tiled("spread", share, operands, bounds, counts, constants, tile is not None)
+
+    def passes(
+        self, file: str, ends: str, state_bytes: int, operands: Operands, passes: Iterable[Pass]
+    ) -> None:
+        """`ends` is a C++ type, which reads for the first pass and writes for the last."""
+        steps, written = list(passes), NULL
+        for number, step in enumerate(steps):
+            last = number == len(steps) - 1
+            needs_scratch = step.comb is not None or not last
+            read, written = written, NULL
+            if needs_scratch:
+                written = self.scratch(step.results * state_bytes)
+            constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
+            self._add(
+                [f"{step.template}.cuh", file],
+                step.template,
+                f"{step.template.title()}Job",
+                [ends] if step.comb is None else [ends, step.comb],
+                operands,
+                (read, written),
+                step.items,
+                {**constants, "first_pass": number == 0, "last_pass": last},
+                step.members,
+            )
+
+    def _tiled(
+        self,
+        template: str,
+        operation: Operation,
+        operands: Operands,
+        scratch_in: int,
+        counts: Iterable[int],
+        constants: Mapping[str, int],
+        constant_window: bool,
+    ) -> None:
+        counts = list(counts)
+        self._add(
+            [f"{template}.cuh", operation.file],
+            template,
+            "TiledJob",
+            [f"{operation.template}<Spec>"],
+            operands,
+            (scratch_in, NULL),
+            self.geometry.outer * math.prod(counts),
+            constants,
+            divisors(self.bits, *counts),
+            constant_window,
+        )
+
+    def _add(
+        self,
+        files: list[str],
+        template: str,
+        job: str,
+        more_arguments: list[str],
+        operands: Operands,
+        scratch: tuple[int, int],
+        items: int,
+        constants: Mapping[str, int],
+        members: bytes = b"",
+        constant_window: bool = False,
+    ) -> None:
+        types = {"Index": f"int{self.bits}"}
+        for name, operand in operands._asdict().items():
+            types[name.title()] = cell_type(operand.dtype)
+        for name, axis in zip(("Depth", "Height", "Width"), self.geometry.windows, strict=True):
+            types[name] = _axis_type(axis, constant_window)
+        constants = {
+            "has_inner": self.geometry.inner > 1,
+            "compact_mask": self.rule.compact_mask and operands.mask.slot != NULL,
+            "minimum": self.rule.minimum,
+            "omit_nan": self.rule.omit_nan,
+            **constants,
+        }
+        self._steps.append(
+            Step(
+                source(files, template, job, types, constants, more_arguments),
+                items,
+                operator.itemgetter(*(operand.slot for operand in operands), *scratch),
+                plan_members(self.bits, self.geometry, self.rule, items) + members,
+                None,
+            )
+        )
+
+    def _size(self, lengths: Iterable[int]) -> int:
+        return self.geometry.outer * math.prod(lengths) * self.geometry.inner
+
+
+def _axis_type(axis: Axis, constant_window: bool) -> str:
+    if axis == ABSENT:
+        return "AbsentAxis<Index>"
+    if constant_window and can_be_constant(axis):
+        numbers = (axis.kernel, axis.stride, axis.dilation, axis.before, is_clipped(axis))
+        return "Axis<Index, {:d}, {:d}, {:d}, {:d}, {:d}>".format(*numbers)
+    return "Axis<Index>"

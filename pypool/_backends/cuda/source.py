@@ -1,0 +1,62 @@
+"""Write the few lines of C++ that instantiate a kernel from the templates in ``cuda/``.
+
+Only integers, and names fixed in this package, go into the text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._dtypes import NAMES, DType
+
+BLOCK = 256  # threads
+ALIGNMENT = 16  # bytes, of the widest load or store
+
+_MOST_LANES = 8
+_CELL_TYPES = {name: name for name in NAMES} | {"bool": "bool_"}
+
+
+class Source(NamedTuple):
+    name: str
+    text: str
+
+
+def source(
+    files: Iterable[str],
+    template: str,
+    job: str,
+    types: Mapping[str, str],
+    constants: Mapping[str, int],
+    more_arguments: Iterable[str] = (),
+) -> Source:
+    """A kernel that calls ``template<Spec, more_arguments...>(job)``."""
+    name = f"pypool_{template}"
+    lines = [
+        *(f'#include "{file}"' for file in files),
+        "struct Spec {",
+        *(f"    using {alias} = {spelling};" for alias, spelling in types.items()),
+        *(f"    static constexpr int {key} = {value:d};" for key, value in constants.items()),
+        "};",
+        f'extern "C" __global__ void __launch_bounds__({BLOCK}) {name}(const {job} job) {{',
+        f"    {template}<{', '.join(['Spec', *more_arguments])}>(job);",
+        "}\n",
+    ]
+    return Source(name, "\n".join(lines))
+
+
+def cell_type(dtype: DType | None) -> str:
+    """The name of an element type in ``cuda/cells.cuh``."""
+    return "None" if dtype is None else _CELL_TYPES[dtype.name]
+
+
+def bits_dtype(dtype: DType) -> DType:
+    """The type for cells that are only moved, so that all types of one size share a kernel."""
+    return np.dtype(f"u{dtype.itemsize}")
+
+
+def cells_per_access(aligned: bool, dtype: DType | None) -> int:
+    """The most cells that a thread loads at once."""
+    return min(ALIGNMENT // np.dtype(dtype).itemsize, _MOST_LANES) if aligned else 1

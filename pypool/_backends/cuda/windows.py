@@ -1,0 +1,79 @@
+"""The facts about a geometry that decide which kernels run it."""
+
+from __future__ import annotations
+
+import math
+
+from ..._plan import Axis, Geometry
+
+ABSENT = Axis(1, 1)
+# Loops over a window up to this size are unrolled. Larger ones are pooled an axis at a time.
+SMALL_KERNEL, SMALL_TAPS = 16, 64
+_LARGEST_CONSTANT = 1024  # keeps arithmetic on template arguments far from overflow
+
+
+def simplified(geometry: Geometry) -> Geometry:
+    """The same problem with the same tap numbers, in the form that runs fastest."""
+    depth, height, width = windows = tuple(map(_plain, geometry.windows))
+    if all(map(is_whole, windows)):
+        cells = depth.length * height.length * width.length
+        return geometry._replace(windows=(ABSENT, ABSENT, Axis(cells, 1, cells)))
+    return geometry._replace(windows=(depth, height, width))
+
+
+def _plain(axis: Axis) -> Axis:
+    if axis.adaptive and axis.length == axis.kernel * axis.outputs:
+        axis = Axis(axis.length, axis.outputs, axis.kernel, axis.kernel)
+    return Axis(axis.length, 1, axis.length) if is_whole(axis) else axis
+
+
+def is_whole(axis: Axis) -> bool:
+    """Whether one window holds exactly the axis."""
+    return (axis.outputs, axis.kernel, axis.dilation, axis.before) == (1, axis.length, 1, 0)
+
+
+def is_global(geometry: Geometry) -> bool:
+    return all(map(is_whole, geometry.windows))
+
+
+def is_small(geometry: Geometry) -> bool:
+    kernels = [axis.kernel for axis in geometry.windows]
+    small = max(kernels) <= SMALL_KERNEL and math.prod(kernels) <= SMALL_TAPS
+    return small and not is_global(geometry)
+
+
+def can_be_constant(axis: Axis) -> bool:
+    """A window that follows the input's size stays out of the source, or each size would compile."""
+    modest = max(axis.stride, axis.dilation, axis.before) <= _LARGEST_CONSTANT
+    return modest and axis.kernel <= SMALL_KERNEL and not axis.adaptive and not is_whole(axis)
+
+
+def extent(axis: Axis) -> int:
+    return (axis.kernel - 1) * axis.dilation + 1
+
+
+def is_clipped(axis: Axis) -> bool:
+    """Whether any tap misses the data."""
+    return axis.before > 0 or (axis.outputs - 1) * axis.stride + extent(axis) > axis.length
+
+
+def teeth_per_window(axis: Axis) -> int:
+    """How many taps apart the nearest windows lie whose taps can meet (see cuda/sweep.cuh)."""
+    return axis.stride // math.gcd(axis.stride, axis.dilation)
+
+
+def overlap(axis: Axis) -> int:
+    """At most how many sliding windows hold one cell. Adaptive windows count as apart."""
+    return 1 if axis.adaptive else min(-(-axis.kernel // teeth_per_window(axis)), axis.outputs)
+
+
+def largest_number(geometry: Geometry) -> int:
+    """A bound on the offsets, and on the positions along an axis, that a kernel computes."""
+    reaches = [
+        (axis.length + 1) * (axis.outputs + 1)
+        if axis.adaptive
+        else axis.outputs * axis.stride + extent(axis) + axis.dilation + axis.before + axis.after
+        for axis in geometry.windows
+    ]
+    longest = math.prod(max(axis.length, axis.outputs) for axis in geometry.windows)
+    return max(geometry.outer * longest * geometry.inner, *reaches)
