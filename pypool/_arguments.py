@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import operator
+import re
 from typing import Any
 
 import numpy as np
@@ -30,15 +31,24 @@ def is_sequence(value: Any) -> bool:
     return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) > 0
 
 
+def few_entries(name: str, value: Any, most: int) -> Any:
+    """Refuses a long sequence, such as an array in the wrong place, before anything walks it."""
+    if len(value) > most:
+        raise ValueError(f"{name} has {len(value)} entries, but may have at most {most}")
+    return value
+
+
 def integers(name: str, value: Any, least: int) -> int | tuple[int, ...]:
     """One integer for every pooled axis, or one each."""
+    if type(value) is int and least <= value <= LARGEST_PARAMETER:
+        return value
     if is_sequence(value):
-        return tuple([integer(name, entry, least) for entry in value])
+        return tuple([integer(name, entry, least) for entry in few_entries(name, value, 3)])
     return integer(name, value, least)
 
 
 def array_shape(name: str, value: Any) -> tuple[int, ...]:
-    entries = value if is_sequence(value) else (value,)
+    entries = few_entries(name, value, 64) if is_sequence(value) else (value,)
     shape = tuple([integer(f"each entry of {name}", n, 0, LARGEST_SIZE) for n in entries])
     if math.prod(shape) > LARGEST_SIZE:
         raise ValueError(f"{name} {shape} has more than {LARGEST_SIZE} elements")
@@ -63,6 +73,15 @@ def real(name: str, value: Any) -> float:
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {number}")
     return number
+
+
+def device_name(device: Any) -> str | None:
+    if device is None:
+        return None
+    if isinstance(device, str) and re.fullmatch(r"cpu|cuda(:[0-9]{1,9})?", device):
+        return device
+    error = ValueError if isinstance(device, str) else TypeError
+    raise error(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}")
 
 
 def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, NamedTuple
 
+from ._arguments import device_name
 from ._operations import MaskMode, mask_mode, pool, snapshot, transfer
 from ._plan import Plan, Planner
 from ._rule import ROUTE, Kernel, Rule
@@ -20,6 +21,7 @@ class Layer:
 
     def __post_init__(self) -> None:
         self._saved: Any = None
+        device_name(self.device)
         self._check_parameters()
 
     def _check_parameters(self) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Kernel(IntEnum):
-    """The window kernels, numbered as in ``pyx/job.h``.
+    """The window kernels, numbered as in ``pyx/job.pxd``.
 
     Up to GATHER the source has the plan's input shape and the target its output shape.
     From ROUTE on it is the other way round. A mask always has the output shape.
@@ -57,7 +57,7 @@ UNPOOL = Rule(Kernel.UNPOOL)
 
 
 class EltwiseOp(IntEnum):
-    """The elementwise operations, numbered as in ``pyx/job.h``."""
+    """The elementwise operations, numbered as in ``pyx/job.pxd``."""
 
     SUM = 0
     PROD = 1

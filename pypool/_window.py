@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from . import _core
-from ._arguments import LARGEST_PARAMETER, LARGEST_SIZE, choice, flag, integer, integers, is_sequence
+from ._arguments import LARGEST_PARAMETER, LARGEST_SIZE, choice, few_entries, flag, integer, integers, is_sequence
 from ._plan import Axis, Plan, Shape
 
 Ints = int | Sequence[int]
@@ -77,7 +77,7 @@ def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
     if not is_sequence(padding):
         return integer("padding", padding, 0)
     pairs = []
-    for entry in padding:
+    for entry in few_entries("padding", padding, 3):
         sides = integers("padding", entry, 0)
         if isinstance(sides, int):
             sides = (sides, sides)
@@ -131,7 +131,10 @@ def _each(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_
     if not isinstance(value, tuple):
         return (value,) * len(axes)
     if len(value) != len(axes):
-        raise ValueError(f"{name} has {len(value)} entries, but needs one for each of axes {axes}")
+        hint = "; a (before, after) pair is one entry: [(1, 2)]" if name == "padding" else ""
+        raise ValueError(
+            f"{name} has {len(value)} entries, but needs one for each of axes {axes}{hint}"
+        )
     return value
 
 

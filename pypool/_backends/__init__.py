@@ -7,20 +7,29 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import device_name
 from .base import Backend
 from .cpu import CPU
 
 
+def _is_lazy(array: Any) -> bool:
+    """Whether numpy.asarray would compute a Dask graph, be it in a wrapper or in a list."""
+    dask = sys.modules.get("dask")
+    if dask is None:
+        return False
+    first = array[0] if isinstance(array, (list, tuple)) and array else array
+    return bool(dask.is_dask_collection(first))
+
+
 def backend_for(device: str | None, *arrays: Any) -> Backend:
     """The back end for one call. `arrays` are its inputs and outputs; None is passed over."""
-    if device is not None and not isinstance(device, str):
-        raise TypeError(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    if device is not None:
+        device_name(device)
     on_device = False
     for array in arrays:
         if array is None or type(array) is np.ndarray:
             continue
-        lazy = sys.modules.get("dask.array")
-        if lazy is not None and isinstance(array, lazy.Array):
+        if _is_lazy(array):
             from . import dask
 
             return dask.backend_for(device)
@@ -30,8 +39,6 @@ def backend_for(device: str | None, *arrays: Any) -> Backend:
             return CPU
         if device == "cpu":
             raise ValueError("device is 'cpu', but an array is on a CUDA device: copy it over")
-    elif device != "cuda" and not (device.startswith("cuda:") and device[5:].isdecimal()):
-        raise ValueError(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}")
     from . import cuda
 
     return cuda.backend_for(device, arrays)

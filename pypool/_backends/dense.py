@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,7 @@ class DenseBackend(ABC):
         if rule.keep and written is not target.out:
             self.copy(written, target.out)
         if new_mask is not None:
-            self._require_apart(target.out, new_mask.out)
+            self._require_apart([target, new_mask])
             mask = self._room(new_mask, shape, order, inputs)
         if 0 not in shape:
             fault = self.launch(_geometry(plan, order), rule, source, written, mask, x, y)
@@ -134,7 +135,7 @@ class DenseBackend(ABC):
         written = self._room(target, shape, order, self._other_than(target.out, inputs))
         mask = None
         if new_mask is not None:
-            self._require_apart(target.out, new_mask.out)
+            self._require_apart([target, new_mask])
             mask = self._room(new_mask, shape, order, inputs)
         if 0 not in shape:
             self.launch_eltwise(rule, inputs, written, mask)
@@ -148,6 +149,7 @@ class DenseBackend(ABC):
         mask: Array | None,
         targets: Sequence[Result | None],
     ) -> list[Array | None]:
+        self._require_apart(targets)
         order = memory_order(dy.shape, dy.strides, ())
         dy = self._dense(dy, order)
         inputs = [self._dense(array, order) for array in inputs]
@@ -220,9 +222,11 @@ class DenseBackend(ABC):
         place = (self.address(out), out.dtype)
         return [array for array in inputs if (self.address(array), array.dtype) != place]
 
-    def _require_apart(self, out: Array | None, mask_out: Array | None) -> None:
-        if out is not None and mask_out is not None and self.overlaps(out, mask_out):
-            raise ValueError("the two arrays of out overlap in memory")
+    def _require_apart(self, results: Sequence[Result | None]) -> None:
+        outs = [(n, result.out) for n, result in enumerate(results) if result is not None]
+        for (first, one), (second, other) in combinations(outs, 2):
+            if one is not None and other is not None and self.overlaps(one, other):
+                raise ValueError(f"out[{first}] and out[{second}] overlap in memory")
 
     def _entry(self, name: str, array: Array, order: Order, position: int) -> str:
         in_memory = np.unravel_index(position, [array.shape[axis] for axis in order])

@@ -1,0 +1,212 @@
+"""The binding: Python's view of the size arithmetic, and the threads that run the kernels.
+
+It trusts pypool's Python layer to pass dense arrays of the shapes and types that a job names.
+"""
+
+import os
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+cimport job as engine
+from cells cimport ABSENT
+from job cimport Axis, Buffers, Job
+
+FLOOR = engine.FLOOR
+CEIL = engine.CEIL
+CEIL_KEEP = engine.CEIL_KEEP
+TRUNCATE = engine.TRUNCATE
+
+cdef enum:
+    # Below this, releasing the GIL would cost more than the kernel.
+    WORK_WORTH_RELEASING = 16 * 1024
+
+
+def count_windows(rounding, length, extent, stride, before, after):
+    return engine.pp_count_windows(rounding, length, extent, stride, before, after)
+
+
+def caffe_rounding(ceil_mode, any_axis_padded):
+    return engine.pp_caffe_rounding(ceil_mode, any_axis_padded)
+
+
+def same_padding(length, extent, stride, lower):
+    cdef int64_t before, after
+    engine.pp_same_padding(length, extent, stride, lower, &before, &after)
+    return before, after
+
+
+cdef Axis axis_from(numbers):
+    cdef Axis axis = engine.unit_axis()
+    (
+        axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
+        axis.before, axis.after, axis.adaptive,
+    ) = numbers
+    return axis
+
+
+def adaptive_axis(length, outputs):
+    cdef Axis axis
+    engine.pp_adaptive_axis(&axis, length, outputs)
+    return (
+        axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
+        axis.before, axis.after, axis.adaptive,
+    )
+
+
+def find_empty_window(numbers):
+    cdef Axis axis = axis_from(numbers)
+    return engine.pp_find_empty_window(&axis)
+
+
+cdef list levels_below(int stop):
+    names = []
+    while len(names) < stop and engine.pp_instruction_set_name(len(names)) != NULL:
+        names.append(engine.pp_instruction_set_name(len(names)).decode("ascii"))
+    return names
+
+
+def instruction_set():
+    return instruction_sets()[engine.pp_instruction_set()]
+
+
+def instruction_sets():
+    return levels_below(engine.pp_best_instruction_set() + 1)
+
+
+if not engine.pp_instruction_set_is_known():
+    raise ValueError(
+        f"PYPOOL_ISA must be one of {', '.join(levels_below(100))}, "
+        f"not {os.environ.get('PYPOOL_ISA')!r}"
+    )
+
+
+def has_openmp():
+    return engine.pp_has_openmp()
+
+
+def set_num_threads(int count):
+    engine.pp_set_threads(count)
+
+
+def get_num_threads():
+    return engine.pp_thread_limit()
+
+
+def set_local_threads(int count):
+    return engine.pp_set_local_threads(count)
+
+
+cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) except? -3:
+    cdef int64_t faults[engine.PP_MOST_THREADS]
+    cdef int share, shares = engine.pp_threads_for(job)
+    if job.work < WORK_WORTH_RELEASING:
+        faults[0] = engine.pp_run_share(job, checking, buffers, 0, 1)
+    elif shares == 1:
+        with nogil:
+            faults[0] = engine.pp_run_share(job, checking, buffers, 0, 1)
+    else:
+        for share in prange(shares, nogil=True, num_threads=shares, schedule="static"):
+            faults[share] = engine.pp_run_share(job, checking, buffers, share, shares)
+    cdef int64_t fault = engine.pp_first_fault(faults, shares)
+    if fault == engine.NO_MEMORY:
+        raise MemoryError(f"could not allocate {job.scratch_bytes} bytes of scratch per thread")
+    return fault
+
+
+cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
+    cdef int64_t fault = engine.NO_FAULT
+    if job.check != NULL:
+        fault = run_phase(job, True, buffers)
+    return run_phase(job, False, buffers) if fault == engine.NO_FAULT else fault
+
+
+cdef int prepare(Job* job) except -1:
+    if not engine.pp_prepare(job):
+        raise TypeError(f"kernel {job.rule.kernel} does not take type {job.source_type}")
+    return 0
+
+
+cdef char* cells_of(array) except? NULL:
+    """The caller keeps the array alive. Asking for no format lets bfloat16 through."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    PyBuffer_Release(&view)
+    return <char*>view.buf
+
+
+cdef class WindowJob:
+    """A window kernel, prepared for one geometry and one set of types."""
+
+    cdef Job job
+    cdef Buffers blank
+
+    def __cinit__(self, geometry, rule, source_type, target_type, mask_type, x_type, y_type):
+        cdef Job* job = &self.job
+        job.outer, windows, job.inner = geometry
+        for number in range(3):
+            job.axes[number] = axis_from(windows[number])
+        job.rule = engine.Rule(
+            kernel=rule.kernel, compact_mask=rule.compact_mask, minimum=rule.minimum,
+            omit_nan=rule.omit_nan, fill_lowest=rule.fill_lowest,
+            count_padding=rule.count_padding, last_writer=rule.last_writer,
+            divisor=rule.divisor, p=rule.p, keep=rule.keep, scale=rule.scale, op=0, inputs=0,
+        )
+        self.blank.key = rule.key
+        job.source_type, job.target_type, job.mask_type = source_type, target_type, mask_type
+        job.x_type, job.y_type = x_type, y_type
+        prepare(job)
+
+    def run(self, source, target, mask, x, y):
+        cdef Buffers buffers = self.blank
+        buffers.source = cells_of(source)
+        buffers.target = cells_of(target)
+        buffers.mask = cells_of(mask)
+        buffers.x = cells_of(x)
+        buffers.y = cells_of(y)
+        return run_job(&self.job, &buffers)
+
+
+def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, int mask_type):
+    """The forward pass into the one target if `dy` is None, and otherwise the backward pass."""
+    cdef Job job
+    cdef Buffers buffers
+    cdef Py_ssize_t number, count = len(rule.coeffs)
+    memset(&job, 0, sizeof(job))
+    memset(&buffers, 0, sizeof(buffers))
+    job.outer = (inputs[0] if dy is None else dy).size
+    job.inner = 1
+    job.axes[0] = job.axes[1] = job.axes[2] = engine.unit_axis()
+    job.rule.kernel = engine.ELTWISE if dy is None else engine.ELTWISE_BACKWARD
+    job.rule.op = rule.op
+    job.rule.inputs = count
+    job.rule.scale = 1
+    job.source_type = input_type if dy is None else target_type
+    job.target_type, job.mask_type = target_type, mask_type
+    job.x_type, job.y_type = input_type, ABSENT
+    prepare(&job)
+
+    cdef double* coeffs = <double*>PyMem_Malloc(count * (sizeof(double) + 2 * sizeof(char*)))
+    if coeffs == NULL:
+        raise MemoryError(f"could not allocate a list of {count} arrays")
+    try:
+        buffers.coeffs = coeffs
+        buffers.targets = <char**>(coeffs + count)
+        buffers.inputs = <const char**>(buffers.targets + count)
+        for number in range(count):
+            coeffs[number] = rule.coeffs[number]
+        for number, array in enumerate(inputs):
+            buffers.inputs[number] = cells_of(array)
+        for number, array in enumerate(targets):
+            buffers.targets[number] = cells_of(array)
+        buffers.source = cells_of(dy)
+        buffers.target = buffers.targets[0]
+        buffers.mask = cells_of(mask)
+        return run_job(&job, &buffers)
+    finally:
+        PyMem_Free(coeffs)

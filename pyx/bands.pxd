@@ -1,0 +1,45 @@
+"""Tiles for the kernels that scatter into the input: bands of contiguous cells.
+
+A band visits every output that reaches it, in C order, and drops what falls outside. So threads
+never share a cell, and a cell's sum has the same order at any thread count.
+"""
+
+from libc.stdint cimport int64_t
+
+from job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job
+from tiles cimport Staged, Tile, cut, pp_deliver, rows_in, size_along, start_tiling
+from windows cimport extent_of
+
+cdef enum:
+    BAND_CELLS = 8 * 1024
+
+
+cdef inline int64_t plan_bands(Job* job, int64_t windows_per_band) noexcept nogil:
+    """Cuts only the slowest axis that is longer than 1. Gives the most cells in a band."""
+    cdef const Axis* axis
+    cdef int number, slowest = 0
+    while slowest < 2 and job.axes[slowest].length == 1:
+        slowest += 1
+    start_tiling(job, True)
+    cdef int64_t cells = cut(&job.tiling, CHANNEL, job.inner)
+    for number in range(2, slowest, -1):
+        cells *= cut(&job.tiling, DEPTH + number, job.axes[number].length)
+    axis = &job.axes[slowest]
+    cdef int64_t least = windows_per_band * min(extent_of(axis), axis.length)
+    cells *= cut(&job.tiling, DEPTH + slowest, max(BAND_CELLS // cells, least))
+    if job.tiling.parts[DEPTH + slowest] == 1:
+        cells *= cut(&job.tiling, PLANE, BAND_CELLS // cells)
+    return cells
+
+
+cdef inline int64_t cells_in(const Tile* band) noexcept nogil:
+    return rows_in(band) * size_along(band, WIDTH) * size_along(band, CHANNEL)
+
+
+cdef inline void deliver_band(
+    const Job* job, const Buffers* buffers, const Tile* band, const char* sums, int type
+) noexcept nogil:
+    cdef Staged staged = Staged(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
+    pp_deliver(
+        &job.tiling, band, &staged, buffers.target, job.target_type, job.rule.keep, job.rule.scale
+    )

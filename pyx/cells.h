@@ -1,0 +1,211 @@
+/* Single array elements of every type that pypool takes. */
+#ifndef PYPOOL_CELLS_H
+#define PYPOOL_CELLS_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+#define PP_INLINE static inline __attribute__((always_inline))
+#define PP_PASTE(a, b) a##b
+#define PP_JOIN(a, b) PP_PASTE(a, b)
+
+/* Macros, not an enum, since lanes.h tests them with #if. */
+#define PP_ABSENT (-1)
+#define PP_BOOL 0
+#define PP_INT8 1
+#define PP_UINT8 2
+#define PP_INT16 3
+#define PP_UINT16 4
+#define PP_INT32 5
+#define PP_UINT32 6
+#define PP_INT64 7
+#define PP_UINT64 8
+#define PP_FLOAT16 9
+#define PP_BFLOAT16 10
+#define PP_FLOAT32 11
+#define PP_FLOAT64 12
+#define PP_ANY 13 /* a kernel that learns the type at run time */
+
+#define PP_EACH_INTEGER(X)                       \
+    X(PP_INT8, int8_t, INT8_MIN, INT8_MAX)       \
+    X(PP_UINT8, uint8_t, 0, UINT8_MAX)           \
+    X(PP_INT16, int16_t, INT16_MIN, INT16_MAX)   \
+    X(PP_UINT16, uint16_t, 0, UINT16_MAX)        \
+    X(PP_INT32, int32_t, INT32_MIN, INT32_MAX)   \
+    X(PP_UINT32, uint32_t, 0, UINT32_MAX)        \
+    X(PP_INT64, int64_t, INT64_MIN, INT64_MAX)   \
+    X(PP_UINT64, uint64_t, 0, UINT64_MAX)
+
+#define PP_SIZE_OF(type)                                            \
+    ((type) <= PP_UINT8                                 ? 1         \
+     : (type) <= PP_UINT16                              ? 2         \
+     : (type) <= PP_UINT32 || (type) == PP_FLOAT32      ? 4         \
+     : (type) == PP_FLOAT16 || (type) == PP_BFLOAT16    ? 2         \
+                                                        : 8)
+
+PP_INLINE int64_t pp_size_of(int type) { return PP_SIZE_OF(type); }
+PP_INLINE int pp_is_floating(int type) { return type >= PP_FLOAT16; }
+PP_INLINE int pp_is_unsigned(int type) { return type <= PP_UINT64 && type % 2 == 0; }
+
+PP_INLINE uint32_t pp_bits_of(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, 4);
+    return bits;
+}
+
+PP_INLINE float pp_float_of(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, 4);
+    return value;
+}
+
+PP_INLINE float pp_from_half(uint16_t half) {
+#ifdef __F16C__
+    return _cvtsh_ss(half);
+#else
+    uint32_t magnitude = half & 0x7FFFu;
+    uint32_t normal = (magnitude << 13) + (magnitude >= 0x7C00u ? 224u << 23 : 112u << 23);
+    uint32_t subnormal = pp_bits_of((float)(int32_t)magnitude * 0x1p-24f);
+    return pp_float_of((magnitude < 0x400u ? subnormal : normal) | (half & 0x8000u) << 16);
+#endif
+}
+
+PP_INLINE uint16_t pp_to_half(float value) {
+#ifdef __F16C__
+    return _cvtss_sh(value, _MM_FROUND_TO_NEAREST_INT);
+#else
+    uint32_t bits = pp_bits_of(value), magnitude = bits & 0x7FFFFFFFu;
+    /* Adding 0.5 makes the hardware round a subnormal half into the low bits. */
+    uint32_t subnormal = pp_bits_of(pp_float_of(magnitude) + 0.5f) - pp_bits_of(0.5f);
+    uint32_t normal = (magnitude - (112u << 23) + 0xFFFu + (magnitude >> 13 & 1)) >> 13;
+    uint32_t half = magnitude > 0x7F800000u    ? 0x7E00u
+                    : magnitude >= 0x47800000u ? 0x7C00u
+                    : magnitude < 0x38800000u  ? subnormal
+                                               : normal;
+    return (uint16_t)(half | (bits >> 16 & 0x8000u));
+#endif
+}
+
+PP_INLINE float pp_from_bfloat(uint16_t half) { return pp_float_of((uint32_t)half << 16); }
+
+PP_INLINE uint16_t pp_to_bfloat(float value) {
+    uint32_t bits = pp_bits_of(value);
+    return (uint16_t)(value != value ? 0x7FC0u : (bits + 0x7FFFu + (bits >> 16 & 1)) >> 16);
+}
+
+/* Rounds to odd, so that a second rounding to a half type gives what one rounding would. */
+PP_INLINE float pp_to_odd_float(double value) {
+    float rounded = (float)value;
+    uint32_t bits = pp_bits_of(rounded) - (fabs((double)rounded) > fabs(value));
+    return pp_float_of(bits | ((double)rounded != value));
+}
+
+PP_INLINE double pp_read(const char *array, int type, int64_t at) {
+    switch (type) {
+#define X(number, name, low, high) \
+    case number:                   \
+        return (double)((const name *)array)[at];
+        PP_EACH_INTEGER(X)
+#undef X
+    case PP_BOOL:
+        return array[at] != 0;
+    case PP_FLOAT16:
+        return pp_from_half(((const uint16_t *)array)[at]);
+    case PP_BFLOAT16:
+        return pp_from_bfloat(((const uint16_t *)array)[at]);
+    case PP_FLOAT32:
+        return ((const float *)array)[at];
+    default:
+        return ((const double *)array)[at];
+    }
+}
+
+/* Integer types round half up and saturate, and take NaN as 0. */
+PP_INLINE void pp_write(char *array, int type, int64_t at, double value) {
+    double whole;
+    switch (type) {
+#define X(number, name, low, high)                                                   \
+    case number:                                                                     \
+        whole = value == value ? floor(value) + (value - floor(value) >= 0.5) : 0;   \
+        ((name *)array)[at] = whole >= (double)high  ? high                          \
+                              : whole <= (double)low ? low                           \
+                                                     : (name)whole;                  \
+        break;
+        PP_EACH_INTEGER(X)
+#undef X
+    case PP_BOOL:
+        array[at] = value != 0;
+        break;
+    case PP_FLOAT16:
+        ((uint16_t *)array)[at] = pp_to_half(pp_to_odd_float(value));
+        break;
+    case PP_BFLOAT16:
+        ((uint16_t *)array)[at] = pp_to_bfloat(pp_to_odd_float(value));
+        break;
+    case PP_FLOAT32:
+        ((float *)array)[at] = (float)value;
+        break;
+    default:
+        ((double *)array)[at] = value;
+    }
+}
+
+/* Runs BODY(type) with the type as a literal, so that a loop inside it can be vectorised. */
+#define PP_CASE(type, BODY) \
+    case type:              \
+        BODY(type);         \
+        break;
+#define PP_SWITCH_TYPE(type, BODY)                                                      \
+    switch (type) {                                                                     \
+        PP_CASE(PP_BOOL, BODY) PP_CASE(PP_INT8, BODY) PP_CASE(PP_UINT8, BODY)           \
+        PP_CASE(PP_INT16, BODY) PP_CASE(PP_UINT16, BODY) PP_CASE(PP_INT32, BODY)        \
+        PP_CASE(PP_UINT32, BODY) PP_CASE(PP_INT64, BODY) PP_CASE(PP_UINT64, BODY)       \
+        PP_CASE(PP_FLOAT16, BODY) PP_CASE(PP_BFLOAT16, BODY) PP_CASE(PP_FLOAT32, BODY)  \
+    default:                                                                            \
+        BODY(PP_FLOAT64);                                                               \
+    }
+
+static inline void pp_read_many(double *restrict values, const char *array, int type, int count) {
+#define BODY(literal) for (int i = 0; i < count; i++) values[i] = pp_read(array, literal, i)
+    PP_SWITCH_TYPE(type, BODY)
+#undef BODY
+}
+
+static inline void pp_write_many(char *restrict array, int type, const double *values, int count) {
+#define BODY(literal) for (int i = 0; i < count; i++) pp_write(array, literal, i, values[i])
+    PP_SWITCH_TYPE(type, BODY)
+#undef BODY
+}
+
+/* Holds the sum of any window of 64-bit integers. */
+typedef __int128 pp_wide;
+
+PP_INLINE pp_wide pp_read_wide(const char *array, int type, int64_t at) {
+    if (type == PP_INT64) return ((const int64_t *)array)[at];
+    if (type == PP_UINT64) return ((const uint64_t *)array)[at];
+    return (int64_t)pp_read(array, type, at);
+}
+
+PP_INLINE void pp_write_wide(char *array, int type, int64_t at, pp_wide value) {
+    switch (type) {
+#define X(number, name, low, high)                                                  \
+    case number:                                                                    \
+        ((name *)array)[at] = value > high ? high : value < low ? low : (name)value; \
+        break;
+        PP_EACH_INTEGER(X)
+#undef X
+    }
+}
+
+PP_INLINE double pp_lowest_finite(int type) {
+    return type == PP_FLOAT16    ? -65504.0
+           : type == PP_BFLOAT16 ? -0x1.FEp127
+           : type == PP_FLOAT32  ? -0x1.FFFFFEp127
+                                 : -0x1.FFFFFFFFFFFFFp1023;
+}
+
+#endif

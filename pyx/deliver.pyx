@@ -1,0 +1,137 @@
+"""Move a tile from a kernel's scratch into the result: compact it, convert it, blend it.
+
+This lets the kernels store whole vectors of one type, whatever the width and type of the result.
+"""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from cells cimport read_many, size_of, write_many
+from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Tiling
+from tiles cimport Staged, Tile, column_offset, row_offset, rows_in, size_along, tile_offset
+
+cdef enum:
+    BATCH = 256  # cells converted at a time
+
+cdef struct Destination:
+    int type
+    double keep, scale
+    bint as_is
+
+
+cdef void move_cells(
+    const Destination* to, char* target, const char* source, int source_type, int64_t cells
+) noexcept nogil:
+    cdef double values[BATCH]
+    cdef double kept[BATCH]
+    cdef int i, count
+    if to.as_is:
+        memcpy(target, source, cells * size_of(source_type))
+        return
+    while cells > 0:
+        count = <int>min(cells, <int64_t>BATCH)
+        read_many(values, source, source_type, count)
+        if to.scale != 1:
+            for i in range(count):
+                values[i] *= to.scale
+        if to.keep != 0:
+            read_many(kept, target, to.type, count)
+            for i in range(count):
+                values[i] += to.keep * kept[i]
+        write_many(target, to.type, values, count)
+        source += count * size_of(source_type)
+        target += count * size_of(to.type)
+        cells -= count
+
+
+cdef inline void compact_by(
+    char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels, int move
+) noexcept nogil:
+    """Moves `move` bytes per pixel; the next pixel overwrites any excess."""
+    cdef int64_t _pixel
+    for _pixel in range(pixels - 1):
+        memcpy(target, source, move)
+        target += size
+        source += pitch
+    memcpy(target, source, size)
+
+
+cdef void compact(
+    char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels
+) noexcept nogil:
+    """Packs pixels of `size` bytes. A move is under twice that, so only the last could overrun."""
+    if size == 1:
+        compact_by(target, source, 1, pitch, pixels, 1)
+    elif size == 2:
+        compact_by(target, source, 2, pitch, pixels, 2)
+    elif size == 4:
+        compact_by(target, source, 4, pitch, pixels, 4)
+    elif size == 3:
+        compact_by(target, source, 3, pitch, pixels, 4)
+    elif size <= 8:
+        compact_by(target, source, size, pitch, pixels, 8)
+    elif size <= 16:
+        compact_by(target, source, size, pitch, pixels, 16)
+    else:
+        compact_by(target, source, size, pitch, pixels, 32)
+
+
+cdef inline void move_row(
+    const Destination* to, char* target, int64_t target_pitch, const char* source,
+    const Staged* staged, int64_t pixels, int64_t channels,
+) noexcept nogil:
+    cdef double packed[BATCH]
+    cdef int64_t size = channels * size_of(staged.type)
+    cdef int64_t pitch = staged.pixel_pitch * size_of(staged.type)
+    cdef int64_t count
+    if channels == target_pitch and pitch == size:
+        move_cells(to, target, source, staged.type, pixels * channels)
+    elif channels == target_pitch and size <= 32 and to.as_is:
+        compact(target, source, size, pitch, pixels)
+    else:
+        while pixels > 0:
+            count = 1
+            if channels == target_pitch and size <= 32:
+                count = min(pixels, BATCH // channels)
+                compact(<char*>packed, source, size, pitch, count)
+                move_cells(to, target, <char*>packed, staged.type, count * channels)
+            else:
+                move_cells(to, target, source, staged.type, channels)
+            source += count * pitch
+            target += count * target_pitch * size_of(to.type)
+            pixels -= count
+
+
+cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
+    cdef int dim = PLANE
+    while dim < CHANNEL and size_along(tile, dim) == 1:
+        dim += 1
+    for dim in range(dim + 1, CHANNEL + 1):
+        if size_along(tile, dim) != tiling.extent[dim]:
+            return False
+    return True
+
+
+cdef public void pp_deliver(
+    const Tiling* tiling, const Tile* tile, const Staged* staged, char* array, int type,
+    double keep, double scale,
+) noexcept nogil:
+    """Sets the tile's cells of `array` to keep * array + scale * staged."""
+    cdef Destination to = Destination(
+        type, keep, scale, type == staged.type and keep == 0 and scale == 1
+    )
+    cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
+    cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
+    cdef const char* source = staged.cells
+    cdef int64_t plane, depth, height, offset
+    if staged.row_pitch == pixels * staged.pixel_pitch and is_contiguous(tiling, tile):
+        array += tile_offset(tiling, tile) * size
+        move_row(&to, array, pitch, source, staged, rows_in(tile) * pixels, channels)
+        return
+    array += column_offset(tiling, tile) * size
+    for plane in range(tile.begin[PLANE], tile.end[PLANE]):
+        for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):
+            for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
+                offset = row_offset(tiling, plane, depth, height)
+                move_row(&to, array + offset * size, pitch, source, staged, pixels, channels)
+                source += staged.row_pitch * size_of(staged.type)

@@ -1,0 +1,114 @@
+"""The elementwise sum and product, and the gradients of all three elementwise operations."""
+
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
+
+from cells cimport *
+from job cimport *
+from lanes cimport *
+from masks cimport pp_check_mask
+from tiles cimport *
+from windows cimport ceil_div
+
+include "flat.pxi"
+
+
+cdef inline vec load_part(const char* array, int type, int64_t at, int64_t count) noexcept nogil:
+    """Loads `count` cells. Unlike v_load, it takes any type."""
+    cdef double padded[32]
+    cdef int lane
+    array += at * size_of(type)
+    if count == LANES:
+        return v_load(array, type) if type == CELL_TYPE else v_load_as(array, type)
+    for lane in range(LANES):
+        padded[lane] = read_cell(array, type, lane) if lane < count else 0
+    return v_load_as(<char*>padded, FLOAT64)
+
+
+cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) noexcept nogil:
+    cdef vec whole
+    array += at * size_of(STORED_TYPE)
+    if count == LANES:
+        v_store(array, values)
+    else:
+        v_store(<char*>&whole, values)
+        memcpy(array, &whole, count * size_of(STORED_TYPE))
+
+
+cdef inline void combine_cells(
+    const Job* job, const Buffers* buffers, const vec* coeffs, int64_t at, int64_t count
+) noexcept nogil:
+    cdef int type = job.source_type if CELL_TYPE == ANY else CELL_TYPE
+    cdef vec result = load_part(buffers.inputs[0], type, at, count), cells
+    cdef int64_t number
+    if job.rule.op == ELTWISE_SUM:
+        result = v_multiply(result, coeffs[0])
+    for number in range(1, job.rule.inputs):
+        cells = load_part(buffers.inputs[number], type, at, count)
+        if job.rule.op == ELTWISE_SUM:
+            result = v_add(result, v_multiply(cells, coeffs[number]))
+        else:
+            result = v_multiply(result, cells)
+    store_part(buffers.target, at, count, result)
+
+
+cdef inline void distribute_cells(
+    const Job* job, const Buffers* buffers, vec* factors, int64_t at, int64_t count
+) noexcept nogil:
+    """`factors` are the coefficients of a sum, or room for a product's later inputs."""
+    cdef vec dy = load_part(buffers.source, STORED_TYPE, at, count), gradient, winners = dy
+    cdef vec earlier = v_all(1)
+    cdef int64_t number, inputs = job.rule.inputs
+    if job.rule.op == ELTWISE_MAX:
+        winners = load_part(buffers.mask, job.mask_type, at, count)
+    elif job.rule.op == ELTWISE_PROD:
+        factors[inputs - 1] = v_all(1)
+        for number in range(inputs - 1, 0, -1):
+            factors[number - 1] = v_multiply(
+                factors[number], load_part(buffers.inputs[number], job.x_type, at, count)
+            )
+    for number in range(inputs):
+        if job.rule.op == ELTWISE_MAX:
+            gradient = t_and(dy, v_equal(winners, v_all(number)))
+        elif job.rule.op == ELTWISE_SUM:
+            gradient = v_multiply(dy, factors[number])
+        else:
+            gradient = v_multiply(dy, v_multiply(earlier, factors[number]))
+            earlier = v_multiply(earlier, load_part(buffers.inputs[number], job.x_type, at, count))
+        if buffers.targets[number] != NULL:
+            store_part(buffers.targets[number], at, count, gradient)
+
+
+cdef int64_t eltwise(
+    const Job* shared, const Buffers* given, int share, int shares, char* scratch
+) noexcept nogil:
+    # Local copies, which no store to the results can alias.
+    cdef Job job = shared[0]
+    cdef Buffers buffers = given[0]
+    cdef vec* factors = <vec*>scratch
+    cdef int64_t at = share_begin(job.tiling.count, share, shares) * FLAT_BLOCK, number
+    cdef int64_t stop = min(share_begin(job.tiling.count, share + 1, shares) * FLAT_BLOCK, job.outer)
+    for number in range(job.rule.inputs if job.rule.op == ELTWISE_SUM else 0):
+        factors[number] = v_all(buffers.coeffs[number])
+    while at < stop:
+        if job.rule.kernel == ELTWISE_BACKWARD:
+            distribute_cells(&job, &buffers, factors, at, min(stop - at, LANES))
+        elif at + LANES <= stop:
+            combine_cells(&job, &buffers, factors, at, LANES)
+        else:
+            combine_cells(&job, &buffers, factors, at, stop - at)
+        at += LANES
+    return NO_FAULT
+
+
+cdef public bint pp_variant(void* opaque) noexcept nogil:
+    cdef Job* job = <Job*>opaque
+    cdef bint is_max = job.rule.op == ELTWISE_MAX
+    if job.rule.kernel != ELTWISE_BACKWARD and (job.rule.kernel != ELTWISE or is_max):
+        return False
+    if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
+        return False
+    plan_flat(job, eltwise, job.rule.inputs * VECTOR_BYTES)
+    if is_max:
+        job.check = pp_check_mask
+    return True

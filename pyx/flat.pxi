@@ -1,0 +1,12 @@
+# What the elementwise kernels share: a job of `outer` cells, cut into blocks.
+
+cdef enum:
+    FLAT_BLOCK = 4096
+
+
+cdef void plan_flat(Job* job, Phase run, int64_t scratch_bytes) noexcept nogil:
+    start_tiling(job, False)
+    job.tiling.chunk[PLANE] = FLAT_BLOCK  # whole vectors, so that only the last block has a tail
+    job.tiling.count = job.tiling.parts[PLANE] = ceil_div(job.outer, FLAT_BLOCK)
+    job.scratch_bytes = scratch_bytes
+    job.run = run

@@ -1,0 +1,105 @@
+"""The size arithmetic, shared by Python and C callers."""
+
+from libc.stdint cimport int64_t
+
+from job cimport CEIL, CEIL_KEEP, FLOOR, TRUNCATE, Axis, Job, unit_axis
+from windows cimport ceil_div, extent_of, span_of, start_of
+
+
+cdef int64_t gcd(int64_t a, int64_t b) noexcept nogil:
+    while b:
+        a, b = b, a % b
+    return a
+
+
+cdef public int64_t pp_count_windows(
+    int rounding, int64_t length, int64_t extent, int64_t stride, int64_t before, int64_t after
+) noexcept nogil:
+    """Gives 0 where there is no window."""
+    cdef int64_t travel = length + before + after - extent
+    if rounding != FLOOR:
+        travel += stride - 1
+    if travel < 0 and rounding != TRUNCATE:
+        return 0
+    cdef int64_t count = max(travel // stride + 1, 0)
+    if rounding == CEIL and (count - 1) * stride >= length + before:
+        count -= 1
+    return count
+
+
+cdef public int pp_caffe_rounding(bint ceil_mode, bint any_axis_padded) noexcept nogil:
+    if not ceil_mode:
+        return FLOOR
+    return CEIL if any_axis_padded else CEIL_KEEP
+
+
+cdef public void pp_same_padding(
+    int64_t length, int64_t extent, int64_t stride, bint lower, int64_t* before, int64_t* after
+) noexcept nogil:
+    cdef int64_t total = max((ceil_div(length, stride) - 1) * stride + extent - length, 0)
+    before[0] = (total + 1) // 2 if lower else total // 2
+    after[0] = total - before[0]
+
+
+cdef public void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) noexcept nogil:
+    """Where `outputs` divides `length` the windows are regular, and take the faster paths."""
+    axis[0] = unit_axis()
+    axis.length = length
+    axis.outputs = outputs
+    axis.kernel = ceil_div(length + outputs - gcd(length, outputs), outputs)
+    axis.stride = max(length // outputs, 1)
+    axis.adaptive = length % outputs != 0
+
+
+cdef public int64_t pp_find_empty_window(const Axis* axis) noexcept nogil:
+    """A window with no tap on real data, or -1."""
+    cdef int64_t output, suspects = 1
+    if axis.dilation > axis.length:
+        # Taps can jump over the data. The cell that a window hits fixes the next one's, so once
+        # more windows than cells have hit, the pattern has repeated.
+        suspects = min(axis.outputs, axis.length + 1)
+    for output in range(suspects):
+        if span_of(axis, output).count == 0:
+            return output
+        if start_of(axis, output) >= 0:
+            break
+    return axis.outputs - 1 if span_of(axis, axis.outputs - 1).count == 0 else -1
+
+
+cdef int64_t modular_inverse(int64_t value, int64_t modulus) noexcept nogil:
+    cdef int64_t inverse = 0, next_inverse = 1, rest = modulus, next_rest = value % modulus
+    while next_rest:
+        inverse, next_inverse = next_inverse, inverse - rest // next_rest * next_inverse
+        rest, next_rest = next_rest, rest % next_rest
+    return (inverse + modulus) % modulus
+
+
+cdef bint is_one_window(const Axis* axis) noexcept nogil:
+    return (
+        axis.outputs == 1 and axis.before == 0 and axis.kernel == axis.length
+        and axis.dilation == 1
+    )
+
+
+cdef public void pp_complete_axes(Job* job) noexcept nogil:
+    """Puts the axes in their simplest equal form, and sets their derived fields."""
+    cdef Axis* axis
+    cdef int number
+    for number in range(3):
+        if job.axes[number].kernel == 1:
+            job.axes[number].dilation = 1
+    # A whole plane is one long row, with the same tap numbers and indices.
+    for number in range(2):
+        if is_one_window(&job.axes[2]) and is_one_window(&job.axes[1]):
+            pp_adaptive_axis(&job.axes[2], job.axes[1].length * job.axes[2].length, 1)
+            job.axes[1] = job.axes[0]
+            job.axes[0] = unit_axis()
+    job.has_empty_windows = False
+    for number in range(3):
+        axis = &job.axes[number]
+        if axis.outputs == 1:
+            axis.stride = extent_of(axis)
+        axis.reach = min(axis.kernel, ceil_div(axis.length, axis.dilation))
+        axis.common = gcd(axis.stride, axis.dilation)
+        axis.inverse = modular_inverse(axis.stride // axis.common, axis.dilation // axis.common)
+        job.has_empty_windows = job.has_empty_windows or pp_find_empty_window(axis) >= 0

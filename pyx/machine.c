@@ -1,0 +1,127 @@
+#define _GNU_SOURCE
+#include "machine.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+#ifdef __linux__
+#include <link.h>
+#endif
+
+static const char *const LEVELS[] = {"baseline", "avx2", NULL};
+
+static int level, level_is_known = 1;
+static int quota = PP_MOST_THREADS;
+static int forked;
+static atomic_int chosen_threads;
+static _Thread_local int local_threads;
+
+int pp_best_instruction_set(void) {
+#ifdef PP_HAS_AVX2
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx2") != 0; /* every such CPU has F16C too */
+#else
+    return 0;
+#endif
+}
+
+int pp_instruction_set(void) { return level; }
+int pp_instruction_set_is_known(void) { return level_is_known; }
+const char *pp_instruction_set_name(int number) { return LEVELS[number]; }
+
+static void choose_level(void) {
+    const char *cap = getenv("PYPOOL_ISA");
+    int best = pp_best_instruction_set();
+    if (cap == NULL || *cap == '\0') {
+        level = best;
+        return;
+    }
+    for (int number = 0; LEVELS[number] != NULL; number++) {
+        if (strcmp(cap, LEVELS[number]) == 0) {
+            level = number < best ? number : best;
+            return;
+        }
+    }
+    level_is_known = 0;
+}
+
+static int scan_file(const char *path, const char *format, long *first, long *second) {
+    FILE *file = fopen(path, "r");
+    if (file == NULL) return 0;
+    int count = fscanf(file, format, first, second);
+    fclose(file);
+    return count;
+}
+
+/* A container may see many cores and be paid for few; more threads than that only stall. */
+static void read_quota(void) {
+    long time = 0, period = 0;
+    if (scan_file("/sys/fs/cgroup/cpu.max", "%ld %ld", &time, &period) != 2) {
+        scan_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "%ld", &time, NULL);
+        scan_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "%ld", &period, NULL);
+    }
+    if (time > 0 && period > 0 && time / period < PP_MOST_THREADS)
+        quota = (int)((time + period - 1) / period);
+}
+
+/* libgomp hangs in a forked child once anyone has used it in the parent. */
+static void note_fork(void) { forked = 1; }
+
+#ifdef __linux__
+/* Objects are listed in the order of loading: gives 1 for libgomp and 2 for this object. */
+static int first_of_libgomp_and_self(struct dl_phdr_info *object, size_t size, void *unused) {
+    (void)size, (void)unused;
+    for (int number = 0; number < object->dlpi_phnum; number++) {
+        const ElfW(Phdr) *part = &object->dlpi_phdr[number];
+        ElfW(Addr) offset = (ElfW(Addr))&forked - object->dlpi_addr - part->p_vaddr;
+        if (part->p_type == PT_LOAD && offset < part->p_memsz) return 2;
+    }
+    return strstr(object->dlpi_name, "libgomp") != NULL;
+}
+
+/* The fork handler comes too late if the child is the first to load pypool. */
+static void notice_earlier_fork(void) {
+    const long forked_without_exec = 0x40;
+    long flags = 0;
+    scan_file("/proc/self/stat", "%*d (%*[^)]) %*c %*d %*d %*d %*d %*d %ld", &flags, NULL);
+    forked = (flags & forked_without_exec) && dl_iterate_phdr(first_of_libgomp_and_self, NULL) == 1;
+}
+#else
+static void notice_earlier_fork(void) {}
+#endif
+
+__attribute__((constructor)) static void look_at_machine(void) {
+    choose_level();
+    read_quota();
+    notice_earlier_fork();
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+#ifdef _OPENMP
+int pp_has_openmp(void) { return 1; }
+
+int pp_thread_limit(void) {
+    if (forked) return 1;
+    int chosen = local_threads ? local_threads : atomic_load(&chosen_threads);
+    /* Reading OpenMP's own limit makes OMP_NUM_THREADS and threadpoolctl work. */
+    int count = chosen ? chosen : omp_get_max_threads();
+    int most = chosen ? PP_MOST_THREADS : quota;
+    return count < most ? count : most;
+}
+#else
+int pp_has_openmp(void) { return 0; }
+int pp_thread_limit(void) { return 1; }
+#endif
+
+void pp_set_threads(int count) { atomic_store(&chosen_threads, count); }
+
+int pp_set_local_threads(int count) {
+    int previous = local_threads;
+    local_threads = count;
+    return previous;
+}

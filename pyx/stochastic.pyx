@@ -1,0 +1,97 @@
+"""Stochastic pooling. Cells are weighed against their window's peak, so that sums stay finite."""
+
+from libc.math cimport INFINITY, ldexp
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from cells cimport ABSENT, read_cell, size_of, write_cell
+from job cimport EXPECTATION, NO_FAULT, STOCHASTIC, Buffers, Job, output_pixels
+from taps cimport Tap, Window, code_of, first_tap, next_tap, plan_visits, visit_share
+
+
+cdef inline double cell_at(const Window* window, Tap tap) noexcept nogil:
+    return read_cell(window.buffers.source, window.job.source_type, tap.cell)
+
+
+cdef inline double draw(const Window* window) noexcept nogil:
+    """SplitMix64 of the output's number, counted as if the pooled axes came last."""
+    cdef int64_t pixels = output_pixels(window.job), inner = window.job.inner
+    cdef uint64_t number = window.output
+    if inner > 1:
+        number = (window.plane * inner + window.channel) * pixels
+        number += window.output // inner - window.plane * pixels
+    cdef uint64_t bits = window.buffers.key + (number + 1) * 0x9E3779B97F4A7C15ULL
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return <int64_t>((bits ^ (bits >> 31)) >> 11) * ldexp(1, -53)
+
+
+cdef inline Tap choose(const Window* window, double peak, double threshold) noexcept nogil:
+    cdef Tap tap = first_tap(window), chosen = tap
+    cdef double cell, running = 0
+    while tap.left and not running > threshold:
+        cell = cell_at(window, tap)
+        if cell > 0:
+            running += cell / peak
+            chosen = tap
+        next_tap(window, &tap)
+    return chosen
+
+
+cdef inline void write_choice(const Window* window, Tap chosen) noexcept nogil:
+    cdef const Job* job = window.job
+    cdef int64_t size = size_of(job.source_type)
+    cdef char* target = window.buffers.target + window.output * size
+    cdef char* mask = window.buffers.mask
+    if window.count:
+        memcpy(target, window.buffers.source + chosen.cell * size, size)
+    else:
+        memset(target, 0, size)
+    if job.mask_type == ABSENT:
+        return
+    if window.count:
+        write_cell(mask, job.mask_type, window.output, code_of(window, chosen))
+    else:
+        # The compact "no winner" is all ones, which is where saturation leads.
+        write_cell(mask, job.mask_type, window.output, INFINITY if job.rule.compact_mask else -1)
+
+
+cdef inline bint pool_window(const Window* window, void* fault) noexcept nogil:
+    cdef double cell, peak = 0, total = 0, squares = 0
+    cdef Tap tap = first_tap(window)
+    while tap.left:
+        cell = cell_at(window, tap)
+        if not 0 <= cell < INFINITY:
+            (<int64_t*>fault)[0] = tap.cell
+            return False
+        peak = max(peak, cell)
+        next_tap(window, &tap)
+    tap = first_tap(window)
+    while tap.left and peak > 0:
+        cell = cell_at(window, tap) / peak
+        total += cell
+        squares += cell * cell
+        next_tap(window, &tap)
+    if window.job.rule.kernel == STOCHASTIC:
+        write_choice(window, choose(window, peak, draw(window) * total))
+    else:
+        cell = peak * (squares / total) if peak > 0 else 0
+        write_cell(window.buffers.target, window.job.target_type, window.output, cell)
+    return True
+
+
+cdef int64_t stochastic(
+    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
+) noexcept nogil:
+    cdef int64_t fault = NO_FAULT
+    visit_share(job, buffers, share, shares, pool_window, &fault)
+    return fault
+
+
+cdef public bint pp_variant(void* opaque) noexcept nogil:
+    cdef Job* job = <Job*>opaque
+    if job.rule.kernel != STOCHASTIC and job.rule.kernel != EXPECTATION:
+        return False
+    plan_visits(job)
+    job.run = stochastic
+    return True

@@ -1,0 +1,94 @@
+# The rule of the average: add the cells, then divide.
+#
+# Under OMITTING, a state's extra counts the cells that are not NaN. Bytes with a small, constant
+# divisor are summed in 16-bit lanes, and divided by a multiplication.
+
+from libc.math cimport NAN
+
+cdef enum:
+    # A chain of this many float32 additions stays within 1e-6.
+    LONGEST_FLOAT32_CHAIN = 32
+    # The largest divisor for which the 16-bit reciprocal gives exact quotients.
+    LARGEST_BYTE_DIVISOR = 16
+
+
+cdef struct Constants:
+    vec counts_cells  # false where the caller chose the divisor
+    vec half_divisor
+    vec reciprocal
+
+
+cdef inline bint has_extra() noexcept nogil:
+    return OMITTING
+
+
+cdef inline bint uses_notes() noexcept nogil:
+    return FLOAT_LANES
+
+
+cdef bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
+    """Whether this variant's lanes can take `chain` additions in a row, and the divisor."""
+    if LANE_TYPE != FLOAT32:
+        return True
+    cdef int64_t longest = LONGEST_FLOAT32_CHAIN * (1 if CELL_TYPE == FLOAT32 else 16)
+    return chain <= longest and <float>job.rule.divisor == job.rule.divisor
+
+
+cdef inline Constants constants_for(const Job* job) noexcept nogil:
+    cdef int64_t taps = real_taps(job)
+    return Constants(
+        t_all(0 if job.rule.divisor else -1), t_all(taps // 2), t_all(ceil_div(0x10000, taps))
+    )
+
+
+cdef inline State empty() noexcept nogil:
+    return State(t_all(0), t_all(0))
+
+
+cdef inline State seed(const Constants* constants, vec cell, vec tag, vec valid) noexcept nogil:
+    if OMITTING:
+        valid = t_and(valid, v_equal(cell, cell))
+    return State(t_and(cell, valid), t_and(v_all(1), valid))
+
+
+cdef inline State combine(State earlier, State later, bint alike) noexcept nogil:
+    return State(v_add(earlier.value, later.value), v_add(earlier.extra, later.extra))
+
+
+cdef inline State absorb(
+    const Constants* constants, vec cell, vec tag, vec valid, State later
+) noexcept nogil:
+    return combine(seed(constants, cell, tag, valid), later, True)
+
+
+cdef inline State shifted(State state, vec shift) noexcept nogil:
+    return state
+
+
+cdef inline State combine_unordered(State first, State second) noexcept nogil:
+    return combine(first, second, True)
+
+
+cdef inline void note_lane(State* notes, int64_t lane, Note note) noexcept nogil:
+    v_set(&notes.value, lane, note.divisor)
+    if OMITTING:
+        v_set(&notes.extra, lane, note.real)
+
+
+cdef inline State note_all(Note note) noexcept nogil:
+    return State(v_all(note.divisor), v_all(note.real)) if FLOAT_LANES else empty()
+
+
+cdef inline State finish(
+    const Constants* constants, State state, State column, State row
+) noexcept nogil:
+    if not FLOAT_LANES:
+        state.value = t_add(state.value, constants.half_divisor)
+        return State(t_multiply_high(state.value, constants.reciprocal), state.extra)
+    cdef vec divisor = v_multiply(column.value, row.value)
+    if not OMITTING:
+        return State(v_divide(state.value, divisor), state.extra)
+    cdef vec missing = v_subtract(v_multiply(column.extra, row.extra), state.extra)
+    divisor = v_subtract(divisor, t_and(missing, constants.counts_cells))
+    cdef vec mean = v_divide(state.value, divisor)
+    return State(v_select(v_equal(state.extra, v_all(0)), v_all(NAN), mean), state.extra)

@@ -1,0 +1,120 @@
+"""Visit windows and their cells one at a time, for the kernels that are not vectorised."""
+
+from libc.stdint cimport int64_t
+
+from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, real_taps
+from tiles cimport Tile, cut, first_tile, next_tile, start_tiling
+from windows cimport Span, code_along, code_per_tap, divisor_along, span_of
+
+cdef enum:
+    VISITED_TILE_TAPS = 16 * 1024
+    VISIT_COST = 8  # in bytes streamed, per tap
+
+# One output cell's window.
+cdef struct Window:
+    const Job* job
+    const Buffers* buffers
+    Span spans[3]
+    int64_t steps[3]  # in cells, from tap to tap
+    int64_t first, count  # of its real cells
+    int64_t output  # the output's place in memory
+    int64_t plane, channel
+
+cdef struct Tap:
+    int64_t cell, left
+    int64_t column, row
+
+# Gives False to stop the visit, as the window holds a bad cell.
+ctypedef bint (*Visitor)(const Window* window, void* context) noexcept nogil
+
+
+cdef inline Tap first_tap(const Window* window) noexcept nogil:
+    return Tap(window.first, window.count, 0, 0)
+
+
+cdef inline void next_tap(const Window* window, Tap* tap) noexcept nogil:
+    tap.left -= 1
+    tap.column += 1
+    tap.cell += window.steps[2]
+    if tap.column == window.spans[2].count:
+        tap.cell += window.steps[1] - tap.column * window.steps[2]
+        tap.column = 0
+        tap.row += 1
+        if tap.row == window.spans[1].count:
+            tap.cell += window.steps[0] - tap.row * window.steps[1]
+            tap.row = 0
+
+
+cdef inline int64_t code_of(const Window* window, Tap tap) noexcept nogil:
+    """The tap's mask entry."""
+    cdef const Job* job = window.job
+    cdef int64_t depth = 0
+    if window.spans[0].count > 1:
+        depth = (window.count - tap.left) // (window.spans[1].count * window.spans[2].count)
+    return (
+        code_along(job, 0, window.spans[0]) + depth * code_per_tap(job, 0)
+        + code_along(job, 1, window.spans[1]) + tap.row * code_per_tap(job, 1)
+        + code_along(job, 2, window.spans[2]) + tap.column * code_per_tap(job, 2)
+    )
+
+
+cdef inline double divisor_of(const Window* window) noexcept nogil:
+    return (
+        divisor_along(window.job, 0, window.spans[0])
+        * divisor_along(window.job, 1, window.spans[1])
+        * divisor_along(window.job, 2, window.spans[2])
+    )
+
+
+cdef inline bint visit_outputs(
+    const Job* job, const Buffers* buffers, const Tile* outputs, Visitor visitor, void* context
+) noexcept nogil:
+    cdef Window window
+    cdef int64_t plane, depth, height, width, channel, row, output_row
+    cdef int64_t wide = job.axes[2].length, tall = job.axes[1].length, inner = job.inner
+    window.job = job
+    window.buffers = buffers
+    window.steps[2] = job.axes[2].dilation * inner
+    window.steps[1] = job.axes[1].dilation * wide * inner
+    window.steps[0] = job.axes[0].dilation * tall * wide * inner
+    for plane in range(outputs.begin[PLANE], outputs.end[PLANE]):
+        window.plane = plane
+        for depth in range(outputs.begin[DEPTH], outputs.end[DEPTH]):
+            window.spans[0] = span_of(&job.axes[0], depth)
+            for height in range(outputs.begin[HEIGHT], outputs.end[HEIGHT]):
+                window.spans[1] = span_of(&job.axes[1], height)
+                row = (window.plane * job.axes[0].length + window.spans[0].first) * tall
+                row = (row + window.spans[1].first) * wide
+                output_row = (window.plane * job.axes[0].outputs + depth) * job.axes[1].outputs
+                output_row = (output_row + height) * job.axes[2].outputs
+                for width in range(outputs.begin[WIDTH], outputs.end[WIDTH]):
+                    window.spans[2] = span_of(&job.axes[2], width)
+                    window.count = window.spans[0].count * window.spans[1].count
+                    window.count *= window.spans[2].count
+                    for channel in range(outputs.begin[CHANNEL], outputs.end[CHANNEL]):
+                        window.channel = channel
+                        window.first = (row + window.spans[2].first) * inner + window.channel
+                        window.output = (output_row + width) * inner + window.channel
+                        if not visitor(&window, context):
+                            return False
+    return True
+
+
+cdef inline bint visit_share(
+    const Job* job, const Buffers* buffers, int share, int shares, Visitor visitor, void* context
+) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, share, shares)
+    while tile.left:
+        if not visit_outputs(job, buffers, &tile, visitor, context):
+            return False
+        next_tile(&job.tiling, &tile)
+    return True
+
+
+cdef inline void plan_visits(Job* job) noexcept nogil:
+    cdef int64_t taps = real_taps(job)
+    cdef int dim
+    start_tiling(job, False)
+    job.work = <int64_t>min(<double>job.tiling.count * taps * VISIT_COST, 1e18)
+    for dim in range(CHANNEL, PLANE - 1, -1):
+        taps *= cut(&job.tiling, dim, VISITED_TILE_TAPS // taps)

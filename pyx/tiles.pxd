@@ -1,0 +1,152 @@
+"""Cut the array that a kernel writes into tiles, and hand each thread its share of them."""
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Tiling
+from windows cimport ceil_div
+
+cdef struct Tile:
+    int64_t begin[5]
+    int64_t end[5]
+    int64_t left  # in this share, this one included
+
+# Results that a kernel left in its scratch, row after row of one tile. Pitches are in cells.
+cdef struct Staged:
+    const char* cells
+    int type
+    int64_t row_pitch, pixel_pitch
+
+cdef extern from *:
+    """
+    #define pp_deliver PP_JOIN(pp_deliver_, PP_ISA)
+    """
+
+# deliver.pyx
+cdef extern void pp_deliver(
+    const Tiling* tiling, const Tile* tile, const Staged* staged, char* array, int type,
+    double keep, double scale,
+) noexcept nogil
+
+
+cdef inline int64_t share_begin(int64_t total, int share, int shares) noexcept nogil:
+    return total // shares * share + min(share, total % shares)
+
+
+cdef inline void start_tiling(Job* job, bint over_input) noexcept nogil:
+    """Tiles of one cell. Widen them with `cut`, from CHANNEL to PLANE."""
+    cdef Tiling* tiling = &job.tiling
+    cdef int dim
+    tiling.extent[PLANE] = job.outer
+    tiling.extent[CHANNEL] = job.inner
+    for dim in range(3):
+        tiling.extent[DEPTH + dim] = job.axes[dim].length if over_input else job.axes[dim].outputs
+    tiling.count = 1
+    tiling.columns_slowest = False
+    for dim in range(DIMENSIONS):
+        tiling.chunk[dim] = 1
+        tiling.parts[dim] = tiling.extent[dim]
+        tiling.count *= tiling.parts[dim]
+
+
+cdef inline int64_t cut(Tiling* tiling, int dim, int64_t wanted) noexcept nogil:
+    """Sets even chunks of at most `wanted` cells, but at least one, and gives their length."""
+    cdef int64_t extent = tiling.extent[dim]
+    tiling.count //= tiling.parts[dim]
+    tiling.chunk[dim] = ceil_div(extent, ceil_div(extent, max(wanted, 1)))
+    tiling.parts[dim] = ceil_div(extent, tiling.chunk[dim])
+    tiling.count *= tiling.parts[dim]
+    # Kernels keep tables per range of columns, so a range should last for many tiles.
+    tiling.columns_slowest = tiling.parts[DEPTH] * tiling.parts[HEIGHT] < 8
+    return tiling.chunk[dim]
+
+
+cdef inline int dim_at(const Tiling* tiling, int rank) noexcept nogil:
+    """The dimension that changes `rank`-th fastest from one tile to the next."""
+    if rank < 3:
+        return HEIGHT if rank == 0 else DEPTH if rank == 1 else CHANNEL
+    return PLANE if (rank == 3) == tiling.columns_slowest else WIDTH
+
+
+cdef inline Tile first_tile(const Tiling* tiling, int share, int shares) noexcept nogil:
+    cdef Tile tile
+    cdef int64_t number = 0
+    cdef int rank, dim
+    tile.left = tiling.count
+    if shares > 1:
+        number = share_begin(tiling.count, share, shares)
+        tile.left = share_begin(tiling.count, share + 1, shares) - number
+    for rank in range(DIMENSIONS):
+        dim = dim_at(tiling, rank)
+        tile.begin[dim] = 0
+        if number:
+            tile.begin[dim] = number % tiling.parts[dim] * tiling.chunk[dim]
+            number //= tiling.parts[dim]
+        tile.end[dim] = min(tile.begin[dim] + tiling.chunk[dim], tiling.extent[dim])
+    return tile
+
+
+cdef inline void next_tile(const Tiling* tiling, Tile* tile) noexcept nogil:
+    cdef int rank, dim
+    tile.left -= 1
+    for rank in range(DIMENSIONS):
+        dim = dim_at(tiling, rank)
+        tile.begin[dim] = tile.end[dim] if tile.end[dim] < tiling.extent[dim] else 0
+        tile.end[dim] = min(tile.begin[dim] + tiling.chunk[dim], tiling.extent[dim])
+        if tile.begin[dim]:
+            return
+
+
+cdef inline int64_t size_along(const Tile* tile, int dim) noexcept nogil:
+    return tile.end[dim] - tile.begin[dim]
+
+
+cdef inline int64_t rows_in(const Tile* tile) noexcept nogil:
+    return size_along(tile, PLANE) * size_along(tile, DEPTH) * size_along(tile, HEIGHT)
+
+
+cdef inline int64_t most_rows(const Tiling* tiling) noexcept nogil:
+    return tiling.chunk[PLANE] * tiling.chunk[DEPTH] * tiling.chunk[HEIGHT]
+
+
+cdef inline bint same_range(const Tile* first, const Tile* second, int dim) noexcept nogil:
+    return first.begin[dim] == second.begin[dim] and first.end[dim] == second.end[dim]
+
+
+cdef inline bint same_rows(const Tile* first, const Tile* second) noexcept nogil:
+    """Whether a table of rows for one, counted from its first plane, serves the other."""
+    return (
+        same_range(first, second, HEIGHT) and same_range(first, second, DEPTH)
+        and size_along(first, PLANE) == size_along(second, PLANE)
+    )
+
+
+cdef inline Tile no_tile() noexcept nogil:
+    cdef Tile tile
+    cdef int dim
+    for dim in range(DIMENSIONS):
+        tile.begin[dim] = tile.end[dim] = -1
+    tile.left = 0
+    return tile
+
+
+cdef inline int64_t row_offset(
+    const Tiling* tiling, int64_t plane, int64_t depth, int64_t height
+) noexcept nogil:
+    cdef int64_t row = (plane * tiling.extent[DEPTH] + depth) * tiling.extent[HEIGHT] + height
+    return row * tiling.extent[WIDTH] * tiling.extent[CHANNEL]
+
+
+cdef inline int64_t column_offset(const Tiling* tiling, const Tile* tile) noexcept nogil:
+    return tile.begin[WIDTH] * tiling.extent[CHANNEL] + tile.begin[CHANNEL]
+
+
+cdef inline int64_t tile_offset(const Tiling* tiling, const Tile* tile) noexcept nogil:
+    cdef int64_t row = row_offset(tiling, tile.begin[PLANE], tile.begin[DEPTH], tile.begin[HEIGHT])
+    return row + column_offset(tiling, tile)
+
+
+cdef inline void* carve(uintptr_t* scratch, int64_t size) noexcept nogil:
+    """Takes an aligned piece with slack for one vector. Carving from 0 measures the scratch."""
+    cdef uintptr_t piece = scratch[0]
+    scratch[0] += (size + 127) // 64 * 64
+    return <void*>piece
