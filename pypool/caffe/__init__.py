@@ -1,0 +1,29 @@
+"""Caffe's Blob and its Pooling and Eltwise layers, with Caffe's sizes, ties and divisors.
+
+>>> from pypool import caffe
+>>> layer = caffe.PoolingLayer(pool="MAX", kernel_size=3, stride=2)
+>>> bottom, top = [caffe.Blob(1, 3, 8, 8)], [caffe.Blob()]
+>>> layer.setup(bottom, top)
+>>> layer.forward(bottom, top)
+>>> top[0].shape
+(1, 3, 4, 4)
+"""
+
+from ._blob import Blob, clear_param_diffs
+from ._eltwise_layer import EltwiseLayer
+from ._mode import set_mode_cpu, set_mode_gpu
+from ._pooling_layer import PoolingLayer
+from ._prototxt import read_layers
+
+__all__ = [
+    "Blob",
+    "EltwiseLayer",
+    "PoolingLayer",
+    "clear_param_diffs",
+    "read_layers",
+    "set_mode_cpu",
+    "set_mode_gpu",
+]
+
+for _name in __all__:
+    globals()[_name].__module__ = __name__

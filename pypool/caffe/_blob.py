@@ -1,0 +1,248 @@
+"""Caffe's Blob: an array of values, and one of gradients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._arguments import array_shape, integer, is_sequence
+from .._dtypes import DType, numeric
+from .._eltwise import combine
+from .._plan import Shape
+from .._rule import EltwiseOp, EltwiseRule
+from ._buffers import Buffer, ForeignBuffer, SyncedBuffer
+from ._memory import SyncedMemory
+from ._mode import on_gpu
+
+_Array = np.ndarray[Any, Any]
+
+_DTYPES = ("float32", "float64", "int32")
+_MOST_AXES = 32
+_SUBTRACT = EltwiseRule(EltwiseOp.SUM, (1.0, -1.0))
+
+
+class Blob:
+    """Values (`data`) and their gradient (`diff`), of one shape, zero until written.
+
+    `dtype` is float32, float64 or int32. As in Caffe, ``Blob()`` holds nothing until it is
+    reshaped.
+
+    Each of the two is copied between host and device only when the stale side is asked for.
+    `data`, `diff`, `gpu_data` and `gpu_diff` count as writes, which make the other side stale;
+    their ``const_`` forms do not. So ask again after a layer has run, and keep no old view.
+
+    >>> blob = caffe.Blob(2, 3)
+    >>> blob.data += 1
+    >>> blob.diff[0] = 0.25
+    >>> blob.update()
+    >>> blob.const_data.tolist()
+    [[0.75, 0.75, 0.75], [1.0, 1.0, 1.0]]
+    """
+
+    def __init__(self, *shape: Any, dtype: Any = np.float32):
+        self._dtype = numeric("dtype", dtype)
+        if self._dtype.name not in _DTYPES:
+            raise TypeError(f"dtype must be one of {', '.join(_DTYPES)}, not {self._dtype}")
+        self._shape: Shape = ()
+        self._capacity = 0
+        self._data = SyncedBuffer(SyncedMemory(0, self._dtype), (0,))
+        self._diff = SyncedBuffer(SyncedMemory(0, self._dtype), (0,))
+        if shape:
+            self.reshape(*shape)
+
+    def __repr__(self) -> str:
+        return f"Blob({', '.join([*map(str, self._shape), f'dtype={self._dtype.name!r}'])})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"shape": self._shape, "data": self.const_data, "diff": self.const_diff}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        data = state["data"]
+        Blob.__init__(self, dtype=data.dtype)
+        if data.shape == state["shape"]:  # otherwise it was never reshaped
+            self.reshape(*data.shape)
+            self.data, self.diff = data, state["diff"]
+
+    @property
+    def dtype(self) -> DType:
+        """The type of `data` and `diff`."""
+        return self._dtype
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        return self._shape
+
+    @property
+    def count(self) -> int:
+        """The number of cells."""
+        return math.prod(self._data.shape)
+
+    def _four_axes(self) -> Shape:
+        if len(self._shape) > 4:
+            raise ValueError(
+                f"num, channels, height, width and offset need at most 4 axes, not {self._shape}"
+            )
+        return (*self._shape, 1, 1, 1, 1)[:4]
+
+    @property
+    def num(self) -> int:
+        """The length of axis 0, or 1 without it."""
+        return self._four_axes()[0]
+
+    @property
+    def channels(self) -> int:
+        """The length of axis 1, or 1 without it."""
+        return self._four_axes()[1]
+
+    @property
+    def height(self) -> int:
+        """The length of axis 2, or 1 without it."""
+        return self._four_axes()[2]
+
+    @property
+    def width(self) -> int:
+        """The length of axis 3, or 1 without it."""
+        return self._four_axes()[3]
+
+    def offset(self, n: int, c: int = 0, h: int = 0, w: int = 0) -> int:
+        """The flat position of a cell. An index may equal its length, to measure a step."""
+        position = 0
+        for name, index, length in zip("nchw", (n, c, h, w), self._four_axes(), strict=True):
+            position = position * length + integer(name, index, 0, length)
+        return position
+
+    @property
+    def data(self) -> _Array:
+        """The values on the host, writable. Assignment copies into them."""
+        return self._on_host(self._data, writable=True)
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        self.data[...] = values
+
+    @property
+    def diff(self) -> _Array:
+        """The gradient on the host, writable. Assignment copies into it."""
+        return self._on_host(self._diff, writable=True)
+
+    @diff.setter
+    def diff(self, values: Any) -> None:
+        self.diff[...] = values
+
+    @property
+    def const_data(self) -> _Array:
+        """The values on the host, read-only."""
+        return self._on_host(self._data, writable=False)
+
+    @property
+    def const_diff(self) -> _Array:
+        """The gradient on the host, read-only."""
+        return self._on_host(self._diff, writable=False)
+
+    @staticmethod
+    def _on_host(buffer: SyncedBuffer, writable: bool) -> _Array:
+        view: _Array = buffer.exported(False, writable)
+        return view
+
+    @property
+    def gpu_data(self) -> Any:
+        """The values on the device, writable, as an array with ``__cuda_array_interface__``."""
+        return self._data.exported(True, writable=True)
+
+    @property
+    def gpu_diff(self) -> Any:
+        """The gradient on the device, writable."""
+        return self._diff.exported(True, writable=True)
+
+    @property
+    def const_gpu_data(self) -> Any:
+        """The values on the device, read-only."""
+        return self._data.exported(True, writable=False)
+
+    @property
+    def const_gpu_diff(self) -> Any:
+        """The gradient on the device, read-only."""
+        return self._diff.exported(True, writable=False)
+
+    def reshape(self, *dims: Any) -> None:
+        """Within the largest count so far this keeps the flat contents; past it, all is zero."""
+        shape = array_shape("shape", dims[0] if len(dims) == 1 and is_sequence(dims[0]) else dims)
+        if len(shape) > _MOST_AXES:
+            raise ValueError(f"shape has {len(shape)} axes, but a Blob has at most {_MOST_AXES}")
+        count = math.prod(shape)
+
+        def reshaped(storage: SyncedMemory) -> SyncedBuffer:
+            # Shared memory may be larger or smaller than this blob has ever been.
+            fits = count <= min(self._capacity, storage.size)
+            return SyncedBuffer(storage if fits else SyncedMemory(count, self._dtype), shape)
+
+        self._data, self._diff = reshaped(self._data.storage), reshaped(self._diff.storage)
+        self._shape, self._capacity = shape, max(self._capacity, count)
+
+    def reshape_like(self, other: Any) -> None:
+        """Take the shape of `other`."""
+        if not hasattr(other, "shape"):
+            raise TypeError(f"other must be a Blob, not {type(other).__name__}")
+        self.reshape(*other.shape)
+
+    def share_data(self, other: Blob) -> None:
+        """Use the values of `other`, which has the same count and type, in place of its own."""
+        self._require_twin(other)
+        self._data = SyncedBuffer(other._data.storage, self._data.shape)
+
+    def share_diff(self, other: Blob) -> None:
+        """Use the gradient of `other`, which has the same count and type, in place of its own."""
+        self._require_twin(other)
+        self._diff = SyncedBuffer(other._diff.storage, self._diff.shape)
+
+    def _require_twin(self, other: Blob) -> None:
+        if not isinstance(other, Blob):
+            raise TypeError(f"other must be a Blob, not {type(other).__name__}")
+        if other.dtype != self._dtype:
+            raise TypeError(f"other has dtype {other.dtype}, but this blob has {self._dtype}")
+        if other.count != self.count:
+            raise ValueError(f"other has count {other.count}, but this blob has {self.count}")
+
+    def update(self) -> None:
+        """Subtract `diff` from `data`, on the side that holds the data, whatever the mode."""
+        if self._dtype.kind == "i":
+            raise TypeError(f"update needs a floating type, but this blob has dtype {self._dtype}")
+        gpu = self._data.storage.is_current(True)
+        operands = [self._data.read(gpu), self._diff.read(gpu)]
+        combine(_SUBTRACT, operands, None, self._data.room(gpu))
+        self._data.written(gpu)
+
+
+def clear_param_diffs(blobs: Iterable[Blob]) -> None:
+    """Zero the diff of each blob, on the current mode's side.
+
+    >>> weights = caffe.Blob(2)
+    >>> weights.diff = 3
+    >>> caffe.clear_param_diffs([weights])
+    >>> weights.diff.tolist()
+    [0.0, 0.0]
+    """
+    gpu = on_gpu()
+    for diff in buffers("blobs", blobs, "diff"):
+        cells: Any = diff.room(gpu)
+        if gpu:
+            cells.zero()
+        else:
+            cells.fill(0)
+        diff.written(gpu)
+
+
+def buffers(name: str, blobs: Iterable[Any], part: str) -> list[Buffer]:
+    """The "data" or the "diff" of each of `blobs`."""
+    if hasattr(blobs, "shape") or blobs is None:
+        raise TypeError(f"{name} must be a list of blobs, not {type(blobs).__name__}")
+    return [
+        (blob._data if part == "data" else blob._diff)
+        if isinstance(blob, Blob)
+        else ForeignBuffer(f"{name}[{number}]", blob, part)
+        for number, blob in enumerate(blobs)
+    ]

@@ -1,0 +1,117 @@
+"""The data or the diff of a blob, as the layers use it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import DType
+from .._plan import Shape
+from ._memory import SyncedMemory
+from ._mode import on_gpu
+
+
+class SyncedBuffer:
+    """The first cells of a SyncedMemory, in a shape. A Blob makes a new one to reshape."""
+
+    is_ours = True
+
+    def __init__(self, storage: SyncedMemory, shape: Shape):
+        self.storage = storage
+        self.shape = shape
+        self.dtype = storage.dtype
+        self._count = math.prod(shape)
+        self._views: list[Any] = [None, None]
+
+    def _view(self, gpu: bool) -> Any:
+        if self._views[gpu] is None:
+            flat = self.storage.allocated(gpu)
+            self._views[gpu] = self._shaped(flat, gpu, True)
+        return self._views[gpu]
+
+    def _shaped(self, flat: Any, gpu: bool, writable: bool) -> Any:
+        if gpu:
+            view = flat.prefix(self.shape)
+            return view if writable else view.read_only()
+        view = flat[: self._count].reshape(self.shape)
+        view.flags.writeable = writable
+        return view
+
+    def exported(self, gpu: bool, writable: bool) -> Any:
+        """A view of the user's own, so that changing its shape or flags harms nothing."""
+        self.storage.refresh(gpu)
+        if writable:
+            self.storage.written(gpu)
+        return self._shaped(self.storage.allocated(gpu), gpu, writable)
+
+    def read(self, gpu: bool) -> Any:
+        self.storage.refresh(gpu)
+        return self._view(gpu)
+
+    def room(self, gpu: bool) -> Any:
+        """The cells, for a caller that overwrites them all and then calls `written`.
+
+        A stale side needs no copy for that, and stays stale if the caller fails.
+        """
+        storage = self.storage
+        stale = storage.is_current(not gpu) and not storage.is_current(gpu)
+        if not stale or self._count < storage.size:
+            storage.refresh(gpu)
+            storage.written(gpu)
+        return self._view(gpu)
+
+    def written(self, gpu: bool) -> None:
+        self.storage.written(gpu)
+
+    def overlaps(self, other: Buffer) -> bool:
+        if isinstance(other, SyncedBuffer):
+            return self.storage is other.storage
+        return other.overlaps(self)
+
+
+class ForeignBuffer:
+    """The `data` or `diff` attribute of any other object, such as pycaffe's own blob."""
+
+    is_ours = False
+
+    def __init__(self, name: str, blob: Any, attribute: str):
+        if not (hasattr(blob, "shape") and hasattr(blob, "reshape")) or hasattr(blob, "ndim"):
+            raise TypeError(
+                f"{name} must be a Blob, or an object with data, diff, shape and reshape, "
+                f"not {type(blob).__name__}"
+            )
+        if on_gpu():
+            raise TypeError(f"in GPU mode {name} must be a Blob, not {type(blob).__name__}")
+        self.storage = blob
+        self._name = name
+        self._attribute = attribute
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(map(int, self.storage.shape))
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self.read(False).dtype
+        return dtype
+
+    def read(self, gpu: bool) -> np.ndarray[Any, Any]:
+        array = getattr(self.storage, self._attribute, None)
+        if not isinstance(array, np.ndarray):
+            raise TypeError(
+                f"{self._name}.{self._attribute} must be a NumPy array, not {type(array).__name__}"
+            )
+        return array
+
+    room = read
+
+    def written(self, gpu: bool) -> None:
+        """The host holds the only copy, so there is nothing to mark."""
+
+    def overlaps(self, other: Buffer) -> bool:
+        return np.may_share_memory(self.read(False), other.read(False))
+
+
+Buffer = SyncedBuffer | ForeignBuffer

@@ -1,0 +1,143 @@
+"""Caffe's Eltwise layer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from .._arguments import flag, is_sequence, real
+from .._eltwise import combine, distribute
+from .._operations import MaskMode, snapshot
+from .._rule import EltwiseOp, EltwiseRule
+from . import _layer
+from ._blob import buffers
+from ._buffers import Buffer
+from ._enums import enum_name
+from ._layer import Blobs, Layer
+from ._memory import moved
+from ._mode import on_gpu
+
+_Entry = TypeVar("_Entry")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class EltwiseLayer(Layer):
+    """Caffe's Eltwise layer. The keywords are the fields of ``eltwise_param``.
+
+    `operation` is "SUM" (the default), "PROD" or "MAX", or Caffe's number for it. `coeff` has
+    one number per bottom; PROD refuses it and MAX ignores it. The gradient of PROD never
+    divides, whatever `stable_prod_grad` says. In MAX, bottom 1 wins a tie with bottom 0, later
+    bottoms lose ties, and NaN propagates.
+
+    It takes two or more bottoms of one shape, and one top, which may be one of the bottoms.
+
+    >>> layer = caffe.EltwiseLayer(operation="SUM", coeff=[1, -1])
+    >>> bottom, top = [caffe.Blob(2), caffe.Blob(2)], [caffe.Blob()]
+    >>> bottom[0].data[...], bottom[1].data[...] = [5, 7], [1, 2]
+    >>> layer.setup(bottom, top)
+    >>> layer.forward(bottom, top)
+    >>> top[0].data.tolist()
+    [4.0, 5.0]
+    """
+
+    operation: str | int = "SUM"
+    coeff: Sequence[float] = ()
+    stable_prod_grad: bool = True
+
+    def __post_init__(self) -> None:
+        self.operation = enum_name("operation", self.operation)
+        self.coeff = self._translate().coeffs
+        super().__post_init__()
+
+    def _translate(self) -> EltwiseRule:
+        op = EltwiseOp[enum_name("operation", self.operation)]
+        flag("stable_prod_grad", self.stable_prod_grad)
+        given = () if self.coeff is None else self.coeff
+        if not is_sequence(given):
+            raise TypeError(f"coeff must be a list with one number per bottom, not {given!r}")
+        coeffs = tuple(real("each entry of coeff", entry) for entry in given)
+        if coeffs and op == EltwiseOp.PROD:
+            raise ValueError(f"operation PROD takes no coeff, but has {len(coeffs)}")
+        return EltwiseRule(op, coeffs)
+
+    def _checked(self, bottom: Blobs, top: Blobs) -> tuple[EltwiseRule, list[Buffer], Buffer]:
+        op, coeffs = self._settings()
+        inputs = _layer.counted("Eltwise", "bottom", bottom, 2, None)
+        (y,) = _layer.counted("Eltwise", "top", top, 1, 1)
+        if coeffs and len(coeffs) != len(inputs):
+            raise ValueError(f"coeff has {len(coeffs)} entries for {len(inputs)} bottoms")
+        shape, dtype = inputs[0].shape, inputs[0].dtype
+        if op != EltwiseOp.MAX:
+            _layer.require_floating(f"operation {op.name}", dtype)
+        for number, x in enumerate(inputs):
+            _layer.require_shape(f"bottom[{number}]", x, shape)
+            _layer.require_dtype(f"bottom[{number}]", x, dtype)
+        _layer.require_top_dtype("top[0]", y, dtype)
+        if op != EltwiseOp.SUM or not coeffs:
+            coeffs = (1.0,) * len(inputs)
+        return EltwiseRule(op, coeffs), _in_tie_order(op, inputs), y
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        """Give the top the shape of the bottoms. `forward` does this too."""
+        _, inputs, y = self._checked(bottom, top)
+        _layer.reshaped(top, [y], inputs[0].shape)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        """Combine the bottoms' data into the top's, on the current mode's side."""
+        rule, inputs, y = self._checked(bottom, top)
+        shape, gpu = inputs[0].shape, on_gpu()
+        (y,) = _layer.reshaped(top, [y], shape)
+        arrays = [x.read(gpu) for x in inputs]
+        self._saved = None
+        # The product's gradient needs every input, also one that the top is about to replace.
+        replaced = {
+            number: snapshot("bottom", arrays[number])
+            for number, x in enumerate(inputs)
+            if rule.op == EltwiseOp.PROD and x.overlaps(y)
+        }
+        mode = MaskMode.STORED if rule.op == EltwiseOp.MAX else MaskMode.NONE
+        _, mask = combine(rule, arrays, None, y.room(gpu), mode)
+        y.written(gpu)
+        self._saved = (self._settings(), [shape] * len(inputs), (mask, replaced))
+
+    def backward(self, top: Blobs, propagate_down: Any, bottom: Blobs) -> None:
+        """Overwrite the diff of each bottom whose flag is true.
+
+        A blob that is several of the bottoms gets the sum of their gradients, as in a Caffe net.
+        """
+        rule, inputs, y = self._checked(bottom, top)
+        wanted = _in_tie_order(rule.op, _layer.flags(propagate_down, len(inputs)))
+        if not any(wanted):
+            return
+        shape, gpu = inputs[0].shape, on_gpu()
+        _layer.require_floating("a gradient", inputs[0].dtype)
+        shapes, mask, arrays = [shape] * len(inputs), None, []
+        if rule.op == EltwiseOp.MAX:
+            mask = moved(self._stored(shapes)[0], gpu)
+        _layer.require_shape("top[0]", y, shape)
+        if rule.op == EltwiseOp.PROD:
+            arrays = [
+                moved(self._stored(shapes)[1][number], gpu) if x.overlaps(y) else x.read(gpu)
+                for number, x in enumerate(inputs)
+            ]
+        dy = buffers("top", top, "diff")[0].read(gpu)
+        diffs = _in_tie_order(rule.op, buffers("bottom", bottom, "diff"))
+        uses: dict[int, list[int]] = {}
+        for number, diff in enumerate(diffs):
+            if wanted[number]:
+                uses.setdefault(id(diff.storage), []).append(number)
+        outs: list[Any] = [None] * len(diffs)
+        for first, *_ in uses.values():
+            outs[first] = diffs[first].room(gpu)
+        gradients = distribute(rule, dy, shape, arrays, mask, None, outs, wanted)
+        for numbers in uses.values():
+            if len(numbers) > 1:
+                total = EltwiseRule(EltwiseOp.SUM, (1.0,) * len(numbers))
+                combine(total, [gradients[number] for number in numbers], None, outs[numbers[0]])
+            diffs[numbers[0]].written(gpu)
+
+
+def _in_tie_order(op: EltwiseOp, entries: list[_Entry]) -> list[_Entry]:
+    """The core gives a tie to its first input, and Caffe's MAX to its second."""
+    return [entries[1], entries[0], *entries[2:]] if op == EltwiseOp.MAX else entries

@@ -1,0 +1,26 @@
+"""Caffe's enumerations, which are spelled by name or by number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._arguments import choice, integer
+
+# Each field's names, in the order of their numbers in caffe.proto.
+ENUMS = {
+    "pool": ("MAX", "AVE", "STOCHASTIC"),
+    "method": ("MAX", "AVE", "STOCHASTIC"),  # Dragon's spelling of pool
+    "round_mode": ("CEIL", "FLOOR"),
+    "engine": ("DEFAULT", "CAFFE", "CUDNN"),
+    "operation": ("PROD", "SUM", "MAX"),
+    "phase": ("TRAIN", "TEST"),
+}
+
+
+def enum_name(field: str, value: Any) -> str:
+    names = ENUMS[field]
+    if not isinstance(value, str):
+        return names[integer(f"{field}, unless one of {names},", value, 0, len(names) - 1)]
+    if value == "AVG" and "AVE" in names:  # Dragon's spelling
+        return "AVE"
+    return choice(field, value, names)

@@ -1,0 +1,124 @@
+"""What the two layers share: their fields, and the checks on their lists of blobs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .._arguments import flag
+from .._dtypes import DType
+from .._plan import Shape
+from ._blob import buffers
+from ._buffers import Buffer
+
+Blobs = Sequence[Any]
+
+
+@dataclass(eq=False, repr=False)
+class Layer:
+    """Fields are public attributes. They are translated once, and again after an assignment."""
+
+    def __post_init__(self) -> None:
+        self._saved: Any = None
+        self._settings()
+
+    def _translate(self) -> Any:
+        """Check the fields, and turn them into what the core takes."""
+        raise NotImplementedError
+
+    def _settings(self) -> Any:
+        if self._translated is None:
+            self._translated: Any = self._translate()
+        return self._translated
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__[name] = value
+        if name[0] != "_":
+            self.__dict__["_translated"] = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self, **state)
+
+    def __repr__(self) -> str:
+        values = [(field, repr(getattr(self, field.name))) for field in fields(self)]
+        shown = [
+            f"{field.name}={value}"
+            for field, value in values
+            if field is values[0][0] or value != repr(field.default)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        """Check the blobs, give the tops their shape, and forget any earlier forward pass."""
+        self.reshape(bottom, top)
+        self._saved = None
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        """Give the tops the shape that follows from the bottoms. `forward` does this too."""
+        raise NotImplementedError
+
+    def _stored(self, shapes: list[Shape]) -> Any:
+        """What the last forward pass kept, which must have had bottoms of these shapes."""
+        name = type(self).__name__
+        if self._saved is None:
+            raise RuntimeError(f"{name}.backward needs a forward pass on these blobs first")
+        settings, forward_shapes, kept = self._saved
+        if forward_shapes != shapes:
+            raise RuntimeError(
+                f"{name}.backward got bottoms of shapes {shapes}, "
+                f"but the last forward pass had {forward_shapes}"
+            )
+        if settings != self._settings():
+            raise RuntimeError(f"a field of this {name} has changed since its last forward pass")
+        return kept
+
+
+def counted(layer: str, name: str, blobs: Blobs, least: int, most: int | None) -> list[Buffer]:
+    """The data of `blobs`, which must be `least` to `most` in number."""
+    data = buffers(name, blobs, "data")
+    if len(data) < least or (most is not None and len(data) > most):
+        allowed = f"{least}" if least == most else f"{least} or {most or 'more'}"
+        raise ValueError(f"{layer} takes {allowed} {name} blob(s), not {len(data)}")
+    return data
+
+
+def require_dtype(name: str, data: Buffer, *allowed: DType) -> None:
+    if data.dtype not in allowed:
+        raise TypeError(f"{name} has dtype {data.dtype}, but bottom[0] has {allowed[0]}")
+
+
+def require_top_dtype(name: str, data: Buffer, *allowed: DType) -> None:
+    # Another library's top may have no data until it is reshaped; the kernels check it then.
+    if data.is_ours:
+        require_dtype(name, data, *allowed)
+
+
+def require_floating(operation: str, dtype: DType) -> None:
+    if dtype.kind in "iub":
+        raise TypeError(f"{operation} needs a floating type, but bottom[0] has dtype {dtype}")
+
+
+def require_shape(name: str, data: Buffer, shape: Shape) -> None:
+    if data.shape != shape:
+        raise ValueError(f"{name} has shape {data.shape}, but must have shape {shape}")
+
+
+def reshaped(top: Blobs, data: list[Buffer], shape: Shape) -> list[Buffer]:
+    """Reshape the tops, whose `data` this is, and return their data as it is then."""
+    wrong = [blob for blob, old in zip(top, data, strict=True) if old.shape != shape]
+    for blob in wrong:
+        blob.reshape(*shape)
+    return buffers("top", top, "data") if wrong else data
+
+
+def flags(propagate_down: Any, bottoms: int) -> list[bool]:
+    # pycaffe passes a vector type of its own, which has only a length and items.
+    if not hasattr(propagate_down, "__len__"):
+        raise TypeError(f"propagate_down must be a list of flags, not {propagate_down!r}")
+    if len(propagate_down) != bottoms:
+        raise ValueError(f"propagate_down has {len(propagate_down)} flags for {bottoms} bottom(s)")
+    return [flag("each entry of propagate_down", entry) for entry in propagate_down]

@@ -1,0 +1,232 @@
+"""Caffe's Pooling layer."""
+
+from __future__ import annotations
+
+from dataclasses import InitVar, dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from .. import _core, _dtypes, _options
+from .._arguments import flag, integer
+from .._operations import MaskMode, pool, transfer
+from .._plan import Axis, Plan, Shape
+from .._rule import ROUTE, Kernel, Rule
+from . import _layer
+from ._blob import buffers
+from ._buffers import Buffer
+from ._enums import enum_name
+from ._layer import Blobs, Layer
+from ._memory import moved
+from ._mode import on_gpu
+
+_Pair = tuple[int, int]
+
+_MAX = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=True)
+_AVE = Rule(Kernel.AVERAGE, count_padding=True)
+_AVE_BACKWARD = _AVE._replace(kernel=Kernel.AVERAGE_BACKWARD)
+
+
+class _Settings(NamedTuple):
+    pool: str
+    kernel: _Pair | None  # None follows the input
+    stride: _Pair
+    pad: _Pair
+    ceil: bool
+    training: bool
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PoolingLayer(Layer):
+    """Caffe's Pooling layer. The keywords are the fields of ``pooling_param``.
+
+    `pool` is "MAX" (the default), "AVE" or "STOCHASTIC"; Dragon's `method` and "AVG" work too.
+    Give `kernel_size` or both `kernel_h` and `kernel_w`, and likewise `stride` (default 1) and
+    `pad` (default 0); or give `global_pooling`. `round_mode` is "CEIL" or "FLOOR", and `engine`
+    is ignored. Enums may be numbers. STOCHASTIC draws from `seed` in the "TRAIN" `phase`, and
+    gives the expected value, without a gradient, in "TEST".
+
+    It takes one (N, C, H, W) bottom and one top. A second top exposes the mask of MAX.
+
+    >>> layer = caffe.PoolingLayer(pool="MAX", kernel_size=2, stride=2)
+    >>> bottom, top = [caffe.Blob(1, 1, 1, 3)], [caffe.Blob(), caffe.Blob()]
+    >>> bottom[0].data[...] = [1, 5, 2]
+    >>> layer.setup(bottom, top)
+    >>> layer.forward(bottom, top)
+    >>> top[0].data.ravel().tolist(), top[1].data.ravel().tolist()
+    ([5.0, 2.0], [1.0, 2.0])
+    >>> top[0].diff[...] = [10, 20]
+    >>> layer.backward(top, [True], bottom)
+    >>> bottom[0].diff.ravel().tolist()
+    [0.0, 10.0, 20.0]
+    """
+
+    pool: str | int | None = None
+    kernel_size: int | None = None
+    kernel_h: int | None = None
+    kernel_w: int | None = None
+    stride: int | None = None
+    stride_h: int | None = None
+    stride_w: int | None = None
+    pad: int | None = None
+    pad_h: int | None = None
+    pad_w: int | None = None
+    global_pooling: bool = False
+    round_mode: str | int = "CEIL"
+    engine: str | int = "DEFAULT"
+    phase: str | int = "TRAIN"
+    seed: Any = None
+    method: InitVar[str | int | None] = None
+
+    def __post_init__(self, method: str | int | None) -> None:
+        if method is None:
+            self.pool = "MAX" if self.pool is None else enum_name("pool", self.pool)
+        elif self.pool is None:
+            self.pool = enum_name("method", method)
+        else:
+            raise ValueError("give pool or method, its other spelling, but not both")
+        super().__post_init__()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "seed":
+            self._generator = _options.generator(value)
+        super().__setattr__(name, value)
+
+    def _translate(self) -> _Settings:
+        method = enum_name("pool", self.pool)
+        kernel = self._pair("kernel_size", "kernel_h", "kernel_w", least=1)
+        stride = self._pair("stride", "stride_h", "stride_w", least=1) or (1, 1)
+        pad = self._pair("pad", "pad_h", "pad_w", least=0) or (0, 0)
+        if flag("global_pooling", self.global_pooling):
+            # Real files spell out the defaults, and Caffe lets them.
+            if kernel is not None or stride != (1, 1) or pad != (0, 0):
+                raise ValueError(
+                    "global_pooling allows no kernel, stride or pad, "
+                    f"but has kernel {kernel}, stride {stride} and pad {pad}"
+                )
+        elif kernel is None:
+            raise ValueError("give kernel_size, or kernel_h and kernel_w, or global_pooling")
+        elif pad[0] >= kernel[0] or pad[1] >= kernel[1]:
+            raise ValueError(f"pad {pad} must be less than the kernel {kernel}")
+        if method == "STOCHASTIC" and any(pad):
+            raise ValueError(f"STOCHASTIC pooling allows no padding, but pad is {pad}")
+        enum_name("engine", self.engine)
+        ceil = enum_name("round_mode", self.round_mode) == "CEIL"
+        training = enum_name("phase", self.phase) == "TRAIN"
+        return _Settings(method, kernel, stride, pad, ceil, training)
+
+    def _pair(self, single: str, height: str, width: str, least: int) -> _Pair | None:
+        given = {
+            name: integer(name, value, least)
+            for name in (single, height, width)
+            if (value := getattr(self, name)) is not None
+        }
+        if not given:
+            return None
+        if list(given) == [single]:
+            return given[single], given[single]
+        if list(given) == [height, width]:
+            return given[height], given[width]
+        raise ValueError(
+            f"give either {single}, or both {height} and {width}, not {' with '.join(given)}"
+            + (" alone" if len(given) == 1 else "")
+        )
+
+    def _checked(self, bottom: Blobs, top: Blobs) -> tuple[Plan, Buffer, list[Buffer]]:
+        settings = self._settings()
+        method = settings.pool
+        (x,) = _layer.counted("Pooling", "bottom", bottom, 1, 1)
+        tops = _layer.counted(f"{method} pooling", "top", top, 1, 2 if method == "MAX" else 1)
+        plan = _plan(settings, x.shape)
+        dtype = x.dtype
+        if method != "MAX":
+            _layer.require_floating(f"{method} pooling", dtype)
+        _layer.require_top_dtype("top[0]", tops[0], dtype)
+        if len({id(data.storage) for data in (x, *tops)}) <= len(tops):
+            raise ValueError("Pooling cannot work in place: each blob must have data of its own")
+        if len(tops) == 2:
+            _layer.require_top_dtype("top[1]", tops[1], dtype, _dtypes.INT32)
+            _require_room_for_indices(plan, tops[1].dtype if tops[1].is_ours else dtype)
+        return plan, x, tops
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        """Give the tops the shape that follows from the bottom. `forward` does this too."""
+        plan, _, tops = self._checked(bottom, top)
+        _layer.reshaped(top, tops, plan.output_shape)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        """Pool the bottom's data into the first top's, on the current mode's side."""
+        plan, x, tops = self._checked(bottom, top)
+        settings, gpu = self._settings(), on_gpu()
+        tops = _layer.reshaped(top, tops, plan.output_shape)
+        source, out = x.read(gpu), tops[0].room(gpu)
+        self._saved = None
+        if len(tops) == 2:
+            mask = tops[1].room(gpu)
+            pool(source, plan, _MAX, None, (out, mask), MaskMode.EXPOSED, mask.dtype)
+        elif settings.pool == "AVE":
+            pool(source, plan, _AVE, None, out)
+        elif settings.pool == "STOCHASTIC" and not settings.training:
+            pool(source, plan, Rule(Kernel.EXPECTATION), None, out)
+        else:
+            is_max = settings.pool == "MAX"
+            rule = _MAX if is_max else _options.stochastic_rule(True, self._generator)
+            mask = pool(source, plan, rule, None, out, MaskMode.STORED).mask
+            self._saved = (settings, [plan.input_shape], mask)
+        for data in tops:
+            data.written(gpu)
+
+    def backward(self, top: Blobs, propagate_down: Any, bottom: Blobs) -> None:
+        """Overwrite the bottom's diff from the first top's, unless its flag is false."""
+        plan, x, tops = self._checked(bottom, top)
+        if not _layer.flags(propagate_down, 1)[0]:
+            return
+        settings, gpu = self._settings(), on_gpu()
+        _layer.require_floating("a gradient", x.dtype)
+        if settings.pool == "STOCHASTIC" and not settings.training:
+            raise RuntimeError("STOCHASTIC pooling has no gradient in the TEST phase")
+        rule, mask = (_AVE_BACKWARD if settings.pool == "AVE" else ROUTE), None
+        if rule is ROUTE and len(tops) == 1:
+            stored = self._stored([plan.input_shape])
+            mask = stored._replace(array=moved(stored.array, gpu))
+        for number, data in enumerate(tops):
+            _layer.require_shape(f"top[{number}]", data, plan.output_shape)
+        if len(tops) == 2:
+            mask = tops[1].read(gpu)
+        dy, dx = buffers("top", top, "diff")[0], buffers("bottom", bottom, "diff")[0]
+        transfer("top[0].diff", dy.read(gpu), plan, rule, None, dx.room(gpu), mask)
+        dx.written(gpu)
+
+
+def _require_room_for_indices(plan: Plan, dtype: _dtypes.DType) -> None:
+    try:
+        _dtypes.exposed_mask(plan.cells, dtype, True)
+    except ValueError as error:
+        raise ValueError(
+            f"top[1] cannot be the mask ({error}): leave it out, or make it an int32 Blob"
+        ) from None
+
+
+@lru_cache(maxsize=1024)
+def _plan(settings: _Settings, shape: Shape) -> Plan:
+    if len(shape) != 4 or 0 in shape[2:]:
+        raise ValueError(f"bottom[0] must be (N, C, H, W) with H and W above 0, not {shape}")
+    rounding = _core.caffe_rounding(settings.ceil, any(settings.pad))
+    per_axis = zip(
+        ("height", "width"),
+        shape[2:],
+        settings.kernel or shape[2:],
+        settings.stride,
+        settings.pad,
+        strict=True,
+    )
+    windows = []
+    for name, length, kernel, stride, pad in per_axis:
+        integer(f"the kernel's {name}", kernel, 1)
+        outputs = _core.count_windows(rounding, length, kernel, stride, pad, pad)
+        if outputs < 1:
+            raise ValueError(
+                f"the {name} {length} of bottom[0] gives no output "
+                f"with kernel {kernel}, stride {stride} and pad {pad}"
+            )
+        windows.append(Axis(length, outputs, kernel, stride, 1, pad, pad))
+    return Plan(shape, (2, 3), tuple(windows))
