@@ -1,0 +1,42 @@
+import doctest
+
+import numpy as np
+import pytest
+from documents import run_examples
+from legacy import naive
+from legacy.running import assert_close, blob, forward, small_integers
+
+import pypool
+from pypool import caffe, paddle
+
+PUBLIC = [
+    caffe,
+    paddle,
+    *(getattr(part, name) for part in (caffe, paddle) for name in part.__all__),
+]
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_each_public_name_has_an_example_that_holds(public):
+    names = {"caffe": caffe, "paddle": paddle, "np": np}
+    example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_the_examples_of_the_porting_page():
+    assert run_examples("docs/porting.md", lambda block: True) == 2
+
+
+def test_the_porting_pages_recipe_for_leaving_caffe():
+    for length, k, s, p in np.ndindex(7, 4, 4, 4):
+        length, k, s = length + 1, k + 1, s + 1
+        window = ((k, k), (s, s), (p, p))
+        if p >= k or (s > k and not p) or min(naive.caffe_sizes((length, 5), *window)) < 1:
+            continue
+        x, fields = small_integers(0, (1, 1, length, 5)), {"kernel_size": k, "stride": s, "pad": p}
+        for pool, y in [
+            ("MAX", pypool.max_pool(x, k, s, p, ceil_mode=True)),
+            ("AVE", pypool.avg_pool(x, k, s, p, ceil_mode=True, count_include_pad=True)),
+        ]:
+            assert_close(forward(caffe.PoolingLayer(pool=pool, **fields), [blob(x)])[0].data, y)
