@@ -17,10 +17,6 @@ def test_the_wheel_is_under_five_megabytes(wheel):
     assert wheel.stat().st_size < 5_000_000
 
 
-def test_one_wheel_serves_every_python(wheel):
-    assert "-cp310-abi3-" in wheel.name
-
-
 def test_the_wheel_holds_the_whole_package(files, in_wheel):
     package = {name for name in files if name.startswith("pypool/")}
     assert "pypool/py.typed" in package

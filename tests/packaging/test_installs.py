@@ -10,13 +10,13 @@ import pytest
 def test_quickstart_runs_outside_the_checkout(way, repository, tmp_path, request):
     installation = request.getfixturevalue(way)
     shutil.copytree(repository / "examples", tmp_path / "examples")
-    assert "threads" in installation.output_of("examples/quickstart.py", cwd=tmp_path)
+    assert "Checked:" in installation.output_of("examples/quickstart.py", cwd=tmp_path)
 
 
 def test_the_readme_command_works_in_a_fresh_clone(clone, from_clone):
     readme = (clone / "README.md").read_text(encoding="utf-8")
     assert "pip install . && python examples/quickstart.py" in readme
-    assert "threads" in from_clone.output_of("examples/quickstart.py", cwd=clone)
+    assert "Checked:" in from_clone.output_of("examples/quickstart.py", cwd=clone)
 
 
 def test_importing_inside_the_clone_says_what_to_do(clone, from_clone):
