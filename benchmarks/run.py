@@ -8,7 +8,9 @@ from __future__ import annotations
 import argparse
 import importlib
 import multiprocessing
+import sys
 import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -38,13 +40,18 @@ def main() -> None:
         tuple(arguments.rows), tuple(arguments.tables), arguments.peers, arguments.smoke
     )
     directory = arguments.output or (DIRECTORY if options == Options() else None)
-    targets = []
+    targets, failed = [], []
     for name in arguments.suites or _DEFAULT:
         print(f"## {name}\n", flush=True)
         start = time.perf_counter()
         # A process for each suite, so that none inherits another's thread pools or heap.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(_run_suite, SUITES[name], options).result()
+            running = process.submit(_run_suite, SUITES[name], options)
+        if error := running.exception():
+            traceback.print_exception(error.__cause__ or error)
+            failed.append(name)
+            continue
+        result = running.result()
         for table in result.tables:
             print(table.markdown(), end="\n\n")
         outcome = "" if result.tables else ", and no row matched"
@@ -54,6 +61,8 @@ def main() -> None:
             result.save(directory / f"{name}.json")
     if targets:
         print(f"## targets\n\n{targets_markdown(targets)}")
+    if failed:
+        sys.exit(f"These suites failed, and saved nothing: {', '.join(failed)}")
 
 
 def _run_suite(module: str, options: Options) -> Result:
