@@ -74,6 +74,11 @@ def results_with_mask(call, shape, dtype, like, mask_dtype=np.int32):
     return call(return_mask=True), out
 
 
+@oracle.quiet
+def _sizes(array):
+    return np.abs(array.astype(np.float64))
+
+
 def computed_dtype(dtype):
     return dtype if oracle.is_floating(dtype) else np.dtype(np.float64)
 
@@ -132,7 +137,7 @@ def check_avg_pool(x, window, *, device=None, **options):
         for y in averages:
             assert_same(y, expected)
         return
-    size = oracle.avg_pool(np.abs(x.astype(np.float64)), window, **options)
+    size = oracle.avg_pool(_sizes(x), window, **options)
     for y in averages:
         assert_close(y, expected, dtype, size)
     if dtype != x.dtype:
@@ -214,7 +219,7 @@ def check_eltwise(op, arrays, *, coeffs=None, device=None):
         for y in (*results(call, first.shape, first.dtype, first), layer(arrays)):
             assert_same(y, expected)
     else:
-        sizes = [np.abs(array.astype(np.float64)) for array in arrays]
+        sizes = list(map(_sizes, arrays))
         size, _ = oracle.eltwise(op, sizes, coeffs and [abs(coeff) for coeff in coeffs])
         dtype = computed_dtype(first.dtype)
         for y in (*results(call, first.shape, dtype, first), layer(arrays)):

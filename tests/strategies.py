@@ -4,6 +4,7 @@ A `Case` is a recipe for an array, so a failure prints as a few numbers. The dat
 integers, which make ties common and sums exact.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -72,6 +73,7 @@ class Case(NamedTuple):
         return np.nan_to_num(np.abs(self.array(np.float64))).clip(0, 100).astype(dtype)
 
 
+@functools.cache
 def _between(least, most):
     """Uniform, where st.integers favours the ends: kernels have a tail for every remainder."""
     return st.sampled_from(range(least, most + 1))
@@ -85,19 +87,17 @@ def is_valid(shape, window):
     return True
 
 
-@st.composite
-def _short_axis(draw):
-    """Kernel, stride and dilation, with the common ones often."""
-    common = st.sampled_from([(2, 2, 1), (3, 2, 1), (3, 1, 1)])
-    dilations = st.sampled_from([1, 1, 1, 2, 3])
-    return draw(common | st.tuples(_between(1, 7), _between(1, 4), dilations))
+# An axis is a kernel, a stride and a dilation.
+_DILATIONS = st.sampled_from([1, 1, 1, 2, 3])
+_COMMON_AXES = st.sampled_from([(2, 2, 1), (3, 2, 1), (3, 1, 1)])
+_SHORT_AXES = _COMMON_AXES | st.tuples(_between(1, 7), _between(1, 4), _DILATIONS)
 
 
 @st.composite
 def _long_axis(draw):
     kernel = draw(_between(8, 70))
     stride = draw(st.sampled_from([1, 1, 1, 2, 3, kernel // 2, kernel, kernel, kernel + 1]))
-    return kernel, stride, draw(st.sampled_from([1, 1, 1, 2, 3]))
+    return kernel, stride, draw(_DILATIONS)
 
 
 @st.composite
@@ -106,9 +106,9 @@ def _sliding(draw, rooms, long):
     rank = len(rooms)
     if long:
         long_axes = draw(st.sets(st.sampled_from(range(rank)), min_size=1, max_size=2))
-        steps = [draw(_long_axis() if n in long_axes else _short_axis()) for n in range(rank)]
+        steps = [draw(_long_axis() if n in long_axes else _SHORT_AXES) for n in range(rank)]
     else:
-        steps = [draw(_short_axis()) for _ in rooms]
+        steps = [draw(_SHORT_AXES) for _ in rooms]
     if draw(st.booleans()) and not (long and rank == 3):
         steps = [max(steps)] * rank
     while math.prod(kernel for kernel, _, _ in steps) > 1300:  # the oracle loops over the taps
@@ -162,6 +162,27 @@ def cases(draw, kind="short", *, fills=FILLS, ranks=(2, 1, 2, 3), widest=70, cel
         if arrangement == "scattered":
             order = tuple(draw(st.permutations(places)))
     return Case(shape, {**window, "axes": axes}, order, draw(st.sampled_from(fills)), draw(SEEDS))
+
+
+@st.composite
+def stretched(draw, small_cases, work=1_000_000):
+    """A case with one or two axes lengthened, so that kernels cut it into many tiles.
+
+    `work` bounds the cells times the taps, which is what the oracle pays.
+    """
+    case = draw(small_cases)
+    shape = list(case.shape)
+    taps = math.prod(case.window.get("kernel", ()))
+    factor = max(work / max(taps, 8) / math.prod(shape), 1)
+    axes = draw(st.sets(st.sampled_from(range(len(shape))), min_size=1, max_size=2))
+    window = dict(case.window)
+    for axis in axes:
+        growth = factor ** (1 / len(axes))
+        shape[axis] = int(shape[axis] * growth) + draw(_between(0, 3))
+        if "output_size" in window:
+            sizes = zip(window["axes"], window["output_size"], strict=True)
+            window["output_size"] = tuple(int(n * growth) if a == axis else n for a, n in sizes)
+    return case._replace(shape=tuple(shape), window=window)
 
 
 SEEDS = st.integers(0, 2**16)

@@ -1,0 +1,72 @@
+"""The examples in docstrings, in the README and in the manual work as shown."""
+
+import doctest
+import re
+
+import documents
+import numpy as np
+import pytest
+
+import pypool
+
+QUICKSTART = documents.ROOT / "examples" / "quickstart.py"
+OPTIONAL = re.compile(r"pypool\.(onnx|torch|caffe)|import (torch|dask)|device=\"cuda")
+
+
+@pytest.mark.parametrize("name", pypool.__all__)
+def test_each_public_name_has_a_working_example(name):
+    finder = doctest.DocTestFinder(recurse=False)
+    [example] = finder.find(getattr(pypool, name), name, globs={"pypool": pypool})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/cookbook.md"])
+def test_the_examples_of_a_page(page, monkeypatch):
+    monkeypatch.chdir(documents.ROOT)
+    assert documents.run_examples(page, lambda block: not OPTIONAL.search(block)) > 0
+
+
+def test_importing_pypool_loads_nothing_optional(python):
+    modules = python("-c", "import pypool, sys; print(*sys.modules)").stdout.split()
+    optional = {"torch", "onnx", "dask", "pycuda", "ml_dtypes", "google.protobuf"}
+    dialects = {f"pypool.{name}" for name in ("caffe", "paddle", "onnx", "torch")}
+    assert not (optional | dialects) & set(modules)
+
+
+def test_the_quickstart_pools_its_photograph(python):
+    printed = python(QUICKSTART).stdout
+    assert all(word in printed for word in ("instruction set:", "threads:", " ms", "Checked"))
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        np.ones((5, 7), ">i2"),
+        np.full((4, 6, 4), np.nan),
+        np.eye(3, dtype=bool),
+        np.full((2, 2), 1e300),
+    ],
+)
+def test_the_quickstart_pools_a_given_file(python, tmp_path, picture):
+    np.save(tmp_path / "picture.npy", picture)
+    assert "Checked" in python(QUICKSTART, "picture.npy").stdout
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda path: None,
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_text("not an array"),
+        lambda path: np.save(path, np.ones(5)),
+        lambda path: np.save(path, np.ones((1, 1))),
+        lambda path: np.save(path, np.ones((4, 4), complex)),
+    ],
+    ids=["missing", "empty", "text", "vector", "tiny", "complex"],
+)
+def test_the_quickstart_explains_a_bad_file(python, tmp_path, make):
+    make(tmp_path / "picture.npy")
+    process = python(QUICKSTART, "picture.npy", check=False)
+    assert process.returncode == 1
+    assert "picture.npy" in process.stderr and "Traceback" not in process.stderr

@@ -1,0 +1,129 @@
+"""Thread counts, Python threads and forks."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import pypool
+from pypool import _core
+
+needs_openmp = pytest.mark.skipif(not _core.has_openmp(), reason="built without OpenMP")
+on_linux = pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs /proc")
+
+PROBLEMS = {
+    "planes": ((64, 56, 56), {"kernel": 3, "stride": 2, "padding": 1, "axes": (1, 2)}),
+    "image": ((700, 701), {"kernel": 3, "stride": 1, "padding": 1}),
+    "channels-last": ((60, 61, 67), {"kernel": 3, "stride": 1, "axes": (0, 1)}),
+    "long": ((500, 501), {"kernel": 21, "stride": 3, "padding": "same"}),
+    "long-1d": ((400_001,), {"kernel": 63, "stride": 1}),
+    "volume": ((60, 61, 62), {"kernel": (3, 3, 3), "stride": 2}),
+    "global": ((900, 901), {"kernel": (900, 901)}),
+}
+
+
+def every_result(x, window):
+    """The bytes of each operation's result and gradient."""
+    layers = [pypool.MaxPool(**window), pypool.AvgPool(**window), pypool.LpPool(**window)]
+    layers += [pypool.AvgPool(**window, nan_policy="omit"), pypool.StochasticPool(**window, rng=0)]
+    arrays = [pypool.eltwise("prod", [x, x, x])]
+    for layer in layers:
+        arrays += [y := layer(x), layer.backward(y)]
+    y, mask = pypool.max_pool(x, **window, return_mask=True)
+    arrays += [mask, pypool.max_unpool(arrays[-2], mask, x.shape, **window)]
+    return [array.tobytes() for array in arrays]
+
+
+def rough(shape, seed=0):
+    """Values whose sums depend on the order of addition."""
+    return np.random.default_rng(seed).random(shape, np.float32)
+
+
+@needs_openmp
+@pytest.mark.parametrize(("shape", "window"), PROBLEMS.values(), ids=PROBLEMS)
+def test_the_same_bits_at_any_thread_count(set_threads, shape, window):
+    x = rough(shape)
+    set_threads(1)
+    expected = every_result(x, window)
+    for count in (2, 7):
+        set_threads(count)
+        assert pypool.get_num_threads() == count
+        differing = [n for n, found in enumerate(every_result(x, window)) if found != expected[n]]
+        assert not differing
+
+
+@pytest.mark.parametrize("shared_plan", [True, False])
+def test_many_python_threads_at_once(shared_plan):
+    count, window = 16, {"kernel": 3, "stride": 2, "padding": 1}
+    inputs = [rough((300, 300 if shared_plan else 300 + n), n) for n in range(count)]
+    start = threading.Barrier(count)
+
+    def work(x):
+        start.wait()
+        return [every_result(x, window) for _ in range(3)]
+
+    with ThreadPoolExecutor(count) as threads:
+        found = list(threads.map(work, inputs))
+    for x, repeats in zip(inputs, found, strict=True):
+        assert repeats.count(every_result(x, window)) == 3
+
+
+@needs_openmp
+@on_linux
+@pytest.mark.parametrize(("side", "extra_threads"), [(8, 0), (3000, 2)])
+def test_one_large_image_uses_every_thread_and_a_small_one_does_not(python, side, extra_threads):
+    script = f"""
+        import os, numpy, pypool
+        before = len(os.listdir("/proc/self/task"))
+        pypool.set_num_threads(3)
+        pypool.max_pool(numpy.ones(({side}, {side}), "f4"), 2)
+        print(len(os.listdir("/proc/self/task")) - before)
+    """
+    assert int(python("-c", script).stdout) == extra_threads
+
+
+@needs_openmp
+def test_threadpoolctl_limits_the_threads():
+    import threadpoolctl
+
+    before = pypool.get_num_threads()
+    if before == 1:
+        pytest.skip("only one thread to begin with")
+    with threadpoolctl.threadpool_limits(1):
+        assert pypool.get_num_threads() == 1
+    assert pypool.get_num_threads() == before
+
+
+@needs_openmp
+def test_the_setting_leaves_other_users_of_openmp_alone(set_threads):
+    import threadpoolctl
+
+    before = threadpoolctl.threadpool_info()
+    assert any(library["user_api"] == "openmp" for library in before)
+    set_threads(5)
+    pypool.max_pool(np.ones((2000, 2000), np.float32), 2)
+    assert threadpoolctl.threadpool_info() == before
+
+
+def test_omp_num_threads_limits_the_threads(python):
+    script = "import pypool; print(pypool.get_num_threads())"
+    assert int(python("-c", script, OMP_NUM_THREADS="1").stdout) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_pool(python):
+    script = """
+        import os, signal, numpy, pypool
+        x = numpy.random.default_rng(0).random((2000, 2000), "f4")
+        pypool.set_num_threads(2)
+        y = pypool.max_pool(x, 2)
+        if os.fork() == 0:
+            signal.alarm(120)  # a child that hangs must not outlive the test
+            pypool.set_num_threads(2)
+            os._exit(int((pypool.max_pool(x, 2) != y).any()))
+        assert os.wait()[1] == 0
+        assert (pypool.max_pool(x, 2) == y).all()
+    """
+    python("-c", script)
