@@ -1,0 +1,189 @@
+"""ONNX's pooling operators on pypool's kernels, for ``onnx.reference.ReferenceEvaluator``.
+
+`OPS` holds MaxPool, AveragePool, LpPool, MaxUnpool, GlobalMaxPool, GlobalAveragePool and
+GlobalLpPool. Install with the extra ``[onnx]``.
+
+>>> import numpy as np
+>>> from onnx.helper import make_node
+>>> from onnx.reference import ReferenceEvaluator
+>>> from pypool.onnx import OPS
+>>> node = make_node("MaxPool", ["x"], ["y", "indices"], kernel_shape=[2], strides=[2])
+>>> x = np.array([[[1, 5], [7, 2]]], np.float32)
+>>> y, indices = ReferenceEvaluator(node, new_ops=OPS).run(None, {"x": x})
+>>> y.tolist(), indices.tolist()
+([[[5.0], [7.0]]], [[[1], [2]]])
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arguments import array_shape, choice, integer
+from ._functions import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
+from ._operations import pool, transfer
+from ._options import lp_rule
+from ._plan import Axis, Plan, Shape
+from ._rule import UNPOOL
+from ._window import whole
+
+try:
+    from onnx.reference.op_run import OpRun
+except ImportError as error:
+    raise ImportError("pypool.onnx needs onnx: install pypool with the extra [onnx]") from error
+
+__all__ = ["OPS"]
+
+_Tensor = NDArray[Any]
+_Attribute = Sequence[int] | None
+_AUTO_PADS = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"}
+
+
+def _spatial_shape(x: _Tensor) -> Shape:
+    if x.ndim < 2:
+        raise ValueError(f"X has shape {x.shape}, but must have shape (N, C, D1, ..., Dn)")
+    return tuple(x.shape[2:])
+
+
+def _entries(name: str, values: _Attribute, count: int, least: int) -> list[int]:
+    """An attribute with `count` entries. ONNX's defaults are also its least values."""
+    if values is None:
+        return [least] * count
+    if len(values) != count:
+        raise ValueError(f"{name} {list(values)} must have {count} entries for the rank of X")
+    return [integer(f"each entry of {name}", value, least) for value in values]
+
+
+def _window(
+    x: _Tensor,
+    *,
+    kernel_shape: _Attribute,
+    strides: _Attribute,
+    pads: _Attribute,
+    dilations: _Attribute = None,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+) -> dict[str, Any]:
+    """The window arguments of pypool's functions."""
+    rank = len(_spatial_shape(x))
+    sides = _entries("pads", pads, 2 * rank, 0)
+    padding: Any = tuple(zip(sides[:rank], sides[rank:], strict=True))
+    if choice("auto_pad", auto_pad, ("NOTSET", *_AUTO_PADS)) != "NOTSET":
+        if any(sides):
+            raise ValueError(f"pads {sides} cannot be used together with auto_pad {auto_pad}")
+        padding = _AUTO_PADS[auto_pad]
+    return {
+        "kernel": _entries("kernel_shape", kernel_shape, rank, 1),
+        "stride": _entries("strides", strides, rank, 1),
+        "padding": padding,
+        "dilation": _entries("dilations", dilations, rank, 1),
+        "ceil_mode": ceil_mode,
+        "axes": range(2, x.ndim),
+    }
+
+
+def _pooling_window(x: _Tensor, **attributes: Any) -> dict[str, Any]:
+    if not 1 <= len(_spatial_shape(x)) <= 3:
+        raise ValueError(f"X has shape {x.shape}, but pypool pools 1 to 3 spatial axes")
+    return _window(x, **attributes)
+
+
+def _tensor_indices(mask: _Tensor, x: _Tensor, column_major: bool) -> _Tensor:
+    """Turn indices within a plane into indices within the whole tensor."""
+    spatial = _spatial_shape(x)
+    if column_major:
+        mask = np.ravel_multi_index(np.unravel_index(mask, spatial), spatial, order="F")
+    planes = np.arange(x.shape[0] * x.shape[1], dtype=np.int64)
+    indices: _Tensor = mask + planes.reshape(_one_per_plane(x)) * math.prod(spatial)
+    return indices
+
+
+def _flat_planes(x: _Tensor) -> _Tensor:
+    """`x` with one spatial axis, so that the global operators take any rank."""
+    cells = math.prod(_spatial_shape(x))
+    return x.reshape(*x.shape[:2], cells)
+
+
+def _one_per_plane(x: _Tensor) -> Shape:
+    return (*x.shape[:2], *(1,) * (x.ndim - 2))
+
+
+def _unpooled_shape(x: _Tensor, window: dict[str, Any]) -> list[int]:
+    per_axis = zip(x.shape[2:], window["kernel"], window["stride"], window["padding"], strict=True)
+    lengths = [(n - 1) * stride + kernel - sum(sides) for n, kernel, stride, sides in per_axis]
+    return [*x.shape[:2], *lengths]
+
+
+# The evaluator matches these to nodes by class name, and passes attributes as keywords.
+
+
+class MaxPool(OpRun):
+    def _run(self, x: _Tensor, *, storage_order: int, **attributes: Any) -> tuple[_Tensor, ...]:
+        window = _pooling_window(x, **attributes)
+        column_major = integer("storage_order", storage_order, 0, 1) == 1
+        if len(self.output) == 1:
+            return (max_pool(x, **window),)
+        y, mask = max_pool(x, **window, return_mask=True)
+        return y, _tensor_indices(mask, x, column_major)
+
+
+class AveragePool(OpRun):
+    def _run(self, x: _Tensor, *, count_include_pad: Any, **attributes: Any) -> tuple[_Tensor]:
+        window = _pooling_window(x, **attributes)
+        return (avg_pool(x, **window, count_include_pad=count_include_pad),)
+
+
+class LpPool(OpRun):
+    def _run(self, x: _Tensor, *, p: float, **attributes: Any) -> tuple[_Tensor]:
+        return (lp_pool(x, **_pooling_window(x, **attributes), p=p),)
+
+
+class MaxUnpool(OpRun):
+    def _run(
+        self, x: _Tensor, indices: _Tensor, output_shape: _Tensor | None = None, **attributes: Any
+    ) -> tuple[_Tensor]:
+        inferred = _unpooled_shape(x, _window(x, **attributes))
+        shape = array_shape("output_shape", inferred if output_shape is None else output_shape)
+        if len(shape) != x.ndim:
+            raise ValueError(f"output_shape {shape} must have the rank of X, which is {x.ndim}")
+        if indices.shape != x.shape:
+            raise ValueError(f"I has shape {indices.shape}, but X has shape {x.shape}")
+        if x.size == 0:
+            return (np.zeros(shape, x.dtype),)
+        cells = math.prod(shape)
+        # The kernel would take -1 for "no cell", which ONNX does not know.
+        for index in (indices.min(), indices.max()):
+            if not 0 <= index < cells:
+                raise ValueError(f"I holds {index}, but the output {shape} has {cells} elements")
+        one_plane = Plan((cells,), (0,), (Axis(cells, x.size),))
+        return (transfer("X", x.ravel(), one_plane, UNPOOL, mask=indices.ravel()).reshape(shape),)
+
+
+class GlobalMaxPool(OpRun):
+    def _run(self, x: _Tensor) -> tuple[_Tensor]:
+        return (global_max_pool(_flat_planes(x), axes=2).reshape(_one_per_plane(x)),)
+
+
+class GlobalAveragePool(OpRun):
+    def _run(self, x: _Tensor) -> tuple[_Tensor]:
+        return (global_avg_pool(_flat_planes(x), axes=2).reshape(_one_per_plane(x)),)
+
+
+class GlobalLpPool(OpRun):
+    def _run(self, x: _Tensor, *, p: float) -> tuple[_Tensor]:
+        return (pool(_flat_planes(x), whole(2), lp_rule(p)).y.reshape(_one_per_plane(x)),)
+
+
+OPS: list[type[OpRun]] = [
+    MaxPool,
+    AveragePool,
+    LpPool,
+    MaxUnpool,
+    GlobalMaxPool,
+    GlobalAveragePool,
+    GlobalLpPool,
+]
