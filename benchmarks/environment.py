@@ -45,6 +45,15 @@ def describe() -> dict[str, str]:
     return facts | {name: os.environ[name] for name in filter(_THREAD_SETTINGS.match, os.environ)}
 
 
+def time_spent_by_others() -> float:
+    """A clock of the processor seconds that went neither to this process nor to ended children."""
+    user, nice, system, _idle, _waiting, *interrupts_and_stolen = map(
+        int, Path("/proc/stat").read_text().split()[1:9]
+    )
+    busy = (user + nice + system + sum(interrupts_and_stolen)) / os.sysconf("SC_CLK_TCK")
+    return busy - sum(os.times()[:4])
+
+
 def _processor() -> str:
     names = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     return str(names[0]) if names else platform.machine()

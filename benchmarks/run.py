@@ -32,6 +32,7 @@ SUITES = {
     "cuda": "cuda_pooling",
 }
 _DEFAULT = [name for name in SUITES if name != "cuda"]
+_QUIET_CORES = 0.15
 
 
 def main() -> None:
@@ -43,19 +44,12 @@ def main() -> None:
     targets, failed = [], []
     for name in arguments.suites or _DEFAULT:
         print(f"## {name}\n", flush=True)
-        start = time.perf_counter()
-        # A process for each suite, so that none inherits another's thread pools or heap.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            running = process.submit(_run_suite, SUITES[name], options)
-        if error := running.exception():
-            traceback.print_exception(error.__cause__ or error)
+        try:
+            result = _run_and_print(SUITES[name], options)
+        except Exception:
+            traceback.print_exc()
             failed.append(name)
             continue
-        result = running.result()
-        for table in result.tables:
-            print(table.markdown(), end="\n\n")
-        outcome = "" if result.tables else ", and no row matched"
-        print(f"It took {time.perf_counter() - start:.0f} s{outcome}.\n", flush=True)
         targets += result.targets
         if directory is not None:
             result.save(directory / f"{name}.json")
@@ -63,6 +57,22 @@ def main() -> None:
         print(f"## targets\n\n{targets_markdown(targets)}")
     if failed:
         sys.exit(f"These suites failed, and saved nothing: {', '.join(failed)}")
+
+
+def _run_and_print(module: str, options: Options) -> Result:
+    start, others_at_start = time.perf_counter(), environment.time_spent_by_others()
+    # A process for each suite, so that none inherits another's thread pools or heap.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        result = process.submit(_run_suite, module, options).result()
+    seconds = time.perf_counter() - start
+    for table in result.tables:
+        print(table.markdown(), end="\n\n")
+    print(f"It took {seconds:.0f} s{'' if result.tables else ', and no row matched'}.\n")
+    busy_cores = (environment.time_spent_by_others() - others_at_start) / seconds
+    if busy_cores > _QUIET_CORES:
+        result.environment["other work"] = f"{busy_cores:.1f} cores"
+        print(f"Other work kept {busy_cores:.1f} cores busy, which distorts threaded timings.\n")
+    return result
 
 
 def _run_suite(module: str, options: Options) -> Result:
