@@ -1,0 +1,110 @@
+"""Global pooling as a tree over the chunks, so that no task holds a whole plane."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._dtypes import FLOAT64, INT64, DType
+from ..._plan import Axis, Plan, Shape
+from ..._rule import Kernel, Rule
+from ..base import Array, Result
+from ..cpu import CPU
+from . import masks
+from .graph import Graph, grid
+from .tasks import Call, on_chunk
+from .tiling import spans
+
+_FAN_IN = 8
+
+# An extremum with its index in the plane, or a sum with its number of terms.
+_Partial = tuple[Array, Array]
+
+
+def applies(call: Call, source: Array) -> bool:
+    plan = call.plan
+    return (
+        call.rule.kernel in (Kernel.EXTREMUM, Kernel.AVERAGE)
+        and not (call.rule.fill_lowest or call.rule.divisor)
+        and all(map(_is_whole_axis, plan.windows))
+        and any(source.numblocks[axis] > 1 for axis in plan.axes)
+    )
+
+
+def _is_whole_axis(window: Axis) -> bool:
+    wanted = (1, window.length, 1, 0)
+    return (window.outputs, window.kernel, window.dilation, window.before) == wanted
+
+
+def reduce(graph: Graph, call: Call, source: Array) -> list[Array | None]:
+    axes = call.plan.axes
+    chunks = list(map(spans, source.chunks))
+    blocks = graph.gather("source", source, chunks)
+    planes: dict[Shape, list[Any]] = defaultdict(list)
+    for index, place in grid(chunks):
+        key = graph.add("chunk", index, partial(_of_chunk, call, place), blocks[index])
+        planes[tuple(0 if axis in axes else n for axis, n in enumerate(index))].append(key)
+    roots = {}
+    for index, keys in planes.items():
+        # The list is a queue: each merge takes from the front, and joins the back.
+        merged = 0
+        while len(keys) - merged > 1:
+            group = keys[merged : merged + _FAN_IN]
+            keys.append(graph.add("merge", (*index, merged), partial(_merged, call.rule), *group))
+            merged += len(group)
+        roots[index] = graph.add("finish", index, partial(_finished, call), keys[-1])
+    kept = [[range(1)] if axis in axes else along for axis, along in enumerate(chunks)]
+    return graph.arrays(roots, kept, [call.dtype, call.mask_dtype])
+
+
+def _pooled(array: Array, axes: Shape, rule: Rule, dtype: DType) -> tuple[Array, Any]:
+    windows = tuple(Axis(array.shape[axis], 1, array.shape[axis]) for axis in axes)
+    mask = Result(INT64) if rule.kernel == Kernel.EXTREMUM else None
+    rule = rule._replace(compact_mask=False)
+    with on_chunk([range(length) for length in array.shape]):
+        return CPU.pool(Plan(array.shape, axes, windows), rule, array, Result(dtype), mask)
+
+
+def _of_chunk(call: Call, place: Sequence[range], chunk: Array) -> _Partial:
+    plan, rule = call.plan, call.rule
+    chunk = CPU.view("chunk", chunk)
+    lengths = [chunk.shape[axis] for axis in plan.axes]
+    if rule.kernel == Kernel.EXTREMUM:
+        values, mask = _pooled(chunk, plan.axes, rule, call.dtype)
+        cells = zip(masks.unravel(mask, lengths), plan.axes, strict=True)
+        indices = masks.ravel([c + place[axis].start for c, axis in cells], masks.lengths(plan))
+        return values, np.where(mask < 0, -1, indices)
+    sums, _ = _pooled(chunk, plan.axes, rule._replace(divisor=1.0), FLOAT64)
+    if not rule.omit_nan:
+        return sums, math.prod(lengths)
+    with np.errstate(invalid="ignore"):
+        counts = np.sum(~np.isnan(chunk), plan.axes, keepdims=True)
+    return np.where(counts, sums, 0), counts
+
+
+def _merged(rule: Rule, *partials: _Partial) -> _Partial:
+    values, extras = map(np.stack, zip(*partials, strict=True))
+    if rule.kernel == Kernel.AVERAGE:
+        with np.errstate(all="ignore"):
+            return values.sum(0), extras.sum(0)
+    # In the order of their indices, the kernel's own rules settle ties and NaN.
+    order = np.argsort(extras, 0)
+    values, indices = (np.take_along_axis(array, order, 0) for array in (values, extras))
+    best, winner = _pooled(values, (0,), rule, values.dtype)
+    return best[0], np.take_along_axis(indices, winner, 0)[0]
+
+
+def _finished(call: Call, total: _Partial) -> tuple[Array, Array | None]:
+    values, extras = total
+    if call.rule.kernel == Kernel.EXTREMUM:
+        # In a window that is the whole plane, a tap's number is its index.
+        return values, None if call.mask_dtype is None else extras.astype(call.mask_dtype)
+    with np.errstate(invalid="ignore"):
+        means = values / extras
+    # Averaging one cell converts it by the kernel's rules for rounding and saturation.
+    return _pooled(means, call.plan.axes, Rule(Kernel.AVERAGE), call.dtype)

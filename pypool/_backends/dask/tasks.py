@@ -1,0 +1,204 @@
+"""What a task computes: one block, through the CPU back end, on the calling thread alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import _core
+from ..._dtypes import INT64, DType
+from ..._plan import Axis, Plan
+from ..._rule import FORWARD_KERNELS, EltwiseRule, Rule
+from ..base import Array, Result
+from ..cpu import CPU
+from . import masks
+from .tiling import Tile, start, stop, within
+
+
+class Call(NamedTuple):
+    """What the tasks of one window operation share."""
+
+    plan: Plan
+    rule: Rule
+    dtype: DType
+    mask_dtype: DType | None  # of the mask to write, if any
+    operands: tuple[str, ...]  # which of "source", "mask", "x" and "y" a task gets
+
+    def on_cells(self, operand: str) -> bool:
+        """Whether an operand has the plan's input shape, rather than its output shape."""
+        return operand == "x" or (operand == "source" and self.rule.kernel in FORWARD_KERNELS)
+
+
+class _Run(NamedTuple):
+    """Windows of a tile that are evenly spaced once their `cells` are picked out."""
+
+    window: Axis
+    cells: Any  # a slice or an index array, within the tile
+    outputs: Any  # likewise
+    shift: Array  # for each output, a cell's place in the whole axis less its place in the run
+
+
+@contextmanager
+def on_chunk(spans: Sequence[range]) -> Iterator[None]:
+    """Leave the parallelism to Dask, and say which part of the array an error is about."""
+    threads = _core.set_local_threads(1)
+    try:
+        yield
+    except ValueError as error:
+        where = ", ".join(f"{span.start}:{span.stop}" for span in spans)
+        raise ValueError(f"counting within the block [{where}]: {error}") from None
+    finally:
+        _core.set_local_threads(threads)
+
+
+def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Array | None]:
+    """The target's block and the new mask's."""
+    plan, rule = call.plan, call.rule
+    operands = dict(zip(call.operands, (CPU.view("chunk", block) for block in blocks), strict=True))
+    target_shape = plan.output_shape if rule.kernel in FORWARD_KERNELS else plan.input_shape
+    if all(len(tiles[axis].kept) == target_shape[axis] for axis in plan.axes):
+        # Whole planes need no translation, and leave a mask free to name any of their cells.
+        return _launch(call, tiles, plan.windows, operands)
+
+    winners = None
+    if "mask" in operands:
+        winners = masks.decode(plan, tiles, operands.pop("mask"), rule.compact_mask)
+    runs = [
+        _runs(window, tiles[axis]) for axis, window in zip(plan.axes, plan.windows, strict=True)
+    ]
+    results = [(run, _pool_runs(call, tiles, run, operands, winners)) for run in product(*runs)]
+    target, *found = _assembled(call, tiles, results)
+    kept = tuple(within(tile.kept, _target_span(rule, tile)) for tile in tiles)
+    if call.mask_dtype is None:
+        return target[kept], None
+    missing, *cells = found
+    return target, masks.encode(plan, tiles, cells, missing, rule.compact_mask, call.mask_dtype)
+
+
+def _target_span(rule: Rule, tile: Tile) -> range:
+    return tile.outputs if rule.kernel in FORWARD_KERNELS else tile.cells
+
+
+def _runs(window: Axis, tile: Tile) -> list[_Run]:
+    if not window.adaptive:
+        local = window._replace(
+            length=len(tile.cells),
+            outputs=len(tile.outputs),
+            before=tile.cells.start - start(window, tile.outputs.start),
+            after=window.after if tile.cells.stop == window.length else 0,
+        )
+        return [_Run(local, slice(None), slice(None), np.array([tile.cells.start]))]
+    # A part of an adaptive axis is not itself adaptive, but its windows have just two sizes.
+    outputs = np.arange(tile.outputs.start, tile.outputs.stop)
+    firsts = start(window, outputs)
+    sizes = stop(window, outputs) - firsts
+    runs = []
+    for size in np.unique(sizes).tolist():
+        chosen = np.flatnonzero(sizes == size)
+        cells = (firsts[chosen, None] + np.arange(size)).ravel() - tile.cells.start
+        shift = firsts[chosen] - size * np.arange(chosen.size)
+        local = Axis(cells.size, chosen.size, size, size)
+        if np.array_equal(cells, np.arange(len(tile.cells))) and chosen.size == outputs.size:
+            return [_Run(local, slice(None), slice(None), shift)]
+        runs.append(_Run(local, cells, chosen, shift))
+    return runs
+
+
+def _pool_runs(
+    call: Call,
+    tiles: Sequence[Tile],
+    runs: Sequence[_Run],
+    operands: dict[str, Array],
+    winners: tuple[list[Array], Array] | None,
+) -> list[Array]:
+    """The target; and for a new mask, where it has no winner, then the winners' cells."""
+    plan = call.plan
+
+    def picked(array: Array, of_cells: bool) -> Array:
+        for axis, run in zip(plan.axes, runs, strict=True):
+            index = run.cells if of_cells else run.outputs
+            array = array if isinstance(index, slice) else array.take(index, axis)
+        return array
+
+    local = {name: picked(array, call.on_cells(name)) for name, array in operands.items()}
+    lengths = [run.window.length for run in runs]
+    shifts = [masks.along(plan, axis, run.shift) for axis, run in zip(plan.axes, runs, strict=True)]
+    if winners is not None:
+        cells = [picked(c, False) - shift for c, shift in zip(winners[0], shifts, strict=True)]
+        local["mask"] = np.where(picked(winners[1], False), -1, masks.ravel(cells, lengths))
+    exposed = call._replace(
+        rule=call.rule._replace(compact_mask=False),
+        mask_dtype=None if call.mask_dtype is None else INT64,
+    )
+    target, mask = _launch(exposed, tiles, tuple(run.window for run in runs), local)
+    if mask is None:
+        return [target]
+    cells = masks.unravel(mask, lengths)
+    return [target, mask < 0, *(c + shift for c, shift in zip(cells, shifts, strict=True))]
+
+
+def _launch(
+    call: Call, tiles: Sequence[Tile], windows: tuple[Axis, ...], operands: dict[str, Array]
+) -> tuple[Array, Array | None]:
+    lengths = {axis: window.length for axis, window in zip(call.plan.axes, windows, strict=True)}
+    shape = tuple(lengths.get(axis, len(tile.cells)) for axis, tile in enumerate(tiles))
+    with on_chunk([tile.outputs if "mask" in operands else tile.cells for tile in tiles]):
+        return CPU.pool(
+            Plan(shape, call.plan.axes, windows),
+            call.rule,
+            target=Result(call.dtype),
+            new_mask=None if call.mask_dtype is None else Result(call.mask_dtype),
+            **operands,
+        )
+
+
+def _assembled(
+    call: Call, tiles: Sequence[Tile], results: list[tuple[tuple[_Run, ...], list[Array]]]
+) -> list[Array]:
+    """Put the results of the runs in their places in the tile."""
+    runs, arrays = results[0]
+    if all(isinstance(run.cells, slice) for run in runs):
+        return arrays
+    forward = call.rule.kernel in FORWARD_KERNELS
+    shape = [len(_target_span(call.rule, tile)) for tile in tiles]
+    wholes = [np.zeros(shape, array.dtype) for array in arrays]
+    for runs, arrays in results:
+        places = [np.arange(length) for length in shape]
+        for axis, run in zip(call.plan.axes, runs, strict=True):
+            places[axis] = places[axis][run.outputs if forward else run.cells]
+        for whole, array in zip(wholes, arrays, strict=True):
+            if forward:
+                whole[np.ix_(*places)] = array
+            else:
+                with np.errstate(all="ignore"):
+                    np.add.at(whole, np.ix_(*places), array)  # windows may overlap
+    return wholes
+
+
+def eltwise(
+    rule: EltwiseRule,
+    target: Result,
+    new_mask: Result | None,
+    spans: Sequence[range],
+    *blocks: Array,
+) -> tuple[Array, Array | None]:
+    with on_chunk(spans):
+        return CPU.eltwise(rule, [CPU.view("chunk", block) for block in blocks], target, new_mask)
+
+
+def eltwise_backward(
+    rule: EltwiseRule,
+    targets: Sequence[Result | None],
+    masked: bool,
+    spans: Sequence[range],
+    *blocks: Array,
+) -> list[Array | None]:
+    """The blocks are dy, the inputs, and then the mask if `masked`."""
+    dy, *inputs = (CPU.view("chunk", block) for block in blocks)
+    mask = inputs.pop() if masked else None
+    with on_chunk(spans):
+        return CPU.eltwise_backward(rule, dy, inputs, mask, targets)
