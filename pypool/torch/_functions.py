@@ -1,0 +1,240 @@
+"""The pooling functions of ``torch.nn.functional``: signatures and documentation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .._window import Ints
+from . import _calls
+
+_Sizes = int | Sequence[int | None] | None  # None keeps a length
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Window maxima of (N, C, L) or (C, L), as ``torch.nn.functional.max_pool1d``.
+
+    >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
+    >>> pypool.torch.max_pool1d(x, 2).tolist()
+    [[5.0, 4.0]]
+    """
+    size, window = _calls.sliding(1, input, kernel_size, stride, padding, dilation, ceil_mode)
+    return _calls.max_pool(input, size, window, return_indices)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Window maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.max_pool2d``.
+
+    >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
+    >>> pypool.torch.max_pool2d(x, 2).tolist()
+    [[[5.0]]]
+    """
+    size, window = _calls.sliding(2, input, kernel_size, stride, padding, dilation, ceil_mode)
+    return _calls.max_pool(input, size, window, return_indices)
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Window maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.max_pool3d``.
+
+    >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
+    >>> pypool.torch.max_pool3d(x, 2).tolist()
+    [[[[7.0]]]]
+    """
+    size, window = _calls.sliding(3, input, kernel_size, stride, padding, dilation, ceil_mode)
+    return _calls.max_pool(input, size, window, return_indices)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """Window means of (N, C, L) or (C, L), as ``torch.nn.functional.avg_pool1d``.
+
+    >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
+    >>> pypool.torch.avg_pool1d(x, 2).tolist()
+    [[3.0, 3.0]]
+    """
+    size, window = _calls.sliding(1, input, kernel_size, stride, padding, 1, ceil_mode)
+    return _calls.avg_pool(input, size, window, count_include_pad)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Window means of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.avg_pool2d``.
+
+    >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
+    >>> pypool.torch.avg_pool2d(x, 2).tolist()
+    [[[3.0]]]
+    """
+    size, window = _calls.sliding(2, input, kernel_size, stride, padding, 1, ceil_mode)
+    return _calls.avg_pool(input, size, window, count_include_pad, divisor_override)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Window means of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.avg_pool3d``.
+
+    >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
+    >>> pypool.torch.avg_pool3d(x, 2).tolist()
+    [[[[3.5]]]]
+    """
+    size, window = _calls.sliding(3, input, kernel_size, stride, padding, 1, ceil_mode)
+    return _calls.avg_pool(input, size, window, count_include_pad, divisor_override)
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: _Sizes, return_indices: bool = False) -> Any:
+    """Maxima of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_max_pool1d``.
+
+    >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
+    >>> pypool.torch.adaptive_max_pool1d(x, 2).tolist()
+    [[5.0, 4.0]]
+    """
+    return _calls.max_pool(input, *_calls.adaptive(1, input, output_size), return_indices)
+
+
+def adaptive_max_pool2d(input: Tensor, output_size: _Sizes, return_indices: bool = False) -> Any:
+    """Maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_max_pool2d``.
+
+    >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
+    >>> pypool.torch.adaptive_max_pool2d(x, 1).tolist()
+    [[[5.0]]]
+    """
+    return _calls.max_pool(input, *_calls.adaptive(2, input, output_size), return_indices)
+
+
+def adaptive_max_pool3d(input: Tensor, output_size: _Sizes, return_indices: bool = False) -> Any:
+    """Maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_max_pool3d``.
+
+    >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
+    >>> pypool.torch.adaptive_max_pool3d(x, 1).tolist()
+    [[[[7.0]]]]
+    """
+    return _calls.max_pool(input, *_calls.adaptive(3, input, output_size), return_indices)
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: _Sizes) -> Tensor:
+    """Means of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_avg_pool1d``.
+
+    >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
+    >>> pypool.torch.adaptive_avg_pool1d(x, 2).tolist()
+    [[3.0, 3.0]]
+    """
+    return _calls.avg_pool(input, *_calls.adaptive(1, input, output_size))
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: _Sizes) -> Tensor:
+    """Means of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_avg_pool2d``.
+
+    >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
+    >>> pypool.torch.adaptive_avg_pool2d(x, 1).tolist()
+    [[[3.0]]]
+    """
+    return _calls.avg_pool(input, *_calls.adaptive(2, input, output_size))
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: _Sizes) -> Tensor:
+    """Means of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_avg_pool3d``.
+
+    >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
+    >>> pypool.torch.adaptive_avg_pool3d(x, 1).tolist()
+    [[[[3.5]]]]
+    """
+    return _calls.avg_pool(input, *_calls.adaptive(3, input, output_size))
+
+
+def max_unpool1d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Put maxima back in (N, C, L) or (C, L), as ``torch.nn.functional.max_unpool1d``.
+
+    >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
+    >>> y, indices = pypool.torch.max_pool1d(x, 2, return_indices=True)
+    >>> pypool.torch.max_unpool1d(y, indices, 2).tolist()
+    [[0.0, 5.0, 4.0, 0.0]]
+    """
+    return _calls.max_unpool(1, input, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool2d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Put maxima back in (N, C, H, W) or (C, H, W), as ``torch.nn.functional.max_unpool2d``.
+
+    >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
+    >>> y, indices = pypool.torch.max_pool2d(x, 2, return_indices=True)
+    >>> pypool.torch.max_unpool2d(y, indices, 2).tolist()
+    [[[0.0, 5.0], [0.0, 0.0]]]
+    """
+    return _calls.max_unpool(2, input, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool3d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Put maxima back in (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.max_unpool3d``.
+
+    >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
+    >>> y, indices = pypool.torch.max_pool3d(x, 2, return_indices=True)
+    >>> pypool.torch.max_unpool3d(y, indices, 2).tolist()
+    [[[[0.0, 0.0], [0.0, 0.0]], [[0.0, 0.0], [0.0, 7.0]]]]
+    """
+    return _calls.max_unpool(3, input, indices, kernel_size, stride, padding, output_size)
