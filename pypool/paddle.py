@@ -8,15 +8,16 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from . import _core, _dtypes
 from ._arguments import choice, flag, integer, real
 from ._backends import backend_for
+from ._backends.cpu import CPU
 from ._backends.dense import DenseBackend
+from ._dialect import MAX, PADDED_AVERAGE, Configured
 from ._operands import checked_input, checked_result, handed_back
 from ._operations import pool, transfer
 from ._plan import Axis, Plan, Shape
@@ -24,8 +25,8 @@ from ._rule import Kernel, Rule
 
 __all__ = ["PoolProjection"]
 
-_MAX = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=True)
-_AVERAGES = {None: Rule(Kernel.AVERAGE, count_padding=True), True: Rule(Kernel.AVERAGE)}
+# In the order of _Side, each with its least value.
+_WIDTH_FIELDS = {"img_size": 0, "size_x": 1, "stride": 1, "padding": 0}
 
 
 class _Side(NamedTuple):
@@ -35,14 +36,15 @@ class _Side(NamedTuple):
     padding: int
 
 
-class _Saved(NamedTuple):
-    plan: Plan
+class _Settings(NamedTuple):
     rule: Rule
-    images: Any  # of max only
+    channels: int
+    height: _Side
+    width: _Side
 
 
-@dataclass(eq=False, kw_only=True)
-class PoolProjection:
+@dataclass(eq=False, repr=False, kw_only=True)
+class PoolProjection(Configured):
     """Paddle's pooling of matrices whose rows are flattened (C, H, W) images.
 
     `pool_type` is "max-projection" or "avg-projection". `size_x`, `stride`, `img_size` and
@@ -82,42 +84,30 @@ class PoolProjection:
     exclude_mode: bool | None = None
 
     def __post_init__(self) -> None:
-        self._saved: _Saved | None = None
-        integer("channels", self.channels, 1)
-        height, width = self._sides(0, 0)
-        self._rule(height, width)
+        super().__post_init__()
+        _, _, height, width = self._settings
         self.output_y = height.length and _axis("height", height).outputs
         self.output_x = width.length and _axis("width", width).outputs
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        PoolProjection.__init__(self, **state)
-
-    def _sides(self, frame_height: int, frame_width: int) -> tuple[_Side, _Side]:
-        length = integer("img_size", self.img_size, 0)
-        kernel = integer("size_x", self.size_x, 1)
-        stride = integer("stride", self.stride, 1)
-        padding = integer("padding", self.padding, 0)
-        length_y = length if self.img_size_y is None else integer("img_size_y", self.img_size_y, 0)
-        height = _Side(
-            integer("frame_height", frame_height, 0) or length_y,
-            kernel if self.size_y is None else integer("size_y", self.size_y, 1),
-            stride if self.stride_y is None else integer("stride_y", self.stride_y, 1),
-            padding if self.padding_y is None else integer("padding_y", self.padding_y, 0),
-        )
-        width = _Side(integer("frame_width", frame_width, 0) or length, kernel, stride, padding)
-        return height, width
-
-    def _rule(self, height: _Side, width: _Side) -> Rule:
+    def _translate(self) -> _Settings:
+        height = self._side("img_size_y", "size_y", "stride_y", "padding_y")
+        width = self._side(*_WIDTH_FIELDS)
         kind = choice("pool_type", self.pool_type, ("max-projection", "avg-projection"))
-        exclude = None if self.exclude_mode is None else flag("exclude_mode", self.exclude_mode)
-        if kind == "max-projection":
-            return _MAX
-        if exclude is False:
-            return Rule(Kernel.AVERAGE, divisor=float(height.kernel * width.kernel))
-        return _AVERAGES[exclude]
+        if self.exclude_mode is None:
+            average = PADDED_AVERAGE
+        elif flag("exclude_mode", self.exclude_mode):
+            average = Rule(Kernel.AVERAGE)
+        else:
+            average = Rule(Kernel.AVERAGE, divisor=float(height.kernel * width.kernel))
+        rule = MAX if kind == "max-projection" else average
+        return _Settings(rule, integer("channels", self.channels, 1), height, width)
+
+    def _side(self, *names: str) -> _Side:
+        numbers = []
+        for name, (twin, least) in zip(names, _WIDTH_FIELDS.items(), strict=True):
+            given = twin if getattr(self, name) is None else name
+            numbers.append(integer(given, getattr(self, given), least))
+        return _Side(*numbers)
 
     def forward(
         self, value: Any, frame_height: int = 0, frame_width: int = 0, out: Any = None
@@ -128,13 +118,13 @@ class PoolProjection:
         configured one, for this call and its backward pass. As in Paddle, max keeps `value`
         itself and not a copy, so leave it unchanged until then.
         """
-        height, width = self._sides(frame_height, frame_width)
-        rule = self._rule(height, width)
+        rule, channels, height, width = self._settings
+        frame = integer("frame_height", frame_height, 0), integer("frame_width", frame_width, 0)
         backend = _backend_for(value, out)
-        matrix = checked_input(backend, "value", value)
-        plan = _plan(matrix.shape, integer("channels", self.channels, 1), height, width)
+        matrix = backend.view("value", value)
+        plan = _plan(matrix.shape, frame, channels, height, width)
         dtype = _dtypes.supported("value", matrix.dtype)
-        if rule is not _MAX:
+        if rule is not MAX:
             dtype = _dtypes.floating(dtype)
         shape = _flat(plan.output_shape)
         if out is None:
@@ -144,8 +134,9 @@ class PoolProjection:
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
         images = backend.reshape(matrix, plan.input_shape)
         pool(images, plan, rule, None, backend.reshape(result, plan.output_shape))
-        self._saved = _Saved(plan, rule, images if rule is _MAX else None)
-        self.output_y, self.output_x = plan.output_shape[2:]
+        self._saved = (plan, rule, images if rule is MAX else None)
+        # Results and not settings, so they need no new translation.
+        self.__dict__["output_y"], self.__dict__["output_x"] = plan.output_shape[2:]
         return handed_back(backend, out, result)
 
     def backward(
@@ -167,7 +158,7 @@ class PoolProjection:
         _dtypes.require_floating("out_grad", dy.dtype)
         dtype = _dtypes.supported("out_grad", dy.dtype)
         dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
-        if rule is _MAX:
+        if rule is MAX:
             # Pooled again, since callers apply their activation to the output in place.
             y = pool(x, plan, rule).y
             rule = Rule(Kernel.TIES, keep=keep, scale=scale)
@@ -179,13 +170,14 @@ class PoolProjection:
 
 def _backend_for(*arrays: Any) -> DenseBackend:
     backend = backend_for(None, *arrays)
-    if not isinstance(backend, DenseBackend):
+    if backend is not CPU and not isinstance(backend, DenseBackend):
         raise TypeError("PoolProjection takes NumPy or CUDA arrays: compute a Dask array first")
     return backend
 
 
 def _flat(shape: Shape) -> Shape:
-    return shape[0], math.prod(shape[1:])
+    batch, channels, height, width = shape
+    return batch, channels * height * width
 
 
 def _axis(name: str, side: _Side) -> Axis:
@@ -200,16 +192,19 @@ def _axis(name: str, side: _Side) -> Axis:
 
 
 @lru_cache(maxsize=1024)
-def _plan(shape: Shape, channels: int, height: _Side, width: _Side) -> Plan:
-    image = (channels, height.length, width.length)
-    if 0 in image:
+def _plan(shape: Shape, frame: Shape, channels: int, height: _Side, width: _Side) -> Plan:
+    height = height._replace(length=frame[0] or height.length)
+    width = width._replace(length=frame[1] or width.length)
+    images = (*shape[:1], channels, height.length, width.length)
+    columns = channels * height.length * width.length
+    if not columns:
         raise ValueError(
             f"the image is {height.length} by {width.length}: "
             "give img_size, or pass frame_height and frame_width"
         )
-    if shape[1:] != (math.prod(image),):
+    if shape[1:] != (columns,):
         raise ValueError(
-            f"value has shape {shape}, but must be (batch, {math.prod(image)}) "
+            f"value has shape {shape}, but must be (batch, {columns}) "
             f"for {channels} channel(s) of {height.length} by {width.length}"
         )
-    return Plan((shape[0], *image), (2, 3), (_axis("height", height), _axis("width", width)))
+    return Plan(images, (2, 3), (_axis("height", height), _axis("width", width)))

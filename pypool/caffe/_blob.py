@@ -238,7 +238,7 @@ def clear_param_diffs(blobs: Iterable[Blob]) -> None:
 
 def buffers(name: str, blobs: Iterable[Any], part: str) -> list[Buffer]:
     """The "data" or the "diff" of each of `blobs`."""
-    if hasattr(blobs, "shape") or blobs is None:
+    if type(blobs) is not list and (hasattr(blobs, "shape") or blobs is None):
         raise TypeError(f"{name} must be a list of blobs, not {type(blobs).__name__}")
     return [
         (blob._data if part == "data" else blob._diff)

@@ -56,8 +56,7 @@ class SyncedBuffer:
         A stale side needs no copy for that, and stays stale if the caller fails.
         """
         storage = self.storage
-        stale = storage.is_current(not gpu) and not storage.is_current(gpu)
-        if not stale or self._count < storage.size:
+        if self._count < storage.size or not storage.is_stale(gpu):
             storage.refresh(gpu)
             storage.written(gpu)
         return self._view(gpu)

@@ -62,7 +62,7 @@ class EltwiseLayer(Layer):
         return EltwiseRule(op, coeffs)
 
     def _checked(self, bottom: Blobs, top: Blobs) -> tuple[EltwiseRule, list[Buffer], Buffer]:
-        op, coeffs = self._settings()
+        op, coeffs = self._settings
         inputs = _layer.counted("Eltwise", "bottom", bottom, 2, None)
         (y,) = _layer.counted("Eltwise", "top", top, 1, 1)
         if coeffs and len(coeffs) != len(inputs):
@@ -99,7 +99,7 @@ class EltwiseLayer(Layer):
         mode = MaskMode.STORED if rule.op == EltwiseOp.MAX else MaskMode.NONE
         _, mask = combine(rule, arrays, None, y.room(gpu), mode)
         y.written(gpu)
-        self._saved = (self._settings(), [shape] * len(inputs), (mask, replaced))
+        self._saved = (self._settings, [shape] * len(inputs), (mask, replaced))
 
     def backward(self, top: Blobs, propagate_down: Any, bottom: Blobs) -> None:
         """Overwrite the diff of each bottom whose flag is true.

@@ -1,12 +1,12 @@
-"""What the two layers share: their fields, and the checks on their lists of blobs."""
+"""What the two layers share: setup, the stored state, and the checks on their lists of blobs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import Any
 
 from .._arguments import flag
+from .._dialect import Configured
 from .._dtypes import DType
 from .._plan import Shape
 from ._blob import buffers
@@ -15,42 +15,8 @@ from ._buffers import Buffer
 Blobs = Sequence[Any]
 
 
-@dataclass(eq=False, repr=False)
-class Layer:
-    """Fields are public attributes. They are translated once, and again after an assignment."""
-
-    def __post_init__(self) -> None:
-        self._saved: Any = None
-        self._settings()
-
-    def _translate(self) -> Any:
-        """Check the fields, and turn them into what the core takes."""
-        raise NotImplementedError
-
-    def _settings(self) -> Any:
-        if self._translated is None:
-            self._translated: Any = self._translate()
-        return self._translated
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self.__dict__[name] = value
-        if name[0] != "_":
-            self.__dict__["_translated"] = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        type(self).__init__(self, **state)
-
-    def __repr__(self) -> str:
-        values = [(field, repr(getattr(self, field.name))) for field in fields(self)]
-        shown = [
-            f"{field.name}={value}"
-            for field, value in values
-            if field is values[0][0] or value != repr(field.default)
-        ]
-        return f"{type(self).__name__}({', '.join(shown)})"
+class Layer(Configured):
+    """A layer that follows pycaffe's protocol for layers written in Python."""
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         """Check the blobs, give the tops their shape, and forget any earlier forward pass."""
@@ -72,7 +38,7 @@ class Layer:
                 f"{name}.backward got bottoms of shapes {shapes}, "
                 f"but the last forward pass had {forward_shapes}"
             )
-        if settings != self._settings():
+        if settings != self._settings:
             raise RuntimeError(f"a field of this {name} has changed since its last forward pass")
         return kept
 
@@ -109,10 +75,12 @@ def require_shape(name: str, data: Buffer, shape: Shape) -> None:
 
 def reshaped(top: Blobs, data: list[Buffer], shape: Shape) -> list[Buffer]:
     """Reshape the tops, whose `data` this is, and return their data as it is then."""
-    wrong = [blob for blob, old in zip(top, data, strict=True) if old.shape != shape]
-    for blob in wrong:
-        blob.reshape(*shape)
-    return buffers("top", top, "data") if wrong else data
+    if data[0].shape == data[-1].shape == shape:  # there are one or two
+        return data
+    for blob, old in zip(top, data, strict=True):
+        if old.shape != shape:
+            blob.reshape(*shape)
+    return buffers("top", top, "data")
 
 
 def flags(propagate_down: Any, bottoms: int) -> list[bool]:

@@ -22,6 +22,10 @@ class SyncedMemory:
     def is_current(self, gpu: bool) -> bool:
         return self._current[gpu]
 
+    def is_stale(self, gpu: bool) -> bool:
+        """Memory that was never used is neither current nor stale."""
+        return self._current[not gpu] and not self._current[gpu]
+
     def allocated(self, gpu: bool) -> Any:
         """The flat array of that side, which may be stale."""
         if self._arrays[gpu] is None:

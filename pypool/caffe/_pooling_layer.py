@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import _core, _dtypes, _options
 from .._arguments import flag, integer
+from .._dialect import MAX, PADDED_AVERAGE
 from .._operations import MaskMode, pool, transfer
 from .._plan import Axis, Plan, Shape
 from .._rule import ROUTE, Kernel, Rule
@@ -21,9 +22,7 @@ from ._mode import on_gpu
 
 _Pair = tuple[int, int]
 
-_MAX = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=True)
-_AVE = Rule(Kernel.AVERAGE, count_padding=True)
-_AVE_BACKWARD = _AVE._replace(kernel=Kernel.AVERAGE_BACKWARD)
+_AVE_BACKWARD = PADDED_AVERAGE._replace(kernel=Kernel.AVERAGE_BACKWARD)
 
 
 class _Settings(NamedTuple):
@@ -132,7 +131,7 @@ class PoolingLayer(Layer):
         )
 
     def _checked(self, bottom: Blobs, top: Blobs) -> tuple[Plan, Buffer, list[Buffer]]:
-        settings = self._settings()
+        settings = self._settings
         method = settings.pool
         (x,) = _layer.counted("Pooling", "bottom", bottom, 1, 1)
         tops = _layer.counted(f"{method} pooling", "top", top, 1, 2 if method == "MAX" else 1)
@@ -141,7 +140,8 @@ class PoolingLayer(Layer):
         if method != "MAX":
             _layer.require_floating(f"{method} pooling", dtype)
         _layer.require_top_dtype("top[0]", tops[0], dtype)
-        if len({id(data.storage) for data in (x, *tops)}) <= len(tops):
+        first, last = tops[0].storage, tops[-1].storage
+        if x.storage is first or x.storage is last or (len(tops) == 2 and first is last):
             raise ValueError("Pooling cannot work in place: each blob must have data of its own")
         if len(tops) == 2:
             _layer.require_top_dtype("top[1]", tops[1], dtype, _dtypes.INT32)
@@ -156,20 +156,20 @@ class PoolingLayer(Layer):
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         """Pool the bottom's data into the first top's, on the current mode's side."""
         plan, x, tops = self._checked(bottom, top)
-        settings, gpu = self._settings(), on_gpu()
+        settings, gpu = self._settings, on_gpu()
         tops = _layer.reshaped(top, tops, plan.output_shape)
         source, out = x.read(gpu), tops[0].room(gpu)
         self._saved = None
         if len(tops) == 2:
             mask = tops[1].room(gpu)
-            pool(source, plan, _MAX, None, (out, mask), MaskMode.EXPOSED, mask.dtype)
+            pool(source, plan, MAX, None, (out, mask), MaskMode.EXPOSED, mask.dtype)
         elif settings.pool == "AVE":
-            pool(source, plan, _AVE, None, out)
+            pool(source, plan, PADDED_AVERAGE, None, out)
         elif settings.pool == "STOCHASTIC" and not settings.training:
             pool(source, plan, Rule(Kernel.EXPECTATION), None, out)
         else:
             is_max = settings.pool == "MAX"
-            rule = _MAX if is_max else _options.stochastic_rule(True, self._generator)
+            rule = MAX if is_max else _options.stochastic_rule(True, self._generator)
             mask = pool(source, plan, rule, None, out, MaskMode.STORED).mask
             self._saved = (settings, [plan.input_shape], mask)
         for data in tops:
@@ -180,7 +180,7 @@ class PoolingLayer(Layer):
         plan, x, tops = self._checked(bottom, top)
         if not _layer.flags(propagate_down, 1)[0]:
             return
-        settings, gpu = self._settings(), on_gpu()
+        settings, gpu = self._settings, on_gpu()
         _layer.require_floating("a gradient", x.dtype)
         if settings.pool == "STOCHASTIC" and not settings.training:
             raise RuntimeError("STOCHASTIC pooling has no gradient in the TEST phase")

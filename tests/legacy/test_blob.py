@@ -1,5 +1,7 @@
 import copy
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -151,3 +153,22 @@ def test_pickles_and_copies(made):
     for twin in (pickle.loads(pickle.dumps(made)), copy.deepcopy(made)):
         assert (contents([twin]), twin.dtype) == (contents([made]), made.dtype)
         assert not np.shares_memory(twin.data, made.data)
+
+
+def test_without_cuda_the_gpu_is_refused_and_nothing_changes(tmp_path):
+    script = """
+import sys
+sys.modules["pycuda"] = None
+from pypool import caffe
+blob = caffe.Blob(1)
+blob.data = 2
+for attempt in (caffe.set_mode_gpu, lambda: blob.gpu_data):
+    try:
+        attempt()
+    except RuntimeError:
+        print("refused")
+caffe.EltwiseLayer().forward([blob, blob], [blob])
+print(blob.data[0])
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
+    assert printed.split() == ["refused", "refused", "4.0"]

@@ -58,6 +58,8 @@ def test_a_blob_used_twice_gets_both_gradients(mode, operation, y, dx):
     layer, bottom = EltwiseLayer(operation=operation), [blob([3])] * 2
     top = forward(layer, bottom)
     assert (top[0].data[0], backward(layer, bottom, top)[0][0]) == (y, dx)
+    layer.forward(bottom, bottom[:1])
+    assert (bottom[0].data[0], backward(layer, bottom, bottom[:1])[0][0]) == (y, dx)
 
 
 def test_a_product_into_shared_data_keeps_its_gradient(mode):

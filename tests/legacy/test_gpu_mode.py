@@ -82,14 +82,14 @@ def test_only_a_stale_side_is_copied(part):
 
 @counts_copies
 def test_update_and_clearing_stay_where_the_data_is():
-    made = blob([5, 6])
+    made = blob([5, 6, 7])
     made.diff = 1
     assert copies_made_by(made.update) == (0, 0)
-    assert made.gpu_data.shape == (2,)
+    assert made.gpu_data.shape == (3,)
     assert copies_made_by(made.update) == (1, 0)  # the diff
     assert copies_made_by(caffe.clear_param_diffs, [made]) == (0, 0)
     assert copies_made_by(getattr, made, "const_diff") == (0, 1)
-    assert (flat(made.data), flat(made.diff)) == ([3, 4], [0, 0])
+    assert (flat(made.data), flat(made.diff)) == ([3, 4, 5], [0, 0, 0])
 
 
 def test_the_device_views_work_with_the_functions():
@@ -129,12 +129,12 @@ def test_the_mode_may_change_between_forward_and_backward(order):
 
 @counts_copies
 def test_the_mode_holds_in_other_threads():
-    bottom, top = [blob([1]), blob([2])], [Blob()]
+    bottom, top = [blob([1, 1, 1]), blob([2, 2, 2])], [Blob()]
     thread = threading.Thread(target=EltwiseLayer().forward, args=(bottom, top))
     thread.start()
     thread.join()
     assert copies_made_by(getattr, top[0], "data") == (0, 1)
-    assert flat(top[0].data) == [3]
+    assert flat(top[0].data) == [3, 3, 3]
 
 
 def test_other_objects_do_not_fall_back_to_the_cpu():

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from gpu import rig
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from legacy import naive
@@ -190,9 +191,36 @@ def test_bad_calls_change_nothing():
     assert {*flat(out), *flat(in_grad)} == {7}
 
 
+def test_an_assigned_field_takes_effect():
+    pool = projection(size_x=2, img_size=2)
+    assert flat(pool.forward([[1, 4, 2, 3]])) == [4]
+    pool.size_y = 1
+    assert flat(pool.forward([[1, 4, 2, 3]])) == [4, 3]
+
+
 def test_a_pickle_holds_the_fields_alone():
     pool = projection(size_x=2, img_size=2)
     fresh = pickle.dumps(pool)
     pool.forward(np.ones((1, 4)))
     assert pickle.dumps(pool) == fresh
     assert flat(pickle.loads(fresh).forward([[1, 4, 2, 3]])) == [4]
+
+
+@pytest.mark.skipif(not rig.DEVICES, reason="runs under tests/gpu/run.sh")
+def test_a_gpuarray_gives_a_gpuarray():
+    from pycuda import driver, gpuarray
+
+    driver.init()
+    context = driver.Device(0).retain_primary_context()
+    context.push()
+    try:
+        pool = projection(size_x=2, img_size=2)
+        wide = gpuarray.to_gpu(np.arange(10, dtype=np.float32).reshape(2, 5))
+        out = pool.forward(wide[:, :4])
+        assert isinstance(out, gpuarray.GPUArray)
+        pool.backward(out, wide[:, 1:], scale_targets=0)
+        assert wide.get().tolist() == [[0, 0, 0, 0, 3], [5, 0, 0, 0, 8]]
+        with pytest.raises(ValueError, match="out is a ndarray on the host"):
+            pool.forward(wide[:, :4], out=np.zeros((2, 1), np.float32))
+    finally:
+        context.pop()
