@@ -61,10 +61,10 @@ struct Average : Omitted<typename Spec::Index, Spec::omit_nan> {
 
     Sum sum = 0;
 
-    DEVICE void add(const Job&, Value<Source> value, Index) {
+    DEVICE void add(const Job&, Value<Source> value, Index, bool real) {
         const bool omitted = Spec::omit_nan && value != value;
-        sum += omitted ? Sum(0) : Sum(value);
-        if constexpr (Spec::omit_nan) this->missing += omitted;
+        sum += real & !omitted ? Sum(value) : Sum(0);
+        if constexpr (Spec::omit_nan) this->missing += real & omitted;
     }
 
     DEVICE void merge(const Job&, const Average& other) {
@@ -96,8 +96,8 @@ struct DivisorWithoutNan {
 
     Index missing = 0;
 
-    DEVICE void add(const Job&, Value<typename Spec::Source> value, Index) {
-        missing += value != value;
+    DEVICE void add(const Job&, Value<typename Spec::Source> value, Index, bool real) {
+        missing += real & (value != value);
     }
 
     DEVICE void merge(const Job&, const DivisorWithoutNan& other) { missing += other.missing; }

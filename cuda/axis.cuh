@@ -149,6 +149,21 @@ struct Axis {
     }
 };
 
+// An axis that one window holds exactly, whatever its length.
+template <class Index>
+struct WholeAxis : Axis<Index> {
+    DEVICE Index outputs() const { return 1; }
+    DEVICE Index start(Index) const { return 0; }
+    DEVICE Index count(Index, bool) const { return this->length(); }
+    DEVICE Index tap_at(Index offset) const { return offset; }
+    DEVICE Index over_dilation(Index n) const { return n; }
+
+    template <int TILE, class Visit>
+    DEVICE void each_window_over_tile(Index tile, Visit visit) const {
+        visit(Index(0), tile * TILE, true);
+    }
+};
+
 // An axis that only brings a problem up to three pooled axes. It costs no instruction.
 template <class Index>
 struct AbsentAxis : Axis<Index, 1, 1, 1, 0, false> {

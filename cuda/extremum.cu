@@ -16,8 +16,8 @@ struct Extremum {
         return !(Spec::minimum ? value >= other : value <= other) & (other == other);
     }
 
-    DEVICE void add(const Job&, Value<Source> value, Index its_label) {
-        const bool competes = !Spec::omit_nan || value == value;
+    DEVICE void add(const Job&, Value<Source> value, Index its_label, bool real) {
+        const bool competes = real & (!Spec::omit_nan || value == value);
         take_if(competes & ((label < 0) | beats(value, best)), value, its_label);
     }
 

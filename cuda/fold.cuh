@@ -14,11 +14,12 @@ constexpr int WARP = 32;
 
 template <class State>
 DEVICE State shuffled(State state, int lane_mask) {
-    uint32 words[sizeof(State) / sizeof(uint32)];
-    memcpy(words, &state, sizeof words);
+    using Word = std::conditional_t<alignof(State) >= sizeof(uint64), uint64, uint32>;
+    Word words[sizeof(State) / sizeof(Word)];
+    __builtin_memcpy(words, &state, sizeof words);
 #pragma unroll
-    for (uint32& word : words) word = __shfl_xor_sync(~0u, word, lane_mask);
-    memcpy(&state, words, sizeof words);
+    for (Word& word : words) word = __shfl_xor_sync(~0u, word, lane_mask);
+    __builtin_memcpy(&state, words, sizeof words);
     return state;
 }
 

@@ -16,8 +16,8 @@ struct Lp {
 
     double peak = 0, sum = 0;
 
-    DEVICE void add(const Job& job, Value<typename Spec::Source> value, Index) {
-        merge(job, {fabs(double(value)), 1});
+    DEVICE void add(const Job& job, Value<typename Spec::Source> value, Index, bool real) {
+        merge(job, real ? Lp{fabs(double(value)), 1} : Lp{});
     }
 
     DEVICE void merge(const Job& job, const Lp& other) {
@@ -47,8 +47,10 @@ struct LpShare {
 
     DEVICE void add_to(Sum& sum, const Job& job, Value<typename Spec::X> cell, Index) const {
         const double x = double(cell);
-        if (norm == 0) return;
-        const double sign = x > 0 ? 1 : x < 0 ? -1 : x;
-        sum += Sum(dy * sign * power(fabs(x) / norm, job.p - 1));
+        if (norm != norm) {
+            sum = Sum(norm);
+        } else if (x != 0) {
+            sum += Sum((x < 0 ? -dy : dy) * power(fabs(x) / norm, job.p - 1));
+        }
     }
 };

@@ -11,15 +11,19 @@ DEVICE Index named_cell(const Layout<Spec>& layout, const Place<Index>& window, 
     using Mask = typename Spec::Mask;
     const auto entry = load<Mask>(layout.job.mask, offset);
     if constexpr (Spec::compact_mask) {
-        if (entry == highest<Mask>()) return -1;
         const uint32 tap = entry, width = uint32(layout.width.kernel());
         const uint32 height = uint32(layout.height.kernel());
-        const auto cell = [](const auto& axis, Index position, uint32 along) {
-            return axis.start(position) + Index(along) * axis.dilation();
+        // All ones is past the last tap. No entry can lead out of the plane, so none is checked.
+        bool real = true;
+        const auto cell = [&](const auto& axis, Index position, uint32 along) {
+            const Range<Index> taps = axis.taps(position);
+            real = real && Index(along) >= taps.first && Index(along) < taps.end;
+            return real ? axis.start(position) + Index(along) * axis.dilation() : 0;
         };
-        return layout.cell_index(cell(layout.depth, window.d, tap / width / height),
-                                 cell(layout.height, window.h, tap / width % height),
-                                 cell(layout.width, window.w, tap % width));
+        const Index d = cell(layout.depth, window.d, tap / width / height);
+        const Index h = cell(layout.height, window.h, tap / width % height);
+        const Index w = cell(layout.width, window.w, tap % width);
+        return real ? layout.cell_index(d, h, w) : -1;
     } else {
         return Index(entry);
     }
@@ -80,7 +84,8 @@ DEVICE void claim_cells(const Job& job) {
     using Index = typename Spec::Index;
     using Unsigned = std::make_unsigned_t<Index>;
     each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
-        if (cell >= 0) atomicMax(static_cast<Unsigned*>(job.scratch_out) + cell, Unsigned(item + 1));
+        if (cell < 0) return;
+        atomicMax(static_cast<Unsigned*>(job.scratch_out) + cell, Unsigned(item + 1));
     });
 }
 

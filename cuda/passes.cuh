@@ -20,7 +20,7 @@ struct Reducing {
 
     DEVICE static State read(const Job& job, Index offset, Index index) {
         State state;
-        state.add(job, load<typename Spec::Source>(job.source, offset), index);
+        state.add(job, load<typename Spec::Source>(job.source, offset), index, true);
         return state;
     }
 

@@ -1,10 +1,11 @@
 // The forward pass for small windows: each thread reduces whole windows.
 //
 // A Reducer is the state of one window. It starts empty, and has
-//   add(job, value, label)      for the next cell in C order
-//   merge(job, other)           for other cells of the window, in any order (passes.cuh)
-//   result(layout, window)      the output
-//   winner()                    the label for the mask
+//   add(job, value, label, real)   for the next tap in C order; it ignores one that is not real
+//                                  without a branch, which would hold back the next load
+//   merge(job, other)              for other cells of the window, in any order (passes.cuh)
+//   result(layout, window)         the output
+//   winner()                       the label for the mask
 #pragma once
 
 #include "job.cuh"
@@ -40,7 +41,7 @@ DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, Reduc
                 const int place = lead + n * stride + tap * Width::fixed_dilation;
                 const auto value = packs[place / vector][place % vector];
                 const Index label = layout.label(tap_d, tap_h, tap, row + origin + place);
-                if (real[place / vector]) windows[n].add(layout.job, value, label);
+                windows[n].add(layout.job, value, label, real[place / vector]);
             }
         }
     });
@@ -53,7 +54,7 @@ DEVICE void reduce_lanes(const Layout<Spec>& layout, const Place<Index>& at, Red
         const auto pack = load_pack<typename Spec::Source, Spec::lanes>(layout.job.source, offset);
 #pragma unroll
         for (int lane = 0; lane < Spec::lanes; ++lane) {
-            if (real) windows[lane].add(layout.job, pack[lane], label);
+            windows[lane].add(layout.job, pack[lane], label, real);
         }
     });
 }

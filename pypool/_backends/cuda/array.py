@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,9 @@ class DeviceArray:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return {
             "shape": self.shape,
-            "strides": None if self._is_dense(_c_order(self.shape)) else self.strides,
+            "strides": _interface_strides(self.shape, self.strides, self.dtype.itemsize),
             "typestr": self.dtype.str,
-            "data": (self.address if self.size else 0, not self.writable),
+            "data": (0 if 0 in self.shape else self.address, not self.writable),
             "stream": self.streams[0] if self.streams else DEFAULT_STREAM,
             "version": 3,
         }
@@ -96,7 +97,7 @@ class DeviceArray:
         order = memory_order(self.shape, self.strides, ())
         if out is None:
             in_memory = np.empty([self.shape[axis] for axis in order], self.dtype)
-            out = in_memory.transpose(np.argsort(order))
+            out = in_memory.transpose([order.index(axis) for axis in range(self.ndim)])
         self._require_like("out", out)
         if self.size:
             in_memory = out.transpose(order)
@@ -184,6 +185,11 @@ class DeviceArray:
 
 def _c_order(shape: Shape) -> Order:
     return tuple(range(len(shape)))
+
+
+@lru_cache(maxsize=1024)
+def _interface_strides(shape: Shape, strides: Shape, itemsize: int) -> Shape | None:
+    return None if 0 in shape or is_dense(shape, strides, itemsize, _c_order(shape)) else strides
 
 
 def _as_bytes(dense: NDArray[Any]) -> NDArray[np.uint8]:

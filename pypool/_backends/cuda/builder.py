@@ -15,7 +15,7 @@ from .passes import Pass
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .source import cell_type, source
 from .tiling import BackwardTile, ForwardTile
-from .windows import ABSENT, can_be_constant, is_clipped
+from .windows import ABSENT, can_be_constant, is_clipped, is_whole
 
 
 class Operand(NamedTuple):
@@ -180,6 +180,8 @@ class Builder:
 def _axis_type(axis: Axis, constant_window: bool) -> str:
     if axis == ABSENT:
         return "AbsentAxis<Index>"
+    if is_whole(axis):
+        return "WholeAxis<Index>"
     if constant_window and can_be_constant(axis):
         numbers = (axis.kernel, axis.stride, axis.dilation, axis.before, is_clipped(axis))
         return "Axis<Index, {:d}, {:d}, {:d}, {:d}, {:d}>".format(*numbers)

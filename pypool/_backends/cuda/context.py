@@ -59,9 +59,10 @@ class Context:
         return _Active(self, streams)
 
     def launch(self, kernel: Source, items: int, job: bytes) -> None:
-        function = self._functions.get(kernel) or self._load(kernel, len(job))
+        function = self._functions.get(kernel) or self._load(kernel)
         blocks = min(-(-items // BLOCK), self._most_blocks)
-        function.prepared_call((blocks, 1), (BLOCK, 1, 1), job)
+        # What PyCUDA's prepared_call ends in, after packing arguments that are packed already.
+        function._launch_kernel((blocks,), (BLOCK,), job, 0, None)
 
     def zeroed(self, size: int) -> Block:
         block = self.memory.allocate(size)
@@ -81,14 +82,13 @@ class Context:
     def _is_primary(self) -> bool:
         return self.handle == _primary(self.ordinal).handle
 
-    def _load(self, kernel: Source, job_bytes: int) -> Any:
+    def _load(self, kernel: Source) -> Any:
         # A module must never be dropped: PyCUDA cannot unload it from just any thread.
         with self._loading:
             if kernel not in self._functions:
                 code = compiled(kernel.text, self._architecture)
                 module = driver().pycuda.module_from_buffer(code)
-                function = module.get_function(kernel.name)
-                self._functions[kernel] = function.prepare([np.dtype((np.void, job_bytes))])
+                self._functions[kernel] = module.get_function(kernel.name)
         return self._functions[kernel]
 
 

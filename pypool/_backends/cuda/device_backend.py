@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._dtypes import DType
-from ..._plan import Geometry, Shape
+from ..._plan import Geometry, Plan, Shape
 from ..._rule import EltwiseRule, Rule
-from ..base import Array
+from ..base import Array, Result
 from ..dense import DenseBackend
 from ..layout import Order
 from .array import DeviceArray
 from .context import Context
 from .exchange import imported, like
 from .launches import launch_eltwise, launch_eltwise_backward, launch_windows
+from .shortcut import shortcut_for
 from .strided import copy_strided, may_overlap
 
 
@@ -73,6 +74,24 @@ class DeviceBackend(DenseBackend):
         offset = sum(position * step for position, step in zip(index, array.strides, strict=True))
         cell = DeviceArray(array.context, array.address + offset, (), (), array.dtype, array)
         return cell.get()[()]
+
+    def pool(
+        self,
+        plan: Plan,
+        rule: Rule,
+        source: Array,
+        target: Result,
+        new_mask: Result | None = None,
+        mask: Array | None = None,
+        x: Array | None = None,
+        y: Array | None = None,
+    ) -> tuple[Array, Array | None]:
+        fresh = target.out is None and (new_mask is None or new_mask.out is None)
+        if fresh and x is None and not rule.key:
+            shortcut = shortcut_for(plan, rule, source, target, new_mask, mask)
+            if shortcut is not None:
+                return shortcut.run(self._context, self._streams, source, mask)
+        return super().pool(plan, rule, source, target, new_mask, mask, x, y)
 
     def launch(
         self,

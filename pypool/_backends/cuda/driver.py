@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import os
 import shutil
+import threading
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ _LIBRARY = "libcuda.so.1"
 _CONTEXT, _MEMORY_TYPE, _DEVICE_ORDINAL = 1, 2, 9  # of CUpointer_attribute
 _POINTER_ATTRIBUTES = (ctypes.c_int * 3)(_CONTEXT, _MEMORY_TYPE, _DEVICE_ORDINAL)
 _EVENT_DISABLE_TIMING = 2
+_handle = ctypes.c_void_p
 
 
 class Residence(NamedTuple):
@@ -21,6 +23,15 @@ class Residence(NamedTuple):
 
     context: int
     ordinal: int
+
+
+class _Answers(threading.local):
+    """Room for the attributes of a pointer, which takes longer to make than they do to fetch."""
+
+    def __init__(self) -> None:
+        self.values = (ctypes.c_uint64 * 3)()
+        first = ctypes.addressof(self.values)
+        self.places = (ctypes.c_void_p * 3)(first, first + 8, first + 16)
 
 
 class Driver:
@@ -49,6 +60,7 @@ class Driver:
                 f"CUDA found no usable card ({error}): check `nvidia-smi` and "
                 "CUDA_VISIBLE_DEVICES, and that this process was not forked from one that used CUDA"
             ) from None
+        self._answers = _Answers()
         self.forked = False
         os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
 
@@ -62,11 +74,9 @@ class Driver:
     def residence(self, address: int) -> Residence | None:
         """None if CUDA does not know the address."""
         self.require_own_process()
-        answers = (ctypes.c_uint64 * 3)()
-        first = ctypes.addressof(answers)
-        places = (ctypes.c_void_p * 3)(first, first + 8, first + 16)
-        self._call("cuPointerGetAttributes", 3, _POINTER_ATTRIBUTES, places, _handle(address))
-        context, memory_type, ordinal = answers
+        asked = self._answers
+        self._call("cuPointerGetAttributes", 3, _POINTER_ATTRIBUTES, asked.places, _handle(address))
+        context, memory_type, ordinal = asked.values[:]
         return Residence(context, ordinal) if memory_type else None
 
     def new_event(self) -> ctypes.c_void_p:
@@ -84,7 +94,6 @@ class Driver:
             raise RuntimeError(f"{name} failed with CUDA error {status}")
 
 
-_handle = ctypes.c_void_p
 driver = cache(Driver)
 
 

@@ -80,9 +80,10 @@ def _dtype(name: str, array: Any, typestr: str) -> DType:
     # The interface has no spelling for bfloat16, which shows there as two opaque bytes.
     if typestr[1:] == "V2" and str(getattr(array, "dtype", "")).endswith("bfloat16"):
         try:
-            return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+            importlib.import_module("ml_dtypes")
         except ImportError:
             raise TypeError(f"{name} is bfloat16, which needs `pip install ml_dtypes`") from None
+        return np.dtype("bfloat16")
     dtype = np.dtype(typestr)
     if supported(name, dtype) != dtype:
         raise TypeError(f"{name} has dtype {dtype}, but a device array needs native byte order")

@@ -41,9 +41,13 @@ class MemoryPool:
     def allocate(self, size: int) -> Block:
         driver().require_own_process()
         with self._lock:
-            if addresses := self._idle.get(size):
+            try:
+                address = self._idle[size].pop()
+            except LookupError:
+                pass
+            else:
                 self._idle_bytes -= size
-                return Block(self, addresses.pop(), size)
+                return Block(self, address, size)
         try:
             return self._allocate_afresh(size)
         except MemoryError:
@@ -60,12 +64,12 @@ class MemoryPool:
                 self.release_idle()
 
     def release_idle(self) -> None:
-        with self._activate():
-            with self._lock:
-                idle, self._idle, self._idle_bytes = self._idle, {}, 0
-            for addresses in idle.values():
-                for address in addresses:
-                    self._allocations.pop(address).free()
+        with self._activate(), self._lock:
+            while self._idle:
+                size, addresses = self._idle.popitem()
+                while addresses:
+                    self._idle_bytes -= size
+                    self._allocations.pop(addresses.pop()).free()
 
     def _allocate_afresh(self, size: int) -> Block:
         pycuda = driver().pycuda

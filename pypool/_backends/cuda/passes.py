@@ -12,7 +12,8 @@ from .windows import SMALL_KERNEL, overlap, teeth_per_window
 
 _WARP = 32
 _BUSY_THREADS = 2**18  # fill any card; a constant, so that sums have the same bits on all of them
-_TAPS_PER_MEMBER, _TAPS_PER_PART = 4, 16  # the least that pay for a shuffle, and for another pass
+# The least that pay for a shuffle, and for another pass.
+_TAPS_PER_MEMBER, _TAPS_PER_PART, _FEWEST_PARTS = 4, 16, 4
 
 
 class Pass(NamedTuple):
@@ -54,7 +55,9 @@ def _folds(axis: Axis, lines: int, inner: int, bits: int) -> Iterator[Pass]:
     team = 1
     if inner == 1 and taps > SMALL_KERNEL:
         team = min(1 << (taps // _TAPS_PER_MEMBER).bit_length() - 1, _WARP)
-    parts = max(min(taps // (team * _TAPS_PER_PART), _BUSY_THREADS // (windows * team)), 1)
+    parts = min(taps // (team * _TAPS_PER_PART), _BUSY_THREADS // (windows * team))
+    if parts < _FEWEST_PARTS:
+        parts = 1
     members = axis_numbers(bits, axis) + divisors(bits, inner, team, parts)
     yield Pass("fold", None, team > 1, windows * parts * team, windows * parts, members)
     if parts > 1:

@@ -40,7 +40,8 @@ def source(
         *(f"    using {alias} = {spelling};" for alias, spelling in types.items()),
         *(f"    static constexpr int {key} = {value:d};" for key, value in constants.items()),
         "};",
-        f'extern "C" __global__ void __launch_bounds__({BLOCK}) {name}(const {job} job) {{',
+        # Without the 1, the assembler may spill registers to fit more blocks.
+        f'extern "C" __global__ void __launch_bounds__({BLOCK}, 1) {name}(const {job} job) {{',
         f"    {template}<{', '.join(['Spec', *more_arguments])}>(job);",
         "}\n",
     ]

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from ..._plan import Axis, Geometry
-from .windows import ABSENT, can_be_constant, extent
+from .windows import can_be_constant, extent, is_whole
 
 # These keep a thread's arrays in registers, and its unrolled loops quick to compile.
 _MOST_HELD = 32
@@ -58,12 +58,14 @@ def backward_tile(geometry: Geometry, widest: int) -> BackwardTile:
             if held * candidate <= _MOST_HELD and unrolled * steps <= _MOST_UNROLLED:
                 size, held, unrolled = candidate, held * candidate, unrolled * steps
                 break
-        sizes.append(1 if axis == ABSENT else size)
+        sizes.append(size)
     return BackwardTile(lanes, math.gcd(vector, sizes[0] or 1), *reversed(sizes))
 
 
 def _tile_sizes(axis: Axis, vector: int | None) -> list[int]:
     """The best first. `vector` is given for the axis along which a warp's stores are adjacent."""
+    if is_whole(axis):
+        return [vector or 1]
     if not can_be_constant(axis):
         return []
     if vector is not None:
@@ -73,4 +75,6 @@ def _tile_sizes(axis: Axis, vector: int | None) -> list[int]:
 
 
 def _windows_over_tile(axis: Axis, size: int) -> int:
+    if is_whole(axis):
+        return 1
     return (axis.before + size - 1) // axis.stride - (axis.before - extent(axis)) // axis.stride

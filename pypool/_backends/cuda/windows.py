@@ -43,7 +43,7 @@ def is_small(geometry: Geometry) -> bool:
 
 
 def can_be_constant(axis: Axis) -> bool:
-    """A window that follows the input's size stays out of the source, or each size would compile."""
+    """Not if the window follows the input's size, or each size would need a kernel of its own."""
     modest = max(axis.stride, axis.dilation, axis.before) <= _LARGEST_CONSTANT
     return modest and axis.kernel <= SMALL_KERNEL and not axis.adaptive and not is_whole(axis)
 
