@@ -1,0 +1,400 @@
+// A libcuda.so.1 that runs kernels on the CPU, with the signatures of the real cuda.h.
+//
+// It has two cards. Card 0 is large. Card 1 runs threads in reverse, is so small that every grid is
+// one block, and reports so little memory that pypool reuses none, so every result starts poisoned.
+//
+// A stream does its work only when something waits for it, so a missing wait gives a wrong result.
+#include <cuda.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "threads.h"
+
+struct CUstream_st {
+    std::deque<std::function<void()>> queue;
+    size_t done = 0;
+
+    size_t issued() const { return done + queue.size(); }
+
+    void run_until(size_t position) {
+        while (done < position) {
+            const auto work = std::move(queue.front());
+            queue.pop_front();
+            ++done;
+            work();
+        }
+    }
+
+    void finish() { run_until(issued()); }
+};
+
+struct CUctx_st {
+    int card;
+    std::deque<CUstream_st> streams{1};  // the default stream first
+};
+
+struct CUevent_st {
+    CUstream stream;
+    size_t position;
+};
+
+struct CUmod_st {
+    void* library;
+    CUcontext context;
+    bool shuffles;
+};
+
+struct CUfunc_st {
+    CUmod_st module;
+    emulator::Kernel kernel;
+};
+
+// What the tests read and set (rig.py).
+struct Controls {
+    long uploads, downloads, launches, allocations, modules, basic_blocks;
+    long capacity = 1l << 36;  // bytes
+    long launches_to_refuse;
+} emulator_controls;
+
+namespace {
+
+constexpr int CARDS = 2, SMALL_CARD = 1;
+constexpr size_t FAULT_WORD_BYTES = 8, LARGEST_POISONED = 1 << 28;
+
+struct Allocation {
+    size_t size;
+    CUcontext context;
+};
+
+// Never destroyed, since PyCUDA still calls the driver while the process exits.
+auto& allocations = *new std::map<CUdeviceptr, Allocation>;
+auto& primaries = *new std::deque<CUctx_st>{{0}, {1}};
+std::mutex one_call_at_a_time;
+pid_t initialised_in;
+long allocated_bytes;
+thread_local CUcontext stack[64];
+thread_local int depth;
+
+#define REQUIRE(condition, error) \
+    if (!(condition)) return CUDA_ERROR_##error
+#define INITIALISED                                 \
+    const std::lock_guard lock(one_call_at_a_time); \
+    REQUIRE(initialised_in == getpid(), NOT_INITIALIZED)
+#define IN_CONTEXT \
+    INITIALISED;   \
+    REQUIRE(depth > 0, INVALID_CONTEXT)
+
+CUcontext context() { return stack[depth - 1]; }
+
+CUstream_st& stream_of(CUstream handle) {
+    return handle == nullptr || handle == CU_STREAM_LEGACY ? context()->streams[0] : *handle;
+}
+
+void finish(CUcontext context) {
+    for (CUstream_st& stream : context->streams) stream.finish();
+}
+
+const Allocation* allocation_holding(CUdeviceptr address, size_t size) {
+    auto found = allocations.upper_bound(address);
+    if (found == allocations.begin()) return nullptr;
+    --found;
+    return address + size <= found->first + found->second.size ? &found->second : nullptr;
+}
+
+CUresult push(CUcontext context) {
+    REQUIRE(depth < 64, INVALID_VALUE);
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+// Kernels compiled with -fsanitize-coverage=trace-pc call this, which measures their work.
+extern "C" void __sanitizer_cov_trace_pc() { ++emulator_controls.basic_blocks; }
+
+// The driver and its cards
+
+CUresult cuInit(unsigned) {
+    const char* visible = getenv("CUDA_VISIBLE_DEVICES");
+    REQUIRE(!visible || *visible, NO_DEVICE);
+    if (!initialised_in) initialised_in = getpid();
+    INITIALISED;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+    *version = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult error, const char** text) {
+    thread_local char buffer[32];
+    snprintf(buffer, sizeof buffer, "error %d", error);
+    *text = buffer;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+    INITIALISED;
+    *count = CARDS;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* card, int ordinal) {
+    INITIALISED;
+    REQUIRE(ordinal >= 0 && ordinal < CARDS, INVALID_DEVICE);
+    *card = ordinal;
+    return CUDA_SUCCESS;
+}
+
+extern "C" CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
+    *major = 9;
+    *minor = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice card) {
+    *bytes = card == SMALL_CARD ? 0 : 1 << 30;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice card) {
+    const bool small = card == SMALL_CARD;
+    const std::map<CUdevice_attribute, int> values{
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, small ? 1 : 132},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, small ? 32 : 2048},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 49152},
+        {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 65536},
+        {CU_DEVICE_ATTRIBUTE_WARP_SIZE, emulator::WARP},
+    };
+    REQUIRE(values.count(attribute), INVALID_VALUE);
+    *value = values.at(attribute);
+    return CUDA_SUCCESS;
+}
+
+// Contexts
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice card) {
+    INITIALISED;
+    *context = &primaries[card];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice card) {
+    INITIALISED;
+    return push(*context = new CUctx_st{card});
+}
+
+extern "C" CUresult cuCtxDetach(CUcontext) {
+    IN_CONTEXT;
+    --depth;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+    INITIALISED;
+    return push(context);
+}
+
+CUresult cuCtxPopCurrent(CUcontext* popped) {
+    IN_CONTEXT;
+    *popped = stack[--depth];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* card) {
+    IN_CONTEXT;
+    *card = context()->card;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+    IN_CONTEXT;
+    finish(context());
+    return CUDA_SUCCESS;
+}
+
+// Memory
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+    IN_CONTEXT;
+    REQUIRE(size > 0, INVALID_VALUE);
+    REQUIRE(allocated_bytes + size <= size_t(emulator_controls.capacity), OUT_OF_MEMORY);
+    void* memory;
+    REQUIRE(posix_memalign(&memory, 256, size) == 0, OUT_OF_MEMORY);
+    if (size <= LARGEST_POISONED) memset(memory, 0x5b, size);
+    allocations[*address = CUdeviceptr(memory)] = {size, context()};
+    allocated_bytes += size;
+    ++emulator_controls.allocations;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+    IN_CONTEXT;
+    REQUIRE(allocations.count(address), INVALID_VALUE);
+    finish(allocations[address].context);
+    allocated_bytes -= allocations[address].size;
+    allocations.erase(address);
+    free((void*)address);
+    --emulator_controls.allocations;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
+                                CUdeviceptr address) {
+    INITIALISED;
+    const Allocation* found = allocation_holding(address, 1);
+    for (unsigned n = 0; n < count; ++n) {
+        if (attributes[n] == CU_POINTER_ATTRIBUTE_CONTEXT) {
+            *(CUcontext*)answers[n] = found ? found->context : nullptr;
+        } else if (attributes[n] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+            *(unsigned*)answers[n] = found ? CU_MEMORYTYPE_DEVICE : 0;
+        } else {
+            REQUIRE(attributes[n] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, NOT_SUPPORTED);
+            *(int*)answers[n] = found ? found->context->card : CU_DEVICE_INVALID;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr target, const void* source, size_t size) {
+    IN_CONTEXT;
+    REQUIRE(allocation_holding(target, size), INVALID_VALUE);
+    stream_of(nullptr).finish();
+    memcpy((void*)target, source, size);
+    ++emulator_controls.uploads;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t size) {
+    IN_CONTEXT;
+    REQUIRE(allocation_holding(source, size), INVALID_VALUE);
+    stream_of(nullptr).finish();
+    memcpy(target, (void*)source, size);
+    emulator_controls.downloads += size > FAULT_WORD_BYTES;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream) {
+    IN_CONTEXT;
+    REQUIRE(allocation_holding(target, size) && allocation_holding(source, size), INVALID_VALUE);
+    stream_of(stream).queue.push_back([=] { memcpy((void*)target, (void*)source, size); });
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8(CUdeviceptr target, unsigned char byte, size_t size) {
+    IN_CONTEXT;
+    REQUIRE(allocation_holding(target, size), INVALID_VALUE);
+    stream_of(nullptr).queue.push_back([=] { memset((void*)target, byte, size); });
+    return CUDA_SUCCESS;
+}
+
+// Streams and events
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+    IN_CONTEXT;
+    REQUIRE(flags == CU_STREAM_NON_BLOCKING, NOT_SUPPORTED);
+    *stream = &context()->streams.emplace_back();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+    IN_CONTEXT;
+    stream_of(stream).finish();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) { return cuStreamSynchronize(stream); }
+
+CUresult cuEventCreate(CUevent* event, unsigned) {
+    IN_CONTEXT;
+    *event = new CUevent_st{&stream_of(nullptr), 0};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    IN_CONTEXT;
+    *event = {&stream_of(stream), stream_of(stream).issued()};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+    IN_CONTEXT;
+    stream_of(stream).queue.push_back([at = *event] { at.stream->run_until(at.position); });
+    return CUDA_SUCCESS;
+}
+
+// Kernels
+
+// The image is what bin/nvcc writes: a word, the size, a line feed, and a shared library.
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned options,
+                            CUjit_option* names, void** values) {
+    IN_CONTEXT;
+    for (unsigned n = 0; n < options; ++n) {
+        const bool log_size = names[n] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
+                              names[n] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES;
+        if (log_size) values[n] = nullptr;
+    }
+    const char* text = static_cast<const char*>(image);
+    REQUIRE(strncmp(text, "EMULATED", 8) == 0, INVALID_IMAGE);
+    char* line_feed;
+    const long size = strtol(text + 8, &line_feed, 10);
+    // The file stays open, or the next one would get its name and dlopen would mistake the two.
+    const int file = memfd_create("kernel", MFD_CLOEXEC);
+    REQUIRE(write(file, line_feed + 1, size) == size, OPERATING_SYSTEM);
+    const auto path = "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file);
+    void* library = dlopen(path.c_str(), RTLD_NOW);
+    if (!library) fprintf(stderr, "emulator: %s\n", dlerror());
+    REQUIRE(library, INVALID_IMAGE);
+    const char shuffle[] = "_ZN8emulator7shuffle";
+    *module = new CUmod_st{library, context(), !!memmem(line_feed, size, shuffle, strlen(shuffle))};
+    ++emulator_controls.modules;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+    IN_CONTEXT;
+    const void* kernel = dlsym(module->library, (std::string("emulated_") + name).c_str());
+    REQUIRE(kernel, NOT_FOUND);
+    *function = new CUfunc_st{*module, *static_cast<const emulator::Kernel*>(kernel)};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
+                        unsigned block_size, unsigned block_y, unsigned block_z,
+                        unsigned shared_bytes, CUstream stream, void**, void** extra) {
+    IN_CONTEXT;
+    const char* argument = static_cast<const char*>(extra[1]);
+    const size_t argument_bytes = *static_cast<const size_t*>(extra[3]);
+    REQUIRE(function->module.context == context(), INVALID_HANDLE);
+    REQUIRE(blocks > 0 && blocks < 1u << 31 && block_size > 0 && block_size <= 1024, INVALID_VALUE);
+    REQUIRE(argument_bytes == function->kernel.argument_bytes, INVALID_VALUE);
+    REQUIRE(argument_bytes <= 4096, INVALID_VALUE);
+    REQUIRE(grid_y * grid_z * block_y * block_z == 1 && shared_bytes == 0, NOT_SUPPORTED);
+    REQUIRE(block_size % emulator::WARP == 0, NOT_SUPPORTED);
+    if (emulator_controls.launches_to_refuse > 0) {
+        --emulator_controls.launches_to_refuse;
+        return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+    }
+    const emulator::Launch launch{function->kernel, function->module.shuffles,
+                                  {argument, argument + argument_bytes},
+                                  blocks, block_size, context()->card == SMALL_CARD};
+    stream_of(stream).queue.push_back([launch] {
+        if (emulator::run(launch)) return;
+        fputs("emulator: only some lanes of a warp reached a shuffle\n", stderr);
+        abort();
+    });
+    ++emulator_controls.launches;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,62 @@
+// The part of CUDA C++ that pypool's kernels use, for a host compiler. It includes no library
+// header, because the tests compile hundreds of kernels.
+#pragma once
+
+#include "../interface.h"
+
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+#define threadIdx emulator::current.thread
+#define blockIdx emulator::current.block
+#define blockDim emulator::current.block_size
+#define gridDim emulator::current.grid_size
+
+extern "C" {
+double fabs(double), floor(double), sqrt(double), pow(double, double);
+}
+
+template <class T>
+T min(T a, T b) {
+    return b < a ? b : a;
+}
+
+template <class T>
+T max(T a, T b) {
+    return a < b ? b : a;
+}
+
+// Threads run one at a time.
+template <class T>
+void atomicMax(T* place, T value) {
+    *place = max(*place, value);
+}
+
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+    return (unsigned __int128)a * b >> 64;
+}
+
+template <class Word>
+Word __shfl_xor_sync(unsigned lanes, Word word, int lane_mask) {
+    if (lanes != ~0u) __builtin_trap();
+    return Word(emulator::shuffle(word, lane_mask));
+}
+
+namespace emulator {
+
+template <class Job>
+Job argument_of(void (*)(Job));
+
+template <auto kernel>
+constexpr Kernel exported() {
+    using Job = decltype(argument_of(kernel));
+    return {[](const void* argument) { kernel(*static_cast<const Job*>(argument)); }, sizeof(Job)};
+}
+
+}  // namespace emulator

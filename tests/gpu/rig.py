@@ -1,0 +1,34 @@
+"""The CUDA devices that this run tests. run.sh sets them up; other runs have none."""
+
+import contextlib
+import ctypes
+import os
+from types import SimpleNamespace
+
+MODE = os.environ.get("PYPOOL_TEST_CUDA")
+EMULATED = MODE in ("emulated", "sanitized")
+# The emulator's second card runs threads in reverse, on grids of one block.
+DEVICES = ("cuda:0", "cuda:1") if EMULATED else ("cuda:0",) if MODE else ()
+
+_COUNTERS = ("uploads", "downloads", "launches", "allocations", "modules", "basic_blocks")
+
+
+class _Controls(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_long) for name in (*_COUNTERS, "capacity", "launches_to_refuse")]
+
+
+def controls():
+    """The emulated driver's counters and switches."""
+    return _Controls.in_dll(ctypes.CDLL("libcuda.so.1"), "emulator_controls")
+
+
+@contextlib.contextmanager
+def count_copies():
+    """Afterwards, the result says how far each of the emulated driver's counters moved.
+
+    Downloads of 8 bytes or fewer are left out: they are the kernels' reports on bad input.
+    """
+    before, moved = _Controls.from_buffer_copy(controls()), SimpleNamespace()
+    yield moved
+    for name in _COUNTERS:
+        setattr(moved, name, getattr(controls(), name) - getattr(before, name))
