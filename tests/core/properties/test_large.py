@@ -4,9 +4,9 @@ import checks
 import numpy as np
 import oracle
 import pytest
+import strategies
 from hypothesis import given
 from hypothesis import strategies as st
-import strategies
 from strategies import AVERAGE_OPTIONS, DTYPES, FLOATS, NAN_POLICIES, cases, stretched
 
 import pypool
