@@ -1,8 +1,10 @@
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from ._plan import Axis, Geometry
 from ._rule import EltwiseRule, Rule
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Ways of rounding the number of windows.
 FLOOR: int
@@ -37,3 +39,18 @@ def eltwise(
     mask: Any,
     *type_numbers: int,
 ) -> int: ...
+def memoized(function: _Function) -> _Function: ...
+
+class Replays:
+    def record(
+        self,
+        settings: tuple[Any, ...],
+        arrays: tuple[Any, Any, Any],
+        job: WindowJob,
+        target_spec: Any,
+        mask_spec: Any,
+        context: Any,
+    ) -> None: ...
+    def replay(
+        self, settings: tuple[Any, ...], arrays: tuple[Any, Any, Any]
+    ) -> tuple[Any, Any, Any] | None: ...

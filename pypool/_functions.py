@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 from ._arguments import array_shape
 from ._eltwise import combine
 from ._operations import Pooled, mask_mode, pool, transfer
-from ._options import average_rule, eltwise_rule, extremum_rule, lp_rule, stochastic_rule
-from ._rule import ROUTE, UNPOOL, Kernel
+from ._options import (
+    average_rule,
+    eltwise_rule,
+    extremum_rule,
+    gradient_rule,
+    lp_rule,
+    stochastic_rule,
+)
+from ._rule import ROUTE, UNPOOL
 from ._window import Ints, Padding, adaptive, sliding, whole
 
 if TYPE_CHECKING:
@@ -229,7 +236,7 @@ def adaptive_avg_pool(
     >>> pypool.adaptive_avg_pool([1, 2, 3, 4, 5], 3).tolist()
     [1.5, 3.0, 4.5]
     """
-    rule = average_rule(nan_policy=nan_policy)
+    rule = average_rule(False, None, nan_policy)
     return pool(x, adaptive(output_size, axes), rule, device, out, dtype=dtype).y
 
 
@@ -273,7 +280,7 @@ def global_avg_pool(
     >>> pypool.global_avg_pool([[1, 5], [3, 4]], axes=(1,), keepdims=False).tolist()
     [3.0, 3.5]
     """
-    rule = average_rule(nan_policy=nan_policy)
+    rule = average_rule(False, None, nan_policy)
     return pool(x, whole(axes, keepdims), rule, device, out, dtype=dtype).y
 
 
@@ -329,7 +336,7 @@ def avg_pool_backward(
     """
     windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
     plan = windows.plan(array_shape("input_shape", input_shape))
-    rule = average_rule(count_include_pad, divisor, kernel=Kernel.AVERAGE_BACKWARD)
+    rule = gradient_rule(average_rule(count_include_pad, divisor))
     return transfer("dy", dy, plan, rule, device, out)
 
 

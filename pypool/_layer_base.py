@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ._arguments import device_name
 from ._operations import MaskMode, mask_mode, pool, snapshot, transfer
+from ._options import gradient_rule
 from ._plan import Plan, Planner
 from ._rule import ROUTE, Kernel, Rule
 from ._window import Ints, Padding, adaptive, sliding, whole
@@ -141,11 +142,10 @@ class Blending(Windowed):
     def forward(self, x: Any, *, out: Any = None) -> Any:
         """Pool `x`, keeping a copy of it only if the gradient depends on it."""
         rule = self._rule()
-        is_lp = rule.kernel == Kernel.LP
-        kept = snapshot("x", x, self.device) if is_lp or rule.omit_nan else None
+        needs_x = rule.omit_nan or rule.kernel == Kernel.LP
+        kept = snapshot("x", x, self.device) if needs_x else None
         y, _, plan = pool(x, self._windows(), rule, self.device, out, dtype=self._result_dtype())
-        backward = Kernel.LP_BACKWARD if is_lp else Kernel.AVERAGE_BACKWARD
-        self._saved = Saved(plan, rule._replace(kernel=backward), kept)
+        self._saved = Saved(plan, gradient_rule(rule), kept)
         return y
 
     def backward(self, dy: Any, *, out: Any = None) -> Any:

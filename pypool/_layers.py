@@ -46,7 +46,7 @@ class _Average(Blending):
     nan_policy: str = "propagate"
 
     def _rule(self) -> Rule:
-        return _options.average_rule(nan_policy=self.nan_policy)
+        return _options.average_rule(False, None, self.nan_policy)
 
     def _result_dtype(self) -> Any:
         return self.dtype

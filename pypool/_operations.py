@@ -12,6 +12,7 @@ from . import _dtypes
 from ._arguments import flag
 from ._backends import backend_for
 from ._backends.base import Backend, Result
+from ._backends.cpu import CPU, REPLAYS
 from ._dtypes import DType
 from ._operands import checked_input, checked_mask, checked_result, handed_back, split_out
 from ._plan import Plan, Planner
@@ -20,6 +21,7 @@ from ._rule import FORWARD_KERNELS, Kernel, Rule
 _SELECTING = frozenset({Kernel.EXTREMUM, Kernel.STOCHASTIC})
 _MASK_READING = frozenset({Kernel.ROUTE, Kernel.UNPOOL, Kernel.GATHER})
 _MOVING = frozenset({Kernel.UNPOOL, Kernel.GATHER})
+_new_tuple = tuple.__new__  # several times faster than a named tuple's own constructor
 
 
 class MaskMode(Enum):
@@ -29,6 +31,8 @@ class MaskMode(Enum):
 
 
 def mask_mode(return_mask: bool, otherwise: MaskMode = MaskMode.NONE) -> MaskMode:
+    if return_mask is False:
+        return otherwise
     return MaskMode.EXPOSED if flag("return_mask", return_mask) else otherwise
 
 
@@ -58,7 +62,15 @@ def pool(
     dtype: Any = None,
 ) -> Pooled:
     """Any forward pass. EXTREMUM and STOCHASTIC can give a mask."""
-    out, mask_out = split_out(out, mode is MaskMode.EXPOSED)
+    mask_out = None
+    if out is not None:
+        out, mask_out = split_out(out, mode is MaskMode.EXPOSED)
+    call = (windows, rule, mode, device, mask_dtype, dtype), (x, out, mask_out)
+    replayed = REPLAYS.replay(*call)
+    if replayed is not None:
+        y, mask, (plan, compact) = replayed
+        return _new_tuple(Pooled, (y, mask if compact is None else StoredMask(mask, compact), plan))
+
     backend = backend_for(device, x, out, mask_out)
     source = backend.view("x", x)
     result_dtype = _dtypes.supported("x", source.dtype)
@@ -80,6 +92,9 @@ def pool(
         new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
     if plan.keepdims:
         y, mask = backend.pool(plan, rule, source, target, new_mask)
+        if backend is CPU:
+            compact = rule.compact_mask if mode is MaskMode.STORED else None
+            CPU.record(call, plan, rule, (source, y, mask), (plan, compact))
     else:
         new_mask = new_mask and _with_pooled_axes(backend, plan, new_mask)
         y, mask = backend.pool(
@@ -125,9 +140,17 @@ def transfer(
 
     The result has the type of `values`. The mask is a StoredMask or an exposed one.
     """
+    compact = None
     if isinstance(mask, StoredMask):
-        rule = rule._replace(compact_mask=mask.compact)
-        mask = mask.array
+        mask, compact = mask
+    call = (plan, rule, compact, device), (values, out, mask)
+    reads_more = x is not None or y is not None
+    replayed = None if reads_more else REPLAYS.replay(*call)
+    if replayed is not None:
+        return replayed[0]
+
+    if compact is not None:
+        rule = rule._replace(compact_mask=compact)
     backend = backend_for(device, values, out, mask, x, y)
     shapes = (plan.input_shape, plan.visible_shape)
     source_shape, target_shape = shapes if rule.kernel in FORWARD_KERNELS else shapes[::-1]
@@ -144,6 +167,8 @@ def transfer(
     y = None if y is None else checked_input(backend, "y", y, plan.output_shape)
     target = checked_result(backend, "out", out, target_shape, dtype)
     written, _ = backend.pool(plan, rule, source, target, None, mask, x, y)
+    if backend is CPU and plan.keepdims and not reads_more:
+        CPU.record(call, plan, rule, (source, written, mask), None)
     return handed_back(backend, out, written)
 
 

@@ -2,48 +2,53 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ._arguments import choice, flag, is_sequence, real
+from ._core import memoized
 from ._rule import EltwiseOp, EltwiseRule, Kernel, Rule
-
-_EXTREMA = {
-    (minimum, omit): Rule(Kernel.EXTREMUM, minimum=minimum, omit_nan=omit)
-    for minimum in (False, True)
-    for omit in (False, True)
-}
 
 
 def _omits_nan(nan_policy: str) -> bool:
     return choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
 
 
+@memoized
 def extremum_rule(minimum: bool, nan_policy: str) -> Rule:
-    return _EXTREMA[minimum, _omits_nan(nan_policy)]
+    return Rule(Kernel.EXTREMUM, minimum=minimum, omit_nan=_omits_nan(nan_policy))
 
 
+@memoized
 def average_rule(
     count_include_pad: bool = False,
     divisor: float | None = None,
     nan_policy: str = "propagate",
-    kernel: Kernel = Kernel.AVERAGE,
 ) -> Rule:
     if divisor is not None and real("divisor", divisor) == 0:
         raise ValueError(f"divisor must not be {divisor}")
     return Rule(
-        kernel,
+        Kernel.AVERAGE,
         omit_nan=_omits_nan(nan_policy),
         count_padding=flag("count_include_pad", count_include_pad),
         divisor=float(divisor or 0),
     )
 
 
+@memoized
 def lp_rule(p: float) -> Rule:
     if real("p", p) < 1:
         raise ValueError(f"p must be at least 1, not {p}")
     return Rule(Kernel.LP, p=float(p))
+
+
+@lru_cache(maxsize=256)
+def gradient_rule(rule: Rule) -> Rule:
+    """The backward twin of an AVERAGE or LP rule."""
+    is_lp = rule.kernel == Kernel.LP
+    return rule._replace(kernel=Kernel.LP_BACKWARD if is_lp else Kernel.AVERAGE_BACKWARD)
 
 
 def generator(rng: Any) -> np.random.Generator:

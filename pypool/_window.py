@@ -7,7 +7,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from . import _core
-from ._arguments import LARGEST_PARAMETER, LARGEST_SIZE, choice, few_entries, flag, integer, integers, is_sequence
+from ._arguments import (
+    LARGEST_PARAMETER,
+    LARGEST_SIZE,
+    choice,
+    few_entries,
+    flag,
+    integer,
+    integers,
+    is_sequence,
+)
 from ._plan import Axis, Plan, Shape
 
 Ints = int | Sequence[int]
@@ -44,6 +53,7 @@ class Adaptive(NamedTuple):
         return _plan_adaptive(self, shape)
 
 
+@_core.memoized
 def sliding(
     kernel: Ints,
     stride: Ints | None = None,
@@ -63,10 +73,12 @@ def sliding(
     )
 
 
+@_core.memoized
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
     return Adaptive(integers("output_size", output_size, 1), _checked_axes(axes))
 
 
+@_core.memoized
 def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
     return Adaptive(1, _checked_axes(axes), flag("keepdims", keepdims))
 

@@ -210,3 +210,6 @@ def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, in
         return run_job(&job, &buffers)
     finally:
         PyMem_Free(coeffs)
+
+
+include "replay.pxi"

@@ -21,8 +21,8 @@ cdef inline void max_block(
                 cells = v_load_before(array + offset, type, array + job.outer * size)
             else:
                 cells = v_load(array + offset, type)
-            state = absorb(&constants, cells, t_all(number), all_valid(), state)
-        emit(&sink, vector * LANES, finish(&constants, state, no_note, no_note))
+            state = combine(seed(&constants, cells, t_all(number), all_valid()), state, True)
+        emit(&sink, vector * LANES, finish(&constants, state, no_note, no_note, False))
 
 
 cdef int64_t eltwise_max(

@@ -4,8 +4,6 @@
 # With MASKING, a state's extra is its winner's tag, which is negative while there is none.
 # Without it, a state is only a value: under OMITTING, NaN stands for "no winner".
 
-from libc.math cimport INFINITY, NAN
-
 
 cdef struct Constants:
     vec flip
@@ -35,9 +33,9 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
         flip ^= sign_bit(size_of(job.source_type))
     constants.flip = t_all(flip)
     if FLOAT_LANES and is_floating(job.source_type):
-        constants.fill = v_all(lowest_finite(job.source_type) if job.rule.fill_lowest else NAN)
+        constants.fill = v_all(lowest_finite(job.source_type)) if job.rule.fill_lowest else v_nan()
     elif FLOAT_LANES:
-        constants.fill = t_xor(v_all(-INFINITY), constants.flip)
+        constants.fill = t_xor(v_lowest(), constants.flip)
     else:
         constants.fill = t_xor(t_all(sign_bit(size_of(job.source_type))), constants.flip)
     constants.no_winner = t_all(0xFFFF if job.rule.compact_mask else -1)
@@ -52,19 +50,8 @@ cdef inline int64_t most_tags() noexcept nogil:
 
 
 cdef inline State empty() noexcept nogil:
-    cdef vec lowest = v_all(-INFINITY) if FLOAT_LANES else t_all(sign_bit(LANE_BYTES))
-    if OMITTING and not MASKING:
-        lowest = all_valid()  # a NaN
-    return State(lowest, t_all(-2 * most_tags()))
-
-
-cdef inline State contest(vec value, vec tag, vec valid, State later) noexcept nogil:
-    """The earlier `value` takes a tie, and if NaN it takes everything or, when omitted, nothing."""
-    cdef vec wins = v_at_least(value, later.value)
-    if not OMITTING:
-        wins = t_or(wins, v_is_nan(value))
-    wins = t_and(wins, valid)
-    return State(v_select(wins, value, later.value), v_select(wins, tag, later.extra))
+    cdef vec value = v_nan() if OMITTING and not MASKING else v_lowest()
+    return State(value, t_all(-2 * most_tags()))
 
 
 cdef inline State seed(const Constants* constants, vec cell, vec tag, vec valid) noexcept nogil:
@@ -73,28 +60,63 @@ cdef inline State seed(const Constants* constants, vec cell, vec tag, vec valid)
         return State(t_or(cell, t_not(valid)), tag)
     if OMITTING:
         valid = t_and(valid, t_not(v_is_nan(cell)))
-    return State(v_select(valid, cell, empty().value), v_select(valid, tag, empty().extra))
+    return State(v_select(valid, cell, v_lowest()), v_select(valid, tag, empty().extra))
 
 
 cdef inline State combine(State earlier, State later, bint alike) noexcept nogil:
-    """`alike` promises that, NaN apart, `earlier` is empty only where `later` is."""
-    cdef vec valid = all_valid()
+    """The earlier takes a tie, and if NaN it takes everything.
+
+    `alike` promises that, NaN apart, `earlier` is empty only where `later` is.
+    """
+    cdef vec wins, best
     if MASKING:
+        wins = v_at_least(earlier.value, later.value)
+        if not OMITTING:
+            wins = t_or(wins, v_is_nan(earlier.value))
         if OMITTING or not alike:
-            valid = t_below(t_all(-1), earlier.extra)
-        return contest(earlier.value, earlier.extra, valid, later)
-    cdef vec best = v_max(later.value, earlier.value)
+            wins = t_and(wins, t_below(t_all(-1), earlier.extra))
+        best = v_select(wins, earlier.value, later.value)
+        return State(best, v_select(wins, earlier.extra, later.extra))
+    best = v_max(later.value, earlier.value)
     if OMITTING:
-        return State(v_select(v_is_nan(earlier.value), later.value, best), valid)
-    return State(t_or(best, v_is_nan(later.value)), valid)
+        return State(v_select(v_is_nan(earlier.value), later.value, best), earlier.extra)
+    return State(t_or(best, v_is_nan(later.value)), earlier.extra)
 
 
-cdef inline State absorb(
-    const Constants* constants, vec cell, vec tag, vec valid, State later
+# The quick forms are for windows that are not empty and hold no NaN. They take a third of the time.
+
+cdef inline bint quick_fears_nan() noexcept nogil:
+    return FLOAT_LANES
+
+
+cdef inline State quick_first(
+    const Constants* constants, vec cell, vec first_valid_tag, vec valid
 ) noexcept nogil:
-    if MASKING:
-        return contest(t_xor(cell, constants.flip), tag, valid, later)
-    return combine(seed(constants, cell, tag, valid), later, True)
+    return State(v_select(valid, t_xor(cell, constants.flip), v_lowest()), first_valid_tag)
+
+
+cdef inline State quick_next(
+    const Constants* constants, vec cell, vec tag, vec valid
+) noexcept nogil:
+    if not FLOAT_LANES:
+        return quick_first(constants, cell, tag, valid)
+    # As the later of two, a NaN loses; and an "or" is cheaper than a select.
+    return State(t_or(t_xor(cell, constants.flip), t_not(valid)), tag)
+
+
+cdef inline State quick_combine(State earlier, State later) noexcept nogil:
+    cdef vec wins = v_above(later.value, earlier.value)
+    return State(v_max(later.value, earlier.value), v_select(wins, later.extra, earlier.extra))
+
+
+cdef inline State as_padding(State first_real) noexcept nogil:
+    """A state that changes nothing when it comes before `first_real`, even in the quick forms."""
+    return first_real
+
+
+cdef inline bint hides_order(State state) noexcept nogil:
+    """Whether lane 0 may be the wrong one of a +0 and a -0, after combine_unordered."""
+    return FLOAT_LANES and not MASKING and v_first(state.value) == 0
 
 
 cdef inline State shifted(State state, vec shift) noexcept nogil:
@@ -121,13 +143,13 @@ cdef inline State note_all(Note note) noexcept nogil:
 
 
 cdef inline State finish(
-    const Constants* constants, State state, State column, State row
+    const Constants* constants, State state, State column, State row, bint quick
 ) noexcept nogil:
     cdef vec value = t_xor(state.value, constants.flip)
     cdef vec lost = t_all(0)
-    if MASKING:
+    if MASKING and not quick:
         lost = t_below(state.extra, t_all(0))
-    elif OMITTING:
+    elif OMITTING and not quick:
         lost = v_is_nan(value)
     cdef vec code = t_add(state.extra, t_add(column.extra, row.extra))
     return State(v_select(lost, constants.fill, value), v_select(lost, constants.no_winner, code))

@@ -72,6 +72,10 @@ cdef void list_windows(const Job* job, const Tile* tile, Fold* fold) noexcept no
             note_lane(&fold.notes[number // LANES], number % LANES, note)
 
 
+cdef inline State seed_from(const Fold* fold, const char* cells, vec tag) noexcept nogil:
+    return seed(&fold.constants, v_load(cells, fold.type), tag, all_valid())
+
+
 cdef inline State fold_run(
     const Fold* fold, const char* cells, int64_t width, int64_t code, State state
 ) noexcept nogil:
@@ -83,20 +87,20 @@ cdef inline State fold_run(
     cdef int half
     # Four vectors at a time keep the chain of dependent steps short.
     while width >= 4 * LANES:
+        prefetch(cells + PREFETCH_BYTES)
+        prefetch(cells + PREFETCH_BYTES + 2 * step)
         for half in range(2):
-            pair[half] = absorb(
-                constants, v_load(cells, fold.type), tag, all_valid(),
-                seed(
-                    constants, v_load(cells + step, fold.type), t_add(tag, t_all(LANES)),
-                    all_valid(),
-                ),
+            pair[half] = combine(
+                seed_from(fold, cells, tag),
+                seed_from(fold, cells + step, t_add(tag, t_all(LANES))), True,
             )
             cells += 2 * step
             tag = t_add(tag, t_all(2 * LANES))
         state = combine(state, combine(pair[0], pair[1], True), False)
         width -= 4 * LANES
     while width >= LANES:
-        state = combine(state, seed(constants, v_load(cells, fold.type), tag, all_valid()), False)
+        prefetch(cells + PREFETCH_BYTES)
+        state = combine(state, seed_from(fold, cells, tag), False)
         cells += step
         tag = t_add(tag, t_all(LANES))
         width -= LANES
@@ -112,6 +116,21 @@ cdef inline State with_partner(State state, int distance) noexcept nogil:
     return combine_unordered(
         state, State(v_swap(state.value, distance), v_swap(state.extra, distance))
     )
+
+
+cdef State first_zero(const Fold* fold, const char* source, const Window* window) noexcept nogil:
+    cdef int type = fold.type if CELL_TYPE == ANY else CELL_TYPE
+    cdef int64_t depth, height, width
+    cdef const char* row
+    cdef double cell
+    for depth in range(window.depth):
+        for height in range(window.height):
+            row = source + window.source + depth * fold.slice_bytes + height * fold.row_bytes
+            for width in range(window.width):
+                cell = read_cell(row, type, width)
+                if cell == 0:
+                    return seed(&fold.constants, v_all(cell), t_all(0), all_valid())
+    return empty()
 
 
 cdef void fold_along_rows(const Fold* shared, const char* source, int64_t count) noexcept nogil:
@@ -134,12 +153,15 @@ cdef void fold_along_rows(const Fold* shared, const char* source, int64_t count)
                 )
         state = with_partner(with_partner(with_partner(state, 16), 8), 4)
         state = with_partner(with_partner(state, 2), 1)
+        if hides_order(state):
+            state = first_zero(shared, source, window)
         states = fold.states + <uintptr_t>number // LANES * state_vectors()
         v_set(states, <uintptr_t>number % LANES, v_first(state.value))
         if has_extra():
             t_set(states + 1, <uintptr_t>number % LANES, t_first(state.extra))
     for number in range(vectors_for(count)):
-        state = finish(&fold.constants, get_state(fold.states, number), fold.notes[number], no_note)
+        state = get_state(fold.states, number)
+        state = finish(&fold.constants, state, fold.notes[number], no_note, False)
         emit(&fold.stage, number * LANES, state)
 
 
@@ -148,16 +170,17 @@ cdef inline void fold_group(
 ) noexcept nogil:
     cdef int64_t vector, tap
     cdef const char* place
-    cdef State state
+    cdef State state, earlier
     for vector in range(vectors):
         state = empty()
         for tap in range(taps - 1, -1, -1):
             place = cells + tap * fold.tap_bytes
-            state = absorb(
+            earlier = seed(
                 &fold.constants,
                 v_load_before(place, fold.type, fold.end) if guarded else v_load(place, fold.type),
-                t_all(code + tap * fold.tap_code), all_valid(), state,
+                t_all(code + tap * fold.tap_code), all_valid(),
             )
+            state = combine(earlier, state, True)
         put_state(fold.states, vector, combine(get_state(fold.states, vector), state, False))
         cells += LANES * cell_bytes(fold.type)
 
@@ -187,7 +210,7 @@ cdef void fold_channels(
                 code += taps * fold.tap_code
                 left -= taps
     for vector in range(vectors):
-        state = finish(&fold.constants, get_state(fold.states, vector), note, no_note)
+        state = finish(&fold.constants, get_state(fold.states, vector), note, no_note, False)
         emit(&fold.stage, target + vector * LANES, state)
 
 

@@ -102,7 +102,13 @@ typedef VECTOR_OF(cell_t) cell_vec;
 #define SAME(n, i) n
 #define NUMBER(n, i) (i)
 PP_INLINE vec v_all(lane_t value) { return (vec){EACH_LANE(SAME, value)}; }
+PP_INLINE vec v_nan(void) { return (vec)(tags){EACH_LANE(SAME, (tag_t)((unsigned_tag_t)-1 >> 1))}; }
 PP_INLINE vec t_all(int64_t tag) { return (vec)(tags){EACH_LANE(SAME, (tag_t)tag)}; }
+#if FLOAT_LANES
+PP_INLINE vec v_lowest(void) { return v_all(-INFINITY); }
+#else
+PP_INLINE vec v_lowest(void) { return v_all(PP_JOIN(PP_JOIN(INT, TAG_BITS), _MIN)); }
+#endif
 PP_INLINE vec t_ramp(void) { return (vec)(tags){EACH_LANE(NUMBER, 0)}; }
 PP_INLINE lane_t v_first(vec a) { return a[0]; }
 PP_INLINE tag_t t_first(vec a) { return ((tags)a)[0]; }
@@ -114,6 +120,7 @@ PP_INLINE vec v_subtract(vec a, vec b) { return a - b; }
 PP_INLINE vec v_multiply(vec a, vec b) { return a * b; }
 PP_INLINE vec v_divide(vec a, vec b) { return a / b; }
 PP_INLINE vec v_at_least(vec a, vec b) { return (vec)(a >= b); }
+PP_INLINE vec v_above(vec a, vec b) { return (vec)(a > b); }
 PP_INLINE vec v_equal(vec a, vec b) { return (vec)(a == b); }
 PP_INLINE vec v_is_nan(vec a) { return (vec)(a != a); }
 PP_INLINE vec t_add(vec a, vec b) { return (vec)((unsigned_tags)a + (unsigned_tags)b); }
@@ -131,6 +138,12 @@ PP_INLINE vec v_select(vec mask, vec chosen, vec otherwise) {
         return (vec)_mm256_blendv_ps((__m256)otherwise, (__m256)chosen, (__m256)mask);
 #endif
     return t_or(t_and(mask, chosen), t_and(t_not(mask), otherwise));
+}
+
+PP_INLINE int v_has_nan(vec a) {
+    int found = 0;
+    for (int i = 0; i < LANES; i++) found |= a[i] != a[i];
+    return found;
 }
 
 /* Gives b on a tie, and where either is NaN. */

@@ -19,6 +19,8 @@ cdef extern from "lanes.h" nogil:
 
     vec v_all(lane_t value)
     vec t_all(int64_t tag)
+    vec v_nan()
+    vec v_lowest()
     vec t_ramp()
     vec t_leading(int64_t count)
     lane_t v_first(vec a)
@@ -32,6 +34,8 @@ cdef extern from "lanes.h" nogil:
     vec v_divide(vec a, vec b)
     vec v_max(vec a, vec b)
     vec v_at_least(vec a, vec b)
+    vec v_above(vec a, vec b)
+    bint v_has_nan(vec a)
     vec v_equal(vec a, vec b)
     vec v_is_nan(vec a)
     vec v_select(vec mask, vec chosen, vec otherwise)
@@ -53,6 +57,7 @@ cdef extern from "lanes.h" nogil:
     vec v_swap(vec a, int distance)
     void v_transpose(vec* rows)
 
+    void prefetch "__builtin_prefetch"(const void* place)
     int64_t cell_bytes(int type)
     vec v_load(const char* cells, int type)
     vec v_load_as(const char* cells, int type)

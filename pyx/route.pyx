@@ -1,6 +1,10 @@
-"""The gradient of max, min and stochastic pooling: add each value of dy where its mask points."""
+"""The gradient of max, min and stochastic pooling: add each value of dy where its mask points.
 
-from libc.stdint cimport int64_t, uint64_t
+Outputs go by in blocks of whole planes, rows or pixels. One table holds the place of each window
+within a block, so the inner loop is flat however narrow the rows are.
+"""
+
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memset
 
 from bands cimport *
@@ -12,14 +16,25 @@ from tiles cimport *
 from windows cimport *
 
 cdef enum:
-    CLEARED_AHEAD = 2048  # cells; clearing just ahead of the scatter keeps them in cache
+    BLOCK_OUTPUTS = 512
+    # A load may have to wait for the addresses of all earlier stores, so find several places
+    # before storing to any.
+    BATCH = 6
 
 
-cdef struct Band:
+cdef struct Router:
+    int64_t* tap_offsets  # per entry of a compact mask
+    int64_t* origins  # per output of a block: where mask entry 0 points
+    int level  # the dimension that blocks divide
+    int64_t units, unit_outputs  # steps along it per block, and outputs per step
+    int64_t outputs[5]
+    int64_t cell_steps[5]
+    lane_t* stage
+    # Of the band at hand. It is cleared just ahead of the scatter, to stay in cache.
     lane_t* sums
-    uint64_t cells
-    const int64_t* tap_offsets  # per entry of a compact mask
-    int64_t inner
+    int64_t cells, cleared
+    const char* next_cleared  # prefetched during the scatter, by `clearing_rate` bytes per batch
+    int64_t clearing_rate
 
 
 cdef inline bint sums_in_place(const Job* job) noexcept nogil:
@@ -46,111 +61,181 @@ cdef void list_tap_offsets(const Job* job, int64_t* offsets) noexcept nogil:
         offsets[number] = <int64_t>1 << 62
 
 
-cdef inline void route_cells(
-    const Band* band, const char* dy, const char* mask, int mask_type, bint compact,
-    int64_t first, int64_t count, int64_t origin, int64_t advance,
+cdef uintptr_t carve_router(const Job* job, Router* router, uintptr_t scratch) noexcept nogil:
+    cdef int64_t cells = most_rows(&job.tiling) * job.tiling.chunk[WIDTH] * job.inner
+    router.tap_offsets = <int64_t*>carve(&scratch, offset_count(job) * sizeof(int64_t))
+    router.origins = <int64_t*>carve(&scratch, BLOCK_OUTPUTS * sizeof(int64_t))
+    router.stage = <lane_t*>carve(&scratch, 0 if sums_in_place(job) else cells * LANE_BYTES)
+    return scratch
+
+
+cdef inline int64_t start_along(
+    const Job* job, const Router* router, int dim, int64_t output
 ) noexcept nogil:
-    """`origin` is the place of mask entry 0 for the first value, and moves on by `advance`."""
-    cdef int64_t at, entry
-    cdef uint64_t place
-    for at in range(first, first + count):
-        entry = mask_entry(mask, mask_type, at)
-        place = origin + (band.tap_offsets[entry] if compact else entry * band.inner)
-        if place < band.cells and (compact or entry >= 0):
-            band.sums[place] += <lane_t>read_cell(dy, CELL_TYPE, at)
-        origin += advance
+    """One dimension's part of the place where a window starts."""
+    if dim != PLANE and dim != CHANNEL:
+        output = start_of(&job.axes[dim - DEPTH], output)
+    return output * router.cell_steps[dim]
 
 
-cdef inline void route_band(
-    const Job* job, const Buffers* buffers, const Tile* tile, Band band,
-    int mask_type, bint compact, bint one_channel,
+cdef inline int64_t origin_along(
+    const Job* job, const Router* router, int dim, int64_t output
 ) noexcept nogil:
-    cdef Axis deep = job.axes[0], tall = job.axes[1], wide = job.axes[2]
-    cdef const char* dy = buffers.source
-    cdef const char* mask = buffers.mask
-    cdef Span slices = outputs_over(&deep, tile.begin[DEPTH], tile.end[DEPTH])
-    cdef Span rows = outputs_over(&tall, tile.begin[HEIGHT], tile.end[HEIGHT])
-    cdef Span columns = outputs_over(&wide, tile.begin[WIDTH], tile.end[WIDTH])
-    if one_channel:
-        band.inner = 1
-    cdef int64_t row_cells = wide.length * band.inner, slice_cells = tall.length * row_cells
-    cdef int64_t window_cells = (extent_of(&deep) - 1) * slice_cells + extent_of(&tall) * row_cells
-    cdef int64_t first_column = start_of(&wide, columns.first)
-    cdef int64_t plane, depth, height, column, plane_origin, row_origin, output, origin
-    cdef int64_t reached, cleared = 0
-    for plane in range(tile.begin[PLANE], tile.end[PLANE]):
-        plane_origin = plane * deep.length * slice_cells - tile_offset(&job.tiling, tile)
-        for depth in range(slices.first, slices.first + slices.count):
-            output = (plane * deep.outputs + depth) * tall.outputs + rows.first
-            output = output * wide.outputs + columns.first
-            for height in range(rows.first, rows.first + rows.count):
-                row_origin = plane_origin + start_of(&deep, depth) * slice_cells
-                row_origin += start_of(&tall, height) * row_cells
-                if cleared < min(row_origin + window_cells, <int64_t>band.cells):
-                    reached = min(row_origin + window_cells + CLEARED_AHEAD, <int64_t>band.cells)
-                    memset(band.sums + cleared, 0, (reached - cleared) * LANE_BYTES)
-                    cleared = reached
-                if one_channel and not (compact and wide.adaptive):
-                    route_cells(
-                        &band, dy, mask, mask_type, compact, output, columns.count,
-                        row_origin + first_column if compact else plane_origin,
-                        wide.stride if compact else 0,
-                    )
-                else:
-                    for column in range(columns.count):
-                        origin = row_origin + start_of(&wide, columns.first + column) * band.inner
-                        route_cells(
-                            &band, dy, mask, mask_type, compact, (output + column) * band.inner,
-                            band.inner, origin if compact else plane_origin, 1,
-                        )
-                output += wide.outputs
-    memset(band.sums + cleared, 0, (band.cells - cleared) * LANE_BYTES)
+    if job.rule.compact_mask or dim == PLANE or dim == CHANNEL:
+        return start_along(job, router, dim, output)
+    return 0
 
 
-cdef inline void route_by_mask(
-    const Job* job, const Buffers* buffers, const Tile* tile, Band band, bint one_channel
+cdef void list_origins(const Job* job, Router* router) noexcept nogil:
+    cdef int64_t count = 1, step = 1, output, at, origin
+    cdef int dim
+    cdef bint last
+    for dim in range(CHANNEL, PLANE - 1, -1):
+        router.cell_steps[dim] = step
+        step *= job.tiling.extent[dim]
+        router.outputs[dim] = job.tiling.extent[dim]
+        if dim != PLANE and dim != CHANNEL:
+            router.outputs[dim] = job.axes[dim - DEPTH].outputs
+    router.origins[0] = 0
+    for dim in range(CHANNEL, PLANE - 1, -1):
+        router.level, router.unit_outputs = dim, count
+        router.units = min(router.outputs[dim], BLOCK_OUTPUTS // count)
+        last = dim == PLANE or router.units < router.outputs[dim] or job.tiling.parts[dim] > 1
+        if last and dim != PLANE and dim != CHANNEL and job.axes[dim - DEPTH].adaptive:
+            router.units = 1
+        for output in range(router.units - 1, -1, -1):
+            origin = origin_along(job, router, dim, output)
+            if last:
+                origin -= origin_along(job, router, dim, 0)
+            for at in range(count):
+                router.origins[output * count + at] = router.origins[at] + origin
+        if last:
+            return
+        count *= router.units
+
+
+cdef inline uint64_t place_of(
+    const Router* router, const char* mask, int mask_type, bint compact, int64_t at, int64_t origin
 ) noexcept nogil:
+    cdef int64_t entry = mask_entry(mask, mask_type, at)
+    origin += router.origins[at]
+    if compact:
+        return origin + router.tap_offsets[entry]
+    return origin + entry * router.cell_steps[WIDTH] if entry >= 0 else -1
+
+
+cdef inline void add_at(
+    const Router* router, uint64_t place, const char* dy, int64_t at
+) noexcept nogil:
+    if place < <uint64_t>router.cells:
+        router.sums[place] += <lane_t>read_cell(dy, CELL_TYPE, at)
+
+
+cdef inline void route_block_as(
+    const Router* shared, const char* dy, const char* mask, int mask_type, bint compact,
+    int64_t count, int64_t origin,
+) noexcept nogil:
+    cdef Router router = shared[0]
+    cdef uint64_t places[BATCH]
+    cdef int64_t at = 0
+    cdef int number
+    while at + BATCH <= count:
+        prefetch(router.next_cleared)
+        prefetch(router.next_cleared + 64)
+        router.next_cleared += router.clearing_rate
+        for number in range(BATCH):
+            places[number] = place_of(&router, mask, mask_type, compact, at + number, origin)
+        for number in range(BATCH):
+            add_at(&router, places[number], dy, at + number)
+        at += BATCH
+    for at in range(at, count):
+        add_at(&router, place_of(&router, mask, mask_type, compact, at, origin), dy, at)
+
+
+cdef void route_block(
+    const Job* job, const Buffers* buffers, const Router* router,
+    int64_t first, int64_t count, int64_t origin,
+) noexcept nogil:
+    cdef const char* dy = buffers.source + first * size_of(CELL_TYPE)
+    cdef const char* mask = buffers.mask + first * size_of(job.mask_type)
     if job.rule.compact_mask and job.mask_type == UINT8:
-        route_band(job, buffers, tile, band, UINT8, True, one_channel)
+        route_block_as(router, dy, mask, UINT8, True, count, origin)
     elif job.rule.compact_mask:
-        route_band(job, buffers, tile, band, UINT16, True, one_channel)
+        route_block_as(router, dy, mask, UINT16, True, count, origin)
     elif job.mask_type == INT32:
-        route_band(job, buffers, tile, band, INT32, False, one_channel)
+        route_block_as(router, dy, mask, INT32, False, count, origin)
     else:
-        route_band(job, buffers, tile, band, job.mask_type, False, one_channel)
+        route_block_as(router, dy, mask, job.mask_type, False, count, origin)
+
+
+cdef inline void clear_up_to(Router* router, int64_t stop) noexcept nogil:
+    stop = min(stop, router.cells)
+    if stop > router.cleared:
+        memset(router.sums + router.cleared, 0, (stop - router.cleared) * LANE_BYTES)
+        router.cleared = stop
+    router.next_cleared = <const char*>(router.sums + router.cleared)
+
+
+cdef void route_along(
+    const Job* job, const Buffers* buffers, const Tile* band, Router* router,
+    int dim, int64_t first, int64_t origin, int64_t reach,
+) noexcept nogil:
+    """`first`, `origin` and `reach` hold the slower dimensions' parts of the first output's
+    number, of the place of its mask entry 0, and of the place of its window's last row."""
+    cdef int64_t output = band.begin[dim], stop = band.end[dim], extent = 1, units, last
+    cdef Span over
+    if dim != PLANE and dim != CHANNEL:
+        over = outputs_over(&job.axes[dim - DEPTH], output, stop)
+        output, stop = over.first, over.first + over.count
+        extent = extent_of(&job.axes[dim - DEPTH])
+    while output < stop:
+        units = min(router.units, stop - output) if dim == router.level else 1
+        last = reach + start_along(job, router, dim, output + units - 1)
+        last += (extent - 1) * router.cell_steps[dim]
+        if dim == router.level:
+            clear_up_to(router, last + router.cell_steps[dim])
+            route_block(
+                job, buffers, router, (first * router.outputs[dim] + output) * router.unit_outputs,
+                units * router.unit_outputs, origin + origin_along(job, router, dim, output),
+            )
+        else:
+            route_along(
+                job, buffers, band, router, dim + 1, first * router.outputs[dim] + output,
+                origin + origin_along(job, router, dim, output), last,
+            )
+        output += units
 
 
 cdef int64_t route(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, share, shares)
-    cdef Band band = Band(NULL, 0, <int64_t*>scratch, job.inner)
-    cdef char* stage = scratch + offset_count(job) * sizeof(int64_t)
+    cdef Tile band = first_tile(&job.tiling, share, shares)
+    cdef Router router
+    cdef int64_t offset
+    carve_router(job, &router, <uintptr_t>scratch)
+    list_origins(job, &router)
+    router.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
     if job.rule.compact_mask:
-        list_tap_offsets(job, <int64_t*>scratch)
-    while tile.left:
-        band.cells = cells_in(&tile)
-        band.sums = <lane_t*>stage
-        if sums_in_place(job):
-            band.sums = <lane_t*>buffers.target + tile_offset(&job.tiling, &tile)
-        if job.inner == 1:
-            route_by_mask(job, buffers, &tile, band, True)
-        else:
-            route_by_mask(job, buffers, &tile, band, False)
+        list_tap_offsets(job, router.tap_offsets)
+    while band.left:
+        offset = tile_offset(&job.tiling, &band)
+        router.cells, router.cleared = cells_in(&band), 0
+        router.sums = <lane_t*>buffers.target + offset if sums_in_place(job) else router.stage
+        route_along(job, buffers, &band, &router, PLANE, 0, -offset, -offset)
+        clear_up_to(&router, router.cells)
         if not sums_in_place(job):
-            deliver_band(job, buffers, &tile, stage, LANE_TYPE)
-        next_tile(&job.tiling, &tile)
+            deliver_band(job, buffers, &band, <char*>router.stage, LANE_TYPE)
+        next_tile(&job.tiling, &band)
     return NO_FAULT
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
+    cdef Router router
     if job.rule.kernel != ROUTE or job.source_type != CELL_TYPE:
         return False
-    cdef int64_t cells = plan_bands(job, 16 if sums_in_place(job) else 4)
-    job.scratch_bytes = offset_count(job) * sizeof(int64_t)
-    if not sums_in_place(job):
-        job.scratch_bytes += cells * LANE_BYTES
+    plan_bands(job, 16 if sums_in_place(job) else 4)
+    job.scratch_bytes = carve_router(job, &router, 0)
     if not job.rule.compact_mask:
         job.check = pp_check_mask
     job.run = route

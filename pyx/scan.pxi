@@ -282,7 +282,7 @@ cdef void finish_tile(
                         column = scan.result_columns[at]
                     emit(
                         &scan.stage, at * LANES,
-                        finish(&scan.constants, get_state(states, at), column, row_note),
+                        finish(&scan.constants, get_state(states, at), column, row_note, False),
                     )
                 states += scan.result_width * state_vectors()
                 row.begin[PLANE] = plane

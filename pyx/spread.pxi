@@ -114,6 +114,9 @@ cdef void list_pieces(const Job* job, const Tile* tile, Spread* spread) noexcept
         if job.layout == BY_RUN and spread.piece_count == 1:
             narrowest = pixels
     spread.staged = narrowest < LANES or converts_results(job)
+    if not spread.staged and job.layout == BY_PIXEL:
+        for at in range(pixels):
+            spread.pieces[at].target = at * job.inner
 
 
 cdef inline void divide_cells(
@@ -124,6 +127,7 @@ cdef inline void divide_cells(
     cdef int64_t lane = 0
     cdef vec share, zero = t_all(0)
     while lane < lanes:
+        prefetch(cells + lane * cell_bytes(type) + PREFETCH_BYTES)
         share = v_multiply(v_load_lanes(divisors + lane), row_divisor)
         if lane + LANES <= lanes:
             share = v_divide(v_load(cells + lane * cell_bytes(type), type), share)
@@ -207,6 +211,7 @@ cdef inline void fill_piece(
     while True:
         if not one_value:
             total = gather_shares(spread, shares + lane, rows, taps)
+        prefetch(target + lane * size_of(STORED_TYPE) + PREFETCH_BYTES)
         v_store(target + lane * size_of(STORED_TYPE), total)
         if lane == last:
             return

@@ -3,9 +3,11 @@
 # A rule says how to summarise cells; a walk says in which order. Every rule defines:
 #   Constants, constants_for(job)     what stays the same during a run
 #   has_extra(), uses_notes()         whether State.extra, and the notes, are in use
-#   empty(), seed(), absorb()         the state of no cell, of one, and of one more in front
+#   empty(), seed()                   the state of no cell, and of one
 #   shifted(), combine()              add to the tags; join an earlier and a later state
-#   combine_unordered()               join two states whose order only their tags tell
+#   quick_first(), _next(), _combine() cheaper forms, which quick_fears_nan() may restrict
+#   as_padding()                      a state that adds nothing in front of a real one
+#   combine_unordered(), hides_order() join two states whose order only their tags tell
 #   note_lane(), note_all(), finish() turn a state into results, given its window's notes
 
 from libc.stdint cimport int64_t, uintptr_t
@@ -15,6 +17,9 @@ from job cimport *
 from lanes cimport *
 from tiles cimport *
 from windows cimport *
+
+cdef enum:
+    PREFETCH_BYTES = 2048  # how far ahead to ask for a stream that is read in order
 
 
 cdef struct State:

@@ -3,8 +3,6 @@
 # Under OMITTING, a state's extra counts the cells that are not NaN. Bytes with a small, constant
 # divisor are summed in 16-bit lanes, and divided by a multiplication.
 
-from libc.math cimport NAN
-
 cdef enum:
     # A chain of this many float32 additions stays within 1e-6.
     LONGEST_FLOAT32_CHAIN = 32
@@ -55,10 +53,34 @@ cdef inline State combine(State earlier, State later, bint alike) noexcept nogil
     return State(v_add(earlier.value, later.value), v_add(earlier.extra, later.extra))
 
 
-cdef inline State absorb(
-    const Constants* constants, vec cell, vec tag, vec valid, State later
+# A sum has no quicker forms, and no order to hide.
+
+cdef inline bint quick_fears_nan() noexcept nogil:
+    return False
+
+
+cdef inline State quick_first(
+    const Constants* constants, vec cell, vec tag, vec valid
 ) noexcept nogil:
-    return combine(seed(constants, cell, tag, valid), later, True)
+    return seed(constants, cell, tag, valid)
+
+
+cdef inline State quick_next(
+    const Constants* constants, vec cell, vec tag, vec valid
+) noexcept nogil:
+    return seed(constants, cell, tag, valid)
+
+
+cdef inline State quick_combine(State earlier, State later) noexcept nogil:
+    return combine(earlier, later, True)
+
+
+cdef inline State as_padding(State first_real) noexcept nogil:
+    return empty()
+
+
+cdef inline bint hides_order(State state) noexcept nogil:
+    return False
 
 
 cdef inline State shifted(State state, vec shift) noexcept nogil:
@@ -80,7 +102,7 @@ cdef inline State note_all(Note note) noexcept nogil:
 
 
 cdef inline State finish(
-    const Constants* constants, State state, State column, State row
+    const Constants* constants, State state, State column, State row, bint quick
 ) noexcept nogil:
     if not FLOAT_LANES:
         state.value = t_add(state.value, constants.half_divisor)
@@ -91,4 +113,4 @@ cdef inline State finish(
     cdef vec missing = v_subtract(v_multiply(column.extra, row.extra), state.extra)
     divisor = v_subtract(divisor, t_and(missing, constants.counts_cells))
     cdef vec mean = v_divide(state.value, divisor)
-    return State(v_select(v_equal(state.extra, v_all(0)), v_all(NAN), mean), state.extra)
+    return State(v_select(v_equal(state.extra, v_all(0)), v_nan(), mean), state.extra)

@@ -1,221 +1,303 @@
 # The walk for ordinary windows: each vector of outputs folds its taps straight from the input.
 #
-# Folds run from the last tap to the first. One inline body serves all cases; its `layout`,
-# `taps`, `height`, `masked` and `guarded` are literals where it is called, or 0 for "any".
+# A tile is first pooled with the rule's quick forms, while a sum of its cells watches for NaN.
+# If there is one, the tile is pooled again carefully, and so are the next until one has none.
 
 include "sweep_tables.pxi"
 
 
 cdef struct Sweep:
     Constants constants
-    vec tap_code, row_code, slice_code
+    vec probe, other_probe
+    vec first_valid_tag, tap_code, row_code, slice_code
     const char* source  # of the tile
     const char* begin  # of the array
     const char* end
-    int type
+    int type, layout
     Sink sink
-    vec* states  # where a first pass leaves its states; otherwise NULL
-    int64_t tap_bytes, row_bytes, slice_bytes, pixel_bytes, pixel_pitch
-    int64_t tap_codes  # tap_code as a number
+    int64_t tap_bytes, row_bytes, slice_bytes  # from tap to tap
+    int64_t input_row_bytes, pixel_bytes, pixel_pitch
+    int64_t tap_codes, row_codes  # tap_code and row_code as numbers
     int64_t origin_code
     int64_t notes_per_vector
-    bint adjacent_taps
+    int64_t ahead  # bytes to prefetch
+    bint adjacent_taps, careful
 
 
-cdef inline vec load_cells(const Sweep* sweep, const char* cells, bint guarded) noexcept nogil:
-    if guarded and (cells < sweep.begin or cells + LANES * cell_bytes(sweep.type) > sweep.end):
+# Which body to generate: literals where it matters, and 0 in `taps` or `height` for "any".
+cdef struct Form:
+    int layout
+    int64_t taps, height
+    bint masked  # a single vector that meets an edge
+    bint quick  # see the rule
+    bint guarded  # against reading outside the array
+    bint probing  # for NaN, tap by tap
+
+
+cdef inline Form form_of(int layout, int64_t taps, bint masked, bint quick) noexcept nogil:
+    return Form(layout, taps, 0, masked, quick, False, True)
+
+
+# Rows to pool for one segment: whole windows, or else single input rows into a strip.
+cdef struct Batch:
+    int64_t count
+    const Row* rows
+    # For a strip, `count` rows of each of `planes`.
+    const char* cells
+    vec* strip
+    int64_t planes, plane_bytes, plane_states
+    int64_t first_code
+
+
+cdef inline vec load_cells(const Sweep* sweep, const char* cells, Form form) noexcept nogil:
+    cdef int64_t size = LANES * cell_bytes(sweep.type)
+    if form.guarded and (cells < sweep.begin or cells + size > sweep.end):
         return v_load_within(cells, sweep.type, sweep.begin, sweep.end)
     return v_load(cells, sweep.type)
 
 
-cdef inline vec load_tap(
-    const Sweep* sweep, const char* cells, int64_t tap, int layout, bint adjacent, bint guarded
-) noexcept nogil:
+cdef inline vec load_tap(Sweep* sweep, const char* cells, int64_t tap, Form form) noexcept nogil:
     cdef int64_t size = cell_bytes(sweep.type)
-    if layout != EVERY_OTHER:
-        return load_cells(sweep, cells + tap * sweep.tap_bytes, guarded)
-    # Later taps start one cell early and take the odd lanes, so as to read nothing past them.
-    if tap:
-        cells += tap * (size if adjacent else sweep.tap_bytes) - size
-    cdef vec first = load_cells(sweep, cells, guarded)
-    cdef vec second = load_cells(sweep, cells + LANES * size, guarded)
-    return v_odds(first, second) if tap else v_evens(first, second)
+    cdef vec first, second
+    if form.layout != EVERY_OTHER:
+        first = load_cells(sweep, cells + tap * sweep.tap_bytes, form)
+    else:
+        # Later taps start one cell early and take the odd lanes, so as to read nothing past them.
+        if tap:
+            cells += tap * (size if form.taps else sweep.tap_bytes) - size
+        first = load_cells(sweep, cells, form)
+        second = load_cells(sweep, cells + LANES * size, form)
+        first = v_odds(first, second) if tap else v_evens(first, second)
+    if quick_fears_nan() and form.probing:
+        # Additions run beside the comparisons. Two sums halve their chain.
+        sweep.probe, sweep.other_probe = sweep.other_probe, v_add(sweep.probe, first)
+    return first
+
+
+cdef inline vec valid_lanes(const Segment* segment, int64_t tap, Form form) noexcept nogil:
+    return t_not(segment.outside[tap]) if form.masked else all_valid()
+
+
+cdef inline State first_state(
+    Sweep* sweep, const Segment* segment, const char* cells, Form form
+) noexcept nogil:
+    if not form.quick and segment.taps == 0:
+        return empty()
+    cdef vec tag = t_all(0), valid = valid_lanes(segment, 0, form)
+    cdef vec cell = load_tap(sweep, cells, 0, form)
+    prefetch(cells + sweep.ahead)
+    if form.layout != EVERY_OTHER and form.taps == 2:
+        prefetch(cells + sweep.tap_bytes + sweep.ahead)
+    if not form.quick:
+        return seed(&sweep.constants, cell, tag, valid)
+    return quick_first(&sweep.constants, cell, sweep.first_valid_tag if form.masked else tag, valid)
+
+
+cdef inline State next_state(
+    Sweep* sweep, State state, const char* cells, int64_t tap, vec tag, vec valid, Form form
+) noexcept nogil:
+    cdef vec cell = load_tap(sweep, cells, tap, form)
+    if form.quick:
+        return quick_combine(state, quick_next(&sweep.constants, cell, tag, valid))
+    return combine(state, seed(&sweep.constants, cell, tag, valid), False)
 
 
 cdef inline State fold_taps(
-    const Sweep* sweep, const Segment* segment, const char* cells,
-    int layout, int64_t taps, bint masked, bint guarded,
+    Sweep* sweep, const Segment* segment, const char* cells, Form form
 ) noexcept nogil:
-    if layout == STATES:
-        return get_state(<const vec*>cells, 0)
-    cdef int64_t tap = (taps if taps else segment.taps) - 1
-    cdef vec tag = t_all(tap * sweep.tap_codes)
-    cdef State state = seed(
-        &sweep.constants, load_tap(sweep, cells, tap, layout, taps != 0, guarded), tag,
-        segment.valid[tap] if masked else all_valid(),
-    )
-    while tap > 0:
-        tap -= 1
-        tag = t_subtract(tag, sweep.tap_code)
-        state = absorb(
-            &sweep.constants, load_tap(sweep, cells, tap, layout, taps != 0, guarded), tag,
-            segment.valid[tap] if masked else all_valid(), state,
-        )
+    cdef State state = first_state(sweep, segment, cells, form)
+    cdef vec tag = t_all(0)
+    cdef int64_t tap
+    for tap in range(1, form.taps if form.taps else segment.taps):
+        tag = t_add(tag, sweep.tap_code)
+        state = next_state(sweep, state, cells, tap, tag, valid_lanes(segment, tap, form), form)
     return state
+
+
+cdef inline State join_down(State earlier, State later, Form form) noexcept nogil:
+    return quick_combine(earlier, later) if form.quick else combine(earlier, later, True)
 
 
 cdef inline State fold_window(
-    const Sweep* sweep, const Segment* segment, const Row* row, const char* cells,
-    int layout, int64_t taps, int64_t height, bint masked, bint guarded,
+    Sweep* sweep, const Segment* segment, const Row* row, const char* cells, Form form
 ) noexcept nogil:
-    if guarded and (row.count == 0 or segment.taps == 0):
+    if not form.quick and row.count == 0:
         return empty()
-    cdef State state = fold_taps(sweep, segment, cells, layout, taps, masked, guarded)
-    cdef State earlier
-    cdef vec code = t_all(row.last_code), slice_code = code
+    cdef State later, state = fold_taps(sweep, segment, cells, form)
+    cdef vec code = t_all(0), slice_code = code
     cdef const char* slice_cells = cells
     cdef int64_t _row, left = row.height
-    state = shifted(state, code)
-    for _row in range((height if height else row.count) - 1):
+    for _row in range(1, form.height if form.height else row.count):
         left -= 1
-        if height or left:
-            cells -= sweep.row_bytes
-            code = t_subtract(code, sweep.row_code)
+        if form.height or left:
+            cells += sweep.row_bytes
+            code = t_add(code, sweep.row_code)
         else:
             left = row.height
-            cells = slice_cells = slice_cells - sweep.slice_bytes
-            code = slice_code = t_subtract(slice_code, sweep.slice_code)
-        earlier = fold_taps(sweep, segment, cells, layout, taps, masked, guarded)
-        state = combine(shifted(earlier, code), state, True)
-    if layout == EVERY_OTHER:
-        return State(v_untangle(state.value), v_untangle(state.extra))
+            cells = slice_cells = slice_cells + sweep.slice_bytes
+            code = slice_code = t_add(slice_code, sweep.slice_code)
+        later = shifted(fold_taps(sweep, segment, cells, form), code)
+        state = join_down(state, later, form)
     return state
 
 
+cdef inline void finish_window(
+    const Sweep* sweep, State state, const State* column, const Row* row, int64_t target, Form form
+) noexcept nogil:
+    cdef State column_note = column[0] if uses_notes() else empty()
+    cdef State row_note = note_all(Note(row.divisor, row.real, row.code + sweep.origin_code))
+    if form.layout == EVERY_OTHER:
+        state = State(v_untangle(state.value), v_untangle(state.extra))
+    state = finish(&sweep.constants, state, column_note, row_note, form.quick)
+    emit(&sweep.sink, target, state)
+
+
+cdef inline int64_t lane_bytes(const Sweep* sweep, Form form) noexcept nogil:
+    return cell_bytes(sweep.type) * (2 if form.layout == EVERY_OTHER else 1)
+
+
 cdef inline void sweep_row(
-    const Sweep* sweep, const Segment* segment, const Row* listed,
-    int layout, int64_t taps, int64_t height, bint masked, bint guarded,
+    Sweep* sweep, const Segment* segment, const Row* listed, Form form
 ) noexcept nogil:
     cdef Row row = listed[0]
-    cdef const char* source = sweep.source + row.source
-    cdef const char* cells
+    cdef const char* source = sweep.source + row.source + segment.source
     cdef const State* notes = segment.notes
-    cdef int64_t target = row.target + segment.target, slot = segment.slot
-    cdef int64_t lane_bytes = cell_bytes(sweep.type) * (2 if layout == EVERY_OTHER else 1)
-    cdef int64_t _pixel, lane
-    cdef State state, column = empty()
-    row.note.code += sweep.origin_code
-    cdef State row_note = note_all(row.note) if uses_notes() else empty()
-    if layout != STATES:
-        source += segment.source
-    for _pixel in range(1 if masked or layout == EVERY_OTHER else segment.pixels):
+    cdef int64_t _pixel, lane, target = segment.target
+    cdef State state
+    for _pixel in range(1 if form.masked or form.layout == EVERY_OTHER else segment.pixels):
         lane = 0
         while True:
-            cells = source + (slot * state_bytes() if layout == STATES else lane * lane_bytes)
-            state = fold_window(sweep, segment, &row, cells, layout, taps, height, masked, guarded)
-            if layout != STATES and height < 2 and sweep.states != NULL:
-                put_state(sweep.states, row.target + slot, state)
-            else:
-                if uses_notes():
-                    column = notes[0]
-                emit(&sweep.sink, target + lane, finish(&sweep.constants, state, column, row_note))
-            slot += 1
+            state = fold_window(sweep, segment, &row, source + lane * lane_bytes(sweep, form), form)
+            finish_window(sweep, state, notes, &row, row.target + target + lane, form)
             notes += sweep.notes_per_vector
-            if masked or lane == segment.last:
+            if form.masked or lane == segment.last:
                 break
             lane = min(lane + LANES, segment.last)
-        if layout != STATES:
-            source += sweep.pixel_bytes
+        source += sweep.pixel_bytes
         target += sweep.pixel_pitch
         notes += 1 - sweep.notes_per_vector
 
 
-cdef void sweep_guarded(
-    const Sweep* sweep, const Segment* segment, const Row* row, int layout
-) noexcept nogil:
-    """For empty windows, and for the few rows whose vectors would leave the array."""
-    sweep_row(sweep, segment, row, layout, 0, 0, layout != STATES and segment.valid != NULL, True)
-
-
 cdef inline void sweep_rows(
-    const Sweep* shared, const Segment* listed, const Row* rows, int64_t count,
-    int layout, int64_t taps, bint masked,
+    Sweep* shared, const Segment* listed, const Batch* given, Form form
 ) noexcept nogil:
     # Local copies, which no store to the results can alias.
     cdef Sweep sweep = shared[0]
     cdef Segment segment = listed[0]
-    cdef int64_t square = taps if layout != STATES else 3 if UNROLLED else 0
+    cdef Batch batch = given[0]
+    cdef Form square = form
+    cdef vec outside[3]
     cdef int64_t number
-    for number in range(count):
-        if rows[number].count == 0:
-            sweep_guarded(shared, listed, &rows[number], layout)
-        elif square and rows[number].count == square and rows[number].height == square:
-            sweep_row(&sweep, &segment, &rows[number], layout, taps, square, masked, False)
-        else:
-            sweep_row(&sweep, &segment, &rows[number], layout, taps, 0, masked, False)
+    square.height = form.taps
+    # Three taps by three rows mostly overlap, and then only many channels come this way.
+    cdef bint squares = form.taps == 2 or (
+        form.taps == 3 and form.layout != EVERY_OTHER and not form.masked
+    )
+    if form.masked and form.taps:
+        for number in range(form.taps):
+            outside[number] = segment.outside[number]
+        segment.outside = outside
+    if MASKING and form.masked:
+        for number in range((form.taps if form.taps else segment.taps) - 1, -1, -1):
+            sweep.first_valid_tag = v_select(
+                segment.outside[number], sweep.first_valid_tag, t_all(number * sweep.tap_codes)
+            )
+    if batch.strip != NULL:
+        form.probing = False
+        fill_strip_as(&sweep, &segment, &batch, form)
+    else:
+        for number in range(batch.count):
+            if squares and batch.rows.count == form.taps and batch.rows.height == form.taps:
+                sweep_row(&sweep, &segment, batch.rows, square)
+            else:
+                sweep_row(&sweep, &segment, batch.rows, form)
+            batch.rows += 1
+    shared.probe = sweep.probe
+    shared.other_probe = sweep.other_probe
 
 
-cdef inline void sweep_by_taps(
-    const Sweep* sweep, const Segment* segment, const Row* rows, int64_t count,
-    int layout, bint masked,
+cdef inline void sweep_quickly(
+    Sweep* sweep, const Segment* segment, const Batch* batch, int layout, bint masked
 ) noexcept nogil:
     cdef bint unrolls = UNROLLED and (layout != EVERY_OTHER or sweep.adjacent_taps)
     if unrolls and segment.taps == 2:
-        sweep_rows(sweep, segment, rows, count, layout, 2, masked)
+        sweep_rows(sweep, segment, batch, form_of(layout, 2, masked, True))
     elif unrolls and segment.taps == 3:
-        sweep_rows(sweep, segment, rows, count, layout, 3, masked)
+        sweep_rows(sweep, segment, batch, form_of(layout, 3, masked, True))
     else:
-        sweep_rows(sweep, segment, rows, count, layout, 0, masked)
+        sweep_rows(sweep, segment, batch, form_of(layout, 0, masked, True))
 
 
-cdef void sweep_segment(
-    const Sweep* sweep, const Segment* segment, const Row* rows, int64_t count, int layout
+cdef void sweep_batch(
+    Sweep* sweep, const Segment* segment, const Batch* batch, bint guarded
 ) noexcept nogil:
-    if layout == STATES:
-        sweep_rows(sweep, segment, rows, count, STATES, 0, False)
-    elif layout == EVERY_OTHER and segment.valid != NULL:
-        sweep_by_taps(sweep, segment, rows, count, EVERY_OTHER, True)
-    elif layout == EVERY_OTHER:
-        sweep_by_taps(sweep, segment, rows, count, EVERY_OTHER, False)
-    elif segment.valid != NULL:
-        sweep_by_taps(sweep, segment, rows, count, ALONG_ROW, True)
+    cdef bint masked = segment.outside != NULL
+    if guarded or sweep.careful:
+        sweep_rows(sweep, segment, batch, Form(sweep.layout, 0, 0, masked, False, guarded, True))
+    elif sweep.layout == EVERY_OTHER and masked:
+        sweep_quickly(sweep, segment, batch, EVERY_OTHER, True)
+    elif sweep.layout == EVERY_OTHER:
+        sweep_quickly(sweep, segment, batch, EVERY_OTHER, False)
+    elif masked:
+        sweep_quickly(sweep, segment, batch, ALONG_ROW, True)
     else:
-        sweep_by_taps(sweep, segment, rows, count, ALONG_ROW, False)
+        sweep_quickly(sweep, segment, batch, ALONG_ROW, False)
+
+
+cdef inline int64_t bytes_read(const Sweep* sweep, const Segment* segment) noexcept nogil:
+    """From a vector's first tap in one row."""
+    return (segment.taps - 1) * sweep.tap_bytes + 2 * LANES * cell_bytes(sweep.type)
 
 
 cdef inline bint leaves_array(
     const Sweep* sweep, const Segment* segment, const Row* row
 ) noexcept nogil:
-    if row.count == 0 or segment.taps == 0:
-        return True
-    cdef const char* last_row = sweep.source + row.source + segment.source
-    cdef int64_t behind = (row.height - 1) * sweep.row_bytes
-    cdef int64_t ahead = (segment.pixels - 1) * sweep.pixel_bytes
-    ahead += (segment.taps - 1) * sweep.tap_bytes + 2 * LANES * cell_bytes(sweep.type)
-    if row.count != row.height:
-        behind += (row.count // row.height - 1) * sweep.slice_bytes
-    return last_row - behind < sweep.begin or last_row + ahead > sweep.end
+    cdef const char* first = sweep.source + row.source + segment.source
+    cdef int64_t reach = (segment.pixels - 1) * sweep.pixel_bytes + bytes_read(sweep, segment)
+    reach += (row.height - 1) * sweep.row_bytes
+    if row.count > row.height:
+        reach += (row.count // row.height - 1) * sweep.slice_bytes
+    return first < sweep.begin or first + reach > sweep.end
 
 
-cdef void sweep_pass(
-    const Sweep* sweep, const Tables* tables, const Row* rows, int64_t count, int layout,
-    bint narrow, bint near_ends,
+cdef inline Batch windows_of(const Row* rows, int64_t count) noexcept nogil:
+    return Batch(count, rows, NULL, NULL, 0, 0, 0, 0)
+
+
+cdef void sweep_directly(
+    Sweep* sweep, const Segment* segment, const Row* rows, int64_t count, bint may_leave
 ) noexcept nogil:
-    cdef const Segment* segment
-    cdef int64_t number, first, row
-    for number in range(tables.segment_count):
-        segment = &tables.segments[number]
-        first = 0
-        if layout != STATES and (
-            segment.taps == 0 or near_ends and (narrow or segment.valid != NULL)
-        ):
-            # In order, since a narrow row's vector runs on into the next row of the stage.
-            for row in range(count):
-                if leaves_array(sweep, segment, &rows[row]):
-                    sweep_segment(sweep, segment, rows + first, row - first, layout)
-                    sweep_guarded(sweep, segment, &rows[row], layout)
-                    first = row + 1
-        sweep_segment(sweep, segment, rows + first, count - first, layout)
+    """In order, since a narrow row's vector runs on into the next row of the stage."""
+    cdef int64_t row, first = 0
+    cdef Batch batch
+    for row in range(count if may_leave else 0):
+        if leaves_array(sweep, segment, &rows[row]):
+            if row > first:
+                batch = windows_of(rows + first, row - first)
+                sweep_batch(sweep, segment, &batch, False)
+            batch = windows_of(rows + row, 1)
+            sweep_batch(sweep, segment, &batch, True)
+            first = row + 1
+    batch = windows_of(rows + first, count - first)
+    sweep_batch(sweep, segment, &batch, False)
+
+
+include "strips.pxi"
+
+
+cdef int64_t bytes_to_next_tile(const Job* job) noexcept nogil:
+    """A tile is read segment by segment, which the hardware cannot predict; so prefetch the next."""
+    cdef const Tiling* tiling = &job.tiling
+    cdef int64_t rows = tiling.chunk[HEIGHT] * job.axes[1].stride
+    if tiling.parts[HEIGHT] == 1:
+        rows = job.axes[1].length * tiling.chunk[DEPTH] * job.axes[0].stride
+        if tiling.parts[DEPTH] == 1:
+            rows = job.axes[1].length * job.axes[0].length * tiling.chunk[PLANE]
+    cdef double distance = <double>rows * job.axes[2].length * job.inner
+    distance *= cell_bytes(job.source_type)
+    if not job.separable and (tiling.parts[WIDTH] > 1 or distance > 2 * TILE_BYTES):
+        return PREFETCH_BYTES
+    return <int64_t>min(distance, 1e9)
 
 
 cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
@@ -225,12 +307,17 @@ cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
     sweep.constants = constants_for(job)
     sweep.tap_codes = code_per_tap(job, 2)
     sweep.tap_code = t_all(sweep.tap_codes)
-    sweep.row_code = t_all(code_per_tap(job, 1))
+    sweep.row_codes = code_per_tap(job, 1)
+    sweep.row_code = t_all(sweep.row_codes)
     sweep.slice_code = t_all(code_per_tap(job, 0))
     sweep.begin = buffers.source
     sweep.end = source_end(job, buffers)
     sweep.type = job.source_type
-    sweep.states = NULL
+    sweep.layout = job.layout
+    sweep.input_row_bytes = axes[2].length * pixel_bytes
+    sweep.first_valid_tag = t_all(0)
+    sweep.careful = job.has_empty_windows
+    sweep.ahead = bytes_to_next_tile(job)
     sweep.tap_bytes = axes[2].dilation * pixel_bytes
     sweep.pixel_bytes = axes[2].stride * pixel_bytes
     sweep.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
@@ -256,29 +343,25 @@ cdef void sweep_tile(
     cdef int64_t cell = (tile.begin[PLANE] * input_pixels(job) + origin) * job.inner
     cdef int64_t target = row_offset(&job.tiling, tile.begin[PLANE], 0, 0)
     cdef bint narrow = job.layout == CHANNELS and size_along(tile, CHANNEL) < LANES
-    cdef bint near_ends = is_near_ends(job, tile)
-    cdef Sweep second
+    cdef bint may_leave, near_ends = is_near_ends(job, tile)
+    cdef const Segment* segment
+    cdef int64_t number
     sweep.source = buffers.source + (cell + tile.begin[CHANNEL]) * cell_bytes(job.source_type)
     sweep.origin_code = 0 if job.rule.compact_mask else origin
+    sweep.probe = sweep.other_probe = t_all(0)
     sweep.pixel_pitch = tables.pixel_pitch
     sweep.sink = tables.stage
     if not tables.staged:
         sweep.sink = direct_sink(job, buffers, target + column_offset(&job.tiling, tile))
-    if job.separable:
-        sweep.states = tables.states
-        sweep_pass(
-            sweep, tables, tables.input_rows, tables.input_row_count, job.layout, narrow, near_ends
-        )
-        second = sweep[0]
-        second.source = <const char*>tables.states
-        second.row_bytes = job.axes[1].dilation * tables.slots * state_bytes()
-        second.slice_bytes = job.axes[0].dilation * tables.state_height
-        second.slice_bytes *= tables.slots * state_bytes()
-        sweep_pass(&second, tables, tables.rows, rows_in(tile), STATES, False, False)
-    else:
-        sweep_pass(sweep, tables, tables.rows, rows_in(tile), job.layout, narrow, near_ends)
-    if tables.staged:
-        deliver_stage(job, buffers, tile, &tables.stage, tables.row_pitch, tables.pixel_pitch)
+    if job.separable and quick_fears_nan():
+        sweep.careful = strips_hold_nan(job, buffers, tile)
+    for number in range(tables.segment_count):
+        segment = &tables.segments[number]
+        may_leave = near_ends and (narrow or segment.outside != NULL)
+        if job.separable:
+            sweep_strips(job, tile, tables, sweep, segment, may_leave)
+        else:
+            sweep_directly(sweep, segment, tables.rows, rows_in(tile), may_leave)
 
 
 cdef int64_t sweep_windows(
@@ -287,7 +370,7 @@ cdef int64_t sweep_windows(
     cdef Sweep common = sweep_for(job, buffers)
     cdef Tile tile = first_tile(&job.tiling, share, shares), listed = no_tile()
     cdef Tables tables
-    cdef bint new_columns
+    cdef bint new_columns, saw_nan, repeats
     carve_tables(job, &tables, <uintptr_t>scratch)
     while tile.left:
         new_columns = not same_columns(job, &tile, &listed)
@@ -297,5 +380,12 @@ cdef int64_t sweep_windows(
             list_rows(job, &tile, &tables)
         listed = tile
         sweep_tile(job, buffers, &tile, &tables, &common)
+        saw_nan = quick_fears_nan() and v_has_nan(v_add(common.probe, common.other_probe))
+        repeats = saw_nan and not common.careful
+        common.careful = saw_nan or job.has_empty_windows
+        if repeats:
+            continue
+        if tables.staged:
+            deliver_stage(job, buffers, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch)
         next_tile(&job.tiling, &tile)
     return NO_FAULT

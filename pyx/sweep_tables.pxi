@@ -9,12 +9,10 @@ cdef enum:
     EVERY_OTHER
     # The channels of one output. This serves any window.
     CHANNELS
-    # The second pass of a separable sweep, which reads the states of the first.
-    STATES
 
 cdef enum:
-    TILE_BYTES = 32 * 1024  # of input, so that a tile stays in cache from segment to segment
-    SEPARABLE_BYTES = 192 * 1024  # of states between the two passes
+    TILE_BYTES = 16 * 1024  # of input, so that a tile stays in cache from segment to segment
+    STRIP_TILE_BYTES = 64 * 1024  # the most that the rows of a tile of strips may add up to
     WIDEST_MASKED_KERNEL = 32
     WIDEST_MASKED_EXTENT = 1024
 
@@ -26,30 +24,27 @@ cdef struct Segment:
     int64_t last  # the lane where the last vector starts; it may overlap the one before
     int64_t pixels
     int64_t taps
-    int64_t slot  # the first vector's number in the row
-    const vec* valid  # per tap, for a single vector that meets an edge; otherwise NULL
+    const vec* outside  # per tap, for a single vector that meets an edge; otherwise NULL
     const State* notes  # per pixel for CHANNELS, otherwise per vector
 
 
 cdef struct Row:
-    int64_t source  # bytes from the tile's first plane to the window's last row
+    int64_t source  # bytes from the tile's first plane to the window's first row
     int64_t target
     int64_t height, count  # of the window's rows: in one slice, and in all
-    int64_t last_code  # of the last row, counted from the first
-    Note note
+    lane_t divisor, real  # the row's note
+    tag_t code
 
 
 cdef struct Tables:
     Segment* segments
-    vec* valid
+    vec* outside
     State* notes
     Row* rows
-    Row* input_rows  # of the first pass of a separable sweep
-    vec* states
+    vec* strip  # a state per row of the tile's windows, for one vector of columns
     Sink stage
-    int64_t segment_count, input_row_count, slots
+    int64_t segment_count
     int64_t row_pitch, pixel_pitch  # of the stage
-    int64_t state_height  # input rows per slice in `states`
     bint staged
 
 
@@ -65,6 +60,10 @@ cdef inline int64_t slots_for(const Job* job, int64_t pixels, int64_t channels) 
     return vectors_for(lanes_along(job, pixels))
 
 
+cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil:
+    return (outputs - 1) * job.axes[1].stride + job.axes[1].kernel
+
+
 cdef uintptr_t carve_tables(const Job* job, Tables* tables, uintptr_t scratch) noexcept nogil:
     cdef const Tiling* tiling = &job.tiling
     cdef const Axis* axis = &job.axes[2]
@@ -74,16 +73,12 @@ cdef uintptr_t carve_tables(const Job* job, Tables* tables, uintptr_t scratch) n
         pieces = slots
         edges = min(slots, vectors_for((axis.before + overhang_of(axis) + 1) * job.inner) + 4)
     if job.separable:
-        input_rows = (
-            tiling.chunk[PLANE] * most_cells_under(&job.axes[0], tiling.chunk[DEPTH])
-            * most_cells_under(&job.axes[1], tiling.chunk[HEIGHT])
-        )
+        input_rows = tiling.chunk[PLANE] * strip_height(job, tiling.chunk[HEIGHT])
     tables.segments = <Segment*>carve(&scratch, pieces * sizeof(Segment))
-    tables.valid = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
+    tables.outside = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
     tables.notes = <State*>carve(&scratch, pieces * sizeof(State) if uses_notes() else 0)
     tables.rows = <Row*>carve(&scratch, most_rows(tiling) * sizeof(Row))
-    tables.input_rows = <Row*>carve(&scratch, input_rows * sizeof(Row))
-    tables.states = <vec*>carve(&scratch, input_rows * slots * state_bytes())
+    tables.strip = <vec*>carve(&scratch, input_rows * state_bytes())
     tables.stage = carve_stage(job, &scratch, most_rows(tiling) * slots * LANES)
     return scratch
 
@@ -121,7 +116,7 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
         tables.segment_count += 1
         segment[0] = Segment(
             source, pixel * tables.pixel_pitch, max(channels - LANES, 0), 1, span.count,
-            pixel * vectors_for(channels), NULL, tables.notes + pixel,
+            NULL, tables.notes + pixel,
         )
 
 
@@ -142,17 +137,17 @@ cdef void note_vector(
             start += gap
 
 
-cdef void mark_valid(const Job* job, vec* valid, int64_t first_cell) noexcept nogil:
+cdef void mark_outside(const Job* job, vec* outside, int64_t first_cell) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t gap = 2 if job.layout == EVERY_OTHER else 1
-    cdef int64_t tap, cell, outside, inside
+    cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
-        outside = min(ceil_div(-cell, gap), LANES)
-        inside = min(ceil_div(axis.length * job.inner - cell, gap), LANES)
-        valid[tap] = t_and(t_leading(inside), t_not(t_leading(outside)))
+        early = min(ceil_div(-cell, gap), LANES)
+        in_time = min(ceil_div(axis.length * job.inner - cell, gap), LANES)
+        outside[tap] = t_or(t_leading(early), t_not(t_leading(in_time)))
         if job.layout == EVERY_OTHER:
-            valid[tap] = v_untangle(valid[tap])
+            outside[tap] = v_untangle(outside[tap])
 
 
 cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
@@ -163,16 +158,16 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
     cdef int64_t read = LANES * gap + max(extent_of(axis) - gap, 0) * job.inner
     cdef int64_t slot, lane, cell
     cdef bint inside, indexed = MASKING and not job.rule.compact_mask
-    cdef vec* valid = tables.valid
+    cdef vec* outside = tables.outside
     cdef Segment* segment = NULL
     tables.pixel_pitch = axis.stride // gap * job.inner if axis.outputs > 1 else job.inner
     tables.row_pitch = lanes
     tables.staged = tables.staged or lanes < LANES or tables.pixel_pitch != job.inner
-    for slot in range(tables.slots):
+    for slot in range(vectors_for(lanes)):
         lane = max(min(slot * LANES, lanes - LANES), 0)
         cell = origin * job.inner + lane * gap
         inside = cell >= 0 and cell + read <= axis.length * job.inner
-        if inside and segment != NULL and segment.valid == NULL:
+        if inside and segment != NULL and segment.outside == NULL:
             segment.last = lane - segment.target
             if uses_notes() and not indexed:
                 tables.notes[slot] = tables.notes[slot - 1]
@@ -181,20 +176,19 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
             segment = &tables.segments[tables.segment_count]
             tables.segment_count += 1
             segment[0] = Segment(
-                lane * gap * cell_bytes(job.source_type), lane, 0, 1, axis.kernel, slot, NULL,
+                lane * gap * cell_bytes(job.source_type), lane, 0, 1, axis.kernel, NULL,
                 tables.notes + slot,
             )
             if not inside:
-                mark_valid(job, valid, cell)
-                segment.valid = valid
-                valid += axis.kernel
+                mark_outside(job, outside, cell)
+                segment.outside = outside
+                outside += axis.kernel
         if uses_notes():
             note_vector(job, tables.notes + slot, lane, origin, inside and not indexed)
 
 
 cdef void list_columns(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
     tables.segment_count = 0
-    tables.slots = slots_for(job, size_along(tile, WIDTH), size_along(tile, CHANNEL))
     tables.staged = converts_results(job)
     if job.layout == CHANNELS:
         list_pixels(job, tile, tables)
@@ -223,55 +217,39 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
     """Lists the first plane's rows, then repeats them for the others."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t row_bytes = axes[2].length * job.inner * cell_bytes(job.source_type)
-    cdef int64_t slice_rows = axes[1].length, plane_rows = axes[0].length * slice_rows
-    cdef int64_t plane, depth, height, last_depth, last_height, number
-    cdef Span slices, rows, deep = Span(0, 0, 0, 0), tall = Span(0, 0, 0, 0)
-    cdef Row* row = tables.input_rows
-    if job.separable:
-        deep = cells_under(&axes[0], tile.begin[DEPTH], tile.end[DEPTH])
-        tall = cells_under(&axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
-        for plane in range(size_along(tile, PLANE)):
-            for depth in range(deep.first, deep.first + deep.count):
-                for height in range(tall.first, tall.first + tall.count):
-                    row.source = (plane * plane_rows + depth * slice_rows + height) * row_bytes
-                    row.target = (row - tables.input_rows) * tables.slots
-                    row.height = row.count = 1
-                    row.last_code = 0
-                    row.note = Note(1, 1, 0)
-                    row += 1
-        tables.input_row_count = row - tables.input_rows
-        tables.state_height = slice_rows = tall.count
-        plane_rows = deep.count * slice_rows
-        row_bytes = tables.slots * state_bytes()
-
-    row = tables.rows
+    cdef int64_t depth, height, number
+    cdef Span slices, rows
+    cdef Note note, slice_note
+    cdef Row* row = tables.rows
     for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):
         slices = span_of(&axes[0], depth)
-        last_depth = slices.first + (slices.count - 1) * axes[0].dilation - deep.first
+        slice_note = note_along(job, 0, slices)
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             rows = span_of(&axes[1], height)
-            last_height = rows.first + (rows.count - 1) * axes[1].dilation - tall.first
-            row.source = (last_depth * slice_rows + last_height) * row_bytes
+            row.source = (slices.first * axes[1].length + rows.first) * row_bytes
             row.target = row_offset(&job.tiling, 0, depth, height)
             if tables.staged:
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
-            if MASKING:
-                row.last_code = (slices.count - 1) * code_per_tap(job, 0)
-                row.last_code += (rows.count - 1) * code_per_tap(job, 1)
             if uses_notes():
-                row.note = joined(note_along(job, 0, slices), note_along(job, 1, rows))
+                note = joined(slice_note, note_along(job, 1, rows))
+                if not MASKING:
+                    row.divisor, row.real = note.divisor, note.real
+                elif job.separable:
+                    row.code = strip_code(job, tile, height)
+                else:
+                    row.code = note.code
             row += 1
 
     cdef int64_t per_plane = row - tables.rows
     cdef int64_t plane_target = row_offset(&job.tiling, 1, 0, 0)
     if tables.staged:
         plane_target = per_plane * tables.row_pitch
-    for number in range(per_plane, rows_in(tile)):
+    for number in range(per_plane, 0 if job.separable else rows_in(tile)):
         row = &tables.rows[number]
         row[0] = row[-per_plane]
-        row.source += plane_rows * row_bytes
+        row.source += axes[0].length * axes[1].length * row_bytes
         row.target += plane_target
 
 
@@ -291,44 +269,43 @@ cdef int choose_layout(const Job* job) noexcept nogil:
     return ALONG_ROW
 
 
-cdef bint pays_to_separate(const Job* job) noexcept nogil:
-    """Whether to pool each input row once and then combine rows, counting taps per output."""
-    cdef const Axis* axes = &job.axes[0]
-    cdef double rows = axes[0].reach * axes[1].reach, taps = axes[2].reach
-    cdef double new_rows = <double>axes[0].stride * axes[1].stride
-    if max(extent_of(&axes[0]), extent_of(&axes[1])) > 64:
+cdef bint suits_strips(const Job* job) noexcept nogil:
+    cdef const Axis* axis = &job.axes[1]
+    if (
+        axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
+        or job.axes[0].length > 1 or job.axes[0].outputs > 1 or job.has_empty_windows
+    ):
         return False
-    return new_rows * (taps + 2) + rows < rows * taps
+    if job.inner > 1024:
+        return False  # a tile would hold too few pixels
+    # Many channels leave room for only a few columns in a tile, which few taps do not repay.
+    return job.layout != CHANNELS or axis.kernel * job.axes[2].reach > 9 * axis.stride
 
 
 cdef void plan_sweep(Job* job) noexcept nogil:
     cdef Tiling* tiling = &job.tiling
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t room = TILE_BYTES // cell_bytes(job.source_type)
-    cdef int64_t least[2]
-    cdef int64_t halo_rows = 1
+    cdef int64_t size = cell_bytes(job.source_type), room = TILE_BYTES // size
+    cdef int64_t row_room = 4 * room, least_rows = 1
     cdef int number
     cdef Tables tables
     job.layout = choose_layout(job)
-    job.separable = pays_to_separate(job)
+    job.separable = suits_strips(job)
     start_tiling(job, False)
-    for number in range(2):
-        least[number] = 1
-        if job.separable:
-            # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
-            least[number] = 8 * ceil_div(extent_of(&axes[number]) - 1, axes[number].stride)
-            least[number] = min(max(least[number], 1), axes[number].outputs)
-            halo_rows *= most_cells_under(&axes[number], least[number])
-    cdef int64_t row_room = room
     if job.separable:
-        row_room = min(room, max(SEPARABLE_BYTES * LANES // state_bytes() // halo_rows, 4 * LANES))
-    cdef int64_t cells = cut(tiling, CHANNEL, row_room if job.layout == CHANNELS else job.inner)
+        # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
+        least_rows = min(8 * (axes[1].kernel - axes[1].stride) // axes[1].stride, axes[1].outputs)
+        least_rows = max(least_rows, 1)
+        row_room = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
+        row_room = max(row_room, 4 * LANES)
+    cdef int64_t cells = cut(tiling, CHANNEL, 4 * room)
     cells = max(cells, LANES) if job.layout == CHANNELS else cells
     cells *= min(axes[2].stride, axes[2].length)
-    cells = max(cells * cut(tiling, WIDTH, row_room // cells), 4 * LANES)
+    cells = max(cells * cut(tiling, WIDTH, row_room // cells), 2 * LANES)
     for number in range(1, -1, -1):
         cells *= min(axes[number].stride, axes[number].length)
-        cells *= cut(tiling, DEPTH + number, max(room // cells, least[number]))
-    cut(tiling, PLANE, room // cells)
+        cells *= cut(tiling, DEPTH + number, max(room // cells, least_rows))
+    if tiling.parts[DEPTH] == tiling.parts[HEIGHT] == 1:
+        cut(tiling, PLANE, room // cells)
     job.scratch_bytes = carve_tables(job, &tables, 0)
     job.run = sweep_windows

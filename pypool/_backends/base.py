@@ -33,7 +33,7 @@ class Backend(Protocol):
         """A fresh result as the caller gets it. `view` takes it back."""
 
     def reshape(self, array: Array, shape: Shape) -> Array:
-        """A view of `array` with axes of length 1 added or removed."""
+        """A view of `array` with an axis split, or axes of length 1 added or removed."""
 
     def snapshot(self, array: Array) -> Array:
         """A copy that later changes to `array` do not reach."""

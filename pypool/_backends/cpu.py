@@ -10,8 +10,8 @@ import numpy as np
 
 from .. import _core
 from .._dtypes import NAMES, DType
-from .._plan import Geometry, Shape
-from .._rule import EltwiseRule, Rule
+from .._plan import Geometry, Plan, Shape
+from .._rule import EltwiseRule, Kernel, Rule
 from .base import Array
 from .dense import DenseBackend
 from .layout import Order
@@ -80,7 +80,7 @@ class CpuBackend(DenseBackend):
         return bool(array.flags.aligned and array.dtype.isnative)
 
     def overlaps(self, first: Array, second: Array) -> bool:
-        return np.may_share_memory(first, second, _OVERLAP_EFFORT)
+        return np.may_share_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
 
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
@@ -105,6 +105,28 @@ class CpuBackend(DenseBackend):
         )
         return job.run(source, target, mask, x, y)
 
+    def record(
+        self,
+        call: tuple[tuple[Any, ...], tuple[Any, Any, Any]],
+        plan: Plan,
+        rule: Rule,
+        arrays: tuple[Array, Array, Array | None],
+        context: Any,
+    ) -> None:
+        """Note a finished call in REPLAYS, if its (source, target, mask) needed no copy."""
+        source, target, mask = arrays
+        order = self._working_order(plan, rule, source, target)
+        if rule.key or 0 in target.shape:
+            return
+        if not all(array is None or self._is_ready(array, order) for array in arrays):
+            return
+        job = _job(plan.geometry(order), rule, source.dtype, target.dtype, _dtype(mask), None, None)
+        shape, transposition = _allocation(target.shape, order)
+        mask_spec = None
+        if mask is not None and rule.kernel < Kernel.GATHER:
+            mask_spec = (shape, mask.dtype, transposition)
+        REPLAYS.record(*call, job, (shape, target.dtype, transposition), mask_spec, context)
+
     def launch_eltwise(
         self, rule: EltwiseRule, inputs: Sequence[Array], target: Array, mask: Array | None
     ) -> None:
@@ -124,3 +146,4 @@ class CpuBackend(DenseBackend):
 
 
 CPU = CpuBackend()
+REPLAYS = _core.Replays()

@@ -1,0 +1,158 @@
+# Skip the Python layer's checks for a call just like an earlier one. They take longer than a small
+# kernel does.
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+
+from numpy import empty, ndarray
+
+cdef enum:
+    CALLS_KEPT = 1024
+    LONGEST_KEY = 256  # in words
+
+cdef object TRUE = object(), FALSE = object(), UNSAFE = object()
+
+
+cdef object exact_key(value, int depth):
+    """Equal only for values that are also of one type, since 2, 2.0 and True are not alike."""
+    if type(value) is int or value is None or type(value) is str:
+        return value
+    if value is True or value is False:
+        return TRUE if value else FALSE
+    if type(value) is float:
+        return value, float
+    if depth == 0 or not (type(value) is tuple or type(value) is list) or len(value) > 64:
+        return UNSAFE
+    keys = []
+    for entry in value:
+        entry = exact_key(entry, depth - 1)
+        if entry is UNSAFE:
+            return UNSAFE
+        keys.append(entry)
+    return tuple(keys)
+
+
+cdef class memoized:
+    """Makes a function give the same object for the same plain, positional arguments."""
+
+    cdef object function
+    cdef dict results
+
+    def __init__(self, function):
+        self.function = function
+        self.results = {}
+
+    def __call__(self, *arguments, **keywords):
+        key = UNSAFE if keywords else exact_key(arguments, 3)
+        if key is UNSAFE:
+            return self.function(*arguments, **keywords)
+        result = self.results.get(key)
+        if result is None:
+            if len(self.results) >= CALLS_KEPT:
+                self.results.clear()
+            result = self.results[key] = self.function(*arguments)
+        return result
+
+
+cdef bytes key_of(tuple settings, tuple arrays):
+    """Settings go by identity and arrays by layout. None if any is not a plain NumPy array."""
+    cdef Py_ssize_t words[LONGEST_KEY]
+    cdef Py_ssize_t count = 0
+    cdef Py_buffer view
+    cdef int axis
+    for setting in settings:
+        words[count] = <Py_ssize_t><void*>setting
+        count += 1
+    for array in arrays:
+        words[count] = 0
+        count += 1
+        if array is None:
+            continue
+        if type(array) is not ndarray:
+            return None
+        dtype = array.dtype
+        PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+        if count + 2 * view.ndim + 8 > LONGEST_KEY:
+            PyBuffer_Release(&view)
+            return None
+        words[count - 1] = <Py_ssize_t><void*>dtype
+        words[count] = view.ndim
+        for axis in range(view.ndim):
+            words[count + 1 + 2 * axis] = view.shape[axis]
+            words[count + 2 + 2 * axis] = view.strides[axis]
+        count += 1 + 2 * view.ndim
+        PyBuffer_Release(&view)
+    return PyBytes_FromStringAndSize(<char*>words, count * sizeof(Py_ssize_t))
+
+
+cdef struct Extent:
+    char* cells
+    Py_ssize_t size
+
+
+cdef bint find_extent(array, Extent* extent, bint written) except -1:
+    """Whether a kernel can use the dense `array` where it is."""
+    cdef Py_buffer view
+    extent[0] = Extent(NULL, 0)
+    if array is None:
+        return True
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    extent[0] = Extent(<char*>view.buf, view.len)
+    usable = <size_t>view.buf % view.itemsize == 0 and not (written and view.readonly)
+    PyBuffer_Release(&view)
+    return usable
+
+
+cdef inline bint overlap(Extent first, Extent second) noexcept:
+    return first.cells < second.cells + second.size and second.cells < first.cells + first.size
+
+
+cdef object allocate(tuple spec):
+    shape, dtype, transposition = spec
+    array = empty(shape, dtype)
+    return array if transposition is None else array.transpose(transposition)
+
+
+cdef class Replays:
+    """Calls that went straight to a kernel, by their settings and (source, target, mask)."""
+
+    cdef dict calls
+
+    def __init__(self):
+        self.calls = {}
+
+    def record(self, settings, arrays, WindowJob job, target_spec, mask_spec, context):
+        """A spec says how to allocate a result; `mask_spec` is None if no mask is written."""
+        key = key_of(settings, arrays)
+        if key is None:
+            return
+        if len(self.calls) >= CALLS_KEPT:
+            self.calls.clear()
+        # Holding the settings and types keeps their identities from being reused.
+        held = settings, [array.dtype for array in arrays if array is not None]
+        self.calls[key] = job, target_spec, mask_spec, context, held
+
+    def replay(self, tuple settings, tuple arrays):
+        """(target, mask, context), or None to take the full path, which also words any error."""
+        cdef Extent extents[3]
+        call = self.calls.get(key_of(settings, arrays))
+        if call is None:
+            return None
+        job, target_spec, mask_spec, context, _ = <tuple>call
+        source, target, mask = arrays
+        if target is None:
+            target = allocate(target_spec)
+        if mask is None and mask_spec is not None:
+            mask = allocate(mask_spec)
+        if not (
+            find_extent(source, &extents[0], False) and find_extent(target, &extents[1], True)
+            and find_extent(mask, &extents[2], mask_spec is not None)
+        ) or overlap(extents[0], extents[1]) or overlap(extents[0], extents[2]) or overlap(
+            extents[1], extents[2]
+        ):
+            return None
+        cdef Buffers buffers = (<WindowJob>job).blank
+        buffers.source, buffers.target = extents[0].cells, extents[1].cells
+        buffers.mask = extents[2].cells
+        if run_job(&(<WindowJob>job).job, &buffers) != engine.NO_FAULT:
+            return None
+        return target, mask, context
