@@ -13,8 +13,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import flag, integer, is_sequence
+from .._arguments import LARGEST_PARAMETER, flag, integer, is_sequence
 from . import _operators
+from ._modes import transforming
 
 _MOST_TAPS_IN_A_BYTE = 255
 
@@ -56,7 +57,7 @@ def max_pool(x: Tensor, size: list[int], window: list[int], return_indices: bool
     arguments = (x, size, window, _is_channels_last(len(size), x))
     if flag("return_indices", return_indices):
         return _operators.max_pool_with_mask(*arguments, torch.int64)
-    if (x.requires_grad and torch.is_grad_enabled()) or _operators.transforming():
+    if (x.requires_grad and torch.is_grad_enabled()) or transforming():
         return _operators.max_pool_with_mask(*arguments, _mask_dtype(x, size, window))[0]
     return _operators.max_pool(*arguments)
 
@@ -68,8 +69,6 @@ def avg_pool(
     count_include_pad: bool = False,
     divisor_override: int | None = None,
 ) -> Tensor:
-    if not x.is_floating_point():
-        raise TypeError(f"input has dtype {x.dtype}, but an average needs a floating type")
     if (
         divisor_override is not None
         and integer("divisor_override", divisor_override, -(2**31)) == 0
@@ -87,11 +86,6 @@ def max_unpool(
     if not isinstance(indices, Tensor) or indices.dtype not in (torch.int32, torch.int64):
         found = getattr(indices, "dtype", type(indices).__name__)
         raise TypeError(f"indices must be a tensor of int64 or int32, not {found}")
-    if indices.shape != y.shape or indices.device != y.device:
-        raise ValueError(
-            f"indices has shape {tuple(indices.shape)} on {indices.device}, "
-            f"but input has shape {tuple(y.shape)} on {y.device}"
-        )
     kernels, strides, pads = _window(rank, kernel, stride, padding)
     per_axis = zip(lengths, kernels, strides, pads, strict=True)
     size = usual = [(length - 1) * s + k - 2 * p for length, k, s, p in per_axis]
@@ -110,7 +104,7 @@ def _pooled_lengths(rank: int, x: Tensor) -> Sequence[int]:
     if not isinstance(x, Tensor):
         raise TypeError(f"input must be a tensor, not {type(x).__name__}")
     lengths = x.shape[-rank:]
-    if x.dim() not in (rank + 1, rank + 2) or any([length == 0 for length in lengths]):  # noqa: C419
+    if x.dim() not in (rank + 1, rank + 2) or 0 in lengths:
         raise ValueError(
             f"input has shape {tuple(x.shape)}, but {rank}d pooling needs {rank + 1} or "
             f"{rank + 2} dimensions, of which the last {rank} are not empty"
@@ -120,12 +114,14 @@ def _pooled_lengths(rank: int, x: Tensor) -> Sequence[int]:
 
 def _window(rank: int, kernel: Any, stride: Any, padding: Any) -> list[list[int]]:
     kernels = _each("kernel_size", kernel, rank, 1)
-    unset = stride is None or (is_sequence(stride) and len(stride) == 0)
+    unset = stride is None or (isinstance(stride, (tuple, list)) and not stride)
     strides = kernels if unset else _each("stride", stride, rank, 1)
     return [kernels, strides, _each("padding", padding, rank, 0)]
 
 
 def _each(name: str, value: Any, rank: int, least: int) -> list[int]:
+    if type(value) is int and least <= value <= LARGEST_PARAMETER:  # the usual case, quickly
+        return [value] * rank
     entries = value if is_sequence(value) else (value,)
     if len(entries) not in (1, rank):
         raise ValueError(f"{name} has {len(entries)} entries, but {rank}d pooling needs {rank}")
@@ -135,7 +131,10 @@ def _each(name: str, value: Any, rank: int, least: int) -> list[int]:
 
 def _is_channels_last(rank: int, x: Tensor) -> bool:
     """As in PyTorch, a slice of a channels-last tensor counts too."""
-    return rank > 1 and x.dim() == rank + 2 and bool(0 < x.stride(1) < x.stride(-1))
+    # A branch turns a symbolic comparison into a bool; PyTorch 2.6 cannot trace bool() of one.
+    if rank > 1 and x.dim() == rank + 2 and 0 < x.stride(1) < x.stride(-1):  # noqa: SIM103
+        return True
+    return False
 
 
 def _mask_dtype(x: Tensor, size: list[int], window: list[int]) -> torch.dtype:

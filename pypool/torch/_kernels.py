@@ -3,67 +3,42 @@
 Every operator takes `size`, the lengths of its result's pooled axes, which are the last ones.
 Its `window` is empty for adaptive pooling and unpooling. Otherwise it lists each axis's kernel,
 then each stride, padding and dilation, and last `ceil_mode`.
+A mask of uint8 holds tap numbers, and one of int32 or int64 indices.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from .. import _core
+from .. import _core, _dtypes
 from .._backends import backend_for
-from .._dtypes import UINT8, compact_mask
-from .._operands import checked_result
-from .._operations import MaskMode, StoredMask, pool, transfer
-from .._options import average_rule, extremum_rule
-from .._plan import Axis, Plan, Shape
+from .._backends.base import Result
+from .._backends.cpu import CPU
+from .._backends.dense import NO_FAULT
+from .._options import average_rule
+from .._plan import Axis, Geometry, Plan, Shape
 from .._rule import FORWARD_KERNELS, Kernel, Rule
 from .._window import adaptive, sliding
-from ._tensors import as_array, as_out, empty, laid_out, numpy_dtype
+from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
 
-_MAXIMUM = extremum_rule(False, "propagate")
-_MAXIMUM_WITH_TAPS = _MAXIMUM._replace(compact_mask=True)
-
-
-@lru_cache(maxsize=1024)
-def _pooling_plan(shape: Shape, size: Shape, window: Shape) -> Plan:
-    rank = len(size)
-    if not window:
-        return adaptive(size).plan(shape)
-    kernel, stride, padding, dilation = (window[n * rank : (n + 1) * rank] for n in range(4))
-    return sliding(kernel, stride, padding, dilation, bool(window[-1])).plan(shape)
+_AVERAGES = (Kernel.AVERAGE, Kernel.AVERAGE_BACKWARD)
 
 
-@lru_cache(maxsize=1024)
-def _unpooling_plan(shape: Shape, size: Shape, window: Shape) -> Plan:
-    axes = tuple(range(len(shape) - len(size), len(shape)))
-    return Plan(shape, axes, tuple(map(Axis, shape[-len(size) :], size)))
-
-
-@lru_cache(maxsize=256)
-def _linear_rule(kernel: Kernel, count_include_pad: bool, divisor: int | None) -> Rule:
-    if kernel in (Kernel.AVERAGE, Kernel.AVERAGE_BACKWARD):
-        return average_rule(count_include_pad, divisor, kernel=kernel)
-    return Rule(kernel)
-
-
-def on_torch_threads(kernel: Callable[..., Any], *args: Any) -> Any:
-    threads = _core.set_local_threads(torch.get_num_threads())
-    try:
-        return kernel(*args)
-    finally:
-        _core.set_local_threads(threads)
+class _Call(NamedTuple):
+    plan: Plan
+    geometry: Geometry
+    rule: Rule
 
 
 def max_pool(x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
-    plan = _pooling_plan(tuple(x.shape), tuple(size), tuple(window))
+    call = _planned(Kernel.EXTREMUM, x.shape, x.dtype, None, (*size,), (*window,), channels_last)
     y = empty(x, size, x.dtype, channels_last)
-    if y.numel():
-        pool(as_array("input", laid_out(x, channels_last)), plan, _MAXIMUM, out=as_out(y))
+    _launch(call, laid_out(x, channels_last), y, None)
     return y
 
 
@@ -74,28 +49,12 @@ def max_pool_with_mask(
     channels_last: bool,
     mask_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    """A mask of uint8 holds tap numbers, and one of any other type indices."""
-    plan = _pooling_plan(tuple(x.shape), tuple(size), tuple(window))
-    y, mask = empty(x, size, x.dtype, channels_last), empty(x, size, mask_dtype, channels_last)
-    if not y.numel():
-        return y, mask
-    source = as_array("input", laid_out(x, channels_last))
-    out, mask_out = as_out(y), as_out(mask)
-    if mask_dtype != torch.uint8:
-        index_dtype = numpy_dtype("mask", mask)
-        pool(source, plan, _MAXIMUM, None, (out, mask_out), MaskMode.EXPOSED, index_dtype)
-        return y, mask
-    if compact_mask(plan.taps) is not UINT8:
-        raise ValueError(f"a mask of uint8 cannot number the {plan.taps} taps of a window")
-    # `pool` would allocate a stored mask itself, and PyTorch must own what autograd saves.
-    backend = backend_for(None, source, out, mask_out)
-    backend.pool(
-        plan,
-        _MAXIMUM_WITH_TAPS,
-        backend.view("input", source),
-        checked_result(backend, "out", out, plan.output_shape, numpy_dtype("input", x)),
-        checked_result(backend, "mask", mask_out, plan.output_shape, UINT8),
+    call = _planned(
+        Kernel.EXTREMUM, x.shape, x.dtype, mask_dtype, (*size,), (*window,), channels_last
     )
+    y, mask = empty(x, size, x.dtype, channels_last), empty(x, size, mask_dtype, channels_last)
+    advise_huge_pages(mask)
+    _launch(call, laid_out(x, channels_last), y, mask)
     return y, mask
 
 
@@ -111,23 +70,111 @@ def linear(
     divisor: int | None,
 ) -> Tensor:
     """Any of the operators that are linear in `values`."""
-    shape, rank = tuple(values.shape), len(size)
-    planner = _unpooling_plan if unpooling else _pooling_plan
-    if kernel in FORWARD_KERNELS:
-        plan = planner(shape, tuple(size), tuple(window))
-    else:
-        plan = planner((*shape[:-rank], *size), shape[-rank:], tuple(window))
-    rule = _linear_rule(kernel, count_include_pad, divisor)
-    result = empty(values, size, values.dtype, channels_last)
-    if not result.numel():
-        return result
-    source = as_array("input", laid_out(values, channels_last))
-    if kernel == Kernel.AVERAGE:
-        pool(source, plan, rule, out=as_out(result))
-        return result
-    stored = None
+    call = _planned(
+        kernel,
+        values.shape,
+        values.dtype,
+        None if mask is None else mask.dtype,
+        (*size,),
+        None if unpooling else (*window,),
+        channels_last,
+        count_include_pad,
+        divisor,
+    )
     if mask is not None:
-        indices = as_array("indices", laid_out(mask, channels_last))
-        stored = StoredMask(indices, compact=mask.dtype == torch.uint8)
-    transfer("input", source, plan, rule, out=as_out(result), mask=stored)
+        if mask.shape != call.plan.output_shape or mask.device != values.device:
+            raise ValueError(
+                f"indices has shape {tuple(mask.shape)} on {mask.device}, "
+                f"but must have shape {call.plan.output_shape} on {values.device}"
+            )
+        mask = laid_out(mask, channels_last)
+    result = empty(values, size, values.dtype, channels_last)
+    _launch(call, laid_out(values, channels_last), result, mask)
     return result
+
+
+@lru_cache(maxsize=1024)
+def _planned(
+    kernel: Kernel,
+    shape: Shape,
+    dtype: torch.dtype,
+    mask_dtype: torch.dtype | None,
+    size: Shape,
+    window: Shape | None,
+    channels_last: bool,
+    count_include_pad: bool = False,
+    divisor: int | None = None,
+) -> _Call:
+    """Check all that the kernels trust, once. Unpooling has None for a `window`."""
+    rank = len(size)
+    source, target = tuple(shape), (*shape[:-rank], *size)
+    input_shape, output_shape = (source, target) if kernel in FORWARD_KERNELS else (target, source)
+    plan = _plan(input_shape, output_shape[-rank:], window)
+    if plan.output_shape != output_shape:
+        raise ValueError(f"pooling {input_shape} gives {plan.output_shape}, not {output_shape}")
+    element = numpy_dtype("input", dtype)
+    if kernel in (*_AVERAGES, Kernel.ROUTE) and not _dtypes.is_floating(element):
+        raise TypeError(f"input has dtype {dtype}, but averages and gradients need a floating type")
+
+    compact = mask_dtype == torch.uint8
+    if mask_dtype is None:
+        fits = kernel in (*_AVERAGES, Kernel.EXTREMUM)
+    elif compact:
+        fits = window is not None and _dtypes.compact_mask(plan.taps) is _dtypes.UINT8
+    else:
+        fits = mask_dtype == torch.int64 or (mask_dtype == torch.int32 and plan.cells <= 2**31)
+    if not fits:
+        raise TypeError(f"a mask of {mask_dtype} cannot index {input_shape} with these windows")
+    rule = Rule(kernel, compact)
+    if kernel in _AVERAGES:
+        rule = average_rule(count_include_pad, divisor, kernel=kernel)
+    order = (0, *range(2, len(shape)), 1) if channels_last else tuple(range(len(shape)))
+    return _Call(plan, plan.geometry(order), rule)
+
+
+def _plan(shape: Shape, size: Shape, window: Shape | None) -> Plan:
+    rank = len(size)
+    if window is None:
+        axes = tuple(range(len(shape) - rank, len(shape)))
+        return Plan(shape, axes, tuple(map(Axis, shape[-rank:], size)))
+    if not window:
+        return adaptive(size).plan(shape)
+    kernel, stride, padding, dilation = (window[n * rank : (n + 1) * rank] for n in range(4))
+    return sliding(kernel, stride, padding, dilation, bool(window[-1])).plan(shape)
+
+
+def _launch(call: _Call, source: Tensor, target: Tensor, mask: Tensor | None) -> None:
+    """The tensors are dense in the planned order, so on the CPU no layout needs working out."""
+    if not target.numel():
+        return
+    if source.is_cpu:
+        advise_huge_pages(target)
+        arrays = cells(source), cells(target), None if mask is None else cells(mask)
+        threads = _core.set_local_threads(torch.get_num_threads())
+        try:
+            if CPU.launch(call.geometry, call.rule, *arrays, None, None) == NO_FAULT:
+                return
+        finally:
+            _core.set_local_threads(threads)
+    _through_backend(call, source, target, mask)
+
+
+def _through_backend(call: _Call, source: Tensor, target: Tensor, mask: Tensor | None) -> None:
+    """The way to a CUDA device, and to the wording of a bad index."""
+    values, out = as_array(source), as_array(target)
+    indices = None if mask is None else as_array(mask)
+    backend = backend_for(None, values, out, indices)
+
+    def result(array: object) -> Result:
+        view = backend.view_out("out", array)
+        return Result(view.dtype, view)
+
+    writes_mask = call.rule.kernel == Kernel.EXTREMUM
+    backend.pool(
+        call.plan,
+        call.rule,
+        backend.view("input", values),
+        result(out),
+        result(indices) if indices is not None and writes_mask else None,
+        backend.view("indices", indices) if indices is not None and not writes_mask else None,
+    )

@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import Function, forward_ad
+from torch.autograd import Function
 
 from .._rule import Kernel
 from . import _kernels
+from ._modes import is_plain, transforming
 from ._tensors import empty
 
 _Linear = Callable[..., Tensor]
@@ -22,11 +23,6 @@ _GEOMETRY = "SymInt[] size, int[] window, bool channels_last"
 _LINEAR_ARGUMENTS = (
     f"(Tensor values, Tensor? mask, {_GEOMETRY}, bool count_include_pad, int? divisor)"
 )
-
-
-def transforming() -> bool:
-    """Whether ``torch.func`` or forward-mode differentiation is at work. No public call tells."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
 def _define(
@@ -39,31 +35,47 @@ def _define(
     jvp: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
     """Register an operator, and give the function to call it by."""
-    # torch.library.custom_op would do the same with more Python on the way to every call.
     _LIBRARY.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
     operator = getattr(torch.ops.pypool, name).default
-    kernel = partial(_kernels.on_torch_threads, kernel)
     torch.library.register_kernel(operator, ("cpu", "cuda"), kernel, lib=_LIBRARY)
     torch.library.register_fake(operator, fake, lib=_LIBRARY)
     torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_LIBRARY)
     torch.library.register_vmap(operator, partial(_batched, operator), lib=_LIBRARY)
-    if jvp is None:
-        return operator  # type: ignore[no-any-return]
 
-    def call(*args: Any) -> Any:
-        return transformable.apply(*args) if transforming() else operator(*args)
+    def call(values: Tensor, *args: Any) -> Any:
+        if is_plain(values, args[0]):
+            if values.requires_grad and torch.is_grad_enabled():
+                return direct.apply(values, *args)
+            return kernel(values, *args)
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            raise RuntimeError("torch.jit.trace cannot record pypool.torch: use torch.export")
+        if not transforming():
+            return operator(values, *args)
+        if torch.compiler.is_compiling():
+            torch._dynamo.graph_break()  # the compiler cannot follow a Function with a jvp
+        return transformable.apply(values, *args)
 
+    def forward(ctx: Any, *args: Any) -> Any:
+        output = kernel(*args)
+        setup_context(ctx, args, output)
+        return output
+
+    # Going through the dispatcher twice takes longer than pooling a small batch does.
+    direct = _function(name, forward=forward, backward=backward)
     # On a bare custom operator torch.func.grad fails, and forward mode silently gives no tangent.
-    methods = {
-        "forward": lambda *args: operator(*args),
-        "setup_context": setup_context,
-        "backward": backward,
-        "jvp": jvp,
-        "vmap": partial(_batched, call),
-    }
-    members = {key: staticmethod(method) for key, method in methods.items()}
-    transformable: Any = type(name, (Function,), members)
+    transformable = _function(
+        name,
+        forward=lambda *args: operator(*args),
+        setup_context=setup_context,
+        backward=backward,
+        vmap=partial(_batched, call),
+        **({} if jvp is None else {"jvp": jvp}),
+    )
     return call
+
+
+def _function(name: str, **methods: Callable[..., Any]) -> Any:
+    return type(name, (Function,), {key: staticmethod(method) for key, method in methods.items()})
 
 
 def _batched(call: Callable[..., Any], info: Any, in_dims: Any, *args: Any) -> tuple[Any, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -20,58 +21,55 @@ _DTYPES = {
     for name in NAMES
 }
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+_ANY_MEMORY = ctypes.c_char * sys.maxsize  # one type for all sizes, since types are slow to make
 _HUGE_PAGES_FROM = 4 << 20  # bytes, as in NumPy's allocator
 
 
 def empty(like: Tensor, size: Sequence[int], dtype: torch.dtype, channels_last: bool) -> Tensor:
     """A tensor with the leading axes of `like`, and then pooled axes of `size`."""
-    shape = (*like.shape[: -len(size)], *size)
+    shape = [*like.shape]
+    shape[-len(size) :] = size
     layout = _CHANNELS_LAST[len(shape)] if channels_last else torch.contiguous_format
     return torch.empty(shape, dtype=dtype, device=like.device, memory_format=layout)
 
 
 def laid_out(tensor: Tensor, channels_last: bool) -> Tensor:
-    """`tensor`, copied only if it is not dense in that memory format."""
+    """`tensor`, copied only if it is not dense in that memory format, or not aligned."""
+    if tensor.data_ptr() % tensor.element_size():  # torch.frombuffer takes any offset
+        tensor = tensor.clone()
     if channels_last:
         return tensor.contiguous(memory_format=_CHANNELS_LAST[tensor.dim()])
     return tensor.contiguous()
 
 
-class _HostMemory:
-    """``Tensor.numpy`` would do, but it forbids ever resizing the caller's tensor again."""
-
-    def __init__(self, tensor: Tensor, dtype: DType) -> None:
-        self._owner = tensor
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (tensor.data_ptr(), False),
-            "shape": tuple(tensor.shape),
-            "strides": tuple([step * dtype.itemsize for step in tensor.stride()]),
-            "typestr": dtype.str,
-        }
+def numpy_dtype(name: str, dtype: torch.dtype) -> DType:
+    if dtype not in _DTYPES:
+        raise TypeError(f"{name} has dtype {dtype}; pypool takes {', '.join(NAMES)}")
+    return _DTYPES[dtype]
 
 
-def numpy_dtype(name: str, tensor: Tensor) -> DType:
-    if tensor.dtype not in _DTYPES:
-        raise TypeError(f"{name} has dtype {tensor.dtype}; pypool takes {', '.join(NAMES)}")
-    return _DTYPES[tensor.dtype]
+def cells(tensor: Tensor) -> Any:
+    """The memory of a dense CPU tensor as a flat array, for as long as the tensor lives.
+
+    ``Tensor.numpy`` would do, but it forbids ever resizing the caller's tensor again.
+    """
+    memory: Any = _ANY_MEMORY.from_address(tensor.data_ptr())
+    return np.frombuffer(memory, _DTYPES[tensor.dtype], tensor.numel())
 
 
-def as_array(name: str, tensor: Tensor) -> Any:
-    """What the back ends take for `tensor`. The CUDA one finds PyTorch's stream by itself."""
-    dtype = numpy_dtype(name, tensor)
+def as_array(tensor: Tensor) -> Any:
+    """What the back ends take for a dense tensor. The CUDA one finds PyTorch's stream itself."""
     if not tensor.is_cpu:
         return tensor.detach()
-    return np.asarray(_HostMemory(tensor, dtype)).view(dtype)
+    strides = [step * tensor.element_size() for step in tensor.stride()]
+    return np.ndarray(tensor.shape, _DTYPES[tensor.dtype], cells(tensor).view("u1"), 0, strides)
 
 
-def as_out(tensor: Tensor) -> Any:
-    """`as_array` for a fresh result, whose pages have yet to be touched."""
-    if tensor.nbytes >= _HUGE_PAGES_FROM and tensor.is_cpu and hasattr(mmap, "MADV_HUGEPAGE"):
-        # Faulting small pages in costs more than pooling does. Advice may be refused.
-        skipped = -tensor.data_ptr() % mmap.PAGESIZE
-        _madvise()(tensor.data_ptr() + skipped, tensor.nbytes - skipped, mmap.MADV_HUGEPAGE)
-    return as_array("out", tensor)
+def advise_huge_pages(fresh: Tensor) -> None:
+    """Faulting in the small pages of a large result costs more than pooling does."""
+    if fresh.nbytes >= _HUGE_PAGES_FROM and fresh.is_cpu and hasattr(mmap, "MADV_HUGEPAGE"):
+        skipped = -fresh.data_ptr() % mmap.PAGESIZE
+        _madvise()(fresh.data_ptr() + skipped, fresh.nbytes - skipped, mmap.MADV_HUGEPAGE)
 
 
 @lru_cache(maxsize=1)

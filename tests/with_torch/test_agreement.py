@@ -13,6 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 import pypool.torch
+from pypool.torch import _kernels
 
 RANKS = pytest.mark.parametrize("rank", [1, 2, 3])
 FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -146,6 +147,15 @@ def test_results_keep_the_memory_format_of_the_input(rank, channels_last, name):
         assert dx.is_contiguous(memory_format=memory_format)
 
 
+def test_the_general_route_that_cuda_tensors_take(monkeypatch):
+    monkeypatch.setattr(_kernels, "_launch", _kernels._through_backend)
+    x = torch.rand(2, 3, 6, 7).bfloat16().contiguous(memory_format=torch.channels_last)
+    for module in (nn.MaxPool2d(3, 2), nn.MaxPool2d(2, return_indices=True), nn.AvgPool2d(2)):
+        assert_agree(module, x.detach())
+    y, indices = functional.max_pool2d(x, 2, return_indices=True)
+    assert_agree(nn.MaxUnpool2d(2), y, indices, x.shape)
+
+
 def test_an_empty_batch():
     x = torch.empty(0, 3, 4, 4)
     for module in (nn.MaxPool2d(2, return_indices=True), nn.AvgPool2d(2), nn.AdaptiveMaxPool2d(3)):
@@ -195,7 +205,7 @@ INDICES = torch.zeros(1, 1, 4, 4, dtype=torch.int64)
         ("max_pool2d", (X, 2, 2, -1), ValueError, "padding must be between 0"),
         ("max_pool2d", (X[..., :1], 2, 1, 1, 2), ValueError, "falls in the padding"),
         ("max_pool2d", (X.cfloat(), 2), TypeError, "input has dtype torch.complex64"),
-        ("avg_pool2d", (INDICES, 2), TypeError, "needs a floating type"),
+        ("avg_pool2d", (INDICES, 2), TypeError, "need a floating type"),
         ("avg_pool2d", (X, 2, 2, 0, False, True, 0), ValueError, "divisor_override"),
         ("adaptive_avg_pool2d", (X, 0), ValueError, "output_size must be between 1"),
         ("max_unpool2d", (X, INDICES.byte(), 2), TypeError, "indices must be a tensor of int64"),

@@ -3,13 +3,14 @@
 import pytest
 import torch
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import pypool.torch
 from pypool._backends.cpu import CpuBackend
 
-# PyTorch's own compiler and forward mode use what PyTorch has deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+# PyTorch's own compiler and forward mode use deprecated functions.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch|sympy|mpmath")
 
 
 def distinct(*shape, dtype=torch.float64):
@@ -220,3 +221,48 @@ def test_autocast():
     assert y.dtype == torch.bfloat16
     torch.testing.assert_close(y.float(), expected.float(), rtol=0.02, atol=0)
     torch.testing.assert_close(gradients, expected_gradients, rtol=0.05, atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_tracers_see_the_operators():
+    """Plain calls skip the dispatcher, which must never hide one from something that records."""
+    x, other = distinct(1, 2, 4, 4).detach(), torch.rand(1, 2, 4, 4, dtype=torch.float64)
+    pool = pypool.torch.MaxPool2d(2)
+    assert torch.equal(make_fx(pool)(x)(other), functional.max_pool2d(other, 2))
+    with pytest.raises(RuntimeError, match=r"use torch\.export"):
+        torch.jit.trace(pool, x)
+
+
+def test_unusual_tensors():
+    class Tagged(torch.Tensor):
+        pass
+
+    x = distinct(1, 2, 4, 4, dtype=torch.float32).detach()
+    assert type(pypool.torch.max_pool2d(x.as_subclass(Tagged), 2)) is Tagged
+    assert pypool.torch.max_pool2d(x.to("meta"), 2).shape == (1, 2, 2, 2)
+    negated = torch.complex(x[..., :1, :1], x[..., :1, :1]).conj().imag[:, 1:]
+    assert negated.is_neg() and negated.is_contiguous()
+    assert torch.equal(pypool.torch.max_pool2d(negated, 1), -x[:, 1:, :1, :1])
+    unaligned = torch.frombuffer(bytearray(b"0" + x.numpy().tobytes()), dtype=x.dtype, offset=1)
+    assert torch.equal(pypool.torch.avg_pool2d(unaligned.view(x.shape), 1), x)
+
+
+@pytest.mark.parametrize(
+    ("mask", "size", "error", "message"),
+    [
+        (torch.zeros(1, 2, 2, dtype=torch.uint8), [9, 9], ValueError, r"gives \(1, 5, 5\)"),
+        (torch.zeros(1, 2, 1, dtype=torch.uint8), [4, 4], ValueError, "must have shape"),
+        (torch.zeros(1, 2, 2), [4, 4], TypeError, "mask of torch.float32"),
+        (None, [4, 4], TypeError, "mask of None"),
+        (torch.zeros(1, 2, 2, dtype=torch.int64), [4, 4], ValueError, "that output's window"),
+    ],
+)
+def test_operators_check_what_the_kernels_trust(mask, size, error, message):
+    with pytest.raises(error, match=message):
+        torch.ops.pypool.max_pool_backward(torch.ones(1, 2, 2), mask, size, WINDOW, 0, 0, None)
+
+
+def test_a_function_transform_inside_the_compiler_runs_eagerly():
+    x = distinct(1, 2, 4, 4).detach()
+    gradient = torch.func.grad(lambda x: pypool.torch.max_pool2d(x, 2).square().sum())
+    torch.testing.assert_close(torch.compile(gradient, backend="aot_eager")(x), gradient(x))
