@@ -13,6 +13,7 @@ if _find_spec(f"{__name__}._core") is None:
 
 from ._config import VERSION as _VERSION
 from ._config import get_num_threads, set_num_threads, show_config
+from ._embedding import get_include
 from ._functions import (
     adaptive_avg_pool,
     adaptive_max_pool,
@@ -62,6 +63,7 @@ __all__ = [
     "avg_pool",
     "avg_pool_backward",
     "eltwise",
+    "get_include",
     "get_num_threads",
     "global_avg_pool",
     "global_max_pool",

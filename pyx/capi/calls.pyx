@@ -1,0 +1,332 @@
+"""Run a plan: check the call and its buffers, start the threads, and word any fault."""
+
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memset
+
+from cells cimport ABSENT, is_floating, read_cell, size_of
+from job cimport *
+from plan cimport *
+from pypool cimport capi as api
+
+
+# A caller's buffer. One that the call does not use has no bytes.
+cdef struct Array:
+    const char* name
+    uintptr_t address, size, alignment
+
+
+cdef struct Team:
+    const Job* job
+    const Buffers* buffers
+    bint checking
+    int shares
+    int64_t faults[PP_MOST_THREADS]
+
+
+cdef inline Array array(
+    const char* name, const void* address, int64_t cells, int type
+) noexcept nogil:
+    return Array(
+        name, <uintptr_t>address, 0 if type == ABSENT else cells * size_of(type), size_of(type)
+    )
+
+
+cdef inline int check_place(Array buffer) noexcept nogil:
+    if buffer.size and not buffer.address:
+        return null_pointer(buffer.name)
+    if buffer.size and buffer.address & (buffer.alignment - 1):
+        return fail(
+            api.PYPOOL_BAD_BUFFER, "%s is at %p, which is not aligned to %zu bytes",
+            buffer.name, <void*>buffer.address, buffer.alignment,
+        )
+    return api.PYPOOL_OK
+
+
+cdef inline int check_apart(Array written, Array other) noexcept nogil:
+    # A negative distance wraps to one that is larger than any buffer.
+    if written.size and other.size and (
+        other.address - written.address < written.size
+        or written.address - other.address < other.size
+    ):
+        return fail(api.PYPOOL_BAD_BUFFER, "%s overlaps %s", written.name, other.name)
+    return api.PYPOOL_OK
+
+
+cdef inline int check_input(Array read, Array written) noexcept nogil:
+    return check_place(read) or check_apart(written, read)
+
+
+cdef inline int check_same_or_apart(Array written, Array read) noexcept nogil:
+    if written.address == read.address and written.size == read.size:
+        return api.PYPOOL_OK
+    return check_apart(written, read)
+
+
+cdef inline int check_results(Array y, Array mask, const Plan* plan) noexcept nogil:
+    if mask.address and plan.params.mask == api.PYPOOL_NO_MASK:
+        return fail(api.PYPOOL_WRONG_PLAN, "mask is not NULL, but the plan has no mask")
+    return check_place(y) or check_place(mask) or check_apart(mask, y)
+
+
+cdef inline int check_kind(const Plan* plan, bint eltwise) noexcept nogil:
+    if plan == NULL:
+        return null_pointer("plan")
+    if is_eltwise(plan.params.operation) == eltwise:
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_WRONG_PLAN, "the pypool_eltwise calls take elementwise plans, and no other "
+        "call does; this plan has operation %d", plan.params.operation,
+    )
+
+
+cdef inline int check_floating(const Plan* plan) noexcept nogil:
+    if is_floating(plan.forward.target_type):
+        return api.PYPOOL_OK
+    return fail(api.PYPOOL_BAD_TYPE, "gradients have the output's type, which must be floating")
+
+
+cdef inline int check_gradient(const Plan* plan) noexcept nogil:
+    cdef const char* reason = why_no_gradient(plan)
+    return check_floating(plan) if reason == NULL else fail(api.PYPOOL_WRONG_PLAN, "%s", reason)
+
+
+cdef inline int check_unpooling(const Plan* plan) noexcept nogil:
+    if can_unpool(plan):
+        return api.PYPOOL_OK
+    return fail(api.PYPOOL_WRONG_PLAN, "unpooling needs a plan with PYPOOL_EXPOSED_MASK")
+
+
+cdef void run_share(void* context, int share) noexcept nogil:
+    cdef Team* team = <Team*>context
+    team.faults[share] = pp_run_share(team.job, team.checking, team.buffers, share, team.shares)
+
+
+cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) noexcept nogil:
+    cdef Team team
+    team.shares = pp_threads_for(job)
+    if team.shares == 1:
+        return pp_run_share(job, checking, buffers, 0, 1)
+    team.job = job
+    team.buffers = buffers
+    team.checking = checking
+    in_parallel(team.shares, run_share, &team)
+    return pp_first_fault(team.faults, team.shares)
+
+
+cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept nogil:
+    if fault == NO_MEMORY:
+        return fail(
+            api.PYPOOL_NO_MEMORY, "could not allocate %jd bytes of scratch per thread",
+            job.scratch_bytes,
+        )
+    if job.rule.kernel in (STOCHASTIC, EXPECTATION):
+        return fail(
+            api.PYPOOL_BAD_INPUT,
+            "x[%jd] is %g, but stochastic pooling needs finite values that are not negative",
+            fault, read_cell(buffers.source, job.source_type, fault),
+        )
+    cdef const char* wanted = "an index within the pooled axes"
+    if job.rule.kernel == ROUTE:
+        wanted = "the index of a cell in that output's window"
+    elif job.rule.kernel == ELTWISE_BACKWARD:
+        wanted = "the number of an input"
+    return fail(
+        api.PYPOOL_BAD_MASK, "mask[%jd] is %.17g, which is neither -1 nor %s",
+        fault, read_cell(buffers.mask, job.mask_type, fault), wanted,
+    )
+
+
+cdef int run(const Plan* plan, const Job* job, const Buffers* buffers) noexcept nogil:
+    cdef int64_t fault = NO_FAULT
+    if plan.input_cells == 0:
+        return api.PYPOOL_OK
+    if job.check != NULL:
+        fault = run_phase(job, True, buffers)
+    if fault == NO_FAULT:
+        fault = run_phase(job, False, buffers)
+    return api.PYPOOL_OK if fault == NO_FAULT else report(job, buffers, fault)
+
+
+cdef inline Buffers buffers_of(Array source, Array target, Array mask) noexcept nogil:
+    cdef Buffers buffers
+    memset(&buffers, 0, sizeof(buffers))
+    buffers.source = <const char*>source.address
+    buffers.target = <char*>target.address
+    buffers.mask = <char*>mask.address if mask.size else NULL
+    return buffers
+
+
+cdef inline Array mask_array(const Plan* plan, const void* mask) noexcept nogil:
+    return array("mask", mask, plan.output_cells, plan.forward.mask_type)
+
+
+cdef int pool(
+    const Plan* plan, const void* x, void* y, void* mask, bint keyed, uint64_t key
+) noexcept nogil:
+    cdef int status = check_kind(plan, False)
+    if status:
+        return status
+    cdef const Job* job = &plan.forward
+    if keyed != (job.rule.kernel == STOCHASTIC):
+        return fail(
+            api.PYPOOL_WRONG_PLAN, "pypool_stochastic_forward takes PYPOOL_STOCHASTIC plans, and "
+            "pypool_forward the others; this plan has operation %d", plan.params.operation,
+        )
+    cdef Array source = array("x", x, plan.input_cells, job.source_type)
+    cdef Array target = array("y", y, plan.output_cells, job.target_type)
+    cdef Array winners = mask_array(plan, mask)
+    cdef Buffers buffers = buffers_of(source, target, winners)
+    buffers.key = key
+    return (
+        check_results(target, winners, plan) or check_input(source, target)
+        or check_apart(winners, source) or run(plan, job, &buffers)
+    )
+
+
+cdef public int pypool_forward(
+    const api.pypool_plan* plan, const void* x, void* y, void* mask
+) noexcept nogil:
+    return pool(<const Plan*>plan, x, y, mask, False, 0)
+
+
+cdef public int pypool_stochastic_forward(
+    const api.pypool_plan* plan, const void* x, void* y, void* mask, uint64_t key
+) noexcept nogil:
+    return pool(<const Plan*>plan, x, y, mask, True, key)
+
+
+cdef int transfer(
+    const Plan* plan, const Job* job, Array source, Array target, const void* mask,
+    const void* x, const void* y,
+) noexcept nogil:
+    cdef Array winners = mask_array(plan, mask)
+    cdef Buffers buffers = buffers_of(source, target, winners)
+    buffers.x = <const char*>x
+    buffers.y = <const char*>y
+    return (
+        check_place(target) or check_input(source, target) or check_input(winners, target)
+        or check_input(array("x", x, plan.input_cells, job.x_type), target)
+        or check_input(array("y", y, plan.output_cells, job.y_type), target)
+        or run(plan, job, &buffers)
+    )
+
+
+cdef inline Array like_input(const Plan* plan, const char* name, const void* cells) noexcept nogil:
+    return array(name, cells, plan.input_cells, plan.forward.target_type)
+
+
+cdef inline Array like_output(const Plan* plan, const char* name, const void* cells) noexcept nogil:
+    return array(name, cells, plan.output_cells, plan.forward.target_type)
+
+
+cdef public int pypool_backward(
+    const api.pypool_plan* handle, const void* dy, const void* mask, const void* x, const void* y,
+    void* dx,
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>handle
+    return check_kind(plan, False) or check_gradient(plan) or transfer(
+        plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x, y
+    )
+
+
+cdef public int pypool_unpool(
+    const api.pypool_plan* handle, const void* y, const void* mask, void* x
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>handle
+    return check_kind(plan, False) or check_unpooling(plan) or transfer(
+        plan, &plan.unpool, like_output(plan, "y", y), like_input(plan, "x", x), mask, NULL, NULL
+    )
+
+
+cdef public int pypool_unpool_backward(
+    const api.pypool_plan* handle, const void* dx, const void* mask, void* dy
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>handle
+    return check_kind(plan, False) or check_unpooling(plan) or check_floating(plan) or transfer(
+        plan, &plan.unpool_backward, like_input(plan, "dx", dx), like_output(plan, "dy", dy),
+        mask, NULL, NULL,
+    )
+
+
+cdef int set_coeffs(const Plan* plan, const double* coeffs, Buffers* buffers) noexcept nogil:
+    cdef int64_t number
+    buffers.coeffs = coeffs if coeffs != NULL else <const double*>plan.ones
+    if coeffs != NULL and plan.forward.rule.op != ELTWISE_SUM:
+        return fail(api.PYPOOL_WRONG_PLAN, "coeffs apply only to PYPOOL_ELTWISE_SUM")
+    for number in range(plan.params.inputs):
+        if not isfinite(buffers.coeffs[number]):
+            return fail(
+                api.PYPOOL_BAD_PARAMETER, "coeffs[%jd] must be finite, not %g",
+                number, coeffs[number],
+            )
+    return api.PYPOOL_OK
+
+
+cdef inline Array input_of(const Plan* plan, const void* cells) noexcept nogil:
+    return array("an entry of xs", cells, plan.input_cells, plan.forward.source_type)
+
+
+cdef public int pypool_eltwise_forward(
+    const api.pypool_plan* handle, const void* const* xs, const double* coeffs, void* y, void* mask
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>handle
+    cdef int status = check_kind(plan, True)
+    if status:
+        return status
+    if xs == NULL:
+        return null_pointer("xs")
+    cdef Array target = like_output(plan, "y", y), winners = mask_array(plan, mask), source
+    cdef Buffers buffers = buffers_of(input_of(plan, NULL), target, winners)
+    cdef int64_t number
+    buffers.inputs = <const char**>xs
+    status = set_coeffs(plan, coeffs, &buffers) or check_results(target, winners, plan)
+    for number in range(plan.params.inputs):
+        source = input_of(plan, xs[number])
+        status = status or check_input(source, winners) or check_same_or_apart(target, source)
+    return status or run(plan, &plan.forward, &buffers)
+
+
+cdef int check_gradients(
+    const Plan* plan, Array dy, Array mask, const void* const* xs, void* const* dxs
+) noexcept nogil:
+    cdef int64_t number, other
+    cdef Array target
+    cdef int status = check_place(dy) or check_place(mask)
+    for number in range(plan.params.inputs):
+        if xs != NULL:
+            status = status or check_place(input_of(plan, xs[number]))
+        if status or dxs[number] == NULL:
+            continue
+        target = like_input(plan, "an entry of dxs", dxs[number])
+        status = check_place(target) or check_same_or_apart(target, dy) or check_apart(target, mask)
+        for other in range(plan.params.inputs):
+            if xs != NULL:
+                status = status or check_apart(target, input_of(plan, xs[other]))
+            if other < number and dxs[other] != NULL:
+                status = status or check_apart(target, like_input(plan, "another", dxs[other]))
+    return status
+
+
+cdef public int pypool_eltwise_backward(
+    const api.pypool_plan* handle, const void* dy, const void* mask, const void* const* xs,
+    const double* coeffs, void* const* dxs,
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>handle
+    cdef int status = check_kind(plan, True) or check_gradient(plan)
+    if status:
+        return status
+    if plan.backward.rule.op != ELTWISE_PROD:
+        xs = NULL
+    elif xs == NULL:
+        return null_pointer("xs")
+    if dxs == NULL:
+        return null_pointer("dxs")
+    cdef Array source = like_output(plan, "dy", dy), winners = mask_array(plan, mask)
+    cdef Buffers buffers = buffers_of(source, like_input(plan, "dx", NULL), winners)
+    buffers.inputs = <const char**>xs
+    buffers.targets = <char**>dxs
+    return (
+        set_coeffs(plan, coeffs, &buffers) or check_gradients(plan, source, winners, xs, dxs)
+        or run(plan, &plan.backward, &buffers)
+    )

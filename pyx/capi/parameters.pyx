@@ -1,0 +1,147 @@
+"""The defaults of pypool_params, and the values that each field may take."""
+
+from libc.math cimport isfinite
+from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
+from libc.string cimport memset
+
+from plan cimport fail, is_eltwise, null_pointer, picks_a_cell
+from pypool cimport capi as api
+
+cdef enum:
+    MOST_INPUTS = 4096  # each call compares their buffers in pairs
+
+
+cdef int check_struct_size(size_t size) noexcept nogil:
+    # Once the struct has grown, its earlier sizes must pass too, with the later fields' defaults.
+    if size == sizeof(api.pypool_params):
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_BAD_PARAMETER,
+        "struct_size is %zu, but pypool_params has %zu bytes in this library: call "
+        "pypool_params_init, and compile with a header that is no newer than the library",
+        size, sizeof(api.pypool_params),
+    )
+
+
+cdef public int pypool_params_init(api.pypool_params* params, size_t struct_size) noexcept nogil:
+    if params == NULL:
+        return null_pointer("params")
+    cdef int status = check_struct_size(struct_size)
+    if status:
+        return status
+    memset(params, 0, struct_size)
+    params.struct_size = <int>struct_size
+    params.operation = api.PYPOOL_MAX
+    params.dtype = api.PYPOOL_FLOAT32
+    params.rank = params.inputs = 2
+    params.outer = params.inner = 1
+    params.dilation[0] = params.dilation[1] = params.dilation[2] = 1
+    params.p = 2
+    params.dx_scale = 1
+    return api.PYPOOL_OK
+
+
+cdef int between(const char* name, int64_t value, int64_t least, int64_t most) noexcept nogil:
+    if least <= value <= most:
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_BAD_PARAMETER, "%s must be between %jd and %jd, not %jd",
+        name, least, most, value,
+    )
+
+
+cdef int option(const char* name, double value, double unset, bint applies) noexcept nogil:
+    if not isfinite(value):
+        return fail(api.PYPOOL_BAD_PARAMETER, "%s must be finite, not %g", name, value)
+    if applies or value == unset:
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_BAD_PARAMETER, "%s is %g, but does not apply to this plan: leave it at %g",
+        name, value, unset,
+    )
+
+
+cdef int per_axis(
+    const char* name, const int64_t* values, int axes, int64_t least, int64_t most, int64_t unset
+) noexcept nogil:
+    """The field applies to the first `axes` axes."""
+    cdef int axis
+    for axis in range(3):
+        if axis < axes and not least <= values[axis] <= most:
+            return fail(
+                api.PYPOOL_BAD_PARAMETER, "%s[%d] must be between %jd and %jd, not %jd",
+                name, axis, least, most, values[axis],
+            )
+        if axis >= axes and values[axis] != unset:
+            return fail(
+                api.PYPOOL_BAD_PARAMETER,
+                "%s[%d] is %jd, but does not apply to this operation, rank and size_rule: "
+                "leave it at %jd",
+                name, axis, values[axis], unset,
+            )
+    return api.PYPOOL_OK
+
+
+cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
+    return (
+        between("operation", params.operation, api.PYPOOL_MAX, api.PYPOOL_ELTWISE_MAX)
+        or between("dtype", params.dtype, api.PYPOOL_BOOL, api.PYPOOL_FLOAT64)
+        or between("output_dtype", params.output_dtype, 0, api.PYPOOL_FLOAT64)
+        or between("mask", params.mask, 0, api.PYPOOL_EXPOSED_MASK)
+        or between("mask_dtype", params.mask_dtype, 0, api.PYPOOL_FLOAT64)
+        or between("size_rule", params.size_rule, 0, api.PYPOOL_PADDLE)
+        or between("nan_policy", params.nan_policy, 0, api.PYPOOL_NAN_LEGACY)
+        or between("count_include_pad", params.count_include_pad, 0, 1)
+        or between("rank", params.rank, 1, 3)
+        or between("outer", params.outer, 0, INT64_MAX)
+        or between("inner", params.inner, 0, INT64_MAX)
+        or between("inputs", params.inputs, 2, MOST_INPUTS)
+    )
+
+
+cdef int check_options(const api.pypool_params* params) noexcept nogil:
+    cdef int operation = params.operation
+    cdef bint windowed = not is_eltwise(operation), averages = operation == api.PYPOOL_AVERAGE
+    cdef bint takes_policy = operation in (api.PYPOOL_MAX, api.PYPOOL_MAX_ALL_TIES) or (
+        params.nan_policy == api.PYPOOL_NAN_OMIT and (averages or operation == api.PYPOOL_MIN)
+    )
+    if operation == api.PYPOOL_LP and params.p < 1:
+        return fail(api.PYPOOL_BAD_PARAMETER, "p must be at least 1, not %g", params.p)
+    return (
+        option("output_dtype", params.output_dtype, 0, averages)
+        or option("mask", params.mask, 0, picks_a_cell(operation))
+        or option("mask_dtype", params.mask_dtype, 0, params.mask == api.PYPOOL_EXPOSED_MASK)
+        or option("size_rule", params.size_rule, 0, windowed)
+        or option("nan_policy", params.nan_policy, 0, takes_policy)
+        or option("count_include_pad", params.count_include_pad, 0, averages)
+        or option("rank", params.rank, 2, windowed)
+        or option("inputs", params.inputs, 2, not windowed)
+        or option("divisor", params.divisor, 0, averages)
+        or option("p", params.p, 2, operation == api.PYPOOL_LP)
+        or option("dx_keep", params.dx_keep, 0, windowed)
+        or option("dx_scale", params.dx_scale, 1, windowed)
+    )
+
+
+cdef int check_axes(const api.pypool_params* params) noexcept nogil:
+    cdef int rule = params.size_rule, rank = 0 if is_eltwise(params.operation) else params.rank
+    cdef int sliding = 0 if rule in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL) else rank
+    cdef int padded = 0 if rule in (api.PYPOOL_SAME, api.PYPOOL_SAME_LOWER) else sliding
+    cdef int dilated = 0 if rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE) else sliding
+    cdef int adaptive = rank if rule == api.PYPOOL_ADAPTIVE else 0
+    return (
+        per_axis("input_shape", params.input_shape, rank, 1, INT64_MAX, 0)
+        or per_axis("kernel", params.kernel, sliding, 1, INT32_MAX, 0)
+        or per_axis("stride", params.stride, sliding, 0, INT32_MAX, 0)
+        or per_axis("dilation", params.dilation, dilated, 1, INT32_MAX, 1)
+        or per_axis("pad_before", params.pad_before, padded, 0, INT32_MAX, 0)
+        or per_axis("pad_after", params.pad_after, padded, 0, INT32_MAX, 0)
+        or per_axis("output_size", params.output_size, adaptive, 1, INT32_MAX, 0)
+    )
+
+
+cdef public int pp_check_parameters(const api.pypool_params* params) noexcept nogil:
+    return (
+        check_struct_size(<unsigned int>params.struct_size)
+        or check_ranges(params) or check_options(params) or check_axes(params)
+    )

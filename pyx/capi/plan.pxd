@@ -1,0 +1,63 @@
+"""What stands behind a pypool_plan, and what the units of the C interface share.
+
+The engine trusts its caller, so these units make every check that pypool's Python layer makes. Like
+the kernels they hold no Python object and no module state. Their functions give a status.
+"""
+
+from libc.stdint cimport int64_t
+
+from job cimport Job
+from pypool cimport capi as api
+
+cdef extern from "support.h" nogil:
+    int fail "pp_fail"(int status, const char* format, ...)
+    void in_parallel "pp_in_parallel"(
+        int shares, void (*body)(void* context, int share) noexcept nogil, void* context
+    )
+
+cdef struct Plan:
+    api.pypool_params params
+    int64_t output_shape[3]
+    int64_t input_cells, output_cells
+    # Each has its types. It has a kernel too, unless the batch is empty or calls.pyx refuses it.
+    Job forward, backward, unpool, unpool_backward
+    double* ones  # the coefficients of a plain sum, allocated with the plan
+
+# parameters.pyx
+cdef extern int pp_check_parameters(const api.pypool_params* params) noexcept nogil
+# shapes.pyx
+cdef extern int pp_plan_shapes(Plan* plan) noexcept nogil
+
+
+cdef inline int64_t capped_product(int64_t first, int64_t second) noexcept nogil:
+    """Of two numbers that are not negative. The cap lies above every limit."""
+    cdef int64_t cap = <int64_t>1 << 62
+    return cap if second and first > cap // second else first * second
+
+
+cdef inline bint is_eltwise(int operation) noexcept nogil:
+    return operation in (api.PYPOOL_ELTWISE_SUM, api.PYPOOL_ELTWISE_PROD, api.PYPOOL_ELTWISE_MAX)
+
+
+cdef inline bint picks_a_cell(int operation) noexcept nogil:
+    """Whether a mask can say which."""
+    return operation in (
+        api.PYPOOL_MAX, api.PYPOOL_MIN, api.PYPOOL_STOCHASTIC, api.PYPOOL_ELTWISE_MAX
+    )
+
+
+cdef inline int null_pointer(const char* name) noexcept nogil:
+    return fail(api.PYPOOL_NULL_POINTER, "%s is NULL", name)
+
+
+cdef inline const char* why_no_gradient(const Plan* plan) noexcept nogil:
+    """NULL if the plan has a backward pass for floating types."""
+    if plan.params.operation == api.PYPOOL_STOCHASTIC_INFERENCE:
+        return "PYPOOL_STOCHASTIC_INFERENCE has no gradient"
+    if picks_a_cell(plan.params.operation) and plan.params.mask == api.PYPOOL_NO_MASK:
+        return "this operation's gradient needs a plan with a mask"
+    return NULL
+
+
+cdef inline bint can_unpool(const Plan* plan) noexcept nogil:
+    return plan.params.mask == api.PYPOOL_EXPOSED_MASK and not is_eltwise(plan.params.operation)

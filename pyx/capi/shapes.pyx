@@ -1,0 +1,116 @@
+"""Turn checked parameters into the axes of a job, by the size arithmetic of geometry.pyx."""
+
+from libc.stdint cimport INT32_MAX, int64_t
+
+from job cimport (
+    CEIL, FLOOR, TRUNCATE, Axis, pp_adaptive_axis, pp_caffe_rounding, pp_count_windows,
+    pp_find_empty_window, pp_same_padding, unit_axis,
+)
+from plan cimport Plan, capped_product, fail, is_eltwise
+from pypool cimport capi as api
+from windows cimport extent_of
+
+cdef enum:
+    # No array vouches for a plan's sizes, so they stay far enough below 2**63 for any scratch.
+    SIZE_BITS = 48
+    ADAPTIVE_BITS = 60
+
+
+cdef int count_cells(
+    const char* name, const api.pypool_params* params, const int64_t* shape, int rank,
+    int64_t* cells,
+) noexcept nogil:
+    """An empty batch does not excuse the other sizes."""
+    cdef int64_t count = capped_product(max(params.outer, 1), max(params.inner, 1))
+    cdef int axis
+    for axis in range(rank):
+        count = capped_product(count, shape[axis])
+    if count > <int64_t>1 << SIZE_BITS:
+        return fail(
+            api.PYPOOL_TOO_LARGE,
+            "the %s has more than 2^%d elements: outer %jd, shape {%jd, %jd, %jd}, inner %jd",
+            name, SIZE_BITS, params.outer, shape[0], shape[1], shape[2], params.inner,
+        )
+    cells[0] = count if params.outer and params.inner else 0
+    return api.PYPOOL_OK
+
+
+cdef int rounding_of(const api.pypool_params* params) noexcept nogil:
+    cdef const int64_t* pads = &params.pad_before[0]
+    if params.size_rule == api.PYPOOL_CAFFE:
+        return pp_caffe_rounding(True, pads[0] != 0 or pads[1] != 0 or pads[2] != 0)
+    if params.size_rule == api.PYPOOL_PADDLE:
+        return TRUNCATE
+    return CEIL if params.size_rule == api.PYPOOL_CEIL else FLOOR
+
+
+cdef int refuse(int status, int number, const Axis* axis, const char* fault) noexcept nogil:
+    return fail(
+        status,
+        "axis %d (length %jd, kernel %jd, stride %jd, dilation %jd, padding %jd and %jd) %s",
+        number, axis.length, axis.kernel, axis.stride, axis.dilation, axis.before, axis.after,
+        fault,
+    )
+
+
+cdef int sliding_axis(const api.pypool_params* params, int number, Axis* axis) noexcept nogil:
+    cdef int rule = params.size_rule, bad = api.PYPOOL_BAD_PARAMETER
+    cdef bint legacy = rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE)
+    axis.length = params.input_shape[number]
+    axis.kernel = params.kernel[number]
+    axis.stride = params.stride[number] if params.stride[number] else axis.kernel
+    axis.dilation = params.dilation[number]
+    axis.before = params.pad_before[number]
+    axis.after = params.pad_after[number]
+    cdef int64_t extent = extent_of(axis)
+    if extent > INT32_MAX:
+        return refuse(api.PYPOOL_TOO_LARGE, number, axis, "has a kernel extent above 2147483647")
+    if legacy and axis.before != axis.after:
+        return refuse(bad, number, axis, "must have equal padding on both sides")
+    if rule == api.PYPOOL_CAFFE and axis.before >= axis.kernel:
+        return refuse(bad, number, axis, "must have less padding than kernel")
+    if rule in (api.PYPOOL_SAME, api.PYPOOL_SAME_LOWER):
+        pp_same_padding(
+            axis.length, extent, axis.stride, rule == api.PYPOOL_SAME_LOWER,
+            &axis.before, &axis.after,
+        )
+    axis.outputs = pp_count_windows(
+        rounding_of(params), axis.length, extent, axis.stride, axis.before, axis.after
+    )
+    if axis.outputs < 1:
+        return refuse(bad, number, axis, "has no output")
+    if not legacy and pp_find_empty_window(axis) >= 0:
+        return refuse(bad, number, axis, "has a window whose every tap falls in the padding")
+    return api.PYPOOL_OK
+
+
+cdef int any_axis(const api.pypool_params* params, int number, Axis* axis) noexcept nogil:
+    if params.size_rule not in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL):
+        return sliding_axis(params, number, axis)
+    cdef int64_t length = params.input_shape[number], outputs = max(params.output_size[number], 1)
+    if capped_product(length, outputs) > <int64_t>1 << ADAPTIVE_BITS:
+        return fail(
+            api.PYPOOL_TOO_LARGE, "output_size[%d] %jd times the length %jd is above 2^%d",
+            number, outputs, length, ADAPTIVE_BITS,
+        )
+    pp_adaptive_axis(axis, length, outputs)
+    return api.PYPOOL_OK
+
+
+cdef public int pp_plan_shapes(Plan* plan) noexcept nogil:
+    """Sets the plan's sizes, and the geometry of its forward job."""
+    cdef const api.pypool_params* params = &plan.params
+    cdef int number, rank = 0 if is_eltwise(params.operation) else params.rank
+    cdef Axis* axes = plan.forward.axes
+    cdef int status = count_cells("input", params, params.input_shape, rank, &plan.input_cells)
+    if status:
+        return status
+    plan.forward.outer = params.outer if rank else plan.input_cells
+    plan.forward.inner = params.inner if rank else 1
+    axes[0] = axes[1] = axes[2] = unit_axis()
+    for number in range(rank):
+        status = any_axis(params, number, &axes[3 - rank + number])
+        if status:
+            return status
+        plan.output_shape[number] = axes[3 - rank + number].outputs
+    return count_cells("output", params, plan.output_shape, rank, &plan.output_cells)

@@ -1,0 +1,244 @@
+/* A libFuzzer target for parameters and masks: `tox -e fuzz-c`. The tests feed it seeded bytes.
+ *
+ * It makes parameters that are mostly valid, damages a few, and runs every call of the plan if the
+ * arrays are small. Besides crashes it looks for unwritten results, a plan's own mask being
+ * refused, and a bad mask being accepted.
+ */
+#include "expect.h"
+
+enum { MOST_CELLS = 40000, MOST_STEPS = 400000, MOST_INPUTS = 300 };
+
+static const int CELL_BYTES[] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+
+static const uint8_t *unread, *end;
+
+static unsigned byte(void) { return unread < end ? *unread++ : 0; }
+static int below(int count) { return (int)(byte() % count); }
+
+static uint64_t word(void) {
+    uint64_t bits = 0;
+    for (int number = 0; number < 8; number++) bits = bits << 8 | byte();
+    return bits;
+}
+
+/* Mostly below `usual`, sometimes in the thousands, and sometimes near a power of two. */
+static int64_t amount(int usual) {
+    const unsigned kind = byte();
+    if (kind < 216) return kind % usual;
+    if (kind < 236) return byte();
+    if (kind < 244) return (int64_t)byte() * 37;
+    const int64_t power = (int64_t)1 << (kind < 250 ? 31 : below(62));
+    return power - below(4);
+}
+
+static double real(void) {
+    static const double values[] = {0, 1, 2, 0.5, -2, 3, 1e-300, 1e300, 1e19, -1e30, 1 + 1e-9};
+    return values[below(sizeof values / sizeof *values)];
+}
+
+static void choose_windows(pypool_params *params) {
+    const int rule = params->size_rule = below(8);
+    const int legacy = rule == PYPOOL_CAFFE || rule == PYPOOL_PADDLE;
+    params->rank = 1 + below(3);
+    for (int axis = 0; axis < params->rank; axis++) {
+        params->input_shape[axis] = 1 + amount(axis == params->rank - 1 ? 72 : 12);
+        if (rule == PYPOOL_ADAPTIVE) params->output_size[axis] = 1 + amount(12);
+        if (rule == PYPOOL_ADAPTIVE || rule == PYPOOL_GLOBAL) continue;
+        params->kernel[axis] = 1 + amount(below(4) ? 4 : 24);
+        params->stride[axis] = amount(4);
+        if (!legacy && below(4) == 1) params->dilation[axis] = 1 + amount(4);
+        if (rule == PYPOOL_SAME || rule == PYPOOL_SAME_LOWER || below(2)) continue;
+        params->pad_before[axis] = amount(3);
+        params->pad_after[axis] = legacy || below(2) ? params->pad_before[axis] : amount(3);
+    }
+    if (below(4) == 1) params->dx_keep = real(), params->dx_scale = real();
+}
+
+static pypool_params choose_params(void) {
+    pypool_params params;
+    SUCCEEDS(pypool_params_init(&params, sizeof params));
+    const int op = params.operation = 1 + below(10);
+    params.dtype = below(2) ? PYPOOL_FLOAT32 : 1 + below(13);
+    params.outer = below(2) ? 1 : amount(6);
+    params.inner = below(2) ? 1 : amount(36);
+    if (op <= PYPOOL_MIN || op == PYPOOL_STOCHASTIC || op == PYPOOL_ELTWISE_MAX)
+        params.mask = below(3);
+    if (params.mask == PYPOOL_EXPOSED_MASK && below(2)) params.mask_dtype = below(14);
+    if (op == PYPOOL_MAX || op == PYPOOL_MAX_ALL_TIES) params.nan_policy = below(3);
+    if (op == PYPOOL_MIN || op == PYPOOL_AVERAGE) params.nan_policy = below(2);
+    if (op == PYPOOL_AVERAGE) {
+        params.output_dtype = below(2) ? below(14) : below(2) * params.dtype;
+        params.count_include_pad = below(2);
+        params.divisor = below(3) ? 0 : real();
+    }
+    if (op == PYPOOL_LP) params.p = real();
+    if (op >= PYPOOL_ELTWISE_SUM) params.inputs = 2 + amount(4);
+    else choose_windows(&params);
+    while (below(8) == 1) {
+        const uint64_t bits = word();
+        memcpy((char *)&params + 8 * below(sizeof params / 8), &bits, 8);
+    }
+    return params;
+}
+
+struct sizes {
+    size_t cells, outputs, x, y, dx, mask;
+    int64_t indices; /* every index of an exposed mask lies below it */
+    int32_t mask_dtype;
+};
+
+/* Gives 0 if running would take too much memory or time. */
+static int measure(const pypool_params *params, const pypool_plan *plan, struct sizes *sizes) {
+    int32_t dtype;
+    int64_t shape[3], taps = 1, outputs = params->outer * params->inner;
+    SUCCEEDS(pypool_output_bytes(plan, &sizes->y));
+    SUCCEEDS(pypool_output_dtype(plan, &dtype));
+    SUCCEEDS(pypool_mask_bytes(plan, &sizes->mask));
+    SUCCEEDS(pypool_mask_dtype(plan, &sizes->mask_dtype));
+    sizes->cells = outputs;
+    if (params->operation >= PYPOOL_ELTWISE_SUM) {
+        taps = sizes->indices = params->inputs;
+    } else {
+        SUCCEEDS(pypool_output_shape(plan, shape));
+        sizes->indices = 1;
+        for (int axis = 0; axis < params->rank; axis++) {
+            const int64_t length = params->input_shape[axis], kernel = params->kernel[axis];
+            const int64_t span = kernel ? kernel : length / shape[axis] + 2;
+            REQUIRE(shape[axis] > 0);
+            outputs *= shape[axis];
+            sizes->indices *= length;
+            taps *= span < length ? span : length;
+        }
+        sizes->cells *= sizes->indices;
+    }
+    sizes->outputs = outputs;
+    sizes->x = sizes->cells * CELL_BYTES[params->dtype];
+    sizes->dx = sizes->cells * CELL_BYTES[dtype];
+    REQUIRE(sizes->y == sizes->outputs * CELL_BYTES[dtype]);
+    REQUIRE(sizes->mask == sizes->outputs * CELL_BYTES[sizes->mask_dtype]);
+    return sizes->cells <= MOST_CELLS && outputs <= MOST_CELLS && outputs * taps <= MOST_STEPS &&
+           params->inputs <= MOST_INPUTS;
+}
+
+static uint8_t *filled(size_t size, int value) {
+    return size ? memset(malloc(size), value, size) : NULL;
+}
+
+/* Repeats a short pattern. Small bytes are small positive numbers in every type. */
+static uint8_t *patterned(size_t size) {
+    uint8_t pattern[23], *bytes = filled(size, 0);
+    const unsigned kept = below(2) ? 0xFF : 0x3F;
+    for (size_t at = 0; at < sizeof pattern; at++) pattern[at] = byte() & kept;
+    for (size_t at = 0; at < size; at++) bytes[at] = pattern[at % sizeof pattern];
+    return bytes;
+}
+
+static int same(const void *first, const void *second, size_t size) {
+    return size == 0 || memcmp(first, second, size) == 0;
+}
+
+struct trial {
+    pypool_params params;
+    const pypool_plan *plan;
+    struct sizes sizes;
+    const void *xs[MOST_INPUTS];
+    uint8_t *y, *mask;
+};
+
+static int forward(const struct trial *trial, void *y, void *mask) {
+    if (trial->params.operation >= PYPOOL_ELTWISE_SUM)
+        return pypool_eltwise_forward(trial->plan, trial->xs, NULL, y, mask);
+    if (trial->params.operation == PYPOOL_STOCHASTIC)
+        return pypool_stochastic_forward(trial->plan, trial->xs[0], y, mask, 7);
+    return pypool_forward(trial->plan, trial->xs[0], y, mask);
+}
+
+enum reader { BACKWARD, UNPOOL, UNPOOL_BACKWARD };
+
+static int transfer(const struct trial *trial, enum reader call, const void *from, void *to) {
+    void *dxs[MOST_INPUTS] = {NULL};
+    dxs[trial->params.inputs - 1] = to;
+    if (call == UNPOOL) return pypool_unpool(trial->plan, from, trial->mask, to);
+    if (call == UNPOOL_BACKWARD) return pypool_unpool_backward(trial->plan, from, trial->mask, to);
+    if (trial->params.operation >= PYPOOL_ELTWISE_SUM)
+        return pypool_eltwise_backward(trial->plan, from, trial->mask, trial->xs, NULL, dxs);
+    return pypool_backward(trial->plan, from, trial->mask, trial->xs[0], trial->y, to);
+}
+
+enum verdict { ACCEPT, REFUSE, EITHER };
+
+static void try_transfer(const struct trial *trial, enum reader call, enum verdict verdict) {
+    const size_t small = trial->sizes.y, large = trial->sizes.dx;
+    const size_t size = call == UNPOOL_BACKWARD ? small : large;
+    uint8_t *from = patterned(call == UNPOOL_BACKWARD ? large : small);
+    uint8_t *first = filled(size, 0x11), *second = filled(size, 0x11);
+    const int status = transfer(trial, call, from, first);
+    if (status == PYPOOL_OK) {
+        REQUIRE(verdict != REFUSE);
+        if (size && (call != BACKWARD || trial->params.dx_keep == 0)) memset(second, 0xEE, size);
+        SUCCEEDS(transfer(trial, call, from, second));
+    } else {
+        REQUIRE(status == PYPOOL_WRONG_PLAN || status == PYPOOL_BAD_TYPE ||
+                (status == PYPOOL_BAD_MASK && verdict != ACCEPT));
+    }
+    /* All of the result was written, or none of it. */
+    REQUIRE(same(first, second, size));
+    free(from), free(first), free(second);
+}
+
+/* Overwrites one entry, and says what follows if that is plain to see. */
+static enum verdict damage_mask(struct trial *trial) {
+    const int size = CELL_BYTES[trial->sizes.mask_dtype];
+    const int64_t value = below(2) ? (int64_t)word() : amount(200) - 2;
+    const size_t high = byte();
+    uint8_t *entry = trial->mask + (high << 8 | byte()) % trial->sizes.outputs * size;
+    double number = 0;
+    memcpy(entry, &value, size);
+    if (trial->sizes.mask_dtype == PYPOOL_INT32) number = *(int32_t *)entry;
+    if (trial->sizes.mask_dtype == PYPOOL_INT64) number = (double)value;
+    if (trial->sizes.mask_dtype == PYPOOL_FLOAT32) number = *(float *)entry;
+    const int in_range = number >= -1 && number < trial->sizes.indices;
+    return in_range && number == (int64_t)number ? EITHER : REFUSE;
+}
+
+static void run(struct trial *trial) {
+    const struct sizes *sizes = &trial->sizes;
+    uint8_t *x = patterned(sizes->x), *other = patterned(sizes->x);
+    uint8_t *y = filled(sizes->y, 0xEE), *mask = filled(sizes->mask, 0xEE);
+    for (int number = 0; number < trial->params.inputs; number++)
+        trial->xs[number] = number % 3 ? other : x;
+    trial->y = filled(sizes->y, 0x11);
+    trial->mask = filled(sizes->mask, 0x11);
+    const int status = forward(trial, trial->y, trial->mask);
+    REQUIRE(forward(trial, y, mask) == status);
+    if (status == PYPOOL_OK) {
+        REQUIRE(same(y, trial->y, sizes->y) && same(mask, trial->mask, sizes->mask));
+        for (int call = BACKWARD; call <= UNPOOL_BACKWARD; call++)
+            try_transfer(trial, call, ACCEPT);
+    } else {
+        REQUIRE(status == PYPOOL_BAD_INPUT);
+    }
+    if (sizes->mask) {
+        if (below(4) == 1) free(trial->mask), trial->mask = patterned(sizes->mask);
+        const enum verdict verdict = damage_mask(trial);
+        for (int call = BACKWARD; call <= UNPOOL_BACKWARD; call++)
+            try_transfer(trial, call, verdict);
+    }
+    free(x), free(other), free(y), free(mask), free(trial->y), free(trial->mask);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static struct trial trial;
+    pypool_plan *plan;
+    unread = data, end = data + size;
+    trial.params = choose_params();
+    const int status = pypool_plan_create(&trial.params, &plan);
+    if (status != PYPOOL_OK) {
+        REQUIRE(plan == NULL && status >= PYPOOL_BAD_PARAMETER && status <= PYPOOL_TOO_LARGE);
+        return 0;
+    }
+    trial.plan = plan;
+    if (measure(&trial.params, plan, &trial.sizes)) run(&trial);
+    pypool_plan_destroy(plan);
+    return 0;
+}
