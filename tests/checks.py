@@ -15,7 +15,6 @@ SUM_ERROR = {"float64": 1e-12, "float32": 1e-6, "float16": 1e-6, "bfloat16": 1e-
 # Half types round once more when the float32 sum is stored.
 STORE_ERROR = {"float64": 0, "float32": 0, "float16": 2**-11, "bfloat16": 2**-8}
 POWER_SLACK = 10  # raising to a power magnifies errors
-LONGEST_SHORT_KERNEL = 7
 
 
 def poisoned(shape, dtype, like=None):
@@ -104,11 +103,8 @@ def check_max_pool(x, window, *, minimum=False, device=None, **options):
     x = placed(x)
     expected, winners = oracle.max_pool(x, window, options.get("nan_policy"), minimum)
     call, layer = _bound("min" if minimum else "max", x, window, device, **options)
-    windows = oracle.Windows(x.shape, window)
-    # Without a mask, a global or long window may settle a tie of +0 and -0 either way.
-    short = windows.outputs > 1 and max(windows.kernel) <= LONGEST_SHORT_KERNEL
     for y in results(call, expected.shape, x.dtype, x):
-        assert_same(y, expected, zero_signs=short)
+        assert_same(y, expected)
     mask_dtype = options.get("mask_dtype", np.int32)
     for y, mask in results_with_mask(call, expected.shape, x.dtype, x, mask_dtype):
         assert_same(y, expected)
