@@ -83,6 +83,14 @@ def test_one_nan_at_each_position(size, channels_last, kernel, stride):
     checks.check_max_pool(x.reshape(count, *shape), window)
 
 
+@pytest.mark.parametrize("shape", [(1, 2, 21), (5, 1, 21), (5, 2, 1), (1, 1, 21)])
+def test_a_padded_axis_of_length_one(shape):
+    x = strategies.data((3, *shape), np.float32, "spread")
+    window = {"kernel": (3, 3, 3), "stride": 1, "padding": 1}
+    checks.check_max_pool(x, window)
+    checks.check_avg_pool(x, window)
+
+
 def test_a_tie_gives_all_its_gradient_to_the_first():
     pool = pypool.MaxPool(2)
     pool(floats([[1, 2], [2, 2]]))
