@@ -32,7 +32,7 @@ UNITS_PER_INSTRUCTION_SET = ("deliver", "mask_check")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
 COMMON_FLAGS = [
-    *("-g0", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
+    *("-g0", "-fno-asynchronous-unwind-tables", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
     # No fused multiply-add, so that results do not depend on the instruction set.
     *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing"),
     *("-Wno-unused-function", "-Wno-unused-variable", "-Wno-psabi", "-Wno-maybe-uninitialized"),
@@ -85,10 +85,12 @@ def serial_units(instruction_sets: list[str]) -> Iterator[Unit]:
             defines = [
                 *(f"-Dpp_variant=pp_{name}", f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}"),
                 *(f"-DPP_MASKING={masking}", f"-DPP_OMITTING={omitting}"),
-                # Processors that have only the baseline are too rare to repay the build time.
-                f"-DPP_UNROLLED={unrolled if isa == instruction_sets[-1] else 0}",
             ]
-            yield Unit(source, name, ["-O2", "-fpeel-loops", *flags, *defines])
+            # Processors without the best instruction set are too rare to repay the build time.
+            effort = ["-O2", f"-DPP_UNROLLED={unrolled}"]
+            if isa != instruction_sets[-1]:
+                effort = ["-O1", "-DPP_UNROLLED=0"]
+            yield Unit(source, name, [*effort, "-fpeel-loops", *flags, *defines])
 
 
 def digest(*parts: object) -> str:

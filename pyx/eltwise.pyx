@@ -1,6 +1,6 @@
 """The elementwise sum and product, and the gradients of all three elementwise operations."""
 
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from cells cimport *
@@ -87,7 +87,8 @@ cdef int64_t eltwise(
     cdef Buffers buffers = given[0]
     cdef vec* factors = <vec*>scratch
     cdef int64_t at = share_begin(job.tiling.count, share, shares) * FLAT_BLOCK, number
-    cdef int64_t stop = min(share_begin(job.tiling.count, share + 1, shares) * FLAT_BLOCK, job.outer)
+    cdef int64_t stop = share_begin(job.tiling.count, share + 1, shares) * FLAT_BLOCK
+    stop = min(stop, job.outer)
     for number in range(job.rule.inputs if job.rule.op == ELTWISE_SUM else 0):
         factors[number] = v_all(buffers.coeffs[number])
     while at < stop:

@@ -84,12 +84,12 @@ cdef bint is_one_window(const Axis* axis) noexcept nogil:
 cdef public void pp_complete_axes(Job* job) noexcept nogil:
     """Puts the axes in their simplest equal form, and sets their derived fields."""
     cdef Axis* axis
-    cdef int number
+    cdef int number, _merge
     for number in range(3):
         if job.axes[number].kernel == 1:
             job.axes[number].dilation = 1
     # A whole plane is one long row, with the same tap numbers and indices.
-    for number in range(2):
+    for _merge in range(2):
         if is_one_window(&job.axes[2]) and is_one_window(&job.axes[1]):
             pp_adaptive_axis(&job.axes[2], job.axes[1].length * job.axes[2].length, 1)
             job.axes[1] = job.axes[0]

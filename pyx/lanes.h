@@ -228,6 +228,14 @@ PP_INLINE void v_transpose(vec *rows) {
 #endif
 }
 
+/* Keeps a loaded vector in its register; GCC would read it again for each use. */
+PP_INLINE vec v_held(vec a) {
+#ifdef __AVX2__
+    __asm__("" : "+x"(a));
+#endif
+    return a;
+}
+
 PP_INLINE vec v_load_lanes(const void *lanes) {
     vec a;
     memcpy(&a, lanes, sizeof a);
@@ -244,8 +252,13 @@ static __attribute__((noinline, unused)) vec v_load_as(const char *cells, int ty
 #define BODY(literal) return (vec){EACH_LANE(READ, literal)}
 #if defined __AVX2__ && PP_LANE == PP_FLOAT64
     /* Pictures are common, and GCC would convert their bytes one by one. */
-    if (type == PP_UINT8) return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_loadu_si32(cells)));
-    if (type == PP_FLOAT16) return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(cells)));
+    if (type == PP_UINT8) {
+        int32_t four;
+        memcpy(&four, cells, 4);
+        return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(four)));
+    }
+    if (type == PP_FLOAT16)
+        return _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64((const __m128i *)cells)));
 #endif
     PP_SWITCH_TYPE(type, BODY)
 #undef BODY
@@ -271,7 +284,7 @@ PP_INLINE vec v_load(const char *cells, int type) {
 #elif defined __AVX2__ && PP_CELL == PP_UINT8
     return (vec)_mm256_cvtepu8_epi16((__m128i)raw);
 #elif defined __AVX2__ && PP_CELL == PP_INT8
-    return (vec)_mm256_cvtepi8_epi32(_mm_loadu_si64(cells));
+    return (vec)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)cells));
 #elif defined __AVX2__ && PP_CELL == PP_INT16
     return (vec)_mm256_cvtepi16_epi32((__m128i)raw);
 #elif PP_CELL == PP_FLOAT16
@@ -314,6 +327,16 @@ PP_INLINE void t_store_low(char *place, vec a, int bytes) {
     single singles = __builtin_convertvector((unsigned_tags)a, single);
     pair pairs = __builtin_convertvector((unsigned_tags)a, pair);
     memcpy(place, bytes == 1 ? (void *)&singles : (void *)&pairs, (size_t)(LANES * bytes));
+#endif
+}
+
+PP_INLINE vec t_load_bytes(const char *place) {
+#if defined __AVX2__ && LANE_BYTES == 4
+    return (vec)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)place));
+#else
+    VECTOR_OF(uint8_t) bytes;
+    memcpy(&bytes, place, sizeof bytes);
+    return (vec)__builtin_convertvector(bytes, tags);
 #endif
 }
 

@@ -2,6 +2,9 @@
 
 from libc.stdint cimport int64_t
 
+cdef enum:
+    PREFETCH_BYTES = 2048  # how far ahead to ask for a stream that is read in order
+
 cdef extern from "lanes.h" nogil:
     const int LANES, LANE_BYTES, VECTOR_BYTES, TAG_BITS, TAG_TYPE, STORED_TYPE
     const int CELL_TYPE "PP_CELL"
@@ -57,11 +60,14 @@ cdef extern from "lanes.h" nogil:
     vec v_swap(vec a, int distance)
     void v_transpose(vec* rows)
 
+    bint unlikely(bint condition)
     void prefetch "__builtin_prefetch"(const void* place)
     int64_t cell_bytes(int type)
     vec v_load(const char* cells, int type)
     vec v_load_as(const char* cells, int type)
     vec v_load_within(const char* cells, int type, const char* begin, const char* end)
+    vec v_held(vec a)
+    vec t_load_bytes(const char* place)
     vec v_load_lanes(const void* lanes)
     void v_store(char* cells, vec a)
     void v_store_lanes(void* lanes, vec a)

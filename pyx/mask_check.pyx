@@ -67,7 +67,8 @@ cdef public int64_t pp_check_mask(
     cdef double indices[BATCH]
     cdef double faults[BATCH]
     cdef Bounds bounds
-    cdef double limit = job.rule.inputs if job.rule.kernel == ELTWISE_BACKWARD else input_pixels(job)
+    cdef bint eltwise = job.rule.kernel == ELTWISE_BACKWARD
+    cdef double limit = job.rule.inputs if eltwise else input_pixels(job)
     cdef int64_t total = job.outer * output_pixels(job) * job.inner, repeats
     cdef int64_t first = share_begin(total, share, shares)
     cdef int64_t stop = share_begin(total, share + 1, shares)

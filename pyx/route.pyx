@@ -206,6 +206,9 @@ cdef void route_along(
         output += units
 
 
+include "route_pairs.pxi"
+
+
 cdef int64_t route(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil:
@@ -238,5 +241,5 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     job.scratch_bytes = carve_router(job, &router, 0)
     if not job.rule.compact_mask:
         job.check = pp_check_mask
-    job.run = route
+    job.run = route_pairs if halves_rows(job) else route
     return True

@@ -152,7 +152,7 @@ cdef void divide_tile(
     cdef int type = job.source_type
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = spread.over[2].count
     cdef int64_t inner = job.inner, stride = axes[2].stride, size = cell_bytes(type)
-    cdef int64_t row_bytes = axes[2].outputs * inner * size
+    cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
     cdef int64_t plane, depth, height, pixel, lane
     cdef bint apart = job.layout == AT_STARTS and stride > 1 and pixels > 1
     cdef lane_t* shares = spread.shares + spread.lead
@@ -182,7 +182,7 @@ cdef void divide_tile(
                     )
                     for lane in range(inner):
                         for pixel in range(pixels):
-                            shares[pixel * stride * inner + lane] = spread.spare[pixel * inner + lane]
+                            shares[pixel * jump + lane] = spread.spare[pixel * inner + lane]
                 shares += spread.pitch
                 cells += row_bytes
 
@@ -190,13 +190,14 @@ cdef void divide_tile(
 cdef inline vec gather_shares(
     const Spread* spread, const lane_t* shares, int64_t rows, int64_t taps
 ) noexcept nogil:
-    cdef vec total, along
+    cdef vec along, total = t_all(0)
     cdef int64_t row, tap
     for row in range(rows):
-        along = v_load_lanes(shares + row * spread.row_step)
+        along = v_load_lanes(shares)
         for tap in range(1, taps):
-            along = v_add(along, v_load_lanes(shares + row * spread.row_step + tap * spread.tap_step))
+            along = v_add(along, v_load_lanes(shares + tap * spread.tap_step))
         total = v_add(total, along) if row else along
+        shares += spread.row_step
     return total
 
 
@@ -258,7 +259,7 @@ cdef void fill_tile(
     cdef Spread spread = shared[0]
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = spread.over[1].count * spread.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
-    cdef int64_t row_bytes = (row_cells if spread.staged else row_offset(&job.tiling, 0, 0, 1)) * size
+    cdef int64_t row_pitch = row_cells if spread.staged else row_offset(&job.tiling, 0, 0, 1)
     cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows
     cdef bint by_run = job.layout == BY_RUN
     cdef const lane_t* plane_shares = spread.shares
@@ -287,7 +288,7 @@ cdef void fill_tile(
                     fill_row(&spread, shares, row, 3, by_run)
                 else:
                     fill_row(&spread, shares, row, rows, by_run)
-                row += row_bytes
+                row += row_pitch * size
         plane_shares += spread.over[0].count * slice_lanes
     if spread.staged:
         deliver_stage(job, buffers, tile, &shared.stage, row_cells, size_along(tile, CHANNEL))

@@ -18,9 +18,6 @@ from lanes cimport *
 from tiles cimport *
 from windows cimport *
 
-cdef enum:
-    PREFETCH_BYTES = 2048  # how far ahead to ask for a stream that is read in order
-
 
 cdef struct State:
     vec value

@@ -51,6 +51,69 @@ cdef inline void fill_strip_as(
                 row += 1
 
 
+cdef inline bint rolls(const Job* job) noexcept nogil:
+    """Whether every window is three by three, so that the strip can stay in registers."""
+    cdef const Axis* tall = &job.axes[1]
+    return (
+        UNROLLED and job.layout != CHANNELS and tall.stride == gap_of(job.layout)
+        and tall.kernel == job.axes[2].kernel == extent_of(&job.axes[2]) == 3 and tall.before <= 1
+    )
+
+
+cdef struct Cursor:
+    const char* cells
+    const char* stop
+    vec code
+
+
+cdef inline State next_row(
+    Sweep* sweep, const Segment* segment, Cursor* cursor, Form form
+) noexcept nogil:
+    if unlikely(cursor.cells >= cursor.stop):
+        return empty()
+    cdef State state = shifted(fold_taps(sweep, segment, cursor.cells, form), cursor.code)
+    cursor.cells += sweep.input_row_bytes
+    cursor.code = t_add(cursor.code, sweep.row_code)
+    return state
+
+
+cdef inline void roll_strip(
+    Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+) noexcept nogil:
+    cdef Strip strip = batch.rolled[0]
+    cdef State column = batch.notes[0] if uses_notes() else empty()
+    cdef State upper, lower, state
+    cdef Cursor cursor, top
+    cdef const Row* row
+    cdef int64_t plane, target
+    for plane in range(strip.planes):
+        top.cells = batch.cells + plane * batch.plane_bytes
+        top.stop = top.cells + batch.count * sweep.input_row_bytes
+        top.code = t_all(batch.first_code)
+        cursor = top
+        upper = lower = next_row(sweep, segment, &cursor, form)
+        if form.layout == ALONG_ROW and not strip.above:
+            lower = next_row(sweep, segment, &cursor, form)
+        elif strip.above:
+            upper = as_padding(upper)
+            if form.layout == EVERY_OTHER:
+                cursor = top
+        target = strip.target + plane * strip.plane_pitch
+        row = strip.rows
+        while row != strip.rows + strip.outputs:
+            if form.layout == EVERY_OTHER:
+                lower = next_row(sweep, segment, &cursor, form)
+            state = quick_combine(upper, lower)
+            upper = lower
+            lower = next_row(sweep, segment, &cursor, form)
+            if form.layout == EVERY_OTHER:
+                upper = lower
+            prefetch(sweep.sink.values + target * size_of(STORED_TYPE) + strip.ahead)
+            finish_window(sweep, quick_combine(state, lower), &column, row, target, form)
+            target += strip.row_pitch
+            row += 1
+
+
 cdef void fill_strip(
     Sweep* sweep, const Segment* segment, const Batch* whole, bint may_leave
 ) noexcept nogil:
@@ -77,26 +140,16 @@ cdef void fill_strip(
             row += batch.count
 
 
-cdef struct Strip:
-    vec* states
-    const Row* rows
-    int64_t planes, height, outputs  # per plane
-    int64_t above, below  # the rows of the strip that are real
-    int64_t kernel, stride
-    int64_t target, row_pitch, plane_pitch, ahead
-
-
 cdef inline void join_strip_as(
-    const Sweep* shared, const Strip* given, const State* notes, int layout, int64_t height,
-    bint quick,
+    const Sweep* shared, const Strip* given, const State* notes, bint quick
 ) noexcept nogil:
-    cdef Form form = form_of(layout, 0, False, quick)
+    cdef Form form = form_of(shared.layout, 0, False, quick)
     cdef Sweep sweep = shared[0]
     cdef Strip strip = given[0]
-    cdef int group = GROUP if quick and not height else 1, member
+    cdef int group = GROUP if quick else 1, member
     cdef const vec* windows[GROUP]
     cdef State states[GROUP]
-    cdef State column = notes[0] if uses_notes() else empty()
+    cdef State lower, column = notes[0] if uses_notes() else empty()
     cdef const vec* first
     cdef int64_t _plane, row, tap, target
     for _plane in range(strip.planes):
@@ -113,9 +166,10 @@ cdef inline void join_strip_as(
                 if group == 1 or row + member + 1 < strip.outputs:
                     first += strip.stride * state_vectors()
                 states[member] = get_state(windows[member], 0)
-            for tap in range(1, height if height else strip.kernel):
+            for tap in range(1, strip.kernel):
                 for member in range(group):
-                    states[member] = join_down(states[member], get_state(windows[member], tap), form)
+                    lower = get_state(windows[member], tap)
+                    states[member] = join_down(states[member], lower, form)
             for member in range(group):
                 if member == 0 or row < strip.outputs:
                     prefetch(sweep.sink.values + target * size_of(STORED_TYPE) + strip.ahead)
@@ -128,13 +182,9 @@ cdef inline void join_strip_as(
 
 cdef void join_strip(const Sweep* sweep, const Strip* strip, const State* notes) noexcept nogil:
     if sweep.careful:
-        join_strip_as(sweep, strip, notes, sweep.layout, 0, False)
-    elif UNROLLED and strip.kernel == 3 and sweep.layout == EVERY_OTHER:
-        join_strip_as(sweep, strip, notes, EVERY_OTHER, 3, True)
-    elif UNROLLED and strip.kernel == 3:
-        join_strip_as(sweep, strip, notes, ALONG_ROW, 3, True)
+        join_strip_as(sweep, strip, notes, False)
     else:
-        join_strip_as(sweep, strip, notes, sweep.layout, 0, True)
+        join_strip_as(sweep, strip, notes, True)
 
 
 cdef vec sum_of_run(const char* cells, int64_t count, int type, const char* end) noexcept nogil:
@@ -202,15 +252,19 @@ cdef void sweep_strips(
     cdef Batch batch = Batch(
         strip.below - strip.above, NULL, NULL, strip.states + strip.above * state_vectors(),
         strip.planes, job.axes[1].length * sweep.input_row_bytes, strip.height,
-        strip.above * sweep.row_codes,
+        strip.above * sweep.row_codes, NULL, NULL,
     )
+    if rolls(job) and not (may_leave or sweep.careful):
+        batch.rolled = &strip
     for pixel in range(segment.pixels):
         lane = 0
         while True:
             batch.cells = source + pixel * sweep.pixel_bytes + lane * step
-            fill_strip(sweep, segment, &batch, may_leave)
+            batch.notes = notes
             strip.target = strip.rows[0].target + segment.target + pixel * sweep.pixel_pitch + lane
-            join_strip(sweep, &strip, notes)
+            fill_strip(sweep, segment, &batch, may_leave)
+            if batch.rolled == NULL:
+                join_strip(sweep, &strip, notes)
             notes += sweep.notes_per_vector
             if lane == segment.last:
                 break

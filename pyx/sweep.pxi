@@ -38,6 +38,15 @@ cdef inline Form form_of(int layout, int64_t taps, bint masked, bint quick) noex
     return Form(layout, taps, 0, masked, quick, False, True)
 
 
+cdef struct Strip:
+    vec* states
+    const Row* rows
+    int64_t planes, height, outputs  # per plane
+    int64_t above, below  # the rows of the strip that are real
+    int64_t kernel, stride
+    int64_t target, row_pitch, plane_pitch, ahead
+
+
 # Rows to pool for one segment: whole windows, or else single input rows into a strip.
 cdef struct Batch:
     int64_t count
@@ -47,27 +56,41 @@ cdef struct Batch:
     vec* strip
     int64_t planes, plane_bytes, plane_states
     int64_t first_code
+    const Strip* rolled  # if set, join the rows at once as this strip would
+    const State* notes
 
 
 cdef inline vec load_cells(const Sweep* sweep, const char* cells, Form form) noexcept nogil:
     cdef int64_t size = LANES * cell_bytes(sweep.type)
     if form.guarded and (cells < sweep.begin or cells + size > sweep.end):
         return v_load_within(cells, sweep.type, sweep.begin, sweep.end)
+    if gap_of(form.layout) > 1 or (quick_fears_nan() and form.probing):
+        return v_held(v_load(cells, sweep.type))
     return v_load(cells, sweep.type)
+
+
+cdef inline vec load_alternate(
+    const Sweep* sweep, const char* cells, bint odd, Form form
+) noexcept nogil:
+    cdef vec first = load_cells(sweep, cells, form)
+    cdef vec second = load_cells(sweep, cells + LANES * cell_bytes(sweep.type), form)
+    return v_odds(first, second) if odd else v_evens(first, second)
 
 
 cdef inline vec load_tap(Sweep* sweep, const char* cells, int64_t tap, Form form) noexcept nogil:
     cdef int64_t size = cell_bytes(sweep.type)
     cdef vec first, second
-    if form.layout != EVERY_OTHER:
-        first = load_cells(sweep, cells + tap * sweep.tap_bytes, form)
-    else:
+    if form.layout == EVERY_OTHER:
         # Later taps start one cell early and take the odd lanes, so as to read nothing past them.
         if tap:
             cells += tap * (size if form.taps else sweep.tap_bytes) - size
-        first = load_cells(sweep, cells, form)
-        second = load_cells(sweep, cells + LANES * size, form)
-        first = v_odds(first, second) if tap else v_evens(first, second)
+        first = load_alternate(sweep, cells, tap != 0, form)
+    elif UNROLLED and form.layout == EVERY_FOURTH:
+        first = v_untangle(load_alternate(sweep, cells, tap & 1, form))
+        second = v_untangle(load_alternate(sweep, cells + 2 * LANES * size, tap & 1, form))
+        first = v_odds(first, second) if tap & 2 else v_evens(first, second)
+    else:
+        first = load_cells(sweep, cells + tap * sweep.tap_bytes, form)
     if quick_fears_nan() and form.probing:
         # Additions run beside the comparisons. Two sums halve their chain.
         sweep.probe, sweep.other_probe = sweep.other_probe, v_add(sweep.probe, first)
@@ -86,8 +109,10 @@ cdef inline State first_state(
     cdef vec tag = t_all(0), valid = valid_lanes(segment, 0, form)
     cdef vec cell = load_tap(sweep, cells, 0, form)
     prefetch(cells + sweep.ahead)
-    if form.layout != EVERY_OTHER and form.taps == 2:
+    if form.layout == ALONG_ROW and form.taps == 2:
         prefetch(cells + sweep.tap_bytes + sweep.ahead)
+    elif form.layout == EVERY_FOURTH:
+        prefetch(cells + 2 * LANES * cell_bytes(sweep.type) + sweep.ahead)
     if not form.quick:
         return seed(&sweep.constants, cell, tag, valid)
     return quick_first(&sweep.constants, cell, sweep.first_valid_tag if form.masked else tag, valid)
@@ -146,14 +171,14 @@ cdef inline void finish_window(
 ) noexcept nogil:
     cdef State column_note = column[0] if uses_notes() else empty()
     cdef State row_note = note_all(Note(row.divisor, row.real, row.code + sweep.origin_code))
-    if form.layout == EVERY_OTHER:
+    if gap_of(form.layout) > 1:
         state = State(v_untangle(state.value), v_untangle(state.extra))
     state = finish(&sweep.constants, state, column_note, row_note, form.quick)
     emit(&sweep.sink, target, state)
 
 
 cdef inline int64_t lane_bytes(const Sweep* sweep, Form form) noexcept nogil:
-    return cell_bytes(sweep.type) * (2 if form.layout == EVERY_OTHER else 1)
+    return cell_bytes(sweep.type) * gap_of(form.layout)
 
 
 cdef inline void sweep_row(
@@ -164,7 +189,7 @@ cdef inline void sweep_row(
     cdef const State* notes = segment.notes
     cdef int64_t _pixel, lane, target = segment.target
     cdef State state
-    for _pixel in range(1 if form.masked or form.layout == EVERY_OTHER else segment.pixels):
+    for _pixel in range(1 if form.masked or gap_of(form.layout) > 1 else segment.pixels):
         lane = 0
         while True:
             state = fold_window(sweep, segment, &row, source + lane * lane_bytes(sweep, form), form)
@@ -186,7 +211,7 @@ cdef inline void sweep_rows(
     cdef Segment segment = listed[0]
     cdef Batch batch = given[0]
     cdef Form square = form
-    cdef vec outside[3]
+    cdef vec outside[4]
     cdef int64_t number
     square.height = form.taps
     # Three taps by three rows mostly overlap, and then only many channels come this way.
@@ -202,7 +227,9 @@ cdef inline void sweep_rows(
             sweep.first_valid_tag = v_select(
                 segment.outside[number], sweep.first_valid_tag, t_all(number * sweep.tap_codes)
             )
-    if batch.strip != NULL:
+    if form.taps == 3 and batch.rolled != NULL:
+        roll_strip(&sweep, &segment, &batch, form)
+    elif batch.strip != NULL:
         form.probing = False
         fill_strip_as(&sweep, &segment, &batch, form)
     else:
@@ -234,6 +261,8 @@ cdef void sweep_batch(
     cdef bint masked = segment.outside != NULL
     if guarded or sweep.careful:
         sweep_rows(sweep, segment, batch, Form(sweep.layout, 0, 0, masked, False, guarded, True))
+    elif UNROLLED and sweep.layout == EVERY_FOURTH:
+        sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, masked, True))
     elif sweep.layout == EVERY_OTHER and masked:
         sweep_quickly(sweep, segment, batch, EVERY_OTHER, True)
     elif sweep.layout == EVERY_OTHER:
@@ -246,7 +275,7 @@ cdef void sweep_batch(
 
 cdef inline int64_t bytes_read(const Sweep* sweep, const Segment* segment) noexcept nogil:
     """From a vector's first tap in one row."""
-    return (segment.taps - 1) * sweep.tap_bytes + 2 * LANES * cell_bytes(sweep.type)
+    return (segment.taps - 1) * sweep.tap_bytes + MOST_GAP * LANES * cell_bytes(sweep.type)
 
 
 cdef inline bint leaves_array(
@@ -261,7 +290,7 @@ cdef inline bint leaves_array(
 
 
 cdef inline Batch windows_of(const Row* rows, int64_t count) noexcept nogil:
-    return Batch(count, rows, NULL, NULL, 0, 0, 0, 0)
+    return Batch(count, rows, NULL, NULL, 0, 0, 0, 0, NULL, NULL)
 
 
 cdef void sweep_directly(
@@ -285,19 +314,14 @@ cdef void sweep_directly(
 include "strips.pxi"
 
 
-cdef int64_t bytes_to_next_tile(const Job* job) noexcept nogil:
-    """A tile is read segment by segment, which the hardware cannot predict; so prefetch the next."""
-    cdef const Tiling* tiling = &job.tiling
-    cdef int64_t rows = tiling.chunk[HEIGHT] * job.axes[1].stride
-    if tiling.parts[HEIGHT] == 1:
-        rows = job.axes[1].length * tiling.chunk[DEPTH] * job.axes[0].stride
-        if tiling.parts[DEPTH] == 1:
-            rows = job.axes[1].length * job.axes[0].length * tiling.chunk[PLANE]
-    cdef double distance = <double>rows * job.axes[2].length * job.inner
-    distance *= cell_bytes(job.source_type)
-    if not job.separable and (tiling.parts[WIDTH] > 1 or distance > 2 * TILE_BYTES):
-        return PREFETCH_BYTES
-    return <int64_t>min(distance, 1e9)
+cdef int64_t prefetch_distance(const Job* job, int64_t row_bytes) noexcept nogil:
+    if not job.separable:
+        # Long rows are several streams at once, and each needs less of a lead.
+        return 768 if row_bytes > PREFETCH_BYTES else PREFETCH_BYTES
+    # A tile of strips is read column by column, which the hardware cannot predict.
+    if job.tiling.parts[HEIGHT] == 1:
+        return job.tiling.chunk[PLANE] * job.axes[1].length * row_bytes
+    return job.tiling.chunk[HEIGHT] * job.axes[1].stride * row_bytes
 
 
 cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
@@ -317,7 +341,7 @@ cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
     sweep.input_row_bytes = axes[2].length * pixel_bytes
     sweep.first_valid_tag = t_all(0)
     sweep.careful = job.has_empty_windows
-    sweep.ahead = bytes_to_next_tile(job)
+    sweep.ahead = prefetch_distance(job, axes[2].length * pixel_bytes)
     sweep.tap_bytes = axes[2].dilation * pixel_bytes
     sweep.pixel_bytes = axes[2].stride * pixel_bytes
     sweep.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
@@ -328,12 +352,17 @@ cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
 
 
 cdef inline bint is_near_ends(const Job* job, const Tile* tile) noexcept nogil:
-    """Whether a vector that runs past the ends of the tile's planes could leave the array."""
+    """Whether a vector that runs past the ends of the tile's rows could leave the array."""
+    cdef int64_t row_cells = job.axes[2].length * job.inner
     cdef int64_t plane_cells = input_pixels(job) * job.inner
-    cdef int64_t overrun = 2 * LANES
+    cdef Span rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
+    cdef int64_t before = tile.begin[PLANE] * plane_cells + rows.first * row_cells
+    cdef int64_t after = (job.outer - tile.end[PLANE]) * plane_cells
+    cdef int64_t overrun = MOST_GAP * LANES
+    after += (job.axes[1].length - rows.first - rows.count) * row_cells
     if job.layout != CHANNELS:
         overrun += (job.axes[2].before + overhang_of(&job.axes[2]) + 1) * job.inner
-    return min(tile.begin[PLANE], job.outer - tile.end[PLANE]) * plane_cells < overrun
+    return min(before, after) < overrun
 
 
 cdef void sweep_tile(
@@ -353,7 +382,7 @@ cdef void sweep_tile(
     sweep.sink = tables.stage
     if not tables.staged:
         sweep.sink = direct_sink(job, buffers, target + column_offset(&job.tiling, tile))
-    if job.separable and quick_fears_nan():
+    if job.separable and quick_fears_nan() and (sweep.careful or near_ends or not rolls(job)):
         sweep.careful = strips_hold_nan(job, buffers, tile)
     for number in range(tables.segment_count):
         segment = &tables.segments[number]

@@ -7,12 +7,15 @@ cdef enum:
     ALONG_ROW
     # Neighbouring outputs of stride 2, with one channel.
     EVERY_OTHER
+    # The same for a window and stride of 4.
+    EVERY_FOURTH
     # The channels of one output. This serves any window.
     CHANNELS
 
 cdef enum:
     TILE_BYTES = 16 * 1024  # of input, so that a tile stays in cache from segment to segment
     STRIP_TILE_BYTES = 64 * 1024  # the most that the rows of a tile of strips may add up to
+    MOST_GAP = 4
     WIDEST_MASKED_KERNEL = 32
     WIDEST_MASKED_EXTENT = 1024
 
@@ -48,8 +51,13 @@ cdef struct Tables:
     bint staged
 
 
+cdef inline int64_t gap_of(int layout) noexcept nogil:
+    """The cells from one lane to the next."""
+    return 2 if layout == EVERY_OTHER else 4 if layout == EVERY_FOURTH else 1
+
+
 cdef inline int64_t lanes_along(const Job* job, int64_t pixels) noexcept nogil:
-    if job.layout == EVERY_OTHER:
+    if gap_of(job.layout) > 1:
         return pixels
     return ((pixels - 1) * job.axes[2].stride + 1) * job.inner
 
@@ -123,7 +131,7 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
 cdef void note_vector(
     const Job* job, State* notes, int64_t first_lane, int64_t origin, bint uniform
 ) noexcept nogil:
-    cdef int64_t gap = 2 if job.layout == EVERY_OTHER else 1
+    cdef int64_t gap = gap_of(job.layout)
     cdef int64_t lane, start = origin + first_lane // job.inner * gap
     cdef int64_t channel = first_lane % job.inner
     notes[0] = note_all(column_note(job, span_from(&job.axes[2], start), start, 0, origin))
@@ -139,21 +147,21 @@ cdef void note_vector(
 
 cdef void mark_outside(const Job* job, vec* outside, int64_t first_cell) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t gap = 2 if job.layout == EVERY_OTHER else 1
+    cdef int64_t gap = gap_of(job.layout)
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
         early = min(ceil_div(-cell, gap), LANES)
         in_time = min(ceil_div(axis.length * job.inner - cell, gap), LANES)
         outside[tap] = t_or(t_leading(early), t_not(t_leading(in_time)))
-        if job.layout == EVERY_OTHER:
+        if gap > 1:
             outside[tap] = v_untangle(outside[tap])
 
 
 cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t lanes = lanes_along(job, size_along(tile, WIDTH))
-    cdef int64_t gap = 2 if job.layout == EVERY_OTHER else 1
+    cdef int64_t gap = gap_of(job.layout)
     cdef int64_t origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t read = LANES * gap + max(extent_of(axis) - gap, 0) * job.inner
     cdef int64_t slot, lane, cell
@@ -200,7 +208,7 @@ cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     return (
         not axis.adaptive and start_of(axis, tile.begin[WIDTH]) >= 0
-        and start_of(axis, tile.end[WIDTH]) + extent_of(axis) + 2 * LANES <= axis.length
+        and start_of(axis, tile.end[WIDTH]) + extent_of(axis) + MOST_GAP * LANES <= axis.length
     )
 
 
@@ -262,6 +270,8 @@ cdef int choose_layout(const Job* job) noexcept nogil:
         return CHANNELS
     if axis.stride == 2 and job.inner == 1:
         return EVERY_OTHER
+    if UNROLLED and axis.stride == axis.kernel == extent_of(axis) == 4 and job.inner == 1:
+        return EVERY_FOURTH
     # Compare the lanes spent per output pixel. Long runs of channels need no edge masks.
     cdef int64_t stride = axis.stride if axis.outputs > 1 else 1
     if job.inner >= 4 * LANES or stride * job.inner >= vectors_for(job.inner) * LANES:
@@ -273,7 +283,7 @@ cdef bint suits_strips(const Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[1]
     if (
         axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
-        or job.axes[0].length > 1 or job.axes[0].outputs > 1 or job.has_empty_windows
+        or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
     ):
         return False
     if job.inner > 1024:

@@ -2,7 +2,7 @@
  *
  * setup.py compiles UNIT.pyx once per line and instruction set, with the other columns as PP_CELL
  * (the type in the arrays), PP_LANE (the type computed in), PP_MASKING (tracks the winner),
- * PP_OMITTING (passes over NaN) and PP_UNROLLED (has bodies for literal windows of 2 and 3).
+ * PP_OMITTING (passes over NaN) and PP_UNROLLED (has bodies for literal windows of 2 to 4).
  */
 
 /*      unit              cell      lane     masking omitting unrolled */
@@ -15,7 +15,6 @@ VARIANT(extremum,         FLOAT64,  FLOAT64, 1, 0, 0)
 VARIANT(extremum,         FLOAT64,  FLOAT64, 1, 1, 0)
 VARIANT(extremum,         FLOAT16,  FLOAT32, 0, 0, 1)
 VARIANT(extremum,         FLOAT16,  FLOAT32, 1, 0, 0)
-VARIANT(extremum,         BFLOAT16, FLOAT32, 0, 0, 0)
 VARIANT(extremum,         BFLOAT16, FLOAT32, 1, 0, 0)
 VARIANT(extremum,         INT8,     INT8,    0, 0, 1)
 VARIANT(extremum,         INT8,     INT32,   1, 0, 0)
@@ -27,7 +26,7 @@ VARIANT(extremum,         ANY,      FLOAT64, 1, 0, 0)
 VARIANT(extremum,         ANY,      FLOAT64, 1, 1, 0)
 VARIANT(exact_average,    ANY,      FLOAT64, 0, 0, 0)
 VARIANT(average,          FLOAT32,  FLOAT32, 0, 0, 1)
-VARIANT(average,          FLOAT32,  FLOAT32, 0, 1, 0)
+VARIANT(average,          FLOAT32,  FLOAT32, 0, 1, 1)
 VARIANT(average,          FLOAT32,  FLOAT64, 0, 0, 0)
 VARIANT(average,          FLOAT64,  FLOAT64, 0, 0, 1)
 VARIANT(average,          FLOAT16,  FLOAT32, 0, 0, 0)

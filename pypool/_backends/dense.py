@@ -25,7 +25,7 @@ class DenseBackend(ABC):
     """A back end whose arrays have `shape`, `strides` in bytes, and `dtype`.
 
     The launch methods get non-empty arrays that are dense in one order, aligned and in native
-    byte order. They return NO_FAULT, or the flat position in memory of the first bad value: a
+    byte order. They return NO_FAULT, or the flat position in memory of a bad value: a
     mask entry (checked before anything is written), or a cell that stochastic pooling refuses.
     """
 
