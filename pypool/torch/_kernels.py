@@ -127,7 +127,7 @@ def _planned(
         raise TypeError(f"a mask of {mask_dtype} cannot index {input_shape} with these windows")
     rule = Rule(kernel, compact)
     if kernel in _AVERAGES:
-        rule = average_rule(count_include_pad, divisor, kernel=kernel)
+        rule = average_rule(count_include_pad, divisor)._replace(kernel=kernel)
     order = (0, *range(2, len(shape)), 1) if channels_last else tuple(range(len(shape)))
     return _Call(plan, plan.geometry(order), rule)
 
