@@ -11,7 +11,7 @@ import pytest
 from gpu import cases, kernels
 
 from pypool._backends.cuda import compiler, launches, strided
-from pypool._dtypes import NAMES
+from pypool._dtypes import NAMES, floating
 from pypool._rule import EltwiseOp, Kernel, Rule
 
 # Operation, shape, kernel, stride and padding, from well-known networks.
@@ -60,7 +60,13 @@ def kernels_of_each_type():
                 yield from forward + backward
             if dtype != "bool":
                 yield from kernels.sources(geometry, Rule(Kernel.AVERAGE), dtype, dtype)
-        yield launches._elementwise("combine", EltwiseOp.MAX, 2, 2, *[np.dtype(dtype)] * 2, None)
+        geometry = case_geometry("adaptive")[0]
+        yield from kernels.sources(geometry, Rule(Kernel.STOCHASTIC), dtype, dtype)
+        if dtype != "bool":
+            yield from kernels.sources(geometry, Rule(Kernel.GATHER), dtype, dtype, dtype)
+        cell = np.dtype(dtype)
+        yield launches._elementwise("combine", EltwiseOp.MAX, 2, 2, cell, cell, None)
+        yield launches._elementwise("combine", EltwiseOp.SUM, 2, 2, cell, floating(cell), None)
 
 
 def kernels_of_each_operation():
@@ -136,3 +142,12 @@ def test_main_kernels_move_16_bytes_at_a_time_and_never_divide_integers(tmp_path
         # The input's side holds most of the bytes: it is read forward, and written backward.
         access = "ld" if entry.startswith("pypool_slide") else "st"
         assert re.search(rf"\b{access}\.global\.(nc\.)?v4\.[fbu]32", entry), entry[:20]
+
+
+def test_pycuda_drives_the_real_nvcc(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", f"{os.environ['CUDA_HOME']}/bin", prepend=os.pathsep)
+    monkeypatch.setenv("PYPOOL_CUDA_CACHE", str(tmp_path))
+    name, text = next(layer_kernels(MAIN))
+    code = compiler.compiled(text, "sm_90")
+    assert code.startswith(b"\x7fELF")
+    assert name.encode() in code
