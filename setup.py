@@ -32,7 +32,13 @@ UNITS_PER_INSTRUCTION_SET = ("deliver", "mask_check")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
 COMMON_FLAGS = [
-    *("-g0", "-fno-asynchronous-unwind-tables", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
+    *(
+        "-g0",
+        "-fno-asynchronous-unwind-tables",
+        "-fvisibility=hidden",
+        "-ffunction-sections",
+        "-fdata-sections",
+    ),
     # No fused multiply-add, so that results do not depend on the instruction set.
     *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing"),
     *("-Wno-unused-function", "-Wno-unused-variable", "-Wno-psabi", "-Wno-maybe-uninitialized"),

@@ -14,7 +14,11 @@ cdef bint has_small_constant_divisor(const Job* job) noexcept nogil:
         axis = &job.axes[number]
         if axis.adaptive or axis.before or overhang_of(axis):
             return False
-    return job.rule.divisor == 0 and 1 < real_taps(job) <= LARGEST_BYTE_DIVISOR
+    return 1 < real_taps(job) <= LARGEST_BYTE_DIVISOR
+
+
+cdef double declared_taps(const Job* job) noexcept nogil:
+    return <double>job.axes[0].kernel * job.axes[1].kernel * job.axes[2].kernel
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
@@ -23,7 +27,10 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     if OMITTING != (job.rule.omit_nan and is_floating(job.source_type)):
         return False
-    if CELL_TYPE != ANY and not job.source_type == job.target_type == CELL_TYPE:
+    if CELL_TYPE != ANY and (job.source_type != CELL_TYPE or job.target_type != STORED_TYPE):
+        return False
+    # A mean of this few bytes is a byte, and in float32 it lies on the right side of every half.
+    if STORED_TYPE == UINT8 and (job.rule.divisor or declared_taps(job) > 4096):
         return False
     if not FLOAT_LANES and not has_small_constant_divisor(job):
         return False

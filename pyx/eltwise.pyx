@@ -19,6 +19,7 @@ cdef inline vec load_part(const char* array, int type, int64_t at, int64_t count
     cdef int lane
     array += at * size_of(type)
     if count == LANES:
+        prefetch(array + PREFETCH_BYTES // 4)
         return v_load(array, type) if type == CELL_TYPE else v_load_as(array, type)
     for lane in range(LANES):
         padded[lane] = read_cell(array, type, lane) if lane < count else 0

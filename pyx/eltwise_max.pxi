@@ -20,6 +20,7 @@ cdef inline void max_block(
             if guarded:
                 cells = v_load_before(array + offset, type, array + job.outer * size)
             else:
+                prefetch(array + offset + PREFETCH_BYTES // 4)
                 cells = v_load(array + offset, type)
             state = combine(seed(&constants, cells, t_all(number), all_valid()), state, True)
         emit(&sink, vector * LANES, finish(&constants, state, no_note, no_note, False))

@@ -258,7 +258,7 @@ cdef bint suits_fold(const Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef double strides = <double>job.axes[0].stride * job.axes[1].stride * axis.stride
     if folds_along_rows(job):
-        return axis.adaptive or (axis.reach >= 8 and axis.stride >= 4)
+        return axis.adaptive or (axis.reach >= 8 and (axis.stride >= 8 or axis.outputs < 4))
     return axis.reach >= TAPS_PER_GROUP and 32 < real_taps(job) <= 4 * strides
 
 

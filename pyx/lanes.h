@@ -8,8 +8,10 @@
 #define PYPOOL_LANES_H
 
 #include "cells.h"
-#ifdef __SSE2__
+#ifdef __AVX2__
 #include <immintrin.h>
+#elif defined __SSE2__
+#include <emmintrin.h>
 #endif
 
 #ifdef __AVX2__
@@ -27,7 +29,8 @@
 #define LANE_BYTES PP_SIZE_OF(PP_LANE)
 #define FLOAT_LANES (PP_LANE >= PP_FLOAT32)
 /* What v_store writes. */
-#define STORED_TYPE (PP_CELL == PP_ANY ? PP_LANE : PP_CELL)
+#define STORES_LANES (PP_CELL == PP_ANY || (PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64))
+#define STORED_TYPE (STORES_LANES ? PP_LANE : PP_CELL)
 
 #if LANE_BYTES == 1
 #define TAG_BITS 8
@@ -102,8 +105,8 @@ typedef VECTOR_OF(cell_t) cell_vec;
 #define SAME(n, i) n
 #define NUMBER(n, i) (i)
 PP_INLINE vec v_all(lane_t value) { return (vec){EACH_LANE(SAME, value)}; }
-PP_INLINE vec v_nan(void) { return (vec)(tags){EACH_LANE(SAME, (tag_t)((unsigned_tag_t)-1 >> 1))}; }
 PP_INLINE vec t_all(int64_t tag) { return (vec)(tags){EACH_LANE(SAME, (tag_t)tag)}; }
+PP_INLINE vec v_nan(void) { return t_all((unsigned_tag_t)-1 >> 1); }
 #if FLOAT_LANES
 PP_INLINE vec v_lowest(void) { return v_all(-INFINITY); }
 #else
@@ -281,6 +284,10 @@ PP_INLINE vec v_load(const char *cells, int type) {
     return (vec)_mm256_slli_epi32(_mm256_cvtepu16_epi32((__m128i)raw), 16);
 #elif defined __AVX2__ && PP_CELL == PP_FLOAT32
     return _mm256_cvtps_pd(raw);
+#elif defined __AVX2__ && PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64
+    return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128((int32_t)raw)));
+#elif defined __AVX2__ && PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT32
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)cells)));
 #elif defined __AVX2__ && PP_CELL == PP_UINT8
     return (vec)_mm256_cvtepu8_epi16((__m128i)raw);
 #elif defined __AVX2__ && PP_CELL == PP_INT8
@@ -342,8 +349,11 @@ PP_INLINE vec t_load_bytes(const char *place) {
 
 /* Writes LANES cells of STORED_TYPE. */
 PP_INLINE void v_store(char *cells, vec a) {
-#if PP_CELL == PP_LANE || PP_CELL == PP_ANY
+#if PP_CELL == PP_LANE || STORES_LANES
     v_store_lanes(cells, a);
+#elif PP_CELL == PP_UINT8 && FLOAT_LANES
+    /* Rounds a mean of bytes half up. */
+    t_store_low(cells, (vec)__builtin_convertvector(a + 0.5f, tags), 1);
 #elif !FLOAT_LANES
     t_store_low(cells, a, sizeof(cell_t));
 #elif PP_CELL == PP_BFLOAT16

@@ -322,7 +322,7 @@ cdef bint suits_scan(const Job* job) noexcept nogil:
     cdef int number
     for number in range(3):
         axis = &job.axes[number]
-        if axis.outputs >= 4 and axis.reach >= max(SHORTEST_SCANNED_KERNEL, 4 * axis.stride):
+        if axis.outputs >= 4 and axis.reach >= max(SHORTEST_SCANNED_KERNEL, 3 * axis.stride):
             return True
     return False
 
