@@ -250,7 +250,9 @@ def lp_pool_backward(dy, x, window, p=2):
     windows = Windows(x.shape, window)
     values, y = windows.columns(x).astype(np.float64), windows.columns(lp_pool(x, window, p))
     shares = np.where(y == 0, 0, windows.columns(_widened(dy)) / y ** (p - 1))
-    dx = np.sign(values) * np.abs(values) ** (p - 1) * windows.spread(shares)
+    weights = windows.spread(shares)
+    # A cell outside every window has no gradient, even if it is NaN.
+    dx = np.where(weights == 0, 0, np.sign(values) * np.abs(values) ** (p - 1) * weights)
     return windows.restored(dx, x.shape)
 
 
