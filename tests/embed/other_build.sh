@@ -21,8 +21,11 @@ case $mode in
 fuzz)
     # One thread, since Clang's OpenMP runtime is a package of its own, and fuzzed arrays are small.
     export CC=clang PYPOOL_OPENMP=0
-    export CFLAGS="-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
-    CFLAGS+=" -fno-sanitize-coverage=trace-cmp -Wno-unknown-warning-option"
+    export CFLAGS="-O1 -g1 ${CFLAGS:-} -fsanitize=address,undefined,fuzzer-no-link"
+    CFLAGS+=" -fno-sanitize-recover=all -fno-sanitize-coverage=trace-cmp"
+    CFLAGS+=" -Wno-unknown-warning-option -Wno-ignored-optimization-argument"
+    # Instrumenting every inlined copy of the kernels' helpers takes several times as long.
+    CFLAGS+=" -Dalways_inline=unused -fno-inline-functions"
     # Clang leaves the sanitizers' runtime for the program to bring.
     LDFLAGS=-Wl,-z,undefs build_library
     pytest "${tests[@]}"
