@@ -22,7 +22,7 @@ def read_layers(
 
     A syntax error, an unknown field in ``pooling_param`` or ``eltwise_param``, or an invalid
     layer raises a ValueError that names the line. The file may have 2,097,152 characters and
-    nest 100 deep. Reading needs protobuf, which is the extra ``pypool[caffe]``.
+    nest 100 deep. Reading needs protobuf, which is the extra ``[caffe]``.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 try:
     from google.protobuf import text_format
 except ImportError as error:
-    raise ImportError("reading a prototxt needs protobuf: pip install 'pypool[caffe]'") from error
+    raise ImportError("read_layers needs the extra [caffe]: pip install protobuf") from error
 
 DEEPEST_NESTING = 100  # protobuf's own limit
 # Protobuf takes quadratic time over a run of backslashes, and Python over a run of digits.

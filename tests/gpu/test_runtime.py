@@ -33,7 +33,7 @@ def test_nothing_starts_before_the_first_call(tmp_path):
 def test_without_pycuda(tmp_path):
     script = f"import sys; sys.modules['pycuda'] = None\n{POOL}\npool(); pypool.show_config()"
     printed = processes.run(script, tmp_path)
-    assert "pip install 'pypool[cuda]'" in printed
+    assert "pip install pycuda" in printed
     assert "CUDA: PyCUDA is not installed" in printed
 
 

@@ -224,4 +224,4 @@ def test_only_the_reader_needs_protobuf(tmp_path):
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
     )
     assert ran.stdout == "2\n"
-    assert "pip install 'pypool[caffe]'" in ran.stderr
+    assert "pip install protobuf" in ran.stderr

@@ -39,7 +39,7 @@ class Driver:
 
     def __init__(self) -> None:
         if importlib.util.find_spec("pycuda") is None:
-            raise RuntimeError("CUDA needs PyCUDA: run `pip install 'pypool[cuda]'`")
+            raise RuntimeError("CUDA needs PyCUDA: run `pip install pycuda` (the extra [cuda])")
         try:
             self._library = ctypes.CDLL(_LIBRARY)
         except OSError as error:
