@@ -39,3 +39,7 @@ def test_the_fuzz_target_on_seeded_bytes(tmp_path):
     command = toolchain.build(tmp_path, "fuzz_seeded.c", "fuzz.c")
     for level in _core.instruction_sets():
         assert_passes(command, "4000", PYPOOL_ISA=level)
+
+
+def test_an_average_reads_no_stale_scratch(tmp_path):
+    assert_passes(toolchain.build(tmp_path, "stale_scratch.c"))
