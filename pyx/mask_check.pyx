@@ -21,22 +21,28 @@ cdef enum:
 cdef struct Bounds:
     double first[BATCH]
     double last[BATCH]
+    int64_t phase  # where along the axis the batch began, or -1 before the first
 
 
 cdef void list_bounds(
     Bounds* bounds, const Axis* axis, int64_t first, int count, int64_t repeats
 ) noexcept nogil:
-    """Each output along the axis has `repeats` entries in a row."""
+    """Each output along the axis has `repeats` entries in a row. No batch outgrows the last."""
+    if bounds.phase == first % (repeats * axis.outputs):
+        return
+    bounds.phase = first % (repeats * axis.outputs)
     cdef int64_t output = first // repeats % axis.outputs, left = repeats - first % repeats
     cdef int at = 0, stop
+    cdef double low, high
     cdef Span span
     while at < count:
         span = span_of(axis, output)
         stop = <int>min(at + left, <int64_t>count)
-        while at < stop:
-            bounds.first[at] = span.first
-            bounds.last[at] = span.first + (span.count - 1) * axis.dilation
-            at += 1
+        low = bounds.first[at] = span.first
+        high = bounds.last[at] = span.first + (span.count - 1) * axis.dilation
+        for at in range(at + 1, stop):
+            bounds.first[at], bounds.last[at] = low, high
+        at = stop
         left = repeats
         output = output + 1 if output + 1 < axis.outputs else 0
 
@@ -66,15 +72,20 @@ cdef public int64_t pp_check_mask(
     cdef double entries[BATCH]
     cdef double indices[BATCH]
     cdef double faults[BATCH]
-    cdef Bounds bounds
+    cdef Bounds bounds[3]
     cdef bint eltwise = job.rule.kernel == ELTWISE_BACKWARD
     cdef double limit = job.rule.inputs if eltwise else input_pixels(job)
     cdef int64_t total = job.outer * output_pixels(job) * job.inner, repeats
     cdef int64_t first = share_begin(total, share, shares)
     cdef int64_t stop = share_begin(total, share + 1, shares)
     cdef int at, axis, count, found
+    # Batches of whole rows all have the same bounds along the width.
+    cdef int64_t row = job.axes[2].outputs * job.inner
+    cdef int64_t batch = BATCH // row * row if row <= BATCH else BATCH
+    for axis in range(3):
+        bounds[axis].phase = -1
     while first < stop:
-        count = <int>min(stop - first, <int64_t>BATCH)
+        count = <int>min(stop - first, batch)
         read_many(entries, buffers.mask + first * size_of(job.mask_type), job.mask_type, count)
         for at in range(count):
             indices[at] = floor(entries[at])
@@ -85,8 +96,8 @@ cdef public int64_t pp_check_mask(
         repeats = job.inner
         for axis in range(2, -1 if job.rule.kernel == ROUTE else 2, -1):
             if job.axes[axis].length > 1 or job.has_empty_windows:
-                list_bounds(&bounds, &job.axes[axis], first, count, repeats)
-                check_axis(&bounds, &job.axes[axis], indices, faults, count)
+                list_bounds(&bounds[axis], &job.axes[axis], first, count, repeats)
+                check_axis(&bounds[axis], &job.axes[axis], indices, faults, count)
             repeats *= job.axes[axis].outputs
         found = 0
         for at in range(count):

@@ -240,6 +240,7 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
+            row.divisor = row.real = row.code = 0
             if uses_notes():
                 note = joined(slice_note, note_along(job, 1, rows))
                 if not MASKING:
