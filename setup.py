@@ -27,7 +27,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 PYX = Path("pyx")
-SHARED_UNITS = ("geometry", "dispatch")
+SHARED_UNITS = ("geometry", "dispatch", "sharing")
 UNITS_PER_INSTRUCTION_SET = ("deliver", "mask_check")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
@@ -47,6 +47,10 @@ COMMON_FLAGS = [
 SERIAL_FLAGS = [
     "-DPyMODINIT_FUNC=static PyObject*",
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    # GCC would otherwise pack scalars into vectors only to take them out again.
+    "-fno-tree-slp-vectorize",
+    # Unrolls loops of literal length. Clang does that unasked, and would warn.
+    *("-fpeel-loops", "-Wno-ignored-optimization-argument"),
 ]
 INSTRUCTION_SETS = {"baseline": [], "avx2": ["-mavx2", "-mf16c"]}
 
@@ -86,17 +90,17 @@ def serial_units(instruction_sets: list[str]) -> Iterator[Unit]:
         for source in UNITS_PER_INSTRUCTION_SET:
             yield Unit(source, f"{source}_{isa}", ["-O3", *flags])
         for variant in variants:
-            source, cell, lane, masking, omitting, unrolled = variant.replace(" ", "").split(",")
+            source, cell, lane, masking, omitting, unrolled, optional = re.split(", +", variant)
             name = f"{source}_{cell}_{lane}_{masking}{omitting}_{isa}"
             defines = [
                 *(f"-Dpp_variant=pp_{name}", f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}"),
                 *(f"-DPP_MASKING={masking}", f"-DPP_OMITTING={omitting}"),
             ]
-            # Processors without the best instruction set are too rare to repay the build time.
-            effort = ["-O2", f"-DPP_UNROLLED={unrolled}"]
-            if isa != instruction_sets[-1]:
-                effort = ["-O1", "-DPP_UNROLLED=0"]
-            yield Unit(source, name, [*effort, "-fpeel-loops", *flags, *defines])
+            # Processors without the best instruction set are too rare to repay much build time.
+            if isa == instruction_sets[-1]:
+                yield Unit(source, name, ["-O2", f"-DPP_UNROLLED={unrolled}", *flags, *defines])
+            elif optional == "0":
+                yield Unit(source, name, ["-O1", "-DPP_UNROLLED=0", *flags, *defines])
 
 
 def digest(*parts: object) -> str:

@@ -14,6 +14,7 @@ from libc.string cimport memset
 cimport job as engine
 from cells cimport ABSENT
 from job cimport Axis, Buffers, Job
+from team cimport Team, pp_first_fault, pp_muster, pp_work
 
 FLOOR = engine.FLOOR
 CEIL = engine.CEIL
@@ -101,17 +102,18 @@ def set_local_threads(int count):
 
 
 cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) except? -3:
-    cdef int64_t faults[engine.PP_MOST_THREADS]
-    cdef int share, shares = engine.pp_threads_for(job)
+    cdef Team team
+    cdef int thread
+    pp_muster(&team, job, checking, buffers)
     if job.work < WORK_WORTH_RELEASING:
-        faults[0] = engine.pp_run_share(job, checking, buffers, 0, 1)
-    elif shares == 1:
+        pp_work(&team, 0)
+    elif team.threads == 1:
         with nogil:
-            faults[0] = engine.pp_run_share(job, checking, buffers, 0, 1)
+            pp_work(&team, 0)
     else:
-        for share in prange(shares, nogil=True, num_threads=shares, schedule="static"):
-            faults[share] = engine.pp_run_share(job, checking, buffers, share, shares)
-    cdef int64_t fault = engine.pp_first_fault(faults, shares)
+        for thread in prange(team.threads, nogil=True, num_threads=team.threads, schedule="static"):
+            pp_work(&team, thread)
+    cdef int64_t fault = pp_first_fault(&team)
     if fault == engine.NO_MEMORY:
         raise MemoryError(f"could not allocate {job.scratch_bytes} bytes of scratch per thread")
     return fault
@@ -212,4 +214,5 @@ def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, in
         PyMem_Free(coeffs)
 
 
+include "allocate.pxi"
 include "replay.pxi"

@@ -2,19 +2,11 @@
 
 include "state.pxi"
 include "sum_rule.pxi"
+include "watch.pxi"
+include "quads.pxi"
 include "sweep.pxi"
 include "fold.pxi"
 include "scan.pxi"
-
-
-cdef bint has_small_constant_divisor(const Job* job) noexcept nogil:
-    cdef const Axis* axis
-    cdef int number
-    for number in range(3):
-        axis = &job.axes[number]
-        if axis.adaptive or axis.before or overhang_of(axis):
-            return False
-    return 1 < real_taps(job) <= LARGEST_BYTE_DIVISOR
 
 
 cdef double declared_taps(const Job* job) noexcept nogil:
@@ -32,7 +24,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     # A mean of this few bytes is a byte, and in float32 it lies on the right side of every half.
     if STORED_TYPE == UINT8 and (job.rule.divisor or declared_taps(job) > 4096):
         return False
-    if not FLOAT_LANES and not has_small_constant_divisor(job):
+    if not FLOAT_LANES and declared_taps(job) > LARGEST_BYTE_DIVISOR:
         return False
     cdef int64_t chain = job.axes[0].reach * job.axes[1].reach + job.axes[2].reach
     if suits_scan(job):

@@ -1,10 +1,15 @@
 """The gradient of average pooling."""
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
+
+from bands cimport cells_in, plan_bands
 
 include "state.pxi"
 include "sum_rule.pxi"
+include "watch.pxi"
+include "quads.pxi"
 include "spread.pxi"
+include "tiled.pxi"
 include "scan.pxi"
 
 
@@ -53,12 +58,15 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         covers[number] = ceil_div(
             most_outputs_over(&job.axes[number], 1), cover_step(&job.axes[number])
         )
+    plan_bands(job, 1)
     if (
         is_global(job) and job.inner == 1 and LANES <= input_pixels(job) <= SPREAD_TILE_CELLS
         and not converts_results(job)
     ):
         start_tiling(job, False)
         job.run = fill_planes
+    elif tiles_input(job):
+        job.run = write_tiled
     elif suits_scan(job):
         plan_scan(job)
     else:

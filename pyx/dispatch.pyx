@@ -1,23 +1,14 @@
-"""Give a job its kernel and its threads, and run one thread's share of it."""
+"""Give a job its kernel."""
 
-from libc.stdint cimport int64_t, uintptr_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport int64_t
 
 from cells cimport size_of
-from job cimport (
-    ELTWISE, NO_FAULT, NO_MEMORY, Buffers, Job, Phase, input_pixels, output_pixels,
-    pp_complete_axes, pp_instruction_set, pp_thread_limit,
-)
+from job cimport ELTWISE, Job, input_pixels, output_pixels, pp_complete_axes, pp_instruction_set
 
 cdef extern from "registry.h" nogil:
     ctypedef bint (*Entry "pp_entry")(void* job) noexcept nogil
     const Entry pp_variants[][2]
     const int PP_VARIANT_COUNT
-
-cdef enum:
-    # Waking a thread costs about as much as streaming this many bytes.
-    WORK_PER_THREAD = 256 * 1024
-    STACK_SCRATCH = 8 * 1024
 
 
 cdef public bint pp_prepare(Job* job) noexcept nogil:
@@ -36,35 +27,6 @@ cdef public bint pp_prepare(Job* job) noexcept nogil:
         job.check = NULL
         job.scratch_bytes = 0
         job.work = <int64_t>min(cells * max(size_of(job.source_type), 2), 1e18)
-        if pp_variants[number][level](job):
+        if pp_variants[number][level] != NULL and pp_variants[number][level](job):
             return True
     return False
-
-
-cdef public int pp_threads_for(const Job* job) noexcept nogil:
-    cdef int64_t useful = min(job.work // WORK_PER_THREAD, job.tiling.count)
-    return 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())
-
-
-cdef public int64_t pp_run_share(
-    const Job* job, bint checking, const Buffers* buffers, int share, int shares
-) noexcept nogil:
-    cdef Phase phase = job.check if checking else job.run
-    cdef char on_stack[STACK_SCRATCH + 64]
-    cdef char* room = on_stack
-    if job.scratch_bytes > STACK_SCRATCH:
-        room = <char*>malloc(job.scratch_bytes + 64)
-        if room == NULL:
-            return NO_MEMORY
-    cdef int64_t fault = phase(job, buffers, share, shares, room + (-<uintptr_t>room & 63))
-    if room != on_stack:
-        free(room)
-    return fault
-
-
-cdef public int64_t pp_first_fault(const int64_t* faults, int shares) noexcept nogil:
-    cdef int share
-    for share in range(shares):
-        if faults[share] != NO_FAULT:
-            return faults[share]
-    return NO_FAULT

@@ -2,6 +2,8 @@
 
 include "state.pxi"
 include "extremum_rule.pxi"
+include "watch.pxi"
+include "quads.pxi"
 include "sweep.pxi"
 include "fold.pxi"
 include "scan.pxi"

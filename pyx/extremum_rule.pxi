@@ -89,24 +89,27 @@ cdef inline bint quick_fears_nan() noexcept nogil:
     return FLOAT_LANES
 
 
-cdef inline State quick_first(
-    const Constants* constants, vec cell, vec first_valid_tag, vec valid
-) noexcept nogil:
-    return State(v_select(valid, t_xor(cell, constants.flip), v_lowest()), first_valid_tag)
+cdef inline vec quick_gate(vec valid) noexcept nogil:
+    return v_select(valid, v_highest(), v_lowest())
 
 
-cdef inline State quick_next(
-    const Constants* constants, vec cell, vec tag, vec valid
+cdef inline State quick_seed(
+    const Constants* constants, vec cell, vec tag, vec gate, bint gated
 ) noexcept nogil:
-    if not FLOAT_LANES:
-        return quick_first(constants, cell, tag, valid)
-    # As the later of two, a NaN loses; and an "or" is cheaper than a select.
-    return State(t_or(t_xor(cell, constants.flip), t_not(valid)), tag)
+    """A lane that is not valid ties at best, so a first tap must be tagged as the first valid."""
+    cell = t_xor(cell, constants.flip)
+    if gated:
+        cell = v_min(cell, gate)
+    return State(cell, tag)
 
 
 cdef inline State quick_combine(State earlier, State later) noexcept nogil:
     cdef vec wins = v_above(later.value, earlier.value)
     return State(v_max(later.value, earlier.value), v_select(wins, later.extra, earlier.extra))
+
+
+cdef inline bint regroups_freely() noexcept nogil:
+    return True
 
 
 cdef inline State as_padding(State first_real) noexcept nogil:
@@ -149,7 +152,7 @@ cdef inline State finish(
     cdef vec lost = t_all(0)
     if MASKING and not quick:
         lost = t_below(state.extra, t_all(0))
-    elif OMITTING and not quick:
-        lost = v_is_nan(value)
+    elif OMITTING:
+        lost = v_is_nan(value)  # even if quick, since a window of one cell compares nothing
     cdef vec code = t_add(state.extra, t_add(column.extra, row.extra))
     return State(v_select(lost, constants.fill, value), v_select(lost, constants.no_winner, code))

@@ -6,7 +6,6 @@ cdef enum:
 
 cdef void plan_flat(Job* job, Phase run, int64_t scratch_bytes) noexcept nogil:
     start_tiling(job, False)
-    job.tiling.chunk[PLANE] = FLAT_BLOCK  # whole vectors, so that only the last block has a tail
-    job.tiling.count = job.tiling.parts[PLANE] = ceil_div(job.outer, FLAT_BLOCK)
+    cut_exactly(&job.tiling, PLANE, FLAT_BLOCK)  # so that only the last block has a tail
     job.scratch_bytes = scratch_bytes
     job.run = run

@@ -102,11 +102,6 @@ cdef extern void pp_complete_axes(Job* job) noexcept nogil
 
 # dispatch.pyx. A job must have no dimension of length 0.
 cdef extern bint pp_prepare(Job* job) noexcept nogil
-cdef extern int pp_threads_for(const Job* job) noexcept nogil
-cdef extern int64_t pp_run_share(
-    const Job* job, bint checking, const Buffers* buffers, int share, int shares
-) noexcept nogil
-cdef extern int64_t pp_first_fault(const int64_t* faults, int shares) noexcept nogil
 
 cdef extern from "machine.h" nogil:
     enum:

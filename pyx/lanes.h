@@ -8,6 +8,7 @@
 #define PYPOOL_LANES_H
 
 #include "cells.h"
+#include "float_state.h"
 #ifdef __AVX2__
 #include <immintrin.h>
 #elif defined __SSE2__
@@ -112,6 +113,7 @@ PP_INLINE vec v_lowest(void) { return v_all(-INFINITY); }
 #else
 PP_INLINE vec v_lowest(void) { return v_all(PP_JOIN(PP_JOIN(INT, TAG_BITS), _MIN)); }
 #endif
+PP_INLINE vec v_highest(void) { return FLOAT_LANES ? -v_lowest() : (vec)~(tags)v_lowest(); }
 PP_INLINE vec t_ramp(void) { return (vec)(tags){EACH_LANE(NUMBER, 0)}; }
 PP_INLINE lane_t v_first(vec a) { return a[0]; }
 PP_INLINE tag_t t_first(vec a) { return ((tags)a)[0]; }
@@ -128,6 +130,8 @@ PP_INLINE vec v_equal(vec a, vec b) { return (vec)(a == b); }
 PP_INLINE vec v_is_nan(vec a) { return (vec)(a != a); }
 PP_INLINE vec t_add(vec a, vec b) { return (vec)((unsigned_tags)a + (unsigned_tags)b); }
 PP_INLINE vec t_subtract(vec a, vec b) { return (vec)((unsigned_tags)a - (unsigned_tags)b); }
+PP_INLINE vec t_multiply(vec a, vec b) { return (vec)((unsigned_tags)a * (unsigned_tags)b); }
+PP_INLINE vec t_half(vec a) { return (vec)((unsigned_tags)a >> 1); }
 PP_INLINE vec t_below(vec a, vec b) { return (vec)((tags)a < (tags)b); }
 PP_INLINE vec t_equal(vec a, vec b) { return (vec)((tags)a == (tags)b); }
 PP_INLINE vec t_and(vec a, vec b) { return (vec)((tags)a & (tags)b); }
@@ -143,23 +147,25 @@ PP_INLINE vec v_select(vec mask, vec chosen, vec otherwise) {
     return t_or(t_and(mask, chosen), t_and(t_not(mask), otherwise));
 }
 
-PP_INLINE int v_has_nan(vec a) {
-    int found = 0;
-    for (int i = 0; i < LANES; i++) found |= a[i] != a[i];
-    return found;
-}
-
-/* Gives b on a tie, and where either is NaN. */
-PP_INLINE vec v_max(vec a, vec b) {
+/* Both give b on a tie. Where either is NaN they give b, and raise the "invalid" flag. */
 #if defined X86 && PP_LANE == PP_FLOAT32
-    return X86(max_ps)(a, b);
+#define EXTREME(name, a, b, beats) X86(name##_ps)(a, b)
 #elif defined X86 && PP_LANE == PP_FLOAT64
-    return X86(max_pd)(a, b);
+#define EXTREME(name, a, b, beats) X86(name##_pd)(a, b)
 #elif defined __AVX2__ && LANE_BYTES < 8
-    return (vec)PP_JOIN(_mm256_max_epi, TAG_BITS)((__m256i)a, (__m256i)b);
+#define EXTREME(name, a, b, beats) (vec) PP_JOIN(_mm256_##name##_epi, TAG_BITS)((__m256i)a, (__m256i)b)
 #else
-    return v_select((vec)(a > b), a, b);
+#define EXTREME(name, a, b, beats) v_select((vec)(a beats b), a, b)
 #endif
+PP_INLINE vec v_max(vec a, vec b) { return EXTREME(max, a, b, >); }
+PP_INLINE vec v_min(vec a, vec b) { return EXTREME(min, a, b, <); }
+
+/* Lowers the flag, and tells whether it can be trusted: some emulators never raise it. */
+static __attribute__((noinline, unused)) int flags_show_nan(void) {
+    volatile vec nan = v_nan(), zero = t_all(0);
+    pp_took_invalid_flag();
+    zero = v_max(nan, zero);
+    return pp_took_invalid_flag();
 }
 
 /* The high half of an unsigned product, for 16-bit lanes. */
@@ -306,24 +312,40 @@ PP_INLINE vec v_load(const char *cells, int type) {
 #endif
 }
 
-/* Reads only the cells in [begin, end); the other lanes are 0. */
-static __attribute__((noinline, cold, unused)) vec v_load_within(const char *cells, int type,
-                                                                 const char *begin,
-                                                                 const char *end) {
-    lane_t room[LANES] __attribute__((aligned(8))) = {0};
-    double wide[PP_CELL == PP_ANY ? LANES : 1] = {0};
-    char *copy = PP_CELL == PP_ANY ? (char *)wide : (char *)room;
-    const char *low = cells < begin ? begin : cells, *high = cells + LANES * cell_bytes(type);
-    if (high > end) high = end;
-    if (low < high) memcpy(copy + (low - cells), low, (size_t)(high - low));
-    return v_load(copy, type);
+/* Copies to `room` those of `size` bytes that lie in [begin, end), and 0 for the others. */
+static __attribute__((noinline, cold, unused)) const char *copy_within(
+    void *room, const char *cells, int64_t size, const char *begin, const char *end) {
+    const char *low = cells < begin ? begin : cells, *high = cells + size < end ? cells + size : end;
+    memset(room, 0, (size_t)size);
+    if (low < high) memcpy((char *)room + (low - cells), low, (size_t)(high - low));
+    return room;
 }
 
-/* Stores the low `bytes` (1 or 2) bytes of every lane. */
-PP_INLINE void t_store_low(char *place, vec a, int bytes) {
+/* Loads a vector that may run past the array's `end`. */
+PP_INLINE vec v_load_before(const char *cells, int type, const char *end) {
+    vec room;
+    int64_t size = LANES * cell_bytes(type);
+    if (__builtin_expect(cells + size > end, 0)) cells = copy_within(&room, cells, size, cells, end);
+    return v_load(cells, type);
+}
+
+/* Each half of the lanes takes any of the 16 bytes at its own address. */
+#if defined __AVX2__ && PP_CELL == PP_UINT8 && PP_LANE == PP_UINT16
+#define CAN_PICK 1
+PP_INLINE vec v_pick(const char *first, const char *second, vec picks) {
+    __m256i halves = _mm256_loadu2_m128i((const __m128i *)second, (const __m128i *)first);
+    return (vec)_mm256_shuffle_epi8(halves, (__m256i)t_or(picks, t_all(0x8000)));
+}
+#else
+#define CAN_PICK 0
+#define v_pick(first, second, picks) (__builtin_unreachable(), picks)
+#endif
+
+/* Stores every lane as an unsigned integer of 1 or 2 `bytes`, which must hold it. */
+PP_INLINE void t_store_narrow(char *place, vec a, int bytes) {
 #if defined __AVX2__ && (LANE_BYTES == 2 || LANE_BYTES == 4)
-    __m256i low = (__m256i)t_and(a, t_all(bytes == 1 ? 0xFF : 0xFFFF));
-    __m128i first = _mm256_castsi256_si128(low), second = _mm256_extracti128_si256(low, 1);
+    __m128i first = _mm256_castsi256_si128((__m256i)a);
+    __m128i second = _mm256_extracti128_si256((__m256i)a, 1);
     __m128i packed =
         LANE_BYTES == 4 ? _mm_packus_epi32(first, second) : _mm_packus_epi16(first, second);
     if (LANE_BYTES == 4 && bytes == 1) packed = _mm_packus_epi16(packed, packed);
@@ -353,13 +375,15 @@ PP_INLINE void v_store(char *cells, vec a) {
     v_store_lanes(cells, a);
 #elif PP_CELL == PP_UINT8 && FLOAT_LANES
     /* Rounds a mean of bytes half up. */
-    t_store_low(cells, (vec)__builtin_convertvector(a + 0.5f, tags), 1);
+    t_store_narrow(cells, (vec)__builtin_convertvector(a + 0.5f, tags), 1);
+#elif PP_CELL == PP_UINT8
+    t_store_narrow(cells, a, 1);
 #elif !FLOAT_LANES
-    t_store_low(cells, a, sizeof(cell_t));
+    t_store_narrow(cells, t_and(a, t_all((1 << 8 * sizeof(cell_t)) - 1)), sizeof(cell_t));
 #elif PP_CELL == PP_BFLOAT16
     unsigned_tags bits = (unsigned_tags)a;
     vec rounded = (vec)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-    t_store_low(cells, v_select(v_is_nan(a), t_all(0x7FC0), rounded), 2);
+    t_store_narrow(cells, v_select(v_is_nan(a), t_all(0x7FC0), rounded), 2);
 #else
     cell_vec raw;
 #if defined __AVX2__ && PP_CELL == PP_FLOAT16

@@ -1,13 +1,13 @@
 """Check a caller's mask before a kernel trusts it.
 
-Entries are compared as float64, in which every index of a real array is exact and every entry too
-large for one stays too large.
+Entries are compared as floating-point numbers, in which every index of the plane is exact and
+every entry too large for one stays too large.
 """
 
-from libc.math cimport floor
-from libc.stdint cimport int64_t
+from libc.math cimport NAN, floor, floorf
+from libc.stdint cimport int32_t, int64_t
 
-from cells cimport read_many, size_of
+from cells cimport INT32, read_many, size_of
 from job cimport ELTWISE_BACKWARD, NO_FAULT, ROUTE, Axis, Buffers, Job, input_pixels, output_pixels
 cimport masks  # no-cython-lint: it gives pp_check_mask its name per instruction set
 from tiles cimport share_begin
@@ -15,95 +15,115 @@ from windows cimport Span, span_of
 
 cdef enum:
     BATCH = 512
+    # Below this, dividing an index in float32 finds its row.
+    SMALL_PLANE = 1 << 21
+
+ctypedef fused real:
+    float
+    double
 
 
-# The real cells of the window of each entry of a batch, along one axis.
-cdef struct Bounds:
-    double first[BATCH]
-    double last[BATCH]
-    int64_t phase  # where along the axis the batch began, or -1 before the first
+cdef inline real whole_part(real value) noexcept nogil:
+    if real is float:
+        return floorf(value)
+    else:
+        return floor(value)
 
 
 cdef void list_bounds(
-    Bounds* bounds, const Axis* axis, int64_t first, int count, int64_t repeats
+    real* low, real* high, const Axis* axis, int64_t first, int count, int64_t repeats
 ) noexcept nogil:
-    """Each output along the axis has `repeats` entries in a row. No batch outgrows the last."""
-    if bounds.phase == first % (repeats * axis.outputs):
-        return
-    bounds.phase = first % (repeats * axis.outputs)
+    """The first and last real cell of each entry's window. Outputs have `repeats` entries each."""
     cdef int64_t output = first // repeats % axis.outputs, left = repeats - first % repeats
     cdef int at = 0, stop
-    cdef double low, high
+    cdef real first_cell, last_cell
     cdef Span span
     while at < count:
         span = span_of(axis, output)
+        first_cell, last_cell = span.first, span.first + (span.count - 1) * axis.dilation
         stop = <int>min(at + left, <int64_t>count)
-        low = bounds.first[at] = span.first
-        high = bounds.last[at] = span.first + (span.count - 1) * axis.dilation
-        for at in range(at + 1, stop):
-            bounds.first[at], bounds.last[at] = low, high
+        for at in range(at, stop):
+            low[at], high[at] = first_cell, last_cell
         at = stop
         left = repeats
         output = output + 1 if output + 1 < axis.outputs else 0
 
 
-cdef void check_axis(
-    const Bounds* bounds, const Axis* axis, double* indices, double* faults, int count
+cdef inline void check_axis(
+    const real* low, const real* high, const Axis* axis, real* indices, int count
 ) noexcept nogil:
-    """Splits off this axis's coordinate, and leaves the index along the slower axes."""
-    cdef double length = axis.length, per_length = 1 / length, dilation = axis.dilation
-    cdef double slower, cell, taps
+    """Splits off this axis's coordinate. Leaves the index along the slower axes, or NaN if bad."""
+    cdef real length = axis.length, per_length = 1 / length, dilation = axis.dilation
+    cdef real slower, cell, taps, half = 0.5, bad = NAN
     cdef int at
     if axis.dilation > 1:
         for at in range(count):
-            cell = indices[at] - floor((indices[at] + 0.5) * per_length) * length
-            taps = (cell - bounds.first[at]) / dilation
-            faults[at] = faults[at] if taps == floor(taps) else 1
+            cell = indices[at] - whole_part((indices[at] + half) * per_length) * length
+            taps = (cell - low[at]) / dilation
+            indices[at] = indices[at] if taps == whole_part(taps) else bad
     for at in range(count):
-        slower = floor((indices[at] + 0.5) * per_length)
+        slower = whole_part((indices[at] + half) * per_length)
         cell = indices[at] - slower * length
-        faults[at] = faults[at] if (cell >= bounds.first[at]) & (cell <= bounds.last[at]) else 1
-        indices[at] = slower
+        indices[at] = slower if (cell >= low[at]) & (cell <= high[at]) else bad
+
+
+cdef inline void read_entries(real* entries, const char* mask, int type, int count) noexcept nogil:
+    cdef int at
+    if real is float:
+        for at in range(count):
+            entries[at] = (<const int32_t*>mask)[at]
+    else:
+        read_many(entries, mask, type, count)
+
+
+cdef int64_t first_bad_entry(
+    const Job* job, const char* mask, int64_t first, int64_t stop, real limit
+) noexcept nogil:
+    cdef real entries[BATCH]
+    cdef real indices[BATCH]
+    cdef real low[3][BATCH]
+    cdef real high[3][BATCH]
+    cdef int64_t listed[3]  # where along each axis the batch of those bounds began
+    cdef int64_t repeats, phase, row = job.axes[2].outputs * job.inner
+    # Batches of whole rows all have the same bounds along the width. None outgrows the last.
+    cdef int64_t batch = BATCH // row * row if row <= BATCH else BATCH
+    cdef real entry, bad = NAN, skipped = -1
+    cdef int at, axis, count, found
+    listed[0] = listed[1] = listed[2] = -1
+    while first < stop:
+        count = <int>min(stop - first, batch)
+        read_entries(&entries[0], mask + first * size_of(job.mask_type), job.mask_type, count)
+        for at in range(count):
+            entry = entries[at]
+            indices[at] = (
+                entry if (entry == whole_part(entry)) & (entry > skipped) & (entry < limit) else bad
+            )
+        repeats = job.inner
+        for axis in range(2, -1 if job.rule.kernel == ROUTE else 2, -1):
+            if job.axes[axis].length > 1 or job.has_empty_windows:
+                phase = first % (repeats * job.axes[axis].outputs)
+                if phase != listed[axis]:
+                    listed[axis] = phase
+                    list_bounds(&low[axis][0], &high[axis][0], &job.axes[axis], first, count, repeats)
+                check_axis(&low[axis][0], &high[axis][0], &job.axes[axis], &indices[0], count)
+            repeats *= job.axes[axis].outputs
+        found = 0
+        for at in range(count):
+            found += (indices[at] != indices[at]) & (entries[at] != skipped)
+        for at in range(count if found else 0):
+            if indices[at] != indices[at] and entries[at] != skipped:
+                return first + at
+        first += count
+    return NO_FAULT
 
 
 cdef public int64_t pp_check_mask(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil:
-    cdef double entries[BATCH]
-    cdef double indices[BATCH]
-    cdef double faults[BATCH]
-    cdef Bounds bounds[3]
-    cdef bint eltwise = job.rule.kernel == ELTWISE_BACKWARD
-    cdef double limit = job.rule.inputs if eltwise else input_pixels(job)
-    cdef int64_t total = job.outer * output_pixels(job) * job.inner, repeats
+    cdef int64_t limit = job.rule.inputs if job.rule.kernel == ELTWISE_BACKWARD else input_pixels(job)
+    cdef int64_t total = job.outer * output_pixels(job) * job.inner
     cdef int64_t first = share_begin(total, share, shares)
     cdef int64_t stop = share_begin(total, share + 1, shares)
-    cdef int at, axis, count, found
-    # Batches of whole rows all have the same bounds along the width.
-    cdef int64_t row = job.axes[2].outputs * job.inner
-    cdef int64_t batch = BATCH // row * row if row <= BATCH else BATCH
-    for axis in range(3):
-        bounds[axis].phase = -1
-    while first < stop:
-        count = <int>min(stop - first, batch)
-        read_many(entries, buffers.mask + first * size_of(job.mask_type), job.mask_type, count)
-        for at in range(count):
-            indices[at] = floor(entries[at])
-            faults[at] = (
-                0 if (indices[at] == entries[at]) & (entries[at] >= 0) & (entries[at] < limit)
-                else 1
-            )
-        repeats = job.inner
-        for axis in range(2, -1 if job.rule.kernel == ROUTE else 2, -1):
-            if job.axes[axis].length > 1 or job.has_empty_windows:
-                list_bounds(&bounds[axis], &job.axes[axis], first, count, repeats)
-                check_axis(&bounds[axis], &job.axes[axis], indices, faults, count)
-            repeats *= job.axes[axis].outputs
-        found = 0
-        for at in range(count):
-            found += (faults[at] != 0) & (entries[at] != -1)
-        for at in range(count if found else 0):
-            if faults[at] != 0 and entries[at] != -1:
-                return first + at
-        first += count
-    return NO_FAULT
+    if job.mask_type == INT32 and limit < SMALL_PLANE:
+        return first_bad_entry[float](job, buffers.mask, first, stop, limit)
+    return first_bad_entry[double](job, buffers.mask, first, stop, limit)

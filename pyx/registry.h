@@ -6,16 +6,18 @@
 
 typedef int (*pp_entry)(void *job);
 
-#define VARIANT(u, c, l, m, o, unrolled) \
+#define VARIANT(u, c, l, m, o, unrolled, optional) \
     int PP_ENTRY(baseline, u, c, l, m, o)(void *), PP_ENTRY(avx2, u, c, l, m, o)(void *);
 #include "variants.h"
 #undef VARIANT
 
 #ifdef PP_HAS_AVX2
-#define VARIANT(u, c, l, m, o, unrolled) \
-    {PP_ENTRY(baseline, u, c, l, m, o), PP_ENTRY(avx2, u, c, l, m, o)},
+#define PP_UNLESS_0(entry) entry
+#define PP_UNLESS_1(entry) NULL
+#define VARIANT(u, c, l, m, o, unrolled, optional) \
+    {PP_UNLESS_##optional(PP_ENTRY(baseline, u, c, l, m, o)), PP_ENTRY(avx2, u, c, l, m, o)},
 #else
-#define VARIANT(u, c, l, m, o, unrolled) {PP_ENTRY(baseline, u, c, l, m, o)},
+#define VARIANT(u, c, l, m, o, unrolled, optional) {PP_ENTRY(baseline, u, c, l, m, o)},
 #endif
 static const pp_entry pp_variants[][2] = {
 #include "variants.h"

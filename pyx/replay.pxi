@@ -3,8 +3,6 @@
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 
-from numpy import empty, ndarray
-
 cdef enum:
     CALLS_KEPT = 1024
     LONGEST_KEY = 256  # in words
@@ -106,12 +104,6 @@ cdef inline bint overlap(Extent first, Extent second) noexcept:
     return first.cells < second.cells + second.size and second.cells < first.cells + first.size
 
 
-cdef object allocate(tuple spec):
-    shape, dtype, transposition = spec
-    array = empty(shape, dtype)
-    return array if transposition is None else array.transpose(transposition)
-
-
 cdef class Replays:
     """Calls that went straight to a kernel, by their settings and (source, target, mask)."""
 
@@ -121,7 +113,7 @@ cdef class Replays:
         self.calls = {}
 
     def record(self, settings, arrays, WindowJob job, target_spec, mask_spec, context):
-        """A spec says how to allocate a result; `mask_spec` is None if no mask is written."""
+        """A spec holds the arguments of `allocate`; `mask_spec` is None if no mask is written."""
         key = key_of(settings, arrays)
         if key is None:
             return
@@ -140,9 +132,9 @@ cdef class Replays:
         job, target_spec, mask_spec, context, _ = <tuple>call
         source, target, mask = arrays
         if target is None:
-            target = allocate(target_spec)
+            target = allocate(target_spec[0], target_spec[1], target_spec[2])
         if mask is None and mask_spec is not None:
-            mask = allocate(mask_spec)
+            mask = allocate(mask_spec[0], mask_spec[1], mask_spec[2])
         if not (
             find_extent(source, &extents[0], False) and find_extent(target, &extents[1], True)
             and find_extent(mask, &extents[2], mask_spec is not None)

@@ -5,7 +5,7 @@ within a block, so the inner loop is flat however narrow the rows are.
 """
 
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from bands cimport *
 from cells cimport *
@@ -19,7 +19,7 @@ cdef enum:
     BLOCK_OUTPUTS = 512
     # A load may have to wait for the addresses of all earlier stores, so find several places
     # before storing to any.
-    BATCH = 6
+    BATCH = 4
 
 
 cdef struct Router:
@@ -127,7 +127,7 @@ cdef inline uint64_t place_of(
 cdef inline void add_at(
     const Router* router, uint64_t place, const char* dy, int64_t at
 ) noexcept nogil:
-    if place < <uint64_t>router.cells:
+    if not unlikely(place >= <uint64_t>router.cells):
         router.sums[place] += <lane_t>read_cell(dy, CELL_TYPE, at)
 
 
@@ -206,7 +206,7 @@ cdef void route_along(
         output += units
 
 
-include "route_pairs.pxi"
+include "tiled.pxi"
 
 
 cdef int64_t route(
@@ -241,5 +241,5 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     job.scratch_bytes = carve_router(job, &router, 0)
     if not job.rule.compact_mask:
         job.check = pp_check_mask
-    job.run = route_pairs if halves_rows(job) else route
+    job.run = write_tiled if tiles_input(job) else route
     return True

@@ -11,26 +11,12 @@ cdef struct Line:
     int64_t period  # results this far apart draw on the same cells, and no others do
 
 
-cdef inline void join_rows(
-    vec* joint, const vec* earlier, const vec* later, int64_t width
+cdef inline void run_columns(
+    Line line, vec* cells, vec* results, int64_t pitch, bint four, bint quick
 ) noexcept nogil:
-    cdef int64_t at
-    for at in range(width):
-        put_state(joint, at, combine(get_state(earlier, at), get_state(later, at), True))
-
-
-cdef inline void copy_row(vec* target, const vec* source, int64_t width) noexcept nogil:
-    cdef int64_t at
-    for at in range(width):
-        put_state(target, at, get_state(source, at))
-
-
-cdef inline void run_line(
-    Line line, vec* cells, vec* results, vec* prefix, int64_t width
-) noexcept nogil:
-    """Cells, results and the scratch `prefix` are rows of `width` states. It spoils the cells."""
-    cdef int64_t pitch = width * state_vectors(), jump = line.step * pitch
-    cdef int64_t phase, number, at
+    """Runs down one column of states, or `four` side by side. It spoils the cells."""
+    cdef int64_t jump = line.step * pitch, phase, number
+    cdef Quad nothing = Quad(empty(), empty(), empty(), empty()), running = nothing, result
     cdef vec* first
     cdef vec* stop
     cdef vec* block_end
@@ -42,36 +28,41 @@ cdef inline void run_line(
         while number < line.results:
             first = cells + line.spans[number].first * pitch
             stop = first + line.spans[number].count * jump
+            if first >= block_end and first != stop:
+                block_end = joined_end = stop
+                cell = stop - jump
+                running = get_quad(cell, four)
+                while cell != first:
+                    cell -= jump
+                    running = join_quads(get_quad(cell, four), running, quick)
+                    put_quad(cell, four, running)
             if first == stop:
-                for at in range(width):
-                    put_state(results + number * pitch, at, empty())
+                result = nothing
+            elif stop == block_end:
+                result = get_quad(first, four)
             else:
-                if first >= block_end:
-                    block_end = joined_end = stop
-                    cell = stop - jump
-                    copy_row(prefix, cell, width)
-                    while cell != first:
-                        cell -= jump
-                        join_rows(prefix, cell, prefix, width)
-                        copy_row(cell, prefix, width)
-                if stop == block_end:
-                    copy_row(results + number * pitch, first, width)
-                else:
-                    if joined_end == block_end:
-                        copy_row(prefix, joined_end, width)
-                        joined_end += jump
-                    while joined_end < stop:
-                        join_rows(prefix, prefix, joined_end, width)
-                        joined_end += jump
-                    join_rows(results + number * pitch, first, prefix, width)
+                if joined_end == block_end:
+                    running = get_quad(joined_end, four)
+                    joined_end += jump
+                while joined_end < stop:
+                    running = join_quads(running, get_quad(joined_end, four), quick)
+                    joined_end += jump
+                result = join_quads(get_quad(first, four), running, quick)
+            put_quad(results + number * pitch, four, result)
             number += line.period
 
 
 cdef void run_windows(
-    const Line* line, vec* cells, vec* results, vec* prefix, int64_t width
+    const Line* line, vec* cells, vec* results, int64_t width, bint careful
 ) noexcept nogil:
-    cdef vec in_registers[2]
-    if width == 1:
-        run_line(line[0], cells, results, in_registers, 1)
-    else:
-        run_line(line[0], cells, results, prefix, width)
+    """Cells and results are rows of `width` states."""
+    cdef int64_t pitch = width * state_vectors(), at = 0
+    while at < pitch:
+        if quick_fears_nan() and careful:
+            run_columns(line[0], cells + at, results + at, pitch, False, False)
+        elif at + 4 * state_vectors() <= pitch:
+            run_columns(line[0], cells + at, results + at, pitch, True, True)
+            at += 3 * state_vectors()
+        else:
+            run_columns(line[0], cells + at, results + at, pitch, False, True)
+        at += state_vectors()

@@ -8,6 +8,7 @@ include "running.pxi"
 
 cdef enum:
     SHORTEST_SCANNED_KERNEL = 14
+    SHORTEST_WITH_MANY_CHANNELS = 6
     SCAN_TILE_BYTES = 256 * 1024  # of states, where the windows allow
     SCAN_CHANNEL_VECTORS = 4
 
@@ -21,20 +22,20 @@ cdef struct Scan:
     Constants constants
     const char* end  # of the array
     int type
-    bint backward, transposing
+    bint backward, transposing, careful
     Line lines[3]
     Span under[3]  # the tile's cells along each axis
     Span* spans[3]
     Note* cell_notes[3]
     Note* result_notes[3]
     int64_t cell_width, result_width  # states per row, after any transposing back
+    int64_t ahead  # bytes to the rows that are read next
     SourceRow* rows
     State* cell_columns  # notes per vector
     State* result_columns
     int64_t* tags  # per state of `line`
     vec* line
     vec* line_results
-    vec* prefix
     vec* planes[2]  # what the passes over rows and slices read and write in turn
     Sink stage
 
@@ -75,7 +76,6 @@ cdef uintptr_t carve_scan(const Job* job, Scan* scan, uintptr_t scratch) noexcep
     scan.tags = <int64_t*>carve(&scratch, cells * spread * sizeof(int64_t))
     scan.line = <vec*>carve(&scratch, cells * spread * state_bytes())
     scan.line_results = <vec*>carve(&scratch, results * spread * state_bytes())
-    scan.prefix = <vec*>carve(&scratch, max(chunk[HEIGHT] * results, LANES) * state_bytes())
     scan.planes[0] = <vec*>carve(&scratch, (rows + LANES) * results * state_bytes())
     scan.planes[1] = <vec*>carve(&scratch, rows * results * state_bytes())
     scan.stage = carve_stage(job, &scratch, results * LANES)
@@ -173,7 +173,9 @@ cdef int64_t list_scan_rows(
 cdef inline vec load_scanned(
     const Scan* scan, const SourceRow* row, int64_t cell, int64_t vector
 ) noexcept nogil:
-    cdef vec cells = v_load_before(row.cells + cell * cell_bytes(scan.type), scan.type, scan.end)
+    cdef const char* place = row.cells + cell * cell_bytes(scan.type)
+    cdef vec cells = v_load_before(place, scan.type, scan.end)
+    prefetch(place + scan.ahead)
     if FLOAT_LANES and not MASKING and scan.backward:
         return v_divide(cells, v_multiply(scan.cell_columns[vector].value, v_all(row.note.divisor)))
     return cells
@@ -197,7 +199,7 @@ cdef void scan_transposed(
         v_transpose(block)
         for lane in range(LANES):
             seed_line(&scan, vector * LANES + lane, block[lane])
-    run_windows(&shared.lines[2], scan.line, scan.line_results, scan.prefix, channels)
+    run_windows(&shared.lines[2], scan.line, scan.line_results, channels, scan.careful)
     for vector in range(scan.result_width):
         for part in range(parts):
             for lane in range(LANES):
@@ -210,15 +212,17 @@ cdef void scan_transposed(
 
 
 cdef void scan_channels(
-    const Scan* scan, const SourceRow* row, int64_t inner, int64_t vectors, vec* results
+    const Scan* shared, const SourceRow* listed, int64_t inner, int64_t vectors, vec* results
 ) noexcept nogil:
     """Pools one row along the width."""
+    cdef Scan scan = shared[0]
+    cdef SourceRow row = listed[0]
     cdef int64_t pixel, vector, at = 0
     for pixel in range(scan.under[2].count):
         for vector in range(vectors):
-            seed_line(scan, at, load_scanned(scan, row, pixel * inner + vector * LANES, at))
+            seed_line(&scan, at, load_scanned(&scan, &row, pixel * inner + vector * LANES, at))
             at += 1
-    run_windows(&scan.lines[2], scan.line, results, scan.prefix, vectors)
+    run_windows(&shared.lines[2], scan.line, results, vectors, scan.careful)
     if MASKING:
         for at in range(scan.result_width):
             put_state(results, at, shifted(get_state(results, at), t_all(row.note.code)))
@@ -255,42 +259,62 @@ cdef const vec* scan_tile(
             for number in range(size_along(tile, PLANE) * (scan.under[0].count if axis else 1)):
                 run_windows(
                     &scan.lines[axis], states + number * scan.under[axis].count * pitch,
-                    spare + number * scan.lines[axis].results * pitch, scan.prefix, width,
+                    spare + number * scan.lines[axis].results * pitch, width, scan.careful,
                 )
             states, spare = spare, states
         width *= scan.lines[axis].results
     return states
 
 
+cdef inline void finish_scanned_row(
+    const Scan* scan, const vec* states, State row_note, Sink sink,
+    int64_t vectors, int64_t pitch, int64_t ahead,
+) noexcept nogil:
+    """Each run of `vectors` starts `pitch` cells after the last."""
+    cdef int64_t at, target = 0, left = vectors
+    cdef State column = empty()
+    for at in range(scan.result_width):
+        if uses_notes():
+            column = scan.result_columns[at]
+        prefetch(sink.values + (target + ahead) * size_of(STORED_TYPE))
+        emit(&sink, target, finish(&scan.constants, get_state(states, at), column, row_note, False))
+        target += LANES
+        left -= 1
+        if left == 0:
+            left = vectors
+            target += pitch - vectors * LANES
+
+
 cdef void finish_tile(
     const Job* job, const Buffers* buffers, const Tile* tile, const Scan* shared, const vec* states
 ) noexcept nogil:
     cdef Scan scan = shared[0]
-    cdef int64_t channels = size_along(tile, CHANNEL)
-    cdef int64_t pixel_pitch = channels if scan.transposing else vectors_for(channels) * LANES
-    cdef int64_t plane, depth, height, at
-    cdef State row_note, column = empty()
+    cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height
+    cdef int64_t run = channels * (size_along(tile, WIDTH) if scan.transposing else 1)
+    cdef int64_t vectors = vectors_for(run), ahead = row_offset(&job.tiling, 0, 0, 2)
+    cdef bint staged = converts_results(job) or run % LANES
+    cdef Sink sink = scan.stage
     cdef Tile row = tile[0]
+    cdef State note
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(size_along(tile, DEPTH)):
             for height in range(size_along(tile, HEIGHT)):
-                row_note = note_all(
-                    joined(scan.result_notes[0][depth], scan.result_notes[1][height])
+                narrow_to(&row, PLANE, plane)
+                narrow_to(&row, DEPTH, tile.begin[DEPTH] + depth)
+                narrow_to(&row, HEIGHT, tile.begin[HEIGHT] + height)
+                note = note_all(joined(scan.result_notes[0][depth], scan.result_notes[1][height]))
+                if not staged:
+                    sink = direct_sink(job, buffers, tile_offset(&job.tiling, &row))
+                finish_scanned_row(
+                    &scan, states, note, sink, vectors, vectors * LANES if staged else job.inner,
+                    0 if staged else ahead,
                 )
-                for at in range(scan.result_width):
-                    if uses_notes():
-                        column = scan.result_columns[at]
-                    emit(
-                        &scan.stage, at * LANES,
-                        finish(&scan.constants, get_state(states, at), column, row_note, False),
+                if staged:
+                    deliver_stage(
+                        job, buffers, &row, &shared.stage, 0,
+                        channels if scan.transposing else vectors * LANES,
                     )
                 states += scan.result_width * state_vectors()
-                row.begin[PLANE] = plane
-                row.begin[DEPTH] = tile.begin[DEPTH] + depth
-                row.begin[HEIGHT] = tile.begin[HEIGHT] + height
-                for at in range(WIDTH):
-                    row.end[at] = row.begin[at] + 1
-                deliver_stage(job, buffers, &row, &shared.stage, 0, pixel_pitch)
 
 
 cdef int64_t scan_windows(
@@ -298,6 +322,8 @@ cdef int64_t scan_windows(
 ) noexcept nogil:
     cdef Tile tile = first_tile(&job.tiling, share, shares), listed = no_tile()
     cdef Scan scan
+    cdef Watch watch = start_watch(OMITTING)  # whose seeds hide NaN from the flag
+    cdef const vec* states
     cdef int axis
     carve_scan(job, &scan, <uintptr_t>scratch)
     scan.constants = constants_for(job)
@@ -305,6 +331,8 @@ cdef int64_t scan_windows(
     scan.type = job.source_type
     scan.backward = is_backward(job)
     scan.transposing = job.inner < LANES
+    scan.ahead = (job.axes[2].outputs if scan.backward else job.axes[2].length) * job.inner
+    scan.ahead *= cell_bytes(scan.type) * (LANES if scan.transposing else 2)
     while tile.left:
         for axis in range(2):
             if not same_range(&tile, &listed, DEPTH + axis):
@@ -312,17 +340,22 @@ cdef int64_t scan_windows(
         if not (same_range(&tile, &listed, WIDTH) and same_range(&tile, &listed, CHANNEL)):
             list_scan_columns(job, &tile, &scan)
         listed = tile
-        finish_tile(job, buffers, &tile, &scan, scan_tile(job, buffers, &tile, &scan))
-        next_tile(&job.tiling, &tile)
+        scan.careful = needs_care(&watch)
+        states = scan_tile(job, buffers, &tile, &scan)
+        if not must_repeat(&watch):
+            finish_tile(job, buffers, &tile, &scan, states)
+            next_tile(&job.tiling, &tile)
     return NO_FAULT
 
 
 cdef bint suits_scan(const Job* job) noexcept nogil:
     cdef const Axis* axis
-    cdef int number
+    cdef int number, shortest = SHORTEST_SCANNED_KERNEL
+    if job.inner >= SCAN_CHANNEL_VECTORS * LANES:
+        shortest = SHORTEST_WITH_MANY_CHANNELS
     for number in range(3):
         axis = &job.axes[number]
-        if axis.outputs >= 4 and axis.reach >= max(SHORTEST_SCANNED_KERNEL, 3 * axis.stride):
+        if axis.outputs >= 4 and axis.reach >= max(shortest, 3 * axis.stride):
             return True
     return False
 
@@ -341,13 +374,15 @@ cdef void plan_scan(Job* job) noexcept nogil:
         least[number] = max(4 * ((extent_of(&job.axes[number]) - 1) // step), 1)
         least[number] = min(least[number], tiling.extent[DEPTH + number])
     rows = max(rows, most_under(job, 0, least[0]) * most_under(job, 1, least[1]))
-    cdef int64_t cells = cut(tiling, CHANNEL, SCAN_CHANNEL_VECTORS * LANES)
+    cdef int64_t cells = cut_exactly(tiling, CHANNEL, SCAN_CHANNEL_VECTORS * LANES)
     for number in range(2, -1, -1):
         step = 1 if is_backward(job) else min(job.axes[number].stride, job.axes[number].length)
         wanted = room // cells // step
         if number == 2:
             wanted = min(wanted // rows, 512 // cells)
         wanted = cut(tiling, DEPTH + number, max(wanted, least[number]))
+        if number == 2 and job.inner < LANES:
+            wanted = cut_exactly(tiling, WIDTH, vectors_for(wanted) * LANES)  # rows need no stage
         cells *= max(wanted, most_under(job, number, wanted), LANES // cells if number == 2 else 1)
     cut(tiling, PLANE, max(room // cells, 1 if rows > LANES else LANES))
     job.scratch_bytes = carve_scan(job, &scan, 0)

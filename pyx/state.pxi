@@ -108,7 +108,7 @@ cdef inline void emit(const Sink* sink, int64_t at, State finished) noexcept nog
     v_store(sink.values + at * size_of(STORED_TYPE), finished.value)
     if MASKING and sink.codes != NULL:
         if sink.byte_codes:
-            t_store_low(sink.codes + at, finished.extra, 1)
+            t_store_narrow(sink.codes + at, finished.extra, 1)
         else:
             v_store_lanes(sink.codes + at * LANE_BYTES, finished.extra)
 

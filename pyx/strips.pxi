@@ -4,10 +4,6 @@
 # states, and then joins those. Rows come before columns in C order, so ties keep their winner. The
 # strip has rows for the padding too, so both loops have fixed strides and counts.
 
-cdef enum:
-    # Rows that a loop over any number of taps handles at once, to share its overhead.
-    GROUP = 4
-
 
 cdef inline int64_t strip_code(const Job* job, const Tile* tile, int64_t height) noexcept nogil:
     """Tags count rows from the top of the strip; this makes them an output row's mask entries."""
@@ -15,47 +11,72 @@ cdef inline int64_t strip_code(const Job* job, const Tile* tile, int64_t height)
     return code_scale(job, 1) * (top - start_of(&job.axes[1], height) * job.rule.compact_mask)
 
 
-cdef inline void fill_strip_as(
-    Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+cdef inline Quad tap_quad(
+    const Sweep* sweep, const Segment* segment, const char* cells, int64_t step, int64_t tap,
+    vec tag, Form form,
 ) noexcept nogil:
-    cdef int group = GROUP if form.quick and not form.taps else 1, member
-    cdef const char* cells[GROUP]
-    cdef State states[GROUP]
-    cdef int64_t plane, row, tap
-    cdef vec code, tag, valid
+    return Quad(
+        tap_state(sweep, segment, cells, tap, tag, form),
+        tap_state(sweep, segment, cells + step, tap, tag, form),
+        tap_state(sweep, segment, cells + 2 * step, tap, tag, form),
+        tap_state(sweep, segment, cells + 3 * step, tap, tag, form),
+    )
+
+
+cdef inline Quad fold_quad(
+    const Sweep* sweep, const Segment* segment, const char* cells, int64_t step, Form form
+) noexcept nogil:
+    cdef Quad quad = tap_quad(sweep, segment, cells, step, 0, first_tag(sweep, form), form)
+    cdef vec tag = t_all(0)
+    cdef int64_t tap
+    for tap in range(4):
+        prefetch(cells + tap * step + sweep.ahead)
+    for tap in range(1, segment.taps):
+        tag = t_add(tag, sweep.tap_code)
+        quad = join_quads(quad, tap_quad(sweep, segment, cells, step, tap, tag, form), True)
+    return quad
+
+
+cdef inline void put_row(
+    const Sweep* sweep, vec* strip, int64_t row, State state, vec* code
+) noexcept nogil:
+    put_state(strip, row, shifted(state, code[0]))
+    code[0] = t_add(code[0], sweep.row_code)
+
+
+cdef inline void fill_strip_as(
+    const Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+) noexcept nogil:
+    cdef int64_t plane, row, step = sweep.input_row_bytes
+    cdef const char* cells
     cdef vec* strip
-    cdef const char* first
+    cdef vec code
+    cdef Quad quad
     for plane in range(batch.planes):
-        first = batch.cells + plane * batch.plane_bytes
+        cells = batch.cells + plane * batch.plane_bytes
         strip = batch.strip + plane * batch.plane_states * state_vectors()
         code = t_all(batch.first_code)
         row = 0
-        while row < batch.count:
-            for member in range(group):
-                cells[member] = first
-                if group == 1 or row + member + 1 < batch.count:
-                    first += sweep.input_row_bytes
-                states[member] = first_state(sweep, segment, cells[member], form)
-            tag = t_all(0)
-            for tap in range(1, form.taps if form.taps else segment.taps):
-                tag = t_add(tag, sweep.tap_code)
-                valid = valid_lanes(segment, tap, form)
-                for member in range(group):
-                    states[member] = next_state(
-                        sweep, states[member], cells[member], tap, tag, valid, form
-                    )
-            for member in range(group):
-                if member == 0 or row < batch.count:
-                    put_state(strip, row, shifted(states[member], code))
-                code = t_add(code, sweep.row_code)
-                row += 1
+        while form.quick and not form.taps and row + 4 <= batch.count:
+            quad = fold_quad(sweep, segment, cells + row * step, step, form)
+            put_row(sweep, strip, row, quad.first, &code)
+            put_row(sweep, strip, row + 1, quad.second, &code)
+            put_row(sweep, strip, row + 2, quad.third, &code)
+            put_row(sweep, strip, row + 3, quad.fourth, &code)
+            row += 4
+        for row in range(row, batch.count):
+            put_row(sweep, strip, row, fold_taps(sweep, segment, cells + row * step, form), &code)
+
+
+cdef inline int64_t roll_stride(int layout) noexcept nogil:
+    return 1 if layout == ALONG_ROW else 2
 
 
 cdef inline bint rolls(const Job* job) noexcept nogil:
     """Whether every window is three by three, so that the strip can stay in registers."""
     cdef const Axis* tall = &job.axes[1]
     return (
-        UNROLLED and job.layout != CHANNELS and tall.stride == gap_of(job.layout)
+        UNROLLED and job.layout != CHANNELS and tall.stride == roll_stride(job.layout)
         and tall.kernel == job.axes[2].kernel == extent_of(&job.axes[2]) == 3 and tall.before <= 1
     )
 
@@ -67,7 +88,7 @@ cdef struct Cursor:
 
 
 cdef inline State next_row(
-    Sweep* sweep, const Segment* segment, Cursor* cursor, Form form
+    const Sweep* sweep, const Segment* segment, Cursor* cursor, Form form
 ) noexcept nogil:
     if unlikely(cursor.cells >= cursor.stop):
         return empty()
@@ -78,7 +99,7 @@ cdef inline State next_row(
 
 
 cdef inline void roll_strip(
-    Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+    const Sweep* sweep, const Segment* segment, const Batch* batch, Form form
 ) noexcept nogil:
     cdef Strip strip = batch.rolled[0]
     cdef State column = batch.notes[0] if uses_notes() else empty()
@@ -92,23 +113,22 @@ cdef inline void roll_strip(
         top.code = t_all(batch.first_code)
         cursor = top
         upper = lower = next_row(sweep, segment, &cursor, form)
-        if form.layout == ALONG_ROW and not strip.above:
+        if roll_stride(form.layout) == 1 and not strip.above:
             lower = next_row(sweep, segment, &cursor, form)
         elif strip.above:
             upper = as_padding(upper)
-            if form.layout == EVERY_OTHER:
+            if roll_stride(form.layout) == 2:
                 cursor = top
         target = strip.target + plane * strip.plane_pitch
         row = strip.rows
         while row != strip.rows + strip.outputs:
-            if form.layout == EVERY_OTHER:
+            if roll_stride(form.layout) == 2:
                 lower = next_row(sweep, segment, &cursor, form)
             state = quick_combine(upper, lower)
             upper = lower
             lower = next_row(sweep, segment, &cursor, form)
-            if form.layout == EVERY_OTHER:
+            if roll_stride(form.layout) == 2:
                 upper = lower
-            prefetch(sweep.sink.values + target * size_of(STORED_TYPE) + strip.ahead)
             finish_window(sweep, quick_combine(state, lower), &column, row, target, form)
             target += strip.row_pitch
             row += 1
@@ -140,41 +160,75 @@ cdef void fill_strip(
             row += batch.count
 
 
-cdef inline void join_strip_as(
-    const Sweep* shared, const Strip* given, const State* notes, bint quick
+cdef inline Quad strided_windows(const vec* states, int64_t kernel, int64_t step) noexcept nogil:
+    """Four windows of `kernel` states, which start `step` apart."""
+    cdef Quad quad = get_quad(states, step)
+    cdef int64_t _tap
+    for _tap in range(1, kernel):
+        states += state_vectors()
+        quad = join_quads(quad, get_quad(states, step), True)
+    return quad
+
+
+cdef inline Quad sliding_windows(const vec* states, int64_t kernel) noexcept nogil:
+    """The same for a step of 1 and a kernel of 4 or more, joining what all four hold only once."""
+    cdef State shared = get_state(states, 3), ahead = get_state(states, kernel)
+    cdef int64_t tap
+    for tap in range(4, kernel):
+        shared = quick_combine(shared, get_state(states, tap))
+    cdef State from_third = quick_combine(get_state(states, 2), shared)
+    cdef State from_second = quick_combine(get_state(states, 1), from_third)
+    cdef State two_ahead = quick_combine(ahead, get_state(states, kernel + 1))
+    return Quad(
+        quick_combine(get_state(states, 0), from_second),
+        quick_combine(from_second, ahead),
+        quick_combine(from_third, two_ahead),
+        quick_combine(shared, quick_combine(two_ahead, get_state(states, kernel + 2))),
+    )
+
+
+cdef inline void finish_row(
+    const Sweep* sweep, const Strip* strip, int64_t row, State state, const State* column, Form form
 ) noexcept nogil:
-    cdef Form form = form_of(shared.layout, 0, False, quick)
+    cdef int64_t target = strip.target + row * strip.row_pitch
+    finish_window(sweep, state, column, strip.rows + row, target, form)
+
+
+cdef inline void join_strip_as(
+    const Sweep* shared, const Strip* given, const State* notes, Form form
+) noexcept nogil:
     cdef Sweep sweep = shared[0]
     cdef Strip strip = given[0]
-    cdef int group = GROUP if quick else 1, member
-    cdef const vec* windows[GROUP]
-    cdef State states[GROUP]
-    cdef State lower, column = notes[0] if uses_notes() else empty()
-    cdef const vec* first
-    cdef int64_t _plane, row, tap, target
+    cdef State state, column = notes[0] if uses_notes() else empty()
+    cdef bint slides = regroups_freely() and strip.stride == 1 and strip.kernel >= 4
+    cdef const vec* window
+    cdef int64_t _plane, row, tap
+    cdef Quad quad
     for _plane in range(strip.planes):
         for row in range(strip.above):
             put_state(strip.states, row, as_padding(get_state(strip.states, strip.above)))
         for row in range(strip.below, strip.height):
             put_state(strip.states, row, empty())
-        first = strip.states
-        target = strip.target
         row = 0
         while row < strip.outputs:
-            for member in range(group):
-                windows[member] = first
-                if group == 1 or row + member + 1 < strip.outputs:
-                    first += strip.stride * state_vectors()
-                states[member] = get_state(windows[member], 0)
-            for tap in range(1, strip.kernel):
-                for member in range(group):
-                    lower = get_state(windows[member], tap)
-                    states[member] = join_down(states[member], lower, form)
-            for member in range(group):
-                if member == 0 or row < strip.outputs:
-                    prefetch(sweep.sink.values + target * size_of(STORED_TYPE) + strip.ahead)
-                    finish_window(&sweep, states[member], &column, strip.rows + row, target, form)
-                target += strip.row_pitch
+            if form.quick and strip.outputs >= 4:
+                row = min(row, strip.outputs - 4)
+                window = strip.states + row * strip.stride * state_vectors()
+                if slides:
+                    quad = sliding_windows(window, strip.kernel)
+                else:
+                    quad = strided_windows(window, strip.kernel, strip.stride)
+                finish_row(&sweep, &strip, row, quad.first, &column, form)
+                finish_row(&sweep, &strip, row + 1, quad.second, &column, form)
+                finish_row(&sweep, &strip, row + 2, quad.third, &column, form)
+                finish_row(&sweep, &strip, row + 3, quad.fourth, &column, form)
+                row += 4
+            else:
+                window = strip.states + row * strip.stride * state_vectors()
+                state = get_state(window, 0)
+                for tap in range(1, strip.kernel):
+                    state = join(state, get_state(window, tap), form.quick)
+                finish_row(&sweep, &strip, row, state, &column, form)
                 row += 1
         strip.states += strip.height * state_vectors()
         strip.target += strip.plane_pitch
@@ -182,46 +236,11 @@ cdef inline void join_strip_as(
 
 cdef void join_strip(const Sweep* sweep, const Strip* strip, const State* notes) noexcept nogil:
     if sweep.careful:
-        join_strip_as(sweep, strip, notes, False)
+        join_strip_as(sweep, strip, notes, form_of(sweep.layout, 0, False, False))
+    elif sweep.layout == EVERY_OTHER:
+        join_strip_as(sweep, strip, notes, form_of(EVERY_OTHER, 0, False, True))
     else:
-        join_strip_as(sweep, strip, notes, True)
-
-
-cdef vec sum_of_run(const char* cells, int64_t count, int type, const char* end) noexcept nogil:
-    """May add a few cells past the run, which at worst causes needless care."""
-    cdef int64_t step = LANES * cell_bytes(type)
-    cdef const char* stop = cells + count * cell_bytes(type)
-    cdef vec total = t_all(0), first, second
-    while cells + 4 * step <= stop:
-        first = v_add(v_load(cells, type), v_load(cells + step, type))
-        second = v_add(v_load(cells + 2 * step, type), v_load(cells + 3 * step, type))
-        total = v_add(total, v_add(first, second))
-        cells += 4 * step
-    while cells < stop:
-        total = v_add(total, v_load_before(cells, type, end))
-        cells += step
-    return total
-
-
-cdef bint strips_hold_nan(const Job* job, const Buffers* buffers, const Tile* tile) noexcept nogil:
-    """Looks at each cell once, where probing the taps would look at it once per window."""
-    cdef Span rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
-    cdef Span columns = cells_under(&job.axes[2], tile.begin[WIDTH], tile.end[WIDTH])
-    cdef int64_t size = cell_bytes(job.source_type), row_cells = job.axes[2].length * job.inner
-    cdef int64_t first = (tile.begin[PLANE] * job.axes[1].length + rows.first) * row_cells
-    cdef int64_t count = (size_along(tile, PLANE) - 1) * job.axes[1].length + rows.count
-    cdef int64_t row, run = columns.count * job.inner
-    cdef const char* end = source_end(job, buffers)
-    cdef const char* cells
-    cdef vec total = t_all(0)
-    first += columns.first * job.inner
-    if job.tiling.parts[WIDTH] == 1:
-        run += (count - 1) * row_cells
-        count = 1
-    for row in range(count):
-        cells = buffers.source + (first + row * row_cells) * size
-        total = v_add(total, sum_of_run(cells, run, job.source_type, end))
-    return v_has_nan(total)
+        join_strip_as(sweep, strip, notes, form_of(ALONG_ROW, 0, False, True))
 
 
 cdef Strip strip_for(const Job* job, const Tile* tile, const Tables* tables) noexcept nogil:
@@ -235,7 +254,6 @@ cdef Strip strip_for(const Job* job, const Tile* tile, const Tables* tables) noe
     strip.kernel, strip.stride = axis.kernel, axis.stride
     strip.row_pitch = tables.row_pitch if tables.staged else row_offset(&job.tiling, 0, 0, 1)
     strip.plane_pitch = strip.outputs * strip.row_pitch
-    strip.ahead = 0 if tables.staged else strip.planes * strip.plane_pitch * size_of(STORED_TYPE)
     return strip
 
 
@@ -246,7 +264,7 @@ cdef void sweep_strips(
     cdef Strip strip = strip_for(job, tile, tables)
     cdef int64_t first_row = start_of(&job.axes[1], tile.begin[HEIGHT]) + strip.above
     cdef const char* source = sweep.source + segment.source + first_row * sweep.input_row_bytes
-    cdef int64_t step = lane_bytes(sweep, form_of(sweep.layout, 0, False, False))
+    cdef Form form = form_of(sweep.layout, 0, False, False)
     cdef int64_t pixel, lane
     cdef const State* notes = segment.notes
     cdef Batch batch = Batch(
@@ -259,7 +277,7 @@ cdef void sweep_strips(
     for pixel in range(segment.pixels):
         lane = 0
         while True:
-            batch.cells = source + pixel * sweep.pixel_bytes + lane * step
+            batch.cells = source + pixel * sweep.pixel_bytes + lane * lane_bytes(sweep, form)
             batch.notes = notes
             strip.target = strip.rows[0].target + segment.target + pixel * sweep.pixel_pitch + lane
             fill_strip(sweep, segment, &batch, may_leave)
@@ -268,5 +286,5 @@ cdef void sweep_strips(
             notes += sweep.notes_per_vector
             if lane == segment.last:
                 break
-            lane = min(lane + LANES, segment.last)
+            lane = min(lane + vector_step(sweep, form), segment.last)
         notes += 1 - sweep.notes_per_vector

@@ -1,19 +1,21 @@
 # The rule of the average: add the cells, then divide.
 #
-# Under OMITTING, a state's extra counts the cells that are not NaN. Bytes with a small, constant
-# divisor are summed in 16-bit lanes, and divided by a multiplication.
+# Under OMITTING, a state's extra counts the cells that are not NaN. Bytes with a small divisor are
+# summed in 16-bit lanes and divided by multiplying; a note's extra is then the reciprocal.
 
 cdef enum:
     # A chain of this many float32 additions stays within 1e-6.
     LONGEST_FLOAT32_CHAIN = 32
-    # The largest divisor for which the 16-bit reciprocal gives exact quotients.
-    LARGEST_BYTE_DIVISOR = 16
+    # Up to this divisor, a 16-bit reciprocal gives exact quotients.
+    LARGEST_EXACT_DIVISOR = 16
+    # Up to this one, a product of two gives quotients that are at most 1 too small.
+    LARGEST_BYTE_DIVISOR = 127
 
 
 cdef struct Constants:
     vec counts_cells  # false where the caller chose the divisor
-    vec half_divisor
-    vec reciprocal
+    vec half_divisor, reciprocal
+    bint one_exact_divisor  # of all windows, which those two stand for
 
 
 cdef inline bint has_extra() noexcept nogil:
@@ -21,7 +23,7 @@ cdef inline bint has_extra() noexcept nogil:
 
 
 cdef inline bint uses_notes() noexcept nogil:
-    return FLOAT_LANES
+    return True
 
 
 cdef bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
@@ -32,10 +34,21 @@ cdef bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
     return chain <= longest and <float>job.rule.divisor == job.rule.divisor
 
 
+cdef bint has_one_exact_divisor(const Job* job) noexcept nogil:
+    cdef const Axis* axis
+    cdef int number
+    for number in range(3):
+        axis = &job.axes[number]
+        if axis.adaptive or axis.before or overhang_of(axis):
+            return False
+    return 1 < real_taps(job) <= LARGEST_EXACT_DIVISOR
+
+
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef int64_t taps = real_taps(job)
     return Constants(
-        t_all(0 if job.rule.divisor else -1), t_all(taps // 2), t_all(ceil_div(0x10000, taps))
+        t_all(0 if job.rule.divisor else -1), t_all(taps // 2), t_all(ceil_div(0x10000, taps)),
+        not FLOAT_LANES and has_one_exact_divisor(job),
     )
 
 
@@ -59,20 +72,22 @@ cdef inline bint quick_fears_nan() noexcept nogil:
     return False
 
 
-cdef inline State quick_first(
-    const Constants* constants, vec cell, vec tag, vec valid
-) noexcept nogil:
-    return seed(constants, cell, tag, valid)
+cdef inline vec quick_gate(vec valid) noexcept nogil:
+    return valid
 
 
-cdef inline State quick_next(
-    const Constants* constants, vec cell, vec tag, vec valid
+cdef inline State quick_seed(
+    const Constants* constants, vec cell, vec tag, vec gate, bint gated
 ) noexcept nogil:
-    return seed(constants, cell, tag, valid)
+    return seed(constants, cell, tag, gate)
 
 
 cdef inline State quick_combine(State earlier, State later) noexcept nogil:
     return combine(earlier, later, True)
+
+
+cdef inline bint regroups_freely() noexcept nogil:
+    return not FLOAT_LANES  # otherwise equal windows could round differently
 
 
 cdef inline State as_padding(State first_real) noexcept nogil:
@@ -95,18 +110,33 @@ cdef inline void note_lane(State* notes, int64_t lane, Note note) noexcept nogil
     v_set(&notes.value, lane, note.divisor)
     if OMITTING:
         v_set(&notes.extra, lane, note.real)
+    elif not FLOAT_LANES:
+        t_set(&notes.extra, lane, <int64_t>(0xFFFF / note.divisor))
 
 
 cdef inline State note_all(Note note) noexcept nogil:
-    return State(v_all(note.divisor), v_all(note.real)) if FLOAT_LANES else empty()
+    if FLOAT_LANES:
+        return State(v_all(note.divisor), v_all(note.real))
+    return State(v_all(note.divisor), t_all(<int64_t>(0xFFFF / note.divisor)))
+
+
+cdef inline vec rounded_quotient(
+    const Constants* constants, vec total, State column, State row
+) noexcept nogil:
+    if constants.one_exact_divisor:
+        return t_multiply_high(t_add(total, constants.half_divisor), constants.reciprocal)
+    cdef vec divisor = t_multiply(column.value, row.value)
+    total = t_add(total, t_half(divisor))
+    cdef vec quotient = t_multiply_high(total, t_multiply_high(column.extra, row.extra))
+    cdef vec too_small = t_not(t_below(t_subtract(total, t_multiply(quotient, divisor)), divisor))
+    return t_subtract(quotient, too_small)  # true is -1
 
 
 cdef inline State finish(
     const Constants* constants, State state, State column, State row, bint quick
 ) noexcept nogil:
     if not FLOAT_LANES:
-        state.value = t_add(state.value, constants.half_divisor)
-        return State(t_multiply_high(state.value, constants.reciprocal), state.extra)
+        return State(rounded_quotient(constants, state.value, column, row), state.extra)
     cdef vec divisor = v_multiply(column.value, row.value)
     if not OMITTING:
         return State(v_divide(state.value, divisor), state.extra)

@@ -1,26 +1,25 @@
 # The walk for ordinary windows: each vector of outputs folds its taps straight from the input.
-#
-# A tile is first pooled with the rule's quick forms, while a sum of its cells watches for NaN.
-# If there is one, the tile is pooled again carefully, and so are the next until one has none.
 
 include "sweep_tables.pxi"
 
 
 cdef struct Sweep:
     Constants constants
-    vec probe, other_probe
-    vec first_valid_tag, tap_code, row_code, slice_code
+    vec picks, first_valid_tag, tap_code, row_code, slice_code
     const char* source  # of the tile
     const char* begin  # of the array
     const char* end
+    vec* spare  # for cells near those two
     int type, layout
     Sink sink
+    const char* upcoming  # results to prefetch, as offset like those of the sink
     int64_t tap_bytes, row_bytes, slice_bytes  # from tap to tap
     int64_t input_row_bytes, pixel_bytes, pixel_pitch
     int64_t tap_codes, row_codes  # tap_code and row_code as numbers
     int64_t origin_code
     int64_t notes_per_vector
-    int64_t ahead  # bytes to prefetch
+    int64_t stride, filled_lanes, second_half
+    int64_t ahead, results_ahead  # bytes to prefetch
     bint adjacent_taps, careful
 
 
@@ -31,11 +30,10 @@ cdef struct Form:
     bint masked  # a single vector that meets an edge
     bint quick  # see the rule
     bint guarded  # against reading outside the array
-    bint probing  # for NaN, tap by tap
 
 
 cdef inline Form form_of(int layout, int64_t taps, bint masked, bint quick) noexcept nogil:
-    return Form(layout, taps, 0, masked, quick, False, True)
+    return Form(layout, taps, 0, masked, quick, False)
 
 
 cdef struct Strip:
@@ -44,7 +42,7 @@ cdef struct Strip:
     int64_t planes, height, outputs  # per plane
     int64_t above, below  # the rows of the strip that are real
     int64_t kernel, stride
-    int64_t target, row_pitch, plane_pitch, ahead
+    int64_t target, row_pitch, plane_pitch
 
 
 # Rows to pool for one segment: whole windows, or else single input rows into a strip.
@@ -60,91 +58,81 @@ cdef struct Batch:
     const State* notes
 
 
-cdef inline vec load_cells(const Sweep* sweep, const char* cells, Form form) noexcept nogil:
-    cdef int64_t size = LANES * cell_bytes(sweep.type)
-    if form.guarded and (cells < sweep.begin or cells + size > sweep.end):
-        return v_load_within(cells, sweep.type, sweep.begin, sweep.end)
-    if gap_of(form.layout) > 1 or (quick_fears_nan() and form.probing):
-        return v_held(v_load(cells, sweep.type))
-    return v_load(cells, sweep.type)
-
-
-cdef inline vec load_alternate(
-    const Sweep* sweep, const char* cells, bint odd, Form form
-) noexcept nogil:
-    cdef vec first = load_cells(sweep, cells, form)
-    cdef vec second = load_cells(sweep, cells + LANES * cell_bytes(sweep.type), form)
+cdef inline vec load_alternate(const Sweep* sweep, const char* cells, bint odd) noexcept nogil:
+    cdef vec first = v_held(v_load(cells, sweep.type))
+    cdef vec second = v_held(v_load(cells + LANES * cell_bytes(sweep.type), sweep.type))
     return v_odds(first, second) if odd else v_evens(first, second)
 
 
-cdef inline vec load_tap(Sweep* sweep, const char* cells, int64_t tap, Form form) noexcept nogil:
-    cdef int64_t size = cell_bytes(sweep.type)
+cdef inline vec load_tap(
+    const Sweep* sweep, const char* cells, int64_t tap, Form form
+) noexcept nogil:
+    cdef int64_t size = cell_bytes(sweep.type), read = MOST_GAP * LANES * size
     cdef vec first, second
     if form.layout == EVERY_OTHER:
         # Later taps start one cell early and take the odd lanes, so as to read nothing past them.
-        if tap:
-            cells += tap * (size if form.taps else sweep.tap_bytes) - size
-        first = load_alternate(sweep, cells, tap != 0, form)
-    elif UNROLLED and form.layout == EVERY_FOURTH:
-        first = v_untangle(load_alternate(sweep, cells, tap & 1, form))
-        second = v_untangle(load_alternate(sweep, cells + 2 * LANES * size, tap & 1, form))
-        first = v_odds(first, second) if tap & 2 else v_evens(first, second)
-    else:
-        first = load_cells(sweep, cells + tap * sweep.tap_bytes, form)
-    if quick_fears_nan() and form.probing:
-        # Additions run beside the comparisons. Two sums halve their chain.
-        sweep.probe, sweep.other_probe = sweep.other_probe, v_add(sweep.probe, first)
-    return first
+        cells += tap * (size if form.taps else sweep.tap_bytes) - size if tap else 0
+    elif form.layout != EVERY_FOURTH:
+        cells += tap * sweep.tap_bytes
+    if form.guarded and (cells < sweep.begin or cells + read > sweep.end):
+        cells = copy_within(sweep.spare, cells, read, sweep.begin, sweep.end)
+    if CAN_PICK and form.layout == PICKED:
+        return v_pick(cells, cells + sweep.second_half, sweep.picks)
+    if not CAN_PICK and form.layout == EVERY_OTHER:
+        return load_alternate(sweep, cells, tap != 0)
+    if UNROLLED and form.layout == EVERY_FOURTH:
+        first = v_untangle(load_alternate(sweep, cells, tap & 1))
+        second = v_untangle(load_alternate(sweep, cells + 2 * LANES * size, tap & 1))
+        return v_odds(first, second) if tap & 2 else v_evens(first, second)
+    return v_load(cells, sweep.type)
 
 
-cdef inline vec valid_lanes(const Segment* segment, int64_t tap, Form form) noexcept nogil:
-    return t_not(segment.outside[tap]) if form.masked else all_valid()
+cdef inline State tap_state(
+    const Sweep* sweep, const Segment* segment, const char* cells, int64_t tap, vec tag, Form form
+) noexcept nogil:
+    cdef vec cell = load_tap(sweep, cells, tap, form)
+    cdef vec open_gate = quick_gate(all_valid())
+    cdef vec gate = segment.gates[tap] if form.masked else open_gate
+    if form.quick:
+        return quick_seed(&sweep.constants, cell, tag, gate, form.masked)
+    return seed(&sweep.constants, cell, tag, t_equal(gate, open_gate))
+
+
+cdef inline vec first_tag(const Sweep* sweep, Form form) noexcept nogil:
+    return sweep.first_valid_tag if form.quick and form.masked else t_all(0)
 
 
 cdef inline State first_state(
-    Sweep* sweep, const Segment* segment, const char* cells, Form form
+    const Sweep* sweep, const Segment* segment, const char* cells, Form form
 ) noexcept nogil:
     if not form.quick and segment.taps == 0:
         return empty()
-    cdef vec tag = t_all(0), valid = valid_lanes(segment, 0, form)
-    cdef vec cell = load_tap(sweep, cells, 0, form)
     prefetch(cells + sweep.ahead)
     if form.layout == ALONG_ROW and form.taps == 2:
         prefetch(cells + sweep.tap_bytes + sweep.ahead)
     elif form.layout == EVERY_FOURTH:
         prefetch(cells + 2 * LANES * cell_bytes(sweep.type) + sweep.ahead)
-    if not form.quick:
-        return seed(&sweep.constants, cell, tag, valid)
-    return quick_first(&sweep.constants, cell, sweep.first_valid_tag if form.masked else tag, valid)
+    return tap_state(sweep, segment, cells, 0, first_tag(sweep, form), form)
 
 
-cdef inline State next_state(
-    Sweep* sweep, State state, const char* cells, int64_t tap, vec tag, vec valid, Form form
-) noexcept nogil:
-    cdef vec cell = load_tap(sweep, cells, tap, form)
-    if form.quick:
-        return quick_combine(state, quick_next(&sweep.constants, cell, tag, valid))
-    return combine(state, seed(&sweep.constants, cell, tag, valid), False)
+cdef inline State join_along(State earlier, State later, Form form) noexcept nogil:
+    return quick_combine(earlier, later) if form.quick else combine(earlier, later, False)
 
 
 cdef inline State fold_taps(
-    Sweep* sweep, const Segment* segment, const char* cells, Form form
+    const Sweep* sweep, const Segment* segment, const char* cells, Form form
 ) noexcept nogil:
     cdef State state = first_state(sweep, segment, cells, form)
     cdef vec tag = t_all(0)
     cdef int64_t tap
     for tap in range(1, form.taps if form.taps else segment.taps):
         tag = t_add(tag, sweep.tap_code)
-        state = next_state(sweep, state, cells, tap, tag, valid_lanes(segment, tap, form), form)
+        state = join_along(state, tap_state(sweep, segment, cells, tap, tag, form), form)
     return state
 
 
-cdef inline State join_down(State earlier, State later, Form form) noexcept nogil:
-    return quick_combine(earlier, later) if form.quick else combine(earlier, later, True)
-
-
 cdef inline State fold_window(
-    Sweep* sweep, const Segment* segment, const Row* row, const char* cells, Form form
+    const Sweep* sweep, const Segment* segment, const Row* row, const char* cells, Form form
 ) noexcept nogil:
     if not form.quick and row.count == 0:
         return empty()
@@ -162,7 +150,7 @@ cdef inline State fold_window(
             cells = slice_cells = slice_cells + sweep.slice_bytes
             code = slice_code = t_add(slice_code, sweep.slice_code)
         later = shifted(fold_taps(sweep, segment, cells, form), code)
-        state = join_down(state, later, form)
+        state = join(state, later, form.quick)
     return state
 
 
@@ -170,36 +158,50 @@ cdef inline void finish_window(
     const Sweep* sweep, State state, const State* column, const Row* row, int64_t target, Form form
 ) noexcept nogil:
     cdef State column_note = column[0] if uses_notes() else empty()
-    cdef State row_note = note_all(Note(row.divisor, row.real, row.code + sweep.origin_code))
+    cdef State row_note = State(v_all(row.note_value), t_all(row.note_extra + sweep.origin_code))
     if gap_of(form.layout) > 1:
         state = State(v_untangle(state.value), v_untangle(state.extra))
     state = finish(&sweep.constants, state, column_note, row_note, form.quick)
+    prefetch(sweep.upcoming + target * size_of(STORED_TYPE))
     emit(&sweep.sink, target, state)
 
 
 cdef inline int64_t lane_bytes(const Sweep* sweep, Form form) noexcept nogil:
+    """Of the input, from one vector to the next, for each lane between them."""
+    if CAN_PICK and form.layout == PICKED:
+        return sweep.stride
     return cell_bytes(sweep.type) * gap_of(form.layout)
 
 
+cdef inline int64_t vector_step(const Sweep* sweep, Form form) noexcept nogil:
+    return sweep.filled_lanes if CAN_PICK and form.layout == PICKED else LANES
+
+
 cdef inline void sweep_row(
-    Sweep* sweep, const Segment* segment, const Row* listed, Form form
+    const Sweep* sweep, const Segment* segment, const Row* listed, Form form
 ) noexcept nogil:
     cdef Row row = listed[0]
-    cdef const char* source = sweep.source + row.source + segment.source
     cdef const State* notes = segment.notes
-    cdef int64_t _pixel, lane, target = segment.target
-    cdef State state
-    for _pixel in range(1 if form.masked or gap_of(form.layout) > 1 else segment.pixels):
-        lane = 0
+    cdef int64_t pixel, left, target, step = vector_step(sweep, form)
+    cdef const char* cells
+    for pixel in range(1 if form.masked or form.layout != ALONG_ROW else segment.pixels):
+        cells = sweep.source + row.source + segment.source + pixel * sweep.pixel_bytes
+        target = row.target + segment.target + pixel * sweep.pixel_pitch
+        left = 0 if form.masked else segment.last
         while True:
-            state = fold_window(sweep, segment, &row, source + lane * lane_bytes(sweep, form), form)
-            finish_window(sweep, state, notes, &row, row.target + target + lane, form)
-            notes += sweep.notes_per_vector
-            if form.masked or lane == segment.last:
-                break
-            lane = min(lane + LANES, segment.last)
-        source += sweep.pixel_bytes
-        target += sweep.pixel_pitch
+            finish_window(
+                sweep, fold_window(sweep, segment, &row, cells, form), notes, &row, target, form
+            )
+            notes += sweep.notes_per_vector if form.layout == ALONG_ROW else 1
+            if unlikely(left < step):
+                if left == 0:
+                    break
+                cells -= (step - left) * lane_bytes(sweep, form)
+                target -= step - left
+                left = step
+            cells += step * lane_bytes(sweep, form)
+            target += step
+            left -= step
         notes += 1 - sweep.notes_per_vector
 
 
@@ -211,26 +213,26 @@ cdef inline void sweep_rows(
     cdef Segment segment = listed[0]
     cdef Batch batch = given[0]
     cdef Form square = form
-    cdef vec outside[4]
+    cdef vec gates[4]
     cdef int64_t number
     square.height = form.taps
     # Three taps by three rows mostly overlap, and then only many channels come this way.
     cdef bint squares = form.taps == 2 or (
-        form.taps == 3 and form.layout != EVERY_OTHER and not form.masked
+        form.taps == 3 and form.layout == ALONG_ROW and not form.masked
     )
     if form.masked and form.taps:
         for number in range(form.taps):
-            outside[number] = segment.outside[number]
-        segment.outside = outside
+            gates[number] = segment.gates[number]
+        segment.gates = gates
     if MASKING and form.masked:
         for number in range((form.taps if form.taps else segment.taps) - 1, -1, -1):
             sweep.first_valid_tag = v_select(
-                segment.outside[number], sweep.first_valid_tag, t_all(number * sweep.tap_codes)
+                t_equal(segment.gates[number], quick_gate(all_valid())),
+                t_all(number * sweep.tap_codes), sweep.first_valid_tag,
             )
     if form.taps == 3 and batch.rolled != NULL:
         roll_strip(&sweep, &segment, &batch, form)
     elif batch.strip != NULL:
-        form.probing = False
         fill_strip_as(&sweep, &segment, &batch, form)
     else:
         for number in range(batch.count):
@@ -239,8 +241,6 @@ cdef inline void sweep_rows(
             else:
                 sweep_row(&sweep, &segment, batch.rows, form)
             batch.rows += 1
-    shared.probe = sweep.probe
-    shared.other_probe = sweep.other_probe
 
 
 cdef inline void sweep_quickly(
@@ -258,15 +258,17 @@ cdef inline void sweep_quickly(
 cdef void sweep_batch(
     Sweep* sweep, const Segment* segment, const Batch* batch, bint guarded
 ) noexcept nogil:
-    cdef bint masked = segment.outside != NULL
+    cdef bint masked = segment.gates != NULL
+    cdef int strided = PICKED if CAN_PICK else EVERY_OTHER
+    cdef int layout = ALONG_ROW if sweep.layout == CHANNELS else sweep.layout
     if guarded or sweep.careful:
-        sweep_rows(sweep, segment, batch, Form(sweep.layout, 0, 0, masked, False, guarded, True))
-    elif UNROLLED and sweep.layout == EVERY_FOURTH:
+        sweep_rows(sweep, segment, batch, Form(layout, 0, 0, masked, False, guarded))
+    elif UNROLLED and layout == EVERY_FOURTH:
         sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, masked, True))
-    elif sweep.layout == EVERY_OTHER and masked:
-        sweep_quickly(sweep, segment, batch, EVERY_OTHER, True)
-    elif sweep.layout == EVERY_OTHER:
-        sweep_quickly(sweep, segment, batch, EVERY_OTHER, False)
+    elif layout == strided and masked:
+        sweep_quickly(sweep, segment, batch, strided, True)
+    elif layout == strided:
+        sweep_quickly(sweep, segment, batch, strided, False)
     elif masked:
         sweep_quickly(sweep, segment, batch, ALONG_ROW, True)
     else:
@@ -340,12 +342,17 @@ cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
     sweep.layout = job.layout
     sweep.input_row_bytes = axes[2].length * pixel_bytes
     sweep.first_valid_tag = t_all(0)
-    sweep.careful = job.has_empty_windows
     sweep.ahead = prefetch_distance(job, axes[2].length * pixel_bytes)
+    sweep.results_ahead = PREFETCH_BYTES // 2
+    if job.separable:
+        sweep.results_ahead = most_rows(&job.tiling) * row_offset(&job.tiling, 0, 0, 1) * size_of(STORED_TYPE)
     sweep.tap_bytes = axes[2].dilation * pixel_bytes
     sweep.pixel_bytes = axes[2].stride * pixel_bytes
     sweep.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
     sweep.slice_bytes = axes[0].dilation * axes[1].length * axes[2].length * pixel_bytes
+    sweep.stride, sweep.filled_lanes = axes[2].stride, filled_lanes(job)
+    if CAN_PICK and job.layout == PICKED:
+        sweep.second_half, sweep.picks = picked_cell(job, LANES // 2), picks_for(job)
     sweep.notes_per_vector = job.layout != CHANNELS
     sweep.adjacent_taps = axes[2].dilation == 1
     return sweep
@@ -376,17 +383,17 @@ cdef void sweep_tile(
     cdef const Segment* segment
     cdef int64_t number
     sweep.source = buffers.source + (cell + tile.begin[CHANNEL]) * cell_bytes(job.source_type)
-    sweep.origin_code = 0 if job.rule.compact_mask else origin
-    sweep.probe = sweep.other_probe = t_all(0)
+    sweep.origin_code = origin if MASKING and not job.rule.compact_mask else 0
     sweep.pixel_pitch = tables.pixel_pitch
-    sweep.sink = tables.stage
-    if not tables.staged:
+    if tables.staged:
+        sweep.sink = tables.stage
+        sweep.upcoming = buffers.target + tile_offset(&job.tiling, tile) * size_of(job.target_type)
+    else:
         sweep.sink = direct_sink(job, buffers, target + column_offset(&job.tiling, tile))
-    if job.separable and quick_fears_nan() and (sweep.careful or near_ends or not rolls(job)):
-        sweep.careful = strips_hold_nan(job, buffers, tile)
+        sweep.upcoming = sweep.sink.values + sweep.results_ahead
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
-        may_leave = near_ends and (narrow or segment.outside != NULL)
+        may_leave = near_ends and (narrow or segment.gates != NULL)
         if job.separable:
             sweep_strips(job, tile, tables, sweep, segment, may_leave)
         else:
@@ -399,7 +406,10 @@ cdef int64_t sweep_windows(
     cdef Sweep common = sweep_for(job, buffers)
     cdef Tile tile = first_tile(&job.tiling, share, shares), listed = no_tile()
     cdef Tables tables
-    cdef bint new_columns, saw_nan, repeats
+    cdef bint new_columns
+    cdef Watch watch = start_watch(job.has_empty_windows)
+    cdef vec spare[MOST_GAP]
+    common.spare = spare
     carve_tables(job, &tables, <uintptr_t>scratch)
     while tile.left:
         new_columns = not same_columns(job, &tile, &listed)
@@ -408,11 +418,9 @@ cdef int64_t sweep_windows(
         if new_columns or not same_rows(&tile, &listed):
             list_rows(job, &tile, &tables)
         listed = tile
+        common.careful = needs_care(&watch)
         sweep_tile(job, buffers, &tile, &tables, &common)
-        saw_nan = quick_fears_nan() and v_has_nan(v_add(common.probe, common.other_probe))
-        repeats = saw_nan and not common.careful
-        common.careful = saw_nan or job.has_empty_windows
-        if repeats:
+        if must_repeat(&watch):
             continue
         if tables.staged:
             deliver_stage(job, buffers, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch)

@@ -9,6 +9,8 @@ cdef enum:
     EVERY_OTHER
     # The same for a window and stride of 4.
     EVERY_FOURTH
+    # Neighbouring results of a small stride, with few channels. Only bytes can be picked so cheaply.
+    PICKED
     # The channels of one output. This serves any window.
     CHANNELS
 
@@ -27,7 +29,7 @@ cdef struct Segment:
     int64_t last  # the lane where the last vector starts; it may overlap the one before
     int64_t pixels
     int64_t taps
-    const vec* outside  # per tap, for a single vector that meets an edge; otherwise NULL
+    const vec* gates  # per tap, for a single vector that meets an edge; otherwise NULL
     const State* notes  # per pixel for CHANNELS, otherwise per vector
 
 
@@ -35,13 +37,13 @@ cdef struct Row:
     int64_t source  # bytes from the tile's first plane to the window's first row
     int64_t target
     int64_t height, count  # of the window's rows: in one slice, and in all
-    lane_t divisor, real  # the row's note
-    tag_t code
+    lane_t note_value  # one lane of the row's note
+    tag_t note_extra
 
 
 cdef struct Tables:
     Segment* segments
-    vec* outside
+    vec* gates
     State* notes
     Row* rows
     vec* strip  # a state per row of the tile's windows, for one vector of columns
@@ -56,16 +58,56 @@ cdef inline int64_t gap_of(int layout) noexcept nogil:
     return 2 if layout == EVERY_OTHER else 4 if layout == EVERY_FOURTH else 1
 
 
+cdef inline int64_t lane_stride(const Job* job) noexcept nogil:
+    """The pixels of the input from one pixel of a vector to the next."""
+    return 1 if job.layout == ALONG_ROW else job.axes[2].stride
+
+
+cdef int64_t lanes_before(const Job* job, int64_t cell) noexcept nogil:
+    """How many lanes lie before `cell`, which counts from a vector's first."""
+    cdef int64_t pitch = lane_stride(job) * job.inner
+    if cell <= 0 or pitch == job.inner:
+        return max(cell, 0)
+    return cell // pitch * job.inner + min(cell % pitch, job.inner)
+
+
+cdef int64_t picked_cell(const Job* job, int64_t lane) noexcept nogil:
+    return lane // job.inner * job.axes[2].stride * job.inner + lane % job.inner
+
+
+cdef inline int64_t filled_lanes(const Job* job) noexcept nogil:
+    """Per vector. Picking fills as many whole pixels as its two loads reach."""
+    if not (CAN_PICK and job.layout == PICKED):
+        return LANES
+    cdef int64_t reached = lanes_before(job, picked_cell(job, LANES // 2) + LANES)
+    return min(reached, LANES) // job.inner * job.inner
+
+
+cdef bint suits_picking(const Job* job) noexcept nogil:
+    """Whether the first load fills its half, and the second stays near."""
+    return (
+        CAN_PICK and job.axes[2].stride > 1 and job.inner <= LANES // 2
+        and picked_cell(job, LANES // 2 - 1) < LANES
+        and picked_cell(job, LANES // 2) + LANES <= MOST_GAP * LANES
+    )
+
+
+cdef vec picks_for(const Job* job) noexcept nogil:
+    cdef vec picks
+    cdef int64_t lane, half = LANES // 2
+    for lane in range(LANES):
+        t_set(&picks, lane, picked_cell(job, lane) - picked_cell(job, lane // half * half))
+    return picks
+
+
 cdef inline int64_t lanes_along(const Job* job, int64_t pixels) noexcept nogil:
-    if gap_of(job.layout) > 1:
-        return pixels
-    return ((pixels - 1) * job.axes[2].stride + 1) * job.inner
+    return ((pixels - 1) * (job.axes[2].stride if job.layout == ALONG_ROW else 1) + 1) * job.inner
 
 
 cdef inline int64_t slots_for(const Job* job, int64_t pixels, int64_t channels) noexcept nogil:
     if job.layout == CHANNELS:
         return pixels * vectors_for(channels)
-    return vectors_for(lanes_along(job, pixels))
+    return ceil_div(lanes_along(job, pixels), filled_lanes(job))
 
 
 cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil:
@@ -79,11 +121,12 @@ cdef uintptr_t carve_tables(const Job* job, Tables* tables, uintptr_t scratch) n
     cdef int64_t pieces = tiling.chunk[WIDTH], edges = 0, input_rows = 0
     if job.layout != CHANNELS:
         pieces = slots
-        edges = min(slots, vectors_for((axis.before + overhang_of(axis) + 1) * job.inner) + 4)
+        edges = (axis.before + overhang_of(axis) + 1) * job.inner
+        edges = min(slots, ceil_div(edges, filled_lanes(job)) + 4)
     if job.separable:
         input_rows = tiling.chunk[PLANE] * strip_height(job, tiling.chunk[HEIGHT])
     tables.segments = <Segment*>carve(&scratch, pieces * sizeof(Segment))
-    tables.outside = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
+    tables.gates = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
     tables.notes = <State*>carve(&scratch, pieces * sizeof(State) if uses_notes() else 0)
     tables.rows = <Row*>carve(&scratch, most_rows(tiling) * sizeof(Row))
     tables.strip = <vec*>carve(&scratch, input_rows * state_bytes())
@@ -131,8 +174,7 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
 cdef void note_vector(
     const Job* job, State* notes, int64_t first_lane, int64_t origin, bint uniform
 ) noexcept nogil:
-    cdef int64_t gap = gap_of(job.layout)
-    cdef int64_t lane, start = origin + first_lane // job.inner * gap
+    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job)
     cdef int64_t channel = first_lane % job.inner
     notes[0] = note_all(column_note(job, span_from(&job.axes[2], start), start, 0, origin))
     if uniform:
@@ -142,40 +184,41 @@ cdef void note_vector(
         channel += 1
         if channel == job.inner:
             channel = 0
-            start += gap
+            start += lane_stride(job)
 
 
-cdef void mark_outside(const Job* job, vec* outside, int64_t first_cell) noexcept nogil:
+cdef void list_gates(const Job* job, vec* gates, int64_t first_cell) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t gap = gap_of(job.layout)
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
-        early = min(ceil_div(-cell, gap), LANES)
-        in_time = min(ceil_div(axis.length * job.inner - cell, gap), LANES)
-        outside[tap] = t_or(t_leading(early), t_not(t_leading(in_time)))
-        if gap > 1:
-            outside[tap] = v_untangle(outside[tap])
+        early = min(lanes_before(job, -cell), LANES)
+        in_time = min(lanes_before(job, axis.length * job.inner - cell), LANES)
+        gates[tap] = quick_gate(t_and(t_not(t_leading(early)), t_leading(in_time)))
+        if gap_of(job.layout) > 1:
+            gates[tap] = v_untangle(gates[tap])
 
 
 cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t lanes = lanes_along(job, size_along(tile, WIDTH))
-    cdef int64_t gap = gap_of(job.layout)
+    cdef int64_t gap = lane_stride(job), filled = filled_lanes(job)
     cdef int64_t origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t read = LANES * gap + max(extent_of(axis) - gap, 0) * job.inner
+    if CAN_PICK and job.layout == PICKED:
+        read = picked_cell(job, LANES // 2) + LANES + (extent_of(axis) - 1) * job.inner
     cdef int64_t slot, lane, cell
     cdef bint inside, indexed = MASKING and not job.rule.compact_mask
-    cdef vec* outside = tables.outside
+    cdef vec* gates = tables.gates
     cdef Segment* segment = NULL
     tables.pixel_pitch = axis.stride // gap * job.inner if axis.outputs > 1 else job.inner
-    tables.row_pitch = lanes
-    tables.staged = tables.staged or lanes < LANES or tables.pixel_pitch != job.inner
-    for slot in range(vectors_for(lanes)):
-        lane = max(min(slot * LANES, lanes - LANES), 0)
+    tables.row_pitch = lanes if lanes <= filled else lanes + LANES - filled
+    tables.staged = tables.staged or min(lanes, filled) < LANES or tables.pixel_pitch != job.inner
+    for slot in range(ceil_div(lanes, filled)):
+        lane = max(min(slot * filled, lanes - filled), 0)
         cell = origin * job.inner + lane * gap
         inside = cell >= 0 and cell + read <= axis.length * job.inner
-        if inside and segment != NULL and segment.outside == NULL:
+        if inside and segment != NULL and segment.gates == NULL:
             segment.last = lane - segment.target
             if uses_notes() and not indexed:
                 tables.notes[slot] = tables.notes[slot - 1]
@@ -188,9 +231,9 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
                 tables.notes + slot,
             )
             if not inside:
-                mark_outside(job, outside, cell)
-                segment.outside = outside
-                outside += axis.kernel
+                list_gates(job, gates, cell)
+                segment.gates = gates
+                gates += axis.kernel
         if uses_notes():
             note_vector(job, tables.notes + slot, lane, origin, inside and not indexed)
 
@@ -228,6 +271,7 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
     cdef int64_t depth, height, number
     cdef Span slices, rows
     cdef Note note, slice_note
+    cdef State noted
     cdef Row* row = tables.rows
     for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):
         slices = span_of(&axes[0], depth)
@@ -240,15 +284,11 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
-            row.divisor = row.real = row.code = 0
-            if uses_notes():
-                note = joined(slice_note, note_along(job, 1, rows))
-                if not MASKING:
-                    row.divisor, row.real = note.divisor, note.real
-                elif job.separable:
-                    row.code = strip_code(job, tile, height)
-                else:
-                    row.code = note.code
+            note = joined(slice_note, note_along(job, 1, rows))
+            if job.separable:
+                note.code = strip_code(job, tile, height)
+            noted = note_all(note)
+            row.note_value, row.note_extra = v_first(noted.value), t_first(noted.extra)
             row += 1
 
     cdef int64_t per_plane = row - tables.rows
@@ -269,6 +309,8 @@ cdef int choose_layout(const Job* job) noexcept nogil:
         or max(extent_of(axis), axis.before, overhang_of(axis)) > WIDEST_MASKED_EXTENT
     ):
         return CHANNELS
+    if suits_picking(job):
+        return PICKED
     if axis.stride == 2 and job.inner == 1:
         return EVERY_OTHER
     if UNROLLED and axis.stride == axis.kernel == extent_of(axis) == 4 and job.inner == 1:
@@ -286,6 +328,8 @@ cdef bint suits_strips(const Job* job) noexcept nogil:
         axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
         or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
     ):
+        return False
+    if job.layout == EVERY_FOURTH:
         return False
     if job.inner > 1024:
         return False  # a tile would hold too few pixels

@@ -48,16 +48,20 @@ cdef inline void start_tiling(Job* job, bint over_input) noexcept nogil:
         tiling.count *= tiling.parts[dim]
 
 
-cdef inline int64_t cut(Tiling* tiling, int dim, int64_t wanted) noexcept nogil:
-    """Sets even chunks of at most `wanted` cells, but at least one, and gives their length."""
-    cdef int64_t extent = tiling.extent[dim]
+cdef inline int64_t cut_exactly(Tiling* tiling, int dim, int64_t chunk) noexcept nogil:
     tiling.count //= tiling.parts[dim]
-    tiling.chunk[dim] = ceil_div(extent, ceil_div(extent, max(wanted, 1)))
-    tiling.parts[dim] = ceil_div(extent, tiling.chunk[dim])
+    tiling.chunk[dim] = min(chunk, tiling.extent[dim])
+    tiling.parts[dim] = ceil_div(tiling.extent[dim], chunk)
     tiling.count *= tiling.parts[dim]
     # Kernels keep tables per range of columns, so a range should last for many tiles.
     tiling.columns_slowest = tiling.parts[DEPTH] * tiling.parts[HEIGHT] < 8
     return tiling.chunk[dim]
+
+
+cdef inline int64_t cut(Tiling* tiling, int dim, int64_t wanted) noexcept nogil:
+    """Sets even chunks of at most `wanted` cells, but at least one, and gives their length."""
+    cdef int64_t extent = tiling.extent[dim]
+    return cut_exactly(tiling, dim, ceil_div(extent, ceil_div(extent, max(wanted, 1))))
 
 
 cdef inline int dim_at(const Tiling* tiling, int rank) noexcept nogil:
@@ -94,6 +98,10 @@ cdef inline void next_tile(const Tiling* tiling, Tile* tile) noexcept nogil:
         tile.end[dim] = min(tile.begin[dim] + tiling.chunk[dim], tiling.extent[dim])
         if tile.begin[dim]:
             return
+
+
+cdef inline void narrow_to(Tile* tile, int dim, int64_t index) noexcept nogil:
+    tile.begin[dim], tile.end[dim] = index, index + 1
 
 
 cdef inline int64_t size_along(const Tile* tile, int dim) noexcept nogil:

@@ -78,8 +78,7 @@ class CpuBackend(DenseBackend):
 
     def empty(self, shape: Shape, dtype: DType, order: Order) -> Array:
         in_memory, transposition = _allocation(shape, order)
-        array = np.empty(in_memory, dtype)
-        return array if transposition is None else array.transpose(transposition)
+        return _core.allocate(in_memory, dtype, transposition)
 
     def copy(self, target: Array, source: Array) -> None:
         np.copyto(target, source)

@@ -8,20 +8,13 @@ from cells cimport ABSENT, is_floating, read_cell, size_of
 from job cimport *
 from plan cimport *
 from pypool cimport capi as api
+from team cimport Team, pp_first_fault, pp_muster, pp_work
 
 
 # A caller's buffer. One that the call does not use has no bytes.
 cdef struct Array:
     const char* name
     uintptr_t address, size, alignment
-
-
-cdef struct Team:
-    const Job* job
-    const Buffers* buffers
-    bint checking
-    int shares
-    int64_t faults[PP_MOST_THREADS]
 
 
 cdef inline Array array(
@@ -97,21 +90,14 @@ cdef inline int check_unpooling(const Plan* plan) noexcept nogil:
     return fail(api.PYPOOL_WRONG_PLAN, "unpooling needs a plan with PYPOOL_EXPOSED_MASK")
 
 
-cdef void run_share(void* context, int share) noexcept nogil:
-    cdef Team* team = <Team*>context
-    team.faults[share] = pp_run_share(team.job, team.checking, team.buffers, share, team.shares)
-
-
 cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) noexcept nogil:
     cdef Team team
-    team.shares = pp_threads_for(job)
-    if team.shares == 1:
-        return pp_run_share(job, checking, buffers, 0, 1)
-    team.job = job
-    team.buffers = buffers
-    team.checking = checking
-    in_parallel(team.shares, run_share, &team)
-    return pp_first_fault(team.faults, team.shares)
+    pp_muster(&team, job, checking, buffers)
+    if team.threads == 1:
+        pp_work(&team, 0)
+    else:
+        in_parallel(team.threads, pp_work, &team)
+    return pp_first_fault(&team)
 
 
 cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept nogil:

@@ -12,7 +12,7 @@ from pypool cimport capi as api
 cdef extern from "support.h" nogil:
     int fail "pp_fail"(int status, const char* format, ...)
     void in_parallel "pp_in_parallel"(
-        int shares, void (*body)(void* context, int share) noexcept nogil, void* context
+        int threads, void (*body)(void* context, int thread) noexcept nogil, void* context
     )
 
 cdef struct Plan:

@@ -4,9 +4,9 @@
 #include "support.h"
 
 /* Not a prange, which would call Python's GIL functions. */
-void pp_in_parallel(int shares, void (*body)(void *context, int share), void *context) {
-#pragma omp parallel for num_threads(shares) schedule(static)
-    for (int share = 0; share < shares; share++) body(context, share);
+void pp_in_parallel(int threads, void (*body)(void *context, int thread), void *context) {
+#pragma omp parallel for num_threads(threads) schedule(static)
+    for (int thread = 0; thread < threads; thread++) body(context, thread);
 }
 
 int pypool_set_num_threads(int count) {

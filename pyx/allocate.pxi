@@ -1,0 +1,61 @@
+# Fresh arrays. The C library returns large blocks to the system at once, and getting new pages for
+# the next result can take longer than pooling it. So the last few large blocks are kept for reuse,
+# marked as free for the system to take whenever it needs memory.
+
+from cpython.buffer cimport PyBuffer_FillInfo
+from posix.mman cimport MADV_FREE, madvise
+
+from collections import deque
+
+from numpy import empty, ndarray
+
+cdef enum:
+    SMALLEST_KEPT = 32 << 20  # glibc itself reuses smaller blocks
+    MOST_KEPT = 256 << 20  # in all
+    HUGE_PAGE = 2 << 20
+
+cdef object kept_blocks = deque()
+
+
+cdef class Lease:
+    """A block of bytes, for as long as any array views it."""
+
+    cdef object block
+    cdef char* cells
+    cdef Py_ssize_t size
+
+    def __cinit__(self, Py_ssize_t size):
+        self.block = take_block(size)
+        self.cells, self.size = cells_of(self.block), size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.cells, self.size, False, flags)
+
+    def __del__(self):
+        if self.block is None:
+            return
+        cdef size_t skipped = -<size_t>self.cells % HUGE_PAGE
+        madvise(self.cells + skipped, (self.size - skipped) // HUGE_PAGE * HUGE_PAGE, MADV_FREE)
+        kept_blocks.append(self.block)
+        while sum(map(len, tuple(kept_blocks))) > MOST_KEPT:
+            kept_blocks.popleft()
+
+
+cdef object take_block(Py_ssize_t size):
+    for _ in range(len(kept_blocks)):
+        block = kept_blocks.popleft()
+        if len(block) == size:
+            return block
+        kept_blocks.append(block)
+    return empty(size, "u1")
+
+
+cpdef object allocate(tuple shape, dtype, transposition):
+    cdef double size = dtype.itemsize  # which no shape can overflow
+    for length in shape:
+        size *= <double>length
+    if SMALLEST_KEPT <= size <= MOST_KEPT:
+        array = ndarray(shape, dtype, Lease(<Py_ssize_t>size))
+    else:
+        array = empty(shape, dtype)
+    return array if transposition is None else array.transpose(transposition)
