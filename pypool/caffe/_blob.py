@@ -118,7 +118,7 @@ class Blob:
     @property
     def data(self) -> _Array:
         """The values on the host, writable. Assignment copies into them."""
-        return self._on_host(self._data, writable=True)
+        return self._data.on_host(writable=True)
 
     @data.setter
     def data(self, values: Any) -> None:
@@ -127,7 +127,7 @@ class Blob:
     @property
     def diff(self) -> _Array:
         """The gradient on the host, writable. Assignment copies into it."""
-        return self._on_host(self._diff, writable=True)
+        return self._diff.on_host(writable=True)
 
     @diff.setter
     def diff(self, values: Any) -> None:
@@ -136,37 +136,32 @@ class Blob:
     @property
     def const_data(self) -> _Array:
         """The values on the host, read-only."""
-        return self._on_host(self._data, writable=False)
+        return self._data.on_host(writable=False)
 
     @property
     def const_diff(self) -> _Array:
         """The gradient on the host, read-only."""
-        return self._on_host(self._diff, writable=False)
-
-    @staticmethod
-    def _on_host(buffer: SyncedBuffer, writable: bool) -> _Array:
-        view: _Array = buffer.exported(False, writable)
-        return view
+        return self._diff.on_host(writable=False)
 
     @property
     def gpu_data(self) -> Any:
         """The values on the device, writable, as an array with ``__cuda_array_interface__``."""
-        return self._data.exported(True, writable=True)
+        return self._data.on_device(writable=True)
 
     @property
     def gpu_diff(self) -> Any:
         """The gradient on the device, writable."""
-        return self._diff.exported(True, writable=True)
+        return self._diff.on_device(writable=True)
 
     @property
     def const_gpu_data(self) -> Any:
         """The values on the device, read-only."""
-        return self._data.exported(True, writable=False)
+        return self._data.on_device(writable=False)
 
     @property
     def const_gpu_diff(self) -> Any:
         """The gradient on the device, read-only."""
-        return self._diff.exported(True, writable=False)
+        return self._diff.on_device(writable=False)
 
     def reshape(self, *dims: Any) -> None:
         """Within the largest count so far this keeps the flat contents; past it, all is zero."""

@@ -27,24 +27,25 @@ class SyncedBuffer:
 
     def _view(self, gpu: bool) -> Any:
         if self._views[gpu] is None:
-            flat = self.storage.allocated(gpu)
-            self._views[gpu] = self._shaped(flat, gpu, True)
+            flat, shape = self.storage.allocated(gpu), self.shape
+            self._views[gpu] = flat.prefix(shape) if gpu else flat[: self._count].reshape(shape)
         return self._views[gpu]
 
-    def _shaped(self, flat: Any, gpu: bool, writable: bool) -> Any:
-        if gpu:
-            view = flat.prefix(self.shape)
-            return view if writable else view.read_only()
-        view = flat[: self._count].reshape(self.shape)
-        view.flags.writeable = writable
+    def on_host(self, writable: bool) -> np.ndarray[Any, Any]:
+        """A view of the user's own, so that changing its shape or flags harms nothing."""
+        view: np.ndarray[Any, Any] = self.read(False).view()
+        if writable:
+            self.storage.written(False)
+        else:
+            view.flags.writeable = False
         return view
 
-    def exported(self, gpu: bool, writable: bool) -> Any:
-        """A view of the user's own, so that changing its shape or flags harms nothing."""
-        self.storage.refresh(gpu)
-        if writable:
-            self.storage.written(gpu)
-        return self._shaped(self.storage.allocated(gpu), gpu, writable)
+    def on_device(self, writable: bool) -> Any:
+        cells = self.read(True)
+        if not writable:
+            return cells.read_only()
+        self.storage.written(True)
+        return cells.prefix(self.shape)
 
     def read(self, gpu: bool) -> Any:
         self.storage.refresh(gpu)

@@ -159,7 +159,7 @@ class PoolingLayer(Layer):
         settings, gpu = self._settings, on_gpu()
         tops = _layer.reshaped(top, tops, plan.output_shape)
         source, out = x.read(gpu), tops[0].room(gpu)
-        self._saved = None
+        saved = None
         if len(tops) == 2:
             mask = tops[1].room(gpu)
             pool(source, plan, MAX, None, (out, mask), MaskMode.EXPOSED, mask.dtype)
@@ -171,7 +171,8 @@ class PoolingLayer(Layer):
             is_max = settings.pool == "MAX"
             rule = MAX if is_max else _options.stochastic_rule(True, self._generator)
             mask = pool(source, plan, rule, None, out, MaskMode.STORED).mask
-            self._saved = (settings, [plan.input_shape], mask)
+            saved = (settings, [plan.input_shape], mask)
+        self._saved = saved
         for data in tops:
             data.written(gpu)
 
