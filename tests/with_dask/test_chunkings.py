@@ -3,6 +3,7 @@
 import dask
 import dask.array as da
 import numpy as np
+import oracle
 import pytest
 import strategies
 from checks import assert_same
@@ -199,3 +200,23 @@ def test_an_empty_batch():
     assert_lazily_equal(pypool.global_avg_pool(lazy, keepdims=False), x[..., 0, 0])
     assert_lazily_equal(pypool.avg_pool_backward(lazy[..., :2, :2], x.shape, 2), x)
     assert_lazily_equal(pypool.eltwise("sum", [lazy, lazy]), x)
+
+
+@pytest.mark.parametrize("source", ["i4", "u4", "i8", ">i8", "u8"])
+@pytest.mark.parametrize("dtype", ["i8", "u8", "u1"])
+def test_global_averages_of_wide_integers_are_exact(source, dtype):
+    limits = np.iinfo(source)
+    ends = [[limits.max - n for n in (0, 1, 2, 7)], [limits.min + n for n in (0, 1, 2, 7)]]
+    x = np.array([*ends, [1, 2, 3, 4], [limits.min, limits.max, 1, 2]], source)
+    lazy = pypool.global_avg_pool(da.from_array(x, chunks=(3, 1)), axes=1, dtype=dtype)
+    assert_lazily_equal(lazy, oracle.avg_pool(x, {"axes": (1,)}, dtype=dtype))
+
+
+@pytest.mark.parametrize("kind", [pypool.AdaptiveMaxPool, pypool.AdaptiveAvgPool])
+@pytest.mark.parametrize("nan_policy", ["propagate", "omit"])
+def test_half_gradients_accumulate_in_float32(kind, nan_policy):
+    layer = kind((1, 10_000), nan_policy=nan_policy)
+    dy = np.ones_like(layer(np.array([[0, 1, 2]], np.float16)))
+    expected = layer.backward(dy)
+    assert expected.min() > 3000  # adding ones in float16 stops at 2048
+    assert_lazily_equal(layer.backward(da.from_array(dy, chunks=5000)), expected)

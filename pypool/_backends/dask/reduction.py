@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import FLOAT64, INT64, DType
+from ..._dtypes import FLOAT64, INT64, DType, is_floating
 from ..._plan import Axis, Plan, Shape
 from ..._rule import Kernel, Rule
 from ..base import Array, Result
@@ -79,12 +79,21 @@ def _of_chunk(call: Call, place: Sequence[range], chunk: Array) -> _Partial:
         cells = zip(masks.unravel(mask, lengths), plan.axes, strict=True)
         indices = masks.ravel([c + place[axis].start for c, axis in cells], masks.lengths(plan))
         return values, np.where(mask < 0, -1, indices)
+    if chunk.dtype.kind in "iu" and chunk.itemsize >= 4 and not is_floating(call.dtype):
+        return _exact_sums(chunk, plan.axes), math.prod(lengths)
     sums, _ = _pooled(chunk, plan.axes, rule._replace(divisor=1.0), FLOAT64)
     if not rule.omit_nan:
         return sums, math.prod(lengths)
     with np.errstate(invalid="ignore"):
         counts = np.sum(~np.isnan(chunk), plan.axes, keepdims=True)
     return np.where(counts, sums, 0), counts
+
+
+def _exact_sums(chunk: Array, axes: Shape) -> Array:
+    """Python integers, since float64 would round the sums of wide ones."""
+    halves = (chunk,) if chunk.itemsize == 4 else (chunk & 0xFFFFFFFF, chunk >> 32)
+    sums = [half.sum(axes, np.int64, keepdims=True).astype(object) for half in halves]
+    return sum(total << (32 * place) for place, total in enumerate(sums))
 
 
 def _merged(rule: Rule, *partials: _Partial) -> _Partial:
@@ -104,6 +113,10 @@ def _finished(call: Call, total: _Partial) -> tuple[Array, Array | None]:
     if call.rule.kernel == Kernel.EXTREMUM:
         # In a window that is the whole plane, a tap's number is its index.
         return values, None if call.mask_dtype is None else extras.astype(call.mask_dtype)
+    if values.dtype == object:
+        limits, count = np.iinfo(call.dtype), int(extras)
+        rounded = (2 * values + count) // (2 * count)
+        return rounded.clip(limits.min, limits.max).astype(call.dtype), None
     with np.errstate(invalid="ignore"):
         means = values / extras
     # Averaging one cell converts it by the kernel's rules for rounding and saturation.

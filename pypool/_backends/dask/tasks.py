@@ -70,11 +70,17 @@ def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Arra
     runs = [
         _runs(window, tiles[axis]) for axis, window in zip(plan.axes, plan.windows, strict=True)
     ]
+    dtype, adaptive = call.dtype, any(window.adaptive for window in plan.windows)
+    if adaptive and rule.kernel not in FORWARD_KERNELS and dtype.itemsize == 2:
+        # `_assembled` adds these gradients up, and half types must accumulate in float32.
+        call = call._replace(dtype=np.dtype(np.float32))
+        operands["source"] = operands["source"].astype(np.float32)
     results = [(run, _pool_runs(call, tiles, run, operands, winners)) for run in product(*runs)]
     target, *found = _assembled(call, tiles, results)
     kept = tuple(within(tile.kept, _target_span(rule, tile)) for tile in tiles)
     if call.mask_dtype is None:
-        return target[kept], None
+        with np.errstate(over="ignore"):
+            return target[kept].astype(dtype, copy=False), None
     missing, *cells = found
     return target, masks.encode(plan, tiles, cells, missing, rule.compact_mask, call.mask_dtype)
 
