@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from ._parameters import Parameters
 from ._rule import Kernel, Rule
 
 MAX = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=True)
@@ -13,11 +14,11 @@ PADDED_AVERAGE = Rule(Kernel.AVERAGE, count_padding=True)
 
 
 @dataclass(eq=False, repr=False)
-class Configured:
+class Configured(Parameters):
     """Fields are public attributes. They are translated once, and again after an assignment."""
 
     def __post_init__(self) -> None:
-        self._saved: Any = None
+        super().__post_init__()
         self._settings = self._translate()
 
     def _translate(self) -> Any:
@@ -32,12 +33,6 @@ class Configured:
         self.__dict__[name] = value
         if name[0] != "_":
             self.__dict__.pop("_settings", None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        type(self).__init__(self, **state)
 
     def __repr__(self) -> str:
         """The first field, which says what the layer does, and any others that are set."""

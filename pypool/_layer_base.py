@@ -1,27 +1,28 @@
-"""What all layers share: parameters, pickling, and what a forward pass leaves behind."""
+"""What all layers share: their parameters, and what a forward pass leaves behind."""
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 from ._arguments import device_name
 from ._operations import MaskMode, mask_mode, pool, snapshot, transfer
 from ._options import gradient_rule
+from ._parameters import Parameters
 from ._plan import Plan, Planner
 from ._rule import ROUTE, Kernel, Rule
 from ._window import Ints, Padding, adaptive, sliding, whole
 
 
 @dataclass(eq=False)
-class Layer:
+class Layer(Parameters):
     """Parameters are public attributes, read afresh by each forward pass."""
 
     _: KW_ONLY
     device: str | None = None
 
     def __post_init__(self) -> None:
-        self._saved: Any = None
+        super().__post_init__()
         device_name(self.device)
         self._check_parameters()
 
@@ -34,12 +35,6 @@ class Layer:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The same as `forward`."""
         return self.forward(*args, **kwargs)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, parameters: dict[str, Any]) -> None:
-        type(self).__init__(self, **parameters)
 
     def _from_forward(self) -> Any:
         if self._saved is None:

@@ -76,7 +76,7 @@ class PoolingLayer(Layer):
     seed: Any = None
     method: InitVar[str | int | None] = None
 
-    def __post_init__(self, method: str | int | None) -> None:
+    def __post_init__(self, method: str | int | None = None) -> None:
         if method is None:
             self.pool = "MAX" if self.pool is None else enum_name("pool", self.pool)
         elif self.pool is None:
