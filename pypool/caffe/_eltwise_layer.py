@@ -117,8 +117,9 @@ class EltwiseLayer(Layer):
             mask = moved(self._stored(shapes)[0], gpu)
         _layer.require_shape("top[0]", y, shape)
         if rule.op == EltwiseOp.PROD:
+            replaced = self._stored(shapes)[1] if any(x.overlaps(y) for x in inputs) else {}
             arrays = [
-                moved(self._stored(shapes)[1][number], gpu) if x.overlaps(y) else x.read(gpu)
+                moved(replaced[number], gpu) if number in replaced else x.read(gpu)
                 for number, x in enumerate(inputs)
             ]
         dy = buffers("top", top, "diff")[0].read(gpu)

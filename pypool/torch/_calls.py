@@ -69,10 +69,9 @@ def avg_pool(
     count_include_pad: bool = False,
     divisor_override: int | None = None,
 ) -> Tensor:
-    if (
-        divisor_override is not None
-        and integer("divisor_override", divisor_override, -(2**31)) == 0
-    ):
+    if divisor_override is not None:
+        divisor_override = integer("divisor_override", divisor_override, -(2**31))
+    if divisor_override == 0:
         raise ValueError("divisor_override must not be 0")
     counted = flag("count_include_pad", count_include_pad)
     channels_last = _is_channels_last(len(size), x)

@@ -70,6 +70,12 @@ def test_a_product_into_shared_data_keeps_its_gradient(mode):
     assert [diff[0] for diff in backward(layer, bottom, top)] == [3, 2]
 
 
+def test_a_product_may_take_its_gradient_from_a_bottom_that_it_did_not_replace():
+    layer, bottom = EltwiseLayer(operation="PROD"), [blob([2]), blob([3])]
+    forward(layer, bottom)
+    assert [diff[0] for diff in backward(layer, bottom, bottom[:1])] == [3, 2]
+
+
 @pytest.mark.parametrize(
     ("fields", "error", "message"),
     [

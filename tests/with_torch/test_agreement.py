@@ -112,6 +112,16 @@ def test_max_unpool(rank, data):
     assert_agree(getattr(nn, f"MaxUnpool{rank}d")(**window), y, indices, x.shape[-rank:])
 
 
+@pytest.mark.parametrize("number", [np.int64, torch.tensor])
+def test_integers_of_numpy_and_pytorch_are_taken(number):
+    x, window = torch.rand(2, 3, 6, 6), (number(3), number(2), number(1))
+    ours, theirs = (
+        library.avg_pool2d(x, *window, divisor_override=number(5))
+        for library in (pypool.torch, functional)
+    )
+    torch.testing.assert_close(ours, theirs)
+
+
 def test_unpooling_takes_its_size_in_each_of_pytorchs_ways():
     x = torch.rand(2, 3, 5, 4)
     y, indices = functional.max_pool2d(x, 2, return_indices=True)
