@@ -5,7 +5,12 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ._arguments import device_name
+from ._backends.cpu import CPU
+from ._backends.layout import Order, memory_order
+from ._dtypes import supported
 from ._operations import MaskMode, mask_mode, pool, snapshot, transfer
 from ._options import gradient_rule
 from ._parameters import Parameters
@@ -54,6 +59,14 @@ class Saved(NamedTuple):
     plan: Plan
     backward_rule: Rule
     array: Any  # a mask, a copy of the input, or None
+    order: Order | None = None  # of the input, where the output's cannot tell it
+
+
+def _lost_order(x: Any, plan: Plan) -> Order | None:
+    """With one output per plane, channels-first and channels-last results look the same."""
+    if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
+        return memory_order(x.shape, x.strides, plan.axes)
+    return None
 
 
 @dataclass(eq=False)
@@ -67,6 +80,15 @@ class Windowed(Layer):
     def _check_parameters(self) -> None:
         self._windows()
         self._rule()
+
+    def _room_for_gradient(self, dy: Any, mask: Any, out: Any) -> Any:
+        """`out`, or else an array in the input's memory order if `dy` cannot pass that on."""
+        plan, _, _, order = self._saved
+        if out is not None or order is None or not isinstance(dy, np.ndarray):
+            return out
+        if mask is not None and not isinstance(mask, np.ndarray):
+            return None  # the result may be lazy, or on a device
+        return CPU.empty(plan.input_shape, supported("dy", dy.dtype), order)
 
 
 @dataclass(eq=False)
@@ -117,14 +139,16 @@ class Selecting(Windowed):
         mode = mask_mode(return_mask, MaskMode.STORED if selects else MaskMode.NONE)
         y, mask, plan = pool(x, self._windows(), rule, self.device, out, mode, self._mask_dtype())
         exposed = mode is MaskMode.EXPOSED
-        self._saved = Saved(plan, ROUTE if selects else rule, None if exposed else mask)
+        stored = None if exposed else mask
+        self._saved = Saved(plan, ROUTE if selects else rule, stored, _lost_order(x, plan))
         return (y, mask) if exposed else y
 
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient for the last forward pass. A `mask` overrides the stored one."""
-        plan, rule, stored = self._from_forward()
+        plan, rule, stored, _ = self._from_forward()
         if rule is not ROUTE:
             raise RuntimeError("the last forward pass had training=False, which has no gradient")
+        out = self._room_for_gradient(dy, mask, out)
         return transfer("dy", dy, plan, rule, self.device, out, self._chosen_mask(mask, stored))
 
 
@@ -140,10 +164,11 @@ class Blending(Windowed):
         needs_x = rule.omit_nan or rule.kernel == Kernel.LP
         kept = snapshot("x", x, self.device) if needs_x else None
         y, _, plan = pool(x, self._windows(), rule, self.device, out, dtype=self._result_dtype())
-        self._saved = Saved(plan, gradient_rule(rule), kept)
+        self._saved = Saved(plan, gradient_rule(rule), kept, _lost_order(x, plan))
         return y
 
     def backward(self, dy: Any, *, out: Any = None) -> Any:
         """The gradient for the last forward pass."""
-        plan, rule, x = self._from_forward()
+        plan, rule, x, _ = self._from_forward()
+        out = self._room_for_gradient(dy, None, out)
         return transfer("dy", dy, plan, rule, self.device, out, x=x)

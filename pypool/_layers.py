@@ -199,7 +199,7 @@ class MaxUnpool(SlidingWindows):
 
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient with respect to `y`. A `mask` overrides the stored one."""
-        plan, rule, stored = self._from_forward()
+        plan, rule, stored, _ = self._from_forward()
         return transfer("dy", dy, plan, rule, self.device, out, self._chosen_mask(mask, stored))
 
 

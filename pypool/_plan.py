@@ -62,6 +62,7 @@ class Plan:
         self.axes = axes
         self.windows = windows
         self.cells = math.prod(window.length for window in windows)
+        self.outputs = math.prod(window.outputs for window in windows)
         self.taps = math.prod(window.kernel for window in windows)
         if math.prod(n or 1 for n in self.output_shape) > LARGEST_SIZE:
             raise ValueError(
