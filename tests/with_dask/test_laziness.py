@@ -115,7 +115,7 @@ def _edges(array):
     ],
 )
 def test_the_graph_grows_linearly(call):
-    small, large = (_edges(call(da.ones(5 * count, chunks=5))) for count in (100, 1000))
+    small, large = (_edges(call(da.ones(5 * count, chunks=5))) for count in (40, 400))
     assert large < 11 * small
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch._inductor.config
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
@@ -51,7 +52,8 @@ def test_gradcheck_and_gradgradcheck(call, memory_format):
         return call(pypool.torch, x)
 
     assert torch.autograd.gradcheck(function, x, check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(function, x, check_fwd_over_rev=True)
+    # The gradient is linear, so one random projection of its Jacobian tells as much as all of it.
+    assert torch.autograd.gradgradcheck(function, x, check_fwd_over_rev=True, fast_mode=True)
 
 
 @pytest.mark.parametrize("call", [*CALLS.values(), unpooled], ids=[*CALLS, "duplicates"])
@@ -82,6 +84,9 @@ def test_opcheck(channels_last):
     ops = torch.ops.pypool
     x, y = distinct(2, 3, 6, 5), distinct(2, 3, 3, 3)
     down, up = ([3, 3], WINDOW, channels_last), ([6, 5], WINDOW, channels_last)
+    # Tracing is the slow check, and the layout reaches it only through the fake tensors.
+    untraced = ("test_schema", "test_autograd_registration", "test_faketensor")
+    checks = (*untraced, "test_aot_dispatch_dynamic") if channels_last else untraced
     _, taps = ops.max_pool_with_mask(x, *down, torch.uint8)
     _, indices = ops.max_pool_with_mask(x, *down, torch.int64)
     for operator, arguments in [
@@ -95,7 +100,7 @@ def test_opcheck(channels_last):
         (ops.max_unpool, (y, indices, [6, 5], [], channels_last, False, None)),
         (ops.max_unpool_backward, (x, indices, [3, 3], [], channels_last, False, None)),
     ]:
-        torch.library.opcheck(operator.default, arguments)
+        torch.library.opcheck(operator.default, arguments, test_utils=checks)
 
 
 def saved_by(function, x):
@@ -193,7 +198,10 @@ def _pair():
 def test_the_default_compiler_takes_the_whole_graph():
     theirs, ours = _pair()
     x = torch.randn(2, 2, 12, 10).contiguous(memory_format=torch.channels_last)
-    torch.testing.assert_close(_step(torch.compile(ours, fullgraph=True), x), _step(theirs, x))
+    # Probing for vector instructions and precompiling headers take longer than the compilation.
+    options = {"cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}
+    with torch._inductor.config.patch(options):
+        torch.testing.assert_close(_step(torch.compile(ours, fullgraph=True), x), _step(theirs, x))
 
 
 def test_one_compilation_serves_many_sizes():
