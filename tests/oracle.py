@@ -66,7 +66,7 @@ def _adaptive_taps(length, count):
 
 
 class Windows:
-    """Where each tap of each window lands. Raises ValueError if the design allows no result."""
+    """Where each tap of each window lands. Raises ValueError if pypool must refuse them."""
 
     def __init__(self, shape, window):
         sizes = window.get("kernel", window.get("output_size", 1))
@@ -171,10 +171,6 @@ def max_pool(x, window, nan_policy="propagate", minimum=False):
         mask = np.where(wins, cells[:, None], mask)
     shape = windows.output_shape
     return windows.restored(best.astype(x.dtype), shape), windows.restored(mask, shape)
-
-
-def min_pool(x, window, nan_policy="propagate"):
-    return max_pool(x, window, nan_policy, minimum=True)
 
 
 @quiet

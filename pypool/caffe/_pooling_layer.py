@@ -22,7 +22,7 @@ from ._mode import on_gpu
 
 _Pair = tuple[int, int]
 
-_AVE_BACKWARD = PADDED_AVERAGE._replace(kernel=Kernel.AVERAGE_BACKWARD)
+_AVE_BACKWARD = _options.gradient_rule(PADDED_AVERAGE)
 
 
 class _Settings(NamedTuple):
@@ -76,7 +76,7 @@ class PoolingLayer(Layer):
     seed: Any = None
     method: InitVar[str | int | None] = None
 
-    def __post_init__(self, method: str | int | None = None) -> None:
+    def __post_init__(self, method: str | int | None = None) -> None:  # noqa: RUF033 (unpickling)
         if method is None:
             self.pool = "MAX" if self.pool is None else enum_name("pool", self.pool)
         elif self.pool is None:
