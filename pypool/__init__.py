@@ -1,5 +1,15 @@
 """Pooling for arrays, forward and backward. ``help(pypool.max_pool)`` explains the windows.
 
+Functions such as `max_pool` keep nothing. Layers such as `MaxPool` take the same parameters, and
+keep from a forward pass what their `backward` needs.
+
+>>> import pypool
+>>> pypool.avg_pool([[1, 5, 2, 0], [3, 3, 8, 6]], 2).tolist()
+[[3.0, 4.0]]
+>>> pool = pypool.MaxPool(2)
+>>> pool([1.0, 5.0, 7.0, 2.0]).tolist(), pool.backward([10.0, 20.0]).tolist()
+([5.0, 7.0], [0.0, 10.0, 20.0, 0.0])
+
 The modules ``pypool.caffe``, ``.paddle``, ``.onnx`` and ``.torch`` are imported on request.
 """
 

@@ -1,4 +1,11 @@
-"""PyTorch's pooling modules and functions, on pypool's kernels. Start with `convert`."""
+"""PyTorch's pooling modules and functions, on pypool's kernels. Start with `convert`.
+
+>>> import torch
+>>> import pypool.torch
+>>> model = pypool.torch.convert(torch.nn.Sequential(torch.nn.ReLU(), torch.nn.MaxPool1d(2)))
+>>> model(torch.tensor([[1.0, 5.0, -4.0, -2.0]])).tolist()
+[[5.0, 0.0]]
+"""
 
 from ._functions import (
     adaptive_avg_pool1d,

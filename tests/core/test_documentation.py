@@ -1,6 +1,5 @@
 """The examples in docstrings, in the README and in the manual work as shown."""
 
-import doctest
 import re
 
 import documents
@@ -15,10 +14,11 @@ OPTIONAL = re.compile(r"pypool\.(onnx|torch|caffe)|import (torch|dask)|device=\"
 
 @pytest.mark.parametrize("name", pypool.__all__)
 def test_each_public_name_has_a_working_example(name):
-    finder = doctest.DocTestFinder(recurse=False)
-    [example] = finder.find(getattr(pypool, name), name, globs={"pypool": pypool})
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
+    documents.run_docstring(getattr(pypool, name), pypool=pypool)
+
+
+def test_the_package_has_a_working_example():
+    documents.run_docstring(pypool)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/cookbook.md"])

@@ -1,8 +1,6 @@
-import doctest
-
 import numpy as np
 import pytest
-from documents import run_examples
+from documents import run_docstring, run_examples
 from legacy import naive
 from legacy.running import assert_close, blob, forward, small_integers
 
@@ -18,14 +16,11 @@ PUBLIC = [
 
 @pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
 def test_each_public_name_has_an_example_that_holds(public):
-    names = {"caffe": caffe, "paddle": paddle, "np": np}
-    example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
+    run_docstring(public, caffe=caffe, paddle=paddle, np=np)
 
 
 def test_the_examples_of_the_porting_page():
-    assert run_examples("docs/porting.md", lambda block: True) == 2
+    assert run_examples("docs/porting.md") == 2
 
 
 def test_the_porting_pages_recipe_for_leaving_caffe():

@@ -1,6 +1,5 @@
 """pypool.onnx against ONNX's own node tests, onnxruntime and the oracle."""
 
-import doctest
 import importlib
 import math
 
@@ -203,8 +202,7 @@ def test_bad_attributes_are_named(shape, attributes, message):
 
 
 def test_the_docstring_example():
-    failed, attempted = doctest.testmod(pypool.onnx)
-    assert attempted and not failed
+    documents.run_docstring(pypool.onnx)
 
 
 def test_the_manual_example():

@@ -1,28 +1,25 @@
 """The examples in the docstrings, on the manual's page and in examples/."""
 
-import doctest
 import runpy
-from pathlib import Path
 
 import pytest
 import torch
+from documents import ROOT, run_docstring, run_examples
 
 import pypool.torch
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("name", pypool.torch.__all__)
 def test_docstring(name):
-    text, names = getattr(pypool.torch, name).__doc__, {"pypool": pypool, "torch": torch}
-    examples = doctest.DocTestParser().get_doctest(text, names, name, None, None)
-    failed, attempted = doctest.DocTestRunner().run(examples)
-    assert attempted and not failed
+    run_docstring(getattr(pypool.torch, name), pypool=pypool, torch=torch)
+
+
+def test_the_modules_docstring():
+    run_docstring(pypool.torch)
 
 
 def test_page():
-    failed, attempted = doctest.testfile(str(ROOT / "docs/pytorch.md"), False, encoding="utf-8")
-    assert attempted and not failed
+    assert run_examples("docs/pytorch.md") > 0
 
 
 def test_digits_train_to_the_same_loss_curve(capsys):
