@@ -27,7 +27,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 PYX = Path("pyx")
-SHARED_UNITS = ("geometry", "dispatch", "sharing")
+SHARED_UNITS = ("geometry", "spans", "tiling", "dispatch", "sharing")
 UNITS_PER_INSTRUCTION_SET = ("deliver", "mask_check")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
@@ -96,9 +96,10 @@ def serial_units(instruction_sets: list[str]) -> Iterator[Unit]:
                 *(f"-Dpp_variant=pp_{name}", f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}"),
                 *(f"-DPP_MASKING={masking}", f"-DPP_OMITTING={omitting}"),
             ]
-            # Processors without the best instruction set are too rare to repay much build time.
+            # Rare types and old processors do not repay much build time.
             if isa == instruction_sets[-1]:
-                yield Unit(source, name, ["-O2", f"-DPP_UNROLLED={unrolled}", *flags, *defines])
+                effort = "-O1" if (unrolled, optional) == ("0", "1") else "-O2"
+                yield Unit(source, name, [effort, f"-DPP_UNROLLED={unrolled}", *flags, *defines])
             elif optional == "0":
                 yield Unit(source, name, ["-O1", "-DPP_UNROLLED=0", *flags, *defines])
 
@@ -131,7 +132,7 @@ class BuildKernels(build_ext):
         has_openmp = self.enabled("PYPOOL_OPENMP", "omp.h", "-fopenmp")
         has_avx2 = self.enabled("PYPOOL_AVX2", "immintrin.h", *INSTRUCTION_SETS["avx2"])
         self.openmp = ["-fopenmp"] * has_openmp
-        self.machine_flags = [*COMMON_FLAGS, *self.openmp, *(["-DPP_HAS_AVX2"] * has_avx2)]
+        self.machine_flags = ["-O2", *COMMON_FLAGS, *self.openmp, *(["-DPP_HAS_AVX2"] * has_avx2)]
         units = serial_units(["baseline", "avx2"] if has_avx2 else ["baseline"])
         self.kernels = self.compile_units(list(units))
         super().build_extensions()
@@ -156,7 +157,7 @@ class BuildKernels(build_ext):
         units = [Unit(f"capi/{name}", name, ["-O2", *includes]) for name in names]
         target.parent.mkdir(parents=True, exist_ok=True)
         command = [
-            *(*self.cc, "-fPIC", "-O2", "-pthread", *self.machine_flags, f"-I{PYX}", *includes),
+            *(*self.cc, "-fPIC", "-pthread", *self.machine_flags, f"-I{PYX}", *includes),
             *flags_from("CFLAGS"),
             *(PYX / "machine.c", *sorted(CAPI.glob("*.c"))),
             *(*self.compile_units(units), *self.kernels),
@@ -243,5 +244,5 @@ setup(
     },
     ext_modules=[Extension(name, [str(PYX / "machine.c")]) for name in ("pypool._core", LIBRARY)],
     cmdclass={"build_ext": BuildKernels, "build_library": BuildLibrary},
-    options={"build_ext": {"force": True}},
+    options={"build_ext": {"force": True, "parallel": 2}},
 )

@@ -10,6 +10,23 @@ cdef struct Span:
     int64_t tap  # the first real cell's number in the window
     int64_t declared  # real cells and declared padding, without any overhang
 
+# spans.pyx
+cdef extern Span span_from "pp_span_from"(const Axis* axis, int64_t start) noexcept nogil
+cdef extern Span span_of "pp_span_of"(const Axis* axis, int64_t output) noexcept nogil
+cdef extern Span cells_under "pp_cells_under"(
+    const Axis* axis, int64_t begin, int64_t end
+) noexcept nogil
+cdef extern Span outputs_over "pp_outputs_over"(
+    const Axis* axis, int64_t begin, int64_t end
+) noexcept nogil
+cdef extern int64_t most_cells_under "pp_most_cells_under"(
+    const Axis* axis, int64_t outputs
+) noexcept nogil
+cdef extern int64_t most_outputs_over "pp_most_outputs_over"(
+    const Axis* axis, int64_t cells
+) noexcept nogil
+cdef extern Span cover_of "pp_cover_of"(const Axis* axis, int64_t cell) noexcept nogil
+
 
 cdef inline int64_t ceil_div(int64_t amount, int64_t step) noexcept nogil:
     """Negative amounts give 0. C division alone would round them toward zero."""
@@ -33,84 +50,9 @@ cdef inline int64_t overhang_of(const Axis* axis) noexcept nogil:
     return max(start_of(axis, axis.outputs - 1) + extent_of(axis) - axis.length, 0)
 
 
-cdef inline Span span_from(const Axis* axis, int64_t start) noexcept nogil:
-    cdef Span span
-    cdef int64_t taps_before_end = min(ceil_div(axis.length - start, axis.dilation), axis.kernel)
-    span.declared = min(ceil_div(axis.length + axis.after - start, axis.dilation), axis.kernel)
-    span.tap = ceil_div(-start, axis.dilation)
-    span.count = taps_before_end - span.tap
-    span.first = start + span.tap * axis.dilation
-    if span.count <= 0:
-        span.first = span.count = span.tap = 0
-    return span
-
-
-cdef inline Span span_of(const Axis* axis, int64_t output) noexcept nogil:
-    cdef Span span
-    if not axis.adaptive:
-        return span_from(axis, start_of(axis, output))
-    span.first = start_of(axis, output)
-    span.count = span.declared = ceil_div((output + 1) * axis.length, axis.outputs) - span.first
-    span.tap = 0
-    return span
-
-
-cdef inline Span cells_under(const Axis* axis, int64_t begin, int64_t end) noexcept nogil:
-    """A range of cells that holds all those of the outputs from `begin` to `end`."""
-    cdef Span cells
-    cells.first = min(max(start_of(axis, begin), 0), axis.length)
-    cells.count = max(min(start_of(axis, end - 1) + extent_of(axis), axis.length) - cells.first, 0)
-    cells.tap = cells.declared = 0
-    return cells
-
-
-cdef inline Span outputs_over(const Axis* axis, int64_t begin, int64_t end) noexcept nogil:
-    """A range of outputs that holds all those with a cell from `begin` to `end`."""
-    cdef Span outputs
-    cdef int64_t stop
-    if axis.adaptive:
-        outputs.first = begin * axis.outputs // axis.length
-        stop = ceil_div(end * axis.outputs, axis.length)
-    else:
-        outputs.first = ceil_div(begin + axis.before - extent_of(axis) + 1, axis.stride)
-        stop = min(ceil_div(end + axis.before, axis.stride), axis.outputs)
-    outputs.count = max(stop - outputs.first, 0)
-    outputs.first = min(outputs.first, axis.outputs)
-    outputs.tap = outputs.declared = 0
-    return outputs
-
-
-cdef inline int64_t most_cells_under(const Axis* axis, int64_t outputs) noexcept nogil:
-    cdef int64_t travel = (outputs - 1) * axis.stride
-    if axis.adaptive:
-        travel = ceil_div((outputs - 1) * axis.length, axis.outputs)
-    return min(travel + extent_of(axis), axis.length)
-
-
-cdef inline int64_t most_outputs_over(const Axis* axis, int64_t cells) noexcept nogil:
-    if axis.adaptive:
-        return min(ceil_div(cells * axis.outputs, axis.length) + 1, axis.outputs)
-    return min(ceil_div(cells + extent_of(axis) - 1, axis.stride), axis.outputs)
-
-
 cdef inline int64_t cover_step(const Axis* axis) noexcept nogil:
     """The distance between the outputs that share a cell."""
     return axis.dilation // axis.common
-
-
-cdef inline Span cover_of(const Axis* axis, int64_t cell) noexcept nogil:
-    """The outputs whose windows hold `cell`, `cover_step` apart."""
-    cdef Span outputs = outputs_over(axis, cell, cell + 1)
-    if axis.dilation == 1:
-        return outputs
-    # Solve output * stride = cell + before, modulo the dilation.
-    cdef int64_t step = cover_step(axis), padded = cell + axis.before
-    cdef int64_t residue = padded // axis.common % step * axis.inverse % step
-    cdef int64_t skipped = (residue - outputs.first % step + step) % step
-    outputs.count = 0 if padded % axis.common else ceil_div(outputs.count - skipped, step)
-    if outputs.count:
-        outputs.first += skipped
-    return outputs
 
 
 cdef inline double divisor_along(const Job* job, int axis, Span span) noexcept nogil:
