@@ -1,9 +1,16 @@
 """These tests need the environment that run.sh makes, so other runs pass over them."""
 
+from collections import defaultdict
+
 import pytest
 from gpu import rig
 
 collect_ignore_glob = [] if rig.MODE else ["test_*.py"]
+
+# What a quick pass does with the tests of this folder and of tests/legacy.
+SAMPLED_FILES = {"test_kernels.py", "test_eltwise.py", "test_recorded.py"}
+NEVER_SAMPLED = {"test_max", "test_average"}  # their geometries take every path
+LEFT_OUT = {"test_an_index_that_float32_cannot_hold_is_exact"}  # 2^24 emulated threads
 
 
 def pytest_configure(config):
@@ -15,3 +22,18 @@ def pytest_runtest_setup(item):
     absent = "card" if rig.EMULATED else "emulator"
     if item.get_closest_marker(absent):
         pytest.skip(f"needs the {absent}")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not rig.QUICK:
+        return
+    cases = defaultdict(list)
+    for item in items:
+        cases[item.path.name, item.originalname].append(item)
+    kept = []
+    for (file, test), group in cases.items():
+        if test not in LEFT_OUT:
+            sampled = file in SAMPLED_FILES and test not in NEVER_SAMPLED
+            kept += group[rig.SAMPLE] if sampled else group
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept

@@ -9,6 +9,9 @@ MODE = os.environ.get("PYPOOL_TEST_CUDA")
 EMULATED = MODE in ("emulated", "sanitized")
 # The emulator's second card runs threads in reverse, on grids of one block.
 DEVICES = ("cuda:0", "cuda:1") if EMULATED else ("cuda:0",) if MODE else ()
+# Compiling takes most of the time, so a quick pass takes every fifth of the costly cases.
+QUICK = bool(MODE) and os.environ.get("HYPOTHESIS_PROFILE") == "quick"
+SAMPLE = slice(None, None, 5 if QUICK else 1)
 
 _COUNTERS = ("uploads", "downloads", "launches", "allocations", "modules", "basic_blocks")
 

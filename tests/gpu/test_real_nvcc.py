@@ -8,7 +8,7 @@ from pathlib import Path
 import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
 import numpy as np
 import pytest
-from gpu import cases, kernels
+from gpu import cases, kernels, rig
 
 from pypool._backends.cuda import compiler, launches, strided
 from pypool._dtypes import NAMES, floating
@@ -45,14 +45,14 @@ def case_geometry(name):
 
 def kernels_of_each_geometry():
     yield from layer_kernels(MAIN | OTHER_LAYERS)
-    for name in cases.ALL:
+    for name in list(cases.ALL)[rig.SAMPLE]:
         for op in ("max", "avg"):
             forward, backward = kernels.step(op, *case_geometry(name))
             yield from forward + backward
 
 
 def kernels_of_each_type():
-    for dtype in NAMES:
+    for dtype in NAMES[rig.SAMPLE]:
         for name in ("k2-wide-rows", "global-7x7"):
             geometry, taps = case_geometry(name)
             for op in ("max", "avg"):
