@@ -40,7 +40,9 @@ class Installation:
 @pytest.fixture(scope="session")
 def paths():
     """What a commit of the working tree would hold. Leftovers of builds could hide a gap."""
-    listing = output_of("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT)
+    # Another environment may be building an sdist, which setuptools gathers in pypool-VERSION.
+    exclusions = ["--exclude-standard", "--exclude=/pypool-*/"]
+    listing = output_of("git", "ls-files", "-z", "-co", *exclusions, cwd=ROOT)
     return [name for name in listing.split("\0") if name and os.path.lexists(ROOT / name)]
 
 
