@@ -17,7 +17,9 @@ from pycuda import driver, gpuarray
 from strategies import data, in_order
 
 import pypool
-from pypool._backends.cuda import DeviceArray, reshaped
+from pypool import paddle
+from pypool._backends.cuda import DeviceArray
+from pypool._backends.cuda.exchange import imported
 
 X = data((2, 8, 12, 16), np.float32, "spread")
 WINDOW = {"kernel": 2}
@@ -228,6 +230,18 @@ def test_work_is_ordered_with_the_producers_stream():
             assert not pool_between_two_copies(stream).any()
 
 
+def test_an_array_that_a_layer_keeps_may_outlive_its_stream():
+    layer = paddle.PoolProjection(pool_type="max-projection", channels=1, size_x=2, img_size=2)
+    with foreign.primary_context():
+        stream = driver.Stream(foreign.NON_BLOCKING)
+        x = Foreign(np.float32([[1, 4, 2, 3]]), stream=stream.handle)
+        y, dx = layer.forward(x), DeviceArray.zeros((1, 4), np.float32)
+        x.__cuda_array_interface__["stream"] = None  # as CuPy's says after `with Stream():`
+        del stream
+        layer.backward(y, dx)
+    assert dx.get().tolist() == [[0, 4, 0, 0]]
+
+
 @pytest.mark.emulator
 def test_work_is_ordered_with_pytorchs_current_stream(monkeypatch):
     with foreign.primary_context():
@@ -250,7 +264,7 @@ def test_results_pickle_and_refuse_silent_copies():
 @pytest.mark.parametrize("cut", CUTS.values(), ids=CUTS)
 def test_views_are_read_written_and_reshaped_as_in_numpy(cut):
     array, expected = Foreign(X, cut), X.copy()
-    view = reshaped("x", array, cut(X).shape)
+    view = imported("x", array)
     checks.assert_same(view.get(np.empty(view.shape, X.dtype, "F")), cut(X))
     for shape in [
         (view.size,),

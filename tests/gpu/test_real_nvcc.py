@@ -144,9 +144,8 @@ def test_main_kernels_move_16_bytes_at_a_time_and_never_divide_integers(tmp_path
         assert re.search(rf"\b{access}\.global\.(nc\.)?v4\.[fbu]32", entry), entry[:20]
 
 
-def test_pycuda_drives_the_real_nvcc(monkeypatch, tmp_path):
+def test_pycuda_drives_the_real_nvcc(monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['CUDA_HOME']}/bin", prepend=os.pathsep)
-    monkeypatch.setenv("PYPOOL_CUDA_CACHE", str(tmp_path))
     name, text = next(layer_kernels(MAIN))
     code = compiler.compiled(text, "sm_90")
     assert code.startswith(b"\x7fELF")

@@ -74,12 +74,23 @@ def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path):
     assert processes.run(f"{POOL}\npool()", tmp_path, PYPOOL_CUDA_CACHE=cache) == POOLED
 
 
-def test_a_failing_compiler_is_quoted(tmp_path):
-    nvcc = tmp_path / "nvcc"
-    nvcc.write_text("#!/bin/sh\necho unsupported gpu architecture >&2; exit 1\n")
+def pool_with_nvcc(script, folder):
+    nvcc = folder / "nvcc"
+    nvcc.write_text(f"#!/bin/sh\n{script}\n")
     nvcc.chmod(0o700)
-    places = dict.fromkeys(["PATH", "PYPOOL_CUDA_CACHE", "TMPDIR"], str(tmp_path))
-    assert "unsupported gpu architecture" in processes.run(f"{POOL}\npool()", tmp_path, **places)
+    places = dict.fromkeys(["PATH", "PYPOOL_CUDA_CACHE", "TMPDIR"], str(folder))
+    return processes.run(f"{POOL}\npool()", folder, **places)
+
+
+def test_a_failing_compiler_is_quoted(tmp_path):
+    complaint = "unsupported gpu architecture"
+    assert complaint in pool_with_nvcc(f"echo {complaint} >&2; exit 1", tmp_path)
+
+
+def test_code_that_the_driver_refuses_is_not_kept(tmp_path):
+    refusal = pool_with_nvcc("echo from a newer toolkit >kernel.cubin", tmp_path)
+    assert processes.run(f"{POOL}\npool()", tmp_path, PYPOOL_CUDA_CACHE=str(tmp_path)) == POOLED
+    assert f"cannot load what {tmp_path / 'nvcc'} compiled" in refusal
 
 
 def test_a_forked_child_is_told_why_it_cannot_pool(tmp_path):

@@ -10,10 +10,9 @@ from .array import DeviceArray
 from .context import context_for
 from .device_backend import DeviceBackend
 from .driver import describe
-from .exchange import imported, like, reshaped
 from .host_backend import HostBackend
 
-__all__ = ["DeviceArray", "backend_for", "describe", "imported", "like", "reshaped"]
+__all__ = ["DeviceArray", "backend_for", "describe"]
 
 
 def backend_for(device: str | None, arrays: Sequence[Any]) -> DenseBackend:

@@ -33,7 +33,7 @@ class DeviceArray:
         shape: Shape,
         strides: Shape,
         dtype: DType,
-        base: object,
+        base: Any,
         streams: tuple[int, ...] = (),
         writable: bool = True,
     ) -> None:

@@ -13,6 +13,7 @@ import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from .driver import driver
 
@@ -23,22 +24,31 @@ OPTIONS = ("-std=c++17", "--fmad=false")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def compiled(text: str, architecture: str) -> bytes:
-    """The machine code for a kernel's source text."""
-    key = repr((text, architecture, OPTIONS, driver().pycuda.get_driver_version()))
+def module_for(text: str, architecture: str) -> Any:
+    """A kernel's source text, loaded into the current context."""
+    pycuda = driver().pycuda
+    key = repr((text, architecture, OPTIONS, pycuda.get_driver_version()))
     path = _cache_directory() / hashlib.sha256(_sources_digest() + key.encode()).hexdigest()
     with suppress(OSError):
         stored = path.read_bytes()
         digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
         if digest == hashlib.sha256(code).digest():
-            return code
-    code = _compile(text, architecture)
+            return pycuda.module_from_buffer(code)
+    code = compiled(text, architecture)
+    # Loaded before it is kept, or the cache would outlive the mending of a wrong toolkit.
+    try:
+        module = pycuda.module_from_buffer(code)
+    except pycuda.Error as error:
+        raise RuntimeError(
+            f"the driver cannot load what {shutil.which('nvcc')} compiled ({error}): check that "
+            "this toolkit is no newer than the CUDA version that `nvidia-smi` shows"
+        ) from error
     with suppress(OSError):  # a cache that cannot be written only costs time
         _write_at_once(path, hashlib.sha256(code).digest() + code)
-    return code
+    return module
 
 
-def _compile(text: str, architecture: str) -> bytes:
+def compiled(text: str, architecture: str) -> bytes:
     if shutil.which("nvcc") is None:
         raise RuntimeError(
             "CUDA kernels are compiled on first use, but nvcc is not on PATH: install the toolkit "

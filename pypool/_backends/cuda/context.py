@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import compiled
+from .compiler import module_for
 from .driver import driver
 from .memory import Block, MemoryPool
 from .source import BLOCK, Source
@@ -86,8 +86,7 @@ class Context:
         # A module must never be dropped: PyCUDA cannot unload it from just any thread.
         with self._loading:
             if kernel not in self._functions:
-                code = compiled(kernel.text, self._architecture)
-                module = driver().pycuda.module_from_buffer(code)
+                module = module_for(kernel.text, self._architecture)
                 self._functions[kernel] = module.get_function(kernel.name)
         return self._functions[kernel]
 

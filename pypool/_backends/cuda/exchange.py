@@ -20,6 +20,8 @@ from .driver import driver
 def imported(name: str, array: Any) -> DeviceArray:
     """A view of anything that has ``__cuda_array_interface__``. Errors call it `name`."""
     if type(array) is DeviceArray:
+        if array.streams:  # a layer may have kept this view since that stream was destroyed
+            array.streams = _streams(array.base.__cuda_array_interface__)
         return array
     interface = getattr(array, "__cuda_array_interface__", None)
     if interface is None:
@@ -36,18 +38,8 @@ def imported(name: str, array: Any) -> DeviceArray:
     if address % dtype.itemsize:
         raise ValueError(f"{name} is not aligned to its {dtype.itemsize}-byte elements: copy it")
     context = context_for(None) if 0 in shape else _owner(name, address)
-    stream = interface.get("stream") or DEFAULT_STREAM
-    streams = () if stream == DEFAULT_STREAM else (stream,)
+    streams = _streams(interface)
     return DeviceArray(context, address, shape, strides, dtype, array, streams, not read_only)
-
-
-def reshaped(name: str, array: Any, shape: Shape) -> DeviceArray:
-    """A view of any device array in another shape."""
-    view = imported(name, array)
-    try:
-        return view.reshape(shape)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
 
 
 def like(original: Any, array: DeviceArray) -> Any:
@@ -74,6 +66,11 @@ def _pointer_holder() -> Any:
             return self._array.address
 
     return Pointer
+
+
+def _streams(interface: dict[str, Any]) -> tuple[int, ...]:
+    stream = interface.get("stream") or DEFAULT_STREAM
+    return () if stream == DEFAULT_STREAM else (stream,)
 
 
 def _dtype(name: str, array: Any, typestr: str) -> DType:

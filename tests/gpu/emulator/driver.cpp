@@ -23,6 +23,7 @@
 struct CUstream_st {
     std::deque<std::function<void()>> queue;
     size_t done = 0;
+    bool destroyed = false;  // the real driver frees it, and may crash on its handle
 
     size_t issued() const { return done + queue.size(); }
 
@@ -315,7 +316,10 @@ CUresult cuStreamSynchronize(CUstream stream) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamDestroy(CUstream stream) { return cuStreamSynchronize(stream); }
+CUresult cuStreamDestroy(CUstream stream) {
+    stream->destroyed = true;
+    return cuStreamSynchronize(stream);
+}
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
     IN_CONTEXT;
@@ -325,6 +329,7 @@ CUresult cuEventCreate(CUevent* event, unsigned) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     IN_CONTEXT;
+    REQUIRE(!stream_of(stream).destroyed, INVALID_HANDLE);
     *event = {&stream_of(stream), stream_of(stream).issued()};
     return CUDA_SUCCESS;
 }
