@@ -16,6 +16,7 @@ from .context import Context
 from .exchange import imported, like
 from .launches import launch_eltwise, launch_eltwise_backward, launch_windows
 from .shortcut import shortcut_for
+from .source import ALIGNMENT
 from .strided import copy_strided, may_overlap
 
 
@@ -88,9 +89,11 @@ class DeviceBackend(DenseBackend):
     ) -> tuple[Array, Array | None]:
         fresh = target.out is None and (new_mask is None or new_mask.out is None)
         if fresh and x is None and not rule.key:
-            shortcut = shortcut_for(plan, rule, source, target, new_mask, mask)
-            if shortcut is not None:
-                return shortcut.run(self._context, self._streams, source, mask)
+            order = self._working_order(plan, rule, source, None)
+            if self._allows_shortcut(source, order) and self._allows_shortcut(mask, order):
+                masks = (new_mask and new_mask.dtype, mask and mask.dtype)
+                if shortcut := shortcut_for(plan, rule, order, source.dtype, target.dtype, *masks):
+                    return shortcut.run(self._context, self._streams, source, mask)
         return super().pool(plan, rule, source, target, new_mask, mask, x, y)
 
     def launch(
@@ -122,6 +125,9 @@ class DeviceBackend(DenseBackend):
     ) -> int:
         with self._context.active(self._streams):
             return launch_eltwise_backward(self._context, rule, dy, inputs, mask, targets)
+
+    def _allows_shortcut(self, array: DeviceArray | None, order: Order) -> bool:
+        return array is None or (array.address % ALIGNMENT == 0 and self._is_ready(array, order))
 
     def _require_same_context(self, name: str, context: Context) -> None:
         place = f"{name} is on cuda:{context.ordinal}"

@@ -13,13 +13,11 @@ from typing import NamedTuple
 from ..._dtypes import DType
 from ..._plan import Plan, Shape
 from ..._rule import FORWARD_KERNELS, Rule
-from ..base import Result
-from ..layout import dense_strides, is_dense, memory_order
+from ..layout import Order, dense_strides
 from .array import DeviceArray
 from .context import Context
 from .program import Program
 from .recipes import program_for
-from .source import ALIGNMENT
 
 
 class _Fresh(NamedTuple):
@@ -56,39 +54,22 @@ class Shortcut(NamedTuple):
         return target, new_mask
 
 
+@lru_cache(maxsize=1024)
 def shortcut_for(
     plan: Plan,
     rule: Rule,
-    source: DeviceArray,
-    target: Result,
-    new_mask: Result | None,
-    mask: DeviceArray | None,
-) -> Shortcut | None:
-    """None if the call must take the general way."""
-    if source.address % ALIGNMENT or (mask is not None and mask.address % ALIGNMENT):
-        return None
-    read = (source.strides, source.dtype), mask and (mask.strides, mask.dtype)
-    return _shortcut(plan, rule, *read, target.dtype, new_mask and new_mask.dtype)
-
-
-@lru_cache(maxsize=1024)
-def _shortcut(
-    plan: Plan,
-    rule: Rule,
-    source: tuple[Shape, DType],
-    mask: tuple[Shape, DType] | None,
+    order: Order,
+    source_dtype: DType,
     target_dtype: DType,
     new_mask_dtype: DType | None,
+    mask_dtype: DType | None,
 ) -> Shortcut | None:
-    shapes = (plan.input_shape, plan.output_shape)
-    source_shape, shape = shapes if rule.kernel in FORWARD_KERNELS else shapes[::-1]
-    order = memory_order(source_shape, source[0], plan.axes)
-    if 0 in shape or not is_dense(source_shape, source[0], source[1].itemsize, order):
+    """For inputs that are dense in `order` and allow wide accesses."""
+    shape = plan.output_shape if rule.kernel in FORWARD_KERNELS else plan.input_shape
+    if 0 in shape:
         return None
-    if mask is not None and not is_dense(plan.output_shape, mask[0], mask[1].itemsize, order):
-        return None
-    dtypes = (source[1], target_dtype, new_mask_dtype if mask is None else mask[1], None, None)
-    program = program_for(plan.geometry(order), rule, True, *dtypes)
+    dtypes = (source_dtype, target_dtype, new_mask_dtype if mask_dtype is None else mask_dtype)
+    program = program_for(plan.geometry(order), rule, True, *dtypes, None, None)
     if any(step.fault_slot is not None for step in program.steps):
         return None
 
