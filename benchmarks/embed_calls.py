@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import os
-import shlex
-import subprocess
-import tempfile
 from functools import partial
 from pathlib import Path
 
+from c_helper import load_c_helper
 from results import Result, Row
 from suite import Options, require_agreement
 from timing import Effort
@@ -60,14 +57,7 @@ def _measure(options: Options, caller: ctypes.CDLL, workload: Workload, calls: i
 def _compiled() -> ctypes.CDLL:
     include = Path(pypool.get_include())
     lib = include.with_name("lib")
-    with tempfile.TemporaryDirectory() as directory:
-        target = str(Path(directory, "embed_calls.so"))
-        command = [
-            *shlex.split(os.environ.get("CC", "cc")),
-            *("-O2", "-shared", "-fPIC", f"-I{include}", str(Path(__file__).with_suffix(".c"))),
-            *(f"-L{lib}", f"-Wl,-rpath,{lib}", "-lpypool", "-o", target),
-        ]
-        subprocess.run(command, check=True)
-        caller = ctypes.CDLL(target)
+    flags = ("-O2", f"-I{include}", f"-L{lib}", f"-Wl,-rpath,{lib}", "-lpypool")
+    caller = load_c_helper(__file__, *flags)
     caller.pypool_last_error.restype = ctypes.c_char_p
     return caller

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import os
-import shlex
-import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from pathlib import Path
 
+from c_helper import load_c_helper
 from timing import Call, Effort, race
 from workloads import Array
 
@@ -64,10 +60,4 @@ def _integers(numbers: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
 
 @cache
 def _compiled() -> Callable[..., object]:
-    with tempfile.TemporaryDirectory() as directory:
-        library = str(Path(directory, "floor.so"))
-        source = str(Path(__file__).with_suffix(".c"))
-        flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"]
-        compiler = shlex.split(os.environ.get("CC", "cc"))
-        subprocess.run([*compiler, *flags, source, "-o", library], check=True)
-        return ctypes.CDLL(library).stream
+    return load_c_helper(__file__, "-O3", "-march=native", "-fopenmp").stream
