@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 
 import pytest
 
@@ -24,6 +25,15 @@ def test_importing_inside_the_clone_says_what_to_do(clone, from_clone):
     message = process.stderr.splitlines()[-1]
     assert message.startswith(f"ImportError: {clone / 'pypool'} is pypool's source folder")
     assert "run Python from another folder" in message
+
+
+def test_a_checkout_built_in_place_finds_the_cuda_sources(repository, wheel, from_wheel, tmp_path):
+    """The extension is put where `pip install -e .` leaves it, to spare another build."""
+    checkout = shutil.copytree(repository, tmp_path / "checkout")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(checkout, [name for name in archive.namelist() if name.endswith(".so")])
+    script = "from pypool._backends.cuda.compiler import SOURCES; print(SOURCES)"
+    assert from_wheel.output_of("-c", script, cwd=checkout) == f"{checkout / 'cuda'}\n"
 
 
 def test_numpy_is_the_only_dependency(from_wheel, tmp_path):

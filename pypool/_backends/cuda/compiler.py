@@ -17,7 +17,9 @@ from typing import Any
 
 from .driver import driver
 
-SOURCES = Path(__file__).parents[2] / "_cuda_sources"
+_SHIPPED = Path(__file__).parents[2] / "_cuda_sources"
+# After `pip install -e .` the package is the checkout's, and the sources lie beside it.
+SOURCES = _SHIPPED if _SHIPPED.is_dir() else _SHIPPED.parents[1] / "cuda"
 # Fused multiply-adds would round differently from the CPU.
 OPTIONS = ("-std=c++17", "--fmad=false")
 
