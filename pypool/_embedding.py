@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from ._config import VERSION
-
-_PACKAGE = Path(__file__).resolve().parent
+from ._paths import CUDA_SOURCES, PACKAGE
 
 
 def get_include() -> str:
@@ -19,7 +18,7 @@ def get_include() -> str:
     >>> sorted(os.listdir(pypool.get_include()))
     ['pypool.f90', 'pypool.h']
     """
-    return str(_PACKAGE / "include")
+    return str(PACKAGE / "include")
 
 
 def main() -> None:
@@ -27,7 +26,7 @@ def main() -> None:
     import argparse  # here, to keep `import pypool` quick
     import shlex
 
-    include, lib = Path(get_include()), _PACKAGE / "lib"
+    include, lib = Path(get_include()), PACKAGE / "lib"
     library = lib / ("libpypool.dylib" if sys.platform == "darwin" else "libpypool.so")
     answers = {
         "--cflags": (shlex.join([f"-I{include}"]), "compiler flags, quoted for a shell"),
@@ -38,7 +37,7 @@ def main() -> None:
         "--library": (library, "the path of the shared library"),
         "--fortran-module": (include / "pypool.f90", "the path of the Fortran module's source"),
         "--cmake-dir": (lib / "cmake" / "pypool", "the value for CMake's pypool_DIR"),
-        "--cuda-dir": (_PACKAGE / "_cuda_sources", "the folder of the CUDA sources"),
+        "--cuda-dir": (CUDA_SOURCES, "the folder of the CUDA sources"),
         "--version": (VERSION, "pypool's version"),
     }
     parser = argparse.ArgumentParser(

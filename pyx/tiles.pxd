@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Tiling
 
-cdef struct Tile:
+cdef public struct Tile:
     int64_t begin[5]
     int64_t end[5]
     int64_t left  # in this share, this one included

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from job cimport Axis, Job
 
-cdef struct Span:
+cdef public struct Span:
     int64_t first  # cell; 0 if there is none
     int64_t count  # of real cells
     int64_t tap  # the first real cell's number in the window

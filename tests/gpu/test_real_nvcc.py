@@ -105,7 +105,7 @@ def nvcc(sources, directory, *options):
         bodies.append(f"namespace kernel_{number} {{\nstruct Spec{body}}}")
     (directory / "all.cu").write_text("\n".join([*includes, *bodies]))
     real = Path(os.environ["CUDA_HOME"], "bin", "nvcc")
-    command = [real, *compiler.OPTIONS, f"-I{compiler.SOURCES}", *options, "all.cu"]
+    command = [real, *compiler.OPTIONS, f"-I{compiler.CUDA_SOURCES}", *options, "all.cu"]
     ended = subprocess.run(command, cwd=directory, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
     return len(bodies), ended.stderr
@@ -126,7 +126,7 @@ def test_kernels_compile_cleanly_and_stay_in_registers(group, architecture, tmp_
 
 
 def test_the_groups_hold_every_kernel_template():
-    sources = "".join(path.read_text() for path in compiler.SOURCES.glob("*.cu*"))
+    sources = "".join(path.read_text() for path in compiler.CUDA_SOURCES.glob("*.cu*"))
     templates = set(re.findall(r"DEVICE void (\w+)\(const \w*Job[^,)]*& job\)", sources))
     assert {source.name for group in GROUPS for source in group()} == {
         f"pypool_{template}" for template in templates

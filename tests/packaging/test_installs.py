@@ -32,7 +32,7 @@ def test_a_checkout_built_in_place_finds_the_cuda_sources(repository, wheel, fro
     checkout = shutil.copytree(repository, tmp_path / "checkout")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(checkout, [name for name in archive.namelist() if name.endswith(".so")])
-    script = "from pypool._backends.cuda.compiler import SOURCES; print(SOURCES)"
+    script = "from pypool._paths import CUDA_SOURCES; print(CUDA_SOURCES)"
     assert from_wheel.output_of("-c", script, cwd=checkout) == f"{checkout / 'cuda'}\n"
 
 

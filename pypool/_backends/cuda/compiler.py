@@ -15,11 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..._paths import CUDA_SOURCES
 from .driver import driver
 
-_SHIPPED = Path(__file__).parents[2] / "_cuda_sources"
-# After `pip install -e .` the package is the checkout's, and the sources lie beside it.
-SOURCES = _SHIPPED if _SHIPPED.is_dir() else _SHIPPED.parents[1] / "cuda"
 # Fused multiply-adds would round differently from the CPU.
 OPTIONS = ("-std=c++17", "--fmad=false")
 
@@ -62,7 +60,7 @@ def compiled(text: str, architecture: str) -> bytes:
         no_extern_c=True,
         arch=architecture,
         cache_dir=False,
-        include_dirs=[str(SOURCES)],
+        include_dirs=[str(CUDA_SOURCES)],
     )
     return code
 
@@ -75,7 +73,7 @@ def _cache_directory() -> Path:
 
 @cache
 def _sources_digest() -> bytes:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(SOURCES.glob("*.cu*"))))).digest()
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(CUDA_SOURCES.glob("*.cu*"))))).digest()
 
 
 def _write_at_once(path: Path, content: bytes) -> None:

@@ -1,0 +1,8 @@
+"""Where the package's files are."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+_SHIPPED = PACKAGE / "_cuda_sources"
+# After `pip install -e .` the package is the checkout's, and the sources lie beside it.
+CUDA_SOURCES = _SHIPPED if _SHIPPED.is_dir() else PACKAGE.parent / "cuda"
