@@ -8,7 +8,7 @@ include "running.pxi"
 
 cdef enum:
     SHORTEST_SCANNED_KERNEL = 14
-    SHORTEST_WITH_MANY_CHANNELS = 6
+    SHORTEST_WITH_MANY_CHANNELS = 7
     SCAN_TILE_BYTES = 256 * 1024  # of states, where the windows allow
     SCAN_CHANNEL_VECTORS = 4
 
@@ -351,7 +351,7 @@ cdef int64_t scan_windows(
 cdef bint suits_scan(const Job* job) noexcept nogil:
     cdef const Axis* axis
     cdef int number, shortest = SHORTEST_SCANNED_KERNEL
-    if job.inner >= SCAN_CHANNEL_VECTORS * LANES:
+    if job.inner >= SCAN_CHANNEL_VECTORS * LANES and not is_backward(job):
         shortest = SHORTEST_WITH_MANY_CHANNELS
     for number in range(3):
         axis = &job.axes[number]

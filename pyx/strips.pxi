@@ -24,13 +24,13 @@ cdef inline Quad tap_quad(
 
 
 cdef inline Quad fold_quad(
-    const Sweep* sweep, const Segment* segment, const char* cells, int64_t step, Form form
+    Sweep* sweep, const Segment* segment, const char* cells, int64_t step, Form form
 ) noexcept nogil:
     cdef Quad quad = tap_quad(sweep, segment, cells, step, 0, first_tag(sweep, form), form)
     cdef vec tag = t_all(0)
     cdef int64_t tap
     for tap in range(4):
-        prefetch(cells + tap * step + sweep.ahead)
+        look_ahead(&sweep.cells_ahead)
     for tap in range(1, segment.taps):
         tag = t_add(tag, sweep.tap_code)
         quad = join_quads(quad, tap_quad(sweep, segment, cells, step, tap, tag, form), True)
@@ -45,7 +45,7 @@ cdef inline void put_row(
 
 
 cdef inline void fill_strip_as(
-    const Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+    Sweep* sweep, const Segment* segment, const Batch* batch, Form form
 ) noexcept nogil:
     cdef int64_t plane, row, step = sweep.input_row_bytes
     cdef const char* cells
@@ -88,7 +88,7 @@ cdef struct Cursor:
 
 
 cdef inline State next_row(
-    const Sweep* sweep, const Segment* segment, Cursor* cursor, Form form
+    Sweep* sweep, const Segment* segment, Cursor* cursor, Form form
 ) noexcept nogil:
     if unlikely(cursor.cells >= cursor.stop):
         return empty()
@@ -99,7 +99,7 @@ cdef inline State next_row(
 
 
 cdef inline void roll_strip(
-    const Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+    Sweep* sweep, const Segment* segment, const Batch* batch, Form form
 ) noexcept nogil:
     cdef Strip strip = batch.rolled[0]
     cdef State column = batch.notes[0] if uses_notes() else empty()
@@ -188,14 +188,14 @@ cdef inline Quad sliding_windows(const vec* states, int64_t kernel) noexcept nog
 
 
 cdef inline void finish_row(
-    const Sweep* sweep, const Strip* strip, int64_t row, State state, const State* column, Form form
+    Sweep* sweep, const Strip* strip, int64_t row, State state, const State* column, Form form
 ) noexcept nogil:
     cdef int64_t target = strip.target + row * strip.row_pitch
     finish_window(sweep, state, column, strip.rows + row, target, form)
 
 
 cdef inline void join_strip_as(
-    const Sweep* shared, const Strip* given, const State* notes, Form form
+    Sweep* shared, const Strip* given, const State* notes, Form form
 ) noexcept nogil:
     cdef Sweep sweep = shared[0]
     cdef Strip strip = given[0]
@@ -232,9 +232,10 @@ cdef inline void join_strip_as(
                 row += 1
         strip.states += strip.height * state_vectors()
         strip.target += strip.plane_pitch
+    shared.results_ahead.next = sweep.results_ahead.next
 
 
-cdef void join_strip(const Sweep* sweep, const Strip* strip, const State* notes) noexcept nogil:
+cdef void join_strip(Sweep* sweep, const Strip* strip, const State* notes) noexcept nogil:
     if sweep.careful:
         join_strip_as(sweep, strip, notes, form_of(sweep.layout, 0, False, False))
     elif sweep.layout == EVERY_OTHER:
@@ -255,6 +256,14 @@ cdef Strip strip_for(const Job* job, const Tile* tile, const Tables* tables) noe
     strip.row_pitch = tables.row_pitch if tables.staged else row_offset(&job.tiling, 0, 0, 1)
     strip.plane_pitch = strip.outputs * strip.row_pitch
     return strip
+
+
+cdef inline void look_down(Sweep* sweep, const Strip* strip, const char* cells) noexcept nogil:
+    cdef int64_t size = size_of(STORED_TYPE)
+    sweep.cells_ahead = down_column(cells, sweep.input_row_bytes, strip.outputs * strip.stride)
+    sweep.results_ahead = down_column(
+        sweep.sink.values + strip.target * size, strip.row_pitch * size, strip.outputs
+    )
 
 
 cdef void sweep_strips(
@@ -280,6 +289,8 @@ cdef void sweep_strips(
             batch.cells = source + pixel * sweep.pixel_bytes + lane * lane_bytes(sweep, form)
             batch.notes = notes
             strip.target = strip.rows[0].target + segment.target + pixel * sweep.pixel_pitch + lane
+            if job.tiling.parts[WIDTH] > 1:
+                look_down(sweep, &strip, batch.cells)
             fill_strip(sweep, segment, &batch, may_leave)
             if batch.rolled == NULL:
                 join_strip(sweep, &strip, notes)

@@ -1,6 +1,7 @@
 # The walk for ordinary windows: each vector of outputs folds its taps straight from the input.
 
 include "sweep_tables.pxi"
+include "lookahead.pxi"
 
 
 cdef struct Sweep:
@@ -12,14 +13,13 @@ cdef struct Sweep:
     vec* spare  # for cells near those two
     int type, layout
     Sink sink
-    const char* upcoming  # results to prefetch, as offset like those of the sink
+    Lookahead cells_ahead, results_ahead
     int64_t tap_bytes, row_bytes, slice_bytes  # from tap to tap
     int64_t input_row_bytes, pixel_bytes, pixel_pitch
     int64_t tap_codes, row_codes  # tap_code and row_code as numbers
     int64_t origin_code
     int64_t notes_per_vector
     int64_t stride, filled_lanes, second_half
-    int64_t ahead, results_ahead  # bytes to prefetch
     bint adjacent_taps, careful
 
 
@@ -58,9 +58,13 @@ cdef struct Batch:
     const State* notes
 
 
-cdef inline vec load_alternate(const Sweep* sweep, const char* cells, bint odd) noexcept nogil:
-    cdef vec first = v_held(v_load(cells, sweep.type))
-    cdef vec second = v_held(v_load(cells + LANES * cell_bytes(sweep.type), sweep.type))
+cdef inline vec load_alternate(
+    const Sweep* sweep, const char* cells, bint odd, Form form
+) noexcept nogil:
+    cdef vec first = v_load(cells, sweep.type)
+    cdef vec second = v_load(cells + LANES * cell_bytes(sweep.type), sweep.type)
+    if form.layout == EVERY_OTHER:
+        first, second = v_held(first), v_held(second)
     return v_odds(first, second) if odd else v_evens(first, second)
 
 
@@ -79,10 +83,10 @@ cdef inline vec load_tap(
     if CAN_PICK and form.layout == PICKED:
         return v_pick(cells, cells + sweep.second_half, sweep.picks)
     if not CAN_PICK and form.layout == EVERY_OTHER:
-        return load_alternate(sweep, cells, tap != 0)
+        return load_alternate(sweep, cells, tap != 0, form)
     if UNROLLED and form.layout == EVERY_FOURTH:
-        first = v_untangle(load_alternate(sweep, cells, tap & 1))
-        second = v_untangle(load_alternate(sweep, cells + 2 * LANES * size, tap & 1))
+        first = v_untangle(load_alternate(sweep, cells, tap & 1, form))
+        second = v_untangle(load_alternate(sweep, cells + 2 * LANES * size, tap & 1, form))
         return v_odds(first, second) if tap & 2 else v_evens(first, second)
     return v_load(cells, sweep.type)
 
@@ -103,15 +107,11 @@ cdef inline vec first_tag(const Sweep* sweep, Form form) noexcept nogil:
 
 
 cdef inline State first_state(
-    const Sweep* sweep, const Segment* segment, const char* cells, Form form
+    Sweep* sweep, const Segment* segment, const char* cells, Form form
 ) noexcept nogil:
     if not form.quick and segment.taps == 0:
         return empty()
-    prefetch(cells + sweep.ahead)
-    if form.layout == ALONG_ROW and form.taps == 2:
-        prefetch(cells + sweep.tap_bytes + sweep.ahead)
-    elif form.layout == EVERY_FOURTH:
-        prefetch(cells + 2 * LANES * cell_bytes(sweep.type) + sweep.ahead)
+    look_ahead(&sweep.cells_ahead)
     return tap_state(sweep, segment, cells, 0, first_tag(sweep, form), form)
 
 
@@ -120,7 +120,7 @@ cdef inline State join_along(State earlier, State later, Form form) noexcept nog
 
 
 cdef inline State fold_taps(
-    const Sweep* sweep, const Segment* segment, const char* cells, Form form
+    Sweep* sweep, const Segment* segment, const char* cells, Form form
 ) noexcept nogil:
     cdef State state = first_state(sweep, segment, cells, form)
     cdef vec tag = t_all(0)
@@ -131,12 +131,23 @@ cdef inline State fold_taps(
     return state
 
 
+cdef inline State fold_streamed(
+    Sweep* sweep, const Segment* segment, const char* cells, Form form
+) noexcept nogil:
+    prefetch(cells + STREAM_LEAD)
+    if form.layout == EVERY_FOURTH:
+        prefetch(cells + STREAM_LEAD + 64)
+    elif form.layout == ALONG_ROW and form.taps == 2:
+        prefetch(cells + STREAM_LEAD + sweep.tap_bytes)
+    return fold_taps(sweep, segment, cells, form)
+
+
 cdef inline State fold_window(
-    const Sweep* sweep, const Segment* segment, const Row* row, const char* cells, Form form
+    Sweep* sweep, const Segment* segment, const Row* row, const char* cells, Form form
 ) noexcept nogil:
     if not form.quick and row.count == 0:
         return empty()
-    cdef State later, state = fold_taps(sweep, segment, cells, form)
+    cdef State later, state = fold_streamed(sweep, segment, cells, form)
     cdef vec code = t_all(0), slice_code = code
     cdef const char* slice_cells = cells
     cdef int64_t _row, left = row.height
@@ -149,20 +160,20 @@ cdef inline State fold_window(
             left = row.height
             cells = slice_cells = slice_cells + sweep.slice_bytes
             code = slice_code = t_add(slice_code, sweep.slice_code)
-        later = shifted(fold_taps(sweep, segment, cells, form), code)
+        later = shifted(fold_streamed(sweep, segment, cells, form), code)
         state = join(state, later, form.quick)
     return state
 
 
 cdef inline void finish_window(
-    const Sweep* sweep, State state, const State* column, const Row* row, int64_t target, Form form
+    Sweep* sweep, State state, const State* column, const Row* row, int64_t target, Form form
 ) noexcept nogil:
     cdef State column_note = column[0] if uses_notes() else empty()
     cdef State row_note = State(v_all(row.note_value), t_all(row.note_extra + sweep.origin_code))
     if gap_of(form.layout) > 1:
         state = State(v_untangle(state.value), v_untangle(state.extra))
     state = finish(&sweep.constants, state, column_note, row_note, form.quick)
-    prefetch(sweep.upcoming + target * size_of(STORED_TYPE))
+    look_ahead(&sweep.results_ahead)
     emit(&sweep.sink, target, state)
 
 
@@ -178,7 +189,7 @@ cdef inline int64_t vector_step(const Sweep* sweep, Form form) noexcept nogil:
 
 
 cdef inline void sweep_row(
-    const Sweep* sweep, const Segment* segment, const Row* listed, Form form
+    Sweep* sweep, const Segment* segment, const Row* listed, Form form
 ) noexcept nogil:
     cdef Row row = listed[0]
     cdef const State* notes = segment.notes
@@ -232,7 +243,7 @@ cdef inline void sweep_rows(
             )
     if form.taps == 3 and batch.rolled != NULL:
         roll_strip(&sweep, &segment, &batch, form)
-    elif batch.strip != NULL:
+    elif form.layout != EVERY_FOURTH and batch.strip != NULL:
         fill_strip_as(&sweep, &segment, &batch, form)
     else:
         for number in range(batch.count):
@@ -241,6 +252,8 @@ cdef inline void sweep_rows(
             else:
                 sweep_row(&sweep, &segment, batch.rows, form)
             batch.rows += 1
+    shared.cells_ahead.next = sweep.cells_ahead.next
+    shared.results_ahead.next = sweep.results_ahead.next
 
 
 cdef inline void sweep_quickly(
@@ -263,8 +276,10 @@ cdef void sweep_batch(
     cdef int layout = ALONG_ROW if sweep.layout == CHANNELS else sweep.layout
     if guarded or sweep.careful:
         sweep_rows(sweep, segment, batch, Form(layout, 0, 0, masked, False, guarded))
+    elif UNROLLED and layout == EVERY_FOURTH and masked:
+        sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, True, True))
     elif UNROLLED and layout == EVERY_FOURTH:
-        sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, masked, True))
+        sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, False, True))
     elif layout == strided and masked:
         sweep_quickly(sweep, segment, batch, strided, True)
     elif layout == strided:
@@ -316,16 +331,6 @@ cdef void sweep_directly(
 include "strips.pxi"
 
 
-cdef int64_t prefetch_distance(const Job* job, int64_t row_bytes) noexcept nogil:
-    if not job.separable:
-        # Long rows are several streams at once, and each needs less of a lead.
-        return 768 if row_bytes > PREFETCH_BYTES else PREFETCH_BYTES
-    # A tile of strips is read column by column, which the hardware cannot predict.
-    if job.tiling.parts[HEIGHT] == 1:
-        return job.tiling.chunk[PLANE] * job.axes[1].length * row_bytes
-    return job.tiling.chunk[HEIGHT] * job.axes[1].stride * row_bytes
-
-
 cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * cell_bytes(job.source_type)
@@ -342,10 +347,6 @@ cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
     sweep.layout = job.layout
     sweep.input_row_bytes = axes[2].length * pixel_bytes
     sweep.first_valid_tag = t_all(0)
-    sweep.ahead = prefetch_distance(job, axes[2].length * pixel_bytes)
-    sweep.results_ahead = PREFETCH_BYTES // 2
-    if job.separable:
-        sweep.results_ahead = most_rows(&job.tiling) * row_offset(&job.tiling, 0, 0, 1) * size_of(STORED_TYPE)
     sweep.tap_bytes = axes[2].dilation * pixel_bytes
     sweep.pixel_bytes = axes[2].stride * pixel_bytes
     sweep.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
@@ -385,12 +386,12 @@ cdef void sweep_tile(
     sweep.source = buffers.source + (cell + tile.begin[CHANNEL]) * cell_bytes(job.source_type)
     sweep.origin_code = origin if MASKING and not job.rule.compact_mask else 0
     sweep.pixel_pitch = tables.pixel_pitch
-    if tables.staged:
-        sweep.sink = tables.stage
-        sweep.upcoming = buffers.target + tile_offset(&job.tiling, tile) * size_of(job.target_type)
-    else:
+    sweep.sink = tables.stage
+    if not tables.staged:
         sweep.sink = direct_sink(job, buffers, target + column_offset(&job.tiling, tile))
-        sweep.upcoming = sweep.sink.values + sweep.results_ahead
+    cdef int64_t vectors = slots_for(job, size_along(tile, WIDTH), size_along(tile, CHANNEL))
+    sweep.cells_ahead = next_cells(job, buffers, tile, vectors)
+    sweep.results_ahead = next_results(job, buffers, tile, vectors, tables.staged)
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
         may_leave = near_ends and (narrow or segment.gates != NULL)
