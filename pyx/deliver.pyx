@@ -48,7 +48,13 @@ cdef inline void compact_by(
     char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels, int move
 ) noexcept nogil:
     """Moves `move` bytes per pixel; the next pixel overwrites any excess."""
-    cdef int64_t _pixel
+    cdef int64_t pixel, _pixel
+    while pixels > 4:
+        for pixel in range(4):
+            memcpy(target + pixel * size, source + pixel * pitch, move)
+        target += 4 * size
+        source += 4 * pitch
+        pixels -= 4
     for _pixel in range(pixels - 1):
         memcpy(target, source, move)
         target += size

@@ -8,7 +8,6 @@ from job cimport *
 from lanes cimport *
 from masks cimport pp_check_mask
 from tiles cimport *
-from windows cimport ceil_div
 
 include "flat.pxi"
 

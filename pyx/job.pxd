@@ -67,7 +67,8 @@ cdef struct Tiling:
 
 cdef struct Job
 
-# Does part `share` of `shares`. Tiles do not depend on `shares`, so neither do the results.
+# Does part `share` of `shares` (see sharing.pyx).
+# Tiles do not depend on `shares`, so neither do the results.
 ctypedef int64_t (*Phase)(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil

@@ -153,7 +153,8 @@ PP_INLINE vec v_select(vec mask, vec chosen, vec otherwise) {
 #elif defined X86 && PP_LANE == PP_FLOAT64
 #define EXTREME(name, a, b, beats) X86(name##_pd)(a, b)
 #elif defined __AVX2__ && LANE_BYTES < 8
-#define EXTREME(name, a, b, beats) (vec) PP_JOIN(_mm256_##name##_epi, TAG_BITS)((__m256i)a, (__m256i)b)
+#define EXTREME(name, a, b, beats) \
+    (vec) PP_JOIN(_mm256_##name##_epi, TAG_BITS)((__m256i)a, (__m256i)b)
 #else
 #define EXTREME(name, a, b, beats) v_select((vec)(a beats b), a, b)
 #endif
@@ -315,7 +316,8 @@ PP_INLINE vec v_load(const char *cells, int type) {
 /* Copies to `room` those of `size` bytes that lie in [begin, end), and 0 for the others. */
 static __attribute__((noinline, cold, unused)) const char *copy_within(
     void *room, const char *cells, int64_t size, const char *begin, const char *end) {
-    const char *low = cells < begin ? begin : cells, *high = cells + size < end ? cells + size : end;
+    const char *low = cells < begin ? begin : cells;
+    const char *high = cells + size < end ? cells + size : end;
     memset(room, 0, (size_t)size);
     if (low < high) memcpy((char *)room + (low - cells), low, (size_t)(high - low));
     return room;
@@ -325,7 +327,8 @@ static __attribute__((noinline, cold, unused)) const char *copy_within(
 PP_INLINE vec v_load_before(const char *cells, int type, const char *end) {
     vec room;
     int64_t size = LANES * cell_bytes(type);
-    if (__builtin_expect(cells + size > end, 0)) cells = copy_within(&room, cells, size, cells, end);
+    if (__builtin_expect(cells + size > end, 0))
+        cells = copy_within(&room, cells, size, cells, end);
     return v_load(cells, type);
 }
 

@@ -104,7 +104,9 @@ cdef int64_t first_bad_entry(
                 phase = first % (repeats * job.axes[axis].outputs)
                 if phase != listed[axis]:
                     listed[axis] = phase
-                    list_bounds(&low[axis][0], &high[axis][0], &job.axes[axis], first, count, repeats)
+                    list_bounds(
+                        &low[axis][0], &high[axis][0], &job.axes[axis], first, count, repeats
+                    )
                 check_axis(&low[axis][0], &high[axis][0], &job.axes[axis], &indices[0], count)
             repeats *= job.axes[axis].outputs
         found = 0
@@ -120,7 +122,8 @@ cdef int64_t first_bad_entry(
 cdef public int64_t pp_check_mask(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil:
-    cdef int64_t limit = job.rule.inputs if job.rule.kernel == ELTWISE_BACKWARD else input_pixels(job)
+    cdef bint eltwise = job.rule.kernel == ELTWISE_BACKWARD
+    cdef int64_t limit = job.rule.inputs if eltwise else input_pixels(job)
     cdef int64_t total = job.outer * output_pixels(job) * job.inner
     cdef int64_t first = share_begin(total, share, shares)
     cdef int64_t stop = share_begin(total, share + 1, shares)

@@ -5,7 +5,9 @@
 #   has_extra(), uses_notes()         whether State.extra, and the notes, are in use
 #   empty(), seed()                   the state of no cell, and of one
 #   shifted(), combine()              add to the tags; join an earlier and a later state
-#   quick_first(), _next(), _combine() cheaper forms, which quick_fears_nan() may restrict
+#   quick_seed(), quick_combine()     cheaper forms, which quick_fears_nan() may restrict
+#   quick_gate()                      what quick_seed takes in place of a mask of valid lanes
+#   regroups_freely()                 whether (a, b), c gives the same bits as a, (b, c)
 #   as_padding()                      a state that adds nothing in front of a real one
 #   combine_unordered(), hides_order() join two states whose order only their tags tell
 #   note_lane(), note_all(), finish() turn a state into results, given its window's notes

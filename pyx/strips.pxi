@@ -68,17 +68,12 @@ cdef inline void fill_strip_as(
             put_row(sweep, strip, row, fold_taps(sweep, segment, cells + row * step, form), &code)
 
 
-cdef inline int64_t roll_stride(int layout) noexcept nogil:
-    return 1 if layout == ALONG_ROW else 2
-
-
-cdef inline bint rolls(const Job* job) noexcept nogil:
+cdef inline bint rolls(const Job* job, const Segment* segment) noexcept nogil:
     """Whether every window is three by three, so that the strip can stay in registers."""
     cdef const Axis* tall = &job.axes[1]
-    return (
-        UNROLLED and job.layout != CHANNELS and tall.stride == roll_stride(job.layout)
-        and tall.kernel == job.axes[2].kernel == extent_of(&job.axes[2]) == 3 and tall.before <= 1
-    )
+    if not (UNROLLED and tall.kernel == segment.taps == 3 and tall.before <= 1):
+        return False
+    return job.layout in (ALONG_ROW, CHANNELS) or (tall.stride == 2 and job.axes[2].dilation == 1)
 
 
 cdef struct Cursor:
@@ -99,7 +94,7 @@ cdef inline State next_row(
 
 
 cdef inline void roll_strip(
-    Sweep* sweep, const Segment* segment, const Batch* batch, Form form
+    Sweep* sweep, const Segment* segment, const Batch* batch, int64_t stride, Form form
 ) noexcept nogil:
     cdef Strip strip = batch.rolled[0]
     cdef State column = batch.notes[0] if uses_notes() else empty()
@@ -113,21 +108,21 @@ cdef inline void roll_strip(
         top.code = t_all(batch.first_code)
         cursor = top
         upper = lower = next_row(sweep, segment, &cursor, form)
-        if roll_stride(form.layout) == 1 and not strip.above:
+        if stride == 1 and not strip.above:
             lower = next_row(sweep, segment, &cursor, form)
         elif strip.above:
             upper = as_padding(upper)
-            if roll_stride(form.layout) == 2:
+            if stride == 2:
                 cursor = top
         target = strip.target + plane * strip.plane_pitch
         row = strip.rows
         while row != strip.rows + strip.outputs:
-            if roll_stride(form.layout) == 2:
+            if stride == 2:
                 lower = next_row(sweep, segment, &cursor, form)
             state = quick_combine(upper, lower)
             upper = lower
             lower = next_row(sweep, segment, &cursor, form)
-            if roll_stride(form.layout) == 2:
+            if stride == 2:
                 upper = lower
             finish_window(sweep, quick_combine(state, lower), &column, row, target, form)
             target += strip.row_pitch
@@ -235,8 +230,11 @@ cdef inline void join_strip_as(
     shared.results_ahead.next = sweep.results_ahead.next
 
 
-cdef void join_strip(Sweep* sweep, const Strip* strip, const State* notes) noexcept nogil:
-    if sweep.careful:
+cdef void join_strip(
+    Sweep* sweep, const Strip* strip, const State* notes, bint may_leave
+) noexcept nogil:
+    # Guarded rows took the careful forms, which may leave an empty state and no flag.
+    if sweep.careful or may_leave:
         join_strip_as(sweep, strip, notes, form_of(sweep.layout, 0, False, False))
     elif sweep.layout == EVERY_OTHER:
         join_strip_as(sweep, strip, notes, form_of(EVERY_OTHER, 0, False, True))
@@ -281,7 +279,7 @@ cdef void sweep_strips(
         strip.planes, job.axes[1].length * sweep.input_row_bytes, strip.height,
         strip.above * sweep.row_codes, NULL, NULL,
     )
-    if rolls(job) and not (may_leave or sweep.careful):
+    if rolls(job, segment) and not (may_leave or sweep.careful):
         batch.rolled = &strip
     for pixel in range(segment.pixels):
         lane = 0
@@ -293,7 +291,7 @@ cdef void sweep_strips(
                 look_down(sweep, &strip, batch.cells)
             fill_strip(sweep, segment, &batch, may_leave)
             if batch.rolled == NULL:
-                join_strip(sweep, &strip, notes)
+                join_strip(sweep, &strip, notes, may_leave)
             notes += sweep.notes_per_vector
             if lane == segment.last:
                 break

@@ -66,7 +66,7 @@ cdef inline State combine(State earlier, State later, bint alike) noexcept nogil
     return State(v_add(earlier.value, later.value), v_add(earlier.extra, later.extra))
 
 
-# A sum has no quicker forms, and no order to hide.
+# A sum has no quicker forms, and no tie to hide.
 
 cdef inline bint quick_fears_nan() noexcept nogil:
     return False

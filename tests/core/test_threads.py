@@ -54,6 +54,16 @@ def test_the_same_bits_at_any_thread_count(set_threads, shape, window):
         assert not differing
 
 
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_the_first_bad_entry_is_named_at_any_thread_count(set_threads, count):
+    x = rough((2000, 2000))
+    y, mask = pypool.max_pool(x, 2, return_mask=True)
+    mask[300::50, 7] = 0
+    set_threads(count)
+    with pytest.raises(ValueError, match=r"mask\[300, 7\] is 0,"):
+        pypool.max_pool_backward(y, mask, x.shape, 2)
+
+
 @pytest.mark.parametrize("shared_plan", [True, False])
 def test_many_python_threads_at_once(shared_plan):
     count, window = 16, {"kernel": 3, "stride": 2, "padding": 1}

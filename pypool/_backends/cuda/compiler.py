@@ -73,7 +73,9 @@ def _cache_directory() -> Path:
 
 @cache
 def _sources_digest() -> bytes:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(CUDA_SOURCES.glob("*.cu*"))))).digest()
+    return hashlib.sha256(
+        b"".join(map(Path.read_bytes, sorted(CUDA_SOURCES.glob("*.cu*"))))
+    ).digest()
 
 
 def _write_at_once(path: Path, content: bytes) -> None:

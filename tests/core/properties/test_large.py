@@ -40,6 +40,9 @@ MANY_TILES = {
     "plane-upsampled": ((101, 103), {"output_size": (250, 333), "axes": (0, 1)}),
     "photograph": ((301, 403, 3), window(2, axes=(0, 1))),
     "channels-last": ((2, 37, 39, 67), window(3, 2, 1, axes=(1, 2))),
+    "channels-last-halving": ((3, 91, 45, 19), window(2, axes=(1, 2))),
+    "channels-last-wide": ((23, 29, 72), window(7, 1, 3, axes=(0, 1))),
+    "two-channels": ((301, 83, 2), window(3, 2, 1, axes=(0, 1))),
     "channels-last-long": ((19, 19, 131), window(13, 1, 6, axes=(0, 1))),
     "inner": ((5, 6, 6007), window(3, 1, 1, axes=(0, 1))),
     "inner-only": ((4, 50_021), window(2, 1, axes=(0,))),
@@ -83,6 +86,15 @@ def test_average_of_stretched_cases(case, dtype, options, keeps_type):
 )
 def test_max(shape, window, dtype, fill, nan_policy):
     checks.check_max_pool(strategies.data(shape, dtype, fill), window, nan_policy=nan_policy)
+
+
+@each_shape
+@pytest.mark.parametrize("nan_policy", ["propagate", "omit"])
+def test_max_with_lone_nans(shape, window, nan_policy):
+    """Most tiles then have none, and take the quick forms."""
+    x = strategies.data(shape, np.float32)
+    x.flat[[x.size // 3, -1]] = np.nan
+    checks.check_max_pool(x, window, nan_policy=nan_policy)
 
 
 @each_shape
