@@ -51,9 +51,9 @@ cdef object take_block(Py_ssize_t size):
 
 
 cpdef object allocate(tuple shape, dtype, transposition):
-    cdef double size = dtype.itemsize  # which no shape can overflow
+    cdef double size = <Py_ssize_t>dtype.itemsize  # a double, which no shape can overflow
     for length in shape:
-        size *= <double>length
+        size *= <Py_ssize_t>length
     if SMALLEST_KEPT <= size <= MOST_KEPT:
         array = ndarray(shape, dtype, Lease(<Py_ssize_t>size))
     else:

@@ -28,6 +28,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     cdef int64_t chain = job.axes[0].reach * job.axes[1].reach + job.axes[2].reach
     if suits_scan(job):
+        chain = job.axes[0].reach + job.axes[1].reach + job.axes[2].reach - 1
         plan_scan(job)
     elif suits_fold(job):
         chain = fold_chain(job)

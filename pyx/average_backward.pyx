@@ -58,6 +58,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         covers[number] = ceil_div(
             most_outputs_over(&job.axes[number], 1), cover_step(&job.axes[number])
         )
+    cdef int64_t chain = covers[0] * covers[1] + covers[2]
     plan_bands(job, 1)
     if (
         is_global(job) and job.inner == 1 and LANES <= input_pixels(job) <= SPREAD_TILE_CELLS
@@ -68,7 +69,8 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     elif tiles_input(job):
         job.run = write_tiled
     elif suits_scan(job):
+        chain = covers[0] + covers[1] + covers[2] - 1
         plan_scan(job)
     else:
         plan_spread(job)
-    return is_accurate(job, covers[0] * covers[1] + covers[2])
+    return is_accurate(job, chain)

@@ -20,6 +20,7 @@ cdef struct Fold:
     const char* end  # of the array
     int type
     int64_t tap_bytes, row_bytes, slice_bytes
+    int64_t ahead  # bytes to the taps that are read next
     int64_t tap_code, row_code, slice_code
     Window* windows
     State* notes  # of the windows, one per lane
@@ -175,6 +176,7 @@ cdef inline void fold_group(
         state = empty()
         for tap in range(taps - 1, -1, -1):
             place = cells + tap * fold.tap_bytes
+            prefetch(place + fold.ahead)
             earlier = seed(
                 &fold.constants,
                 v_load_before(place, fold.type, fold.end) if guarded else v_load(place, fold.type),
@@ -228,6 +230,7 @@ cdef int64_t fold_windows(
     fold.end = source_end(job, buffers)
     fold.type = job.source_type
     fold.tap_bytes = axes[2].dilation * pixel_bytes
+    fold.ahead = max(TAPS_PER_GROUP * fold.tap_bytes, <int64_t>PREFETCH_BYTES)
     fold.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
     fold.slice_bytes = axes[0].dilation * axes[1].length * axes[2].length * pixel_bytes
     fold.tap_code = code_per_tap(job, 2)
@@ -258,7 +261,9 @@ cdef bint suits_fold(const Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef double strides = <double>job.axes[0].stride * job.axes[1].stride * axis.stride
     if folds_along_rows(job):
-        return axis.adaptive or (axis.reach >= 8 and (axis.stride >= 8 or axis.outputs < 4))
+        return axis.adaptive or (
+            axis.reach >= 8 and real_taps(job) >= 16 and (axis.stride >= 8 or axis.outputs < 4)
+        )
     return axis.reach >= TAPS_PER_GROUP and 32 < real_taps(job) <= 4 * strides
 
 

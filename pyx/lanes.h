@@ -314,7 +314,7 @@ PP_INLINE vec v_load(const char *cells, int type) {
 }
 
 /* Copies to `room` those of `size` bytes that lie in [begin, end), and 0 for the others. */
-static __attribute__((noinline, cold, unused)) const char *copy_within(
+static __attribute__((noinline, unused)) const char *copy_within(
     void *room, const char *cells, int64_t size, const char *begin, const char *end) {
     const char *low = cells < begin ? begin : cells;
     const char *high = cells + size < end ? cells + size : end;

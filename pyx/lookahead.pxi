@@ -24,6 +24,10 @@ cdef inline Lookahead down_column(const char* top, int64_t pitch, int64_t rows) 
     return Lookahead(top + rows * pitch, pitch)
 
 
+cdef inline bint has_whole_rows(const Tiling* tiling) noexcept nogil:
+    return tiling.parts[WIDTH] == tiling.parts[CHANNEL] == 1
+
+
 cdef Lookahead next_cells(
     const Job* job, const Buffers* buffers, const Tile* tile, int64_t vectors
 ) noexcept nogil:
@@ -33,7 +37,7 @@ cdef Lookahead next_cells(
     cdef int64_t last = tile.end[PLANE] - 1, rows = size_along(tile, PLANE), steps = vectors
     cdef Span under
     cdef int axis
-    if job.tiling.parts[WIDTH] > 1 or (pitch >= LONG_ROW and axes[1].reach <= axes[1].stride):
+    if not has_whole_rows(&job.tiling) or (pitch >= LONG_ROW and axes[1].reach <= axes[1].stride):
         return Lookahead(buffers.source, 0)
     for axis in range(2):
         under = cells_under(&axes[axis], tile.begin[DEPTH + axis], tile.end[DEPTH + axis])
@@ -57,5 +61,5 @@ cdef Lookahead next_results(
     cdef int64_t row_bytes = size_along(tile, WIDTH) * size_along(tile, CHANNEL) * size
     cdef const char* first = buffers.target + tile_offset(&job.tiling, tile) * size
     if not staged:
-        first += rows_in(tile) * row_offset(&job.tiling, 0, 0, 1) * size
+        first += rows_in(tile) * row_bytes if has_whole_rows(&job.tiling) else STREAM_LEAD
     return Lookahead(first, ceil_div(row_bytes, vectors))

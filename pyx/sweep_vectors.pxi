@@ -45,7 +45,8 @@ cdef inline vec load_alternate(
 cdef inline vec load_tap(
     const Sweep* sweep, const char* cells, int64_t tap, Form form
 ) noexcept nogil:
-    cdef int64_t size = cell_bytes(sweep.type), read = MOST_GAP * LANES * size
+    cdef int64_t size = cell_bytes(sweep.type)
+    cdef int64_t read = (MOST_GAP if form.layout == PICKED else gap_of(form.layout)) * LANES * size
     cdef vec first, second
     if form.layout == EVERY_OTHER:
         # Later taps start one cell early and take the odd lanes, so as to read nothing past them.
