@@ -44,6 +44,10 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     return constants
 
 
+cdef inline bint can_finish_quickly(const Constants* constants) noexcept nogil:
+    return True
+
+
 cdef inline int64_t most_tags() noexcept nogil:
     """Leaves room for a tag to be shifted either way without changing its sign."""
     return -(sign_bit(LANE_BYTES) // 4)

@@ -2,6 +2,8 @@
 # kernel does.
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 cdef enum:
     CALLS_KEPT = 1024
@@ -12,6 +14,7 @@ cdef object TRUE = object(), FALSE = object(), UNSAFE = object()
 
 cdef object exact_key(value, int depth):
     """Equal only for values that are also of one type, since 2, 2.0 and True are not alike."""
+    cdef Py_ssize_t number
     if type(value) is int or value is None or type(value) is str:
         return value
     if value is True or value is False:
@@ -20,13 +23,14 @@ cdef object exact_key(value, int depth):
         return value, float
     if depth == 0 or not (type(value) is tuple or type(value) is list) or len(value) > 64:
         return UNSAFE
-    keys = []
-    for entry in value:
-        entry = exact_key(entry, depth - 1)
+    keys = PyTuple_New(len(value))
+    for number in range(len(keys)):
+        entry = exact_key(value[number], depth - 1)
         if entry is UNSAFE:
             return UNSAFE
-        keys.append(entry)
-    return tuple(keys)
+        Py_INCREF(entry)
+        PyTuple_SET_ITEM(keys, number, entry)
+    return keys
 
 
 cdef class memoized:
@@ -51,16 +55,28 @@ cdef class memoized:
         return result
 
 
-cdef bytes key_of(tuple settings, tuple arrays):
+cdef struct Extent:
+    char* cells
+    Py_ssize_t size
+    bint aligned, writable
+
+
+cdef inline Extent extent_of(const Py_buffer* view) noexcept:
+    cdef bint aligned = <size_t>view.buf % view.itemsize == 0
+    return Extent(<char*>view.buf, view.len, aligned, not view.readonly)
+
+
+cdef bytes key_of(tuple settings, tuple arrays, Extent* extents):
     """Settings go by identity and arrays by layout. None if any is not a plain NumPy array."""
     cdef Py_ssize_t words[LONGEST_KEY]
-    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t number, count = 0
     cdef Py_buffer view
     cdef int axis
     for setting in settings:
         words[count] = <Py_ssize_t><void*>setting
         count += 1
-    for array in arrays:
+    for number, array in enumerate(arrays):
+        extents[number] = Extent(NULL, 0, True, True)
         words[count] = 0
         count += 1
         if array is None:
@@ -72,6 +88,7 @@ cdef bytes key_of(tuple settings, tuple arrays):
         if count + 2 * view.ndim + 8 > LONGEST_KEY:
             PyBuffer_Release(&view)
             return None
+        extents[number] = extent_of(&view)
         words[count - 1] = <Py_ssize_t><void*>dtype
         words[count] = view.ndim
         for axis in range(view.ndim):
@@ -80,24 +97,6 @@ cdef bytes key_of(tuple settings, tuple arrays):
         count += 1 + 2 * view.ndim
         PyBuffer_Release(&view)
     return PyBytes_FromStringAndSize(<char*>words, count * sizeof(Py_ssize_t))
-
-
-cdef struct Extent:
-    char* cells
-    Py_ssize_t size
-
-
-cdef bint find_extent(array, Extent* extent, bint written) except -1:
-    """Whether a kernel can use the dense `array` where it is."""
-    cdef Py_buffer view
-    extent[0] = Extent(NULL, 0)
-    if array is None:
-        return True
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
-    extent[0] = Extent(<char*>view.buf, view.len)
-    usable = <size_t>view.buf % view.itemsize == 0 and not (written and view.readonly)
-    PyBuffer_Release(&view)
-    return usable
 
 
 cdef inline bint overlap(Extent first, Extent second) noexcept:
@@ -114,7 +113,8 @@ cdef class Replays:
 
     def record(self, settings, arrays, WindowJob job, target_spec, mask_spec, context):
         """A spec holds the arguments of `allocate`; `mask_spec` is None if no mask is written."""
-        key = key_of(settings, arrays)
+        cdef Extent extents[3]
+        key = key_of(settings, arrays, extents)
         if key is None:
             return
         if len(self.calls) >= CALLS_KEPT:
@@ -126,18 +126,14 @@ cdef class Replays:
     def replay(self, tuple settings, tuple arrays):
         """(target, mask, context), or None to take the full path, which also words any error."""
         cdef Extent extents[3]
-        call = self.calls.get(key_of(settings, arrays))
+        call = self.calls.get(key_of(settings, arrays, extents))
         if call is None:
             return None
         job, target_spec, mask_spec, context, _ = <tuple>call
-        source, target, mask = arrays
-        if target is None:
-            target = allocate(target_spec[0], target_spec[1], target_spec[2])
-        if mask is None and mask_spec is not None:
-            mask = allocate(mask_spec[0], mask_spec[1], mask_spec[2])
+        _, target, mask = arrays
         if not (
-            find_extent(source, &extents[0], False) and find_extent(target, &extents[1], True)
-            and find_extent(mask, &extents[2], mask_spec is not None)
+            extents[0].aligned and extents[1].aligned and extents[2].aligned
+            and extents[1].writable and (extents[2].writable or mask_spec is None)
         ) or overlap(extents[0], extents[1]) or overlap(extents[0], extents[2]) or overlap(
             extents[1], extents[2]
         ):
@@ -145,6 +141,12 @@ cdef class Replays:
         cdef Buffers buffers = (<WindowJob>job).blank
         buffers.source, buffers.target = extents[0].cells, extents[1].cells
         buffers.mask = extents[2].cells
+        if target is None:
+            target = allocate(target_spec[0], target_spec[1], target_spec[2])
+            buffers.target = cells_of(target)
+        if mask is None and mask_spec is not None:
+            mask = allocate(mask_spec[0], mask_spec[1], mask_spec[2])
+            buffers.mask = cells_of(mask)
         if run_job(&(<WindowJob>job).job, &buffers) != engine.NO_FAULT:
             return None
         return target, mask, context

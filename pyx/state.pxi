@@ -7,6 +7,7 @@
 #   shifted(), combine()              add to the tags; join an earlier and a later state
 #   quick_seed(), quick_combine()     cheaper forms, which quick_fears_nan() may restrict
 #   quick_gate()                      what quick_seed takes in place of a mask of valid lanes
+#   can_finish_quickly()              whether finish() may be told `quick`
 #   regroups_freely()                 whether (a, b), c gives the same bits as a, (b, c)
 #   as_padding()                      a state that adds nothing in front of a real one
 #   combine_unordered(), hides_order() join two states whose order only their tags tell

@@ -52,6 +52,10 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     )
 
 
+cdef inline bint can_finish_quickly(const Constants* constants) noexcept nogil:
+    return FLOAT_LANES or constants.one_exact_divisor
+
+
 cdef inline State empty() noexcept nogil:
     return State(t_all(0), t_all(0))
 
@@ -120,11 +124,7 @@ cdef inline State note_all(Note note) noexcept nogil:
     return State(v_all(note.divisor), t_all(<int64_t>(0xFFFF / note.divisor)))
 
 
-cdef inline vec rounded_quotient(
-    const Constants* constants, vec total, State column, State row
-) noexcept nogil:
-    if constants.one_exact_divisor:
-        return t_multiply_high(t_add(total, constants.half_divisor), constants.reciprocal)
+cdef inline vec rounded_quotient(vec total, State column, State row) noexcept nogil:
     cdef vec divisor = t_multiply(column.value, row.value)
     total = t_add(total, t_half(divisor))
     cdef vec quotient = t_multiply_high(total, t_multiply_high(column.extra, row.extra))
@@ -135,8 +135,11 @@ cdef inline vec rounded_quotient(
 cdef inline State finish(
     const Constants* constants, State state, State column, State row, bint quick
 ) noexcept nogil:
+    if not FLOAT_LANES and quick:
+        state.value = t_add(state.value, constants.half_divisor)
+        return State(t_multiply_high(state.value, constants.reciprocal), state.extra)
     if not FLOAT_LANES:
-        return State(rounded_quotient(constants, state.value, column, row), state.extra)
+        return State(rounded_quotient(state.value, column, row), state.extra)
     cdef vec divisor = v_multiply(column.value, row.value)
     if not OMITTING:
         return State(v_divide(state.value, divisor), state.extra)

@@ -40,7 +40,7 @@ cdef inline void sweep_rows(
     cdef int64_t number
     square.height = form.taps
     # Three taps by three rows mostly overlap, and then only many channels come this way.
-    cdef bint squares = form.taps == 2 or (
+    cdef bint squares = (form.taps == 2 and can_finish_quickly(&sweep.constants)) or (
         form.taps == 3 and form.layout == ALONG_ROW and not form.masked
     )
     if form.masked and form.taps:

@@ -20,6 +20,7 @@ cdef struct Sweep:
 
 
 # Which body to generate: literals where it matters, and 0 in `taps` or `height` for "any".
+# A literal height of 2 also promises that the rule can finish quickly.
 cdef struct Form:
     int layout
     int64_t taps, height
@@ -86,7 +87,8 @@ cdef inline State fold_taps(
 ) noexcept nogil:
     if not form.quick and segment.taps == 0:
         return empty()
-    look_ahead(&sweep.cells_ahead)
+    if form.layout != PICKED:  # which is bound by its loads, not by memory
+        look_ahead(&sweep.cells_ahead)
     cdef State later, state = tap_state(sweep, segment, cells, 0, first_tag(sweep, form), form)
     cdef vec tag = t_all(0)
     cdef int64_t tap
@@ -138,7 +140,8 @@ cdef inline void finish_window(
     cdef State row_note = State(v_all(row.note_value), t_all(row.note_extra + sweep.origin_code))
     if gap_of(form.layout) > 1:
         state = State(v_untangle(state.value), v_untangle(state.extra))
-    state = finish(&sweep.constants, state, column_note, row_note, form.quick)
+    cdef bint quick = form.quick and (form.height == 2 or can_finish_quickly(&sweep.constants))
+    state = finish(&sweep.constants, state, column_note, row_note, quick)
     look_ahead(&sweep.results_ahead)
     emit(&sweep.sink, target, state)
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from .._plan import Geometry, Plan, Shape
 from .._rule import EltwiseRule, Kernel, Rule
 from .base import Array
 from .dense import NO_FAULT, DenseBackend
+from .gaps import needs_passes, spread_around_gaps
 from .layout import Order
 
 _OVERLAP_EFFORT = 10_000  # candidate solutions; interleaved slices take a handful
@@ -36,13 +36,6 @@ def _allocation(shape: Shape, order: Order) -> tuple[Shape, Order | None]:
     if order == tuple(range(len(order))):
         return shape, None
     return tuple(shape[axis] for axis in order), tuple(map(order.index, range(len(order))))
-
-
-def _overlap(geometry: Geometry) -> float:
-    """About how many windows hold each cell."""
-    return math.prod(
-        min(axis.kernel, axis.length) * axis.outputs / axis.length for axis in geometry.windows
-    )
 
 
 def _dtype(array: Array | None) -> DType | None:
@@ -105,34 +98,16 @@ class CpuBackend(DenseBackend):
         x: Array | None,
         y: Array | None,
     ) -> int:
-        if rule.kernel == Kernel.AVERAGE_BACKWARD and rule.omit_nan and _overlap(geometry) > 16:
-            return self._spread_around_gaps(geometry, rule, source, target, x)
+        if needs_passes(geometry, rule):
+            run = partial(self.launch, geometry, mask=None, x=None, y=None)
+            spread_around_gaps(run, rule, source, target, x)
+            return NO_FAULT
         # A key is used once, so its job would only push others out of the cache.
         prepare = _job.__wrapped__ if rule.key else _job
         job = prepare(
             geometry, rule, source.dtype, target.dtype, _dtype(mask), _dtype(x), _dtype(y)
         )
         return job.run(source, target, mask, x, y)
-
-    def _spread_around_gaps(
-        self, geometry: Geometry, rule: Rule, dy: Array, dx: Array, x: Array
-    ) -> int:
-        """The gradient of an average that omits NaN, from passes whose cost ignores the window.
-
-        The mean of ones over their sum is one over the divisor, however the rule defines that.
-        """
-        gaps = np.isnan(x.ravel("K"))
-        ones = np.where(gaps, np.nan, 1.0)
-        means, sums = np.empty((2, dy.size))
-        forward = rule._replace(kernel=Kernel.AVERAGE)
-        self.launch(geometry, forward, ones, means, None, None, None)
-        self.launch(geometry, forward._replace(divisor=1.0), ones, sums, None, None, None)
-        with np.errstate(all="ignore"):
-            shares = np.where(np.isnan(sums), 0, dy.ravel("K").astype(np.float64) * means / sums)
-            plain = Rule(Kernel.AVERAGE_BACKWARD, divisor=1.0)
-            self.launch(geometry, plain, shares, ones, None, None, None)
-            dx.ravel("K")[:] = np.where(gaps, 0, ones)
-        return NO_FAULT
 
     def record(
         self,
