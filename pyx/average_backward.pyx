@@ -13,28 +13,50 @@ include "tiled.pxi"
 include "scan.pxi"
 
 
+cdef enum:
+    LONGEST_COPY = 4096  # bytes, so that its source stays in the first-level cache
+
+
+cdef inline void fill_with_value(char* target, int64_t cells, lane_t value) noexcept nogil:
+    cdef int64_t cell = 0, size = size_of(STORED_TYPE)
+    while cell + LANES < cells:
+        prefetch(target + cell * size + PREFETCH_BYTES)
+        v_store(target + cell * size, v_all(value))
+        cell += LANES
+    v_store(target + (cells - LANES) * size, v_all(value))
+
+
+cdef inline void fill_with_pixel(
+    char* target, int64_t cells, const char* dy, int64_t channels, lane_t divisor
+) noexcept nogil:
+    cdef int64_t vector, at, size = size_of(STORED_TYPE), done = channels * size, step = done
+    for vector in range(vectors_for(channels)):
+        at = min(vector * LANES, channels - LANES) * size
+        v_store(target + at, v_divide(v_load(dy + at, STORED_TYPE), v_all(divisor)))
+    while done < cells * size:
+        memcpy(target + done, target, min(step, cells * size - done))
+        done += step
+        if done <= LONGEST_COPY:
+            step = done
+
+
 cdef int64_t fill_planes(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil:
-    """Global pooling with one channel: each plane gets one value."""
-    cdef int64_t cells = input_pixels(job), size = size_of(STORED_TYPE), plane, cell
-    cdef lane_t divisor = 1
-    cdef int axis
+    """Global pooling: every pixel of a plane gets the same gradient."""
+    cdef int64_t inner = job.inner, cells = input_pixels(job) * inner, size = size_of(STORED_TYPE)
+    cdef lane_t divisor = first_divisor(job)
+    cdef int64_t plane
+    cdef const char* dy
     cdef char* target
-    cdef vec values
-    for axis in range(3):
-        divisor *= divisor_along(job, axis, span_of(&job.axes[axis], 0))
     for plane in range(
         share_begin(job.outer, share, shares), share_begin(job.outer, share + 1, shares)
     ):
-        values = v_all(<lane_t>read_cell(buffers.source, STORED_TYPE, plane) / divisor)
-        target = buffers.target + plane * cells * size
-        cell = 0
-        while cell + LANES < cells:
-            prefetch(target + cell * size + PREFETCH_BYTES)
-            v_store(target + cell * size, values)
-            cell += LANES
-        v_store(target + (cells - LANES) * size, values)
+        dy, target = buffers.source + plane * inner * size, buffers.target + plane * cells * size
+        if inner == 1:
+            fill_with_value(target, cells, <lane_t>read_cell(dy, STORED_TYPE, 0) / divisor)
+        else:
+            fill_with_pixel(target, cells, dy, inner, divisor)
     return NO_FAULT
 
 
@@ -44,6 +66,15 @@ cdef bint is_global(const Job* job) noexcept nogil:
         if span_of(&job.axes[axis], 0).count != job.axes[axis].length:
             return False
     return output_pixels(job) == 1
+
+
+cdef bint fills_planes(const Job* job) noexcept nogil:
+    """A plane is never split between threads, so there must be several or they must be small."""
+    return (
+        (job.inner >= LANES or (job.inner == 1 and input_pixels(job) >= LANES))
+        and (job.outer >= 8 or input_pixels(job) * job.inner <= SPREAD_TILE_CELLS)
+        and not converts_results(job)
+    )
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
@@ -60,10 +91,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         )
     cdef int64_t chain = covers[0] * covers[1] + covers[2]
     plan_bands(job, 1)
-    if (
-        is_global(job) and job.inner == 1 and LANES <= input_pixels(job) <= SPREAD_TILE_CELLS
-        and not converts_results(job)
-    ):
+    if is_global(job) and fills_planes(job):
         start_tiling(job, False)
         job.run = fill_planes
     elif tiles_input(job):

@@ -93,6 +93,11 @@ cdef inline bint quick_fears_nan() noexcept nogil:
     return FLOAT_LANES
 
 
+cdef inline State quick_empty() noexcept nogil:
+    """Only for after a real state."""
+    return State(v_lowest(), empty().extra)
+
+
 cdef inline vec quick_gate(vec valid) noexcept nogil:
     return v_select(valid, v_highest(), v_lowest())
 

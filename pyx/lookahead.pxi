@@ -5,7 +5,7 @@
 
 cdef enum:
     # Long rows that are read side by side are each prefetched as a stream, this many bytes ahead.
-    STREAM_LEAD = 768
+    STREAM_LEAD = 512
     LONG_ROW = 4096
 
 

@@ -5,7 +5,7 @@
 #   has_extra(), uses_notes()         whether State.extra, and the notes, are in use
 #   empty(), seed()                   the state of no cell, and of one
 #   shifted(), combine()              add to the tags; join an earlier and a later state
-#   quick_seed(), quick_combine()     cheaper forms, which quick_fears_nan() may restrict
+#   quick_empty(), _seed(), _combine() cheaper forms, which quick_fears_nan() may restrict
 #   quick_gate()                      what quick_seed takes in place of a mask of valid lanes
 #   can_finish_quickly()              whether finish() may be told `quick`
 #   regroups_freely()                 whether (a, b), c gives the same bits as a, (b, c)

@@ -86,7 +86,7 @@ cdef inline State next_row(
     Sweep* sweep, const Segment* segment, Cursor* cursor, Form form
 ) noexcept nogil:
     if unlikely(cursor.cells >= cursor.stop):
-        return empty()
+        return quick_empty()
     cdef State state = shifted(fold_taps(sweep, segment, cursor.cells, form), cursor.code)
     cursor.cells += sweep.input_row_bytes
     cursor.code = t_add(cursor.code, sweep.row_code)
@@ -203,7 +203,7 @@ cdef inline void join_strip_as(
         for row in range(strip.above):
             put_state(strip.states, row, as_padding(get_state(strip.states, strip.above)))
         for row in range(strip.below, strip.height):
-            put_state(strip.states, row, empty())
+            put_state(strip.states, row, quick_empty() if form.quick else empty())
         row = 0
         while row < strip.outputs:
             if form.quick and strip.outputs >= 4:

@@ -76,6 +76,10 @@ cdef inline bint quick_fears_nan() noexcept nogil:
     return False
 
 
+cdef inline State quick_empty() noexcept nogil:
+    return empty()
+
+
 cdef inline vec quick_gate(vec valid) noexcept nogil:
     return valid
 

@@ -104,10 +104,7 @@ cdef int64_t write_tiled(
     cdef int64_t row_bytes = wide.length * inner * size, written = across * wide.kernel * size
     cdef TiledRow row
     cdef char* stop
-    cdef int axis
-    row.divisor = 1
-    for axis in range(3):
-        row.divisor *= divisor_along(job, axis, span_of(&job.axes[axis], 0))
+    row.divisor = first_divisor(job)
     while band.left:
         row.cells = arrays.target + tile_offset(&job.tiling, &band) * size
         stop = row.cells + cells_in(&band) * size

@@ -10,8 +10,8 @@
 /*      unit              cell      lane     masking omitting unrolled optional */
 VARIANT(extremum,         FLOAT32,  FLOAT32, 0, 0, 1, 0)
 VARIANT(extremum,         FLOAT32,  FLOAT32, 1, 0, 1, 0)
-VARIANT(extremum,         FLOAT32,  FLOAT32, 0, 1, 1, 1)
-VARIANT(extremum,         FLOAT32,  FLOAT32, 1, 1, 0, 1)
+VARIANT(extremum,         FLOAT32,  FLOAT32, 0, 1, 1, 0)
+VARIANT(extremum,         FLOAT32,  FLOAT32, 1, 1, 1, 0)
 VARIANT(extremum,         FLOAT64,  FLOAT64, 0, 0, 1, 1)
 VARIANT(extremum,         FLOAT64,  FLOAT64, 1, 0, 0, 0)
 VARIANT(extremum,         FLOAT64,  FLOAT64, 1, 1, 0, 1)

@@ -62,6 +62,14 @@ cdef inline double divisor_along(const Job* job, int axis, Span span) noexcept n
     return max(span.declared if job.rule.count_padding else span.count, 1)
 
 
+cdef inline double first_divisor(const Job* job) noexcept nogil:
+    cdef double divisor = 1
+    cdef int axis
+    for axis in range(3):
+        divisor *= divisor_along(job, axis, span_of(&job.axes[axis], 0))
+    return divisor
+
+
 cdef inline int64_t code_scale(const Job* job, int axis) noexcept nogil:
     """What one step along `axis` adds to a mask entry: a tap if it is compact, else a cell."""
     cdef int64_t scale = 1

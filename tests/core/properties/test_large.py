@@ -49,6 +49,7 @@ MANY_TILES = {
     "channels-last-long": ((19, 19, 131), window(13, 1, 6, axes=(0, 1))),
     "inner": ((5, 6, 6007), window(3, 1, 1, axes=(0, 1))),
     "inner-only": ((4, 50_021), window(2, 1, axes=(0,))),
+    "outer-inner-global": ((9, 15, 13, 11), {"axes": (1, 2)}),
     "inner-global": ((3, 7, 7, 2051), {"axes": (1, 2)}),
 }
 MANY_TAPS = {
