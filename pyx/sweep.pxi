@@ -169,6 +169,9 @@ cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
     sweep.stride, sweep.filled_lanes = axes[2].stride, filled_lanes(job)
     if CAN_PICK and job.layout == PICKED:
         sweep.second_half, sweep.picks = picked_cell(job, LANES // 2), picks_for(job)
+    sweep.lead_gain = 0
+    if job.layout == CHANNELS:
+        sweep.lead_gain = (min(axes[2].stride, axes[2].reach) - 1) * LANES * cell_bytes(sweep.type)
     sweep.notes_per_vector = job.layout != CHANNELS
     sweep.adjacent_taps = axes[2].dilation == 1
     return sweep

@@ -13,6 +13,9 @@ cdef struct Sweep:
     int64_t tap_bytes, row_bytes, slice_bytes  # from tap to tap
     int64_t input_row_bytes, pixel_bytes, pixel_pitch
     int64_t tap_codes, row_codes  # tap_code and row_code as numbers
+    # A pixel's channels are read beside the next pixel's. To prefetch them in memory order all the
+    # same, the lead gains on each vector.
+    int64_t lead, lead_gain
     int64_t origin_code
     int64_t notes_per_vector
     int64_t stride, filled_lanes, second_half  # for PICKED, as is `picks`
@@ -102,11 +105,9 @@ cdef inline State fold_taps(
 cdef inline State fold_streamed(
     Sweep* sweep, const Segment* segment, const char* cells, Form form
 ) noexcept nogil:
-    prefetch(cells + STREAM_LEAD)
+    prefetch(cells + sweep.lead)
     if form.layout == EVERY_FOURTH:
-        prefetch(cells + STREAM_LEAD + 64)
-    elif form.layout == ALONG_ROW and form.taps == 2:
-        prefetch(cells + STREAM_LEAD + sweep.tap_bytes)
+        prefetch(cells + sweep.lead + 64)
     return fold_taps(sweep, segment, cells, form)
 
 
@@ -168,10 +169,13 @@ cdef inline void sweep_row(
         cells = sweep.source + row.source + segment.source + pixel * sweep.pixel_bytes
         target = row.target + segment.target + pixel * sweep.pixel_pitch
         left = 0 if form.masked else segment.last
+        sweep.lead = STREAM_LEAD
         while True:
             finish_window(
                 sweep, fold_window(sweep, segment, &row, cells, form), notes, &row, target, form
             )
+            if form.layout == ALONG_ROW:
+                sweep.lead += sweep.lead_gain
             notes += sweep.notes_per_vector if form.layout == ALONG_ROW else 1
             if unlikely(left < step):
                 if left == 0:
