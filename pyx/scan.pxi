@@ -235,6 +235,9 @@ cdef bint suits_scan(const Job* job) noexcept nogil:
         axis = &job.axes[number]
         if axis.outputs >= 4 and axis.reach >= max(shortest, 3 * axis.stride):
             return True
+        # Adaptive windows overlap only if they are tiny, and far-flung taps would need huge tiles.
+        if axis.adaptive or (axis.dilation > 1 and extent_of(axis) > 64):
+            overlap = 0
         overlap *= <double>axis.reach * axis.outputs / axis.length
     # The sweep pools a row only once if it is in a plane and its windows have no gaps.
     return overlap >= LEAST_SCANNED_OVERLAP and (job.axes[0].reach > 1 or job.axes[1].dilation > 1)

@@ -26,6 +26,8 @@ MANY_TILES = {
     "volume": ((41, 67, 70), window(2, axes=(0, 1, 2), ceil_mode=True)),
     "volume-inner": ((21, 23, 25, 17), window(3, (1, 2, 2), 1, axes=(0, 1, 2))),
     "volume-overlapping": ((21, 40, 43), window(4, 1, "same", axes=(0, 1, 2))),
+    "volume-upsampled": ((2, 3, 5), {"output_size": (21, 31, 41), "axes": (0, 1, 2)}),
+    "plane-dilated": ((91, 203), window(7, 1, "same", axes=(0, 1), dilation=3)),
     "height": ((9001, 19), window(3, 2, 1, axes=(0, 1))),
     "height-dilated": ((5001, 19), window(3, 1, 2, axes=(0, 1), dilation=2)),
     "height-long": ((3001, 37), window((31, 1), 1, "same", axes=(0, 1))),
