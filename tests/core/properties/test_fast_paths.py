@@ -30,6 +30,12 @@ def test_a_single_nan_is_seen_in_any_cell(shape, kernel, stride, padding, nan_po
         checks.check_max_pool(x, window, nan_policy=nan_policy)
 
 
+def test_infinities_of_both_signs_are_no_nan():
+    x = np.zeros((30, 40, 41), np.float32)
+    x[15, 20, 10:12] = np.inf, -np.inf
+    checks.check_max_pool(x, {"kernel": 3, "stride": 1, "padding": 1, "axes": (1, 2)})
+
+
 @pytest.mark.parametrize("height", range(1, 12))
 def test_every_sum_of_bytes_rounds_half_up(height):
     for width in range(1, 130 // height + 1):
