@@ -151,6 +151,7 @@ def test_stochastic_inference_has_no_gradient():
     [(pypool.MaxPool(2), 1), (pypool.StochasticPool(2), 1), (pypool.AvgPool(2), 0)],
 )
 def test_a_layer_keeps_only_what_backward_needs(layer, bytes_per_output):
+    layer(np.ones((1000, 1000), np.float32))  # or a cache that grows for this shape would count
     tracemalloc.start()
     try:
         outputs = layer(np.ones((1000, 1000), np.float32)).size
