@@ -30,6 +30,16 @@ def test_a_single_nan_is_seen_in_any_cell(shape, kernel, stride, padding, nan_po
         checks.check_max_pool(x, window, nan_policy=nan_policy)
 
 
+@pytest.mark.parametrize("kernel", [2, 3, 4, 5, 7])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("fill", ["ties", "zeros"])
+def test_ties_between_rows_keep_their_first_winner(kernel, stride, fill):
+    """The rows near an array's ends take the careful forms, so this has many tiles between."""
+    x = strategies.data((60, 21, 19), np.float32, fill)
+    window = {"kernel": kernel, "stride": stride, "padding": kernel // 2, "axes": (1, 2)}
+    checks.check_max_pool(x, window)
+
+
 def test_infinities_of_both_signs_are_no_nan():
     x = np.zeros((30, 40, 41), np.float32)
     x[15, 20, 10:12] = np.inf, -np.inf
