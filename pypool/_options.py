@@ -27,13 +27,15 @@ def average_rule(
     divisor: float | None = None,
     nan_policy: str = "propagate",
 ) -> Rule:
-    if divisor is not None and real("divisor", divisor) == 0:
+    rounded = 0.0 if divisor is None else real("divisor", divisor)
+    if divisor is not None and rounded == 0:
         raise ValueError(f"divisor must not be {divisor}")
     return Rule(
         Kernel.AVERAGE,
         omit_nan=_omits_nan(nan_policy),
         count_padding=flag("count_include_pad", count_include_pad),
-        divisor=float(divisor or 0),
+        divisor=rounded,
+        divisor_rest=float(int(divisor) - int(rounded)) if divisor and abs(rounded) >= 2**53 else 0,
     )
 
 

@@ -42,6 +42,7 @@ class Rule(NamedTuple):
     fill_lowest: bool = False
     count_padding: bool = False
     divisor: float = 0.0  # 0 counts the cells
+    divisor_rest: float = 0.0  # what a whole divisor above 2**53 lost in being rounded
     p: float = 2.0
     key: int = 0  # of the stochastic draws
     # GATHER gives 0 to an entry whose cell a later entry of its plane names too.
