@@ -90,11 +90,13 @@ def serial_units(instruction_sets: list[str]) -> Iterator[Unit]:
         for source in UNITS_PER_INSTRUCTION_SET:
             yield Unit(source, f"{source}_{isa}", ["-O3", *flags])
         for variant in variants:
-            source, cell, lane, masking, omitting, unrolled, optional = re.split(", +", variant)
-            name = f"{source}_{cell}_{lane}_{masking}{omitting}_{isa}"
+            source, cell, lane, *switches, unrolled, optional = re.split(", +", variant)
+            masking, omitting, compensated = switches
+            name = f"{source}_{cell}_{lane}_{masking}{omitting}{compensated}_{isa}"
             defines = [
                 *(f"-Dpp_variant=pp_{name}", f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}"),
                 *(f"-DPP_MASKING={masking}", f"-DPP_OMITTING={omitting}"),
+                f"-DPP_COMPENSATED={compensated}",
             ]
             # Rare types and old processors do not repay much build time.
             if isa == instruction_sets[-1]:
@@ -144,7 +146,7 @@ class BuildKernels(build_ext):
         binding = Path(self.build_temp, "_core.c")
         binding.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(self.cythonize("_core"), binding)
-        ext.sources = [str(binding), str(PYX / "machine.c")]
+        ext.sources = [str(binding), *map(str, sorted(PYX.glob("*.c")))]
         ext.extra_objects = self.kernels
         ext.include_dirs = [str(PYX)]
         ext.extra_compile_args = self.machine_flags
@@ -159,7 +161,7 @@ class BuildKernels(build_ext):
         command = [
             *(*self.cc, "-fPIC", "-pthread", *self.machine_flags, f"-I{PYX}", *includes),
             *flags_from("CFLAGS"),
-            *(PYX / "machine.c", *sorted(CAPI.glob("*.c"))),
+            *(*sorted(PYX.glob("*.c")), *sorted(CAPI.glob("*.c"))),
             *(*self.compile_units(units), *self.kernels),
             *(*LIBRARY_FLAGS, *flags_from("LDFLAGS"), "-lm", "-o", target),
         ]

@@ -22,7 +22,13 @@ if _find_spec(f"{__name__}._core") is None:
     )
 
 from ._config import VERSION as _VERSION
-from ._config import get_num_threads, set_num_threads, show_config
+from ._config import (
+    get_num_threads,
+    get_result_cache_size,
+    set_num_threads,
+    set_result_cache_size,
+    show_config,
+)
 from ._embedding import get_include
 from ._functions import (
     adaptive_avg_pool,
@@ -75,6 +81,7 @@ __all__ = [
     "eltwise",
     "get_include",
     "get_num_threads",
+    "get_result_cache_size",
     "global_avg_pool",
     "global_max_pool",
     "lp_pool",
@@ -84,6 +91,7 @@ __all__ = [
     "min_pool",
     "output_shape",
     "set_num_threads",
+    "set_result_cache_size",
     "show_config",
     "stochastic_pool",
 ]

@@ -1,9 +1,9 @@
-"""The thread controls, and what this installation runs on."""
+"""The controls of threads and memory, and what this installation runs on."""
 
 from __future__ import annotations
 
 from . import _core
-from ._arguments import integer
+from ._arguments import LARGEST_SIZE, integer
 
 VERSION = "0.1.0"
 _MOST_THREADS = 1024
@@ -31,6 +31,28 @@ def get_num_threads() -> int:
     True
     """
     return _core.get_num_threads()
+
+
+def set_result_cache_size(nbytes: int) -> None:
+    """Keep at most `nbytes` of freed large results for reuse. It starts at 256 MiB; 0 keeps none.
+
+    Memory above the new size is released at once.
+
+    >>> pypool.set_result_cache_size(0)
+    >>> pypool.get_result_cache_size()
+    0
+    >>> pypool.set_result_cache_size(256 * 2**20)
+    """
+    _core.set_result_cache_size(integer("nbytes", nbytes, 0, LARGEST_SIZE))
+
+
+def get_result_cache_size() -> int:
+    """The most bytes of freed results that pypool keeps for reuse.
+
+    >>> pypool.get_result_cache_size() // 2**20
+    256
+    """
+    return _core.get_result_cache_size()
 
 
 def show_config() -> None:

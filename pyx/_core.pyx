@@ -1,20 +1,21 @@
-"""The binding: Python's view of the size arithmetic, and the threads that run the kernels.
-
-It trusts pypool's Python layer to pass dense arrays of the shapes and types that a job names.
-"""
+"""The binding: Python's view of the size arithmetic, and the threads that run the kernels."""
 
 import os
+import threading
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 cimport job as engine
-from cells cimport ABSENT
+from cells cimport ABSENT, ANY
+from interrupt cimport Poll
 from job cimport Axis, Buffers, Job
-from team cimport Team, pp_first_fault, pp_muster, pp_work
+from team cimport Team, pp_muster, pp_work
 
 FLOOR = engine.FLOOR
 CEIL = engine.CEIL
@@ -89,6 +90,10 @@ def has_openmp():
     return engine.pp_has_openmp()
 
 
+def cpu_quota(bytes cgroup, bytes mountinfo):
+    return engine.pp_cpu_quota(cgroup, mountinfo)
+
+
 def set_num_threads(int count):
     engine.pp_set_threads(count)
 
@@ -101,11 +106,36 @@ def set_local_threads(int count):
     return engine.pp_set_local_threads(count)
 
 
+cdef unsigned long main_thread = threading.main_thread().ident
+cdef object interruption = None
+
+
+def _become_main_thread():
+    global main_thread
+    main_thread = PyThread_get_thread_ident()
+
+
+os.register_at_fork(after_in_child=_become_main_thread)
+
+
+cdef int run_signal_handlers() noexcept with gil:
+    global interruption
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        interruption = error
+        return True
+    return False
+
+
 cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) except? -3:
+    global interruption
     cdef Team team
     cdef int thread
-    pp_muster(&team, job, checking, buffers)
-    if job.work < WORK_WORTH_RELEASING:
+    cdef bint brief = job.work < WORK_WORTH_RELEASING
+    cdef bint polls = not brief and PyThread_get_thread_ident() == main_thread
+    pp_muster(&team, job, checking, buffers, <Poll>run_signal_handlers if polls else NULL)
+    if brief:
         pp_work(&team, 0)
     elif team.threads == 1:
         with nogil:
@@ -113,10 +143,14 @@ cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) ex
     else:
         for thread in prange(team.threads, nogil=True, num_threads=team.threads, schedule="static"):
             pp_work(&team, thread)
-    cdef int64_t fault = pp_first_fault(&team)
-    if fault == engine.NO_MEMORY:
+    if team.interrupt.stopped:
+        try:
+            raise interruption
+        finally:
+            interruption = None
+    if team.fault == engine.NO_MEMORY:
         raise MemoryError(f"could not allocate {job.scratch_bytes} bytes of scratch per thread")
-    return fault
+    return team.fault
 
 
 cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
@@ -132,13 +166,49 @@ cdef int prepare(Job* job) except -1:
     return 0
 
 
-cdef char* cells_of(array) except? NULL:
-    """The caller keeps the array alive. Asking for no format lets bfloat16 through."""
+TYPE_NAMES = (
+    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
+cdef dict type_numbers = {}
+
+
+cdef int type_number(dtype) except -1:
+    """ANY for a type that no kernel takes."""
+    number = type_numbers.get(dtype)
+    if number is None:
+        if not (dtype.name in TYPE_NAMES and dtype.isnative):
+            return ANY
+        number = type_numbers[dtype] = TYPE_NAMES.index(dtype.name)
+    return number
+
+
+cdef bint is_one_block(const Py_buffer* view) noexcept:
+    cdef Py_ssize_t spanned = view.itemsize
+    cdef int axis
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1 and view.strides[axis] < 0:
+            return False
+        spanned += (view.shape[axis] - 1) * view.strides[axis]
+    return spanned == view.len and <size_t>view.buf % view.itemsize == 0
+
+
+cdef char* cells_of(array, int type, int64_t count, bint written) except? NULL:
+    """The one way by which an array's memory reaches a kernel. The caller keeps it alive."""
     cdef Py_buffer view
-    if array is None:
+    if array is None and type == ABSENT:
         return NULL
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    if array is None or type_number(array.dtype) != type:
+        wanted = "no array" if type == ABSENT else TYPE_NAMES[type]
+        raise ValueError(f"a kernel that takes {wanted} got {getattr(array, 'dtype', None)}")
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)  # asking for no format lets bfloat16 through
+    cdef bint fits = view.len == count * view.itemsize and is_one_block(&view)
     PyBuffer_Release(&view)
+    if not fits or (written and view.readonly):
+        raise ValueError(
+            f"a kernel that takes {count} {'writable ' * written}cells in one aligned block "
+            f"got shape {array.shape} with strides {array.strides}"
+        )
     return <char*>view.buf
 
 
@@ -157,21 +227,26 @@ cdef class WindowJob:
             kernel=rule.kernel, compact_mask=rule.compact_mask, minimum=rule.minimum,
             omit_nan=rule.omit_nan, fill_lowest=rule.fill_lowest,
             count_padding=rule.count_padding, last_writer=rule.last_writer,
-            divisor=rule.divisor, p=rule.p, keep=rule.keep, scale=rule.scale, op=0, inputs=0,
+            divisor=rule.divisor, divisor_rest=rule.divisor_rest, p=rule.p, keep=rule.keep,
+            scale=rule.scale, rescues=False, op=0, inputs=0,
         )
         self.blank.key = rule.key
         job.source_type, job.target_type, job.mask_type = source_type, target_type, mask_type
         job.x_type, job.y_type = x_type, y_type
         prepare(job)
 
-    def run(self, source, target, mask, x, y):
+    cpdef int64_t run(self, source, target, mask, x, y) except? -3:
+        cdef const Job* job = &self.job
+        cdef int64_t cells = job.outer * engine.input_pixels(job) * job.inner
+        cdef int64_t outputs = job.outer * engine.output_pixels(job) * job.inner
+        cdef bint forward = job.rule.kernel < engine.ROUTE
         cdef Buffers buffers = self.blank
-        buffers.source = cells_of(source)
-        buffers.target = cells_of(target)
-        buffers.mask = cells_of(mask)
-        buffers.x = cells_of(x)
-        buffers.y = cells_of(y)
-        return run_job(&self.job, &buffers)
+        buffers.source = cells_of(source, job.source_type, cells if forward else outputs, False)
+        buffers.target = cells_of(target, job.target_type, outputs if forward else cells, True)
+        buffers.mask = cells_of(mask, job.mask_type, outputs, job.rule.kernel < engine.GATHER)
+        buffers.x = cells_of(x, job.x_type, cells, False)
+        buffers.y = cells_of(y, job.y_type, outputs, False)
+        return run_job(job, &buffers)
 
 
 def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, int mask_type):
@@ -202,13 +277,16 @@ def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, in
         buffers.inputs = <const char**>(buffers.targets + count)
         for number in range(count):
             coeffs[number] = rule.coeffs[number]
-        for number, array in enumerate(inputs):
-            buffers.inputs[number] = cells_of(array)
-        for number, array in enumerate(targets):
-            buffers.targets[number] = cells_of(array)
-        buffers.source = cells_of(dy)
-        buffers.target = buffers.targets[0]
-        buffers.mask = cells_of(mask)
+            buffers.inputs[number] = buffers.targets[number] = NULL
+            if dy is None or job.rule.op == engine.ELTWISE_PROD:
+                buffers.inputs[number] = cells_of(inputs[number], input_type, job.outer, False)
+            if dy is not None and targets[number] is not None:
+                buffers.targets[number] = cells_of(targets[number], target_type, job.outer, True)
+        if dy is None:
+            buffers.target = cells_of(targets[0], target_type, job.outer, True)
+        else:
+            buffers.source = cells_of(dy, target_type, job.outer, False)
+        buffers.mask = cells_of(mask, mask_type, job.outer, dy is None)
         return run_job(&job, &buffers)
     finally:
         PyMem_Free(coeffs)

@@ -9,12 +9,29 @@ from collections import deque
 
 from numpy import empty, ndarray
 
+from cells cimport UINT8
+
 cdef enum:
     SMALLEST_KEPT = 32 << 20  # glibc itself reuses smaller blocks
-    MOST_KEPT = 256 << 20  # in all
     HUGE_PAGE = 2 << 20
 
 cdef object kept_blocks = deque()
+cdef Py_ssize_t most_kept = 256 << 20  # in all
+
+
+def set_result_cache_size(Py_ssize_t size):
+    global most_kept
+    most_kept = size
+    trim_kept_blocks()
+
+
+def get_result_cache_size():
+    return most_kept
+
+
+cdef trim_kept_blocks():
+    while sum(map(len, tuple(kept_blocks))) > most_kept:
+        kept_blocks.popleft()
 
 
 cdef class Lease:
@@ -26,7 +43,7 @@ cdef class Lease:
 
     def __cinit__(self, Py_ssize_t size):
         self.block = take_block(size)
-        self.cells, self.size = cells_of(self.block), size
+        self.cells, self.size = cells_of(self.block, UINT8, size, True), size
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.cells, self.size, False, flags)
@@ -37,8 +54,7 @@ cdef class Lease:
         cdef size_t skipped = -<size_t>self.cells % HUGE_PAGE
         madvise(self.cells + skipped, (self.size - skipped) // HUGE_PAGE * HUGE_PAGE, MADV_FREE)
         kept_blocks.append(self.block)
-        while sum(map(len, tuple(kept_blocks))) > MOST_KEPT:
-            kept_blocks.popleft()
+        trim_kept_blocks()
 
 
 cdef object take_block(Py_ssize_t size):
@@ -54,7 +70,7 @@ cpdef object allocate(tuple shape, dtype, transposition):
     cdef double size = <Py_ssize_t>dtype.itemsize  # a double, which no shape can overflow
     for length in shape:
         size *= <Py_ssize_t>length
-    if SMALLEST_KEPT <= size <= MOST_KEPT:
+    if SMALLEST_KEPT <= size <= most_kept:
         array = ndarray(shape, dtype, Lease(<Py_ssize_t>size))
     else:
         array = empty(shape, dtype)

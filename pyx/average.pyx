@@ -1,5 +1,7 @@
 """Average pooling."""
 
+from libc.math cimport ilogb
+
 include "state.pxi"
 include "sum_rule.pxi"
 include "watch.pxi"
@@ -11,6 +13,20 @@ include "scan.pxi"
 
 cdef double declared_taps(const Job* job) noexcept nogil:
     return <double>job.axes[0].kernel * job.axes[1].kernel * job.axes[2].kernel
+
+
+cdef int64_t average(
+    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
+) noexcept nogil:
+    """If a sum overflows, pools again with the cells scaled down, for the means that it spoilt."""
+    cdef bint sees_overflow = flags_show_overflow()
+    cdef Job scaled
+    job.loop(job, buffers, share, shares, scratch)
+    if took_flag(OVERFLOW) or not sees_overflow:
+        scaled = job[0]
+        scaled.rule.rescues, scaled.rule.scale = True, ldexp(4, ilogb(real_taps(job)))
+        job.loop(&scaled, buffers, share, shares, scratch)
+    return NO_FAULT
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
@@ -35,4 +51,6 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         plan_fold(job)
     else:
         plan_sweep(job)
+    if can_overflow() and is_floating(job.source_type):
+        job.loop, job.run = job.run, average
     return is_accurate(job, chain)

@@ -3,6 +3,7 @@
 from libc.string cimport memcpy, memset
 
 from bands cimport cells_in, plan_bands
+from interrupt cimport MOST_UNINTERRUPTED
 
 include "state.pxi"
 include "sum_rule.pxi"
@@ -46,13 +47,14 @@ cdef int64_t fill_planes(
     """Global pooling: every pixel of a plane gets the same gradient."""
     cdef int64_t inner = job.inner, cells = input_pixels(job) * inner, size = size_of(STORED_TYPE)
     cdef lane_t divisor = first_divisor(job)
-    cdef int64_t plane
+    cdef int64_t plane, work = 0
     cdef const char* dy
     cdef char* target
     for plane in range(
         share_begin(job.outer, share, shares), share_begin(job.outer, share + 1, shares)
     ):
         dy, target = buffers.source + plane * inner * size, buffers.target + plane * cells * size
+        count_work(&work, cells)
         if inner == 1:
             fill_with_value(target, cells, <lane_t>read_cell(dy, STORED_TYPE, 0) / divisor)
         else:
@@ -73,7 +75,7 @@ cdef bint fills_planes(const Job* job) noexcept nogil:
     return (
         (job.inner >= LANES or (job.inner == 1 and input_pixels(job) >= LANES))
         and (job.outer >= 8 or input_pixels(job) * job.inner <= SPREAD_TILE_CELLS)
-        and not converts_results(job)
+        and input_pixels(job) * job.inner <= MOST_UNINTERRUPTED and not converts_results(job)
     )
 
 

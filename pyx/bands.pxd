@@ -40,6 +40,4 @@ cdef inline void deliver_band(
     const Job* job, const Buffers* buffers, const Tile* band, const char* sums, int type
 ) noexcept nogil:
     cdef Staged staged = Staged(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
-    pp_deliver(
-        &job.tiling, band, &staged, buffers.target, job.target_type, job.rule.keep, job.rule.scale
-    )
+    pp_deliver(&job.tiling, band, &staged, buffers.target, job.target_type, &job.rule)

@@ -3,42 +3,56 @@
 This lets the kernels store whole vectors of one type, whatever the width and type of the result.
 """
 
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from cells cimport read_many, size_of, write_many
-from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Tiling
+from cells cimport is_floating, read_many, size_of, write_many
+from interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Rule, Tiling
 from tiles cimport Staged, Tile, column_offset, row_offset, rows_in, size_along, tile_offset
 
 cdef enum:
-    BATCH = 256  # cells converted at a time
+    BATCH = 128  # cells converted at a time
 
 cdef struct Destination:
     int type
     double keep, scale
-    bint as_is
+    bint keeps_finite, as_is
+    int64_t work  # since the last checkpoint
 
 
-cdef void move_cells(
-    const Destination* to, char* target, const char* source, int source_type, int64_t cells
+cdef void blend_cells(
+    const Destination* to, char* target, const char* source, int source_type, int count
 ) noexcept nogil:
     cdef double values[BATCH]
     cdef double kept[BATCH]
-    cdef int i, count
-    if to.as_is:
-        memcpy(target, source, cells * size_of(source_type))
-        return
-    while cells > 0:
-        count = <int>min(cells, <int64_t>BATCH)
-        read_many(values, source, source_type, count)
-        if to.scale != 1:
-            for i in range(count):
-                values[i] *= to.scale
-        if to.keep != 0:
-            read_many(kept, target, to.type, count)
-            for i in range(count):
+    cdef int i
+    read_many(values, source, source_type, count)
+    if to.scale != 1:
+        for i in range(count):
+            values[i] *= to.scale
+    if to.keep != 0 or to.keeps_finite:
+        read_many(kept, target, to.type, count)
+        for i in range(count):
+            if to.keeps_finite:
+                values[i] = kept[i] if isfinite(kept[i]) else values[i]
+            else:
                 values[i] += to.keep * kept[i]
-        write_many(target, to.type, values, count)
+    write_many(target, to.type, values, count)
+
+
+cdef void move_cells(
+    Destination* to, char* target, const char* source, int source_type, int64_t cells
+) noexcept nogil:
+    cdef int count
+    while cells > 0:
+        count = <int>min(cells, <int64_t>(CELLS_PER_CHECKPOINT if to.as_is else BATCH))
+        if to.as_is:
+            memcpy(target, source, count * size_of(source_type))
+        else:
+            blend_cells(to, target, source, source_type, count)
+        count_work(&to.work, count)
         source += count * size_of(source_type)
         target += count * size_of(to.type)
         cells -= count
@@ -83,7 +97,7 @@ cdef void compact(
 
 
 cdef inline void move_row(
-    const Destination* to, char* target, int64_t target_pitch, const char* source,
+    Destination* to, char* target, int64_t target_pitch, const char* source,
     const Staged* staged, int64_t pixels, int64_t channels,
 ) noexcept nogil:
     cdef double packed[BATCH]
@@ -120,12 +134,15 @@ cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
 
 cdef public void pp_deliver(
     const Tiling* tiling, const Tile* tile, const Staged* staged, char* array, int type,
-    double keep, double scale,
+    const Rule* blend,
 ) noexcept nogil:
-    """Sets the tile's cells of `array` to keep * array + scale * staged."""
-    cdef Destination to = Destination(
-        type, keep, scale, type == staged.type and keep == 0 and scale == 1
-    )
+    """Sets the tile's cells of `array` to those staged, or with a rule to keep * array + scale *
+    staged. A rule that rescues leaves the finite cells of a floating array as they are."""
+    cdef Destination to = Destination(type, 0, 1, False, False, 0)
+    if blend != NULL:
+        to.keep, to.scale = blend.keep, blend.scale
+        to.keeps_finite = blend.rescues and is_floating(type)
+    to.as_is = type == staged.type and to.keep == 0 and to.scale == 1
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
     cdef const char* source = staged.cells

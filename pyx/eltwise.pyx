@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from cells cimport *
+from interrupt cimport count_work
 from job cimport *
 from lanes cimport *
-from masks cimport pp_check_mask
+from masks cimport check_mask_first
 from tiles cimport *
 
 include "flat.pxi"
@@ -88,6 +89,7 @@ cdef int64_t eltwise(
     cdef vec* factors = <vec*>scratch
     cdef int64_t at = share_begin(job.tiling.count, share, shares) * FLAT_BLOCK, number
     cdef int64_t stop = share_begin(job.tiling.count, share + 1, shares) * FLAT_BLOCK
+    cdef int64_t work = 0
     stop = min(stop, job.outer)
     for number in range(job.rule.inputs if job.rule.op == ELTWISE_SUM else 0):
         factors[number] = v_all(buffers.coeffs[number])
@@ -99,6 +101,7 @@ cdef int64_t eltwise(
         else:
             combine_cells(&job, &buffers, factors, at, stop - at)
         at += LANES
+        count_work(&work, job.rule.inputs)
     return NO_FAULT
 
 
@@ -111,5 +114,5 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     plan_flat(job, eltwise, job.rule.inputs * VECTOR_BYTES)
     if is_max:
-        job.check = pp_check_mask
+        check_mask_first(job)
     return True

@@ -6,6 +6,16 @@ from libc.stdint cimport int64_t
 from cells cimport is_floating, read_wide, size_of, wide_t, write_cell, write_wide
 from job cimport AVERAGE, NO_FAULT, Buffers, Job, real_taps
 from taps cimport Tap, Window, divisor_of, first_tap, next_tap, plan_visits, visit_share
+from windows cimport divisor_along
+
+
+cdef wide_t whole_divisor(const Window* window) noexcept nogil:
+    """Above 2**53, a double would round it."""
+    cdef wide_t whole = 1
+    cdef int axis
+    for axis in range(3):
+        whole *= <wide_t>divisor_along(window.job, axis, window.spans[axis])
+    return whole + <wide_t>window.job.rule.divisor_rest
 
 
 cdef bint write_mean(const Window* window, void* _context) noexcept nogil:
@@ -16,13 +26,12 @@ cdef bint write_mean(const Window* window, void* _context) noexcept nogil:
     while tap.left:
         total += read_wide(window.buffers.source, job.source_type, tap.cell)
         next_tap(window, &tap)
-    if divisor != floor(divisor) or not -1e30 < divisor < 1e30:
+    if divisor != floor(divisor) or not -1e37 < divisor < 1e37:
         write_cell(window.buffers.target, job.target_type, window.output, <double>total / divisor)
         return True
-    if divisor < 0:
-        total = -total
-        divisor = -divisor
-    whole = <wide_t>divisor
+    whole = whole_divisor(window)
+    if whole < 0:
+        total, whole = -total, -whole
     # Half up is floor(total / whole + 1 / 2), and C division rounds toward zero.
     total = 2 * total + whole
     mean = total // (2 * whole) - (total % (2 * whole) < 0)

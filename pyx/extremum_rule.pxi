@@ -55,16 +55,16 @@ cdef inline int64_t most_tags() noexcept nogil:
 
 cdef inline State empty() noexcept nogil:
     cdef vec value = v_nan() if OMITTING and not MASKING else v_lowest()
-    return State(value, t_all(-2 * most_tags()))
+    return state_of(value, t_all(-2 * most_tags()))
 
 
 cdef inline State seed(const Constants* constants, vec cell, vec tag, vec valid) noexcept nogil:
     cell = t_xor(cell, constants.flip)
     if OMITTING and not MASKING:
-        return State(t_or(cell, t_not(valid)), tag)
+        return state_of(t_or(cell, t_not(valid)), tag)
     if OMITTING:
         valid = t_and(valid, t_not(v_is_nan(cell)))
-    return State(v_select(valid, cell, v_lowest()), v_select(valid, tag, empty().extra))
+    return state_of(v_select(valid, cell, v_lowest()), v_select(valid, tag, empty().extra))
 
 
 cdef inline State combine(State earlier, State later, bint alike) noexcept nogil:
@@ -80,11 +80,15 @@ cdef inline State combine(State earlier, State later, bint alike) noexcept nogil
         if OMITTING or not alike:
             wins = t_and(wins, t_below(t_all(-1), earlier.extra))
         best = v_select(wins, earlier.value, later.value)
-        return State(best, v_select(wins, earlier.extra, later.extra))
+        return state_of(best, v_select(wins, earlier.extra, later.extra))
     best = v_max(later.value, earlier.value)
     if OMITTING:
-        return State(v_select(v_is_nan(earlier.value), later.value, best), earlier.extra)
-    return State(t_or(best, v_is_nan(later.value)), earlier.extra)
+        return state_of(v_select(v_is_nan(earlier.value), later.value, best), earlier.extra)
+    return state_of(t_or(best, v_is_nan(later.value)), earlier.extra)
+
+
+cdef inline State combine_few(State earlier, State later) noexcept nogil:
+    return combine(earlier, later, True)
 
 
 # The quick forms are for windows that are not empty and hold no NaN. They take a third of the time.
@@ -95,7 +99,7 @@ cdef inline bint quick_fears_nan() noexcept nogil:
 
 cdef inline State quick_empty() noexcept nogil:
     """Only for after a real state."""
-    return State(v_lowest(), empty().extra)
+    return state_of(v_lowest(), empty().extra)
 
 
 cdef inline vec quick_gate(vec valid) noexcept nogil:
@@ -109,12 +113,12 @@ cdef inline State quick_seed(
     cell = t_xor(cell, constants.flip)
     if gated:
         cell = v_min(cell, gate)
-    return State(cell, tag)
+    return state_of(cell, tag)
 
 
 cdef inline State quick_combine(State earlier, State later) noexcept nogil:
     cdef vec wins = v_above(later.value, earlier.value)
-    return State(v_max(later.value, earlier.value), v_select(wins, later.extra, earlier.extra))
+    return state_of(v_max(later.value, earlier.value), v_select(wins, later.extra, earlier.extra))
 
 
 cdef inline bint regroups_freely() noexcept nogil:
@@ -132,18 +136,20 @@ cdef inline bint hides_order(State state) noexcept nogil:
 
 
 cdef inline State shifted(State state, vec shift) noexcept nogil:
-    return State(state.value, t_add(state.extra, shift))
+    return state_of(state.value, t_add(state.extra, shift))
+
+
+cdef inline State selected(vec mask, State chosen, State other) noexcept nogil:
+    return state_of(
+        v_select(mask, chosen.value, other.value), v_select(mask, chosen.extra, other.extra)
+    )
 
 
 cdef inline State combine_unordered(State first, State second) noexcept nogil:
     if not MASKING:
         return combine(first, second, True)
     cdef vec swap = t_below(second.extra, first.extra)
-    return combine(
-        State(v_select(swap, second.value, first.value), v_select(swap, second.extra, first.extra)),
-        State(v_select(swap, first.value, second.value), v_select(swap, first.extra, second.extra)),
-        False,
-    )
+    return combine(selected(swap, second, first), selected(swap, first, second), False)
 
 
 cdef inline void note_lane(State* notes, int64_t lane, Note note) noexcept nogil:
@@ -151,7 +157,7 @@ cdef inline void note_lane(State* notes, int64_t lane, Note note) noexcept nogil
 
 
 cdef inline State note_all(Note note) noexcept nogil:
-    return State(t_all(0), t_all(note.code))
+    return state_of(t_all(0), t_all(note.code))
 
 
 cdef inline State finish(
@@ -164,4 +170,4 @@ cdef inline State finish(
     elif OMITTING:
         lost = v_is_nan(value)  # even if quick, since a window of one cell compares nothing
     cdef vec code = t_add(state.extra, t_add(column.extra, row.extra))
-    return State(v_select(lost, constants.fill, value), v_select(lost, constants.no_winner, code))
+    return selected(lost, state_of(constants.fill, constants.no_winner), state_of(value, code))

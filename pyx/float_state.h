@@ -15,13 +15,15 @@ static inline void pp_enter_default_floats(pp_float_state *saved) {
 
 static inline void pp_restore_floats(const pp_float_state *saved) { _mm_setcsr(*saved); }
 
-/* Whether the "invalid" flag went up since the last call. Not inlined, so that the compiler moves
- * no kernel's comparisons past it. */
-static __attribute__((noinline, unused)) int pp_took_invalid_flag(void) {
+enum { PP_INVALID = _MM_EXCEPT_INVALID, PP_OVERFLOW = _MM_EXCEPT_OVERFLOW };
+
+/* Whether the flag went up since the last call. Not inlined, so that the compiler moves no
+ * kernel's arithmetic past it. */
+static __attribute__((noinline, unused)) int pp_took_flag(int flag) {
     __asm__ volatile("" ::: "memory");
     unsigned state = _mm_getcsr();
-    if (state & _MM_EXCEPT_INVALID) _mm_setcsr(state & ~_MM_EXCEPT_INVALID);
-    return (state & _MM_EXCEPT_INVALID) != 0;
+    if (state & flag) _mm_setcsr(state & ~flag);
+    return (state & flag) != 0;
 }
 #else
 #include <fenv.h>
@@ -35,11 +37,20 @@ static inline void pp_enter_default_floats(pp_float_state *saved) {
 
 static inline void pp_restore_floats(const pp_float_state *saved) { fesetenv(saved); }
 
-static inline int pp_took_invalid_flag(void) {
-    int raised = fetestexcept(FE_INVALID);
-    if (raised) feclearexcept(FE_INVALID);
+enum { PP_INVALID = FE_INVALID, PP_OVERFLOW = FE_OVERFLOW };
+
+static inline int pp_took_flag(int flag) {
+    int raised = fetestexcept(flag);
+    if (raised) feclearexcept(flag);
     return raised != 0;
 }
 #endif
+
+/* Some emulators never raise a flag. */
+static inline int pp_flags_show_overflow(void) {
+    volatile float huge = 3e38f;
+    huge = huge + huge;
+    return pp_took_flag(PP_OVERFLOW);
+}
 
 #endif

@@ -91,13 +91,12 @@ cdef inline State fold_run(
         prefetch(cells + PREFETCH_BYTES)
         prefetch(cells + PREFETCH_BYTES + 2 * step)
         for half in range(2):
-            pair[half] = combine(
-                seed_from(fold, cells, tag),
-                seed_from(fold, cells + step, t_add(tag, t_all(LANES))), True,
+            pair[half] = combine_few(
+                seed_from(fold, cells, tag), seed_from(fold, cells + step, t_add(tag, t_all(LANES)))
             )
             cells += 2 * step
             tag = t_add(tag, t_all(2 * LANES))
-        state = combine(state, combine(pair[0], pair[1], True), False)
+        state = combine(state, combine_few(pair[0], pair[1]), False)
         width -= 4 * LANES
     while width >= LANES:
         prefetch(cells + PREFETCH_BYTES)
@@ -114,20 +113,22 @@ cdef inline State fold_run(
 cdef inline State with_partner(State state, int distance) noexcept nogil:
     if distance >= LANES:
         return state
-    return combine_unordered(
-        state, State(v_swap(state.value, distance), v_swap(state.extra, distance))
+    cdef State partner = State(
+        v_swap(state.value, distance), v_swap(state.extra, distance), v_swap(state.error, distance)
     )
+    return combine_unordered(state, partner)
 
 
 cdef State first_zero(const Fold* fold, const char* source, const Window* window) noexcept nogil:
     cdef int type = fold.type if CELL_TYPE == ANY else CELL_TYPE
-    cdef int64_t depth, height, width
+    cdef int64_t depth, height, width, work = 0
     cdef const char* row
     cdef double cell
     for depth in range(window.depth):
         for height in range(window.height):
             row = source + window.source + depth * fold.slice_bytes + height * fold.row_bytes
             for width in range(window.width):
+                count_work(&work, 1)
                 cell = read_cell(row, type, width)
                 if cell == 0:
                     return seed(&fold.constants, v_all(cell), t_all(0), all_valid())
@@ -138,7 +139,8 @@ cdef void fold_along_rows(const Fold* shared, const char* source, int64_t count)
     cdef Fold fold = shared[0]
     cdef const Window* window
     cdef vec* states
-    cdef int64_t number, depth, height
+    cdef const char* cells
+    cdef int64_t number, depth, height, code, left, run, work = 0
     cdef State state, no_note = note_all(Note(1, 1, 0))
     for number in range(vectors_for(count)):
         put_state(fold.states, number, empty())
@@ -147,11 +149,13 @@ cdef void fold_along_rows(const Fold* shared, const char* source, int64_t count)
         state = empty()
         for depth in range(window.depth):
             for height in range(window.height):
-                state = fold_run(
-                    &fold,
-                    source + window.source + depth * fold.slice_bytes + height * fold.row_bytes,
-                    window.width, depth * fold.slice_code + height * fold.row_code, state,
-                )
+                cells = source + window.source + depth * fold.slice_bytes + height * fold.row_bytes
+                code, left = depth * fold.slice_code + height * fold.row_code, window.width
+                while left:
+                    run = min(left, <int64_t>CELLS_PER_CHECKPOINT)
+                    state = fold_run(&fold, cells, run, code, state)
+                    count_work(&work, run)
+                    cells, code, left = cells + run * cell_bytes(fold.type), code + run, left - run
         state = with_partner(with_partner(with_partner(state, 16), 8), 4)
         state = with_partner(with_partner(state, 2), 1)
         if hides_order(state):
@@ -160,6 +164,8 @@ cdef void fold_along_rows(const Fold* shared, const char* source, int64_t count)
         v_set(states, <uintptr_t>number % LANES, v_first(state.value))
         if has_extra():
             t_set(states + 1, <uintptr_t>number % LANES, t_first(state.extra))
+        if COMPENSATED:
+            v_set(states + 2, <uintptr_t>number % LANES, v_first(state.error))
     for number in range(vectors_for(count)):
         state = get_state(fold.states, number)
         state = finish(&fold.constants, state, fold.notes[number], no_note, False)
@@ -182,7 +188,7 @@ cdef inline void fold_group(
                 v_load_before(place, fold.type, fold.end) if guarded else v_load(place, fold.type),
                 t_all(code + tap * fold.tap_code), all_valid(),
             )
-            state = combine(earlier, state, True)
+            state = combine_few(earlier, state)
         put_state(fold.states, vector, combine(get_state(fold.states, vector), state, False))
         cells += LANES * cell_bytes(fold.type)
 
@@ -192,7 +198,7 @@ cdef void fold_channels(
 ) noexcept nogil:
     cdef Fold fold = shared[0]
     cdef int64_t read = vectors * LANES * cell_bytes(fold.type)
-    cdef int64_t vector, depth, height, code, left, taps
+    cdef int64_t vector, depth, height, code, left, taps, work = 0
     cdef const char* cells
     cdef State state, note = note_all(window.note), no_note = note_all(Note(1, 1, 0))
     for vector in range(vectors):
@@ -211,6 +217,7 @@ cdef void fold_channels(
                 cells += taps * fold.tap_bytes
                 code += taps * fold.tap_code
                 left -= taps
+                count_work(&work, taps * vectors)
     for vector in range(vectors):
         state = finish(&fold.constants, get_state(fold.states, vector), note, no_note, False)
         emit(&fold.stage, target + vector * LANES, state)

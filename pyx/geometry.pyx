@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from job cimport CEIL, CEIL_KEEP, FLOOR, TRUNCATE, Axis, Job, unit_axis
-from windows cimport ceil_div, extent_of, span_of, start_of
+from windows cimport Span, ceil_div, extent_of, span_of
 
 
 cdef int64_t gcd(int64_t a, int64_t b) noexcept nogil:
@@ -51,18 +51,34 @@ cdef public void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) n
     axis.adaptive = length % outputs != 0
 
 
+cdef int64_t first_multiple_between(
+    int64_t step, int64_t modulus, int64_t low, int64_t high
+) noexcept nogil:
+    """The least n with 0 < low <= n * step % modulus <= high, or -1, by Euclid's algorithm."""
+    if step == 0:
+        return -1
+    if ceil_div(low, step) * step <= high:
+        return ceil_div(low, step)
+    cdef int64_t wraps = first_multiple_between(
+        modulus % step, step, step - high % step, step - low % step
+    )
+    return -1 if wraps < 0 else ceil_div(low + wraps * modulus, step)
+
+
 cdef public int64_t pp_find_empty_window(const Axis* axis) noexcept nogil:
     """A window with no tap on real data, or -1."""
-    cdef int64_t output, suspects = 1
-    if axis.dilation > axis.length:
-        # Taps can jump over the data. The cell that a window hits fixes the next one's, so once
-        # more windows than cells have hit, the pattern has repeated.
-        suspects = min(axis.outputs, axis.length + 1)
-    for output in range(suspects):
-        if span_of(axis, output).count == 0:
+    cdef int64_t output, dilation = axis.dilation
+    cdef Span first = span_of(axis, 0)
+    if first.count == 0:
+        return 0
+    if dilation > axis.length:
+        # Taps can jump over the data. From window to window, the one that comes nearest to it
+        # moves on by the stride, modulo the dilation.
+        output = first_multiple_between(
+            axis.stride % dilation, dilation, axis.length - first.first, dilation - 1 - first.first
+        )
+        if 0 <= output < axis.outputs:
             return output
-        if start_of(axis, output) >= 0:
-            break
     return axis.outputs - 1 if span_of(axis, axis.outputs - 1).count == 0 else -1
 
 

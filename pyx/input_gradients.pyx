@@ -2,12 +2,12 @@
 
 from libc.math cimport copysign, fabs, isnan
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
 
 from bands cimport cells_in, deliver_band, plan_bands
 from cells cimport FLOAT64, read_cell
+from interrupt cimport clear
 from job cimport *
-from norm cimport norm_of, power
+from norm cimport Norm, norm_of, power
 from taps cimport *
 from tiles cimport Tile, first_tile, next_tile, tile_offset
 from windows cimport Span, outputs_over
@@ -33,15 +33,16 @@ cdef inline void add_to(Band* band, Tap tap, double gradient) noexcept nogil:
 
 
 cdef inline bint add_lp(const Window* window, void* band) noexcept nogil:
-    cdef double norm = norm_of(window, window.buffers.x, window.job.x_type), cell
-    cdef double dy = dy_of(window), p = window.job.rule.p
+    cdef Norm norm = norm_of(window, window.buffers.x, window.job.x_type)
+    cdef double dy = dy_of(window), p = window.job.rule.p, cell, size
     cdef Tap tap = first_tap(window)
-    while tap.left and norm != 0:
+    while tap.left and norm.root != 0:
         cell = input_at(window, tap)
-        if isnan(norm):
-            add_to(<Band*>band, tap, norm)
+        size = fabs(cell) if norm.scale == 1 else fabs(cell) / norm.scale
+        if isnan(norm.root):
+            add_to(<Band*>band, tap, norm.root)
         elif cell != 0:
-            add_to(<Band*>band, tap, dy * copysign(power(fabs(cell) / norm, p - 1), cell))
+            add_to(<Band*>band, tap, dy * copysign(power(size / norm.root, p - 1), cell))
         next_tap(window, &tap)
     return True
 
@@ -80,7 +81,7 @@ cdef int64_t input_gradient(
     cdef int dim
     while tile.left:
         band = Band(<double*>scratch, tile_offset(&job.tiling, &tile), cells_in(&tile))
-        memset(band.sums, 0, band.cells * sizeof(double))
+        clear(band.sums, band.cells * sizeof(double))
         outputs = tile
         for dim in range(DEPTH, CHANNEL):
             over = outputs_over(&job.axes[dim - DEPTH], tile.begin[dim], tile.end[dim])

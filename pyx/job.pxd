@@ -41,7 +41,8 @@ cdef struct Axis:
 cdef struct Rule:
     int kernel
     bint compact_mask, minimum, omit_nan, fill_lowest, count_padding, last_writer
-    double divisor, p, keep, scale
+    double divisor, divisor_rest, p, keep, scale
+    bint rescues  # the second pass of a mean whose sum overflowed: see average.pyx
     int op  # of ELTWISE and ELTWISE_BACKWARD
     int64_t inputs
 
@@ -83,6 +84,7 @@ cdef struct Job:
     bint has_empty_windows
     Phase check  # of an exposed mask, or NULL; it ends on all threads before `run` starts
     Phase run
+    Phase loop  # what `run` calls, if it wraps one
     Tiling tiling
     int layout  # the kernel's own choice of path
     bint separable
@@ -111,6 +113,7 @@ cdef extern from "machine.h" nogil:
     int pp_best_instruction_set()
     bint pp_instruction_set_is_known()
     const char* pp_instruction_set_name(int level)
+    int pp_cpu_quota(const char* cgroup, const char* mountinfo)
     bint pp_has_openmp()
     int pp_thread_limit()
     void pp_set_threads(int count)

@@ -164,9 +164,9 @@ PP_INLINE vec v_min(vec a, vec b) { return EXTREME(min, a, b, <); }
 /* Lowers the flag, and tells whether it can be trusted: some emulators never raise it. */
 static __attribute__((noinline, unused)) int flags_show_nan(void) {
     volatile vec nan = v_nan(), zero = t_all(0);
-    pp_took_invalid_flag();
+    pp_took_flag(PP_INVALID);
     zero = v_max(nan, zero);
-    return pp_took_invalid_flag();
+    return pp_took_flag(PP_INVALID);
 }
 
 /* The high half of an unsigned product, for 16-bit lanes. */

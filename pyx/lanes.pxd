@@ -12,6 +12,7 @@ cdef extern from "lanes.h" nogil:
     const bint FLOAT_LANES, CAN_PICK
     const bint MASKING "PP_MASKING"
     const bint OMITTING "PP_OMITTING"
+    const bint COMPENSATED "PP_COMPENSATED"
     const bint UNROLLED "PP_UNROLLED"
 
     # The C compiler knows the real types.
@@ -63,7 +64,9 @@ cdef extern from "lanes.h" nogil:
     vec v_swap(vec a, int distance)
     void v_transpose(vec* rows)
 
-    bint took_invalid_flag "pp_took_invalid_flag"()
+    const int INVALID "PP_INVALID", OVERFLOW "PP_OVERFLOW"
+    bint took_flag "pp_took_flag"(int flag)
+    bint flags_show_overflow "pp_flags_show_overflow"()
     bint flags_show_nan()
 
     bint unlikely(bint condition)

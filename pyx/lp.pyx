@@ -4,18 +4,18 @@ from libc.stdint cimport int64_t
 
 from cells cimport FLOAT32, write_cell
 from job cimport LP, NO_FAULT, Buffers, Job
-from norm cimport norm_of
+from norm cimport Norm, norm_of
 from taps cimport Window, plan_visits, visit_share
 
 
 cdef inline bint write_norm(const Window* window, void* _context) noexcept nogil:
     cdef const Job* job = window.job
-    cdef double norm
+    cdef Norm norm
     if job.source_type == FLOAT32:
         norm = norm_of(window, window.buffers.source, FLOAT32)
     else:
         norm = norm_of(window, window.buffers.source, job.source_type)
-    write_cell(window.buffers.target, job.target_type, window.output, norm)
+    write_cell(window.buffers.target, job.target_type, window.output, norm.scale * norm.root)
     return True
 
 

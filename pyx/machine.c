@@ -50,25 +50,6 @@ static void choose_level(void) {
     level_is_known = 0;
 }
 
-static int scan_file(const char *path, const char *format, long *first, long *second) {
-    FILE *file = fopen(path, "r");
-    if (file == NULL) return 0;
-    int count = fscanf(file, format, first, second);
-    fclose(file);
-    return count;
-}
-
-/* A container may see many cores and be paid for few; more threads than that only stall. */
-static void read_quota(void) {
-    long time = 0, period = 0;
-    if (scan_file("/sys/fs/cgroup/cpu.max", "%ld %ld", &time, &period) != 2) {
-        scan_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "%ld", &time, NULL);
-        scan_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "%ld", &period, NULL);
-    }
-    if (time > 0 && period > 0 && time / period < PP_MOST_THREADS)
-        quota = (int)((time + period - 1) / period);
-}
-
 /* libgomp hangs in a forked child once anyone has used it in the parent. */
 static void note_fork(void) { forked = 1; }
 
@@ -88,7 +69,10 @@ static int first_of_libgomp_and_self(struct dl_phdr_info *object, size_t size, v
 static void notice_earlier_fork(void) {
     const long forked_without_exec = 0x40;
     long flags = 0;
-    scan_file("/proc/self/stat", "%*d (%*[^)]) %*c %*d %*d %*d %*d %*d %ld", &flags, NULL);
+    FILE *status = fopen("/proc/self/stat", "r");
+    if (status == NULL) return;
+    if (fscanf(status, "%*d (%*[^)]) %*c %*d %*d %*d %*d %*d %ld", &flags) != 1) flags = 0;
+    fclose(status);
     forked = (flags & forked_without_exec) && dl_iterate_phdr(first_of_libgomp_and_self, NULL) == 1;
 }
 #else
@@ -97,7 +81,8 @@ static void notice_earlier_fork(void) {}
 
 __attribute__((constructor)) static void look_at_machine(void) {
     choose_level();
-    read_quota();
+    /* A container may see many cores and be paid for few; more threads than that only stall. */
+    quota = pp_cpu_quota("/proc/self/cgroup", "/proc/self/mountinfo");
     notice_earlier_fork();
     pthread_atfork(NULL, NULL, note_fork);
 }

@@ -12,6 +12,8 @@ int pp_instruction_set_is_known(void);
 /* NULL past the last level. */
 const char *pp_instruction_set_name(int level);
 
+/* In cores, rounded up, given the paths of a process's two files in /proc. */
+int pp_cpu_quota(const char *cgroup, const char *mountinfo);
 int pp_has_openmp(void);
 int pp_thread_limit(void);
 /* 0 restores the default. */

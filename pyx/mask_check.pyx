@@ -8,13 +8,13 @@ from libc.math cimport NAN, floor, floorf
 from libc.stdint cimport int32_t, int64_t
 
 from cells cimport INT32, read_many, size_of
+from interrupt cimport count_work
 from job cimport ELTWISE_BACKWARD, NO_FAULT, ROUTE, Axis, Buffers, Job, input_pixels, output_pixels
-cimport masks  # no-cython-lint: it gives pp_check_mask its name per instruction set
+from masks cimport CHECKED_AT_ONCE
 from tiles cimport share_begin
 from windows cimport Span, span_of
 
 cdef enum:
-    BATCH = 512
     # Below this, dividing an index in float32 finds its row.
     SMALL_PLANE = 1 << 21
 
@@ -77,22 +77,22 @@ cdef inline void read_entries(real* entries, const char* mask, int type, int cou
 
 
 cdef int64_t first_bad_entry(
-    const Job* job, const char* mask, int64_t first, int64_t stop, real limit
+    const Job* job, const char* mask, int64_t first, int64_t stop, real limit, real* scratch
 ) noexcept nogil:
-    cdef real entries[BATCH]
-    cdef real indices[BATCH]
-    cdef real low[3][BATCH]
-    cdef real high[3][BATCH]
+    cdef int64_t room = CHECKED_AT_ONCE, work = 0
+    cdef real* entries = scratch
+    cdef real* indices = scratch + room
+    cdef real* low
     cdef int64_t listed[3]  # where along each axis the batch of those bounds began
     cdef int64_t repeats, phase, row = job.axes[2].outputs * job.inner
     # Batches of whole rows all have the same bounds along the width. None outgrows the last.
-    cdef int64_t batch = BATCH // row * row if row <= BATCH else BATCH
+    cdef int64_t batch = room // row * row if row <= room else room
     cdef real entry, bad = NAN, skipped = -1
     cdef int at, axis, count, found
     listed[0] = listed[1] = listed[2] = -1
     while first < stop:
         count = <int>min(stop - first, batch)
-        read_entries(&entries[0], mask + first * size_of(job.mask_type), job.mask_type, count)
+        read_entries(entries, mask + first * size_of(job.mask_type), job.mask_type, count)
         for at in range(count):
             entry = entries[at]
             indices[at] = (
@@ -102,12 +102,11 @@ cdef int64_t first_bad_entry(
         for axis in range(2, -1 if job.rule.kernel == ROUTE else 2, -1):
             if job.axes[axis].length > 1 or job.has_empty_windows:
                 phase = first % (repeats * job.axes[axis].outputs)
+                low = scratch + (2 + 2 * axis) * room
                 if phase != listed[axis]:
                     listed[axis] = phase
-                    list_bounds(
-                        &low[axis][0], &high[axis][0], &job.axes[axis], first, count, repeats
-                    )
-                check_axis(&low[axis][0], &high[axis][0], &job.axes[axis], &indices[0], count)
+                    list_bounds(low, low + room, &job.axes[axis], first, count, repeats)
+                check_axis(low, low + room, &job.axes[axis], indices, count)
             repeats *= job.axes[axis].outputs
         found = 0
         for at in range(count):
@@ -116,6 +115,7 @@ cdef int64_t first_bad_entry(
             if indices[at] != indices[at] and entries[at] != skipped:
                 return first + at
         first += count
+        count_work(&work, count)
     return NO_FAULT
 
 
@@ -128,5 +128,5 @@ cdef public int64_t pp_check_mask(
     cdef int64_t first = share_begin(total, share, shares)
     cdef int64_t stop = share_begin(total, share + 1, shares)
     if job.mask_type == INT32 and limit < SMALL_PLANE:
-        return first_bad_entry[float](job, buffers.mask, first, stop, limit)
-    return first_bad_entry[double](job, buffers.mask, first, stop, limit)
+        return first_bad_entry[float](job, buffers.mask, first, stop, limit, <float*>scratch)
+    return first_bad_entry[double](job, buffers.mask, first, stop, limit, <double*>scratch)

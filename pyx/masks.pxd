@@ -10,10 +10,19 @@ cdef extern from *:
     #define pp_check_mask PP_JOIN(pp_check_mask_, PP_ISA)
     """
 
+cdef enum:
+    CHECKED_AT_ONCE = 512
+
 # mask_check.pyx
 cdef extern int64_t pp_check_mask(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil
+
+
+cdef inline void check_mask_first(Job* job) noexcept nogil:
+    """Call it once the job's own scratch is known."""
+    job.check = pp_check_mask
+    job.scratch_bytes = max(job.scratch_bytes, 8 * CHECKED_AT_ONCE * <int64_t>sizeof(double))
 
 
 cdef inline int64_t mask_entry(const char* mask, int type, int64_t at) noexcept nogil:

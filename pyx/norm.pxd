@@ -3,7 +3,11 @@
 from libc.math cimport INFINITY, fabs, pow, sqrt
 
 from cells cimport read_cell
-from taps cimport Tap, Window, first_tap, next_tap
+from taps cimport Sum, Tap, Window, add_term, corrected, first_tap, next_tap
+
+# The norm is the product of the two, which may not fit in a double.
+cdef struct Norm:
+    double scale, root
 
 
 cdef inline double power(double base, double p) noexcept nogil:
@@ -13,21 +17,22 @@ cdef inline double power(double base, double p) noexcept nogil:
 cdef inline double sum_of_powers(
     const Window* window, const char* x, int type, double scale, double* peak
 ) noexcept nogil:
-    cdef double p = window.job.rule.p, total = 0, size
+    cdef double p = window.job.rule.p, size
+    cdef Sum total = Sum(0, 0)
     cdef Tap tap = first_tap(window)
     while tap.left:
         size = fabs(read_cell(x, type, tap.cell))
         peak[0] = max(peak[0], size)
-        total += power(size if scale == 1 else size / scale, p)
+        add_term(window, &total, power(size if scale == 1 else size / scale, p))
         next_tap(window, &tap)
-    return total
+    return corrected(total)
 
 
-cdef inline double norm_of(const Window* window, const char* x, int type) noexcept nogil:
+cdef inline Norm norm_of(const Window* window, const char* x, int type) noexcept nogil:
     cdef double p = window.job.rule.p, peak = 0, scale = 1
     cdef double total = sum_of_powers(window, x, type, 1, &peak)
     if (total < 1e-280 or total == INFINITY) and 0 < peak < INFINITY:
         # The powers left the range of float64; those of x / peak cannot.
         scale = peak
         total = sum_of_powers(window, x, type, scale, &peak)
-    return scale * (sqrt(total) if p == 2 else power(total, 1 / p))
+    return Norm(scale, sqrt(total) if p == 2 else power(total, 1 / p))

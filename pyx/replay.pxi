@@ -62,7 +62,7 @@ cdef struct Extent:
 
 
 cdef inline Extent extent_of(const Py_buffer* view) noexcept:
-    cdef bint aligned = <size_t>view.buf % view.itemsize == 0
+    cdef bint aligned = view.itemsize and <size_t>view.buf % view.itemsize == 0
     return Extent(<char*>view.buf, view.len, aligned, not view.readonly)
 
 
@@ -130,7 +130,7 @@ cdef class Replays:
         if call is None:
             return None
         job, target_spec, mask_spec, context, _ = <tuple>call
-        _, target, mask = arrays
+        source, target, mask = arrays
         if not (
             extents[0].aligned and extents[1].aligned and extents[2].aligned
             and extents[1].writable and (extents[2].writable or mask_spec is None)
@@ -138,15 +138,10 @@ cdef class Replays:
             extents[1], extents[2]
         ):
             return None
-        cdef Buffers buffers = (<WindowJob>job).blank
-        buffers.source, buffers.target = extents[0].cells, extents[1].cells
-        buffers.mask = extents[2].cells
         if target is None:
             target = allocate(target_spec[0], target_spec[1], target_spec[2])
-            buffers.target = cells_of(target)
         if mask is None and mask_spec is not None:
             mask = allocate(mask_spec[0], mask_spec[1], mask_spec[2])
-            buffers.mask = cells_of(mask)
-        if run_job(&(<WindowJob>job).job, &buffers) != engine.NO_FAULT:
+        if (<WindowJob>job).run(source, target, mask, None, None) != engine.NO_FAULT:
             return None
         return target, mask, context

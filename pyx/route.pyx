@@ -9,9 +9,10 @@ from libc.string cimport memcpy, memset
 
 from bands cimport *
 from cells cimport *
+from interrupt cimport MOST_UNINTERRUPTED, clear, count_work
 from job cimport *
 from lanes cimport *
-from masks cimport mask_entry, pp_check_mask
+from masks cimport check_mask_first, mask_entry
 from tiles cimport *
 from windows cimport *
 
@@ -20,6 +21,8 @@ cdef enum:
     # A load may have to wait for the addresses of all earlier stores, so find several places
     # before storing to any.
     BATCH = 4
+    # The most windows over one cell whose gradients add up within 1e-5 in float32.
+    LONGEST_FLOAT32_CHAIN = 256
 
 
 cdef struct Router:
@@ -35,6 +38,8 @@ cdef struct Router:
     int64_t cells, cleared
     const char* next_cleared  # prefetched during the scatter, by `clearing_rate` bytes per batch
     int64_t clearing_rate
+    int64_t work  # since the last checkpoint
+    int type  # of dy
 
 
 cdef inline bint sums_in_place(const Job* job) noexcept nogil:
@@ -127,8 +132,9 @@ cdef inline uint64_t place_of(
 cdef inline void add_at(
     const Router* router, uint64_t place, const char* dy, int64_t at
 ) noexcept nogil:
+    cdef int type = router.type if CELL_TYPE == ANY else CELL_TYPE
     if not unlikely(place >= <uint64_t>router.cells):
-        router.sums[place] += <lane_t>read_cell(dy, CELL_TYPE, at)
+        router.sums[place] += <lane_t>read_cell(dy, type, at)
 
 
 cdef inline void route_block_as(
@@ -156,7 +162,7 @@ cdef void route_block(
     const Job* job, const Buffers* buffers, const Router* router,
     int64_t first, int64_t count, int64_t origin,
 ) noexcept nogil:
-    cdef const char* dy = buffers.source + first * size_of(CELL_TYPE)
+    cdef const char* dy = buffers.source + first * cell_bytes(job.source_type)
     cdef const char* mask = buffers.mask + first * size_of(job.mask_type)
     if job.rule.compact_mask and job.mask_type == UINT8:
         route_block_as(router, dy, mask, UINT8, True, count, origin)
@@ -171,7 +177,7 @@ cdef void route_block(
 cdef inline void clear_up_to(Router* router, int64_t stop) noexcept nogil:
     stop = min(stop, router.cells)
     if stop > router.cleared:
-        memset(router.sums + router.cleared, 0, (stop - router.cleared) * LANE_BYTES)
+        clear(router.sums + router.cleared, (stop - router.cleared) * LANE_BYTES)
         router.cleared = stop
     router.next_cleared = <const char*>(router.sums + router.cleared)
 
@@ -194,6 +200,7 @@ cdef void route_along(
         last += (extent - 1) * router.cell_steps[dim]
         if dim == router.level:
             clear_up_to(router, last + router.cell_steps[dim])
+            count_work(&router.work, units * router.unit_outputs)
             route_block(
                 job, buffers, router, (first * router.outputs[dim] + output) * router.unit_outputs,
                 units * router.unit_outputs, origin + origin_along(job, router, dim, output),
@@ -217,6 +224,7 @@ cdef int64_t route(
     cdef int64_t offset
     carve_router(job, &router, <uintptr_t>scratch)
     list_origins(job, &router)
+    router.work, router.type = 0, job.source_type
     router.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
     if job.rule.compact_mask:
         list_tap_offsets(job, router.tap_offsets)
@@ -235,11 +243,16 @@ cdef int64_t route(
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     cdef Router router
-    if job.rule.kernel != ROUTE or job.source_type != CELL_TYPE:
+    if job.rule.kernel != ROUTE or not is_floating(job.source_type):
+        return False
+    if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
+        return False
+    cdef double chain = <double>overlap_of(&job.axes[0]) * overlap_of(&job.axes[1])
+    if LANE_TYPE == FLOAT32 and chain * overlap_of(&job.axes[2]) > LONGEST_FLOAT32_CHAIN:
         return False
     plan_bands(job, 16 if sums_in_place(job) else 4)
     job.scratch_bytes = carve_router(job, &router, 0)
     if not job.rule.compact_mask:
-        job.check = pp_check_mask
+        check_mask_first(job)
     job.run = write_tiled if tiles_input(job) else route
     return True

@@ -15,7 +15,7 @@ cdef inline void run_columns(
     Line line, vec* cells, vec* results, int64_t pitch, bint four, bint quick
 ) noexcept nogil:
     """Runs down one column of states, or `four` side by side. It spoils the cells."""
-    cdef int64_t jump = line.step * pitch, phase, number
+    cdef int64_t jump = line.step * pitch, phase, number, work = 0
     cdef Quad nothing = Quad(empty(), empty(), empty(), empty()), running = nothing, result
     cdef vec* first
     cdef vec* stop
@@ -29,6 +29,7 @@ cdef inline void run_columns(
             first = cells + line.spans[number].first * pitch
             stop = first + line.spans[number].count * jump
             if first >= block_end and first != stop:
+                count_work(&work, line.spans[number].count)
                 block_end = joined_end = stop
                 cell = stop - jump
                 running = get_quad(cell, four)
@@ -56,8 +57,9 @@ cdef void run_windows(
     const Line* line, vec* cells, vec* results, int64_t width, bint careful
 ) noexcept nogil:
     """Cells and results are rows of `width` states."""
-    cdef int64_t pitch = width * state_vectors(), at = 0
+    cdef int64_t pitch = width * state_vectors(), at = 0, work = 0
     while at < pitch:
+        count_work(&work, line.results + line.spans[0].count)
         if quick_fears_nan() and careful:
             run_columns(line[0], cells + at, results + at, pitch, False, False)
         elif at + 4 * state_vectors() <= pitch:

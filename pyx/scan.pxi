@@ -42,8 +42,9 @@ cdef void scan_transposed(
     """Pools LANES rows along the width."""
     cdef Scan scan = shared[0]
     cdef vec block[32]
-    cdef int64_t vector, lane, part, parts = state_vectors()
+    cdef int64_t vector, lane, part, parts = state_vectors(), work = 0
     for vector in range(scan.cell_width):
+        count_work(&work, LANES)
         for lane in range(LANES):
             block[lane] = load_scanned(&scan, &rows[lane], vector * LANES, vector)
         v_transpose(block)
@@ -51,6 +52,7 @@ cdef void scan_transposed(
             seed_line(&scan, vector * LANES + lane, block[lane])
     run_windows(&shared.lines[2], scan.line, scan.line_results, channels, scan.careful)
     for vector in range(scan.result_width):
+        count_work(&work, LANES)
         for part in range(parts):
             for lane in range(LANES):
                 block[lane] = scan.line_results[(vector * LANES + lane) * parts + part]
@@ -67,8 +69,9 @@ cdef void scan_channels(
     """Pools one row along the width."""
     cdef Scan scan = shared[0]
     cdef SourceRow row = listed[0]
-    cdef int64_t pixel, vector, at = 0
+    cdef int64_t pixel, vector, at = 0, work = 0
     for pixel in range(scan.under[2].count):
+        count_work(&work, 1)
         for vector in range(vectors):
             seed_line(&scan, at, load_scanned(&scan, &row, pixel * inner + vector * LANES, at))
             at += 1
@@ -92,8 +95,10 @@ cdef const vec* scan_tile(
     cdef int64_t channels = size_along(tile, CHANNEL), width = scan.result_width, number, pitch
     cdef vec* states = scan.planes[0]
     cdef vec* spare = scan.planes[1]
+    cdef int64_t work = 0
     cdef int axis
     while row < count:
+        count_work(&work, scan.cell_width)
         if scan.transposing:
             scan_transposed(scan, scan.rows + row, channels, states + row * width * state_vectors())
             row += LANES
@@ -121,9 +126,10 @@ cdef inline void finish_scanned_row(
     int64_t vectors, int64_t pitch, int64_t ahead,
 ) noexcept nogil:
     """Each run of `vectors` starts `pitch` cells after the last."""
-    cdef int64_t at, target = 0, left = vectors
+    cdef int64_t at, target = 0, left = vectors, work = 0
     cdef State column = empty()
     for at in range(scan.result_width):
+        count_work(&work, 1)
         if uses_notes():
             column = scan.result_columns[at]
         prefetch(sink.values + (target + ahead) * size_of(STORED_TYPE))
@@ -139,7 +145,7 @@ cdef void finish_tile(
     const Job* job, const Buffers* buffers, const Tile* tile, const Scan* shared, const vec* states
 ) noexcept nogil:
     cdef Scan scan = shared[0]
-    cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height
+    cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height, work = 0
     cdef int64_t run = channels * (size_along(tile, WIDTH) if scan.transposing else 1)
     cdef int64_t vectors = vectors_for(run)
     cdef bint staged = converts_results(job) or run % LANES
@@ -149,6 +155,7 @@ cdef void finish_tile(
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(size_along(tile, DEPTH)):
             for height in range(size_along(tile, HEIGHT)):
+                count_work(&work, scan.result_width)
                 narrow_to(&row, PLANE, plane)
                 narrow_to(&row, DEPTH, tile.begin[DEPTH] + depth)
                 narrow_to(&row, HEIGHT, tile.begin[HEIGHT] + height)
@@ -194,6 +201,8 @@ cdef int64_t scan_windows(
     cdef int64_t _piece
     cdef int axis
     carve_scan(job, &scan, <uintptr_t>scratch)
+    # Lanes past the last result are pooled too, and must not seem to overflow.
+    clear(scan.line_results, <char*>scan.planes[0] - <char*>scan.line_results)
     scan.constants = constants_for(job)
     scan.end = source_end(job, buffers)
     scan.type = job.source_type

@@ -76,6 +76,7 @@ cdef void list_axis(const Job* job, const Tile* tile, Scan* scan, int number) no
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t begin = tile.begin[DEPTH + number], end = tile.end[DEPTH + number]
     cdef int64_t scale = code_scale(job, number), origin = start_of(axis, begin), at, place
+    cdef int64_t work = 0
     cdef Span span, under
     cdef Note note
     if scan.backward:
@@ -86,6 +87,7 @@ cdef void list_axis(const Job* job, const Tile* tile, Scan* scan, int number) no
         scan.lines[number] = Line(scan.spans[number], end - begin, axis.dilation, cover_step(axis))
     scan.under[number] = under
     for at in range(under.count):
+        count_work(&work, 1)
         place = under.first + at
         note = Note(1, 1, place * scale)
         if scan.backward:
@@ -94,6 +96,7 @@ cdef void list_axis(const Job* job, const Tile* tile, Scan* scan, int number) no
             note.code = (place - origin) // axis.dilation * scale
         scan.cell_notes[number][at] = note
     for at in range(end - begin):
+        count_work(&work, 1)
         span = cover_of(axis, begin + at) if scan.backward else span_of(axis, begin + at)
         note = Note(1, 1, 0) if scan.backward else note_along(job, number, span)
         note.code = 0
@@ -107,10 +110,11 @@ cdef void list_axis(const Job* job, const Tile* tile, Scan* scan, int number) no
 cdef void note_columns(
     const Scan* scan, State* columns, const Note* notes, int64_t pixels, int64_t channels
 ) noexcept nogil:
-    cdef int64_t pixel, at, lane = 0
+    cdef int64_t pixel, at, lane = 0, work = 0
     if scan.transposing and pixels:
         columns[vectors_for(pixels * channels) - 1] = note_all(Note(1, 1, 0))
     for pixel in range(pixels):
+        count_work(&work, 1)
         for at in range(channels if scan.transposing else vectors_for(channels)):
             if scan.transposing:
                 note_lane(&columns[lane // LANES], lane % LANES, notes[pixel])
@@ -121,7 +125,7 @@ cdef void note_columns(
 
 cdef void list_scan_columns(const Job* job, const Tile* tile, Scan* scan) noexcept nogil:
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = size_along(tile, WIDTH)
-    cdef int64_t per_pixel = channels if scan.transposing else vectors_for(channels), at
+    cdef int64_t per_pixel = channels if scan.transposing else vectors_for(channels), at, work = 0
     list_axis(job, tile, scan, 2)
     cdef int64_t cells = scan.under[2].count
     scan.cell_width = states_across(job, cells, channels)
@@ -132,6 +136,7 @@ cdef void list_scan_columns(const Job* job, const Tile* tile, Scan* scan) noexce
         note_columns(scan, scan.result_columns, scan.result_notes[2], pixels, channels)
     if MASKING:
         for at in range(scan.cell_width * (LANES if scan.transposing else 1)):
+            count_work(&work, 1)
             scan.tags[at] = scan.cell_notes[2][min(at // per_pixel, cells - 1)].code
 
 
@@ -160,7 +165,7 @@ cdef int64_t list_scan_rows(
     const Job* job, const char* source, const Tile* tile, Scan* scan
 ) noexcept nogil:
     cdef int64_t lengths[3]
-    cdef int64_t plane, depth, height, cell, count = 0
+    cdef int64_t plane, depth, height, cell, count = 0, work = 0
     cdef int axis
     for axis in range(3):
         lengths[axis] = job.axes[axis].outputs if scan.backward else job.axes[axis].length
@@ -177,6 +182,7 @@ cdef int64_t list_scan_rows(
                 if scan.moved:
                     scan.rows[count] = moved_along(job, scan.rows[count], scan.moved)
                 count += 1
+                count_work(&work, 1)
     for cell in range(1, scan.pieces):
         scan.rows[cell] = moved_along(job, scan.rows[0], cell * size_along(tile, WIDTH))
         count += 1

@@ -15,6 +15,7 @@ cdef enum:
 
 cdef enum:
     SPREAD_TILE_CELLS = 8 * 1024
+    LONGEST_WHOLE_STRIDE = 16  # a tile may hold only part of a longer one
 
 
 # A stretch of a row whose cells gather alike.
@@ -81,13 +82,14 @@ cdef void list_covers(const Job* job, const Tile* tile, Spread* spread, int numb
 cdef void list_pieces(const Job* job, const Tile* tile, Spread* spread) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
-    cdef int64_t at, lane, source, narrowest = channels
+    cdef int64_t at, lane, source, narrowest = channels, work = 0
     cdef Span cover, over = outputs_over(axis, tile.begin[WIDTH], tile.end[WIDTH])
     cdef Piece* piece = spread.pieces
     cdef lane_t divisor
     spread.over[2] = over
     spread.pitch = share_pitch(job, pixels, channels)
     for at in range(over.count):
+        count_work(&work, channels)
         divisor = divisor_along(job, 2, span_of(axis, over.first + at))
         for lane in range(at * channels, (at + 1) * channels):
             spread.column_divisors[lane] = divisor
@@ -103,6 +105,7 @@ cdef void list_pieces(const Job* job, const Tile* tile, Spread* spread) noexcept
         spread.piece_count = 1
     else:
         for at in range(pixels):
+            count_work(&work, 1)
             cover = cover_of(axis, tile.begin[WIDTH] + at)
             source = (cover.first - over.first) * channels if cover.count else 0
             if job.layout == BY_RUN and at and piece.source == source and piece.taps == cover.count:
@@ -153,7 +156,7 @@ cdef void divide_tile(
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = spread.over[2].count
     cdef int64_t inner = job.inner, stride = axes[2].stride, size = cell_bytes(type)
     cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
-    cdef int64_t plane, depth, height, pixel, lane
+    cdef int64_t plane, depth, height, pixel, lane, work = 0
     cdef bint apart = job.layout == AT_STARTS and stride > 1 and pixels > 1
     cdef lane_t* shares = spread.shares + spread.lead
     cdef const lane_t* divisors = spread.column_divisors
@@ -185,6 +188,7 @@ cdef void divide_tile(
                             shares[pixel * jump + lane] = spread.spare[pixel * inner + lane]
                 shares += spread.pitch
                 cells += row_bytes
+                count_work(&work, spread.pitch)
 
 
 cdef inline vec gather_shares(
@@ -260,7 +264,7 @@ cdef void fill_tile(
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = spread.over[1].count * spread.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
     cdef int64_t row_pitch = row_cells if spread.staged else row_offset(&job.tiling, 0, 0, 1)
-    cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows
+    cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows, work = 0
     cdef bint by_run = job.layout == BY_RUN
     cdef const lane_t* plane_shares = spread.shares
     cdef const lane_t* shares
@@ -289,6 +293,7 @@ cdef void fill_tile(
                 else:
                     fill_row(&spread, shares, row, rows, by_run)
                 row += row_pitch * size
+                count_work(&work, row_cells)
         plane_shares += spread.over[0].count * slice_lanes
     if spread.staged:
         deliver_stage(job, buffers, tile, &shared.stage, row_cells, size_along(tile, CHANNEL))
@@ -308,7 +313,7 @@ cdef int64_t spread_shares(
         if not (same_range(&tile, &listed, WIDTH) and same_range(&tile, &listed, CHANNEL)):
             list_pieces(job, &tile, &spread)
             if job.layout == AT_STARTS:
-                memset(spread.shares, 0, <char*>spread.spare - <char*>spread.shares)
+                clear(spread.shares, <char*>spread.spare - <char*>spread.shares)
         listed = tile
         spread.row_step = cover_step(&job.axes[1]) * spread.pitch
         spread.slice_step = cover_step(&job.axes[0]) * spread.over[1].count * spread.pitch
@@ -322,6 +327,7 @@ cdef void plan_spread(Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef Spread spread
     cdef int64_t least[3]
+    cdef int64_t step
     cdef int number
     job.layout = BY_RUN if job.inner == 1 else BY_PIXEL
     if (
@@ -332,8 +338,10 @@ cdef void plan_spread(Job* job) noexcept nogil:
         job.layout = AT_STARTS
     for number in range(3):
         # Outputs that two tiles share are divided twice, so keep them a small part of a tile.
-        least[number] = 4 * max(extent_of(&job.axes[number]) - job.axes[number].stride, 0)
-        least[number] = min(max(least[number], job.axes[number].stride), job.axes[number].length)
+        axis = &job.axes[number]
+        step = min(axis.stride, <int64_t>LONGEST_WHOLE_STRIDE)
+        least[number] = 4 * max(extent_of(axis) - axis.stride, 0) * step // axis.stride
+        least[number] = min(max(least[number], step), axis.length)
     start_tiling(job, True)
     cdef int64_t room = SPREAD_TILE_CELLS
     cdef int64_t cells = cut(&job.tiling, CHANNEL, room // 4)

@@ -5,6 +5,7 @@
 #   has_extra(), uses_notes()         whether State.extra, and the notes, are in use
 #   empty(), seed()                   the state of no cell, and of one
 #   shifted(), combine()              add to the tags; join an earlier and a later state
+#   combine_few()                     the same for the few that a loop joins before a long chain
 #   quick_empty(), _seed(), _combine() cheaper forms, which quick_fears_nan() may restrict
 #   quick_gate()                      what quick_seed takes in place of a mask of valid lanes
 #   can_finish_quickly()              whether finish() may be told `quick`
@@ -16,6 +17,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from cells cimport *
+from interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, clear, count_work
 from job cimport *
 from lanes cimport *
 from tiles cimport *
@@ -25,6 +27,11 @@ from windows cimport *
 cdef struct State:
     vec value
     vec extra  # the winner's tag, or the number of cells that are not NaN
+    vec error  # what a COMPENSATED sum has lost to rounding
+
+
+cdef inline State state_of(vec value, vec extra) noexcept nogil:
+    return State(value, extra, v_all(-0.0))  # which the compiler knows to add nothing
 
 
 # What finishing a window needs to know of its place along one or more axes.
@@ -48,7 +55,7 @@ cdef inline vec all_valid() noexcept nogil:
 
 # In scratch, a state takes one vector unless its extra is in use.
 cdef inline int64_t state_vectors() noexcept nogil:
-    return 2 if has_extra() else 1
+    return 3 if COMPENSATED else 2 if has_extra() else 1
 
 
 cdef inline int64_t state_bytes() noexcept nogil:
@@ -57,7 +64,7 @@ cdef inline int64_t state_bytes() noexcept nogil:
 
 cdef inline State get_state(const vec* states, int64_t at) noexcept nogil:
     states += at * state_vectors()
-    return State(states[0], states[state_vectors() - 1])
+    return State(states[0], states[has_extra()], states[state_vectors() - 1])
 
 
 cdef inline void put_state(vec* states, int64_t at, State state) noexcept nogil:
@@ -65,6 +72,8 @@ cdef inline void put_state(vec* states, int64_t at, State state) noexcept nogil:
     states[0] = state.value
     if has_extra():
         states[1] = state.extra
+    if COMPENSATED:
+        states[2] = state.error
 
 
 # Where finished states go: straight into the results, or into scratch for pp_deliver.
@@ -121,12 +130,10 @@ cdef void deliver_stage(
     int64_t row_pitch, int64_t pixel_pitch,
 ) noexcept nogil:
     cdef Staged staged = Staged(stage.values, staged_value_type(job), row_pitch, pixel_pitch)
-    pp_deliver(
-        &job.tiling, tile, &staged, buffers.target, job.target_type, job.rule.keep, job.rule.scale
-    )
+    pp_deliver(&job.tiling, tile, &staged, buffers.target, job.target_type, &job.rule)
     if stage.codes != NULL:
         staged = Staged(stage.codes, staged_code_type(job), row_pitch, pixel_pitch)
-        pp_deliver(&job.tiling, tile, &staged, buffers.mask, job.mask_type, 0, 1)
+        pp_deliver(&job.tiling, tile, &staged, buffers.mask, job.mask_type, NULL)
 
 
 cdef inline const char* source_end(const Job* job, const Buffers* buffers) noexcept nogil:

@@ -6,7 +6,9 @@ from libc.string cimport memcpy, memset
 
 from cells cimport ABSENT, read_cell, size_of, write_cell
 from job cimport EXPECTATION, NO_FAULT, STOCHASTIC, Buffers, Job, output_pixels
-from taps cimport Tap, Window, code_of, first_tap, next_tap, plan_visits, visit_share
+from taps cimport (
+    Sum, Tap, Window, add_term, code_of, corrected, first_tap, next_tap, plan_visits, visit_share,
+)
 
 
 cdef inline double cell_at(const Window* window, Tap tap) noexcept nogil:
@@ -57,7 +59,8 @@ cdef inline void write_choice(const Window* window, Tap chosen) noexcept nogil:
 
 
 cdef inline bint pool_window(const Window* window, void* fault) noexcept nogil:
-    cdef double cell, peak = 0, total = 0, squares = 0
+    cdef double cell, peak = 0
+    cdef Sum total = Sum(0, 0), squares = total
     cdef Tap tap = first_tap(window)
     while tap.left:
         cell = cell_at(window, tap)
@@ -69,13 +72,13 @@ cdef inline bint pool_window(const Window* window, void* fault) noexcept nogil:
     tap = first_tap(window)
     while tap.left and peak > 0:
         cell = cell_at(window, tap) / peak
-        total += cell
-        squares += cell * cell
+        add_term(window, &total, cell)
+        add_term(window, &squares, cell * cell)
         next_tap(window, &tap)
     if window.job.rule.kernel == STOCHASTIC:
-        write_choice(window, choose(window, peak, draw(window) * total))
+        write_choice(window, choose(window, peak, draw(window) * total.value))
     else:
-        cell = peak * (squares / total) if peak > 0 else 0
+        cell = peak * (corrected(squares) / corrected(total)) if peak > 0 else 0
         write_cell(window.buffers.target, window.job.target_type, window.output, cell)
     return True
 

@@ -3,9 +3,13 @@
 # Under OMITTING, a state's extra counts the cells that are not NaN. Bytes with a small divisor are
 # summed in 16-bit lanes and divided by multiplying; a note's extra is then the reciprocal.
 
+from libc.math cimport ldexp
+
 cdef enum:
     # A chain of this many float32 additions stays within 1e-6.
     LONGEST_FLOAT32_CHAIN = 32
+    # The same for float64 and 1e-14. Longer chains are COMPENSATED.
+    LONGEST_FLOAT64_CHAIN = 128
     # Up to this divisor, a 16-bit reciprocal gives exact quotients.
     LARGEST_EXACT_DIVISOR = 16
     # Up to this one, a product of two gives quotients that are at most 1 too small.
@@ -15,6 +19,7 @@ cdef enum:
 cdef struct Constants:
     vec counts_cells  # false where the caller chose the divisor
     vec half_divisor, reciprocal
+    vec cell_scale  # below 1 where the job rescues sums that overflowed
     bint one_exact_divisor  # of all windows, which those two stand for
 
 
@@ -28,8 +33,12 @@ cdef inline bint uses_notes() noexcept nogil:
 
 cdef bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
     """Whether this variant's lanes can take `chain` additions in a row, and the divisor."""
+    cdef int type = job.source_type
     if LANE_TYPE != FLOAT32:
-        return True
+        return (
+            COMPENSATED or chain <= LONGEST_FLOAT64_CHAIN or size_of(job.target_type) < 8
+            or (not is_floating(type) and ldexp(real_taps(job), 8 * size_of(type)) <= ldexp(1, 53))
+        )
     cdef int64_t longest = LONGEST_FLOAT32_CHAIN * (1 if CELL_TYPE == FLOAT32 else 16)
     return chain <= longest and <float>job.rule.divisor == job.rule.divisor
 
@@ -48,6 +57,7 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef int64_t taps = real_taps(job)
     return Constants(
         t_all(0 if job.rule.divisor else -1), t_all(taps // 2), t_all(ceil_div(0x10000, taps)),
+        v_all(1 / job.rule.scale if job.rule.rescues else 1),
         not FLOAT_LANES and has_one_exact_divisor(job),
     )
 
@@ -57,17 +67,32 @@ cdef inline bint can_finish_quickly(const Constants* constants) noexcept nogil:
 
 
 cdef inline State empty() noexcept nogil:
-    return State(t_all(0), t_all(0))
+    return state_of(t_all(0), t_all(0))
+
+
+cdef inline bint can_overflow() noexcept nogil:
+    return CELL_TYPE == LANE_TYPE or CELL_TYPE == BFLOAT16 or CELL_TYPE == ANY
 
 
 cdef inline State seed(const Constants* constants, vec cell, vec tag, vec valid) noexcept nogil:
-    if OMITTING:
-        valid = t_and(valid, v_equal(cell, cell))
-    return State(t_and(cell, valid), t_and(v_all(1), valid))
+    if can_overflow():
+        cell = v_multiply(cell, constants.cell_scale)
+    return quick_seed(constants, cell, tag, valid, True)
+
+
+cdef inline State combine_few(State earlier, State later) noexcept nogil:
+    return state_of(v_add(earlier.value, later.value), v_add(earlier.extra, later.extra))
 
 
 cdef inline State combine(State earlier, State later, bint alike) noexcept nogil:
-    return State(v_add(earlier.value, later.value), v_add(earlier.extra, later.extra))
+    """The error of each addition is exact by Knuth's TwoSum."""
+    cdef State total = combine_few(earlier, later)
+    cdef vec taken = v_subtract(total.value, earlier.value)
+    cdef vec lost = v_subtract(earlier.value, v_subtract(total.value, taken))
+    if COMPENSATED:
+        lost = v_add(lost, v_subtract(later.value, taken))
+        total.error = v_add(earlier.error, v_add(later.error, lost))
+    return total
 
 
 # A sum has no quicker forms, and no tie to hide.
@@ -87,7 +112,9 @@ cdef inline vec quick_gate(vec valid) noexcept nogil:
 cdef inline State quick_seed(
     const Constants* constants, vec cell, vec tag, vec gate, bint gated
 ) noexcept nogil:
-    return seed(constants, cell, tag, gate)
+    if OMITTING:
+        gate = t_and(gate, v_equal(cell, cell))
+    return state_of(t_and(cell, gate), t_and(v_all(1), gate))
 
 
 cdef inline State quick_combine(State earlier, State later) noexcept nogil:
@@ -124,8 +151,8 @@ cdef inline void note_lane(State* notes, int64_t lane, Note note) noexcept nogil
 
 cdef inline State note_all(Note note) noexcept nogil:
     if FLOAT_LANES:
-        return State(v_all(note.divisor), v_all(note.real))
-    return State(v_all(note.divisor), t_all(<int64_t>(0xFFFF / note.divisor)))
+        return state_of(v_all(note.divisor), v_all(note.real))
+    return state_of(v_all(note.divisor), t_all(<int64_t>(0xFFFF / note.divisor)))
 
 
 cdef inline vec rounded_quotient(vec total, State column, State row) noexcept nogil:
@@ -141,13 +168,15 @@ cdef inline State finish(
 ) noexcept nogil:
     if not FLOAT_LANES and quick:
         state.value = t_add(state.value, constants.half_divisor)
-        return State(t_multiply_high(state.value, constants.reciprocal), state.extra)
+        return state_of(t_multiply_high(state.value, constants.reciprocal), state.extra)
     if not FLOAT_LANES:
-        return State(rounded_quotient(state.value, column, row), state.extra)
+        return state_of(rounded_quotient(state.value, column, row), state.extra)
     cdef vec divisor = v_multiply(column.value, row.value)
+    if COMPENSATED:  # the error of an infinite sum is NaN
+        state.value = v_add(state.value, t_and(state.error, v_equal(state.error, state.error)))
     if not OMITTING:
-        return State(v_divide(state.value, divisor), state.extra)
+        return state_of(v_divide(state.value, divisor), state.extra)
     cdef vec missing = v_subtract(v_multiply(column.extra, row.extra), state.extra)
     divisor = v_subtract(divisor, t_and(missing, constants.counts_cells))
     cdef vec mean = v_divide(state.value, divisor)
-    return State(v_select(v_equal(state.extra, v_all(0)), v_nan(), mean), state.extra)
+    return state_of(v_select(v_equal(state.extra, v_all(0)), v_nan(), mean), state.extra)

@@ -226,7 +226,9 @@ cdef int64_t sweep_windows(
     cdef Tile tile = first_tile(&job.tiling, share, shares), listed = no_tile()
     cdef Tables tables
     cdef bint new_columns
-    cdef Watch watch = start_watch(job.has_empty_windows)
+    cdef Watch watch = start_watch(
+        job.has_empty_windows or job.rule.rescues or real_taps(job) > MOST_QUICK_TAPS
+    )
     cdef vec spare[MOST_GAP]
     common.spare = spare
     carve_tables(job, &tables, <uintptr_t>scratch)

@@ -1,5 +1,9 @@
 # The sweep's inner loops: one vector of windows, and one row of such vectors.
 
+cdef enum:
+    MOST_QUICK_TAPS = 2048  # since only the careful forms have checkpoints within a tile
+
+
 cdef struct Sweep:
     Constants constants
     vec picks, first_valid_tag, tap_code, row_code, slice_code
@@ -96,6 +100,8 @@ cdef inline State fold_taps(
     cdef vec tag = t_all(0)
     cdef int64_t tap
     for tap in range(1, form.taps if form.taps else segment.taps):
+        if not form.quick and unlikely(tap % 64 == 0):
+            checkpoint()
         tag = t_add(tag, sweep.tap_code)
         later = tap_state(sweep, segment, cells, tap, tag, form)
         state = quick_combine(state, later) if form.quick else combine(state, later, False)
@@ -119,8 +125,10 @@ cdef inline State fold_window(
     cdef State later, state = fold_streamed(sweep, segment, cells, form)
     cdef vec code = t_all(0), slice_code = code
     cdef const char* slice_cells = cells
-    cdef int64_t _row, left = row.height
-    for _row in range(1, form.height if form.height else row.count):
+    cdef int64_t number, left = row.height
+    for number in range(1, form.height if form.height else row.count):
+        if not form.quick and unlikely(number % 32 == 0):
+            checkpoint()
         left -= 1
         if form.height or left:
             cells += sweep.row_bytes
@@ -138,9 +146,10 @@ cdef inline void finish_window(
     Sweep* sweep, State state, const State* column, const Row* row, int64_t target, Form form
 ) noexcept nogil:
     cdef State column_note = column[0] if uses_notes() else empty()
-    cdef State row_note = State(v_all(row.note_value), t_all(row.note_extra + sweep.origin_code))
+    cdef vec row_extra = t_all(row.note_extra + sweep.origin_code)
+    cdef State row_note = state_of(v_all(row.note_value), row_extra)
     if gap_of(form.layout) > 1:
-        state = State(v_untangle(state.value), v_untangle(state.extra))
+        state = State(v_untangle(state.value), v_untangle(state.extra), v_untangle(state.error))
     cdef bint quick = form.quick and (form.height == 2 or can_finish_quickly(&sweep.constants))
     state = finish(&sweep.constants, state, column_note, row_note, quick)
     look_ahead(&sweep.results_ahead)

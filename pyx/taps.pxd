@@ -1,7 +1,9 @@
 """Visit windows and their cells one at a time, for the kernels that are not vectorised."""
 
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 
+from interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work, expect
 from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, real_taps
 from tiles cimport Tile, cut, first_tile, next_tile, start_tiling
 from windows cimport Span, code_along, code_per_tap, divisor_along, span_of
@@ -9,6 +11,7 @@ from windows cimport Span, code_along, code_per_tap, divisor_along, span_of
 cdef enum:
     VISITED_TILE_TAPS = 16 * 1024
     VISIT_COST = 8  # in bytes streamed, per tap
+    LONGEST_PLAIN_SUM = 128  # terms, which stay within 1e-14
 
 # One output cell's window.
 cdef struct Window:
@@ -24,6 +27,9 @@ cdef struct Tap:
     int64_t cell, left
     int64_t column, row
 
+cdef struct Sum:
+    double value, error
+
 # Gives False to stop the visit, as the window holds a bad cell.
 ctypedef bint (*Visitor)(const Window* window, void* context) noexcept nogil
 
@@ -33,6 +39,8 @@ cdef inline Tap first_tap(const Window* window) noexcept nogil:
 
 
 cdef inline void next_tap(const Window* window, Tap* tap) noexcept nogil:
+    if expect(tap.left & (CELLS_PER_CHECKPOINT - 1) == 0, False):
+        checkpoint()
     tap.left -= 1
     tap.column += 1
     tap.cell += window.steps[2]
@@ -43,6 +51,18 @@ cdef inline void next_tap(const Window* window, Tap* tap) noexcept nogil:
         if tap.row == window.spans[1].count:
             tap.cell += window.steps[0] - tap.row * window.steps[1]
             tap.row = 0
+
+
+cdef inline void add_term(const Window* window, Sum* total, double term) noexcept nogil:
+    """In a long window, it also adds up the rounding errors, by Knuth's TwoSum."""
+    cdef double rounded = total.value + term, taken = rounded - total.value
+    if window.count > LONGEST_PLAIN_SUM:
+        total.error += (total.value - (rounded - taken)) + (term - taken)
+    total.value = rounded
+
+
+cdef inline double corrected(Sum total) noexcept nogil:
+    return total.value + total.error if isfinite(total.error) else total.value
 
 
 cdef inline int64_t code_of(const Window* window, Tap tap) noexcept nogil:
@@ -70,7 +90,7 @@ cdef inline bint visit_outputs(
     const Job* job, const Buffers* buffers, const Tile* outputs, Visitor visitor, void* context
 ) noexcept nogil:
     cdef Window window
-    cdef int64_t plane, depth, height, width, channel, row, output_row
+    cdef int64_t plane, depth, height, width, channel, row, output_row, work = 0
     cdef int64_t wide = job.axes[2].length, tall = job.axes[1].length, inner = job.inner
     window.job = job
     window.buffers = buffers
@@ -95,6 +115,7 @@ cdef inline bint visit_outputs(
                         window.channel = channel
                         window.first = (row + window.spans[2].first) * inner + window.channel
                         window.output = (output_row + width) * inner + window.channel
+                        count_work(&work, window.count + 1)
                         if not visitor(&window, context):
                             return False
     return True

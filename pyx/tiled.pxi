@@ -23,6 +23,7 @@ cdef bint tiles_input(const Job* job) noexcept nogil:
         and axis.outputs == axis.length // axis.kernel and job.tiling.parts[WIDTH] == 1
         and job.axes[0].kernel == job.axes[0].length == job.axes[0].outputs == 1
         and (MASKING or not overhang_of(&job.axes[1]))
+        and axis.length * job.inner <= MOST_UNINTERRUPTED
         and CELL_TYPE != ANY and job.rule.keep == 0 and job.rule.scale == 1
         and (not MASKING or (job.rule.compact_mask and job.mask_type == UINT8))
     )
@@ -102,6 +103,7 @@ cdef int64_t write_tiled(
     cdef int64_t inner = job.inner, size = size_of(CELL_TYPE), across = wide.outputs * inner
     cdef int64_t all_outputs = job.outer * tall.outputs * across, plane, _row, output, plane_end
     cdef int64_t row_bytes = wide.length * inner * size, written = across * wide.kernel * size
+    cdef int64_t work = 0
     cdef TiledRow row
     cdef char* stop
     row.divisor = first_divisor(job)
@@ -129,6 +131,7 @@ cdef int64_t write_tiled(
                     write_last_pairs(row, across)
                 if written < row_bytes:
                     memset(row.cells + written, 0, row_bytes - written)
+                count_work(&work, row_bytes)
                 row.cells += row_bytes
                 row.tap += wide.kernel
                 if row.tap == tall.kernel * wide.kernel:

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Tiling
+from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Rule, Tiling
 
 cdef public struct Tile:
     int64_t begin[5]
@@ -23,7 +23,7 @@ cdef extern from *:
 # deliver.pyx
 cdef extern void pp_deliver(
     const Tiling* tiling, const Tile* tile, const Staged* staged, char* array, int type,
-    double keep, double scale,
+    const Rule* blend,
 ) noexcept nogil
 
 # tiling.pyx

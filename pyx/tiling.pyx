@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t
 
+from interrupt cimport checkpoint
 from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Tiling
 from tiles cimport Tile, cut_exactly, share_begin
 from windows cimport ceil_div
@@ -66,6 +67,7 @@ cdef public Tile pp_first_tile(const Tiling* tiling, int share, int shares) noex
 
 cdef public void pp_next_tile(const Tiling* tiling, Tile* tile) noexcept nogil:
     cdef int rank, dim
+    checkpoint()
     tile.left -= 1
     for rank in range(DIMENSIONS):
         dim = dim_at(tiling, rank)

@@ -4,8 +4,9 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from cells cimport size_of
+from interrupt cimport clear, count_work
 from job cimport *
-from masks cimport mask_entry, pp_check_mask
+from masks cimport check_mask_first, mask_entry
 from tiles cimport share_begin, start_tiling
 from windows cimport start_of
 
@@ -15,12 +16,14 @@ cdef inline void unpool_plane(
 ) noexcept nogil:
     cdef int64_t inner = job.inner, pixels = output_pixels(job), cells = input_pixels(job) * inner
     cdef int64_t _pixel, channel, index, at = plane * pixels * inner
+    cdef int64_t work = 0
     cdef int mask_type = job.mask_type
     cdef const char* source = buffers.source
     cdef const char* mask = buffers.mask
     cdef char* target = buffers.target + plane * cells * size
-    memset(target, 0, cells * size)
+    clear(target, cells * size)
     for _pixel in range(pixels):
+        count_work(&work, inner)
         for channel in range(inner):
             index = mask_entry(mask, mask_type, at)
             if index >= 0:
@@ -50,11 +53,12 @@ cdef inline void gather_plane(
 ) noexcept nogil:
     """Runs backward, so that the last writer is the first to claim its cell's bit in `taken`."""
     cdef int64_t inner = job.inner, pixels = output_pixels(job), cells = input_pixels(job) * inner
-    cdef int64_t pixel, channel, index, cell, at = (plane + 1) * pixels * inner
+    cdef int64_t pixel, channel, index, cell, at = (plane + 1) * pixels * inner, work = 0
     cdef const char* source = buffers.source + plane * cells * size
     if job.rule.last_writer:
-        memset(taken, 0, job.scratch_bytes)
+        clear(taken, cells // 8 + 1)
     for pixel in range(pixels - 1, -1, -1):
+        count_work(&work, inner)
         for channel in range(inner - 1, -1, -1):
             at -= 1
             index = mask_entry(buffers.mask, job.mask_type, at)
@@ -81,10 +85,11 @@ cdef inline void move_plane(
 cdef int64_t move_planes(
     const Job* job, const Buffers* buffers, int share, int shares, char* scratch
 ) noexcept nogil:
-    cdef int64_t plane, size = size_of(job.source_type)
+    cdef int64_t plane, size = size_of(job.source_type), work = 0
     for plane in range(
         share_begin(job.outer, share, shares), share_begin(job.outer, share + 1, shares)
     ):
+        count_work(&work, (input_pixels(job) + output_pixels(job)) * job.inner)
         if size == 4:
             move_plane(job, buffers, plane, 4, scratch)
         else:
@@ -100,6 +105,6 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     job.tiling.count = job.outer
     job.scratch_bytes = input_pixels(job) * job.inner // 8 + 1 if job.rule.last_writer else 0
     if not job.rule.compact_mask:
-        job.check = pp_check_mask
+        check_mask_first(job)
     job.run = move_planes
     return True

@@ -29,7 +29,7 @@ cdef inline bint must_repeat(Watch* watch) noexcept nogil:
     """Call it after each tile."""
     if not quick_fears_nan():
         return False
-    if took_invalid_flag() and not needs_care(watch):
+    if took_flag(INVALID) and not needs_care(watch):
         watch.careful_tiles = CAREFUL_TILES
         return True
     watch.careful_tiles = max(watch.careful_tiles - 1, 0)

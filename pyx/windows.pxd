@@ -55,6 +55,13 @@ cdef inline int64_t cover_step(const Axis* axis) noexcept nogil:
     return axis.dilation // axis.common
 
 
+cdef inline int64_t overlap_of(const Axis* axis) noexcept nogil:
+    """The most windows over one cell."""
+    if axis.adaptive:
+        return min(ceil_div(axis.outputs, axis.length) + 1, axis.outputs)
+    return min(ceil_div(axis.kernel, axis.stride // axis.common), axis.outputs)
+
+
 cdef inline double divisor_along(const Job* job, int axis, Span span) noexcept nogil:
     """One axis's factor of an average's divisor. It is never 0, so an empty window gives 0."""
     if job.rule.divisor:

@@ -8,7 +8,7 @@ from cells cimport ABSENT, is_floating, read_cell, size_of
 from job cimport *
 from plan cimport *
 from pypool cimport capi as api
-from team cimport Team, pp_first_fault, pp_muster, pp_work
+from team cimport Team, pp_muster, pp_work
 
 
 # A caller's buffer. One that the call does not use has no bytes.
@@ -92,12 +92,12 @@ cdef inline int check_unpooling(const Plan* plan) noexcept nogil:
 
 cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) noexcept nogil:
     cdef Team team
-    pp_muster(&team, job, checking, buffers)
+    pp_muster(&team, job, checking, buffers, NULL)
     if team.threads == 1:
         pp_work(&team, 0)
     else:
         in_parallel(team.threads, pp_work, &team)
-    return pp_first_fault(&team)
+    return team.fault
 
 
 cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept nogil:

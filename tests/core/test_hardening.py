@@ -101,6 +101,8 @@ ABSURD_CALLS = {
     "pypool.max_pool(x, 2**16 + 1, dilation=2**15, padding='same')": "ValueError",
     "pypool.max_pool(x, 2, 1, 2**30, dilation=2**30)": "ValueError",
     "pypool.max_pool(x, most, 1, most - 1)": "ValueError",
+    "[outcome(lambda: pypool.output_shape((n,), 2, 1, n, dilation=n + 1))"
+    " for n in range(2**30, 2**30 + 100)][-1]": "ValueError",
     "pypool.max_pool(x, range(1, 10**12))": "ValueError",
     "pypool.adaptive_avg_pool(x, most)": "ValueError",
     "pypool.avg_pool_backward(x, (2**62, 2**62), 2)": "ValueError",

@@ -77,3 +77,22 @@ def test_at_most_256_mib_are_kept_for_reuse():
     finally:
         tracemalloc.stop()
     assert 250 * MEBIBYTE < kept < 257 * MEBIBYTE
+
+
+@pytest.mark.parametrize("mebibytes", [0, 100])
+def test_the_size_of_the_cache_can_be_set(mebibytes):
+    before = pypool.get_result_cache_size()
+    tracemalloc.start()
+    try:
+        alive = large_result(1, 43)
+        large_result(1, 41), large_result(1, 42)
+        pypool.set_result_cache_size(mebibytes * MEBIBYTE)
+        assert large_result(1, 42).flags.owndata == (mebibytes == 0)
+        del alive
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        pypool.set_result_cache_size(before)
+    assert kept // MEBIBYTE == (85 if mebibytes else 0)
+    with pytest.raises(ValueError, match="nbytes must be between 0 and"):
+        pypool.set_result_cache_size(-1)

@@ -80,6 +80,23 @@ def test_many_python_threads_at_once(shared_plan):
         assert repeats.count(every_result(x, window)) == 3
 
 
+@on_linux
+def test_a_thread_with_pythons_smallest_stack(python):
+    script = """
+        import threading, numpy, pypool
+        def work():
+            x = numpy.ones((500, 500), "f4")
+            for kernel, stride in [(2, 2), (3, 1), (21, 1), (500, 1)]:
+                y, mask = pypool.max_pool(x, kernel, stride, return_mask=True)
+                pypool.max_pool_backward(y, mask.astype("f8"), x.shape, kernel, stride)
+                layer = pypool.AvgPool(kernel, stride, dtype="f2")
+                print(layer.backward(layer(x)).shape == x.shape)
+        threading.stack_size(32 * 1024)
+        threading.Thread(target=work).start()
+    """
+    assert python("-c", script).stdout == "True\n" * 4
+
+
 @needs_openmp
 @on_linux
 @pytest.mark.parametrize(("side", "extra_threads"), [(8, 0), (3000, 2)])

@@ -35,6 +35,13 @@ def test_each_failed_allocation_gives_a_status(tmp_path):
     assert_passes(toolchain.build(tmp_path, "starved.c", flags=[]))
 
 
+@pytest.mark.skipif("-fsanitize" in os.environ.get("CFLAGS", ""), reason="a sanitizer adds to it")
+def test_the_stack_stays_within_its_promise(tmp_path):
+    command = toolchain.build(tmp_path, "stack.c", flags=[])
+    for level in _core.instruction_sets():
+        assert_passes(command, PYPOOL_ISA=level)
+
+
 def test_the_fuzz_target_on_seeded_bytes(tmp_path):
     command = toolchain.build(tmp_path, "fuzz_seeded.c", "fuzz.c")
     for level in _core.instruction_sets():
