@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ._conversion import unmasked
+
 LARGEST_PARAMETER = 2**31 - 1
 LARGEST_SIZE = 2**60  # leaves room for byte offsets in 64 bits
 
@@ -18,6 +20,8 @@ def integer(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) ->
     if type(value) is not int:
         if isinstance(value, (bool, np.bool_)):
             raise TypeError(f"{name} must be an integer, not {value!r}")
+        if isinstance(value, np.ndarray):
+            unmasked(name, value)
         try:
             value = operator.index(value)
         except TypeError:

@@ -33,6 +33,11 @@ def numeric(name: str, value: Any) -> DType:
         dtype = np.dtype(value)
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a NumPy data type, not {value!r}") from None
+    return _numeric(name, dtype)
+
+
+@lru_cache(maxsize=256)
+def _numeric(name: str, dtype: DType) -> DType:
     if dtype.name not in NAMES[1:]:
         raise TypeError(f"{name} must be one of {', '.join(NAMES[1:])}, not {dtype}")
     return supported(name, dtype)

@@ -65,6 +65,11 @@ def pool(
     mask_out = None
     if out is not None:
         out, mask_out = split_out(out, mode is MaskMode.EXPOSED)
+    # Settings go by identity, so none may be an object that the caller can change.
+    if dtype is not None:
+        dtype = _dtypes.numeric("dtype", dtype)
+    if mask_dtype is not None:
+        mask_dtype = _dtypes.numeric("mask_dtype", mask_dtype)
     call = (windows, rule, mode, device, mask_dtype, dtype), (x, out, mask_out)
     replayed = REPLAYS.replay(*call)
     if replayed is not None:
@@ -78,17 +83,16 @@ def pool(
     if rule.omit_nan and not _dtypes.is_floating(result_dtype):
         rule = rule._replace(omit_nan=False)
     if dtype is not None:
-        result_dtype = _dtypes.numeric("dtype", dtype)
+        result_dtype = dtype
     elif rule.kernel not in _SELECTING:
         result_dtype = _dtypes.floating(result_dtype)
     target = checked_result(backend, "out", out, plan.visible_shape, result_dtype)
-    requested = None if mask_dtype is None else _dtypes.numeric("mask_dtype", mask_dtype)
 
     new_mask: Result | None = None
     if mode is not MaskMode.NONE:
         if rule.kernel not in _SELECTING:
             raise ValueError("return_mask needs training=True: inference picks no cell")
-        rule, index_dtype = _mask_form(plan, rule, mode, requested)
+        rule, index_dtype = _mask_form(plan, rule, mode, mask_dtype)
         new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
     if plan.keepdims:
         y, mask = backend.pool(plan, rule, source, target, new_mask)

@@ -18,12 +18,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import array_shape, choice, integer
+from ._backends.cpu import CPU
+from ._backends.layout import pieces
 from ._functions import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
 from ._operations import pool, transfer
 from ._options import lp_rule
@@ -95,17 +98,33 @@ def _pooling_window(x: _Tensor, **attributes: Any) -> dict[str, Any]:
 def _tensor_indices(mask: _Tensor, x: _Tensor, column_major: bool) -> _Tensor:
     """Turn indices within a plane into indices within the whole tensor."""
     spatial = _spatial_shape(x)
-    if column_major:
-        mask = np.ravel_multi_index(np.unravel_index(mask, spatial), spatial, order="F")
-    planes = np.arange(x.shape[0] * x.shape[1], dtype=np.int64)
-    indices: _Tensor = mask + planes.reshape(_one_per_plane(x)) * math.prod(spatial)
+    planes = np.arange(x.shape[0] * x.shape[1], dtype=np.int64).reshape(_one_per_plane(x))
+    indices = np.empty_like(mask, np.int64)
+    for piece in pieces(mask.shape, mask.strides):
+        within = mask[piece]
+        if column_major:
+            within = np.ravel_multi_index(np.unravel_index(within, spatial), spatial, order="F")
+        np.add(within, planes[piece[:2]] * math.prod(spatial), out=indices[piece])
     return indices
+
+
+def _in_c_order(x: _Tensor) -> _Tensor:
+    """So that reshaping makes no copy of its own, which Ctrl-C could not stop."""
+    if x.flags.c_contiguous:
+        return x
+    copy = np.empty(x.shape, x.dtype)
+    CPU.copy(copy, x)
+    return copy
 
 
 def _flat_planes(x: _Tensor) -> _Tensor:
     """`x` with one spatial axis, so that the global operators take any rank."""
-    cells = math.prod(_spatial_shape(x))
-    return x.reshape(*x.shape[:2], cells)
+    x = CPU.view("X", x)
+    spatial = _spatial_shape(x)
+    steps = [(n, step) for n, step in zip(spatial, x.strides[2:], strict=True) if n > 1]
+    if any(slower != n * step for (_, slower), (n, step) in pairwise(steps)):
+        x = _in_c_order(x)
+    return x.reshape(*x.shape[:2], math.prod(spatial))
 
 
 def _one_per_plane(x: _Tensor) -> Shape:
@@ -146,6 +165,7 @@ class MaxUnpool(OpRun):
     def _run(
         self, x: _Tensor, indices: _Tensor, output_shape: _Tensor | None = None, **attributes: Any
     ) -> tuple[_Tensor]:
+        x, indices = CPU.view("X", x), CPU.view("I", indices)
         inferred = _unpooled_shape(x, _window(x, **attributes))
         shape = array_shape("output_shape", inferred if output_shape is None else output_shape)
         if len(shape) != x.ndim:
@@ -156,11 +176,15 @@ class MaxUnpool(OpRun):
             return (np.zeros(shape, x.dtype),)
         cells = math.prod(shape)
         # The kernel would take -1 for "no cell", which ONNX does not know.
-        for index in (indices.min(), indices.max()):
-            if not 0 <= index < cells:
-                raise ValueError(f"I holds {index}, but the output {shape} has {cells} elements")
+        for piece in pieces(indices.shape, indices.strides):
+            for index in (indices[piece].min(), indices[piece].max()):
+                if not 0 <= index < cells:
+                    raise ValueError(
+                        f"I holds {index}, but the output {shape} has {cells} elements"
+                    )
         one_plane = Plan((cells,), (0,), (Axis(cells, x.size),))
-        return (transfer("X", x.ravel(), one_plane, UNPOOL, mask=indices.ravel()).reshape(shape),)
+        values, mask = _in_c_order(x).ravel(), _in_c_order(indices).ravel()
+        return (transfer("X", values, one_plane, UNPOOL, mask=mask).reshape(shape),)
 
 
 class GlobalMaxPool(OpRun):

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from .._arguments import device_name
+from .._conversion import is_lazy
 from .base import Backend
 from .cpu import CPU
-
-
-def _is_lazy(array: Any) -> bool:
-    """Whether numpy.asarray would compute a Dask graph, be it in a wrapper or in a list."""
-    dask = sys.modules.get("dask")
-    if dask is None:
-        return False
-    first = array[0] if isinstance(array, (list, tuple)) and array else array
-    return bool(dask.is_dask_collection(first))
 
 
 def backend_for(device: str | None, *arrays: Any) -> Backend:
@@ -29,7 +20,7 @@ def backend_for(device: str | None, *arrays: Any) -> Backend:
     for array in arrays:
         if array is None or type(array) is np.ndarray:
             continue
-        if _is_lazy(array):
+        if is_lazy(array):
             from . import dask
 
             return dask.backend_for(device)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._conversion import unmasked
 from .._dtypes import NAMES, DType
 from .._plan import Geometry, Plan, Shape
 from .._rule import EltwiseRule, Kernel, Rule
 from .base import Array
 from .dense import NO_FAULT, DenseBackend
 from .gaps import needs_passes, spread_around_gaps
-from .layout import Order
+from .layout import PIECE_CELLS, Order, pieces
 
 _OVERLAP_EFFORT = 10_000  # candidate solutions; interleaved slices take a handful
 
@@ -44,17 +45,7 @@ def _dtype(array: Array | None) -> DType | None:
 
 class CpuBackend(DenseBackend):
     def view(self, name: str, array: Any) -> Array:
-        if type(array) is np.ndarray:
-            return array
-        if isinstance(array, np.ma.MaskedArray):
-            raise TypeError(
-                f"{name} is a MaskedArray, whose mask pypool would ignore: "
-                f"pass {name}.astype(float).filled(numpy.nan) with nan_policy='omit'"
-            )
-        try:
-            return np.asarray(array)
-        except ValueError as error:
-            raise ValueError(f"{name} is not an array: {error}") from None
+        return array if type(array) is np.ndarray else unmasked(name, array)
 
     def view_out(self, name: str, array: Any) -> Array:
         if not isinstance(array, np.ndarray):
@@ -74,7 +65,11 @@ class CpuBackend(DenseBackend):
         return _core.allocate(in_memory, dtype, transposition)
 
     def copy(self, target: Array, source: Array) -> None:
-        np.copyto(target, source)
+        if target.size <= PIECE_CELLS:
+            np.copyto(target, source)
+        else:
+            for piece in pieces(target.shape, target.strides):
+                np.copyto(target[piece], source[piece])
 
     def is_native(self, array: Array) -> bool:
         return bool(array.flags.aligned and array.dtype.isnative)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 
 from .._dtypes import DType
 from .._plan import Geometry, Plan, Shape
-from .._rule import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from .._rule import FORWARD_KERNELS, EltwiseOp, EltwiseRule, Kernel, Rule
 from .base import Array, Result
 from .layout import Order, c_order, carries_in_order, is_dense, memory_order
+from .overlap import overlap_groups
 
 NO_FAULT = -1
 
@@ -24,8 +25,8 @@ _geometry = lru_cache(maxsize=1024)(Plan.geometry)
 class DenseBackend(ABC):
     """A back end whose arrays have `shape`, `strides` in bytes, and `dtype`.
 
-    The launch methods get non-empty arrays that are dense in one order, aligned and in native
-    byte order. They return NO_FAULT, or the flat position in memory of a bad value: a
+    The launch methods get non-empty arrays of the planned shapes, dense in one order, aligned and
+    in native byte order. They return NO_FAULT, or the flat position in memory of a bad value: a
     mask entry (checked before anything is written), or a cell that stochastic pooling refuses.
     """
 
@@ -107,6 +108,7 @@ class DenseBackend(ABC):
         x: Array | None = None,
         y: Array | None = None,
     ) -> tuple[Array, Array | None]:
+        self._require_planned(plan, rule, source, target, new_mask, mask, x, y)
         order = self._working_order(plan, rule, source, target.out)
         source = self._dense(source, order)
         mask = None if mask is None else self._dense(mask, order)
@@ -130,6 +132,9 @@ class DenseBackend(ABC):
         self, rule: EltwiseRule, inputs: Sequence[Array], target: Result, new_mask: Result | None
     ) -> tuple[Array, Array | None]:
         shape = inputs[0].shape
+        _require_alike(inputs, shape, len(rule.coeffs))
+        _require_room("out", target, shape)
+        _require_room("out[1]", new_mask, shape)
         order = memory_order(shape, inputs[0].strides, ())
         inputs = [self._dense(array, order) for array in inputs]
         written = self._room(target, shape, order, self._other_than(target.out, inputs))
@@ -149,17 +154,22 @@ class DenseBackend(ABC):
         mask: Array | None,
         targets: Sequence[Result | None],
     ) -> list[Array | None]:
+        _require_alike(inputs, dy.shape, len(rule.coeffs) if rule.op == EltwiseOp.PROD else 0)
+        _require_shape("mask", mask, dy.shape)
+        for number, target in enumerate(targets):
+            _require_room(f"out[{number}]", target, dy.shape)
         self._require_apart(targets)
         order = memory_order(dy.shape, dy.strides, ())
         dy = self._dense(dy, order)
         inputs = [self._dense(array, order) for array in inputs]
         mask = None if mask is None else self._dense(mask, order)
+        near = self._near(targets, inputs if mask is None else [*inputs, mask])
         written = [
             target
             and self._room(
-                target, dy.shape, order, [*self._other_than(target.out, [dy]), *inputs, mask]
+                target, dy.shape, order, chain(self._other_than(target.out, [dy]), near.get(n, ()))
             )
-            for target in targets
+            for n, target in enumerate(targets)
         ]
         if 0 not in dy.shape:
             fault = self.launch_eltwise_backward(rule, dy, inputs, mask, written)
@@ -170,6 +180,26 @@ class DenseBackend(ABC):
             target and self._settle(target, array)
             for target, array in zip(targets, written, strict=True)
         ]
+
+    def _require_planned(
+        self,
+        plan: Plan,
+        rule: Rule,
+        source: Array,
+        target: Result,
+        new_mask: Result | None,
+        mask: Array | None,
+        x: Array | None,
+        y: Array | None,
+    ) -> None:
+        cells, outputs = plan.input_shape, plan.output_shape
+        forward = rule.kernel in FORWARD_KERNELS
+        _require_shape("the source", source, cells if forward else outputs)
+        _require_room("out", target, outputs if forward else cells)
+        _require_room("out[1]", new_mask, outputs)
+        _require_shape("mask", mask, outputs)
+        _require_shape("x", x, cells)
+        _require_shape("y", y, outputs)
 
     def _working_order(self, plan: Plan, rule: Rule, source: Array, out: Array | None) -> Order:
         order = memory_order(source.shape, source.strides, plan.axes)
@@ -197,7 +227,7 @@ class DenseBackend(ABC):
         return copy
 
     def _room(
-        self, result: Result, shape: Shape, order: Order, inputs: Sequence[Array | None]
+        self, result: Result, shape: Shape, order: Order, inputs: Iterable[Array | None]
     ) -> Array:
         """The caller's `out` if a kernel can write straight into it, or else a fresh array."""
         out = result.out
@@ -222,11 +252,29 @@ class DenseBackend(ABC):
         place = (self.address(out), out.dtype)
         return [array for array in inputs if (self.address(array), array.dtype) != place]
 
+    def _near(
+        self, results: Sequence[Result | None], inputs: Sequence[Array]
+    ) -> dict[int, list[Array]]:
+        """By the number of a result, the inputs that its `out` might overlap."""
+        outs = _outs(results)
+        if not (outs and inputs):
+            return {}
+        numbers, arrays = list(outs), [*outs.values(), *inputs]
+        near = {}
+        for group in overlap_groups(arrays, self.address):
+            read = [arrays[n] for n in group if n >= len(outs)]
+            near.update({numbers[n]: read for n in group if n < len(outs)})
+        return near
+
     def _require_apart(self, results: Sequence[Result | None]) -> None:
-        outs = [(n, result.out) for n, result in enumerate(results) if result is not None]
-        for (first, one), (second, other) in combinations(outs, 2):
-            if one is not None and other is not None and self.overlaps(one, other):
-                raise ValueError(f"out[{first}] and out[{second}] overlap in memory")
+        outs = _outs(results)
+        if len(outs) < 2:
+            return
+        numbers = list(outs)
+        for group in overlap_groups(list(outs.values()), self.address):
+            for first, second in combinations(sorted(numbers[n] for n in group), 2):
+                if self.overlaps(outs[first], outs[second]):
+                    raise ValueError(f"out[{first}] and out[{second}] overlap in memory")
 
     def _entry(self, name: str, array: Array, order: Order, position: int) -> str:
         in_memory = np.unravel_index(position, [array.shape[axis] for axis in order])
@@ -243,3 +291,32 @@ class DenseBackend(ABC):
         if rule.kernel == Kernel.ROUTE:
             return f"{entry}, which is neither -1 nor the index of a cell in that output's window"
         return f"{entry}, which is neither -1 nor an index below {plan.cells}"
+
+
+def _outs(results: Sequence[Result | None]) -> dict[int, Array]:
+    return {n: r.out for n, r in enumerate(results) if r is not None and r.out is not None}
+
+
+def _require_shape(name: str, array: Array | None, shape: Shape) -> None:
+    if array is not None and array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}, but the plan has shape {shape}")
+
+
+def _require_dtype(name: str, array: Array, dtype: DType) -> None:
+    if array.dtype != dtype and array.dtype.name != dtype.name:  # byte orders may differ
+        raise ValueError(f"{name} has dtype {array.dtype}, but the plan has dtype {dtype}")
+
+
+def _require_room(name: str, result: Result | None, shape: Shape) -> None:
+    if result is not None and result.out is not None:
+        _require_shape(name, result.out, shape)
+        _require_dtype(name, result.out, result.dtype)
+
+
+def _require_alike(inputs: Sequence[Array], shape: Shape, count: int) -> None:
+    if len(inputs) != count:
+        raise ValueError(f"there are {len(inputs)} arrays, but the plan has {count}")
+    for number, array in enumerate(inputs):
+        name = f"arrays[{number}]"
+        _require_shape(name, array, shape)
+        _require_dtype(name, array, inputs[0].dtype)

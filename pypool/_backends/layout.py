@@ -1,12 +1,16 @@
-"""Choose the memory order that a call works in."""
+"""Choose the memory order that a call works in, and walk an array in its own."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 from .._plan import Shape
 
 Order = tuple[int, ...]
+
+PIECE_CELLS = 2**20  # NumPy ignores Ctrl-C within a step, so no step takes more
 
 
 @lru_cache(maxsize=1024)
@@ -49,3 +53,14 @@ def dense_strides(shape: Shape, itemsize: int, order: Order) -> Shape:
 def is_dense(shape: Shape, strides: Shape, itemsize: int, order: Order) -> bool:
     wanted = dense_strides(shape, itemsize, order)
     return all(n == 1 or a == b for n, a, b in zip(shape, strides, wanted, strict=True))
+
+
+def pieces(shape: Shape, strides: Shape) -> Iterator[tuple[slice, ...]]:
+    """Indices that divide an array into parts of at most PIECE_CELLS, compact in memory."""
+    room = PIECE_CELLS
+    cuts: list[list[slice]] = [[] for _ in shape]
+    for axis in sorted(range(len(shape)), key=lambda axis: abs(strides[axis])):
+        step = max(1, min(room, shape[axis]))
+        cuts[axis] = [slice(first, first + step) for first in range(0, shape[axis], step)]
+        room //= step
+    return product(*cuts)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dask.array as da
+
 from ..base import Backend
 from .backend import DaskBackend
 
@@ -9,4 +11,9 @@ from .backend import DaskBackend
 def backend_for(device: str | None) -> Backend:
     if device not in (None, "cpu"):
         raise ValueError(f"device is {device!r}, but Dask arrays are pooled on the CPU only")
+    if da.Array is not da.core.Array:
+        raise TypeError(
+            "pypool does not take the Dask arrays of the setting array.query-planning: "
+            "turn it off before dask.array is imported"
+        )
     return DaskBackend()

@@ -9,8 +9,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.base import is_dask_collection
 
+from ..._conversion import cells_and_mask, mask_error, require_on_host
 from ..._dtypes import DType, supported
 from ..._plan import Plan, Shape
 from ..._rule import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
@@ -25,13 +25,6 @@ class DaskBackend:
     def view(self, name: str, array: Any) -> Array:
         if isinstance(array, da.Array):
             return _checked(name, array)
-        if is_dask_collection(array):
-            raise TypeError(
-                f"{name} is a lazy {type(array).__name__}, and pypool never computes one: "
-                f"pass its Dask array, such as {name}.data from xarray"
-            )
-        if isinstance(array, (list, tuple)) and any(map(is_dask_collection, array)):
-            raise TypeError(f"{name} is a sequence of lazy arrays: join them with dask.array.stack")
         if hasattr(array, "__cuda_array_interface__"):
             raise TypeError(f"{name} is on a CUDA device, but Dask arrays are pooled on the CPU")
         in_memory = CPU.view(name, array)
@@ -50,9 +43,17 @@ class DaskBackend:
     def reshape(self, array: Array, shape: Shape) -> Array:
         if 0 in shape:
             return _empty(shape, array.dtype)
-        # Dask's reshape may merge chunks; indexing leaves them as they are.
-        squeezed = array[tuple(0 if n == 1 else slice(None) for n in array.shape)]
-        return squeezed[tuple(None if n == 1 else slice(None) for n in shape)]
+        # Dask's reshape may merge chunks, and its indexing would cut them before they are checked.
+        before = list(map(spans, array.chunks))
+        long = (along for along, n in zip(before, array.shape, strict=True) if n != 1)
+        after = [[range(1)] if n == 1 else next(long) for n in shape]
+        graph = Graph("reshape", [array], shape)
+        blocks = graph.gather("source", array, before).values()
+        keys = {
+            index: graph.add("block", index, partial(tasks.reshape, own), block)
+            for (index, own), block in zip(grid(after), blocks, strict=True)
+        }
+        return graph.arrays(keys, after, [array.dtype])[0]
 
     def snapshot(self, array: Array) -> Array:
         return array.copy()
@@ -110,13 +111,11 @@ def _checked(name: str, array: Array) -> Array:
             f"call {name}.compute_chunk_sizes() first"
         )
     sample = da.utils.meta_from_array(array)
+    require_on_host(f"each chunk of {name}", sample)
     if not isinstance(sample, (np.ndarray, np.generic)):
         raise TypeError(f"{name} has chunks of type {type(sample).__name__}, not NumPy arrays")
-    if isinstance(sample, np.ma.MaskedArray):
-        raise TypeError(
-            f"{name} has MaskedArray chunks, whose mask pypool would ignore: "
-            f"pass dask.array.ma.filled({name}.astype(float), numpy.nan) with nan_policy='omit'"
-        )
+    if cells_and_mask(name, sample)[1] is not None:
+        raise mask_error(f"each chunk of {name}", sample)
     return array
 
 

@@ -31,6 +31,28 @@ class _Piece(NamedTuple):
     last: int
 
 
+class _Chunk(NamedTuple):
+    """A chunk of an operand as it is declared, which Dask does not hold it to."""
+
+    key: Any
+    shape: Shape
+    dtype: DType
+
+    def checked(self, chunk: Any) -> Array:
+        name = f"chunk {self.key[1:]} of the Dask array {self.key[0]!r}"
+        array = CPU.view(name, chunk)
+        if array.shape != self.shape:
+            raise ValueError(f"{name} has shape {array.shape}, but is declared as {self.shape}")
+        if array.dtype != self.dtype and array.dtype.name != self.dtype.name:  # any byte order
+            raise ValueError(f"{name} has dtype {array.dtype}, but is declared as {self.dtype}")
+        return array
+
+
+def _on_checked(function: Callable[..., Any], chunks: Sequence[_Chunk | None], *inputs: Any) -> Any:
+    pairs = zip(chunks, inputs, strict=True)
+    return function(*(given if chunk is None else chunk.checked(given) for chunk, given in pairs))
+
+
 def grid(per_axis: Iterable[Sequence[_Entry]]) -> Iterator[tuple[Shape, tuple[_Entry, ...]]]:
     """The index of every block, with its entry from each axis."""
     for numbered in product(*map(enumerate, per_axis)):
@@ -47,13 +69,18 @@ class Graph:
         self._tasks: dict[Any, Any] = {}
 
     def add(self, role: str, index: Shape, function: Callable[..., Any], *inputs: Any) -> Any:
-        """Add a task and give its key. `function` holds the constants, out of Dask's sight."""
+        """Add a task and give its key. `function` holds the constants, out of Dask's sight.
+
+        The inputs come from `add` or `gather`. A task checks any that is an operand's chunk.
+        """
         key = (self._name(role), *index)
-        self._tasks[key] = (function, *inputs)
+        chunks = [given if isinstance(given, _Chunk) else None for given in inputs]
+        keys = [given.key if isinstance(given, _Chunk) else given for given in inputs]
+        self._tasks[key] = (partial(_on_checked, function, chunks), *keys)
         return key
 
     def gather(self, role: str, array: Array, spans: Spans) -> dict[Shape, Any]:
-        """For each block index, the key of ``array[spans]``. Spans may overlap."""
+        """For each block index, ``array[spans]`` as an input for `add`. Spans may overlap."""
         pieces = map(_pieces, array.chunks, spans)
         return {index: self._block(role, index, array, parts) for index, parts in grid(pieces)}
 
@@ -63,16 +90,24 @@ class Graph:
         """One array for each entry of the tuples that the tasks at `keys` return."""
         chunks = tuple(tuple(map(len, along)) for along in spans)
         common = self._name("tasks")
-        shared = HighLevelGraph.from_collections(common, self._tasks, self._operands)
-
-        def result(number: int, dtype: DType) -> Array:
-            name = self._name(f"result{number}")
-            picks = {(name, *index): (getitem, key, number) for index, key in keys.items()}
-            layers: dict[str, Any] = {**shared.layers, name: picks}
-            graph = HighLevelGraph(layers, {**shared.dependencies, name: {common}})
-            return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
-
-        return [None if dtype is None else result(n, dtype) for n, dtype in enumerate(dtypes)]
+        layers: dict[str, Any] = {}
+        dependencies: dict[str, Any] = {}
+        # Results share one graph, and operands may: a copy for each would take quadratic time.
+        for given in {id(array.dask): array.dask for array in self._operands}.values():
+            layers.update(given.layers)
+            dependencies.update(given.dependencies)
+        layers[common] = self._tasks
+        dependencies[common] = {name for a in self._operands for name in a.__dask_layers__()}
+        names = {n: self._name(f"result{n}") for n, dtype in enumerate(dtypes) if dtype is not None}
+        for number, name in names.items():
+            layers[name] = {(name, *index): (getitem, key, number) for index, key in keys.items()}
+            dependencies[name] = {common}
+        graph = HighLevelGraph(layers, dependencies)
+        empty = (0,) * len(chunks)
+        return [
+            da.Array(graph, names[n], chunks, meta=np.empty(empty, dtype)) if n in names else None
+            for n, dtype in enumerate(dtypes)
+        ]
 
     def _name(self, role: str) -> str:
         return f"{self._label}-{role}-{self._token}"
@@ -80,8 +115,8 @@ class Graph:
     def _block(self, role: str, index: Shape, array: Array, parts: Sequence[list[_Piece]]) -> Any:
         keys = []
         for place, pieces in grid(parts):
-            key: Any = (array.name, *(piece.chunk for piece in pieces))
             sizes = [chunks[p.chunk] for chunks, p in zip(array.chunks, pieces, strict=True)]
+            key: Any = _Chunk((array.name, *(p.chunk for p in pieces)), tuple(sizes), array.dtype)
             if sizes != [piece.last - piece.first for piece in pieces]:
                 # In a task of its own, so that only the halo travels between workers.
                 cut = partial(_cut, tuple(slice(piece.first, piece.last) for piece in pieces))
@@ -110,7 +145,7 @@ def _cut(slices: tuple[slice, ...], chunk: Array) -> Array:
 
 
 def _join(counts: Shape, *pieces: Array) -> Array:
-    nested: list[Any] = [CPU.view("chunk", piece) for piece in pieces]
+    nested: list[Any] = list(pieces)
     for count in reversed(counts):
         nested = [nested[first : first + count] for first in range(0, len(nested), count)]
     return np.block(nested[0])

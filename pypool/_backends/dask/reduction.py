@@ -21,8 +21,9 @@ from .tasks import Call, on_chunk
 from .tiling import spans
 
 _FAN_IN = 8
+_SHRINK = 2.0**-64  # no sum of finite cells overflows once they are multiplied by this
 
-# An extremum with its index in the plane, or a sum with its number of terms.
+# An extremum with its index in the plane, or sums with their number of terms.
 _Partial = tuple[Array, Array]
 
 
@@ -72,7 +73,6 @@ def _pooled(array: Array, axes: Shape, rule: Rule, dtype: DType) -> tuple[Array,
 
 def _of_chunk(call: Call, place: Sequence[range], chunk: Array) -> _Partial:
     plan, rule = call.plan, call.rule
-    chunk = CPU.view("chunk", chunk)
     lengths = [chunk.shape[axis] for axis in plan.axes]
     if rule.kernel == Kernel.EXTREMUM:
         values, mask = _pooled(chunk, plan.axes, rule, call.dtype)
@@ -81,12 +81,25 @@ def _of_chunk(call: Call, place: Sequence[range], chunk: Array) -> _Partial:
         return values, np.where(mask < 0, -1, indices)
     if chunk.dtype.kind in "iu" and chunk.itemsize >= 4 and not is_floating(call.dtype):
         return _exact_sums(chunk, plan.axes), math.prod(lengths)
-    sums, _ = _pooled(chunk, plan.axes, rule._replace(divisor=1.0), FLOAT64)
+    sums = _float_sums(chunk, plan.axes, rule._replace(divisor=1.0))
     if not rule.omit_nan:
         return sums, math.prod(lengths)
     with np.errstate(invalid="ignore"):
         counts = np.sum(~np.isnan(chunk), plan.axes, keepdims=True)
     return np.where(counts, sums, 0), counts
+
+
+def _float_sums(chunk: Array, axes: Shape, rule: Rule) -> Array:
+    """The sums, stacked on shrunken ones that stand in if a total overflows.
+
+    Means would not overflow either, but weighting them would round a mean that is exact.
+    """
+    sums, _ = _pooled(chunk, axes, rule, FLOAT64)
+    with np.errstate(all="ignore"):
+        if np.isfinite(sums).all():
+            return np.stack([sums, sums * _SHRINK])
+        shrunken = np.multiply(chunk, _SHRINK, dtype=FLOAT64)
+    return np.stack([sums, _pooled(shrunken, axes, rule, FLOAT64)[0]])
 
 
 def _exact_sums(chunk: Array, axes: Shape) -> Array:
@@ -117,7 +130,12 @@ def _finished(call: Call, total: _Partial) -> tuple[Array, Array | None]:
         limits, count = np.iinfo(call.dtype), int(extras)
         rounded = (2 * values + count) // (2 * count)
         return rounded.clip(limits.min, limits.max).astype(call.dtype), None
-    with np.errstate(invalid="ignore"):
-        means = values / extras
+    with np.errstate(all="ignore"):
+        means, shrunken = values / extras
+        largest = np.finfo(FLOAT64).max  # which rounding may have carried a mean past
+        restored = np.where(
+            np.isinf(shrunken), shrunken, (shrunken / _SHRINK).clip(-largest, largest)
+        )
+    means = np.where(np.isfinite(means), means, restored)
     # Averaging one cell converts it by the kernel's rules for rounding and saturation.
     return _pooled(means, call.plan.axes, Rule(Kernel.AVERAGE), call.dtype)

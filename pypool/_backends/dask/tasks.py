@@ -58,7 +58,7 @@ def on_chunk(spans: Sequence[range]) -> Iterator[None]:
 def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Array | None]:
     """The target's block and the new mask's."""
     plan, rule = call.plan, call.rule
-    operands = dict(zip(call.operands, (CPU.view("chunk", block) for block in blocks), strict=True))
+    operands = dict(zip(call.operands, blocks, strict=True))
     target_shape = plan.output_shape if rule.kernel in FORWARD_KERNELS else plan.input_shape
     if all(len(tiles[axis].kept) == target_shape[axis] for axis in plan.axes):
         # Whole planes need no translation, and leave a mask free to name any of their cells.
@@ -185,6 +185,10 @@ def _assembled(
     return wholes
 
 
+def reshape(spans: Sequence[range], block: Array) -> tuple[Array]:
+    return (block.reshape([len(span) for span in spans]),)
+
+
 def eltwise(
     rule: EltwiseRule,
     target: Result,
@@ -193,7 +197,7 @@ def eltwise(
     *blocks: Array,
 ) -> tuple[Array, Array | None]:
     with on_chunk(spans):
-        return CPU.eltwise(rule, [CPU.view("chunk", block) for block in blocks], target, new_mask)
+        return CPU.eltwise(rule, blocks, target, new_mask)
 
 
 def eltwise_backward(
@@ -204,7 +208,7 @@ def eltwise_backward(
     *blocks: Array,
 ) -> list[Array | None]:
     """The blocks are dy, the inputs, and then the mask if `masked`."""
-    dy, *inputs = (CPU.view("chunk", block) for block in blocks)
+    dy, *inputs = blocks
     mask = inputs.pop() if masked else None
     with on_chunk(spans):
         return CPU.eltwise_backward(rule, dy, inputs, mask, targets)

@@ -1,0 +1,140 @@
+"""Turn an argument into a NumPy array, without dropping a mask or fetching it from elsewhere."""
+
+from __future__ import annotations
+
+import sys
+from collections import UserList, deque
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Mask = NDArray[np.bool_] | None
+
+_SEQUENCES = (list, tuple, deque, UserList)
+_SCALARS = (int, float, np.generic)
+_MOST_AXES = 64
+
+# DLDeviceType, from dlpack.h. The host's are its own, pinned and managed memory.
+_HOST_DEVICES = (1, 3, 11, 13)
+_DEVICE_NAMES = {2: "CUDA", 4: "OpenCL", 7: "Vulkan", 8: "Metal", 10: "ROCm", 14: "oneAPI"}
+
+
+def unmasked(name: str, array: Any) -> NDArray[Any]:
+    """The cells of `array`, unless it is a MaskedArray or any of them is masked.
+
+    A mask that hides nothing passes otherwise, since netCDF4 puts one on all that it reads.
+    """
+    cells, mask = cells_and_mask(name, array)
+    if mask is not None and (isinstance(array, np.ma.MaskedArray) or mask.any()):
+        raise mask_error(name, array)
+    return cells
+
+
+def mask_error(name: str, array: Any) -> TypeError:
+    return TypeError(
+        f"{name} ({type(array).__name__}) carries a mask, which pypool would ignore: "
+        "pass a plain array with NaN in the masked cells, and nan_policy='omit'"
+    )
+
+
+def cells_and_mask(name: str, array: Any) -> tuple[NDArray[Any], _Mask]:
+    """A plain array; and if it carries a mask, booleans that broadcast to it, true where masked."""
+    if not isinstance(array, _SEQUENCES):
+        require_on_host(name, array)
+        converted = _converted(name, array)
+        mask = _own_mask(converted)
+        return np.asarray(converted), _own_mask(array) if mask is None else mask
+    if _holds_only_plain(name, array):
+        return _converted(name, array), None
+    entries = [cells_and_mask(f"{name}[{n}]", entry) for n, entry in enumerate(array)]
+    cells = _converted(name, [entry for entry, _ in entries])
+    if all(mask is None for _, mask in entries):
+        return cells, None
+    masks = np.zeros(cells.shape, bool)
+    for number, (_, mask) in enumerate(entries):
+        if mask is not None:
+            masks[number] = mask
+    return cells, masks
+
+
+def is_lazy(array: Any) -> bool:
+    dask = sys.modules.get("dask")
+    return dask is not None and bool(dask.is_dask_collection(array))
+
+
+def require_on_host(name: str, array: Any) -> None:
+    if is_lazy(array):
+        raise TypeError(
+            f"{name} is a lazy {type(array).__name__}, and pypool never computes one: pass one "
+            "Dask array, such as x.data from xarray, or several joined with dask.array.stack"
+        )
+    device = _device(array)
+    if device is not None:
+        raise TypeError(
+            f"{name} is on the device {device}, and pypool never copies an array to the host: "
+            "pass one in host memory, or a single CUDA array"
+        )
+
+
+def _device(array: Any) -> str | None:
+    """Where `array` lies, or None for host memory."""
+    device = _attribute(array, "device")
+    if hasattr(array, "__dlpack_device__"):
+        # Libraries raise all sorts of errors for a device or a type that DLPack lacks.
+        with suppress(Exception):
+            kind, ordinal = array.__dlpack_device__()
+            if kind in _HOST_DEVICES:
+                return None
+            label = f"{_DEVICE_NAMES.get(kind, f'of DLPack type {int(kind)}')}:{ordinal}"
+            return label if device is None else f"{device} ({label})"
+    elif hasattr(array, "__cuda_array_interface__"):
+        return "CUDA"
+    elif not hasattr(array, "__array_namespace__"):
+        return None  # outside the array API, a `device` may as well be a thermometer
+    # JAX spreads an array over a set of devices, which may all be CPUs.
+    places = () if device is None else getattr(device, "device_set", (device,))
+    return next((str(place) for place in places if "cpu" not in str(place).lower()), None)
+
+
+def _attribute(array: Any, name: str) -> Any:
+    """Passes over __getattr__, through which xarray, pandas and netCDF4 show the user's labels."""
+    try:
+        return object.__getattribute__(array, name)
+    except AttributeError:
+        return None
+
+
+def _own_mask(array: Any) -> _Mask:
+    mask = _attribute(array, "mask")
+    # On a netCDF4 Variable, which is no ndarray, a bool of that name is a setting.
+    if isinstance(mask, (np.ndarray, np.bool_)) or (
+        isinstance(mask, bool) and isinstance(array, np.ndarray)
+    ):
+        mask = np.asarray(mask)
+        return mask if mask.dtype == bool else None
+    return None
+
+
+def _converted(name: str, array: Any) -> NDArray[Any]:
+    try:
+        return np.asanyarray(array)
+    except ValueError as error:
+        raise ValueError(f"{name} is not an array: {error}") from None
+
+
+def _holds_only_plain(name: str, sequence: Any) -> bool:
+    """Whether nested sequences hold just numbers and plain arrays. No Python loop meets a cell."""
+    rows, plain = [sequence], True
+    for _ in range(_MOST_AXES):
+        kinds = set(map(type, chain.from_iterable(rows)))
+        nested = {kind for kind in kinds if issubclass(kind, _SEQUENCES)}
+        plain &= all(kind is np.ndarray or issubclass(kind, _SCALARS) for kind in kinds - nested)
+        if not nested:
+            return plain
+        # Each row once, or a list that holds itself twice would double at every level.
+        entries = chain.from_iterable({id(row): row for row in rows}.values())
+        rows = list(entries) if nested == kinds else [e for e in entries if type(e) in nested]
+    raise ValueError(f"{name} is not an array: it is nested more than {_MOST_AXES} deep")
