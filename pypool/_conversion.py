@@ -41,12 +41,9 @@ def mask_error(name: str, array: Any) -> TypeError:
 
 
 def cells_and_mask(name: str, array: Any) -> tuple[NDArray[Any], _Mask]:
-    """A plain array; and if it carries a mask, booleans that broadcast to it, true where masked."""
+    """A plain array; and if it carries a mask, booleans of its shape, true where masked."""
     if not isinstance(array, _SEQUENCES):
-        require_on_host(name, array)
-        converted = _converted(name, array)
-        mask = _own_mask(converted)
-        return np.asarray(converted), _own_mask(array) if mask is None else mask
+        return _of_object(name, array)
     if _holds_only_plain(name, array):
         return _converted(name, array), None
     entries = [cells_and_mask(f"{name}[{n}]", entry) for n, entry in enumerate(array)]
@@ -77,6 +74,22 @@ def require_on_host(name: str, array: Any) -> None:
             f"{name} is on the device {device}, and pypool never copies an array to the host: "
             "pass one in host memory, or a single CUDA array"
         )
+
+
+def _of_object(name: str, array: Any) -> tuple[NDArray[Any], _Mask]:
+    require_on_host(name, array)
+    converted = _converted(name, array)
+    cells, mask = np.asarray(converted), _own_mask(converted)
+    if mask is None:
+        mask = _own_mask(array)
+    if mask is None:
+        return cells, None
+    try:
+        return cells, np.broadcast_to(mask, cells.shape)
+    except ValueError:
+        if mask.any():  # and there is no telling which cells it means
+            raise mask_error(name, array) from None
+        return cells, None
 
 
 def _device(array: Any) -> str | None:

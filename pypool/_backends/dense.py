@@ -317,6 +317,6 @@ def _require_alike(inputs: Sequence[Array], shape: Shape, count: int) -> None:
     if len(inputs) != count:
         raise ValueError(f"there are {len(inputs)} arrays, but the plan has {count}")
     for number, array in enumerate(inputs):
-        name = f"arrays[{number}]"
-        _require_shape(name, array, shape)
-        _require_dtype(name, array, inputs[0].dtype)
+        if array.shape != shape or array.dtype != inputs[0].dtype:
+            _require_shape(f"arrays[{number}]", array, shape)
+            _require_dtype(f"arrays[{number}]", array, inputs[0].dtype)

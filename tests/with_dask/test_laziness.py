@@ -51,6 +51,8 @@ def test_nothing_is_computed_until_asked(call):
     [
         (xarray.DataArray, {}, TypeError, r"lazy DataArray.*x\.data"),
         (lambda x: [x[0], x[1]], {}, TypeError, "dask.array.stack"),
+        (lambda x: [np.ones(8), x[1]], {}, TypeError, r"x\[1\] is a lazy"),
+        (lambda x: [[1.0, 2.0], (3.0, x[0, 0])], {}, TypeError, r"x\[1\]\[1\] is a lazy"),
         (lambda x: x[x[:, 0] > 0], {}, ValueError, r"unknown chunk sizes.*compute_chunk_sizes"),
         (lambda x: da.ma.masked_less(x, 0), {}, TypeError, "MaskedArray.*nan_policy"),
         (lambda x: x.astype(complex), {}, TypeError, "complex128"),
@@ -181,4 +183,25 @@ def test_kernels_use_one_thread_inside_a_task(monkeypatch):
 
 def test_importing_pypool_does_not_import_dask(tmp_path):
     code = "import sys, pypool; pypool.max_pool([1, 2], 2); assert 'dask' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_the_gradients_of_many_inputs_share_one_graph():
+    layer = pypool.Eltwise("prod")
+    layer([da.full(2, 1.0 + (n == 7), name=f"input-{n}") for n in range(50)])
+    gradients = layer.backward(np.ones(2))
+    assert len({id(gradient.dask) for gradient in gradients}) == 1
+    gradients[0].dask.validate()
+    assert [dx[0] for dx in dask.compute(*gradients)] == [2 - (n == 7) for n in range(50)]
+
+
+def test_query_planning_is_refused_by_name(tmp_path):
+    code = """
+import dask, pytest
+dask.config.set({"array.query-planning": True})
+import dask.array as da, pypool
+with pytest.raises(TypeError, match="array.query-planning"):
+    pypool.max_pool(da.ones(4, chunks=2), 2)
+assert pypool.max_pool([1, 2], 2).tolist() == [2]
+"""
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

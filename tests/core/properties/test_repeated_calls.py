@@ -104,3 +104,15 @@ def test_a_changed_list_or_attribute_takes_effect():
     assert layer(x).shape == (3, 10)
     layer.stride = 1
     assert layer(x).shape == (5, 37)
+
+
+@pytest.mark.parametrize("holder", [type("Holder", (), {})(), type("Holder", (), {})])
+def test_a_changed_dtype_object_takes_effect(holder):
+    x = np.ones(SHAPE, np.float32)
+    average, maximum = pypool.AvgPool(2), pypool.MaxPool(2)
+    average.dtype = maximum.mask_dtype = holder
+    for dtype in ("f4", "f4", "i2", "f8"):
+        holder.dtype = np.dtype(dtype)
+        assert pypool.avg_pool(x, 2, dtype=holder).dtype == average(x).dtype == dtype
+        assert pypool.max_pool(x, 2, return_mask=True, mask_dtype=holder)[1].dtype == dtype
+        assert maximum(x, return_mask=True)[1].dtype == dtype
