@@ -133,9 +133,10 @@ def _own_mask(array: Any) -> _Mask:
 
 def _converted(name: str, array: Any) -> NDArray[Any]:
     try:
-        return np.asanyarray(array)
+        converted: NDArray[Any] = np.asanyarray(array)
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from None
+    return converted
 
 
 def _holds_only_plain(name: str, sequence: Any) -> bool:
