@@ -28,7 +28,7 @@ class EltwiseLayer(Layer):
     `operation` is "SUM" (the default), "PROD" or "MAX", or Caffe's number for it. `coeff` has
     one number per bottom; PROD refuses it and MAX ignores it. The gradient of PROD never
     divides, whatever `stable_prod_grad` says. In MAX, bottom 1 wins a tie with bottom 0, later
-    bottoms lose ties, and NaN propagates.
+    bottoms lose ties, and NaN propagates. Intel Caffe's `engine` is ignored.
 
     It takes two or more bottoms of one shape, and one top, which may be one of the bottoms.
 
@@ -44,6 +44,7 @@ class EltwiseLayer(Layer):
     operation: str | int = "SUM"
     coeff: Sequence[float] = ()
     stable_prod_grad: bool = True
+    engine: str | int = "DEFAULT"
 
     def __post_init__(self) -> None:
         self.operation = enum_name("operation", self.operation)
@@ -53,6 +54,7 @@ class EltwiseLayer(Layer):
     def _translate(self) -> EltwiseRule:
         op = EltwiseOp[enum_name("operation", self.operation)]
         flag("stable_prod_grad", self.stable_prod_grad)
+        enum_name("engine", self.engine)
         given = () if self.coeff is None else self.coeff
         if not is_sequence(given):
             raise TypeError(f"coeff must be a list with one number per bottom, not {given!r}")

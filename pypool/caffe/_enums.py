@@ -11,7 +11,7 @@ ENUMS = {
     "pool": ("MAX", "AVE", "STOCHASTIC"),
     "method": ("MAX", "AVE", "STOCHASTIC"),  # Dragon's spelling of pool
     "round_mode": ("CEIL", "FLOOR"),
-    "engine": ("DEFAULT", "CAFFE", "CUDNN"),
+    "engine": ("DEFAULT", "CAFFE", "CUDNN", "MKL2017", "MKLDNN", "LIBDNN"),  # three are forks'
     "operation": ("PROD", "SUM", "MAX"),
     "phase": ("TRAIN", "TEST"),
 }

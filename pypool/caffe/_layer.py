@@ -18,6 +18,11 @@ Blobs = Sequence[Any]
 class Layer(Configured):
     """A layer that follows pycaffe's protocol for layers written in Python."""
 
+    # What a prototxt calls the layer and its blobs. They are no fields: no result depends on them.
+    name: str = ""
+    bottom: tuple[str, ...] = ()
+    top: tuple[str, ...] = ()
+
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         """Check the blobs, give the tops their shape, and forget any earlier forward pass."""
         self.reshape(bottom, top)

@@ -2,126 +2,116 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count
 
 from ._eltwise_layer import EltwiseLayer
-from ._enums import ENUMS, enum_name
+from ._enums import ENUMS
+from ._message import Message, block, every, one
+from ._params import eltwise_keywords, enum, pooling_keywords
 from ._pooling_layer import PoolingLayer
 from ._text_format import Field, LineError, quoted
 
-_Message = list[Field]
-_Readers = dict[str, Callable[[Field], Any]]
+_Layer = PoolingLayer | EltwiseLayer
 
 # The numbers are V1's.
 _KINDS = {"POOLING": "Pooling", 17: "Pooling", "ELTWISE": "Eltwise", 25: "Eltwise"}
 _STAGE_CONDITIONS = ("stage", "not_stage", "min_level", "max_level")
+# Forks have many types that pool or unpool, and name them alike.
+_POOLS = re.compile(r"POOL|UP_?SAMPL|ROI_?(ALIGN|WARP)|^SPP")
 
 
-def _enum(field: Field) -> str:
-    value = field.enum()
-    try:
-        return enum_name(field.name, value)
-    except ValueError as error:
-        raise LineError(field.line, str(error)) from None
-
-
-_POOLING_FIELDS: _Readers = {
-    **dict.fromkeys(("pool", "method", "round_mode", "engine"), _enum),
-    **dict.fromkeys(("kernel_size", "kernel_h", "kernel_w"), Field.integer),
-    **dict.fromkeys(("stride", "stride_h", "stride_w", "pad", "pad_h", "pad_w"), Field.integer),
-    "global_pooling": Field.flag,
-}
-_ELTWISE_FIELDS: _Readers = {
-    "operation": _enum,
-    "coeff": Field.real,
-    "stable_prod_grad": Field.flag,
-}
-
-
-def layers_of(net: _Message, phase: str | None) -> dict[str, PoolingLayer | EltwiseLayer]:
-    entries = _all(net, "layer", "layers")
+def layers_of(net: Message, phase: str | None) -> dict[str, _Layer]:
+    entries = every(net, "layer", "layers")
     if not entries:
         raise LineError(1, "the file has no 'layer' or 'layers' entry, so it defines no network")
-    phase = phase or _phase(_block(net, "state"))
-    layers: dict[str, PoolingLayer | EltwiseLayer] = {}
-    earlier: dict[str, Field] = {}
+    phase = phase or _phase(block(net, "state"))
+    layers = []
     for entry in entries:
         kind = _kind(entry.message())
-        phases = [] if kind is None else _phases(entry, phase)
-        if kind is None or not phases:
-            continue
-        name = _name(entry)
-        if name in earlier:
-            shared = set(phases) & set(_phases(earlier[name], phase))
-            advice = "rename one of them" if shared else "choose with phase='TRAIN' or 'TEST'"
-            raise LineError(
-                entry.line, f"layer {quoted(name)} is also on line {earlier[name].line}: {advice}"
-            )
-        earlier[name] = entry
-        layers[name] = _layer(entry, name, kind, phases[0])
-    return layers
+        if kind is not None and (phases := _phases(entry, phase)):
+            layers.append(_layer(entry, kind, phases[0]))
+    return _keyed(layers)
 
 
-def _layer(entry: Field, name: str, kind: str, phase: str) -> PoolingLayer | EltwiseLayer:
-    fields = entry.message()
-    make: Callable[..., PoolingLayer | EltwiseLayer]
+def unread_pooling(net: Message) -> Iterator[str]:
+    """The name, type and line of each layer that pools, but is of neither kind."""
+    for entry in every(net, "layer", "layers"):
+        fields = entry.message()
+        for field in every(fields, "type")[:1]:
+            spelled = _spelled(field)
+            if _kind(fields) is None and _POOLS.search(str(spelled).upper()):
+                name = "a layer"
+                with suppress(LineError):  # it may hold anything
+                    name = quoted(_name(entry))
+                yield f"{name} of type {quoted(str(spelled))} on line {entry.line}"
+
+
+def _keyed(layers: list[_Layer]) -> dict[str, _Layer]:
+    """The first layer of a name goes by it, and later ones by name#2, name#3 and so on."""
+    numbers = {layer.name: count(2) for layer in layers}
+    keyed: dict[str, _Layer] = {}
+    for layer in layers:
+        key = layer.name
+        if key in keyed:
+            while key in numbers:  # no layer loses its own name to a numbered one
+                key = f"{layer.name}#{next(numbers[layer.name])}"
+        keyed[key] = layer
+    return keyed
+
+
+def _layer(entry: Field, kind: str, phase: str) -> _Layer:
+    fields, name = entry.message(), _name(entry)
+    make: Callable[..., _Layer]
     if kind == "Pooling":
-        make, keywords = PoolingLayer, _keywords(fields, "pooling_param", _POOLING_FIELDS)
+        make, keywords = PoolingLayer, pooling_keywords(fields)
         keywords["phase"] = _phase(fields) or phase
     else:
-        make, keywords = EltwiseLayer, _keywords(fields, "eltwise_param", _ELTWISE_FIELDS)
+        make, keywords = EltwiseLayer, eltwise_keywords(fields)
     try:
-        return make(**keywords)
+        layer = make(**keywords)
     except ValueError as error:
         raise LineError(entry.line, f"in layer {quoted(name)}, {error}") from None
+    layer.name = name
+    layer.bottom = tuple(field.string() for field in every(fields, "bottom"))
+    layer.top = tuple(field.string() for field in every(fields, "top"))
+    return layer
 
 
-def _keywords(layer: _Message, block: str, readers: _Readers) -> dict[str, Any]:
-    fields = _block(layer, block)
-    for field in fields:
-        if field.name not in readers:
-            known = ", ".join(readers)
-            raise LineError(field.line, f"{block} has no field {quoted(field.name)}, only {known}")
-    keywords = {}
-    for name, read in readers.items():
-        if name == "coeff":
-            keywords[name] = [read(field) for field in _all(fields, name)]
-        elif given := _one(fields, name):
-            keywords[name] = read(given)
-    return keywords
-
-
-def _kind(layer: _Message) -> str | None:
+def _kind(layer: Message) -> str | None:
     """Which of the two kinds the layer is, if either."""
-    for inner in _all(layer, "layer"):
+    for inner in every(layer, "layer"):
         # Passing over this form would lose a pooling layer without a word.
-        if isinstance(inner.value, list) and "POOL" in map(_type, _all(inner.value, "type")):
+        if isinstance(inner.value, list) and "POOL" in map(_type, every(inner.value, "type")):
             raise LineError(
                 inner.line, "this layer is in the V0 form: run Caffe's upgrade_net_proto_text first"
             )
-    for spelled in map(_type, _all(layer, "type")):
+    for spelled in map(_type, every(layer, "type")):
         if spelled in _KINDS:
-            _one(layer, "type")
+            one(layer, "type")
             return _KINDS[spelled]
     return None
 
 
 def _type(field: Field) -> str | int | None:
+    spelled = _spelled(field)
+    return spelled.upper() if isinstance(spelled, str) else spelled
+
+
+def _spelled(field: Field) -> str | int | None:
     """A layer's type, whether a string or V1's enum. A fork's may be anything."""
     for read in (Field.enum, Field.string):
-        try:
-            spelled = read(field)
-        except LineError:
-            continue
-        return spelled.upper() if isinstance(spelled, str) else spelled
+        with suppress(LineError):
+            return read(field)
     return None
 
 
 def _name(entry: Field) -> str:
     """Caffe does not insist on a name; a layer without one goes by its first top."""
     fields = entry.message()
-    for field in (_one(fields, "name"), *_all(fields, "top")):
+    for field in (one(fields, "name"), *every(fields, "top")):
         if field is not None and (name := field.string()):
             return name
     raise LineError(entry.line, "this layer has neither a name nor a top")
@@ -130,12 +120,12 @@ def _name(entry: Field) -> str:
 def _phases(entry: Field, chosen: str | None) -> list[str]:
     """The phases, or just the `chosen` one, in which the layer runs at some stage and level."""
     includes, excludes = (
-        [rule.message() for rule in _all(entry.message(), name)] for name in ("include", "exclude")
+        [rule.message() for rule in every(entry.message(), name)] for name in ("include", "exclude")
     )
     if includes and excludes:
         raise LineError(entry.line, "a layer may have include rules or exclude rules, not both")
     included = {_phase(rule) for rule in includes} or {None}
-    excluded = {_phase(rule) for rule in excludes if not _all(rule, *_STAGE_CONDITIONS)}
+    excluded = {_phase(rule) for rule in excludes if not every(rule, *_STAGE_CONDITIONS)}
     return [
         phase
         for phase in ((chosen,) if chosen else ENUMS["phase"])
@@ -143,24 +133,6 @@ def _phases(entry: Field, chosen: str | None) -> list[str]:
     ]
 
 
-def _phase(message: _Message) -> str | None:
-    field = _one(message, "phase")
-    return None if field is None else _enum(field)
-
-
-def _all(message: _Message, *names: str) -> list[Field]:
-    return [field for field in message if field.name in names]
-
-
-def _one(message: _Message, name: str) -> Field | None:
-    found = _all(message, name)
-    if len(found) > 1:
-        raise LineError(
-            found[1].line, f"{name} takes one value, and has one on line {found[0].line}"
-        )
-    return found[0] if found else None
-
-
-def _block(message: _Message, name: str) -> _Message:
-    field = _one(message, name)
-    return [] if field is None else field.message()
+def _phase(message: Message) -> str | None:
+    field = one(message, "phase")
+    return None if field is None else enum(field)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .. import _core, _dtypes, _options
-from .._arguments import flag, integer
+from .._arguments import flag, integer, is_sequence
 from .._dialect import MAX, PADDED_AVERAGE
 from .._operations import MaskMode, pool, transfer
 from .._plan import Axis, Plan, Shape
@@ -22,16 +23,17 @@ from ._mode import on_gpu
 
 _Pair = tuple[int, int]
 
-_AVE_BACKWARD = _options.gradient_rule(PADDED_AVERAGE)
-
 
 class _Settings(NamedTuple):
     pool: str
     kernel: _Pair | None  # None follows the input
     stride: _Pair
     pad: _Pair
+    dilation: _Pair
     ceil: bool
     training: bool
+    average: Rule
+    average_backward: Rule
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -43,6 +45,9 @@ class PoolingLayer(Layer):
     `pad` (default 0); or give `global_pooling`. `round_mode` is "CEIL" or "FLOOR", and `engine`
     is ignored. Enums may be numbers. STOCHASTIC draws from `seed` in the "TRAIN" `phase`, and
     gives the expected value, without a gradient, in "TEST".
+
+    From Caffe's forks: `kernel_size`, `stride`, `pad` and `dilation` may be (height, width), and
+    without `avg_include_pad`, AVE divides by the number of real cells.
 
     It takes one (N, C, H, W) bottom and one top. A second top exposes the mask of MAX.
 
@@ -60,15 +65,17 @@ class PoolingLayer(Layer):
     """
 
     pool: str | int | None = None
-    kernel_size: int | None = None
+    kernel_size: int | Sequence[int] | None = None
     kernel_h: int | None = None
     kernel_w: int | None = None
-    stride: int | None = None
+    stride: int | Sequence[int] | None = None
     stride_h: int | None = None
     stride_w: int | None = None
-    pad: int | None = None
+    pad: int | Sequence[int] | None = None
     pad_h: int | None = None
     pad_w: int | None = None
+    dilation: int | Sequence[int] = 1
+    avg_include_pad: bool = True
     global_pooling: bool = False
     round_mode: str | int = "CEIL"
     engine: str | int = "DEFAULT"
@@ -95,6 +102,7 @@ class PoolingLayer(Layer):
         kernel = self._pair("kernel_size", "kernel_h", "kernel_w", least=1)
         stride = self._pair("stride", "stride_h", "stride_w", least=1) or (1, 1)
         pad = self._pair("pad", "pad_h", "pad_w", least=0) or (0, 0)
+        dilation = _per_axis("dilation", self.dilation, 1)
         if flag("global_pooling", self.global_pooling):
             # Real files spell out the defaults, and Caffe lets them.
             if kernel is not None or stride != (1, 1) or pad != (0, 0):
@@ -102,29 +110,35 @@ class PoolingLayer(Layer):
                     "global_pooling allows no kernel, stride or pad, "
                     f"but has kernel {kernel}, stride {stride} and pad {pad}"
                 )
+            if dilation != (1, 1):
+                raise ValueError(f"global_pooling allows no dilation, but has {dilation}")
         elif kernel is None:
             raise ValueError("give kernel_size, or kernel_h and kernel_w, or global_pooling")
-        elif pad[0] >= kernel[0] or pad[1] >= kernel[1]:
-            raise ValueError(f"pad {pad} must be less than the kernel {kernel}")
+        elif any(p > (k - 1) * d for p, k, d in zip(pad, kernel, dilation, strict=True)):
+            dilated = "" if dilation == (1, 1) else f", dilated by {dilation}"
+            raise ValueError(f"pad {pad} must be less than the kernel {kernel}{dilated}")
         if method == "STOCHASTIC" and any(pad):
             raise ValueError(f"STOCHASTIC pooling allows no padding, but pad is {pad}")
         enum_name("engine", self.engine)
         ceil = enum_name("round_mode", self.round_mode) == "CEIL"
         training = enum_name("phase", self.phase) == "TRAIN"
-        return _Settings(method, kernel, stride, pad, ceil, training)
+        padded = flag("avg_include_pad", self.avg_include_pad)
+        average = PADDED_AVERAGE._replace(count_padding=padded)
+        backward = _options.gradient_rule(average)
+        return _Settings(method, kernel, stride, pad, dilation, ceil, training, average, backward)
 
     def _pair(self, single: str, height: str, width: str, least: int) -> _Pair | None:
         given = {
-            name: integer(name, value, least)
+            name: value
             for name in (single, height, width)
             if (value := getattr(self, name)) is not None
         }
         if not given:
             return None
         if list(given) == [single]:
-            return given[single], given[single]
+            return _per_axis(single, given[single], least)
         if list(given) == [height, width]:
-            return given[height], given[width]
+            return integer(height, given[height], least), integer(width, given[width], least)
         raise ValueError(
             f"give either {single}, or both {height} and {width}, not {' with '.join(given)}"
             + (" alone" if len(given) == 1 else "")
@@ -164,7 +178,7 @@ class PoolingLayer(Layer):
             mask = tops[1].room(gpu)
             pool(source, plan, MAX, None, (out, mask), MaskMode.EXPOSED, mask.dtype)
         elif settings.pool == "AVE":
-            pool(source, plan, PADDED_AVERAGE, None, out)
+            pool(source, plan, settings.average, None, out)
         elif settings.pool == "STOCHASTIC" and not settings.training:
             pool(source, plan, Rule(Kernel.EXPECTATION), None, out)
         else:
@@ -185,7 +199,7 @@ class PoolingLayer(Layer):
         _layer.require_floating("a gradient", x.dtype)
         if settings.pool == "STOCHASTIC" and not settings.training:
             raise RuntimeError("STOCHASTIC pooling has no gradient in the TEST phase")
-        rule, mask = (_AVE_BACKWARD if settings.pool == "AVE" else ROUTE), None
+        rule, mask = (settings.average_backward if settings.pool == "AVE" else ROUTE), None
         if rule is ROUTE and len(tops) == 1:
             stored = self._stored([plan.input_shape])
             mask = stored._replace(array=moved(stored.array, gpu))
@@ -196,6 +210,13 @@ class PoolingLayer(Layer):
         dy, dx = buffers("top", top, "diff")[0], buffers("bottom", bottom, "diff")[0]
         transfer("top[0].diff", dy.read(gpu), plan, rule, None, dx.room(gpu), mask)
         dx.written(gpu)
+
+
+def _per_axis(name: str, value: Any, least: int) -> _Pair:
+    entries = value if is_sequence(value) else (value,)
+    if len(entries) not in (1, 2):
+        raise ValueError(f"{name} has {len(entries)} entries, but the layer pools 2 axes")
+    return integer(name, entries[0], least), integer(name, entries[-1], least)
 
 
 def _require_room_for_indices(plan: Plan, dtype: _dtypes.DType) -> None:
@@ -211,23 +232,27 @@ def _require_room_for_indices(plan: Plan, dtype: _dtypes.DType) -> None:
 def _plan(settings: _Settings, shape: Shape) -> Plan:
     if len(shape) != 4 or 0 in shape[2:]:
         raise ValueError(f"bottom[0] must be (N, C, H, W) with H and W above 0, not {shape}")
-    rounding = _core.caffe_rounding(settings.ceil, any(settings.pad))
     per_axis = zip(
         ("height", "width"),
         shape[2:],
         settings.kernel or shape[2:],
         settings.stride,
         settings.pad,
+        settings.dilation,
         strict=True,
     )
     windows = []
-    for name, length, kernel, stride, pad in per_axis:
-        integer(f"the kernel's {name}", kernel, 1)
-        outputs = _core.count_windows(rounding, length, kernel, stride, pad, pad)
+    for name, length, kernel, stride, pad, dilation in per_axis:
+        extent = integer(f"the kernel's {name}", (kernel - 1) * dilation + 1, 1)
+        # The OpenCL branch, where dilation comes from, looks at each axis's own padding.
+        padded = any(settings.pad) if settings.dilation == (1, 1) else pad > 0
+        rounding = _core.caffe_rounding(settings.ceil, padded)
+        outputs = _core.count_windows(rounding, length, extent, stride, pad, pad)
         if outputs < 1:
             raise ValueError(
                 f"the {name} {length} of bottom[0] gives no output "
                 f"with kernel {kernel}, stride {stride} and pad {pad}"
+                + (f", dilated by {dilation}" if dilation > 1 else "")
             )
-        windows.append(Axis(length, outputs, kernel, stride, 1, pad, pad))
+        windows.append(Axis(length, outputs, kernel, stride, dilation, pad, pad))
     return Plan(shape, (2, 3), tuple(windows))

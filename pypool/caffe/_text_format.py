@@ -23,7 +23,12 @@ _CLOSERS = {"{": "}", "<": ">"}
 _QUOTES = ('"', "'")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _WORD = re.compile(r"[-+]?[.]?[A-Za-z0-9_]")
-_ESCAPE = re.compile(r"""\\([abfnrtv\\'"xuU]|[0-3]|[4-7](?![0-7]{2}))""")
+_ESCAPE = re.compile(r"""\\([abfnrtv\\'"?xuU]|[0-3]|[4-7](?![0-7]{2}))""")
+# Protobuf's Python parsers also take Python's own numerals, such as 1_0, +1 and 0b1.
+_INTEGER = re.compile(r"-?(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)")
+_REAL = re.compile(
+    r"-?(((0|[1-9][0-9]*)([.][0-9]*)?|[.][0-9]+)(e[-+]?[0-9]+)?f?|inf|infinity|nan)", re.I | re.A
+)
 
 _Value = TypeVar("_Value")
 
@@ -46,10 +51,10 @@ class Field(NamedTuple):
         return self.value
 
     def integer(self) -> int:
-        return self._parsed("whole number", lambda text: text_format.ParseInteger(text, True, True))
+        return self._parsed("whole number", _integer)
 
     def real(self) -> float:
-        return self._parsed("number", text_format.ParseFloat)
+        return self._parsed("number", _real)
 
     def flag(self) -> bool:
         return self._parsed("flag, true or false", text_format.ParseBool)
@@ -84,15 +89,29 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
+def _integer(text: str) -> int:
+    if not _INTEGER.fullmatch(text):
+        raise ValueError(text)
+    return text_format.ParseInteger(text, True, True)
+
+
+def _real(text: str) -> float:
+    if not _REAL.fullmatch(text):
+        raise ValueError(text)
+    return text_format.ParseFloat(text.lower())
+
+
 def _unquoted(text: str) -> str:
     # Caffe refuses an unknown escape, where Python would warn and carry on.
     if "\\" in _ESCAPE.sub("", text):
         raise ValueError(text)
+    # Protobuf leaves escapes to Python, which lacks this one.
+    text = _ESCAPE.sub(lambda escape: "?" if escape[1] == "?" else escape[0], text)
     return text_format.Tokenizer([text]).ConsumeString()
 
 
 def _name_or_number(text: str) -> str | int:
-    return text if _NAME.fullmatch(text) else text_format.ParseInteger(text, True, True)
+    return text if _NAME.fullmatch(text) else _integer(text)
 
 
 def _is_closed(string: str) -> bool:

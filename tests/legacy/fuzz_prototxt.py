@@ -3,7 +3,8 @@
     python tests/legacy/fuzz_prototxt.py -max_total_time=600 [CORPUS_FOLDER]
 
 Any file must give layers that pickle, or a short ValueError that names one of its lines. Any
-other exception, a warning or a hang is a finding: add it to test_prototxt.py.
+other exception, a hang, or any warning but the one about layers that are not read is a finding: add
+it to test_prototxt.py.
 """
 
 import pickle
@@ -28,6 +29,8 @@ WORDS = [
     *("stride_h", "stride_w", "pad", "pad_h", "pad_w", "global_pooling", "round_mode", "engine"),
     *("eltwise_param", "operation", "coeff", "stable_prod_grad", "POOLING", "ELTWISE", "TRAIN"),
     *("TEST", "STOCHASTIC", "PROD", "FLOOR", "true", "nan", "-inf", "1e999", "0x", "2147483648"),
+    *("ceil_mode", "torch_pooling", "dilation", "kstride", "avg_include_pad", "axis", "bottom"),
+    *("MKLDNN", "SPP", "ROI_POOLING", "false", "1_0", "0b1", "\\?", "#2"),
     *("0", "1", "2", "-1", "17", "25", "010", "AVG", "Pooling", "Eltwise", "{}", "[]", '""'),
     *("\\x", "\\u", "\\U0011", "\\ud800", "\\777", "\\N{", "\ufeff", "\r\n", "[a.b/c]", "\u0661"),
 ]
@@ -64,6 +67,7 @@ def mutated(content, most_bytes, seed):
 
 def main():
     warnings.simplefilter("error")
+    warnings.filterwarnings("ignore", ".* has layers that pool but are not read", UserWarning)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in WORDS)

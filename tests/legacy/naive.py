@@ -7,12 +7,13 @@ from fractions import Fraction
 import numpy as np
 
 
-def caffe_sizes(lengths, kernel, stride, pad, round_mode="CEIL"):
+def caffe_sizes(lengths, kernel, stride, pad, round_mode="CEIL", dilation=(1, 1)):
     rounded = math.ceil if round_mode == "CEIL" else math.floor
     sizes = []
-    for length, k, s, p in zip(lengths, kernel, stride, pad, strict=True):
-        size = rounded(Fraction(length + 2 * p - k, s)) + 1
-        sizes.append(size - 1 if any(pad) and (size - 1) * s >= length + p else size)
+    for length, k, s, p, d in zip(lengths, kernel, stride, pad, dilation, strict=True):
+        size = rounded(Fraction(length + 2 * p - (k - 1) * d - 1, s)) + 1
+        padded = p if max(dilation) > 1 else any(pad)
+        sizes.append(size - 1 if padded and (size - 1) * s >= length + p else size)
     return tuple(sizes)
 
 
@@ -23,19 +24,20 @@ def paddle_sizes(lengths, kernel, stride, pad):
     )
 
 
-def windows(shape, sizes, kernel, stride, pad):
+def windows(shape, sizes, kernel, stride, pad, dilation=(1, 1)):
     """Each output's index, the indices of its cells in C order, and Caffe's divisor."""
     for n, c, *output in np.ndindex(*shape[:2], *sizes):
         spans, divisor = [], 1
-        for i, length, k, s, p in zip(output, shape[2:], kernel, stride, pad, strict=True):
-            start = i * s - p
-            spans.append(range(max(start, 0), min(start + k, length)))
-            divisor *= min(start + k, length + p) - start
+        per_axis = zip(output, shape[2:], kernel, stride, pad, dilation, strict=True)
+        for i, length, k, s, p, d in per_axis:
+            taps = [i * s - p + tap * d for tap in range(k)]
+            spans.append([tap for tap in taps if 0 <= tap < length])
+            divisor *= sum(tap < length + p for tap in taps)
         yield (n, c, *output), list(itertools.product([n], [c], *spans)), divisor
 
 
 def maximum(x, dy, window, every_tie=False):
-    """The output, the mask and the gradient. `window` is (kernel, stride, pad)."""
+    """The output, the mask and the gradient. `window` is (kernel, stride, pad[, dilation])."""
     y = np.full(dy.shape, np.finfo(x.dtype).min, x.dtype)
     mask, dx = np.full(dy.shape, -1), np.zeros(x.shape)
     for output, cells, _ in windows(x.shape, dy.shape[2:], *window):

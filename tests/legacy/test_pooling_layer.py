@@ -71,6 +71,58 @@ def test_overlapping_and_empty_windows_in_float64(mode, window):
     check((5, 8), window, "CEIL", np.float64, seed=0)
 
 
+def check_dilated(lengths, window, round_mode):
+    fields = dict(zip(("kernel_size", "stride", "pad", "dilation"), window, strict=True))
+    sizes = naive.caffe_sizes(lengths, *window[:3], round_mode, window[3])
+    rng = np.random.default_rng(0)
+    x, dy = rng.normal(size=(2, 2, *lengths)), rng.normal(size=(2, 2, *sizes))
+    y, mask, dx = naive.maximum(x, dy, window)
+    for options, tops, gradient in [
+        ({}, [y], dx),
+        ({}, [y, mask], dx),
+        *(
+            ({"pool": "AVE", "avg_include_pad": not exclude}, [mean], spread)
+            for exclude in (None, True)
+            for mean, spread in [naive.average(x, dy, window, exclude)]
+        ),
+    ]:
+        layer, bottom = PoolingLayer(**fields, **options, round_mode=round_mode), [blob(x, "f8")]
+        top = forward(layer, bottom, len(tops))
+        for actual, expected in zip(top, tops, strict=True):
+            assert_close(actual.data, expected, 1e-12)
+        assert_close(backward(layer, bottom, top, dy)[0], gradient, 1e-12)
+
+
+@given(
+    lengths=st.tuples(st.integers(1, 12), st.integers(1, 40)),
+    window=st.tuples(pairs(1, 4), pairs(1, 4), pairs(0, 6), pairs(1, 3)),
+    round_mode=st.sampled_from(["CEIL", "FLOOR"]),
+)
+def test_dilation_and_avg_include_pad_match_naive_loops(lengths, window, round_mode):
+    kernel, stride, pad, dilation = window
+    pad = tuple(p % ((k - 1) * d + 1) for p, k, d in zip(pad, kernel, dilation, strict=True))
+    assume(min(naive.caffe_sizes(lengths, kernel, stride, pad, round_mode, dilation)) >= 1)
+    check_dilated(lengths, (kernel, stride, pad, dilation), round_mode)
+
+
+def test_dilated_windows_that_miss_every_cell(mode):
+    check_dilated((2, 9), ((2, 2), (1, 5), (2, 0), (3, 2)), "CEIL")
+
+
+def test_with_dilation_an_unpadded_axis_keeps_its_last_window():
+    layer = PoolingLayer(kernel_size=(2, 1), stride=3, pad=(1, 0), dilation=2)
+    assert forward(layer, [Blob(1, 1, 5, 5)])[0].width == 3
+
+
+def test_dilated_stochastic_pooling(mode):
+    layer = PoolingLayer(pool="STOCHASTIC", kernel_size=(1, 2), dilation=2, seed=0)
+    bottom = [row([1, 0, 0, 5])]
+    top = forward(layer, bottom)
+    assert (flat(top[0].data), flat(backward(layer, bottom, top)[0])) == ([1, 5], [1, 0, 0, 1])
+    layer.phase = "TEST"
+    assert flat(forward(layer, [row([1, 9, 3])])[0].data) == [2.5]
+
+
 def test_sizes_match_on_a_grid():
     for length, k, s, p, other_pad in np.ndindex(8, 5, 4, 5, 2):
         length, k, s = length + 1, k + 1, s + 1
@@ -307,6 +359,15 @@ def test_a_pickle_holds_the_fields_alone():
     assert flat(forward(pickle.loads(fresh), bottom)[0].data) == [3]
 
 
+def test_a_pickle_from_before_the_forks_fields():
+    pooling, eltwise = PoolingLayer(pool="AVE", kernel_size=2, pad=1), caffe.EltwiseLayer()
+    del pooling.dilation, pooling.avg_include_pad, eltwise.engine
+    pooling, eltwise = pickle.loads(pickle.dumps([pooling, eltwise]))
+    assert repr(pooling) == "PoolingLayer(pool='AVE', kernel_size=2, pad=1)"
+    assert (eltwise.name, eltwise.bottom, eltwise.top) == ("", (), ())
+    assert flat(forward(eltwise, forward(pooling, [row([4])]) * 2)[0].data) == [2] * 4
+
+
 class OtherBlob:
     """No more than the four attributes that the layers may ask for."""
 
@@ -319,6 +380,23 @@ class OtherBlob:
     def reshape(self, *dims):
         self.shape = list(dims)
         self.data, self.diff = np.zeros(dims, np.float32), np.zeros(dims, np.float32)
+
+
+@pytest.mark.parametrize("part", ["data", "diff"])
+@pytest.mark.parametrize("masked", [0, -1], ids=["bottom", "top"])
+@pytest.mark.parametrize("bottoms", [1, 2], ids=["Pooling", "Eltwise"])
+def test_a_masked_array_in_another_blob_is_refused(bottoms, masked, part):
+    layer = PoolingLayer(pool="AVE", kernel_size=1) if bottoms == 1 else caffe.EltwiseLayer()
+    blobs = [OtherBlob([[[[4, -9999]]]]) for _ in range(bottoms + 1)]
+
+    def step():
+        layer.forward(blobs[:-1], blobs[-1:])
+        layer.backward(blobs[-1:], [True] * bottoms, blobs[:-1])
+
+    step()  # a repeated call takes a shorter way
+    setattr(blobs[masked], part, np.ma.masked_equal(getattr(blobs[masked], part), -9999))
+    with pytest.raises(TypeError, match=r"(?i)mask"):
+        step()
 
 
 def test_any_object_like_a_blob_will_do():

@@ -1,9 +1,11 @@
+import pickle
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from legacy.running import forward
+from legacy.running import flat, forward, row
 
 from pypool import caffe
 from pypool.caffe import EltwiseLayer, PoolingLayer
@@ -21,7 +23,7 @@ LAYERS = {
 
 
 def described(layers):
-    return [(name, type(layer), layer.__getstate__()) for name, layer in layers.items()]
+    return [(key, type(layer), asdict(layer)) for key, layer in layers.items()]
 
 
 def pooling(inside, outside='name: "p"'):
@@ -101,9 +103,77 @@ def test_names(read):
     for spelled, name in [
         ('name: "\u6c60 #1"', "\u6c60 #1"),
         (r'name: "caf\303\251\\"', "caf\xe9\\"),
+        (r'name: "a\? \\? \\\?"', "a? \\? \\?"),
         ('top: "first" top: "second"', "first"),
     ]:
         assert list(read(pooling("kernel_size: 2", spelled))) == [name]
+
+
+def test_each_layer_carries_its_names():
+    layers = pickle.loads(pickle.dumps(caffe.read_layers(SAMPLES / "current.prototxt")))
+    assert [(layer.name, layer.bottom, layer.top) for layer in layers.values()] == [
+        ("branch/max", ("data",), ("max",)),
+        ("branch/ave", ("data",), ("ave",)),
+        ("join", ("max", "ave"), ("join",)),
+        ("global", ("join",), ("global",)),
+    ]
+
+
+def test_namesakes_all_come_back_under_keys_of_their_own(read):
+    names = ["p", "p", "p#2", "p", "p#2"]
+    text = "".join(pooling(f"kernel_size: {k}", f'name: "{n}"') for k, n in enumerate(names, 1))
+    layers = read(text)
+    assert list(layers) == ["p", "p#3", "p#2", "p#4", "p#2#2"]
+    assert [(each.kernel_size, each.name) for each in layers.values()] == [*enumerate(names, 1)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "size"),  # of 8 x 8
+    [
+        ("kernel_size: 3 stride: 2 pad: 1 ceil_mode: false", (4, 4)),
+        ("kernel_size: 3 stride: 2 pad: 1 ceil_mode: true", (5, 5)),
+        ("kernel_size: 3 stride: 2 torch_pooling: true", (3, 3)),
+        ("kernel_size: 3 stride: 2 torch_pooling: false", (4, 4)),
+        ("kernel_size: 3 stride: 2 torch_pooling: true ceil_mode: false round_mode: 1", (3, 3)),
+        ("kernel_size: 2 kernel_size: 3 stride: [1, 2] pad: 1 pad: 0", (9, 4)),
+        ("kernel_size: [3] dilation: 2", (4, 4)),
+        ("kernel_size: 3 dilation: [1, 3] axis: 1 engine: LIBDNN", (6, 2)),
+        ("kernel_size: 3 kstride: 3", (2, 2)),
+        ("kernel_size: 010 engine: MKL2017", (1, 1)),
+        ("global_pooling: true dilation: 1 engine: MKLDNN", (1, 1)),
+    ],
+)
+def test_the_forks_fields(read, fields, size):
+    assert forward(read(pooling(fields))["p"], [caffe.Blob(1, 1, 8, 8)])[0].shape[2:] == size
+
+
+def test_intel_caffes_fields(read):
+    text = pooling("pool: AVE kernel_size: 3 pad: 1 avg_include_pad: false")
+    layers = read(text + eltwise("engine: MKLDNN"))
+    assert flat(forward(layers["e"], forward(layers["p"], [row([2, 4])]) * 2)[0].data) == [6, 6]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *('"Pooling3D"', '"Upsample"', '"SPP"', '"ROIPooling"', '"PSROIPooling"', '"ROIAlign"'),
+        *('"Unpooling"', "POOLING3D", "UPSAMPLE", "SPP", "ROI_POOLING", "ROI_ALIGN", "UNPOOLING"),
+    ],
+)
+def test_one_warning_names_the_layers_that_pool_but_are_not_read(read, kind):
+    entry = "layer" if '"' in kind else "layers"
+    others = (
+        f'{entry} {{ name: "a" type: {kind} }}\n{entry} {{ name: 1 include: 2 type: {kind} }}\n'
+    )
+    with pytest.warns(UserWarning) as caught:
+        assert described(read(others + TEXT)) == described(LAYERS)
+    (warning,) = caught
+    kind = kind.strip('"')
+    assert warning.filename == __file__
+    assert str(warning.message).endswith(
+        "net.prototxt has layers that pool but are not read: "
+        f"'a' of type '{kind}' on line 1, a layer of type '{kind}' on line 2"
+    )
 
 
 def test_a_network_without_such_layers(read):
@@ -118,8 +188,12 @@ def test_a_phase_chooses_among_namesakes(read):
         (read(text + "state { phase: TEST }"), [("AVE", "TEST"), ("STOCHASTIC", "TEST")]),
     ]:
         assert [(layer.pool, layer.phase) for layer in layers.values()] == expected
-    with pytest.raises(ValueError, match=r"line 7: .*'pool' is also on line 1: choose with phase"):
-        read(text)
+    assert [(key, layer.name, layer.phase) for key, layer in read(text).items()] == [
+        ("pool", "pool", "TRAIN"),
+        ("pool#2", "pool", "TEST"),
+        ("both", "both", "TRAIN"),
+    ]
+    assert list(read(text, "TEST")) == ["pool", "both"]
     with pytest.raises(ValueError, match="phase must be one of"):
         read(text, "DEPLOY")
 
@@ -143,10 +217,33 @@ def test_phase_rules(read, rules, phases):
 
 
 REFUSED = [
-    (pooling("kernel_size: 2\n ceil_mode: false"), "6: pooling_param has no field 'ceil_mode'"),
+    (pooling("kernel_size: 2\n pad_type: 1"), "6: pooling_param has no field 'pad_type'"),
+    (
+        pooling("round_mode: CEIL\n ceil_mode: false"),
+        "6: ceil_mode contradicts round_mode on line 5",
+    ),
+    (pooling("torch_pooling: true\n ceil_mode: true"), "6: ceil_mode contradicts torch_pooling"),
+    (pooling("dilation: 2\n kstride: 3"), "6: kstride contradicts dilation"),
+    (pooling("kernel_size: 2\n axis: 2"), "6: axis must be 1"),
+    (pooling("kernel_size: 2 engine: FAST"), "5: engine must be one of"),
+    (pooling("kernel_size: 2 dilation: 0"), "1: in layer 'p', dilation must be between 1"),
+    (pooling("kernel_size: 2 dilation: 2 pad: 3"), "1: .* less than the kernel .*, dilated"),
+    (pooling("global_pooling: true dilation: 2"), "1: .* allows no dilation"),
+    (pooling("kernel_size: [2, 3] kernel_h: 2"), "1: .* give either kernel_size, or"),
+    (pooling("kernel_size: 2", 'name: "p" bottom: x'), "3: bottom must be a quoted"),
+    *(
+        (pooling(f"kernel_size: {numeral}"), "5: kernel_size must be a whole number")
+        for numeral in ("1_0", "0o7", "0b1", "0x_1", "+2", "08")
+    ),
+    *(
+        (eltwise(f"coeff: {numeral}"), "5: coeff must be a number")
+        for numeral in ("1_0", "1.0_1", "1e1_0", "+1", "01.5", "1ff", "0x1")
+    ),
+    (pooling("kernel_size: 2 pool: 0b1"), "5: pool must be a name without quotes, or a number"),
     (eltwise("axis: 1"), "5: eltwise_param has no field 'axis'"),
-    (pooling("kernel_size: 2\n kernel_size: 3"), "6: kernel_size takes one value"),
-    (pooling("kernel_size: [2, 3]"), "5: kernel_size takes one value"),
+    (pooling("kernel_h: 2\n kernel_h: 3"), "6: kernel_h takes one value"),
+    (pooling("kernel_size: [2, 3, 3]"), "5: kernel_size has 3 entries, but the layer pools 2 axes"),
+    (pooling("stride: 1 stride: 2\n stride: 2"), "6: stride has 3 entries"),
     (pooling("kernel_size: 2.5"), "5: kernel_size must be a whole number, not '2.5'"),
     (pooling("kernel_size { }"), "5: kernel_size must be a whole number, not a block"),
     (pooling("kernel_size: 2 pool: MIN"), "5: pool must be one of"),
@@ -166,7 +263,6 @@ REFUSED = [
     (pooling("kernel_size: 2", 'name: "\xe9"').encode("latin-1"), "3: name must be a quoted UTF-8"),
     (pooling("kernel_size: 2", 'name: "p" type: "ReLU"'), "3: type takes one value"),
     (pooling("kernel_size: 2", "include {} exclude {}"), "1: .* or exclude rules, not both"),
-    (pooling("kernel_size: 2") * 2, "8: layer 'p' is also on line 1: rename one"),
     ('layers {\n layer { name: "p" type: "pool" kernelsize: 2 } }', "2: .* the V0 form"),
     ("layer: 3", "1: layer must be a block"),
     ("", "1: .* defines no network"),
