@@ -2,6 +2,10 @@
 
 ``torch.compile`` traces this module, perhaps with symbolic sizes. That is why it counts windows
 in Python; the kernels refuse a count that differs from their own.
+
+A branch on a symbolic size would tie the graph to the example's side of it. So comparisons of sizes
+are tested with ``is True`` or ``is False``: a symbolic one is neither, and is not asked for its
+value. The kernels then check the real sizes.
 """
 
 from __future__ import annotations
@@ -30,10 +34,12 @@ def sliding(
     ceil_mode = flag("ceil_mode", ceil_mode)
     size = []
     for length, k, s, p, d in zip(lengths, kernels, strides, pads, dilations, strict=True):
-        outputs = (length + 2 * p - d * (k - 1) - 1 + (s - 1 if ceil_mode else 0)) // s + 1
-        if ceil_mode and (outputs - 1) * s >= length + p:
-            outputs -= 1
-        if outputs < 1:
+        last_start = p - d * (k - 1) - 1  # of a window that fits, from the input's end
+        if ceil_mode:  # rounds up, but starts no window past the input
+            outputs = 1 - -(length + p + _smaller(last_start, -s)) // s
+        else:
+            outputs = 1 + (length + p + last_start) // s
+        if (outputs < 1) is True:
             raise ValueError(
                 f"input of shape {tuple(x.shape)} has no output for kernel_size {kernels}, "
                 f"stride {strides}, padding {pads} and dilation {dilations}"
@@ -70,8 +76,8 @@ def avg_pool(
     divisor_override: int | None = None,
 ) -> Tensor:
     if divisor_override is not None:
-        divisor_override = integer("divisor_override", divisor_override, -(2**31))
-    if divisor_override == 0:
+        divisor_override = _integer("divisor_override", divisor_override, -(2**31))
+    if (divisor_override == 0) is True:
         raise ValueError("divisor_override must not be 0")
     counted = flag("count_include_pad", count_include_pad)
     channels_last = _is_channels_last(len(size), x)
@@ -92,7 +98,7 @@ def max_unpool(
         whole_shape = is_sequence(output_size) and len(output_size) == rank + 2
         size = _each("output_size", output_size[2:] if whole_shape else output_size, rank, 1)
     for wanted, length, s in zip(size, usual, strides, strict=True):
-        if wanted < 1 or not length - s < wanted < length + s:
+        if (wanted < 1) is True or (abs(wanted - length) >= s) is True:
             raise ValueError(
                 f"output_size {size} must be positive, and less than stride {strides} from {usual}"
             )
@@ -103,7 +109,7 @@ def _pooled_lengths(rank: int, x: Tensor) -> Sequence[int]:
     if not isinstance(x, Tensor):
         raise TypeError(f"input must be a tensor, not {type(x).__name__}")
     lengths = x.shape[-rank:]
-    if x.dim() not in (rank + 1, rank + 2) or 0 in lengths:
+    if x.dim() not in (rank + 1, rank + 2) or (math.prod(lengths) == 0) is True:
         raise ValueError(
             f"input has shape {tuple(x.shape)}, but {rank}d pooling needs {rank + 1} or "
             f"{rank + 2} dimensions, of which the last {rank} are not empty"
@@ -119,29 +125,46 @@ def _window(rank: int, kernel: Any, stride: Any, padding: Any) -> list[list[int]
 
 
 def _each(name: str, value: Any, rank: int, least: int) -> list[int]:
-    if type(value) is int and least <= value <= LARGEST_PARAMETER:  # the usual case, quickly
-        return [value] * rank
+    if type(value) is int:  # the usual case, quickly
+        return [_integer(name, value, least)] * rank
     entries = value if is_sequence(value) else (value,)
     if len(entries) not in (1, rank):
         raise ValueError(f"{name} has {len(entries)} entries, but {rank}d pooling needs {rank}")
-    checked = [n if isinstance(n, torch.SymInt) else integer(name, n, least) for n in entries]
-    return checked * (rank // len(checked))  # type: ignore[return-value]
+    return [_integer(name, n, least) for n in entries] * (rank // len(entries))
+
+
+def _integer(name: str, value: Any, least: int) -> Any:
+    # To torch.compile and strict export, the type of a symbolic size is int.
+    whole = type(value) is int or isinstance(value, torch.SymInt)
+    if whole and (value < least) is not True and (value > LARGEST_PARAMETER) is not True:
+        return value
+    return integer(name, value, least)
+
+
+def _smaller(first: Any, second: Any) -> Any:
+    if (first < second) is True:
+        return first
+    return second if (first < second) is False else torch.sym_min(first, second)
 
 
 def _is_channels_last(rank: int, x: Tensor) -> bool:
-    """As in PyTorch, a slice of a channels-last tensor counts too."""
-    # A branch turns a symbolic comparison into a bool; PyTorch 2.6 cannot trace bool() of one.
-    if rank > 1 and x.dim() == rank + 2 and 0 < x.stride(1) < x.stride(-1):  # noqa: SIM103
-        return True
-    return False
+    """As in PyTorch, a slice of a channels-last tensor counts too.
+
+    A symbolic stride spans a whole axis, so it is taken for the larger. Either answer is safe.
+    """
+    if rank == 1 or x.dim() != rank + 2:
+        return False
+    channel = x.stride(1)
+    return (channel > 0) is True and (channel < x.stride(-1)) is not False
 
 
 def _mask_dtype(x: Tensor, size: list[int], window: list[int]) -> torch.dtype:
+    """The smallest type that is sure to do."""
     lengths = x.shape[-len(size) :]
     kernels = window[: len(size)] or [
         (length + 2 * n - 2) // n  # no adaptive window is longer
         for length, n in zip(lengths, size, strict=True)
     ]
-    if math.prod(kernels) <= _MOST_TAPS_IN_A_BYTE:
+    if (math.prod(kernels) <= _MOST_TAPS_IN_A_BYTE) is True:
         return torch.uint8
-    return torch.int32 if math.prod(lengths) <= 2**31 else torch.int64
+    return torch.int32 if (math.prod(lengths) <= 2**31) is True else torch.int64

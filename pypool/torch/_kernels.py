@@ -134,6 +134,8 @@ def _planned(
 
 def _plan(shape: Shape, size: Shape, window: Shape | None) -> Plan:
     rank = len(size)
+    if min(shape[-rank:]) < 1:
+        raise ValueError(f"the last {rank} axes of shape {shape} must not be empty")
     if window is None:
         axes = tuple(range(len(shape) - rank, len(shape)))
         return Plan(shape, axes, tuple(map(Axis, shape[-rank:], size)))

@@ -19,9 +19,9 @@ from ._tensors import empty
 _Linear = Callable[..., Tensor]
 
 _LIBRARY = torch.library.Library("pypool", "DEF")
-_GEOMETRY = "SymInt[] size, int[] window, bool channels_last"
+_GEOMETRY = "SymInt[] size, SymInt[] window, bool channels_last"
 _LINEAR_ARGUMENTS = (
-    f"(Tensor values, Tensor? mask, {_GEOMETRY}, bool count_include_pad, int? divisor)"
+    f"(Tensor values, Tensor? mask, {_GEOMETRY}, bool count_include_pad, SymInt? divisor)"
 )
 
 
