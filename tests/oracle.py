@@ -3,6 +3,9 @@
 A `window` is a dict of the public arguments: it has `kernel` for sliding windows, `output_size`
 for adaptive ones, and neither for global pooling. Computed results are float64; selected values
 keep their type, and masks are int64.
+
+Sums are compensated and powers are scaled, so results are good to a few roundings of float64
+whatever the window's size, and overflow only if the true value does.
 """
 
 import functools
@@ -29,6 +32,16 @@ def quiet(function):
 
 def is_floating(dtype):
     return "float" in np.dtype(dtype).name
+
+
+def compensated_sum(terms):
+    """The sum of float64 arrays, with each addition's rounding error carried by Knuth's TwoSum."""
+    total = lost = 0.0
+    for term in terms:
+        earlier, total = total, total + term
+        added = total - earlier
+        lost += (earlier - (total - added)) + (term - added)
+    return np.where(np.isfinite(total), total + lost, total)
 
 
 def _each(value, count):
@@ -124,20 +137,24 @@ class Windows:
         per_axis = [(table >= least).sum(axis=0) for table in self.tables]
         return math.prod(np.ix_(*per_axis)).reshape(-1, 1)
 
-    def total(self, terms):
-        """The sum over each window of `terms`, which are columns of cells."""
-        total = np.zeros((self.outputs, self.planes), terms.dtype)
-        for cells, real in self.taps():
-            total += np.where(real, terms[cells], 0)
-        return total
+    def gathered(self, columns):
+        """For each tap: its cell of `columns` in every window, or 0 where it misses the data."""
+        return (np.where(real, columns[cells], 0) for cells, real in self.taps())
+
+    def total(self, columns):
+        """The sum over each window."""
+        return (compensated_sum if columns.dtype.kind == "f" else sum)(self.gathered(columns))
 
     def spread(self, shares):
-        """The transpose of `total`: each cell's sum over the windows that hold it."""
-        total = np.zeros(self.cells * self.planes)
-        for cells, real in self.taps():
-            at = cells[:, None] * self.planes + np.arange(self.planes)
-            np.add.at(total, at.ravel(), np.where(real, shares, 0).ravel())
-        return total.reshape(self.cells, self.planes)
+        """The transpose of `total`. `shares` has, for each tap, what every window gives to it."""
+
+        def terms():
+            for (cells, real), share in zip(self.taps(), shares, strict=False):
+                at = cells[:, None] * self.planes + np.arange(self.planes)
+                weights = np.where(real, share, 0).ravel()
+                yield np.bincount(at.ravel(), weights, self.cells * self.planes)
+
+        return compensated_sum(terms()).reshape(self.cells, self.planes)
 
 
 def output_shape(input_shape, window):
@@ -177,16 +194,21 @@ def max_pool(x, window, nan_policy="propagate", minimum=False):
 def max_pool_backward(dy, mask, input_shape, window):
     windows = Windows(input_shape, window)
     dy, mask = windows.columns(_widened(dy)), windows.columns(mask).astype(np.int64)
-    dx = np.zeros((windows.cells, windows.planes))
     output, plane = np.nonzero(mask >= 0)
-    np.add.at(dx, (mask[output, plane], plane), dy[output, plane])
+    at, terms = mask[output, plane] * windows.planes + plane, dy[output, plane].astype(np.float64)
+    dx = np.zeros(windows.cells * windows.planes)
+    np.add.at(dx, at, terms)
+    if np.isfinite(dx).all() and (terms != np.round(terms)).any():  # whole numbers add exactly
+        order = np.argsort(at)
+        cells, starts = np.unique(at[order], return_index=True)
+        dx[cells] = list(map(math.fsum, np.split(terms[order], starts[1:])))
     return windows.restored(dx, input_shape)
 
 
 def _divisors(windows, missing, count_include_pad, divisor):
     """Each window's divisor, or 0 for a window of only `missing` cells."""
     gaps = windows.total(missing.astype(np.int64)) if missing.any() else 0
-    divisors = windows.counts(count_include_pad) - gaps if divisor is None else divisor
+    divisors = windows.counts(count_include_pad) - gaps if divisor is None else float(divisor)
     return np.where(gaps == windows.counts(False), 0, divisors)
 
 
@@ -209,12 +231,22 @@ def avg_pool(x, window, count_include_pad=False, divisor=None, dtype=None, nan_p
         )
         y = _saturated((2 * below * totals.astype(object) + above) // (2 * above), dtype)
     else:
-        totals = windows.total(np.where(missing, 0, values).astype(np.float64))
-        y = np.where(divisors == 0, np.nan, totals / divisors)
+        values = np.where(missing, 0, values).astype(np.float64)
+        y = windows.total(values) / divisors
+        if (np.isfinite(values) & (np.abs(values) > 2.0**960)).any():
+            # What the scaling rounds away is nothing beside a sum that overflowed.
+            y = np.where(np.isfinite(y), y, windows.total(values / 2.0**64) / divisors * 2.0**64)
+        y = np.where(divisors == 0, np.nan, y)
         if rounds:
-            whole = np.floor(np.nan_to_num(y)) + (y - np.floor(y) >= 0.5)
-            y = _saturated(np.frompyfunc(int, 1, 1)(whole), dtype)
+            y = rounded(y, dtype)
     return windows.restored(y, windows.output_shape)
+
+
+@quiet
+def rounded(y, dtype):
+    """Floats in an integer type: half up, saturated, and 0 for NaN."""
+    whole = np.floor(np.nan_to_num(y)) + (y - np.floor(y) >= 0.5)
+    return _saturated(np.frompyfunc(int, 1, 1)(whole), dtype)
 
 
 def _saturated(integers, dtype):
@@ -230,26 +262,40 @@ def avg_pool_backward(dy, x, window, count_include_pad=False, divisor=None, nan_
     windows = Windows(x.shape, window)
     missing = _missing(windows.columns(_widened(x)), nan_policy)
     divisors = _divisors(windows, missing, count_include_pad, divisor)
-    dx = windows.spread(windows.columns(_widened(dy)) / divisors)
+    dx = windows.spread(itertools.repeat(windows.columns(_widened(dy)) / divisors))
     return windows.restored(np.where(missing, 0, dx), x.shape)
+
+
+def _scales(windows, values):
+    """Each window's largest magnitude, or 1 where that is 0 or not finite."""
+    peaks = functools.reduce(np.maximum, windows.gathered(np.abs(values)))
+    return np.where(np.isfinite(peaks) & (peaks > 0), peaks, 1)
+
+
+def _power_sums(windows, values, scales, p):
+    return compensated_sum((tap / scales) ** p for tap in windows.gathered(np.abs(values)))
 
 
 @quiet
 def lp_pool(x, window, p=2):
     windows = Windows(x.shape, window)
-    powers = np.abs(windows.columns(x).astype(np.float64)) ** p
-    return windows.restored(windows.total(powers) ** (1 / p), windows.output_shape)
+    values = windows.columns(x).astype(np.float64)
+    scales = _scales(windows, values)
+    y = scales * _power_sums(windows, values, scales, p) ** (1 / p)
+    return windows.restored(y, windows.output_shape)
 
 
 @quiet
 def lp_pool_backward(dy, x, window, p=2):
     windows = Windows(x.shape, window)
-    values, y = windows.columns(x).astype(np.float64), windows.columns(lp_pool(x, window, p))
-    shares = np.where(y == 0, 0, windows.columns(_widened(dy)) / y ** (p - 1))
-    weights = windows.spread(shares)
-    # A cell outside every window has no gradient, even if it is NaN.
-    dx = np.where(weights == 0, 0, np.sign(values) * np.abs(values) ** (p - 1) * weights)
-    return windows.restored(dx, x.shape)
+    values, dy = windows.columns(x).astype(np.float64), windows.columns(_widened(dy))
+    scales = _scales(windows, values)
+    norms = _power_sums(windows, values, scales, p) ** (1 / p)
+    shares = (
+        np.where(norms == 0, 0, dy * np.sign(tap) * (np.abs(tap) / scales / norms) ** (p - 1))
+        for tap in windows.gathered(values)
+    )
+    return windows.restored(windows.spread(shares), x.shape)
 
 
 def stochastic_key(rng):
@@ -287,8 +333,9 @@ def stochastic_pool(x, window, key):
 def stochastic_expectation(x, window):
     windows = Windows(x.shape, window)
     values = windows.columns(x).astype(np.float64)
-    total = windows.total(values)
-    y = np.where(total == 0, 0, windows.total(values**2) / total)
+    scales = _scales(windows, values)
+    total, squares = (_power_sums(windows, values, scales, p) for p in (1, 2))
+    y = np.where(total == 0, 0, scales * (squares / total))
     return windows.restored(y, windows.output_shape)
 
 
@@ -331,7 +378,7 @@ def eltwise(op, arrays, coeffs=None):
     if op == "prod":
         return np.asarray(math.prod(values)), None
     terms = zip(coeffs or [1] * len(values), values, strict=True)
-    return np.asarray(sum(coeff * value for coeff, value in terms)), None
+    return compensated_sum(coeff * value for coeff, value in terms), None
 
 
 @quiet

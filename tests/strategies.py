@@ -1,7 +1,7 @@
 """Hypothesis strategies for shapes, windows and data.
 
-A `Case` is a recipe for an array, so a failure prints as a few numbers. The data are small
-integers, which make ties common and sums exact.
+A `Case` is a recipe for an array, so a failure prints as a few numbers. The default FILLS are small
+integers, which make ties common and sums exact. Sums of REAL_FILLS round, overflow and underflow.
 """
 
 import functools
@@ -13,9 +13,9 @@ import oracle
 from hypothesis import strategies as st
 
 try:
-    from ml_dtypes import bfloat16
+    from ml_dtypes import bfloat16, finfo
 except ImportError:  # optional for pypool, and so for the suites that share this file
-    _BFLOAT16 = []
+    _BFLOAT16, finfo = [], np.finfo
 else:
     _BFLOAT16 = [bfloat16]
 
@@ -25,6 +25,52 @@ DTYPES = [*FLOATS, *INTEGERS, np.dtype(bool)]
 
 FINITE_FILLS = ("ties", "spread", "negative", "zeros")
 FILLS = (*FINITE_FILLS, "few_nans", "many_nans", "extremes", "lowest", "highest")
+REAL_FILLS = ("normal", "offset", "wide", "subnormal", "any_finite", "largest", "no_data")
+ALL_FILLS = (*FILLS, *REAL_FILLS, "gaps")
+GRADIENT_FILLS = st.sampled_from(["normal", "offset", "wide", None])  # None is small integers
+
+
+def _real_floats(shape, dtype, fill, rng):
+    limits, normal = finfo(dtype), rng.standard_normal(shape)
+    largest, sign = float(limits.max), np.sign(normal)
+
+    def exponents(least, most):
+        return rng.integers(least, most, shape, np.int32)
+
+    match fill:
+        case "normal":
+            return normal
+        case "offset":  # air pressure in pascals, or in hectopascals where that is too large
+            return (101325 if largest > 1e6 else 1013.25) + rng.uniform(-1, 1, shape)
+        case "wide":
+            return np.ldexp(normal, exponents(limits.minexp // 2, limits.maxexp // 2))
+        case "subnormal":
+            steps = np.ldexp(normal, exponents(0, limits.nmant)).round()
+            return steps * float(limits.smallest_subnormal)
+        case "any_finite":
+            drops = exponents(limits.minexp - limits.nmant - limits.maxexp, 1)
+            return np.ldexp(largest * rng.uniform(-1, 1, shape), drops)
+        case "largest":  # of one sign or of both
+            share = np.minimum(rng.uniform(0.8, 2, shape), 1)
+            return largest * share * [1, -1, sign][rng.integers(3)]
+    raster = np.where(rng.random(shape) < rng.choice([0.02, 0.3, 0.9]), -largest, 300 + 50 * normal)
+    return np.where(rng.random(shape) < 0.3, np.nan, raster) if fill == "gaps" else raster
+
+
+def _real_integers(shape, dtype, fill, rng):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    anywhere = rng.integers(low, high, shape, dtype, endpoint=True)
+    near = rng.integers(0, 7, shape, dtype)
+    match fill:
+        case "offset":  # where float64, or else float32, stops holding every integer
+            return near + dtype.type(min(2**53 if high > 2**53 else 2**24, high // 2) - 3)
+        case "largest":  # either side of 2**63 too, for uint64
+            return near + dtype.type([high - 6, low or high // 2 - 3][rng.integers(2)])
+        case "wide" | "subnormal":
+            return anywhere >> rng.integers(0, 8 * dtype.itemsize, shape, dtype)
+        case "no_data" | "gaps":
+            return np.where(rng.random(shape) < 0.3, dtype.type(low or high), near)
+    return anywhere
 
 
 def data(shape, dtype, fill="ties", seed=0):
@@ -32,6 +78,11 @@ def data(shape, dtype, fill="ties", seed=0):
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < {"ties": 0.5, "highest": 0.95}.get(fill, 0.05))
+    if fill not in FILLS:
+        assert fill in ALL_FILLS, fill
+        make = _real_floats if oracle.is_floating(dtype) else _real_integers
+        with np.errstate(under="ignore"):
+            return np.asarray(make(shape, dtype, fill, rng)).astype(dtype)
     least, most = {"spread": (-100, 100), "negative": (-5, -1), "zeros": (-1, 0)}.get(fill, (-3, 3))
     x = np.asarray(rng.integers(least, most + 1, shape)).astype(dtype)  # unsigned types wrap
     if oracle.is_floating(dtype):
@@ -70,6 +121,9 @@ class Case(NamedTuple):
 
     def weights(self, dtype=np.float32):
         """An array for stochastic pooling, which takes finite values that are not negative."""
+        if self.fill in REAL_FILLS:
+            x = self.array(dtype)
+            return np.abs(x) if oracle.is_floating(dtype) else np.where(x < 0, ~x, x)
         return np.nan_to_num(np.abs(self.array(np.float64))).clip(0, 100).astype(dtype)
 
 

@@ -7,23 +7,42 @@ import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import DTYPES, FLOATS, eltwise_inputs
+from strategies import ALL_FILLS, DTYPES, FILLS, FLOATS, GRADIENT_FILLS, eltwise_inputs
 
 import pypool
 
 each_op = pytest.mark.parametrize("op", ["sum", "prod", "max"])
 COEFFS = st.sampled_from([1, -1, 0, 0.5, 3])
+# As in NumPy, a partial sum or product may leave the type's range, so these keep it inside.
+FILLS_OF = {
+    "sum": (*FILLS, "normal", "offset", "wide", "subnormal"),
+    "prod": (*FILLS, "normal", "offset"),
+    "max": ALL_FILLS,
+}
+
+
+def inputs(fills, dtypes=FLOATS + DTYPES):
+    return st.one_of(*(eltwise_inputs(dtype, fills=fills) for dtype in dtypes))
 
 
 @each_op
-@given(st.one_of(*map(eltwise_inputs, FLOATS + DTYPES)))
-def test_any_type_and_memory_order(op, arrays):
-    checks.check_eltwise(op, arrays)
+@given(data=st.data(), dy_fill=GRADIENT_FILLS)
+def test_any_type_and_memory_order(op, data, dy_fill):
+    checks.check_eltwise(op, data.draw(inputs(FILLS_OF[op])), dy_fill=dy_fill)
 
 
-@given(st.one_of(*map(eltwise_inputs, FLOATS + DTYPES)), st.data())
-def test_sum_with_coefficients(arrays, data):
-    checks.check_eltwise("sum", arrays, coeffs=[data.draw(COEFFS) for _ in arrays])
+@given(inputs(FILLS_OF["sum"]), st.data(), GRADIENT_FILLS)
+def test_sum_with_coefficients(arrays, data, dy_fill):
+    coeffs = [data.draw(COEFFS) for _ in arrays]
+    checks.check_eltwise("sum", arrays, coeffs=coeffs, dy_fill=dy_fill)
+
+
+@pytest.mark.parametrize("op", ["sum", "prod"])
+@given(inputs(ALL_FILLS, FLOATS))
+def test_two_inputs_of_any_size_give_the_nearest_number(op, arrays):
+    pair = arrays[:2]
+    y = pypool.eltwise(op, pair)
+    checks.assert_same(y, oracle.eltwise(op, pair)[0], pair[0].dtype, zero_signs=False)
 
 
 @each_op

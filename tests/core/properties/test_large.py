@@ -1,5 +1,7 @@
 """Shapes that random small cases do not reach: many tiles along each axis, and huge windows."""
 
+from functools import partial
+
 import checks
 import numpy as np
 import oracle
@@ -7,7 +9,7 @@ import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import AVERAGE_OPTIONS, DTYPES, FLOATS, NAN_POLICIES, cases, stretched
+from strategies import AVERAGE_OPTIONS, DTYPES, FLOATS, GRADIENT_FILLS, NAN_POLICIES, stretched
 
 import pypool
 
@@ -66,19 +68,22 @@ SHAPES = {**MANY_TILES, **{f"taps-{name}": case for name, case in MANY_TAPS.item
 each_shape = pytest.mark.parametrize(("shape", "window"), SHAPES.values(), ids=SHAPES)
 
 
+cases = partial(strategies.cases, fills=strategies.ALL_FILLS)
 STRETCHED = stretched(cases(cells=2000) | cases("long", cells=2000))
 ANY_DTYPE = st.sampled_from(FLOATS) | st.sampled_from(DTYPES)
 
 
-@given(STRETCHED | stretched(cases("adaptive", widest=12)), ANY_DTYPE, NAN_POLICIES)
-def test_max_of_stretched_cases(case, dtype, nan_policy):
-    checks.check_max_pool(case.array(dtype), case.window, nan_policy=nan_policy)
+@given(STRETCHED | stretched(cases("adaptive", widest=12)), ANY_DTYPE, NAN_POLICIES, GRADIENT_FILLS)
+def test_max_of_stretched_cases(case, dtype, nan_policy, dy_fill):
+    checks.check_max_pool(case.array(dtype), case.window, nan_policy=nan_policy, dy_fill=dy_fill)
 
 
-@given(STRETCHED, ANY_DTYPE, AVERAGE_OPTIONS, st.booleans())
-def test_average_of_stretched_cases(case, dtype, options, keeps_type):
+@given(STRETCHED, ANY_DTYPE, AVERAGE_OPTIONS, st.booleans(), GRADIENT_FILLS)
+def test_average_of_stretched_cases(case, dtype, options, keeps_type, dy_fill):
     result_dtype = dtype if keeps_type and dtype.kind != "b" else None
-    checks.check_avg_pool(case.array(dtype), case.window, dtype=result_dtype, **options)
+    checks.check_avg_pool(
+        case.array(dtype), case.window, dtype=result_dtype, dy_fill=dy_fill, **options
+    )
 
 
 @each_shape
@@ -107,11 +112,12 @@ def test_max_with_lone_nans(shape, window, nan_policy):
 @pytest.mark.parametrize(
     ("dtype", "fill", "options"),
     [
-        ("float32", "spread", {}),
+        ("float32", "no_data", {"dy_fill": "normal"}),
+        ("float64", "offset", {"dy_fill": "offset"}),
         ("float32", "many_nans", {"nan_policy": "omit"}),
         ("uint8", "spread", {"dtype": "uint8"}),
     ],
-    ids=["float32", "omit", "uint8"],
+    ids=["float32", "float64", "omit", "uint8"],
 )
 def test_average(shape, window, dtype, fill, options):
     checks.check_avg_pool(strategies.data(shape, dtype, fill), window, **options)

@@ -1,5 +1,7 @@
 """Every window operation against the oracle, on random shapes, windows and memory orders."""
 
+from functools import partial
+
 import checks
 import numpy as np
 import oracle
@@ -7,9 +9,20 @@ import pytest
 import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from strategies import AVERAGE_OPTIONS, DTYPES, FINITE_FILLS, FLOATS, INTEGERS, NAN_POLICIES, cases
+from strategies import (
+    AVERAGE_OPTIONS,
+    DTYPES,
+    FINITE_FILLS,
+    FLOATS,
+    GRADIENT_FILLS,
+    INTEGERS,
+    NAN_POLICIES,
+    REAL_FILLS,
+)
 
 import pypool
+
+cases = partial(strategies.cases, fills=strategies.ALL_FILLS)
 
 # Types with kernels of their own get a test each. The others share one.
 TYPE_GROUPS = {
@@ -28,24 +41,36 @@ MORE = settings(max_examples=2 * settings().max_examples)
 
 @each_type_group
 @MORE
-@given(case=cases(), data=st.data(), minimum=st.booleans(), nan_policy=NAN_POLICIES)
-def test_extrema_of_short_windows(dtypes, case, data, minimum, nan_policy):
+@given(
+    case=cases(),
+    data=st.data(),
+    minimum=st.booleans(),
+    nan_policy=NAN_POLICIES,
+    dy_fill=GRADIENT_FILLS,
+)
+def test_extrema_of_short_windows(dtypes, case, data, minimum, nan_policy, dy_fill):
     x = case.array(data.draw(st.sampled_from(dtypes)))
-    checks.check_max_pool(x, case.window, minimum=minimum, nan_policy=nan_policy)
+    checks.check_max_pool(x, case.window, minimum=minimum, nan_policy=nan_policy, dy_fill=dy_fill)
 
 
 @each_type_group
-@given(case=cases("long"), data=st.data(), minimum=st.booleans(), nan_policy=NAN_POLICIES)
-def test_extrema_of_long_windows(dtypes, case, data, minimum, nan_policy):
+@given(
+    case=cases("long"),
+    data=st.data(),
+    minimum=st.booleans(),
+    nan_policy=NAN_POLICIES,
+    dy_fill=GRADIENT_FILLS,
+)
+def test_extrema_of_long_windows(dtypes, case, data, minimum, nan_policy, dy_fill):
     x = case.array(data.draw(st.sampled_from(dtypes)))
-    checks.check_max_pool(x, case.window, minimum=minimum, nan_policy=nan_policy)
+    checks.check_max_pool(x, case.window, minimum=minimum, nan_policy=nan_policy, dy_fill=dy_fill)
 
 
 @each_type_group
-@given(case=FITTED_CASES, data=st.data(), nan_policy=NAN_POLICIES)
-def test_adaptive_and_global_max(dtypes, case, data, nan_policy):
+@given(case=FITTED_CASES, data=st.data(), nan_policy=NAN_POLICIES, dy_fill=GRADIENT_FILLS)
+def test_adaptive_and_global_max(dtypes, case, data, nan_policy, dy_fill):
     x = case.array(data.draw(st.sampled_from(dtypes)))
-    checks.check_max_pool(x, case.window, nan_policy=nan_policy)
+    checks.check_max_pool(x, case.window, nan_policy=nan_policy, dy_fill=dy_fill)
 
 
 @given(cases(widest=8), ANY_DTYPE, st.sampled_from(FLOATS + INTEGERS), NAN_POLICIES)
@@ -65,22 +90,26 @@ def test_a_mask_type_is_used_or_refused(case, dtype, mask_dtype, nan_policy):
 
 @each_type_group
 @MORE
-@given(case=cases(), data=st.data(), options=AVERAGE_OPTIONS)
-def test_averages_of_short_windows(dtypes, case, data, options):
-    checks.check_avg_pool(case.array(data.draw(st.sampled_from(dtypes))), case.window, **options)
+@given(case=cases(), data=st.data(), options=AVERAGE_OPTIONS, dy_fill=GRADIENT_FILLS)
+def test_averages_of_short_windows(dtypes, case, data, options, dy_fill):
+    checks.check_avg_pool(
+        case.array(data.draw(st.sampled_from(dtypes))), case.window, dy_fill=dy_fill, **options
+    )
 
 
 @each_type_group
-@given(case=cases("long"), data=st.data(), options=AVERAGE_OPTIONS)
-def test_averages_of_long_windows(dtypes, case, data, options):
-    checks.check_avg_pool(case.array(data.draw(st.sampled_from(dtypes))), case.window, **options)
+@given(case=cases("long"), data=st.data(), options=AVERAGE_OPTIONS, dy_fill=GRADIENT_FILLS)
+def test_averages_of_long_windows(dtypes, case, data, options, dy_fill):
+    checks.check_avg_pool(
+        case.array(data.draw(st.sampled_from(dtypes))), case.window, dy_fill=dy_fill, **options
+    )
 
 
 @each_type_group
-@given(case=FITTED_CASES, data=st.data(), nan_policy=NAN_POLICIES)
-def test_adaptive_and_global_average(dtypes, case, data, nan_policy):
+@given(case=FITTED_CASES, data=st.data(), nan_policy=NAN_POLICIES, dy_fill=GRADIENT_FILLS)
+def test_adaptive_and_global_average(dtypes, case, data, nan_policy, dy_fill):
     x = case.array(data.draw(st.sampled_from(dtypes)))
-    checks.check_avg_pool(x, case.window, nan_policy=nan_policy)
+    checks.check_avg_pool(x, case.window, nan_policy=nan_policy, dy_fill=dy_fill)
 
 
 @MORE
@@ -105,22 +134,24 @@ def test_adaptive_and_global_integer_averages(case, dtype):
 
 
 @each_sliding_kind
-@given(data=st.data(), dtype=ANY_DTYPE, p=st.sampled_from([2, 2, 1, 1.5, 3]))
-def test_lp(kind, data, dtype, p):
+@given(
+    data=st.data(), dtype=ANY_DTYPE, p=st.sampled_from([2, 2, 1, 1.5, 3]), dy_fill=GRADIENT_FILLS
+)
+def test_lp(kind, data, dtype, p, dy_fill):
     case = data.draw(cases(kind, cells=5000))
-    checks.check_lp_pool(case.array(dtype), case.window, p=p)
+    checks.check_lp_pool(case.array(dtype), case.window, p=p, dy_fill=dy_fill)
 
 
 @each_sliding_kind
-@given(data=st.data(), dtype=ANY_DTYPE, seed=strategies.SEEDS)
-def test_stochastic(kind, data, dtype, seed):
-    case = data.draw(cases(kind, fills=FINITE_FILLS, cells=5000))
-    checks.check_stochastic_pool(case.weights(dtype), case.window, seed=seed)
+@given(data=st.data(), dtype=ANY_DTYPE, seed=strategies.SEEDS, dy_fill=GRADIENT_FILLS)
+def test_stochastic(kind, data, dtype, seed, dy_fill):
+    case = data.draw(cases(kind, fills=FINITE_FILLS + REAL_FILLS, cells=5000))
+    checks.check_stochastic_pool(case.weights(dtype), case.window, seed=seed, dy_fill=dy_fill)
 
 
-@given(cases(), ANY_DTYPE)
-def test_unpool_of_maxima(case, dtype):
-    checks.check_max_unpool(case.array(dtype), case.window)
+@given(cases(), ANY_DTYPE, GRADIENT_FILLS)
+def test_unpool_of_maxima(case, dtype, dy_fill):
+    checks.check_max_unpool(case.array(dtype), case.window, dy_fill=dy_fill)
 
 
 @given(cases(), ANY_DTYPE, st.sampled_from(["int16", "int32", "int64", "float32", "float64"]))
