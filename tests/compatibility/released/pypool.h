@@ -1,0 +1,196 @@
+/* pypool's C interface: pooling on the CPU, forward and backward, without Python.
+ *
+ *     cc program.c $(pypool-config --cflags --libs)
+ *
+ * Fill a pypool_params, make a plan of it once, and run the plan on your own buffers from any
+ * number of threads. A function that returns int returns a status, unless it says otherwise.
+ * This interface only grows: names, numbers and the places of fields never change.
+ */
+#ifndef PYPOOL_H
+#define PYPOOL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PYPOOL_VERSION_MAJOR 0
+#define PYPOOL_VERSION_MINOR 1
+#define PYPOOL_VERSION_PATCH 0
+#define PYPOOL_VERSION \
+    (PYPOOL_VERSION_MAJOR * 10000 + PYPOOL_VERSION_MINOR * 100 + PYPOOL_VERSION_PATCH)
+
+#if defined(__GNUC__) && __GNUC__ >= 4
+#define PYPOOL_API __attribute__((visibility("default")))
+#else
+#define PYPOOL_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum pypool_status {
+    PYPOOL_OK = 0,
+    PYPOOL_NULL_POINTER = 1,
+    PYPOOL_BAD_PARAMETER = 2,
+    PYPOOL_BAD_TYPE = 3,
+    PYPOOL_TOO_LARGE = 4,
+    PYPOOL_BAD_BUFFER = 5, /* misaligned, or written while it overlaps another */
+    PYPOOL_BAD_MASK = 6,
+    PYPOOL_BAD_INPUT = 7,  /* stochastic pooling met a value that is negative or not finite */
+    PYPOOL_WRONG_PLAN = 8, /* the plan is not one for this call */
+    PYPOOL_NO_MEMORY = 9
+};
+
+enum pypool_operation {
+    PYPOOL_MAX = 1,
+    PYPOOL_MIN = 2,
+    PYPOOL_AVERAGE = 3,
+    PYPOOL_LP = 4,
+    PYPOOL_STOCHASTIC = 5,           /* in training: draws a cell */
+    PYPOOL_STOCHASTIC_INFERENCE = 6, /* the expected value, which has no gradient */
+    PYPOOL_MAX_ALL_TIES = 7,         /* Paddle's: each cell that equals y gets the whole gradient */
+    PYPOOL_ELTWISE_SUM = 8,
+    PYPOOL_ELTWISE_PROD = 9,
+    PYPOOL_ELTWISE_MAX = 10
+};
+
+enum pypool_dtype {
+    PYPOOL_DEFAULT_DTYPE = 0,
+    PYPOOL_BOOL = 1, /* one byte */
+    PYPOOL_INT8 = 2,
+    PYPOOL_UINT8 = 3,
+    PYPOOL_INT16 = 4,
+    PYPOOL_UINT16 = 5,
+    PYPOOL_INT32 = 6,
+    PYPOOL_UINT32 = 7,
+    PYPOOL_INT64 = 8,
+    PYPOOL_UINT64 = 9,
+    PYPOOL_FLOAT16 = 10,
+    PYPOOL_BFLOAT16 = 11,
+    PYPOOL_FLOAT32 = 12,
+    PYPOOL_FLOAT64 = 13
+};
+
+enum pypool_size_rule {
+    PYPOOL_FLOOR = 0,
+    PYPOOL_CEIL = 1,       /* rounds up, then drops a last window that starts past the data */
+    PYPOOL_SAME = 2,       /* pads for ceil(length / stride) outputs; the odd cell goes last */
+    PYPOOL_SAME_LOWER = 3, /* the odd cell goes first */
+    PYPOOL_ADAPTIVE = 4,   /* output_size windows per axis */
+    PYPOOL_GLOBAL = 5,     /* one window per axis */
+    PYPOOL_CAFFE = 6,      /* Caffe's CEIL; its FLOOR is PYPOOL_FLOOR. Windows may be empty */
+    PYPOOL_PADDLE = 7      /* legacy Paddle's. Windows may be empty */
+};
+
+enum pypool_mask {
+    PYPOOL_NO_MASK = 0,
+    PYPOOL_COMPACT_MASK = 1, /* private bytes for the backward pass, mostly one per output */
+    PYPOOL_EXPOSED_MASK = 2  /* the winner's C-order index within the pooled axes, or -1 */
+};
+
+enum pypool_nan_policy {
+    PYPOOL_NAN_PROPAGATE = 0,
+    PYPOOL_NAN_OMIT = 1,  /* max, min, average: a window of only NaN gives NaN */
+    PYPOOL_NAN_LEGACY = 2 /* Caffe's and Paddle's max: it gives the lowest finite value instead */
+};
+
+/* x is dense, in C order, with the shape (outer, input_shape[0 .. rank - 1], inner). (N, C, H, W)
+ * has outer = N * C and inner = 1, and (N, H, W, C) has outer = N and inner = C. y and the mask
+ * have the output shape in place of input_shape. The arrays of an elementwise operation have
+ * outer * inner elements and no windows.
+ *
+ * The values in brackets are those that pypool_params_init sets. A field that does not apply to the
+ * operation or the size rule must keep its value.
+ */
+typedef struct pypool_params {
+    int32_t struct_size;       /* [sizeof(pypool_params)] */
+    int32_t operation;         /* [PYPOOL_MAX] */
+    int32_t dtype;             /* [PYPOOL_FLOAT32] of x */
+    int32_t output_dtype;      /* [x's, or float64 if computed from integers] average may choose */
+    int32_t mask;              /* [PYPOOL_NO_MASK] max, min, stochastic, elementwise max */
+    int32_t mask_dtype;        /* [int32, or int64 if needed] an exposed mask may choose */
+    int32_t size_rule;         /* [PYPOOL_FLOOR] */
+    int32_t nan_policy;        /* [PYPOOL_NAN_PROPAGATE] */
+    int32_t count_include_pad; /* [0] 1 makes an average count the declared padding */
+    int32_t rank;              /* [2] the number of pooled axes: 1 to 3 */
+    int64_t outer;             /* [1] */
+    int64_t inner;             /* [1] */
+    int64_t input_shape[3];    /* [0] */
+    int64_t kernel[3];         /* [0] */
+    int64_t stride[3];         /* [0, which stands for the kernel] */
+    int64_t dilation[3];       /* [1] */
+    int64_t pad_before[3];     /* [0] */
+    int64_t pad_after[3];      /* [0] */
+    int64_t output_size[3];    /* [0] PYPOOL_ADAPTIVE */
+    int64_t inputs;            /* [2] the number of arrays of an elementwise operation */
+    double divisor;            /* [0, which counts cells] average */
+    double p;                  /* [2] Lp */
+    double dx_keep;            /* [0] pypool_backward writes dx_keep * dx + dx_scale * gradient */
+    double dx_scale;           /* [1] */
+} pypool_params;
+
+typedef struct pypool_plan pypool_plan;
+
+/* Call it as pypool_params_init(&params, sizeof params). */
+PYPOOL_API int pypool_params_init(pypool_params *params, size_t struct_size);
+
+/* The plan keeps no pointer to `params`. On failure *plan is NULL. */
+PYPOOL_API int pypool_plan_create(const pypool_params *params, pypool_plan **plan);
+/* No call may be running on the plan. NULL is allowed. */
+PYPOOL_API void pypool_plan_destroy(pypool_plan *plan);
+
+/* Writes the number of outputs along each of the `rank` pooled axes. */
+PYPOOL_API int pypool_output_shape(const pypool_plan *plan, int64_t *shape);
+PYPOOL_API int pypool_output_bytes(const pypool_plan *plan, size_t *bytes);
+PYPOOL_API int pypool_output_dtype(const pypool_plan *plan, int32_t *dtype);
+/* Both give 0 for a plan without a mask. */
+PYPOOL_API int pypool_mask_bytes(const pypool_plan *plan, size_t *bytes);
+PYPOOL_API int pypool_mask_dtype(const pypool_plan *plan, int32_t *dtype);
+
+/* Every buffer is aligned to its element, and one that is written overlaps no other. */
+
+/* `mask` is NULL exactly if the plan has none. */
+PYPOOL_API int pypool_forward(const pypool_plan *plan, const void *x, void *y, void *mask);
+/* The forward pass of PYPOOL_STOCHASTIC. The key fixes the draws: pass a fresh random one. */
+PYPOOL_API int pypool_stochastic_forward(const pypool_plan *plan, const void *x, void *y,
+                                         void *mask, uint64_t key);
+/* dy and dx have the output's type, which must be floating. Max, min and stochastic pooling read
+ * the mask. Lp and an average that omits NaN read x. PYPOOL_MAX_ALL_TIES reads x and y. What is not
+ * read may be NULL. */
+PYPOOL_API int pypool_backward(const pypool_plan *plan, const void *dy, const void *mask,
+                               const void *x, const void *y, void *dx);
+
+/* Puts each value of y where the plan's exposed mask points, and zeros elsewhere. The last writer
+ * of a cell wins, and only it gets gradient. x and dx have the input's shape. */
+PYPOOL_API int pypool_unpool(const pypool_plan *plan, const void *y, const void *mask, void *x);
+PYPOOL_API int pypool_unpool_backward(const pypool_plan *plan, const void *dx, const void *mask,
+                                      void *dy);
+
+/* xs, dxs and a sum's coeffs have `inputs` entries. NULL coeffs are all 1. y may be one of xs. */
+PYPOOL_API int pypool_eltwise_forward(const pypool_plan *plan, const void *const *xs,
+                                      const double *coeffs, void *y, void *mask);
+/* The product reads xs, and the maximum reads the mask. A NULL entry of dxs is skipped, and one
+ * entry may be dy. */
+PYPOOL_API int pypool_eltwise_backward(const pypool_plan *plan, const void *dy, const void *mask,
+                                       const void *const *xs, const double *coeffs,
+                                       void *const *dxs);
+
+/* A fixed text for any number. */
+PYPOOL_API const char *pypool_status_message(int status);
+/* The argument and the numbers behind this thread's latest failure, until its next one. */
+PYPOOL_API const char *pypool_last_error(void);
+
+/* Gives the library's PYPOOL_VERSION. */
+PYPOOL_API int pypool_version(void);
+/* "baseline" or "avx2". */
+PYPOOL_API const char *pypool_instruction_set(void);
+/* For the whole process: 1 to 1024, or 0 for as many as OpenMP and the CPU quota allow. */
+PYPOOL_API int pypool_set_num_threads(int count);
+/* Gives the number of threads that a large call would use now. */
+PYPOOL_API int pypool_get_num_threads(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
