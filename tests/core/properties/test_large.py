@@ -1,5 +1,6 @@
 """Shapes that random small cases do not reach: many tiles along each axis, and huge windows."""
 
+import math
 from functools import partial
 
 import checks
@@ -162,3 +163,25 @@ def test_overlapping_windows_of_more_than_65535_taps(shape, dtype):
         assert (y[row, column] == block.max(axis=0)).all()
         assert (mask[row, column] == (20 * row + down) * 301 + 20 * column + across).all()
         np.testing.assert_allclose(mean[row, column], block.mean(axis=0, dtype=float), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("fill", ["offset", "tenths"])
+@pytest.mark.parametrize("shape", [(10**6, 1), (1000, 1000, 1), (10**6, 3), (1000, 1000, 3)])
+def test_the_mean_and_norm_of_a_million_cells(shape, fill, dtype):
+    x = np.full(shape, 0.1, dtype) if fill == "tenths" else strategies.data(shape, dtype, fill)
+    window = {"kernel": shape[:-1], "axes": tuple(range(len(shape) - 1))}
+    planes = x.reshape(10**6, -1).T.astype(np.float64)
+    total, squares = (np.array(list(map(math.fsum, planes**p))) for p in (1, 2))
+    checks.assert_close(pypool.avg_pool(x, **window).ravel(), total / 10**6, dtype)
+    checks.assert_close(pypool.lp_pool(x, **window).ravel(), np.sqrt(squares), dtype)
+    y = pypool.stochastic_pool(x, **window, training=False)
+    checks.assert_close(y.ravel(), squares / total, dtype)
+
+
+def test_the_gradient_of_a_cell_that_wins_a_million_windows():
+    x = np.zeros((2001, 2001), np.float32)
+    x[1000, 1000] = 1
+    layer = pypool.MaxPool(1001, stride=1)
+    dx = layer.backward(np.full_like(layer(x), 0.1))
+    np.testing.assert_allclose(dx[1000, 1000], 0.1 * 1001**2, rtol=1e-5)
