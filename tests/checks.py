@@ -202,12 +202,10 @@ def check_lp_pool(x, window, *, p=2, dy_fill=None, device=None):
     call, layer = _bound("lp", x, window, device, p=p)
     for y in (*results(call, expected.shape, dtype, x), layer(x)):
         assert_close(y, expected, dtype)
-    if dtype != x.dtype:
+    if dtype != x.dtype or oracle.max_pool(~np.isfinite(x), window)[0].any():
         return
     dy = gradient_like(y, fill=dy_fill)
     error = np.abs(oracle.lp_pool_backward(_errors(dy, dtype, GRADIENT_SLACK), x, window, p))
-    if not np.isfinite(error).all():  # a window holds infinity or NaN
-        return
     if p > 1:  # a cell's ratio to its norm may underflow in float64, and so may its power
         flushed = np.finfo(np.float64).tiny ** min(p - 1, 1)
         error += flushed * np.abs(dy.astype(np.float64)).sum()

@@ -10,9 +10,9 @@ import numpy as np
 import oracle
 import pytest
 import strategies
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
-from strategies import FLOATS, REAL_FILLS, SEEDS, cases
+from strategies import FLOATS, REAL_FILLS, cases
 
 import pypool
 
@@ -63,12 +63,16 @@ def test_the_bounds_refuse_a_wrong_number(actual, expected, dtype):
 @each_real_fill
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize(("kernel", "stride"), [(2, 2), (3, 1), (9, 2)])
-@pytest.mark.parametrize("operation", ["avg", "lp", "stochastic"])
-def test_each_fill_in_each_type(operation, kernel, stride, dtype, fill):
+@pytest.mark.parametrize(
+    ("operation", "options"),
+    [("avg", {}), ("lp", {"p": 2}), ("lp", {"p": 3}), ("stochastic", {})],
+    ids=["avg", "l2", "l3", "stochastic"],
+)
+def test_each_fill_in_each_type(operation, options, kernel, stride, dtype, fill):
     x = strategies.data((12, 37), dtype, fill, seed=kernel)
     check = getattr(checks, f"check_{operation}_pool")
     window = {"kernel": kernel, "stride": stride, "padding": 1}
-    check(np.abs(x) if operation == "stochastic" else x, window, dy_fill="normal")
+    check(np.abs(x) if operation == "stochastic" else x, window, dy_fill="normal", **options)
 
 
 @pytest.mark.parametrize("kind", ["short", "long", "adaptive", "global"])
@@ -91,16 +95,18 @@ def test_a_huge_value_changes_no_bit_of_other_windows(kind, data, dtype, share, 
     checks.assert_same(layer(x)[others], before[others])
 
 
+@example(divisor=2**62 + 1, sign=1, dtype="i8", quotient=1)
 @given(
     divisor=st.integers(2**53, 2**66) | st.integers(1, 2**53),
     sign=st.sampled_from([1, -1]),
     dtype=st.sampled_from(["i8", "u8"]),
-    seed=SEEDS,
+    quotient=st.integers(-4, 3),
 )
-def test_integer_averages_either_side_of_a_tie_for_any_whole_divisor(divisor, sign, dtype, seed):
-    quotient = int(np.random.default_rng(seed).integers(-4 if dtype == "i8" else 0, 4))
+def test_integer_averages_either_side_of_a_tie_for_any_whole_divisor(
+    divisor, sign, dtype, quotient
+):
+    quotient = quotient if dtype == "i8" else abs(quotient) + 1
     totals = [quotient * divisor + divisor // 2 + step for step in (-1, 0, 1)]
-    totals = [total for total in totals if total >= 0 or dtype == "i8"]
     x = np.array([(total + n) // 64 for total in totals for n in range(64)], dtype)
     means = [math.floor(Fraction(total, sign * divisor) + Fraction(1, 2)) for total in totals]
     for pool in (pypool.avg_pool, lambda x, k, **more: oracle.avg_pool(x, {"kernel": k}, **more)):

@@ -113,12 +113,13 @@ def test_max_with_lone_nans(shape, window, nan_policy):
 @pytest.mark.parametrize(
     ("dtype", "fill", "options"),
     [
-        ("float32", "no_data", {"dy_fill": "normal"}),
+        ("float32", "normal", {"dy_fill": "normal"}),
+        ("float32", "no_data", {}),
         ("float64", "offset", {"dy_fill": "offset"}),
         ("float32", "many_nans", {"nan_policy": "omit"}),
         ("uint8", "spread", {"dtype": "uint8"}),
     ],
-    ids=["float32", "float64", "omit", "uint8"],
+    ids=["float32", "no-data", "float64", "omit", "uint8"],
 )
 def test_average(shape, window, dtype, fill, options):
     checks.check_avg_pool(strategies.data(shape, dtype, fill), window, **options)
