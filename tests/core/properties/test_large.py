@@ -1,5 +1,8 @@
 """Shapes that random small cases do not reach: many tiles along each axis, and huge windows."""
 
+import math
+from functools import partial
+
 import checks
 import numpy as np
 import oracle
@@ -7,7 +10,7 @@ import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import AVERAGE_OPTIONS, DTYPES, FLOATS, NAN_POLICIES, cases, stretched
+from strategies import AVERAGE_OPTIONS, DTYPES, FLOATS, GRADIENT_FILLS, NAN_POLICIES, stretched
 
 import pypool
 
@@ -66,19 +69,22 @@ SHAPES = {**MANY_TILES, **{f"taps-{name}": case for name, case in MANY_TAPS.item
 each_shape = pytest.mark.parametrize(("shape", "window"), SHAPES.values(), ids=SHAPES)
 
 
+cases = partial(strategies.cases, fills=strategies.ALL_FILLS)
 STRETCHED = stretched(cases(cells=2000) | cases("long", cells=2000))
 ANY_DTYPE = st.sampled_from(FLOATS) | st.sampled_from(DTYPES)
 
 
-@given(STRETCHED | stretched(cases("adaptive", widest=12)), ANY_DTYPE, NAN_POLICIES)
-def test_max_of_stretched_cases(case, dtype, nan_policy):
-    checks.check_max_pool(case.array(dtype), case.window, nan_policy=nan_policy)
+@given(STRETCHED | stretched(cases("adaptive", widest=12)), ANY_DTYPE, NAN_POLICIES, GRADIENT_FILLS)
+def test_max_of_stretched_cases(case, dtype, nan_policy, dy_fill):
+    checks.check_max_pool(case.array(dtype), case.window, nan_policy=nan_policy, dy_fill=dy_fill)
 
 
-@given(STRETCHED, ANY_DTYPE, AVERAGE_OPTIONS, st.booleans())
-def test_average_of_stretched_cases(case, dtype, options, keeps_type):
+@given(STRETCHED, ANY_DTYPE, AVERAGE_OPTIONS, st.booleans(), GRADIENT_FILLS)
+def test_average_of_stretched_cases(case, dtype, options, keeps_type, dy_fill):
     result_dtype = dtype if keeps_type and dtype.kind != "b" else None
-    checks.check_avg_pool(case.array(dtype), case.window, dtype=result_dtype, **options)
+    checks.check_avg_pool(
+        case.array(dtype), case.window, dtype=result_dtype, dy_fill=dy_fill, **options
+    )
 
 
 @each_shape
@@ -107,11 +113,13 @@ def test_max_with_lone_nans(shape, window, nan_policy):
 @pytest.mark.parametrize(
     ("dtype", "fill", "options"),
     [
-        ("float32", "spread", {}),
+        ("float32", "normal", {"dy_fill": "normal"}),
+        ("float32", "no_data", {}),
+        ("float64", "offset", {"dy_fill": "offset"}),
         ("float32", "many_nans", {"nan_policy": "omit"}),
         ("uint8", "spread", {"dtype": "uint8"}),
     ],
-    ids=["float32", "omit", "uint8"],
+    ids=["float32", "no-data", "float64", "omit", "uint8"],
 )
 def test_average(shape, window, dtype, fill, options):
     checks.check_avg_pool(strategies.data(shape, dtype, fill), window, **options)
@@ -156,3 +164,25 @@ def test_overlapping_windows_of_more_than_65535_taps(shape, dtype):
         assert (y[row, column] == block.max(axis=0)).all()
         assert (mask[row, column] == (20 * row + down) * 301 + 20 * column + across).all()
         np.testing.assert_allclose(mean[row, column], block.mean(axis=0, dtype=float), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("fill", ["offset", "tenths"])
+@pytest.mark.parametrize("shape", [(10**6, 1), (1000, 1000, 1), (10**6, 3), (1000, 1000, 3)])
+def test_the_mean_and_norm_of_a_million_cells(shape, fill, dtype):
+    x = np.full(shape, 0.1, dtype) if fill == "tenths" else strategies.data(shape, dtype, fill)
+    window = {"kernel": shape[:-1], "axes": tuple(range(len(shape) - 1))}
+    planes = x.reshape(10**6, -1).T.astype(np.float64)
+    total, squares = (np.array(list(map(math.fsum, planes**p))) for p in (1, 2))
+    checks.assert_close(pypool.avg_pool(x, **window).ravel(), total / 10**6, dtype)
+    checks.assert_close(pypool.lp_pool(x, **window).ravel(), np.sqrt(squares), dtype)
+    y = pypool.stochastic_pool(x, **window, training=False)
+    checks.assert_close(y.ravel(), squares / total, dtype)
+
+
+def test_the_gradient_of_a_cell_that_wins_a_million_windows():
+    x = np.zeros((2001, 2001), np.float32)
+    x[1000, 1000] = 1
+    layer = pypool.MaxPool(1001, stride=1)
+    dx = layer.backward(np.full_like(layer(x), 0.1))
+    np.testing.assert_allclose(dx[1000, 1000], 0.1 * 1001**2, rtol=1e-5)
