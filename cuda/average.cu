@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job.cuh"
+#include "sums.cuh"
 
 // The divisor of a window in which `missing` cells are left out.
 template <class Number, class Spec, class Index>
@@ -19,15 +20,18 @@ DEVICE T rounded(double mean) {
     return whole <= double(lowest<T>()) ? lowest<T>() : T(whole);
 }
 
-// The same for sum / divisor, for sums that a double cannot hold.
-template <class T>
-DEVICE T rounded(__int128 sum, double divisor) {
+// The same for an integer sum over a window's divisor, either of which a double may not hold.
+template <class T, class Spec, class Index>
+DEVICE T rounded(__int128 sum, const Layout<Spec>& layout, const Place<Index>& window) {
     constexpr __int128 room = __int128(1) << 124;
-    for (; divisor != floor(divisor) && sum < room && sum > -room; sum *= 2) divisor *= 2;
-    if (divisor != floor(divisor) || fabs(divisor) >= 0x1p63) {
-        return rounded<T>(double(sum) / divisor);
-    }
-    const __int128 once = int64(fabs(divisor)), twice = 2 * once;
+    double given = layout.job.divisor;
+    for (; given != floor(given) && sum < room && sum > -room; sum *= 2) given *= 2;
+    if (given != floor(given) || fabs(given) >= 0x1p124) return rounded<T>(double(sum) / given);
+    const __int128 divisor =
+        given != 0 ? __int128(given) + __int128(layout.job.divisor_rest)
+                   : layout.template count<__int128>(window, layout.job.count_padding);
+    if (divisor == 0) return 0;
+    const __int128 once = divisor < 0 ? -divisor : divisor, twice = 2 * once;
     const __int128 shifted = 2 * (divisor < 0 ? -sum : sum) + once;
     const __int128 whole = (shifted < 0 ? shifted - twice + 1 : shifted) / twice;
     return whole >= highest<T>() ? highest<T>() : whole <= lowest<T>() ? lowest<T>() : T(whole);
@@ -57,13 +61,20 @@ struct Average : Omitted<typename Spec::Index, Spec::omit_nan> {
         !is_floating<Source> && sizeof(Source) >= (Spec::large ? 4 : 8);
     using Mean = std::conditional_t<in_float, float, double>;
     using IntegerSum = std::conditional_t<in_128_bits, __int128, int64>;
-    using Sum = std::conditional_t<is_floating<Source>, Mean, IntegerSum>;
+    using Term = std::conditional_t<is_floating<Source>, Mean, IntegerSum>;
+    static constexpr bool compensated =
+        Spec::large && (std::is_same_v<Source, float64> || std::is_same_v<Target, float64>);
+    static constexpr bool may_overflow =
+        std::is_same_v<Value<Source>, Mean> && !std::is_same_v<Source, float16>;
+    using Sum = std::conditional_t<
+        is_floating<Source> && (compensated || may_overflow),
+        ScaledSum<Mean, std::conditional_t<compensated, Compensated, Mean>>, Term>;
 
-    Sum sum = 0;
+    Sum sum = {};
 
     DEVICE void add(const Job&, Value<Source> value, Index, bool real) {
         const bool omitted = Spec::omit_nan && value != value;
-        sum += real & !omitted ? Sum(value) : Sum(0);
+        sum += real & !omitted ? Term(value) : Term(0);
         if constexpr (Spec::omit_nan) this->missing += real & omitted;
     }
 
@@ -75,14 +86,14 @@ struct Average : Omitted<typename Spec::Index, Spec::omit_nan> {
     DEVICE Value<Target> result(const Layout<Spec>& layout, const Place<Index>& window) const {
         const Mean omitted = Mean(this->missing);
         const Mean divisor = divisor_of(layout, window, omitted);
-        Mean mean = divisor == 0 ? 0 : Mean(sum) / divisor;
+        Mean mean = divisor == 0 ? 0 : sum / divisor;
         if (Spec::omit_nan && omitted == layout.template count<Mean>(window, false)) {
             mean = not_a_number();
         }
         if constexpr (is_floating<Target>) {
             return Value<Target>(mean);
         } else if constexpr (in_128_bits) {
-            return divisor == 0 ? 0 : rounded<Target>(sum, divisor);
+            return rounded<Target>(sum, layout, window);
         } else {
             return rounded<Target>(mean);
         }
@@ -132,7 +143,8 @@ struct AverageShare {
         }
     }
 
-    DEVICE void add_to(Sum& sum, const Job&, X x, Index) const {
+    template <class Total>
+    DEVICE void add_to(Total& sum, const Job&, X x, Index) const {
         if (gets_gradient(x)) sum += share;
     }
 };
@@ -144,7 +156,7 @@ struct SummingShares {
     using Share = AverageShare<Spec>;
 
     struct State {
-        double sum = 0;
+        std::conditional_t<std::is_same_v<typename Spec::Target, float64>, Compensated, double> sum = 0;
 
         DEVICE void merge(const Job&, const State& other) { sum += other.sum; }
     };
@@ -158,7 +170,7 @@ struct SummingShares {
 
     DEVICE static void finish(const Job& job, Index offset, const State& state) {
         const bool counted = Share::gets_gradient(load<typename Spec::X>(job.x, offset));
-        const double gradient = counted ? state.sum : 0;
+        const double gradient = counted ? double(state.sum) : 0;
         store_gradient<typename Spec::Target, 1>(job, offset, &gradient);
     }
 };

@@ -29,6 +29,11 @@ using float64 = double;
 // The type of an operand that a launch does not have.
 struct None {};
 
+// Two numbers for each window, which one kernel leaves for the next.
+struct Pair {
+    double first, second;
+};
+
 template <class T>
 constexpr bool is_present = !std::is_same_v<T, None>;
 
@@ -60,9 +65,18 @@ DEVICE Value<T> value_of(T cell) {
     }
 }
 
+// An inexact result gets an odd last bit, so that rounding it to a half type is not rounding twice.
+DEVICE float rounded_to_odd(double number) {
+    const float nearest = float(number);
+    const uint32 bits = __float_as_uint(nearest) - (fabs(nearest) > fabs(number));
+    return __uint_as_float(bits | (nearest != number));
+}
+
 template <class T, class Number>
 DEVICE T to_cell(Number number) {
-    if constexpr (std::is_same_v<T, float16>) {
+    if constexpr (is_half<T> && std::is_same_v<Number, double>) {
+        return to_cell<T>(rounded_to_odd(number));
+    } else if constexpr (std::is_same_v<T, float16>) {
         return __float2half(float(number));
     } else if constexpr (std::is_same_v<T, bfloat16>) {
         // To nearest, ties to even. The carry could turn a NaN into a number.

@@ -27,6 +27,7 @@ template <>
 struct Terms<0> {
     const Term* terms;
     int64 length;
+    double* suffixes;  // scratch for the product's gradient: a number for each cell of each input
 
     DEVICE int count() const { return int(length); }
     DEVICE const Term& operator[](int number) const { return terms[number]; }
@@ -104,6 +105,29 @@ DEVICE void multiply_others(const EltwiseJob<Spec::count>& job, int skipped, int
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) products[lane] *= Number(pack[lane]);
     }
+}
+
+// With many inputs, that product is a prefix times a suffix, so the work is linear. Both are
+// doubles, or one might overflow where the other is 0.
+template <class Spec>
+DEVICE void product_backward(const EltwiseJob<Spec::count>& job) {
+    using Target = typename Spec::Target;
+    each_item<int64>(job.cells, [&](int64 offset) {
+        const auto input = [&](int number) {
+            return double(load<typename Spec::Source>(job.terms[number].input, offset));
+        };
+        const double dy = load<Target>(job.values, offset);
+        double prefix = 1, suffix = 1;
+        for (int number = job.terms.count() - 1; number >= 0; --number) {
+            job.terms.suffixes[number * job.cells + offset] = suffix;
+            suffix *= input(number);
+        }
+        for (int number = 0; number < job.terms.count(); ++number) {
+            const double others = prefix * job.terms.suffixes[number * job.cells + offset];
+            prefix *= input(number);
+            if (void* target = job.terms[number].gradient) store<Target>(target, offset, others * dy);
+        }
+    });
 }
 
 template <class Spec>

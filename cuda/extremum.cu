@@ -55,7 +55,8 @@ struct Route {
                  Value<typename Spec::Mask> entry, None)
         : dy(dy), winner(Index(entry)) {}
 
-    DEVICE void add_to(Sum& sum, const Job&, None, Index label) const {
+    template <class Total>
+    DEVICE void add_to(Total& sum, const Job&, None, Index label) const {
         if (label == winner) sum += dy;
     }
 };
@@ -74,7 +75,8 @@ struct Ties {
 
     DEVICE Ties(const Layout<Spec>&, const Place<Index>&, Sum dy, None, Y y) : dy(dy), y(y) {}
 
-    DEVICE void add_to(Sum& sum, const Job&, X x, Index) const {
+    template <class Total>
+    DEVICE void add_to(Total& sum, const Job&, X x, Index) const {
         if (Compared(x) == y) sum += dy;
     }
 };

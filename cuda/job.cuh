@@ -14,6 +14,7 @@ struct Job {
     AxisNumbers depth, height, width;
     Divisor inner, plane_cells, plane_outputs;
     double divisor, p, keep, scale;
+    double divisor_rest;  // what a whole divisor lost in being rounded to a double
     int64 fill_lowest, count_padding;
     int64 items;
 };

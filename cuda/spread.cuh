@@ -29,7 +29,7 @@ DEVICE void each_window(const Job& job, const Axis& axis, Index item, Index tile
 }
 
 // The gradient of one thread's cells. Only constants index its arrays, so they stay in registers.
-template <class Spec, class Share>
+template <class Spec, class Share, class Total>
 struct Tile {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
@@ -40,7 +40,7 @@ struct Tile {
 
     const Layout<Spec>& layout;
     const Place<Index> corner;
-    Real<Target> sums[cells * lanes] = {};
+    Total sums[cells * lanes] = {};
     Pack<typename Spec::X, lanes> x[cells] = {};
 
     DEVICE Tile(const Layout<Spec>& layout, const Place<Index>& at)
@@ -110,14 +110,14 @@ struct Tile {
     }
 };
 
-template <class Spec, class Share>
+template <class Spec, class Share, class Total = Real<typename Spec::Target>>
 DEVICE void spread(const TiledJob& job) {
     using Index = typename Spec::Index;
     const Layout<Spec> layout(job);
 
     each_item<Index>(job.items, [&](Index item) {
         const Place<Index> at = layout.tile_at(job, item);
-        Tile<Spec, Share> tile(layout, at);
+        Tile<Spec, Share, Total> tile(layout, at);
         each_window<Spec, 0, Spec::tile_depth>(
             job, layout.depth, item, at.d, [&](Index d, Index offset_d, bool real_d) {
                 each_window<Spec, 1, Spec::tile_height>(

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "job.cuh"
+#include "sums.cuh"
 
 // SplitMix64 at a position of its sequence, as a number in [0, 1).
 DEVICE double uniform(uint64 key, uint64 counter) {
@@ -14,14 +15,15 @@ DEVICE double uniform(uint64 key, uint64 counter) {
 }
 
 // The cells of a window, divided by its peak so that their sums cannot overflow.
-template <class Spec>
+template <class Spec, class Total = double>
 struct Weights {
     using Index = typename Spec::Index;
     using Source = typename Spec::Source;
 
     const Layout<Spec>& layout;
     const Place<Index> window;
-    double peak = 0, sum = 0, sum_of_squares = 0;
+    double peak = 0;
+    Total sum = 0, sum_of_squares = 0;
 
     DEVICE Weights(const Layout<Spec>& layout, Index item)
         : layout(layout), window(layout.window_at(item)) {
@@ -50,8 +52,10 @@ DEVICE void expect(const Job& job) {
     using Index = typename Spec::Index;
     const Layout<Spec> layout(job);
     each_item<Index>(job.items, [&](Index item) {
-        const Weights<Spec> weights(layout, item);
-        const double ratio = weights.peak > 0 ? weights.sum_of_squares / weights.sum : 0;
+        using Total = std::conditional_t<Spec::large, Compensated, double>;
+        const Weights<Spec, Total> weights(layout, item);
+        const double ratio =
+            weights.peak > 0 ? double(weights.sum_of_squares) / double(weights.sum) : 0;
         store<typename Spec::Target>(job.target, item, weights.peak * ratio);
     });
 }

@@ -1,11 +1,9 @@
-"""These tests need the environment that run.sh makes, so other runs pass over them."""
+"""These tests need the environment that run.sh makes, so other runs skip them."""
 
 from collections import defaultdict
 
 import pytest
 from gpu import rig
-
-collect_ignore_glob = [] if rig.MODE else ["test_*.py"]
 
 # What a quick pass does with the tests of this folder and of tests/legacy.
 SAMPLED_FILES = {"test_kernels.py", "test_eltwise.py", "test_recorded.py"}
@@ -19,21 +17,21 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
+    if not rig.MODE:
+        pytest.skip("runs under tests/gpu/run.sh")
     absent = "card" if rig.EMULATED else "emulator"
     if item.get_closest_marker(absent):
         pytest.skip(f"needs the {absent}")
 
 
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     if not rig.QUICK:
         return
     cases = defaultdict(list)
     for item in items:
         cases[item.path.name, item.originalname].append(item)
-    kept = []
     for (file, test), group in cases.items():
-        if test not in LEFT_OUT:
-            sampled = file in SAMPLED_FILES and test not in NEVER_SAMPLED
-            kept += group[rig.SAMPLE] if sampled else group
-    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
-    items[:] = kept
+        sampled = file in SAMPLED_FILES and test not in NEVER_SAMPLED
+        kept = [] if test in LEFT_OUT else group[rig.SAMPLE] if sampled else group
+        for item in set(group) - set(kept):
+            item.add_marker(pytest.mark.skip(reason="left out by HYPOTHESIS_PROFILE=quick"))

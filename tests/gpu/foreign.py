@@ -3,7 +3,7 @@
 import contextlib
 
 import numpy as np
-from pycuda import driver
+from gpu.rig import driver
 
 from pypool._backends.cuda import DeviceArray
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib
 import os
 from types import SimpleNamespace
 
@@ -12,6 +13,10 @@ DEVICES = ("cuda:0", "cuda:1") if EMULATED else ("cuda:0",) if MODE else ()
 # Compiling takes most of the time, so a quick pass takes every fifth of the costly cases.
 QUICK = bool(MODE) and os.environ.get("HYPOTHESIS_PROFILE") == "quick"
 SAMPLE = slice(None, None, 5 if QUICK else 1)
+
+# Other runs collect the tests only to skip them, and may have no PyCUDA.
+driver = MODE and importlib.import_module("pycuda.driver")
+gpuarray = MODE and importlib.import_module("pycuda.gpuarray")
 
 _COUNTERS = ("uploads", "downloads", "launches", "allocations", "modules", "basic_blocks")
 

@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import checks
-import ml_dtypes
 import numpy as np
 import oracle
 import pytest
 from gpu import foreign, rig
 from gpu.foreign import Foreign
-from pycuda import driver, gpuarray
+from gpu.rig import driver, gpuarray
 from strategies import data, in_order
 
 import pypool
@@ -100,11 +99,11 @@ def test_global_pooling_drops_axes():
 
 
 def test_bfloat16_is_known_by_the_arrays_own_dtype():
-    x = Foreign(X.astype(ml_dtypes.bfloat16))
+    x = Foreign(X.astype(np.dtype("bfloat16")))
     with pytest.raises(TypeError, match="x has dtype"):
         pypool.max_pool(x, 2)
     x.dtype = "torch.bfloat16"
-    checks.assert_same(pypool.max_pool(x, 2).get(), Y, ml_dtypes.bfloat16)
+    checks.assert_same(pypool.max_pool(x, 2).get(), Y, np.dtype("bfloat16"))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """Elementwise sum, product and max."""
 
+import math
+from fractions import Fraction
+
 import checks
 import numpy as np
 import pytest
@@ -34,6 +37,19 @@ def test_sum_and_product(dtype):
 def test_more_inputs_than_a_launch_carries(op, count):
     for device in rig.DEVICES:
         checks.check_eltwise(op, inputs(count), device=device)
+
+
+def test_the_gradient_of_a_long_product():
+    arrays = np.random.default_rng(0).uniform(0.5, 2, (40, 5)).astype(np.float32)
+    arrays[0, 1] = arrays[7, 2] = arrays[9, 2] = 0
+    arrays[-2:, 1] = 1e30, 1e10  # a suffix that float32 cannot hold
+    arrays[1, 1] = 1e-20
+    columns = [list(map(Fraction, column)) for column in arrays.T.tolist()]
+    exact = [[float(3 * math.prod(c[:n] + c[n + 1 :])) for c in columns] for n in range(40)]
+    for device in rig.DEVICES:
+        layer = pypool.Eltwise("prod", device=device)
+        layer(list(arrays))
+        np.testing.assert_allclose(layer.backward(np.full(5, 3, np.float32)), exact, rtol=1e-7)
 
 
 def test_sums_have_the_cpus_bits():

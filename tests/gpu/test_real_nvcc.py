@@ -5,7 +5,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
 import numpy as np
 import pytest
 from gpu import cases, kernels, rig
@@ -91,6 +90,7 @@ def kernels_of_each_operation():
             for count in (0, 3, 8):
                 mask = byte if op == EltwiseOp.MAX else None
                 yield launches._elementwise(template, op, count, 4, single, single, mask)
+    yield launches._elementwise("product_backward", EltwiseOp.PROD, 0, 1, single, single, None)
     yield launches._checking(single)
     yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single)[0]
 

@@ -4,7 +4,7 @@ import documents
 import numpy as np
 import pytest
 from gpu import processes, rig
-from pycuda import driver
+from gpu.rig import driver
 
 import pypool
 from pypool._backends.cuda import DeviceArray

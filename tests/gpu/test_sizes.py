@@ -45,6 +45,12 @@ def test_gradients_past_31_bits():
     assert (y.get(), mask.get()) == (4, LENGTH - 2)
 
 
+def counted_blocks(script, folder):
+    flags = "-fsanitize-coverage=trace-pc"
+    printed = processes.run(script, folder, EMULATOR_FLAGS=flags, PYPOOL_CUDA_CACHE=str(folder))
+    return np.array(printed.split(), int)
+
+
 COST = """
 import numpy as np, pypool
 from gpu import rig
@@ -63,8 +69,24 @@ for kind in (pypool.MaxPool, pypool.AvgPool):
 @pytest.mark.emulator
 def test_work_does_not_grow_with_the_window(tmp_path):
     """Counted in the basic blocks that the kernels run. The windows differ 36-fold in area."""
-    flags = "-fsanitize-coverage=trace-pc"
-    printed = processes.run(COST, tmp_path, EMULATOR_FLAGS=flags, PYPOOL_CUDA_CACHE=str(tmp_path))
-    work = np.array(printed.split(), int).reshape(2, 2, 2)
+    work = counted_blocks(COST, tmp_path).reshape(2, 2, 2)
     assert work.min() > 200 * 200
     assert (work[:, 1] < 1.5 * work[:, 0]).all(), work
+
+
+PRODUCT_COST = """
+import numpy as np, pypool
+from gpu import rig
+for count in (20, 200):
+    layer = pypool.Eltwise("prod", device="cuda")
+    y = layer(list(np.ones((count, 300), np.float32)))
+    with rig.count_copies() as backward:
+        layer.backward(y)
+    print(backward.basic_blocks)
+"""
+
+
+@pytest.mark.emulator
+def test_the_products_gradient_is_linear_in_the_number_of_inputs(tmp_path):
+    few, many = counted_blocks(PRODUCT_COST, tmp_path)
+    assert 5 * few < many < 11 * few

@@ -39,7 +39,7 @@ def plan_members(bits: int, geometry: Geometry, rule: Rule, items: int) -> bytes
         [
             *(axis_numbers(bits, axis) for axis in geometry.windows),
             divisors(bits, geometry.inner, cells, outputs),
-            struct.pack("=4d", rule.divisor, rule.p, rule.keep, rule.scale),
+            struct.pack("=5d", rule.divisor, rule.p, rule.keep, rule.scale, rule.divisor_rest),
             integers(rule.fill_lowest, rule.count_padding, items),
         ]
     )

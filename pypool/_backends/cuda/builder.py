@@ -15,7 +15,10 @@ from .passes import Pass
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .source import cell_type, source
 from .tiling import BackwardTile, ForwardTile
-from .windows import ABSENT, can_be_constant, is_clipped, is_whole
+from .windows import ABSENT, can_be_constant, is_clipped, is_whole, overlap, simplified
+
+# A cell under more windows than this adds its gradient in float64, as on the CPU.
+_MOST_FLOAT32_TERMS = 256
 
 
 class Operand(NamedTuple):
@@ -42,7 +45,8 @@ class Operation(NamedTuple):
 
 class Builder:
     def __init__(self, geometry: Geometry, rule: Rule, bits: int) -> None:
-        self.geometry, self.rule, self.bits = geometry, rule, bits
+        self.geometry, self.rule, self.bits = simplified(geometry), rule, bits
+        self.overlap = math.prod(map(overlap, geometry.windows))  # as given, like the CPU's
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
         self._steps: list[Step] = []
@@ -77,7 +81,7 @@ class Builder:
         depth, height, width = (axis.outputs for axis in self.geometry.windows)
         counts = (depth, height, width // run, self.geometry.inner // lanes)
         constants = {**chosen._asdict(), "large": False}
-        self._tiled("slide", reducer, operands, NULL, counts, constants, tile is not None)
+        self._tiled("slide", reducer, [], operands, NULL, counts, constants, tile is not None)
 
     def spread(
         self, share: Operation, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
@@ -88,7 +92,8 @@ class Builder:
         counts = [-(-axis.length // (size or 1)) for axis, size in sizes]
         counts.append(self.geometry.inner // chosen.lanes)
         constants = {**chosen._asdict(), "bounded": bounds != NULL}
-        self._tiled("spread", share, operands, bounds, counts, constants, tile is not None)
+        total = ["double"] if self.overlap > _MOST_FLOAT32_TERMS else []
+        self._tiled("spread", share, total, operands, bounds, counts, constants, tile is not None)
 
     def passes(
         self, file: str, ends: str, state_bytes: int, operands: Operands, passes: Iterable[Pass]
@@ -118,6 +123,7 @@ class Builder:
         self,
         template: str,
         operation: Operation,
+        more_arguments: list[str],
         operands: Operands,
         scratch_in: int,
         counts: Iterable[int],
@@ -129,7 +135,7 @@ class Builder:
             [f"{template}.cuh", operation.file],
             template,
             "TiledJob",
-            [f"{operation.template}<Spec>"],
+            [f"{operation.template}<Spec>", *more_arguments],
             operands,
             (scratch_in, NULL),
             self.geometry.outer * math.prod(counts),

@@ -75,12 +75,18 @@ def _launch_terms(
     written = [0 if array is None else array.address for array in gradients] or [0] * count
     terms = b"".join(map(_TERM.pack, read, written, rule.coeffs))
     inline = count <= _MOST_INLINE_TERMS
+    suffixes = None
     if not inline:
+        if gradients and rule.op == EltwiseOp.PROD:
+            template, suffixes = (
+                "product_backward",
+                context.memory.allocate(8 * count * values.size),
+            )
         table = context.memory.allocate(len(terms))
         driver().pycuda.memcpy_htod(table.address, terms)
-        terms = integers(table.address, count)
+        terms = integers(table.address, count, suffixes.address if suffixes else 0)
     own = [values.address, 0 if mask is None else mask.address]
-    lanes = cells_per_access(_are_aligned([*own, *read, *written]), values.dtype)
+    lanes = cells_per_access(not suffixes and _are_aligned([*own, *read, *written]), values.dtype)
     dtypes = ((inputs[0] if inputs else values).dtype, values.dtype, mask and mask.dtype)
     kernel = _elementwise(template, rule.op, count if inline else 0, lanes, *dtypes)
     context.launch(kernel, -(-values.size // lanes), integers(*own, values.size) + terms)

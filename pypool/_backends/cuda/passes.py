@@ -27,7 +27,7 @@ class Pass(NamedTuple):
 
 def forward_passes(geometry: Geometry, bits: int) -> Iterator[Pass]:
     for axis, lines, inner in _along_each_axis(geometry, backward=False):
-        if overlap(axis) > SMALL_KERNEL:
+        if overlap(axis) > SMALL_KERNEL and not axis.adaptive:
             yield _sweep(axis, lines, inner, bits, backward=False)
         else:
             yield from _folds(axis, lines, inner, bits)

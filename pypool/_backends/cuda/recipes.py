@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -13,9 +12,9 @@ from ..._rule import Kernel, Rule
 from .builder import Builder, Operand, Operands, Operation
 from .passes import backward_passes, forward_passes
 from .program import NULL, Program
-from .source import bits_dtype, cells_per_access
+from .source import PAIR, bits_dtype, cells_per_access
 from .tiling import backward_tile, forward_tile
-from .windows import SMALL_TAPS, is_small, largest_number, overlap, simplified
+from .windows import SMALL_TAPS, is_small, largest_number, simplified
 
 # Below this, indices are 32 bits wide, with room to spare for a step past the end.
 NARROW_LIMIT = 2**30
@@ -30,11 +29,10 @@ _LP = Operation("lp.cu", "Lp")
 @lru_cache(maxsize=1024)
 def program_for(geometry: Geometry, rule: Rule, aligned: bool, *dtypes: DType | None) -> Program:
     """`dtypes` are those of source, target, mask, x and y. `aligned` allows wide accesses."""
-    geometry = simplified(geometry)
     operands = Operands(
         *(Operand() if dtype is None else Operand(n, dtype) for n, dtype in enumerate(dtypes))
     )
-    if largest_number(geometry) < NARROW_LIMIT:
+    if largest_number(simplified(geometry)) < NARROW_LIMIT:
         program = _Recipes(Builder(geometry, rule, 32), operands, aligned).program()
         if all(step.items < NARROW_LIMIT for step in program.steps):
             return program
@@ -46,7 +44,6 @@ class _Recipes:
         self._builder, self._operands, self._aligned = builder, operands, aligned
         self._geometry, self._rule = builder.geometry, builder.rule
         self._index_bytes = builder.bits // 8
-        self._overlap = math.prod(map(overlap, self._geometry.windows))
 
     def program(self) -> Program:
         recipes = {
@@ -70,7 +67,7 @@ class _Recipes:
             self._builder.passes(
                 reducer.file,
                 f"Reducing<Spec, {reducer.template}<Spec>>",
-                self._state_bytes(reducer, np.dtype(operands.source.dtype)),
+                self._state_bytes(reducer, operands),
                 operands,
                 forward_passes(self._geometry, self._builder.bits),
             )
@@ -80,16 +77,18 @@ class _Recipes:
             tile = forward_tile(self._geometry, self._widest(operands))
             self._builder.slide(reducer, operands, tile)
 
-    def _state_bytes(self, reducer: Operation, dtype: DType) -> int:
+    def _state_bytes(self, reducer: Operation, operands: Operands) -> int:
         """The size of the reducer's struct, which cuda/passes.cuh checks."""
-        members = [self._index_bytes]
+        members, dtype = [self._index_bytes], np.dtype(operands.source.dtype)
         if reducer == _EXTREMUM:
             members.append(dtype.itemsize)
         elif reducer == _LP:
-            members = [8, 8]
+            members = [8, 8, 8]
         elif reducer == _AVERAGE:
-            total = 16 if dtype.itemsize >= 4 and not is_floating(dtype) else 8
-            members = [total, *members] if self._rule.omit_nan else [total]
+            total = [16 if dtype.itemsize >= 4 and not is_floating(dtype) else 8]
+            if is_floating(dtype) and FLOAT64 in (dtype, operands.target.dtype):
+                total *= 4
+            members = [*total, *members] if self._rule.omit_nan else total
         return max(members) * len(members)
 
     def _spread(self, share: Operation, operands: Operands) -> None:
@@ -100,12 +99,13 @@ class _Recipes:
 
     def _stochastic(self, template: str) -> None:
         kernel = Operation("stochastic.cu", template)
-        self._builder.each_item(kernel, self._operands, self._builder.outputs, reports=True)
+        items, large = self._builder.outputs, not is_small(self._geometry)
+        self._builder.each_item(kernel, self._operands, items, reports=True, large=large)
 
     def _route(self) -> None:
         route = Operation("extremum.cu", "Route")
         self._check_mask(in_window=True)
-        if self._overlap <= _MOST_WINDOWS_TRIED:
+        if self._builder.overlap <= _MOST_WINDOWS_TRIED:
             self._spread(route, self._operands)
         else:
             bounds = self._tally_mask("bound_winners", 6 * self._index_bytes)
@@ -114,19 +114,22 @@ class _Recipes:
     def _average_backward(self) -> None:
         operands = Operands(self._operands.source, self._operands.target)
         if self._rule.omit_nan:
-            operands = self._with_y_from_x(_DIVISOR)
-        if self._overlap <= SMALL_TAPS or any(axis.adaptive for axis in self._geometry.windows):
+            operands = self._with_y_from_x(_DIVISOR, FLOAT64)
+        if self._builder.overlap <= SMALL_TAPS or any(
+            axis.adaptive for axis in self._geometry.windows
+        ):
             self._spread(Operation("average.cu", "AverageShare"), operands)
         else:
             passes = backward_passes(self._geometry, self._builder.bits)
-            self._builder.passes("average.cu", "SummingShares<Spec>", 8, operands, passes)
+            size = 16 if operands.target.dtype == FLOAT64 else 8
+            self._builder.passes("average.cu", "SummingShares<Spec>", size, operands, passes)
 
     def _lp_backward(self) -> None:
-        self._builder.spread(Operation("lp.cu", "LpShare"), self._with_y_from_x(_LP), None)
+        self._builder.spread(Operation("lp.cu", "LpShare"), self._with_y_from_x(_LP, PAIR), None)
 
-    def _with_y_from_x(self, reducer: Operation) -> Operands:
+    def _with_y_from_x(self, reducer: Operation, dtype: DType) -> Operands:
         """Pool x into scratch memory, and give the operands with that as their y."""
-        y = Operand(self._builder.scratch(self._builder.outputs * FLOAT64.itemsize), FLOAT64)
+        y = Operand(self._builder.scratch(self._builder.outputs * dtype.itemsize), dtype)
         self._reduce(reducer, Operands(self._operands.x, y))
         return self._operands._replace(y=y)
 

@@ -15,8 +15,10 @@ from ..._dtypes import NAMES, DType
 BLOCK = 256  # threads
 ALIGNMENT = 16  # bytes, of the widest load or store
 
+PAIR = np.dtype("V16")  # of doubles, in scratch memory
+
 _MOST_LANES = 8
-_CELL_TYPES = {name: name for name in NAMES} | {"bool": "bool_"}
+_CELL_TYPES = {name: name for name in NAMES} | {"bool": "bool_", PAIR.name: "Pair"}
 
 
 class Source(NamedTuple):

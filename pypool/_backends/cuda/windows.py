@@ -63,8 +63,10 @@ def teeth_per_window(axis: Axis) -> int:
 
 
 def overlap(axis: Axis) -> int:
-    """At most how many sliding windows hold one cell. Adaptive windows count as apart."""
-    return 1 if axis.adaptive else min(-(-axis.kernel // teeth_per_window(axis)), axis.outputs)
+    """At most how many windows hold one cell."""
+    if axis.adaptive:
+        return min(-(-axis.outputs // axis.length) + 1, axis.outputs)
+    return min(-(-axis.kernel // teeth_per_window(axis)), axis.outputs)
 
 
 def largest_number(geometry: Geometry) -> int:

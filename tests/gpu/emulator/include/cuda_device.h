@@ -16,6 +16,7 @@
 
 extern "C" {
 double fabs(double), floor(double), sqrt(double), pow(double, double);
+float fmaf(float, float, float);
 }
 
 template <class T>

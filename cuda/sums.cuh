@@ -1,0 +1,53 @@
+// Floating sums that stay accurate, and that stay finite.
+#pragma once
+
+#include "cells.cuh"
+
+template <class Number>
+DEVICE bool is_finite(Number number) {
+    return fabs(number) <= highest<Number>();
+}
+
+// A sum, and what rounding took from it (Knuth's two-sum). Its error does not grow with its length.
+struct Compensated {
+    double sum, error;
+
+    DEVICE Compensated(double sum = 0, double error = 0) : sum(sum), error(error) {}
+
+    DEVICE void operator+=(const Compensated& other) {
+        const double total = sum + other.sum, taken = total - sum;
+        error += (sum - (total - taken)) + (other.sum - taken) + other.error;
+        sum = total;
+    }
+
+    DEVICE Compensated operator*(double factor) const { return {sum * factor, error * factor}; }
+    DEVICE explicit operator double() const { return is_finite(error) ? sum + error : sum; }
+};
+
+// A sum, and the same sum scaled down, which stands in if the first overflows. Scaling alone would
+// lose subnormal terms.
+template <class Term, class Total>
+struct ScaledSum {
+    static constexpr Term scale = Term(0x1p-64);
+
+    Total plain = 0, scaled = 0;
+
+    DEVICE void operator+=(Term term) {
+        plain += term;
+        if constexpr (std::is_same_v<Total, float>) {
+            scaled = fmaf(term, scale, scaled);
+        } else {
+            scaled += term * scale;
+        }
+    }
+
+    DEVICE void operator+=(const ScaledSum& other) {
+        plain += other.plain;
+        scaled += other.scaled;
+    }
+
+    DEVICE Term operator/(Term divisor) const {
+        const bool fits = is_finite(Term(plain));
+        return (fits ? Term(plain) : Term(scaled)) / divisor * (fits ? 1 : 1 / scale);
+    }
+};
