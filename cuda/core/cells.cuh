@@ -152,11 +152,11 @@ DEVICE void store_pack(void* array, Index offset, const Pack<T, N>& pack) {
 }
 
 template <class T, class Index>
-DEVICE Value<T> load(const void* array, Index offset) {
+DEVICE Value<T> load_cell(const void* array, Index offset) {
     return load_pack<T, 1>(array, offset)[0];
 }
 
 template <class T, class Index, class Number>
-DEVICE void store(void* array, Index offset, Number number) {
+DEVICE void store_cell(void* array, Index offset, Number number) {
     if constexpr (is_present<T>) static_cast<T*>(array)[offset] = to_cell<T>(number);
 }

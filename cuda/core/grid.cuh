@@ -3,7 +3,7 @@
 
 #include "cells.cuh"
 
-// Calls visit(item) for this thread's share of the items. The grid may be smaller than the work.
+// Calls visit(item) for this thread's part of the items. The grid may be smaller than the work.
 template <class Index, class Visit>
 DEVICE void each_item(int64 items, Visit visit) {
     const Index threads = Index(gridDim.x) * Index(blockDim.x);
@@ -41,9 +41,9 @@ struct Divisor {
     }
 };
 
-// The fault word starts as 0, and ends as the complement of the first position reported.
-DEVICE void report_fault(void* fault, int64 position) {
-    atomicMax(static_cast<uint64*>(fault), ~uint64(position));
+// The fault word starts as 0, and ends as the complement of the first offset reported.
+DEVICE void report_fault(void* fault, int64 offset) {
+    atomicMax(static_cast<uint64*>(fault), ~uint64(offset));
 }
 
 // Whether a mask entry of any type is -1 or a whole number below `limit`.

@@ -44,7 +44,7 @@ struct Layout {
 
     DEVICE Index inner() const { return Spec::has_inner ? Index(job.inner.value) : 1; }
 
-    // Positions in a plane, in C order.
+    // Indices in a plane, in C order.
     DEVICE Index cell_index(Index d, Index h, Index w) const {
         return (d * height.length() + h) * width.length() + w;
     }
@@ -57,7 +57,7 @@ struct Layout {
         return (d * height.kernel() + h) * width.kernel() + w;
     }
 
-    // Offsets in an array, of a position in the plane that `at` lies in.
+    // Offsets in an array, of an index in the plane that `at` lies in.
     DEVICE Index cell_offset(const At& at, Index index) const {
         return (at.outer * Index(job.plane_cells.value) + index) * inner() + at.inner;
     }
@@ -81,11 +81,11 @@ struct Layout {
     DEVICE At cell_in_plane(Index index) const { return cell_at(index * inner()); }
 
     // What the mask holds for a cell: its tap number if the mask is compact, or else its index.
-    DEVICE Index label(Index tap_d, Index tap_h, Index tap_w, Index index) const {
+    DEVICE Index position(Index tap_d, Index tap_h, Index tap_w, Index index) const {
         return Spec::compact_mask ? tap_number(tap_d, tap_h, tap_w) : index;
     }
 
-    DEVICE Index label_of_index(const At& window, Index index) const {
+    DEVICE Index position_of_index(const At& window, Index index) const {
         if (!Spec::compact_mask || index < 0) return index;
         const At cell = cell_in_plane(index);
         return tap_number(depth.over_dilation(cell.d - depth.start(window.d)),
@@ -110,12 +110,12 @@ struct Layout {
         });
     }
 
-    // Calls visit(offset, label, real) for each tap of a window, in C order.
+    // Calls visit(offset, position, real) for each tap of a window, in C order.
     template <class Visit>
     DEVICE void each_tap(const At& window, Visit visit) const {
         each_row(window, [&](Index tap_d, Index tap_h, Index row, bool real_row) {
             width.each_tap(window.w, [&](Index tap_w, Index w, bool real) {
-                visit(cell_offset(window, row + w), label(tap_d, tap_h, tap_w, row + w),
+                visit(cell_offset(window, row + w), position(tap_d, tap_h, tap_w, row + w),
                       real_row && real);
             });
         });

@@ -1,20 +1,13 @@
-// The forward pass for small windows: each thread reduces whole windows.
-//
-// A Reducer is the state of one window. It starts empty, and has
-//   add(job, value, label, real)   for the next tap in C order; it ignores one that is not real
-//                                  without a branch, which would hold back the next load
-//   merge(job, other)              for other cells of the window, in any order (passes.cuh)
-//   result(layout, window)         the output
-//   winner()                       the label for the mask
+// The forward loop for small windows: each thread reduces whole windows, tap by tap.
 #pragma once
 
-#include "job.cuh"
+#include "../core/job.cuh"
 
 // Channels first: Spec::run adjacent windows share aligned loads of Spec::vector cells. The
 // vector divides both the row's length and run * stride, so it is all data or all padding, and
 // each tap has a constant place in it.
-template <class Spec, class Reducer, class Index>
-DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, Reducer* windows) {
+template <class Spec, class Reducer, class Index, class State>
+DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, State* windows) {
     using Width = typename Spec::Width;
     constexpr int vector = Spec::vector, stride = Width::fixed_stride;
     constexpr int lead = (vector - Width::fixed_before % vector) % vector;
@@ -40,27 +33,28 @@ DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, Reduc
             for (int tap = 0; tap < Width::fixed_kernel; ++tap) {
                 const int place = lead + n * stride + tap * Width::fixed_dilation;
                 const auto value = packs[place / vector][place % vector];
-                const Index label = layout.label(tap_d, tap_h, tap, row + origin + place);
-                windows[n].add(layout.job, value, label, real[place / vector]);
+                const Index position = layout.position(tap_d, tap_h, tap, row + origin + place);
+                windows[n] =
+                    Reducer::add(layout.job, windows[n], value, position, real[place / vector]);
             }
         }
     });
 }
 
 // Any layout: one window for each of Spec::lanes adjacent channels.
-template <class Spec, class Reducer, class Index>
-DEVICE void reduce_lanes(const Layout<Spec>& layout, const Place<Index>& at, Reducer* windows) {
-    layout.each_tap(at, [&](Index offset, Index label, bool real) {
+template <class Spec, class Reducer, class Index, class State>
+DEVICE void reduce_lanes(const Layout<Spec>& layout, const Place<Index>& at, State* windows) {
+    layout.each_tap(at, [&](Index offset, Index position, bool real) {
         const auto pack = load_pack<typename Spec::Source, Spec::lanes>(layout.job.source, offset);
 #pragma unroll
         for (int lane = 0; lane < Spec::lanes; ++lane) {
-            windows[lane].add(layout.job, pack[lane], label, real);
+            windows[lane] = Reducer::add(layout.job, windows[lane], pack[lane], position, real);
         }
     });
 }
 
 template <class Spec, class Reducer>
-DEVICE void slide(const TiledJob& job) {
+DEVICE void direct(const TiledJob& job) {
     using Index = typename Spec::Index;
     constexpr int count = Spec::run * Spec::lanes;  // at most one of them is above 1
     const Layout<Spec> layout(job);
@@ -69,19 +63,21 @@ DEVICE void slide(const TiledJob& job) {
         Place<Index> at = layout.tile_at(job, item);
         at.w *= Spec::run;
         at.inner *= Spec::lanes;
-        Reducer windows[count];
+        typename Reducer::State windows[count];
+#pragma unroll
+        for (auto& state : windows) state = Reducer::empty();
         if constexpr (Spec::vector > 1) {
-            reduce_run(layout, at, windows);
+            reduce_run<Spec, Reducer>(layout, at, windows);
         } else {
-            reduce_lanes(layout, at, windows);
+            reduce_lanes<Spec, Reducer>(layout, at, windows);
         }
 
         Pack<typename Spec::Target, count> results;
         Pack<typename Spec::Mask, count> winners;
 #pragma unroll
         for (int n = 0; n < count; ++n) {
-            results.set(n, windows[n].result(layout, at));
-            if constexpr (is_present<typename Spec::Mask>) winners.set(n, windows[n].winner());
+            results.set(n, Reducer::finish(layout, at, windows[n]));
+            if constexpr (is_present<typename Spec::Mask>) winners.set(n, windows[n].position);
             at.w += Spec::run > 1;
         }
         store_pack(job.target, item * count, results);

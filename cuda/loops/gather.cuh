@@ -1,14 +1,14 @@
-// The backward pass: each thread owns a tile of the input's gradient, and gathers from the
+// The backward loop: each thread owns a tile of the input's gradient, and gathers from the
 // windows over it in C order. No two threads write one cell, so the bits never vary.
 //
-// A Share is what one window hands out. It is made from (layout, window, dy, mask entry, y), and
-// add_to(sum, job, x, label) adds the part for one of its cells.
+// A Contribution is what one window hands to its cells. It is made from (layout, window, dy, mask
+// entry, y), and add_to(sum, job, x, position) adds the part for one cell to a sum of type Total.
 #pragma once
 
-#include "job.cuh"
+#include "../core/job.cuh"
 
 // Along each axis, the windows from the first to the last whose mask entry names a cell. Both
-// numbers grow from 0 by atomicMax (masks.cu), so the first is counted from the far end.
+// numbers grow from 0 by atomicMax (ops/masks.cu), so the first is counted from the far end.
 template <class Index>
 struct Bounds {
     std::make_unsigned_t<Index> from_end[3], end[3];
@@ -29,7 +29,7 @@ DEVICE void each_window(const Job& job, const Axis& axis, Index item, Index tile
 }
 
 // The gradient of one thread's cells. Only constants index its arrays, so they stay in registers.
-template <class Spec, class Share, class Total>
+template <class Spec, class Contribution, class Total>
 struct Tile {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
@@ -54,7 +54,7 @@ struct Tile {
     }
 
     // `from_start` is how far the tile's corner lies from the window's start.
-    DEVICE void gather(const Place<Index>& window, const Place<Index>& from_start, bool real) {
+    DEVICE void add(const Place<Index>& window, const Place<Index>& from_start, bool real) {
         const Job& job = layout.job;
         const Index at =
             layout.window_offset(corner, layout.window_index(window.d, window.h, window.w));
@@ -63,14 +63,14 @@ struct Tile {
         const auto y = load_pack<typename Spec::Y, lanes>(job.y, at);
 #pragma unroll
         for (int lane = 0; lane < lanes; ++lane) {
-            const Share share(layout, window, dy[lane], mask[lane], y[lane]);
+            const Contribution contribution(layout, window, dy[lane], mask[lane], y[lane]);
             each_cell([&](int cell, int d, int h, int w) {
                 const Index tap_d = layout.depth.tap_at(from_start.d + d);
                 const Index tap_h = layout.height.tap_at(from_start.h + h);
                 const Index tap_w = layout.width.tap_at(from_start.w + w);
                 if (real && tap_d >= 0 && tap_h >= 0 && tap_w >= 0) {
-                    const Index label = layout.label(tap_d, tap_h, tap_w, index(d, h, w));
-                    share.add_to(sums[cell * lanes + lane], job, x[cell][lane], label);
+                    const Index position = layout.position(tap_d, tap_h, tap_w, index(d, h, w));
+                    contribution.add_to(sums[cell * lanes + lane], job, x[cell][lane], position);
                 }
             });
         }
@@ -110,22 +110,22 @@ struct Tile {
     }
 };
 
-template <class Spec, class Share, class Total = Real<typename Spec::Target>>
-DEVICE void spread(const TiledJob& job) {
+template <class Spec, class Contribution, class Total = Real<typename Spec::Target>>
+DEVICE void gather(const TiledJob& job) {
     using Index = typename Spec::Index;
     const Layout<Spec> layout(job);
 
     each_item<Index>(job.items, [&](Index item) {
         const Place<Index> at = layout.tile_at(job, item);
-        Tile<Spec, Share, Total> tile(layout, at);
+        Tile<Spec, Contribution, Total> tile(layout, at);
         each_window<Spec, 0, Spec::tile_depth>(
             job, layout.depth, item, at.d, [&](Index d, Index offset_d, bool real_d) {
                 each_window<Spec, 1, Spec::tile_height>(
                     job, layout.height, item, at.h, [&](Index h, Index offset_h, bool real_h) {
                         each_window<Spec, 2, Spec::tile_width>(
                             job, layout.width, item, at.w, [&](Index w, Index offset_w, bool real) {
-                                tile.gather({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
-                                            real_d && real_h && real);
+                                tile.add({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
+                                         real_d && real_h && real);
                             });
                     });
             });

@@ -1,12 +1,12 @@
 // A pass for windows that overlap little, global ones above all: many threads share each window.
 //
 // They take its taps in turn, so neighbours read adjacent memory. A team of up to 32 of them
-// merges through shuffles. A window with several teams leaves one part for each to the next pass.
+// combines through shuffles. A window with several teams leaves one part for each to the next pass.
 #pragma once
 
 #include "passes.cuh"
 
-struct FoldJob : PassJob {
+struct LongWindowJob : PassJob {
     Divisor team, parts;  // a team is a power of two, and 1 unless pass_inner is 1
 };
 
@@ -23,8 +23,8 @@ DEVICE State shuffled(State state, int lane_mask) {
     return state;
 }
 
-template <class Spec, class Ends>
-DEVICE void fold(const FoldJob& job) {
+template <class Spec, class Direction>
+DEVICE void long_window(const LongWindowJob& job) {
     using Index = typename Spec::Index;
     const Axis<Index> axis{job.axis};
     const Index team = Index(job.team.value), parts = Index(job.parts.value);
@@ -35,18 +35,18 @@ DEVICE void fold(const FoldJob& job) {
         Index rest = working ? item : 0;
         const Index member = job.team.split(rest), inner = job.pass_inner.split(rest);
         const Index part = job.parts.split(rest), window = job.axis.outputs.split(rest);
-        const Line<Spec, Ends> line(job, rest, inner, axis.length(), axis.outputs() * parts);
+        const Line<Spec, Direction> line(job, rest, inner, axis.length(), axis.outputs() * parts);
 
         const Range<Index> taps = axis.taps(window);
         const Index origin = axis.start(window), end = working ? taps.end : 0;
-        typename Ends::State state;
+        auto state = Direction::empty();
 #pragma unroll 4
         for (Index tap = taps.first + part * team + member; tap < end; tap += parts * team) {
-            state.merge(job, line.read(origin + tap * axis.dilation()));
+            state = Direction::combine(job, state, line.read(origin + tap * axis.dilation()));
         }
         if constexpr (Spec::teams) {
             for (int distance = int(team) / 2; distance > 0; distance /= 2) {
-                state.merge(job, shuffled(state, distance));
+                state = Direction::combine(job, state, shuffled(state, distance));
             }
         }
         if (working && member == 0) line.write(window * parts + part, state);

@@ -1,45 +1,42 @@
 // Large windows, one axis at a time. Each pass sees its array as (lines, length, inner), and hands
 // partial states on to the next through scratch memory.
 //
-// `Ends` says what the first pass reads and what the last one writes. It has a State with
-// merge(job, other), read(job, offset, index in the plane) and finish(job, offset, state).
+// A Direction has a reducer's State, empty and combine. The first pass calls its
+// read(job, offset, index in the plane), and the last its write(job, offset, state).
 #pragma once
 
-#include "job.cuh"
+#include "../core/job.cuh"
 
 struct PassJob : Job {
     AxisNumbers axis;
     Divisor pass_inner;
 };
 
-// The ends of a forward pass, for any Reducer of slide.cuh.
 template <class Spec, class Reducer>
-struct Reducing {
+struct Forward : Reducer {
     using Index = typename Spec::Index;
-    using State = Reducer;
+    using State = typename Reducer::State;
 
     DEVICE static State read(const Job& job, Index offset, Index index) {
-        State state;
-        state.add(job, load<typename Spec::Source>(job.source, offset), index, true);
-        return state;
+        return Reducer::load(job, load_cell<typename Spec::Source>(job.source, offset), index);
     }
 
-    DEVICE static void finish(const Job& job, Index offset, const State& state) {
+    DEVICE static void write(const Job& job, Index offset, const State& state) {
         const Layout<Spec> layout(job);
-        const Place<Index> window = layout.window_at(offset);
-        store<typename Spec::Target>(job.target, offset, state.result(layout, window));
+        const Place<Index> at = layout.window_at(offset);
+        store_cell<typename Spec::Target>(job.target, offset, Reducer::finish(layout, at, state));
         if constexpr (is_present<typename Spec::Mask>) {
-            const Index label = layout.label_of_index(window, state.winner());
-            store<typename Spec::Mask>(job.mask, offset, label);
+            const Index position = layout.position_of_index(at, state.position);
+            store_cell<typename Spec::Mask>(job.mask, offset, position);
         }
     }
 };
 
-// One line of a pass, at one inner position.
-template <class Spec, class Ends>
+// One line of a pass, in one channel.
+template <class Spec, class Direction>
 struct Line {
     using Index = typename Spec::Index;
-    using State = typename Ends::State;
+    using State = typename Direction::State;
     static_assert(sizeof(State) == Spec::state_bytes, "the host sizes the scratch memory");
 
     const PassJob& job;
@@ -53,24 +50,24 @@ struct Line {
           first_result(line * results * step + inner),
           first_index(job.plane_cells.remainder(line * sources)) {}
 
-    DEVICE State read(Index position) const {
-        const Index offset = first_source + position * step;
+    DEVICE State read(Index n) const {
+        const Index offset = first_source + n * step;
         if constexpr (Spec::first_pass) {
-            return Ends::read(job, offset, first_index + position);
+            return Direction::read(job, offset, first_index + n);
         } else {
             return static_cast<const State*>(job.scratch_in)[offset];
         }
     }
 
-    DEVICE State& scratch(Index position) const {
-        return static_cast<State*>(job.scratch_out)[first_result + position * step];
+    DEVICE State& scratch(Index n) const {
+        return static_cast<State*>(job.scratch_out)[first_result + n * step];
     }
 
-    DEVICE void write(Index position, const State& state) const {
+    DEVICE void write(Index n, const State& state) const {
         if constexpr (Spec::last_pass) {
-            Ends::finish(job, first_result + position * step, state);
+            Direction::write(job, first_result + n * step, state);
         } else {
-            scratch(position) = state;
+            scratch(n) = state;
         }
     }
 };

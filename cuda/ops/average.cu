@@ -1,8 +1,10 @@
 // Average pooling and its gradient.
 #pragma once
 
-#include "job.cuh"
-#include "sums.cuh"
+#include "../core/job.cuh"
+#include "../core/sums.cuh"
+#include "../reducers/reducer.cuh"
+#include "../reducers/sum.cuh"
 
 // The divisor of a window in which `missing` cells are left out.
 template <class Number, class Spec, class Index>
@@ -37,63 +39,24 @@ DEVICE T rounded(__int128 sum, const Layout<Spec>& layout, const Place<Index>& w
     return whole >= highest<T>() ? highest<T>() : whole <= lowest<T>() ? lowest<T>() : T(whole);
 }
 
-// The number of NaN cells, which takes no room in a state that keeps them.
-template <class Index, bool OMIT_NAN>
-struct Omitted {
-    static constexpr Index missing = 0;
-};
-
-template <class Index>
-struct Omitted<Index, true> {
-    Index missing = 0;
-};
-
 template <class Spec>
-struct Average : Omitted<typename Spec::Index, Spec::omit_nan> {
-    using Index = typename Spec::Index;
-    using Source = typename Spec::Source;
+struct Average : Sum<Spec> {
     using Target = typename Spec::Target;
+    using Float = typename Sum<Spec>::Float;
 
-    // A float sum is accurate enough only for a small window. Integers add exactly.
-    static constexpr bool in_float = !Spec::large && std::is_same_v<Value<Source>, float> &&
-                                     std::is_same_v<Value<Target>, float>;
-    static constexpr bool in_128_bits =
-        !is_floating<Source> && sizeof(Source) >= (Spec::large ? 4 : 8);
-    using Mean = std::conditional_t<in_float, float, double>;
-    using IntegerSum = std::conditional_t<in_128_bits, __int128, int64>;
-    using Term = std::conditional_t<is_floating<Source>, Mean, IntegerSum>;
-    static constexpr bool compensated =
-        Spec::large && (std::is_same_v<Source, float64> || std::is_same_v<Target, float64>);
-    static constexpr bool may_overflow =
-        std::is_same_v<Value<Source>, Mean> && !std::is_same_v<Source, float16>;
-    using Sum = std::conditional_t<
-        is_floating<Source> && (compensated || may_overflow),
-        ScaledSum<Mean, std::conditional_t<compensated, Compensated, Mean>>, Term>;
-
-    Sum sum = {};
-
-    DEVICE void add(const Job&, Value<Source> value, Index, bool real) {
-        const bool omitted = Spec::omit_nan && value != value;
-        sum += real & !omitted ? Term(value) : Term(0);
-        if constexpr (Spec::omit_nan) this->missing += real & omitted;
-    }
-
-    DEVICE void merge(const Job&, const Average& other) {
-        sum += other.sum;
-        if constexpr (Spec::omit_nan) this->missing += other.missing;
-    }
-
-    DEVICE Value<Target> result(const Layout<Spec>& layout, const Place<Index>& window) const {
-        const Mean omitted = Mean(this->missing);
-        const Mean divisor = divisor_of(layout, window, omitted);
-        Mean mean = divisor == 0 ? 0 : sum / divisor;
-        if (Spec::omit_nan && omitted == layout.template count<Mean>(window, false)) {
+    template <class Index, class State>
+    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+                                       const State& state) {
+        const Float omitted = Float(state.missing);
+        const Float divisor = divisor_of(layout, window, omitted);
+        Float mean = divisor == 0 ? 0 : state.sum / divisor;
+        if (Spec::omit_nan && omitted == layout.template count<Float>(window, false)) {
             mean = not_a_number();
         }
         if constexpr (is_floating<Target>) {
             return Value<Target>(mean);
-        } else if constexpr (in_128_bits) {
-            return rounded<Target>(sum, layout, window);
+        } else if constexpr (Sum<Spec>::in_128_bits) {
+            return rounded<Target>(state.sum, layout, window);
         } else {
             return rounded<Target>(mean);
         }
@@ -102,40 +65,38 @@ struct Average : Omitted<typename Spec::Index, Spec::omit_nan> {
 
 // Each window's divisor with its NaN cells left out. The gradient reads it as y.
 template <class Spec>
-struct DivisorWithoutNan {
+struct DivisorWithoutNan : Reducer<DivisorWithoutNan<Spec>> {
     using Index = typename Spec::Index;
+    using State = Index;  // the number of NaN cells
 
-    Index missing = 0;
+    DEVICE static State empty() { return 0; }
+    DEVICE static State load(const Job&, Value<typename Spec::Source> x, Index) { return x != x; }
+    DEVICE static State combine(const Job&, State a, State b) { return a + b; }
 
-    DEVICE void add(const Job&, Value<typename Spec::Source> value, Index, bool real) {
-        missing += real & (value != value);
-    }
-
-    DEVICE void merge(const Job&, const DivisorWithoutNan& other) { missing += other.missing; }
-
-    DEVICE double result(const Layout<Spec>& layout, const Place<Index>& window) const {
-        return divisor_of(layout, window, double(missing));
+    DEVICE static double finish(const Layout<Spec>& layout, const Place<Index>& at, State state) {
+        return divisor_of(layout, at, double(state));
     }
 };
 
+// Every cell that counts gets the same amount.
 template <class Spec>
-struct AverageShare {
+struct AverageBackward {
     using Index = typename Spec::Index;
-    using Sum = Real<typename Spec::Target>;
+    using Number = Real<typename Spec::Target>;
     using X = Value<typename Spec::X>;
 
-    Sum share;
+    Number amount;
 
-    DEVICE AverageShare(const Layout<Spec>& layout, const Place<Index>& window, Sum dy, None,
-                        Value<typename Spec::Y> divisor) {
+    DEVICE AverageBackward(const Layout<Spec>& layout, const Place<Index>& window, Number dy, None,
+                           Value<typename Spec::Y> divisor) {
         if constexpr (Spec::omit_nan) {
-            share = dy / Sum(divisor);
+            amount = dy / Number(divisor);
         } else {
-            share = dy / divisor_of(layout, window, Sum(0));
+            amount = dy / divisor_of(layout, window, Number(0));
         }
     }
 
-    DEVICE static bool gets_gradient(X x) {
+    DEVICE static bool counts(X x) {
         if constexpr (Spec::omit_nan) {
             return x == x;
         } else {
@@ -145,32 +106,30 @@ struct AverageShare {
 
     template <class Total>
     DEVICE void add_to(Total& sum, const Job&, X x, Index) const {
-        if (gets_gradient(x)) sum += share;
+        if (counts(x)) sum += amount;
     }
 };
 
-// The ends of the backward passes for large windows (passes.cuh).
+// The same for large windows, as a Direction (loops/passes.cuh).
 template <class Spec>
-struct SummingShares {
+struct AverageBackwardPasses {
     using Index = typename Spec::Index;
-    using Share = AverageShare<Spec>;
+    using Target = typename Spec::Target;
+    using State = std::conditional_t<std::is_same_v<Target, float64>, Compensated, double>;
 
-    struct State {
-        std::conditional_t<std::is_same_v<typename Spec::Target, float64>, Compensated, double> sum = 0;
-
-        DEVICE void merge(const Job&, const State& other) { sum += other.sum; }
-    };
+    DEVICE static State empty() { return 0; }
+    DEVICE static State combine(const Job&, State a, State b) { return a += b, a; }
 
     DEVICE static State read(const Job& job, Index offset, Index) {
         const Layout<Spec> layout(job);
-        const auto dy = load<typename Spec::Source>(job.source, offset);
-        const auto divisor = load<typename Spec::Y>(job.y, offset);
-        return {Share(layout, layout.window_at(offset), dy, {}, divisor).share};
+        const auto dy = load_cell<typename Spec::Source>(job.source, offset);
+        const auto divisor = load_cell<typename Spec::Y>(job.y, offset);
+        return AverageBackward<Spec>(layout, layout.window_at(offset), dy, {}, divisor).amount;
     }
 
-    DEVICE static void finish(const Job& job, Index offset, const State& state) {
-        const bool counted = Share::gets_gradient(load<typename Spec::X>(job.x, offset));
-        const double gradient = counted ? double(state.sum) : 0;
-        store_gradient<typename Spec::Target, 1>(job, offset, &gradient);
+    DEVICE static void write(const Job& job, Index offset, State state) {
+        const auto x = load_cell<typename Spec::X>(job.x, offset);
+        const double gradient = AverageBackward<Spec>::counts(x) ? double(state) : 0;
+        store_gradient<Target, 1>(job, offset, &gradient);
     }
 };

@@ -1,7 +1,7 @@
 // Copies between arrays of one shape, with any strides.
 #pragma once
 
-#include "grid.cuh"
+#include "../core/grid.cuh"
 
 template <int RANK>
 struct CopyJob {
@@ -22,10 +22,10 @@ DEVICE void copy(const CopyJob<Spec::rank>& job) {
         int64 to = 0, from = 0;
 #pragma unroll
         for (int axis = 0; axis < Spec::rank; ++axis) {
-            const int64 position = job.axes[axis].length.split(rest);
-            to += position * job.axes[axis].target_stride;
-            from += position * job.axes[axis].source_stride;
+            const int64 along = job.axes[axis].length.split(rest);
+            to += along * job.axes[axis].target_stride;
+            from += along * job.axes[axis].source_stride;
         }
-        store<Target>(job.target, to, load<Target>(job.source, from));
+        store_cell<Target>(job.target, to, load_cell<Target>(job.source, from));
     });
 }

@@ -3,7 +3,7 @@
 // A thread reads all that it needs of its cells before it writes them, so a target may be an input.
 #pragma once
 
-#include "grid.cuh"
+#include "../core/grid.cuh"
 
 enum { SUM, PROD, MAX };
 
@@ -54,7 +54,7 @@ DEVICE void each_pack(int64 cells, Visit visit) {
 }
 
 template <class Spec>
-DEVICE void combine(const EltwiseJob<Spec::count>& job) {
+DEVICE void eltwise(const EltwiseJob<Spec::count>& job) {
     using Source = typename Spec::Source;
     using Target = typename Spec::Target;
     using Number = std::conditional_t<Spec::op == MAX, Value<Source>, Real<Target>>;
@@ -114,9 +114,9 @@ DEVICE void product_backward(const EltwiseJob<Spec::count>& job) {
     using Target = typename Spec::Target;
     each_item<int64>(job.cells, [&](int64 offset) {
         const auto input = [&](int number) {
-            return double(load<typename Spec::Source>(job.terms[number].input, offset));
+            return double(load_cell<typename Spec::Source>(job.terms[number].input, offset));
         };
-        const double dy = load<Target>(job.values, offset);
+        const double dy = load_cell<Target>(job.values, offset);
         double prefix = 1, suffix = 1;
         for (int number = job.terms.count() - 1; number >= 0; --number) {
             job.terms.suffixes[number * job.cells + offset] = suffix;
@@ -125,13 +125,14 @@ DEVICE void product_backward(const EltwiseJob<Spec::count>& job) {
         for (int number = 0; number < job.terms.count(); ++number) {
             const double others = prefix * job.terms.suffixes[number * job.cells + offset];
             prefix *= input(number);
-            if (void* target = job.terms[number].gradient) store<Target>(target, offset, others * dy);
+            void* const target = job.terms[number].gradient;
+            if (target) store_cell<Target>(target, offset, others * dy);
         }
     });
 }
 
 template <class Spec>
-DEVICE void distribute(const EltwiseJob<Spec::count>& job) {
+DEVICE void eltwise_backward(const EltwiseJob<Spec::count>& job) {
     using Target = typename Spec::Target;
     using Number = Real<Target>;
 
@@ -170,7 +171,7 @@ struct WinnersJob {
 template <class Spec>
 DEVICE void check_winners(const WinnersJob& job) {
     each_item<int64>(job.cells, [&](int64 offset) {
-        const auto entry = load<typename Spec::Mask>(job.mask, offset);
+        const auto entry = load_cell<typename Spec::Mask>(job.mask, offset);
         if (!is_index(entry, job.inputs)) report_fault(job.fault, offset);
     });
 }

@@ -1,24 +1,25 @@
-// Kernels that follow a mask: checking it, unpooling, and gathering.
+// Kernels that follow a mask: checking it, unpooling, and the gradient of unpooling.
 //
 // Their atomics take a maximum of integers, which comes out the same in any order.
 #pragma once
 
-#include "spread.cuh"
+#include "../core/job.cuh"
+#include "../loops/gather.cuh"
 
 // The index in the plane that a window's mask entry names, or -1.
 template <class Spec, class Index>
 DEVICE Index named_cell(const Layout<Spec>& layout, const Place<Index>& window, Index offset) {
     using Mask = typename Spec::Mask;
-    const auto entry = load<Mask>(layout.job.mask, offset);
+    const auto entry = load_cell<Mask>(layout.job.mask, offset);
     if constexpr (Spec::compact_mask) {
         const uint32 tap = entry, width = uint32(layout.width.kernel());
         const uint32 height = uint32(layout.height.kernel());
         // All ones is past the last tap. No entry can lead out of the plane, so none is checked.
         bool real = true;
-        const auto cell = [&](const auto& axis, Index position, uint32 along) {
-            const Range<Index> taps = axis.taps(position);
+        const auto cell = [&](const auto& axis, Index number, uint32 along) {
+            const Range<Index> taps = axis.taps(number);
             real = real && Index(along) >= taps.first && Index(along) < taps.end;
-            return real ? axis.start(position) + Index(along) * axis.dilation() : 0;
+            return real ? axis.start(number) + Index(along) * axis.dilation() : 0;
         };
         const Index d = cell(layout.depth, window.d, tap / width / height);
         const Index h = cell(layout.height, window.h, tap / width % height);
@@ -46,7 +47,7 @@ DEVICE void check_mask(const Job& job) {
     using Index = typename Spec::Index;
     const Layout<Spec> layout(job);
     each_item<Index>(job.items, [&](Index item) {
-        const auto entry = load<typename Spec::Mask>(job.mask, item);
+        const auto entry = load_cell<typename Spec::Mask>(job.mask, item);
         bool valid = is_index(entry, job.plane_cells.value);
         if (Spec::in_window && valid && Index(entry) >= 0) {
             const Place<Index> window = layout.window_at(item);
@@ -58,7 +59,7 @@ DEVICE void check_mask(const Job& job) {
     });
 }
 
-// Finds the Bounds of each cell, so that routing skips the many windows that it did not win.
+// Finds the Bounds of each cell, so that its gradient skips the many windows that it did not win.
 template <class Spec>
 DEVICE void bound_winners(const Job& job) {
     using Index = typename Spec::Index;
@@ -67,10 +68,10 @@ DEVICE void bound_winners(const Job& job) {
     each_entry(layout, [&](Index, const Place<Index>& window, Index cell) {
         if (cell < 0) return;
         Bounds<Index>& bounds = static_cast<Bounds<Index>*>(job.scratch_out)[cell];
-        const auto include = [&](int number, const auto& axis, Index position) {
+        const auto include = [&](int n, const auto& axis, Index number) {
             if (axis.absent) return;
-            atomicMax(&bounds.from_end[number], Unsigned(axis.outputs() - position));
-            atomicMax(&bounds.end[number], Unsigned(position + 1));
+            atomicMax(&bounds.from_end[n], Unsigned(axis.outputs() - number));
+            atomicMax(&bounds.end[n], Unsigned(number + 1));
         };
         include(0, layout.depth, window.d);
         include(1, layout.height, window.h);
@@ -78,9 +79,9 @@ DEVICE void bound_winners(const Job& job) {
     });
 }
 
-// Each cell's claim is 1 + the offset of the last entry that names it, or stays 0.
+// Each cell's last writer is 1 + the offset of the last entry that names it, or stays 0.
 template <class Spec>
-DEVICE void claim_cells(const Job& job) {
+DEVICE void find_last_writers(const Job& job) {
     using Index = typename Spec::Index;
     using Unsigned = std::make_unsigned_t<Index>;
     each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
@@ -89,24 +90,25 @@ DEVICE void claim_cells(const Job& job) {
     });
 }
 
-// Here and in gather, Target is an unsigned integer as wide as the cells, which only move.
+// Here and in the gradient, Target is an unsigned integer as wide as the cells, which only move.
 template <class Spec>
 DEVICE void unpool(const Job& job) {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
     each_item<Index>(job.items, [&](Index cell) {
-        const Index claim = load<Index>(job.scratch_in, cell);
-        store<Target>(job.target, cell, claim ? load<Target>(job.source, claim - 1) : 0);
+        const Index writer = load_cell<Index>(job.scratch_in, cell);
+        const Target value = writer ? load_cell<Target>(job.source, writer - 1) : 0;
+        store_cell<Target>(job.target, cell, value);
     });
 }
 
 template <class Spec>
-DEVICE void gather(const Job& job) {
+DEVICE void unpool_backward(const Job& job) {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
     each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
         const bool takes =
-            cell >= 0 && (!Spec::last_writer || load<Index>(job.scratch_in, cell) == item + 1);
-        store<Target>(job.target, item, takes ? load<Target>(job.source, cell) : 0);
+            cell >= 0 && (!Spec::last_writer || load_cell<Index>(job.scratch_in, cell) == item + 1);
+        store_cell<Target>(job.target, item, takes ? load_cell<Target>(job.source, cell) : 0);
     });
 }

@@ -2,10 +2,10 @@
 // precision, because the draws must be the CPU's to the last bit.
 #pragma once
 
-#include "job.cuh"
-#include "sums.cuh"
+#include "../core/sums.cuh"
+#include "../loops/per_window.cuh"
 
-// SplitMix64 at a position of its sequence, as a number in [0, 1).
+// SplitMix64 at a step of its sequence, as a number in [0, 1).
 DEVICE double uniform(uint64 key, uint64 counter) {
     uint64 z = key + (counter + 1) * 0x9E3779B97F4A7C15ull;
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
@@ -15,75 +15,63 @@ DEVICE double uniform(uint64 key, uint64 counter) {
 }
 
 // The cells of a window, divided by its peak so that their sums cannot overflow.
-template <class Spec, class Total = double>
+template <class Total>
 struct Weights {
-    using Index = typename Spec::Index;
-    using Source = typename Spec::Source;
-
-    const Layout<Spec>& layout;
-    const Place<Index> window;
     double peak = 0;
     Total sum = 0, sum_of_squares = 0;
 
-    DEVICE Weights(const Layout<Spec>& layout, Index item)
-        : layout(layout), window(layout.window_at(item)) {
-        each_cell([&](Index offset, Index, double x) {
-            if (!(x >= 0 && x <= highest<double>())) report_fault(layout.job.scratch_out, offset);
+    template <class Spec>
+    DEVICE Weights(const Window<Spec>& window) {
+        void* const fault = window.layout.job.scratch_out;
+        window.each_cell([&](auto offset, auto, double x) {
+            if (!(x >= 0 && is_finite(x))) report_fault(fault, offset);
             if (x > peak) peak = x;
         });
         if (peak == 0) return;
-        each_cell([&](Index, Index, double x) {
+        window.each_cell([&](auto, auto, double x) {
             const double weight = x / peak;
             sum += weight;
             sum_of_squares += weight * weight;
         });
     }
+};
 
-    template <class Visit>
-    DEVICE void each_cell(Visit visit) const {
-        layout.each_tap(window, [&](Index offset, Index label, bool real) {
-            if (real) visit(offset, label, double(load<Source>(layout.job.source, offset)));
-        });
+template <class Spec>
+struct StochasticInference {
+    DEVICE static void pool(const Window<Spec>& window) {
+        const Weights<std::conditional_t<Spec::large, Compensated, double>> weights(window);
+        const double ratio = double(weights.sum_of_squares) / double(weights.sum);
+        const double y = weights.peak > 0 ? weights.peak * ratio : 0;
+        store_cell<typename Spec::Target>(window.layout.job.target, window.offset, y);
     }
 };
 
 template <class Spec>
-DEVICE void expect(const Job& job) {
-    using Index = typename Spec::Index;
-    const Layout<Spec> layout(job);
-    each_item<Index>(job.items, [&](Index item) {
-        using Total = std::conditional_t<Spec::large, Compensated, double>;
-        const Weights<Spec, Total> weights(layout, item);
-        const double ratio =
-            weights.peak > 0 ? double(weights.sum_of_squares) / double(weights.sum) : 0;
-        store<typename Spec::Target>(job.target, item, weights.peak * ratio);
-    });
-}
-
-template <class Spec>
-DEVICE void draw(const Job& job) {
+struct StochasticTraining {
     using Index = typename Spec::Index;
     using Source = typename Spec::Source;
-    const Layout<Spec> layout(job);
-    each_item<Index>(job.items, [&](Index item) {
-        const Weights<Spec> weights(layout, item);
-        const Place<Index>& at = weights.window;
-        const Index plane = at.outer * layout.inner() + at.inner;
+
+    DEVICE static void pool(const Window<Spec>& window) {
+        const Weights<double> weights(window);
+        const Job& job = window.layout.job;
+        const Place<Index>& at = window.at;
+        const Index plane = at.outer * window.layout.inner() + at.inner;
         const int64 counter =
-            plane * job.plane_outputs.value + layout.window_index(at.d, at.h, at.w);
+            plane * job.plane_outputs.value + window.layout.window_index(at.d, at.h, at.w);
         const double threshold = uniform(job.key, uint64(counter)) * weights.sum;
 
         // The choice moves on to each positive cell until the running sum passes the threshold.
-        Index chosen = -1, winner = -1;
+        Value<Source> chosen = 0;
+        Index winner = -1;
         double running = 0;
-        weights.each_cell([&](Index offset, Index label, double x) {
-            if (chosen < 0 || (x > 0 && !(running > threshold))) {
-                chosen = offset;
-                winner = label;
+        window.each_cell([&](Index, Index position, Value<Source> x) {
+            if (winner < 0 || (x > 0 && !(running > threshold))) {
+                chosen = x;
+                winner = position;
             }
-            if (x > 0) running += x / weights.peak;
+            if (x > 0) running += double(x) / weights.peak;
         });
-        store<Source>(job.target, item, chosen < 0 ? 0 : load<Source>(job.source, chosen));
-        store<typename Spec::Mask>(job.mask, item, winner);
-    });
-}
+        store_cell<Source>(job.target, window.offset, chosen);
+        store_cell<typename Spec::Mask>(job.mask, window.offset, winner);
+    }
+};

@@ -11,8 +11,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "extremum.cu"  // the arithmetic
-#include "slide.cuh"    // the walk over small windows
+#include "loops/direct.cuh"  // the loop over small windows
+#include "ops/extremum.cu"   // the arithmetic
 
 constexpr int KERNEL = 3, STRIDE = 2, PAD = 1, BLOCK = 256;
 
@@ -29,7 +29,7 @@ struct Spec {
     static constexpr int lanes = 1, run = 1, vector = 1;  // one window per thread: any shape
 };
 
-__global__ void max_pool(const TiledJob job) { slide<Spec, Extremum<Spec>>(job); }
+__global__ void max_pool(const TiledJob job) { direct<Spec, Extremum<Spec>>(job); }
 
 Divisor divisor(int64 value) {
     int64 shift = 0;

@@ -64,8 +64,8 @@ def kernels_of_each_type():
         if dtype != "bool":
             yield from kernels.sources(geometry, Rule(Kernel.GATHER), dtype, dtype, dtype)
         cell = np.dtype(dtype)
-        yield launches._elementwise("combine", EltwiseOp.MAX, 2, 2, cell, cell, None)
-        yield launches._elementwise("combine", EltwiseOp.SUM, 2, 2, cell, floating(cell), None)
+        yield launches._elementwise("eltwise", EltwiseOp.MAX, 2, 2, cell, cell, None)
+        yield launches._elementwise("eltwise", EltwiseOp.SUM, 2, 2, cell, floating(cell), None)
 
 
 def kernels_of_each_operation():
@@ -85,8 +85,13 @@ def kernels_of_each_operation():
             rule = Rule(kernel, minimum=True, omit_nan=True, last_writer=True)
             yield from kernels.sources(geometry, rule, "f4", "f4", *reads.get(kernel, []))
     single, byte = np.dtype("f4"), np.dtype("u1")
+    # Sums that are compensated, scaled or wider than their cells.
+    for name in ("k3s2-channels-last", "blocks", "wide"):
+        geometry = case_geometry(name)[0]
+        for kernel in (Kernel.AVERAGE, Kernel.LP, Kernel.EXPECTATION, Kernel.AVERAGE_BACKWARD):
+            yield from kernels.sources(geometry, Rule(kernel), "f8", "f8")
     for op in EltwiseOp:
-        for template in ("combine", "distribute"):
+        for template in ("eltwise", "eltwise_backward"):
             for count in (0, 3, 8):
                 mask = byte if op == EltwiseOp.MAX else None
                 yield launches._elementwise(template, op, count, 4, single, single, mask)
@@ -126,11 +131,19 @@ def test_kernels_compile_cleanly_and_stay_in_registers(group, architecture, tmp_
 
 
 def test_the_groups_hold_every_kernel_template():
-    sources = "".join(path.read_text() for path in compiler.CUDA_SOURCES.glob("*.cu*"))
+    sources = "".join(path.read_text() for path in compiler.CUDA_SOURCES.glob("*/*.cu*"))
     templates = set(re.findall(r"DEVICE void (\w+)\(const \w*Job[^,)]*& job\)", sources))
     assert {source.name for group in GROUPS for source in group()} == {
         f"pypool_{template}" for template in templates
     }
+
+
+@pytest.mark.parametrize("folder", [".", "core", "reducers", "loops", "ops"])
+def test_every_file_includes_what_it_uses(folder):
+    emulator = Path(__file__).parent / "emulator/include"
+    files = sorted((compiler.CUDA_SOURCES / folder).glob("*.cu*"))
+    options = ["-std=c++17", "-fsyntax-only", "-w", f"-I{emulator}", "-include", "cuda_device.h"]
+    subprocess.run(["g++", *options, "-x", "c++", *files], check=True)
 
 
 def test_main_kernels_move_16_bytes_at_a_time_and_never_divide_integers(tmp_path):
@@ -140,7 +153,7 @@ def test_main_kernels_move_16_bytes_at_a_time_and_never_divide_integers(tmp_path
     for entry in entries:
         assert not re.search(r"\b(div|rem)\.[su]\d+", entry), entry[:20]
         # The input's side holds most of the bytes: it is read forward, and written backward.
-        access = "ld" if entry.startswith("pypool_slide") else "st"
+        access = "ld" if entry.startswith("pypool_direct") else "st"
         assert re.search(rf"\b{access}\.global\.(nc\.)?v4\.[fbu]32", entry), entry[:20]
 
 

@@ -40,11 +40,11 @@ def test_windows_without_a_winner(plan, fill_lowest):
         stored = pool(x, plan, rule, device, None, MaskMode.STORED).mask
         assert mask.flat[0] == -1
         checks.assert_same(y.flat[0], np.finfo("f").min if fill_lowest else np.nan, np.float32)
-        routes = [
+        gradients = [
             transfer("dy", dy, plan, Rule(Kernel.ROUTE), device, mask=m) for m in (mask, stored)
         ]
-        gathered = transfer("x", x, plan, Rule(Kernel.GATHER), device, mask=stored)
-        return y, mask, stored.array, gathered, *routes
+        picked = transfer("x", x, plan, Rule(Kernel.GATHER), device, mask=stored)
+        return y, mask, stored.array, picked, *gradients
 
     assert_as_on_cpu(compute)
 

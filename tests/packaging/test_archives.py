@@ -2,7 +2,6 @@
 
 import tarfile
 import zipfile
-from pathlib import PurePosixPath
 
 import pytest
 
@@ -24,9 +23,9 @@ def test_the_wheel_holds_the_whole_package(files, in_wheel):
 
 
 def test_the_wheel_holds_the_cuda_sources(files, in_wheel):
-    sources = {PurePosixPath(name).name for name in files if name.startswith("cuda/")}
+    sources = {name.removeprefix("cuda/") for name in files if name.startswith("cuda/")}
     assert sources
-    assert sources - {PurePosixPath(name).name for name in in_wheel} == set()
+    assert {f"pypool/_cuda_sources/{name}" for name in sources} - in_wheel == set()
 
 
 def test_the_wheel_claims_no_other_name(wheel, in_wheel):

@@ -7,7 +7,7 @@ import struct
 from ..._plan import Axis, Geometry
 from ..._rule import Rule
 
-# The members of Job (cuda/job.cuh) that change from call to call: seven pointers and the key.
+# The members of Job (cuda/core/job.cuh) that change from call to call: seven pointers and the key.
 CALL_MEMBERS = struct.Struct("=8Q")
 
 
@@ -16,7 +16,7 @@ def integers(*values: int) -> bytes:
 
 
 def divisors(bits: int, *values: int) -> bytes:
-    """Divisor structs (cuda/grid.cuh), for a kernel whose indices have this many bits."""
+    """Divisor structs (cuda/core/grid.cuh), for a kernel whose indices have this many bits."""
     packed = b""
     for value in values:
         shift = (value - 1).bit_length()

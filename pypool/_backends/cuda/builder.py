@@ -11,11 +11,11 @@ from ..._dtypes import DType
 from ..._plan import Axis, Geometry
 from ..._rule import Rule
 from .arguments import divisors, plan_members
-from .passes import Pass
+from .passes import passes_for
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .source import cell_type, source
 from .tiling import BackwardTile, ForwardTile
-from .windows import ABSENT, can_be_constant, is_clipped, is_whole, overlap, simplified
+from .windows import ABSENT, can_be_constant, is_clipped, is_small, is_whole, overlap, simplified
 
 # A cell under more windows than this adds its gradient in float64, as on the CPU.
 _MOST_FLOAT32_TERMS = 256
@@ -36,11 +36,11 @@ class Operands(NamedTuple):
     y: Operand = Operand()
 
 
-class Operation(NamedTuple):
-    """A template in a file of ``cuda/``."""
+class Template(NamedTuple):
+    """A C++ template in a file of ``cuda/ops/``."""
 
     file: str
-    template: str
+    name: str
 
 
 class Builder:
@@ -51,6 +51,7 @@ class Builder:
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
         self._steps: list[Step] = []
         self._scratch: list[Scratch] = []
+        self._fault: int | None = None
 
     def finished(self) -> Program:
         return Program(tuple(self._steps), tuple(self._scratch))
@@ -59,32 +60,52 @@ class Builder:
         self._scratch.append(Scratch(size, zeroed))
         return FIRST_SCRATCH + len(self._scratch) - 1
 
+    def fault_word(self) -> int:
+        """The slot for a launch to report bad input in, as its scratch_out."""
+        self._fault = self.scratch(8, zeroed=True)
+        return self._fault
+
     def each_item(
         self,
-        kernel: Operation,
+        kernel: Template,
         operands: Operands,
         items: int,
         scratch: tuple[int, int] = (NULL, NULL),
-        reports: bool = False,
         **constants: int,
     ) -> None:
-        """A kernel with a thread for each item. If it `reports`, it gets a fault word."""
-        if reports:
-            scratch = (NULL, self.scratch(8, zeroed=True))
-        self._add([kernel.file], kernel.template, "Job", [], operands, scratch, items, constants)
-        if reports:
-            self._steps[-1] = self._steps[-1]._replace(fault_slot=scratch[1])
+        """A kernel that needs no loop over windows, with a thread for each item."""
+        self._add(
+            [f"ops/{kernel.file}"], kernel.name, "Job", [], operands, scratch, items, constants
+        )
 
-    def slide(self, reducer: Operation, operands: Operands, tile: ForwardTile | None) -> None:
+    def per_window(self, operation: Template, operands: Operands) -> None:
+        files, arguments = _files("per_window", operation), [f"{operation.name}<Spec>"]
+        constants = {"large": not is_small(self.geometry)}
+        self._add(
+            files,
+            "per_window",
+            "Job",
+            arguments,
+            operands,
+            (NULL, self.fault_word()),
+            self.outputs,
+            constants,
+        )
+
+    def direct(self, reducer: Template, operands: Operands, tile: ForwardTile | None) -> None:
         """Without a `tile`, the window is not compiled in."""
         lanes, run, _ = chosen = tile or ForwardTile()
         depth, height, width = (axis.outputs for axis in self.geometry.windows)
-        counts = (depth, height, width // run, self.geometry.inner // lanes)
+        counts = [depth, height, width // run, self.geometry.inner // lanes]
         constants = {**chosen._asdict(), "large": False}
-        self._tiled("slide", reducer, [], operands, NULL, counts, constants, tile is not None)
+        self._tiled("direct", reducer, [], operands, NULL, counts, constants, tile is not None)
 
-    def spread(
-        self, share: Operation, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
+    def gather(
+        self,
+        contribution: Template,
+        operands: Operands,
+        tile: BackwardTile | None,
+        bounds: int = NULL,
     ) -> None:
         windows = self.geometry.windows
         chosen = tile or BackwardTile(1, 1, *(int(axis == ABSENT) for axis in windows))
@@ -93,25 +114,27 @@ class Builder:
         counts.append(self.geometry.inner // chosen.lanes)
         constants = {**chosen._asdict(), "bounded": bounds != NULL}
         total = ["double"] if self.overlap > _MOST_FLOAT32_TERMS else []
-        self._tiled("spread", share, total, operands, bounds, counts, constants, tile is not None)
+        self._tiled("gather", contribution, total, operands, bounds, counts, constants, bool(tile))
 
     def passes(
-        self, file: str, ends: str, state_bytes: int, operands: Operands, passes: Iterable[Pass]
+        self, template: Template, state_bytes: int, operands: Operands, backward: bool = False
     ) -> None:
-        """`ends` is a C++ type, which reads for the first pass and writes for the last."""
-        steps, written = list(passes), NULL
+        """The template is a reducer, or going backward a Direction (cuda/loops/passes.cuh)."""
+        direction = f"{template.name}<Spec>"
+        if not backward:
+            direction = f"Forward<Spec, {direction}>"
+        steps, written = list(passes_for(self.geometry, self.bits, backward)), NULL
         for number, step in enumerate(steps):
             last = number == len(steps) - 1
-            needs_scratch = step.comb is not None or not last
             read, written = written, NULL
-            if needs_scratch:
+            if step.phase or not last:
                 written = self.scratch(step.results * state_bytes)
             constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
             self._add(
-                [f"{step.template}.cuh", file],
-                step.template,
-                f"{step.template.title()}Job",
-                [ends] if step.comb is None else [ends, step.comb],
+                _files(step.loop, template),
+                step.loop,
+                step.job,
+                [direction, step.phase] if step.phase else [direction],
                 operands,
                 (read, written),
                 step.items,
@@ -121,21 +144,20 @@ class Builder:
 
     def _tiled(
         self,
-        template: str,
-        operation: Operation,
+        loop: str,
+        template: Template,
         more_arguments: list[str],
         operands: Operands,
         scratch_in: int,
-        counts: Iterable[int],
+        counts: list[int],
         constants: Mapping[str, int],
         constant_window: bool,
     ) -> None:
-        counts = list(counts)
         self._add(
-            [f"{template}.cuh", operation.file],
-            template,
+            _files(loop, template),
+            loop,
             "TiledJob",
-            [f"{operation.template}<Spec>", *more_arguments],
+            [f"{template.name}<Spec>", *more_arguments],
             operands,
             (scratch_in, NULL),
             self.geometry.outer * math.prod(counts),
@@ -175,12 +197,16 @@ class Builder:
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
                 plan_members(self.bits, self.geometry, self.rule, items) + members,
-                None,
+                self._fault if scratch[1] == self._fault else None,
             )
         )
 
     def _size(self, lengths: Iterable[int]) -> int:
         return self.geometry.outer * math.prod(lengths) * self.geometry.inner
+
+
+def _files(loop: str, template: Template) -> list[str]:
+    return [f"loops/{loop}.cuh", f"ops/{template.file}"]
 
 
 def _axis_type(axis: Axis, constant_window: bool) -> str:

@@ -73,9 +73,8 @@ def _cache_directory() -> Path:
 
 @cache
 def _sources_digest() -> bytes:
-    return hashlib.sha256(
-        b"".join(map(Path.read_bytes, sorted(CUDA_SOURCES.glob("*.cu*"))))
-    ).digest()
+    paths = sorted(CUDA_SOURCES.rglob("*.cu*"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest()
 
 
 def _write_at_once(path: Path, content: bytes) -> None:

@@ -70,7 +70,7 @@ class Context:
         return block
 
     def first_fault(self, address: int) -> int:
-        """Wait for a kernel's fault word: the position that it reported, or -1 for none."""
+        """Wait for a kernel's fault word: the offset that it reported, or -1 for none."""
         word = np.empty(1, np.int64)
         driver().pycuda.memcpy_dtoh(word, address)
         return ~int(word[0])

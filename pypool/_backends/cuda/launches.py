@@ -39,7 +39,7 @@ def launch_eltwise(
     target: DeviceArray,
     mask: DeviceArray | None,
 ) -> None:
-    _launch_terms(context, "combine", rule, target, mask, inputs, ())
+    _launch_terms(context, "eltwise", rule, target, mask, inputs, ())
 
 
 def launch_eltwise_backward(
@@ -56,7 +56,7 @@ def launch_eltwise_backward(
         context.launch(_checking(mask.dtype), mask.size, job)
         if (fault := context.first_fault(word.address)) != NO_FAULT:
             return fault
-    _launch_terms(context, "distribute", rule, dy, mask, inputs, targets)
+    _launch_terms(context, "eltwise_backward", rule, dy, mask, inputs, targets)
     return NO_FAULT
 
 
@@ -69,7 +69,7 @@ def _launch_terms(
     inputs: Sequence[DeviceArray],
     gradients: Sequence[DeviceArray | None],
 ) -> None:
-    """Pack an EltwiseJob (cuda/eltwise.cu) and launch on it."""
+    """Pack an EltwiseJob (cuda/ops/eltwise.cu) and launch on it."""
     count = len(rule.coeffs)
     read = [array.address for array in inputs] or [0] * count
     written = [0 if array is None else array.address for array in gradients] or [0] * count
@@ -98,12 +98,12 @@ def _elementwise(
 ) -> Source:
     types = dict(zip(("Source", "Target", "Mask"), map(cell_type, dtypes), strict=True))
     constants = {"op": op.value, "count": count, "lanes": lanes}
-    return source(["eltwise.cu"], template, "EltwiseJob<Spec::count>", types, constants)
+    return source(["ops/eltwise.cu"], template, "EltwiseJob<Spec::count>", types, constants)
 
 
 @lru_cache(maxsize=16)
 def _checking(dtype: DType) -> Source:
-    return source(["eltwise.cu"], "check_winners", "WinnersJob", {"Mask": cell_type(dtype)}, {})
+    return source(["ops/eltwise.cu"], "check_winners", "WinnersJob", {"Mask": cell_type(dtype)}, {})
 
 
 def _are_aligned(addresses: list[int]) -> bool:

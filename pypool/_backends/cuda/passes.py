@@ -1,4 +1,4 @@
-"""Split large windows into passes along one axis each (cuda/fold.cuh and cuda/sweep.cuh)."""
+"""Split large windows into passes along one axis each (cuda/loops/passes.cuh)."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._plan import Axis, Geometry
 from .arguments import axis_numbers, divisors, integers
-from .windows import SMALL_KERNEL, overlap, teeth_per_window
+from .windows import SMALL_KERNEL, overlap, phase_stride
 
 _WARP = 32
 _BUSY_THREADS = 2**18  # fill any card; a constant, so that sums have the same bits on all of them
@@ -17,26 +17,22 @@ _TAPS_PER_MEMBER, _TAPS_PER_PART, _FEWEST_PARTS = 4, 16, 4
 
 
 class Pass(NamedTuple):
-    template: str
-    comb: str | None  # which way a sweep goes
+    loop: str
+    job: str
+    phase: str | None  # van_herk's template for forward or backward
     teams: bool
     items: int
     results: int
-    members: bytes  # those of FoldJob or SweepJob that follow Job's
+    members: bytes  # those of the job that follow Job's
 
 
-def forward_passes(geometry: Geometry, bits: int) -> Iterator[Pass]:
-    for axis, lines, inner in _along_each_axis(geometry, backward=False):
-        if overlap(axis) > SMALL_KERNEL and not axis.adaptive:
-            yield _sweep(axis, lines, inner, bits, backward=False)
+def passes_for(geometry: Geometry, bits: int, backward: bool) -> Iterator[Pass]:
+    """Going backward, the windows must not be adaptive."""
+    for axis, lines, inner in _along_each_axis(geometry, backward):
+        if backward or (overlap(axis) > SMALL_KERNEL and not axis.adaptive):
+            yield _van_herk(axis, lines, inner, bits, backward)
         else:
-            yield from _folds(axis, lines, inner, bits)
-
-
-def backward_passes(geometry: Geometry, bits: int) -> Iterator[Pass]:
-    """For sliding windows only."""
-    for axis, lines, inner in _along_each_axis(geometry, backward=True):
-        yield _sweep(axis, lines, inner, bits, backward=True)
+            yield from _long_window(axis, lines, inner, bits)
 
 
 def _along_each_axis(geometry: Geometry, backward: bool) -> Iterator[tuple[Axis, int, int]]:
@@ -50,7 +46,7 @@ def _along_each_axis(geometry: Geometry, backward: bool) -> Iterator[tuple[Axis,
         inner *= axis.length if backward else axis.outputs
 
 
-def _folds(axis: Axis, lines: int, inner: int, bits: int) -> Iterator[Pass]:
+def _long_window(axis: Axis, lines: int, inner: int, bits: int) -> Iterator[Pass]:
     windows, taps = lines * axis.outputs * inner, min(axis.kernel, axis.length)
     team = 1
     if inner == 1 and taps > SMALL_KERNEL:
@@ -59,24 +55,25 @@ def _folds(axis: Axis, lines: int, inner: int, bits: int) -> Iterator[Pass]:
     if parts < _FEWEST_PARTS:
         parts = 1
     members = axis_numbers(bits, axis) + divisors(bits, inner, team, parts)
-    yield Pass("fold", None, team > 1, windows * parts * team, windows * parts, members)
+    results = windows * parts
+    yield Pass("long_window", "LongWindowJob", None, team > 1, results * team, results, members)
     if parts > 1:
-        yield from _folds(
+        yield from _long_window(
             Axis(axis.outputs * parts, axis.outputs, parts, parts), lines, inner, bits
         )
 
 
-def _sweep(axis: Axis, lines: int, inner: int, bits: int, backward: bool) -> Pass:
-    teeth = teeth_per_window(axis)
-    window_step = axis.dilation * teeth // axis.stride
+def _van_herk(axis: Axis, lines: int, inner: int, bits: int, backward: bool) -> Pass:
+    stride = phase_stride(axis)
+    window_step = axis.dilation * stride // axis.stride
     results, step = (axis.length, axis.dilation) if backward else (axis.outputs, window_step)
-    combs, group_size = min(step, results), overlap(axis)
+    phases, group_size = min(step, results), overlap(axis)
     groups = -(-results // (step * group_size))
     members = (
         axis_numbers(bits, axis)
-        + divisors(bits, inner, combs, groups, teeth)
-        + integers(window_step, group_size, pow(teeth, -1, window_step))
+        + divisors(bits, inner, phases, groups, stride)
+        + integers(window_step, group_size, pow(stride, -1, window_step))
     )
-    comb = "CellsOfComb" if backward else "WindowsOfComb"
-    items = lines * groups * combs * inner
-    return Pass("sweep", comb, False, items, lines * results * inner, members)
+    phase = "CellsOfPhase" if backward else "WindowsOfPhase"
+    items = lines * groups * phases * inner
+    return Pass("van_herk", "VanHerkJob", phase, False, items, lines * results * inner, members)

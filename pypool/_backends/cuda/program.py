@@ -33,7 +33,7 @@ class Program(NamedTuple):
     scratch: tuple[Scratch, ...]
 
     def run(self, context: Context, operands: list[int], key: int) -> int:
-        """Launch on the addresses of the first five slots, and give NO_FAULT or a position."""
+        """Launch on the addresses of the first five slots, and give NO_FAULT or an offset."""
         blocks = [
             context.zeroed(size) if zeroed else context.memory.allocate(size)
             for size, zeroed in self.scratch

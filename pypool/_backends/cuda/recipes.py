@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..._dtypes import FLOAT64, DType, is_floating
+from ..._dtypes import FLOAT64, DType
 from ..._plan import Geometry
 from ..._rule import Kernel, Rule
-from .builder import Builder, Operand, Operands, Operation
-from .passes import backward_passes, forward_passes
+from .builder import Builder, Operand, Operands, Template
 from .program import NULL, Program
+from .reducers import DIVISOR, REDUCERS, Reducer, Spec
 from .source import PAIR, bits_dtype, cells_per_access
 from .tiling import backward_tile, forward_tile
 from .windows import SMALL_TAPS, is_small, largest_number, simplified
@@ -19,11 +19,6 @@ from .windows import SMALL_TAPS, is_small, largest_number, simplified
 # Below this, indices are 32 bits wide, with room to spare for a step past the end.
 NARROW_LIMIT = 2**30
 _MOST_WINDOWS_TRIED = 256  # over one cell; beyond it, finding the winning ones first is cheaper
-
-_EXTREMUM = Operation("extremum.cu", "Extremum")
-_AVERAGE = Operation("average.cu", "Average")
-_DIVISOR = Operation("average.cu", "DivisorWithoutNan")
-_LP = Operation("lp.cu", "Lp")
 
 
 @lru_cache(maxsize=1024)
@@ -46,88 +41,69 @@ class _Recipes:
         self._index_bytes = builder.bits // 8
 
     def program(self) -> Program:
+        operands = self._operands
         recipes = {
-            Kernel.EXTREMUM: lambda: self._reduce(_EXTREMUM, self._operands),
-            Kernel.AVERAGE: lambda: self._reduce(_AVERAGE, self._operands),
-            Kernel.LP: lambda: self._reduce(_LP, self._operands),
-            Kernel.STOCHASTIC: lambda: self._stochastic("draw"),
-            Kernel.EXPECTATION: lambda: self._stochastic("expect"),
-            Kernel.GATHER: self._gather,
-            Kernel.ROUTE: self._route,
+            Kernel.STOCHASTIC: lambda: self._stochastic("StochasticTraining"),
+            Kernel.EXPECTATION: lambda: self._stochastic("StochasticInference"),
+            Kernel.ROUTE: self._extremum_backward,
             Kernel.AVERAGE_BACKWARD: self._average_backward,
             Kernel.LP_BACKWARD: self._lp_backward,
-            Kernel.TIES: lambda: self._spread(Operation("extremum.cu", "Ties"), self._operands),
+            Kernel.TIES: lambda: self._gather(Template("extremum.cu", "TiesBackward"), operands),
             Kernel.UNPOOL: self._unpool,
+            Kernel.GATHER: self._unpool_backward,
         }
-        recipes[self._rule.kernel]()
+        if self._rule.kernel in REDUCERS:
+            self._reduce(REDUCERS[self._rule.kernel], operands)
+        else:
+            recipes[self._rule.kernel]()
         return self._builder.finished()
 
-    def _reduce(self, reducer: Operation, operands: Operands) -> None:
-        if not is_small(self._geometry):
-            self._builder.passes(
-                reducer.file,
-                f"Reducing<Spec, {reducer.template}<Spec>>",
-                self._state_bytes(reducer, operands),
-                operands,
-                forward_passes(self._geometry, self._builder.bits),
-            )
-        elif reducer == _LP:  # bound by its arithmetic, so unrolling would only slow the compiler
-            self._builder.slide(reducer, operands, None)
-        else:
+    def _reduce(self, reducer: Reducer, operands: Operands) -> None:
+        if is_small(self._geometry):
             tile = forward_tile(self._geometry, self._widest(operands))
-            self._builder.slide(reducer, operands, tile)
+            self._builder.direct(reducer.template, operands, tile if reducer.unrolled else None)
+        else:
+            source, target = np.dtype(operands.source.dtype), np.dtype(operands.target.dtype)
+            members = reducer.state(Spec(source, target, self._index_bytes, self._rule.omit_nan))
+            padded = -(-sum(members) // max(members)) * max(members)
+            self._builder.passes(reducer.template, padded, operands)
 
-    def _state_bytes(self, reducer: Operation, operands: Operands) -> int:
-        """The size of the reducer's struct, which cuda/passes.cuh checks."""
-        members, dtype = [self._index_bytes], np.dtype(operands.source.dtype)
-        if reducer == _EXTREMUM:
-            members.append(dtype.itemsize)
-        elif reducer == _LP:
-            members = [8, 8, 8]
-        elif reducer == _AVERAGE:
-            total = [16 if dtype.itemsize >= 4 and not is_floating(dtype) else 8]
-            if is_floating(dtype) and FLOAT64 in (dtype, operands.target.dtype):
-                total *= 4
-            members = [*total, *members] if self._rule.omit_nan else total
-        return max(members) * len(members)
-
-    def _spread(self, share: Operation, operands: Operands) -> None:
-        self._builder.spread(share, operands, backward_tile(self._geometry, self._widest(operands)))
+    def _gather(self, contribution: Template, operands: Operands) -> None:
+        tile = backward_tile(self._geometry, self._widest(operands))
+        self._builder.gather(contribution, operands, tile)
 
     def _widest(self, operands: Operands) -> int:
         return cells_per_access(self._aligned, operands.source.dtype)
 
-    def _stochastic(self, template: str) -> None:
-        kernel = Operation("stochastic.cu", template)
-        items, large = self._builder.outputs, not is_small(self._geometry)
-        self._builder.each_item(kernel, self._operands, items, reports=True, large=large)
+    def _stochastic(self, name: str) -> None:
+        self._builder.per_window(Template("stochastic.cu", name), self._operands)
 
-    def _route(self) -> None:
-        route = Operation("extremum.cu", "Route")
+    def _extremum_backward(self) -> None:
+        contribution = Template("extremum.cu", "ExtremumBackward")
         self._check_mask(in_window=True)
         if self._builder.overlap <= _MOST_WINDOWS_TRIED:
-            self._spread(route, self._operands)
+            self._gather(contribution, self._operands)
         else:
-            bounds = self._tally_mask("bound_winners", 6 * self._index_bytes)
-            self._builder.spread(route, self._operands, None, bounds)
+            bounds = self._scatter_mask("bound_winners", 6 * self._index_bytes)
+            self._builder.gather(contribution, self._operands, None, bounds)
 
     def _average_backward(self) -> None:
         operands = Operands(self._operands.source, self._operands.target)
         if self._rule.omit_nan:
-            operands = self._with_y_from_x(_DIVISOR, FLOAT64)
-        if self._builder.overlap <= SMALL_TAPS or any(
-            axis.adaptive for axis in self._geometry.windows
-        ):
-            self._spread(Operation("average.cu", "AverageShare"), operands)
+            operands = self._with_y_from_x(DIVISOR, FLOAT64)
+        adaptive = any(axis.adaptive for axis in self._geometry.windows)
+        if self._builder.overlap <= SMALL_TAPS or adaptive:
+            self._gather(Template("average.cu", "AverageBackward"), operands)
         else:
-            passes = backward_passes(self._geometry, self._builder.bits)
-            size = 16 if operands.target.dtype == FLOAT64 else 8
-            self._builder.passes("average.cu", "SummingShares<Spec>", size, operands, passes)
+            direction = Template("average.cu", "AverageBackwardPasses")
+            state_bytes = 16 if operands.target.dtype == FLOAT64 else 8
+            self._builder.passes(direction, state_bytes, operands, backward=True)
 
     def _lp_backward(self) -> None:
-        self._builder.spread(Operation("lp.cu", "LpShare"), self._with_y_from_x(_LP, PAIR), None)
+        operands = self._with_y_from_x(REDUCERS[Kernel.LP], PAIR)
+        self._builder.gather(Template("lp.cu", "LpBackward"), operands, None)
 
-    def _with_y_from_x(self, reducer: Operation, dtype: DType) -> Operands:
+    def _with_y_from_x(self, reducer: Reducer, dtype: DType) -> Operands:
         """Pool x into scratch memory, and give the operands with that as their y."""
         y = Operand(self._builder.scratch(self._builder.outputs * dtype.itemsize), dtype)
         self._reduce(reducer, Operands(self._operands.x, y))
@@ -135,22 +111,16 @@ class _Recipes:
 
     def _unpool(self) -> None:
         self._check_mask(in_window=False)
-        claims = self._tally_mask("claim_cells", self._index_bytes)
-        operands = self._moved()._replace(mask=Operand())
-        kernel = Operation("masks.cu", "unpool")
-        self._builder.each_item(kernel, operands, self._builder.cells, (claims, NULL))
+        writers = self._scatter_mask("find_last_writers", self._index_bytes)
+        kernel, operands = Template("masks.cu", "unpool"), self._moved()._replace(mask=Operand())
+        self._builder.each_item(kernel, operands, self._builder.cells, (writers, NULL))
 
-    def _gather(self) -> None:
+    def _unpool_backward(self) -> None:
         self._check_mask(in_window=False)
-        last_writer = self._rule.last_writer
-        claims = self._tally_mask("claim_cells", self._index_bytes) if last_writer else NULL
-        self._builder.each_item(
-            Operation("masks.cu", "gather"),
-            self._moved(),
-            self._builder.outputs,
-            (claims, NULL),
-            last_writer=last_writer,
-        )
+        last = self._rule.last_writer
+        writers = self._scatter_mask("find_last_writers", self._index_bytes) if last else NULL
+        kernel, items = Template("masks.cu", "unpool_backward"), self._builder.outputs
+        self._builder.each_item(kernel, self._moved(), items, (writers, NULL), last_writer=last)
 
     def _moved(self) -> Operands:
         source, target, mask = self._operands[:3]
@@ -159,17 +129,14 @@ class _Recipes:
 
     def _check_mask(self, in_window: bool) -> None:
         if not self._rule.compact_mask:
-            self._builder.each_item(
-                Operation("masks.cu", "check_mask"),
-                Operands(mask=self._operands.mask),
-                self._builder.outputs,
-                reports=True,
-                in_window=in_window,
-            )
+            self._read_mask("check_mask", self._builder.fault_word(), in_window=in_window)
 
-    def _tally_mask(self, template: str, bytes_per_cell: int) -> int:
-        """Run a kernel that notes each mask entry at its cell, and give the slot of the notes."""
-        notes = self._builder.scratch(self._builder.cells * bytes_per_cell, zeroed=True)
-        kernel, operands = Operation("masks.cu", template), Operands(mask=self._operands.mask)
-        self._builder.each_item(kernel, operands, self._builder.outputs, (NULL, notes))
-        return notes
+    def _scatter_mask(self, name: str, bytes_per_cell: int) -> int:
+        """Run a kernel that records each mask entry at its cell, and give the records' slot."""
+        records = self._builder.scratch(self._builder.cells * bytes_per_cell, zeroed=True)
+        self._read_mask(name, records)
+        return records
+
+    def _read_mask(self, name: str, written: int, **constants: int) -> None:
+        kernel, mask = Template("masks.cu", name), Operands(mask=self._operands.mask)
+        self._builder.each_item(kernel, mask, self._builder.outputs, (NULL, written), **constants)

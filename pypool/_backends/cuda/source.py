@@ -51,7 +51,7 @@ def source(
 
 
 def cell_type(dtype: DType | None) -> str:
-    """The name of an element type in ``cuda/cells.cuh``."""
+    """The name of an element type in ``cuda/core/cells.cuh``."""
     return "None" if dtype is None else _CELL_TYPES[dtype.name]
 
 

@@ -47,7 +47,9 @@ def _copying(
     for length, to, origin in axes:
         members += divisors(64, length) + integers(to // dtype.itemsize, origin // dtype.itemsize)
     types = {"Target": cell_type(bits_dtype(dtype))}
-    return source(["copy.cu"], "copy", "CopyJob<Spec::rank>", types, {"rank": len(axes)}), members
+    return source(
+        ["ops/copy.cu"], "copy", "CopyJob<Spec::rank>", types, {"rank": len(axes)}
+    ), members
 
 
 def may_overlap(first: Strided, second: Strided) -> bool:

@@ -14,7 +14,7 @@ _MOST_UNROLLED = 400
 
 
 class ForwardTile(NamedTuple):
-    """See cuda/slide.cuh."""
+    """See cuda/loops/direct.cuh."""
 
     lanes: int = 1
     run: int = 1
@@ -22,7 +22,7 @@ class ForwardTile(NamedTuple):
 
 
 class BackwardTile(NamedTuple):
-    """See cuda/spread.cuh. A size of 0 is one cell whose windows are found at run time."""
+    """See cuda/loops/gather.cuh. A size of 0 is one cell whose windows are found at run time."""
 
     lanes: int = 1
     vector: int = 1

@@ -57,8 +57,8 @@ def is_clipped(axis: Axis) -> bool:
     return axis.before > 0 or (axis.outputs - 1) * axis.stride + extent(axis) > axis.length
 
 
-def teeth_per_window(axis: Axis) -> int:
-    """How many taps apart the nearest windows lie whose taps can meet (see cuda/sweep.cuh)."""
+def phase_stride(axis: Axis) -> int:
+    """How many taps apart the nearest windows lie whose taps can meet (see van_herk.cuh)."""
     return axis.stride // math.gcd(axis.stride, axis.dilation)
 
 
@@ -66,7 +66,7 @@ def overlap(axis: Axis) -> int:
     """At most how many windows hold one cell."""
     if axis.adaptive:
         return min(-(-axis.outputs // axis.length) + 1, axis.outputs)
-    return min(-(-axis.kernel // teeth_per_window(axis)), axis.outputs)
+    return min(-(-axis.kernel // phase_stride(axis)), axis.outputs)
 
 
 def largest_number(geometry: Geometry) -> int:

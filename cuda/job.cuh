@@ -1,0 +1,2 @@
+// The first release's name for core/job.cuh.
+#include "core/job.cuh"

@@ -1,0 +1,2 @@
+// The first release's name for loops/gather.cuh.
+#include "loops/gather.cuh"

@@ -1,0 +1,44 @@
+"""What the host knows of each reducer. A row of the table gives a kernel all forward loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._dtypes import FLOAT64, DType, is_floating
+from ..._rule import Kernel
+from .builder import Template
+
+
+class Spec(NamedTuple):
+    """What a state's size can depend on."""
+
+    source: DType
+    target: DType
+    index_bytes: int
+    omit_nan: bool
+
+
+class Reducer(NamedTuple):
+    template: Template
+    # The bytes of each member of its State, for large windows. cuda/loops/passes.cuh checks them.
+    state: Callable[[Spec], list[int]]
+    unrolled: bool = True  # False if it is bound by arithmetic, so that unrolling would not pay
+
+
+def _sum_state(spec: Spec) -> list[int]:
+    if is_floating(spec.source):
+        total = [8] * (4 if FLOAT64 in (spec.source, spec.target) else 1)
+    else:
+        total = [16 if spec.source.itemsize >= 4 else 8]
+    return total + [spec.index_bytes] * spec.omit_nan
+
+
+REDUCERS = {
+    Kernel.EXTREMUM: Reducer(
+        Template("extremum.cu", "Extremum"), lambda spec: [spec.source.itemsize, spec.index_bytes]
+    ),
+    Kernel.AVERAGE: Reducer(Template("average.cu", "Average"), _sum_state),
+    Kernel.LP: Reducer(Template("lp.cu", "Lp"), lambda _: [8, 8, 8], unrolled=False),
+}
+DIVISOR = Reducer(Template("average.cu", "DivisorWithoutNan"), lambda spec: [spec.index_bytes])
