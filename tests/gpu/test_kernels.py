@@ -206,15 +206,19 @@ def test_huge_parameters_on_a_small_input(length, window):
         assert_step_as_on_cpu(layer, window, x)
 
 
-@pytest.mark.parametrize("window", [{"kernel": 3, "stride": 2}, {"kernel": 21, "stride": 1}])
-def test_overlapping_gradients_add_in_the_cpus_order(window):
-    x = np.random.default_rng(0).standard_normal((2, 2, 41, 43), np.float32)
-    on_cpu = pypool.MaxPool(**window)
-    dy = np.random.default_rng(1).standard_normal(on_cpu(x).shape, np.float32)
+@pytest.mark.parametrize(
+    ("kernel", "stride", "total"), [(3, 2, "f4"), (16, 1, "f4"), (21, 1, "f8")]
+)
+def test_overlapping_gradients_add_in_c_order(kernel, stride, total):
+    x = np.random.default_rng(0).standard_normal((41, 43), np.float32)
+    y, mask = pypool.max_pool(x, kernel, stride, return_mask=True)
+    dy = np.random.default_rng(1).standard_normal(y.shape, np.float32)
+    expected = np.zeros(x.shape, total)
+    np.add.at(expected.reshape(-1), mask.ravel(), dy.ravel())
     for device in rig.DEVICES:
-        on_gpu = pypool.MaxPool(**window, device=device)
-        on_gpu(x)
-        checks.assert_same(on_gpu.backward(dy), on_cpu.backward(dy))
+        layer = pypool.MaxPool(kernel, stride, device=device)
+        layer(x)
+        checks.assert_same(layer.backward(dy), expected.astype(np.float32))
 
 
 def test_a_huge_average_is_accurate():

@@ -1,5 +1,7 @@
 """Starting CUDA, compiling, and what happens when something is missing or fails."""
 
+import shutil
+
 import documents
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from gpu import processes, rig
 from gpu.rig import driver
 
 import pypool
-from pypool._backends.cuda import DeviceArray
+from pypool._backends.cuda import DeviceArray, compiler
 
 X = np.arange(16, dtype=np.float32).reshape(4, 4)
 Y = [[5, 7], [13, 15]]
@@ -66,6 +68,17 @@ def test_nvcc_is_needed_only_for_what_is_not_on_disk(tmp_path):
     stored.write_bytes(stored.read_bytes()[:-100])
     assert "nvcc is not on PATH" in pool(PATH="")
     assert pool() == POOLED
+
+
+def test_a_changed_header_is_not_served_from_the_cache(tmp_path):
+    sources, cache = shutil.copytree(compiler.CUDA_SOURCES, tmp_path / "cuda"), tmp_path / "cache"
+    script = f"""{POOL}
+import pathlib, pypool._backends.cuda.compiler as compiler
+compiler.CUDA_SOURCES = pathlib.Path({str(sources)!r})
+pool()"""
+    assert processes.run(script, tmp_path, PYPOOL_CUDA_CACHE=str(cache)) == POOLED
+    (sources / "core/cells.cuh").write_text("#error changed")
+    assert "#error changed" in processes.run(script, tmp_path, PYPOOL_CUDA_CACHE=str(cache))
 
 
 def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path):

@@ -20,6 +20,8 @@ from .windows import ABSENT, can_be_constant, is_clipped, is_small, is_whole, ov
 # A cell under more windows than this adds its gradient in float64, as on the CPU.
 _MOST_FLOAT32_TERMS = 256
 
+Slots = tuple[int, int]  # of Job's scratch_in and scratch_out
+
 
 class Operand(NamedTuple):
     slot: int = NULL
@@ -41,6 +43,15 @@ class Template(NamedTuple):
 
     file: str
     name: str
+
+
+class _Call(NamedTuple):
+    """`function<Spec, arguments...>(job)`, and the files that it needs."""
+
+    files: list[str]
+    function: str
+    job: str
+    arguments: list[str]
 
 
 class Builder:
@@ -66,114 +77,64 @@ class Builder:
         return self._fault
 
     def each_item(
-        self,
-        kernel: Template,
-        operands: Operands,
-        items: int,
-        scratch: tuple[int, int] = (NULL, NULL),
-        **constants: int,
+        self, kernel: Template, operands: Operands, items: int, scratch: Slots, **constants: int
     ) -> None:
         """A kernel that needs no loop over windows, with a thread for each item."""
-        self._add(
-            [f"ops/{kernel.file}"], kernel.name, "Job", [], operands, scratch, items, constants
-        )
+        call = _Call([f"ops/{kernel.file}"], kernel.name, "Job", [])
+        self._add(call, operands, scratch, items, constants)
 
     def per_window(self, operation: Template, operands: Operands) -> None:
-        files, arguments = _files("per_window", operation), [f"{operation.name}<Spec>"]
-        constants = {"large": not is_small(self.geometry)}
-        self._add(
-            files,
-            "per_window",
-            "Job",
-            arguments,
-            operands,
-            (NULL, self.fault_word()),
-            self.outputs,
-            constants,
-        )
+        call, scratch = _loop("per_window", "Job", operation), (NULL, self.fault_word())
+        self._add(call, operands, scratch, self.outputs, {"large": not is_small(self.geometry)})
 
     def direct(self, reducer: Template, operands: Operands, tile: ForwardTile | None) -> None:
         """Without a `tile`, the window is not compiled in."""
         lanes, run, _ = chosen = tile or ForwardTile()
         depth, height, width = (axis.outputs for axis in self.geometry.windows)
-        counts = [depth, height, width // run, self.geometry.inner // lanes]
-        constants = {**chosen._asdict(), "large": False}
-        self._tiled("direct", reducer, [], operands, NULL, counts, constants, tile is not None)
+        items, members = self._tiles(depth, height, width // run, self.geometry.inner // lanes)
+        call, constants = _loop("direct", "TiledJob", reducer), {**chosen._asdict(), "large": False}
+        self._add(call, operands, (NULL, NULL), items, constants, members, bool(tile))
 
     def gather(
-        self,
-        contribution: Template,
-        operands: Operands,
-        tile: BackwardTile | None,
-        bounds: int = NULL,
+        self, template: Template, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
     ) -> None:
+        """The template is a contribution."""
         windows = self.geometry.windows
         chosen = tile or BackwardTile(1, 1, *(int(axis == ABSENT) for axis in windows))
         sizes = zip(windows, chosen[2:], strict=True)
         counts = [-(-axis.length // (size or 1)) for axis, size in sizes]
-        counts.append(self.geometry.inner // chosen.lanes)
+        items, members = self._tiles(*counts, self.geometry.inner // chosen.lanes)
         constants = {**chosen._asdict(), "bounded": bounds != NULL}
-        total = ["double"] if self.overlap > _MOST_FLOAT32_TERMS else []
-        self._tiled("gather", contribution, total, operands, bounds, counts, constants, bool(tile))
+        total = "double" if self.overlap > _MOST_FLOAT32_TERMS else None
+        call = _loop("gather", "TiledJob", template, total)
+        self._add(call, operands, (bounds, NULL), items, constants, members, bool(tile))
 
     def passes(
         self, template: Template, state_bytes: int, operands: Operands, backward: bool = False
     ) -> None:
         """The template is a reducer, or going backward a Direction (cuda/loops/passes.cuh)."""
-        direction = f"{template.name}<Spec>"
-        if not backward:
-            direction = f"Forward<Spec, {direction}>"
         steps, written = list(passes_for(self.geometry, self.bits, backward)), NULL
         for number, step in enumerate(steps):
             last = number == len(steps) - 1
             read, written = written, NULL
             if step.phase or not last:
                 written = self.scratch(step.results * state_bytes)
+            call = _loop(step.loop, step.job, template, step.phase)
+            if not backward:
+                call.arguments[0] = f"Forward<Spec, {call.arguments[0]}>"
             constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
-            self._add(
-                _files(step.loop, template),
-                step.loop,
-                step.job,
-                [direction, step.phase] if step.phase else [direction],
-                operands,
-                (read, written),
-                step.items,
-                {**constants, "first_pass": number == 0, "last_pass": last},
-                step.members,
-            )
+            constants |= {"first_pass": number == 0, "last_pass": last}
+            self._add(call, operands, (read, written), step.items, constants, step.members)
 
-    def _tiled(
-        self,
-        loop: str,
-        template: Template,
-        more_arguments: list[str],
-        operands: Operands,
-        scratch_in: int,
-        counts: list[int],
-        constants: Mapping[str, int],
-        constant_window: bool,
-    ) -> None:
-        self._add(
-            _files(loop, template),
-            loop,
-            "TiledJob",
-            [f"{template.name}<Spec>", *more_arguments],
-            operands,
-            (scratch_in, NULL),
-            self.geometry.outer * math.prod(counts),
-            constants,
-            divisors(self.bits, *counts),
-            constant_window,
-        )
+    def _tiles(self, *counts: int) -> tuple[int, bytes]:
+        """The number of items, and the members of TiledJob."""
+        return self.geometry.outer * math.prod(counts), divisors(self.bits, *counts)
 
     def _add(
         self,
-        files: list[str],
-        template: str,
-        job: str,
-        more_arguments: list[str],
+        call: _Call,
         operands: Operands,
-        scratch: tuple[int, int],
+        scratch: Slots,
         items: int,
         constants: Mapping[str, int],
         members: bytes = b"",
@@ -193,7 +154,7 @@ class Builder:
         }
         self._steps.append(
             Step(
-                source(files, template, job, types, constants, more_arguments),
+                source(call.files, call.function, call.job, types, constants, call.arguments),
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
                 plan_members(self.bits, self.geometry, self.rule, items) + members,
@@ -205,8 +166,9 @@ class Builder:
         return self.geometry.outer * math.prod(lengths) * self.geometry.inner
 
 
-def _files(loop: str, template: Template) -> list[str]:
-    return [f"loops/{loop}.cuh", f"ops/{template.file}"]
+def _loop(name: str, job: str, template: Template, argument: str | None = None) -> _Call:
+    arguments = [f"{template.name}<Spec>", *([argument] if argument else [])]
+    return _Call([f"loops/{name}.cuh", f"ops/{template.file}"], name, job, arguments)
 
 
 def _axis_type(axis: Axis, constant_window: bool) -> str:

@@ -78,10 +78,8 @@ def _launch_terms(
     suffixes = None
     if not inline:
         if gradients and rule.op == EltwiseOp.PROD:
-            template, suffixes = (
-                "product_backward",
-                context.memory.allocate(8 * count * values.size),
-            )
+            template = "product_backward"
+            suffixes = context.memory.allocate(8 * count * values.size)
         table = context.memory.allocate(len(terms))
         driver().pycuda.memcpy_htod(table.address, terms)
         terms = integers(table.address, count, suffixes.address if suffixes else 0)

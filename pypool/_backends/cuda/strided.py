@@ -46,10 +46,8 @@ def _copying(
     members = integers(math.prod(shape))
     for length, to, origin in axes:
         members += divisors(64, length) + integers(to // dtype.itemsize, origin // dtype.itemsize)
-    types = {"Target": cell_type(bits_dtype(dtype))}
-    return source(
-        ["ops/copy.cu"], "copy", "CopyJob<Spec::rank>", types, {"rank": len(axes)}
-    ), members
+    types, constants = {"Target": cell_type(bits_dtype(dtype))}, {"rank": len(axes)}
+    return source(["ops/copy.cu"], "copy", "CopyJob<Spec::rank>", types, constants), members
 
 
 def may_overlap(first: Strided, second: Strided) -> bool:

@@ -32,14 +32,10 @@ def is_whole(axis: Axis) -> bool:
     return (axis.outputs, axis.kernel, axis.dilation, axis.before) == (1, axis.length, 1, 0)
 
 
-def is_global(geometry: Geometry) -> bool:
-    return all(map(is_whole, geometry.windows))
-
-
 def is_small(geometry: Geometry) -> bool:
     kernels = [axis.kernel for axis in geometry.windows]
     small = max(kernels) <= SMALL_KERNEL and math.prod(kernels) <= SMALL_TAPS
-    return small and not is_global(geometry)
+    return small and not all(map(is_whole, geometry.windows))
 
 
 def can_be_constant(axis: Axis) -> bool:
