@@ -7,7 +7,7 @@ import struct
 from ..._plan import Axis, Geometry
 from ..._rule import Rule
 
-# The members of Job (cuda/job.cuh) that change from call to call: seven pointers and the key.
+# The members of Job (cuda/core/job.cuh) that change from call to call: seven pointers and the key.
 CALL_MEMBERS = struct.Struct("=8Q")
 
 
@@ -16,7 +16,7 @@ def integers(*values: int) -> bytes:
 
 
 def divisors(bits: int, *values: int) -> bytes:
-    """Divisor structs (cuda/grid.cuh), for a kernel whose indices have this many bits."""
+    """Divisor structs (cuda/core/grid.cuh), for a kernel whose indices have this many bits."""
     packed = b""
     for value in values:
         shift = (value - 1).bit_length()
@@ -39,7 +39,7 @@ def plan_members(bits: int, geometry: Geometry, rule: Rule, items: int) -> bytes
         [
             *(axis_numbers(bits, axis) for axis in geometry.windows),
             divisors(bits, geometry.inner, cells, outputs),
-            struct.pack("=4d", rule.divisor, rule.p, rule.keep, rule.scale),
+            struct.pack("=5d", rule.divisor, rule.p, rule.keep, rule.scale, rule.divisor_rest),
             integers(rule.fill_lowest, rule.count_padding, items),
         ]
     )

@@ -11,11 +11,16 @@ from ..._dtypes import DType
 from ..._plan import Axis, Geometry
 from ..._rule import Rule
 from .arguments import divisors, plan_members
-from .passes import Pass
+from .passes import passes_for
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .source import cell_type, source
 from .tiling import BackwardTile, ForwardTile
-from .windows import ABSENT, can_be_constant, is_clipped, is_whole
+from .windows import ABSENT, can_be_constant, is_clipped, is_small, is_whole, overlap, simplified
+
+# A cell under more windows than this adds its gradient in float64, as on the CPU.
+_MOST_FLOAT32_TERMS = 256
+
+Slots = tuple[int, int]  # of Job's scratch_in and scratch_out
 
 
 class Operand(NamedTuple):
@@ -33,20 +38,31 @@ class Operands(NamedTuple):
     y: Operand = Operand()
 
 
-class Operation(NamedTuple):
-    """A template in a file of ``cuda/``."""
+class Template(NamedTuple):
+    """A C++ template in a file of ``cuda/ops/``."""
 
     file: str
-    template: str
+    name: str
+
+
+class _Call(NamedTuple):
+    """`function<Spec, arguments...>(job)`, and the files that it needs."""
+
+    files: list[str]
+    function: str
+    job: str
+    arguments: list[str]
 
 
 class Builder:
     def __init__(self, geometry: Geometry, rule: Rule, bits: int) -> None:
-        self.geometry, self.rule, self.bits = geometry, rule, bits
+        self.geometry, self.rule, self.bits = simplified(geometry), rule, bits
+        self.overlap = math.prod(map(overlap, geometry.windows))  # as given, like the CPU's
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
         self._steps: list[Step] = []
         self._scratch: list[Scratch] = []
+        self._fault: int | None = None
 
     def finished(self) -> Program:
         return Program(tuple(self._steps), tuple(self._scratch))
@@ -55,97 +71,70 @@ class Builder:
         self._scratch.append(Scratch(size, zeroed))
         return FIRST_SCRATCH + len(self._scratch) - 1
 
-    def each_item(
-        self,
-        kernel: Operation,
-        operands: Operands,
-        items: int,
-        scratch: tuple[int, int] = (NULL, NULL),
-        reports: bool = False,
-        **constants: int,
-    ) -> None:
-        """A kernel with a thread for each item. If it `reports`, it gets a fault word."""
-        if reports:
-            scratch = (NULL, self.scratch(8, zeroed=True))
-        self._add([kernel.file], kernel.template, "Job", [], operands, scratch, items, constants)
-        if reports:
-            self._steps[-1] = self._steps[-1]._replace(fault_slot=scratch[1])
+    def fault_word(self) -> int:
+        """The slot for a launch to report bad input in, as its scratch_out."""
+        self._fault = self.scratch(8, zeroed=True)
+        return self._fault
 
-    def slide(self, reducer: Operation, operands: Operands, tile: ForwardTile | None) -> None:
+    def each_item(
+        self, kernel: Template, operands: Operands, items: int, scratch: Slots, **constants: int
+    ) -> None:
+        """A kernel that needs no loop over windows, with a thread for each item."""
+        call = _Call([f"ops/{kernel.file}"], kernel.name, "Job", [])
+        self._add(call, operands, scratch, items, constants)
+
+    def per_window(self, operation: Template, operands: Operands) -> None:
+        call, scratch = _loop("per_window", "Job", operation), (NULL, self.fault_word())
+        self._add(call, operands, scratch, self.outputs, {"large": not is_small(self.geometry)})
+
+    def direct(self, reducer: Template, operands: Operands, tile: ForwardTile | None) -> None:
         """Without a `tile`, the window is not compiled in."""
         lanes, run, _ = chosen = tile or ForwardTile()
         depth, height, width = (axis.outputs for axis in self.geometry.windows)
-        counts = (depth, height, width // run, self.geometry.inner // lanes)
-        constants = {**chosen._asdict(), "large": False}
-        self._tiled("slide", reducer, operands, NULL, counts, constants, tile is not None)
+        items, members = self._tiles(depth, height, width // run, self.geometry.inner // lanes)
+        call, constants = _loop("direct", "TiledJob", reducer), {**chosen._asdict(), "large": False}
+        self._add(call, operands, (NULL, NULL), items, constants, members, bool(tile))
 
-    def spread(
-        self, share: Operation, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
+    def gather(
+        self, template: Template, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
     ) -> None:
+        """The template is a contribution."""
         windows = self.geometry.windows
         chosen = tile or BackwardTile(1, 1, *(int(axis == ABSENT) for axis in windows))
         sizes = zip(windows, chosen[2:], strict=True)
         counts = [-(-axis.length // (size or 1)) for axis, size in sizes]
-        counts.append(self.geometry.inner // chosen.lanes)
+        items, members = self._tiles(*counts, self.geometry.inner // chosen.lanes)
         constants = {**chosen._asdict(), "bounded": bounds != NULL}
-        self._tiled("spread", share, operands, bounds, counts, constants, tile is not None)
+        total = "double" if self.overlap > _MOST_FLOAT32_TERMS else None
+        call = _loop("gather", "TiledJob", template, total)
+        self._add(call, operands, (bounds, NULL), items, constants, members, bool(tile))
 
     def passes(
-        self, file: str, ends: str, state_bytes: int, operands: Operands, passes: Iterable[Pass]
+        self, template: Template, state_bytes: int, operands: Operands, backward: bool = False
     ) -> None:
-        """`ends` is a C++ type, which reads for the first pass and writes for the last."""
-        steps, written = list(passes), NULL
+        """The template is a reducer, or going backward a Direction (cuda/loops/passes.cuh)."""
+        steps, written = list(passes_for(self.geometry, self.bits, backward)), NULL
         for number, step in enumerate(steps):
             last = number == len(steps) - 1
-            needs_scratch = step.comb is not None or not last
             read, written = written, NULL
-            if needs_scratch:
+            if step.phase or not last:
                 written = self.scratch(step.results * state_bytes)
+            call = _loop(step.loop, step.job, template, step.phase)
+            if not backward:
+                call.arguments[0] = f"Forward<Spec, {call.arguments[0]}>"
             constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
-            self._add(
-                [f"{step.template}.cuh", file],
-                step.template,
-                f"{step.template.title()}Job",
-                [ends] if step.comb is None else [ends, step.comb],
-                operands,
-                (read, written),
-                step.items,
-                {**constants, "first_pass": number == 0, "last_pass": last},
-                step.members,
-            )
+            constants |= {"first_pass": number == 0, "last_pass": last}
+            self._add(call, operands, (read, written), step.items, constants, step.members)
 
-    def _tiled(
-        self,
-        template: str,
-        operation: Operation,
-        operands: Operands,
-        scratch_in: int,
-        counts: Iterable[int],
-        constants: Mapping[str, int],
-        constant_window: bool,
-    ) -> None:
-        counts = list(counts)
-        self._add(
-            [f"{template}.cuh", operation.file],
-            template,
-            "TiledJob",
-            [f"{operation.template}<Spec>"],
-            operands,
-            (scratch_in, NULL),
-            self.geometry.outer * math.prod(counts),
-            constants,
-            divisors(self.bits, *counts),
-            constant_window,
-        )
+    def _tiles(self, *counts: int) -> tuple[int, bytes]:
+        """The number of items, and the members of TiledJob."""
+        return self.geometry.outer * math.prod(counts), divisors(self.bits, *counts)
 
     def _add(
         self,
-        files: list[str],
-        template: str,
-        job: str,
-        more_arguments: list[str],
+        call: _Call,
         operands: Operands,
-        scratch: tuple[int, int],
+        scratch: Slots,
         items: int,
         constants: Mapping[str, int],
         members: bytes = b"",
@@ -165,16 +154,21 @@ class Builder:
         }
         self._steps.append(
             Step(
-                source(files, template, job, types, constants, more_arguments),
+                source(call.files, call.function, call.job, types, constants, call.arguments),
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
                 plan_members(self.bits, self.geometry, self.rule, items) + members,
-                None,
+                self._fault if scratch[1] == self._fault else None,
             )
         )
 
     def _size(self, lengths: Iterable[int]) -> int:
         return self.geometry.outer * math.prod(lengths) * self.geometry.inner
+
+
+def _loop(name: str, job: str, template: Template, argument: str | None = None) -> _Call:
+    arguments = [f"{template.name}<Spec>", *([argument] if argument else [])]
+    return _Call([f"loops/{name}.cuh", f"ops/{template.file}"], name, job, arguments)
 
 
 def _axis_type(axis: Axis, constant_window: bool) -> str:

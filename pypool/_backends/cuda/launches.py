@@ -39,7 +39,7 @@ def launch_eltwise(
     target: DeviceArray,
     mask: DeviceArray | None,
 ) -> None:
-    _launch_terms(context, "combine", rule, target, mask, inputs, ())
+    _launch_terms(context, "eltwise", rule, target, mask, inputs, ())
 
 
 def launch_eltwise_backward(
@@ -56,7 +56,7 @@ def launch_eltwise_backward(
         context.launch(_checking(mask.dtype), mask.size, job)
         if (fault := context.first_fault(word.address)) != NO_FAULT:
             return fault
-    _launch_terms(context, "distribute", rule, dy, mask, inputs, targets)
+    _launch_terms(context, "eltwise_backward", rule, dy, mask, inputs, targets)
     return NO_FAULT
 
 
@@ -69,18 +69,22 @@ def _launch_terms(
     inputs: Sequence[DeviceArray],
     gradients: Sequence[DeviceArray | None],
 ) -> None:
-    """Pack an EltwiseJob (cuda/eltwise.cu) and launch on it."""
+    """Pack an EltwiseJob (cuda/ops/eltwise.cu) and launch on it."""
     count = len(rule.coeffs)
     read = [array.address for array in inputs] or [0] * count
     written = [0 if array is None else array.address for array in gradients] or [0] * count
     terms = b"".join(map(_TERM.pack, read, written, rule.coeffs))
     inline = count <= _MOST_INLINE_TERMS
+    suffixes = None
     if not inline:
+        if gradients and rule.op == EltwiseOp.PROD:
+            template = "product_backward"
+            suffixes = context.memory.allocate(8 * count * values.size)
         table = context.memory.allocate(len(terms))
         driver().pycuda.memcpy_htod(table.address, terms)
-        terms = integers(table.address, count)
+        terms = integers(table.address, count, suffixes.address if suffixes else 0)
     own = [values.address, 0 if mask is None else mask.address]
-    lanes = cells_per_access(_are_aligned([*own, *read, *written]), values.dtype)
+    lanes = cells_per_access(not suffixes and _are_aligned([*own, *read, *written]), values.dtype)
     dtypes = ((inputs[0] if inputs else values).dtype, values.dtype, mask and mask.dtype)
     kernel = _elementwise(template, rule.op, count if inline else 0, lanes, *dtypes)
     context.launch(kernel, -(-values.size // lanes), integers(*own, values.size) + terms)
@@ -92,12 +96,12 @@ def _elementwise(
 ) -> Source:
     types = dict(zip(("Source", "Target", "Mask"), map(cell_type, dtypes), strict=True))
     constants = {"op": op.value, "count": count, "lanes": lanes}
-    return source(["eltwise.cu"], template, "EltwiseJob<Spec::count>", types, constants)
+    return source(["ops/eltwise.cu"], template, "EltwiseJob<Spec::count>", types, constants)
 
 
 @lru_cache(maxsize=16)
 def _checking(dtype: DType) -> Source:
-    return source(["eltwise.cu"], "check_winners", "WinnersJob", {"Mask": cell_type(dtype)}, {})
+    return source(["ops/eltwise.cu"], "check_winners", "WinnersJob", {"Mask": cell_type(dtype)}, {})
 
 
 def _are_aligned(addresses: list[int]) -> bool:

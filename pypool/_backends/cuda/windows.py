@@ -32,14 +32,10 @@ def is_whole(axis: Axis) -> bool:
     return (axis.outputs, axis.kernel, axis.dilation, axis.before) == (1, axis.length, 1, 0)
 
 
-def is_global(geometry: Geometry) -> bool:
-    return all(map(is_whole, geometry.windows))
-
-
 def is_small(geometry: Geometry) -> bool:
     kernels = [axis.kernel for axis in geometry.windows]
     small = max(kernels) <= SMALL_KERNEL and math.prod(kernels) <= SMALL_TAPS
-    return small and not is_global(geometry)
+    return small and not all(map(is_whole, geometry.windows))
 
 
 def can_be_constant(axis: Axis) -> bool:
@@ -57,14 +53,16 @@ def is_clipped(axis: Axis) -> bool:
     return axis.before > 0 or (axis.outputs - 1) * axis.stride + extent(axis) > axis.length
 
 
-def teeth_per_window(axis: Axis) -> int:
-    """How many taps apart the nearest windows lie whose taps can meet (see cuda/sweep.cuh)."""
+def phase_stride(axis: Axis) -> int:
+    """How many taps apart the nearest windows lie whose taps can meet (see van_herk.cuh)."""
     return axis.stride // math.gcd(axis.stride, axis.dilation)
 
 
 def overlap(axis: Axis) -> int:
-    """At most how many sliding windows hold one cell. Adaptive windows count as apart."""
-    return 1 if axis.adaptive else min(-(-axis.kernel // teeth_per_window(axis)), axis.outputs)
+    """At most how many windows hold one cell."""
+    if axis.adaptive:
+        return min(-(-axis.outputs // axis.length) + 1, axis.outputs)
+    return min(-(-axis.kernel // phase_stride(axis)), axis.outputs)
 
 
 def largest_number(geometry: Geometry) -> int:

@@ -3,7 +3,7 @@
 // A thread reads all that it needs of its cells before it writes them, so a target may be an input.
 #pragma once
 
-#include "grid.cuh"
+#include "../core/grid.cuh"
 
 enum { SUM, PROD, MAX };
 
@@ -27,6 +27,7 @@ template <>
 struct Terms<0> {
     const Term* terms;
     int64 length;
+    double* suffixes;  // scratch for the product's gradient: a number for each cell of each input
 
     DEVICE int count() const { return int(length); }
     DEVICE const Term& operator[](int number) const { return terms[number]; }
@@ -53,7 +54,7 @@ DEVICE void each_pack(int64 cells, Visit visit) {
 }
 
 template <class Spec>
-DEVICE void combine(const EltwiseJob<Spec::count>& job) {
+DEVICE void eltwise(const EltwiseJob<Spec::count>& job) {
     using Source = typename Spec::Source;
     using Target = typename Spec::Target;
     using Number = std::conditional_t<Spec::op == MAX, Value<Source>, Real<Target>>;
@@ -106,8 +107,32 @@ DEVICE void multiply_others(const EltwiseJob<Spec::count>& job, int skipped, int
     }
 }
 
+// With many inputs, that product is a prefix times a suffix, so the work is linear. Both are
+// doubles, or one might overflow where the other is 0.
 template <class Spec>
-DEVICE void distribute(const EltwiseJob<Spec::count>& job) {
+DEVICE void product_backward(const EltwiseJob<Spec::count>& job) {
+    using Target = typename Spec::Target;
+    each_item<int64>(job.cells, [&](int64 offset) {
+        const auto input = [&](int number) {
+            return double(load_cell<typename Spec::Source>(job.terms[number].input, offset));
+        };
+        const double dy = load_cell<Target>(job.values, offset);
+        double prefix = 1, suffix = 1;
+        for (int number = job.terms.count() - 1; number >= 0; --number) {
+            job.terms.suffixes[number * job.cells + offset] = suffix;
+            suffix *= input(number);
+        }
+        for (int number = 0; number < job.terms.count(); ++number) {
+            const double others = prefix * job.terms.suffixes[number * job.cells + offset];
+            prefix *= input(number);
+            void* const target = job.terms[number].gradient;
+            if (target) store_cell<Target>(target, offset, others * dy);
+        }
+    });
+}
+
+template <class Spec>
+DEVICE void eltwise_backward(const EltwiseJob<Spec::count>& job) {
     using Target = typename Spec::Target;
     using Number = Real<Target>;
 
@@ -146,7 +171,7 @@ struct WinnersJob {
 template <class Spec>
 DEVICE void check_winners(const WinnersJob& job) {
     each_item<int64>(job.cells, [&](int64 offset) {
-        const auto entry = load<typename Spec::Mask>(job.mask, offset);
+        const auto entry = load_cell<typename Spec::Mask>(job.mask, offset);
         if (!is_index(entry, job.inputs)) report_fault(job.fault, offset);
     });
 }

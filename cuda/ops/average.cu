@@ -1,0 +1,135 @@
+// Average pooling and its gradient.
+#pragma once
+
+#include "../core/job.cuh"
+#include "../core/sums.cuh"
+#include "../reducers/reducer.cuh"
+#include "../reducers/sum.cuh"
+
+// The divisor of a window in which `missing` cells are left out.
+template <class Number, class Spec, class Index>
+DEVICE Number divisor_of(const Layout<Spec>& layout, const Place<Index>& window, Number missing) {
+    const Number counted = layout.template count<Number>(window, layout.job.count_padding);
+    return layout.job.divisor != 0 ? Number(layout.job.divisor) : counted - missing;
+}
+
+// floor(mean + 1/2), saturated, and 0 for NaN.
+template <class T>
+DEVICE T rounded(double mean) {
+    const double whole = floor(mean) + (mean - floor(mean) >= 0.5);
+    if (whole != whole) return 0;
+    if (whole >= double(highest<T>())) return highest<T>();
+    return whole <= double(lowest<T>()) ? lowest<T>() : T(whole);
+}
+
+// The same for an integer sum over a window's divisor, either of which a double may not hold.
+template <class T, class Spec, class Index>
+DEVICE T rounded(__int128 sum, const Layout<Spec>& layout, const Place<Index>& window) {
+    constexpr __int128 room = __int128(1) << 124;
+    double given = layout.job.divisor;
+    for (; given != floor(given) && sum < room && sum > -room; sum *= 2) given *= 2;
+    if (given != floor(given) || fabs(given) >= 0x1p124) return rounded<T>(double(sum) / given);
+    const __int128 divisor =
+        given != 0 ? __int128(given) + __int128(layout.job.divisor_rest)
+                   : layout.template count<__int128>(window, layout.job.count_padding);
+    if (divisor == 0) return 0;
+    const __int128 once = divisor < 0 ? -divisor : divisor, twice = 2 * once;
+    const __int128 shifted = 2 * (divisor < 0 ? -sum : sum) + once;
+    const __int128 whole = (shifted < 0 ? shifted - twice + 1 : shifted) / twice;
+    return whole >= highest<T>() ? highest<T>() : whole <= lowest<T>() ? lowest<T>() : T(whole);
+}
+
+template <class Spec>
+struct Average : Sum<Spec> {
+    using Target = typename Spec::Target;
+    using Float = typename Sum<Spec>::Float;
+
+    template <class Index, class State>
+    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+                                       const State& state) {
+        const Float omitted = Float(state.missing);
+        const Float divisor = divisor_of(layout, window, omitted);
+        Float mean = divisor == 0 ? 0 : state.sum / divisor;
+        if (Spec::omit_nan && omitted == layout.template count<Float>(window, false)) {
+            mean = not_a_number();
+        }
+        if constexpr (is_floating<Target>) {
+            return Value<Target>(mean);
+        } else if constexpr (Sum<Spec>::in_128_bits) {
+            return rounded<Target>(state.sum, layout, window);
+        } else {
+            return rounded<Target>(mean);
+        }
+    }
+};
+
+// Each window's divisor with its NaN cells left out. The gradient reads it as y.
+template <class Spec>
+struct DivisorWithoutNan : Reducer<DivisorWithoutNan<Spec>> {
+    using Index = typename Spec::Index;
+    using State = Index;  // the number of NaN cells
+
+    DEVICE static State empty() { return 0; }
+    DEVICE static State load(const Job&, Value<typename Spec::Source> x, Index) { return x != x; }
+    DEVICE static State combine(const Job&, State a, State b) { return a + b; }
+
+    DEVICE static double finish(const Layout<Spec>& layout, const Place<Index>& at, State state) {
+        return divisor_of(layout, at, double(state));
+    }
+};
+
+// Every cell that counts gets the same amount.
+template <class Spec>
+struct AverageBackward {
+    using Index = typename Spec::Index;
+    using Number = Real<typename Spec::Target>;
+    using X = Value<typename Spec::X>;
+
+    Number amount;
+
+    DEVICE AverageBackward(const Layout<Spec>& layout, const Place<Index>& window, Number dy, None,
+                           Value<typename Spec::Y> divisor) {
+        if constexpr (Spec::omit_nan) {
+            amount = dy / Number(divisor);
+        } else {
+            amount = dy / divisor_of(layout, window, Number(0));
+        }
+    }
+
+    DEVICE static bool counts(X x) {
+        if constexpr (Spec::omit_nan) {
+            return x == x;
+        } else {
+            return true;
+        }
+    }
+
+    template <class Total>
+    DEVICE void add_to(Total& sum, const Job&, X x, Index) const {
+        if (counts(x)) sum += amount;
+    }
+};
+
+// The same for large windows, as a Direction (loops/passes.cuh).
+template <class Spec>
+struct AverageBackwardPasses {
+    using Index = typename Spec::Index;
+    using Target = typename Spec::Target;
+    using State = std::conditional_t<std::is_same_v<Target, float64>, Compensated, double>;
+
+    DEVICE static State empty() { return 0; }
+    DEVICE static State combine(const Job&, State a, State b) { return a += b, a; }
+
+    DEVICE static State read(const Job& job, Index offset, Index) {
+        const Layout<Spec> layout(job);
+        const auto dy = load_cell<typename Spec::Source>(job.source, offset);
+        const auto divisor = load_cell<typename Spec::Y>(job.y, offset);
+        return AverageBackward<Spec>(layout, layout.window_at(offset), dy, {}, divisor).amount;
+    }
+
+    DEVICE static void write(const Job& job, Index offset, State state) {
+        const auto x = load_cell<typename Spec::X>(job.x, offset);
+        const double gradient = AverageBackward<Spec>::counts(x) ? double(state) : 0;
+        store_gradient<Target, 1>(job, offset, &gradient);
+    }
+};

@@ -1,0 +1,26 @@
+// Lp pooling and its gradient, in double precision.
+#pragma once
+
+#include "../core/job.cuh"
+#include "../reducers/lp.cuh"
+
+// y is the Pair that Lp finishes with.
+template <class Spec>
+struct LpBackward {
+    using Index = typename Spec::Index;
+
+    const double scale, factor;
+
+    DEVICE LpBackward(const Layout<Spec>&, const Place<Index>&, double dy, None, Pair y)
+        : scale(y.first), factor(dy * y.second) {}
+
+    template <class Total>
+    DEVICE void add_to(Total& sum, const Job& job, Value<typename Spec::X> cell, Index) const {
+        const double x = double(cell);
+        if (scale != scale) {
+            sum = Total(scale);
+        } else if (x != 0) {
+            sum += Total((x < 0 ? -factor : factor) * power(fabs(x) / scale, job.p - 1));
+        }
+    }
+};
