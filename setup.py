@@ -242,7 +242,7 @@ setup(
     include_package_data=False,
     package_data={
         "pypool": ["py.typed", "*.pyi", "*.pxd", "include/*", "lib/cmake/pypool/*"],
-        "pypool._cuda_sources": ["*.cu", "*.cuh"],
+        "pypool._cuda_sources": ["**/*.cu", "**/*.cuh"],
     },
     ext_modules=[Extension(name, [str(PYX / "machine.c")]) for name in ("pypool._core", LIBRARY)],
     cmdclass={"build_ext": BuildKernels, "build_library": BuildLibrary},

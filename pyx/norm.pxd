@@ -31,8 +31,9 @@ cdef inline double sum_of_powers(
 cdef inline Norm norm_of(const Window* window, const char* x, int type) noexcept nogil:
     cdef double p = window.job.rule.p, peak = 0, scale = 1
     cdef double total = sum_of_powers(window, x, type, 1, &peak)
-    if (total < 1e-280 or total == INFINITY) and 0 < peak < INFINITY:
-        # The powers left the range of float64; those of x / peak cannot.
+    # The powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p.
+    cdef bint inexact = p != 1 and p != 2 and not 1e-10 < peak < 1e10
+    if (inexact or total < 1e-280 or total == INFINITY) and 0 < peak < INFINITY:
         scale = peak
         total = sum_of_powers(window, x, type, scale, &peak)
     return Norm(scale, sqrt(total) if p == 2 else power(total, 1 / p))

@@ -93,6 +93,7 @@ class DeviceBackend(DenseBackend):
             if self._allows_shortcut(source, order) and self._allows_shortcut(mask, order):
                 masks = (new_mask and new_mask.dtype, mask and mask.dtype)
                 if shortcut := shortcut_for(plan, rule, order, source.dtype, target.dtype, *masks):
+                    self._require_planned(plan, rule, source, target, new_mask, mask, x, y)
                     return shortcut.run(self._context, self._streams, source, mask)
         return super().pool(plan, rule, source, target, new_mask, mask, x, y)
 
