@@ -1,6 +1,6 @@
-"""Builds the kernels once per variant and instruction set, for both the extension and libpypool.
+"""Builds the operations once per variant and instruction set, for both the extension and libpypool.
 
-PYPOOL_OPENMP=0 builds without threads, and PYPOOL_AVX2=0 with the baseline kernels only.
+PYPOOL_OPENMP=0 builds without threads, and PYPOOL_AVX2=0 without that instruction set.
 PYPOOL_BUILD_CACHE names a folder in which generated C and kernel objects are kept by content, so
 that later builds, for any Python, reuse them. `python setup.py build_library -b DIR` builds only
 DIR/pypool/lib/libpypool.so, with $CC, $CFLAGS and $LDFLAGS, which may be a cross-compiler's.
@@ -17,8 +17,9 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,8 +28,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 PYX = Path("pyx")
-SHARED_UNITS = ("geometry", "spans", "tiling", "dispatch", "sharing")
-UNITS_PER_INSTRUCTION_SET = ("deliver", "mask_check")
+SHARED_UNITS = ("geometry", "windows", "tiles", "dispatch", "scheduler")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
 COMMON_FLAGS = [
@@ -52,12 +52,11 @@ SERIAL_FLAGS = [
     # Unrolls loops of literal length. Clang does that unasked, and would warn.
     *("-fpeel-loops", "-Wno-ignored-optimization-argument"),
 ]
-INSTRUCTION_SETS = {"baseline": [], "avx2": ["-mavx2", "-mf16c"]}
 
 LIBRARY = "pypool.lib.libpypool"
 CAPI = PYX / "capi"
-CAPI_HEADERS = [*sorted(CAPI.glob("*.h")), Path("pypool/include/pypool.h")]
-CAPI_DECLARATIONS = [*sorted(CAPI.glob("*.pxd")), Path("pypool/capi.pxd")]
+C_SOURCES = [str(path) for path in sorted(PYX.glob("platform/*.c"))]
+INCLUDES = [f"-I{PYX}", "-Ipypool/include"]
 if sys.platform == "darwin":
     LIBRARY_SUFFIX = ".dylib"
     LIBRARY_FLAGS = ["-dynamiclib", "-Wl,-dead_strip,-install_name,@rpath/libpypool.dylib"]
@@ -80,38 +79,82 @@ class Unit(NamedTuple):
     flags: list[str]
 
 
-def serial_units(instruction_sets: list[str]) -> Iterator[Unit]:
-    has_avx2 = ["-DPP_HAS_AVX2"] if "avx2" in instruction_sets else []
-    for source in SHARED_UNITS:
-        yield Unit(source, source, ["-O2", *has_avx2])
-    variants = re.findall(r"^VARIANT\((.*)\)$", (PYX / "variants.h").read_text(), re.MULTILINE)
-    for isa in instruction_sets:
-        flags = [f"-DPP_ISA={isa}", *INSTRUCTION_SETS[isa]]
-        for source in UNITS_PER_INSTRUCTION_SET:
-            yield Unit(source, f"{source}_{isa}", ["-O3", *flags])
-        for variant in variants:
-            source, cell, lane, *switches, unrolled, optional = re.split(", +", variant)
-            masking, omitting, compensated = switches
-            name = f"{source}_{cell}_{lane}_{masking}{omitting}{compensated}_{isa}"
-            defines = [
-                *(f"-Dpp_variant=pp_{name}", f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}"),
-                *(f"-DPP_MASKING={masking}", f"-DPP_OMITTING={omitting}"),
-                f"-DPP_COMPENSATED={compensated}",
-            ]
-            # Rare types and old processors do not repay much build time.
-            if isa == instruction_sets[-1]:
-                effort = "-O1" if (unrolled, optional) == ("0", "1") else "-O2"
-                yield Unit(source, name, [effort, f"-DPP_UNROLLED={unrolled}", *flags, *defines])
-            elif optional == "0":
-                yield Unit(source, name, ["-O1", "-DPP_UNROLLED=0", *flags, *defines])
+class InstructionSet(NamedTuple):
+    name: str
+    vector_bytes: int
+    tuned: bool
+    flags: list[str]
+
+
+def rows_of(table: str, macro: str) -> list[list[str]]:
+    rows = re.findall(rf"^{macro}\((.*)\)", (PYX / table).read_text(), re.MULTILINE)
+    return [re.split(", +", row) for row in rows]
+
+
+INSTRUCTION_SETS = [
+    InstructionSet(name, int(vector_bytes), tuned == "1", flags.strip('"').split())
+    for name, vector_bytes, tuned, flags, _ in rows_of("simd/instruction_sets.h", "INSTRUCTION_SET")
+]
+VARIANTS = rows_of("core/variants.h", "VARIANT")
+
+
+def isa_unit(isa: InstructionSet, source: str, suffix: str, flags: list[str]) -> Unit:
+    name = f"{Path(source).name}{suffix}_{isa.name}"
+    defines = [f"-Dpp_variant=pp_{name}", f"-DPP_ISA={isa.name}"]
+    defines += [f'-DPP_ISA_HEADER="simd/{isa.name}.h"', f"-DVECTOR_BYTES={isa.vector_bytes}"]
+    return Unit(source, name, [*flags, *isa.flags, *defines])
+
+
+def variant_unit(isa: InstructionSet, variant: list[str]) -> Unit | None:
+    source, cell, lane, masking, omitting, compensated, unrolled, optional = variant
+    if optional == "1" and not isa.tuned:
+        return None
+    flags = [
+        # Rare types and old processors do not repay much build time.
+        "-O2" if isa.tuned and (unrolled, optional) != ("0", "1") else "-O1",
+        *(f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}", f"-DPP_MASKING={masking}"),
+        *(f"-DPP_OMITTING={omitting}", f"-DPP_COMPENSATED={compensated}"),
+        f"-DPP_UNROLLED={unrolled if isa.tuned else 0}",
+    ]
+    return isa_unit(isa, f"ops/{source}", f"_{cell}_{lane}_{masking}{omitting}{compensated}", flags)
+
+
+def registry(variants: list[list[Unit | None]], mask_checks: list[Unit | None]) -> str:
+    """The C tables that core/dispatch.pyx reads, with a row per instruction set."""
+
+    def row(units: list[Unit | None]) -> str:
+        return "{" + ", ".join(f"pp_{unit.name}" if unit else "0" for unit in units) + "}"
+
+    entries = [unit.name for units in variants for unit in units if unit]
+    return "\n".join(
+        [
+            "typedef int (*pp_entry)(void *job);",
+            f"enum {{ PP_VARIANT_COUNT = {len(VARIANTS)} }};",
+            *(f"int pp_{name}(void *);" for name in entries),
+            *(f"void pp_{unit.name}(void);" for unit in mask_checks if unit),
+            "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
+            *(f"{row(units)}," for units in variants),
+            f"}};\nstatic void *const pp_mask_checks[] = {row(mask_checks)};\n",
+        ]
+    )
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
-def contents(*patterns: str) -> list[bytes]:
-    return [path.read_bytes() for pattern in patterns for path in sorted(PYX.glob(pattern))]
+def declarations_of(source: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
+    """A Cython file, and all that it includes or cimports from this project."""
+    found[source] = source.read_bytes()
+    text = found[source].decode()
+    names = re.findall(r'^include "(.*)"', text, re.MULTILINE)
+    modules = re.findall(r"^(?:from|cimport) ([\w.]+)", text, re.MULTILINE)
+    names += [module.replace(".", "/") + ".pxd" for module in modules]
+    names += ["pypool/capi.pxd"] * ("pypool" in modules)
+    for path in (folder / name for name in names for folder in (PYX, Path())):
+        if path.is_file() and path not in found:
+            declarations_of(path, found)
+    return found
 
 
 def in_parallel(function: Callable[[Any], Path], items: Iterable[Any]) -> list[Path]:
@@ -131,13 +174,28 @@ class BuildKernels(build_ext):
         self.cache.mkdir(parents=True, exist_ok=True)
         self.cc = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
         self.cc_version = subprocess.check_output([*self.cc, "--version"])
-        has_openmp = self.enabled("PYPOOL_OPENMP", "omp.h", "-fopenmp")
-        has_avx2 = self.enabled("PYPOOL_AVX2", "immintrin.h", *INSTRUCTION_SETS["avx2"])
-        self.openmp = ["-fopenmp"] * has_openmp
-        self.machine_flags = ["-O2", *COMMON_FLAGS, *self.openmp, *(["-DPP_HAS_AVX2"] * has_avx2)]
-        units = serial_units(["baseline", "avx2"] if has_avx2 else ["baseline"])
-        self.kernels = self.compile_units(list(units))
+        self.openmp = ["-fopenmp"] * self.enabled("PYPOOL_OPENMP", ["-fopenmp"], "#include <omp.h>")
+        built = [s for s in INSTRUCTION_SETS if self.enabled(f"PYPOOL_{s.name.upper()}", s.flags)]
+        self.machine_flags = ["-O2", *COMMON_FLAGS, *self.openmp]
+        self.machine_flags += [f"-DPP_BUILT_{s.name}={int(s in built)}" for s in INSTRUCTION_SETS]
+        self.kernels = self.compile_units(self.kernel_units(built))
         super().build_extensions()
+
+    def kernel_units(self, built: list[InstructionSet]) -> list[Unit]:
+        variants: list[list[Unit | None]] = []
+        mask_checks: list[Unit | None] = []
+        stages = []
+        for isa in INSTRUCTION_SETS:
+            best = isa._replace(tuned=isa.tuned or isa == built[-1])
+            variants.append([variant_unit(best, row) if isa in built else None for row in VARIANTS])
+            mask_checks.append(isa_unit(isa, "core/masks", "", ["-O3"]) if isa in built else None)
+            stages += [isa_unit(isa, "stages/store", "", ["-O3"])] * (isa in built)
+        tables = registry(variants, mask_checks)
+        folder = self.cache / f"registry-{digest(tables)}"
+        folder.mkdir(exist_ok=True)
+        (folder / "registry.h").write_text(tables)
+        shared = [Unit(f"core/{name}", name, ["-O2", f"-I{folder}"]) for name in SHARED_UNITS]
+        return [*shared, *stages, *filter(None, chain(mask_checks, *variants))]
 
     def build_extension(self, ext: Extension) -> None:
         if ext.name == LIBRARY:
@@ -145,8 +203,8 @@ class BuildKernels(build_ext):
             return
         binding = Path(self.build_temp, "_core.c")
         binding.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(self.cythonize("_core"), binding)
-        ext.sources = [str(binding), *map(str, sorted(PYX.glob("*.c")))]
+        shutil.copyfile(self.cythonize("python/_core"), binding)
+        ext.sources = [str(binding), *C_SOURCES]
         ext.extra_objects = self.kernels
         ext.include_dirs = [str(PYX)]
         ext.extra_compile_args = self.machine_flags
@@ -154,14 +212,13 @@ class BuildKernels(build_ext):
         super().build_extension(ext)
 
     def link_library(self, target: Path) -> None:
-        includes = [f"-I{folder}" for folder in sorted({path.parent for path in CAPI_HEADERS})]
         names = sorted(path.stem for path in CAPI.glob("*.pyx"))
-        units = [Unit(f"capi/{name}", name, ["-O2", *includes]) for name in names]
+        units = [Unit(f"capi/{name}", name, ["-O2"]) for name in names]
         target.parent.mkdir(parents=True, exist_ok=True)
         command = [
-            *(*self.cc, "-fPIC", "-pthread", *self.machine_flags, f"-I{PYX}", *includes),
+            *(*self.cc, "-fPIC", "-pthread", *self.machine_flags, *INCLUDES),
             *flags_from("CFLAGS"),
-            *(*sorted(PYX.glob("*.c")), *sorted(CAPI.glob("*.c"))),
+            *(*C_SOURCES, *sorted(CAPI.glob("*.c"))),
             *(*self.compile_units(units), *self.kernels),
             *(*LIBRARY_FLAGS, *flags_from("LDFLAGS"), "-lm", "-o", target),
         ]
@@ -172,14 +229,14 @@ class BuildKernels(build_ext):
             return os.path.join(*fullname.split(".")) + LIBRARY_SUFFIX
         return super().get_ext_filename(fullname)
 
-    def enabled(self, switch: str, header: str, *flags: str) -> bool:
+    def enabled(self, switch: str, flags: list[str], prelude: str = "") -> bool:
         """Whether a feature is wanted, and a program that uses it links."""
         if os.environ.get(switch) == "0":
             return False
         with tempfile.TemporaryDirectory() as folder:
             probe = subprocess.run(
                 [*self.cc, *flags, "-x", "c", "-", "-o", f"{folder}/probe"],
-                input=f"#include <{header}>\nint main(void) {{ return 0; }}\n".encode(),
+                input=f"{prelude}\nint main(void) {{ return 0; }}\n".encode(),
                 capture_output=True,
             )
         return probe.returncode == 0
@@ -195,14 +252,12 @@ class BuildKernels(build_ext):
         return target
 
     def cythonize(self, source: str) -> Path:
-        inputs, name = contents(f"{source}.pyx", "*.pxd", "*.pxi"), Path(source).name
-        module = "pypool._core" if source == "_core" else name
+        path, name = PYX / f"{source}.pyx", Path(source).name
+        # Under its own name, Cython would take the .pxd beside it for that module's declarations.
+        module = "pypool._core" if name == "_core" else f"pp_{name}"
         command = [sys.executable, "-m", "cython", "-X", DIRECTIVES, "--module-name", module]
-        if source.startswith("capi/"):
-            inputs += [path.read_bytes() for path in CAPI_DECLARATIONS]
-            command += [f"-I{CAPI}", f"-I{PYX}", "-I."]
-        key = digest(Cython.__version__, DIRECTIVES, inputs)
-        return self.cached(f"{name}-{key}.c", [*command, str(PYX / f"{source}.pyx")])
+        key = digest(Cython.__version__, DIRECTIVES, list(declarations_of(path, {}).values()))
+        return self.cached(f"{name}-{key}.c", [*command, f"-I{PYX}", "-I.", str(path)])
 
     def compile_units(self, units: list[Unit]) -> list[str]:
         sources = sorted({unit.source for unit in units})
@@ -213,16 +268,18 @@ class BuildKernels(build_ext):
     def compile_unit(self, unit: Unit, generated: Path) -> Path:
         flags = [
             *("-fPIC", *unit.flags, *COMMON_FLAGS, *SERIAL_FLAGS),
-            f"-D__pyx_module_is_main_{Path(unit.source).name}=pp_unused_{unit.name}",
+            f"-D__pyx_module_is_main_pp_{Path(unit.source).name}=pp_unused_{unit.name}",
             *flags_from("CFLAGS"),
         ]
         # Comments quote the Cython source, and may change without changing the code.
         code = re.sub(rb"/\*.*?\*/", b"", generated.read_bytes(), flags=re.DOTALL)
-        headers = contents("*.h")
+        headers = sorted(PYX.rglob("*.h"))
         if unit.source.startswith("capi/"):
-            headers += [path.read_bytes() for path in CAPI_HEADERS]
-        key = digest(self.cc_version, flags, code, headers)
-        includes = [f"-I{PYX}", f"-I{sysconfig.get_path('include')}"]
+            headers.append(Path("pypool/include/pypool.h"))
+        skipped = "instruction_sets.h", "variants.h"  # these reach a unit through its flags
+        texts = [path.read_bytes() for path in headers if path.name not in skipped]
+        key = digest(self.cc_version, flags, code, texts)
+        includes = [*INCLUDES, f"-I{sysconfig.get_path('include')}"]
         return self.cached(
             f"{unit.name}-{key}.o", [*self.cc, *flags, *includes, "-c", str(generated)]
         )
@@ -244,7 +301,7 @@ setup(
         "pypool": ["py.typed", "*.pyi", "*.pxd", "include/*", "lib/cmake/pypool/*"],
         "pypool._cuda_sources": ["**/*.cu", "**/*.cuh"],
     },
-    ext_modules=[Extension(name, [str(PYX / "machine.c")]) for name in ("pypool._core", LIBRARY)],
+    ext_modules=[Extension(name, C_SOURCES) for name in ("pypool._core", LIBRARY)],
     cmdclass={"build_ext": BuildKernels, "build_library": BuildLibrary},
     options={"build_ext": {"force": True, "parallel": 2}},
 )

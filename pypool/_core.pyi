@@ -1,8 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ._plan import Axis, Geometry
-from ._rule import EltwiseRule, Rule
+from ._plan import Axis
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -32,18 +31,44 @@ def get_num_threads() -> int: ...
 def set_local_threads(count: int) -> int:
     """Override the thread count for calls from this thread (0: no override); gives the old one."""
 
-class WindowJob:
-    def __init__(self, geometry: Geometry, rule: Rule, *type_numbers: int) -> None: ...
-    def run(self, source: Any, target: Any, mask: Any, x: Any, y: Any) -> int: ...
+LOOPS: tuple[str, ...]
 
-def eltwise(
-    rule: EltwiseRule,
-    inputs: Sequence[Any],
-    dy: Any,
-    targets: Sequence[Any],
-    mask: Any,
-    *type_numbers: int,
-) -> int: ...
+# pyx/core/operations.h, by number: name; direction ("to_outputs", "to_cells" or "elementwise");
+# mask (None, "writes", "in_window" or "in_range"); what it reads of the forward pass (None,
+# "x_if_omitting", "x" or "x_and_y"); and the number of its gradient.
+OPERATIONS: tuple[tuple[str, str, str | None, str | None, int | None], ...]
+
+# Types are numbered as in TYPE_NAMES, and -1 stands for none.
+def result_type(operation: int, source_type: int) -> int: ...
+def compact_mask_type(taps: float) -> int: ...
+def index_mask_type(cells: int) -> int: ...
+def largest_index(type: int) -> int: ...
+def is_whole_axis(axis: Axis) -> bool: ...
+
+class PreparedJob:
+    def __init__(
+        self,
+        operation: int,
+        options: Any,
+        sizes: tuple[int, Sequence[Axis], int],
+        types: Sequence[int],
+        coeffs: Sequence[float] = ...,
+    ) -> None:
+        """`sizes` are outer, three axes and inner; elementwise they are (cells, (), 1).
+
+        `types` are those of source, target, mask, x and y. An elementwise job has one of `coeffs`
+        per input, and its x is the list of inputs, whose type the source has too going forward.
+        """
+
+    def describe(self) -> tuple[str, int, int]:
+        """The loop, the threads that a run would use now, and the scratch bytes of each."""
+
+    def run(self, source: Any, target: Any, mask: Any, x: Any, y: Any, key: int = 0) -> int:
+        """-1, or the position of the first bad mask entry, stochastic input or sum.
+
+        The target of an elementwise gradient is a list, with None for those that are not wanted.
+        """
+
 def allocate(shape: tuple[int, ...], dtype: Any, transposition: tuple[int, ...] | None) -> Any: ...
 def memoized(function: _Function) -> _Function: ...
 
@@ -52,7 +77,7 @@ class Replays:
         self,
         settings: tuple[Any, ...],
         arrays: tuple[Any, Any, Any],
-        job: WindowJob,
+        job: PreparedJob,
         target_spec: Any,
         mask_spec: Any,
         context: Any,

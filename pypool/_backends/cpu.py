@@ -26,9 +26,24 @@ def _type_number(dtype: DType | None) -> int:
     return -1 if dtype is None else NAMES.index(dtype.name)
 
 
+_NUMBERS = {row[0]: number for number, row in enumerate(_core.OPERATIONS)}
+_RENAMED = {
+    "EXPECTATION": "STOCHASTIC_INFERENCE",
+    "GATHER": "UNPOOL_BACKWARD",
+    "ROUTE": "EXTREMUM_BACKWARD",
+    "TIES": "ALL_TIES_BACKWARD",
+}
+
+
 @lru_cache(maxsize=1024)
-def _job(geometry: Geometry, rule: Rule, *dtypes: DType | None) -> _core.WindowJob:
-    return _core.WindowJob(geometry, rule, *map(_type_number, dtypes))
+def _job(geometry: Geometry, rule: Rule, *dtypes: DType | None) -> _core.PreparedJob:
+    operation = _NUMBERS[_RENAMED.get(rule.kernel.name, rule.kernel.name)]
+    return _core.PreparedJob(operation, rule, geometry, list(map(_type_number, dtypes)))
+
+
+def _eltwise_job(name: str, rule: EltwiseRule, cells: int, *dtypes: Any) -> _core.PreparedJob:
+    types = [*map(_type_number, dtypes), -1]
+    return _core.PreparedJob(_NUMBERS[name], Rule(Kernel.LP), (cells, (), 1), types, rule.coeffs)
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +117,7 @@ class CpuBackend(DenseBackend):
         job = prepare(
             geometry, rule, source.dtype, target.dtype, _dtype(mask), _dtype(x), _dtype(y)
         )
-        return job.run(source, target, mask, x, y)
+        return job.run(source, target, mask, x, y, rule.key)
 
     def record(
         self,
@@ -129,8 +144,9 @@ class CpuBackend(DenseBackend):
     def launch_eltwise(
         self, rule: EltwiseRule, inputs: Sequence[Array], target: Array, mask: Array | None
     ) -> None:
-        types = map(_type_number, (inputs[0].dtype, target.dtype, _dtype(mask)))
-        _core.eltwise(rule, inputs, None, [target], mask, *types)
+        dtypes = (inputs[0].dtype, target.dtype, _dtype(mask), inputs[0].dtype)
+        job = _eltwise_job(f"ELTWISE_{rule.op.name}", rule, target.size, *dtypes)
+        job.run(None, target, mask, inputs, None)
 
     def launch_eltwise_backward(
         self,
@@ -140,8 +156,9 @@ class CpuBackend(DenseBackend):
         mask: Array | None,
         targets: Sequence[Array | None],
     ) -> int:
-        types = map(_type_number, ((inputs[0] if inputs else dy).dtype, dy.dtype, _dtype(mask)))
-        return _core.eltwise(rule, inputs, dy, targets, mask, *types)
+        dtypes = (dy.dtype, dy.dtype, _dtype(mask), inputs[0].dtype if inputs else None)
+        job = _eltwise_job(f"ELTWISE_{rule.op.name}_BACKWARD", rule, dy.size, *dtypes)
+        return job.run(dy, targets, mask, inputs, None)
 
 
 CPU = CpuBackend()

@@ -36,7 +36,7 @@ enum pypool_status {
     PYPOOL_TOO_LARGE = 4,
     PYPOOL_BAD_BUFFER = 5, /* misaligned, or written while it overlaps another */
     PYPOOL_BAD_MASK = 6,
-    PYPOOL_BAD_INPUT = 7,  /* stochastic pooling met a value that is negative or not finite */
+    PYPOOL_BAD_INPUT = 7,  /* a cell that stochastic pooling refuses, or a sum that does not fit */
     PYPOOL_WRONG_PLAN = 8, /* the plan is not one for this call */
     PYPOOL_NO_MEMORY = 9
 };
@@ -51,7 +51,8 @@ enum pypool_operation {
     PYPOOL_MAX_ALL_TIES = 7,         /* Paddle's: each cell that equals y gets the whole gradient */
     PYPOOL_ELTWISE_SUM = 8,
     PYPOOL_ELTWISE_PROD = 9,
-    PYPOOL_ELTWISE_MAX = 10
+    PYPOOL_ELTWISE_MAX = 10,
+    PYPOOL_SUM = 11 /* by default in int64 or uint64 for integers, as numpy.sum */
 };
 
 enum pypool_dtype {
@@ -90,7 +91,7 @@ enum pypool_mask {
 
 enum pypool_nan_policy {
     PYPOOL_NAN_PROPAGATE = 0,
-    PYPOOL_NAN_OMIT = 1,  /* max, min, average: a window of only NaN gives NaN */
+    PYPOOL_NAN_OMIT = 1,  /* max, min, average, sum: a window of only NaN gives NaN */
     PYPOOL_NAN_LEGACY = 2 /* Caffe's and Paddle's max: it gives the lowest finite value instead */
 };
 
@@ -106,7 +107,7 @@ typedef struct pypool_params {
     int32_t struct_size;       /* [sizeof(pypool_params)] */
     int32_t operation;         /* [PYPOOL_MAX] */
     int32_t dtype;             /* [PYPOOL_FLOAT32] of x */
-    int32_t output_dtype;      /* [x's, or float64 if computed from integers] average may choose */
+    int32_t output_dtype;      /* [x's, or float64 if computed from integers] average, sum */
     int32_t mask;              /* [PYPOOL_NO_MASK] max, min, stochastic, elementwise max */
     int32_t mask_dtype;        /* [int32, or int64 if needed] an exposed mask may choose */
     int32_t size_rule;         /* [PYPOOL_FLOOR] */
@@ -155,8 +156,8 @@ PYPOOL_API int pypool_forward(const pypool_plan *plan, const void *x, void *y, v
 PYPOOL_API int pypool_stochastic_forward(const pypool_plan *plan, const void *x, void *y,
                                          void *mask, uint64_t key);
 /* dy and dx have the output's type, which must be floating. Max, min and stochastic pooling read
- * the mask. Lp and an average that omits NaN read x. PYPOOL_MAX_ALL_TIES reads x and y. What is not
- * read may be NULL. */
+ * the mask. Lp, and an average or sum that omits NaN, read x. PYPOOL_MAX_ALL_TIES reads x and y.
+ * What is not read may be NULL. */
 PYPOOL_API int pypool_backward(const pypool_plan *plan, const void *dy, const void *mask,
                                const void *x, const void *y, void *dx);
 

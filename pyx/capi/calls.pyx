@@ -4,12 +4,17 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memset
 
-from cells cimport ABSENT, is_floating, read_cell, size_of
-from job cimport *
-from plan cimport *
+from capi.plan cimport (
+    Plan, can_unpool, fail, in_parallel, is_eltwise, null_pointer, why_no_gradient,
+)
+from core.cells cimport ABSENT, is_floating, read_cell, size_of
+from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job, Phase
+from core.operations cimport (
+    ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, STOCHASTIC,
+    STOCHASTIC_INFERENCE, SUM,
+)
+from core.scheduler cimport Team, pp_form_team, pp_work
 from pypool cimport capi as api
-from team cimport Team, pp_muster, pp_work
-
 
 # A caller's buffer. One that the call does not use has no bytes.
 cdef struct Array:
@@ -90,9 +95,9 @@ cdef inline int check_unpooling(const Plan* plan) noexcept nogil:
     return fail(api.PYPOOL_WRONG_PLAN, "unpooling needs a plan with PYPOOL_EXPOSED_MASK")
 
 
-cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) noexcept nogil:
+cdef int64_t run_phase(const Job* job, Phase phase, const Buffers* buffers) noexcept nogil:
     cdef Team team
-    pp_muster(&team, job, checking, buffers, NULL)
+    pp_form_team(&team, job, phase, buffers, NULL)
     if team.threads == 1:
         pp_work(&team, 0)
     else:
@@ -106,16 +111,18 @@ cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept 
             api.PYPOOL_NO_MEMORY, "could not allocate %jd bytes of scratch per thread",
             job.scratch_bytes,
         )
-    if job.rule.kernel in (STOCHASTIC, EXPECTATION):
+    if job.operation in (STOCHASTIC, STOCHASTIC_INFERENCE):
         return fail(
             api.PYPOOL_BAD_INPUT,
             "x[%jd] is %g, but stochastic pooling needs finite values that are not negative",
             fault, read_cell(buffers.source, job.source_type, fault),
         )
+    if job.operation == SUM:
+        return fail(api.PYPOOL_BAD_INPUT, "the sum y[%jd] does not fit output_dtype", fault)
     cdef const char* wanted = "an index within the pooled axes"
-    if job.rule.kernel == ROUTE:
+    if job.operation == EXTREMUM_BACKWARD:
         wanted = "the index of a cell in that output's window"
-    elif job.rule.kernel == ELTWISE_BACKWARD:
+    elif job.operation == ELTWISE_MAX_BACKWARD:
         wanted = "the number of an input"
     return fail(
         api.PYPOOL_BAD_MASK, "mask[%jd] is %.17g, which is neither -1 nor %s",
@@ -128,9 +135,9 @@ cdef int run(const Plan* plan, const Job* job, const Buffers* buffers) noexcept 
     if plan.input_cells == 0:
         return api.PYPOOL_OK
     if job.check != NULL:
-        fault = run_phase(job, True, buffers)
+        fault = run_phase(job, job.check, buffers)
     if fault == NO_FAULT:
-        fault = run_phase(job, False, buffers)
+        fault = run_phase(job, job.run, buffers)
     return api.PYPOOL_OK if fault == NO_FAULT else report(job, buffers, fault)
 
 
@@ -154,7 +161,7 @@ cdef int pool(
     if status:
         return status
     cdef const Job* job = &plan.forward
-    if keyed != (job.rule.kernel == STOCHASTIC):
+    if keyed != (job.operation == STOCHASTIC):
         return fail(
             api.PYPOOL_WRONG_PLAN, "pypool_stochastic_forward takes PYPOOL_STOCHASTIC plans, and "
             "pypool_forward the others; this plan has operation %d", plan.params.operation,
@@ -238,7 +245,7 @@ cdef public int pypool_unpool_backward(
 cdef int set_coeffs(const Plan* plan, const double* coeffs, Buffers* buffers) noexcept nogil:
     cdef int64_t number
     buffers.coeffs = coeffs if coeffs != NULL else <const double*>plan.ones
-    if coeffs != NULL and plan.forward.rule.op != ELTWISE_SUM:
+    if coeffs != NULL and plan.forward.operation != ELTWISE_SUM:
         return fail(api.PYPOOL_WRONG_PLAN, "coeffs apply only to PYPOOL_ELTWISE_SUM")
     for number in range(plan.params.inputs):
         if not isfinite(buffers.coeffs[number]):
@@ -302,7 +309,7 @@ cdef public int pypool_eltwise_backward(
     cdef int status = check_kind(plan, True) or check_gradient(plan)
     if status:
         return status
-    if plan.backward.rule.op != ELTWISE_PROD:
+    if plan.forward.operation != ELTWISE_PROD:
         xs = NULL
     elif xs == NULL:
         return null_pointer("xs")

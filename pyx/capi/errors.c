@@ -1,3 +1,4 @@
+/* The words for each status, and for the calling thread's latest failure. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -25,7 +26,7 @@ const char *pypool_status_message(int status) {
         [PYPOOL_TOO_LARGE] = "a size is too large",
         [PYPOOL_BAD_BUFFER] = "a buffer is misaligned or overlaps another",
         [PYPOOL_BAD_MASK] = "a mask entry is out of range",
-        [PYPOOL_BAD_INPUT] = "an input value is negative or not finite",
+        [PYPOOL_BAD_INPUT] = "an input value is negative or not finite, or a sum does not fit",
         [PYPOOL_WRONG_PLAN] = "the plan is not one for this call",
         [PYPOOL_NO_MEMORY] = "out of memory",
     };

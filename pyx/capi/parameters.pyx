@@ -4,7 +4,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
 from libc.string cimport memset
 
-from plan cimport fail, is_eltwise, null_pointer, picks_a_cell
+from capi.plan cimport fail, is_eltwise, null_pointer, picks_a_cell
 from pypool cimport capi as api
 
 cdef enum:
@@ -84,7 +84,7 @@ cdef int per_axis(
 
 cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
     return (
-        between("operation", params.operation, api.PYPOOL_MAX, api.PYPOOL_ELTWISE_MAX)
+        between("operation", params.operation, api.PYPOOL_MAX, api.PYPOOL_SUM)
         or between("dtype", params.dtype, api.PYPOOL_BOOL, api.PYPOOL_FLOAT64)
         or between("output_dtype", params.output_dtype, 0, api.PYPOOL_FLOAT64)
         or between("mask", params.mask, 0, api.PYPOOL_EXPOSED_MASK)
@@ -102,13 +102,14 @@ cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
 cdef int check_options(const api.pypool_params* params) noexcept nogil:
     cdef int operation = params.operation
     cdef bint windowed = not is_eltwise(operation), averages = operation == api.PYPOOL_AVERAGE
+    cdef bint adds = averages or operation == api.PYPOOL_SUM
     cdef bint takes_policy = operation in (api.PYPOOL_MAX, api.PYPOOL_MAX_ALL_TIES) or (
-        params.nan_policy == api.PYPOOL_NAN_OMIT and (averages or operation == api.PYPOOL_MIN)
+        params.nan_policy == api.PYPOOL_NAN_OMIT and (adds or operation == api.PYPOOL_MIN)
     )
     if operation == api.PYPOOL_LP and params.p < 1:
         return fail(api.PYPOOL_BAD_PARAMETER, "p must be at least 1, not %g", params.p)
     return (
-        option("output_dtype", params.output_dtype, 0, averages)
+        option("output_dtype", params.output_dtype, 0, adds)
         or option("mask", params.mask, 0, picks_a_cell(operation))
         or option("mask_dtype", params.mask_dtype, 0, params.mask == api.PYPOOL_EXPOSED_MASK)
         or option("size_rule", params.size_rule, 0, windowed)

@@ -6,10 +6,14 @@ the kernels they hold no Python object and no module state. Their functions give
 
 from libc.stdint cimport int64_t
 
-from job cimport Job
+from core.job cimport Job
+from core.operations cimport (
+    AVERAGE, ELEMENTWISE, ELTWISE_MAX, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM, LP, NO_OPERATION,
+    OPERATIONS, STOCHASTIC, STOCHASTIC_INFERENCE, SUM, WRITES_MASK,
+)
 from pypool cimport capi as api
 
-cdef extern from "support.h" nogil:
+cdef extern from "capi/support.h" nogil:
     int fail "pp_fail"(int status, const char* format, ...)
     void in_parallel "pp_in_parallel"(
         int threads, void (*body)(void* context, int thread) noexcept nogil, void* context
@@ -35,15 +39,23 @@ cdef inline int64_t capped_product(int64_t first, int64_t second) noexcept nogil
     return cap if second and first > cap // second else first * second
 
 
+cdef inline int operation_of(int number) noexcept nogil:
+    """The row of core/operations.h for a valid pypool_operation."""
+    cdef int[12] rows = [
+        NO_OPERATION, EXTREMUM, EXTREMUM, AVERAGE, LP, STOCHASTIC, STOCHASTIC_INFERENCE, EXTREMUM,
+        ELTWISE_SUM, ELTWISE_PROD, ELTWISE_MAX, SUM,
+    ]
+    return rows[number]
+
+
 cdef inline bint is_eltwise(int operation) noexcept nogil:
-    return operation in (api.PYPOOL_ELTWISE_SUM, api.PYPOOL_ELTWISE_PROD, api.PYPOOL_ELTWISE_MAX)
+    return OPERATIONS[operation_of(operation)].direction == ELEMENTWISE
 
 
 cdef inline bint picks_a_cell(int operation) noexcept nogil:
     """Whether a mask can say which."""
-    return operation in (
-        api.PYPOOL_MAX, api.PYPOOL_MIN, api.PYPOOL_STOCHASTIC, api.PYPOOL_ELTWISE_MAX
-    )
+    cdef bint writes_mask = OPERATIONS[operation_of(operation)].mask == WRITES_MASK
+    return writes_mask and operation != api.PYPOOL_MAX_ALL_TIES
 
 
 cdef inline int null_pointer(const char* name) noexcept nogil:
@@ -52,7 +64,7 @@ cdef inline int null_pointer(const char* name) noexcept nogil:
 
 cdef inline const char* why_no_gradient(const Plan* plan) noexcept nogil:
     """NULL if the plan has a backward pass for floating types."""
-    if plan.params.operation == api.PYPOOL_STOCHASTIC_INFERENCE:
+    if OPERATIONS[plan.forward.operation].gradient == NO_OPERATION:
         return "PYPOOL_STOCHASTIC_INFERENCE has no gradient"
     if picks_a_cell(plan.params.operation) and plan.params.mask == api.PYPOOL_NO_MASK:
         return "this operation's gradient needs a plan with a mask"

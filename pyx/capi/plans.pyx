@@ -1,11 +1,20 @@
-"""Make a plan: choose its types and rules, prepare a job for each call, and answer queries."""
+"""Make a plan: choose its types and options, prepare a job for each call, and answer queries."""
 
-from libc.stdint cimport INT32_MAX, INT64_MAX, UINT8_MAX, UINT16_MAX, int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
-from cells cimport *
-from job cimport *
-from plan cimport *
+from capi.plan cimport (
+    Plan, can_unpool, fail, is_eltwise, null_pointer, operation_of, pp_check_parameters,
+    pp_plan_shapes, why_no_gradient,
+)
+from core.cells cimport ABSENT, BOOL, is_floating, is_unsigned, size_of
+from core.geometry cimport pp_find_empty_window
+from core.job cimport Job, Options, declared_taps, input_pixels, prepare, reads_x
+from core.operations cimport (
+    ALL_TIES_BACKWARD, NO_OPERATION, OPERATIONS, UNPOOL, UNPOOL_BACKWARD, compact_mask_type,
+    index_mask_type, largest_index, result_type,
+)
+from platform.machine cimport pp_instruction_set_is_known
 from pypool cimport capi as api
 
 
@@ -18,74 +27,45 @@ cdef inline int public_dtype(int type) noexcept nogil:
     return type + 1
 
 
-cdef void choose_rule(const api.pypool_params* params, Rule* rule) noexcept nogil:
-    cdef int operation = params.operation
-    if is_eltwise(operation):
-        rule.kernel = ELTWISE
-        rule.inputs = params.inputs
-        rule.op = ELTWISE_SUM if operation == api.PYPOOL_ELTWISE_SUM else (
-            ELTWISE_PROD if operation == api.PYPOOL_ELTWISE_PROD else ELTWISE_MAX
-        )
-    elif operation == api.PYPOOL_AVERAGE:
-        rule.kernel = AVERAGE
-    elif operation == api.PYPOOL_LP:
-        rule.kernel = LP
-    elif operation == api.PYPOOL_STOCHASTIC:
-        rule.kernel = STOCHASTIC
-    elif operation == api.PYPOOL_STOCHASTIC_INFERENCE:
-        rule.kernel = EXPECTATION
-    else:
-        rule.kernel = EXTREMUM
-    rule.minimum = operation == api.PYPOOL_MIN
-    rule.omit_nan = (
+cdef void choose_options(const api.pypool_params* params, Options* options) noexcept nogil:
+    options.inputs = params.inputs
+    options.minimum = params.operation == api.PYPOOL_MIN
+    options.omit_nan = (
         params.nan_policy != api.PYPOOL_NAN_PROPAGATE and is_floating(cell_type(params.dtype))
     )
-    rule.fill_lowest = params.nan_policy == api.PYPOOL_NAN_LEGACY
-    rule.count_padding = params.count_include_pad
-    rule.divisor = params.divisor
-    rule.p = params.p
-    rule.scale = 1
+    options.fill_lowest = params.nan_policy == api.PYPOOL_NAN_LEGACY
+    options.count_padding = params.count_include_pad
+    options.divisor = 1 if params.operation == api.PYPOOL_SUM else params.divisor
+    options.p = params.p
+    options.scale = 1
 
 
 cdef int choose_cell_types(const api.pypool_params* params, Job* job) noexcept nogil:
-    cdef bint copies = picks_a_cell(params.operation) or job.rule.kernel == EXTREMUM
     if params.output_dtype == api.PYPOOL_BOOL:
         return fail(api.PYPOOL_BAD_TYPE, "output_dtype must be a number type, not PYPOOL_BOOL")
     job.source_type = cell_type(params.dtype)
-    job.target_type = job.source_type if copies or is_floating(job.source_type) else FLOAT64
+    job.target_type = result_type(job.operation, job.source_type)
     if params.output_dtype != api.PYPOOL_DEFAULT_DTYPE:
         job.target_type = cell_type(params.output_dtype)
     job.mask_type = job.y_type = ABSENT
-    job.x_type = job.source_type if job.rule.kernel == ELTWISE else ABSENT
+    job.x_type = job.source_type if reads_x(job) else ABSENT
     return api.PYPOOL_OK
 
 
-cdef int64_t largest_index(int type) noexcept nogil:
-    if type in (INT64, UINT64):
-        return INT64_MAX
-    if not is_floating(type):
-        return (<int64_t>1 << (8 * size_of(type) - (not is_unsigned(type)))) - 1
-    return <int64_t>1 << (
-        8 if type == BFLOAT16 else 11 if type == FLOAT16 else 24 if type == FLOAT32 else 53
-    )
-
-
 cdef int choose_mask_type(const api.pypool_params* params, Job* job) noexcept nogil:
-    """By the rules of pypool/_dtypes.py."""
-    cdef bint eltwise = job.rule.kernel == ELTWISE, may_lack_winner = job.rule.omit_nan
-    cdef int64_t taps = params.inputs if eltwise else 1
+    cdef bint eltwise = is_eltwise(params.operation), may_lack_winner = job.options.omit_nan
+    cdef int compact = compact_mask_type(params.inputs if eltwise else declared_taps(job))
     cdef int64_t last = (params.inputs if eltwise else input_pixels(job)) - 1
     cdef int number, requested = cell_type(params.mask_dtype)
     if params.mask == api.PYPOOL_NO_MASK:
         return api.PYPOOL_OK
     for number in range(3):
-        taps = capped_product(taps, job.axes[number].kernel)
         may_lack_winner = may_lack_winner or pp_find_empty_window(&job.axes[number]) >= 0
-    if params.mask == api.PYPOOL_COMPACT_MASK and taps <= UINT16_MAX:
-        job.mask_type = UINT8 if taps <= UINT8_MAX else UINT16
-        job.rule.compact_mask = not eltwise
+    if params.mask == api.PYPOOL_COMPACT_MASK and compact != ABSENT:
+        job.mask_type = compact
+        job.options.compact_mask = not eltwise
     elif requested == ABSENT:
-        job.mask_type = INT32 if last <= INT32_MAX else INT64
+        job.mask_type = index_mask_type(last + 1)
     elif requested == BOOL:
         return fail(api.PYPOOL_BAD_TYPE, "mask_dtype must be a number type, not PYPOOL_BOOL")
     elif last > largest_index(requested):
@@ -105,28 +85,19 @@ cdef int choose_mask_type(const api.pypool_params* params, Job* job) noexcept no
 
 cdef void describe_backward(const api.pypool_params* params, Job* job) noexcept nogil:
     """`job` starts as a copy of the forward one."""
-    cdef int forward = job.rule.kernel, x_type = job.source_type
+    cdef int x_type = job.source_type
+    job.operation = OPERATIONS[job.operation].gradient
+    if params.operation == api.PYPOOL_MAX_ALL_TIES:
+        job.operation, job.y_type = ALL_TIES_BACKWARD, x_type
     job.source_type = job.target_type
-    job.rule.keep = params.dx_keep
-    job.rule.scale = params.dx_scale
-    if forward == ELTWISE:
-        job.rule.kernel = ELTWISE_BACKWARD
-    elif forward == LP:
-        job.rule.kernel = LP_BACKWARD
-        job.x_type = x_type
-    elif forward == AVERAGE:
-        job.rule.kernel = AVERAGE_BACKWARD
-        job.rule.omit_nan = params.nan_policy == api.PYPOOL_NAN_OMIT
-        job.x_type = x_type if job.rule.omit_nan else ABSENT
-    elif params.operation == api.PYPOOL_MAX_ALL_TIES:
-        job.rule.kernel = TIES
-        job.x_type = job.y_type = x_type
-    else:
-        job.rule.kernel = ROUTE
+    job.options.keep = params.dx_keep
+    job.options.scale = params.dx_scale
+    job.options.omit_nan = params.nan_policy == api.PYPOOL_NAN_OMIT
+    job.x_type = x_type if job.operation != NO_OPERATION and reads_x(job) else ABSENT
 
 
-cdef int prepare(const Plan* plan, Job* job, bint wanted) noexcept nogil:
-    if not wanted or plan.input_cells == 0 or pp_prepare(job):
+cdef int prepare_if(const Plan* plan, Job* job, bint wanted) noexcept nogil:
+    if not wanted or plan.input_cells == 0 or prepare(job):
         return api.PYPOOL_OK
     return fail(
         api.PYPOOL_BAD_TYPE, "no kernel of operation %d takes dtype %d",
@@ -137,15 +108,15 @@ cdef int prepare(const Plan* plan, Job* job, bint wanted) noexcept nogil:
 cdef int prepare_jobs(Plan* plan) noexcept nogil:
     plan.backward = plan.unpool = plan.unpool_backward = plan.forward
     describe_backward(&plan.params, &plan.backward)
-    plan.unpool.rule.kernel = UNPOOL
-    plan.unpool_backward.rule.kernel = GATHER
-    plan.unpool_backward.rule.last_writer = True
+    plan.unpool.operation = UNPOOL
+    plan.unpool_backward.operation = UNPOOL_BACKWARD
+    plan.unpool_backward.options.last_writer = True
     cdef bint floating = is_floating(plan.forward.target_type)
     return (
-        prepare(plan, &plan.forward, True)
-        or prepare(plan, &plan.backward, floating and why_no_gradient(plan) == NULL)
-        or prepare(plan, &plan.unpool, can_unpool(plan))
-        or prepare(plan, &plan.unpool_backward, floating and can_unpool(plan))
+        prepare_if(plan, &plan.forward, True)
+        or prepare_if(plan, &plan.backward, floating and why_no_gradient(plan) == NULL)
+        or prepare_if(plan, &plan.unpool, can_unpool(plan))
+        or prepare_if(plan, &plan.unpool_backward, floating and can_unpool(plan))
     )
 
 
@@ -171,7 +142,8 @@ cdef public int pypool_plan_create(
     cdef int64_t number
     for number in range(params.inputs):
         plan.ones[number] = 1
-    choose_rule(params, &plan.forward.rule)
+    plan.forward.operation = operation_of(params.operation)
+    choose_options(params, &plan.forward.options)
     status = (
         pp_plan_shapes(plan) or choose_cell_types(params, &plan.forward)
         or choose_mask_type(params, &plan.forward) or prepare_jobs(plan)

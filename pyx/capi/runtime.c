@@ -1,5 +1,5 @@
 /* The library's threads, and what it says about itself. */
-#include "machine.h"
+#include "platform/machine.h"
 #include "pypool.h"
 #include "support.h"
 

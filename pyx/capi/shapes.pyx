@@ -2,13 +2,14 @@
 
 from libc.stdint cimport INT32_MAX, int64_t
 
-from job cimport (
-    CEIL, FLOOR, TRUNCATE, Axis, pp_adaptive_axis, pp_caffe_rounding, pp_count_windows,
+from capi.plan cimport Plan, capped_product, fail, is_eltwise
+from core.geometry cimport (
+    CEIL, FLOOR, TRUNCATE, pp_adaptive_axis, pp_caffe_rounding, pp_count_windows,
     pp_find_empty_window, pp_same_padding, unit_axis,
 )
-from plan cimport Plan, capped_product, fail, is_eltwise
+from core.job cimport Axis
+from core.windows cimport extent_of
 from pypool cimport capi as api
-from windows cimport extent_of
 
 cdef enum:
     # No array vouches for a plan's sizes, so they stay far enough below 2**63 for any scratch.

@@ -13,7 +13,7 @@
 #define PP_PASTE(a, b) a##b
 #define PP_JOIN(a, b) PP_PASTE(a, b)
 
-/* Macros, not an enum, since lanes.h tests them with #if. */
+/* Macros, not an enum, since simd/vector.h tests them with #if. */
 #define PP_ABSENT (-1)
 #define PP_BOOL 0
 #define PP_INT8 1
@@ -28,7 +28,8 @@
 #define PP_BFLOAT16 10
 #define PP_FLOAT32 11
 #define PP_FLOAT64 12
-#define PP_ANY 13 /* a kernel that learns the type at run time */
+#define PP_ANY 13    /* for a variant that learns the type at run time */
+#define PP_INT128 14 /* only in scratch */
 
 #define PP_EACH_INTEGER(X)                       \
     X(PP_INT8, int8_t, INT8_MIN, INT8_MAX)       \
@@ -42,13 +43,14 @@
 
 #define PP_SIZE_OF(type)                                            \
     ((type) <= PP_UINT8                                 ? 1         \
+     : (type) == PP_INT128                              ? 16        \
      : (type) <= PP_UINT16                              ? 2         \
      : (type) <= PP_UINT32 || (type) == PP_FLOAT32      ? 4         \
      : (type) == PP_FLOAT16 || (type) == PP_BFLOAT16    ? 2         \
                                                         : 8)
 
 PP_INLINE int64_t pp_size_of(int type) { return PP_SIZE_OF(type); }
-PP_INLINE int pp_is_floating(int type) { return type >= PP_FLOAT16; }
+PP_INLINE int pp_is_floating(int type) { return type >= PP_FLOAT16 && type <= PP_FLOAT64; }
 PP_INLINE int pp_is_unsigned(int type) { return type <= PP_UINT64 && type % 2 == 0; }
 
 PP_INLINE uint32_t pp_bits_of(float value) {
@@ -124,13 +126,17 @@ PP_INLINE double pp_read(const char *array, int type, int64_t at) {
     }
 }
 
+PP_INLINE double pp_round_half_up(double value) {
+    return floor(value) + (value - floor(value) >= 0.5);
+}
+
 /* Integer types round half up and saturate, and take NaN as 0. */
 PP_INLINE void pp_write(char *array, int type, int64_t at, double value) {
     double whole;
     switch (type) {
 #define X(number, name, low, high)                                                   \
     case number:                                                                     \
-        whole = value == value ? floor(value) + (value - floor(value) >= 0.5) : 0;   \
+        whole = value == value ? pp_round_half_up(value) : 0;                        \
         ((name *)array)[at] = whole >= (double)high  ? high                          \
                               : whole <= (double)low ? low                           \
                                                      : (name)whole;                  \
@@ -184,7 +190,17 @@ static inline void pp_write_many(char *restrict array, int type, const double *v
 /* Holds the sum of any window of 64-bit integers. */
 typedef __int128 pp_wide;
 
+/* The least value of an integer type, or one more than its greatest. Both are exact as doubles. */
+PP_INLINE double pp_limit(int type, int upper) {
+    double count = (double)((pp_wide)1 << 8 * pp_size_of(type));
+    return upper * count - (pp_is_unsigned(type) ? 0 : count / 2);
+}
+
 PP_INLINE pp_wide pp_read_wide(const char *array, int type, int64_t at) {
+    if (type == PP_INT128) {
+        const int64_t *halves = (const int64_t *)array + 2 * at;
+        return halves[1] * ((pp_wide)1 << 64) + (uint64_t)halves[0];
+    }
     if (type == PP_INT64) return ((const int64_t *)array)[at];
     if (type == PP_UINT64) return ((const uint64_t *)array)[at];
     return (int64_t)pp_read(array, type, at);

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-cdef extern from "cells.h" nogil:
+cdef extern from "core/cells.h" nogil:
     enum:
         ABSENT "PP_ABSENT"
         BOOL "PP_BOOL"
@@ -19,6 +19,7 @@ cdef extern from "cells.h" nogil:
         FLOAT32 "PP_FLOAT32"
         FLOAT64 "PP_FLOAT64"
         ANY "PP_ANY"
+        INT128 "PP_INT128"
 
     ctypedef long long wide_t "pp_wide"
 
@@ -26,6 +27,8 @@ cdef extern from "cells.h" nogil:
     bint is_floating "pp_is_floating"(int type)
     bint is_unsigned "pp_is_unsigned"(int type)
     double lowest_finite "pp_lowest_finite"(int type)
+    double limit_of "pp_limit"(int type, bint upper)
+    double round_half_up "pp_round_half_up"(double value)
     double read_cell "pp_read"(const char* array, int type, int64_t at)
     void write_cell "pp_write"(char* array, int type, int64_t at, double value)
     void read_many "pp_read_many"(double* values, const char* array, int type, int count)

@@ -2,8 +2,9 @@
 
 from libc.stdint cimport int64_t
 
-from job cimport CEIL, CEIL_KEEP, FLOOR, TRUNCATE, Axis, Job, unit_axis
-from windows cimport Span, ceil_div, extent_of, span_of
+from core.geometry cimport CEIL, CEIL_KEEP, FLOOR, TRUNCATE, is_whole_axis, unit_axis
+from core.job cimport Axis, Job
+from core.windows cimport Span, ceil_div, extent_of, span_of
 
 
 cdef int64_t gcd(int64_t a, int64_t b) noexcept nogil:
@@ -90,13 +91,6 @@ cdef int64_t modular_inverse(int64_t value, int64_t modulus) noexcept nogil:
     return (inverse + modulus) % modulus
 
 
-cdef bint is_one_window(const Axis* axis) noexcept nogil:
-    return (
-        axis.outputs == 1 and axis.before == 0 and axis.kernel == axis.length
-        and axis.dilation == 1
-    )
-
-
 cdef public void pp_complete_axes(Job* job) noexcept nogil:
     """Puts the axes in their simplest equal form, and sets their derived fields."""
     cdef Axis* axis
@@ -106,7 +100,7 @@ cdef public void pp_complete_axes(Job* job) noexcept nogil:
             job.axes[number].dilation = 1
     # A whole plane is one long row, with the same tap numbers and indices.
     for _merge in range(2):
-        if is_one_window(&job.axes[2]) and is_one_window(&job.axes[1]):
+        if is_whole_axis(&job.axes[2]) and is_whole_axis(&job.axes[1]):
             pp_adaptive_axis(&job.axes[2], job.axes[1].length * job.axes[2].length, 1)
             job.axes[1] = job.axes[0]
             job.axes[0] = unit_axis()

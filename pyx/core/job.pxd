@@ -1,27 +1,15 @@
-"""The description of one kernel run, and the entry points that the binding and C callers share.
+"""A job: one operation on arrays of given shapes and types, and how its loop will run.
 
-Nothing below the binding touches Python: these units are compiled without their module
-initialisers, so they may hold no Python object and no module state.
+Every problem is (outer, D, H, W, inner), dense. Channels-first is inner = 1 and channels-last is
+inner = C, so no loop knows about rank or layout.
 """
 
 from libc.stdint cimport int64_t, uint64_t
 
-# Numbered as in pypool/_rule.py, which says what each reads and writes.
-cdef enum:
-    EXTREMUM, AVERAGE, LP, STOCHASTIC, EXPECTATION, GATHER
-    ROUTE, AVERAGE_BACKWARD, LP_BACKWARD, TIES, UNPOOL
-    ELTWISE, ELTWISE_BACKWARD
+from core.cells cimport is_floating, size_of
+from core.operations cimport NOTHING, OPERATIONS, TO_CELLS, X_IF_OMITTING
 
-cdef enum:
-    ELTWISE_SUM, ELTWISE_PROD, ELTWISE_MAX
-
-cdef enum:
-    FLOOR
-    CEIL  # drops a last window that starts past the data
-    CEIL_KEEP  # drops nothing: Caffe without padding
-    TRUNCATE  # Paddle's
-
-# A run gives one of these, or the position of the first bad mask entry or stochastic input.
+# A run gives one of these, or the position of the first bad mask entry, input or result.
 cdef enum:
     NO_FAULT = -1
     NO_MEMORY = -2
@@ -33,18 +21,17 @@ cdef enum:
 cdef struct Axis:
     int64_t length, outputs, kernel, stride, dilation, before, after
     bint adaptive
-    # pp_prepare sets the rest.
+    # `prepare` sets the rest.
     int64_t reach  # the most real cells in one window
     int64_t common  # gcd(stride, dilation)
     int64_t inverse  # of stride / common, modulo dilation / common
 
-cdef struct Rule:
-    int kernel
+cdef struct Options:
     bint compact_mask, minimum, omit_nan, fill_lowest, count_padding, last_writer
-    double divisor, divisor_rest, p, keep, scale
-    bint rescues  # the second pass of a mean whose sum overflowed: see average.pyx
-    int op  # of ELTWISE and ELTWISE_BACKWARD
-    int64_t inputs
+    bint rescues  # the second pass of a mean whose sum overflowed: see ops/average.pyx
+    double divisor, divisor_rest, p
+    double keep, scale  # the target becomes keep * target + scale * result
+    int64_t inputs  # of an elementwise operation
 
 cdef struct Buffers:
     const char* source
@@ -52,12 +39,13 @@ cdef struct Buffers:
     char* mask
     const char* x
     const char* y
-    uint64_t key
-    # Eltwise only. Forward, the inputs have source_type. Backward they have x_type, the source
-    # is dy, and a NULL target is skipped.
+    uint64_t key  # of the stochastic draws
+    # Elementwise only. The inputs have x_type. Backward, the source is dy, and a NULL entry of
+    # `targets` is skipped.
     const char** inputs
     char** targets
     const double* coeffs
+    int64_t* fault  # the scheduler's: see report_fault
 
 cdef struct Tiling:
     int64_t extent[5]
@@ -66,68 +54,38 @@ cdef struct Tiling:
     int64_t count
     bint columns_slowest
 
+# One of `count` even runs of a job's tiles. Tiles do not depend on `count`, so neither do results.
+cdef struct Task:
+    int number, count
+    char* scratch
+
 cdef struct Job
 
-# Does part `share` of `shares` (see sharing.pyx).
-# Tiles do not depend on `shares`, so neither do the results.
-ctypedef int64_t (*Phase)(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil
+ctypedef public void (*Phase)(const Job*, const Buffers*, const Task*) noexcept nogil
 
 cdef struct Job:
-    # An eltwise job has `outer` cells, `inner` 1, and axes of one cell.
+    int operation
+    Options options
+    # An elementwise job has `outer` cells, `inner` 1, and axes of one cell.
     int64_t outer, inner
     Axis axes[3]
-    Rule rule
     int source_type, target_type, mask_type, x_type, y_type
-    # pp_prepare sets the rest. After that the job is only read, so threads can share it.
+    # `prepare` sets the rest. After that the job is only read, so threads can share it.
     bint has_empty_windows
     Phase check  # of an exposed mask, or NULL; it ends on all threads before `run` starts
     Phase run
-    Phase loop  # what `run` calls, if it wraps one
+    Phase first_pass  # what `run` calls, if it may need two
+    int loop, layout  # see selection.pxd; a loop numbers its own layouts
     Tiling tiling
-    int layout  # the kernel's own choice of path
-    bint separable
-    int64_t scratch_bytes
+    int64_t scratch_bytes  # for each thread
     int64_t work  # roughly in bytes streamed
 
-# geometry.pyx
-cdef extern int64_t pp_count_windows(
-    int rounding, int64_t length, int64_t extent, int64_t stride, int64_t before, int64_t after
+# dispatch.pyx. Gives False if no variant takes the job, which must have no dimension of length 0.
+cdef extern bint prepare "pp_prepare"(Job* job) noexcept nogil
+# scheduler.pyx. The least position that is reported becomes the job's fault.
+cdef extern void report_fault "pp_report_fault"(
+    const Buffers* buffers, int64_t position
 ) noexcept nogil
-cdef extern int pp_caffe_rounding(bint ceil_mode, bint any_axis_padded) noexcept nogil
-cdef extern void pp_same_padding(
-    int64_t length, int64_t extent, int64_t stride, bint lower, int64_t* before, int64_t* after
-) noexcept nogil
-cdef extern void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) noexcept nogil
-cdef extern int64_t pp_find_empty_window(const Axis* axis) noexcept nogil
-cdef extern void pp_complete_axes(Job* job) noexcept nogil
-
-# dispatch.pyx. A job must have no dimension of length 0.
-cdef extern bint pp_prepare(Job* job) noexcept nogil
-
-cdef extern from "machine.h" nogil:
-    enum:
-        PP_MOST_THREADS
-    int pp_instruction_set()
-    int pp_best_instruction_set()
-    bint pp_instruction_set_is_known()
-    const char* pp_instruction_set_name(int level)
-    int pp_cpu_quota(const char* cgroup, const char* mountinfo)
-    bint pp_has_openmp()
-    int pp_thread_limit()
-    void pp_set_threads(int count)
-    int pp_set_local_threads(int count)
-
-
-cdef inline Axis unit_axis() noexcept nogil:
-    cdef Axis axis
-    axis.length = axis.outputs = axis.kernel = axis.stride = axis.dilation = 1
-    axis.before = axis.after = 0
-    axis.adaptive = False
-    axis.reach = axis.common = 1
-    axis.inverse = 0
-    return axis
 
 
 cdef inline int64_t input_pixels(const Job* job) noexcept nogil:
@@ -140,3 +98,44 @@ cdef inline int64_t output_pixels(const Job* job) noexcept nogil:
 
 cdef inline int64_t real_taps(const Job* job) noexcept nogil:
     return job.axes[0].reach * job.axes[1].reach * job.axes[2].reach
+
+
+cdef inline double declared_taps(const Job* job) noexcept nogil:
+    return <double>job.axes[0].kernel * job.axes[1].kernel * job.axes[2].kernel
+
+
+cdef inline bint is_backward(const Job* job) noexcept nogil:
+    return OPERATIONS[job.operation].direction == TO_CELLS
+
+
+cdef inline bint reads_x(const Job* job) noexcept nogil:
+    cdef int reads = OPERATIONS[job.operation].reads
+    return job.options.omit_nan if reads == X_IF_OMITTING else reads != NOTHING
+
+
+cdef inline int64_t task_begin(const Task* task, int64_t total) noexcept nogil:
+    return total // task.count * task.number + min(task.number, total % task.count)
+
+
+cdef inline int64_t task_end(const Task* task, int64_t total) noexcept nogil:
+    return task_begin(task, total) + total // task.count + (task.number < total % task.count)
+
+
+cdef inline const char* source_end(const Job* job, const Buffers* buffers) noexcept nogil:
+    cdef int64_t pixels = output_pixels(job) if is_backward(job) else input_pixels(job)
+    return buffers.source + job.outer * pixels * job.inner * size_of(job.source_type)
+
+
+cdef inline bint omits_nan(const Job* job) noexcept nogil:
+    return job.options.omit_nan and is_floating(job.source_type)
+
+
+cdef inline bint sums_fit(const Job* job, int bits) noexcept nogil:
+    """Whether the cells are integers, and each window's sum has at most this many bits."""
+    cdef int spare = bits - 8 * size_of(job.source_type)
+    return not is_floating(job.source_type) and spare >= 0 and real_taps(job) <= <int64_t>1 << spare
+
+
+cdef inline bint needs_128_bits(const Job* job) noexcept nogil:
+    """Whether float64 could round an integer sum, or put its mean on the wrong side of a half."""
+    return not (is_floating(job.source_type) or is_floating(job.target_type) or sums_fit(job, 52))

@@ -1,32 +1,16 @@
-"""Reading masks."""
+"""Reading masks. masks.pyx checks those that come from a caller."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint8_t
 
-from cells cimport INT32, INT64, UINT8, UINT16, read_cell
-from job cimport Buffers, Job
-
-cdef extern from *:
-    """
-    #define pp_check_mask PP_JOIN(pp_check_mask_, PP_ISA)
-    """
+from core.cells cimport INT32, INT64, UINT16, UINT8, read_cell
 
 cdef enum:
     CHECKED_AT_ONCE = 512
-
-# mask_check.pyx
-cdef extern int64_t pp_check_mask(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil
-
-
-cdef inline void check_mask_first(Job* job) noexcept nogil:
-    """Call it once the job's own scratch is known."""
-    job.check = pp_check_mask
-    job.scratch_bytes = max(job.scratch_bytes, 8 * CHECKED_AT_ONCE * <int64_t>sizeof(double))
+    CHECK_SCRATCH_BYTES = 8 * 8 * CHECKED_AT_ONCE  # for eight arrays of doubles
 
 
 cdef inline int64_t mask_entry(const char* mask, int type, int64_t at) noexcept nogil:
-    """The mask must be pypool's own, or have passed pp_check_mask."""
+    """The mask must be pypool's own, or have been checked."""
     if type == UINT8:
         return (<const uint8_t*>mask)[at]
     if type == UINT16:

@@ -1,4 +1,4 @@
-"""Check a caller's mask before a kernel trusts it.
+"""Check a caller's mask before a loop trusts it.
 
 Entries are compared as floating-point numbers, in which every index of the plane is exact and
 every entry too large for one stays too large.
@@ -7,12 +7,15 @@ every entry too large for one stays too large.
 from libc.math cimport NAN, floor, floorf
 from libc.stdint cimport int32_t, int64_t
 
-from cells cimport INT32, read_many, size_of
-from interrupt cimport count_work
-from job cimport ELTWISE_BACKWARD, NO_FAULT, ROUTE, Axis, Buffers, Job, input_pixels, output_pixels
-from masks cimport CHECKED_AT_ONCE
-from tiles cimport share_begin
-from windows cimport Span, span_of
+from core.cells cimport INT32, read_many, size_of
+from core.job cimport (
+    NO_FAULT, Axis, Buffers, Job, Task, input_pixels, output_pixels, report_fault, task_begin,
+    task_end,
+)
+from core.masks cimport CHECKED_AT_ONCE
+from core.operations cimport ELEMENTWISE, MASK_IN_WINDOW, OPERATIONS
+from core.windows cimport Span, span_of
+from platform.interrupt cimport count_work
 
 cdef enum:
     # Below this, dividing an index in float32 finds its row.
@@ -99,7 +102,7 @@ cdef int64_t first_bad_entry(
                 entry if (entry == whole_part(entry)) & (entry > skipped) & (entry < limit) else bad
             )
         repeats = job.inner
-        for axis in range(2, -1 if job.rule.kernel == ROUTE else 2, -1):
+        for axis in range(2, -1 if OPERATIONS[job.operation].mask == MASK_IN_WINDOW else 2, -1):
             if job.axes[axis].length > 1 or job.has_empty_windows:
                 phase = first % (repeats * job.axes[axis].outputs)
                 low = scratch + (2 + 2 * axis) * room
@@ -119,14 +122,16 @@ cdef int64_t first_bad_entry(
     return NO_FAULT
 
 
-cdef public int64_t pp_check_mask(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
+cdef public void pp_variant(
+    const Job* job, const Buffers* buffers, const Task* task
 ) noexcept nogil:
-    cdef bint eltwise = job.rule.kernel == ELTWISE_BACKWARD
-    cdef int64_t limit = job.rule.inputs if eltwise else input_pixels(job)
+    cdef bint eltwise = OPERATIONS[job.operation].direction == ELEMENTWISE
+    cdef int64_t limit = job.options.inputs if eltwise else input_pixels(job)
     cdef int64_t total = job.outer * output_pixels(job) * job.inner
-    cdef int64_t first = share_begin(total, share, shares)
-    cdef int64_t stop = share_begin(total, share + 1, shares)
+    cdef int64_t first = task_begin(task, total), stop = task_end(task, total), bad
     if job.mask_type == INT32 and limit < SMALL_PLANE:
-        return first_bad_entry[float](job, buffers.mask, first, stop, limit, <float*>scratch)
-    return first_bad_entry[double](job, buffers.mask, first, stop, limit, <double*>scratch)
+        bad = first_bad_entry[float](job, buffers.mask, first, stop, limit, <float*>task.scratch)
+    else:
+        bad = first_bad_entry[double](job, buffers.mask, first, stop, limit, <double*>task.scratch)
+    if bad != NO_FAULT:
+        report_fault(buffers, bad)

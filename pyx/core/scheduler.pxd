@@ -2,22 +2,22 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from interrupt cimport Interrupt, Poll
-from job cimport PP_MOST_THREADS, Buffers, Job, Phase
+from core.job cimport Buffers, Job, Phase
+from platform.interrupt cimport Interrupt, Poll
+from platform.machine cimport PP_MOST_THREADS
 
 cdef struct Team:
     const Job* job
-    const Buffers* buffers
+    Buffers buffers
     Phase phase
     Interrupt interrupt
-    int threads, shares_each, unfinished
-    int64_t fault  # of the first share that had one
-    int faulty_share
-    char fault_lock
-    uint8_t taken[PP_MOST_THREADS]  # of the shares that each thread starts with, by anyone
+    int threads, tasks_each, unfinished
+    int64_t fault
+    uint8_t taken[PP_MOST_THREADS]  # of the tasks that each thread starts with, by anyone
 
-# Call pp_muster, then pp_work once for each of the team's threads, then read its fault.
-cdef extern void pp_muster(
-    Team* team, const Job* job, bint checking, const Buffers* buffers, Poll poll
+# Call pp_form_team, then pp_work once for each of the team's threads, then read its fault.
+cdef extern int pp_count_threads(const Job* job) noexcept nogil
+cdef extern void pp_form_team(
+    Team* team, const Job* job, Phase phase, const Buffers* buffers, Poll poll
 ) noexcept nogil
 cdef extern void pp_work(void* team, int thread) noexcept nogil

@@ -1,6 +1,6 @@
 """Share a job's tiles among threads.
 
-Each thread starts on a run of shares of its own, so a repeated call finds them in its cache. Then
+Each thread starts on a run of tasks of its own, so a repeated call finds them in its cache. Then
 it helps its neighbours, so a core that is slow or busy does not hold up the call.
 """
 
@@ -8,29 +8,26 @@ from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from interrupt cimport Interrupt, Poll, run_interruptibly, wait_interruptibly
-from job cimport NO_FAULT, NO_MEMORY, Buffers, Job, pp_thread_limit
-from team cimport Team
+from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job, Phase, Task
+from core.scheduler cimport Team
+from platform.float_state cimport FloatState, enter_default_floats, restore_floats
+from platform.interrupt cimport Interrupt, Poll, run_interruptibly, wait_interruptibly
+from platform.machine cimport pp_thread_limit
 
 cdef extern from * nogil:
-    int RELAXED "__ATOMIC_RELAXED", ACQUIRE "__ATOMIC_ACQUIRE", RELEASE "__ATOMIC_RELEASE"
+    int RELAXED "__ATOMIC_RELAXED"
     int fetch_and_add "__atomic_fetch_add"(uint8_t* counter, int amount, int order)
     int fetch_and_subtract "__atomic_fetch_sub"(int* counter, int amount, int order)
-    bint test_and_set "__atomic_test_and_set"(char* lock, int order)
-    void unlock "__atomic_clear"(char* lock, int order)
-
-cdef extern from "float_state.h" nogil:
-    ctypedef struct pp_float_state:
-        pass
-    void pp_enter_default_floats(pp_float_state* saved)
-    void pp_restore_floats(const pp_float_state* saved)
+    bint compare_and_swap "__atomic_compare_exchange_n"(
+        int64_t* place, int64_t* expected, int64_t value, bint weak, int order, int order_if_not
+    )
 
 cdef enum:
     # Waking a thread costs about as much as streaming this many bytes.
     WORK_PER_THREAD = 256 * 1024
-    # A kernel lists its tables anew for each share.
-    WORK_PER_SHARE = 512 * 1024
-    MOST_SHARES_EACH = 16
+    # A loop lists its tables anew for each task.
+    WORK_PER_TASK = 512 * 1024
+    MOST_TASKS_EACH = 16
     NEIGHBOURS = 3
     STACK_SCRATCH = 4 * 1024
 
@@ -41,52 +38,51 @@ cdef struct Worker:
     char* scratch
 
 
-cdef public void pp_muster(
-    Team* team, const Job* job, bint checking, const Buffers* buffers, Poll poll
-) noexcept nogil:
+cdef public int pp_count_threads(const Job* job) noexcept nogil:
     cdef int64_t useful = min(job.work // WORK_PER_THREAD, job.tiling.count)
-    team.job, team.buffers, team.interrupt = job, buffers, Interrupt(poll, False)
-    team.phase = job.check if checking else job.run
-    team.threads = 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())
-    team.shares_each = 1
+    return 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())
+
+
+cdef public void pp_form_team(
+    Team* team, const Job* job, Phase phase, const Buffers* buffers, Poll poll
+) noexcept nogil:
+    team.job, team.phase, team.interrupt = job, phase, Interrupt(poll, False)
+    team.buffers, team.fault = buffers[0], NO_FAULT
+    team.buffers.fault = &team.fault
+    team.threads, team.tasks_each = pp_count_threads(job), 1
+    cdef int64_t useful = min(job.work // WORK_PER_TASK, job.tiling.count)
     if team.threads > 1:
-        useful = min(job.work // WORK_PER_SHARE, job.tiling.count) // team.threads
-        team.shares_each = <int>min(max(useful, 1), <int64_t>MOST_SHARES_EACH)
-    team.unfinished = team.faulty_share = team.threads * team.shares_each
-    team.fault, team.fault_lock = NO_FAULT, 0
+        team.tasks_each = <int>min(max(useful // team.threads, 1), <int64_t>MOST_TASKS_EACH)
+    team.unfinished = team.threads * team.tasks_each
     memset(team.taken, 0, team.threads)
 
 
-cdef void report_fault(Team* team, int share, int64_t fault) noexcept nogil:
-    while test_and_set(&team.fault_lock, ACQUIRE):
-        pass
-    if share < team.faulty_share:
-        team.faulty_share, team.fault = share, fault
-    unlock(&team.fault_lock, RELEASE)
-
-
-cdef void take_shares(Team* team, int owner, char* scratch) noexcept nogil:
-    cdef int share, shares = team.threads * team.shares_each
-    cdef int64_t fault
-    while True:
-        share = fetch_and_add(&team.taken[owner], 1, RELAXED)
-        if share >= team.shares_each:
+cdef public void pp_report_fault(const Buffers* buffers, int64_t position) noexcept nogil:
+    cdef int64_t seen = NO_FAULT
+    while not compare_and_swap(buffers.fault, &seen, position, False, RELAXED, RELAXED):
+        if seen <= position:
             return
-        share += owner * team.shares_each
-        fault = team.phase(team.job, team.buffers, share, shares, scratch)
-        if fault != NO_FAULT:
-            report_fault(team, share, fault)
+
+
+cdef void take_tasks(Team* team, int owner, char* scratch) noexcept nogil:
+    cdef Task task = Task(0, team.threads * team.tasks_each, scratch)
+    while True:
+        task.number = fetch_and_add(&team.taken[owner], 1, RELAXED)
+        if task.number >= team.tasks_each:
+            return
+        task.number += owner * team.tasks_each
+        team.phase(team.job, &team.buffers, &task)
         fetch_and_subtract(&team.unfinished, 1, RELAXED)
 
 
 cdef void work(void* opaque) noexcept nogil:
     cdef const Worker* worker = <Worker*>opaque
     cdef Team* team = worker.team
-    # The thread that polls must stay to the end, so it may leave no share to a thread yet to start.
+    # The thread that polls must stay to the end, so it may leave no task to a thread yet to start.
     cdef bint stays = worker.thread == 0 and team.interrupt.poll != NULL and team.threads > 1
     cdef int step
     for step in range(team.threads if stays else min(team.threads, 1 + NEIGHBOURS)):
-        take_shares(team, (worker.thread + step) % team.threads, worker.scratch)
+        take_tasks(team, (worker.thread + step) % team.threads, worker.scratch)
     if stays:
         wait_interruptibly(&team.unfinished)
 
@@ -95,16 +91,16 @@ cdef public void pp_work(void* opaque, int thread) noexcept nogil:
     cdef Team* team = <Team*>opaque
     cdef char on_stack[STACK_SCRATCH + 64]
     cdef char* room = on_stack
-    cdef pp_float_state callers
+    cdef FloatState callers
     if team.job.scratch_bytes > STACK_SCRATCH:
         room = <char*>malloc(team.job.scratch_bytes + 64)
         if room == NULL:
-            report_fault(team, -1, NO_MEMORY)
+            pp_report_fault(&team.buffers, NO_MEMORY)
             return
     cdef Worker worker = Worker(team, thread, room + (-<uintptr_t>room & 63))
     # A caller's traps, rounding or flushing to zero must not make threads disagree.
-    pp_enter_default_floats(&callers)
+    enter_default_floats(&callers)
     run_interruptibly(&team.interrupt, thread == 0, work, &worker)
-    pp_restore_floats(&callers)
+    restore_floats(&callers)
     if room != on_stack:
         free(room)

@@ -1,45 +1,22 @@
-"""Tiles of the array that a kernel writes, and where they lie in it."""
+"""Tiles of the array that a loop writes, and where they lie in it."""
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Rule, Tiling
+from core.job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Task, Tiling
 
 cdef public struct Tile:
     int64_t begin[5]
     int64_t end[5]
-    int64_t left  # in this share, this one included
+    int64_t left  # in this task, this one included
 
-# Results that a kernel left in its scratch, row after row of one tile. Pitches are in cells.
-cdef struct Staged:
-    const char* cells
-    int type
-    int64_t row_pitch, pixel_pitch
-
-cdef extern from *:
-    """
-    #define pp_deliver PP_JOIN(pp_deliver_, PP_ISA)
-    """
-
-# deliver.pyx
-cdef extern void pp_deliver(
-    const Tiling* tiling, const Tile* tile, const Staged* staged, char* array, int type,
-    const Rule* blend,
-) noexcept nogil
-
-# tiling.pyx
+# tiles.pyx
 cdef extern void start_tiling "pp_start_tiling"(Job* job, bint over_input) noexcept nogil
 cdef extern int64_t cut_exactly "pp_cut_exactly"(
     Tiling* tiling, int dim, int64_t chunk
 ) noexcept nogil
 cdef extern int64_t cut "pp_cut"(Tiling* tiling, int dim, int64_t wanted) noexcept nogil
-cdef extern Tile first_tile "pp_first_tile"(
-    const Tiling* tiling, int share, int shares
-) noexcept nogil
+cdef extern Tile first_tile "pp_first_tile"(const Tiling* tiling, const Task* task) noexcept nogil
 cdef extern void next_tile "pp_next_tile"(const Tiling* tiling, Tile* tile) noexcept nogil
-
-
-cdef inline int64_t share_begin(int64_t total, int share, int shares) noexcept nogil:
-    return total // shares * share + min(share, total % shares)
 
 
 cdef inline void narrow_to(Tile* tile, int dim, int64_t index) noexcept nogil:
@@ -96,7 +73,7 @@ cdef inline int64_t tile_offset(const Tiling* tiling, const Tile* tile) noexcept
 
 
 cdef inline void* carve(uintptr_t* scratch, int64_t size) noexcept nogil:
-    """Takes an aligned piece with slack for one vector. Carving from 0 measures the scratch."""
+    """Takes an aligned piece with slack for two vectors. Carving from 0 measures the scratch."""
     cdef uintptr_t piece = scratch[0]
-    scratch[0] += (size + 127) // 64 * 64
+    scratch[0] += (size + 191) // 64 * 64
     return <void*>piece

@@ -1,11 +1,13 @@
-"""Cut the array that a kernel writes into tiles, and go through a share of them."""
+"""Cut the array that a loop writes into tiles, and go through those of a task."""
 
 from libc.stdint cimport int64_t
 
-from interrupt cimport checkpoint
-from job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Tiling
-from tiles cimport Tile, cut_exactly, share_begin
-from windows cimport ceil_div
+from core.job cimport (
+    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Task, Tiling, task_begin, task_end,
+)
+from core.tiles cimport Tile, cut_exactly
+from core.windows cimport ceil_div
+from platform.interrupt cimport checkpoint
 
 
 cdef public void pp_start_tiling(Job* job, bint over_input) noexcept nogil:
@@ -29,7 +31,7 @@ cdef public int64_t pp_cut_exactly(Tiling* tiling, int dim, int64_t chunk) noexc
     tiling.chunk[dim] = min(chunk, tiling.extent[dim])
     tiling.parts[dim] = ceil_div(tiling.extent[dim], chunk)
     tiling.count *= tiling.parts[dim]
-    # Kernels keep tables per range of columns, so a range should last for many tiles.
+    # Loops keep tables per range of columns, so a range should last for many tiles.
     tiling.columns_slowest = tiling.parts[DEPTH] * tiling.parts[HEIGHT] < 8
     return tiling.chunk[dim]
 
@@ -47,14 +49,14 @@ cdef inline int dim_at(const Tiling* tiling, int rank) noexcept nogil:
     return PLANE if (rank == 3) == tiling.columns_slowest else WIDTH
 
 
-cdef public Tile pp_first_tile(const Tiling* tiling, int share, int shares) noexcept nogil:
+cdef public Tile pp_first_tile(const Tiling* tiling, const Task* task) noexcept nogil:
     cdef Tile tile
     cdef int64_t number = 0
     cdef int rank, dim
     tile.left = tiling.count
-    if shares > 1:
-        number = share_begin(tiling.count, share, shares)
-        tile.left = share_begin(tiling.count, share + 1, shares) - number
+    if task.count > 1:
+        number = task_begin(task, tiling.count)
+        tile.left = task_end(task, tiling.count) - number
     for rank in range(DIMENSIONS):
         dim = dim_at(tiling, rank)
         tile.begin[dim] = 0

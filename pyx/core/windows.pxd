@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from job cimport Axis, Job
+from core.job cimport Axis, Job
 
 cdef public struct Span:
     int64_t first  # cell; 0 if there is none
@@ -10,7 +10,7 @@ cdef public struct Span:
     int64_t tap  # the first real cell's number in the window
     int64_t declared  # real cells and declared padding, without any overhang
 
-# spans.pyx
+# windows.pyx
 cdef extern Span span_from "pp_span_from"(const Axis* axis, int64_t start) noexcept nogil
 cdef extern Span span_of "pp_span_of"(const Axis* axis, int64_t output) noexcept nogil
 cdef extern Span cells_under "pp_cells_under"(
@@ -62,11 +62,24 @@ cdef inline int64_t overlap_of(const Axis* axis) noexcept nogil:
     return min(ceil_div(axis.kernel, axis.stride // axis.common), axis.outputs)
 
 
+cdef inline bint has_only_full_windows(const Job* job) noexcept nogil:
+    cdef int axis
+    for axis in range(3):
+        if job.axes[axis].adaptive or job.axes[axis].before or overhang_of(&job.axes[axis]):
+            return False
+    return True
+
+
+cdef inline int64_t counted_along(const Job* job, Span span) noexcept nogil:
+    """One axis's factor of an average's divisor, unless the caller chose that. It is never 0, so
+    an empty window gives 0."""
+    if job.options.divisor:
+        return 1
+    return max(span.declared if job.options.count_padding else span.count, 1)
+
+
 cdef inline double divisor_along(const Job* job, int axis, Span span) noexcept nogil:
-    """One axis's factor of an average's divisor. It is never 0, so an empty window gives 0."""
-    if job.rule.divisor:
-        return job.rule.divisor if axis == 0 else 1
-    return max(span.declared if job.rule.count_padding else span.count, 1)
+    return job.options.divisor if job.options.divisor and axis == 0 else counted_along(job, span)
 
 
 cdef inline double first_divisor(const Job* job) noexcept nogil:
@@ -77,19 +90,19 @@ cdef inline double first_divisor(const Job* job) noexcept nogil:
     return divisor
 
 
-cdef inline int64_t code_scale(const Job* job, int axis) noexcept nogil:
+cdef inline int64_t entry_scale(const Job* job, int axis) noexcept nogil:
     """What one step along `axis` adds to a mask entry: a tap if it is compact, else a cell."""
     cdef int64_t scale = 1
     cdef int later
     for later in range(axis + 1, 3):
-        scale *= job.axes[later].kernel if job.rule.compact_mask else job.axes[later].length
+        scale *= job.axes[later].kernel if job.options.compact_mask else job.axes[later].length
     return scale
 
 
-cdef inline int64_t code_per_tap(const Job* job, int axis) noexcept nogil:
-    return code_scale(job, axis) * (1 if job.rule.compact_mask else job.axes[axis].dilation)
+cdef inline int64_t entry_per_tap(const Job* job, int axis) noexcept nogil:
+    return entry_scale(job, axis) * (1 if job.options.compact_mask else job.axes[axis].dilation)
 
 
-cdef inline int64_t code_along(const Job* job, int axis, Span span) noexcept nogil:
+cdef inline int64_t entry_along(const Job* job, int axis, Span span) noexcept nogil:
     """One axis's part of the mask entry of a window's first real cell."""
-    return code_scale(job, axis) * (span.tap if job.rule.compact_mask else span.first)
+    return entry_scale(job, axis) * (span.tap if job.options.compact_mask else span.first)

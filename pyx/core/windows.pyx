@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int64_t
 
-from job cimport Axis
-from windows cimport *
+from core.job cimport Axis
+from core.windows cimport Span, ceil_div, cover_step, extent_of, outputs_over, span_from, start_of
 
 
 cdef public Span pp_span_from(const Axis* axis, int64_t start) noexcept nogil:

@@ -1,56 +1,39 @@
-"""Average pooling."""
+"""Average pooling in floating-point lanes. A sum that they hold is one with divisor 1."""
 
-from libc.math cimport ilogb
+from libc.math cimport ilogb, ldexp
 
-include "state.pxi"
-include "sum_rule.pxi"
-include "watch.pxi"
-include "quads.pxi"
-include "sweep.pxi"
-include "fold.pxi"
-include "scan.pxi"
+cimport reducers.mean as reducer
+from core.cells cimport ANY, UINT8, is_floating
+from core.job cimport Buffers, Job, Task, declared_taps, omits_nan, real_taps
+from core.operations cimport AVERAGE, SUM
+from platform.float_state cimport OVERFLOW, flags_show_overflow, took_flag
+from simd.vector cimport CELL_TYPE, OMITTING, STORED_TYPE
 
-
-cdef double declared_taps(const Job* job) noexcept nogil:
-    return <double>job.axes[0].kernel * job.axes[1].kernel * job.axes[2].kernel
+include "loops/forward.pxi"
 
 
-cdef int64_t average(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil:
+cdef void rescue_overflows(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
     """If a sum overflows, pools again with the cells scaled down, for the means that it spoilt."""
     cdef bint sees_overflow = flags_show_overflow()
     cdef Job scaled
-    job.loop(job, buffers, share, shares, scratch)
+    job.first_pass(job, buffers, task)
     if took_flag(OVERFLOW) or not sees_overflow:
         scaled = job[0]
-        scaled.rule.rescues, scaled.rule.scale = True, ldexp(4, ilogb(real_taps(job)))
-        job.loop(&scaled, buffers, share, shares, scratch)
-    return NO_FAULT
+        scaled.options.rescues, scaled.options.scale = True, ldexp(4, ilogb(real_taps(job)))
+        job.first_pass(&scaled, buffers, task)
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if job.rule.kernel != AVERAGE:
-        return False
-    if OMITTING != (job.rule.omit_nan and is_floating(job.source_type)):
+    if job.operation not in (AVERAGE, SUM) or OMITTING != omits_nan(job):
         return False
     if CELL_TYPE != ANY and (job.source_type != CELL_TYPE or job.target_type != STORED_TYPE):
         return False
     # A mean of this few bytes is a byte, and in float32 it lies on the right side of every half.
-    if STORED_TYPE == UINT8 and (job.rule.divisor or declared_taps(job) > 4096):
+    if STORED_TYPE == UINT8 and (job.options.divisor or declared_taps(job) > 4096):
         return False
-    if not FLOAT_LANES and declared_taps(job) > LARGEST_BYTE_DIVISOR:
+    if not reducer.is_accurate(job, plan_forward(job)):
         return False
-    cdef int64_t chain = job.axes[0].reach * job.axes[1].reach + job.axes[2].reach
-    if suits_scan(job):
-        chain = job.axes[0].reach + job.axes[1].reach + job.axes[2].reach - 1
-        plan_scan(job)
-    elif suits_fold(job):
-        chain = fold_chain(job)
-        plan_fold(job)
-    else:
-        plan_sweep(job)
-    if can_overflow() and is_floating(job.source_type):
-        job.loop, job.run = job.run, average
-    return is_accurate(job, chain)
+    if reducer.can_overflow() and is_floating(job.source_type):
+        job.first_pass, job.run = job.run, rescue_overflows
+    return True

@@ -3,19 +3,24 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from cells cimport *
-from interrupt cimport count_work
-from job cimport *
-from lanes cimport *
-from masks cimport check_mask_first
-from tiles cimport *
-
-include "flat.pxi"
+from core.cells cimport ANY, FLOAT64, read_cell, size_of
+from core.job cimport Buffers, Job, Task, task_begin, task_end
+from core.operations cimport (
+    ELEMENTWISE, ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_PROD_BACKWARD,
+    ELTWISE_SUM, ELTWISE_SUM_BACKWARD, OPERATIONS,
+)
+from loops.elementwise.blocks cimport BLOCK_CELLS, plan_blocks
+from platform.compiler cimport PREFETCH_BYTES, prefetch
+from platform.interrupt cimport count_work
+from simd.vector cimport (
+    CELL_TYPE, LANES, STORED_TYPE, VECTOR_BYTES, i_and, v_add, v_all, v_equal, v_load, v_load_as,
+    v_multiply, v_store, vec,
+)
 
 
 cdef inline vec load_part(const char* array, int type, int64_t at, int64_t count) noexcept nogil:
     """Loads `count` cells. Unlike v_load, it takes any type."""
-    cdef double padded[32]
+    cdef double padded[LANES]
     cdef int lane
     array += at * size_of(type)
     if count == LANES:
@@ -42,11 +47,11 @@ cdef inline void combine_cells(
     cdef int type = job.source_type if CELL_TYPE == ANY else CELL_TYPE
     cdef vec result = load_part(buffers.inputs[0], type, at, count), cells
     cdef int64_t number
-    if job.rule.op == ELTWISE_SUM:
+    if job.operation == ELTWISE_SUM:
         result = v_multiply(result, coeffs[0])
-    for number in range(1, job.rule.inputs):
+    for number in range(1, job.options.inputs):
         cells = load_part(buffers.inputs[number], type, at, count)
-        if job.rule.op == ELTWISE_SUM:
+        if job.operation == ELTWISE_SUM:
             result = v_add(result, v_multiply(cells, coeffs[number]))
         else:
             result = v_multiply(result, cells)
@@ -59,19 +64,19 @@ cdef inline void distribute_cells(
     """`factors` are the coefficients of a sum, or room for a product's later inputs."""
     cdef vec dy = load_part(buffers.source, STORED_TYPE, at, count), gradient, winners = dy
     cdef vec earlier = v_all(1)
-    cdef int64_t number, inputs = job.rule.inputs
-    if job.rule.op == ELTWISE_MAX:
+    cdef int64_t number, inputs = job.options.inputs
+    if job.operation == ELTWISE_MAX_BACKWARD:
         winners = load_part(buffers.mask, job.mask_type, at, count)
-    elif job.rule.op == ELTWISE_PROD:
+    elif job.operation == ELTWISE_PROD_BACKWARD:
         factors[inputs - 1] = v_all(1)
         for number in range(inputs - 1, 0, -1):
             factors[number - 1] = v_multiply(
                 factors[number], load_part(buffers.inputs[number], job.x_type, at, count)
             )
     for number in range(inputs):
-        if job.rule.op == ELTWISE_MAX:
-            gradient = t_and(dy, v_equal(winners, v_all(number)))
-        elif job.rule.op == ELTWISE_SUM:
+        if job.operation == ELTWISE_MAX_BACKWARD:
+            gradient = i_and(dy, v_equal(winners, v_all(number)))
+        elif job.operation == ELTWISE_SUM_BACKWARD:
             gradient = v_multiply(dy, factors[number])
         else:
             gradient = v_multiply(dy, v_multiply(earlier, factors[number]))
@@ -80,39 +85,34 @@ cdef inline void distribute_cells(
             store_part(buffers.targets[number], at, count, gradient)
 
 
-cdef int64_t eltwise(
-    const Job* shared, const Buffers* given, int share, int shares, char* scratch
-) noexcept nogil:
+cdef void eltwise(const Job* shared, const Buffers* given, const Task* task) noexcept nogil:
     # Local copies, which no store to the results can alias.
     cdef Job job = shared[0]
     cdef Buffers buffers = given[0]
-    cdef vec* factors = <vec*>scratch
-    cdef int64_t at = share_begin(job.tiling.count, share, shares) * FLAT_BLOCK, number
-    cdef int64_t stop = share_begin(job.tiling.count, share + 1, shares) * FLAT_BLOCK
+    cdef vec* factors = <vec*>task.scratch
+    cdef int64_t at = task_begin(task, job.tiling.count) * BLOCK_CELLS, number
+    cdef int64_t stop = task_end(task, job.tiling.count) * BLOCK_CELLS
     cdef int64_t work = 0
+    cdef bint backward = job.operation not in (ELTWISE_SUM, ELTWISE_PROD)
     stop = min(stop, job.outer)
-    for number in range(job.rule.inputs if job.rule.op == ELTWISE_SUM else 0):
+    for number in range(job.options.inputs):
         factors[number] = v_all(buffers.coeffs[number])
     while at < stop:
-        if job.rule.kernel == ELTWISE_BACKWARD:
+        if backward:
             distribute_cells(&job, &buffers, factors, at, min(stop - at, LANES))
         elif at + LANES <= stop:
             combine_cells(&job, &buffers, factors, at, LANES)
         else:
             combine_cells(&job, &buffers, factors, at, stop - at)
         at += LANES
-        count_work(&work, job.rule.inputs)
-    return NO_FAULT
+        count_work(&work, job.options.inputs)
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    cdef bint is_max = job.rule.op == ELTWISE_MAX
-    if job.rule.kernel != ELTWISE_BACKWARD and (job.rule.kernel != ELTWISE or is_max):
+    if OPERATIONS[job.operation].direction != ELEMENTWISE or job.operation == ELTWISE_MAX:
         return False
     if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
         return False
-    plan_flat(job, eltwise, job.rule.inputs * VECTOR_BYTES)
-    if is_max:
-        check_mask_first(job)
+    plan_blocks(job, eltwise, job.options.inputs * VECTOR_BYTES)
     return True

@@ -1,13 +1,13 @@
 """Max and min pooling, and the elementwise maximum."""
 
-include "state.pxi"
-include "extremum_rule.pxi"
-include "watch.pxi"
-include "quads.pxi"
-include "sweep.pxi"
-include "fold.pxi"
-include "scan.pxi"
-include "eltwise_max.pxi"
+cimport reducers.extremum as reducer
+from core.cells cimport ABSENT, ANY, BOOL, is_floating, size_of
+from core.job cimport Job, input_pixels, omits_nan
+from core.operations cimport ELTWISE_MAX, EXTREMUM
+from simd.vector cimport CELL_TYPE, FLOAT_LANES, LANE_BITS, MASKING, OMITTING
+
+include "loops/forward.pxi"
+include "loops/elementwise/elementwise.pxi"
 
 
 cdef bint takes_cells(int type) noexcept nogil:
@@ -22,23 +22,17 @@ cdef bint takes_cells(int type) noexcept nogil:
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    cdef bint eltwise = job.rule.kernel == ELTWISE and job.rule.op == ELTWISE_MAX
-    if not (eltwise or job.rule.kernel == EXTREMUM):
+    if job.operation not in (EXTREMUM, ELTWISE_MAX):
         return False
-    cdef int type = job.source_type
-    if not takes_cells(type) or OMITTING != (job.rule.omit_nan and is_floating(type)):
+    if not takes_cells(job.source_type) or OMITTING != omits_nan(job):
         return False
-    if eltwise:
-        return plan_eltwise_max(job)
     if MASKING:
-        if TAG_BITS < 64 and input_pixels(job) >= most_tags():
+        if LANE_BITS < 64 and input_pixels(job) >= reducer.most_positions():
             return False
     elif job.mask_type != ABSENT or (job.has_empty_windows and not OMITTING):
         return False
-    if suits_scan(job):
-        plan_scan(job)
-    elif suits_fold(job):
-        plan_fold(job)
+    if job.operation == ELTWISE_MAX:
+        plan_elementwise(job)
     else:
-        plan_sweep(job)
+        plan_forward(job)
     return True

@@ -3,15 +3,17 @@
 from libc.math cimport copysign, fabs, isnan
 from libc.stdint cimport int64_t, uint64_t
 
-from bands cimport cells_in, deliver_band, plan_bands
-from cells cimport FLOAT64, read_cell
-from interrupt cimport clear
-from job cimport *
-from norm cimport Norm, norm_of, power
-from taps cimport *
-from tiles cimport Tile, first_tile, next_tile, tile_offset
-from windows cimport Span, outputs_over
-
+from core.cells cimport FLOAT64, read_cell
+from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task, is_backward, reads_x
+from core.operations cimport ALL_TIES_BACKWARD, LP_BACKWARD
+from core.tiles cimport Tile, first_tile, next_tile, tile_offset
+from core.windows cimport Span, outputs_over
+from loops.backward.bands cimport cells_in, plan_bands, store_band
+from loops.per_window.per_window cimport (
+    Tap, Window, divisor_of, first_tap, next_tap, plan_visits, visit_outputs,
+)
+from platform.interrupt cimport clear
+from reducers.norm cimport Norm, norm_of, power
 
 cdef struct Band:
     double* sums
@@ -32,9 +34,9 @@ cdef inline void add_to(Band* band, Tap tap, double gradient) noexcept nogil:
         band.sums[tap.cell - band.first] += gradient
 
 
-cdef inline bint add_lp(const Window* window, void* band) noexcept nogil:
+cdef inline void add_lp(const Window* window, void* band) noexcept nogil:
     cdef Norm norm = norm_of(window, window.buffers.x, window.job.x_type)
-    cdef double dy = dy_of(window), p = window.job.rule.p, cell, size
+    cdef double dy = dy_of(window), p = window.job.options.p, cell, size
     cdef Tap tap = first_tap(window)
     while tap.left and norm.root != 0:
         cell = input_at(window, tap)
@@ -44,13 +46,12 @@ cdef inline bint add_lp(const Window* window, void* band) noexcept nogil:
         elif cell != 0:
             add_to(<Band*>band, tap, dy * copysign(power(size / norm.root, p - 1), cell))
         next_tap(window, &tap)
-    return True
 
 
-cdef inline bint add_omitting_average(const Window* window, void* band) noexcept nogil:
+cdef inline void add_omitting_average(const Window* window, void* band) noexcept nogil:
     cdef double divisor = divisor_of(window)
     cdef Tap tap = first_tap(window)
-    while tap.left and not window.job.rule.divisor:
+    while tap.left and not window.job.options.divisor:
         divisor -= isnan(input_at(window, tap)) != 0
         next_tap(window, &tap)
     cdef double share = dy_of(window) / divisor
@@ -59,49 +60,43 @@ cdef inline bint add_omitting_average(const Window* window, void* band) noexcept
         if not isnan(input_at(window, tap)):
             add_to(<Band*>band, tap, share)
         next_tap(window, &tap)
-    return True
 
 
-cdef inline bint add_ties(const Window* window, void* band) noexcept nogil:
+cdef inline void add_ties(const Window* window, void* band) noexcept nogil:
     cdef double peak = read_cell(window.buffers.y, window.job.y_type, window.output)
     cdef double dy = dy_of(window)
     cdef Tap tap = first_tap(window)
     while tap.left:
         add_to(<Band*>band, tap, dy if input_at(window, tap) == peak else 0)
         next_tap(window, &tap)
-    return True
 
 
-cdef int64_t input_gradient(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, share, shares), outputs
+cdef void input_gradient(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, task), outputs
     cdef Band band
     cdef Span over
     cdef int dim
     while tile.left:
-        band = Band(<double*>scratch, tile_offset(&job.tiling, &tile), cells_in(&tile))
+        band = Band(<double*>task.scratch, tile_offset(&job.tiling, &tile), cells_in(&tile))
         clear(band.sums, band.cells * sizeof(double))
         outputs = tile
         for dim in range(DEPTH, CHANNEL):
             over = outputs_over(&job.axes[dim - DEPTH], tile.begin[dim], tile.end[dim])
             outputs.begin[dim] = over.first
             outputs.end[dim] = over.first + over.count
-        if job.rule.kernel == LP_BACKWARD:
+        if job.operation == LP_BACKWARD:
             visit_outputs(job, buffers, &outputs, add_lp, &band)
-        elif job.rule.kernel == TIES:
+        elif job.operation == ALL_TIES_BACKWARD:
             visit_outputs(job, buffers, &outputs, add_ties, &band)
         else:
             visit_outputs(job, buffers, &outputs, add_omitting_average, &band)
-        deliver_band(job, buffers, &tile, scratch, FLOAT64)
+        store_band(job, buffers, &tile, task.scratch, FLOAT64)
         next_tile(&job.tiling, &tile)
-    return NO_FAULT
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    cdef int kernel = job.rule.kernel
-    if not (kernel in (LP_BACKWARD, TIES) or (kernel == AVERAGE_BACKWARD and job.rule.omit_nan)):
+    if not (is_backward(job) and reads_x(job)):
         return False
     plan_visits(job)  # for its estimate of the work
     job.scratch_bytes = plan_bands(job, 4) * sizeof(double)

@@ -4,10 +4,11 @@ from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from cells cimport ABSENT, read_cell, size_of, write_cell
-from job cimport EXPECTATION, NO_FAULT, STOCHASTIC, Buffers, Job, output_pixels
-from taps cimport (
-    Sum, Tap, Window, add_term, code_of, corrected, first_tap, next_tap, plan_visits, visit_share,
+from core.cells cimport ABSENT, read_cell, size_of, write_cell
+from core.job cimport Buffers, Job, Task, output_pixels, report_fault
+from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
+from loops.per_window.per_window cimport (
+    Sum, Tap, Window, add_term, corrected, entry_of, first_tap, next_tap, plan_visits, visit_task,
 )
 
 
@@ -52,21 +53,21 @@ cdef inline void write_choice(const Window* window, Tap chosen) noexcept nogil:
     if job.mask_type == ABSENT:
         return
     if window.count:
-        write_cell(mask, job.mask_type, window.output, code_of(window, chosen))
+        write_cell(mask, job.mask_type, window.output, entry_of(window, chosen))
     else:
         # The compact "no winner" is all ones, which is where saturation leads.
-        write_cell(mask, job.mask_type, window.output, INFINITY if job.rule.compact_mask else -1)
+        write_cell(mask, job.mask_type, window.output, INFINITY if job.options.compact_mask else -1)
 
 
-cdef inline bint pool_window(const Window* window, void* fault) noexcept nogil:
+cdef inline void pool_window(const Window* window, void* _scratch) noexcept nogil:
     cdef double cell, peak = 0
     cdef Sum total = Sum(0, 0), squares = total
     cdef Tap tap = first_tap(window)
     while tap.left:
         cell = cell_at(window, tap)
         if not 0 <= cell < INFINITY:
-            (<int64_t*>fault)[0] = tap.cell
-            return False
+            report_fault(window.buffers, tap.cell)
+            return
         peak = max(peak, cell)
         next_tap(window, &tap)
     tap = first_tap(window)
@@ -75,25 +76,20 @@ cdef inline bint pool_window(const Window* window, void* fault) noexcept nogil:
         add_term(window, &total, cell)
         add_term(window, &squares, cell * cell)
         next_tap(window, &tap)
-    if window.job.rule.kernel == STOCHASTIC:
+    if window.job.operation == STOCHASTIC:
         write_choice(window, choose(window, peak, draw(window) * total.value))
     else:
         cell = peak * (corrected(squares) / corrected(total)) if peak > 0 else 0
         write_cell(window.buffers.target, window.job.target_type, window.output, cell)
-    return True
 
 
-cdef int64_t stochastic(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil:
-    cdef int64_t fault = NO_FAULT
-    visit_share(job, buffers, share, shares, pool_window, &fault)
-    return fault
+cdef void stochastic(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    visit_task(job, buffers, task, pool_window)
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if job.rule.kernel != STOCHASTIC and job.rule.kernel != EXPECTATION:
+    if job.operation != STOCHASTIC and job.operation != STOCHASTIC_INFERENCE:
         return False
     plan_visits(job)
     job.run = stochastic

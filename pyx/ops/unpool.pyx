@@ -3,12 +3,14 @@
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from cells cimport size_of
-from interrupt cimport clear, count_work
-from job cimport *
-from masks cimport check_mask_first, mask_entry
-from tiles cimport share_begin, start_tiling
-from windows cimport start_of
+from core.cells cimport size_of
+from core.job cimport Axis, Buffers, Job, Task, input_pixels, output_pixels, task_begin, task_end
+from core.masks cimport mask_entry
+from core.operations cimport UNPOOL, UNPOOL_BACKWARD
+from core.selection cimport BY_INDEX
+from core.tiles cimport start_tiling
+from core.windows cimport start_of
+from platform.interrupt cimport clear, count_work
 
 
 cdef inline void unpool_plane(
@@ -48,63 +50,56 @@ cdef int64_t index_of_tap(const Job* job, int64_t pixel, int64_t tap) noexcept n
     return -1 if tap else index
 
 
-cdef inline void gather_plane(
+cdef inline void read_plane(
     const Job* job, const Buffers* buffers, int64_t plane, int64_t size, uint8_t* taken
 ) noexcept nogil:
     """Runs backward, so that the last writer is the first to claim its cell's bit in `taken`."""
     cdef int64_t inner = job.inner, pixels = output_pixels(job), cells = input_pixels(job) * inner
     cdef int64_t pixel, channel, index, cell, at = (plane + 1) * pixels * inner, work = 0
     cdef const char* source = buffers.source + plane * cells * size
-    if job.rule.last_writer:
+    if job.options.last_writer:
         clear(taken, cells // 8 + 1)
     for pixel in range(pixels - 1, -1, -1):
         count_work(&work, inner)
         for channel in range(inner - 1, -1, -1):
             at -= 1
             index = mask_entry(buffers.mask, job.mask_type, at)
-            if job.rule.compact_mask:
+            if job.options.compact_mask:
                 index = index_of_tap(job, pixel, index)
             cell = index * inner + channel
-            if index < 0 or (job.rule.last_writer and taken[cell >> 3] >> (cell & 7) & 1):
+            if index < 0 or (job.options.last_writer and taken[cell >> 3] >> (cell & 7) & 1):
                 memset(buffers.target + at * size, 0, size)
                 continue
             memcpy(buffers.target + at * size, source + cell * size, size)
-            if job.rule.last_writer:
+            if job.options.last_writer:
                 taken[cell >> 3] |= 1 << (cell & 7)
 
 
 cdef inline void move_plane(
     const Job* job, const Buffers* buffers, int64_t plane, int64_t size, char* scratch
 ) noexcept nogil:
-    if job.rule.kernel == UNPOOL:
+    if job.operation == UNPOOL:
         unpool_plane(job, buffers, plane, size)
     else:
-        gather_plane(job, buffers, plane, size, <uint8_t*>scratch)
+        read_plane(job, buffers, plane, size, <uint8_t*>scratch)
 
 
-cdef int64_t move_planes(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil:
+cdef void move_planes(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
     cdef int64_t plane, size = size_of(job.source_type), work = 0
-    for plane in range(
-        share_begin(job.outer, share, shares), share_begin(job.outer, share + 1, shares)
-    ):
+    for plane in range(task_begin(task, job.outer), task_end(task, job.outer)):
         count_work(&work, (input_pixels(job) + output_pixels(job)) * job.inner)
         if size == 4:
-            move_plane(job, buffers, plane, 4, scratch)
+            move_plane(job, buffers, plane, 4, task.scratch)
         else:
-            move_plane(job, buffers, plane, size, scratch)
-    return NO_FAULT
+            move_plane(job, buffers, plane, size, task.scratch)
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if job.rule.kernel != UNPOOL and job.rule.kernel != GATHER:
+    if job.operation != UNPOOL and job.operation != UNPOOL_BACKWARD:
         return False
     start_tiling(job, False)
     job.tiling.count = job.outer
-    job.scratch_bytes = input_pixels(job) * job.inner // 8 + 1 if job.rule.last_writer else 0
-    if not job.rule.compact_mask:
-        check_mask_first(job)
-    job.run = move_planes
+    job.scratch_bytes = input_pixels(job) * job.inner // 8 + 1 if job.options.last_writer else 0
+    job.loop, job.run = BY_INDEX, move_planes
     return True

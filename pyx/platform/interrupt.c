@@ -1,3 +1,4 @@
+/* Checkpoints and polling: see interrupt.h. */
 #define _GNU_SOURCE
 #include "interrupt.h"
 

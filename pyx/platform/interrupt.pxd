@@ -2,9 +2,11 @@
 
 from libc.stdint cimport int64_t
 
+from platform.compiler cimport unlikely
+
 ctypedef public int (*Poll)() noexcept nogil
 
-cdef extern from "interrupt.h" nogil:
+cdef extern from "platform/interrupt.h" nogil:
     ctypedef struct Interrupt "pp_interrupt":
         Poll poll
         bint stopped
@@ -15,9 +17,6 @@ cdef extern from "interrupt.h" nogil:
     void wait_interruptibly "pp_wait_interruptibly"(const int* unfinished)
     void clear "pp_clear"(void* memory, int64_t bytes)
 
-cdef extern from * nogil:
-    bint expect "__builtin_expect"(bint condition, bint expected)
-
 cdef enum:
     CELLS_PER_CHECKPOINT = 1 << 16
     MOST_UNINTERRUPTED = 1 << 23  # cells that a loop without checkpoints may write
@@ -26,6 +25,6 @@ cdef enum:
 cdef inline void count_work(int64_t* since_checkpoint, int64_t cells) noexcept nogil:
     """For a loop whose steps may each be too short for a checkpoint of their own."""
     since_checkpoint[0] += cells
-    if expect(since_checkpoint[0] >= CELLS_PER_CHECKPOINT, False):
+    if unlikely(since_checkpoint[0] >= CELLS_PER_CHECKPOINT):
         since_checkpoint[0] = 0
         checkpoint()

@@ -1,3 +1,4 @@
+/* Looks at the processor, the CPU quota and forks, once, when the library is loaded. */
 #define _GNU_SOURCE
 #include "machine.h"
 
@@ -13,7 +14,17 @@
 #include <link.h>
 #endif
 
-static const char *const LEVELS[] = {"baseline", "avx2", NULL};
+#define INSTRUCTION_SET(name, ...) #name,
+static const char *const LEVELS[] = {
+#include "simd/instruction_sets.h"
+    NULL};
+#undef INSTRUCTION_SET
+
+#if defined __x86_64__ || defined __i386__
+#define X86_HAS(feature) (__builtin_cpu_init(), __builtin_cpu_supports(feature))
+#else
+#define X86_HAS(feature) 0
+#endif
 
 static int level, level_is_known = 1;
 static int quota = PP_MOST_THREADS;
@@ -22,12 +33,12 @@ static atomic_int chosen_threads;
 static _Thread_local int local_threads;
 
 int pp_best_instruction_set(void) {
-#ifdef PP_HAS_AVX2
-    __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") != 0; /* every such CPU has F16C too */
-#else
-    return 0;
-#endif
+    int best = 0, number = 0;
+#define INSTRUCTION_SET(name, bytes, tuned, flags, runs) \
+    if (PP_BUILT_##name && (runs)) best = number;        \
+    number++;
+#include "simd/instruction_sets.h"
+    return best;
 }
 
 int pp_instruction_set(void) { return level; }

@@ -8,41 +8,91 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
-from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.stdint cimport int64_t, uint64_t
 
-cimport job as engine
-from cells cimport ABSENT, ANY
-from interrupt cimport Poll
-from job cimport Axis, Buffers, Job
-from team cimport Team, pp_muster, pp_work
+cimport core.geometry as geometry
+cimport core.operations as table
+from core.cells cimport ABSENT, ANY
+from core.geometry cimport (
+    pp_adaptive_axis, pp_caffe_rounding, pp_count_windows, pp_find_empty_window, pp_same_padding,
+    unit_axis,
+)
+from core.job cimport (
+    NO_FAULT, NO_MEMORY, Axis, Buffers, Job, Options, Phase, input_pixels, output_pixels, prepare,
+    reads_x,
+)
+from core.scheduler cimport Team, pp_count_threads, pp_form_team, pp_work
+from platform.interrupt cimport Poll
+from platform.machine cimport (
+    pp_best_instruction_set, pp_cpu_quota, pp_has_openmp, pp_instruction_set,
+    pp_instruction_set_is_known, pp_instruction_set_name, pp_set_local_threads, pp_set_threads,
+    pp_thread_limit,
+)
 
-FLOOR = engine.FLOOR
-CEIL = engine.CEIL
-CEIL_KEEP = engine.CEIL_KEEP
-TRUNCATE = engine.TRUNCATE
+FLOOR = geometry.FLOOR
+CEIL = geometry.CEIL
+CEIL_KEEP = geometry.CEIL_KEEP
+TRUNCATE = geometry.TRUNCATE
 
 cdef enum:
     # Below this, releasing the GIL would cost more than the kernel.
     WORK_WORTH_RELEASING = 16 * 1024
 
 
+LOOPS = (
+    *("direct", "separable", "van_herk", "long_window", "per_window"),
+    *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
+)
+OPERATIONS = tuple([describe_operation(&table.OPERATIONS[n]) for n in range(table.OPERATION_COUNT)])
+
+
+cdef tuple describe_operation(const table.Operation* row):
+    return (
+        row.name.decode("ascii"),
+        ("to_outputs", "to_cells", "elementwise")[row.direction],
+        (None, "writes", "in_window", "in_range")[row.mask],
+        (None, "x_if_omitting", "x", "x_and_y")[row.reads],
+        None if row.gradient == table.NO_OPERATION else row.gradient,
+    )
+
+
+def result_type(int operation, int source_type):
+    return table.result_type(operation, source_type)
+
+
+def compact_mask_type(double taps):
+    return table.compact_mask_type(taps)
+
+
+def index_mask_type(int64_t cells):
+    return table.index_mask_type(cells)
+
+
+def largest_index(int type):
+    return table.largest_index(type)
+
+
+def is_whole_axis(numbers):
+    cdef Axis axis = axis_from(numbers)
+    return geometry.is_whole_axis(&axis)
+
+
 def count_windows(rounding, length, extent, stride, before, after):
-    return engine.pp_count_windows(rounding, length, extent, stride, before, after)
+    return pp_count_windows(rounding, length, extent, stride, before, after)
 
 
 def caffe_rounding(ceil_mode, any_axis_padded):
-    return engine.pp_caffe_rounding(ceil_mode, any_axis_padded)
+    return pp_caffe_rounding(ceil_mode, any_axis_padded)
 
 
 def same_padding(length, extent, stride, lower):
     cdef int64_t before, after
-    engine.pp_same_padding(length, extent, stride, lower, &before, &after)
+    pp_same_padding(length, extent, stride, lower, &before, &after)
     return before, after
 
 
 cdef Axis axis_from(numbers):
-    cdef Axis axis = engine.unit_axis()
+    cdef Axis axis = unit_axis()
     (
         axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
         axis.before, axis.after, axis.adaptive,
@@ -52,7 +102,7 @@ cdef Axis axis_from(numbers):
 
 def adaptive_axis(length, outputs):
     cdef Axis axis
-    engine.pp_adaptive_axis(&axis, length, outputs)
+    pp_adaptive_axis(&axis, length, outputs)
     return (
         axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
         axis.before, axis.after, axis.adaptive,
@@ -61,49 +111,49 @@ def adaptive_axis(length, outputs):
 
 def find_empty_window(numbers):
     cdef Axis axis = axis_from(numbers)
-    return engine.pp_find_empty_window(&axis)
+    return pp_find_empty_window(&axis)
 
 
 cdef list levels_below(int stop):
     names = []
-    while len(names) < stop and engine.pp_instruction_set_name(len(names)) != NULL:
-        names.append(engine.pp_instruction_set_name(len(names)).decode("ascii"))
+    while len(names) < stop and pp_instruction_set_name(len(names)) != NULL:
+        names.append(pp_instruction_set_name(len(names)).decode("ascii"))
     return names
 
 
 def instruction_set():
-    return instruction_sets()[engine.pp_instruction_set()]
+    return instruction_sets()[pp_instruction_set()]
 
 
 def instruction_sets():
-    return levels_below(engine.pp_best_instruction_set() + 1)
+    return levels_below(pp_best_instruction_set() + 1)
 
 
-if not engine.pp_instruction_set_is_known():
+if not pp_instruction_set_is_known():
     raise ValueError(
-        f"PYPOOL_ISA must be one of {', '.join(levels_below(100))}, "
+        f"PYPOOL_ISA must be one of {', '.combine_alike(levels_below(100))}, "
         f"not {os.environ.get('PYPOOL_ISA')!r}"
     )
 
 
 def has_openmp():
-    return engine.pp_has_openmp()
+    return pp_has_openmp()
 
 
 def cpu_quota(bytes cgroup, bytes mountinfo):
-    return engine.pp_cpu_quota(cgroup, mountinfo)
+    return pp_cpu_quota(cgroup, mountinfo)
 
 
 def set_num_threads(int count):
-    engine.pp_set_threads(count)
+    pp_set_threads(count)
 
 
 def get_num_threads():
-    return engine.pp_thread_limit()
+    return pp_thread_limit()
 
 
 def set_local_threads(int count):
-    return engine.pp_set_local_threads(count)
+    return pp_set_local_threads(count)
 
 
 cdef unsigned long main_thread = threading.main_thread().ident
@@ -128,13 +178,13 @@ cdef int run_signal_handlers() noexcept with gil:
     return False
 
 
-cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) except? -3:
+cdef int64_t run_phase(const Job* job, Phase phase, const Buffers* buffers) except? -3:
     global interruption
     cdef Team team
     cdef int thread
     cdef bint brief = job.work < WORK_WORTH_RELEASING
     cdef bint polls = not brief and PyThread_get_thread_ident() == main_thread
-    pp_muster(&team, job, checking, buffers, <Poll>run_signal_handlers if polls else NULL)
+    pp_form_team(&team, job, phase, buffers, <Poll>run_signal_handlers if polls else NULL)
     if brief:
         pp_work(&team, 0)
     elif team.threads == 1:
@@ -148,22 +198,16 @@ cdef int64_t run_phase(const Job* job, bint checking, const Buffers* buffers) ex
             raise interruption
         finally:
             interruption = None
-    if team.fault == engine.NO_MEMORY:
+    if team.fault == NO_MEMORY:
         raise MemoryError(f"could not allocate {job.scratch_bytes} bytes of scratch per thread")
     return team.fault
 
 
 cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
-    cdef int64_t fault = engine.NO_FAULT
+    cdef int64_t fault = NO_FAULT
     if job.check != NULL:
-        fault = run_phase(job, True, buffers)
-    return run_phase(job, False, buffers) if fault == engine.NO_FAULT else fault
-
-
-cdef int prepare(Job* job) except -1:
-    if not engine.pp_prepare(job):
-        raise TypeError(f"kernel {job.rule.kernel} does not take type {job.source_type}")
-    return 0
+        fault = run_phase(job, job.check, buffers)
+    return run_phase(job, job.run, buffers) if fault == NO_FAULT else fault
 
 
 TYPE_NAMES = (
@@ -212,85 +256,91 @@ cdef char* cells_of(array, int type, int64_t count, bint written) except? NULL:
     return <char*>view.buf
 
 
-cdef class WindowJob:
-    """A window kernel, prepared for one geometry and one set of types."""
+cdef class PreparedJob:
+    """An operation, prepared for one geometry and one set of types."""
 
     cdef Job job
-    cdef Buffers blank
+    cdef double* coeffs  # of an elementwise operation
 
-    def __cinit__(self, geometry, rule, source_type, target_type, mask_type, x_type, y_type):
+    def __cinit__(self, operation, options, sizes, types, coeffs=()):
         cdef Job* job = &self.job
-        job.outer, windows, job.inner = geometry
+        cdef Py_ssize_t number
+        if not 0 <= operation < table.OPERATION_COUNT:
+            raise ValueError(f"there is no operation {operation}")
+        job.operation = operation
+        job.outer, windows, job.inner = sizes
         for number in range(3):
-            job.axes[number] = axis_from(windows[number])
-        job.rule = engine.Rule(
-            kernel=rule.kernel, compact_mask=rule.compact_mask, minimum=rule.minimum,
-            omit_nan=rule.omit_nan, fill_lowest=rule.fill_lowest,
-            count_padding=rule.count_padding, last_writer=rule.last_writer,
-            divisor=rule.divisor, divisor_rest=rule.divisor_rest, p=rule.p, keep=rule.keep,
-            scale=rule.scale, rescues=False, op=0, inputs=0,
+            job.axes[number] = axis_from(windows[number]) if windows else unit_axis()
+        job.options = Options(
+            compact_mask=options.compact_mask, minimum=options.minimum, omit_nan=options.omit_nan,
+            fill_lowest=options.fill_lowest, count_padding=options.count_padding,
+            last_writer=options.last_writer, rescues=False, divisor=options.divisor,
+            divisor_rest=options.divisor_rest, p=options.p, keep=options.keep, scale=options.scale,
+            inputs=len(coeffs),
         )
-        self.blank.key = rule.key
-        job.source_type, job.target_type, job.mask_type = source_type, target_type, mask_type
-        job.x_type, job.y_type = x_type, y_type
-        prepare(job)
+        job.source_type, job.target_type, job.mask_type, job.x_type, job.y_type = types
+        self.coeffs = <double*>PyMem_Malloc(len(coeffs) * sizeof(double))
+        if self.coeffs == NULL:
+            raise MemoryError(f"could not allocate {len(coeffs)} coefficients")
+        for number in range(len(coeffs)):
+            self.coeffs[number] = coeffs[number]
+        cdef const table.Operation* row = &table.OPERATIONS[job.operation]
+        if (
+            (job.mask_type == ABSENT and row.mask in (table.MASK_IN_WINDOW, table.MASK_IN_RANGE))
+            or (job.x_type == ABSENT and reads_x(job))
+            or (job.y_type == ABSENT and row.reads == table.X_AND_Y) or not prepare(job)
+        ):
+            raise TypeError(f"{OPERATIONS[operation][0]} does not take operands of types {types}")
 
-    cpdef int64_t run(self, source, target, mask, x, y) except? -3:
+    def __dealloc__(self):
+        PyMem_Free(self.coeffs)
+
+    def describe(self):
+        return LOOPS[self.job.loop], pp_count_threads(&self.job), self.job.scratch_bytes
+
+    cpdef int64_t run(self, source, target, mask, x, y, uint64_t key=0) except? -3:
         cdef const Job* job = &self.job
-        cdef int64_t cells = job.outer * engine.input_pixels(job) * job.inner
-        cdef int64_t outputs = job.outer * engine.output_pixels(job) * job.inner
-        cdef bint forward = job.rule.kernel < engine.ROUTE
-        cdef Buffers buffers = self.blank
-        buffers.source = cells_of(source, job.source_type, cells if forward else outputs, False)
-        buffers.target = cells_of(target, job.target_type, outputs if forward else cells, True)
-        buffers.mask = cells_of(mask, job.mask_type, outputs, job.rule.kernel < engine.GATHER)
+        cdef const table.Operation* row = &table.OPERATIONS[job.operation]
+        cdef int64_t cells = job.outer * input_pixels(job) * job.inner
+        cdef int64_t outputs = job.outer * output_pixels(job) * job.inner
+        cdef bint backward = row.direction == table.TO_CELLS
+        cdef Buffers buffers
+        buffers.mask = cells_of(mask, job.mask_type, outputs, row.mask == table.WRITES_MASK)
+        if row.direction == table.ELEMENTWISE:
+            return self.run_elementwise(&buffers, source, target, x)
+        buffers.source = cells_of(source, job.source_type, outputs if backward else cells, False)
+        buffers.target = cells_of(target, job.target_type, cells if backward else outputs, True)
         buffers.x = cells_of(x, job.x_type, cells, False)
         buffers.y = cells_of(y, job.y_type, outputs, False)
+        buffers.key = key
         return run_job(job, &buffers)
 
-
-def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, int mask_type):
-    """The forward pass into the one target if `dy` is None, and otherwise the backward pass."""
-    cdef Job job
-    cdef Buffers buffers
-    cdef Py_ssize_t number, count = len(rule.coeffs)
-    memset(&job, 0, sizeof(job))
-    memset(&buffers, 0, sizeof(buffers))
-    job.outer = (inputs[0] if dy is None else dy).size
-    job.inner = 1
-    job.axes[0] = job.axes[1] = job.axes[2] = engine.unit_axis()
-    job.rule.kernel = engine.ELTWISE if dy is None else engine.ELTWISE_BACKWARD
-    job.rule.op = rule.op
-    job.rule.inputs = count
-    job.rule.scale = 1
-    job.source_type = input_type if dy is None else target_type
-    job.target_type, job.mask_type = target_type, mask_type
-    job.x_type, job.y_type = input_type, ABSENT
-    prepare(&job)
-
-    cdef double* coeffs = <double*>PyMem_Malloc(count * (sizeof(double) + 2 * sizeof(char*)))
-    if coeffs == NULL:
-        raise MemoryError(f"could not allocate a list of {count} arrays")
-    try:
-        buffers.coeffs = coeffs
-        buffers.targets = <char**>(coeffs + count)
-        buffers.inputs = <const char**>(buffers.targets + count)
-        for number in range(count):
-            coeffs[number] = rule.coeffs[number]
-            buffers.inputs[number] = buffers.targets[number] = NULL
-            if dy is None or job.rule.op == engine.ELTWISE_PROD:
-                buffers.inputs[number] = cells_of(inputs[number], input_type, job.outer, False)
-            if dy is not None and targets[number] is not None:
-                buffers.targets[number] = cells_of(targets[number], target_type, job.outer, True)
-        if dy is None:
-            buffers.target = cells_of(targets[0], target_type, job.outer, True)
+    cdef int64_t run_elementwise(self, Buffers* buffers, dy, target, inputs) except? -3:
+        cdef const Job* job = &self.job
+        cdef bint forward = table.OPERATIONS[job.operation].gradient != table.NO_OPERATION
+        cdef Py_ssize_t number, count = job.options.inputs
+        if forward:
+            buffers.target = cells_of(target, job.target_type, job.outer, True)
         else:
-            buffers.source = cells_of(dy, target_type, job.outer, False)
-        buffers.mask = cells_of(mask, mask_type, job.outer, dy is None)
-        return run_job(&job, &buffers)
-    finally:
-        PyMem_Free(coeffs)
+            buffers.source = cells_of(dy, job.source_type, job.outer, False)
+        buffers.coeffs = self.coeffs
+        buffers.targets = <char**>PyMem_Malloc(2 * count * sizeof(char*))
+        if buffers.targets == NULL:
+            raise MemoryError(f"could not allocate a list of {count} arrays")
+        buffers.inputs = <const char**>(buffers.targets + count)
+        try:
+            for number in range(count):
+                buffers.targets[number] = NULL
+                if reads_x(job):
+                    buffers.inputs[number] = cells_of(inputs[number], job.x_type, job.outer, False)
+                if not forward and target[number] is not None:
+                    buffers.targets[number] = cells_of(
+                        target[number], job.target_type, job.outer, True
+                    )
+            return run_job(job, buffers)
+        finally:
+            PyMem_Free(buffers.targets)
 
 
-include "allocate.pxi"
-include "replay.pxi"
+include "python/allocate.pxi"
+include "python/replay.pxi"

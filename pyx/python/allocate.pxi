@@ -2,14 +2,15 @@
 # the next result can take longer than pooling it. So the last few large blocks are kept for reuse,
 # marked as free for the system to take whenever it needs memory.
 
+from collections import deque
+
 from cpython.buffer cimport PyBuffer_FillInfo
 from posix.mman cimport MADV_FREE, madvise
 
-from collections import deque
+from core.cells cimport UINT8
 
 from numpy import empty, ndarray
 
-from cells cimport UINT8
 
 cdef enum:
     SMALLEST_KEPT = 32 << 20  # glibc itself reuses smaller blocks

@@ -5,6 +5,10 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
+from core.job cimport NO_FAULT
+
+# From python/allocate.pxi: allocate
+
 cdef enum:
     CALLS_KEPT = 1024
     LONGEST_KEY = 256  # in words
@@ -111,7 +115,7 @@ cdef class Replays:
     def __init__(self):
         self.calls = {}
 
-    def record(self, settings, arrays, WindowJob job, target_spec, mask_spec, context):
+    def record(self, settings, arrays, PreparedJob job, target_spec, mask_spec, context):
         """A spec holds the arguments of `allocate`; `mask_spec` is None if no mask is written."""
         cdef Extent extents[3]
         key = key_of(settings, arrays, extents)
@@ -142,6 +146,6 @@ cdef class Replays:
             target = allocate(target_spec[0], target_spec[1], target_spec[2])
         if mask is None and mask_spec is not None:
             mask = allocate(mask_spec[0], mask_spec[1], mask_spec[2])
-        if (<WindowJob>job).run(source, target, mask, None, None) != engine.NO_FAULT:
+        if (<PreparedJob>job).run(source, target, mask, None, None) != NO_FAULT:
             return None
         return target, mask, context

@@ -2,8 +2,8 @@
 
 from libc.math cimport INFINITY, fabs, pow, sqrt
 
-from cells cimport read_cell
-from taps cimport Sum, Tap, Window, add_term, corrected, first_tap, next_tap
+from core.cells cimport read_cell
+from loops.per_window.per_window cimport Sum, Tap, Window, add_term, corrected, first_tap, next_tap
 
 # The norm is the product of the two, which may not fit in a double.
 cdef struct Norm:
@@ -17,7 +17,7 @@ cdef inline double power(double base, double p) noexcept nogil:
 cdef inline double sum_of_powers(
     const Window* window, const char* x, int type, double scale, double* peak
 ) noexcept nogil:
-    cdef double p = window.job.rule.p, size
+    cdef double p = window.job.options.p, size
     cdef Sum total = Sum(0, 0)
     cdef Tap tap = first_tap(window)
     while tap.left:
@@ -29,7 +29,7 @@ cdef inline double sum_of_powers(
 
 
 cdef inline Norm norm_of(const Window* window, const char* x, int type) noexcept nogil:
-    cdef double p = window.job.rule.p, peak = 0, scale = 1
+    cdef double p = window.job.options.p, peak = 0, scale = 1
     cdef double total = sum_of_powers(window, x, type, 1, &peak)
     # The powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p.
     cdef bint inexact = p != 1 and p != 2 and not 1e-10 < peak < 1e10

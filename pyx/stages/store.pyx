@@ -1,16 +1,21 @@
-"""Move a tile from a kernel's scratch into the result: compact it, convert it, blend it.
+"""The stage after a loop: move a tile from scratch into the result, packed, converted, blended.
 
-This lets the kernels store whole vectors of one type, whatever the width and type of the result.
+This lets a loop store whole vectors of one type, whatever the width and type of the result.
 """
 
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from cells cimport is_floating, read_many, size_of, write_many
-from interrupt cimport CELLS_PER_CHECKPOINT, count_work
-from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Rule, Tiling
-from tiles cimport Staged, Tile, column_offset, row_offset, rows_in, size_along, tile_offset
+from core.cells cimport (
+    INT128, is_floating, limit_of, read_many, read_wide, round_half_up, size_of, wide_t, write_many,
+    write_wide,
+)
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Tiling, report_fault
+from core.operations cimport SUM
+from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, tile_offset
+from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from stages.store cimport Staged
 
 cdef enum:
     BATCH = 128  # cells converted at a time
@@ -18,8 +23,26 @@ cdef enum:
 cdef struct Destination:
     int type
     double keep, scale
-    bint keeps_finite, as_is
+    bint keeps_finite, must_fit, as_is
+    const Buffers* buffers
     int64_t work  # since the last checkpoint
+
+
+cdef inline void refuse(const Destination* to, const char* target, int cell) noexcept nogil:
+    report_fault(to.buffers, (target - to.buffers.target) // size_of(to.type) + cell)
+
+
+cdef void narrow_cells(
+    const Destination* to, char* target, const char* source, int count
+) noexcept nogil:
+    """From INT128 to an integer type."""
+    cdef wide_t value
+    cdef int i
+    for i in range(count):
+        value = read_wide(source, INT128, i)
+        write_wide(target, to.type, i, value)
+        if to.must_fit and read_wide(target, to.type, i) != value:
+            refuse(to, target, i)
 
 
 cdef void blend_cells(
@@ -27,6 +50,7 @@ cdef void blend_cells(
 ) noexcept nogil:
     cdef double values[BATCH]
     cdef double kept[BATCH]
+    cdef double low = limit_of(to.type, False), high = limit_of(to.type, True)
     cdef int i
     read_many(values, source, source_type, count)
     if to.scale != 1:
@@ -39,6 +63,9 @@ cdef void blend_cells(
                 values[i] = kept[i] if isfinite(kept[i]) else values[i]
             else:
                 values[i] += to.keep * kept[i]
+    for i in range(count if to.must_fit else 0):
+        if not low <= round_half_up(values[i]) < high:
+            refuse(to, target, i)
     write_many(target, to.type, values, count)
 
 
@@ -50,6 +77,8 @@ cdef void move_cells(
         count = <int>min(cells, <int64_t>(CELLS_PER_CHECKPOINT if to.as_is else BATCH))
         if to.as_is:
             memcpy(target, source, count * size_of(source_type))
+        elif source_type == INT128:
+            narrow_cells(to, target, source, count)
         else:
             blend_cells(to, target, source, source_type, count)
         count_work(&to.work, count)
@@ -112,7 +141,7 @@ cdef inline void move_row(
         while pixels > 0:
             count = 1
             if channels == target_pitch and size <= 32:
-                count = min(pixels, BATCH // channels)
+                count = min(pixels, 8 * BATCH // size)
                 compact(<char*>packed, source, size, pitch, count)
                 move_cells(to, target, <char*>packed, staged.type, count * channels)
             else:
@@ -132,16 +161,18 @@ cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
     return True
 
 
-cdef public void pp_deliver(
-    const Tiling* tiling, const Tile* tile, const Staged* staged, char* array, int type,
-    const Rule* blend,
+cdef public void pp_store_tile(
+    const Job* job, const Buffers* buffers, const Tile* tile, const Staged* staged, bint is_mask
 ) noexcept nogil:
-    """Sets the tile's cells of `array` to those staged, or with a rule to keep * array + scale *
-    staged. A rule that rescues leaves the finite cells of a floating array as they are."""
-    cdef Destination to = Destination(type, 0, 1, False, False, 0)
-    if blend != NULL:
-        to.keep, to.scale = blend.keep, blend.scale
-        to.keeps_finite = blend.rescues and is_floating(type)
+    """A job that rescues leaves the finite cells of a floating target as they are."""
+    cdef const Tiling* tiling = &job.tiling
+    cdef char* array = buffers.mask if is_mask else buffers.target
+    cdef int type = job.mask_type if is_mask else job.target_type
+    cdef Destination to = Destination(type, 0, 1, False, False, False, buffers, 0)
+    if not is_mask:
+        to.keep, to.scale = job.options.keep, job.options.scale
+        to.keeps_finite = job.options.rescues and is_floating(type)
+        to.must_fit = job.operation == SUM and not is_floating(type)
     to.as_is = type == staged.type and to.keep == 0 and to.scale == 1
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)

@@ -26,7 +26,7 @@ MISFITS = {
 
 @pytest.mark.parametrize("x", MISFITS.values(), ids=MISFITS)
 def test_an_input_that_does_not_fit(x):
-    job = _core.WindowJob(GEOMETRY, Rule(Kernel.AVERAGE), FLOAT32, FLOAT32, *[ABSENT] * 3)
+    job = _core.PreparedJob(1, Rule(Kernel.AVERAGE), GEOMETRY, [FLOAT32] * 2 + [ABSENT] * 3)
     with pytest.raises(ValueError, match="a kernel that takes"):
         job.run(x, Y, None, None, None)
     with pytest.raises(ValueError, match="a kernel that takes"):

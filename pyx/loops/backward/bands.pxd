@@ -1,4 +1,4 @@
-"""Tiles for the kernels that scatter into the input: bands of contiguous cells.
+"""Tiles for the loops that scatter into the input: bands of contiguous cells.
 
 A band visits every output that reaches it, in C order, and drops what falls outside. So threads
 never share a cell, and a cell's sum has the same order at any thread count.
@@ -6,9 +6,10 @@ never share a cell, and a cell's sum has the same order at any thread count.
 
 from libc.stdint cimport int64_t
 
-from job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job
-from tiles cimport Staged, Tile, cut, pp_deliver, rows_in, size_along, start_tiling
-from windows cimport extent_of
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job
+from core.tiles cimport Tile, cut, rows_in, size_along, start_tiling
+from core.windows cimport extent_of
+from stages.store cimport Staged, store_tile
 
 cdef enum:
     BAND_CELLS = 8 * 1024
@@ -36,8 +37,8 @@ cdef inline int64_t cells_in(const Tile* band) noexcept nogil:
     return rows_in(band) * size_along(band, WIDTH) * size_along(band, CHANNEL)
 
 
-cdef inline void deliver_band(
+cdef inline void store_band(
     const Job* job, const Buffers* buffers, const Tile* band, const char* sums, int type
 ) noexcept nogil:
     cdef Staged staged = Staged(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
-    pp_deliver(&job.tiling, band, &staged, buffers.target, job.target_type, &job.rule)
+    store_tile(job, buffers, band, &staged, False)

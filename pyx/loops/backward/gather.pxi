@@ -1,9 +1,30 @@
-# The walk for the average's gradient: each input cell adds up the shares of the outputs over it.
+# The loop for the average's gradient: each input cell adds up the terms of the outputs over it.
 #
-# For one tile of the input it first divides the covering part of dy into scratch, where any read
-# is safe, and then gathers from there. So every cell is written once, in a fixed order.
+# For one tile of the input it first divides the covering part of dy into terms in scratch, where
+# any read is safe, and then gathers from there. So every cell is written once, in a fixed order.
 
-# How the shares lie in a row of scratch.
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.cells cimport size_of
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, source_end
+from core.tiles cimport (
+    Tile, carve, column_offset, cut, first_tile, most_rows, next_tile, no_tile, row_offset,
+    same_range, size_along, start_tiling,
+)
+from core.windows cimport (
+    Span, cover_of, cover_step, divisor_along, extent_of, most_outputs_over, outputs_over, span_of,
+    start_of,
+)
+from platform.compiler cimport PREFETCH_BYTES, prefetch
+from platform.interrupt cimport clear, count_work
+from simd.vector cimport (
+    LANES, LANE_BYTES, STORED_TYPE, UNROLLED, cell_bytes, i_all, i_and, i_leading, lane_t, v_add,
+    v_all, v_divide, v_first, v_load, v_load_before, v_load_lanes, v_multiply, v_store,
+    v_store_lanes, v_unorder, v_zip_first, v_zip_second, vec, vectors_for,
+)
+from stages.sink cimport Sink, carve_stage, converts_results, store_stage
+
+# How the terms lie in a row of scratch.
 cdef enum:
     # At their windows' starts, with zeros between and around, so that a vector of neighbouring
     # cells adds one shifted vector per tap.
@@ -14,7 +35,7 @@ cdef enum:
     BY_RUN
 
 cdef enum:
-    SPREAD_TILE_CELLS = 8 * 1024
+    GATHER_TILE_CELLS = 8 * 1024
     LONGEST_WHOLE_STRIDE = 16  # a tile may hold only part of a longer one
 
 
@@ -25,84 +46,84 @@ cdef struct Piece:
     int64_t taps
 
 
-cdef struct Spread:
+cdef struct Gather:
     Span over[3]  # the outputs that cover the tile
     Span* covers[2]  # per slice and per row of the tile, counted from `over`
     double* divisors[2]
     lane_t* column_divisors  # per lane of a row of dy
     Piece* pieces
     int64_t piece_count
-    lane_t* shares
+    lane_t* terms
     lane_t* spare  # one row
-    int64_t pitch, lead  # of a row of shares; the lanes before its first share
+    int64_t pitch, lead  # of a row of terms; the lanes before its first term
     int64_t tap_step, row_step, slice_step  # in lanes
     Sink stage
     bint staged
 
 
-cdef inline int64_t share_pitch(const Job* job, int64_t pixels, int64_t channels) noexcept nogil:
+cdef inline int64_t term_pitch(const Job* job, int64_t pixels, int64_t channels) noexcept nogil:
     if job.layout == AT_STARTS:
         return (pixels + extent_of(&job.axes[2]) - 1) * job.inner
     return most_outputs_over(&job.axes[2], pixels) * channels
 
 
-cdef uintptr_t carve_spread(const Job* job, Spread* spread, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t carve_gather(const Job* job, Gather* gather, uintptr_t scratch) noexcept nogil:
     cdef const int64_t* chunk = &job.tiling.chunk[0]
-    cdef int64_t pitch = share_pitch(job, chunk[WIDTH], chunk[CHANNEL]), rows = chunk[PLANE], over
+    cdef int64_t pitch = term_pitch(job, chunk[WIDTH], chunk[CHANNEL]), rows = chunk[PLANE], over
     cdef int axis
     for axis in range(2):
         over = most_outputs_over(&job.axes[axis], chunk[DEPTH + axis])
-        spread.covers[axis] = <Span*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Span))
-        spread.divisors[axis] = <double*>carve(&scratch, over * sizeof(double))
+        gather.covers[axis] = <Span*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Span))
+        gather.divisors[axis] = <double*>carve(&scratch, over * sizeof(double))
         rows *= over
-    spread.column_divisors = <lane_t*>carve(&scratch, (pitch + LANES) * LANE_BYTES)
-    spread.pieces = <Piece*>carve(
+    gather.column_divisors = <lane_t*>carve(&scratch, (pitch + LANES) * LANE_BYTES)
+    gather.pieces = <Piece*>carve(
         &scratch, (1 if job.layout == AT_STARTS else chunk[WIDTH]) * sizeof(Piece)
     )
-    spread.shares = <lane_t*>carve(&scratch, (rows * pitch + 2 * LANES) * LANE_BYTES)
-    spread.spare = <lane_t*>carve(&scratch, (pitch + LANES) * LANE_BYTES)
-    spread.stage = carve_stage(
+    gather.terms = <lane_t*>carve(&scratch, (rows * pitch + 2 * LANES) * LANE_BYTES)
+    gather.spare = <lane_t*>carve(&scratch, (pitch + LANES) * LANE_BYTES)
+    gather.stage = carve_stage(
         job, &scratch, most_rows(&job.tiling) * chunk[WIDTH] * chunk[CHANNEL]
     )
     return scratch
 
 
-cdef void list_covers(const Job* job, const Tile* tile, Spread* spread, int number) noexcept nogil:
+cdef void list_covers(const Job* job, const Tile* tile, Gather* gather, int number) noexcept nogil:
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t begin = tile.begin[DEPTH + number], end = tile.end[DEPTH + number], at
     cdef Span over = outputs_over(axis, begin, end)
-    spread.over[number] = over
+    gather.over[number] = over
     for at in range(over.count):
-        spread.divisors[number][at] = divisor_along(job, number, span_of(axis, over.first + at))
+        gather.divisors[number][at] = divisor_along(job, number, span_of(axis, over.first + at))
     for at in range(end - begin):
-        spread.covers[number][at] = cover_of(axis, begin + at)
-        spread.covers[number][at].first -= over.first
+        gather.covers[number][at] = cover_of(axis, begin + at)
+        gather.covers[number][at].first -= over.first
 
 
-cdef void list_pieces(const Job* job, const Tile* tile, Spread* spread) noexcept nogil:
+cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t at, lane, source, narrowest = channels, work = 0
     cdef Span cover, over = outputs_over(axis, tile.begin[WIDTH], tile.end[WIDTH])
-    cdef Piece* piece = spread.pieces
+    cdef Piece* piece = gather.pieces
     cdef lane_t divisor
-    spread.over[2] = over
-    spread.pitch = share_pitch(job, pixels, channels)
+    gather.over[2] = over
+    gather.pitch = term_pitch(job, pixels, channels)
     for at in range(over.count):
         count_work(&work, channels)
         divisor = divisor_along(job, 2, span_of(axis, over.first + at))
         for lane in range(at * channels, (at + 1) * channels):
-            spread.column_divisors[lane] = divisor
-    v_store_lanes(spread.column_divisors + over.count * channels, v_all(1))
-    spread.piece_count = spread.lead = 0
-    spread.tap_step = cover_step(axis) * channels
+            gather.column_divisors[lane] = divisor
+    v_store_lanes(gather.column_divisors + over.count * channels, v_all(1))
+    gather.piece_count = gather.lead = 0
+    gather.tap_step = cover_step(axis) * channels
     if job.layout == AT_STARTS:
-        spread.lead = start_of(axis, over.first) + extent_of(axis) - 1 - tile.begin[WIDTH]
-        spread.lead *= job.inner
-        spread.tap_step = axis.dilation * job.inner
+        gather.lead = start_of(axis, over.first) + extent_of(axis) - 1 - tile.begin[WIDTH]
+        gather.lead *= job.inner
+        gather.tap_step = axis.dilation * job.inner
         narrowest = pixels * job.inner
         piece[0] = Piece(0, 0, max(narrowest - LANES, 0), axis.kernel)
-        spread.piece_count = 1
+        gather.piece_count = 1
     else:
         for at in range(pixels):
             count_work(&work, 1)
@@ -111,111 +132,111 @@ cdef void list_pieces(const Job* job, const Tile* tile, Spread* spread) noexcept
             if job.layout == BY_RUN and at and piece.source == source and piece.taps == cover.count:
                 piece.last = max(at + 1 - piece.target - LANES, 0)
             else:
-                piece = &spread.pieces[spread.piece_count]
-                spread.piece_count += 1
+                piece = &gather.pieces[gather.piece_count]
+                gather.piece_count += 1
                 piece[0] = Piece(source, at * channels, max(channels - LANES, 0), cover.count)
-        if job.layout == BY_RUN and spread.piece_count == 1:
+        if job.layout == BY_RUN and gather.piece_count == 1:
             narrowest = pixels
-    spread.staged = narrowest < LANES or converts_results(job)
-    if not spread.staged and job.layout == BY_PIXEL:
+    gather.staged = narrowest < LANES or converts_results(job)
+    if not gather.staged and job.layout == BY_PIXEL:
         for at in range(pixels):
-            spread.pieces[at].target = at * job.inner
+            gather.pieces[at].target = at * job.inner
 
 
 cdef inline void divide_cells(
-    lane_t* shares, const char* cells, int type, const char* end, const lane_t* divisors,
+    lane_t* terms, const char* cells, int type, const char* end, const lane_t* divisors,
     vec row_divisor, int64_t lanes, bint doubled,
 ) noexcept nogil:
     """Writes zeros past the last lane, and if `doubled` after every lane."""
     cdef int64_t lane = 0
-    cdef vec share, zero = t_all(0)
+    cdef vec term, zero = i_all(0)
     while lane < lanes:
         prefetch(cells + lane * cell_bytes(type) + PREFETCH_BYTES)
-        share = v_multiply(v_load_lanes(divisors + lane), row_divisor)
+        term = v_multiply(v_load_lanes(divisors + lane), row_divisor)
         if lane + LANES <= lanes:
-            share = v_divide(v_load(cells + lane * cell_bytes(type), type), share)
+            term = v_divide(v_load(cells + lane * cell_bytes(type), type), term)
         else:
-            share = v_divide(v_load_before(cells + lane * cell_bytes(type), type, end), share)
-            share = t_and(share, t_leading(lanes - lane))
+            term = v_divide(v_load_before(cells + lane * cell_bytes(type), type, end), term)
+            term = i_and(term, i_leading(lanes - lane))
         if doubled:
-            share = v_untangle(share)
-            v_store_lanes(shares + 2 * lane, v_zip_first(share, zero))
-            v_store_lanes(shares + 2 * lane + LANES, v_zip_second(share, zero))
+            term = v_unorder(term)
+            v_store_lanes(terms + 2 * lane, v_zip_first(term, zero))
+            v_store_lanes(terms + 2 * lane + LANES, v_zip_second(term, zero))
         else:
-            v_store_lanes(shares + lane, share)
+            v_store_lanes(terms + lane, term)
         lane += LANES
 
 
 cdef void divide_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Spread* shared
+    const Job* job, const Buffers* buffers, const Tile* tile, const Gather* shared
 ) noexcept nogil:
-    cdef Spread spread = shared[0]
+    cdef Gather gather = shared[0]
     cdef const Axis* axes = &job.axes[0]
     cdef const char* end = source_end(job, buffers)
     cdef int type = job.source_type
-    cdef int64_t channels = size_along(tile, CHANNEL), pixels = spread.over[2].count
+    cdef int64_t channels = size_along(tile, CHANNEL), pixels = gather.over[2].count
     cdef int64_t inner = job.inner, stride = axes[2].stride, size = cell_bytes(type)
     cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
     cdef int64_t plane, depth, height, pixel, lane, work = 0
     cdef bint apart = job.layout == AT_STARTS and stride > 1 and pixels > 1
-    cdef lane_t* shares = spread.shares + spread.lead
-    cdef const lane_t* divisors = spread.column_divisors
+    cdef lane_t* terms = gather.terms + gather.lead
+    cdef const lane_t* divisors = gather.column_divisors
     cdef const char* cells
     cdef vec divisor
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
-        for depth in range(spread.over[0].count):
-            pixel = (plane * axes[0].outputs + spread.over[0].first + depth) * axes[1].outputs
-            pixel = (pixel + spread.over[1].first) * axes[2].outputs + spread.over[2].first
+        for depth in range(gather.over[0].count):
+            pixel = (plane * axes[0].outputs + gather.over[0].first + depth) * axes[1].outputs
+            pixel = (pixel + gather.over[1].first) * axes[2].outputs + gather.over[2].first
             cells = buffers.source + (pixel * inner + tile.begin[CHANNEL]) * size
-            for height in range(spread.over[1].count):
-                divisor = v_all(spread.divisors[0][depth] * spread.divisors[1][height])
+            for height in range(gather.over[1].count):
+                divisor = v_all(gather.divisors[0][depth] * gather.divisors[1][height])
                 if channels != inner:
                     for pixel in range(pixels):
                         divide_cells(
-                            shares + pixel * channels, cells + pixel * inner * size, type, end,
+                            terms + pixel * channels, cells + pixel * inner * size, type, end,
                             divisors + pixel * channels, divisor, channels, False,
                         )
                 elif not apart:
-                    divide_cells(shares, cells, type, end, divisors, divisor, pixels * inner, False)
+                    divide_cells(terms, cells, type, end, divisors, divisor, pixels * inner, False)
                 elif stride == 2 and inner == 1:
-                    divide_cells(shares, cells, type, end, divisors, divisor, pixels, True)
+                    divide_cells(terms, cells, type, end, divisors, divisor, pixels, True)
                 else:
                     divide_cells(
-                        spread.spare, cells, type, end, divisors, divisor, pixels * inner, False
+                        gather.spare, cells, type, end, divisors, divisor, pixels * inner, False
                     )
                     for lane in range(inner):
                         for pixel in range(pixels):
-                            shares[pixel * jump + lane] = spread.spare[pixel * inner + lane]
-                shares += spread.pitch
+                            terms[pixel * jump + lane] = gather.spare[pixel * inner + lane]
+                terms += gather.pitch
                 cells += row_bytes
-                count_work(&work, spread.pitch)
+                count_work(&work, gather.pitch)
 
 
-cdef inline vec gather_shares(
-    const Spread* spread, const lane_t* shares, int64_t rows, int64_t taps
+cdef inline vec sum_terms(
+    const Gather* gather, const lane_t* terms, int64_t rows, int64_t taps
 ) noexcept nogil:
-    cdef vec along, total = t_all(0)
+    cdef vec along, total = i_all(0)
     cdef int64_t row, tap
     for row in range(rows):
-        along = v_load_lanes(shares)
+        along = v_load_lanes(terms)
         for tap in range(1, taps):
-            along = v_add(along, v_load_lanes(shares + tap * spread.tap_step))
+            along = v_add(along, v_load_lanes(terms + tap * gather.tap_step))
         total = v_add(total, along) if row else along
-        shares += spread.row_step
+        terms += gather.row_step
     return total
 
 
 cdef inline void fill_piece(
-    const Spread* spread, const lane_t* shares, char* target, int64_t last,
+    const Gather* gather, const lane_t* terms, char* target, int64_t last,
     int64_t rows, int64_t taps, bint one_value,
 ) noexcept nogil:
     cdef int64_t lane = 0
-    cdef vec total = t_all(0)
+    cdef vec total = i_all(0)
     if one_value and rows and taps:
-        total = v_all(v_first(gather_shares(spread, shares, rows, taps)))
+        total = v_all(v_first(sum_terms(gather, terms, rows, taps)))
     while True:
         if not one_value:
-            total = gather_shares(spread, shares + lane, rows, taps)
+            total = sum_terms(gather, terms + lane, rows, taps)
         prefetch(target + lane * size_of(STORED_TYPE) + PREFETCH_BYTES)
         v_store(target + lane * size_of(STORED_TYPE), total)
         if lane == last:
@@ -224,108 +245,105 @@ cdef inline void fill_piece(
 
 
 cdef inline void fill_row(
-    const Spread* spread, const lane_t* shares, char* row, int64_t rows, bint by_run
+    const Gather* gather, const lane_t* terms, char* row, int64_t rows, bint by_run
 ) noexcept nogil:
     cdef Piece piece
     cdef int64_t number
     cdef char* target
-    for number in range(spread.piece_count):
-        piece = spread.pieces[number]
+    for number in range(gather.piece_count):
+        piece = gather.pieces[number]
         target = row + piece.target * size_of(STORED_TYPE)
         if by_run or rows == 0 or piece.taps == 0:
-            fill_piece(spread, shares + piece.source, target, piece.last, rows, piece.taps, True)
+            fill_piece(gather, terms + piece.source, target, piece.last, rows, piece.taps, True)
         elif UNROLLED and piece.taps == 1:
-            fill_piece(spread, shares + piece.source, target, piece.last, rows, 1, False)
+            fill_piece(gather, terms + piece.source, target, piece.last, rows, 1, False)
         elif UNROLLED and piece.taps == 2:
-            fill_piece(spread, shares + piece.source, target, piece.last, rows, 2, False)
+            fill_piece(gather, terms + piece.source, target, piece.last, rows, 2, False)
         elif UNROLLED and piece.taps == 3:
-            fill_piece(spread, shares + piece.source, target, piece.last, rows, 3, False)
+            fill_piece(gather, terms + piece.source, target, piece.last, rows, 3, False)
         else:
-            fill_piece(spread, shares + piece.source, target, piece.last, rows, piece.taps, False)
+            fill_piece(gather, terms + piece.source, target, piece.last, rows, piece.taps, False)
 
 
 cdef void add_rows(
-    const Spread* spread, const lane_t* shares, int64_t slices, int64_t rows
+    const Gather* gather, const lane_t* terms, int64_t slices, int64_t rows
 ) noexcept nogil:
     cdef int64_t vector, depth
     cdef vec total
-    for vector in range(vectors_for(spread.pitch)):
-        total = t_all(0)
+    for vector in range(vectors_for(gather.pitch)):
+        total = i_all(0)
         for depth in range(slices):
-            total = v_add(total, gather_shares(spread, shares + depth * spread.slice_step, rows, 1))
-        v_store_lanes(spread.spare + vector * LANES, total)
-        shares += LANES
+            total = v_add(total, sum_terms(gather, terms + depth * gather.slice_step, rows, 1))
+        v_store_lanes(gather.spare + vector * LANES, total)
+        terms += LANES
 
 
 cdef void fill_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Spread* shared
+    const Job* job, const Buffers* buffers, const Tile* tile, const Gather* shared
 ) noexcept nogil:
-    cdef Spread spread = shared[0]
-    cdef int64_t size = size_of(STORED_TYPE), slice_lanes = spread.over[1].count * spread.pitch
+    cdef Gather gather = shared[0]
+    cdef int64_t size = size_of(STORED_TYPE), slice_lanes = gather.over[1].count * gather.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
-    cdef int64_t row_pitch = row_cells if spread.staged else row_offset(&job.tiling, 0, 0, 1)
+    cdef int64_t row_pitch = row_cells if gather.staged else row_offset(&job.tiling, 0, 0, 1)
     cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows, work = 0
     cdef bint by_run = job.layout == BY_RUN
-    cdef const lane_t* plane_shares = spread.shares
-    cdef const lane_t* shares
-    cdef char* row = spread.stage.values
+    cdef const lane_t* plane_terms = gather.terms
+    cdef const lane_t* terms
+    cdef char* row = gather.stage.values
     cdef Span slices
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(size_along(tile, DEPTH)):
-            slices = spread.covers[0][depth]
-            if not spread.staged:
+            slices = gather.covers[0][depth]
+            if not gather.staged:
                 row = buffers.target + size * (
                     row_offset(&job.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT])
                     + column_offset(&job.tiling, tile)
                 )
             for height in range(heights):
-                rows = spread.covers[1][height].count if slices.count else 0
-                shares = plane_shares + slices.first * slice_lanes
-                shares += spread.covers[1][height].first * spread.pitch
+                rows = gather.covers[1][height].count if slices.count else 0
+                terms = plane_terms + slices.first * slice_lanes
+                terms += gather.covers[1][height].first * gather.pitch
                 if rows > 3 or (rows and slices.count > 1):
-                    add_rows(shared, shares, slices.count, rows)
-                    shares = spread.spare
+                    add_rows(shared, terms, slices.count, rows)
+                    terms = gather.spare
                     rows = 1
                 if UNROLLED and rows == 1:
-                    fill_row(&spread, shares, row, 1, by_run)
+                    fill_row(&gather, terms, row, 1, by_run)
                 elif UNROLLED and rows == 3:
-                    fill_row(&spread, shares, row, 3, by_run)
+                    fill_row(&gather, terms, row, 3, by_run)
                 else:
-                    fill_row(&spread, shares, row, rows, by_run)
+                    fill_row(&gather, terms, row, rows, by_run)
                 row += row_pitch * size
                 count_work(&work, row_cells)
-        plane_shares += spread.over[0].count * slice_lanes
-    if spread.staged:
-        deliver_stage(job, buffers, tile, &shared.stage, row_cells, size_along(tile, CHANNEL))
+        plane_terms += gather.over[0].count * slice_lanes
+    if gather.staged:
+        store_stage(job, buffers, tile, &shared.stage, row_cells, size_along(tile, CHANNEL))
 
 
-cdef int64_t spread_shares(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, share, shares), listed = no_tile()
-    cdef Spread spread
+cdef void run_gather(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+    cdef Gather gather
     cdef int axis
-    carve_spread(job, &spread, <uintptr_t>scratch)
+    carve_gather(job, &gather, <uintptr_t>task.scratch)
     while tile.left:
         for axis in range(2):
             if not same_range(&tile, &listed, DEPTH + axis):
-                list_covers(job, &tile, &spread, axis)
+                list_covers(job, &tile, &gather, axis)
         if not (same_range(&tile, &listed, WIDTH) and same_range(&tile, &listed, CHANNEL)):
-            list_pieces(job, &tile, &spread)
+            list_pieces(job, &tile, &gather)
             if job.layout == AT_STARTS:
-                clear(spread.shares, <char*>spread.spare - <char*>spread.shares)
+                clear(gather.terms, <char*>gather.spare - <char*>gather.terms)
         listed = tile
-        spread.row_step = cover_step(&job.axes[1]) * spread.pitch
-        spread.slice_step = cover_step(&job.axes[0]) * spread.over[1].count * spread.pitch
-        divide_tile(job, buffers, &tile, &spread)
-        fill_tile(job, buffers, &tile, &spread)
+        gather.row_step = cover_step(&job.axes[1]) * gather.pitch
+        gather.slice_step = cover_step(&job.axes[0]) * gather.over[1].count * gather.pitch
+        divide_tile(job, buffers, &tile, &gather)
+        fill_tile(job, buffers, &tile, &gather)
         next_tile(&job.tiling, &tile)
-    return NO_FAULT
 
 
-cdef void plan_spread(Job* job) noexcept nogil:
+cdef void plan_gather(Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
-    cdef Spread spread
+    cdef Gather gather
     cdef int64_t least[3]
     cdef int64_t step
     cdef int number
@@ -337,13 +355,13 @@ cdef void plan_spread(Job* job) noexcept nogil:
     ):
         job.layout = AT_STARTS
     for number in range(3):
-        # Outputs that two tiles share are divided twice, so keep them a small part of a tile.
+        # Outputs that two tiles term are divided twice, so keep them a small part of a tile.
         axis = &job.axes[number]
         step = min(axis.stride, <int64_t>LONGEST_WHOLE_STRIDE)
         least[number] = 4 * max(extent_of(axis) - axis.stride, 0) * step // axis.stride
         least[number] = min(max(least[number], step), axis.length)
     start_tiling(job, True)
-    cdef int64_t room = SPREAD_TILE_CELLS
+    cdef int64_t room = GATHER_TILE_CELLS
     cdef int64_t cells = cut(&job.tiling, CHANNEL, room // 4)
     for number in range(2, -1, -1):
         if job.axes[number].outputs == 1:
@@ -351,5 +369,5 @@ cdef void plan_spread(Job* job) noexcept nogil:
         cells *= cut(&job.tiling, DEPTH + number, max(room // cells, least[number]))
         cells = max(cells, LANES)
     cut(&job.tiling, PLANE, room // cells)
-    job.scratch_bytes = carve_spread(job, &spread, 0)
-    job.run = spread_shares
+    job.scratch_bytes = carve_gather(job, &gather, 0)
+    job.run = run_gather

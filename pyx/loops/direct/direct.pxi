@@ -1,180 +1,68 @@
-# The walk for ordinary windows: each vector of outputs folds its taps straight from the input.
+# The loop for ordinary windows: each vector of outputs reads its taps straight from the input.
 
-include "sweep_layouts.pxi"
-include "sweep_tables.pxi"
-include "lookahead.pxi"
-include "sweep_vectors.pxi"
+from libc.stdint cimport int64_t, uintptr_t
 
+from core.cells cimport ANY, FLOAT16
+from core.job cimport (
+    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, input_pixels, real_taps,
+    source_end,
+)
+from core.selection cimport DIRECT, SEPARABLE
+from core.tiles cimport (
+    Tile, column_offset, cut, first_tile, next_tile, no_tile, row_offset, rows_in, same_rows,
+    size_along, start_tiling,
+)
+from core.windows cimport Span, cells_under, entry_per_tap, most_cells_under, overhang_of, start_of
+from simd.vector cimport CAN_PICK, CELL_TYPE, LANES, MASKING, cell_bytes, i_all, vec
+from stages.sink cimport sink_at, store_stage
 
-cdef struct Strip:
-    vec* states
-    const Row* rows
-    int64_t planes, height, outputs  # per plane
-    int64_t above, below  # the rows of the strip that are real
-    int64_t kernel, stride
-    int64_t target, row_pitch, plane_pitch
+# From loops/direct/batches.pxi: pool_strips, pool_windows
+# From loops/direct/layouts.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, choose_layout,
+#   filled_lanes, picked_cell, picks_for, slots_for
+# From loops/direct/prefetch.pxi: next_cells, next_results
+# From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, carve_tables,
+#   list_columns, list_rows, same_columns
+# From loops/direct/vectors.pxi: MOST_QUICK_TAPS, Direct
+# From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 
-
-# Rows to pool for one segment: whole windows, or else single input rows into a strip.
-cdef struct Batch:
-    int64_t count
-    const Row* rows
-    # For a strip, `count` rows of each of `planes`.
-    const char* cells
-    vec* strip
-    int64_t planes, plane_bytes, plane_states
-    int64_t first_code
-    const Strip* rolled  # if set, join the rows at once as this strip would
-    const State* notes
-
-
-cdef inline void sweep_rows(
-    Sweep* shared, const Segment* listed, const Batch* given, Form form
-) noexcept nogil:
-    # Local copies, which no store to the results can alias.
-    cdef Sweep sweep = shared[0]
-    cdef Segment segment = listed[0]
-    cdef Batch batch = given[0]
-    cdef Form square = form
-    cdef vec gates[4]
-    cdef int64_t number
-    square.height = form.taps
-    # Three taps by three rows mostly overlap, and then only many channels come this way.
-    cdef bint squares = (form.taps == 2 and can_finish_quickly(&sweep.constants)) or (
-        form.taps == 3 and form.layout == ALONG_ROW and not form.masked
-    )
-    if form.masked and form.taps:
-        for number in range(form.taps):
-            gates[number] = segment.gates[number]
-        segment.gates = gates
-    if MASKING and form.masked:
-        for number in range((form.taps if form.taps else segment.taps) - 1, -1, -1):
-            sweep.first_valid_tag = v_select(
-                t_equal(segment.gates[number], quick_gate(all_valid())),
-                t_all(number * sweep.tap_codes), sweep.first_valid_tag,
-            )
-    if form.taps == 3 and batch.rolled != NULL:
-        if form.layout == ALONG_ROW and batch.rolled.stride == 1:
-            roll_strip(&sweep, &segment, &batch, 1, form)
-        else:
-            roll_strip(&sweep, &segment, &batch, 2, form)
-    elif form.layout != EVERY_FOURTH and batch.strip != NULL:
-        fill_strip_as(&sweep, &segment, &batch, form)
-    else:
-        for number in range(batch.count):
-            if squares and batch.rows.count == form.taps and batch.rows.height == form.taps:
-                sweep_row(&sweep, &segment, batch.rows, square)
-            else:
-                sweep_row(&sweep, &segment, batch.rows, form)
-            batch.rows += 1
-    shared.cells_ahead.next = sweep.cells_ahead.next
-    shared.results_ahead.next = sweep.results_ahead.next
+include "loops/direct/layouts.pxi"
+include "loops/direct/tables.pxi"
+include "loops/direct/prefetch.pxi"
+include "loops/direct/vectors.pxi"
+include "loops/direct/separable.pxi"
+include "loops/direct/batches.pxi"
 
 
-cdef inline void sweep_quickly(
-    Sweep* sweep, const Segment* segment, const Batch* batch, int layout, bint masked
-) noexcept nogil:
-    cdef bint unrolls = UNROLLED and (layout != EVERY_OTHER or sweep.adjacent_taps)
-    if unrolls and segment.taps == 2:
-        sweep_rows(sweep, segment, batch, form_of(layout, 2, masked, True))
-    elif unrolls and segment.taps == 3:
-        sweep_rows(sweep, segment, batch, form_of(layout, 3, masked, True))
-    else:
-        sweep_rows(sweep, segment, batch, form_of(layout, 0, masked, True))
-
-
-cdef void sweep_batch(
-    Sweep* sweep, const Segment* segment, const Batch* batch, bint guarded
-) noexcept nogil:
-    cdef bint masked = segment.gates != NULL
-    cdef int strided = PICKED if CAN_PICK else EVERY_OTHER
-    cdef int layout = ALONG_ROW if sweep.layout == CHANNELS else sweep.layout
-    if guarded or sweep.careful:
-        sweep_rows(sweep, segment, batch, Form(layout, 0, 0, masked, False, guarded))
-    elif UNROLLED and layout == EVERY_FOURTH and masked:
-        sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, True, True))
-    elif UNROLLED and layout == EVERY_FOURTH:
-        sweep_rows(sweep, segment, batch, form_of(EVERY_FOURTH, 4, False, True))
-    elif layout == strided and masked:
-        sweep_quickly(sweep, segment, batch, strided, True)
-    elif layout == strided:
-        sweep_quickly(sweep, segment, batch, strided, False)
-    elif masked:
-        sweep_quickly(sweep, segment, batch, ALONG_ROW, True)
-    else:
-        sweep_quickly(sweep, segment, batch, ALONG_ROW, False)
-
-
-cdef inline int64_t bytes_read(const Sweep* sweep, const Segment* segment) noexcept nogil:
-    """From a vector's first tap in one row."""
-    return (segment.taps - 1) * sweep.tap_bytes + MOST_GAP * LANES * cell_bytes(sweep.type)
-
-
-cdef inline bint leaves_array(
-    const Sweep* sweep, const Segment* segment, const Row* row
-) noexcept nogil:
-    cdef const char* first = sweep.source + row.source + segment.source
-    cdef int64_t reach = (segment.pixels - 1) * sweep.pixel_bytes + bytes_read(sweep, segment)
-    reach += (row.height - 1) * sweep.row_bytes
-    if row.count > row.height:
-        reach += (row.count // row.height - 1) * sweep.slice_bytes
-    return first < sweep.begin or first + reach > sweep.end
-
-
-cdef inline Batch windows_of(const Row* rows, int64_t count) noexcept nogil:
-    return Batch(count, rows, NULL, NULL, 0, 0, 0, 0, NULL, NULL)
-
-
-cdef void sweep_directly(
-    Sweep* sweep, const Segment* segment, const Row* rows, int64_t count, bint may_leave
-) noexcept nogil:
-    """In order, since a narrow row's vector runs on into the next row of the stage."""
-    cdef int64_t row, first = 0
-    cdef Batch batch
-    for row in range(count if may_leave else 0):
-        if leaves_array(sweep, segment, &rows[row]):
-            if row > first:
-                batch = windows_of(rows + first, row - first)
-                sweep_batch(sweep, segment, &batch, False)
-            batch = windows_of(rows + row, 1)
-            sweep_batch(sweep, segment, &batch, True)
-            first = row + 1
-    batch = windows_of(rows + first, count - first)
-    sweep_batch(sweep, segment, &batch, False)
-
-
-include "strips.pxi"
-
-
-cdef Sweep sweep_for(const Job* job, const Buffers* buffers) noexcept nogil:
+cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * cell_bytes(job.source_type)
-    cdef Sweep sweep
-    sweep.constants = constants_for(job)
-    sweep.tap_codes = code_per_tap(job, 2)
-    sweep.tap_code = t_all(sweep.tap_codes)
-    sweep.row_codes = code_per_tap(job, 1)
-    sweep.row_code = t_all(sweep.row_codes)
-    sweep.slice_code = t_all(code_per_tap(job, 0))
-    sweep.begin = buffers.source
-    sweep.end = source_end(job, buffers)
-    sweep.type = job.source_type
-    sweep.layout = job.layout
-    sweep.input_row_bytes = axes[2].length * pixel_bytes
-    sweep.first_valid_tag = t_all(0)
-    sweep.tap_bytes = axes[2].dilation * pixel_bytes
-    sweep.pixel_bytes = axes[2].stride * pixel_bytes
-    sweep.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
-    sweep.slice_bytes = axes[0].dilation * axes[1].length * axes[2].length * pixel_bytes
-    sweep.stride, sweep.filled_lanes = axes[2].stride, filled_lanes(job)
+    cdef Direct direct
+    direct.constants = reducer.constants_for(job)
+    direct.tap_entries = entry_per_tap(job, 2)
+    direct.tap_shift = i_all(direct.tap_entries)
+    direct.row_entries = entry_per_tap(job, 1)
+    direct.row_shift = i_all(direct.row_entries)
+    direct.slice_shift = i_all(entry_per_tap(job, 0))
+    direct.begin = buffers.source
+    direct.end = source_end(job, buffers)
+    direct.type = job.source_type
+    direct.layout = job.layout
+    direct.input_row_bytes = axes[2].length * pixel_bytes
+    direct.first_valid_position = i_all(0)
+    direct.tap_bytes = axes[2].dilation * pixel_bytes
+    direct.pixel_bytes = axes[2].stride * pixel_bytes
+    direct.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
+    direct.slice_bytes = axes[0].dilation * axes[1].length * axes[2].length * pixel_bytes
+    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job)
     if CAN_PICK and job.layout == PICKED:
-        sweep.second_half, sweep.picks = picked_cell(job, LANES // 2), picks_for(job)
-    sweep.lead_gain = 0
+        direct.second_half, direct.picks = picked_cell(job, LANES // 2), picks_for(job)
+    direct.lead_gain = 0
     if job.layout == CHANNELS:
-        sweep.lead_gain = (min(axes[2].stride, axes[2].reach) - 1) * LANES * cell_bytes(sweep.type)
-    sweep.notes_per_vector = job.layout != CHANNELS
-    sweep.adjacent_taps = axes[2].dilation == 1
-    return sweep
+        direct.lead_gain = min(axes[2].stride, axes[2].reach) - 1
+        direct.lead_gain *= LANES * cell_bytes(direct.type)
+    direct.infos_per_vector = job.layout != CHANNELS
+    direct.adjacent_taps = axes[2].dilation == 1
+    return direct
 
 
 cdef inline bint is_near_ends(const Job* job, const Tile* tile) noexcept nogil:
@@ -191,8 +79,8 @@ cdef inline bint is_near_ends(const Job* job, const Tile* tile) noexcept nogil:
     return min(before, after) < overrun
 
 
-cdef void sweep_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Tables* tables, Sweep* sweep
+cdef void pool_tile(
+    const Job* job, const Buffers* buffers, const Tile* tile, const Tables* tables, Direct* direct
 ) noexcept nogil:
     cdef int64_t origin = start_of(&job.axes[2], tile.begin[WIDTH])
     cdef int64_t cell = (tile.begin[PLANE] * input_pixels(job) + origin) * job.inner
@@ -201,37 +89,35 @@ cdef void sweep_tile(
     cdef bint may_leave, near_ends = is_near_ends(job, tile)
     cdef const Segment* segment
     cdef int64_t number
-    sweep.source = buffers.source + (cell + tile.begin[CHANNEL]) * cell_bytes(job.source_type)
-    sweep.origin_code = origin if MASKING and not job.rule.compact_mask else 0
-    sweep.pixel_pitch = tables.pixel_pitch
-    sweep.sink = tables.stage
+    direct.source = buffers.source + (cell + tile.begin[CHANNEL]) * cell_bytes(job.source_type)
+    direct.origin_entry = origin if MASKING and not job.options.compact_mask else 0
+    direct.pixel_pitch = tables.pixel_pitch
+    direct.sink = tables.stage
     if not tables.staged:
-        sweep.sink = direct_sink(job, buffers, target + column_offset(&job.tiling, tile))
+        direct.sink = sink_at(job, buffers, target + column_offset(&job.tiling, tile))
     cdef int64_t vectors = slots_for(job, size_along(tile, WIDTH), size_along(tile, CHANNEL))
-    sweep.cells_ahead = next_cells(job, buffers, tile, vectors)
-    sweep.results_ahead = next_results(job, buffers, tile, vectors, tables.staged)
+    direct.cells_ahead = next_cells(job, buffers, tile, vectors)
+    direct.results_ahead = next_results(job, buffers, tile, vectors, tables.staged)
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
-        may_leave = near_ends and (narrow or segment.gates != NULL)
-        if job.separable:
-            sweep_strips(job, tile, tables, sweep, segment, may_leave)
+        may_leave = near_ends and (narrow or segment.valid != NULL)
+        if job.loop == SEPARABLE:
+            pool_strips(job, tile, tables, direct, segment, may_leave)
         else:
-            sweep_directly(sweep, segment, tables.rows, rows_in(tile), may_leave)
+            pool_windows(direct, segment, tables.rows, rows_in(tile), may_leave)
 
 
-cdef int64_t sweep_windows(
-    const Job* job, const Buffers* buffers, int share, int shares, char* scratch
-) noexcept nogil:
-    cdef Sweep common = sweep_for(job, buffers)
-    cdef Tile tile = first_tile(&job.tiling, share, shares), listed = no_tile()
+cdef void run_direct(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Direct common = direct_for(job, buffers)
+    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
     cdef Tables tables
     cdef bint new_columns
-    cdef Watch watch = start_watch(
-        job.has_empty_windows or job.rule.rescues or real_taps(job) > MOST_QUICK_TAPS
+    cdef NanCheck check = start_nan_check(
+        job.has_empty_windows or job.options.rescues or real_taps(job) > MOST_QUICK_TAPS
     )
     cdef vec spare[MOST_GAP]
     common.spare = spare
-    carve_tables(job, &tables, <uintptr_t>scratch)
+    carve_tables(job, &tables, <uintptr_t>task.scratch)
     while tile.left:
         new_columns = not same_columns(job, &tile, &listed)
         if new_columns:
@@ -239,11 +125,55 @@ cdef int64_t sweep_windows(
         if new_columns or not same_rows(&tile, &listed):
             list_rows(job, &tile, &tables)
         listed = tile
-        common.careful = needs_care(&watch)
-        sweep_tile(job, buffers, &tile, &tables, &common)
-        if must_repeat(&watch):
+        common.careful = needs_care(&check)
+        pool_tile(job, buffers, &tile, &tables, &common)
+        if must_repeat(&check):
             continue
         if tables.staged:
-            deliver_stage(job, buffers, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch)
+            store_stage(job, buffers, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch)
         next_tile(&job.tiling, &tile)
-    return NO_FAULT
+
+
+cdef bint suits_separable(const Job* job) noexcept nogil:
+    cdef const Axis* axis = &job.axes[1]
+    if (
+        axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
+        or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
+    ):
+        return False
+    if job.layout == EVERY_FOURTH:
+        return False
+    if job.inner > 1024:
+        return False  # a tile would hold too few pixels
+    # Many channels leave room for only a few columns in a tile, which few taps do not repay.
+    cdef int few = 7 if CELL_TYPE in (FLOAT16, ANY) else 9  # those are slow to load
+    return job.layout != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
+
+
+cdef void plan_direct(Job* job) noexcept nogil:
+    cdef Tiling* tiling = &job.tiling
+    cdef const Axis* axes = &job.axes[0]
+    cdef int64_t size = cell_bytes(job.source_type), room = TILE_BYTES // size
+    cdef int64_t row_room = 4 * room, least_rows = 1
+    cdef int number
+    cdef Tables tables
+    job.layout = choose_layout(job)
+    job.loop = SEPARABLE if suits_separable(job) else DIRECT
+    start_tiling(job, False)
+    if job.loop == SEPARABLE:
+        # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
+        least_rows = min(8 * (axes[1].kernel - axes[1].stride) // axes[1].stride, axes[1].outputs)
+        least_rows = max(least_rows, 1)
+        row_room = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
+        row_room = max(row_room, 4 * LANES)
+    cdef int64_t cells = cut(tiling, CHANNEL, 4 * room)
+    cells = max(cells, LANES) if job.layout == CHANNELS else cells
+    cells *= min(axes[2].stride, axes[2].length)
+    cells = max(cells * cut(tiling, WIDTH, row_room // cells), 2 * LANES)
+    for number in range(1, -1, -1):
+        cells *= min(axes[number].stride, axes[number].length)
+        cells *= cut(tiling, DEPTH + number, max(room // cells, least_rows))
+    if tiling.parts[DEPTH] == tiling.parts[HEIGHT] == 1:
+        cut(tiling, PLANE, room // cells)
+    job.scratch_bytes = carve_tables(job, &tables, 0)
+    job.run = run_direct

@@ -1,7 +1,13 @@
-# How the lanes of one of the sweep's vectors map to outputs.
+# How the lanes of one of the direct loop's vectors map to outputs.
+
+from libc.stdint cimport int64_t
+
+from core.job cimport Axis, Job
+from core.windows cimport ceil_div, extent_of, overhang_of
+from simd.vector cimport CAN_PICK, LANES, UNROLLED, i_set, vec, vectors_for
 
 cdef enum:
-    # Neighbouring cells of a row. With a stride, every position is pooled, and pp_deliver keeps
+    # Neighbouring cells of a row. With a stride, every position is pooled, and store_tile keeps
     # those that are outputs.
     ALONG_ROW
     # Neighbouring outputs of stride 2, with one channel.
@@ -15,8 +21,8 @@ cdef enum:
 
 cdef enum:
     MOST_GAP = 4  # no tap of a vector reads further than this many vectors of cells
-    WIDEST_MASKED_KERNEL = 32
-    WIDEST_MASKED_EXTENT = 1024
+    WIDEST_KERNEL = 32
+    WIDEST_EXTENT = 1024
 
 
 cdef inline int64_t gap_of(int layout) noexcept nogil:
@@ -62,7 +68,7 @@ cdef vec picks_for(const Job* job) noexcept nogil:
     cdef vec picks
     cdef int64_t lane, half = LANES // 2
     for lane in range(LANES):
-        t_set(&picks, lane, picked_cell(job, lane) - picked_cell(job, lane // half * half))
+        i_set(&picks, lane, picked_cell(job, lane) - picked_cell(job, lane // half * half))
     return picks
 
 
@@ -79,8 +85,8 @@ cdef inline int64_t slots_for(const Job* job, int64_t pixels, int64_t channels) 
 cdef int choose_layout(const Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     if (
-        axis.adaptive or axis.kernel > WIDEST_MASKED_KERNEL
-        or max(extent_of(axis), axis.before, overhang_of(axis)) > WIDEST_MASKED_EXTENT
+        axis.adaptive or axis.kernel > WIDEST_KERNEL
+        or max(extent_of(axis), axis.before, overhang_of(axis)) > WIDEST_EXTENT
     ):
         return CHANNELS
     if suits_picking(job):

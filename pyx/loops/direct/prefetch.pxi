@@ -1,7 +1,17 @@
-# While the sweep works on a tile, it prefetches the next one, a little with each vector.
+# While the direct loop works on a tile, it prefetches the next one, a little with each vector.
 #
 # Memory is slow to serve short rows column after column, so whole rows are asked for in order.
-# Parts of rows lie on separate pages, and there the sweep's own order does better.
+# Parts of rows lie on separate pages, and there the loop's own order does better.
+
+from libc.stdint cimport int64_t
+
+from core.cells cimport size_of
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job, Tiling
+from core.selection cimport SEPARABLE
+from core.tiles cimport Tile, rows_in, size_along, tile_offset
+from core.windows cimport Span, ceil_div, cells_under
+from platform.compiler cimport prefetch
+from simd.vector cimport cell_bytes
 
 cdef enum:
     # Long rows that are read side by side are each prefetched as a stream, this many bytes ahead.
@@ -46,7 +56,7 @@ cdef Lookahead next_cells(
             rows *= axes[axis].length
         else:
             rows *= min(size_along(tile, DEPTH + axis) * axes[axis].stride, under.count)
-    if job.separable:
+    if job.loop == SEPARABLE:
         steps *= size_along(tile, PLANE) * max(under.count, 1)
     else:
         steps *= rows_in(tile) * axes[0].reach * axes[1].reach

@@ -1,4 +1,23 @@
-# The tables of the sweep (sweep.pxi): how a tile's columns fall into vectors, and its rows.
+# The tables of the direct loop: how a tile's columns fall into vectors, and its rows.
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Tiling
+from core.selection cimport SEPARABLE
+from core.tiles cimport Tile, carve, most_rows, row_offset, rows_in, same_range, size_along
+from core.windows cimport (
+    Span, ceil_div, entry_scale, extent_of, overhang_of, span_from, span_of, start_of,
+)
+from reducers.interface cimport Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info
+from simd.vector cimport (
+    CAN_PICK, LANES, MASKING, VECTOR_BYTES, cell_bytes, i_and, i_first, i_leading, i_not, integer_t,
+    lane_t, v_first, v_unorder, vec,
+)
+from stages.sink cimport Sink, carve_stage, converts_results
+
+# From loops/direct/layouts.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, gap_of, lane_stride,
+#   lanes_along, lanes_before, picked_cell, slots_for
+# From loops/states.pxi: state_bytes
 
 cdef enum:
     TILE_BYTES = 16 * 1024  # of input, so that a tile stays in cache from segment to segment
@@ -12,22 +31,22 @@ cdef struct Segment:
     int64_t last  # the lane where the last vector starts; it may overlap the one before
     int64_t pixels
     int64_t taps
-    const vec* gates  # see quick_gate: per tap, for a vector that meets an edge; otherwise NULL
-    const State* notes  # per pixel for CHANNELS, otherwise per vector
+    const vec* valid  # lanes, per tap, for a vector that meets an edge; otherwise NULL
+    const Infos* infos  # per pixel for CHANNELS, otherwise per vector
 
 
 cdef struct Row:
     int64_t source  # bytes from the tile's first plane to the window's first row
     int64_t target
     int64_t height, count  # of the window's rows: in one slice, and in all
-    lane_t note_value  # one lane of the row's note
-    tag_t note_extra
+    lane_t divisor  # one lane of the row's Infos
+    integer_t detail
 
 
 cdef struct Tables:
     Segment* segments
-    vec* gates
-    State* notes
+    vec* valid
+    Infos* infos
     Row* rows
     vec* strip  # a state per row of the tile's windows, for one vector of columns
     Sink stage
@@ -40,6 +59,12 @@ cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil
     return (outputs - 1) * job.axes[1].stride + job.axes[1].kernel
 
 
+cdef inline int64_t strip_entry(const Job* job, const Tile* tile, int64_t height) noexcept nogil:
+    """Positions count rows from the strip's top; this makes them an output row's mask entries."""
+    cdef int64_t top = start_of(&job.axes[1], tile.begin[HEIGHT])
+    return entry_scale(job, 1) * (top - start_of(&job.axes[1], height) * job.options.compact_mask)
+
+
 cdef uintptr_t carve_tables(const Job* job, Tables* tables, uintptr_t scratch) noexcept nogil:
     cdef const Tiling* tiling = &job.tiling
     cdef const Axis* axis = &job.axes[2]
@@ -49,24 +74,25 @@ cdef uintptr_t carve_tables(const Job* job, Tables* tables, uintptr_t scratch) n
         pieces = slots
         edges = (axis.before + overhang_of(axis) + 1) * job.inner
         edges = min(slots, ceil_div(edges, filled_lanes(job)) + 4)
-    if job.separable:
+    if job.loop == SEPARABLE:
         input_rows = tiling.chunk[PLANE] * strip_height(job, tiling.chunk[HEIGHT])
     tables.segments = <Segment*>carve(&scratch, pieces * sizeof(Segment))
-    tables.gates = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
-    tables.notes = <State*>carve(&scratch, pieces * sizeof(State) if uses_notes() else 0)
+    tables.valid = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
+    tables.infos = <Infos*>carve(&scratch, pieces * sizeof(Infos) if reducer.needs_infos() else 0)
     tables.rows = <Row*>carve(&scratch, most_rows(tiling) * sizeof(Row))
     tables.strip = <vec*>carve(&scratch, input_rows * state_bytes())
     tables.stage = carve_stage(job, &scratch, most_rows(tiling) * slots * LANES)
     return scratch
 
 
-cdef inline Note column_note(
-    const Job* job, Span span, int64_t tagged_cell, int64_t tagged_tap, int64_t origin
+cdef inline WindowInfo column_info(
+    const Job* job, Span span, int64_t cell, int64_t tap, int64_t origin
 ) noexcept nogil:
-    """Indices count from the tile's `origin`, so that one table serves all inner tiles."""
-    cdef Note note = note_along(job, 2, span)
-    note.code = tagged_tap if job.rule.compact_mask else tagged_cell - origin
-    return note
+    """For the `cell` and `tap` whose position is 0. Indices count from the tile's `origin`, so
+    that one table serves all inner tiles."""
+    cdef WindowInfo info = info_along(job, 2, span)
+    info.entry = tap if job.options.compact_mask else cell - origin
+    return info
 
 
 cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
@@ -81,8 +107,8 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
     for pixel in range(size_along(tile, WIDTH)):
         span = span_of(axis, tile.begin[WIDTH] + pixel)
         source = (span.first - origin) * pixel_bytes
-        if uses_notes():
-            tables.notes[pixel] = note_all(column_note(job, span, span.first, span.tap, origin))
+        if reducer.needs_infos():
+            tables.infos[pixel] = infos_of(column_info(job, span, span.first, span.tap, origin))
         if (
             segment != NULL and segment.taps == span.count
             and source == segment.source + segment.pixels * axis.stride * pixel_bytes
@@ -93,36 +119,38 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
         tables.segment_count += 1
         segment[0] = Segment(
             source, pixel * tables.pixel_pitch, max(channels - LANES, 0), 1, span.count,
-            NULL, tables.notes + pixel,
+            NULL, tables.infos + pixel,
         )
 
 
-cdef void note_vector(
-    const Job* job, State* notes, int64_t first_lane, int64_t origin, bint uniform
+cdef void list_infos(
+    const Job* job, Infos* infos, int64_t first_lane, int64_t origin, bint uniform
 ) noexcept nogil:
     cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job)
     cdef int64_t channel = first_lane % job.inner
-    notes[0] = note_all(column_note(job, span_from(&job.axes[2], start), start, 0, origin))
+    infos[0] = infos_of(column_info(job, span_from(&job.axes[2], start), start, 0, origin))
     if uniform:
         return
     for lane in range(LANES):
-        note_lane(notes, lane, column_note(job, span_from(&job.axes[2], start), start, 0, origin))
+        set_info(infos, lane, column_info(job, span_from(&job.axes[2], start), start, 0, origin))
         channel += 1
         if channel == job.inner:
             channel = 0
             start += lane_stride(job)
+    if gap_of(job.layout) > 1:
+        infos[0] = Infos(v_unorder(infos.divisor), v_unorder(infos.detail))
 
 
-cdef void list_gates(const Job* job, vec* gates, int64_t first_cell) noexcept nogil:
+cdef void list_valid_lanes(const Job* job, vec* valid, int64_t first_cell) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
         early = min(lanes_before(job, -cell), LANES)
         in_time = min(lanes_before(job, axis.length * job.inner - cell), LANES)
-        gates[tap] = quick_gate(t_and(t_not(t_leading(early)), t_leading(in_time)))
+        valid[tap] = i_and(i_not(i_leading(early)), i_leading(in_time))
         if gap_of(job.layout) > 1:
-            gates[tap] = v_untangle(gates[tap])
+            valid[tap] = v_unorder(valid[tap])
 
 
 cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
@@ -134,8 +162,8 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
     if CAN_PICK and job.layout == PICKED:
         read = picked_cell(job, LANES // 2) + LANES + (extent_of(axis) - 1) * job.inner
     cdef int64_t slot, lane, cell
-    cdef bint inside, indexed = MASKING and not job.rule.compact_mask
-    cdef vec* gates = tables.gates
+    cdef bint inside, indexed = MASKING and not job.options.compact_mask
+    cdef vec* valid = tables.valid
     cdef Segment* segment = NULL
     tables.pixel_pitch = axis.stride // gap * job.inner if axis.outputs > 1 else job.inner
     tables.row_pitch = lanes if lanes <= filled else lanes + LANES - filled
@@ -144,24 +172,24 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
         lane = max(min(slot * filled, lanes - filled), 0)
         cell = origin * job.inner + lane * gap
         inside = cell >= 0 and cell + read <= axis.length * job.inner
-        if inside and segment != NULL and segment.gates == NULL:
+        if inside and segment != NULL and segment.valid == NULL:
             segment.last = lane - segment.target
-            if uses_notes() and not indexed:
-                tables.notes[slot] = tables.notes[slot - 1]
+            if reducer.needs_infos() and not indexed:
+                tables.infos[slot] = tables.infos[slot - 1]
                 continue
         else:
             segment = &tables.segments[tables.segment_count]
             tables.segment_count += 1
             segment[0] = Segment(
                 lane * gap * cell_bytes(job.source_type), lane, 0, 1, axis.kernel, NULL,
-                tables.notes + slot,
+                tables.infos + slot,
             )
             if not inside:
-                list_gates(job, gates, cell)
-                segment.gates = gates
-                gates += axis.kernel
-        if uses_notes():
-            note_vector(job, tables.notes + slot, lane, origin, inside and not indexed)
+                list_valid_lanes(job, valid, cell)
+                segment.valid = valid
+                valid += axis.kernel
+        if reducer.needs_infos():
+            list_infos(job, tables.infos + slot, lane, origin, inside and not indexed)
 
 
 cdef void list_columns(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
@@ -196,12 +224,12 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
     cdef int64_t row_bytes = axes[2].length * job.inner * cell_bytes(job.source_type)
     cdef int64_t depth, height, number
     cdef Span slices, rows
-    cdef Note note, slice_note
-    cdef State noted
+    cdef WindowInfo info, slice_info
+    cdef Infos infos
     cdef Row* row = tables.rows
     for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):
         slices = span_of(&axes[0], depth)
-        slice_note = note_along(job, 0, slices)
+        slice_info = info_along(job, 0, slices)
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             rows = span_of(&axes[1], height)
             row.source = (slices.first * axes[1].length + rows.first) * row_bytes
@@ -210,64 +238,19 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
-            note = joined(slice_note, note_along(job, 1, rows))
-            if job.separable:
-                note.code = strip_code(job, tile, height)
-            noted = note_all(note)
-            row.note_value, row.note_extra = v_first(noted.value), t_first(noted.extra)
+            info = joined(slice_info, info_along(job, 1, rows))
+            if job.loop == SEPARABLE:
+                info.entry = strip_entry(job, tile, height)
+            infos = as_rows(job, infos_of(info))
+            row.divisor, row.detail = v_first(infos.divisor), i_first(infos.detail)
             row += 1
 
     cdef int64_t per_plane = row - tables.rows
     cdef int64_t plane_target = row_offset(&job.tiling, 1, 0, 0)
     if tables.staged:
         plane_target = per_plane * tables.row_pitch
-    for number in range(per_plane, 0 if job.separable else rows_in(tile)):
+    for number in range(per_plane, 0 if job.loop == SEPARABLE else rows_in(tile)):
         row = &tables.rows[number]
         row[0] = row[-per_plane]
         row.source += axes[0].length * axes[1].length * row_bytes
         row.target += plane_target
-
-
-cdef bint suits_strips(const Job* job) noexcept nogil:
-    cdef const Axis* axis = &job.axes[1]
-    if (
-        axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
-        or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
-    ):
-        return False
-    if job.layout == EVERY_FOURTH:
-        return False
-    if job.inner > 1024:
-        return False  # a tile would hold too few pixels
-    # Many channels leave room for only a few columns in a tile, which few taps do not repay.
-    cdef int few = 7 if CELL_TYPE in (FLOAT16, ANY) else 9  # those are slow to load
-    return job.layout != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
-
-
-cdef void plan_sweep(Job* job) noexcept nogil:
-    cdef Tiling* tiling = &job.tiling
-    cdef const Axis* axes = &job.axes[0]
-    cdef int64_t size = cell_bytes(job.source_type), room = TILE_BYTES // size
-    cdef int64_t row_room = 4 * room, least_rows = 1
-    cdef int number
-    cdef Tables tables
-    job.layout = choose_layout(job)
-    job.separable = suits_strips(job)
-    start_tiling(job, False)
-    if job.separable:
-        # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
-        least_rows = min(8 * (axes[1].kernel - axes[1].stride) // axes[1].stride, axes[1].outputs)
-        least_rows = max(least_rows, 1)
-        row_room = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
-        row_room = max(row_room, 4 * LANES)
-    cdef int64_t cells = cut(tiling, CHANNEL, 4 * room)
-    cells = max(cells, LANES) if job.layout == CHANNELS else cells
-    cells *= min(axes[2].stride, axes[2].length)
-    cells = max(cells * cut(tiling, WIDTH, row_room // cells), 2 * LANES)
-    for number in range(1, -1, -1):
-        cells *= min(axes[number].stride, axes[number].length)
-        cells *= cut(tiling, DEPTH + number, max(room // cells, least_rows))
-    if tiling.parts[DEPTH] == tiling.parts[HEIGHT] == 1:
-        cut(tiling, PLANE, room // cells)
-    job.scratch_bytes = carve_tables(job, &tables, 0)
-    job.run = sweep_windows

@@ -1,12 +1,14 @@
-"""Visit windows and their cells one at a time, for the kernels that are not vectorised."""
+"""The loop that visits one window at a time, for operations that need all of its cells."""
 
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 
-from interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work, expect
-from job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, real_taps
-from tiles cimport Tile, cut, first_tile, next_tile, start_tiling
-from windows cimport Span, code_along, code_per_tap, divisor_along, span_of
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Task, real_taps
+from core.selection cimport PER_WINDOW
+from core.tiles cimport Tile, cut, first_tile, next_tile, start_tiling
+from core.windows cimport Span, divisor_along, entry_along, entry_per_tap, span_of
+from platform.compiler cimport unlikely
+from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work
 
 cdef enum:
     VISITED_TILE_TAPS = 16 * 1024
@@ -30,8 +32,7 @@ cdef struct Tap:
 cdef struct Sum:
     double value, error
 
-# Gives False to stop the visit, as the window holds a bad cell.
-ctypedef bint (*Visitor)(const Window* window, void* context) noexcept nogil
+ctypedef void (*Visitor)(const Window* window, void* context) noexcept nogil
 
 
 cdef inline Tap first_tap(const Window* window) noexcept nogil:
@@ -39,7 +40,7 @@ cdef inline Tap first_tap(const Window* window) noexcept nogil:
 
 
 cdef inline void next_tap(const Window* window, Tap* tap) noexcept nogil:
-    if expect(tap.left & (CELLS_PER_CHECKPOINT - 1) == 0, False):
+    if unlikely(tap.left & (CELLS_PER_CHECKPOINT - 1) == 0):
         checkpoint()
     tap.left -= 1
     tap.column += 1
@@ -65,16 +66,16 @@ cdef inline double corrected(Sum total) noexcept nogil:
     return total.value + total.error if isfinite(total.error) else total.value
 
 
-cdef inline int64_t code_of(const Window* window, Tap tap) noexcept nogil:
+cdef inline int64_t entry_of(const Window* window, Tap tap) noexcept nogil:
     """The tap's mask entry."""
     cdef const Job* job = window.job
     cdef int64_t depth = 0
     if window.spans[0].count > 1:
         depth = (window.count - tap.left) // (window.spans[1].count * window.spans[2].count)
     return (
-        code_along(job, 0, window.spans[0]) + depth * code_per_tap(job, 0)
-        + code_along(job, 1, window.spans[1]) + tap.row * code_per_tap(job, 1)
-        + code_along(job, 2, window.spans[2]) + tap.column * code_per_tap(job, 2)
+        entry_along(job, 0, window.spans[0]) + depth * entry_per_tap(job, 0)
+        + entry_along(job, 1, window.spans[1]) + tap.row * entry_per_tap(job, 1)
+        + entry_along(job, 2, window.spans[2]) + tap.column * entry_per_tap(job, 2)
     )
 
 
@@ -86,7 +87,7 @@ cdef inline double divisor_of(const Window* window) noexcept nogil:
     )
 
 
-cdef inline bint visit_outputs(
+cdef inline void visit_outputs(
     const Job* job, const Buffers* buffers, const Tile* outputs, Visitor visitor, void* context
 ) noexcept nogil:
     cdef Window window
@@ -116,26 +117,23 @@ cdef inline bint visit_outputs(
                         window.first = (row + window.spans[2].first) * inner + window.channel
                         window.output = (output_row + width) * inner + window.channel
                         count_work(&work, window.count + 1)
-                        if not visitor(&window, context):
-                            return False
-    return True
+                        visitor(&window, context)
 
 
-cdef inline bint visit_share(
-    const Job* job, const Buffers* buffers, int share, int shares, Visitor visitor, void* context
+cdef inline void visit_task(
+    const Job* job, const Buffers* buffers, const Task* task, Visitor visitor
 ) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, share, shares)
+    cdef Tile tile = first_tile(&job.tiling, task)
     while tile.left:
-        if not visit_outputs(job, buffers, &tile, visitor, context):
-            return False
+        visit_outputs(job, buffers, &tile, visitor, task.scratch)
         next_tile(&job.tiling, &tile)
-    return True
 
 
 cdef inline void plan_visits(Job* job) noexcept nogil:
     cdef int64_t taps = real_taps(job)
     cdef int dim
     start_tiling(job, False)
+    job.loop = PER_WINDOW
     job.work = <int64_t>min(<double>job.tiling.count * taps * VISIT_COST, 1e18)
     for dim in range(CHANNEL, PLANE - 1, -1):
         taps *= cut(&job.tiling, dim, VISITED_TILE_TAPS // taps)

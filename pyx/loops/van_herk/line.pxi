@@ -4,6 +4,16 @@
 # serves strides, dilation and clipped windows. A window is the suffix of one block joined with a
 # prefix of the next. Nothing is ever subtracted, so sums do not drift and a NaN stays local.
 
+from libc.stdint cimport int64_t
+
+from core.windows cimport Span
+from platform.interrupt cimport count_work
+from reducers.interface cimport ANYTHING
+from simd.vector cimport vec
+
+# From loops/states.pxi: State, state_vectors
+# From loops/states_x4.pxi: StateX4, combine_x4, get_x4, put_x4
+
 cdef struct Line:
     const Span* spans  # one per result; `first` counts from the line's start
     int64_t results
@@ -11,12 +21,13 @@ cdef struct Line:
     int64_t period  # results this far apart draw on the same cells, and no others do
 
 
-cdef inline void run_columns(
+cdef inline void pool_columns(
     Line line, vec* cells, vec* results, int64_t pitch, bint four, bint quick
 ) noexcept nogil:
     """Runs down one column of states, or `four` side by side. It spoils the cells."""
     cdef int64_t jump = line.step * pitch, phase, number, work = 0
-    cdef Quad nothing = Quad(empty(), empty(), empty(), empty()), running = nothing, result
+    cdef State empty = reducer.empty(ANYTHING)
+    cdef StateX4 nothing = StateX4(empty, empty, empty, empty), running = nothing, result
     cdef vec* first
     cdef vec* stop
     cdef vec* block_end
@@ -32,39 +43,39 @@ cdef inline void run_columns(
                 count_work(&work, line.spans[number].count)
                 block_end = joined_end = stop
                 cell = stop - jump
-                running = get_quad(cell, four)
+                running = get_x4(cell, four)
                 while cell != first:
                     cell -= jump
-                    running = join_quads(get_quad(cell, four), running, quick)
-                    put_quad(cell, four, running)
+                    running = combine_x4(get_x4(cell, four), running, quick)
+                    put_x4(cell, four, running)
             if first == stop:
                 result = nothing
             elif stop == block_end:
-                result = get_quad(first, four)
+                result = get_x4(first, four)
             else:
                 if joined_end == block_end:
-                    running = get_quad(joined_end, four)
+                    running = get_x4(joined_end, four)
                     joined_end += jump
                 while joined_end < stop:
-                    running = join_quads(running, get_quad(joined_end, four), quick)
+                    running = combine_x4(running, get_x4(joined_end, four), quick)
                     joined_end += jump
-                result = join_quads(get_quad(first, four), running, quick)
-            put_quad(results + number * pitch, four, result)
+                result = combine_x4(get_x4(first, four), running, quick)
+            put_x4(results + number * pitch, four, result)
             number += line.period
 
 
-cdef void run_windows(
+cdef void pool_line(
     const Line* line, vec* cells, vec* results, int64_t width, bint careful
 ) noexcept nogil:
     """Cells and results are rows of `width` states."""
     cdef int64_t pitch = width * state_vectors(), at = 0, work = 0
     while at < pitch:
         count_work(&work, line.results + line.spans[0].count)
-        if quick_fears_nan() and careful:
-            run_columns(line[0], cells + at, results + at, pitch, False, False)
+        if reducer.quick_fears_nan() and careful:
+            pool_columns(line[0], cells + at, results + at, pitch, False, False)
         elif at + 4 * state_vectors() <= pitch:
-            run_columns(line[0], cells + at, results + at, pitch, True, True)
+            pool_columns(line[0], cells + at, results + at, pitch, True, True)
             at += 3 * state_vectors()
         else:
-            run_columns(line[0], cells + at, results + at, pitch, False, True)
+            pool_columns(line[0], cells + at, results + at, pitch, False, True)
         at += state_vectors()

@@ -1,36 +1,51 @@
-# The tables of the scan (scan.pxi): a tile's rows, and its windows along each axis.
+# The tables of van Herk's loop: a tile's rows, and its windows along each axis.
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, is_backward
+from core.tiles cimport Tile, carve, same_range, size_along
+from core.windows cimport (
+    Span, cells_under, counted_along, cover_of, cover_step, entry_scale, extent_of,
+    most_cells_under, most_outputs_over, outputs_over, span_of, start_of,
+)
+from platform.interrupt cimport count_work
+from reducers.interface cimport (
+    Infos, WindowInfo, as_rows, info_along, infos_of, joined, no_infos, set_info,
+)
+from simd.vector cimport LANES, MASKING, cell_bytes, lane_t, v_first, vec, vectors_for
+from stages.sink cimport Sink, carve_stage
+
+# From loops/states.pxi: state_bytes
+# From loops/van_herk/line.pxi: Line
 
 cdef struct SourceRow:
     const char* cells
-    Note note
+    lane_t divisor  # going backward
+    int64_t entry
 
 
-cdef struct Scan:
-    Constants constants
+cdef struct VanHerk:
+    reducer.Constants constants
     const char* end  # of the array
     int type
     bint backward, transposing, careful
     Line lines[3]
     Span under[3]  # the tile's cells along each axis
     Span* spans[3]
-    Note* cell_notes[3]
-    Note* result_notes[3]
+    WindowInfo* cell_infos[3]
+    WindowInfo* result_infos[3]
     int64_t cell_width, result_width  # states per row, after any transposing back
     int64_t ahead, results_ahead  # to prefetch: bytes of the source, and cells of the results
     int64_t moved  # columns from the tile whose tables these are
-    int64_t pieces  # tiles of one row that are scanned at once, one in each lane
+    int64_t pieces  # tiles of one row that are pooled at once, one in each lane
     SourceRow* rows
-    State* cell_columns  # notes per vector
-    State* result_columns
-    int64_t* tags  # per state of `line`
+    Infos* cell_columns  # infos per vector
+    Infos* result_columns
+    int64_t* positions  # per state of `line`
     vec* line
     vec* line_results
     vec* planes[2]  # what the passes over rows and slices read and write in turn
     Sink stage
-
-
-cdef inline bint is_backward(const Job* job) noexcept nogil:
-    return job.rule.kernel == AVERAGE_BACKWARD
 
 
 cdef inline int64_t most_under(const Job* job, int axis, int64_t results) noexcept nogil:
@@ -43,101 +58,103 @@ cdef inline int64_t states_across(const Job* job, int64_t pixels, int64_t channe
     return vectors_for(pixels * channels) if job.inner < LANES else pixels * vectors_for(channels)
 
 
-cdef uintptr_t carve_scan(const Job* job, Scan* scan, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t carve_van_herk(const Job* job, VanHerk* loop, uintptr_t scratch) noexcept nogil:
     cdef const int64_t* chunk = &job.tiling.chunk[0]
     cdef int64_t under[3]
     cdef int64_t tallest[2]
     cdef int axis
     for axis in range(3):
         under[axis] = most_under(job, axis, chunk[DEPTH + axis])
-        scan.spans[axis] = <Span*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Span))
-        scan.cell_notes[axis] = <Note*>carve(&scratch, under[axis] * sizeof(Note))
-        scan.result_notes[axis] = <Note*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Note))
+        loop.spans[axis] = <Span*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Span))
+        loop.cell_infos[axis] = <WindowInfo*>carve(&scratch, under[axis] * sizeof(WindowInfo))
+        loop.result_infos[axis] = <WindowInfo*>carve(
+            &scratch, chunk[DEPTH + axis] * sizeof(WindowInfo)
+        )
     for axis in range(2):
         tallest[axis] = max(under[axis], chunk[DEPTH + axis])
     cdef int64_t cells = states_across(job, under[2], chunk[CHANNEL])
     cdef int64_t results = states_across(job, chunk[WIDTH], chunk[CHANNEL])
-    cdef int64_t spread = LANES if job.inner < LANES else 1
+    cdef int64_t gather = LANES if job.inner < LANES else 1
     cdef int64_t rows = chunk[PLANE] * tallest[0] * tallest[1]
-    scan.rows = <SourceRow*>carve(&scratch, (rows + LANES) * sizeof(SourceRow))
-    scan.cell_columns = <State*>carve(&scratch, cells * sizeof(State))
-    scan.result_columns = <State*>carve(&scratch, results * sizeof(State))
-    scan.tags = <int64_t*>carve(&scratch, cells * spread * sizeof(int64_t))
-    scan.line = <vec*>carve(&scratch, cells * spread * state_bytes())
-    scan.line_results = <vec*>carve(&scratch, results * spread * state_bytes())
-    scan.planes[0] = <vec*>carve(&scratch, (rows + LANES) * results * state_bytes())
-    scan.planes[1] = <vec*>carve(&scratch, rows * results * state_bytes())
-    scan.stage = carve_stage(job, &scratch, results * LANES)
+    loop.rows = <SourceRow*>carve(&scratch, (rows + LANES) * sizeof(SourceRow))
+    loop.cell_columns = <Infos*>carve(&scratch, cells * sizeof(Infos))
+    loop.result_columns = <Infos*>carve(&scratch, results * sizeof(Infos))
+    loop.positions = <int64_t*>carve(&scratch, cells * gather * sizeof(int64_t))
+    loop.line = <vec*>carve(&scratch, cells * gather * state_bytes())
+    loop.line_results = <vec*>carve(&scratch, results * gather * state_bytes())
+    loop.planes[0] = <vec*>carve(&scratch, (rows + LANES) * results * state_bytes())
+    loop.planes[1] = <vec*>carve(&scratch, rows * results * state_bytes())
+    loop.stage = carve_stage(job, &scratch, results * LANES)
     return scratch
 
 
-cdef void list_axis(const Job* job, const Tile* tile, Scan* scan, int number) noexcept nogil:
-    """A compact mask's tags count taps from the tile's first window; each result takes off its."""
+cdef void list_axis(const Job* job, const Tile* tile, VanHerk* loop, int number) noexcept nogil:
+    """A compact mask's positions count taps from the tile's first window, less each result's."""
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t begin = tile.begin[DEPTH + number], end = tile.end[DEPTH + number]
-    cdef int64_t scale = code_scale(job, number), origin = start_of(axis, begin), at, place
+    cdef int64_t scale = entry_scale(job, number), origin = start_of(axis, begin), at, place
     cdef int64_t work = 0
     cdef Span span, under
-    cdef Note note
-    if scan.backward:
+    cdef WindowInfo info
+    if loop.backward:
         under = outputs_over(axis, begin, end)
-        scan.lines[number] = Line(scan.spans[number], end - begin, cover_step(axis), axis.dilation)
+        loop.lines[number] = Line(loop.spans[number], end - begin, cover_step(axis), axis.dilation)
     else:
         under = cells_under(axis, begin, end)
-        scan.lines[number] = Line(scan.spans[number], end - begin, axis.dilation, cover_step(axis))
-    scan.under[number] = under
+        loop.lines[number] = Line(loop.spans[number], end - begin, axis.dilation, cover_step(axis))
+    loop.under[number] = under
     for at in range(under.count):
         count_work(&work, 1)
         place = under.first + at
-        note = Note(1, 1, place * scale)
-        if scan.backward:
-            note.divisor = divisor_along(job, number, span_of(axis, place))
-        elif job.rule.compact_mask:
-            note.code = (place - origin) // axis.dilation * scale
-        scan.cell_notes[number][at] = note
+        info = WindowInfo(1, 1, place * scale)
+        if loop.backward:
+            info.counted = counted_along(job, span_of(axis, place))
+        elif job.options.compact_mask:
+            info.entry = (place - origin) // axis.dilation * scale
+        loop.cell_infos[number][at] = info
     for at in range(end - begin):
         count_work(&work, 1)
-        span = cover_of(axis, begin + at) if scan.backward else span_of(axis, begin + at)
-        note = Note(1, 1, 0) if scan.backward else note_along(job, number, span)
-        note.code = 0
-        if job.rule.compact_mask:
-            note.code = -((start_of(axis, begin + at) - origin) // axis.dilation * scale)
-        scan.result_notes[number][at] = note
+        span = cover_of(axis, begin + at) if loop.backward else span_of(axis, begin + at)
+        info = WindowInfo(1, 1, 0) if loop.backward else info_along(job, number, span)
+        info.entry = 0
+        if job.options.compact_mask:
+            info.entry = -((start_of(axis, begin + at) - origin) // axis.dilation * scale)
+        loop.result_infos[number][at] = info
         span.first = span.first - under.first if span.count else 0
-        scan.spans[number][at] = span
+        loop.spans[number][at] = span
 
 
-cdef void note_columns(
-    const Scan* scan, State* columns, const Note* notes, int64_t pixels, int64_t channels
+cdef void list_column_infos(
+    const VanHerk* loop, Infos* columns, const WindowInfo* infos, int64_t pixels, int64_t channels
 ) noexcept nogil:
     cdef int64_t pixel, at, lane = 0, work = 0
-    if scan.transposing and pixels:
-        columns[vectors_for(pixels * channels) - 1] = note_all(Note(1, 1, 0))
+    if loop.transposing and pixels:
+        columns[vectors_for(pixels * channels) - 1] = no_infos()
     for pixel in range(pixels):
         count_work(&work, 1)
-        for at in range(channels if scan.transposing else vectors_for(channels)):
-            if scan.transposing:
-                note_lane(&columns[lane // LANES], lane % LANES, notes[pixel])
+        for at in range(channels if loop.transposing else vectors_for(channels)):
+            if loop.transposing:
+                set_info(&columns[lane // LANES], lane % LANES, infos[pixel])
             else:
-                columns[lane] = note_all(notes[pixel])
+                columns[lane] = infos_of(infos[pixel])
             lane += 1
 
 
-cdef void list_scan_columns(const Job* job, const Tile* tile, Scan* scan) noexcept nogil:
+cdef void list_width(const Job* job, const Tile* tile, VanHerk* loop) noexcept nogil:
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = size_along(tile, WIDTH)
-    cdef int64_t per_pixel = channels if scan.transposing else vectors_for(channels), at, work = 0
-    list_axis(job, tile, scan, 2)
-    cdef int64_t cells = scan.under[2].count
-    scan.cell_width = states_across(job, cells, channels)
-    scan.result_width = states_across(job, pixels, channels)
-    if scan.backward:
-        note_columns(scan, scan.cell_columns, scan.cell_notes[2], cells, channels)
-    if uses_notes():
-        note_columns(scan, scan.result_columns, scan.result_notes[2], pixels, channels)
+    cdef int64_t per_pixel = channels if loop.transposing else vectors_for(channels), at, work = 0
+    list_axis(job, tile, loop, 2)
+    cdef int64_t cells = loop.under[2].count
+    loop.cell_width = states_across(job, cells, channels)
+    loop.result_width = states_across(job, pixels, channels)
+    if loop.backward:
+        list_column_infos(loop, loop.cell_columns, loop.cell_infos[2], cells, channels)
+    if reducer.needs_infos():
+        list_column_infos(loop, loop.result_columns, loop.result_infos[2], pixels, channels)
     if MASKING:
-        for at in range(scan.cell_width * (LANES if scan.transposing else 1)):
+        for at in range(loop.cell_width * (LANES if loop.transposing else 1)):
             count_work(&work, 1)
-            scan.tags[at] = scan.cell_notes[2][min(at // per_pixel, cells - 1)].code
+            loop.positions[at] = loop.cell_infos[2][min(at // per_pixel, cells - 1)].entry
 
 
 cdef bint is_inner(const Job* job, int64_t begin, int64_t end) noexcept nogil:
@@ -157,37 +174,38 @@ cdef inline SourceRow moved_along(const Job* job, SourceRow row, int64_t columns
     cdef int64_t stride = job.axes[2].stride
     cdef int64_t pixels = columns // stride if is_backward(job) else columns * stride
     row.cells += pixels * job.inner * cell_bytes(job.source_type)
-    row.note.code += 0 if job.rule.compact_mask else pixels
+    row.entry += 0 if job.options.compact_mask else pixels
     return row
 
 
-cdef int64_t list_scan_rows(
-    const Job* job, const char* source, const Tile* tile, Scan* scan
+cdef int64_t list_source_rows(
+    const Job* job, const char* source, const Tile* tile, VanHerk* loop
 ) noexcept nogil:
     cdef int64_t lengths[3]
     cdef int64_t plane, depth, height, cell, count = 0, work = 0
     cdef int axis
     for axis in range(3):
-        lengths[axis] = job.axes[axis].outputs if scan.backward else job.axes[axis].length
+        lengths[axis] = job.axes[axis].outputs if loop.backward else job.axes[axis].length
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
-        for depth in range(scan.under[0].count):
-            for height in range(scan.under[1].count):
-                cell = (plane * lengths[0] + scan.under[0].first + depth) * lengths[1]
-                cell = (cell + scan.under[1].first + height) * lengths[2] + scan.under[2].first
+        for depth in range(loop.under[0].count):
+            for height in range(loop.under[1].count):
+                cell = (plane * lengths[0] + loop.under[0].first + depth) * lengths[1]
+                cell = (cell + loop.under[1].first + height) * lengths[2] + loop.under[2].first
                 cell = cell * job.inner + tile.begin[CHANNEL]
-                scan.rows[count] = SourceRow(
-                    source + cell * cell_bytes(scan.type),
-                    joined(scan.cell_notes[0][depth], scan.cell_notes[1][height]),
+                info = joined(loop.cell_infos[0][depth], loop.cell_infos[1][height])
+                loop.rows[count] = SourceRow(
+                    source + cell * cell_bytes(loop.type),
+                    v_first(as_rows(job, infos_of(info)).divisor), info.entry,
                 )
-                if scan.moved:
-                    scan.rows[count] = moved_along(job, scan.rows[count], scan.moved)
+                if loop.moved:
+                    loop.rows[count] = moved_along(job, loop.rows[count], loop.moved)
                 count += 1
                 count_work(&work, 1)
-    for cell in range(1, scan.pieces):
-        scan.rows[cell] = moved_along(job, scan.rows[0], cell * size_along(tile, WIDTH))
+    for cell in range(1, loop.pieces):
+        loop.rows[cell] = moved_along(job, loop.rows[0], cell * size_along(tile, WIDTH))
         count += 1
     for cell in range(count, vectors_for(count) * LANES):
-        scan.rows[cell] = scan.rows[count - 1]
+        loop.rows[cell] = loop.rows[count - 1]
     return count
 
 

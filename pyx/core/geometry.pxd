@@ -1,0 +1,38 @@
+"""The size arithmetic of geometry.pyx, which Python and C callers share."""
+
+from libc.stdint cimport int64_t
+
+from core.job cimport Axis, Job
+
+# Ways of rounding the number of windows.
+cdef enum:
+    FLOOR
+    CEIL  # drops a last window that starts past the data
+    CEIL_KEEP  # drops nothing: Caffe without padding
+    TRUNCATE  # Paddle's
+
+cdef extern int64_t pp_count_windows(
+    int rounding, int64_t length, int64_t extent, int64_t stride, int64_t before, int64_t after
+) noexcept nogil
+cdef extern int pp_caffe_rounding(bint ceil_mode, bint any_axis_padded) noexcept nogil
+cdef extern void pp_same_padding(
+    int64_t length, int64_t extent, int64_t stride, bint lower, int64_t* before, int64_t* after
+) noexcept nogil
+cdef extern void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) noexcept nogil
+cdef extern int64_t pp_find_empty_window(const Axis* axis) noexcept nogil
+cdef extern void pp_complete_axes(Job* job) noexcept nogil
+
+
+cdef inline Axis unit_axis() noexcept nogil:
+    return Axis(
+        length=1, outputs=1, kernel=1, stride=1, dilation=1, before=0, after=0, adaptive=False,
+        reach=1, common=1, inverse=0,
+    )
+
+
+cdef inline bint is_whole_axis(const Axis* axis) noexcept nogil:
+    """Whether one window holds exactly the axis."""
+    return (
+        axis.outputs == 1 and axis.before == 0 and axis.kernel == axis.length
+        and axis.dilation == 1
+    )

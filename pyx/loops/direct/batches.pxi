@@ -1,0 +1,204 @@
+# Pool a batch of rows for one segment, with the body that suits its layout and taps.
+
+from libc.stdint cimport int64_t
+
+from core.cells cimport size_of
+from core.job cimport HEIGHT, WIDTH, Job
+from core.tiles cimport Tile
+from core.windows cimport start_of
+from reducers.interface cimport Infos
+from simd.vector cimport (
+    CAN_PICK, LANES, MASKING, STORED_TYPE, UNROLLED, cell_bytes, i_all, v_select, vec,
+)
+
+# From loops/direct/layouts.pxi: ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
+# From loops/direct/prefetch.pxi: down_column
+# From loops/direct/separable.pxi: Batch, Strip, fill_strip_as, join_strip, roll_strip, rolls,
+#   strip_for
+# From loops/direct/tables.pxi: Row, Segment, Tables
+# From loops/direct/vectors.pxi: Direct, Form, form_of, lane_bytes, pool_row, vector_step
+# From loops/states.pxi: state_vectors
+
+
+cdef inline void pool_rows(
+    Direct* shared, const Segment* listed, const Batch* given, Form form
+) noexcept nogil:
+    # Local copies, which no store to the results can alias.
+    cdef Direct direct = shared[0]
+    cdef Segment segment = listed[0]
+    cdef Batch batch = given[0]
+    cdef Form square = form
+    cdef vec valid[4]
+    cdef int64_t number
+    square.height = form.taps
+    # Three taps by three rows mostly overlap, and then only many channels come this way.
+    cdef bint squares = form.taps == 2 or (
+        form.taps == 3 and form.layout == ALONG_ROW and not form.at_edge
+    )
+    if form.at_edge and form.taps:
+        for number in range(form.taps):
+            valid[number] = segment.valid[number]
+        segment.valid = valid
+    if MASKING and form.at_edge:
+        for number in range((form.taps if form.taps else segment.taps) - 1, -1, -1):
+            direct.first_valid_position = v_select(
+                segment.valid[number], i_all(number * direct.tap_entries),
+                direct.first_valid_position,
+            )
+    if form.taps == 3 and batch.rolled != NULL:
+        if form.layout == ALONG_ROW and batch.rolled.stride == 1:
+            roll_strip(&direct, &segment, &batch, 1, form)
+        else:
+            roll_strip(&direct, &segment, &batch, 2, form)
+    elif form.layout != EVERY_FOURTH and batch.strip != NULL:
+        fill_strip_as(&direct, &segment, &batch, form)
+    else:
+        for number in range(batch.count):
+            if squares and batch.rows.count == form.taps and batch.rows.height == form.taps:
+                pool_row(&direct, &segment, batch.rows, square)
+            else:
+                pool_row(&direct, &segment, batch.rows, form)
+            batch.rows += 1
+    shared.cells_ahead.next = direct.cells_ahead.next
+    shared.results_ahead.next = direct.results_ahead.next
+
+
+cdef inline void pool_quickly(
+    Direct* direct, const Segment* segment, const Batch* batch, int layout, bint at_edge
+) noexcept nogil:
+    cdef bint unrolls = UNROLLED and (layout != EVERY_OTHER or direct.adjacent_taps)
+    if unrolls and segment.taps == 2:
+        pool_rows(direct, segment, batch, form_of(layout, 2, at_edge, True))
+    elif unrolls and segment.taps == 3:
+        pool_rows(direct, segment, batch, form_of(layout, 3, at_edge, True))
+    else:
+        pool_rows(direct, segment, batch, form_of(layout, 0, at_edge, True))
+
+
+cdef void pool_batch(
+    Direct* direct, const Segment* segment, const Batch* batch, bint guarded
+) noexcept nogil:
+    cdef bint at_edge = segment.valid != NULL
+    cdef int strided = PICKED if CAN_PICK else EVERY_OTHER
+    cdef int layout = ALONG_ROW if direct.layout == CHANNELS else direct.layout
+    if guarded or direct.careful:
+        pool_rows(direct, segment, batch, Form(layout, 0, 0, at_edge, False, guarded))
+    elif UNROLLED and layout == EVERY_FOURTH and at_edge:
+        pool_rows(direct, segment, batch, form_of(EVERY_FOURTH, 4, True, True))
+    elif UNROLLED and layout == EVERY_FOURTH:
+        pool_rows(direct, segment, batch, form_of(EVERY_FOURTH, 4, False, True))
+    elif layout == strided and at_edge:
+        pool_quickly(direct, segment, batch, strided, True)
+    elif layout == strided:
+        pool_quickly(direct, segment, batch, strided, False)
+    elif at_edge:
+        pool_quickly(direct, segment, batch, ALONG_ROW, True)
+    else:
+        pool_quickly(direct, segment, batch, ALONG_ROW, False)
+
+
+cdef inline int64_t bytes_read(const Direct* direct, const Segment* segment) noexcept nogil:
+    """From a vector's first tap in one row."""
+    return (segment.taps - 1) * direct.tap_bytes + MOST_GAP * LANES * cell_bytes(direct.type)
+
+
+cdef inline bint leaves_array(
+    const Direct* direct, const Segment* segment, const Row* row
+) noexcept nogil:
+    cdef const char* first = direct.source + row.source + segment.source
+    cdef int64_t reach = (segment.pixels - 1) * direct.pixel_bytes + bytes_read(direct, segment)
+    reach += (row.height - 1) * direct.row_bytes
+    if row.count > row.height:
+        reach += (row.count // row.height - 1) * direct.slice_bytes
+    return first < direct.begin or first + reach > direct.end
+
+
+cdef inline Batch windows_of(const Row* rows, int64_t count) noexcept nogil:
+    return Batch(count, rows, NULL, NULL, 0, 0, 0, 0, NULL, NULL)
+
+
+cdef void pool_windows(
+    Direct* direct, const Segment* segment, const Row* rows, int64_t count, bint may_leave
+) noexcept nogil:
+    """In order, since a narrow row's vector runs on into the next row of the stage."""
+    cdef int64_t row, first = 0
+    cdef Batch batch
+    for row in range(count if may_leave else 0):
+        if leaves_array(direct, segment, &rows[row]):
+            if row > first:
+                batch = windows_of(rows + first, row - first)
+                pool_batch(direct, segment, &batch, False)
+            batch = windows_of(rows + row, 1)
+            pool_batch(direct, segment, &batch, True)
+            first = row + 1
+    batch = windows_of(rows + first, count - first)
+    pool_batch(direct, segment, &batch, False)
+
+
+cdef void fill_strip(
+    Direct* direct, const Segment* segment, const Batch* whole, bint may_leave
+) noexcept nogil:
+    """Takes the rows that could leave the array one by one, guarded."""
+    cdef Batch batch = whole[0]
+    cdef int64_t plane, row, rows, reach = bytes_read(direct, segment)
+    cdef bint inside
+    if not may_leave:
+        pool_batch(direct, segment, whole, False)
+        return
+    batch.planes = 1
+    for plane in range(whole.planes):
+        row = 0
+        while row < whole.count:
+            batch.cells = whole.cells + plane * whole.plane_bytes + row * direct.input_row_bytes
+            batch.strip = whole.strip + (plane * whole.plane_states + row) * state_vectors()
+            batch.first_entry = whole.first_entry + row * direct.row_entries
+            inside = direct.begin <= batch.cells and batch.cells + reach <= direct.end
+            batch.count = 1
+            if inside:
+                rows = (direct.end - reach - batch.cells) // direct.input_row_bytes + 1
+                batch.count = min(rows, whole.count - row)
+            pool_batch(direct, segment, &batch, not inside)
+            row += batch.count
+
+
+cdef inline void look_down(Direct* direct, const Strip* strip, const char* cells) noexcept nogil:
+    cdef int64_t size = size_of(STORED_TYPE)
+    direct.cells_ahead = down_column(cells, direct.input_row_bytes, strip.outputs * strip.stride)
+    direct.results_ahead = down_column(
+        direct.sink.values + strip.target * size, strip.row_pitch * size, strip.outputs
+    )
+
+
+cdef void pool_strips(
+    const Job* job, const Tile* tile, const Tables* tables, Direct* direct, const Segment* segment,
+    bint may_leave,
+) noexcept nogil:
+    cdef Strip strip = strip_for(job, tile, tables)
+    cdef int64_t first_row = start_of(&job.axes[1], tile.begin[HEIGHT]) + strip.above
+    cdef const char* source = direct.source + segment.source + first_row * direct.input_row_bytes
+    cdef Form form = form_of(direct.layout, 0, False, False)
+    cdef int64_t pixel, lane
+    cdef const Infos* infos = segment.infos
+    cdef Batch batch = Batch(
+        strip.below - strip.above, NULL, NULL, strip.states + strip.above * state_vectors(),
+        strip.planes, job.axes[1].length * direct.input_row_bytes, strip.height,
+        strip.above * direct.row_entries, NULL, NULL,
+    )
+    if rolls(job, segment) and not (may_leave or direct.careful):
+        batch.rolled = &strip
+    for pixel in range(segment.pixels):
+        lane = 0
+        while True:
+            batch.cells = source + pixel * direct.pixel_bytes + lane * lane_bytes(direct, form)
+            batch.infos = infos
+            strip.target = strip.rows[0].target + segment.target + pixel * direct.pixel_pitch + lane
+            if job.tiling.parts[WIDTH] > 1:
+                look_down(direct, &strip, batch.cells)
+            fill_strip(direct, segment, &batch, may_leave)
+            if batch.rolled == NULL:
+                join_strip(direct, &strip, infos, may_leave)
+            infos += direct.infos_per_vector
+            if lane == segment.last:
+                break
+            lane = min(lane + vector_step(direct, form), segment.last)
+        infos += 1 - direct.infos_per_vector

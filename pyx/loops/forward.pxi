@@ -1,0 +1,32 @@
+# All the loops that run a reducer over windows.
+
+from libc.stdint cimport int64_t
+
+from core.job cimport Axis, Job
+from core.selection cimport LONG_WINDOW, VAN_HERK, forward_loop
+from simd.vector cimport LANES
+
+# From loops/direct/direct.pxi: plan_direct
+# From loops/long_window/long_window.pxi: long_window_chain, plan_long_window
+# From loops/van_herk/van_herk.pxi: plan_van_herk
+
+include "loops/states.pxi"
+include "loops/states_x4.pxi"
+include "loops/nan_check.pxi"
+include "loops/direct/direct.pxi"
+include "loops/long_window/long_window.pxi"
+include "loops/van_herk/van_herk.pxi"
+
+
+cdef int64_t plan_forward(Job* job) noexcept nogil:
+    """Gives the most times in a row that the loop will combine one cell's state."""
+    cdef const Axis* axes = &job.axes[0]
+    job.loop = forward_loop(job, LANES)
+    if job.loop == VAN_HERK:
+        plan_van_herk(job)
+        return axes[0].reach + axes[1].reach + axes[2].reach - 1
+    if job.loop == LONG_WINDOW:
+        plan_long_window(job)
+        return long_window_chain(job)
+    plan_direct(job)
+    return axes[0].reach * axes[1].reach + axes[2].reach

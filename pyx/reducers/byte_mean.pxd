@@ -1,0 +1,66 @@
+"""The reducer of a rounded average of a few bytes: add in 16 bits, and divide by multiplying."""
+
+from libc.stdint cimport int64_t
+
+from core.job cimport Job, real_taps
+from core.windows cimport ceil_div, has_only_full_windows
+from platform.compiler cimport unlikely
+from reducers.interface cimport Infos, Result
+from simd.vector cimport (
+    i_add, i_all, i_and, i_below, i_half, i_multiply, i_multiply_high, i_not, i_subtract, vec,
+)
+
+cdef enum:
+    # Up to this divisor, a 16-bit reciprocal gives exact quotients.
+    LARGEST_EXACT_DIVISOR = 16
+    # Up to this one, a product of two gives quotients that are at most 1 too small.
+    LARGEST_DIVISOR = 127
+
+cdef struct State:
+    vec total
+
+cdef struct Constants:
+    vec half_divisor, reciprocal
+    bint one_exact_divisor  # of all windows, which those two stand for
+
+
+cdef inline int state_vectors() noexcept nogil:
+    return 1
+
+
+cdef inline Constants constants_for(const Job* job) noexcept nogil:
+    cdef int64_t taps = real_taps(job)
+    return Constants(
+        i_all(taps // 2), i_all(ceil_div(0x10000, taps)),
+        1 < taps <= LARGEST_EXACT_DIVISOR and has_only_full_windows(job),
+    )
+
+
+cdef inline State empty(int promise) noexcept nogil:
+    return State(i_all(0))
+
+
+cdef inline State load(
+    const Constants* constants, vec cells, vec position, vec valid, int promise
+) noexcept nogil:
+    return State(i_and(cells, valid))
+
+
+cdef inline State combine(State earlier, State later, int promise) noexcept nogil:
+    return State(i_add(earlier.total, later.total))
+
+
+cdef inline Result finish(
+    const Constants* constants, State state, Infos columns, Infos rows, int promise
+) noexcept nogil:
+    cdef vec total = i_add(state.total, constants.half_divisor)
+    if not unlikely(not constants.one_exact_divisor):
+        return Result(i_multiply_high(total, constants.reciprocal), total)
+    cdef vec divisor = i_multiply(columns.divisor, rows.divisor)
+    total = i_add(state.total, i_half(divisor))
+    cdef vec quotient = i_multiply_high(total, i_multiply_high(columns.detail, rows.detail))
+    cdef vec too_small = i_not(i_below(i_subtract(total, i_multiply(quotient, divisor)), divisor))
+    return Result(i_subtract(quotient, too_small), total)  # true is -1
+
+
+include "reducers/defaults.pxi"

@@ -1,0 +1,40 @@
+# The optional members of a reducer that tracks no position, and has no use for NaN checks.
+#
+# A reducer includes this after its State and its `empty` and `combine`, or else defines them all.
+
+from reducers.interface cimport ALIKE, ANYTHING
+from simd.vector cimport FLOAT_LANES, vec
+
+
+cdef inline bint needs_infos() noexcept nogil:
+    return True
+
+
+cdef inline bint quick_fears_nan() noexcept nogil:
+    """Whether a NaN spoils the QUICK forms. It must then raise the "invalid" flag."""
+    return False
+
+
+cdef inline bint is_associative() noexcept nogil:
+    """Whether (a, b), c gives the same bits as a, (b, c)."""
+    return not FLOAT_LANES
+
+
+cdef inline State shifted(State state, vec shift) noexcept nogil:
+    """With `shift` added to its positions."""
+    return state
+
+
+cdef inline State as_padding(State first_real) noexcept nogil:
+    """A state that changes nothing when it comes before `first_real`, even in the QUICK forms."""
+    return empty(ANYTHING)
+
+
+cdef inline State combine_unordered(State first, State second) noexcept nogil:
+    """For two states whose order only their positions tell."""
+    return combine(first, second, ALIKE)
+
+
+cdef inline bint hides_order(State state) noexcept nogil:
+    """Whether lane 0 may be the wrong one of a +0 and a -0, after combine_unordered."""
+    return False

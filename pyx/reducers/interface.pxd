@@ -1,0 +1,74 @@
+"""What a reducer and a loop hand each other. README.md lists a reducer's members."""
+
+from libc.stdint cimport int64_t
+
+from core.job cimport Job
+from core.windows cimport Span, counted_along, entry_along
+from simd.vector cimport (
+    FLOAT_LANES, LANE_BITS, MASKING, OMITTING, i_all, i_set, lane_t, v_all, v_set, vec,
+)
+
+# What a loop promises about the cells or states that it passes. A reducer may ignore it.
+cdef enum:
+    ANYTHING
+    ALIKE  # NaN apart, the earlier state is empty only where the later is
+    FEW  # that, and they hold only a few cells
+    QUICK  # ALIKE, in windows that are not empty, and the loop will check for NaN
+
+# A vector of finished windows.
+cdef struct Result:
+    vec values
+    vec extra  # their mask entries, or the upper halves of INT128 values
+
+# What finishing a window needs to know of its place along one or more axes.
+cdef struct WindowInfo:
+    int64_t counted  # by an average's divisor
+    int64_t cells  # that are real
+    int64_t entry  # in the mask, of the cell whose position is 0
+
+# The same for each lane. A window's is the product of its column's and its row's, or for the
+# entries their sum.
+cdef struct Infos:
+    vec divisor
+    # The entry if MASKING, the real cells if OMITTING, or a 16-bit reciprocal of the divisor.
+    vec detail
+
+
+cdef inline WindowInfo info_along(const Job* job, int axis, Span span) noexcept nogil:
+    return WindowInfo(counted_along(job, span), span.count, entry_along(job, axis, span))
+
+
+cdef inline WindowInfo joined(WindowInfo first, WindowInfo second) noexcept nogil:
+    return WindowInfo(
+        first.counted * second.counted, first.cells * second.cells, first.entry + second.entry
+    )
+
+
+cdef inline void set_info(Infos* infos, int64_t lane, WindowInfo info) noexcept nogil:
+    v_set(&infos.divisor, lane, <lane_t>info.counted)
+    if MASKING:
+        i_set(&infos.detail, lane, info.entry)
+    elif OMITTING:
+        v_set(&infos.detail, lane, <lane_t>info.cells)
+    elif LANE_BITS == 16:
+        i_set(&infos.detail, lane, <int64_t>(0xFFFF / <double>info.counted))
+
+
+cdef inline Infos infos_of(WindowInfo info) noexcept nogil:
+    cdef vec detail = i_all(info.entry)
+    if OMITTING and not MASKING:
+        detail = v_all(<lane_t>info.cells)
+    elif LANE_BITS == 16 and not MASKING:
+        detail = i_all(<int64_t>(0xFFFF / <double>info.counted))
+    return Infos(v_all(<lane_t>info.counted), detail)
+
+
+cdef inline Infos as_rows(const Job* job, Infos infos) noexcept nogil:
+    """A divisor that the caller chose goes in the rows' factor."""
+    if FLOAT_LANES and job.options.divisor:
+        infos.divisor = v_all(job.options.divisor)
+    return infos
+
+
+cdef inline Infos no_infos() noexcept nogil:
+    return infos_of(WindowInfo(1, 1, 0))

@@ -1,0 +1,73 @@
+/* AVX2 with F16C: the operations that it does better than their portable forms in vector.h. */
+#include <immintrin.h>
+
+#if LANE_BYTES >= 4
+#define SELECT(mask, chosen, otherwise) \
+    _mm256_blendv_ps((__m256)otherwise, (__m256)chosen, (__m256)mask)
+#endif
+
+#if PP_LANE == PP_FLOAT32
+#define EXTREME(name, a, b) _mm256_##name##_ps(a, b)
+#elif PP_LANE == PP_FLOAT64
+#define EXTREME(name, a, b) _mm256_##name##_pd(a, b)
+#elif LANE_BYTES < 8
+#define EXTREME(name, a, b) PP_JOIN(_mm256_##name##_epi, LANE_BITS)((__m256i)a, (__m256i)b)
+#endif
+
+#define MULTIPLY_HIGH(a, b) _mm256_mulhi_epu16((__m256i)a, (__m256i)b)
+
+/* Shuffles are cheap only within 16 bytes. */
+#define SHUFFLE_BYTES 16
+#define REORDER(a) _mm256_permute4x64_pd((__m256d)a, 0xD8)
+
+#define HOLD(a) __asm__("" : "+x"(a))
+
+#define LOW_4(cells) _mm_loadu_si32(cells)
+#define LOW_8(cells) _mm_loadl_epi64((const __m128i *)(cells))
+#define LOW_16(cells) _mm_loadu_si128((const __m128i *)(cells))
+#define BYTES_AS_FLOAT64(cells) _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(LOW_4(cells)))
+
+#if PP_CELL == PP_LANE
+#elif PP_CELL == PP_FLOAT16
+#define LOAD(cells) _mm256_cvtph_ps(LOW_16(cells))
+#define TO_HALVES(a) _mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT)
+#elif PP_CELL == PP_BFLOAT16
+#define LOAD(cells) _mm256_slli_epi32(_mm256_cvtepu16_epi32(LOW_16(cells)), 16)
+#elif PP_CELL == PP_FLOAT32
+#define LOAD(cells) _mm256_cvtps_pd((__m128)LOW_16(cells))
+#elif PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64
+#define LOAD BYTES_AS_FLOAT64
+#elif PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT32
+#define LOAD(cells) _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(LOW_8(cells)))
+#elif PP_CELL == PP_UINT8
+#define LOAD(cells) _mm256_cvtepu8_epi16(LOW_16(cells))
+#define PICK(first, second, picks)                                                             \
+    _mm256_shuffle_epi8(_mm256_loadu2_m128i((const __m128i *)second, (const __m128i *)first), \
+                        (__m256i)picks | _mm256_set1_epi16(INT16_MIN))
+#elif PP_CELL == PP_INT8
+#define LOAD(cells) _mm256_cvtepi8_epi32(LOW_8(cells))
+#elif PP_CELL == PP_INT16
+#define LOAD(cells) _mm256_cvtepi16_epi32(LOW_16(cells))
+#endif
+
+#if PP_LANE == PP_FLOAT64
+/* Pictures are common, and GCC would convert their cells one by one. */
+#define LOAD_COMMON_TYPES(cells, type)                   \
+    if (type == PP_UINT8) return BYTES_AS_FLOAT64(cells); \
+    if (type == PP_FLOAT16) return _mm256_cvtps_pd(_mm_cvtph_ps(LOW_8(cells)))
+#endif
+
+#if LANE_BYTES == 4
+#define LOAD_BYTES(place) _mm256_cvtepu8_epi32(LOW_8(place))
+#endif
+
+#if LANE_BYTES == 2 || LANE_BYTES == 4
+#define NARROWED narrowed
+PP_INLINE __m128i narrowed(vec a, int bytes) {
+    __m128i first = _mm256_castsi256_si128((__m256i)a);
+    __m128i second = _mm256_extracti128_si256((__m256i)a, 1);
+    if (LANE_BYTES == 2) return _mm_packus_epi16(first, second);
+    __m128i pairs = _mm_packus_epi32(first, second);
+    return bytes == 1 ? _mm_packus_epi16(pairs, pairs) : pairs;
+}
+#endif

@@ -1,0 +1,78 @@
+"""Where a loop's vectors of results go: straight into the arrays, or into scratch for store.pyx."""
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.cells cimport ABSENT, INT128, UINT8, size_of
+from core.job cimport Buffers, Job
+from core.tiles cimport Tile, carve
+from reducers.interface cimport Result
+from simd.vector cimport (
+    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, STORED_TYPE, i_store_narrow, v_store,
+    v_store_lanes, v_store_pairs,
+)
+from stages.store cimport Staged, store_tile
+
+cdef struct Sink:
+    char* values
+    char* entries  # NULL without a mask
+    bint byte_entries
+
+
+cdef inline int staged_value_type(const Job* job) noexcept nogil:
+    # One variant serves both signs of an integer type.
+    return STORED_TYPE if FLOAT_LANES or STORED_TYPE == INT128 else job.source_type
+
+
+cdef inline int staged_entry_type(const Job* job) noexcept nogil:
+    return UINT8 if job.mask_type == UINT8 else INTEGER_TYPE
+
+
+cdef inline bint converts_values(const Job* job) noexcept nogil:
+    return (
+        job.target_type != staged_value_type(job) or job.options.keep != 0
+        or job.options.scale != 1
+    )
+
+
+cdef inline bint converts_results(const Job* job) noexcept nogil:
+    """Whether results must go through the stage, whatever the shape."""
+    return converts_values(job) or job.mask_type not in (ABSENT, staged_entry_type(job))
+
+
+cdef inline Sink carve_stage(const Job* job, uintptr_t* scratch, int64_t cells) noexcept nogil:
+    cdef Sink stage = Sink(NULL, NULL, job.mask_type == UINT8)
+    stage.values = <char*>carve(scratch, cells * size_of(STORED_TYPE))
+    if job.mask_type != ABSENT:
+        stage.entries = <char*>carve(scratch, cells * size_of(staged_entry_type(job)))
+    return stage
+
+
+cdef inline Sink sink_at(const Job* job, const Buffers* buffers, int64_t first) noexcept nogil:
+    cdef Sink sink = Sink(NULL, NULL, job.mask_type == UINT8)
+    sink.values = buffers.target + first * size_of(STORED_TYPE)
+    if job.mask_type != ABSENT:
+        sink.entries = buffers.mask + first * size_of(job.mask_type)
+    return sink
+
+
+cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogil:
+    if STORED_TYPE == INT128:
+        v_store_pairs(sink.values + at * size_of(INT128), result.values, result.extra)
+    else:
+        v_store(sink.values + at * size_of(STORED_TYPE), result.values)
+    if MASKING and sink.entries != NULL:
+        if sink.byte_entries:
+            i_store_narrow(sink.entries + at, result.extra, 1)
+        else:
+            v_store_lanes(sink.entries + at * LANE_BYTES, result.extra)
+
+
+cdef inline void store_stage(
+    const Job* job, const Buffers* buffers, const Tile* tile, const Sink* stage,
+    int64_t row_pitch, int64_t pixel_pitch,
+) noexcept nogil:
+    cdef Staged staged = Staged(stage.values, staged_value_type(job), row_pitch, pixel_pitch)
+    store_tile(job, buffers, tile, &staged, False)
+    if stage.entries != NULL:
+        staged = Staged(stage.entries, staged_entry_type(job), row_pitch, pixel_pitch)
+        store_tile(job, buffers, tile, &staged, True)
