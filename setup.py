@@ -29,6 +29,7 @@ from setuptools.command.build_ext import build_ext
 
 PYX = Path("pyx")
 SHARED_UNITS = ("geometry", "windows", "tiles", "dispatch", "scheduler")
+STAGE_HELPERS = ("boxes", "convert", "store")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
 COMMON_FLAGS = [
@@ -119,24 +120,26 @@ def variant_unit(isa: InstructionSet, variant: list[str]) -> Unit | None:
     return isa_unit(isa, f"ops/{source}", f"_{cell}_{lane}_{masking}{omitting}{compensated}", flags)
 
 
-def registry(variants: list[list[Unit | None]], mask_checks: list[Unit | None]) -> str:
-    """The C tables that core/dispatch.pyx reads, with a row per instruction set."""
+def stage_unit(isa: InstructionSet, source: str) -> Unit:
+    return isa_unit(isa, source, "", ["-O3", "-DPP_CELL=PP_INT8", "-DPP_LANE=PP_INT8"])
+
+
+def registry(variants: list[list[Unit | None]], stages: dict[str, list[Unit | None]]) -> str:
+    """The C tables that core/dispatch.pyx reads, with an entry per instruction set."""
 
     def row(units: list[Unit | None]) -> str:
         return "{" + ", ".join(f"pp_{unit.name}" if unit else "0" for unit in units) + "}"
 
-    entries = [unit.name for units in variants for unit in units if unit]
-    return "\n".join(
-        [
-            "typedef int (*pp_entry)(void *job);",
-            f"enum {{ PP_VARIANT_COUNT = {len(VARIANTS)} }};",
-            *(f"int pp_{name}(void *);" for name in entries),
-            *(f"void pp_{unit.name}(void);" for unit in mask_checks if unit),
-            "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
-            *(f"{row(units)}," for units in variants),
-            f"}};\nstatic void *const pp_mask_checks[] = {row(mask_checks)};\n",
-        ]
-    )
+    lines = [
+        "typedef int (*pp_entry)(void *job);",
+        f"enum {{ PP_VARIANT_COUNT = {len(VARIANTS)} }};",
+        *(f"int pp_{unit.name}(void *);" for unit in chain(*variants, *stages.values()) if unit),
+        "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
+        *(f"{row(units)}," for units in variants),
+        "};",
+        *(f"static const pp_entry pp_{name}[] = {row(units)};" for name, units in stages.items()),
+    ]
+    return "\n".join([*lines, ""])
 
 
 def digest(*parts: object) -> str:
@@ -183,19 +186,22 @@ class BuildKernels(build_ext):
 
     def kernel_units(self, built: list[InstructionSet]) -> list[Unit]:
         variants: list[list[Unit | None]] = []
-        mask_checks: list[Unit | None] = []
-        stages = []
         for isa in INSTRUCTION_SETS:
             best = isa._replace(tuned=isa.tuned or isa == built[-1])
             variants.append([variant_unit(best, row) if isa in built else None for row in VARIANTS])
-            mask_checks.append(isa_unit(isa, "core/masks", "", ["-O3"]) if isa in built else None)
-            stages += [isa_unit(isa, "stages/store", "", ["-O3"])] * (isa in built)
-        tables = registry(variants, mask_checks)
+        stages = {
+            Path(source).name: [
+                stage_unit(s, source) if s in built else None for s in INSTRUCTION_SETS
+            ]
+            for source in ("core/masks", "stages/blocks")
+        }
+        tables = registry(variants, stages)
         folder = self.cache / f"registry-{digest(tables)}"
         folder.mkdir(exist_ok=True)
         (folder / "registry.h").write_text(tables)
         shared = [Unit(f"core/{name}", name, ["-O2", f"-I{folder}"]) for name in SHARED_UNITS]
-        return [*shared, *stages, *filter(None, chain(mask_checks, *variants))]
+        helpers = [stage_unit(isa, f"stages/{name}") for isa in built for name in STAGE_HELPERS]
+        return [*shared, *helpers, *filter(None, chain(*stages.values(), *variants))]
 
     def build_extension(self, ext: Extension) -> None:
         if ext.name == LIBRARY:

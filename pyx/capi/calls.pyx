@@ -5,15 +5,15 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memset
 
 from capi.plan cimport (
-    Plan, can_unpool, fail, in_parallel, is_eltwise, null_pointer, why_no_gradient,
+    Plan, can_unpool, cell_type, fail, in_parallel, is_eltwise, null_pointer, why_no_gradient,
 )
 from core.cells cimport ABSENT, is_floating, read_cell, size_of
-from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job, Phase
+from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job
 from core.operations cimport (
     ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, STOCHASTIC,
     STOCHASTIC_INFERENCE, SUM,
 )
-from core.scheduler cimport Team, pp_form_team, pp_work
+from core.scheduler cimport pp_run, pp_work
 from pypool cimport capi as api
 
 # A caller's buffer. One that the call does not use has no bytes.
@@ -95,27 +95,17 @@ cdef inline int check_unpooling(const Plan* plan) noexcept nogil:
     return fail(api.PYPOOL_WRONG_PLAN, "unpooling needs a plan with PYPOOL_EXPOSED_MASK")
 
 
-cdef int64_t run_phase(const Job* job, Phase phase, const Buffers* buffers) noexcept nogil:
-    cdef Team team
-    pp_form_team(&team, job, phase, buffers, NULL)
-    if team.threads == 1:
-        pp_work(&team, 0)
-    else:
-        in_parallel(team.threads, pp_work, &team)
-    return team.fault
-
-
 cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept nogil:
     if fault == NO_MEMORY:
         return fail(
             api.PYPOOL_NO_MEMORY, "could not allocate %jd bytes of scratch per thread",
-            job.scratch_bytes,
+            job.scratch_bytes + job.more_bytes,
         )
     if job.operation in (STOCHASTIC, STOCHASTIC_INFERENCE):
         return fail(
             api.PYPOOL_BAD_INPUT,
             "x[%jd] is %g, but stochastic pooling needs finite values that are not negative",
-            fault, read_cell(buffers.source, job.source_type, fault),
+            fault, read_cell(buffers.source, job.stored_type, fault),
         )
     if job.operation == SUM:
         return fail(api.PYPOOL_BAD_INPUT, "the sum y[%jd] does not fit output_dtype", fault)
@@ -130,14 +120,12 @@ cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept 
     )
 
 
+cdef void launch(void* team, int threads) noexcept nogil:
+    in_parallel(threads, pp_work, team)
+
+
 cdef int run(const Plan* plan, const Job* job, const Buffers* buffers) noexcept nogil:
-    cdef int64_t fault = NO_FAULT
-    if plan.input_cells == 0:
-        return api.PYPOOL_OK
-    if job.check != NULL:
-        fault = run_phase(job, job.check, buffers)
-    if fault == NO_FAULT:
-        fault = run_phase(job, job.run, buffers)
+    cdef int64_t fault = pp_run(job, buffers, launch, NULL) if plan.input_cells else NO_FAULT
     return api.PYPOOL_OK if fault == NO_FAULT else report(job, buffers, fault)
 
 
@@ -166,7 +154,7 @@ cdef int pool(
             api.PYPOOL_WRONG_PLAN, "pypool_stochastic_forward takes PYPOOL_STOCHASTIC plans, and "
             "pypool_forward the others; this plan has operation %d", plan.params.operation,
         )
-    cdef Array source = array("x", x, plan.input_cells, job.source_type)
+    cdef Array source = array("x", x, plan.input_cells, cell_type(plan.params.dtype))
     cdef Array target = array("y", y, plan.output_cells, job.target_type)
     cdef Array winners = mask_array(plan, mask)
     cdef Buffers buffers = buffers_of(source, target, winners)
@@ -257,7 +245,7 @@ cdef int set_coeffs(const Plan* plan, const double* coeffs, Buffers* buffers) no
 
 
 cdef inline Array input_of(const Plan* plan, const void* cells) noexcept nogil:
-    return array("an entry of xs", cells, plan.input_cells, plan.forward.source_type)
+    return array("an entry of xs", cells, plan.input_cells, plan.forward.x_type)
 
 
 cdef public int pypool_eltwise_forward(

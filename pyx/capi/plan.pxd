@@ -39,6 +39,11 @@ cdef inline int64_t capped_product(int64_t first, int64_t second) noexcept nogil
     return cap if second and first > cap // second else first * second
 
 
+# The public numbers follow those of cells.h, with 0 for ABSENT.
+cdef inline int cell_type(int dtype) noexcept nogil:
+    return dtype - 1
+
+
 cdef inline int operation_of(int number) noexcept nogil:
     """The row of core/operations.h for a valid pypool_operation."""
     cdef int[12] rows = [

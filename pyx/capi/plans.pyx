@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
 from capi.plan cimport (
-    Plan, can_unpool, fail, is_eltwise, null_pointer, operation_of, pp_check_parameters,
+    Plan, can_unpool, cell_type, fail, is_eltwise, null_pointer, operation_of, pp_check_parameters,
     pp_plan_shapes, why_no_gradient,
 )
 from core.cells cimport ABSENT, BOOL, is_floating, is_unsigned, size_of
@@ -16,11 +16,6 @@ from core.operations cimport (
 )
 from platform.machine cimport pp_instruction_set_is_known
 from pypool cimport capi as api
-
-
-# The public numbers follow those of cells.h, with 0 for ABSENT.
-cdef inline int cell_type(int dtype) noexcept nogil:
-    return dtype - 1
 
 
 cdef inline int public_dtype(int type) noexcept nogil:

@@ -1,13 +1,18 @@
-"""Give a job to the first variant that takes it."""
+"""Give a job to the first variant that takes it, if need be through stages/blocks.pyx."""
 
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
-from core.cells cimport size_of
+from core.cells cimport FLOAT32, FLOAT64, INT64, is_floating, size_of
 from core.geometry cimport pp_complete_axes
-from core.job cimport Job, Phase, input_pixels, output_pixels
-from core.masks cimport CHECK_SCRATCH_BYTES
-from core.operations cimport ELEMENTWISE, MASK_IN_RANGE, MASK_IN_WINDOW, OPERATIONS
+from core.job cimport (
+    OPERANDS, SOURCE, TARGET, Axis, Job, counts_present_cells, has_checked_mask, input_pixels,
+    needs_128_bits, output_pixels, takes_pitches,
+)
+from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
+from core.tiles cimport Tile, whole_box
 from platform.machine cimport pp_instruction_set
+from stages.boxes cimport Operand, lies_in_rows, operand_of
 
 # setup.py writes it from variants.h and simd/instruction_sets.h. NULL stands for one not built.
 cdef extern from "registry.h" nogil:
@@ -15,30 +20,85 @@ cdef extern from "registry.h" nogil:
     enum:
         PP_VARIANT_COUNT
     const Entry pp_variants[][PP_VARIANT_COUNT]
-    void* const pp_mask_checks[]
+    const Entry pp_blocks[]
+    const Entry pp_masks[]
 
 
-cdef public bint pp_prepare(Job* job) noexcept nogil:
-    cdef int number, level = pp_instruction_set()
-    pp_complete_axes(job)
+cdef int64_t estimate_work(const Job* job) noexcept nogil:
     cdef double cells = <double>job.outer * job.inner
     cdef int64_t overlap = 0
+    cdef int number
     if OPERATIONS[job.operation].direction == ELEMENTWISE:
         cells *= job.options.inputs + 1
     else:
         for number in range(3):
             overlap += min(job.axes[number].reach - 1, 16)
         cells *= input_pixels(job) + output_pixels(job) * (1 + overlap / 2.0)
+    return <int64_t>min(cells * max(size_of(job.source_type), 2), 1e18)
+
+
+cdef bint choose_variant(Job* job) noexcept nogil:
+    cdef const Entry* variants = pp_variants[pp_instruction_set()]
+    cdef int64_t work = estimate_work(job)
+    cdef int number
     for number in range(PP_VARIANT_COUNT):
-        job.scratch_bytes = 0
-        job.work = <int64_t>min(cells * max(size_of(job.source_type), 2), 1e18)
-        if pp_variants[level][number] != NULL and pp_variants[level][number](job):
-            break
-    else:
-        return False
-    job.check = NULL
-    if OPERATIONS[job.operation].mask in (MASK_IN_WINDOW, MASK_IN_RANGE):
-        if not job.options.compact_mask:
-            job.check = <Phase>pp_mask_checks[level]
-            job.scratch_bytes = max(job.scratch_bytes, <int64_t>CHECK_SCRATCH_BYTES)
+        job.scratch_bytes = job.shared_bytes = job.more_bytes = 0
+        job.work, job.loads_boxes, job.check = work, False, NULL
+        memset(job.earlier, 0, sizeof(job.earlier))
+        if variants[number] != NULL and variants[number](job):
+            if has_checked_mask(job):
+                pp_masks[pp_instruction_set()](job)
+            return True
+    return False
+
+
+cdef bint choose_wider_variant(Job* job) noexcept nogil:
+    """Tries the types that hold the source's cells, from the narrowest."""
+    cdef int type = job.source_type
+    job.source_type = FLOAT32
+    if size_of(type) <= 2 and choose_variant(job):
+        return True
+    job.source_type = INT64
+    if not is_floating(type) and size_of(type) < 8 and needs_128_bits(job):
+        return job.operation in (AVERAGE, SUM) and choose_variant(job)
+    job.source_type = FLOAT64
+    return choose_variant(job)
+
+
+cdef public bint pp_prepare_part(Job* job) noexcept nogil:
+    cdef Tile whole
+    cdef Operand source
+    cdef int role, given_type = job.source_type
+    cdef bint strided = False
+    pp_complete_axes(job)
+    job.stored_type = given_type
+    if counts_present_cells(job):
+        job.source_type, job.work = FLOAT64, 4 * estimate_work(job)
+        return pp_blocks[pp_instruction_set()](job)
+    if not choose_variant(job):
+        if OPERATIONS[job.operation].direction == ELEMENTWISE or not choose_wider_variant(job):
+            return False
+    if job.loads_boxes:
+        return True
+    for role in range(TARGET, OPERANDS):
+        strided = strided or job.views[role] != NULL
+    if job.views[SOURCE] != NULL and not strided:
+        source = operand_of(job, NULL, SOURCE)
+        whole = whole_box(source.extent)
+        strided = not (takes_pitches(job) and lies_in_rows(&source, &whole, job.pitches))
+    if strided or job.source_type != given_type:
+        return pp_blocks[pp_instruction_set()](job)
     return True
+
+
+cdef public bint pp_prepare(Job* job) noexcept nogil:
+    cdef Axis* axis
+    cdef int number
+    for number in range(3):
+        axis = &job.axes[number]
+        axis.first_cell = axis.first_output = 0
+        axis.all_cells, axis.all_outputs = axis.length, axis.outputs
+    job.first_plane, job.first_channel, job.all_channels = 0, 0, job.inner
+    job.cell_type = job.source_type
+    memset(job.pitches, 0, sizeof(job.pitches))
+    return pp_prepare_part(job)

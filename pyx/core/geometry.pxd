@@ -26,7 +26,7 @@ cdef extern void pp_complete_axes(Job* job) noexcept nogil
 cdef inline Axis unit_axis() noexcept nogil:
     return Axis(
         length=1, outputs=1, kernel=1, stride=1, dilation=1, before=0, after=0, adaptive=False,
-        reach=1, common=1, inverse=0,
+        reach=1, common=1, inverse=0, first_cell=0, first_output=0, all_cells=1, all_outputs=1,
     )
 
 
@@ -35,4 +35,10 @@ cdef inline bint is_whole_axis(const Axis* axis) noexcept nogil:
     return (
         axis.outputs == 1 and axis.before == 0 and axis.kernel == axis.length
         and axis.dilation == 1
+    )
+
+
+cdef inline bint passes_through(const Axis* axis) noexcept nogil:
+    return (
+        axis.kernel == 1 and axis.stride == 1 and axis.before == 0 and axis.outputs == axis.length
     )

@@ -2,8 +2,12 @@
 
 from libc.stdint cimport int64_t
 
-from core.geometry cimport CEIL, CEIL_KEEP, FLOOR, TRUNCATE, is_whole_axis, unit_axis
-from core.job cimport Axis, Job
+from core.cells cimport ABSENT
+from core.geometry cimport (
+    CEIL, CEIL_KEEP, FLOOR, TRUNCATE, is_whole_axis, passes_through, unit_axis,
+)
+from core.job cimport DEPTH, HEIGHT, OPERANDS, PLANE, Axis, Job
+from core.operations cimport STOCHASTIC
 from core.windows cimport Span, ceil_div, extent_of, span_of
 
 
@@ -45,8 +49,8 @@ cdef public void pp_same_padding(
 cdef public void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) noexcept nogil:
     """Where `outputs` divides `length` the windows are regular, and take the faster paths."""
     axis[0] = unit_axis()
-    axis.length = length
-    axis.outputs = outputs
+    axis.length = axis.all_cells = length
+    axis.outputs = axis.all_outputs = outputs
     axis.kernel = ceil_div(length + outputs - gcd(length, outputs), outputs)
     axis.stride = max(length // outputs, 1)
     axis.adaptive = length % outputs != 0
@@ -91,19 +95,73 @@ cdef int64_t modular_inverse(int64_t value, int64_t modulus) noexcept nogil:
     return (inverse + modulus) % modulus
 
 
+cdef bint is_entire(const Axis* axis) noexcept nogil:
+    """Whether it is no part of a longer axis."""
+    return axis.length == axis.all_cells and axis.outputs == axis.all_outputs
+
+
+cdef bint only_carries(const Job* job, int number) noexcept nogil:
+    """Whether a pooled axis might as well be a carried one: no index or draw would count it."""
+    cdef const Axis* axis = &job.axes[number]
+    if not passes_through(axis) or axis.adaptive:
+        return False
+    return axis.all_cells == 1 or (
+        (job.mask_type == ABSENT or job.options.compact_mask) and job.operation != STOCHASTIC
+    )
+
+
+cdef void drop_axis(Job* job, int number) noexcept nogil:
+    cdef int earlier
+    for earlier in range(number, 0, -1):
+        job.axes[earlier] = job.axes[earlier - 1]
+        if earlier < 2:
+            job.pitches[DEPTH + earlier] = job.pitches[earlier]
+    job.axes[0] = unit_axis()
+
+
+cdef bint rows_adjoin(const Job* job) noexcept nogil:
+    return job.axes[1].length == 1 or job.pitches[HEIGHT] == job.axes[2].length * job.inner
+
+
+cdef void simplify_axes(Job* job) noexcept nogil:
+    """Long rows and few axes keep the vectors full. Tap numbers and indices stay the same."""
+    cdef int _merge
+    for _merge in range(2):
+        if not rows_adjoin(job):
+            break
+        if is_whole_axis(&job.axes[2]) and is_whole_axis(&job.axes[1]):
+            if not (is_entire(&job.axes[2]) and is_entire(&job.axes[1])):
+                break
+            pp_adaptive_axis(&job.axes[2], job.axes[1].length * job.axes[2].length, 1)
+            drop_axis(job, 1)
+        elif only_carries(job, 2) and job.axes[0].kernel * job.axes[1].kernel > 1:
+            job.inner *= job.axes[2].length
+            drop_axis(job, 2)
+    if job.axes[0].length == 1 or job.outer == 1 or (
+        job.pitches[PLANE] == job.axes[0].length * job.pitches[DEPTH]
+    ):
+        if job.axes[0].length > 1 and only_carries(job, 0):
+            job.outer *= job.axes[0].length
+            job.pitches[PLANE] = job.pitches[DEPTH]
+            job.axes[0] = unit_axis()
+
+
 cdef public void pp_complete_axes(Job* job) noexcept nogil:
     """Puts the axes in their simplest equal form, and sets their derived fields."""
     cdef Axis* axis
-    cdef int number, _merge
+    cdef int number
+    cdef bint has_views = False
+    if not job.pitches[HEIGHT]:
+        job.pitches[HEIGHT] = job.axes[2].length * job.inner
+        job.pitches[DEPTH] = job.axes[1].length * job.pitches[HEIGHT]
+        job.pitches[PLANE] = job.axes[0].length * job.pitches[DEPTH]
     for number in range(3):
         if job.axes[number].kernel == 1:
             job.axes[number].dilation = 1
-    # A whole plane is one long row, with the same tap numbers and indices.
-    for _merge in range(2):
-        if is_whole_axis(&job.axes[2]) and is_whole_axis(&job.axes[1]):
-            pp_adaptive_axis(&job.axes[2], job.axes[1].length * job.axes[2].length, 1)
-            job.axes[1] = job.axes[0]
-            job.axes[0] = unit_axis()
+    for number in range(OPERANDS):
+        has_views = has_views or job.views[number] != NULL
+    if not has_views:
+        simplify_axes(job)
     job.has_empty_windows = False
     for number in range(3):
         axis = &job.axes[number]

@@ -1,18 +1,22 @@
 """A job: one operation on arrays of given shapes and types, and how its loop will run.
 
-Every problem is (outer, D, H, W, inner), dense. Channels-first is inner = 1 and channels-last is
+Every problem is (outer, D, H, W, inner). Channels-first is inner = 1 and channels-last is
 inner = C, so no loop knows about rank or layout.
 """
 
 from libc.stdint cimport int64_t, uint64_t
 
 from core.cells cimport is_floating, size_of
-from core.operations cimport NOTHING, OPERATIONS, TO_CELLS, X_IF_OMITTING
+from core.operations cimport (
+    AVERAGE_BACKWARD, MASK_IN_RANGE, MASK_IN_WINDOW, NOTHING, OPERATIONS, TO_CELLS, TO_OUTPUTS,
+    UNPOOL_BACKWARD, WRITES_MASK, X_IF_OMITTING,
+)
 
 # A run gives one of these, or the position of the first bad mask entry, input or result.
 cdef enum:
     NO_FAULT = -1
     NO_MEMORY = -2
+    INTERRUPTED = -4
 
 # The dimensions of a problem. Job.axes has the three from DEPTH to WIDTH.
 cdef enum:
@@ -25,10 +29,32 @@ cdef struct Axis:
     int64_t reach  # the most real cells in one window
     int64_t common  # gcd(stride, dilation)
     int64_t inverse  # of stride / common, modulo dilation / common
+    # Where the axis of a block lies in that of the whole job: see stages/block.pxd.
+    int64_t first_cell, first_output, all_cells, all_outputs
+
+# The arrays of a job, in the order of their places in Buffers and of their types in Job.
+cdef enum:
+    SOURCE, TARGET, MASK, X, Y, OPERANDS
+
+cdef enum:
+    MOST_AXES = 64  # NumPy's
+    EARLIER = 4  # phases that a loop may have before its last
+
+# The axes of an array that make up one dimension, from the fastest. Strides are in bytes.
+cdef struct ViewDim:
+    int count
+    int64_t lengths[MOST_AXES]
+    int64_t strides[MOST_AXES]
+
+# How an array lies in memory, unless it is dense, aligned and in native byte order.
+cdef struct View:
+    ViewDim dims[5]
+    bint swapped, unaligned
 
 cdef struct Options:
     bint compact_mask, minimum, omit_nan, fill_lowest, count_padding, last_writer
     bint rescues  # the second pass of a mean whose sum overflowed: see ops/average.pyx
+    bint gives_divisors  # in place of the means that omit NaN
     double divisor, divisor_rest, p
     double keep, scale  # the target becomes keep * target + scale * result
     int64_t inputs  # of an elementwise operation
@@ -46,6 +72,7 @@ cdef struct Buffers:
     char** targets
     const double* coeffs
     int64_t* fault  # the scheduler's: see report_fault
+    char* shared  # the scheduler's: scratch for all threads and phases
 
 cdef struct Tiling:
     int64_t extent[5]
@@ -54,10 +81,16 @@ cdef struct Tiling:
     int64_t count
     bint columns_slowest
 
+# Memory that a thread keeps until it is done with a phase.
+cdef struct Reserve:
+    char* memory
+    int64_t size
+
 # One of `count` even runs of a job's tiles. Tiles do not depend on `count`, so neither do results.
 cdef struct Task:
     int number, count
     char* scratch
+    Reserve* more  # see more_scratch; a job within this one gets the next
 
 cdef struct Job
 
@@ -70,26 +103,50 @@ cdef struct Job:
     int64_t outer, inner
     Axis axes[3]
     int source_type, target_type, mask_type, x_type, y_type
+    const View* views[5]  # NULL for each operand that needs none
     # `prepare` sets the rest. After that the job is only read, so threads can share it.
+    # It may widen source_type, which is then the type that the loop reads. The source lies in
+    # memory as stored_type, and began as cell_type before any block was loaded.
+    int stored_type, cell_type
+    int64_t pitches[3]  # in cells, of the planes, slices and rows of what has the input's shape
+    int64_t first_plane, first_channel, all_channels  # as in Axis
     bint has_empty_windows
-    Phase check  # of an exposed mask, or NULL; it ends on all threads before `run` starts
+    # Each phase ends on all threads before the next starts. All but `run` may be NULL.
+    Phase check  # of an exposed mask
+    Phase earlier[EARLIER]
     Phase run
     Phase first_pass  # what `run` calls, if it may need two
     int loop, layout  # see selection.pxd; a loop numbers its own layouts
+    bint loads_boxes  # the loop calls load_box itself, and so takes any source as it is
     Tiling tiling
-    int64_t scratch_bytes  # for each thread
+    int64_t scratch_bytes, shared_bytes  # for each thread, and for all
+    int64_t more_bytes  # about what a thread will ask for beyond that
     int64_t work  # roughly in bytes streamed
 
-# dispatch.pyx. Gives False if no variant takes the job, which must have no dimension of length 0.
+# dispatch.pyx. They give False if no variant takes the job, which must have no dimension of length
+# 0. The second is for a part of a job, which already knows its place in the whole.
 cdef extern bint prepare "pp_prepare"(Job* job) noexcept nogil
+cdef extern bint prepare_part "pp_prepare_part"(Job* job) noexcept nogil
+
 # scheduler.pyx. The least position that is reported becomes the job's fault.
 cdef extern void report_fault "pp_report_fault"(
     const Buffers* buffers, int64_t position
+) noexcept nogil
+# NULL if memory ran out. It replaces what the last call gave.
+cdef extern char* more_scratch "pp_more_scratch"(const Task* task, int64_t size) noexcept nogil
+# Runs a job's check or else its other phases, on this thread. Gives False if memory ran out.
+cdef extern bint run_part "pp_run_part"(
+    const Job* job, const Buffers* buffers, const Task* task, bint checks
 ) noexcept nogil
 
 
 cdef inline int64_t input_pixels(const Job* job) noexcept nogil:
     return job.axes[0].length * job.axes[1].length * job.axes[2].length
+
+
+cdef inline int64_t all_pixels(const Job* job) noexcept nogil:
+    """Of the whole job, if this is a block of it."""
+    return job.axes[0].all_cells * job.axes[1].all_cells * job.axes[2].all_cells
 
 
 cdef inline int64_t output_pixels(const Job* job) noexcept nogil:
@@ -121,21 +178,51 @@ cdef inline int64_t task_end(const Task* task, int64_t total) noexcept nogil:
     return task_begin(task, total) + total // task.count + (task.number < total % task.count)
 
 
+cdef inline bint is_written(const Job* job, int role) noexcept nogil:
+    return role == TARGET or (role == MASK and OPERATIONS[job.operation].mask == WRITES_MASK)
+
+
+cdef inline bint has_checked_mask(const Job* job) noexcept nogil:
+    cdef int mask = OPERATIONS[job.operation].mask
+    return mask in (MASK_IN_WINDOW, MASK_IN_RANGE) and not job.options.compact_mask
+
+
+cdef inline bint takes_pitches(const Job* job) noexcept nogil:
+    """Whether the source's rows may have gaps between them."""
+    return OPERATIONS[job.operation].direction == TO_OUTPUTS and job.operation != UNPOOL_BACKWARD
+
+
+cdef inline bint counts_present_cells(const Job* job) noexcept nogil:
+    return job.operation == AVERAGE_BACKWARD and job.options.omit_nan and not job.options.divisor
+
+
+cdef inline int64_t row_start(
+    const Job* job, int64_t plane, int64_t depth, int64_t height
+) noexcept nogil:
+    """In cells, in what has the input's shape."""
+    return plane * job.pitches[PLANE] + depth * job.pitches[DEPTH] + height * job.pitches[HEIGHT]
+
+
 cdef inline const char* source_end(const Job* job, const Buffers* buffers) noexcept nogil:
-    cdef int64_t pixels = output_pixels(job) if is_backward(job) else input_pixels(job)
-    return buffers.source + job.outer * pixels * job.inner * size_of(job.source_type)
+    cdef int64_t cells = row_start(
+        job, job.outer - 1, job.axes[0].length - 1, job.axes[1].length - 1
+    )
+    cells += job.axes[2].length * job.inner
+    if is_backward(job):
+        cells = job.outer * output_pixels(job) * job.inner
+    return buffers.source + cells * size_of(job.source_type)
 
 
 cdef inline bint omits_nan(const Job* job) noexcept nogil:
-    return job.options.omit_nan and is_floating(job.source_type)
+    return job.options.omit_nan and is_floating(job.cell_type)
 
 
 cdef inline bint sums_fit(const Job* job, int bits) noexcept nogil:
     """Whether the cells are integers, and each window's sum has at most this many bits."""
-    cdef int spare = bits - 8 * size_of(job.source_type)
-    return not is_floating(job.source_type) and spare >= 0 and real_taps(job) <= <int64_t>1 << spare
+    cdef int spare = bits - 8 * size_of(job.cell_type)
+    return not is_floating(job.cell_type) and spare >= 0 and real_taps(job) <= <int64_t>1 << spare
 
 
 cdef inline bint needs_128_bits(const Job* job) noexcept nogil:
     """Whether float64 could round an integer sum, or put its mean on the wrong side of a half."""
-    return not (is_floating(job.source_type) or is_floating(job.target_type) or sums_fit(job, 52))
+    return not (is_floating(job.cell_type) or is_floating(job.target_type) or sums_fit(job, 52))

@@ -4,10 +4,6 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint8_t
 
 from core.cells cimport INT32, INT64, UINT16, UINT8, read_cell
 
-cdef enum:
-    CHECKED_AT_ONCE = 512
-    CHECK_SCRATCH_BYTES = 8 * 8 * CHECKED_AT_ONCE  # for eight arrays of doubles
-
 
 cdef inline int64_t mask_entry(const char* mask, int type, int64_t at) noexcept nogil:
     """The mask must be pypool's own, or have been checked."""

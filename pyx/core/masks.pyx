@@ -12,12 +12,12 @@ from core.job cimport (
     NO_FAULT, Axis, Buffers, Job, Task, input_pixels, output_pixels, report_fault, task_begin,
     task_end,
 )
-from core.masks cimport CHECKED_AT_ONCE
 from core.operations cimport ELEMENTWISE, MASK_IN_WINDOW, OPERATIONS
 from core.windows cimport Span, span_of
 from platform.interrupt cimport count_work
 
 cdef enum:
+    BATCH = 512
     # Below this, dividing an index in float32 finds its row.
     SMALL_PLANE = 1 << 21
 
@@ -82,7 +82,7 @@ cdef inline void read_entries(real* entries, const char* mask, int type, int cou
 cdef int64_t first_bad_entry(
     const Job* job, const char* mask, int64_t first, int64_t stop, real limit, real* scratch
 ) noexcept nogil:
-    cdef int64_t room = CHECKED_AT_ONCE, work = 0
+    cdef int64_t room = BATCH, work = 0
     cdef real* entries = scratch
     cdef real* indices = scratch + room
     cdef real* low
@@ -122,7 +122,7 @@ cdef int64_t first_bad_entry(
     return NO_FAULT
 
 
-cdef public void pp_variant(
+cdef void check_mask(
     const Job* job, const Buffers* buffers, const Task* task
 ) noexcept nogil:
     cdef bint eltwise = OPERATIONS[job.operation].direction == ELEMENTWISE
@@ -135,3 +135,11 @@ cdef public void pp_variant(
         bad = first_bad_entry[double](job, buffers.mask, first, stop, limit, <double*>task.scratch)
     if bad != NO_FAULT:
         report_fault(buffers, bad)
+
+
+cdef public bint pp_variant(void* opaque) noexcept nogil:
+    """For a job that has its loop."""
+    cdef Job* job = <Job*>opaque
+    job.check = check_mask
+    job.scratch_bytes = max(job.scratch_bytes, 8 * BATCH * <int64_t>sizeof(double))
+    return True

@@ -27,7 +27,8 @@ cdef extern from "core/operations.h" nogil:
         NO_MASK "PP_NO_MASK", WRITES_MASK "PP_WRITES_MASK", MASK_IN_WINDOW "PP_MASK_IN_WINDOW"
         MASK_IN_RANGE "PP_MASK_IN_RANGE"
     enum:
-        NOTHING "PP_NOTHING", X_IF_OMITTING "PP_X_IF_OMITTING", X "PP_X", X_AND_Y "PP_X_AND_Y"
+        NOTHING "PP_NOTHING", X_IF_OMITTING "PP_X_IF_OMITTING"
+        ALWAYS_X "PP_X", X_AND_Y "PP_X_AND_Y"
     ctypedef struct Operation "pp_operation":
         const char* name
         int direction, result, mask, reads, gradient

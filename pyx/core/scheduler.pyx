@@ -8,11 +8,11 @@ from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job, Phase, Task
-from core.scheduler cimport Team
+from core.job cimport EARLIER, INTERRUPTED, NO_FAULT, NO_MEMORY, Buffers, Job, Phase, Reserve, Task
+from core.scheduler cimport Launch
 from platform.float_state cimport FloatState, enter_default_floats, restore_floats
 from platform.interrupt cimport Interrupt, Poll, run_interruptibly, wait_interruptibly
-from platform.machine cimport pp_thread_limit
+from platform.machine cimport PP_MOST_THREADS, pp_thread_limit
 
 cdef extern from * nogil:
     int RELAXED "__ATOMIC_RELAXED"
@@ -29,13 +29,24 @@ cdef enum:
     WORK_PER_TASK = 512 * 1024
     MOST_TASKS_EACH = 16
     NEIGHBOURS = 3
-    STACK_SCRATCH = 4 * 1024
+    STACK_SCRATCH = 2 * 1024
+    RESERVES = 8  # two for each block within a block, as types widen
+
+
+cdef struct Team:
+    const Job* job
+    Buffers buffers
+    Phase phase
+    Interrupt interrupt
+    int threads, tasks_each, unfinished
+    uint8_t taken[PP_MOST_THREADS]  # of the tasks that each thread starts with, by anyone
 
 
 cdef struct Worker:
     Team* team
     int thread
     char* scratch
+    Reserve reserves[RESERVES]
 
 
 cdef public int pp_count_threads(const Job* job) noexcept nogil:
@@ -43,18 +54,65 @@ cdef public int pp_count_threads(const Job* job) noexcept nogil:
     return 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())
 
 
-cdef public void pp_form_team(
-    Team* team, const Job* job, Phase phase, const Buffers* buffers, Poll poll
+cdef inline char* aligned(char* memory) noexcept nogil:
+    return memory + (-<uintptr_t>memory & 63)
+
+
+cdef inline Phase phase_of(const Job* job, int number) noexcept nogil:
+    """They count from the check, which is 0, to the run."""
+    return job.check if number == 0 else job.run if number > EARLIER else job.earlier[number - 1]
+
+
+cdef public int64_t pp_run(
+    const Job* job, const Buffers* buffers, Launch launch, Poll poll
 ) noexcept nogil:
-    team.job, team.phase, team.interrupt = job, phase, Interrupt(poll, False)
-    team.buffers, team.fault = buffers[0], NO_FAULT
-    team.buffers.fault = &team.fault
+    cdef int64_t fault = NO_FAULT, useful = min(job.work // WORK_PER_TASK, job.tiling.count)
+    cdef char* shared = <char*>malloc(job.shared_bytes + 64) if job.shared_bytes else NULL
+    cdef Team team
+    cdef int number
+    if job.shared_bytes and shared == NULL:
+        return NO_MEMORY
+    team.job, team.buffers, team.interrupt = job, buffers[0], Interrupt(poll, False)
+    team.buffers.fault, team.buffers.shared = &fault, aligned(shared)
     team.threads, team.tasks_each = pp_count_threads(job), 1
-    cdef int64_t useful = min(job.work // WORK_PER_TASK, job.tiling.count)
     if team.threads > 1:
         team.tasks_each = <int>min(max(useful // team.threads, 1), <int64_t>MOST_TASKS_EACH)
-    team.unfinished = team.threads * team.tasks_each
-    memset(team.taken, 0, team.threads)
+    for number in range(EARLIER + 2):
+        team.phase, team.unfinished = phase_of(job, number), team.threads * team.tasks_each
+        if team.phase != NULL and fault == NO_FAULT and not team.interrupt.stopped:
+            memset(team.taken, 0, team.threads)
+            if team.threads == 1:
+                pp_work(&team, 0)
+            else:
+                launch(&team, team.threads)
+    free(shared)
+    return INTERRUPTED if team.interrupt.stopped else fault
+
+
+cdef public char* pp_more_scratch(const Task* task, int64_t size) noexcept nogil:
+    cdef Reserve* reserve = task.more
+    if size + 64 > reserve.size:
+        free(reserve.memory)
+        reserve.memory = <char*>malloc(size + 64)
+        reserve.size = 0 if reserve.memory == NULL else size + 64
+    return NULL if reserve.memory == NULL else aligned(reserve.memory)
+
+
+cdef public bint pp_run_part(
+    const Job* job, const Buffers* buffers, const Task* task, bint checks
+) noexcept nogil:
+    cdef Task whole = Task(0, 1, NULL, task.more + 1)
+    cdef Buffers arrays = buffers[0]
+    cdef int64_t shared = (job.shared_bytes + 63) // 64 * 64
+    cdef int number
+    arrays.shared = pp_more_scratch(task, shared + job.scratch_bytes)
+    if arrays.shared == NULL:
+        return False
+    whole.scratch = arrays.shared + shared
+    for number in range(not checks, 1 if checks else EARLIER + 2):
+        if phase_of(job, number) != NULL:
+            phase_of(job, number)(job, &arrays, &whole)
+    return arrays.fault[0] != NO_MEMORY
 
 
 cdef public void pp_report_fault(const Buffers* buffers, int64_t position) noexcept nogil:
@@ -64,8 +122,9 @@ cdef public void pp_report_fault(const Buffers* buffers, int64_t position) noexc
             return
 
 
-cdef void take_tasks(Team* team, int owner, char* scratch) noexcept nogil:
-    cdef Task task = Task(0, team.threads * team.tasks_each, scratch)
+cdef void take_tasks(Worker* worker, int owner) noexcept nogil:
+    cdef Team* team = worker.team
+    cdef Task task = Task(0, team.threads * team.tasks_each, worker.scratch, worker.reserves)
     while True:
         task.number = fetch_and_add(&team.taken[owner], 1, RELAXED)
         if task.number >= team.tasks_each:
@@ -76,13 +135,13 @@ cdef void take_tasks(Team* team, int owner, char* scratch) noexcept nogil:
 
 
 cdef void work(void* opaque) noexcept nogil:
-    cdef const Worker* worker = <Worker*>opaque
+    cdef Worker* worker = <Worker*>opaque
     cdef Team* team = worker.team
     # The thread that polls must stay to the end, so it may leave no task to a thread yet to start.
     cdef bint stays = worker.thread == 0 and team.interrupt.poll != NULL and team.threads > 1
     cdef int step
     for step in range(team.threads if stays else min(team.threads, 1 + NEIGHBOURS)):
-        take_tasks(team, (worker.thread + step) % team.threads, worker.scratch)
+        take_tasks(worker, (worker.thread + step) % team.threads)
     if stays:
         wait_interruptibly(&team.unfinished)
 
@@ -92,15 +151,20 @@ cdef public void pp_work(void* opaque, int thread) noexcept nogil:
     cdef char on_stack[STACK_SCRATCH + 64]
     cdef char* room = on_stack
     cdef FloatState callers
+    cdef Worker worker
+    cdef int number
     if team.job.scratch_bytes > STACK_SCRATCH:
         room = <char*>malloc(team.job.scratch_bytes + 64)
         if room == NULL:
             pp_report_fault(&team.buffers, NO_MEMORY)
             return
-    cdef Worker worker = Worker(team, thread, room + (-<uintptr_t>room & 63))
+    worker.team, worker.thread, worker.scratch = team, thread, aligned(room)
+    memset(worker.reserves, 0, sizeof(worker.reserves))
     # A caller's traps, rounding or flushing to zero must not make threads disagree.
     enter_default_floats(&callers)
     run_interruptibly(&team.interrupt, thread == 0, work, &worker)
     restore_floats(&callers)
+    for number in range(RESERVES):
+        free(worker.reserves[number].memory)
     if room != on_stack:
         free(room)

@@ -31,6 +31,19 @@ cdef inline int64_t rows_in(const Tile* tile) noexcept nogil:
     return size_along(tile, PLANE) * size_along(tile, DEPTH) * size_along(tile, HEIGHT)
 
 
+cdef inline int64_t cells_in(const Tile* tile) noexcept nogil:
+    return rows_in(tile) * size_along(tile, WIDTH) * size_along(tile, CHANNEL)
+
+
+cdef inline Tile whole_box(const int64_t* extent) noexcept nogil:
+    cdef Tile box
+    cdef int dim
+    for dim in range(DIMENSIONS):
+        box.begin[dim], box.end[dim] = 0, extent[dim]
+    box.left = 1
+    return box
+
+
 cdef inline int64_t most_rows(const Tiling* tiling) noexcept nogil:
     return tiling.chunk[PLANE] * tiling.chunk[DEPTH] * tiling.chunk[HEIGHT]
 

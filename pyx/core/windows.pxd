@@ -41,7 +41,7 @@ cdef inline int64_t extent_of(const Axis* axis) noexcept nogil:
 
 cdef inline int64_t start_of(const Axis* axis, int64_t output) noexcept nogil:
     if axis.adaptive:
-        return output * axis.length // axis.outputs
+        return (axis.first_output + output) * axis.all_cells // axis.all_outputs - axis.first_cell
     return output * axis.stride - axis.before
 
 
@@ -58,7 +58,7 @@ cdef inline int64_t cover_step(const Axis* axis) noexcept nogil:
 cdef inline int64_t overlap_of(const Axis* axis) noexcept nogil:
     """The most windows over one cell."""
     if axis.adaptive:
-        return min(ceil_div(axis.outputs, axis.length) + 1, axis.outputs)
+        return min(ceil_div(axis.all_outputs, axis.all_cells) + 1, axis.outputs)
     return min(ceil_div(axis.kernel, axis.stride // axis.common), axis.outputs)
 
 
@@ -95,8 +95,17 @@ cdef inline int64_t entry_scale(const Job* job, int axis) noexcept nogil:
     cdef int64_t scale = 1
     cdef int later
     for later in range(axis + 1, 3):
-        scale *= job.axes[later].kernel if job.options.compact_mask else job.axes[later].length
+        scale *= job.axes[later].kernel if job.options.compact_mask else job.axes[later].all_cells
     return scale
+
+
+cdef inline int64_t first_entry(const Job* job) noexcept nogil:
+    """What a block adds to its mask entries, so that they are indices in the whole plane."""
+    cdef int64_t entry = 0
+    cdef int axis
+    for axis in range(0 if job.options.compact_mask else 3):
+        entry += job.axes[axis].first_cell * entry_scale(job, axis)
+    return entry
 
 
 cdef inline int64_t entry_per_tap(const Job* job, int axis) noexcept nogil:

@@ -3,11 +3,13 @@
 from libc.math cimport ilogb, ldexp
 
 cimport reducers.mean as reducer
-from core.cells cimport ANY, UINT8, is_floating
-from core.job cimport Buffers, Job, Task, declared_taps, omits_nan, real_taps
+from core.cells cimport FLOAT32, FLOAT64, UINT8, is_floating
+from core.job cimport (
+    Buffers, Job, Task, declared_taps, needs_128_bits, omits_nan, real_taps, sums_fit,
+)
 from core.operations cimport AVERAGE, SUM
 from platform.float_state cimport OVERFLOW, flags_show_overflow, took_flag
-from simd.vector cimport CELL_TYPE, OMITTING, STORED_TYPE
+from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
 
 include "loops/forward.pxi"
 
@@ -27,13 +29,18 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     if job.operation not in (AVERAGE, SUM) or OMITTING != omits_nan(job):
         return False
-    if CELL_TYPE != ANY and (job.source_type != CELL_TYPE or job.target_type != STORED_TYPE):
+    if job.source_type != CELL_TYPE or needs_128_bits(job):
+        return False
+    # Only float64 may be rounded once more, and cells that were widened must not lose by it.
+    if STORED_TYPE not in (FLOAT64, job.target_type):
+        return False
+    if LANE_TYPE == FLOAT32 and job.cell_type != CELL_TYPE and not sums_fit(job, 24):
         return False
     # A mean of this few bytes is a byte, and in float32 it lies on the right side of every half.
     if STORED_TYPE == UINT8 and (job.options.divisor or declared_taps(job) > 4096):
         return False
     if not reducer.is_accurate(job, plan_forward(job)):
         return False
-    if reducer.can_overflow() and is_floating(job.source_type):
+    if reducer.can_overflow() and is_floating(job.cell_type):
         job.first_pass, job.run = job.run, rescue_overflows
     return True

@@ -3,14 +3,14 @@
 from libc.stdint cimport int64_t
 
 cimport reducers.mean as reducer
-from core.cells cimport ANY
+from core.cells cimport FLOAT32
 from core.job cimport Job
 from core.operations cimport AVERAGE_BACKWARD
 from core.selection cimport BROADCAST, DISJOINT, VAN_HERK, backward_loop
 from core.tiles cimport start_tiling
 from core.windows cimport ceil_div, cover_step, most_outputs_over
 from loops.backward.bands cimport plan_bands
-from simd.vector cimport CELL_TYPE, LANES, STORED_TYPE
+from simd.vector cimport CELL_TYPE, LANES, LANE_TYPE
 from stages.sink cimport converts_values
 
 include "loops/states.pxi"
@@ -24,9 +24,9 @@ include "loops/van_herk/van_herk.pxi"
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if job.operation != AVERAGE_BACKWARD or job.options.omit_nan:
+    if job.operation != AVERAGE_BACKWARD or job.source_type != CELL_TYPE:
         return False
-    if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
+    if LANE_TYPE == FLOAT32 and (job.target_type != CELL_TYPE or job.options.omit_nan):
         return False
     cdef int64_t covers[3]
     cdef int number
@@ -37,7 +37,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef int64_t chain = covers[0] * covers[1] + covers[2]
     plan_bands(job, 1)
     job.loop = backward_loop(
-        job, LANES, job.source_type == STORED_TYPE and not converts_values(job)
+        job, LANES, not converts_values(job)
     )
     if job.loop == BROADCAST:
         start_tiling(job, False)

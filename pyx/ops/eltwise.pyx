@@ -3,32 +3,19 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from core.cells cimport ANY, FLOAT64, read_cell, size_of
+from core.cells cimport ANY, size_of
 from core.job cimport Buffers, Job, Task, task_begin, task_end
 from core.operations cimport (
     ELEMENTWISE, ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_PROD_BACKWARD,
     ELTWISE_SUM, ELTWISE_SUM_BACKWARD, OPERATIONS,
 )
-from loops.elementwise.blocks cimport BLOCK_CELLS, plan_blocks
-from platform.compiler cimport PREFETCH_BYTES, prefetch
-from platform.interrupt cimport count_work
+from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
+from platform.compiler cimport unlikely
+from platform.interrupt cimport checkpoint
 from simd.vector cimport (
-    CELL_TYPE, LANES, STORED_TYPE, VECTOR_BYTES, i_and, v_add, v_all, v_equal, v_load, v_load_as,
-    v_multiply, v_store, vec,
+    CELL_TYPE, LANES, STORED_TYPE, VECTOR_BYTES, i_and, v_add, v_all, v_equal, v_multiply, v_store,
+    vec,
 )
-
-
-cdef inline vec load_part(const char* array, int type, int64_t at, int64_t count) noexcept nogil:
-    """Loads `count` cells. Unlike v_load, it takes any type."""
-    cdef double padded[LANES]
-    cdef int lane
-    array += at * size_of(type)
-    if count == LANES:
-        prefetch(array + PREFETCH_BYTES // 4)
-        return v_load(array, type) if type == CELL_TYPE else v_load_as(array, type)
-    for lane in range(LANES):
-        padded[lane] = read_cell(array, type, lane) if lane < count else 0
-    return v_load_as(<char*>padded, FLOAT64)
 
 
 cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) noexcept nogil:
@@ -92,7 +79,6 @@ cdef void eltwise(const Job* shared, const Buffers* given, const Task* task) noe
     cdef vec* factors = <vec*>task.scratch
     cdef int64_t at = task_begin(task, job.tiling.count) * BLOCK_CELLS, number
     cdef int64_t stop = task_end(task, job.tiling.count) * BLOCK_CELLS
-    cdef int64_t work = 0
     cdef bint backward = job.operation not in (ELTWISE_SUM, ELTWISE_PROD)
     stop = min(stop, job.outer)
     for number in range(job.options.inputs):
@@ -105,7 +91,8 @@ cdef void eltwise(const Job* shared, const Buffers* given, const Task* task) noe
         else:
             combine_cells(&job, &buffers, factors, at, stop - at)
         at += LANES
-        count_work(&work, job.options.inputs)
+        if unlikely(at % BLOCK_CELLS == 0):
+            checkpoint()
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:

@@ -1,6 +1,7 @@
 """Integer sums of integers, where float64 would round them."""
 
 cimport reducers.exact_sum as reducer  # no-cython-lint: the loops use it
+from core.cells cimport size_of
 from core.job cimport Job, needs_128_bits
 from core.operations cimport SUM
 
@@ -9,7 +10,7 @@ include "loops/forward.pxi"
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if job.operation != SUM or not needs_128_bits(job):
+    if job.operation != SUM or size_of(job.source_type) != 8 or not needs_128_bits(job):
         return False
     plan_forward(job)
     return True

@@ -1,6 +1,6 @@
 """The gradient of max, min and stochastic pooling: each value of dy goes where its mask points."""
 
-from core.cells cimport ANY, FLOAT32, is_floating
+from core.cells cimport FLOAT32
 from core.job cimport Job
 from core.operations cimport EXTREMUM_BACKWARD
 from core.selection cimport DISJOINT, backward_loop
@@ -20,15 +20,13 @@ cdef enum:
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     cdef Scatter scatter
-    if job.operation != EXTREMUM_BACKWARD or not is_floating(job.source_type):
-        return False
-    if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
+    if job.operation != EXTREMUM_BACKWARD or job.source_type != CELL_TYPE:
         return False
     cdef double chain = <double>overlap_of(&job.axes[0]) * overlap_of(&job.axes[1])
     if LANE_TYPE == FLOAT32 and chain * overlap_of(&job.axes[2]) > LONGEST_FLOAT32_CHAIN:
         return False
     plan_bands(job, 16 if sums_in_place(job) else 16 // LANE_BYTES)
     job.scratch_bytes = carve_scatter(job, &scatter, 0)
-    job.loop = backward_loop(job, LANES, CELL_TYPE != ANY and not converts_values(job))
+    job.loop = backward_loop(job, LANES, not converts_values(job))
     job.run = run_disjoint if job.loop == DISJOINT else run_scatter
     return True

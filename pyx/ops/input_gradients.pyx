@@ -1,16 +1,16 @@
-"""The gradients that depend on the input: of Lp, of an average that omits NaN, and Paddle's max."""
+"""The gradients that need all of a window's cells: of Lp, and of Paddle's max."""
 
 from libc.math cimport copysign, fabs, isnan
 from libc.stdint cimport int64_t, uint64_t
 
 from core.cells cimport FLOAT64, read_cell
-from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task, is_backward, reads_x
+from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task
 from core.operations cimport ALL_TIES_BACKWARD, LP_BACKWARD
-from core.tiles cimport Tile, first_tile, next_tile, tile_offset
+from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport Span, outputs_over
-from loops.backward.bands cimport cells_in, plan_bands, store_band
+from loops.backward.bands cimport plan_bands, store_band
 from loops.per_window.per_window cimport (
-    Tap, Window, divisor_of, first_tap, next_tap, plan_visits, visit_outputs,
+    Tap, Window, first_tap, next_tap, plan_visits, visit_outputs,
 )
 from platform.interrupt cimport clear
 from reducers.norm cimport Norm, norm_of, power
@@ -48,20 +48,6 @@ cdef inline void add_lp(const Window* window, void* band) noexcept nogil:
         next_tap(window, &tap)
 
 
-cdef inline void add_omitting_average(const Window* window, void* band) noexcept nogil:
-    cdef double divisor = divisor_of(window)
-    cdef Tap tap = first_tap(window)
-    while tap.left and not window.job.options.divisor:
-        divisor -= isnan(input_at(window, tap)) != 0
-        next_tap(window, &tap)
-    cdef double share = dy_of(window) / divisor
-    tap = first_tap(window)
-    while tap.left:
-        if not isnan(input_at(window, tap)):
-            add_to(<Band*>band, tap, share)
-        next_tap(window, &tap)
-
-
 cdef inline void add_ties(const Window* window, void* band) noexcept nogil:
     cdef double peak = read_cell(window.buffers.y, window.job.y_type, window.output)
     cdef double dy = dy_of(window)
@@ -86,17 +72,15 @@ cdef void input_gradient(const Job* job, const Buffers* buffers, const Task* tas
             outputs.end[dim] = over.first + over.count
         if job.operation == LP_BACKWARD:
             visit_outputs(job, buffers, &outputs, add_lp, &band)
-        elif job.operation == ALL_TIES_BACKWARD:
-            visit_outputs(job, buffers, &outputs, add_ties, &band)
         else:
-            visit_outputs(job, buffers, &outputs, add_omitting_average, &band)
+            visit_outputs(job, buffers, &outputs, add_ties, &band)
         store_band(job, buffers, &tile, task.scratch, FLOAT64)
         next_tile(&job.tiling, &tile)
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if not (is_backward(job) and reads_x(job)):
+    if job.operation not in (LP_BACKWARD, ALL_TIES_BACKWARD):
         return False
     plan_visits(job)  # for its estimate of the work
     job.scratch_bytes = plan_bands(job, 4) * sizeof(double)

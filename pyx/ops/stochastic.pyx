@@ -5,10 +5,11 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from core.cells cimport ABSENT, read_cell, size_of, write_cell
-from core.job cimport Buffers, Job, Task, output_pixels, report_fault
+from core.job cimport CHANNEL, DEPTH, PLANE, Buffers, Job, Task, report_fault
 from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
 from loops.per_window.per_window cimport (
-    Sum, Tap, Window, add_term, corrected, entry_of, first_tap, next_tap, plan_visits, visit_task,
+    Sum, Tap, Window, add_term, corrected, entry_of, first_tap, next_tap, plan_visits, position_of,
+    visit_task,
 )
 
 
@@ -18,11 +19,13 @@ cdef inline double cell_at(const Window* window, Tap tap) noexcept nogil:
 
 cdef inline double draw(const Window* window) noexcept nogil:
     """SplitMix64 of the output's number, counted as if the pooled axes came last."""
-    cdef int64_t pixels = output_pixels(window.job), inner = window.job.inner
-    cdef uint64_t number = window.output
-    if inner > 1:
-        number = (window.plane * inner + window.channel) * pixels
-        number += window.output // inner - window.plane * pixels
+    cdef const Job* job = window.job
+    cdef uint64_t number = (job.first_plane + window.place[PLANE]) * job.all_channels
+    cdef int axis
+    number += job.first_channel + window.place[CHANNEL]
+    for axis in range(3):
+        number *= job.axes[axis].all_outputs
+        number += job.axes[axis].first_output + window.place[DEPTH + axis]
     cdef uint64_t bits = window.buffers.key + (number + 1) * 0x9E3779B97F4A7C15ULL
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
@@ -66,7 +69,7 @@ cdef inline void pool_window(const Window* window, void* _scratch) noexcept nogi
     while tap.left:
         cell = cell_at(window, tap)
         if not 0 <= cell < INFINITY:
-            report_fault(window.buffers, tap.cell)
+            report_fault(window.buffers, position_of(window, tap))
             return
         peak = max(peak, cell)
         next_tap(window, &tap)

@@ -18,10 +18,10 @@ from core.geometry cimport (
     unit_axis,
 )
 from core.job cimport (
-    NO_FAULT, NO_MEMORY, Axis, Buffers, Job, Options, Phase, input_pixels, output_pixels, prepare,
+    INTERRUPTED, NO_MEMORY, Axis, Buffers, Job, Options, input_pixels, output_pixels, prepare,
     reads_x,
 )
-from core.scheduler cimport Team, pp_count_threads, pp_form_team, pp_work
+from core.scheduler cimport pp_count_threads, pp_run, pp_work
 from platform.interrupt cimport Poll
 from platform.machine cimport (
     pp_best_instruction_set, pp_cpu_quota, pp_has_openmp, pp_instruction_set,
@@ -131,7 +131,7 @@ def instruction_sets():
 
 if not pp_instruction_set_is_known():
     raise ValueError(
-        f"PYPOOL_ISA must be one of {', '.combine_alike(levels_below(100))}, "
+        f"PYPOOL_ISA must be one of {', '.join(levels_below(100))}, "
         f"not {os.environ.get('PYPOOL_ISA')!r}"
     )
 
@@ -178,36 +178,35 @@ cdef int run_signal_handlers() noexcept with gil:
     return False
 
 
-cdef int64_t run_phase(const Job* job, Phase phase, const Buffers* buffers) except? -3:
-    global interruption
-    cdef Team team
+cdef void launch(void* team, int threads) noexcept nogil:
     cdef int thread
-    cdef bint brief = job.work < WORK_WORTH_RELEASING
-    cdef bint polls = not brief and PyThread_get_thread_ident() == main_thread
-    pp_form_team(&team, job, phase, buffers, <Poll>run_signal_handlers if polls else NULL)
-    if brief:
-        pp_work(&team, 0)
-    elif team.threads == 1:
-        with nogil:
-            pp_work(&team, 0)
+    for thread in prange(threads, num_threads=threads, schedule="static"):
+        pp_work(team, thread)
+
+
+cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
+    global interruption
+    cdef Poll poll = NULL
+    cdef int64_t fault
+    if job.work < WORK_WORTH_RELEASING:
+        fault = pp_run(job, buffers, launch, NULL)
     else:
-        for thread in prange(team.threads, nogil=True, num_threads=team.threads, schedule="static"):
-            pp_work(&team, thread)
-    if team.interrupt.stopped:
+        if PyThread_get_thread_ident() == main_thread:
+            poll = <Poll>run_signal_handlers
+        with nogil:
+            fault = pp_run(job, buffers, launch, poll)
+    if fault == INTERRUPTED:
         try:
             raise interruption
         finally:
             interruption = None
-    if team.fault == NO_MEMORY:
-        raise MemoryError(f"could not allocate {job.scratch_bytes} bytes of scratch per thread")
-    return team.fault
+    if fault == NO_MEMORY:
+        raise MemoryError(f"could not allocate {scratch_of(job)} bytes of scratch per thread")
+    return fault
 
 
-cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
-    cdef int64_t fault = NO_FAULT
-    if job.check != NULL:
-        fault = run_phase(job, job.check, buffers)
-    return run_phase(job, job.run, buffers) if fault == NO_FAULT else fault
+cdef int64_t scratch_of(const Job* job) noexcept:
+    return job.scratch_bytes + job.more_bytes + job.shared_bytes // pp_count_threads(job)
 
 
 TYPE_NAMES = (
@@ -274,7 +273,8 @@ cdef class PreparedJob:
         job.options = Options(
             compact_mask=options.compact_mask, minimum=options.minimum, omit_nan=options.omit_nan,
             fill_lowest=options.fill_lowest, count_padding=options.count_padding,
-            last_writer=options.last_writer, rescues=False, divisor=options.divisor,
+            last_writer=options.last_writer, rescues=False, gives_divisors=False,
+            divisor=options.divisor,
             divisor_rest=options.divisor_rest, p=options.p, keep=options.keep, scale=options.scale,
             inputs=len(coeffs),
         )
@@ -296,7 +296,7 @@ cdef class PreparedJob:
         PyMem_Free(self.coeffs)
 
     def describe(self):
-        return LOOPS[self.job.loop], pp_count_threads(&self.job), self.job.scratch_bytes
+        return LOOPS[self.job.loop], pp_count_threads(&self.job), scratch_of(&self.job)
 
     cpdef int64_t run(self, source, target, mask, x, y, uint64_t key=0) except? -3:
         cdef const Job* job = &self.job
@@ -308,7 +308,7 @@ cdef class PreparedJob:
         buffers.mask = cells_of(mask, job.mask_type, outputs, row.mask == table.WRITES_MASK)
         if row.direction == table.ELEMENTWISE:
             return self.run_elementwise(&buffers, source, target, x)
-        buffers.source = cells_of(source, job.source_type, outputs if backward else cells, False)
+        buffers.source = cells_of(source, job.stored_type, outputs if backward else cells, False)
         buffers.target = cells_of(target, job.target_type, cells if backward else outputs, True)
         buffers.x = cells_of(x, job.x_type, cells, False)
         buffers.y = cells_of(y, job.y_type, outputs, False)

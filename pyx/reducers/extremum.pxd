@@ -39,7 +39,7 @@ cdef inline int64_t most_positions() noexcept nogil:
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef Constants constants
-    cdef int type = job.source_type
+    cdef int type = job.target_type
     cdef int64_t flip = 0
     if job.options.minimum:
         flip = sign_bit(LANE_BYTES) if FLOAT_LANES else -1

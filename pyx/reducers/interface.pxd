@@ -3,9 +3,9 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport Job
-from core.windows cimport Span, counted_along, entry_along
+from core.windows cimport Span, counted_along, entry_along, first_entry
 from simd.vector cimport (
-    FLOAT_LANES, LANE_BITS, MASKING, OMITTING, i_all, i_set, lane_t, v_all, v_set, vec,
+    FLOAT_LANES, LANE_BITS, MASKING, OMITTING, i_add, i_all, i_set, lane_t, v_all, v_set, vec,
 )
 
 # What a loop promises about the cells or states that it passes. A reducer may ignore it.
@@ -64,8 +64,10 @@ cdef inline Infos infos_of(WindowInfo info) noexcept nogil:
 
 
 cdef inline Infos as_rows(const Job* job, Infos infos) noexcept nogil:
-    """A divisor that the caller chose goes in the rows' factor."""
-    if FLOAT_LANES and job.options.divisor:
+    """A divisor that the caller chose goes in the rows' part, as does a block's place."""
+    if MASKING:
+        infos.detail = i_add(infos.detail, i_all(first_entry(job)))
+    elif FLOAT_LANES and job.options.divisor:
         infos.divisor = v_all(job.options.divisor)
     return infos
 

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport ANY, BFLOAT16, FLOAT32, size_of
+from core.cells cimport BFLOAT16, FLOAT32, size_of
 from core.job cimport Job, sums_fit
 from reducers.interface cimport FEW, QUICK, Infos, Result
 from simd.vector cimport (
@@ -23,6 +23,7 @@ cdef struct State:
 
 cdef struct Constants:
     vec counts_cells  # false where the caller chose the divisor
+    vec gives_divisors
     vec cell_scale  # below 1 where the job rescues sums that overflowed
 
 
@@ -31,7 +32,7 @@ cdef inline int state_vectors() noexcept nogil:
 
 
 cdef inline bint can_overflow() noexcept nogil:
-    return CELL_TYPE == LANE_TYPE or CELL_TYPE == BFLOAT16 or CELL_TYPE == ANY
+    return CELL_TYPE == LANE_TYPE or CELL_TYPE == BFLOAT16
 
 
 cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
@@ -49,7 +50,9 @@ cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef double cell_scale = 1 / job.options.scale if job.options.rescues else 1
-    return Constants(i_all(0 if job.options.divisor else -1), v_all(cell_scale))
+    return Constants(
+        i_all(-(not job.options.divisor)), i_all(-job.options.gives_divisors), v_all(cell_scale)
+    )
 
 
 cdef inline State empty(int promise) noexcept nogil:
@@ -87,8 +90,8 @@ cdef inline Result finish(
         return Result(v_divide(total, divisor), divisor)
     cdef vec missing = v_subtract(v_multiply(columns.detail, rows.detail), state.count)
     divisor = v_subtract(divisor, i_and(missing, constants.counts_cells))
-    cdef vec mean = v_divide(total, divisor)
-    return Result(v_select(v_equal(state.count, v_all(0)), v_nan(), mean), divisor)
+    cdef vec mean = v_select(v_equal(state.count, v_all(0)), v_nan(), v_divide(total, divisor))
+    return Result(v_select(constants.gives_divisors, divisor, mean), divisor)
 
 
 include "reducers/defaults.pxi"

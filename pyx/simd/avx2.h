@@ -50,12 +50,7 @@
 #define LOAD(cells) _mm256_cvtepi16_epi32(LOW_16(cells))
 #endif
 
-#if PP_LANE == PP_FLOAT64
-/* Pictures are common, and GCC would convert their cells one by one. */
-#define LOAD_COMMON_TYPES(cells, type)                   \
-    if (type == PP_UINT8) return BYTES_AS_FLOAT64(cells); \
-    if (type == PP_FLOAT16) return _mm256_cvtps_pd(_mm_cvtph_ps(LOW_8(cells)))
-#endif
+#define PICK_BYTES(a, picks) _mm_shuffle_epi8((__m128i)(a), (__m128i)(picks))
 
 #if LANE_BYTES == 4
 #define LOAD_BYTES(place) _mm256_cvtepu8_epi32(LOW_8(place))

@@ -15,9 +15,11 @@
 
 /* An INT128 takes a lane in each of two vectors. */
 #define LANE_BYTES (PP_LANE == PP_INT128 ? 8 : PP_SIZE_OF(PP_LANE))
+#define CELL_BYTES PP_SIZE_OF(PP_CELL)
 #define FLOAT_LANES (PP_LANE == PP_FLOAT32 || PP_LANE == PP_FLOAT64)
 /* What v_store writes. */
-#define STORES_LANES (PP_CELL == PP_ANY || (PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64))
+#define STORES_LANES \
+    (PP_CELL == PP_ANY || PP_LANE == PP_INT128 || (PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64))
 #define STORED_TYPE (STORES_LANES ? PP_LANE : PP_CELL)
 
 #if LANE_BYTES == 1
@@ -264,22 +266,15 @@ PP_INLINE void v_store_pairs(char *place, vec first, vec second) {
 PP_INLINE vec i_leading(int64_t count) { return i_below(i_ramp(), i_all(count)); }
 
 static __attribute__((noinline, unused)) vec v_load_as(const char *cells, int type) {
-#define READ(literal, i) \
-    FLOAT_LANES ? (lane_t)pp_read(cells, literal, i) : (lane_t)pp_read_wide(cells, literal, i)
+#define READ(literal, i) (lane_t) pp_read(cells, literal, i)
 #define BODY(literal) return (vec){EACH_LANE(READ, literal)}
-#ifdef LOAD_COMMON_TYPES
-    LOAD_COMMON_TYPES(cells, type);
-#endif
     PP_SWITCH_TYPE(type, BODY)
 #undef BODY
 }
 
-/* `type` matters only where PP_CELL is PP_ANY. */
-PP_INLINE int64_t cell_bytes(int type) { return pp_size_of(PP_CELL == PP_ANY ? type : PP_CELL); }
-
-PP_INLINE vec v_load(const char *cells, int type) {
-#if PP_CELL == PP_ANY
-    return v_load_as(cells, type);
+PP_INLINE vec v_load(const char *cells) {
+#if PP_CELL == PP_ANY || PP_LANE == PP_INT128
+    return v_load_lanes(cells);
 #elif defined LOAD
     return (vec)LOAD(cells);
 #else
@@ -310,12 +305,12 @@ static __attribute__((noinline, unused)) const char *copy_within(
 }
 
 /* Loads a vector that may run past the array's `end`. */
-PP_INLINE vec v_load_before(const char *cells, int type, const char *end) {
+PP_INLINE vec v_load_before(const char *cells, const char *end) {
     vec room;
-    int64_t size = LANES * cell_bytes(type);
+    int64_t size = LANES * CELL_BYTES;
     if (__builtin_expect(cells + size > end, 0))
         cells = copy_within(&room, cells, size, cells, end);
-    return v_load(cells, type);
+    return v_load(cells);
 }
 
 /* Each half of the lanes takes any of the 16 bytes at its own address. */

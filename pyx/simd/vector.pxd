@@ -5,7 +5,8 @@ from libc.stdint cimport int64_t
 cdef extern from "simd/vector.h" nogil:
     enum:
         LANES
-    const int LANE_LEVELS, LANE_BYTES, VECTOR_BYTES, LANE_BITS, INTEGER_TYPE, STORED_TYPE
+    const int CELL_BYTES, LANE_BYTES, VECTOR_BYTES
+    const int LANE_LEVELS, LANE_BITS, INTEGER_TYPE, STORED_TYPE
     const int CELL_TYPE "PP_CELL"
     const int LANE_TYPE "PP_LANE"
     const bint FLOAT_LANES, CAN_PICK
@@ -66,10 +67,9 @@ cdef extern from "simd/vector.h" nogil:
 
     bint flags_show_nan()
 
-    int64_t cell_bytes(int type)
-    vec v_load(const char* cells, int type)
+    vec v_load(const char* cells)
     vec v_load_as(const char* cells, int type)
-    vec v_load_before(const char* cells, int type, const char* end)
+    vec v_load_before(const char* cells, const char* end)
     vec v_pick(const char* first, const char* second, vec picks)
     const char* copy_within(
         void* room, const char* cells, int64_t size, const char* begin, const char* end

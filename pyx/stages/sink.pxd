@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport ABSENT, INT128, UINT8, size_of
 from core.job cimport Buffers, Job
+from core.operations cimport AVERAGE_BACKWARD
 from core.tiles cimport Tile, carve
 from reducers.interface cimport Result
 from simd.vector cimport (
@@ -30,7 +31,7 @@ cdef inline int staged_entry_type(const Job* job) noexcept nogil:
 cdef inline bint converts_values(const Job* job) noexcept nogil:
     return (
         job.target_type != staged_value_type(job) or job.options.keep != 0
-        or job.options.scale != 1
+        or job.options.scale != 1 or (job.operation == AVERAGE_BACKWARD and job.options.omit_nan)
     )
 
 

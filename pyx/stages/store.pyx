@@ -8,11 +8,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from core.cells cimport (
-    INT128, is_floating, limit_of, read_many, read_wide, round_half_up, size_of, wide_t, write_many,
-    write_wide,
+    ABSENT, INT128, is_floating, limit_of, read_many, read_wide, round_half_up, size_of, wide_t,
+    write_many, write_wide,
 )
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Tiling, report_fault
-from core.operations cimport SUM
+from core.operations cimport AVERAGE_BACKWARD, SUM
 from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, tile_offset
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from stages.store cimport Staged
@@ -25,11 +25,12 @@ cdef struct Destination:
     double keep, scale
     bint keeps_finite, must_fit, as_is
     const Buffers* buffers
+    int x_type  # unless ABSENT, cells where x is NaN get nothing
     int64_t work  # since the last checkpoint
 
 
-cdef inline void refuse(const Destination* to, const char* target, int cell) noexcept nogil:
-    report_fault(to.buffers, (target - to.buffers.target) // size_of(to.type) + cell)
+cdef inline int64_t cell_of(const Destination* to, const char* target) noexcept nogil:
+    return (target - to.buffers.target) // size_of(to.type)
 
 
 cdef void narrow_cells(
@@ -42,7 +43,7 @@ cdef void narrow_cells(
         value = read_wide(source, INT128, i)
         write_wide(target, to.type, i, value)
         if to.must_fit and read_wide(target, to.type, i) != value:
-            refuse(to, target, i)
+            report_fault(to.buffers, cell_of(to, target) + i)
 
 
 cdef void blend_cells(
@@ -53,6 +54,10 @@ cdef void blend_cells(
     cdef double low = limit_of(to.type, False), high = limit_of(to.type, True)
     cdef int i
     read_many(values, source, source_type, count)
+    if to.x_type != ABSENT:
+        read_many(kept, to.buffers.x + cell_of(to, target) * size_of(to.x_type), to.x_type, count)
+        for i in range(count):
+            values[i] = values[i] if kept[i] == kept[i] else 0
     if to.scale != 1:
         for i in range(count):
             values[i] *= to.scale
@@ -65,7 +70,7 @@ cdef void blend_cells(
                 values[i] += to.keep * kept[i]
     for i in range(count if to.must_fit else 0):
         if not low <= round_half_up(values[i]) < high:
-            refuse(to, target, i)
+            report_fault(to.buffers, cell_of(to, target) + i)
     write_many(target, to.type, values, count)
 
 
@@ -168,12 +173,14 @@ cdef public void pp_store_tile(
     cdef const Tiling* tiling = &job.tiling
     cdef char* array = buffers.mask if is_mask else buffers.target
     cdef int type = job.mask_type if is_mask else job.target_type
-    cdef Destination to = Destination(type, 0, 1, False, False, False, buffers, 0)
+    cdef Destination to = Destination(type, 0, 1, False, False, False, buffers, ABSENT, 0)
     if not is_mask:
         to.keep, to.scale = job.options.keep, job.options.scale
         to.keeps_finite = job.options.rescues and is_floating(type)
         to.must_fit = job.operation == SUM and not is_floating(type)
-    to.as_is = type == staged.type and to.keep == 0 and to.scale == 1
+        if job.operation == AVERAGE_BACKWARD and job.options.omit_nan:
+            to.x_type = job.x_type
+    to.as_is = type == staged.type and to.keep == 0 and to.scale == 1 and to.x_type == ABSENT
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
     cdef const char* source = staged.cells

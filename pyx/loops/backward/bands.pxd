@@ -7,7 +7,7 @@ never share a cell, and a cell's sum has the same order at any thread count.
 from libc.stdint cimport int64_t
 
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job
-from core.tiles cimport Tile, cut, rows_in, size_along, start_tiling
+from core.tiles cimport Tile, cut, size_along, start_tiling
 from core.windows cimport extent_of
 from stages.store cimport Staged, store_tile
 
@@ -31,10 +31,6 @@ cdef inline int64_t plan_bands(Job* job, int64_t windows_per_band) noexcept nogi
     if job.tiling.parts[DEPTH + slowest] == 1:
         cells *= cut(&job.tiling, PLANE, BAND_CELLS // cells)
     return cells
-
-
-cdef inline int64_t cells_in(const Tile* band) noexcept nogil:
-    return rows_in(band) * size_along(band, WIDTH) * size_along(band, CHANNEL)
 
 
 cdef inline void store_band(

@@ -29,7 +29,7 @@ cdef inline void fill_with_pixel(
     cdef int64_t vector, at, size = size_of(STORED_TYPE), done = channels * size, step = done
     for vector in range(vectors_for(channels)):
         at = min(vector * LANES, channels - LANES) * size
-        v_store(target + at, v_divide(v_load(dy + at, STORED_TYPE), v_all(divisor)))
+        v_store(target + at, v_divide(v_load(dy + at), v_all(divisor)))
     while done < cells * size:
         memcpy(target + done, target, min(step, cells * size - done))
         done += step

@@ -7,9 +7,8 @@ from libc.string cimport memcpy, memset
 
 from core.cells cimport size_of
 from core.job cimport HEIGHT, PLANE, Axis, Buffers, Job, Task
-from core.tiles cimport Tile, first_tile, next_tile, tile_offset
+from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport first_divisor
-from loops.backward.bands cimport cells_in
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
 from simd.vector cimport (
@@ -33,7 +32,7 @@ cdef inline void write_vector(const DisjointRow* row, int64_t at, vec values) no
 
 cdef inline vec read_dy(const DisjointRow* row, int64_t at) noexcept nogil:
     prefetch(row.dy + at * size_of(CELL_TYPE) + PREFETCH_BYTES)
-    cdef vec dy = v_load(row.dy + at * size_of(CELL_TYPE), CELL_TYPE)
+    cdef vec dy = v_load(row.dy + at * size_of(CELL_TYPE))
     return dy if MASKING else v_divide(dy, v_all(row.divisor))
 
 

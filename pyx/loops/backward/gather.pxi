@@ -18,7 +18,7 @@ from core.windows cimport (
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport (
-    LANES, LANE_BYTES, STORED_TYPE, UNROLLED, cell_bytes, i_all, i_and, i_leading, lane_t, v_add,
+    CELL_BYTES, LANES, LANE_BYTES, STORED_TYPE, UNROLLED, i_all, i_and, i_leading, lane_t, v_add,
     v_all, v_divide, v_first, v_load, v_load_before, v_load_lanes, v_multiply, v_store,
     v_store_lanes, v_unorder, v_zip_first, v_zip_second, vec, vectors_for,
 )
@@ -144,19 +144,19 @@ cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept
 
 
 cdef inline void divide_cells(
-    lane_t* terms, const char* cells, int type, const char* end, const lane_t* divisors,
+    lane_t* terms, const char* cells, const char* end, const lane_t* divisors,
     vec row_divisor, int64_t lanes, bint doubled,
 ) noexcept nogil:
     """Writes zeros past the last lane, and if `doubled` after every lane."""
     cdef int64_t lane = 0
     cdef vec term, zero = i_all(0)
     while lane < lanes:
-        prefetch(cells + lane * cell_bytes(type) + PREFETCH_BYTES)
+        prefetch(cells + lane * CELL_BYTES + PREFETCH_BYTES)
         term = v_multiply(v_load_lanes(divisors + lane), row_divisor)
         if lane + LANES <= lanes:
-            term = v_divide(v_load(cells + lane * cell_bytes(type), type), term)
+            term = v_divide(v_load(cells + lane * CELL_BYTES), term)
         else:
-            term = v_divide(v_load_before(cells + lane * cell_bytes(type), type, end), term)
+            term = v_divide(v_load_before(cells + lane * CELL_BYTES, end), term)
             term = i_and(term, i_leading(lanes - lane))
         if doubled:
             term = v_unorder(term)
@@ -173,9 +173,8 @@ cdef void divide_tile(
     cdef Gather gather = shared[0]
     cdef const Axis* axes = &job.axes[0]
     cdef const char* end = source_end(job, buffers)
-    cdef int type = job.source_type
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = gather.over[2].count
-    cdef int64_t inner = job.inner, stride = axes[2].stride, size = cell_bytes(type)
+    cdef int64_t inner = job.inner, stride = axes[2].stride, size = CELL_BYTES
     cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
     cdef int64_t plane, depth, height, pixel, lane, work = 0
     cdef bint apart = job.layout == AT_STARTS and stride > 1 and pixels > 1
@@ -193,16 +192,16 @@ cdef void divide_tile(
                 if channels != inner:
                     for pixel in range(pixels):
                         divide_cells(
-                            terms + pixel * channels, cells + pixel * inner * size, type, end,
+                            terms + pixel * channels, cells + pixel * inner * size, end,
                             divisors + pixel * channels, divisor, channels, False,
                         )
                 elif not apart:
-                    divide_cells(terms, cells, type, end, divisors, divisor, pixels * inner, False)
+                    divide_cells(terms, cells, end, divisors, divisor, pixels * inner, False)
                 elif stride == 2 and inner == 1:
-                    divide_cells(terms, cells, type, end, divisors, divisor, pixels, True)
+                    divide_cells(terms, cells, end, divisors, divisor, pixels, True)
                 else:
                     divide_cells(
-                        gather.spare, cells, type, end, divisors, divisor, pixels * inner, False
+                        gather.spare, cells, end, divisors, divisor, pixels * inner, False
                     )
                     for lane in range(inner):
                         for pixel in range(pixels):

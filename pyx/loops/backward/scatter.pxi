@@ -5,17 +5,18 @@
 
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
-from core.cells cimport ANY, INT32, UINT16, UINT8, read_cell, size_of
+from core.cells cimport INT32, UINT16, UINT8, read_cell, size_of
 from core.job cimport (
     CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job, Task, input_pixels, output_pixels,
 )
 from core.masks cimport mask_entry
-from core.tiles cimport Tile, carve, first_tile, most_rows, next_tile, tile_offset
+from core.tiles cimport Tile, carve, cells_in, first_tile, most_rows, next_tile, tile_offset
 from core.windows cimport Span, extent_of, outputs_over, start_of
-from loops.backward.bands cimport cells_in, store_band
+from loops.backward.bands cimport store_band
 from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport clear, count_work
-from simd.vector cimport CELL_TYPE, LANE_BYTES, LANE_TYPE, cell_bytes, lane_t
+from simd.vector cimport CELL_BYTES, CELL_TYPE, LANE_BYTES, LANE_TYPE, lane_t
+from stages.sink cimport converts_values
 
 cdef enum:
     BLOCK_OUTPUTS = 512
@@ -38,11 +39,10 @@ cdef struct Scatter:
     const char* next_cleared  # prefetched during the scatter, by `clearing_rate` bytes per batch
     int64_t clearing_rate
     int64_t work  # since the last checkpoint
-    int type  # of dy
 
 
 cdef inline bint sums_in_place(const Job* job) noexcept nogil:
-    return CELL_TYPE == LANE_TYPE and job.options.keep == 0 and job.options.scale == 1
+    return CELL_TYPE == LANE_TYPE and not converts_values(job)
 
 
 cdef inline int64_t offset_count(const Job* job) noexcept nogil:
@@ -132,9 +132,8 @@ cdef inline uint64_t place_of(
 cdef inline void add_at(
     const Scatter* scatter, uint64_t place, const char* dy, int64_t at
 ) noexcept nogil:
-    cdef int type = scatter.type if CELL_TYPE == ANY else CELL_TYPE
     if not unlikely(place >= <uint64_t>scatter.cells):
-        scatter.sums[place] += <lane_t>read_cell(dy, type, at)
+        scatter.sums[place] += <lane_t>read_cell(dy, CELL_TYPE, at)
 
 
 cdef inline void scatter_block_as(
@@ -162,7 +161,7 @@ cdef void scatter_block(
     const Job* job, const Buffers* buffers, const Scatter* scatter,
     int64_t first, int64_t count, int64_t origin,
 ) noexcept nogil:
-    cdef const char* dy = buffers.source + first * cell_bytes(job.source_type)
+    cdef const char* dy = buffers.source + first * CELL_BYTES
     cdef const char* mask = buffers.mask + first * size_of(job.mask_type)
     if job.options.compact_mask and job.mask_type == UINT8:
         scatter_block_as(scatter, dy, mask, UINT8, True, count, origin)
@@ -220,7 +219,7 @@ cdef void run_scatter(const Job* job, const Buffers* buffers, const Task* task) 
     cdef int64_t offset
     carve_scatter(job, &scatter, <uintptr_t>task.scratch)
     list_origins(job, &scatter)
-    scatter.work, scatter.type = 0, job.source_type
+    scatter.work = 0
     scatter.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
     if job.options.compact_mask:
         list_tap_offsets(job, scatter.tap_offsets)

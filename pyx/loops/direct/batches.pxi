@@ -3,12 +3,12 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
-from core.job cimport HEIGHT, WIDTH, Job
+from core.job cimport HEIGHT, PLANE, WIDTH, Job
 from core.tiles cimport Tile
 from core.windows cimport start_of
 from reducers.interface cimport Infos
 from simd.vector cimport (
-    CAN_PICK, LANES, MASKING, STORED_TYPE, UNROLLED, cell_bytes, i_all, v_select, vec,
+    CAN_PICK, CELL_BYTES, LANES, MASKING, STORED_TYPE, UNROLLED, i_all, v_select, vec,
 )
 
 # From loops/direct/layouts.pxi: ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
@@ -99,7 +99,7 @@ cdef void pool_batch(
 
 cdef inline int64_t bytes_read(const Direct* direct, const Segment* segment) noexcept nogil:
     """From a vector's first tap in one row."""
-    return (segment.taps - 1) * direct.tap_bytes + MOST_GAP * LANES * cell_bytes(direct.type)
+    return (segment.taps - 1) * direct.tap_bytes + MOST_GAP * LANES * CELL_BYTES
 
 
 cdef inline bint leaves_array(
@@ -181,7 +181,7 @@ cdef void pool_strips(
     cdef const Infos* infos = segment.infos
     cdef Batch batch = Batch(
         strip.below - strip.above, NULL, NULL, strip.states + strip.above * state_vectors(),
-        strip.planes, job.axes[1].length * direct.input_row_bytes, strip.height,
+        strip.planes, job.pitches[PLANE] * CELL_BYTES, strip.height,
         strip.above * direct.row_entries, NULL, NULL,
     )
     if rolls(job, segment) and not (may_leave or direct.careful):

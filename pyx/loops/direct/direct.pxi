@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ANY, FLOAT16
+from core.cells cimport FLOAT16
 from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, input_pixels, real_taps,
+    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, real_taps, row_start,
     source_end,
 )
 from core.selection cimport DIRECT, SEPARABLE
@@ -13,7 +13,7 @@ from core.tiles cimport (
     size_along, start_tiling,
 )
 from core.windows cimport Span, cells_under, entry_per_tap, most_cells_under, overhang_of, start_of
-from simd.vector cimport CAN_PICK, CELL_TYPE, LANES, MASKING, cell_bytes, i_all, vec
+from simd.vector cimport CAN_PICK, CELL_BYTES, CELL_TYPE, LANES, MASKING, i_all, vec
 from stages.sink cimport sink_at, store_stage
 
 # From loops/direct/batches.pxi: pool_strips, pool_windows
@@ -35,7 +35,7 @@ include "loops/direct/batches.pxi"
 
 cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t pixel_bytes = job.inner * cell_bytes(job.source_type)
+    cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef Direct direct
     direct.constants = reducer.constants_for(job)
     direct.tap_entries = entry_per_tap(job, 2)
@@ -45,21 +45,20 @@ cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
     direct.slice_shift = i_all(entry_per_tap(job, 0))
     direct.begin = buffers.source
     direct.end = source_end(job, buffers)
-    direct.type = job.source_type
     direct.layout = job.layout
-    direct.input_row_bytes = axes[2].length * pixel_bytes
+    direct.input_row_bytes = job.pitches[HEIGHT] * CELL_BYTES
     direct.first_valid_position = i_all(0)
     direct.tap_bytes = axes[2].dilation * pixel_bytes
     direct.pixel_bytes = axes[2].stride * pixel_bytes
-    direct.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
-    direct.slice_bytes = axes[0].dilation * axes[1].length * axes[2].length * pixel_bytes
+    direct.row_bytes = axes[1].dilation * direct.input_row_bytes
+    direct.slice_bytes = axes[0].dilation * job.pitches[DEPTH] * CELL_BYTES
     direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job)
     if CAN_PICK and job.layout == PICKED:
         direct.second_half, direct.picks = picked_cell(job, LANES // 2), picks_for(job)
     direct.lead_gain = 0
     if job.layout == CHANNELS:
         direct.lead_gain = min(axes[2].stride, axes[2].reach) - 1
-        direct.lead_gain *= LANES * cell_bytes(direct.type)
+        direct.lead_gain *= LANES * CELL_BYTES
     direct.infos_per_vector = job.layout != CHANNELS
     direct.adjacent_taps = axes[2].dilation == 1
     return direct
@@ -67,13 +66,14 @@ cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
 
 cdef inline bint is_near_ends(const Job* job, const Tile* tile) noexcept nogil:
     """Whether a vector that runs past the ends of the tile's rows could leave the array."""
-    cdef int64_t row_cells = job.axes[2].length * job.inner
-    cdef int64_t plane_cells = input_pixels(job) * job.inner
+    cdef Span slices = cells_under(&job.axes[0], tile.begin[DEPTH], tile.end[DEPTH])
     cdef Span rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
-    cdef int64_t before = tile.begin[PLANE] * plane_cells + rows.first * row_cells
-    cdef int64_t after = (job.outer - tile.end[PLANE]) * plane_cells
     cdef int64_t overrun = MOST_GAP * LANES
-    after += (job.axes[1].length - rows.first - rows.count) * row_cells
+    cdef int64_t before = row_start(job, tile.begin[PLANE], slices.first, rows.first)
+    cdef int64_t after = row_start(
+        job, job.outer - tile.end[PLANE], job.axes[0].length - slices.first - slices.count,
+        job.axes[1].length - rows.first - rows.count,
+    )
     if job.layout != CHANNELS:
         overrun += (job.axes[2].before + overhang_of(&job.axes[2]) + 1) * job.inner
     return min(before, after) < overrun
@@ -83,13 +83,13 @@ cdef void pool_tile(
     const Job* job, const Buffers* buffers, const Tile* tile, const Tables* tables, Direct* direct
 ) noexcept nogil:
     cdef int64_t origin = start_of(&job.axes[2], tile.begin[WIDTH])
-    cdef int64_t cell = (tile.begin[PLANE] * input_pixels(job) + origin) * job.inner
+    cdef int64_t cell = row_start(job, tile.begin[PLANE], 0, 0) + origin * job.inner
     cdef int64_t target = row_offset(&job.tiling, tile.begin[PLANE], 0, 0)
     cdef bint narrow = job.layout == CHANNELS and size_along(tile, CHANNEL) < LANES
     cdef bint may_leave, near_ends = is_near_ends(job, tile)
     cdef const Segment* segment
     cdef int64_t number
-    direct.source = buffers.source + (cell + tile.begin[CHANNEL]) * cell_bytes(job.source_type)
+    direct.source = buffers.source + (cell + tile.begin[CHANNEL]) * CELL_BYTES
     direct.origin_entry = origin if MASKING and not job.options.compact_mask else 0
     direct.pixel_pitch = tables.pixel_pitch
     direct.sink = tables.stage
@@ -146,14 +146,14 @@ cdef bint suits_separable(const Job* job) noexcept nogil:
     if job.inner > 1024:
         return False  # a tile would hold too few pixels
     # Many channels leave room for only a few columns in a tile, which few taps do not repay.
-    cdef int few = 7 if CELL_TYPE in (FLOAT16, ANY) else 9  # those are slow to load
+    cdef int few = 7 if CELL_TYPE == FLOAT16 else 9  # which is slow to load
     return job.layout != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
 
 
 cdef void plan_direct(Job* job) noexcept nogil:
     cdef Tiling* tiling = &job.tiling
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t size = cell_bytes(job.source_type), room = TILE_BYTES // size
+    cdef int64_t size = CELL_BYTES, room = TILE_BYTES // size
     cdef int64_t row_room = 4 * room, least_rows = 1
     cdef int number
     cdef Tables tables

@@ -6,12 +6,12 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
-from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job, Tiling
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Tiling
 from core.selection cimport SEPARABLE
 from core.tiles cimport Tile, rows_in, size_along, tile_offset
 from core.windows cimport Span, ceil_div, cells_under
 from platform.compiler cimport prefetch
-from simd.vector cimport cell_bytes
+from simd.vector cimport CELL_BYTES
 
 cdef enum:
     # Long rows that are read side by side are each prefetched as a stream, this many bytes ahead.
@@ -43,15 +43,18 @@ cdef Lookahead next_cells(
 ) noexcept nogil:
     """The rows after the tile's, in one step for each row that its `vectors` of windows read."""
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t pitch = axes[2].length * job.inner * cell_bytes(job.source_type)
-    cdef int64_t last = tile.end[PLANE] - 1, rows = size_along(tile, PLANE), steps = vectors
+    cdef int64_t pitch = job.pitches[HEIGHT] * CELL_BYTES
+    cdef int64_t last = (tile.end[PLANE] - 1) * job.pitches[PLANE]
+    cdef int64_t rows = size_along(tile, PLANE), steps = vectors
     cdef Span under
     cdef int axis
+    if 2 * job.pitches[HEIGHT] > 3 * axes[2].length * job.inner:
+        return Lookahead(buffers.source, 0)  # it would mostly fetch what lies between the rows
     if not has_whole_rows(&job.tiling) or (pitch >= LONG_ROW and axes[1].reach <= axes[1].stride):
         return Lookahead(buffers.source, 0)
     for axis in range(2):
         under = cells_under(&axes[axis], tile.begin[DEPTH + axis], tile.end[DEPTH + axis])
-        last = last * axes[axis].length + under.first + under.count - 1
+        last += (under.first + under.count - 1) * job.pitches[DEPTH + axis]
         if job.tiling.parts[DEPTH + axis] == 1:
             rows *= axes[axis].length
         else:
@@ -60,7 +63,7 @@ cdef Lookahead next_cells(
         steps *= size_along(tile, PLANE) * max(under.count, 1)
     else:
         steps *= rows_in(tile) * axes[0].reach * axes[1].reach
-    return Lookahead(buffers.source + (last + 1) * pitch, ceil_div(rows * pitch, steps))
+    return Lookahead(buffers.source + last * CELL_BYTES + pitch, ceil_div(rows * pitch, steps))
 
 
 cdef Lookahead next_results(

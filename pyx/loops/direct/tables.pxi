@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Tiling
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Tiling, row_start
 from core.selection cimport SEPARABLE
 from core.tiles cimport Tile, carve, most_rows, row_offset, rows_in, same_range, size_along
 from core.windows cimport (
@@ -10,7 +10,7 @@ from core.windows cimport (
 )
 from reducers.interface cimport Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info
 from simd.vector cimport (
-    CAN_PICK, LANES, MASKING, VECTOR_BYTES, cell_bytes, i_and, i_first, i_leading, i_not, integer_t,
+    CAN_PICK, CELL_BYTES, LANES, MASKING, VECTOR_BYTES, i_and, i_first, i_leading, i_not, integer_t,
     lane_t, v_first, v_unorder, vec,
 )
 from stages.sink cimport Sink, carve_stage, converts_results
@@ -98,7 +98,7 @@ cdef inline WindowInfo column_info(
 cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t channels = size_along(tile, CHANNEL), origin = start_of(axis, tile.begin[WIDTH])
-    cdef int64_t pixel, source, pixel_bytes = job.inner * cell_bytes(job.source_type)
+    cdef int64_t pixel, source, pixel_bytes = job.inner * CELL_BYTES
     cdef Segment* segment = NULL
     cdef Span span
     tables.staged = tables.staged or channels < LANES
@@ -181,7 +181,7 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
             segment = &tables.segments[tables.segment_count]
             tables.segment_count += 1
             segment[0] = Segment(
-                lane * gap * cell_bytes(job.source_type), lane, 0, 1, axis.kernel, NULL,
+                lane * gap * CELL_BYTES, lane, 0, 1, axis.kernel, NULL,
                 tables.infos + slot,
             )
             if not inside:
@@ -221,7 +221,6 @@ cdef inline bint same_columns(const Job* job, const Tile* first, const Tile* sec
 cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
     """Lists the first plane's rows, then repeats them for the others."""
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t row_bytes = axes[2].length * job.inner * cell_bytes(job.source_type)
     cdef int64_t depth, height, number
     cdef Span slices, rows
     cdef WindowInfo info, slice_info
@@ -232,7 +231,7 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
         slice_info = info_along(job, 0, slices)
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             rows = span_of(&axes[1], height)
-            row.source = (slices.first * axes[1].length + rows.first) * row_bytes
+            row.source = row_start(job, 0, slices.first, rows.first) * CELL_BYTES
             row.target = row_offset(&job.tiling, 0, depth, height)
             if tables.staged:
                 row.target = (row - tables.rows) * tables.row_pitch
@@ -252,5 +251,5 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
     for number in range(per_plane, 0 if job.loop == SEPARABLE else rows_in(tile)):
         row = &tables.rows[number]
         row[0] = row[-per_plane]
-        row.source += axes[0].length * axes[1].length * row_bytes
+        row.source += job.pitches[PLANE] * CELL_BYTES
         row.target += plane_target

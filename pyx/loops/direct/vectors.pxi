@@ -6,7 +6,7 @@ from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport checkpoint
 from reducers.interface cimport ANYTHING, QUICK, Infos, Result
 from simd.vector cimport (
-    CAN_PICK, LANES, UNROLLED, cell_bytes, copy_within, i_add, i_all, v_all, v_evens, v_held,
+    CAN_PICK, CELL_BYTES, LANES, UNROLLED, copy_within, i_add, i_all, v_all, v_evens, v_held,
     v_load, v_odds, v_pick, v_reorder, vec,
 )
 from stages.sink cimport Sink, emit
@@ -28,7 +28,7 @@ cdef struct Direct:
     const char* begin  # of the array
     const char* end
     vec* spare  # a copy of cells near either
-    int type, layout
+    int layout
     Sink sink
     Lookahead cells_ahead, results_ahead
     int64_t tap_bytes, row_bytes, slice_bytes  # from tap to tap
@@ -59,8 +59,8 @@ cdef inline Form form_of(int layout, int64_t taps, bint at_edge, bint quick) noe
 cdef inline vec load_alternate(
     const Direct* direct, const char* cells, bint odd, Form form
 ) noexcept nogil:
-    cdef vec first = v_load(cells, direct.type)
-    cdef vec second = v_load(cells + LANES * cell_bytes(direct.type), direct.type)
+    cdef vec first = v_load(cells)
+    cdef vec second = v_load(cells + LANES * CELL_BYTES)
     if form.layout == EVERY_OTHER:
         first, second = v_held(first), v_held(second)
     return v_odds(first, second) if odd else v_evens(first, second)
@@ -69,7 +69,7 @@ cdef inline vec load_alternate(
 cdef inline vec load_tap(
     const Direct* direct, const char* cells, int64_t tap, Form form
 ) noexcept nogil:
-    cdef int64_t size = cell_bytes(direct.type)
+    cdef int64_t size = CELL_BYTES
     cdef int64_t read = (MOST_GAP if form.layout == PICKED else gap_of(form.layout)) * LANES * size
     cdef vec first, second
     if form.layout == EVERY_OTHER:
@@ -87,7 +87,7 @@ cdef inline vec load_tap(
         first = v_reorder(load_alternate(direct, cells, tap & 1, form))
         second = v_reorder(load_alternate(direct, cells + 2 * LANES * size, tap & 1, form))
         return v_odds(first, second) if tap & 2 else v_evens(first, second)
-    return v_load(cells, direct.type)
+    return v_load(cells)
 
 
 cdef inline State tap_state(
@@ -176,7 +176,7 @@ cdef inline int64_t lane_bytes(const Direct* direct, Form form) noexcept nogil:
     """Of the input, from one vector to the next, for each lane between them."""
     if CAN_PICK and form.layout == PICKED:
         return direct.stride
-    return cell_bytes(direct.type) * gap_of(form.layout)
+    return CELL_BYTES * gap_of(form.layout)
 
 
 cdef inline int64_t vector_step(const Direct* direct, Form form) noexcept nogil:

@@ -2,12 +2,13 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
+from core.cells cimport FLOAT64, size_of
 from core.job cimport PLANE, Buffers, Job, Task
 from core.tiles cimport Tile, first_tile, next_tile, size_along
-from loops.elementwise.blocks cimport BLOCK_CELLS, plan_blocks
+from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from reducers.interface cimport ALIKE, ANYTHING, no_infos
-from simd.vector cimport LANES, cell_bytes, i_all, v_load, v_load_before, vec, vectors_for
+from simd.vector cimport CELL_TYPE, LANES, i_all, v_load, v_load_before, vec, vectors_for
 from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/states.pxi: State, load_all
@@ -18,7 +19,7 @@ cdef inline void pool_block(
 ) noexcept nogil:
     cdef reducer.Constants constants = reducer.constants_for(job)
     cdef int type = job.source_type
-    cdef int64_t size = cell_bytes(type), inputs = job.options.inputs, vector, number, offset
+    cdef int64_t size = size_of(type), inputs = job.options.inputs, vector, number, offset
     cdef const char* array
     cdef State state
     cdef vec cells
@@ -27,11 +28,15 @@ cdef inline void pool_block(
         state = reducer.empty(ANYTHING)
         for number in range(inputs - 1, -1, -1):
             array = buffers.inputs[number]
-            if guarded:
-                cells = v_load_before(array + offset, type, array + job.outer * size)
+            if CELL_TYPE == FLOAT64 and type != FLOAT64:
+                cells = load_part(
+                    array, type, offset // size, min(job.outer - offset // size, LANES)
+                )
+            elif guarded:
+                cells = v_load_before(array + offset, array + job.outer * size)
             else:
                 prefetch(array + offset + PREFETCH_BYTES // 4)
-                cells = v_load(array + offset, type)
+                cells = v_load(array + offset)
             state = reducer.combine(load_all(&constants, cells, i_all(number)), state, ALIKE)
         result = reducer.finish(&constants, state, no_infos(), no_infos(), ANYTHING)
         emit(&sink, vector * LANES, result)

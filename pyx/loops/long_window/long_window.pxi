@@ -5,9 +5,9 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ANY, read_cell
+from core.cells cimport read_cell
 from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, input_pixels, real_taps,
+    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
     source_end,
 )
 from core.selection cimport has_adjacent_taps
@@ -22,7 +22,7 @@ from reducers.interface cimport (
     ANYTHING, FEW, Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info,
 )
 from simd.vector cimport (
-    CELL_TYPE, LANES, LANE_LEVELS, cell_bytes, i_add, i_all, i_first, i_leading, i_ramp, i_set,
+    CELL_BYTES, CELL_TYPE, LANES, LANE_LEVELS, i_add, i_all, i_first, i_leading, i_ramp, i_set,
     v_all, v_load, v_load_before, v_swap, vec, vectors_for,
 )
 from stages.sink cimport Sink, carve_stage, emit, store_stage
@@ -44,7 +44,6 @@ cdef struct Window:
 cdef struct LongWindow:
     reducer.Constants constants
     const char* end  # of the array
-    int type
     int64_t tap_bytes, row_bytes, slice_bytes
     int64_t ahead  # bytes to the taps that are read next
     int64_t tap_entries, row_entries, slice_entries
@@ -72,8 +71,8 @@ cdef uintptr_t carve_long_window(
 
 cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t pixel_bytes = job.inner * cell_bytes(job.source_type)
-    cdef int64_t depth, height, width, pixel, number, count = 0
+    cdef int64_t pixel_bytes = job.inner * CELL_BYTES
+    cdef int64_t depth, height, width, row, number, count = 0
     cdef Span slices, rows, columns
     cdef WindowInfo info
     cdef const Window* window
@@ -82,18 +81,18 @@ cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexc
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             rows = span_of(&axes[1], height)
             info = joined(info_along(job, 0, slices), info_along(job, 1, rows))
-            pixel = (slices.first * axes[1].length + rows.first) * axes[2].length
+            row = row_start(job, 0, slices.first, rows.first) * CELL_BYTES
             for width in range(tile.begin[WIDTH], tile.end[WIDTH]):
                 columns = span_of(&axes[2], width)
                 loop.windows[count] = Window(
-                    (pixel + columns.first) * pixel_bytes, slices.count, rows.count, columns.count,
+                    row + columns.first * pixel_bytes, slices.count, rows.count, columns.count,
                     info_along(job, 2, columns), info,
                 )
                 count += 1
     cdef int64_t total = count * size_along(tile, PLANE)
     for number in range(count, total):
         loop.windows[number] = loop.windows[number - count]
-        loop.windows[number].source += input_pixels(job) * pixel_bytes
+        loop.windows[number].source += job.pitches[PLANE] * CELL_BYTES
     if reducer.needs_infos() and has_adjacent_taps(job):
         for number in range(vectors_for(total) * LANES):
             window = &loop.windows[min(number, total - 1)]
@@ -106,14 +105,14 @@ cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexc
 cdef inline State load_state(
     const LongWindow* loop, const char* cells, vec position
 ) noexcept nogil:
-    return load_all(&loop.constants, v_load(cells, loop.type), position)
+    return load_all(&loop.constants, v_load(cells), position)
 
 
 cdef inline State reduce_run(
     const LongWindow* loop, const char* cells, int64_t width, int64_t entry, State state
 ) noexcept nogil:
     """Adds one row of a window to `state`, lane by lane."""
-    cdef int64_t step = LANES * cell_bytes(loop.type)
+    cdef int64_t step = LANES * CELL_BYTES
     cdef vec position = i_add(i_ramp(), i_all(entry)), last
     cdef State pair[2]
     cdef int half
@@ -137,7 +136,7 @@ cdef inline State reduce_run(
         position = i_add(position, i_all(LANES))
         width -= LANES
     if width:
-        last = v_load_before(cells, loop.type, loop.end)
+        last = v_load_before(cells, loop.end)
         pair[0] = reducer.load(&loop.constants, last, position, i_leading(width), ANYTHING)
         state = reducer.combine(state, pair[0], ANYTHING)
     return state
@@ -157,7 +156,6 @@ cdef inline State across_lanes(State state) noexcept nogil:
 cdef State first_zero(
     const LongWindow* loop, const char* source, const Window* window
 ) noexcept nogil:
-    cdef int type = loop.type if CELL_TYPE == ANY else CELL_TYPE
     cdef int64_t depth, height, width, work = 0
     cdef const char* row
     cdef double cell
@@ -166,7 +164,7 @@ cdef State first_zero(
             row = source + window.source + depth * loop.slice_bytes + height * loop.row_bytes
             for width in range(window.width):
                 count_work(&work, 1)
-                cell = read_cell(row, type, width)
+                cell = read_cell(row, CELL_TYPE, width)
                 if cell == 0:
                     return load_all(&loop.constants, v_all(cell), i_all(0))
     return reducer.empty(ANYTHING)
@@ -195,7 +193,7 @@ cdef void reduce_along_rows(
                     run = min(left, <int64_t>CELLS_PER_CHECKPOINT)
                     state = reduce_run(&loop, cells, run, entry, state)
                     count_work(&work, run)
-                    cells += run * cell_bytes(loop.type)
+                    cells += run * CELL_BYTES
                     entry, left = entry + run, left - run
         state = across_lanes(state)
         if reducer.hides_order(state):
@@ -217,19 +215,18 @@ cdef inline void reduce_group(
 ) noexcept nogil:
     cdef int64_t vector, tap
     cdef const char* place
-    cdef int type = loop.type
     cdef State state, earlier
     for vector in range(vectors):
         state = reducer.empty(ANYTHING)
         for tap in range(taps - 1, -1, -1):
             place = cells + tap * loop.tap_bytes
             prefetch(place + loop.ahead)
-            loaded = v_load_before(place, type, loop.end) if guarded else v_load(place, type)
+            loaded = v_load_before(place, loop.end) if guarded else v_load(place)
             earlier = load_all(&loop.constants, loaded, i_all(entry + tap * loop.tap_entries))
             state = reducer.combine(earlier, state, FEW)
         state = reducer.combine(get_state(loop.states, vector), state, ANYTHING)
         put_state(loop.states, vector, state)
-        cells += LANES * cell_bytes(loop.type)
+        cells += LANES * CELL_BYTES
 
 
 cdef void reduce_channels(
@@ -237,7 +234,7 @@ cdef void reduce_channels(
     int64_t vectors, int64_t target,
 ) noexcept nogil:
     cdef LongWindow loop = shared[0]
-    cdef int64_t read = vectors * LANES * cell_bytes(loop.type)
+    cdef int64_t read = vectors * LANES * CELL_BYTES
     cdef int64_t vector, depth, height, entry, left, taps, work = 0
     cdef const char* cells
     cdef Infos column = infos_of(window.column), row = as_rows(job, infos_of(window.row))
@@ -266,7 +263,7 @@ cdef void reduce_channels(
 
 cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t size = cell_bytes(job.source_type), pixel_bytes = job.inner * size
+    cdef int64_t size = CELL_BYTES, pixel_bytes = job.inner * size
     cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
     cdef int64_t count, number, pitch
     cdef const char* source
@@ -274,11 +271,10 @@ cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* ta
     carve_long_window(job, &loop, <uintptr_t>task.scratch)
     loop.constants = reducer.constants_for(job)
     loop.end = source_end(job, buffers)
-    loop.type = job.source_type
     loop.tap_bytes = axes[2].dilation * pixel_bytes
     loop.ahead = max(TAPS_PER_GROUP * loop.tap_bytes, <int64_t>PREFETCH_BYTES)
-    loop.row_bytes = axes[1].dilation * axes[2].length * pixel_bytes
-    loop.slice_bytes = axes[0].dilation * axes[1].length * axes[2].length * pixel_bytes
+    loop.row_bytes = axes[1].dilation * job.pitches[HEIGHT] * size
+    loop.slice_bytes = axes[0].dilation * job.pitches[DEPTH] * size
     loop.tap_entries = entry_per_tap(job, 2)
     loop.row_entries = entry_per_tap(job, 1)
     loop.slice_entries = entry_per_tap(job, 0)
@@ -286,7 +282,7 @@ cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* ta
         if not (same_rows(&tile, &listed) and same_range(&tile, &listed, WIDTH)):
             list_windows(job, &tile, &loop)
             listed = tile
-        source = buffers.source + tile.begin[PLANE] * input_pixels(job) * pixel_bytes
+        source = buffers.source + row_start(job, tile.begin[PLANE], 0, 0) * size
         source += tile.begin[CHANNEL] * size
         count = rows_in(&tile) * size_along(&tile, WIDTH)
         if has_adjacent_taps(job):

@@ -3,10 +3,10 @@
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Task, real_taps
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Task, real_taps, row_start
 from core.selection cimport PER_WINDOW
 from core.tiles cimport Tile, cut, first_tile, next_tile, start_tiling
-from core.windows cimport Span, divisor_along, entry_along, entry_per_tap, span_of
+from core.windows cimport Span, entry_along, entry_per_tap, first_entry, span_of
 from platform.compiler cimport unlikely
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work
 
@@ -23,7 +23,7 @@ cdef struct Window:
     int64_t steps[3]  # in cells, from tap to tap
     int64_t first, count  # of its real cells
     int64_t output  # the output's place in memory
-    int64_t plane, channel
+    int64_t place[5]  # and along each dimension
 
 cdef struct Tap:
     int64_t cell, left
@@ -66,25 +66,31 @@ cdef inline double corrected(Sum total) noexcept nogil:
     return total.value + total.error if isfinite(total.error) else total.value
 
 
+cdef inline int64_t tap_along(const Window* window, Tap tap, int axis) noexcept nogil:
+    """The tap's number among the window's real ones along an axis."""
+    if axis or window.spans[0].count == 1:
+        return tap.column if axis == 2 else tap.row if axis else 0
+    return (window.count - tap.left) // (window.spans[1].count * window.spans[2].count)
+
+
 cdef inline int64_t entry_of(const Window* window, Tap tap) noexcept nogil:
     """The tap's mask entry."""
-    cdef const Job* job = window.job
-    cdef int64_t depth = 0
-    if window.spans[0].count > 1:
-        depth = (window.count - tap.left) // (window.spans[1].count * window.spans[2].count)
-    return (
-        entry_along(job, 0, window.spans[0]) + depth * entry_per_tap(job, 0)
-        + entry_along(job, 1, window.spans[1]) + tap.row * entry_per_tap(job, 1)
-        + entry_along(job, 2, window.spans[2]) + tap.column * entry_per_tap(job, 2)
-    )
+    cdef int64_t entry = first_entry(window.job)
+    cdef int axis
+    for axis in range(3):
+        entry += entry_along(window.job, axis, window.spans[axis])
+        entry += tap_along(window, tap, axis) * entry_per_tap(window.job, axis)
+    return entry
 
 
-cdef inline double divisor_of(const Window* window) noexcept nogil:
-    return (
-        divisor_along(window.job, 0, window.spans[0])
-        * divisor_along(window.job, 1, window.spans[1])
-        * divisor_along(window.job, 2, window.spans[2])
-    )
+cdef inline int64_t position_of(const Window* window, Tap tap) noexcept nogil:
+    """Where the tap's cell would lie in a dense source."""
+    cdef int64_t position = window.place[PLANE]
+    cdef int axis
+    for axis in range(3):
+        position = position * window.job.axes[axis].length + window.spans[axis].first
+        position += tap_along(window, tap, axis) * window.job.axes[axis].dilation
+    return position * window.job.inner + window.place[CHANNEL]
 
 
 cdef inline void visit_outputs(
@@ -92,30 +98,30 @@ cdef inline void visit_outputs(
 ) noexcept nogil:
     cdef Window window
     cdef int64_t plane, depth, height, width, channel, row, output_row, work = 0
-    cdef int64_t wide = job.axes[2].length, tall = job.axes[1].length, inner = job.inner
+    cdef int64_t inner = job.inner
     window.job = job
     window.buffers = buffers
     window.steps[2] = job.axes[2].dilation * inner
-    window.steps[1] = job.axes[1].dilation * wide * inner
-    window.steps[0] = job.axes[0].dilation * tall * wide * inner
+    window.steps[1] = job.axes[1].dilation * job.pitches[HEIGHT]
+    window.steps[0] = job.axes[0].dilation * job.pitches[DEPTH]
     for plane in range(outputs.begin[PLANE], outputs.end[PLANE]):
-        window.plane = plane
         for depth in range(outputs.begin[DEPTH], outputs.end[DEPTH]):
             window.spans[0] = span_of(&job.axes[0], depth)
             for height in range(outputs.begin[HEIGHT], outputs.end[HEIGHT]):
                 window.spans[1] = span_of(&job.axes[1], height)
-                row = (window.plane * job.axes[0].length + window.spans[0].first) * tall
-                row = (row + window.spans[1].first) * wide
-                output_row = (window.plane * job.axes[0].outputs + depth) * job.axes[1].outputs
+                window.place[PLANE], window.place[DEPTH] = plane, depth
+                window.place[HEIGHT] = height
+                row = row_start(job, plane, window.spans[0].first, window.spans[1].first)
+                output_row = (plane * job.axes[0].outputs + depth) * job.axes[1].outputs
                 output_row = (output_row + height) * job.axes[2].outputs
                 for width in range(outputs.begin[WIDTH], outputs.end[WIDTH]):
                     window.spans[2] = span_of(&job.axes[2], width)
                     window.count = window.spans[0].count * window.spans[1].count
                     window.count *= window.spans[2].count
                     for channel in range(outputs.begin[CHANNEL], outputs.end[CHANNEL]):
-                        window.channel = channel
-                        window.first = (row + window.spans[2].first) * inner + window.channel
-                        window.output = (output_row + width) * inner + window.channel
+                        window.place[WIDTH], window.place[CHANNEL] = width, channel
+                        window.first = row + window.spans[2].first * inner + channel
+                        window.output = (output_row + width) * inner + channel
                         count_work(&work, window.count + 1)
                         visitor(&window, context)
 

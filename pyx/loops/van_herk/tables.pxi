@@ -2,17 +2,15 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, is_backward
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, is_backward, row_start
 from core.tiles cimport Tile, carve, same_range, size_along
 from core.windows cimport (
     Span, cells_under, counted_along, cover_of, cover_step, entry_scale, extent_of,
     most_cells_under, most_outputs_over, outputs_over, span_of, start_of,
 )
 from platform.interrupt cimport count_work
-from reducers.interface cimport (
-    Infos, WindowInfo, as_rows, info_along, infos_of, joined, no_infos, set_info,
-)
-from simd.vector cimport LANES, MASKING, cell_bytes, lane_t, v_first, vec, vectors_for
+from reducers.interface cimport Infos, WindowInfo, info_along, infos_of, joined, no_infos, set_info
+from simd.vector cimport CELL_BYTES, LANES, MASKING, lane_t, vec, vectors_for
 from stages.sink cimport Sink, carve_stage
 
 # From loops/states.pxi: state_bytes
@@ -27,7 +25,6 @@ cdef struct SourceRow:
 cdef struct VanHerk:
     reducer.Constants constants
     const char* end  # of the array
-    int type
     bint backward, transposing, careful
     Line lines[3]
     Span under[3]  # the tile's cells along each axis
@@ -173,7 +170,7 @@ cdef inline SourceRow moved_along(const Job* job, SourceRow row, int64_t columns
     """The same row, for a tile that lies `columns` further on."""
     cdef int64_t stride = job.axes[2].stride
     cdef int64_t pixels = columns // stride if is_backward(job) else columns * stride
-    row.cells += pixels * job.inner * cell_bytes(job.source_type)
+    row.cells += pixels * job.inner * CELL_BYTES
     row.entry += 0 if job.options.compact_mask else pixels
     return row
 
@@ -181,21 +178,20 @@ cdef inline SourceRow moved_along(const Job* job, SourceRow row, int64_t columns
 cdef int64_t list_source_rows(
     const Job* job, const char* source, const Tile* tile, VanHerk* loop
 ) noexcept nogil:
-    cdef int64_t lengths[3]
     cdef int64_t plane, depth, height, cell, count = 0, work = 0
-    cdef int axis
-    for axis in range(3):
-        lengths[axis] = job.axes[axis].outputs if loop.backward else job.axes[axis].length
+    cdef int64_t first_slice = loop.under[0].first, first_row = loop.under[1].first
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(loop.under[0].count):
             for height in range(loop.under[1].count):
-                cell = (plane * lengths[0] + loop.under[0].first + depth) * lengths[1]
-                cell = (cell + loop.under[1].first + height) * lengths[2] + loop.under[2].first
-                cell = cell * job.inner + tile.begin[CHANNEL]
+                cell = row_start(job, plane, first_slice + depth, first_row + height)
+                if loop.backward:
+                    cell = (plane * job.axes[0].outputs + first_slice + depth) * job.axes[1].outputs
+                    cell = (cell + first_row + height) * job.axes[2].outputs * job.inner
+                cell += loop.under[2].first * job.inner + tile.begin[CHANNEL]
                 info = joined(loop.cell_infos[0][depth], loop.cell_infos[1][height])
                 loop.rows[count] = SourceRow(
-                    source + cell * cell_bytes(loop.type),
-                    v_first(as_rows(job, infos_of(info)).divisor), info.entry,
+                    source + cell * CELL_BYTES,
+                    job.options.divisor if job.options.divisor else info.counted, info.entry,
                 )
                 if loop.moved:
                     loop.rows[count] = moved_along(job, loop.rows[count], loop.moved)

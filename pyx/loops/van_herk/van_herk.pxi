@@ -8,8 +8,9 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport size_of
+from core.geometry cimport passes_through
 from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, is_backward, source_end,
+    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Task, Tiling, is_backward, source_end,
 )
 from core.tiles cimport (
     Tile, cut, cut_exactly, first_tile, narrow_to, next_tile, no_tile, row_offset, same_range,
@@ -20,7 +21,7 @@ from platform.compiler cimport prefetch
 from platform.interrupt cimport clear, count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, joined
 from simd.vector cimport (
-    FLOAT_LANES, LANES, MASKING, OMITTING, STORED_TYPE, cell_bytes, i_add, i_all, v_all, v_divide,
+    CELL_BYTES, FLOAT_LANES, LANES, MASKING, OMITTING, STORED_TYPE, i_add, i_all, v_all, v_divide,
     v_load_before, v_multiply, v_transpose, vec, vectors_for,
 )
 from stages.sink cimport Sink, converts_results, emit, sink_at, store_stage
@@ -46,8 +47,8 @@ cdef enum:
 cdef inline vec load_row(
     const VanHerk* loop, const SourceRow* row, int64_t cell, int64_t vector
 ) noexcept nogil:
-    cdef const char* place = row.cells + cell * cell_bytes(loop.type)
-    cdef vec cells = v_load_before(place, loop.type, loop.end)
+    cdef const char* place = row.cells + cell * CELL_BYTES
+    cdef vec cells = v_load_before(place, loop.end)
     prefetch(place + loop.ahead)
     if FLOAT_LANES and not MASKING and loop.backward:
         return v_divide(cells, v_multiply(loop.cell_columns[vector].divisor, v_all(row.divisor)))
@@ -102,12 +103,6 @@ cdef void pool_channels(
     if MASKING:
         for at in range(loop.result_width):
             put_state(results, at, reducer.shifted(get_state(results, at), i_all(row.entry)))
-
-
-cdef inline bint passes_through(const Axis* axis) noexcept nogil:
-    return (
-        axis.kernel == 1 and axis.stride == 1 and axis.before == 0 and axis.outputs == axis.length
-    )
 
 
 cdef const vec* pool_axes(
@@ -226,11 +221,10 @@ cdef void run_van_herk(const Job* job, const Buffers* buffers, const Task* task)
     clear(loop.line_results, <char*>loop.planes[0] - <char*>loop.line_results)
     loop.constants = reducer.constants_for(job)
     loop.end = source_end(job, buffers)
-    loop.type = job.source_type
     loop.backward = is_backward(job)
     loop.transposing = job.inner < LANES
-    loop.ahead = (job.axes[2].outputs if loop.backward else job.axes[2].length) * job.inner
-    loop.ahead *= cell_bytes(loop.type) * (LANES if loop.transposing else 2)
+    loop.ahead = job.axes[2].outputs * job.inner if loop.backward else job.pitches[HEIGHT]
+    loop.ahead *= CELL_BYTES * (LANES if loop.transposing else 2)
     loop.results_ahead = row_offset(&job.tiling, 0, 0, 2)
     if job.outer * job.axes[0].length * job.axes[1].length < 4 * LANES:
         loop.ahead = loop.results_ahead = 256  # since those rows would mostly not exist
