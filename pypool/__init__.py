@@ -21,16 +21,16 @@ if _find_spec(f"{__name__}._core") is None:
         "installed pypool: run Python from another folder, or install with `pip install -e .`"
     )
 
-from ._config import VERSION as _VERSION
-from ._config import (
+from ._api.config import VERSION as _VERSION
+from ._api.config import (
     get_num_threads,
     get_result_cache_size,
     set_num_threads,
     set_result_cache_size,
     show_config,
 )
-from ._embedding import get_include
-from ._functions import (
+from ._api.embedding import get_include
+from ._api.functions import (
     adaptive_avg_pool,
     adaptive_max_pool,
     avg_pool,
@@ -46,7 +46,7 @@ from ._functions import (
     output_shape,
     stochastic_pool,
 )
-from ._layers import (
+from ._api.layers import (
     AdaptiveAvgPool,
     AdaptiveMaxPool,
     AvgPool,

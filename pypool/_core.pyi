@@ -1,8 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ._plan import Axis, Geometry
-from ._rule import EltwiseRule, Rule
+from ._spec.operations import EltwiseRule, Rule
+from ._spec.plan import Axis, Geometry
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

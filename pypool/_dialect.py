@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from ._parameters import Parameters
-from ._rule import Kernel, Rule
+from ._api.parameters import Parameters
+from ._spec.operations import Kernel, Rule
 
 MAX = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=True)
 PADDED_AVERAGE = Rule(Kernel.AVERAGE, count_padding=True)

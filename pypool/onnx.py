@@ -24,15 +24,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import array_shape, choice, integer
+from ._api.functions import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
 from ._backends.cpu import CPU
 from ._backends.layout import pieces
-from ._functions import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
-from ._operations import pool, transfer
-from ._options import lp_rule
-from ._plan import Axis, Plan, Shape
-from ._rule import UNPOOL
-from ._window import whole
+from ._execute.pooling import pool, transfer
+from ._spec.arguments import array_shape, choice, integer
+from ._spec.operations import UNPOOL
+from ._spec.options import lp_rule
+from ._spec.plan import Axis, Plan, Shape
+from ._spec.windows import whole
 
 try:
     from onnx.reference.op_run import OpRun

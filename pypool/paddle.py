@@ -12,16 +12,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from . import _core, _dtypes
-from ._arguments import choice, flag, integer, real
+from . import _core
 from ._backends import backend_for
 from ._backends.cpu import CPU
 from ._backends.dense import DenseBackend
 from ._dialect import MAX, PADDED_AVERAGE, Configured
-from ._operands import checked_input, checked_result, handed_back
-from ._operations import pool, transfer
-from ._plan import Axis, Plan, Shape
-from ._rule import Kernel, Rule
+from ._execute.operands import checked_input, checked_result, handed_back
+from ._execute.pooling import pool, transfer
+from ._spec import dtypes
+from ._spec.arguments import choice, flag, integer, real
+from ._spec.operations import Kernel, Rule
+from ._spec.plan import Axis, Plan, Shape
 
 __all__ = ["PoolProjection"]
 
@@ -123,9 +124,9 @@ class PoolProjection(Configured):
         backend = _backend_for(value, out)
         matrix = backend.view("value", value)
         plan = _plan(matrix.shape, frame, channels, height, width)
-        dtype = _dtypes.supported("value", matrix.dtype)
+        dtype = dtypes.supported("value", matrix.dtype)
         if rule is not MAX:
-            dtype = _dtypes.floating(dtype)
+            dtype = dtypes.floating(dtype)
         shape = _flat(plan.output_shape)
         if out is None:
             result = backend.empty(shape, dtype, (0, 1))
@@ -155,8 +156,8 @@ class PoolProjection(Configured):
         keep, scale = real("scale_targets", scale_targets), real("scale_output", scale_output)
         backend = _backend_for(out_grad, in_grad, x)
         dy = checked_input(backend, "out_grad", out_grad, _flat(plan.output_shape))
-        _dtypes.require_floating("out_grad", dy.dtype)
-        dtype = _dtypes.supported("out_grad", dy.dtype)
+        dtypes.require_floating("out_grad", dy.dtype)
+        dtype = dtypes.supported("out_grad", dy.dtype)
         dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
         if rule is MAX:
             # Pooled again, since callers apply their activation to the output in place.

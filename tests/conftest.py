@@ -5,9 +5,14 @@ Only "fresh" draws other examples on each run. It prints the seed that repeats t
 
 import os
 import secrets
+import subprocess
+import sys
+import textwrap
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+HANG_SECONDS = 900  # far above any real run: it only turns a hang into a failure
 
 pytest.register_assert_rewrite("checks")
 
@@ -32,3 +37,30 @@ def pytest_configure(config):
 def pytest_report_header(config):
     seed = config.option.hypothesis_seed
     return [] if settings().derandomize else [f"to repeat this run, pass --hypothesis-seed={seed}"]
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run a fresh interpreter outside the checkout, whose source folder could hide pypool."""
+
+    def run(*arguments, check=True, **variables):
+        process = subprocess.run(
+            [sys.executable, *(textwrap.dedent(str(argument)) for argument in arguments)],
+            cwd=tmp_path,
+            env={**os.environ, **variables},
+            capture_output=True,
+            text=True,
+            timeout=HANG_SECONDS,
+        )
+        assert process.returncode == 0 or not check, process.stdout + process.stderr
+        return process
+
+    return run
+
+
+@pytest.fixture
+def set_threads():
+    import pypool  # here, since the packaging tests run without it
+
+    yield pypool.set_num_threads
+    pypool.set_num_threads(None)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import device_name
-from .._conversion import is_lazy
+from .._spec.arguments import device_name
+from .._spec.conversion import is_lazy
 from .base import Backend
 from .cpu import CPU
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from .._dtypes import DType
-from .._plan import Plan, Shape
-from .._rule import EltwiseRule, Rule
+from .._spec.dtypes import DType
+from .._spec.operations import EltwiseRule, Rule
+from .._spec.plan import Plan, Shape
 
 # A back end's own view of an array. It has at least `shape` and `dtype`.
 Array = Any

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._conversion import unmasked
-from .._dtypes import NAMES, DType
-from .._plan import Geometry, Plan, Shape
-from .._rule import EltwiseRule, Kernel, Rule
+from .._spec.conversion import unmasked
+from .._spec.dtypes import NAMES, DType
+from .._spec.operations import EltwiseRule, Kernel, Rule
+from .._spec.plan import Geometry, Plan, Shape
 from .base import Array
 from .dense import NO_FAULT, DenseBackend
 from .gaps import needs_passes, spread_around_gaps

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import DType
-from .._plan import Geometry, Plan, Shape
-from .._rule import FORWARD_KERNELS, EltwiseOp, EltwiseRule, Kernel, Rule
+from .._spec.dtypes import DType
+from .._spec.operations import FORWARD_KERNELS, EltwiseOp, EltwiseRule, Kernel, Rule
+from .._spec.plan import Geometry, Plan, Shape
 from .base import Array, Result
 from .layout import Order, c_order, carries_in_order, is_dense, memory_order
 from .overlap import overlap_groups

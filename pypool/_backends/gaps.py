@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._plan import Geometry
-from .._rule import Kernel, Rule
+from .._spec.operations import Kernel, Rule
+from .._spec.plan import Geometry
 from .base import Array
 
 _MOST_OVERLAP = 16  # windows over each cell

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 
-from .._plan import Shape
+from .._spec.plan import Shape
 
 Order = tuple[int, ...]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import array_shape, integer, is_sequence
-from .._dtypes import DType, numeric
-from .._eltwise import combine
-from .._plan import Shape
-from .._rule import EltwiseOp, EltwiseRule
+from .._execute.eltwise import combine
+from .._spec.arguments import array_shape, integer, is_sequence
+from .._spec.dtypes import DType, numeric
+from .._spec.operations import EltwiseOp, EltwiseRule
+from .._spec.plan import Shape
 from ._buffers import Buffer, ForeignBuffer, SyncedBuffer
 from ._memory import SyncedMemory
 from ._mode import on_gpu

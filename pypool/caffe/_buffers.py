@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import DType
-from .._plan import Shape
+from .._spec.dtypes import DType
+from .._spec.plan import Shape
 from ._memory import SyncedMemory
 from ._mode import on_gpu
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._arguments import flag, is_sequence, real
-from .._eltwise import combine, distribute
-from .._operations import MaskMode, snapshot
-from .._rule import EltwiseOp, EltwiseRule
+from .._execute.eltwise import combine, distribute
+from .._execute.pooling import MaskMode, snapshot
+from .._spec.arguments import flag, is_sequence, real
+from .._spec.operations import EltwiseOp, EltwiseRule
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._arguments import choice, integer
+from .._spec.arguments import choice, integer
 
 # Each field's names, in the order of their numbers in caffe.proto.
 ENUMS = {

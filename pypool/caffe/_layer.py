@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._arguments import flag
 from .._dialect import Configured
-from .._dtypes import DType
-from .._plan import Shape
+from .._spec.arguments import flag
+from .._spec.dtypes import DType
+from .._spec.plan import Shape
 from ._blob import buffers
 from ._buffers import Buffer
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.cuda import DeviceArray
-from .._dtypes import DType
+from .._spec.dtypes import DType
 
 
 class SyncedMemory:

@@ -7,12 +7,13 @@ from dataclasses import InitVar, dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .. import _core, _dtypes, _options
-from .._arguments import flag, integer, is_sequence
+from .. import _core
 from .._dialect import MAX, PADDED_AVERAGE
-from .._operations import MaskMode, pool, transfer
-from .._plan import Axis, Plan, Shape
-from .._rule import ROUTE, Kernel, Rule
+from .._execute.pooling import MaskMode, pool, transfer
+from .._spec import dtypes, options
+from .._spec.arguments import flag, integer, is_sequence
+from .._spec.operations import ROUTE, Kernel, Rule
+from .._spec.plan import Axis, Plan, Shape
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
@@ -94,7 +95,7 @@ class PoolingLayer(Layer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "seed":
-            self._generator = _options.generator(value)
+            self._generator = options.generator(value)
         super().__setattr__(name, value)
 
     def _translate(self) -> _Settings:
@@ -124,7 +125,7 @@ class PoolingLayer(Layer):
         training = enum_name("phase", self.phase) == "TRAIN"
         padded = flag("avg_include_pad", self.avg_include_pad)
         average = PADDED_AVERAGE._replace(count_padding=padded)
-        backward = _options.gradient_rule(average)
+        backward = options.gradient_rule(average)
         return _Settings(method, kernel, stride, pad, dilation, ceil, training, average, backward)
 
     def _pair(self, single: str, height: str, width: str, least: int) -> _Pair | None:
@@ -158,7 +159,7 @@ class PoolingLayer(Layer):
         if x.storage is first or x.storage is last or (len(tops) == 2 and first is last):
             raise ValueError("Pooling cannot work in place: each blob must have data of its own")
         if len(tops) == 2:
-            _layer.require_top_dtype("top[1]", tops[1], dtype, _dtypes.INT32)
+            _layer.require_top_dtype("top[1]", tops[1], dtype, dtypes.INT32)
             _require_room_for_indices(plan, tops[1].dtype if tops[1].is_ours else dtype)
         return plan, x, tops
 
@@ -183,7 +184,7 @@ class PoolingLayer(Layer):
             pool(source, plan, Rule(Kernel.EXPECTATION), None, out)
         else:
             is_max = settings.pool == "MAX"
-            rule = MAX if is_max else _options.stochastic_rule(True, self._generator)
+            rule = MAX if is_max else options.stochastic_rule(True, self._generator)
             mask = pool(source, plan, rule, None, out, MaskMode.STORED).mask
             saved = (settings, [plan.input_shape], mask)
         self._saved = saved
@@ -219,9 +220,9 @@ def _per_axis(name: str, value: Any, least: int) -> _Pair:
     return integer(name, entries[0], least), integer(name, entries[-1], least)
 
 
-def _require_room_for_indices(plan: Plan, dtype: _dtypes.DType) -> None:
+def _require_room_for_indices(plan: Plan, dtype: dtypes.DType) -> None:
     try:
-        _dtypes.exposed_mask(plan.cells, dtype, True)
+        dtypes.exposed_mask(plan.cells, dtype, True)
     except ValueError as error:
         raise ValueError(
             f"top[1] cannot be the mask ({error}): leave it out, or make it an int32 Blob"

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import LARGEST_PARAMETER, flag, integer, is_sequence
+from .._spec.arguments import LARGEST_PARAMETER, flag, integer, is_sequence
 from . import _operators
 from ._modes import transforming
 

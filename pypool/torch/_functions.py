@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .._window import Ints
+from .._spec.windows import Ints
 from . import _calls
 
 _Sizes = int | Sequence[int | None] | None  # None keeps a length

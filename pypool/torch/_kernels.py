@@ -15,15 +15,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _core, _dtypes
+from .. import _core
 from .._backends import backend_for
 from .._backends.base import Result
 from .._backends.cpu import CPU
 from .._backends.dense import NO_FAULT
-from .._options import average_rule
-from .._plan import Axis, Geometry, Plan, Shape
-from .._rule import FORWARD_KERNELS, Kernel, Rule
-from .._window import adaptive, sliding
+from .._spec import dtypes
+from .._spec.operations import FORWARD_KERNELS, Kernel, Rule
+from .._spec.options import average_rule
+from .._spec.plan import Axis, Geometry, Plan, Shape
+from .._spec.windows import adaptive, sliding
 from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
 
 _AVERAGES = (Kernel.AVERAGE, Kernel.AVERAGE_BACKWARD)
@@ -113,14 +114,14 @@ def _planned(
     if plan.output_shape != output_shape:
         raise ValueError(f"pooling {input_shape} gives {plan.output_shape}, not {output_shape}")
     element = numpy_dtype("input", dtype)
-    if kernel in (*_AVERAGES, Kernel.ROUTE) and not _dtypes.is_floating(element):
+    if kernel in (*_AVERAGES, Kernel.ROUTE) and not dtypes.is_floating(element):
         raise TypeError(f"input has dtype {dtype}, but averages and gradients need a floating type")
 
     compact = mask_dtype == torch.uint8
     if mask_dtype is None:
         fits = kernel in (*_AVERAGES, Kernel.EXTREMUM)
     elif compact:
-        fits = window is not None and _dtypes.compact_mask(plan.taps) is _dtypes.UINT8
+        fits = window is not None and dtypes.compact_mask(plan.taps) is dtypes.UINT8
     else:
         fits = mask_dtype == torch.int64 or (mask_dtype == torch.int32 and plan.cells <= 2**31)
     if not fits:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from .._rule import Kernel
+from .._spec.operations import Kernel
 from . import _kernels
 from ._modes import is_plain, transforming
 from ._tensors import empty

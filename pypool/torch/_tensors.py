@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._dtypes import NAMES, DType
+from .._spec.dtypes import NAMES, DType
 
 _DTYPES = {
     getattr(torch, name): np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import struct
 
-from ..._plan import Axis, Geometry
-from ..._rule import Rule
+from ..._spec.operations import Rule
+from ..._spec.plan import Axis, Geometry
 
 # The members of Job (cuda/core/job.cuh) that change from call to call: seven pointers and the key.
 CALL_MEMBERS = struct.Struct("=8Q")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..._dtypes import DType
-from ..._plan import Shape
+from ..._spec.dtypes import DType
+from ..._spec.plan import Shape
 from ..layout import Order, dense_strides, is_dense, memory_order
 from .context import DEFAULT_STREAM, Context, context_for
 from .driver import driver

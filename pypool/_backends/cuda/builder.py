@@ -7,9 +7,9 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ..._dtypes import DType
-from ..._plan import Axis, Geometry
-from ..._rule import Rule
+from ..._spec.dtypes import DType
+from ..._spec.operations import Rule
+from ..._spec.plan import Axis, Geometry
 from .arguments import divisors, plan_members
 from .passes import passes_for
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step

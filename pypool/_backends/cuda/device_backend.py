@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..._dtypes import DType
-from ..._plan import Geometry, Plan, Shape
-from ..._rule import EltwiseRule, Rule
+from ..._spec.dtypes import DType
+from ..._spec.operations import EltwiseRule, Rule
+from ..._spec.plan import Geometry, Plan, Shape
 from ..base import Array, Result
 from ..dense import DenseBackend
 from ..layout import Order

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import DType, supported
-from ..._plan import Shape
+from ..._spec.dtypes import DType, supported
+from ..._spec.plan import Shape
 from ..layout import dense_strides
 from .array import DeviceArray
 from .context import DEFAULT_STREAM, Context, context_for

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._plan import Geometry
-from ..._rule import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from ..._spec.operations import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from ..._spec.plan import Geometry
 from ..base import Array
 from ..cpu import CpuBackend
 from ..dense import NO_FAULT

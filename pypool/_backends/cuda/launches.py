@@ -6,9 +6,9 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..._dtypes import DType
-from ..._plan import Geometry
-from ..._rule import EltwiseOp, EltwiseRule, Rule
+from ..._spec.dtypes import DType
+from ..._spec.operations import EltwiseOp, EltwiseRule, Rule
+from ..._spec.plan import Geometry
 from ..dense import NO_FAULT
 from .arguments import integers
 from .array import DeviceArray

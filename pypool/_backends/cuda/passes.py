@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._plan import Axis, Geometry
+from ..._spec.plan import Axis, Geometry
 from .arguments import axis_numbers, divisors, integers
 from .windows import SMALL_KERNEL, overlap, phase_stride
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..._dtypes import FLOAT64, DType
-from ..._plan import Geometry
-from ..._rule import Kernel, Rule
+from ..._spec.dtypes import FLOAT64, DType
+from ..._spec.operations import Kernel, Rule
+from ..._spec.plan import Geometry
 from .builder import Builder, Operand, Operands, Template
 from .program import NULL, Program
 from .reducers import DIVISOR, REDUCERS, Reducer, Spec

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._dtypes import FLOAT64, DType, is_floating
-from ..._rule import Kernel
+from ..._spec.dtypes import FLOAT64, DType, is_floating
+from ..._spec.operations import Kernel
 from .builder import Template
 
 

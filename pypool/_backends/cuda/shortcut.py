@@ -10,9 +10,9 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..._dtypes import DType
-from ..._plan import Plan, Shape
-from ..._rule import FORWARD_KERNELS, Rule
+from ..._spec.dtypes import DType
+from ..._spec.operations import FORWARD_KERNELS, Rule
+from ..._spec.plan import Plan, Shape
 from ..layout import Order, dense_strides
 from .array import DeviceArray
 from .context import Context

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._dtypes import NAMES, DType
+from ..._spec.dtypes import NAMES, DType
 
 BLOCK = 256  # threads
 ALIGNMENT = 16  # bytes, of the widest load or store

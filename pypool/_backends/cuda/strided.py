@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..._dtypes import DType
-from ..._plan import Shape
+from ..._spec.dtypes import DType
+from ..._spec.plan import Shape
 from ..cpu import CPU
 from .arguments import divisors, integers
 from .context import Context

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..._plan import Axis, Geometry
+from ..._spec.plan import Axis, Geometry
 from .windows import can_be_constant, extent, is_whole
 
 # These keep a thread's arrays in registers, and its unrolled loops quick to compile.

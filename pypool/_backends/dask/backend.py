@@ -10,10 +10,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..._conversion import cells_and_mask, mask_error, require_on_host
-from ..._dtypes import DType, supported
-from ..._plan import Plan, Shape
-from ..._rule import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from ..._spec.conversion import cells_and_mask, mask_error, require_on_host
+from ..._spec.dtypes import DType, supported
+from ..._spec.operations import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from ..._spec.plan import Plan, Shape
 from ..base import Array, Result
 from ..cpu import CPU
 from . import draws, reduction, tasks

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ..._plan import Axis
+from ..._spec.plan import Axis
 from ..base import Array
 from . import masks, tasks
 from .tiling import Tile, forward_tile, within

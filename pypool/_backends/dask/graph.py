@@ -14,8 +14,8 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from ..._dtypes import DType
-from ..._plan import Shape
+from ..._spec.dtypes import DType
+from ..._spec.plan import Shape
 from ..base import Array
 from ..cpu import CPU
 

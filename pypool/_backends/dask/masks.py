@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._dtypes import DType
-from ..._plan import Plan, Shape
+from ..._spec.dtypes import DType
+from ..._spec.plan import Plan, Shape
 from ..base import Array
 from .tiling import Tile, start, stop
 

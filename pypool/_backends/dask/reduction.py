@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import FLOAT64, INT64, DType, is_floating
-from ..._plan import Axis, Plan, Shape
-from ..._rule import Kernel, Rule
+from ..._spec.dtypes import FLOAT64, INT64, DType, is_floating
+from ..._spec.operations import Kernel, Rule
+from ..._spec.plan import Axis, Plan, Shape
 from ..base import Array, Result
 from ..cpu import CPU
 from . import masks

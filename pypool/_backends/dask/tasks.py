@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _core
-from ..._dtypes import INT64, DType
-from ..._plan import Axis, Plan
-from ..._rule import FORWARD_KERNELS, EltwiseRule, Rule
+from ..._spec.dtypes import INT64, DType
+from ..._spec.operations import FORWARD_KERNELS, EltwiseRule, Rule
+from ..._spec.plan import Axis, Plan
 from ..base import Array, Result
 from ..cpu import CPU
 from . import masks

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from ..._plan import Axis
-from ..._rule import FORWARD_KERNELS, Rule
+from ..._spec.operations import FORWARD_KERNELS, Rule
+from ..._spec.plan import Axis
 
 
 class Tile(NamedTuple):

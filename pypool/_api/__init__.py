@@ -1,0 +1,1 @@
+"""Signatures and docstrings of the public functions and layers."""

@@ -1,0 +1,174 @@
+"""What all layers share: their parameters, and what a forward pass leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends.cpu import CPU
+from .._backends.layout import Order, memory_order
+from .._execute.pooling import MaskMode, mask_mode, pool, snapshot, transfer
+from .._spec.arguments import device_name
+from .._spec.dtypes import supported
+from .._spec.operations import ROUTE, Kernel, Rule
+from .._spec.options import gradient_rule
+from .._spec.plan import Plan, Planner
+from .._spec.windows import Ints, Padding, adaptive, sliding, whole
+from .parameters import Parameters
+
+
+@dataclass(eq=False)
+class Layer(Parameters):
+    """Parameters are public attributes, read afresh by each forward pass."""
+
+    _: KW_ONLY
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        device_name(self.device)
+        self._check_parameters()
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The same as `forward`."""
+        return self.forward(*args, **kwargs)
+
+    def _from_forward(self) -> Any:
+        if self._saved is None:
+            raise RuntimeError(f"{type(self).__name__}.backward was called before forward")
+        return self._saved
+
+    def _chosen_mask(self, passed: Any, stored: Any) -> Any:
+        if passed is None and stored is None:
+            raise RuntimeError(
+                f"{type(self).__name__}.forward exposed its mask instead of storing it: "
+                "pass that mask to backward"
+            )
+        return stored if passed is None else passed
+
+
+class Saved(NamedTuple):
+    plan: Plan
+    backward_rule: Rule
+    array: Any  # a mask, a copy of the input, or None
+    order: Order | None = None  # of the input, where the output's cannot tell it
+
+
+def _lost_order(x: Any, plan: Plan) -> Order | None:
+    """With one output per plane, channels-first and channels-last results look the same."""
+    if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
+        return memory_order(x.shape, x.strides, plan.axes)
+    return None
+
+
+@dataclass(eq=False)
+class Windowed(Layer):
+    def _windows(self) -> Planner:
+        raise NotImplementedError
+
+    def _rule(self) -> Rule:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        self._windows()
+        self._rule()
+
+    def _room_for_gradient(self, dy: Any, mask: Any, out: Any) -> Any:
+        """`out`, or else an array in the input's memory order if `dy` cannot pass that on."""
+        plan, _, _, order = self._saved
+        if out is not None or order is None or not isinstance(dy, np.ndarray):
+            return out
+        if mask is not None and not isinstance(mask, np.ndarray):
+            return None  # the result may be lazy, or on a device
+        return CPU.empty(plan.input_shape, supported("dy", dy.dtype), order)
+
+
+@dataclass(eq=False)
+class SlidingWindows(Windowed):
+    kernel: Ints
+    stride: Ints | None = None
+    padding: Padding = 0
+    _: KW_ONLY
+    dilation: Ints = 1
+    ceil_mode: bool = False
+    axes: Ints | None = None
+
+    def _windows(self) -> Planner:
+        return sliding(
+            self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode, self.axes
+        )
+
+
+@dataclass(eq=False)
+class AdaptiveWindows(Windowed):
+    output_size: Ints
+    _: KW_ONLY
+    axes: Ints | None = None
+
+    def _windows(self) -> Planner:
+        return adaptive(self.output_size, self.axes)
+
+
+@dataclass(eq=False, kw_only=True)
+class GlobalWindow(Windowed):
+    axes: Ints | None = None
+    keepdims: bool = True
+
+    def _windows(self) -> Planner:
+        return whole(self.axes, self.keepdims)
+
+
+class Selecting(Windowed):
+    """A layer whose outputs are cells of its input, named by a mask."""
+
+    def _mask_dtype(self) -> Any:
+        return None
+
+    def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
+        """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
+        rule = self._rule()
+        selects = rule.kernel != Kernel.EXPECTATION
+        mode = mask_mode(return_mask, MaskMode.STORED if selects else MaskMode.NONE)
+        y, mask, plan = pool(x, self._windows(), rule, self.device, out, mode, self._mask_dtype())
+        exposed = mode is MaskMode.EXPOSED
+        stored = None if exposed else mask
+        self._saved = Saved(plan, ROUTE if selects else rule, stored, _lost_order(x, plan))
+        return (y, mask) if exposed else y
+
+    def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
+        """The gradient for the last forward pass. A `mask` overrides the stored one."""
+        plan, rule, stored, _ = self._from_forward()
+        if rule is not ROUTE:
+            raise RuntimeError("the last forward pass had training=False, which has no gradient")
+        out = self._room_for_gradient(dy, mask, out)
+        return transfer("dy", dy, plan, rule, self.device, out, self._chosen_mask(mask, stored))
+
+
+class Blending(Windowed):
+    """A layer whose outputs are computed from all the cells of a window."""
+
+    def _result_dtype(self) -> Any:
+        return None
+
+    def forward(self, x: Any, *, out: Any = None) -> Any:
+        """Pool `x`, keeping a copy of it only if the gradient depends on it."""
+        rule = self._rule()
+        needs_x = rule.omit_nan or rule.kernel == Kernel.LP
+        kept = snapshot("x", x, self.device) if needs_x else None
+        y, _, plan = pool(x, self._windows(), rule, self.device, out, dtype=self._result_dtype())
+        self._saved = Saved(plan, gradient_rule(rule), kept, _lost_order(x, plan))
+        return y
+
+    def backward(self, dy: Any, *, out: Any = None) -> Any:
+        """The gradient for the last forward pass."""
+        plan, rule, x, _ = self._from_forward()
+        out = self._room_for_gradient(dy, None, out)
+        return transfer("dy", dy, plan, rule, self.device, out, x=x)

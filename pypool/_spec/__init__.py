@@ -1,0 +1,1 @@
+"""Turn every spelling of a call into explicit numbers, and word the errors."""

@@ -1,0 +1,95 @@
+"""Checks on plain Python arguments."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+import re
+from typing import Any
+
+import numpy as np
+
+from .conversion import unmasked
+
+LARGEST_PARAMETER = 2**31 - 1
+LARGEST_SIZE = 2**60  # leaves room for byte offsets in 64 bits
+
+
+def integer(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) -> int:
+    if type(value) is not int:
+        if isinstance(value, (bool, np.bool_)):
+            raise TypeError(f"{name} must be an integer, not {value!r}")
+        if isinstance(value, np.ndarray):
+            unmasked(name, value)
+        try:
+            value = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be between {least} and {most}, not {value}")
+    return int(value)
+
+
+def is_sequence(value: Any) -> bool:
+    return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) > 0
+
+
+def few_entries(name: str, value: Any, most: int) -> Any:
+    """Refuses a long sequence, such as an array in the wrong place, before anything walks it."""
+    if len(value) > most:
+        raise ValueError(f"{name} has {len(value)} entries, but may have at most {most}")
+    return value
+
+
+def integers(name: str, value: Any, least: int) -> int | tuple[int, ...]:
+    """One integer for every pooled axis, or one each."""
+    if type(value) is int and least <= value <= LARGEST_PARAMETER:
+        return value
+    if is_sequence(value):
+        return tuple([integer(name, entry, least) for entry in few_entries(name, value, 3)])
+    return integer(name, value, least)
+
+
+def array_shape(name: str, value: Any) -> tuple[int, ...]:
+    entries = few_entries(name, value, 64) if is_sequence(value) else (value,)
+    shape = tuple([integer(f"each entry of {name}", n, 0, LARGEST_SIZE) for n in entries])
+    if math.prod(shape) > LARGEST_SIZE:
+        raise ValueError(f"{name} {shape} has more than {LARGEST_SIZE} elements")
+    return shape
+
+
+def flag(name: str, value: Any) -> bool:
+    if value is True or value is False:
+        return value
+    if isinstance(value, (np.bool_, numbers.Integral)) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def real(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}")
+    return number
+
+
+def device_name(device: Any) -> str | None:
+    if device is None:
+        return None
+    if isinstance(device, str) and re.fullmatch(r"cpu|cuda(:[0-9]{1,9})?", device):
+        return device
+    error = ValueError if isinstance(device, str) else TypeError
+    raise error(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+
+
+def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

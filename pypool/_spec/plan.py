@@ -1,0 +1,86 @@
+"""Explicit per-axis numbers for one input shape."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Protocol
+
+from .arguments import LARGEST_SIZE
+
+Shape = tuple[int, ...]
+
+
+class Axis(NamedTuple):
+    """The windows along one pooled axis.
+
+    Window i starts at ``i * stride - before``. If `adaptive`, it spans floor(i * length /
+    outputs) to ceil((i + 1) * length / outputs) instead, and `kernel` is the longest span.
+    Kernels take any number of outputs, so the dialects may plan windows that are empty.
+    """
+
+    length: int
+    outputs: int
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+    adaptive: bool = False
+
+
+class Geometry(NamedTuple):
+    """A problem as it lies in memory: (outer, D, H, W, inner), dense, in C order."""
+
+    outer: int
+    windows: tuple[Axis, Axis, Axis]
+    inner: int
+
+
+class Planner(Protocol):
+    """Any way of spelling the windows."""
+
+    def plan(self, shape: Shape) -> Plan: ...
+
+
+class Plan:
+    """The windows along the pooled `axes` of an input shape. Treat it as immutable.
+
+    Back ends always work with `output_shape`. Without `keepdims`, callers see it with the
+    pooled axes left out, as `visible_shape`.
+    """
+
+    def __init__(
+        self, input_shape: Shape, axes: Shape, windows: tuple[Axis, ...], keepdims: bool = True
+    ):
+        outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
+        self.input_shape = input_shape
+        self.output_shape = tuple(outputs.get(axis, n) for axis, n in enumerate(input_shape))
+        self.visible_shape = tuple(
+            n for axis, n in enumerate(self.output_shape) if keepdims or axis not in axes
+        )
+        self.keepdims = keepdims
+        self.axes = axes
+        self.windows = windows
+        self.cells = math.prod(window.length for window in windows)
+        self.outputs = math.prod(window.outputs for window in windows)
+        self.taps = math.prod(window.kernel for window in windows)
+        if math.prod(n or 1 for n in self.output_shape) > LARGEST_SIZE:
+            raise ValueError(
+                f"the output shape {self.output_shape} has more than {LARGEST_SIZE} elements"
+            )
+
+    def plan(self, shape: Shape) -> Plan:
+        if shape != self.input_shape:
+            raise ValueError(f"the input has shape {shape}, not the planned {self.input_shape}")
+        return self
+
+    def geometry(self, order: tuple[int, ...]) -> Geometry:
+        """The problem for arrays whose axes lie in memory in `order`, slowest first."""
+        first = order.index(self.axes[0])
+        lengths = [self.input_shape[axis] for axis in order]
+        depth, height, width = (Axis(1, 1), Axis(1, 1), *self.windows)[-3:]
+        return Geometry(
+            math.prod(lengths[:first]),
+            (depth, height, width),
+            math.prod(lengths[first + len(self.axes) :]),
+        )

@@ -1,0 +1,210 @@
+"""Turn each public spelling of the windows into a plan, and word the errors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+from .. import _core
+from .arguments import (
+    LARGEST_PARAMETER,
+    LARGEST_SIZE,
+    choice,
+    few_entries,
+    flag,
+    integer,
+    integers,
+    is_sequence,
+)
+from .plan import Axis, Plan, Shape
+
+Ints = int | Sequence[int]
+Padding = int | str | Sequence[int | Sequence[int]]
+
+_PerAxis = int | tuple[int, ...]
+_Pair = tuple[int, int]
+_Entry = TypeVar("_Entry")
+_PLANS_KEPT = 1024
+
+
+class Sliding(NamedTuple):
+    """Checked window arguments, before they meet a shape."""
+
+    kernel: _PerAxis
+    stride: _PerAxis
+    padding: int | str | tuple[_Pair, ...]
+    dilation: _PerAxis
+    ceil_mode: bool
+    axes: tuple[int, ...] | None
+
+    def plan(self, shape: Shape) -> Plan:
+        return _plan_sliding(self, shape)
+
+
+class Adaptive(NamedTuple):
+    """Checked arguments of adaptive pooling. Global pooling has the size 1."""
+
+    output_size: _PerAxis
+    axes: tuple[int, ...] | None
+    keepdims: bool = True
+
+    def plan(self, shape: Shape) -> Plan:
+        return _plan_adaptive(self, shape)
+
+
+@_core.memoized
+def sliding(
+    kernel: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    axes: Ints | None = None,
+) -> Sliding:
+    sizes = integers("kernel", kernel, 1)
+    return Sliding(
+        sizes,
+        sizes if stride is None else integers("stride", stride, 1),
+        _checked_padding(padding),
+        integers("dilation", dilation, 1),
+        flag("ceil_mode", ceil_mode),
+        _checked_axes(axes),
+    )
+
+
+@_core.memoized
+def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
+    return Adaptive(integers("output_size", output_size, 1), _checked_axes(axes))
+
+
+@_core.memoized
+def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
+    return Adaptive(1, _checked_axes(axes), flag("keepdims", keepdims))
+
+
+def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
+    if isinstance(padding, str):
+        return choice("padding", padding, ("valid", "same", "same_lower"))
+    if not is_sequence(padding):
+        return integer("padding", padding, 0)
+    pairs = []
+    for entry in few_entries("padding", padding, 3):
+        sides = integers("padding", entry, 0)
+        if isinstance(sides, int):
+            sides = (sides, sides)
+        if len(sides) != 2:
+            raise ValueError(f"padding entry {sides} must be an integer or a (before, after) pair")
+        pairs.append((sides[0], sides[1]))
+    return tuple(pairs)
+
+
+def _checked_axes(axes: Any) -> tuple[int, ...] | None:
+    if axes is None:
+        return None
+    checked = integers("axes", axes, -LARGEST_PARAMETER)
+    return (checked,) if isinstance(checked, int) else checked
+
+
+def _pooled_axes(
+    shape: Shape, axes: tuple[int, ...] | None, name: str, sizes: _PerAxis
+) -> tuple[int, ...]:
+    rank = len(shape)
+    if rank == 0:
+        raise ValueError("the input has shape (), so there is no axis to pool")
+    if axes is None:
+        if isinstance(sizes, int) and rank not in (1, 2, 4):
+            choices = (
+                "axes=(1, 2) for (C, H, W), axes=(0, 1) for (H, W, C), axes=(2,) for (N, C, L) "
+                "or axes=(0, 1, 2) for (D, H, W)"
+                if rank == 3
+                else "axes=(-3, -2, -1) for (N, C, D, H, W), axes=(1, 2, 3) for (N, D, H, W, C) "
+                "or axes=(-2, -1) for a stack of planes"
+            )
+            raise ValueError(f"the axes to pool in shape {shape} are ambiguous: pass {choices}")
+        count = min(rank, 2) if isinstance(sizes, int) else len(sizes)
+        if not 1 <= count <= min(rank, 3):
+            raise ValueError(f"{name} {sizes} must have 1 to {min(rank, 3)} entries for {shape}")
+        axes = tuple(range(-count, 0))
+    if not 1 <= len(axes) <= 3:
+        raise ValueError(f"axes {axes} must name 1 to 3 axes")
+    if not all(-rank <= axis < rank for axis in axes):
+        raise ValueError(f"axes {axes} are out of range for shape {shape}")
+    pooled = tuple(axis % rank for axis in axes)
+    if list(pooled) != sorted(set(pooled)):
+        raise ValueError(f"axes {axes} must be distinct and in increasing order for shape {shape}")
+    for axis in pooled:
+        if shape[axis] == 0:
+            raise ValueError(f"axis {axis} of shape {shape} has length 0, so it cannot be pooled")
+    return pooled
+
+
+def _each(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_Entry, ...]:
+    if not isinstance(value, tuple):
+        return (value,) * len(axes)
+    if len(value) != len(axes):
+        hint = "; a (before, after) pair is one entry: [(1, 2)]" if name == "padding" else ""
+        raise ValueError(
+            f"{name} has {len(value)} entries, but needs one for each of axes {axes}{hint}"
+        )
+    return value
+
+
+@lru_cache(maxsize=_PLANS_KEPT)
+def _plan_sliding(spec: Sliding, shape: Shape) -> Plan:
+    axes = _pooled_axes(shape, spec.axes, "kernel", spec.kernel)
+    per_axis = zip(
+        axes,
+        _each("kernel", spec.kernel, axes),
+        _each("stride", spec.stride, axes),
+        _each("dilation", spec.dilation, axes),
+        _each("padding", spec.padding, axes),
+        strict=True,
+    )
+    windows = [_sliding_axis(shape, spec.ceil_mode, *numbers) for numbers in per_axis]
+    return Plan(shape, axes, tuple(windows))
+
+
+def _sliding_axis(
+    shape: Shape, ceil_mode: bool, axis: int, kernel: int, stride: int, dilation: int, padding: Any
+) -> Axis:
+    length = shape[axis]
+    described = f"axis {axis} (length {length}, kernel {kernel}, dilation {dilation}"
+    extent = dilation * (kernel - 1) + 1
+    if extent > LARGEST_PARAMETER:
+        raise ValueError(f"{described}) has a kernel extent of {extent}, above {LARGEST_PARAMETER}")
+    if isinstance(padding, int):
+        before = after = padding
+    elif isinstance(padding, tuple):
+        before, after = padding
+    elif padding == "valid":
+        before = after = 0
+    else:
+        before, after = _core.same_padding(length, extent, stride, padding == "same_lower")
+    rounding = _core.CEIL if ceil_mode and not isinstance(padding, str) else _core.FLOOR
+    outputs = _core.count_windows(rounding, length, extent, stride, before, after)
+    described += f", stride {stride}, padding ({before}, {after}))"
+    if outputs < 1:
+        raise ValueError(
+            f"{described} has no output: the kernel spans {extent} cells, "
+            f"and the padded input only {length + before + after}"
+        )
+    window = Axis(length, outputs, kernel, stride, dilation, before, after)
+    empty = _core.find_empty_window(window)
+    if empty >= 0:
+        raise ValueError(f"on {described}, every tap of window {empty} falls in the padding")
+    return window
+
+
+@lru_cache(maxsize=_PLANS_KEPT)
+def _plan_adaptive(spec: Adaptive, shape: Shape) -> Plan:
+    axes = _pooled_axes(shape, spec.axes, "output_size", spec.output_size)
+    windows = []
+    for axis, outputs in zip(axes, _each("output_size", spec.output_size, axes), strict=True):
+        if shape[axis] * outputs > LARGEST_SIZE:
+            raise ValueError(
+                f"output_size {outputs} times the length {shape[axis]} of axis {axis} "
+                f"is above {LARGEST_SIZE}"
+            )
+        windows.append(Axis(*_core.adaptive_axis(shape[axis], outputs)))
+    return Plan(shape, axes, tuple(windows), spec.keepdims)

@@ -1,0 +1,28 @@
+"""PYPOOL_ISA caps the instruction set, and every level gives the oracle's answers."""
+
+from pathlib import Path
+
+import pytest
+
+from pypool import _core
+
+LEVELS = _core.instruction_sets()
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_variable_picks_the_level(python, level):
+    report = python("-c", "import pypool; pypool.show_config()", PYPOOL_ISA=level).stdout
+    assert f"instruction set: {level} " in report
+
+
+def test_an_unknown_level_is_refused(python):
+    process = python("-c", "import pypool", check=False, PYPOOL_ISA="avx3")
+    assert process.returncode == 1
+    assert all(word in process.stderr for word in ("PYPOOL_ISA", "avx3", "baseline"))
+
+
+@pytest.mark.parametrize("level", [level for level in LEVELS if level != _core.instruction_set()])
+def test_the_properties_hold_at_the_other_levels(python, level):
+    properties = Path(__file__).parents[1] / "kernels"
+    options = ("-q", "-x", "-p", "no:cacheprovider")
+    python("-m", "pytest", *options, properties, PYPOOL_ISA=level, HYPOTHESIS_PROFILE="quick")

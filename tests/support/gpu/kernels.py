@@ -1,0 +1,35 @@
+"""The kernels that a call would launch, found without running any."""
+
+import numpy as np
+
+from pypool._backends.cuda.recipes import program_for
+from pypool._backends.layout import memory_order
+from pypool._spec.dtypes import compact_mask, floating
+from pypool._spec.operations import Kernel, Rule
+from pypool._spec.windows import adaptive, sliding
+
+
+def geometry_of(shape, window, order=None):
+    if "kernel" in window:
+        plan = sliding(**window).plan(shape)
+    else:
+        plan = adaptive(window.get("output_size", 1), window.get("axes")).plan(shape)
+    order = order or range(len(shape))
+    strides = tuple(-(2 ** (len(shape) - order.index(axis))) for axis in range(len(shape)))
+    return plan.geometry(memory_order(shape, strides, plan.axes)), plan.taps
+
+
+def sources(geometry, rule, source, target, mask=None, x=None, y=None):
+    dtypes = (dtype and np.dtype(dtype) for dtype in (source, target, mask, x, y))
+    return [step.kernel for step in program_for(geometry, rule, True, *dtypes).steps]
+
+
+def step(op, geometry, taps, dtype="float32"):
+    """The kernels of a layer's forward pass, and those of its backward pass."""
+    real = floating(np.dtype(dtype)).name
+    if op == "avg":
+        forward = sources(geometry, Rule(Kernel.AVERAGE), dtype, real)
+        return forward, sources(geometry, Rule(Kernel.AVERAGE_BACKWARD), real, real)
+    mask = compact_mask(taps).name
+    forward = sources(geometry, Rule(Kernel.EXTREMUM, compact_mask=True), dtype, dtype, mask)
+    return forward, sources(geometry, Rule(Kernel.ROUTE, compact_mask=True), real, real, mask)
