@@ -1,10 +1,8 @@
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
-from ._spec.operations import EltwiseRule, Rule
+from ._spec.operations import Options
 from ._spec.plan import Axis, Geometry
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 TYPE_NAMES: tuple[str, ...]  # by their numbers
 
@@ -33,11 +31,11 @@ def set_local_threads(count: int) -> int:
     """Override the thread count for calls from this thread (0: no override); gives the old one."""
 
 class WindowJob:
-    def __init__(self, geometry: Geometry, rule: Rule, *type_numbers: int) -> None: ...
-    def run(self, source: Any, target: Any, mask: Any, x: Any, y: Any) -> int: ...
+    def __init__(self, geometry: Geometry, options: Options, *type_numbers: int) -> None: ...
+    def run(self, source: Any, target: Any, mask: Any, x: Any, y: Any, key: int) -> int: ...
 
 def eltwise(
-    rule: EltwiseRule,
+    options: Options,
     inputs: Sequence[Any],
     dy: Any,
     targets: Sequence[Any],
@@ -45,18 +43,23 @@ def eltwise(
     *type_numbers: int,
 ) -> int: ...
 def allocate(shape: tuple[int, ...], dtype: Any, transposition: tuple[int, ...] | None) -> Any: ...
-def memoized(function: _Function) -> _Function: ...
 
-class Replays:
-    def record(
-        self,
-        settings: tuple[Any, ...],
-        arrays: tuple[Any, Any, Any],
-        job: WindowJob,
-        target_spec: Any,
-        mask_spec: Any,
-        context: Any,
-    ) -> None: ...
-    def replay(
-        self, settings: tuple[Any, ...], arrays: tuple[Any, Any, Any]
-    ) -> tuple[Any, Any, Any] | None: ...
+class Keyed: ...
+
+def prepared(spelling: tuple[Any, ...], operands: tuple[Any, ...] = (), /) -> Any:
+    """``spelling[0](*spelling[1:], *operands)``, kept for calls with the same values and types.
+
+    A NumPy array among the operands counts only by its shape, strides, type, alignment and
+    writability. With an argument that could change, such as any other array, nothing is kept.
+    """
+
+def forget_prepared() -> None: ...
+def are_plain(device: Any, arrays: tuple[Any, ...], /) -> bool:
+    """Whether the call is the CPU's, and each array is None or its own view."""
+
+class DirectCall:
+    def __init__(self, job: WindowJob, *allocations: tuple[Any, ...] | None) -> None: ...
+    def run(
+        self, source: Any, mask: Any, x: Any, y: Any, out: Any, mask_out: Any, key: int, /
+    ) -> tuple[Any, Any] | None:
+        """The results; or None if operands overlap or the job faults, for the full path to see."""

@@ -1,4 +1,4 @@
-"""What the Caffe and Paddle dialects share: two rules, and the handling of a layer's fields."""
+"""What the Caffe and Paddle dialects share: options, and the handling of a layer's fields."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from ._api.parameters import Parameters
-from ._spec.operations import Kernel, Rule
+from ._spec.operations import Operation, Options
 
-MAX = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=True)
-PADDED_AVERAGE = Rule(Kernel.AVERAGE, count_padding=True)
+MAX = Options(Operation.EXTREMUM, omit_nan=True, fill_lowest=True)
+PADDED_AVERAGE = Options(Operation.AVERAGE, count_padding=True)
 
 
 @dataclass(eq=False, repr=False)

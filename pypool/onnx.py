@@ -30,7 +30,7 @@ from ._backends.layout import pieces
 from ._execute.pooling import pool, transfer
 from ._spec.arguments import array_shape, choice, integer
 from ._spec.operations import UNPOOL
-from ._spec.options import lp_rule
+from ._spec.options import lp_options
 from ._spec.plan import Axis, Plan, Shape
 from ._spec.windows import whole
 
@@ -199,7 +199,7 @@ class GlobalAveragePool(OpRun):
 
 class GlobalLpPool(OpRun):
     def _run(self, x: _Tensor, *, p: float) -> tuple[_Tensor]:
-        return (pool(_flat_planes(x), whole(2), lp_rule(p)).y.reshape(_one_per_plane(x)),)
+        return (pool(_flat_planes(x), (whole, 2), (lp_options, p)).y.reshape(_one_per_plane(x)),)
 
 
 OPS: list[type[OpRun]] = [

@@ -9,7 +9,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from . import _core
@@ -21,7 +20,7 @@ from ._execute.operands import checked_input, checked_result, handed_back
 from ._execute.pooling import pool, transfer
 from ._spec import dtypes
 from ._spec.arguments import choice, flag, integer, real
-from ._spec.operations import Kernel, Rule
+from ._spec.operations import Operation, Options
 from ._spec.plan import Axis, Plan, Shape
 
 __all__ = ["PoolProjection"]
@@ -38,7 +37,7 @@ class _Side(NamedTuple):
 
 
 class _Settings(NamedTuple):
-    rule: Rule
+    options: Options
     channels: int
     height: _Side
     width: _Side
@@ -97,11 +96,11 @@ class PoolProjection(Configured):
         if self.exclude_mode is None:
             average = PADDED_AVERAGE
         elif flag("exclude_mode", self.exclude_mode):
-            average = Rule(Kernel.AVERAGE)
+            average = Options(Operation.AVERAGE)
         else:
-            average = Rule(Kernel.AVERAGE, divisor=float(height.kernel * width.kernel))
-        rule = MAX if kind == "max-projection" else average
-        return _Settings(rule, integer("channels", self.channels, 1), height, width)
+            average = Options(Operation.AVERAGE, divisor=float(height.kernel * width.kernel))
+        options = MAX if kind == "max-projection" else average
+        return _Settings(options, integer("channels", self.channels, 1), height, width)
 
     def _side(self, *names: str) -> _Side:
         numbers = []
@@ -119,14 +118,12 @@ class PoolProjection(Configured):
         configured one, for this call and its backward pass. As in Paddle, max keeps `value`
         itself and not a copy, so leave it unchanged until then.
         """
-        rule, channels, height, width = self._settings
+        options, channels, height, width = self._settings
         frame = integer("frame_height", frame_height, 0), integer("frame_width", frame_width, 0)
         backend = _backend_for(value, out)
         matrix = backend.view("value", value)
-        plan = _plan(matrix.shape, frame, channels, height, width)
-        dtype = dtypes.supported("value", matrix.dtype)
-        if rule is not MAX:
-            dtype = dtypes.floating(dtype)
+        plan = _core.prepared((_plan, matrix.shape, frame, channels, height, width))
+        dtype = options.operation.result_dtype(dtypes.supported("value", matrix.dtype))
         shape = _flat(plan.output_shape)
         if out is None:
             result = backend.empty(shape, dtype, (0, 1))
@@ -134,8 +131,8 @@ class PoolProjection(Configured):
             result = checked_result(backend, "out", out, shape, dtype).out
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
         images = backend.reshape(matrix, plan.input_shape)
-        pool(images, plan, rule, None, backend.reshape(result, plan.output_shape))
-        self._saved = (plan, rule, images if rule is MAX else None)
+        pool(images, plan, options, None, backend.reshape(result, plan.output_shape))
+        self._saved = (plan, options, images if options is MAX else None)
         # Results and not settings, so they need no new translation.
         self.__dict__["output_y"], self.__dict__["output_x"] = plan.output_shape[2:]
         return handed_back(backend, out, result)
@@ -152,21 +149,24 @@ class PoolProjection(Configured):
             return
         if self._saved is None:
             raise RuntimeError("PoolProjection.backward was called before forward")
-        plan, rule, x = self._saved
+        plan, options, x = self._saved
         keep, scale = real("scale_targets", scale_targets), real("scale_output", scale_output)
         backend = _backend_for(out_grad, in_grad, x)
         dy = checked_input(backend, "out_grad", out_grad, _flat(plan.output_shape))
         dtypes.require_floating("out_grad", dy.dtype)
         dtype = dtypes.supported("out_grad", dy.dtype)
         dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
-        if rule is MAX:
+        if options is MAX:
             # Pooled again, since callers apply their activation to the output in place.
-            y = pool(x, plan, rule).y
-            rule = Rule(Kernel.TIES, keep=keep, scale=scale)
+            y = pool(x, plan, options).y
+            options = Options(Operation.ALL_TIES_BACKWARD, keep=keep, scale=scale)
         else:
-            y, rule = None, rule._replace(kernel=Kernel.AVERAGE_BACKWARD, keep=keep, scale=scale)
+            y, options = (
+                None,
+                options._replace(operation=Operation.AVERAGE_BACKWARD, keep=keep, scale=scale),
+            )
         dy, dx = backend.reshape(dy, plan.output_shape), backend.reshape(dx, plan.input_shape)
-        transfer("out_grad", dy, plan, rule, None, dx, x=x, y=y)
+        transfer("out_grad", dy, plan, options, None, dx, x=x, y=y)
 
 
 def _backend_for(*arrays: Any) -> DenseBackend:
@@ -192,7 +192,6 @@ def _axis(name: str, side: _Side) -> Axis:
     return Axis(length, outputs, kernel, stride, 1, padding, padding)
 
 
-@lru_cache(maxsize=1024)
 def _plan(shape: Shape, frame: Shape, channels: int, height: _Side, width: _Side) -> Plan:
     height = height._replace(length=frame[0] or height.length)
     width = width._replace(length=frame[1] or width.length)

@@ -8,7 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 cimport job as engine
@@ -224,23 +224,23 @@ cdef class WindowJob:
         for number in range(3):
             job.axes[number] = axis_from(windows[number])
         job.rule = engine.Rule(
-            kernel=rule.kernel, compact_mask=rule.compact_mask, minimum=rule.minimum,
+            kernel=rule.operation, compact_mask=rule.compact_mask, minimum=rule.minimum,
             omit_nan=rule.omit_nan, fill_lowest=rule.fill_lowest,
             count_padding=rule.count_padding, last_writer=rule.last_writer,
             divisor=rule.divisor, divisor_rest=rule.divisor_rest, p=rule.p, keep=rule.keep,
             scale=rule.scale, rescues=False, op=0, inputs=0,
         )
-        self.blank.key = rule.key
         job.source_type, job.target_type, job.mask_type = source_type, target_type, mask_type
         job.x_type, job.y_type = x_type, y_type
         prepare(job)
 
-    cpdef int64_t run(self, source, target, mask, x, y) except? -3:
+    cpdef int64_t run(self, source, target, mask, x, y, uint64_t key) except? -3:
         cdef const Job* job = &self.job
         cdef int64_t cells = job.outer * engine.input_pixels(job) * job.inner
         cdef int64_t outputs = job.outer * engine.output_pixels(job) * job.inner
         cdef bint forward = job.rule.kernel < engine.ROUTE
         cdef Buffers buffers = self.blank
+        buffers.key = key
         buffers.source = cells_of(source, job.source_type, cells if forward else outputs, False)
         buffers.target = cells_of(target, job.target_type, outputs if forward else cells, True)
         buffers.mask = cells_of(mask, job.mask_type, outputs, job.rule.kernel < engine.GATHER)
@@ -260,7 +260,7 @@ def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, in
     job.inner = 1
     job.axes[0] = job.axes[1] = job.axes[2] = engine.unit_axis()
     job.rule.kernel = engine.ELTWISE if dy is None else engine.ELTWISE_BACKWARD
-    job.rule.op = rule.op
+    job.rule.op = (rule.operation - 11) % 3
     job.rule.inputs = count
     job.rule.scale = 1
     job.source_type = input_type if dy is None else target_type
@@ -293,4 +293,4 @@ def eltwise(rule, inputs, dy, targets, mask, int input_type, int target_type, in
 
 
 include "allocate.pxi"
-include "replay.pxi"
+include "call_cache.pxi"

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._core import prepared
 from .._execute.eltwise import combine
-from .._execute.pooling import Pooled, mask_mode, pool, transfer
-from .._spec.arguments import array_shape
-from .._spec.operations import ROUTE, UNPOOL
+from .._execute.operands import mask_mode
+from .._execute.pooling import Pooled, pool, transfer
+from .._spec.operations import EXTREMUM_BACKWARD, UNPOOL
 from .._spec.options import (
-    average_rule,
-    eltwise_rule,
-    extremum_rule,
-    gradient_rule,
-    lp_rule,
-    stochastic_rule,
+    average_options,
+    eltwise_options,
+    extremum_options,
+    gradient_options,
+    lp_options,
+    stochastic_key,
+    stochastic_options,
+    term_count,
 )
-from .._spec.windows import Ints, Padding, adaptive, sliding, whole
+from .._spec.plan import Plan
+from .._spec.windows import Ints, Padding, adaptive, planned, sliding, whole
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -73,9 +77,9 @@ def max_pool(
     >>> y.tolist(), mask.tolist()
     ([[5, 8]], [[1, 6]])
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    rule = extremum_rule(False, nan_policy)
-    return _results(pool(x, windows, rule, device, out, mask_mode(return_mask), mask_dtype))
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    options = extremum_options, False, nan_policy
+    return _results(pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype))
 
 
 def min_pool(
@@ -100,9 +104,9 @@ def min_pool(
     >>> pypool.min_pool([4, 1, 3, 2], 2).tolist()
     [1, 2]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    rule = extremum_rule(True, nan_policy)
-    return _results(pool(x, windows, rule, device, out, mask_mode(return_mask), mask_dtype))
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    options = extremum_options, True, nan_policy
+    return _results(pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype))
 
 
 def avg_pool(
@@ -140,9 +144,9 @@ def avg_pool(
     >>> pypool.avg_pool([1, 2, 3, 4], 3, stride=2, padding=1, ceil_mode=True).tolist()
     [1.5, 3.0, 4.0]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    rule = average_rule(count_include_pad, divisor, nan_policy)
-    return pool(x, windows, rule, device, out, dtype=dtype).y
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    options = average_options, count_include_pad, divisor, nan_policy
+    return pool(x, windows, options, device, out, dtype=dtype).y
 
 
 def lp_pool(
@@ -163,8 +167,8 @@ def lp_pool(
     >>> pypool.lp_pool([3, -4, 0, 2], 2).tolist()
     [5.0, 2.0]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    return pool(x, windows, lp_rule(p), device, out).y
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    return pool(x, windows, (lp_options, p), device, out).y
 
 
 def stochastic_pool(
@@ -193,9 +197,9 @@ def stochastic_pool(
     >>> pypool.stochastic_pool([1.0, 3.0], 2, training=False).round(6).tolist()
     [2.5]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    rule = stochastic_rule(training, rng)
-    return _results(pool(x, windows, rule, device, out, mask_mode(return_mask)))
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    options, key = (stochastic_options, training), stochastic_key(training, rng)
+    return _results(pool(x, windows, options, device, out, mask_mode(return_mask), key=key))
 
 
 def adaptive_max_pool(
@@ -216,9 +220,9 @@ def adaptive_max_pool(
     >>> pypool.adaptive_max_pool([1, 2, 3, 4, 5], 3).tolist()
     [2, 4, 5]
     """
-    windows = adaptive(output_size, axes)
-    rule = extremum_rule(False, nan_policy)
-    return _results(pool(x, windows, rule, device, out, mask_mode(return_mask), mask_dtype))
+    windows = (adaptive, output_size, axes)
+    options = extremum_options, False, nan_policy
+    return _results(pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype))
 
 
 def adaptive_avg_pool(
@@ -236,8 +240,8 @@ def adaptive_avg_pool(
     >>> pypool.adaptive_avg_pool([1, 2, 3, 4, 5], 3).tolist()
     [1.5, 3.0, 4.5]
     """
-    rule = average_rule(False, None, nan_policy)
-    return pool(x, adaptive(output_size, axes), rule, device, out, dtype=dtype).y
+    options = average_options, False, None, nan_policy
+    return pool(x, (adaptive, output_size, axes), options, device, out, dtype=dtype).y
 
 
 def global_max_pool(
@@ -258,9 +262,9 @@ def global_max_pool(
     >>> pypool.global_max_pool([[1, 5], [3, 4]]).tolist()
     [[5]]
     """
-    rule = extremum_rule(False, nan_policy)
+    options = extremum_options, False, nan_policy
     mode = mask_mode(return_mask)
-    return _results(pool(x, whole(axes, keepdims), rule, device, out, mode, mask_dtype))
+    return _results(pool(x, (whole, axes, keepdims), options, device, out, mode, mask_dtype))
 
 
 def global_avg_pool(
@@ -280,8 +284,8 @@ def global_avg_pool(
     >>> pypool.global_avg_pool([[1, 5], [3, 4]], axes=(1,), keepdims=False).tolist()
     [3.0, 3.5]
     """
-    rule = average_rule(False, None, nan_policy)
-    return pool(x, whole(axes, keepdims), rule, device, out, dtype=dtype).y
+    options = average_options, False, None, nan_policy
+    return pool(x, (whole, axes, keepdims), options, device, out, dtype=dtype).y
 
 
 def max_pool_backward(
@@ -307,9 +311,9 @@ def max_pool_backward(
     >>> pypool.max_pool_backward([1.0, 1.0], mask, (3,), 2, stride=1).tolist()
     [0.0, 2.0, 0.0]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    plan = windows.plan(array_shape("input_shape", input_shape))
-    return transfer("dy", dy, plan, ROUTE, device, out, mask)
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    plan = planned, windows, input_shape
+    return transfer("dy", dy, plan, EXTREMUM_BACKWARD, device, out, mask)
 
 
 def avg_pool_backward(
@@ -334,10 +338,10 @@ def avg_pool_backward(
     >>> pypool.avg_pool_backward([1.0, 1.0], (3,), 2, stride=1).tolist()
     [0.5, 1.0, 0.5]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    plan = windows.plan(array_shape("input_shape", input_shape))
-    rule = gradient_rule(average_rule(count_include_pad, divisor))
-    return transfer("dy", dy, plan, rule, device, out)
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    plan = planned, windows, input_shape
+    options = gradient_options, (average_options, count_include_pad, divisor)
+    return transfer("dy", dy, plan, options, device, out)
 
 
 def max_unpool(
@@ -362,8 +366,8 @@ def max_unpool(
     >>> pypool.max_unpool(y, mask, (4,), 2).tolist()
     [0, 5, 7, 0]
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    plan = windows.plan(array_shape("input_shape", input_shape))
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    plan = planned, windows, input_shape
     return transfer("y", y, plan, UNPOOL, device, out, mask)
 
 
@@ -384,7 +388,8 @@ def eltwise(
     >>> pypool.eltwise("sum", [[5.0, 2.0], [1.0, 4.0]], coeffs=[1, -1]).tolist()
     [4.0, -2.0]
     """
-    y, mask = combine(eltwise_rule(op, coeffs, arrays), arrays, device, out, mask_mode(return_mask))
+    options = eltwise_options, op, coeffs, term_count(arrays)
+    y, mask = combine(options, arrays, device, out, mask_mode(return_mask))
     return y if mask is None else (y, mask)
 
 
@@ -403,5 +408,6 @@ def output_shape(
     >>> pypool.output_shape((8, 64, 112, 112), 3, stride=2, padding=1)
     (8, 64, 56, 56)
     """
-    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes)
-    return windows.plan(array_shape("input_shape", input_shape)).output_shape
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    plan: Plan = prepared((planned, windows, input_shape))
+    return plan.output_shape

@@ -9,12 +9,14 @@ import numpy as np
 
 from .._backends.cpu import CPU
 from .._backends.layout import Order, memory_order
-from .._execute.pooling import MaskMode, mask_mode, pool, snapshot, transfer
+from .._core import prepared
+from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
+from .._execute.pooling import pool, transfer
 from .._spec.arguments import device_name
 from .._spec.dtypes import supported
-from .._spec.operations import ROUTE, Kernel, Rule
-from .._spec.options import gradient_rule
-from .._spec.plan import Plan, Planner
+from .._spec.operations import Options
+from .._spec.options import Spelling, gradient_options, spelled
+from .._spec.plan import Plan
 from .._spec.windows import Ints, Padding, adaptive, sliding, whole
 from .parameters import Parameters
 
@@ -57,7 +59,7 @@ class Layer(Parameters):
 
 class Saved(NamedTuple):
     plan: Plan
-    backward_rule: Rule
+    gradient: Options | None
     array: Any  # a mask, a copy of the input, or None
     order: Order | None = None  # of the input, where the output's cannot tell it
 
@@ -65,21 +67,22 @@ class Saved(NamedTuple):
 def _lost_order(x: Any, plan: Plan) -> Order | None:
     """With one output per plane, channels-first and channels-last results look the same."""
     if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
-        return memory_order(x.shape, x.strides, plan.axes)
+        order: Order = prepared((memory_order, x.shape, x.strides, plan.axes))
+        return order
     return None
 
 
 @dataclass(eq=False)
 class Windowed(Layer):
-    def _windows(self) -> Planner:
+    def _windows(self) -> Spelling:
         raise NotImplementedError
 
-    def _rule(self) -> Rule:
+    def _options(self) -> Spelling:
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
-        self._windows()
-        self._rule()
+        spelled(self._windows())
+        spelled(self._options())
 
     def _room_for_gradient(self, dy: Any, mask: Any, out: Any) -> Any:
         """`out`, or else an array in the input's memory order if `dy` cannot pass that on."""
@@ -101,10 +104,9 @@ class SlidingWindows(Windowed):
     ceil_mode: bool = False
     axes: Ints | None = None
 
-    def _windows(self) -> Planner:
-        return sliding(
-            self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode, self.axes
-        )
+    def _windows(self) -> Spelling:
+        kernel, stride, padding = self.kernel, self.stride, self.padding
+        return sliding, kernel, stride, padding, self.dilation, self.ceil_mode, self.axes
 
 
 @dataclass(eq=False)
@@ -113,8 +115,8 @@ class AdaptiveWindows(Windowed):
     _: KW_ONLY
     axes: Ints | None = None
 
-    def _windows(self) -> Planner:
-        return adaptive(self.output_size, self.axes)
+    def _windows(self) -> Spelling:
+        return adaptive, self.output_size, self.axes
 
 
 @dataclass(eq=False, kw_only=True)
@@ -122,8 +124,8 @@ class GlobalWindow(Windowed):
     axes: Ints | None = None
     keepdims: bool = True
 
-    def _windows(self) -> Planner:
-        return whole(self.axes, self.keepdims)
+    def _windows(self) -> Spelling:
+        return whole, self.axes, self.keepdims
 
 
 class Selecting(Windowed):
@@ -132,24 +134,25 @@ class Selecting(Windowed):
     def _mask_dtype(self) -> Any:
         return None
 
+    def _key(self) -> int:
+        return 0
+
     def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
         """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
-        rule = self._rule()
-        selects = rule.kernel != Kernel.EXPECTATION
-        mode = mask_mode(return_mask, MaskMode.STORED if selects else MaskMode.NONE)
-        y, mask, plan = pool(x, self._windows(), rule, self.device, out, mode, self._mask_dtype())
-        exposed = mode is MaskMode.EXPOSED
+        windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
+        mask_dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
+        y, mask, call = pool(x, windows, options, self.device, out, mode, mask_dtype, None, key)
         stored = None if exposed else mask
-        self._saved = Saved(plan, ROUTE if selects else rule, stored, _lost_order(x, plan))
+        self._saved = Saved(call.plan, call.gradient, stored, _lost_order(x, call.plan))
         return (y, mask) if exposed else y
 
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient for the last forward pass. A `mask` overrides the stored one."""
-        plan, rule, stored, _ = self._from_forward()
-        if rule is not ROUTE:
+        plan, options, stored, _ = self._from_forward()
+        if options is None:
             raise RuntimeError("the last forward pass had training=False, which has no gradient")
         out = self._room_for_gradient(dy, mask, out)
-        return transfer("dy", dy, plan, rule, self.device, out, self._chosen_mask(mask, stored))
+        return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
 
 
 class Blending(Windowed):
@@ -160,15 +163,16 @@ class Blending(Windowed):
 
     def forward(self, x: Any, *, out: Any = None) -> Any:
         """Pool `x`, keeping a copy of it only if the gradient depends on it."""
-        rule = self._rule()
-        needs_x = rule.omit_nan or rule.kernel == Kernel.LP
+        windows, options = self._windows(), self._options()
+        gradient = prepared((gradient_options, options))
+        needs_x = gradient.operation.reads_x or gradient.omit_nan
         kept = snapshot("x", x, self.device) if needs_x else None
-        y, _, plan = pool(x, self._windows(), rule, self.device, out, dtype=self._result_dtype())
-        self._saved = Saved(plan, gradient_rule(rule), kept, _lost_order(x, plan))
+        y, _, call = pool(x, windows, options, self.device, out, dtype=self._result_dtype())
+        self._saved = Saved(call.plan, gradient, kept, _lost_order(x, call.plan))
         return y
 
     def backward(self, dy: Any, *, out: Any = None) -> Any:
         """The gradient for the last forward pass."""
-        plan, rule, x, _ = self._from_forward()
+        plan, options, x, _ = self._from_forward()
         out = self._room_for_gradient(dy, None, out)
-        return transfer("dy", dy, plan, rule, self.device, out, x=x)
+        return transfer("dy", dy, plan, options, self.device, out, x=x)

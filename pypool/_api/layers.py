@@ -6,12 +6,24 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from .._core import prepared
 from .._execute.eltwise import combine, distribute
-from .._execute.pooling import MaskMode, mask_mode, snapshot, transfer
-from .._spec import options
-from .._spec.arguments import array_shape, flag
+from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
+from .._execute.pooling import transfer
 from .._spec.dtypes import numeric
-from .._spec.operations import UNPOOL, EltwiseOp, Kernel, Rule
+from .._spec.operations import UNPOOL, Operation, Options
+from .._spec.options import (
+    Spelling,
+    average_options,
+    eltwise_options,
+    extremum_options,
+    generator,
+    lp_options,
+    stochastic_key,
+    stochastic_options,
+    term_count,
+)
+from .._spec.windows import planned
 from .layer_base import (
     AdaptiveWindows,
     Blending,
@@ -28,8 +40,8 @@ class _Maximum(Selecting):
     mask_dtype: Any = None
     nan_policy: str = "propagate"
 
-    def _rule(self) -> Rule:
-        return options.extremum_rule(False, self.nan_policy)
+    def _options(self) -> Spelling:
+        return extremum_options, False, self.nan_policy
 
     def _mask_dtype(self) -> Any:
         return self.mask_dtype
@@ -45,8 +57,8 @@ class _Average(Blending):
     dtype: Any = None
     nan_policy: str = "propagate"
 
-    def _rule(self) -> Rule:
-        return options.average_rule(False, None, self.nan_policy)
+    def _options(self) -> Spelling:
+        return average_options, False, None, self.nan_policy
 
     def _result_dtype(self) -> Any:
         return self.dtype
@@ -78,8 +90,8 @@ class MinPool(_Maximum, SlidingWindows):
     ([1.0], [3.0, 0.0])
     """
 
-    def _rule(self) -> Rule:
-        return options.extremum_rule(True, self.nan_policy)
+    def _options(self) -> Spelling:
+        return extremum_options, True, self.nan_policy
 
 
 @dataclass(eq=False, kw_only=True)
@@ -94,8 +106,8 @@ class AvgPool(_Average, SlidingWindows):
     count_include_pad: bool = False
     divisor: float | None = None
 
-    def _rule(self) -> Rule:
-        return options.average_rule(self.count_include_pad, self.divisor, self.nan_policy)
+    def _options(self) -> Spelling:
+        return average_options, self.count_include_pad, self.divisor, self.nan_policy
 
 
 @dataclass(eq=False, kw_only=True)
@@ -109,8 +121,8 @@ class LpPool(Blending, SlidingWindows):
 
     p: float = 2
 
-    def _rule(self) -> Rule:
-        return options.lp_rule(self.p)
+    def _options(self) -> Spelling:
+        return lp_options, self.p
 
 
 @dataclass(eq=False, kw_only=True)
@@ -128,13 +140,15 @@ class StochasticPool(Selecting, SlidingWindows):
     rng: Any = None
 
     def _check_parameters(self) -> None:
-        self._windows()
-        flag("training", self.training)
-        self.rng = options.generator(self.rng)
+        super()._check_parameters()
+        self.rng = generator(self.rng)
 
-    def _rule(self) -> Rule:
-        self.rng = options.generator(self.rng)  # in case a seed was assigned since
-        return options.stochastic_rule(self.training, self.rng)
+    def _options(self) -> Spelling:
+        return stochastic_options, self.training
+
+    def _key(self) -> int:
+        self.rng = generator(self.rng)  # in case a seed was assigned since
+        return stochastic_key(self.training, self.rng)
 
 
 @dataclass(eq=False)
@@ -186,21 +200,21 @@ class MaxUnpool(SlidingWindows):
     ([0.0, 5.0, 0.0], [0.0, 2.0])
     """
 
-    def _rule(self) -> Rule:
+    def _options(self) -> Spelling:
         return UNPOOL
 
     def forward(self, y: Any, mask: Any, input_shape: Sequence[int], *, out: Any = None) -> Any:
         """Unpool `y`, keeping a copy of `mask`."""
-        plan = self._windows().plan(array_shape("input_shape", input_shape))
+        plan = prepared((planned, self._windows(), input_shape))
         kept = snapshot("mask", mask, self.device)
-        unpooled = transfer("y", y, plan, self._rule(), self.device, out, kept)
-        self._saved = Saved(plan, Rule(Kernel.GATHER, last_writer=True), kept)
+        unpooled = transfer("y", y, plan, self._options(), self.device, out, kept)
+        self._saved = Saved(plan, Options(Operation.UNPOOL_BACKWARD, last_writer=True), kept)
         return unpooled
 
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient with respect to `y`. A `mask` overrides the stored one."""
-        plan, rule, stored, _ = self._from_forward()
-        return transfer("dy", dy, plan, rule, self.device, out, self._chosen_mask(mask, stored))
+        plan, options, stored, _ = self._from_forward()
+        return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
 
 
 @dataclass(eq=False)
@@ -219,24 +233,23 @@ class Eltwise(Layer):
     coeffs: Sequence[float] | None = None
 
     def _check_parameters(self) -> None:
-        options.eltwise_op(self.op, self.coeffs)
+        eltwise_options(self.op, self.coeffs)
 
     def forward(self, arrays: Sequence[Any], *, return_mask: bool = False, out: Any = None) -> Any:
         """Combine a list of arrays. "max" stores its mask, and "prod" copies of the inputs."""
-        rule = options.eltwise_rule(self.op, self.coeffs, arrays)
+        options = prepared((eltwise_options, self.op, self.coeffs, term_count(arrays)))
         kept = []
-        if rule.op == EltwiseOp.PROD:
+        if options.operation.gradient.reads_x:
             kept = [snapshot(f"arrays[{n}]", array, self.device) for n, array in enumerate(arrays)]
-        stores = rule.op == EltwiseOp.MAX
-        mode = mask_mode(return_mask, MaskMode.STORED if stores else MaskMode.NONE)
-        y, mask = combine(rule, arrays, self.device, out, mode)
-        exposed = mode is MaskMode.EXPOSED
-        self._saved = (rule, tuple(y.shape), kept, None if exposed else mask)
+        mode = mask_mode(return_mask, STORED)
+        y, mask = combine(options, arrays, self.device, out, mode)
+        exposed = mode is EXPOSED
+        self._saved = (options, tuple(y.shape), kept, None if exposed else mask)
         return (y, mask) if exposed else y
 
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> list[Any]:
         """One gradient per input, written into the list `out` if that is given."""
-        rule, shape, arrays, stored = self._from_forward()
-        if rule.op == EltwiseOp.MAX:
+        options, shape, arrays, stored = self._from_forward()
+        if options.operation.writes_mask:
             mask = self._chosen_mask(mask, stored)
-        return distribute(rule, dy, shape, arrays, mask, self.device, out)
+        return distribute(options, dy, shape, arrays, mask, self.device, out)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from .._spec.dtypes import DType
-from .._spec.operations import EltwiseRule, Rule
+from .._spec.operations import Options
 from .._spec.plan import Plan, Shape
 
 # A back end's own view of an array. It has at least `shape` and `dtype`.
 Array = Any
+Arrays = Sequence[Array | None]
 
 
 class Result(NamedTuple):
@@ -20,8 +21,16 @@ class Result(NamedTuple):
     out: Array | None = None
 
 
+Results = Sequence[Result | None]
+
+
 class Backend(Protocol):
-    """Runs checked calls. Shapes and types are right by the time they get here."""
+    """Runs checked calls. Shapes and types are right by the time they get here.
+
+    A window operation's inputs are (source, mask, x, y), and its results (target, new mask). An
+    elementwise one has no plan, and its inputs are (dy, mask, *arrays); going backward it has a
+    result for each term. None stands for whatever an operation does not have.
+    """
 
     def view(self, name: str, array: Any) -> Array:
         """The caller's input `array`, or an error that names it."""
@@ -38,30 +47,11 @@ class Backend(Protocol):
     def snapshot(self, array: Array) -> Array:
         """A copy that later changes to `array` do not reach."""
 
-    def pool(
-        self,
-        plan: Plan,
-        rule: Rule,
-        source: Array,
-        target: Result,
-        new_mask: Result | None = None,
-        mask: Array | None = None,
-        x: Array | None = None,
-        y: Array | None = None,
-    ) -> tuple[Array, Array | None]:
-        """Run a window kernel, and return the target and the new mask."""
+    def prepare(self, plan: Plan | None, options: Options, inputs: Arrays, results: Results) -> Any:
+        """A call that serves any arrays of the same layouts. It holds none of these."""
 
-    def eltwise(
-        self, rule: EltwiseRule, inputs: Sequence[Array], target: Result, new_mask: Result | None
-    ) -> tuple[Array, Array | None]:
-        """Combine the inputs, and return the target and the new mask."""
+    def run(self, call: Any, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array | None]:
+        """The results of a prepared call. The `key` is that of the stochastic draws."""
 
-    def eltwise_backward(
-        self,
-        rule: EltwiseRule,
-        dy: Array,
-        inputs: Sequence[Array],
-        mask: Array | None,
-        targets: Sequence[Result | None],
-    ) -> list[Array | None]:
-        """One gradient per target that is not None. PROD has `inputs`, and MAX a `mask`."""
+    def explain(self, call: Any, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
+        """What `run` would do, as fields of an Explanation."""

@@ -2,33 +2,41 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import chain, combinations
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._spec.dtypes import DType
-from .._spec.operations import FORWARD_KERNELS, EltwiseOp, EltwiseRule, Kernel, Rule
+from .._core import Keyed, prepared
+from .._spec.dtypes import DType, native
+from .._spec.operations import Operation, Options
 from .._spec.plan import Geometry, Plan, Shape
-from .base import Array, Result
+from .base import Array, Arrays, Results
 from .layout import Order, c_order, carries_in_order, is_dense, memory_order
 from .overlap import overlap_groups
 
 NO_FAULT = -1
 
-_geometry = lru_cache(maxsize=1024)(Plan.geometry)
+Allocation = tuple[Any, ...]  # the arguments of a back end's `allocate`
+DTypes = list[DType | None]
 
 
-class DenseBackend(ABC):
-    """A back end whose arrays have `shape`, `strides` in bytes, and `dtype`.
+class DenseCall(NamedTuple):
+    plan: Plan | None
+    options: Options
+    order: Order  # in which all operands lie when the job runs
+    copies: list[Allocation | None]  # for each input that does not lie so
+    rooms: list[Allocation | None]  # for each result
+    ready: list[int]  # the results whose `out` lies so
+    job: Any  # None if there is nothing to compute
 
-    The launch methods get non-empty arrays of the planned shapes, dense in one order, aligned and
-    in native byte order. They return NO_FAULT, or the flat position in memory of a bad value: a
-    mask entry (checked before anything is written), or a cell that stochastic pooling refuses.
-    """
+
+class DenseBackend(ABC, Keyed):
+    """A back end whose arrays have `shape`, `strides` in bytes, and `dtype`."""
+
+    cache_key = None  # its class is all that a prepared call depends on
 
     @abstractmethod
     def view(self, name: str, array: Any) -> Array: ...
@@ -36,14 +44,17 @@ class DenseBackend(ABC):
     @abstractmethod
     def view_out(self, name: str, array: Any) -> Array: ...
 
-    @abstractmethod
-    def export(self, array: Array) -> Any: ...
+    def export(self, array: Array) -> Any:
+        return array
+
+    def reshape(self, array: Array, shape: Shape) -> Array:
+        return array.reshape(shape)
 
     @abstractmethod
-    def reshape(self, array: Array, shape: Shape) -> Array: ...
+    def allocation(self, shape: Shape, dtype: DType, order: Order) -> Allocation: ...
 
     @abstractmethod
-    def empty(self, shape: Shape, dtype: DType, order: Order) -> Array: ...
+    def allocate(self, allocation: Allocation) -> Array: ...
 
     @abstractmethod
     def copy(self, target: Array, source: Array) -> None:
@@ -65,143 +76,89 @@ class DenseBackend(ABC):
         """One element, for an error message."""
 
     @abstractmethod
-    def launch(
-        self,
-        geometry: Geometry,
-        rule: Rule,
-        source: Array,
-        target: Array,
-        mask: Array | None,
-        x: Array | None,
-        y: Array | None,
-    ) -> int:
-        """Run a window kernel. Nothing that it writes overlaps another operand."""
+    def job(
+        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
+    ) -> Any:
+        """What `launch` runs. `in_place` are the caller's arrays that it may get uncopied."""
 
     @abstractmethod
-    def launch_eltwise(
-        self, rule: EltwiseRule, inputs: Sequence[Array], target: Array, mask: Array | None
-    ) -> None:
-        """The target may be one of the inputs, cell for cell."""
+    def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
+        """Give NO_FAULT, or the flat position in memory of what the operation refuses.
+
+        The arrays are dense in one order, aligned and in native byte order. No result overlaps
+        another operand, but an elementwise one may be a term or dy, cell for cell.
+        """
 
     @abstractmethod
-    def launch_eltwise_backward(
-        self,
-        rule: EltwiseRule,
-        dy: Array,
-        inputs: Sequence[Array],
-        mask: Array | None,
-        targets: Sequence[Array | None],
-    ) -> int:
-        """A target may be `dy`, cell for cell."""
+    def describe(self, job: Any) -> dict[str, Any]:
+        """The fields of an Explanation that depend on the job, which may be None."""
+
+    def empty(self, shape: Shape, dtype: DType, order: Order) -> Array:
+        return self.allocate(self.allocation(shape, dtype, order))
 
     def snapshot(self, array: Array) -> Array:
-        return self._copied(array, memory_order(array.shape, array.strides, ()))
+        return self._copied(array, prepared((DenseBackend._twin,), (self, array)))
 
-    def pool(
-        self,
-        plan: Plan,
-        rule: Rule,
-        source: Array,
-        target: Result,
-        new_mask: Result | None = None,
-        mask: Array | None = None,
-        x: Array | None = None,
-        y: Array | None = None,
-    ) -> tuple[Array, Array | None]:
-        self._require_planned(plan, rule, source, target, new_mask, mask, x, y)
-        order = self._working_order(plan, rule, source, target.out)
-        source = self._dense(source, order)
-        mask = None if mask is None else self._dense(mask, order)
-        x = None if x is None else self._dense(x, order)
-        y = None if y is None else self._dense(y, order)
-        inputs = (source, mask, x, y)
-        shape = plan.output_shape if rule.kernel in FORWARD_KERNELS else plan.input_shape
-        written = self._room(target, shape, order, inputs)
-        if rule.keep and written is not target.out:
-            self.copy(written, target.out)
-        if new_mask is not None:
-            self._require_apart([target, new_mask])
-            mask = self._room(new_mask, shape, order, inputs)
-        if 0 not in shape:
-            fault = self.launch(_geometry(plan, order), rule, source, written, mask, x, y)
-            if fault != NO_FAULT:
-                raise ValueError(self._describe_fault(plan, rule, source, mask, order, fault))
-        return self._settle(target, written), new_mask and self._settle(new_mask, mask)
-
-    def eltwise(
-        self, rule: EltwiseRule, inputs: Sequence[Array], target: Result, new_mask: Result | None
-    ) -> tuple[Array, Array | None]:
-        shape = inputs[0].shape
-        _require_alike(inputs, shape, len(rule.coeffs))
-        _require_room("out", target, shape)
-        _require_room("out[1]", new_mask, shape)
-        order = memory_order(shape, inputs[0].strides, ())
-        inputs = [self._dense(array, order) for array in inputs]
-        written = self._room(target, shape, order, self._other_than(target.out, inputs))
-        mask = None
-        if new_mask is not None:
-            self._require_apart([target, new_mask])
-            mask = self._room(new_mask, shape, order, inputs)
-        if 0 not in shape:
-            self.launch_eltwise(rule, inputs, written, mask)
-        return self._settle(target, written), new_mask and self._settle(new_mask, mask)
-
-    def eltwise_backward(
-        self,
-        rule: EltwiseRule,
-        dy: Array,
-        inputs: Sequence[Array],
-        mask: Array | None,
-        targets: Sequence[Result | None],
-    ) -> list[Array | None]:
-        _require_alike(inputs, dy.shape, len(rule.coeffs) if rule.op == EltwiseOp.PROD else 0)
-        _require_shape("mask", mask, dy.shape)
-        for number, target in enumerate(targets):
-            _require_room(f"out[{number}]", target, dy.shape)
-        self._require_apart(targets)
-        order = memory_order(dy.shape, dy.strides, ())
-        dy = self._dense(dy, order)
-        inputs = [self._dense(array, order) for array in inputs]
-        mask = None if mask is None else self._dense(mask, order)
-        near = self._near(targets, inputs if mask is None else [*inputs, mask])
-        written = [
-            target
-            and self._room(
-                target, dy.shape, order, chain(self._other_than(target.out, [dy]), near.get(n, ()))
-            )
-            for n, target in enumerate(targets)
+    def prepare(
+        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
+    ) -> DenseCall:
+        outs = [result and result.out for result in results]
+        if plan is None:
+            shape, order = _elementwise_layout(options, inputs, results)
+            geometry = Geometry.of_cells(math.prod(shape))
+        else:
+            shape = _planned_shape(plan, options, inputs, results)
+            order = self._working_order(plan, options, inputs[0], outs[0])
+            geometry = plan.geometry(order)
+        copies = [
+            None if array is None or self._is_ready(array, order) else self._twin(array, order)
+            for array in inputs
         ]
-        if 0 not in dy.shape:
-            fault = self.launch_eltwise_backward(rule, dy, inputs, mask, written)
+        rooms = [result and self.allocation(shape, result.dtype, order) for result in results]
+        ready = [n for n, out in enumerate(outs) if out is not None and self._is_ready(out, order)]
+        job = None
+        if 0 not in shape:
+            read = [None if array is None else native(array.dtype) for array in inputs]
+            written = [None if result is None else result.dtype for result in results]
+            in_place = [*_uncopied(inputs, copies), *(outs[n] for n in ready)]
+            job = self.job(geometry, options, read, written, in_place)
+        return DenseCall(plan, options, order, copies, rooms, ready, job)
+
+    def run(self, call: DenseCall, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array]:
+        _, options, _, copies, rooms, _, job = call
+        if any(copies):
+            pairs = zip(inputs, copies, strict=True)
+            inputs = [self._copied(array, copy) if copy else array for array, copy in pairs]
+        given = {n: out for n, out in enumerate(outs) if out is not None}
+        taken = given and self._taken(call, inputs, given)
+        results = [taken[n] if n in taken else r and self.allocate(r) for n, r in enumerate(rooms)]
+        if options.keep and not taken:
+            self.copy(results[0], outs[0])
+        if job is not None:
+            fault = self.launch(job, options, inputs, results, key)
             if fault != NO_FAULT:
-                entry = self._entry("mask", mask, order, fault)
-                raise ValueError(f"{entry}, not -1 or the number of one of {len(targets)} inputs")
-        return [
-            target and self._settle(target, array)
-            for target, array in zip(targets, written, strict=True)
-        ]
+                raise ValueError(self._describe_fault(call, inputs, results[0], fault))
+        for number, out in given.items():
+            if number not in taken:
+                self.copy(out, results[number])
+                results[number] = out
+        return results
 
-    def _require_planned(
-        self,
-        plan: Plan,
-        rule: Rule,
-        source: Array,
-        target: Result,
-        new_mask: Result | None,
-        mask: Array | None,
-        x: Array | None,
-        y: Array | None,
-    ) -> None:
-        cells, outputs = plan.input_shape, plan.output_shape
-        forward = rule.kernel in FORWARD_KERNELS
-        _require_shape("the source", source, cells if forward else outputs)
-        _require_room("out", target, outputs if forward else cells)
-        _require_room("out[1]", new_mask, outputs)
-        _require_shape("mask", mask, outputs)
-        _require_shape("x", x, cells)
-        _require_shape("y", y, outputs)
+    def compute(
+        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results, key: int = 0
+    ) -> list[Array]:
+        call = prepared((DenseBackend.prepare,), (self, plan, options, inputs, results))
+        return self.run(call, inputs, [result and result.out for result in results], key)
 
-    def _working_order(self, plan: Plan, rule: Rule, source: Array, out: Array | None) -> Order:
+    def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
+        given = {n: out for n, out in enumerate(outs) if out is not None}
+        taken = self._taken(call, _uncopied(inputs, call.copies), given)
+        copied = [array for array, copy in zip(inputs, call.copies, strict=True) if copy]
+        copied += [out for number, out in given.items() if number not in taken]
+        size = sum(array.size * array.dtype.itemsize for array in copied)
+        return {**self.describe(call.job), "copied_bytes": size}
+
+    def _working_order(self, plan: Plan, options: Options, source: Array, out: Array) -> Order:
         order = memory_order(source.shape, source.strides, plan.axes)
         if out is not None:
             # Axes of length 1 let a source lie in several orders at once.
@@ -209,7 +166,8 @@ class DenseBackend(ABC):
             if preferred != order and self._is_ready(source, preferred):
                 order = preferred
         # Draws are numbered by plane, so the planes must come in the same order in any layout.
-        if rule.key and not carries_in_order(order, source.shape, plan.axes):
+        draws = options.operation == Operation.STOCHASTIC
+        if draws and not carries_in_order(order, source.shape, plan.axes):
             return c_order(len(order), plan.axes)
         return order
 
@@ -217,106 +175,111 @@ class DenseBackend(ABC):
         dense = is_dense(array.shape, array.strides, array.dtype.itemsize, order)
         return dense and self.is_native(array)
 
-    def _dense(self, array: Array, order: Order) -> Array:
-        return array if self._is_ready(array, order) else self._copied(array, order)
+    def _twin(self, array: Array, order: Order | None = None) -> Allocation:
+        order = order or memory_order(array.shape, array.strides, ())
+        return self.allocation(array.shape, native(array.dtype), order)
 
-    def _copied(self, array: Array, order: Order) -> Array:
-        dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-        copy = self.empty(array.shape, dtype, order)
+    def _copied(self, array: Array, allocation: Allocation) -> Array:
+        copy = self.allocate(allocation)
         self.copy(copy, array)
         return copy
 
-    def _room(
-        self, result: Result, shape: Shape, order: Order, inputs: Iterable[Array | None]
-    ) -> Array:
-        """The caller's `out` if a kernel can write straight into it, or else a fresh array."""
-        out = result.out
-        if (
-            out is not None
-            and self._is_ready(out, order)
-            and not any(array is not None and self.overlaps(out, array) for array in inputs)
-        ):
-            return out
-        return self.empty(shape, result.dtype, order)
+    def _taken(self, call: DenseCall, inputs: Arrays, outs: dict[int, Array]) -> dict[int, Array]:
+        """Those of the caller's `outs` that a job can write straight into."""
+        if len(outs) > 1:
+            self._require_apart(outs)
+        read = [array for array in inputs if array is not None]
+        near = dict.fromkeys(call.ready, read)
+        if call.plan is None and len(call.ready) > 1:
+            # Comparing each of many gradients with each of many terms would take long.
+            ready = [outs[n] for n in call.ready]
+            near = {n: [] for n in call.ready}
+            for group in overlap_groups([*ready, *read], self.address):
+                rivals = [read[n - len(ready)] for n in group if n >= len(ready)]
+                near.update({call.ready[n]: rivals for n in group if n < len(ready)})
+        return {
+            number: outs[number]
+            for number, rivals in near.items()
+            if not any(
+                self.overlaps(outs[number], array)
+                and not self._works_in_place(call, number, outs[number], array, inputs)
+                for array in rivals
+            )
+        }
 
-    def _settle(self, result: Result, written: Array) -> Array:
-        if result.out is None or result.out is written:
-            return written
-        self.copy(result.out, written)
-        return result.out
+    def _works_in_place(
+        self, call: DenseCall, number: int, out: Array, array: Array, inputs: Arrays
+    ) -> bool:
+        if call.plan is not None:
+            return False
+        if call.options.operation.forward:
+            allowed = number == 0
+        else:
+            allowed = array is inputs[0] and sum(array is other for other in inputs) == 1
+        return allowed and (self.address(out), out.dtype) == (self.address(array), array.dtype)
 
-    def _other_than(self, out: Array | None, inputs: Sequence[Array]) -> Sequence[Array]:
-        """The inputs that are not `out`, cell for cell."""
-        if out is None:
-            return inputs
-        place = (self.address(out), out.dtype)
-        return [array for array in inputs if (self.address(array), array.dtype) != place]
-
-    def _near(
-        self, results: Sequence[Result | None], inputs: Sequence[Array]
-    ) -> dict[int, list[Array]]:
-        """By the number of a result, the inputs that its `out` might overlap."""
-        outs = _outs(results)
-        if not (outs and inputs):
-            return {}
-        numbers, arrays = list(outs), [*outs.values(), *inputs]
-        near = {}
-        for group in overlap_groups(arrays, self.address):
-            read = [arrays[n] for n in group if n >= len(outs)]
-            near.update({numbers[n]: read for n in group if n < len(outs)})
-        return near
-
-    def _require_apart(self, results: Sequence[Result | None]) -> None:
-        outs = _outs(results)
-        if len(outs) < 2:
-            return
+    def _require_apart(self, outs: dict[int, Array]) -> None:
         numbers = list(outs)
         for group in overlap_groups(list(outs.values()), self.address):
             for first, second in combinations(sorted(numbers[n] for n in group), 2):
                 if self.overlaps(outs[first], outs[second]):
                     raise ValueError(f"out[{first}] and out[{second}] overlap in memory")
 
-    def _entry(self, name: str, array: Array, order: Order, position: int) -> str:
+    def _describe_fault(self, call: DenseCall, inputs: Arrays, target: Array, position: int) -> str:
+        operation, order = call.options.operation, call.order
+        name, array = ("mask", inputs[1]) if operation.reads_mask else ("x", inputs[0])
+        assert array is not None
         in_memory = np.unravel_index(position, [array.shape[axis] for axis in order])
         index = tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
-        return f"{name}[{', '.join(map(str, index))}] is {self.item(array, index)}"
-
-    def _describe_fault(
-        self, plan: Plan, rule: Rule, source: Array, mask: Array, order: Order, position: int
-    ) -> str:
-        if rule.kernel in (Kernel.STOCHASTIC, Kernel.EXPECTATION):
-            entry = self._entry("x", source, order, position)
+        entry = f"{name}[{', '.join(map(str, index))}] is {self.item(array, index)}"
+        if not operation.reads_mask:
             return f"{entry}, but stochastic pooling needs finite values that are not negative"
-        entry = self._entry("mask", mask, order, position)
-        if rule.kernel == Kernel.ROUTE:
+        if call.plan is None:
+            return f"{entry}, not -1 or the number of one of {len(call.rooms)} inputs"
+        if operation == Operation.EXTREMUM_BACKWARD:
             return f"{entry}, which is neither -1 nor the index of a cell in that output's window"
-        return f"{entry}, which is neither -1 nor an index below {plan.cells}"
+        return f"{entry}, which is neither -1 nor an index below {call.plan.cells}"
 
 
-def _outs(results: Sequence[Result | None]) -> dict[int, Array]:
-    return {n: r.out for n, r in enumerate(results) if r is not None and r.out is not None}
+def _uncopied(inputs: Arrays, copies: list[Allocation | None]) -> Arrays:
+    return [None if copy else array for array, copy in zip(inputs, copies, strict=True)]
 
 
-def _require_shape(name: str, array: Array | None, shape: Shape) -> None:
+# A kernel trusts its operands' sizes, so these check them once more, whoever the caller is.
+
+
+def _planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Results) -> Shape:
+    """The results' shape."""
+    cells, outputs = plan.input_shape, plan.output_shape
+    source, target = (cells, outputs) if options.operation.forward else (outputs, cells)
+    shapes = {"the source": source, "mask": outputs, "x": cells, "y": outputs}
+    for (name, shape), array in zip(shapes.items(), inputs, strict=True):
+        _require(name, array, shape)
+    _require_rooms(results, target)
+    return target
+
+
+def _elementwise_layout(options: Options, inputs: Arrays, results: Results) -> tuple[Shape, Order]:
+    dy, mask, *terms = inputs
+    count = len(options.coeffs) if options.operation.forward or options.operation.reads_x else 0
+    if len(terms) != count:
+        raise ValueError(f"there are {len(terms)} arrays, but the plan has {count}")
+    first: Array = terms[0] if dy is None else dy
+    _require("mask", mask, first.shape)
+    for number, term in enumerate(terms):
+        _require(f"arrays[{number}]", term, first.shape, terms[0].dtype)  # type: ignore[union-attr]
+    _require_rooms(results, first.shape)
+    return first.shape, memory_order(first.shape, first.strides, ())
+
+
+def _require_rooms(results: Results, shape: Shape) -> None:
+    for number, result in enumerate(results):
+        if result is not None:
+            _require(f"out[{number}]", result.out, shape, result.dtype)
+
+
+def _require(name: str, array: Array | None, shape: Shape, dtype: DType | None = None) -> None:
     if array is not None and array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}, but the plan has shape {shape}")
-
-
-def _require_dtype(name: str, array: Array, dtype: DType) -> None:
-    if array.dtype != dtype and array.dtype.name != dtype.name:  # byte orders may differ
+    if array is not None and dtype is not None and native(array.dtype) != native(dtype):
         raise ValueError(f"{name} has dtype {array.dtype}, but the plan has dtype {dtype}")
-
-
-def _require_room(name: str, result: Result | None, shape: Shape) -> None:
-    if result is not None and result.out is not None:
-        _require_shape(name, result.out, shape)
-        _require_dtype(name, result.out, result.dtype)
-
-
-def _require_alike(inputs: Sequence[Array], shape: Shape, count: int) -> None:
-    if len(inputs) != count:
-        raise ValueError(f"there are {len(inputs)} arrays, but the plan has {count}")
-    for number, array in enumerate(inputs):
-        if array.shape != shape or array.dtype != inputs[0].dtype:
-            _require_shape(f"arrays[{number}]", array, shape)
-            _require_dtype(f"arrays[{number}]", array, inputs[0].dtype)

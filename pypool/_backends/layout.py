@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import product
 
 from .._spec.plan import Shape
@@ -13,7 +12,6 @@ Order = tuple[int, ...]
 PIECE_CELLS = 2**20  # NumPy ignores Ctrl-C within a step, so no step takes more
 
 
-@lru_cache(maxsize=1024)
 def memory_order(shape: Shape, strides: Shape, axes: tuple[int, ...]) -> Order:
     """The axes from slowest to fastest, with the pooled `axes` adjacent and in order.
 
@@ -40,7 +38,6 @@ def carries_in_order(order: Order, shape: Shape, axes: tuple[int, ...]) -> bool:
     return carried == sorted(carried)
 
 
-@lru_cache(maxsize=1024)
 def dense_strides(shape: Shape, itemsize: int, order: Order) -> Shape:
     strides = [0] * len(shape)
     for axis in reversed(order):
@@ -49,10 +46,12 @@ def dense_strides(shape: Shape, itemsize: int, order: Order) -> Shape:
     return tuple(strides)
 
 
-@lru_cache(maxsize=1024)
 def is_dense(shape: Shape, strides: Shape, itemsize: int, order: Order) -> bool:
-    wanted = dense_strides(shape, itemsize, order)
-    return all(n == 1 or a == b for n, a, b in zip(shape, strides, wanted, strict=True))
+    for axis in reversed(order):
+        if shape[axis] != 1 and strides[axis] != itemsize:
+            return False
+        itemsize *= shape[axis]
+    return True
 
 
 def pieces(shape: Shape, strides: Shape) -> Iterator[tuple[slice, ...]]:

@@ -1,12 +1,50 @@
-"""Check the arrays of a call against what its plan expects."""
+"""Choose a call's back end, check its arrays, and hand back its results."""
 
 from __future__ import annotations
 
+from enum import Enum
 from typing import Any
 
-from .._backends.base import Array, Backend, Result
+from .._backends import backend_for
+from .._backends.base import Array, Arrays, Backend, Result
+from .._spec.arguments import flag
 from .._spec.dtypes import DType, supported
 from .._spec.plan import Shape
+from .explanation import DryRun
+
+
+class MaskMode(Enum):
+    NONE = 0
+    STORED = 1  # for pypool's own use, and only if the operation has a mask
+    EXPOSED = 2
+
+
+NO_MASK, STORED, EXPOSED = MaskMode  # quicker to look up than members are
+
+
+def mask_mode(return_mask: bool, otherwise: MaskMode = NO_MASK) -> MaskMode:
+    if return_mask is False:
+        return otherwise
+    return EXPOSED if flag("return_mask", return_mask) else otherwise
+
+
+def viewed(
+    device: Any, inputs: dict[str, Any], outs: dict[str, Any]
+) -> tuple[Backend, Arrays, Arrays]:
+    """The back end, and its views of the arrays, which errors call by their keys."""
+    device = device.device if type(device) is DryRun else device
+    backend = backend_for(device, *inputs.values(), *outs.values())
+    return (
+        backend,
+        [None if array is None else backend.view(name, array) for name, array in inputs.items()],
+        [None if array is None else backend.view_out(name, array) for name, array in outs.items()],
+    )
+
+
+def snapshot(name: str, array: Any, device: str | None = None) -> Any:
+    """A private copy, for a layer to keep until its backward pass."""
+    backend = backend_for(device, array)
+    return backend.export(backend.snapshot(checked_input(backend, name, array)))
 
 
 def checked_input(backend: Backend, name: str, array: Any, shape: Shape | None = None) -> Array:

@@ -1,39 +1,36 @@
 """The window operations: check the arrays, choose result types, and run on a back end.
 
-Functions, layers and dialects all come through here.
+Functions, layers and dialects all come through here. All that does not depend on the arrays'
+addresses or values is in the `_prepare` functions, whose answers the cache keeps.
 """
 
 from __future__ import annotations
 
-from enum import Enum
 from typing import Any, NamedTuple
 
-from .._backends import backend_for
-from .._backends.base import Backend, Result
-from .._backends.cpu import CPU, REPLAYS
+from .._backends.base import Arrays, Backend, Result
+from .._backends.cpu import CPU
+from .._core import DirectCall, are_plain, prepared
 from .._spec import dtypes
-from .._spec.arguments import flag
 from .._spec.dtypes import DType
-from .._spec.operations import FORWARD_KERNELS, Kernel, Rule
-from .._spec.plan import Plan, Planner
-from .operands import checked_input, checked_mask, checked_result, handed_back, split_out
+from .._spec.operations import Options
+from .._spec.options import Spelling, gradient_options, spelled
+from .._spec.plan import Plan, Planner, Shape
+from .explanation import DryRun, Explanation
+from .operands import (
+    EXPOSED,
+    NO_MASK,
+    STORED,
+    MaskMode,
+    checked_input,
+    checked_mask,
+    checked_result,
+    handed_back,
+    split_out,
+    viewed,
+)
 
-_SELECTING = frozenset({Kernel.EXTREMUM, Kernel.STOCHASTIC})
-_MASK_READING = frozenset({Kernel.ROUTE, Kernel.UNPOOL, Kernel.GATHER})
-_MOVING = frozenset({Kernel.UNPOOL, Kernel.GATHER})
 _new_tuple = tuple.__new__  # several times faster than a named tuple's own constructor
-
-
-class MaskMode(Enum):
-    NONE = 0
-    STORED = 1
-    EXPOSED = 2
-
-
-def mask_mode(return_mask: bool, otherwise: MaskMode = MaskMode.NONE) -> MaskMode:
-    if return_mask is False:
-        return otherwise
-    return MaskMode.EXPOSED if flag("return_mask", return_mask) else otherwise
 
 
 class StoredMask(NamedTuple):
@@ -43,140 +40,192 @@ class StoredMask(NamedTuple):
     compact: bool
 
 
+class Prepared(NamedTuple):
+    plan: Plan
+    options: Options
+    gradient: Options | None
+    shape: Shape  # of the result, as the caller sees it
+    dtype: DType
+    call: Any  # the back end's
+    direct: DirectCall | None  # the same without a step in Python, where the CPU copies nothing
+
+
 class Pooled(NamedTuple):
     """The result of `pool`. The mask is None, a StoredMask or an array, by the mode."""
 
     y: Any
     mask: Any
-    plan: Plan
+    prepared: Prepared
 
 
 def pool(
     x: Any,
-    windows: Planner,
-    rule: Rule,
-    device: str | None = None,
+    windows: Planner | Spelling,
+    options: Options | Spelling,
+    device: Any = None,
     out: Any = None,
-    mode: MaskMode = MaskMode.NONE,
+    mode: MaskMode = NO_MASK,
     mask_dtype: Any = None,
     dtype: Any = None,
+    key: int = 0,
 ) -> Pooled:
-    """Any forward pass. EXTREMUM and STOCHASTIC can give a mask."""
+    """Any forward pass. The `key` is that of the stochastic draws."""
     mask_out = None
     if out is not None:
-        out, mask_out = split_out(out, mode is MaskMode.EXPOSED)
-    # Settings go by identity, so none may be an object that the caller can change.
-    if dtype is not None:
-        dtype = dtypes.numeric("dtype", dtype)
-    if mask_dtype is not None:
-        mask_dtype = dtypes.numeric("mask_dtype", mask_dtype)
-    call = (windows, rule, mode, device, mask_dtype, dtype), (x, out, mask_out)
-    replayed = REPLAYS.replay(*call)
-    if replayed is not None:
-        y, mask, (plan, compact) = replayed
-        return _new_tuple(Pooled, (y, mask if compact is None else StoredMask(mask, compact), plan))
-
-    backend = backend_for(device, x, out, mask_out)
-    source = backend.view("x", x)
-    result_dtype = dtypes.supported("x", source.dtype)
-    plan = windows.plan(source.shape)
-    if rule.omit_nan and not dtypes.is_floating(result_dtype):
-        rule = rule._replace(omit_nan=False)
-    if dtype is not None:
-        result_dtype = dtype
-    elif rule.kernel not in _SELECTING:
-        result_dtype = dtypes.floating(result_dtype)
-    target = checked_result(backend, "out", out, plan.visible_shape, result_dtype)
-
-    new_mask: Result | None = None
-    if mode is not MaskMode.NONE:
-        if rule.kernel not in _SELECTING:
-            raise ValueError("return_mask needs training=True: inference picks no cell")
-        rule, index_dtype = _mask_form(plan, rule, mode, mask_dtype)
-        new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
-    if plan.keepdims:
-        y, mask = backend.pool(plan, rule, source, target, new_mask)
-        if backend is CPU:
-            compact = rule.compact_mask if mode is MaskMode.STORED else None
-            CPU.record(call, plan, rule, (source, y, mask), (plan, compact))
-    else:
-        new_mask = new_mask and _with_pooled_axes(backend, plan, new_mask)
-        y, mask = backend.pool(
-            plan, rule, source, _with_pooled_axes(backend, plan, target), new_mask
+        out, mask_out = split_out(out, mode is EXPOSED)
+    settings = (_prepare_pool, windows, options, mode, mask_dtype, dtype)
+    if are_plain(device, (x, out, mask_out)):
+        call = prepared(settings, (CPU, x, out, mask_out))
+        y, mask = (call.direct and call.direct.run(x, None, None, None, out, mask_out, key)) or (
+            _run(call, device, CPU, [x, None, None, None], [out, mask_out], [out, mask_out], key)
         )
-        y = backend.reshape(y, plan.visible_shape)
-        mask = None if mask is None else backend.reshape(mask, plan.visible_shape)
-    mask = handed_back(backend, mask_out, mask)
-    if mode is MaskMode.STORED:
-        mask = StoredMask(mask, rule.compact_mask)
-    return Pooled(handed_back(backend, out, y), mask, plan)
-
-
-def _with_pooled_axes(backend: Backend, plan: Plan, result: Result) -> Result:
-    if result.out is None:
-        return result
-    return Result(result.dtype, backend.reshape(result.out, plan.output_shape))
-
-
-def _mask_form(
-    plan: Plan, rule: Rule, mode: MaskMode, requested: DType | None
-) -> tuple[Rule, DType]:
-    if mode is MaskMode.EXPOSED:
-        return rule, dtypes.exposed_mask(plan.cells, requested, rule.omit_nan)
-    compact = dtypes.compact_mask(plan.taps)
-    if compact is None:
-        return rule, dtypes.exposed_mask(plan.cells, None, rule.omit_nan)
-    return rule._replace(compact_mask=True), compact
+    else:
+        backend, (x,), outs = viewed(device, {"x": x}, {"out": out, "out[1]": mask_out})
+        call = prepared(settings, (backend, x, *outs))
+        y, mask = _run(call, device, backend, [x, None, None, None], outs, [out, mask_out], key)
+    if mode is STORED and mask is not None:
+        mask = _new_tuple(StoredMask, (mask, call.options.compact_mask))
+    return _new_tuple(Pooled, (y, mask, call))
 
 
 def transfer(
     name: str,
     values: Any,
-    plan: Plan,
-    rule: Rule,
-    device: str | None = None,
+    plan: Plan | Spelling,
+    options: Options | Spelling,
+    device: Any = None,
     out: Any = None,
     mask: Any = None,
     x: Any = None,
     y: Any = None,
 ) -> Any:
-    """Any backward pass, UNPOOL or GATHER of `values`, which errors call `name`.
+    """Any backward pass or unpooling of `values`, which errors call `name`.
 
     The result has the type of `values`. The mask is a StoredMask or an exposed one.
     """
-    compact = None
-    if isinstance(mask, StoredMask):
+    compact = False
+    if type(mask) is StoredMask:
         mask, compact = mask
-    call = (plan, rule, compact, device), (values, out, mask)
-    reads_more = x is not None or y is not None
-    replayed = None if reads_more else REPLAYS.replay(*call)
-    if replayed is not None:
-        return replayed[0]
+    settings = (_prepare_transfer, name, plan, options, compact)
+    if are_plain(device, (values, mask, x, y, out)):
+        call = prepared(settings, (CPU, values, mask, x, y, out))
+        return (
+            (call.direct and call.direct.run(values, mask, x, y, out, None, 0))
+            or _run(call, device, CPU, [values, mask, x, y], [out, None], [out, None])
+        )[0]
+    given = {name: values, "mask": mask, "the saved x": x, "the saved y": y}
+    backend, inputs, outs = viewed(device, given, {"out": out})
+    call = prepared(settings, (backend, *inputs, *outs))
+    return _run(call, device, backend, inputs, [*outs, None], [out, None])[0]
 
-    if compact is not None:
-        rule = rule._replace(compact_mask=compact)
-    backend = backend_for(device, values, out, mask, x, y)
+
+def _prepare_pool(
+    windows: Planner | Spelling,
+    spelling: Options | Spelling,
+    mode: MaskMode,
+    mask_dtype: Any,
+    dtype: Any,
+    backend: Backend,
+    x: Any,
+    out: Any,
+    mask_out: Any,
+) -> Prepared:
+    planner, options = spelled(windows), spelled(spelling)
+    operation, gradient = options.operation, gradient_options(options)
+    if dtype is not None:
+        dtype = dtypes.numeric("dtype", dtype)
+    if mask_dtype is not None:
+        mask_dtype = dtypes.numeric("mask_dtype", mask_dtype)
+    source_dtype = dtypes.supported("x", backend.view("x", x).dtype)
+    plan = planner.plan(x.shape)
+    if not dtypes.is_floating(source_dtype):
+        options = options._replace(omit_nan=False)
+    if dtype is None:
+        dtype = operation.result_dtype(source_dtype)
+    target, new_mask = checked_result(backend, "out", out, plan.visible_shape, dtype), None
+    if mode is EXPOSED and not operation.writes_mask:
+        raise ValueError("return_mask needs training=True: inference picks no cell")
+    if mode is not NO_MASK and operation.writes_mask:
+        index_dtype = dtypes.compact_mask(plan.taps) if mode is STORED else None
+        options = options._replace(compact_mask=index_dtype is not None)
+        if index_dtype is None:
+            requested = mask_dtype if mode is EXPOSED else None
+            index_dtype = dtypes.exposed_mask(plan.cells, requested, options.omit_nan)
+        new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
+    return _prepare(backend, plan, options, gradient, [x, None, None, None], target, new_mask)
+
+
+def _prepare_transfer(
+    name: str,
+    planned: Plan | Spelling,
+    spelling: Options | Spelling,
+    compact: bool,
+    backend: Backend,
+    values: Any,
+    mask: Any,
+    x: Any,
+    y: Any,
+    out: Any,
+) -> Prepared:
+    plan, options = spelled(planned), spelled(spelling)
+    options, operation = options._replace(compact_mask=compact), options.operation
     shapes = (plan.input_shape, plan.visible_shape)
-    source_shape, target_shape = shapes if rule.kernel in FORWARD_KERNELS else shapes[::-1]
-    source = checked_input(backend, name, values, source_shape)
-    dtype = dtypes.supported(name, source.dtype)
-    if rule.kernel not in _MOVING or rule.last_writer:
+    source_shape, target_shape = shapes if operation.forward else shapes[::-1]
+    dtype = dtypes.supported(name, checked_input(backend, name, values, source_shape).dtype)
+    if not operation.moves_cells or options.last_writer:
         dtypes.require_floating(name, dtype)
-    if rule.kernel in _MASK_READING:
-        mask = checked_mask(backend, mask, plan.visible_shape)
-    if not plan.keepdims:
-        source = backend.reshape(source, plan.output_shape)
-        mask = None if mask is None else backend.reshape(mask, plan.output_shape)
-    x = None if x is None else checked_input(backend, "x", x, plan.input_shape)
-    y = None if y is None else checked_input(backend, "y", y, plan.output_shape)
+    if operation.reads_mask:
+        checked_mask(backend, mask, plan.visible_shape)
+    for saved, array, shape in ("x", x, plan.input_shape), ("y", y, plan.output_shape):
+        if array is not None:
+            checked_input(backend, saved, array, shape)
     target = checked_result(backend, "out", out, target_shape, dtype)
-    written, _ = backend.pool(plan, rule, source, target, None, mask, x, y)
-    if backend is CPU and plan.keepdims and not reads_more:
-        CPU.record(call, plan, rule, (source, written, mask), None)
-    return handed_back(backend, out, written)
+    return _prepare(backend, plan, options, None, [values, mask, x, y], target, None)
 
 
-def snapshot(name: str, array: Any, device: str | None = None) -> Any:
-    """A private copy, for a layer to keep until its backward pass."""
-    backend = backend_for(device, array)
-    return backend.export(backend.snapshot(checked_input(backend, name, array)))
+def _prepare(
+    backend: Backend,
+    plan: Plan,
+    options: Options,
+    gradient: Options | None,
+    inputs: Arrays,
+    target: Result,
+    new_mask: Result | None,
+) -> Prepared:
+    inputs = _with_pooled_axes(backend, plan, inputs)
+    outs = _with_pooled_axes(backend, plan, [target.out, new_mask and new_mask.out])
+    results = [target._replace(out=outs[0]), new_mask and new_mask._replace(out=outs[1])]
+    call = backend.prepare(plan, options, inputs, results)
+    direct = CPU.direct(call, outs) if backend is CPU and plan.keepdims else None
+    shape = plan.visible_shape if options.operation.forward else plan.input_shape
+    return Prepared(plan, options, gradient, shape, target.dtype, call, direct)
+
+
+def _with_pooled_axes(backend: Backend, plan: Plan, arrays: Arrays) -> Arrays:
+    """Back ends know nothing of `keepdims`."""
+    if plan.keepdims:
+        return arrays
+    shape = plan.output_shape
+    return [a if a is None or a.ndim == len(shape) else backend.reshape(a, shape) for a in arrays]
+
+
+def _run(
+    call: Prepared,
+    device: Any,
+    backend: Backend,
+    inputs: Arrays,
+    outs: Arrays,
+    given: list[Any],
+    key: int = 0,
+) -> tuple[Any, Any]:
+    """`outs` are the views of the `given` ones."""
+    plan = call.plan
+    if not plan.keepdims:
+        inputs, outs = (_with_pooled_axes(backend, plan, arrays) for arrays in (inputs, outs))
+    if type(device) is DryRun:
+        return Explanation(call.shape, call.dtype, **backend.explain(call.call, inputs, outs)), None
+    target, mask = backend.run(call.call, inputs, outs, key)
+    if not plan.keepdims and call.options.operation.forward:
+        target = backend.reshape(target, call.shape)
+        mask = None if mask is None else backend.reshape(mask, call.shape)
+    return handed_back(backend, given[0], target), handed_back(backend, given[1], mask)

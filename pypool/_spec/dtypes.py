@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from .._core import TYPE_NAMES
+
 DType = np.dtype[Any]
 
-# In the order of the type numbers in pyx/cells.h. Going by name needs no import of ml_dtypes.
-NAMES = (
-    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
-    *("float16", "bfloat16", "float32", "float64"),
-)
 _SIGNIFICAND_BITS = {"float16": 11, "bfloat16": 8, "float32": 24, "float64": 53}
+_BUILT_IN = {np.dtype(code).type for code in "?bBhHiIlLqQefd"}  # since `dtype.name` is slow
 
 UINT8, UINT16, INT32, INT64, FLOAT64 = map(np.dtype, ("u1", "u2", "i4", "i8", "f8"))
 
 
-@lru_cache(maxsize=256)
+def native(dtype: DType) -> DType:
+    return np.dtype(dtype.type)
+
+
+def _is_supported(dtype: DType) -> bool:
+    # Going by name needs no import of ml_dtypes.
+    return dtype.type in _BUILT_IN or dtype.type.__name__ in TYPE_NAMES
+
+
 def supported(name: str, dtype: DType) -> DType:
     """`dtype` in native byte order, if pypool takes it."""
-    if dtype.name not in NAMES:
-        raise TypeError(f"{name} has dtype {dtype}; pypool takes {', '.join(NAMES)}")
-    return dtype if dtype.isnative else dtype.newbyteorder("=")
+    if not _is_supported(dtype):
+        raise TypeError(f"{name} has dtype {dtype}; pypool takes {', '.join(TYPE_NAMES)}")
+    return native(dtype)
 
 
 def numeric(name: str, value: Any) -> DType:
@@ -33,24 +38,13 @@ def numeric(name: str, value: Any) -> DType:
         dtype = np.dtype(value)
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a NumPy data type, not {value!r}") from None
-    return _numeric(name, dtype)
+    if dtype.kind == "b" or not _is_supported(dtype):
+        raise TypeError(f"{name} must be one of {', '.join(TYPE_NAMES[1:])}, not {dtype}")
+    return native(dtype)
 
 
-@lru_cache(maxsize=256)
-def _numeric(name: str, dtype: DType) -> DType:
-    if dtype.name not in NAMES[1:]:
-        raise TypeError(f"{name} must be one of {', '.join(NAMES[1:])}, not {dtype}")
-    return supported(name, dtype)
-
-
-@lru_cache(maxsize=256)
 def is_floating(dtype: DType) -> bool:
-    return dtype.name in _SIGNIFICAND_BITS
-
-
-def floating(dtype: DType) -> DType:
-    """The type of an average or another computed result, as in ``numpy.mean``."""
-    return dtype if is_floating(dtype) else FLOAT64
+    return dtype.type.__name__ in _SIGNIFICAND_BITS
 
 
 def require_floating(name: str, dtype: DType) -> None:

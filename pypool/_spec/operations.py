@@ -5,34 +5,48 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
+from .dtypes import FLOAT64, DType, is_floating
 
-class Kernel(IntEnum):
-    """The window kernels, numbered as in ``pyx/job.pxd``.
 
-    Up to GATHER the source has the plan's input shape and the target its output shape.
-    From ROUTE on it is the other way round. A mask always has the output shape.
-    """
-
-    EXTREMUM = 0  # max or min; writes the mask if there is one
+class Operation(IntEnum):
+    EXTREMUM = 0
     AVERAGE = 1
     LP = 2
-    STOCHASTIC = 3  # draws one cell; writes the mask if there is one
-    EXPECTATION = 4  # stochastic pooling at inference
-    GATHER = 5  # target = source[mask], or 0 where the mask is -1: the gradient of UNPOOL
-    ROUTE = 6  # adds each source value to the cell that the mask names
-    AVERAGE_BACKWARD = 7  # reads x if omit_nan
-    LP_BACKWARD = 8  # reads x
-    TIES = 9  # reads x and y: every cell equal to its window's y gets the whole gradient
-    UNPOOL = 10  # assigns each source value to the cell that the mask names
+    STOCHASTIC = 3
+    STOCHASTIC_INFERENCE = 4
+    UNPOOL_BACKWARD = 5
+    EXTREMUM_BACKWARD = 6
+    AVERAGE_BACKWARD = 7
+    LP_BACKWARD = 8
+    ALL_TIES_BACKWARD = 9
+    UNPOOL = 10
+    ELTWISE_SUM = 11
+    ELTWISE_PROD = 12
+    ELTWISE_MAX = 13
+    ELTWISE_SUM_BACKWARD = 14
+    ELTWISE_PROD_BACKWARD = 15
+    ELTWISE_MAX_BACKWARD = 16
+
+    def __init__(self, number: int) -> None:
+        self.forward = number <= 5 or 11 <= number <= 13
+        self.writes_mask = number in (0, 3, 13)
+        self.reads_mask = number in (5, 6, 10, 16)
+        self.reads_x = number in (8, 9, 15)
+        self.moves_cells = number in (5, 10)
+
+    @property
+    def gradient(self) -> Operation | None:
+        number = {0: 6, 1: 7, 2: 8, 3: 6, 10: 5, 11: 14, 12: 15, 13: 16}.get(self)
+        return None if number is None else Operation(number)
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtype if self.writes_mask or is_floating(dtype) else FLOAT64
 
 
-FORWARD_KERNELS = frozenset(kernel for kernel in Kernel if kernel <= Kernel.GATHER)
+class Options(NamedTuple):
+    """An operation and its options."""
 
-
-class Rule(NamedTuple):
-    """A kernel and its options."""
-
-    kernel: Kernel
+    operation: Operation
     # The mask holds tap numbers, (td * Kh + th) * Kw + tw, and all ones for "no winner".
     # Taps count from the window's start, padding included; K is Axis.kernel.
     compact_mask: bool = False
@@ -44,29 +58,14 @@ class Rule(NamedTuple):
     divisor: float = 0.0  # 0 counts the cells
     divisor_rest: float = 0.0  # what a whole divisor above 2**53 lost in being rounded
     p: float = 2.0
-    key: int = 0  # of the stochastic draws
-    # GATHER gives 0 to an entry whose cell a later entry of its plane names too.
+    # UNPOOL_BACKWARD gives 0 to an entry whose cell a later entry of its plane names too.
     last_writer: bool = False
-    # The gradient kernels write keep * target + scale * gradient. They do not read the
+    # Gradients write keep * target + scale * gradient. They do not read the
     # target if keep is 0.
     keep: float = 0.0
     scale: float = 1.0
+    coeffs: tuple[float, ...] = ()  # one for each elementwise term, though only a sum uses them
 
 
-ROUTE = Rule(Kernel.ROUTE)
-UNPOOL = Rule(Kernel.UNPOOL)
-
-
-class EltwiseOp(IntEnum):
-    """The elementwise operations, numbered as in ``pyx/job.pxd``."""
-
-    SUM = 0
-    PROD = 1
-    MAX = 2
-
-
-class EltwiseRule(NamedTuple):
-    """An elementwise operation. It has one coefficient per input, which only SUM uses."""
-
-    op: EltwiseOp
-    coeffs: tuple[float, ...]
+EXTREMUM_BACKWARD = Options(Operation.EXTREMUM_BACKWARD)
+UNPOOL = Options(Operation.UNPOOL)

@@ -1,37 +1,42 @@
-"""Turn the public options of each operation into a rule."""
+"""Turn the public options of each operation into Options."""
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .._core import memoized
 from .arguments import choice, flag, is_sequence, real
-from .operations import EltwiseOp, EltwiseRule, Kernel, Rule
+from .operations import EXTREMUM_BACKWARD, Operation, Options
+
+# A function and its arguments, not yet called or checked. The cache of prepared calls takes that as
+# part of its key, so a call like an earlier one never has to check them.
+Spelling = tuple[Any, ...]
+
+
+def spelled(value: Any) -> Any:
+    """What a Spelling stands for. Anything else stands for itself."""
+    return value[0](*value[1:]) if type(value) is tuple else value
 
 
 def _omits_nan(nan_policy: str) -> bool:
     return choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
 
 
-@memoized
-def extremum_rule(minimum: bool, nan_policy: str) -> Rule:
-    return Rule(Kernel.EXTREMUM, minimum=minimum, omit_nan=_omits_nan(nan_policy))
+def extremum_options(minimum: bool, nan_policy: str) -> Options:
+    return Options(Operation.EXTREMUM, minimum=minimum, omit_nan=_omits_nan(nan_policy))
 
 
-@memoized
-def average_rule(
+def average_options(
     count_include_pad: bool = False,
     divisor: float | None = None,
     nan_policy: str = "propagate",
-) -> Rule:
+) -> Options:
     rounded = 0.0 if divisor is None else real("divisor", divisor)
     if divisor is not None and rounded == 0:
         raise ValueError(f"divisor must not be {divisor}")
-    return Rule(
-        Kernel.AVERAGE,
+    return Options(
+        Operation.AVERAGE,
         omit_nan=_omits_nan(nan_policy),
         count_padding=flag("count_include_pad", count_include_pad),
         divisor=rounded,
@@ -39,18 +44,18 @@ def average_rule(
     )
 
 
-@memoized
-def lp_rule(p: float) -> Rule:
+def lp_options(p: float) -> Options:
     if real("p", p) < 1:
         raise ValueError(f"p must be at least 1, not {p}")
-    return Rule(Kernel.LP, p=float(p))
+    return Options(Operation.LP, p=float(p))
 
 
-@lru_cache(maxsize=256)
-def gradient_rule(rule: Rule) -> Rule:
-    """The backward twin of an AVERAGE or LP rule."""
-    is_lp = rule.kernel == Kernel.LP
-    return rule._replace(kernel=Kernel.LP_BACKWARD if is_lp else Kernel.AVERAGE_BACKWARD)
+def gradient_options(spelling: Options | Spelling) -> Options | None:
+    options: Options = spelled(spelling)
+    gradient = options.operation.gradient
+    if gradient == Operation.EXTREMUM_BACKWARD:
+        return EXTREMUM_BACKWARD  # the mask says it all
+    return None if gradient is None else options._replace(operation=gradient)
 
 
 def generator(rng: Any) -> np.random.Generator:
@@ -60,31 +65,39 @@ def generator(rng: Any) -> np.random.Generator:
         raise type(error)(f"rng {rng!r} cannot seed numpy.random.default_rng: {error}") from None
 
 
-def stochastic_rule(training: bool, rng: Any) -> Rule:
-    """In training, this draws a key from `rng`."""
+def stochastic_options(training: bool) -> Options:
+    draws = flag("training", training)
+    return Options(Operation.STOCHASTIC if draws else Operation.STOCHASTIC_INFERENCE)
+
+
+def stochastic_key(training: bool, rng: Any) -> int:
+    """Only training advances `rng`."""
     source = generator(rng)
-    if not flag("training", training):
-        return Rule(Kernel.EXPECTATION)
-    return Rule(Kernel.STOCHASTIC, key=int(source.integers(2**64, dtype=np.uint64)))
+    return int(source.integers(2**64, dtype=np.uint64)) if flag("training", training) else 0
 
 
-def eltwise_op(op: str, coeffs: Any) -> tuple[EltwiseOp, tuple[float, ...] | None]:
-    checked = EltwiseOp[choice("op", op, ("sum", "prod", "max")).upper()]
+def eltwise_options(op: str, coeffs: Any, count: int | None = None) -> Options:
+    """For `count` arrays, if that is known yet."""
+    operation = Operation["ELTWISE_" + choice("op", op, ("sum", "prod", "max")).upper()]
     if coeffs is None:
-        return checked, None
-    if checked != EltwiseOp.SUM:
+        return Options(operation, coeffs=(1.0,) * (count or 0))
+    if op != "sum":
         raise ValueError(f"coeffs apply only to op 'sum', not to {op!r}")
     if not is_sequence(coeffs):
         raise TypeError(f"coeffs must be a sequence with one number per array, not {coeffs!r}")
-    return checked, tuple(real("each entry of coeffs", coeff) for coeff in coeffs)
+    numbers = tuple(real("each entry of coeffs", coeff) for coeff in coeffs)
+    if count not in (None, len(numbers)):
+        raise ValueError(f"coeffs has {len(numbers)} entries for {count} arrays")
+    return Options(operation, coeffs=numbers)
 
 
-def eltwise_rule(op: str, coeffs: Any, arrays: Any) -> EltwiseRule:
-    checked, numbers = eltwise_op(op, coeffs)
+def eltwise_name(options: Options) -> str:
+    return options.operation.name.split("_")[1].lower()
+
+
+def term_count(arrays: Any) -> int:
     if not isinstance(arrays, (list, tuple)):
         raise TypeError(f"arrays must be a list or tuple of arrays, not {type(arrays).__name__}")
     if len(arrays) < 2:
         raise ValueError(f"arrays must hold two or more arrays, not {len(arrays)}")
-    if numbers is not None and len(numbers) != len(arrays):
-        raise ValueError(f"coeffs has {len(numbers)} entries for {len(arrays)} arrays")
-    return EltwiseRule(checked, numbers or (1.0,) * len(arrays))
+    return len(arrays)

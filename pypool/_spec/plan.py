@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple, Protocol
 
+from .._core import Keyed
 from .arguments import LARGEST_SIZE
 
 Shape = tuple[int, ...]
@@ -35,6 +36,11 @@ class Geometry(NamedTuple):
     windows: tuple[Axis, Axis, Axis]
     inner: int
 
+    @classmethod
+    def of_cells(cls, count: int) -> Geometry:
+        """That of an elementwise operation."""
+        return cls(count, (Axis(1, 1), Axis(1, 1), Axis(1, 1)), 1)
+
 
 class Planner(Protocol):
     """Any way of spelling the windows."""
@@ -42,7 +48,7 @@ class Planner(Protocol):
     def plan(self, shape: Shape) -> Plan: ...
 
 
-class Plan:
+class Plan(Keyed):
     """The windows along the pooled `axes` of an input shape. Treat it as immutable.
 
     Back ends always work with `output_shape`. Without `keepdims`, callers see it with the
@@ -53,6 +59,7 @@ class Plan:
         self, input_shape: Shape, axes: Shape, windows: tuple[Axis, ...], keepdims: bool = True
     ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
+        self.cache_key = input_shape, axes, tuple(map(tuple, windows)), keepdims
         self.input_shape = input_shape
         self.output_shape = tuple(outputs.get(axis, n) for axis, n in enumerate(input_shape))
         self.visible_shape = tuple(

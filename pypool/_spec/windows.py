@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _core
 from .arguments import (
     LARGEST_PARAMETER,
     LARGEST_SIZE,
+    array_shape,
     choice,
     few_entries,
     flag,
@@ -17,7 +17,8 @@ from .arguments import (
     integers,
     is_sequence,
 )
-from .plan import Axis, Plan, Shape
+from .options import Spelling, spelled
+from .plan import Axis, Plan, Planner, Shape
 
 Ints = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]
@@ -25,7 +26,6 @@ Padding = int | str | Sequence[int | Sequence[int]]
 _PerAxis = int | tuple[int, ...]
 _Pair = tuple[int, int]
 _Entry = TypeVar("_Entry")
-_PLANS_KEPT = 1024
 
 
 class Sliding(NamedTuple):
@@ -53,7 +53,6 @@ class Adaptive(NamedTuple):
         return _plan_adaptive(self, shape)
 
 
-@_core.memoized
 def sliding(
     kernel: Ints,
     stride: Ints | None = None,
@@ -73,14 +72,17 @@ def sliding(
     )
 
 
-@_core.memoized
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
     return Adaptive(integers("output_size", output_size, 1), _checked_axes(axes))
 
 
-@_core.memoized
 def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
     return Adaptive(1, _checked_axes(axes), flag("keepdims", keepdims))
+
+
+def planned(windows: Spelling, input_shape: Any) -> Plan:
+    planner: Planner = spelled(windows)
+    return planner.plan(array_shape("input_shape", input_shape))
 
 
 def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
@@ -150,7 +152,6 @@ def _each(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_
     return value
 
 
-@lru_cache(maxsize=_PLANS_KEPT)
 def _plan_sliding(spec: Sliding, shape: Shape) -> Plan:
     axes = _pooled_axes(shape, spec.axes, "kernel", spec.kernel)
     per_axis = zip(
@@ -196,7 +197,6 @@ def _sliding_axis(
     return window
 
 
-@lru_cache(maxsize=_PLANS_KEPT)
 def _plan_adaptive(spec: Adaptive, shape: Shape) -> Plan:
     axes = _pooled_axes(shape, spec.axes, "output_size", spec.output_size)
     windows = []

@@ -11,7 +11,7 @@ import numpy as np
 from .._execute.eltwise import combine
 from .._spec.arguments import array_shape, integer, is_sequence
 from .._spec.dtypes import DType, numeric
-from .._spec.operations import EltwiseOp, EltwiseRule
+from .._spec.operations import Operation, Options
 from .._spec.plan import Shape
 from ._buffers import Buffer, ForeignBuffer, SyncedBuffer
 from ._memory import SyncedMemory
@@ -21,7 +21,7 @@ _Array = np.ndarray[Any, Any]
 
 _DTYPES = ("float32", "float64", "int32")
 _MOST_AXES = 32
-_SUBTRACT = EltwiseRule(EltwiseOp.SUM, (1.0, -1.0))
+_SUBTRACT = Options(Operation.ELTWISE_SUM, coeffs=(1.0, -1.0))
 
 
 class Blob:

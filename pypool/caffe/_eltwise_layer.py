@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .._execute.eltwise import combine, distribute
-from .._execute.pooling import MaskMode, snapshot
+from .._execute.operands import STORED, snapshot
 from .._spec.arguments import flag, is_sequence, real
-from .._spec.operations import EltwiseOp, EltwiseRule
+from .._spec.operations import Operation, Options
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
@@ -19,6 +19,7 @@ from ._memory import moved
 from ._mode import on_gpu
 
 _Entry = TypeVar("_Entry")
+_LABELS = {Operation.ELTWISE_SUM: "operation SUM", Operation.ELTWISE_PROD: "operation PROD"}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,34 +52,34 @@ class EltwiseLayer(Layer):
         self.coeff = self._translate().coeffs
         super().__post_init__()
 
-    def _translate(self) -> EltwiseRule:
-        op = EltwiseOp[enum_name("operation", self.operation)]
+    def _translate(self) -> Options:
+        op = Operation["ELTWISE_" + enum_name("operation", self.operation)]
         flag("stable_prod_grad", self.stable_prod_grad)
         enum_name("engine", self.engine)
         given = () if self.coeff is None else self.coeff
         if not is_sequence(given):
             raise TypeError(f"coeff must be a list with one number per bottom, not {given!r}")
         coeffs = tuple(real("each entry of coeff", entry) for entry in given)
-        if coeffs and op == EltwiseOp.PROD:
+        if coeffs and op == Operation.ELTWISE_PROD:
             raise ValueError(f"operation PROD takes no coeff, but has {len(coeffs)}")
-        return EltwiseRule(op, coeffs)
+        return Options(op, coeffs=coeffs)
 
-    def _checked(self, bottom: Blobs, top: Blobs) -> tuple[EltwiseRule, list[Buffer], Buffer]:
-        op, coeffs = self._settings
+    def _checked(self, bottom: Blobs, top: Blobs) -> tuple[Options, list[Buffer], Buffer]:
+        op, coeffs = self._settings.operation, self._settings.coeffs
         inputs = _layer.counted("Eltwise", "bottom", bottom, 2, None)
         (y,) = _layer.counted("Eltwise", "top", top, 1, 1)
         if coeffs and len(coeffs) != len(inputs):
             raise ValueError(f"coeff has {len(coeffs)} entries for {len(inputs)} bottoms")
         shape, dtype = inputs[0].shape, inputs[0].dtype
-        if op != EltwiseOp.MAX:
-            _layer.require_floating(f"operation {op.name}", dtype)
+        if not op.writes_mask:
+            _layer.require_floating(_LABELS[op], dtype)
         for number, x in enumerate(inputs):
             _layer.require_shape(f"bottom[{number}]", x, shape)
             _layer.require_dtype(f"bottom[{number}]", x, dtype)
         _layer.require_top_dtype("top[0]", y, dtype)
-        if op != EltwiseOp.SUM or not coeffs:
+        if op != Operation.ELTWISE_SUM or not coeffs:
             coeffs = (1.0,) * len(inputs)
-        return EltwiseRule(op, coeffs), _in_tie_order(op, inputs), y
+        return Options(op, coeffs=coeffs), _in_tie_order(op, inputs), y
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         """Give the top the shape of the bottoms. `forward` does this too."""
@@ -87,7 +88,7 @@ class EltwiseLayer(Layer):
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         """Combine the bottoms' data into the top's, on the current mode's side."""
-        rule, inputs, y = self._checked(bottom, top)
+        options, inputs, y = self._checked(bottom, top)
         shape, gpu = inputs[0].shape, on_gpu()
         (y,) = _layer.reshaped(top, [y], shape)
         arrays = [x.read(gpu) for x in inputs]
@@ -96,10 +97,9 @@ class EltwiseLayer(Layer):
         replaced = {
             number: snapshot("bottom", arrays[number])
             for number, x in enumerate(inputs)
-            if rule.op == EltwiseOp.PROD and x.overlaps(y)
+            if options.operation == Operation.ELTWISE_PROD and x.overlaps(y)
         }
-        mode = MaskMode.STORED if rule.op == EltwiseOp.MAX else MaskMode.NONE
-        _, mask = combine(rule, arrays, None, y.room(gpu), mode)
+        _, mask = combine(options, arrays, None, y.room(gpu), STORED)
         y.written(gpu)
         self._saved = (self._settings, [shape] * len(inputs), (mask, replaced))
 
@@ -108,24 +108,24 @@ class EltwiseLayer(Layer):
 
         A blob that is several of the bottoms gets the sum of their gradients, as in a Caffe net.
         """
-        rule, inputs, y = self._checked(bottom, top)
-        wanted = _in_tie_order(rule.op, _layer.flags(propagate_down, len(inputs)))
+        options, inputs, y = self._checked(bottom, top)
+        wanted = _in_tie_order(options.operation, _layer.flags(propagate_down, len(inputs)))
         if not any(wanted):
             return
         shape, gpu = inputs[0].shape, on_gpu()
         _layer.require_floating("a gradient", inputs[0].dtype)
         shapes, mask, arrays = [shape] * len(inputs), None, []
-        if rule.op == EltwiseOp.MAX:
+        if options.operation == Operation.ELTWISE_MAX:
             mask = moved(self._stored(shapes)[0], gpu)
         _layer.require_shape("top[0]", y, shape)
-        if rule.op == EltwiseOp.PROD:
+        if options.operation == Operation.ELTWISE_PROD:
             replaced = self._stored(shapes)[1] if any(x.overlaps(y) for x in inputs) else {}
             arrays = [
                 moved(replaced[number], gpu) if number in replaced else x.read(gpu)
                 for number, x in enumerate(inputs)
             ]
         dy = buffers("top", top, "diff")[0].read(gpu)
-        diffs = _in_tie_order(rule.op, buffers("bottom", bottom, "diff"))
+        diffs = _in_tie_order(options.operation, buffers("bottom", bottom, "diff"))
         uses: dict[int, list[int]] = {}
         for number, diff in enumerate(diffs):
             if wanted[number]:
@@ -133,14 +133,14 @@ class EltwiseLayer(Layer):
         outs: list[Any] = [None] * len(diffs)
         for first, *_ in uses.values():
             outs[first] = diffs[first].room(gpu)
-        gradients = distribute(rule, dy, shape, arrays, mask, None, outs, wanted)
+        gradients = distribute(options, dy, shape, arrays, mask, None, outs, wanted)
         for numbers in uses.values():
             if len(numbers) > 1:
-                total = EltwiseRule(EltwiseOp.SUM, (1.0,) * len(numbers))
+                total = Options(Operation.ELTWISE_SUM, coeffs=(1.0,) * len(numbers))
                 combine(total, [gradients[number] for number in numbers], None, outs[numbers[0]])
             diffs[numbers[0]].written(gpu)
 
 
-def _in_tie_order(op: EltwiseOp, entries: list[_Entry]) -> list[_Entry]:
+def _in_tie_order(op: Operation, entries: list[_Entry]) -> list[_Entry]:
     """The core gives a tie to its first input, and Caffe's MAX to its second."""
-    return [entries[1], entries[0], *entries[2:]] if op == EltwiseOp.MAX else entries
+    return [entries[1], entries[0], *entries[2:]] if op == Operation.ELTWISE_MAX else entries

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .. import _core
 from .._dialect import MAX, PADDED_AVERAGE
-from .._execute.pooling import MaskMode, pool, transfer
-from .._spec import dtypes, options
+from .._execute.operands import EXPOSED, STORED
+from .._execute.pooling import pool, transfer
+from .._spec import dtypes
 from .._spec.arguments import flag, integer, is_sequence
-from .._spec.operations import ROUTE, Kernel, Rule
+from .._spec.operations import EXTREMUM_BACKWARD, Operation, Options
+from .._spec.options import generator, stochastic_key
 from .._spec.plan import Axis, Plan, Shape
 from . import _layer
 from ._blob import buffers
@@ -25,16 +26,20 @@ from ._mode import on_gpu
 _Pair = tuple[int, int]
 
 
-class _Settings(NamedTuple):
-    pool: str
+class _Windows(NamedTuple):
     kernel: _Pair | None  # None follows the input
     stride: _Pair
     pad: _Pair
     dilation: _Pair
     ceil: bool
+
+
+class _Settings(NamedTuple):
+    pool: str
+    windows: _Windows
     training: bool
-    average: Rule
-    average_backward: Rule
+    average: Options
+    average_backward: Options
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -95,7 +100,7 @@ class PoolingLayer(Layer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "seed":
-            self._generator = options.generator(value)
+            self._generator = generator(value)
         super().__setattr__(name, value)
 
     def _translate(self) -> _Settings:
@@ -125,8 +130,9 @@ class PoolingLayer(Layer):
         training = enum_name("phase", self.phase) == "TRAIN"
         padded = flag("avg_include_pad", self.avg_include_pad)
         average = PADDED_AVERAGE._replace(count_padding=padded)
-        backward = options.gradient_rule(average)
-        return _Settings(method, kernel, stride, pad, dilation, ceil, training, average, backward)
+        backward = average._replace(operation=Operation.AVERAGE_BACKWARD)
+        windows = _Windows(kernel, stride, pad, dilation, ceil)
+        return _Settings(method, windows, training, average, backward)
 
     def _pair(self, single: str, height: str, width: str, least: int) -> _Pair | None:
         given = {
@@ -150,7 +156,7 @@ class PoolingLayer(Layer):
         method = settings.pool
         (x,) = _layer.counted("Pooling", "bottom", bottom, 1, 1)
         tops = _layer.counted(f"{method} pooling", "top", top, 1, 2 if method == "MAX" else 1)
-        plan = _plan(settings, x.shape)
+        plan = _core.prepared((_plan, x.shape, settings.windows))
         dtype = x.dtype
         if method != "MAX":
             _layer.require_floating(f"{method} pooling", dtype)
@@ -177,15 +183,16 @@ class PoolingLayer(Layer):
         saved = None
         if len(tops) == 2:
             mask = tops[1].room(gpu)
-            pool(source, plan, MAX, None, (out, mask), MaskMode.EXPOSED, mask.dtype)
+            pool(source, plan, MAX, None, (out, mask), EXPOSED, mask.dtype)
         elif settings.pool == "AVE":
             pool(source, plan, settings.average, None, out)
         elif settings.pool == "STOCHASTIC" and not settings.training:
-            pool(source, plan, Rule(Kernel.EXPECTATION), None, out)
+            pool(source, plan, Options(Operation.STOCHASTIC_INFERENCE), None, out)
         else:
-            is_max = settings.pool == "MAX"
-            rule = MAX if is_max else options.stochastic_rule(True, self._generator)
-            mask = pool(source, plan, rule, None, out, MaskMode.STORED).mask
+            options, key = MAX, 0
+            if settings.pool == "STOCHASTIC":
+                options, key = Options(Operation.STOCHASTIC), stochastic_key(True, self._generator)
+            mask = pool(source, plan, options, None, out, STORED, key=key).mask
             saved = (settings, [plan.input_shape], mask)
         self._saved = saved
         for data in tops:
@@ -200,8 +207,11 @@ class PoolingLayer(Layer):
         _layer.require_floating("a gradient", x.dtype)
         if settings.pool == "STOCHASTIC" and not settings.training:
             raise RuntimeError("STOCHASTIC pooling has no gradient in the TEST phase")
-        rule, mask = (settings.average_backward if settings.pool == "AVE" else ROUTE), None
-        if rule is ROUTE and len(tops) == 1:
+        options, mask = (
+            (settings.average_backward if settings.pool == "AVE" else EXTREMUM_BACKWARD),
+            None,
+        )
+        if options is EXTREMUM_BACKWARD and len(tops) == 1:
             stored = self._stored([plan.input_shape])
             mask = stored._replace(array=moved(stored.array, gpu))
         for number, data in enumerate(tops):
@@ -209,7 +219,7 @@ class PoolingLayer(Layer):
         if len(tops) == 2:
             mask = tops[1].read(gpu)
         dy, dx = buffers("top", top, "diff")[0], buffers("bottom", bottom, "diff")[0]
-        transfer("top[0].diff", dy.read(gpu), plan, rule, None, dx.room(gpu), mask)
+        transfer("top[0].diff", dy.read(gpu), plan, options, None, dx.room(gpu), mask)
         dx.written(gpu)
 
 
@@ -229,8 +239,7 @@ def _require_room_for_indices(plan: Plan, dtype: dtypes.DType) -> None:
         ) from None
 
 
-@lru_cache(maxsize=1024)
-def _plan(settings: _Settings, shape: Shape) -> Plan:
+def _plan(shape: Shape, settings: _Windows) -> Plan:
     if len(shape) != 4 or 0 in shape[2:]:
         raise ValueError(f"bottom[0] must be (N, C, H, W) with H and W above 0, not {shape}")
     per_axis = zip(

@@ -9,37 +9,34 @@ A mask of uint8 holds tap numbers, and one of int32 or int64 indices.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .. import _core
-from .._backends import backend_for
 from .._backends.base import Result
 from .._backends.cpu import CPU
-from .._backends.dense import NO_FAULT
+from .._backends.dense import NO_FAULT, DenseBackend
+from .._execute.operands import viewed
 from .._spec import dtypes
-from .._spec.operations import FORWARD_KERNELS, Kernel, Rule
-from .._spec.options import average_rule
-from .._spec.plan import Axis, Geometry, Plan, Shape
+from .._spec.operations import Operation, Options
+from .._spec.options import average_options
+from .._spec.plan import Axis, Plan, Shape
 from .._spec.windows import adaptive, sliding
 from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
-
-_AVERAGES = (Kernel.AVERAGE, Kernel.AVERAGE_BACKWARD)
 
 
 class _Call(NamedTuple):
     plan: Plan
-    geometry: Geometry
-    rule: Rule
+    options: Options
+    job: Any  # the CPU's
 
 
 def max_pool(x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
-    call = _planned(Kernel.EXTREMUM, x.shape, x.dtype, None, (*size,), (*window,), channels_last)
+    call = _prepared(Operation.EXTREMUM, x, None, size, window, channels_last)
     y = empty(x, size, x.dtype, channels_last)
-    _launch(call, laid_out(x, channels_last), y, None)
+    _launch(call, laid_out(x, channels_last), None, y, None)
     return y
 
 
@@ -50,38 +47,26 @@ def max_pool_with_mask(
     channels_last: bool,
     mask_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    call = _planned(
-        Kernel.EXTREMUM, x.shape, x.dtype, mask_dtype, (*size,), (*window,), channels_last
-    )
+    call = _prepared(Operation.EXTREMUM, x, mask_dtype, size, window, channels_last)
     y, mask = empty(x, size, x.dtype, channels_last), empty(x, size, mask_dtype, channels_last)
     advise_huge_pages(mask)
-    _launch(call, laid_out(x, channels_last), y, mask)
+    _launch(call, laid_out(x, channels_last), None, y, mask)
     return y, mask
 
 
 def linear(
-    kernel: Kernel,
+    operation: Operation,
     unpooling: bool,
     values: Tensor,
     mask: Tensor | None,
     size: Sequence[int],
     window: Sequence[int],
     channels_last: bool,
-    count_include_pad: bool,
-    divisor: int | None,
+    *averaging: Any,
 ) -> Tensor:
     """Any of the operators that are linear in `values`."""
-    call = _planned(
-        kernel,
-        values.shape,
-        values.dtype,
-        None if mask is None else mask.dtype,
-        (*size,),
-        None if unpooling else (*window,),
-        channels_last,
-        count_include_pad,
-        divisor,
-    )
+    mask_dtype, windows = None if mask is None else mask.dtype, None if unpooling else window
+    call = _prepared(operation, values, mask_dtype, size, windows, channels_last, *averaging)
     if mask is not None:
         if mask.shape != call.plan.output_shape or mask.device != values.device:
             raise ValueError(
@@ -90,50 +75,63 @@ def linear(
             )
         mask = laid_out(mask, channels_last)
     result = empty(values, size, values.dtype, channels_last)
-    _launch(call, laid_out(values, channels_last), result, mask)
+    _launch(call, laid_out(values, channels_last), mask, result, None)
     return result
 
 
-@lru_cache(maxsize=1024)
-def _planned(
-    kernel: Kernel,
+def _prepared(
+    operation: Operation, values: Tensor, mask: torch.dtype | None, *settings: Any
+) -> _Call:
+    dtype = numpy_dtype("input", values.dtype)
+    mask_dtype = None if mask is None else numpy_dtype("mask", mask)
+    call: _Call = _core.prepared((_prepare, operation, values.shape, dtype, mask_dtype, *settings))
+    return call
+
+
+def _prepare(
+    operation: Operation,
     shape: Shape,
-    dtype: torch.dtype,
-    mask_dtype: torch.dtype | None,
-    size: Shape,
-    window: Shape | None,
+    dtype: dtypes.DType,
+    mask_dtype: dtypes.DType | None,
+    size: Sequence[int],
+    window: Sequence[int] | None,
     channels_last: bool,
     count_include_pad: bool = False,
     divisor: int | None = None,
 ) -> _Call:
     """Check all that the kernels trust, once. Unpooling has None for a `window`."""
-    rank = len(size)
-    source, target = tuple(shape), (*shape[:-rank], *size)
-    input_shape, output_shape = (source, target) if kernel in FORWARD_KERNELS else (target, source)
+    rank, source = len(size), tuple(shape)
+    target = (*source[:-rank], *size)
+    input_shape, output_shape = (source, target) if operation.forward else (target, source)
     plan = _plan(input_shape, output_shape[-rank:], window)
     if plan.output_shape != output_shape:
         raise ValueError(f"pooling {input_shape} gives {plan.output_shape}, not {output_shape}")
-    element = numpy_dtype("input", dtype)
-    if kernel in (*_AVERAGES, Kernel.ROUTE) and not dtypes.is_floating(element):
-        raise TypeError(f"input has dtype {dtype}, but averages and gradients need a floating type")
+    if not (operation.writes_mask or operation.moves_cells or dtypes.is_floating(dtype)):
+        raise TypeError(
+            f"input has dtype torch.{dtype}, but averages and gradients need a floating type"
+        )
 
-    compact = mask_dtype == torch.uint8
+    compact = mask_dtype is not None and mask_dtype == dtypes.UINT8
     if mask_dtype is None:
-        fits = kernel in (*_AVERAGES, Kernel.EXTREMUM)
+        fits = not operation.reads_mask
     elif compact:
-        fits = window is not None and dtypes.compact_mask(plan.taps) is dtypes.UINT8
+        fits = window is not None and dtypes.compact_mask(plan.taps) == dtypes.UINT8
     else:
-        fits = mask_dtype == torch.int64 or (mask_dtype == torch.int32 and plan.cells <= 2**31)
+        fits = mask_dtype in (dtypes.INT64, dtypes.exposed_mask(plan.cells, None, False))
     if not fits:
-        raise TypeError(f"a mask of {mask_dtype} cannot index {input_shape} with these windows")
-    rule = Rule(kernel, compact)
-    if kernel in _AVERAGES:
-        rule = average_rule(count_include_pad, divisor)._replace(kernel=kernel)
+        name = mask_dtype and f"torch.{mask_dtype}"
+        raise TypeError(f"a mask of {name} cannot index {input_shape} with these windows")
+    options = Options(operation, compact)
+    if operation in (Operation.AVERAGE, Operation.AVERAGE_BACKWARD):
+        options = average_options(count_include_pad, divisor)._replace(operation=operation)
     order = (0, *range(2, len(shape)), 1) if channels_last else tuple(range(len(shape)))
-    return _Call(plan, plan.geometry(order), rule)
+    masks = (None, mask_dtype) if operation.writes_mask else (mask_dtype, None)
+    read, written = [dtype, masks[0], None, None], [dtype, masks[1]]
+    job = None if 0 in target else CPU.job(plan.geometry(order), options, read, written, ())
+    return _Call(plan, options, job)
 
 
-def _plan(shape: Shape, size: Shape, window: Shape | None) -> Plan:
+def _plan(shape: Shape, size: Shape, window: Sequence[int] | None) -> Plan:
     rank = len(size)
     if min(shape[-rank:]) < 1:
         raise ValueError(f"the last {rank} axes of shape {shape} must not be empty")
@@ -146,38 +144,26 @@ def _plan(shape: Shape, size: Shape, window: Shape | None) -> Plan:
     return sliding(kernel, stride, padding, dilation, bool(window[-1])).plan(shape)
 
 
-def _launch(call: _Call, source: Tensor, target: Tensor, mask: Tensor | None) -> None:
+def _launch(
+    call: _Call, source: Tensor, mask: Tensor | None, target: Tensor, new_mask: Tensor | None
+) -> None:
     """The tensors are dense in the planned order, so on the CPU no layout needs working out."""
-    if not target.numel():
+    if call.job is None:
         return
     if source.is_cpu:
         advise_huge_pages(target)
-        arrays = cells(source), cells(target), None if mask is None else cells(mask)
+        inputs = cells(source), None if mask is None else cells(mask), None, None
+        results = cells(target), None if new_mask is None else cells(new_mask)
         threads = _core.set_local_threads(torch.get_num_threads())
         try:
-            if CPU.launch(call.geometry, call.rule, *arrays, None, None) == NO_FAULT:
+            if CPU.launch(call.job, call.options, inputs, results, 0) == NO_FAULT:
                 return
         finally:
             _core.set_local_threads(threads)
-    _through_backend(call, source, target, mask)
-
-
-def _through_backend(call: _Call, source: Tensor, target: Tensor, mask: Tensor | None) -> None:
-    """The way to a CUDA device, and to the wording of a bad index."""
-    values, out = as_array(source), as_array(target)
-    indices = None if mask is None else as_array(mask)
-    backend = backend_for(None, values, out, indices)
-
-    def result(array: object) -> Result:
-        view = backend.view_out("out", array)
-        return Result(view.dtype, view)
-
-    writes_mask = call.rule.kernel == Kernel.EXTREMUM
-    backend.pool(
-        call.plan,
-        call.rule,
-        backend.view("input", values),
-        result(out),
-        result(indices) if indices is not None and writes_mask else None,
-        backend.view("indices", indices) if indices is not None and not writes_mask else None,
-    )
+    # The way to a CUDA device, and to the wording of a bad index.
+    read = {"input": as_array(source), "indices": as_array(mask)}
+    written = {"out": as_array(target), "out[1]": as_array(new_mask)}
+    backend, views, outs = viewed(None, read, written)
+    assert isinstance(backend, DenseBackend)
+    places = [None if out is None else Result(out.dtype, out) for out in outs]
+    backend.compute(call.plan, call.options, [*views, None, None], places)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from .._spec.operations import Kernel
+from .._spec.operations import Operation
 from . import _kernels
 from ._modes import is_plain, transforming
 from ._tensors import empty
@@ -100,7 +100,9 @@ def _save(ctx: Any, values: Tensor, kept: Tensor | None, size: Any, *options: An
     ctx.options = options
 
 
-def _define_linear(name: str, kernel: Kernel, adjoint: _Linear, unpooling: bool = False) -> _Linear:
+def _define_linear(
+    name: str, operation: Operation, adjoint: _Linear, unpooling: bool = False
+) -> _Linear:
     """An operator whose tangent is itself, and whose gradient is `adjoint`."""
 
     def fake(
@@ -119,7 +121,7 @@ def _define_linear(name: str, kernel: Kernel, adjoint: _Linear, unpooling: bool 
     def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Any:
         return call(tangent, *ctx.saved_tensors, ctx.size, *ctx.options)
 
-    compute = partial(_kernels.linear, kernel, unpooling)
+    compute = partial(_kernels.linear, operation, unpooling)
     call = _define(
         name, f"{_LINEAR_ARGUMENTS} -> Tensor", compute, fake, setup_context, backward, jvp
     )
@@ -137,13 +139,19 @@ def _add_at(values: Tensor, mask: Tensor, size: Sequence[int], *_: Any) -> Tenso
 
 # Each is the other's adjoint, so the first of a pair names the second through a lambda.
 avg_pool: _Linear = _define_linear(
-    "avg_pool", Kernel.AVERAGE, lambda *args: _avg_pool_backward(*args)
+    "avg_pool", Operation.AVERAGE, lambda *args: _avg_pool_backward(*args)
 )
-_avg_pool_backward: _Linear = _define_linear("avg_pool_backward", Kernel.AVERAGE_BACKWARD, avg_pool)
-_gather: _Linear = _define_linear("max_pool_gather", Kernel.GATHER, lambda *args: _route(*args))
-_route: _Linear = _define_linear("max_pool_backward", Kernel.ROUTE, _gather)
-_unpool_backward = _define_linear("max_unpool_backward", Kernel.GATHER, _add_at, unpooling=True)
-max_unpool = _define_linear("max_unpool", Kernel.UNPOOL, _unpool_backward, unpooling=True)
+_avg_pool_backward: _Linear = _define_linear(
+    "avg_pool_backward", Operation.AVERAGE_BACKWARD, avg_pool
+)
+_gather: _Linear = _define_linear(
+    "max_pool_gather", Operation.UNPOOL_BACKWARD, lambda *args: _route(*args)
+)
+_route: _Linear = _define_linear("max_pool_backward", Operation.EXTREMUM_BACKWARD, _gather)
+_unpool_backward = _define_linear(
+    "max_unpool_backward", Operation.UNPOOL_BACKWARD, _add_at, unpooling=True
+)
+max_unpool = _define_linear("max_unpool", Operation.UNPOOL, _unpool_backward, unpooling=True)
 
 
 def _fake_max_pool(x: Tensor, size: Any, window: Any, channels_last: bool) -> Tensor:

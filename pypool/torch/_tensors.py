@@ -14,11 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._spec.dtypes import NAMES, DType
+from .._core import TYPE_NAMES
+from .._spec.dtypes import DType
 
 _DTYPES = {
     getattr(torch, name): np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
-    for name in NAMES
+    for name in TYPE_NAMES
 }
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 _ANY_MEMORY = ctypes.c_char * sys.maxsize  # one type for all sizes, since types are slow to make
@@ -44,7 +45,7 @@ def laid_out(tensor: Tensor, channels_last: bool) -> Tensor:
 
 def numpy_dtype(name: str, dtype: torch.dtype) -> DType:
     if dtype not in _DTYPES:
-        raise TypeError(f"{name} has dtype {dtype}; pypool takes {', '.join(NAMES)}")
+        raise TypeError(f"{name} has dtype {dtype}; pypool takes {', '.join(TYPE_NAMES)}")
     return _DTYPES[dtype]
 
 
@@ -57,8 +58,10 @@ def cells(tensor: Tensor) -> Any:
     return np.frombuffer(memory, _DTYPES[tensor.dtype], tensor.numel())
 
 
-def as_array(tensor: Tensor) -> Any:
+def as_array(tensor: Tensor | None) -> Any:
     """What the back ends take for a dense tensor. The CUDA one finds PyTorch's stream itself."""
+    if tensor is None:
+        return None
     if not tensor.is_cpu:
         return tensor.detach()
     strides = [step * tensor.element_size() for step in tensor.stride()]

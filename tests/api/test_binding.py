@@ -5,7 +5,7 @@ import pytest
 
 from pypool import _core
 from pypool._backends.cpu import CPU
-from pypool._spec.operations import EltwiseOp, EltwiseRule, Kernel, Rule
+from pypool._spec.operations import Options, Operation, Options
 from pypool._spec.windows import sliding
 
 X, Y = np.ones((4, 4), "f4"), np.empty((2, 2), "f4")
@@ -26,14 +26,14 @@ MISFITS = {
 
 @pytest.mark.parametrize("x", MISFITS.values(), ids=MISFITS)
 def test_an_input_that_does_not_fit(x):
-    job = _core.WindowJob(GEOMETRY, Rule(Kernel.AVERAGE), FLOAT32, FLOAT32, *[ABSENT] * 3)
+    job = _core.WindowJob(GEOMETRY, Options(Operation.AVERAGE), FLOAT32, FLOAT32, *[ABSENT] * 3)
     with pytest.raises(ValueError, match="a kernel that takes"):
         job.run(x, Y, None, None, None)
     with pytest.raises(ValueError, match="a kernel that takes"):
-        CPU.launch_eltwise(EltwiseRule(EltwiseOp.SUM, (1, 1)), [X, x], X.copy(), None)
+        CPU.launch_eltwise(Options(Operation.ELTWISE_SUM, (1, 1)), [X, x], X.copy(), None)
 
 
 @pytest.mark.parametrize("y", [Y[:1], np.frombuffer(bytes(16), "f4")], ids=["short", "read-only"])
 def test_a_result_that_does_not_fit(y):
     with pytest.raises(ValueError, match="a kernel that takes 4 writable cells"):
-        CPU.launch(GEOMETRY, Rule(Kernel.AVERAGE), X, y, None, None, None)
+        CPU.launch(GEOMETRY, Options(Operation.AVERAGE), X, y, None, None, None)

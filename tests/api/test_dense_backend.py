@@ -10,25 +10,25 @@ from pypool._backends.base import Result
 from pypool._backends.cpu import CPU, CpuBackend
 from pypool._backends.layout import PIECE_CELLS
 from pypool._backends.overlap import overlap_groups
-from pypool._spec.operations import EltwiseOp, EltwiseRule, Kernel, Rule
+from pypool._spec.operations import Options, Operation, Options
 from pypool._spec.windows import sliding
 
 F8 = np.dtype("f8")
 FRESH = Result(F8)
 PLAN = sliding(2).plan((8,))
 CELLS, OUTPUTS, SHORT = np.ones(8), np.ones(4), np.ones(3)
-PRODUCT, MAXIMUM = (EltwiseRule(op, (1.0, 1.0)) for op in (EltwiseOp.PROD, EltwiseOp.MAX))
+PRODUCT, MAXIMUM = (Options(op, (1.0, 1.0)) for op in (Operation.ELTWISE_PROD, Operation.ELTWISE_MAX))
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: CPU.pool(PLAN, Rule(Kernel.EXTREMUM), SHORT, FRESH),
-        lambda: CPU.pool(PLAN, Rule(Kernel.EXTREMUM), CELLS, Result(F8, SHORT)),
-        lambda: CPU.pool(PLAN, Rule(Kernel.EXTREMUM), CELLS, FRESH, Result(F8, SHORT)),
-        lambda: CPU.pool(PLAN, Rule(Kernel.ROUTE), OUTPUTS, FRESH, mask=SHORT),
-        lambda: CPU.pool(PLAN, Rule(Kernel.TIES), OUTPUTS, FRESH, x=SHORT, y=OUTPUTS),
-        lambda: CPU.pool(PLAN, Rule(Kernel.TIES), OUTPUTS, FRESH, x=CELLS, y=SHORT),
+        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM), SHORT, FRESH),
+        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM), CELLS, Result(F8, SHORT)),
+        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM), CELLS, FRESH, Result(F8, SHORT)),
+        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM_BACKWARD), OUTPUTS, FRESH, mask=SHORT),
+        lambda: CPU.pool(PLAN, Options(Operation.ALL_TIES_BACKWARD), OUTPUTS, FRESH, x=SHORT, y=OUTPUTS),
+        lambda: CPU.pool(PLAN, Options(Operation.ALL_TIES_BACKWARD), OUTPUTS, FRESH, x=CELLS, y=SHORT),
         lambda: CPU.eltwise(PRODUCT, [CELLS, SHORT], FRESH, None),
         lambda: CPU.eltwise(PRODUCT, [CELLS, CELLS], Result(F8, SHORT), None),
         lambda: CPU.eltwise(MAXIMUM, [CELLS, CELLS], FRESH, Result(F8, SHORT)),

@@ -10,7 +10,7 @@ from gpu import rig
 
 import pypool
 from pypool._execute.pooling import transfer
-from pypool._spec.operations import Kernel, Rule
+from pypool._spec.operations import Operation, Options
 from pypool._spec.windows import sliding
 
 # Only these types fill the range of the type that their sums are in.
@@ -114,12 +114,12 @@ def test_an_adaptive_gradient_does_not_drift(layer):
     np.testing.assert_allclose(pool.backward(dy), math.fsum(dy), rtol=1e-7)
 
 
-@pytest.mark.parametrize("kernel", [Kernel.TIES, Kernel.LP_BACKWARD])
+@pytest.mark.parametrize("kernel", [Operation.ALL_TIES_BACKWARD, Operation.LP_BACKWARD])
 def test_the_gradient_of_a_cell_in_many_windows_does_not_drift(kernel):
     x, dy = np.zeros(1199, np.float32), np.full(600, 0.1, np.float32)
     x[599] = 1
-    more = {"y": np.ones_like(dy)} if kernel == Kernel.TIES else {}
-    dx = transfer("dy", dy, sliding(600, 1).plan(x.shape), Rule(kernel), "cuda", x=x, **more)
+    more = {"y": np.ones_like(dy)} if kernel == Operation.ALL_TIES_BACKWARD else {}
+    dx = transfer("dy", dy, sliding(600, 1).plan(x.shape), Options(kernel), "cuda", x=x, **more)
     np.testing.assert_allclose(dx, x.astype(float) * math.fsum(dy), rtol=1e-7)
 
 

@@ -10,8 +10,9 @@ import pytest
 from gpu import cases, kernels, rig
 
 from pypool._backends.cuda import compiler, launches, strided
-from pypool._spec.dtypes import NAMES, floating
-from pypool._spec.operations import EltwiseOp, Kernel, Rule
+from pypool._core import TYPE_NAMES
+from pypool._spec.dtypes import floating
+from pypool._spec.operations import Operation, Options
 
 # Operation, shape, kernel, stride and padding, from well-known networks.
 MAIN = {
@@ -51,51 +52,51 @@ def kernels_of_each_geometry():
 
 
 def kernels_of_each_type():
-    for dtype in NAMES[rig.SAMPLE]:
+    for dtype in TYPE_NAMES[rig.SAMPLE]:
         for name in ("k2-wide-rows", "global-7x7"):
             geometry, taps = case_geometry(name)
             for op in ("max", "avg"):
                 forward, backward = kernels.step(op, geometry, taps, dtype)
                 yield from forward + backward
             if dtype != "bool":
-                yield from kernels.sources(geometry, Rule(Kernel.AVERAGE), dtype, dtype)
+                yield from kernels.sources(geometry, Options(Operation.AVERAGE), dtype, dtype)
         geometry = case_geometry("adaptive")[0]
-        yield from kernels.sources(geometry, Rule(Kernel.STOCHASTIC), dtype, dtype)
+        yield from kernels.sources(geometry, Options(Operation.STOCHASTIC), dtype, dtype)
         if dtype != "bool":
-            yield from kernels.sources(geometry, Rule(Kernel.GATHER), dtype, dtype, dtype)
+            yield from kernels.sources(geometry, Options(Operation.UNPOOL_BACKWARD), dtype, dtype, dtype)
         cell = np.dtype(dtype)
-        yield launches._elementwise("eltwise", EltwiseOp.MAX, 2, 2, cell, cell, None)
-        yield launches._elementwise("eltwise", EltwiseOp.SUM, 2, 2, cell, floating(cell), None)
+        yield launches._elementwise("eltwise", Operation.ELTWISE_MAX, 2, 2, cell, cell, None)
+        yield launches._elementwise("eltwise", Operation.ELTWISE_SUM, 2, 2, cell, floating(cell), None)
 
 
 def kernels_of_each_operation():
     reads = {
-        Kernel.EXTREMUM: ["int64"],
-        Kernel.STOCHASTIC: ["int32"],
-        Kernel.GATHER: ["float32"],
-        Kernel.ROUTE: ["int64"],
-        Kernel.UNPOOL: ["uint16"],
-        Kernel.AVERAGE_BACKWARD: [None, "f2"],
-        Kernel.LP_BACKWARD: [None, "f8"],
-        Kernel.TIES: [None, "f4", "f4"],
+        Operation.EXTREMUM: ["int64"],
+        Operation.STOCHASTIC: ["int32"],
+        Operation.UNPOOL_BACKWARD: ["float32"],
+        Operation.EXTREMUM_BACKWARD: ["int64"],
+        Operation.UNPOOL: ["uint16"],
+        Operation.AVERAGE_BACKWARD: [None, "f2"],
+        Operation.LP_BACKWARD: [None, "f8"],
+        Operation.ALL_TIES_BACKWARD: [None, "f4", "f4"],
     }
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
-        for kernel in Kernel:
-            rule = Rule(kernel, minimum=True, omit_nan=True, last_writer=True)
-            yield from kernels.sources(geometry, rule, "f4", "f4", *reads.get(kernel, []))
+        for kernel in Operation:
+            options = Options(kernel, minimum=True, omit_nan=True, last_writer=True)
+            yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(kernel, []))
     single, byte = np.dtype("f4"), np.dtype("u1")
     # Sums that are compensated, scaled or wider than their cells.
     for name in ("k3s2-channels-last", "blocks", "wide"):
         geometry = case_geometry(name)[0]
-        for kernel in (Kernel.AVERAGE, Kernel.LP, Kernel.EXPECTATION, Kernel.AVERAGE_BACKWARD):
-            yield from kernels.sources(geometry, Rule(kernel), "f8", "f8")
+        for kernel in (Operation.AVERAGE, Operation.LP, Operation.STOCHASTIC_INFERENCE, Operation.AVERAGE_BACKWARD):
+            yield from kernels.sources(geometry, Options(kernel), "f8", "f8")
     for op in EltwiseOp:
         for template in ("eltwise", "eltwise_backward"):
             for count in (0, 3, 8):
-                mask = byte if op == EltwiseOp.MAX else None
+                mask = byte if op == Operation.ELTWISE_MAX else None
                 yield launches._elementwise(template, op, count, 4, single, single, mask)
-    yield launches._elementwise("product_backward", EltwiseOp.PROD, 0, 1, single, single, None)
+    yield launches._elementwise("product_backward", Operation.ELTWISE_PROD, 0, 1, single, single, None)
     yield launches._checking(single)
     yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single)[0]
 

@@ -8,7 +8,7 @@ from strategies import data
 
 import pypool
 from pypool._execute.pooling import MaskMode, StoredMask, pool, transfer
-from pypool._spec.operations import Kernel, Rule
+from pypool._spec.operations import Operation, Options
 from pypool._spec.plan import Axis, Plan
 
 # The first and last windows of an axis hold no cell. No public function plans such windows.
@@ -33,17 +33,17 @@ def assert_as_on_cpu(compute, rtol=0):
 def test_windows_without_a_winner(plan, fill_lowest):
     x = data(plan.input_shape, np.float32, "many_nans")
     dy = data(plan.output_shape, np.float32)
-    rule = Rule(Kernel.EXTREMUM, omit_nan=True, fill_lowest=fill_lowest)
+    options = Options(Operation.EXTREMUM, omit_nan=True, fill_lowest=fill_lowest)
 
     def compute(device):
-        y, mask, _ = pool(x, plan, rule, device, None, MaskMode.EXPOSED)
-        stored = pool(x, plan, rule, device, None, MaskMode.STORED).mask
+        y, mask, _ = pool(x, plan, options, device, None, MaskMode.EXPOSED)
+        stored = pool(x, plan, options, device, None, MaskMode.STORED).mask
         assert mask.flat[0] == -1
         checks.assert_same(y.flat[0], np.finfo("f").min if fill_lowest else np.nan, np.float32)
         gradients = [
-            transfer("dy", dy, plan, Rule(Kernel.ROUTE), device, mask=m) for m in (mask, stored)
+            transfer("dy", dy, plan, Options(Operation.EXTREMUM_BACKWARD), device, mask=m) for m in (mask, stored)
         ]
-        picked = transfer("x", x, plan, Rule(Kernel.GATHER), device, mask=stored)
+        picked = transfer("x", x, plan, Options(Operation.UNPOOL_BACKWARD), device, mask=stored)
         return y, mask, stored.array, picked, *gradients
 
     assert_as_on_cpu(compute)
@@ -55,9 +55,9 @@ def test_empty_windows_average_to_zero(plan, options):
     x, dy = data(plan.input_shape, np.float32), data(plan.output_shape, np.float32)
 
     def compute(device):
-        y = pool(x, plan, Rule(Kernel.AVERAGE, **options), device).y
+        y = pool(x, plan, Options(Operation.AVERAGE, **options), device).y
         assert y.flat[0] == y.flat[-1] == 0
-        return y, transfer("dy", dy, plan, Rule(Kernel.AVERAGE_BACKWARD, **options), device)
+        return y, transfer("dy", dy, plan, Options(Operation.AVERAGE_BACKWARD, **options), device)
 
     assert_as_on_cpu(compute, 1e-5)
 
@@ -67,24 +67,24 @@ def test_empty_windows_draw_nothing():
     x = np.abs(data(plan.input_shape, np.float32))
 
     def compute(device):
-        y, mask, _ = pool(x, plan, Rule(Kernel.STOCHASTIC, key=7), device, None, MaskMode.EXPOSED)
+        y, mask, _ = pool(x, plan, Options(Operation.STOCHASTIC, key=7), device, None, MaskMode.EXPOSED)
         assert (y.flat[0], mask.flat[0]) == (0, -1)
-        return y, mask, pool(x, plan, Rule(Kernel.EXPECTATION), device).y
+        return y, mask, pool(x, plan, Options(Operation.STOCHASTIC_INFERENCE), device).y
 
     assert_as_on_cpu(compute, 1e-6)
 
 
 @plans
-@pytest.mark.parametrize("kernel", [Kernel.ROUTE, Kernel.TIES, Kernel.AVERAGE_BACKWARD])
+@pytest.mark.parametrize("kernel", [Operation.EXTREMUM_BACKWARD, Operation.ALL_TIES_BACKWARD, Operation.AVERAGE_BACKWARD])
 @pytest.mark.parametrize("keep", [0.0, 0.5])
 def test_gradients_scale_and_accumulate(plan, kernel, keep):
     x, dy = data(plan.input_shape, np.float32), data(plan.output_shape, np.float32, seed=1)
-    y, mask, _ = pool(x, plan, Rule(Kernel.EXTREMUM), "cpu", None, MaskMode.EXPOSED)
-    more = {Kernel.ROUTE: {"mask": mask}, Kernel.TIES: {"x": x, "y": y}}.get(kernel, {})
+    y, mask, _ = pool(x, plan, Options(Operation.EXTREMUM), "cpu", None, MaskMode.EXPOSED)
+    more = {Operation.EXTREMUM_BACKWARD: {"mask": mask}, Operation.ALL_TIES_BACKWARD: {"x": x, "y": y}}.get(kernel, {})
 
     def compute(device):
         out = data(x.shape, np.float32, seed=2) if keep else np.full_like(x, np.nan)
-        transfer("dy", dy, plan, Rule(kernel, keep=keep, scale=-3.0), device, out, **more)
+        transfer("dy", dy, plan, Options(kernel, keep=keep, scale=-3.0), device, out, **more)
         assert not np.isnan(out).any()
         return [out]
 
@@ -142,7 +142,7 @@ def test_an_altered_stored_mask_cannot_lead_out_of_the_array():
     padding_taps[:, 1:3, :4] = 200
     for device in rig.DEVICES:
         mask = StoredMask(padding_taps, compact=True)
-        assert not transfer("x", x, plan, Rule(Kernel.GATHER), device, mask=mask).any()
+        assert not transfer("x", x, plan, Options(Operation.UNPOOL_BACKWARD), device, mask=mask).any()
 
 
 def test_a_cell_between_dilated_taps_is_not_in_the_window():

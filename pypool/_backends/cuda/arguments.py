@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from ..._spec.operations import Rule
+from ..._spec.operations import Options
 from ..._spec.plan import Axis, Geometry
 
 # The members of Job (cuda/core/job.cuh) that change from call to call: seven pointers and the key.
@@ -30,7 +30,7 @@ def axis_numbers(bits: int, axis: Axis) -> bytes:
     return divided + integers(axis.kernel, axis.before, axis.after, axis.adaptive)
 
 
-def plan_members(bits: int, geometry: Geometry, rule: Rule, items: int) -> bytes:
+def plan_members(bits: int, geometry: Geometry, options: Options, items: int) -> bytes:
     """The rest of Job."""
     depth, height, width = geometry.windows
     cells = depth.length * height.length * width.length
@@ -39,7 +39,9 @@ def plan_members(bits: int, geometry: Geometry, rule: Rule, items: int) -> bytes
         [
             *(axis_numbers(bits, axis) for axis in geometry.windows),
             divisors(bits, geometry.inner, cells, outputs),
-            struct.pack("=5d", rule.divisor, rule.p, rule.keep, rule.scale, rule.divisor_rest),
-            integers(rule.fill_lowest, rule.count_padding, items),
+            struct.pack(
+                "=5d", options.divisor, options.p, options.keep, options.scale, options.divisor_rest
+            ),
+            integers(options.fill_lowest, options.count_padding, items),
         ]
     )

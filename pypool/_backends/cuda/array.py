@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..._core import Keyed
 from ..._spec.dtypes import DType
 from ..._spec.plan import Shape
 from ..layout import Order, dense_strides, is_dense, memory_order
 from .context import DEFAULT_STREAM, Context, context_for
 from .driver import driver
+from .source import ALIGNMENT
 from .strided import copy_strided
 
 
-class DeviceArray:
+class DeviceArray(Keyed):
     """A result on a CUDA device, usable from any thread.
 
     `get` copies it to NumPy. ``torch.as_tensor(array, device="cuda")`` and ``cupy.asarray(array)``
@@ -44,9 +46,14 @@ class DeviceArray:
 
     @classmethod
     def empty(cls, context: Context, shape: Shape, dtype: DType, order: Order) -> DeviceArray:
-        size = math.prod(shape) * dtype.itemsize
-        block = context.memory.allocate(size) if size else None
         strides = dense_strides(shape, dtype.itemsize, order)
+        return cls.allocated(context, math.prod(shape) * dtype.itemsize, shape, strides, dtype)
+
+    @classmethod
+    def allocated(
+        cls, context: Context, size: int, shape: Shape, strides: Shape, dtype: DType
+    ) -> DeviceArray:
+        block = context.memory.allocate(size) if size else None
         return cls(context, block.address if block else 0, shape, strides, dtype, block)
 
     @classmethod
@@ -71,6 +78,15 @@ class DeviceArray:
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def is_aligned(self) -> bool:
+        """For the widest loads and stores."""
+        return self.address % ALIGNMENT == 0
+
+    @property
+    def cache_key(self) -> tuple[Any, ...]:
+        return self.shape, self.strides, self.dtype, self.address % ALIGNMENT == 0
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

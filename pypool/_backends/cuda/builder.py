@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..._spec.dtypes import DType
-from ..._spec.operations import Rule
+from ..._spec.operations import Options
 from ..._spec.plan import Axis, Geometry
 from .arguments import divisors, plan_members
 from .passes import passes_for
@@ -55,8 +55,8 @@ class _Call(NamedTuple):
 
 
 class Builder:
-    def __init__(self, geometry: Geometry, rule: Rule, bits: int) -> None:
-        self.geometry, self.rule, self.bits = simplified(geometry), rule, bits
+    def __init__(self, geometry: Geometry, options: Options, bits: int) -> None:
+        self.geometry, self.options, self.bits = simplified(geometry), options, bits
         self.overlap = math.prod(map(overlap, geometry.windows))  # as given, like the CPU's
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
@@ -147,9 +147,9 @@ class Builder:
             types[name] = _axis_type(axis, constant_window)
         constants = {
             "has_inner": self.geometry.inner > 1,
-            "compact_mask": self.rule.compact_mask and operands.mask.slot != NULL,
-            "minimum": self.rule.minimum,
-            "omit_nan": self.rule.omit_nan,
+            "compact_mask": self.options.compact_mask and operands.mask.slot != NULL,
+            "minimum": self.options.minimum,
+            "omit_nan": self.options.omit_nan,
             **constants,
         }
         self._steps.append(
@@ -157,7 +157,7 @@ class Builder:
                 source(call.files, call.function, call.job, types, constants, call.arguments),
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
-                plan_members(self.bits, self.geometry, self.rule, items) + members,
+                plan_members(self.bits, self.geometry, self.options, items) + members,
                 self._fault if scratch[1] == self._fault else None,
             )
         )

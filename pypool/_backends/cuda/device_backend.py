@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 from typing import Any
 
 from ..._spec.dtypes import DType
-from ..._spec.operations import EltwiseRule, Rule
-from ..._spec.plan import Geometry, Plan, Shape
-from ..base import Array, Result
-from ..dense import DenseBackend
-from ..layout import Order
+from ..._spec.operations import Options
+from ..._spec.plan import Geometry, Shape
+from ..base import Arrays
+from ..dense import Allocation, DenseBackend, DTypes
+from ..layout import Order, dense_strides
+from . import launches
 from .array import DeviceArray
 from .context import Context
 from .exchange import imported, like
-from .launches import launch_eltwise, launch_eltwise_backward, launch_windows
-from .shortcut import shortcut_for
-from .source import ALIGNMENT
 from .strided import copy_strided, may_overlap
 
 
@@ -51,11 +49,12 @@ class DeviceBackend(DenseBackend):
     def export(self, array: DeviceArray) -> Any:
         return like(self._first, array)
 
-    def reshape(self, array: DeviceArray, shape: Shape) -> DeviceArray:
-        return array.reshape(shape)
+    def allocation(self, shape: Shape, dtype: DType, order: Order) -> Allocation:
+        size = math.prod(shape) * dtype.itemsize
+        return size, shape, dense_strides(shape, dtype.itemsize, order), dtype
 
-    def empty(self, shape: Shape, dtype: DType, order: Order) -> DeviceArray:
-        return DeviceArray.empty(self._context, shape, dtype, order)
+    def allocate(self, allocation: Allocation) -> DeviceArray:
+        return DeviceArray.allocated(self._context, *allocation)
 
     def copy(self, target: DeviceArray, source: DeviceArray) -> None:
         if 0 not in target.shape:
@@ -76,59 +75,18 @@ class DeviceBackend(DenseBackend):
         cell = DeviceArray(array.context, array.address + offset, (), (), array.dtype, array)
         return cell.get()[()]
 
-    def pool(
-        self,
-        plan: Plan,
-        rule: Rule,
-        source: Array,
-        target: Result,
-        new_mask: Result | None = None,
-        mask: Array | None = None,
-        x: Array | None = None,
-        y: Array | None = None,
-    ) -> tuple[Array, Array | None]:
-        fresh = target.out is None and (new_mask is None or new_mask.out is None)
-        if fresh and x is None and not rule.key:
-            order = self._working_order(plan, rule, source, None)
-            if self._allows_shortcut(source, order) and self._allows_shortcut(mask, order):
-                masks = (new_mask and new_mask.dtype, mask and mask.dtype)
-                if shortcut := shortcut_for(plan, rule, order, source.dtype, target.dtype, *masks):
-                    self._require_planned(plan, rule, source, target, new_mask, mask, x, y)
-                    return shortcut.run(self._context, self._streams, source, mask)
-        return super().pool(plan, rule, source, target, new_mask, mask, x, y)
+    def job(
+        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
+    ) -> Any:
+        aligned = all(array is None or array.is_aligned for array in in_place)
+        return launches.job_for(geometry, options, read, written, aligned)
 
-    def launch(
-        self,
-        geometry: Geometry,
-        rule: Rule,
-        source: Array,
-        target: Array,
-        mask: Array | None,
-        x: Array | None,
-        y: Array | None,
-    ) -> int:
+    def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         with self._context.active(self._streams):
-            return launch_windows(self._context, geometry, rule, (source, target, mask, x, y))
+            return launches.launch(self._context, job, inputs, results, key)
 
-    def launch_eltwise(
-        self, rule: EltwiseRule, inputs: Sequence[Array], target: Array, mask: Array | None
-    ) -> None:
-        with self._context.active(self._streams):
-            launch_eltwise(self._context, rule, inputs, target, mask)
-
-    def launch_eltwise_backward(
-        self,
-        rule: EltwiseRule,
-        dy: Array,
-        inputs: Sequence[Array],
-        mask: Array | None,
-        targets: Sequence[Array | None],
-    ) -> int:
-        with self._context.active(self._streams):
-            return launch_eltwise_backward(self._context, rule, dy, inputs, mask, targets)
-
-    def _allows_shortcut(self, array: DeviceArray | None, order: Order) -> bool:
-        return array is None or (array.address % ALIGNMENT == 0 and self._is_ready(array, order))
+    def describe(self, job: Any) -> dict[str, Any]:
+        return launches.describe(job)
 
     def _require_same_context(self, name: str, context: Context) -> None:
         place = f"{name} is on cuda:{context.ordinal}"

@@ -2,73 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from typing import Any
 
-from ..._spec.operations import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from ..._spec.operations import Options
 from ..._spec.plan import Geometry
-from ..base import Array
+from ..base import Array, Arrays
 from ..cpu import CpuBackend
-from ..dense import NO_FAULT
+from ..dense import NO_FAULT, DenseCall, DTypes
 from ..layout import memory_order
+from . import launches
 from .array import DeviceArray
 from .context import Context
-from .launches import launch_eltwise, launch_eltwise_backward, launch_windows
-
-_MASK_WRITING = FORWARD_KERNELS - {Kernel.GATHER}
 
 
 class HostBackend(CpuBackend):
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def launch(
-        self,
-        geometry: Geometry,
-        rule: Rule,
-        source: Array,
-        target: Array,
-        mask: Array | None,
-        x: Array | None,
-        y: Array | None,
-    ) -> int:
-        writes_mask = rule.kernel in _MASK_WRITING
-        operands = (
-            self._uploaded(source),
-            self._uploaded(target) if rule.keep else self._room_for(target),
-            self._room_for(mask) if writes_mask else self._uploaded(mask),
-            self._uploaded(x),
-            self._uploaded(y),
-        )
-        with self._context.current():
-            fault = launch_windows(self._context, geometry, rule, operands)
-        if fault == NO_FAULT:
-            _download([target, mask if writes_mask else None], operands[1:3])
-        return fault
+    def job(
+        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
+    ) -> Any:
+        return launches.job_for(geometry, options, read, written, True)
 
-    def launch_eltwise(
-        self, rule: EltwiseRule, inputs: Sequence[Array], target: Array, mask: Array | None
-    ) -> None:
+    def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         read = list(map(self._uploaded, inputs))
-        written = self._room_for(target), self._room_for(mask)
+        written = list(map(self._uploaded if options.keep else self._room_for, results))
         with self._context.current():
-            launch_eltwise(self._context, rule, read, *written)
-        _download([target, mask], written)
-
-    def launch_eltwise_backward(
-        self,
-        rule: EltwiseRule,
-        dy: Array,
-        inputs: Sequence[Array],
-        mask: Array | None,
-        targets: Sequence[Array | None],
-    ) -> int:
-        read = self._uploaded(dy), list(map(self._uploaded, inputs)), self._uploaded(mask)
-        written = list(map(self._room_for, targets))
-        with self._context.current():
-            fault = launch_eltwise_backward(self._context, rule, *read, written)
-        if fault == NO_FAULT:
-            _download(targets, written)
+            fault = launches.launch(self._context, job, read, written, key)
+        for result, twin in zip(results, written, strict=True):
+            if result is not None and fault == NO_FAULT:
+                twin.get(result)
         return fault
+
+    def describe(self, job: Any) -> dict[str, Any]:
+        return launches.describe(job)
+
+    def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
+        fields = super().explain(call, inputs, outs)
+        fields["copied_bytes"] += sum(array.nbytes for array in inputs if array is not None)
+        fields["copied_bytes"] += sum(math.prod(r[0]) * r[1].itemsize for r in call.rooms if r)
+        return fields
 
     def _room_for(self, array: Array | None) -> Array:
         if array is None:
@@ -81,9 +55,3 @@ class HostBackend(CpuBackend):
         if twin is not None:
             twin.set(array)
         return twin
-
-
-def _download(arrays: Sequence[Array | None], twins: Sequence[Array]) -> None:
-    for array, twin in zip(arrays, twins, strict=True):
-        if array is not None:
-            twin.get(array)

@@ -3,109 +3,100 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
-from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ..._spec.dtypes import DType
-from ..._spec.operations import EltwiseOp, EltwiseRule, Rule
+from ..._spec.operations import Operation, Options
+from ..._spec.options import eltwise_name
 from ..._spec.plan import Geometry
-from ..dense import NO_FAULT
+from ..base import Arrays
+from ..dense import NO_FAULT, DTypes
 from .arguments import integers
-from .array import DeviceArray
 from .context import Context
 from .driver import driver
+from .program import Program
 from .recipes import program_for
-from .source import ALIGNMENT, Source, cell_type, cells_per_access, source
+from .source import Source, cell_type, cells_per_access, source
 
 _TERM = struct.Struct("=QQd")
 _MOST_INLINE_TERMS = 8
 
 
-def launch_windows(
-    context: Context, geometry: Geometry, rule: Rule, operands: Sequence[DeviceArray | None]
-) -> int:
-    """The operands are source, target, mask, x and y."""
-    addresses = [0 if array is None else array.address for array in operands]
-    dtypes = [None if array is None else array.dtype for array in operands]
-    keyless = rule._replace(key=0) if rule.key else rule
-    program = program_for(geometry, keyless, _are_aligned(addresses), *dtypes)
-    return program.run(context, addresses, rule.key)
+class Elementwise(NamedTuple):
+    """The launches of an elementwise operation (cuda/ops/eltwise.cu)."""
+
+    kernel: Source
+    check: Source | None  # of a mask that it reads
+    coeffs: tuple[float, ...]
+    cells: int
+    items: int
+    suffix_bytes: int  # scratch for the gradient of a long product
+
+    def run(self, context: Context, read: list[int], written: list[int]) -> int:
+        count, (dy, mask, *terms) = len(self.coeffs), read
+        if self.check is not None:
+            word = context.zeroed(8)
+            context.launch(self.check, self.cells, integers(mask, word.address, self.cells, count))
+            if (fault := context.first_fault(word.address)) != NO_FAULT:
+                return fault
+        own, gradients = ([dy, mask], written) if dy else (written, [0] * count)
+        packed = b"".join(map(_TERM.pack, terms or [0] * count, gradients, self.coeffs))
+        if count > _MOST_INLINE_TERMS:
+            suffixes = context.memory.allocate(self.suffix_bytes) if self.suffix_bytes else None
+            table = context.memory.allocate(len(packed))
+            driver().pycuda.memcpy_htod(table.address, packed)
+            packed = integers(table.address, count, suffixes.address if suffixes else 0)
+        context.launch(self.kernel, self.items, integers(*own, self.cells) + packed)
+        return NO_FAULT
 
 
-def launch_eltwise(
-    context: Context,
-    rule: EltwiseRule,
-    inputs: Sequence[DeviceArray],
-    target: DeviceArray,
-    mask: DeviceArray | None,
-) -> None:
-    _launch_terms(context, "eltwise", rule, target, mask, inputs, ())
-
-
-def launch_eltwise_backward(
-    context: Context,
-    rule: EltwiseRule,
-    dy: DeviceArray,
-    inputs: Sequence[DeviceArray],
-    mask: DeviceArray | None,
-    targets: Sequence[DeviceArray | None],
-) -> int:
-    if mask is not None:
-        word = context.zeroed(8)
-        job = integers(mask.address, word.address, mask.size, len(targets))
-        context.launch(_checking(mask.dtype), mask.size, job)
-        if (fault := context.first_fault(word.address)) != NO_FAULT:
-            return fault
-    _launch_terms(context, "eltwise_backward", rule, dy, mask, inputs, targets)
-    return NO_FAULT
-
-
-def _launch_terms(
-    context: Context,
-    template: str,
-    rule: EltwiseRule,
-    values: DeviceArray,
-    mask: DeviceArray | None,
-    inputs: Sequence[DeviceArray],
-    gradients: Sequence[DeviceArray | None],
-) -> None:
-    """Pack an EltwiseJob (cuda/ops/eltwise.cu) and launch on it."""
-    count = len(rule.coeffs)
-    read = [array.address for array in inputs] or [0] * count
-    written = [0 if array is None else array.address for array in gradients] or [0] * count
-    terms = b"".join(map(_TERM.pack, read, written, rule.coeffs))
+def job_for(
+    geometry: Geometry, options: Options, read: DTypes, written: DTypes, aligned: bool
+) -> Program | Elementwise:
+    source, mask, *others = read
+    if options.operation.writes_mask:
+        mask = written[1]
+    if not options.coeffs:
+        return program_for(geometry, options, aligned, source, written[0], mask, *others)
+    count, cells, operation = len(options.coeffs), geometry.outer, options.operation
+    values = written[0] if operation.forward else source
     inline = count <= _MOST_INLINE_TERMS
-    suffixes = None
-    if not inline:
-        if gradients and rule.op == EltwiseOp.PROD:
-            template = "product_backward"
-            suffixes = context.memory.allocate(8 * count * values.size)
-        table = context.memory.allocate(len(terms))
-        driver().pycuda.memcpy_htod(table.address, terms)
-        terms = integers(table.address, count, suffixes.address if suffixes else 0)
-    own = [values.address, 0 if mask is None else mask.address]
-    lanes = cells_per_access(not suffixes and _are_aligned([*own, *read, *written]), values.dtype)
-    dtypes = ((inputs[0] if inputs else values).dtype, values.dtype, mask and mask.dtype)
-    kernel = _elementwise(template, rule.op, count if inline else 0, lanes, *dtypes)
-    context.launch(kernel, -(-values.size // lanes), integers(*own, values.size) + terms)
+    template, suffix_bytes = "eltwise" if operation.forward else "eltwise_backward", 0
+    if operation == Operation.ELTWISE_PROD_BACKWARD and not inline:
+        template, suffix_bytes = "product_backward", 8 * count * cells
+    lanes = cells_per_access(aligned and not suffix_bytes, values)
+    dtypes = others[0] if others else values, values, mask
+    kernel = _elementwise(template, eltwise_name(options), count * inline, lanes, *dtypes)
+    check = _checking(mask) if operation.reads_mask else None
+    return Elementwise(kernel, check, options.coeffs, cells, -(-cells // lanes), suffix_bytes)
 
 
-@lru_cache(maxsize=256)
-def _elementwise(
-    template: str, op: EltwiseOp, count: int, lanes: int, *dtypes: DType | None
-) -> Source:
+def launch(
+    context: Context, job: Program | Elementwise, inputs: Arrays, results: Arrays, key: int
+) -> int:
+    read = [0 if array is None else array.address for array in inputs]
+    written = [0 if array is None else array.address for array in results]
+    if isinstance(job, Elementwise):
+        return job.run(context, read, written)
+    source, mask, x, y = read
+    return job.run(context, [source, written[0], mask or written[1], x, y], key)
+
+
+def describe(job: Program | Elementwise | None) -> dict[str, Any]:
+    kernels, scratch = [], 0
+    if isinstance(job, Elementwise):
+        kernels, scratch = [job.kernel], job.suffix_bytes
+    elif job is not None:
+        kernels, scratch = [step.kernel for step in job.steps], sum(s.size for s in job.scratch)
+    loop = ", ".join(kernel.name.removeprefix("pypool_") for kernel in kernels)
+    return {"backend": "cuda", "loop": loop or None, "scratch_bytes": scratch}
+
+
+def _elementwise(template: str, op: str, count: int, lanes: int, *dtypes: DType | None) -> Source:
     types = dict(zip(("Source", "Target", "Mask"), map(cell_type, dtypes), strict=True))
-    constants = {"op": op.value, "count": count, "lanes": lanes}
+    constants = {"op": ("sum", "prod", "max").index(op), "count": count, "lanes": lanes}
     return source(["ops/eltwise.cu"], template, "EltwiseJob<Spec::count>", types, constants)
 
 
-@lru_cache(maxsize=16)
-def _checking(dtype: DType) -> Source:
+def _checking(dtype: DType | None) -> Source:
     return source(["ops/eltwise.cu"], "check_winners", "WinnersJob", {"Mask": cell_type(dtype)}, {})
-
-
-def _are_aligned(addresses: list[int]) -> bool:
-    combined = 0
-    for address in addresses:
-        combined |= address
-    return combined % ALIGNMENT == 0

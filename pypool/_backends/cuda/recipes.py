@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
 from ..._spec.dtypes import FLOAT64, DType
-from ..._spec.operations import Kernel, Rule
+from ..._spec.operations import Operation, Options
 from ..._spec.plan import Geometry
 from .builder import Builder, Operand, Operands, Template
 from .program import NULL, Program
@@ -21,41 +19,44 @@ NARROW_LIMIT = 2**30
 _MOST_WINDOWS_TRIED = 256  # over one cell; beyond it, finding the winning ones first is cheaper
 
 
-@lru_cache(maxsize=1024)
-def program_for(geometry: Geometry, rule: Rule, aligned: bool, *dtypes: DType | None) -> Program:
+def program_for(
+    geometry: Geometry, options: Options, aligned: bool, *dtypes: DType | None
+) -> Program:
     """`dtypes` are those of source, target, mask, x and y. `aligned` allows wide accesses."""
     operands = Operands(
         *(Operand() if dtype is None else Operand(n, dtype) for n, dtype in enumerate(dtypes))
     )
     if largest_number(simplified(geometry)) < NARROW_LIMIT:
-        program = _Recipes(Builder(geometry, rule, 32), operands, aligned).program()
+        program = _Recipes(Builder(geometry, options, 32), operands, aligned).program()
         if all(step.items < NARROW_LIMIT for step in program.steps):
             return program
-    return _Recipes(Builder(geometry, rule, 64), operands, aligned).program()
+    return _Recipes(Builder(geometry, options, 64), operands, aligned).program()
 
 
 class _Recipes:
     def __init__(self, builder: Builder, operands: Operands, aligned: bool) -> None:
         self._builder, self._operands, self._aligned = builder, operands, aligned
-        self._geometry, self._rule = builder.geometry, builder.rule
+        self._geometry, self._options = builder.geometry, builder.options
         self._index_bytes = builder.bits // 8
 
     def program(self) -> Program:
         operands = self._operands
         recipes = {
-            Kernel.STOCHASTIC: lambda: self._stochastic("StochasticTraining"),
-            Kernel.EXPECTATION: lambda: self._stochastic("StochasticInference"),
-            Kernel.ROUTE: self._extremum_backward,
-            Kernel.AVERAGE_BACKWARD: self._average_backward,
-            Kernel.LP_BACKWARD: self._lp_backward,
-            Kernel.TIES: lambda: self._gather(Template("extremum.cu", "TiesBackward"), operands),
-            Kernel.UNPOOL: self._unpool,
-            Kernel.GATHER: self._unpool_backward,
+            Operation.STOCHASTIC: lambda: self._stochastic("StochasticTraining"),
+            Operation.STOCHASTIC_INFERENCE: lambda: self._stochastic("StochasticInference"),
+            Operation.EXTREMUM_BACKWARD: self._extremum_backward,
+            Operation.AVERAGE_BACKWARD: self._average_backward,
+            Operation.LP_BACKWARD: self._lp_backward,
+            Operation.ALL_TIES_BACKWARD: lambda: self._gather(
+                Template("extremum.cu", "TiesBackward"), operands
+            ),
+            Operation.UNPOOL: self._unpool,
+            Operation.UNPOOL_BACKWARD: self._unpool_backward,
         }
-        if self._rule.kernel in REDUCERS:
-            self._reduce(REDUCERS[self._rule.kernel], operands)
+        if self._options.operation in REDUCERS:
+            self._reduce(REDUCERS[self._options.operation], operands)
         else:
-            recipes[self._rule.kernel]()
+            recipes[self._options.operation]()
         return self._builder.finished()
 
     def _reduce(self, reducer: Reducer, operands: Operands) -> None:
@@ -64,7 +65,7 @@ class _Recipes:
             self._builder.direct(reducer.template, operands, tile if reducer.unrolled else None)
         else:
             source, target = np.dtype(operands.source.dtype), np.dtype(operands.target.dtype)
-            members = reducer.state(Spec(source, target, self._index_bytes, self._rule.omit_nan))
+            members = reducer.state(Spec(source, target, self._index_bytes, self._options.omit_nan))
             padded = -(-sum(members) // max(members)) * max(members)
             self._builder.passes(reducer.template, padded, operands)
 
@@ -89,7 +90,7 @@ class _Recipes:
 
     def _average_backward(self) -> None:
         operands = Operands(self._operands.source, self._operands.target)
-        if self._rule.omit_nan:
+        if self._options.omit_nan:
             operands = self._with_y_from_x(DIVISOR, FLOAT64)
         adaptive = any(axis.adaptive for axis in self._geometry.windows)
         if self._builder.overlap <= SMALL_TAPS or adaptive:
@@ -100,7 +101,7 @@ class _Recipes:
             self._builder.passes(direction, state_bytes, operands, backward=True)
 
     def _lp_backward(self) -> None:
-        operands = self._with_y_from_x(REDUCERS[Kernel.LP], PAIR)
+        operands = self._with_y_from_x(REDUCERS[Operation.LP], PAIR)
         self._builder.gather(Template("lp.cu", "LpBackward"), operands, None)
 
     def _with_y_from_x(self, reducer: Reducer, dtype: DType) -> Operands:
@@ -117,7 +118,7 @@ class _Recipes:
 
     def _unpool_backward(self) -> None:
         self._check_mask(in_window=False)
-        last = self._rule.last_writer
+        last = self._options.last_writer
         writers = self._scatter_mask("find_last_writers", self._index_bytes) if last else NULL
         kernel, items = Template("masks.cu", "unpool_backward"), self._builder.outputs
         self._builder.each_item(kernel, self._moved(), items, (writers, NULL), last_writer=last)
@@ -128,7 +129,7 @@ class _Recipes:
         return Operands(source._replace(dtype=bits), target._replace(dtype=bits), mask)
 
     def _check_mask(self, in_window: bool) -> None:
-        if not self._rule.compact_mask:
+        if not self._options.compact_mask:
             self._read_mask("check_mask", self._builder.fault_word(), in_window=in_window)
 
     def _scatter_mask(self, name: str, bytes_per_cell: int) -> int:

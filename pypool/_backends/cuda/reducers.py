@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._spec.dtypes import FLOAT64, DType, is_floating
-from ..._spec.operations import Kernel
+from ..._spec.operations import Operation
 from .builder import Template
 
 
@@ -35,10 +35,10 @@ def _sum_state(spec: Spec) -> list[int]:
 
 
 REDUCERS = {
-    Kernel.EXTREMUM: Reducer(
+    Operation.EXTREMUM: Reducer(
         Template("extremum.cu", "Extremum"), lambda spec: [spec.source.itemsize, spec.index_bytes]
     ),
-    Kernel.AVERAGE: Reducer(Template("average.cu", "Average"), _sum_state),
-    Kernel.LP: Reducer(Template("lp.cu", "Lp"), lambda _: [8, 8, 8], unrolled=False),
+    Operation.AVERAGE: Reducer(Template("average.cu", "Average"), _sum_state),
+    Operation.LP: Reducer(Template("lp.cu", "Lp"), lambda _: [8, 8, 8], unrolled=False),
 }
 DIVISOR = Reducer(Template("average.cu", "DivisorWithoutNan"), lambda spec: [spec.index_bytes])

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._spec.dtypes import NAMES, DType
+from ..._core import TYPE_NAMES
+from ..._spec.dtypes import DType
 
 BLOCK = 256  # threads
 ALIGNMENT = 16  # bytes, of the widest load or store
@@ -18,7 +19,7 @@ ALIGNMENT = 16  # bytes, of the widest load or store
 PAIR = np.dtype("V16")  # of doubles, in scratch memory
 
 _MOST_LANES = 8
-_CELL_TYPES = {name: name for name in NAMES} | {"bool": "bool_", PAIR.name: "Pair"}
+_CELL_TYPES = {name: name for name in TYPE_NAMES} | {"bool": "bool_", PAIR.name: "Pair"}
 
 
 class Source(NamedTuple):

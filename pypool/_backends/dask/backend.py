@@ -12,9 +12,9 @@ import numpy as np
 
 from ..._spec.conversion import cells_and_mask, mask_error, require_on_host
 from ..._spec.dtypes import DType, supported
-from ..._spec.operations import FORWARD_KERNELS, EltwiseRule, Kernel, Rule
+from ..._spec.operations import Operation, Options
 from ..._spec.plan import Plan, Shape
-from ..base import Array, Result
+from ..base import Array, Arrays, Results
 from ..cpu import CPU
 from . import draws, reduction, tasks
 from .graph import Graph, grid
@@ -58,50 +58,34 @@ class DaskBackend:
     def snapshot(self, array: Array) -> Array:
         return array.copy()
 
-    def pool(
-        self,
-        plan: Plan,
-        rule: Rule,
-        source: Array,
-        target: Result,
-        new_mask: Result | None = None,
-        mask: Array | None = None,
-        x: Array | None = None,
-        y: Array | None = None,
-    ) -> tuple[Array, Array | None]:
-        forward = rule.kernel in FORWARD_KERNELS
-        mask_dtype = None if new_mask is None else new_mask.dtype
+    def prepare(
+        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
+    ) -> tasks.Call | partial[Any]:
+        if plan is None:
+            return partial(tasks.eltwise, options, results, [a is not None for a in inputs])
+        dtypes: list[Any] = [result and result.dtype for result in results]
+        names = [n for n, array in zip(tasks.INPUTS, inputs, strict=True) if array is not None]
+        return tasks.Call(plan, options, dtypes[0], dtypes[1], tuple(names))
+
+    def run(self, call: Any, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array | None]:
+        arrays = [array for array in inputs if array is not None]
+        if not isinstance(call, tasks.Call):
+            return _blockwise(call, arrays, call.args[1])
+        call, plan, operation = call._replace(key=key), call.plan, call.options.operation
         if 0 in plan.input_shape:
-            shape = plan.output_shape if forward else plan.input_shape
-            return _empty(shape, target.dtype), _empty(shape, mask_dtype)
-        given = {"source": source, "mask": mask, "x": x, "y": y}
-        operands = {name: array for name, array in given.items() if array is not None}
-        call = tasks.Call(plan, rule, target.dtype, mask_dtype, tuple(operands))
-        label = rule.kernel.name.lower()
-        graph = Graph(label, list(operands.values()), plan.axes, plan.windows, call[1:])
-        if reduction.applies(call, source):
-            result, result_mask = reduction.reduce(graph, call, source)
-        else:
-            result, result_mask = _tiled(graph, call, operands)
-        return result, result_mask
+            shape = plan.output_shape if operation.forward else plan.input_shape
+            return [_empty(shape, call.dtype), _empty(shape, call.mask_dtype)]
+        graph = Graph(operation.name.lower(), arrays, plan.axes, plan.windows, call[1:])
+        if reduction.applies(call, arrays[0]):
+            return reduction.reduce(graph, call, arrays[0])
+        return _tiled(graph, call, dict(zip(call.operands, arrays, strict=True)))
 
-    def eltwise(
-        self, rule: EltwiseRule, inputs: Sequence[Array], target: Result, new_mask: Result | None
-    ) -> tuple[Array, Array | None]:
-        task = partial(tasks.eltwise, rule, target, new_mask)
-        result, mask = _blockwise(task, inputs, [target, new_mask])
-        return result, mask
-
-    def eltwise_backward(
-        self,
-        rule: EltwiseRule,
-        dy: Array,
-        inputs: Sequence[Array],
-        mask: Array | None,
-        targets: Sequence[Result | None],
-    ) -> list[Array | None]:
-        task = partial(tasks.eltwise_backward, rule, targets, mask is not None)
-        return _blockwise(task, [dy, *inputs] if mask is None else [dy, *inputs, mask], targets)
+    def explain(self, call: Any, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
+        """Each task picks its own loop, for its own block and its worker's CPU."""
+        loop = "blockwise"
+        if isinstance(call, tasks.Call):
+            loop = "tree" if reduction.applies(call, inputs[0]) else "tiles"
+        return {"backend": "dask", "loop": loop, "threads": 1}
 
 
 def _checked(name: str, array: Array) -> Array:
@@ -127,7 +111,7 @@ def _tiled(graph: Graph, call: tasks.Call, operands: dict[str, Array]) -> list[A
     guide = max(operands, key=lambda name: operands[name].npartitions)
     windows = dict(zip(call.plan.axes, call.plan.windows, strict=True))
     tiles: list[list[Tile]] = [
-        pooled_tiles(windows[axis], call.rule, chunks, call.on_cells(guide))
+        pooled_tiles(windows[axis], call.options, chunks, call.on_cells(guide))
         if axis in windows
         else carried_tiles(chunks)
         for axis, chunks in enumerate(operands[guide].chunks)
@@ -138,7 +122,7 @@ def _tiled(graph: Graph, call: tasks.Call, operands: dict[str, Array]) -> list[A
         graph.gather(name, array, cells if call.on_cells(name) else outputs)
         for name, array in operands.items()
     ]
-    task = draws.pool if call.rule.kernel == Kernel.STOCHASTIC else tasks.pool
+    task = draws.pool if call.options.operation == Operation.STOCHASTIC else tasks.pool
     keys = {
         index: graph.add("pool", index, partial(task, call, own), *(b[index] for b in blocks))
         for index, own in grid(tiles)
@@ -148,7 +132,7 @@ def _tiled(graph: Graph, call: tasks.Call, operands: dict[str, Array]) -> list[A
 
 
 def _blockwise(
-    task: partial[Any], operands: Sequence[Array], results: Sequence[Result | None]
+    task: partial[Any], operands: Sequence[Array], results: Results
 ) -> list[Array | None]:
     """Run `task` on the blocks of the operand that has most, and the same parts of the others."""
     dtypes = [None if result is None else result.dtype for result in results]

@@ -31,11 +31,11 @@ def pool(call: tasks.Call, tiles: Sequence[Tile], block: Array) -> list[Array | 
     results = [None if d is None else np.empty(shape, d) for d in (call.dtype, call.mask_dtype)]
     for strip in product(*choices):
         first = masks.ravel([strip[axis].outputs.start for axis in numbering], lengths)
-        rule = call.rule._replace(key=(call.rule.key + first * _SPLITMIX_STEP) % 2**64)
+        key = (call.key + first * _SPLITMIX_STEP) % 2**64
         pairs = list(zip(strip, tiles, strict=True))
         cells = tuple(within(part.cells, tile.cells) for part, tile in pairs)
         outputs = tuple(within(part.outputs, tile.outputs) for part, tile in pairs)
-        pooled = tasks.pool(call._replace(rule=rule), strip, block[cells])
+        pooled = tasks.pool(call._replace(key=key), strip, block[cells])
         for result, part in zip(results, pooled, strict=True):
             if result is not None:
                 result[outputs] = part

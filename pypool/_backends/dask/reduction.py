@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._spec.dtypes import FLOAT64, INT64, DType, is_floating
-from ..._spec.operations import Kernel, Rule
+from ..._spec.operations import Operation, Options
 from ..._spec.plan import Axis, Plan, Shape
 from ..base import Array, Result
 from ..cpu import CPU
@@ -30,8 +30,8 @@ _Partial = tuple[Array, Array]
 def applies(call: Call, source: Array) -> bool:
     plan = call.plan
     return (
-        call.rule.kernel in (Kernel.EXTREMUM, Kernel.AVERAGE)
-        and not (call.rule.fill_lowest or call.rule.divisor)
+        call.options.operation in (Operation.EXTREMUM, Operation.AVERAGE)
+        and not (call.options.fill_lowest or call.options.divisor)
         and all(map(_is_whole_axis, plan.windows))
         and any(source.numblocks[axis] > 1 for axis in plan.axes)
     )
@@ -56,50 +56,54 @@ def reduce(graph: Graph, call: Call, source: Array) -> list[Array | None]:
         merged = 0
         while len(keys) - merged > 1:
             group = keys[merged : merged + _FAN_IN]
-            keys.append(graph.add("merge", (*index, merged), partial(_merged, call.rule), *group))
+            keys.append(
+                graph.add("merge", (*index, merged), partial(_merged, call.options), *group)
+            )
             merged += len(group)
         roots[index] = graph.add("finish", index, partial(_finished, call), keys[-1])
     kept = [[range(1)] if axis in axes else along for axis, along in enumerate(chunks)]
     return graph.arrays(roots, kept, [call.dtype, call.mask_dtype])
 
 
-def _pooled(array: Array, axes: Shape, rule: Rule, dtype: DType) -> tuple[Array, Any]:
+def _pooled(array: Array, axes: Shape, options: Options, dtype: DType) -> tuple[Array, Any]:
     windows = tuple(Axis(array.shape[axis], 1, array.shape[axis]) for axis in axes)
-    mask = Result(INT64) if rule.kernel == Kernel.EXTREMUM else None
-    rule = rule._replace(compact_mask=False)
+    mask = Result(INT64) if options.operation == Operation.EXTREMUM else None
+    options = options._replace(compact_mask=False)
     with on_chunk([range(length) for length in array.shape]):
-        return CPU.pool(Plan(array.shape, axes, windows), rule, array, Result(dtype), mask)
+        plan, inputs = Plan(array.shape, axes, windows), (array, None, None, None)
+        values, winners = CPU.compute(plan, options, inputs, (Result(dtype), mask))
+    return values, winners
 
 
 def _of_chunk(call: Call, place: Sequence[range], chunk: Array) -> _Partial:
-    plan, rule = call.plan, call.rule
+    plan, options = call.plan, call.options
     lengths = [chunk.shape[axis] for axis in plan.axes]
-    if rule.kernel == Kernel.EXTREMUM:
-        values, mask = _pooled(chunk, plan.axes, rule, call.dtype)
+    if options.operation == Operation.EXTREMUM:
+        values, mask = _pooled(chunk, plan.axes, options, call.dtype)
         cells = zip(masks.unravel(mask, lengths), plan.axes, strict=True)
         indices = masks.ravel([c + place[axis].start for c, axis in cells], masks.lengths(plan))
         return values, np.where(mask < 0, -1, indices)
     if chunk.dtype.kind in "iu" and chunk.itemsize >= 4 and not is_floating(call.dtype):
         return _exact_sums(chunk, plan.axes), math.prod(lengths)
-    sums = _float_sums(chunk, plan.axes, rule._replace(divisor=1.0))
-    if not rule.omit_nan:
+    sums = _float_sums(chunk, plan.axes, options._replace(divisor=1.0))
+    if not options.omit_nan:
         return sums, math.prod(lengths)
     with np.errstate(invalid="ignore"):
         counts = np.sum(~np.isnan(chunk), plan.axes, keepdims=True)
     return np.where(counts, sums, 0), counts
 
 
-def _float_sums(chunk: Array, axes: Shape, rule: Rule) -> Array:
+def _float_sums(chunk: Array, axes: Shape, options: Options) -> Array:
     """The sums, stacked on shrunken ones that stand in if a total overflows.
 
     Means would not overflow either, but weighting them would round a mean that is exact.
     """
-    sums, _ = _pooled(chunk, axes, rule, FLOAT64)
+    sums, _ = _pooled(chunk, axes, options, FLOAT64)
     with np.errstate(all="ignore"):
         if np.isfinite(sums).all():
             return np.stack([sums, sums * _SHRINK])
         shrunken = np.multiply(chunk, _SHRINK, dtype=FLOAT64)
-    return np.stack([sums, _pooled(shrunken, axes, rule, FLOAT64)[0]])
+    return np.stack([sums, _pooled(shrunken, axes, options, FLOAT64)[0]])
 
 
 def _exact_sums(chunk: Array, axes: Shape) -> Array:
@@ -109,21 +113,21 @@ def _exact_sums(chunk: Array, axes: Shape) -> Array:
     return sum(total << (32 * place) for place, total in enumerate(sums))
 
 
-def _merged(rule: Rule, *partials: _Partial) -> _Partial:
+def _merged(options: Options, *partials: _Partial) -> _Partial:
     values, extras = map(np.stack, zip(*partials, strict=True))
-    if rule.kernel == Kernel.AVERAGE:
+    if options.operation == Operation.AVERAGE:
         with np.errstate(all="ignore"):
             return values.sum(0), extras.sum(0)
     # In the order of their indices, the kernel's own rules settle ties and NaN.
     order = np.argsort(extras, 0)
     values, indices = (np.take_along_axis(array, order, 0) for array in (values, extras))
-    best, winner = _pooled(values, (0,), rule, values.dtype)
+    best, winner = _pooled(values, (0,), options, values.dtype)
     return best[0], np.take_along_axis(indices, winner, 0)[0]
 
 
 def _finished(call: Call, total: _Partial) -> tuple[Array, Array | None]:
     values, extras = total
-    if call.rule.kernel == Kernel.EXTREMUM:
+    if call.options.operation == Operation.EXTREMUM:
         # In a window that is the whole plane, a tap's number is its index.
         return values, None if call.mask_dtype is None else extras.astype(call.mask_dtype)
     if values.dtype == object:
@@ -138,4 +142,4 @@ def _finished(call: Call, total: _Partial) -> tuple[Array, Array | None]:
         )
     means = np.where(np.isfinite(means), means, restored)
     # Averaging one cell converts it by the kernel's rules for rounding and saturation.
-    return _pooled(means, call.plan.axes, Rule(Kernel.AVERAGE), call.dtype)
+    return _pooled(means, call.plan.axes, Options(Operation.AVERAGE), call.dtype)

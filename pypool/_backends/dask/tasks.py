@@ -11,26 +11,29 @@ import numpy as np
 
 from ... import _core
 from ..._spec.dtypes import INT64, DType
-from ..._spec.operations import FORWARD_KERNELS, EltwiseRule, Rule
+from ..._spec.operations import Options
 from ..._spec.plan import Axis, Plan
-from ..base import Array, Result
+from ..base import Array, Result, Results
 from ..cpu import CPU
 from . import masks
 from .tiling import Tile, start, stop, within
+
+INPUTS = ("source", "mask", "x", "y")
 
 
 class Call(NamedTuple):
     """What the tasks of one window operation share."""
 
     plan: Plan
-    rule: Rule
+    options: Options
     dtype: DType
     mask_dtype: DType | None  # of the mask to write, if any
-    operands: tuple[str, ...]  # which of "source", "mask", "x" and "y" a task gets
+    operands: tuple[str, ...]  # which of the INPUTS a task gets
+    key: int = 0  # of the stochastic draws
 
     def on_cells(self, operand: str) -> bool:
         """Whether an operand has the plan's input shape, rather than its output shape."""
-        return operand == "x" or (operand == "source" and self.rule.kernel in FORWARD_KERNELS)
+        return operand == "x" or (operand == "source" and self.options.operation.forward)
 
 
 class _Run(NamedTuple):
@@ -57,36 +60,36 @@ def on_chunk(spans: Sequence[range]) -> Iterator[None]:
 
 def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Array | None]:
     """The target's block and the new mask's."""
-    plan, rule = call.plan, call.rule
+    plan, options = call.plan, call.options
     operands = dict(zip(call.operands, blocks, strict=True))
-    target_shape = plan.output_shape if rule.kernel in FORWARD_KERNELS else plan.input_shape
+    target_shape = plan.output_shape if options.operation.forward else plan.input_shape
     if all(len(tiles[axis].kept) == target_shape[axis] for axis in plan.axes):
         # Whole planes need no translation, and leave a mask free to name any of their cells.
         return _launch(call, tiles, plan.windows, operands)
 
     winners = None
     if "mask" in operands:
-        winners = masks.decode(plan, tiles, operands.pop("mask"), rule.compact_mask)
+        winners = masks.decode(plan, tiles, operands.pop("mask"), options.compact_mask)
     runs = [
         _runs(window, tiles[axis]) for axis, window in zip(plan.axes, plan.windows, strict=True)
     ]
     dtype, adaptive = call.dtype, any(window.adaptive for window in plan.windows)
-    if adaptive and rule.kernel not in FORWARD_KERNELS and dtype.itemsize == 2:
+    if adaptive and not options.operation.forward and dtype.itemsize == 2:
         # `_assembled` adds these gradients up, and half types must accumulate in float32.
         call = call._replace(dtype=np.dtype(np.float32))
         operands["source"] = operands["source"].astype(np.float32)
     results = [(run, _pool_runs(call, tiles, run, operands, winners)) for run in product(*runs)]
     target, *found = _assembled(call, tiles, results)
-    kept = tuple(within(tile.kept, _target_span(rule, tile)) for tile in tiles)
+    kept = tuple(within(tile.kept, _target_span(options, tile)) for tile in tiles)
     if call.mask_dtype is None:
         with np.errstate(over="ignore"):
             return target[kept].astype(dtype, copy=False), None
     missing, *cells = found
-    return target, masks.encode(plan, tiles, cells, missing, rule.compact_mask, call.mask_dtype)
+    return target, masks.encode(plan, tiles, cells, missing, options.compact_mask, call.mask_dtype)
 
 
-def _target_span(rule: Rule, tile: Tile) -> range:
-    return tile.outputs if rule.kernel in FORWARD_KERNELS else tile.cells
+def _target_span(options: Options, tile: Tile) -> range:
+    return tile.outputs if options.operation.forward else tile.cells
 
 
 def _runs(window: Axis, tile: Tile) -> list[_Run]:
@@ -137,7 +140,7 @@ def _pool_runs(
         cells = [picked(c, False) - shift for c, shift in zip(winners[0], shifts, strict=True)]
         local["mask"] = np.where(picked(winners[1], False), -1, masks.ravel(cells, lengths))
     exposed = call._replace(
-        rule=call.rule._replace(compact_mask=False),
+        options=call.options._replace(compact_mask=False),
         mask_dtype=None if call.mask_dtype is None else INT64,
     )
     target, mask = _launch(exposed, tiles, tuple(run.window for run in runs), local)
@@ -153,13 +156,10 @@ def _launch(
     lengths = {axis: window.length for axis, window in zip(call.plan.axes, windows, strict=True)}
     shape = tuple(lengths.get(axis, len(tile.cells)) for axis, tile in enumerate(tiles))
     with on_chunk([tile.outputs if "mask" in operands else tile.cells for tile in tiles]):
-        return CPU.pool(
-            Plan(shape, call.plan.axes, windows),
-            call.rule,
-            target=Result(call.dtype),
-            new_mask=None if call.mask_dtype is None else Result(call.mask_dtype),
-            **operands,
-        )
+        plan, inputs = Plan(shape, call.plan.axes, windows), list(map(operands.get, INPUTS))
+        results = Result(call.dtype), None if call.mask_dtype is None else Result(call.mask_dtype)
+        target, mask = CPU.compute(plan, call.options, inputs, results, call.key)
+    return target, mask
 
 
 def _assembled(
@@ -169,8 +169,8 @@ def _assembled(
     runs, arrays = results[0]
     if all(isinstance(run.cells, slice) for run in runs):
         return arrays
-    forward = call.rule.kernel in FORWARD_KERNELS
-    shape = [len(_target_span(call.rule, tile)) for tile in tiles]
+    forward = call.options.operation.forward
+    shape = [len(_target_span(call.options, tile)) for tile in tiles]
     wholes = [np.zeros(shape, array.dtype) for array in arrays]
     for runs, arrays in results:
         places = [np.arange(length) for length in shape]
@@ -190,25 +190,9 @@ def reshape(spans: Sequence[range], block: Array) -> tuple[Array]:
 
 
 def eltwise(
-    rule: EltwiseRule,
-    target: Result,
-    new_mask: Result | None,
-    spans: Sequence[range],
-    *blocks: Array,
-) -> tuple[Array, Array | None]:
-    with on_chunk(spans):
-        return CPU.eltwise(rule, blocks, target, new_mask)
-
-
-def eltwise_backward(
-    rule: EltwiseRule,
-    targets: Sequence[Result | None],
-    masked: bool,
-    spans: Sequence[range],
-    *blocks: Array,
+    options: Options, results: Results, given: list[bool], spans: Sequence[range], *blocks: Array
 ) -> list[Array | None]:
-    """The blocks are dy, the inputs, and then the mask if `masked`."""
-    dy, *inputs = blocks
-    mask = inputs.pop() if masked else None
+    """There is a block for each input that is `given`."""
+    remaining = iter(blocks)
     with on_chunk(spans):
-        return CPU.eltwise_backward(rule, dy, inputs, mask, targets)
+        return CPU.compute(None, options, [next(remaining) if g else None for g in given], results)

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from ..._spec.operations import FORWARD_KERNELS, Rule
+from ..._spec.operations import Options
 from ..._spec.plan import Axis
 
 
@@ -46,18 +46,20 @@ def carried_tiles(chunks: Sequence[int]) -> list[Tile]:
     return [Tile(span, span, span) for span in spans(chunks)]
 
 
-def pooled_tiles(window: Axis, rule: Rule, chunks: Sequence[int], of_cells: bool) -> list[Tile]:
+def pooled_tiles(
+    window: Axis, options: Options, chunks: Sequence[int], of_cells: bool
+) -> list[Tile]:
     """Tiles that follow `chunks`, which divide the cells if `of_cells` and else the outputs."""
     cuts = list(accumulate(chunks))
     if of_cells:
         anchor = partial(_anchor, window)
         cuts = [bisect_left(range(window.outputs), cut, key=anchor) for cut in cuts]
     owns = [range(*ends) for ends in pairwise(_worthwhile(window, cuts))]
-    if rule.kernel not in FORWARD_KERNELS:
+    if not options.operation.forward:
         return [_backward_tile(window, own) for own in owns]
     if len(owns) == 1:
         return [Tile(range(window.length), owns[0], owns[0])]
-    return [forward_tile(window, own, rule.last_writer) for own in owns]
+    return [forward_tile(window, own, options.last_writer) for own in owns]
 
 
 def _anchor(window: Axis, output: int) -> int:

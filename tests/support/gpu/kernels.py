@@ -5,7 +5,7 @@ import numpy as np
 from pypool._backends.cuda.recipes import program_for
 from pypool._backends.layout import memory_order
 from pypool._spec.dtypes import compact_mask, floating
-from pypool._spec.operations import Kernel, Rule
+from pypool._spec.operations import Operation, Options
 from pypool._spec.windows import adaptive, sliding
 
 
@@ -19,17 +19,17 @@ def geometry_of(shape, window, order=None):
     return plan.geometry(memory_order(shape, strides, plan.axes)), plan.taps
 
 
-def sources(geometry, rule, source, target, mask=None, x=None, y=None):
+def sources(geometry, options, source, target, mask=None, x=None, y=None):
     dtypes = (dtype and np.dtype(dtype) for dtype in (source, target, mask, x, y))
-    return [step.kernel for step in program_for(geometry, rule, True, *dtypes).steps]
+    return [step.kernel for step in program_for(geometry, options, True, *dtypes).steps]
 
 
 def step(op, geometry, taps, dtype="float32"):
     """The kernels of a layer's forward pass, and those of its backward pass."""
     real = floating(np.dtype(dtype)).name
     if op == "avg":
-        forward = sources(geometry, Rule(Kernel.AVERAGE), dtype, real)
-        return forward, sources(geometry, Rule(Kernel.AVERAGE_BACKWARD), real, real)
+        forward = sources(geometry, Options(Operation.AVERAGE), dtype, real)
+        return forward, sources(geometry, Options(Operation.AVERAGE_BACKWARD), real, real)
     mask = compact_mask(taps).name
-    forward = sources(geometry, Rule(Kernel.EXTREMUM, compact_mask=True), dtype, dtype, mask)
-    return forward, sources(geometry, Rule(Kernel.ROUTE, compact_mask=True), real, real, mask)
+    forward = sources(geometry, Options(Operation.EXTREMUM, compact_mask=True), dtype, dtype, mask)
+    return forward, sources(geometry, Options(Operation.EXTREMUM_BACKWARD, compact_mask=True), real, real, mask)

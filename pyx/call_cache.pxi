@@ -1,0 +1,221 @@
+# The one cache of prepared calls. Checking and planning take longer than a small kernel does, and
+# depend only on a call's settings and on its arrays' layouts. Those are written out as the key.
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_TYPE, Py_TPFLAGS_HEAPTYPE, PyObject_TypeCheck, PyTypeObject
+from cpython.unicode cimport PyUnicode_GET_LENGTH
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+import enum
+import types
+
+import numpy
+
+cdef enum:
+    CALLS_KEPT = 4096
+    LONGEST_KEY = 16 * 1024  # bytes
+    DEEPEST = 8  # tuples within tuples
+
+cdef enum Tag:
+    OBJECT, INTEGER, FLOAT, STRING, SEQUENCE, DTYPE, ARRAY
+
+cdef struct Key:
+    Py_ssize_t size
+    bint arrays  # whether an array stands for its layout. Among the settings, its values matter.
+    unsigned char[LONGEST_KEY] bytes
+
+
+class Keyed:
+    """An immutable object of pypool's, for which its attribute `cache_key` stands in a key."""
+
+    __slots__ = ()
+
+
+cdef dict prepared_calls = {}
+cdef object KEYED = Keyed, ENUM = enum.Enum, FUNCTION = types.FunctionType
+cdef object NDARRAY = numpy.ndarray, NUMPY_DTYPE = numpy.dtype, NUMPY_SCALAR = numpy.generic
+cdef frozenset NUMPY_INTEGERS = frozenset([numpy.dtype(code).type for code in "bBhHiIlLqQ"])
+cdef frozenset NUMPY_FLOATS = frozenset([numpy.float16, numpy.float32, numpy.float64])
+
+
+cdef inline bint is_a(value, kind) noexcept:
+    return PyObject_TypeCheck(value, <PyTypeObject*>kind)
+
+
+cdef inline bint put(Key* key, uint64_t number) noexcept:
+    """Seven bits a byte (LEB128), since a short key is quick to hash."""
+    if key.size > LONGEST_KEY - 10:
+        return False
+    while number >= 0x80:
+        key.bytes[key.size] = number | 0x80
+        key.size += 1
+        number >>= 7
+    key.bytes[key.size] = number
+    key.size += 1
+    return True
+
+
+cdef inline bint put_object(Key* key, Tag tag, value, list held) except -1:
+    """By its address, which no other object can get while the cache holds this one."""
+    if held is not None:
+        held.append(value)
+    return put(key, tag) and put(key, <size_t><void*>value)
+
+
+cdef bint put_layout(Key* key, array, list held) except -1:
+    cdef Py_buffer view
+    cdef int axis
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef bint aligned = view.itemsize and <size_t>view.buf % view.itemsize == 0
+    put(key, ARRAY)
+    put(key, 4 * view.ndim + 2 * aligned + view.readonly)
+    for axis in range(view.ndim):
+        put(key, view.shape[axis])
+        put(key, view.strides[axis])
+    PyBuffer_Release(&view)
+    return put_value(key, array.dtype, held, 0)
+
+
+cdef bint put_value(Key* key, value, list held, int depth) except -1:
+    """False for what could change. Types count, since 2, 2.0 and True are equal but not alike."""
+    cdef int overflow = 0
+    cdef uint64_t bits
+    cdef double number
+    cdef Py_UCS4 letter
+    cdef object kind = type(value)
+    if kind is int:
+        bits = PyLong_AsLongLongAndOverflow(value, &overflow)
+        return not overflow and put(key, INTEGER) and put(key, bits)
+    if value is None or kind is bool:
+        return put(key, ARRAY + 1 + (value is True) + 2 * (value is False))
+    # A tuple without attributes of its own may be a named one.
+    if kind is list or (isinstance(value, tuple) and not Py_TYPE(value).tp_dictoffset):
+        if kind is not list and kind is not tuple:
+            put_object(key, OBJECT, kind, held)
+        return put_entries(key, tuple(value) if kind is list else <tuple>value, held, depth)
+    if kind is NDARRAY:
+        return key.arrays and put_layout(key, value, held)
+    if kind is str:
+        put(key, STRING)
+        for letter in <str>value:
+            put(key, letter)
+        return put(key, 0x110000 + PyUnicode_GET_LENGTH(value))  # above any letter
+    if is_a(value, NUMPY_DTYPE):
+        return put_object(key, DTYPE, kind, held) and put(key, <bint>value.isnative)
+    if is_a(value, KEYED):
+        put_object(key, OBJECT, kind, held)
+        return put_value(key, value.cache_key, held, depth)
+    if kind is float:
+        number = PyFloat_AS_DOUBLE(value)
+        memcpy(&bits, &number, sizeof(bits))
+        return put(key, FLOAT) and put(key, bits)
+    if is_a(value, ENUM) or (kind is type and is_fixed_class(value)):
+        return put_object(key, OBJECT, value, held)
+    if kind is range:
+        value = value.start, value.stop, value.step
+    elif kind in NUMPY_INTEGERS or kind in NUMPY_FLOATS or kind is numpy.bool_:
+        value = float(value) if kind in NUMPY_FLOATS else int(value)
+    else:
+        return False
+    return put_object(key, OBJECT, kind, held) and put_value(key, value, held, depth)
+
+
+cdef bint is_fixed_class(kind) except -1:
+    """Such as float or numpy.float32. Another class may spell a dtype by an attribute."""
+    return not (<PyTypeObject*>kind).tp_flags & Py_TPFLAGS_HEAPTYPE or issubclass(
+        kind, NUMPY_SCALAR
+    )
+
+
+cdef bint put_entries(Key* key, tuple entries, list held, int depth) except -1:
+    cdef Py_ssize_t number
+    if depth == DEEPEST or not (put(key, SEQUENCE) and put(key, len(entries))):
+        return False
+    for number in range(len(entries)):
+        entry = entries[number]
+        if number == 0 and type(entry) is FUNCTION:
+            put_object(key, OBJECT, entry, held)
+        elif not put_value(key, entry, held, depth + 1):
+            return False
+    return True
+
+
+cdef bytes key_of(tuple spelling, tuple operands, list held):
+    cdef Key key
+    key.size, key.arrays = 0, False
+    if not put_entries(&key, spelling, held, 0):
+        return None
+    key.arrays = True
+    if not put_entries(&key, operands, held, 0):
+        return None
+    return PyBytes_FromStringAndSize(<char*>key.bytes, key.size)
+
+
+def prepared(tuple spelling, tuple operands=(), /):
+    key = key_of(spelling, operands, None)
+    entry = prepared_calls.get(key)
+    if entry is not None:
+        return (<tuple>entry)[0]
+    call = spelling[0](*spelling[1:], *operands)
+    held = []
+    # Another thread may have changed a list meanwhile.
+    if key is not None and key == key_of(spelling, operands, held):
+        if len(prepared_calls) >= CALLS_KEPT:
+            prepared_calls.clear()
+        prepared_calls[key] = call, held
+    return call
+
+
+def forget_prepared():
+    prepared_calls.clear()
+
+
+def are_plain(device, tuple arrays, /):
+    for array in arrays:
+        if array is not None and type(array) is not NDARRAY:
+            return False
+    return device is None or (type(device) is str and device == "cpu")
+
+
+cdef bint overlap(first, second) except -1:
+    """Both are dense, or None."""
+    cdef Py_buffer one, other
+    if first is None or second is None:
+        return False
+    PyObject_GetBuffer(first, &one, PyBUF_STRIDES)
+    PyBuffer_Release(&one)
+    PyObject_GetBuffer(second, &other, PyBUF_STRIDES)
+    PyBuffer_Release(&other)
+    cdef size_t start = <size_t>one.buf, other_start = <size_t>other.buf
+    return start < other_start + other.len and other_start < start + one.len
+
+
+cdef class DirectCall:
+    """A job whose operands need no copy, with the arguments of `allocate` for its results."""
+
+    cdef WindowJob job
+    cdef tuple target, new_mask
+
+    def __cinit__(self, WindowJob job not None, tuple target not None, tuple new_mask):
+        self.job, self.target, self.new_mask = job, target, new_mask
+
+    def run(self, source, mask, x, y, target, new_mask, uint64_t key, /):
+        if target is not None or new_mask is not None:
+            for array in (source, mask, x, y):
+                if overlap(array, target) or overlap(array, new_mask):
+                    return None
+            if overlap(target, new_mask):
+                return None
+        if target is None:
+            target = allocate(self.target[0], self.target[1], self.target[2])
+        if self.new_mask is not None:
+            if new_mask is None:
+                new_mask = allocate(self.new_mask[0], self.new_mask[1], self.new_mask[2])
+            mask = new_mask
+        if self.job.run(source, target, mask, x, y, key) != engine.NO_FAULT:
+            return None
+        return target, new_mask
