@@ -21,6 +21,15 @@ if _find_spec(f"{__name__}._core") is None:
         "installed pypool: run Python from another folder, or install with `pip install -e .`"
     )
 
+from ._api.average import (
+    AdaptiveAvgPool,
+    AvgPool,
+    GlobalAvgPool,
+    adaptive_avg_pool,
+    avg_pool,
+    avg_pool_backward,
+    global_avg_pool,
+)
 from ._api.config import VERSION as _VERSION
 from ._api.config import (
     get_num_threads,
@@ -29,36 +38,23 @@ from ._api.config import (
     set_result_cache_size,
     show_config,
 )
+from ._api.eltwise import Eltwise, eltwise
 from ._api.embedding import get_include
-from ._api.functions import (
-    adaptive_avg_pool,
+from ._api.extremum import (
+    AdaptiveMaxPool,
+    GlobalMaxPool,
+    MaxPool,
+    MinPool,
     adaptive_max_pool,
-    avg_pool,
-    avg_pool_backward,
-    eltwise,
-    global_avg_pool,
     global_max_pool,
-    lp_pool,
     max_pool,
     max_pool_backward,
-    max_unpool,
     min_pool,
-    output_shape,
-    stochastic_pool,
 )
-from ._api.layers import (
-    AdaptiveAvgPool,
-    AdaptiveMaxPool,
-    AvgPool,
-    Eltwise,
-    GlobalAvgPool,
-    GlobalMaxPool,
-    LpPool,
-    MaxPool,
-    MaxUnpool,
-    MinPool,
-    StochasticPool,
-)
+from ._api.inspection import explain, output_shape
+from ._api.lp import LpPool, lp_pool
+from ._api.stochastic import StochasticPool, stochastic_pool
+from ._api.unpool import MaxUnpool, max_unpool
 
 __version__ = _VERSION
 
@@ -79,6 +75,7 @@ __all__ = [
     "avg_pool",
     "avg_pool_backward",
     "eltwise",
+    "explain",
     "get_include",
     "get_num_threads",
     "get_result_cache_size",

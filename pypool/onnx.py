@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._api.functions import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
+from . import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
 from ._backends.cpu import CPU
 from ._backends.layout import pieces
 from ._execute.pooling import pool, transfer

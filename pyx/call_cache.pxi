@@ -17,7 +17,7 @@ import numpy
 
 cdef enum:
     CALLS_KEPT = 4096
-    LONGEST_KEY = 16 * 1024  # bytes
+    LONGEST_KEY = 4096  # bytes, on a stack that may be small
     DEEPEST = 8  # tuples within tuples
 
 cdef enum Tag:

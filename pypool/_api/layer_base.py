@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from .._spec.operations import Options
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan
 from .._spec.windows import Ints, Padding, adaptive, sliding, whole
+from .hints import Host, NumPy
 from .parameters import Parameters
 
 
@@ -137,6 +138,14 @@ class Selecting(Windowed):
     def _key(self) -> int:
         return 0
 
+    @overload
+    def forward(self, x: Host, *, return_mask: Literal[False] = ..., out: Any = ...) -> NumPy: ...
+    @overload
+    def forward(
+        self, x: Host, *, return_mask: Literal[True], out: Any = ...
+    ) -> tuple[NumPy, NumPy]: ...
+    @overload
+    def forward(self, x: object, *, return_mask: bool = ..., out: Any = ...) -> Any: ...
     def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
         """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
         windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
@@ -146,6 +155,13 @@ class Selecting(Windowed):
         self._saved = Saved(call.plan, call.gradient, stored, _lost_order(x, call.plan))
         return (y, mask) if exposed else y
 
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    @overload
+    def backward(self, dy: Host, mask: Host | None = ..., *, out: Any = ...) -> NumPy: ...
+    @overload
+    def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient for the last forward pass. A `mask` overrides the stored one."""
         plan, options, stored, _ = self._from_forward()
@@ -161,6 +177,10 @@ class Blending(Windowed):
     def _result_dtype(self) -> Any:
         return None
 
+    @overload
+    def forward(self, x: Host, *, out: Any = ...) -> NumPy: ...
+    @overload
+    def forward(self, x: object, *, out: Any = ...) -> Any: ...
     def forward(self, x: Any, *, out: Any = None) -> Any:
         """Pool `x`, keeping a copy of it only if the gradient depends on it."""
         windows, options = self._windows(), self._options()
@@ -171,6 +191,13 @@ class Blending(Windowed):
         self._saved = Saved(call.plan, gradient, kept, _lost_order(x, call.plan))
         return y
 
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    @overload
+    def backward(self, dy: Host, *, out: Any = ...) -> NumPy: ...
+    @overload
+    def backward(self, dy: object, *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, *, out: Any = None) -> Any:
         """The gradient for the last forward pass."""
         plan, options, x, _ = self._from_forward()

@@ -155,7 +155,7 @@ class DenseBackend(ABC, Keyed):
         taken = self._taken(call, _uncopied(inputs, call.copies), given)
         copied = [array for array, copy in zip(inputs, call.copies, strict=True) if copy]
         copied += [out for number, out in given.items() if number not in taken]
-        size = sum(array.size * array.dtype.itemsize for array in copied)
+        size = sum(array.size * array.dtype.itemsize for array in copied if array is not None)
         return {**self.describe(call.job), "copied_bytes": size}
 
     def _working_order(self, plan: Plan, options: Options, source: Array, out: Array) -> Order:
@@ -212,7 +212,7 @@ class DenseBackend(ABC, Keyed):
     ) -> bool:
         if call.plan is not None:
             return False
-        if call.options.operation.forward:
+        if inputs[0] is None:  # no dy, so a forward pass
             allowed = number == 0
         else:
             allowed = array is inputs[0] and sum(array is other for other in inputs) == 1
@@ -251,7 +251,7 @@ def _uncopied(inputs: Arrays, copies: list[Allocation | None]) -> Arrays:
 def _planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Results) -> Shape:
     """The results' shape."""
     cells, outputs = plan.input_shape, plan.output_shape
-    source, target = (cells, outputs) if options.operation.forward else (outputs, cells)
+    source, target = (cells, outputs) if options.operation.to_outputs else (outputs, cells)
     shapes = {"the source": source, "mask": outputs, "x": cells, "y": outputs}
     for (name, shape), array in zip(shapes.items(), inputs, strict=True):
         _require(name, array, shape)
@@ -261,7 +261,7 @@ def _planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Result
 
 def _elementwise_layout(options: Options, inputs: Arrays, results: Results) -> tuple[Shape, Order]:
     dy, mask, *terms = inputs
-    count = len(options.coeffs) if options.operation.forward or options.operation.reads_x else 0
+    count = len(options.coeffs) if options.operation.reads_x else 0
     if len(terms) != count:
         raise ValueError(f"there are {len(terms)} arrays, but the plan has {count}")
     first: Array = terms[0] if dy is None else dy

@@ -57,6 +57,9 @@ class Pooled(NamedTuple):
     mask: Any
     prepared: Prepared
 
+    def public(self) -> Any:
+        return self[0] if self[1] is None else self[:2]
+
 
 def pool(
     x: Any,
@@ -170,7 +173,7 @@ def _prepare_transfer(
     plan, options = spelled(planned), spelled(spelling)
     options, operation = options._replace(compact_mask=compact), options.operation
     shapes = (plan.input_shape, plan.visible_shape)
-    source_shape, target_shape = shapes if operation.forward else shapes[::-1]
+    source_shape, target_shape = shapes if operation.to_outputs else shapes[::-1]
     dtype = dtypes.supported(name, checked_input(backend, name, values, source_shape).dtype)
     if not operation.moves_cells or options.last_writer:
         dtypes.require_floating(name, dtype)
@@ -197,7 +200,7 @@ def _prepare(
     results = [target._replace(out=outs[0]), new_mask and new_mask._replace(out=outs[1])]
     call = backend.prepare(plan, options, inputs, results)
     direct = CPU.direct(call, outs) if backend is CPU and plan.keepdims else None
-    shape = plan.visible_shape if options.operation.forward else plan.input_shape
+    shape = plan.visible_shape if options.operation.to_outputs else plan.input_shape
     return Prepared(plan, options, gradient, shape, target.dtype, call, direct)
 
 
@@ -225,7 +228,7 @@ def _run(
     if type(device) is DryRun:
         return Explanation(call.shape, call.dtype, **backend.explain(call.call, inputs, outs)), None
     target, mask = backend.run(call.call, inputs, outs, key)
-    if not plan.keepdims and call.options.operation.forward:
+    if not plan.keepdims and call.options.operation.to_outputs:
         target = backend.reshape(target, call.shape)
         mask = None if mask is None else backend.reshape(mask, call.shape)
     return handed_back(backend, given[0], target), handed_back(backend, given[1], mask)

@@ -28,10 +28,10 @@ class Operation(IntEnum):
     ELTWISE_MAX_BACKWARD = 16
 
     def __init__(self, number: int) -> None:
-        self.forward = number <= 5 or 11 <= number <= 13
+        self.to_outputs, self.elementwise = number <= 5, number >= 11
         self.writes_mask = number in (0, 3, 13)
         self.reads_mask = number in (5, 6, 10, 16)
-        self.reads_x = number in (8, 9, 15)
+        self.reads_x = number in (8, 9, 11, 12, 13, 15)
         self.moves_cells = number in (5, 10)
 
     @property

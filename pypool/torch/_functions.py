@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 from torch import Tensor
 
 from .._spec.windows import Ints
 from . import _calls
 
+_Pair = tuple[Tensor, Tensor]
 _Sizes = int | Sequence[int | None] | None  # None keeps a length
 
 
+# fmt: off
+@overload
+def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ...,
+    return_indices: Literal[False] = ...) -> Tensor: ...
+@overload
+def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ..., *, return_indices: Literal[True]) -> _Pair: ...
+@overload
+def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ..., return_indices: bool = ...) -> Any: ...
+# fmt: on
 def max_pool1d(
     input: Tensor,
     kernel_size: Ints,
@@ -32,6 +45,18 @@ def max_pool1d(
     return _calls.max_pool(input, size, window, return_indices)
 
 
+# fmt: off
+@overload
+def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ...,
+    return_indices: Literal[False] = ...) -> Tensor: ...
+@overload
+def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ..., *, return_indices: Literal[True]) -> _Pair: ...
+@overload
+def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ..., return_indices: bool = ...) -> Any: ...
+# fmt: on
 def max_pool2d(
     input: Tensor,
     kernel_size: Ints,
@@ -51,6 +76,18 @@ def max_pool2d(
     return _calls.max_pool(input, size, window, return_indices)
 
 
+# fmt: off
+@overload
+def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ...,
+    return_indices: Literal[False] = ...) -> Tensor: ...
+@overload
+def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ..., *, return_indices: Literal[True]) -> _Pair: ...
+@overload
+def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = ..., padding: Ints = ...,
+    dilation: Ints = ..., ceil_mode: bool = ..., return_indices: bool = ...) -> Any: ...
+# fmt: on
 def max_pool3d(
     input: Tensor,
     kernel_size: Ints,
@@ -126,6 +163,16 @@ def avg_pool3d(
     return _calls.avg_pool(input, size, window, count_include_pad, divisor_override)
 
 
+# fmt: off
+@overload
+def adaptive_max_pool1d(input: Tensor, output_size: _Sizes,
+    return_indices: Literal[False] = ...) -> Tensor: ...
+@overload
+def adaptive_max_pool1d(input: Tensor, output_size: _Sizes,
+    *, return_indices: Literal[True]) -> _Pair: ...
+@overload
+def adaptive_max_pool1d(input: Tensor, output_size: _Sizes, return_indices: bool = ...) -> Any: ...
+# fmt: on
 def adaptive_max_pool1d(input: Tensor, output_size: _Sizes, return_indices: bool = False) -> Any:
     """Maxima of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_max_pool1d``.
 
@@ -136,6 +183,16 @@ def adaptive_max_pool1d(input: Tensor, output_size: _Sizes, return_indices: bool
     return _calls.max_pool(input, *_calls.adaptive(1, input, output_size), return_indices)
 
 
+# fmt: off
+@overload
+def adaptive_max_pool2d(input: Tensor, output_size: _Sizes,
+    return_indices: Literal[False] = ...) -> Tensor: ...
+@overload
+def adaptive_max_pool2d(input: Tensor, output_size: _Sizes,
+    *, return_indices: Literal[True]) -> _Pair: ...
+@overload
+def adaptive_max_pool2d(input: Tensor, output_size: _Sizes, return_indices: bool = ...) -> Any: ...
+# fmt: on
 def adaptive_max_pool2d(input: Tensor, output_size: _Sizes, return_indices: bool = False) -> Any:
     """Maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_max_pool2d``.
 
@@ -146,6 +203,16 @@ def adaptive_max_pool2d(input: Tensor, output_size: _Sizes, return_indices: bool
     return _calls.max_pool(input, *_calls.adaptive(2, input, output_size), return_indices)
 
 
+# fmt: off
+@overload
+def adaptive_max_pool3d(input: Tensor, output_size: _Sizes,
+    return_indices: Literal[False] = ...) -> Tensor: ...
+@overload
+def adaptive_max_pool3d(input: Tensor, output_size: _Sizes,
+    *, return_indices: Literal[True]) -> _Pair: ...
+@overload
+def adaptive_max_pool3d(input: Tensor, output_size: _Sizes, return_indices: bool = ...) -> Any: ...
+# fmt: on
 def adaptive_max_pool3d(input: Tensor, output_size: _Sizes, return_indices: bool = False) -> Any:
     """Maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_max_pool3d``.
 

@@ -102,7 +102,7 @@ def _prepare(
     """Check all that the kernels trust, once. Unpooling has None for a `window`."""
     rank, source = len(size), tuple(shape)
     target = (*source[:-rank], *size)
-    input_shape, output_shape = (source, target) if operation.forward else (target, source)
+    input_shape, output_shape = (source, target) if operation.to_outputs else (target, source)
     plan = _plan(input_shape, output_shape[-rank:], window)
     if plan.output_shape != output_shape:
         raise ValueError(f"pooling {input_shape} gives {plan.output_shape}, not {output_shape}")

@@ -5,7 +5,7 @@ import pytest
 
 from pypool import _core
 from pypool._backends.cpu import CPU
-from pypool._spec.operations import Options, Operation, Options
+from pypool._spec.operations import Operation, Options
 from pypool._spec.windows import sliding
 
 X, Y = np.ones((4, 4), "f4"), np.empty((2, 2), "f4")

@@ -10,43 +10,50 @@ from pypool._backends.base import Result
 from pypool._backends.cpu import CPU, CpuBackend
 from pypool._backends.layout import PIECE_CELLS
 from pypool._backends.overlap import overlap_groups
-from pypool._spec.operations import Options, Operation, Options
+from pypool._spec.operations import Operation, Options
 from pypool._spec.windows import sliding
 
 F8 = np.dtype("f8")
 FRESH = Result(F8)
 PLAN = sliding(2).plan((8,))
 CELLS, OUTPUTS, SHORT = np.ones(8), np.ones(4), np.ones(3)
-PRODUCT, MAXIMUM = (Options(op, (1.0, 1.0)) for op in (Operation.ELTWISE_PROD, Operation.ELTWISE_MAX))
+
+
+def compute(name, inputs, results):
+    """Absent inputs and results at the end may be left out."""
+    if name.startswith("ELTWISE"):
+        return CPU.compute(None, Options(Operation[name], coeffs=(1.0, 1.0)), inputs, results)
+    inputs, results = [*inputs, None, None, None][:4], [*results, None][:2]
+    return CPU.compute(PLAN, Options(Operation[name]), inputs, results)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM), SHORT, FRESH),
-        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM), CELLS, Result(F8, SHORT)),
-        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM), CELLS, FRESH, Result(F8, SHORT)),
-        lambda: CPU.pool(PLAN, Options(Operation.EXTREMUM_BACKWARD), OUTPUTS, FRESH, mask=SHORT),
-        lambda: CPU.pool(PLAN, Options(Operation.ALL_TIES_BACKWARD), OUTPUTS, FRESH, x=SHORT, y=OUTPUTS),
-        lambda: CPU.pool(PLAN, Options(Operation.ALL_TIES_BACKWARD), OUTPUTS, FRESH, x=CELLS, y=SHORT),
-        lambda: CPU.eltwise(PRODUCT, [CELLS, SHORT], FRESH, None),
-        lambda: CPU.eltwise(PRODUCT, [CELLS, CELLS], Result(F8, SHORT), None),
-        lambda: CPU.eltwise(MAXIMUM, [CELLS, CELLS], FRESH, Result(F8, SHORT)),
-        lambda: CPU.eltwise_backward(PRODUCT, CELLS, [CELLS, SHORT], None, [FRESH] * 2),
-        lambda: CPU.eltwise_backward(MAXIMUM, CELLS, [], SHORT, [FRESH] * 2),
-        lambda: CPU.eltwise_backward(MAXIMUM, CELLS, [], CELLS, [FRESH, Result(F8, SHORT)]),
+        ("EXTREMUM", [SHORT], [FRESH]),
+        ("EXTREMUM", [CELLS], [Result(F8, SHORT)]),
+        ("EXTREMUM", [CELLS], [FRESH, Result(F8, SHORT)]),
+        ("EXTREMUM_BACKWARD", [OUTPUTS, SHORT], [FRESH]),
+        ("ALL_TIES_BACKWARD", [OUTPUTS, None, SHORT, OUTPUTS], [FRESH]),
+        ("ALL_TIES_BACKWARD", [OUTPUTS, None, CELLS, SHORT], [FRESH]),
+        ("ELTWISE_PROD", [None, None, CELLS, SHORT], [FRESH, None]),
+        ("ELTWISE_PROD", [None, None, CELLS, CELLS], [Result(F8, SHORT), None]),
+        ("ELTWISE_MAX", [None, None, CELLS, CELLS], [FRESH, Result(F8, SHORT)]),
+        ("ELTWISE_PROD_BACKWARD", [CELLS, None, CELLS, SHORT], [FRESH] * 2),
+        ("ELTWISE_MAX_BACKWARD", [CELLS, SHORT], [FRESH] * 2),
+        ("ELTWISE_MAX_BACKWARD", [CELLS, CELLS], [FRESH, Result(F8, SHORT)]),
     ],
 )
 def test_every_operand_must_have_its_planned_shape(call):
     with pytest.raises(ValueError, match=r"shape \(3,\), but the plan has shape \([48],\)"):
-        call()
+        compute(*call)
 
 
 def test_eltwise_inputs_must_be_as_planned():
     with pytest.raises(ValueError, match=r"float32, but .* float64"):
-        CPU.eltwise(PRODUCT, [CELLS, CELLS.astype("f4")], FRESH, None)
+        compute("ELTWISE_PROD", [None, None, CELLS, CELLS.astype("f4")], [FRESH, None])
     with pytest.raises(ValueError, match="1 arrays, but the plan has 2"):
-        CPU.eltwise(PRODUCT, [CELLS], FRESH, None)
+        compute("ELTWISE_PROD", [None, None, CELLS], [FRESH, None])
 
 
 ROOMS = {
@@ -111,7 +118,7 @@ def test_long_copies_go_in_pieces(monkeypatch):
     assert np.array_equal(out, x)
 
 
-@pytest.mark.parametrize("step", ["copy", "empty"])
+@pytest.mark.parametrize("step", ["copy", "allocate"])
 @pytest.mark.parametrize(
     ("layer", "arguments"),
     [

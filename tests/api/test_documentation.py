@@ -14,7 +14,7 @@ OPTIONAL = re.compile(r"pypool\.(onnx|torch|caffe)|import (torch|dask)|device=\"
 
 @pytest.mark.parametrize("name", pypool.__all__)
 def test_each_public_name_has_a_working_example(name):
-    documents.run_docstring(getattr(pypool, name), pypool=pypool)
+    documents.run_docstring(getattr(pypool, name), pypool=pypool, np=np)
 
 
 def test_the_package_has_a_working_example():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from strategies import DTYPES, FLOATS, SEEDS, data
 
 import pypool
+from pypool import _core
 from pypool._backends.cuda import recipes
 
 OTHER_FLOATS = [dtype for dtype in FLOATS if dtype != np.float32]
@@ -173,10 +174,10 @@ def test_unpool_takes_any_cell_of_the_plane():
 @pytest.fixture
 def wide_indices(monkeypatch):
     """Give small arrays the kernels that huge ones get."""
-    recipes.program_for.cache_clear()
+    _core.forget_prepared()
     monkeypatch.setattr(recipes, "NARROW_LIMIT", 0)
     yield
-    recipes.program_for.cache_clear()
+    _core.forget_prepared()
 
 
 @pytest.mark.usefixtures("wide_indices")

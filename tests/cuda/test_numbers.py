@@ -114,12 +114,12 @@ def test_an_adaptive_gradient_does_not_drift(layer):
     np.testing.assert_allclose(pool.backward(dy), math.fsum(dy), rtol=1e-7)
 
 
-@pytest.mark.parametrize("kernel", [Operation.ALL_TIES_BACKWARD, Operation.LP_BACKWARD])
-def test_the_gradient_of_a_cell_in_many_windows_does_not_drift(kernel):
+@pytest.mark.parametrize("operation", [Operation.ALL_TIES_BACKWARD, Operation.LP_BACKWARD])
+def test_the_gradient_of_a_cell_in_many_windows_does_not_drift(operation):
     x, dy = np.zeros(1199, np.float32), np.full(600, 0.1, np.float32)
     x[599] = 1
-    more = {"y": np.ones_like(dy)} if kernel == Operation.ALL_TIES_BACKWARD else {}
-    dx = transfer("dy", dy, sliding(600, 1).plan(x.shape), Options(kernel), "cuda", x=x, **more)
+    more = {"y": np.ones_like(dy)} if operation == Operation.ALL_TIES_BACKWARD else {}
+    dx = transfer("dy", dy, sliding(600, 1).plan(x.shape), Options(operation), "cuda", x=x, **more)
     np.testing.assert_allclose(dx, x.astype(float) * math.fsum(dy), rtol=1e-7)
 
 

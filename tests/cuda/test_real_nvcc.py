@@ -11,7 +11,6 @@ from gpu import cases, kernels, rig
 
 from pypool._backends.cuda import compiler, launches, strided
 from pypool._core import TYPE_NAMES
-from pypool._spec.dtypes import floating
 from pypool._spec.operations import Operation, Options
 
 # Operation, shape, kernel, stride and padding, from well-known networks.
@@ -63,10 +62,14 @@ def kernels_of_each_type():
         geometry = case_geometry("adaptive")[0]
         yield from kernels.sources(geometry, Options(Operation.STOCHASTIC), dtype, dtype)
         if dtype != "bool":
-            yield from kernels.sources(geometry, Options(Operation.UNPOOL_BACKWARD), dtype, dtype, dtype)
+            yield from kernels.sources(
+                geometry, Options(Operation.UNPOOL_BACKWARD), dtype, dtype, dtype
+            )
         cell = np.dtype(dtype)
-        yield launches._elementwise("eltwise", Operation.ELTWISE_MAX, 2, 2, cell, cell, None)
-        yield launches._elementwise("eltwise", Operation.ELTWISE_SUM, 2, 2, cell, floating(cell), None)
+        yield launches._elementwise("eltwise", "max", 2, 2, cell, cell, None)
+        yield launches._elementwise(
+            "eltwise", "sum", 2, 2, cell, Operation.AVERAGE.result_dtype(cell), None
+        )
 
 
 def kernels_of_each_operation():
@@ -82,21 +85,26 @@ def kernels_of_each_operation():
     }
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
-        for kernel in Operation:
-            options = Options(kernel, minimum=True, omit_nan=True, last_writer=True)
-            yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(kernel, []))
+        for operation in (each for each in Operation if not each.elementwise):
+            options = Options(operation, minimum=True, omit_nan=True, last_writer=True)
+            yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(operation, []))
     single, byte = np.dtype("f4"), np.dtype("u1")
     # Sums that are compensated, scaled or wider than their cells.
     for name in ("k3s2-channels-last", "blocks", "wide"):
         geometry = case_geometry(name)[0]
-        for kernel in (Operation.AVERAGE, Operation.LP, Operation.STOCHASTIC_INFERENCE, Operation.AVERAGE_BACKWARD):
-            yield from kernels.sources(geometry, Options(kernel), "f8", "f8")
-    for op in EltwiseOp:
+        for operation in (
+            Operation.AVERAGE,
+            Operation.LP,
+            Operation.STOCHASTIC_INFERENCE,
+            Operation.AVERAGE_BACKWARD,
+        ):
+            yield from kernels.sources(geometry, Options(operation), "f8", "f8")
+    for op in ("sum", "prod", "max"):
         for template in ("eltwise", "eltwise_backward"):
             for count in (0, 3, 8):
-                mask = byte if op == Operation.ELTWISE_MAX else None
+                mask = byte if op == "max" else None
                 yield launches._elementwise(template, op, count, 4, single, single, mask)
-    yield launches._elementwise("product_backward", Operation.ELTWISE_PROD, 0, 1, single, single, None)
+    yield launches._elementwise("product_backward", "prod", 0, 1, single, single, None)
     yield launches._checking(single)
     yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single)[0]
 

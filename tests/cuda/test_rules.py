@@ -7,7 +7,8 @@ from gpu import rig
 from strategies import data
 
 import pypool
-from pypool._execute.pooling import MaskMode, StoredMask, pool, transfer
+from pypool._execute.operands import MaskMode
+from pypool._execute.pooling import StoredMask, pool, transfer
 from pypool._spec.operations import Operation, Options
 from pypool._spec.plan import Axis, Plan
 
@@ -41,7 +42,8 @@ def test_windows_without_a_winner(plan, fill_lowest):
         assert mask.flat[0] == -1
         checks.assert_same(y.flat[0], np.finfo("f").min if fill_lowest else np.nan, np.float32)
         gradients = [
-            transfer("dy", dy, plan, Options(Operation.EXTREMUM_BACKWARD), device, mask=m) for m in (mask, stored)
+            transfer("dy", dy, plan, Options(Operation.EXTREMUM_BACKWARD), device, mask=m)
+            for m in (mask, stored)
         ]
         picked = transfer("x", x, plan, Options(Operation.UNPOOL_BACKWARD), device, mask=stored)
         return y, mask, stored.array, picked, *gradients
@@ -67,7 +69,9 @@ def test_empty_windows_draw_nothing():
     x = np.abs(data(plan.input_shape, np.float32))
 
     def compute(device):
-        y, mask, _ = pool(x, plan, Options(Operation.STOCHASTIC, key=7), device, None, MaskMode.EXPOSED)
+        y, mask, _ = pool(
+            x, plan, Options(Operation.STOCHASTIC), device, None, MaskMode.EXPOSED, key=7
+        )
         assert (y.flat[0], mask.flat[0]) == (0, -1)
         return y, mask, pool(x, plan, Options(Operation.STOCHASTIC_INFERENCE), device).y
 
@@ -75,16 +79,22 @@ def test_empty_windows_draw_nothing():
 
 
 @plans
-@pytest.mark.parametrize("kernel", [Operation.EXTREMUM_BACKWARD, Operation.ALL_TIES_BACKWARD, Operation.AVERAGE_BACKWARD])
+@pytest.mark.parametrize(
+    "operation",
+    [Operation.EXTREMUM_BACKWARD, Operation.ALL_TIES_BACKWARD, Operation.AVERAGE_BACKWARD],
+)
 @pytest.mark.parametrize("keep", [0.0, 0.5])
-def test_gradients_scale_and_accumulate(plan, kernel, keep):
+def test_gradients_scale_and_accumulate(plan, operation, keep):
     x, dy = data(plan.input_shape, np.float32), data(plan.output_shape, np.float32, seed=1)
     y, mask, _ = pool(x, plan, Options(Operation.EXTREMUM), "cpu", None, MaskMode.EXPOSED)
-    more = {Operation.EXTREMUM_BACKWARD: {"mask": mask}, Operation.ALL_TIES_BACKWARD: {"x": x, "y": y}}.get(kernel, {})
+    more = {
+        Operation.EXTREMUM_BACKWARD: {"mask": mask},
+        Operation.ALL_TIES_BACKWARD: {"x": x, "y": y},
+    }.get(operation, {})
 
     def compute(device):
         out = data(x.shape, np.float32, seed=2) if keep else np.full_like(x, np.nan)
-        transfer("dy", dy, plan, Options(kernel, keep=keep, scale=-3.0), device, out, **more)
+        transfer("dy", dy, plan, Options(operation, keep=keep, scale=-3.0), device, out, **more)
         assert not np.isnan(out).any()
         return [out]
 
@@ -142,7 +152,9 @@ def test_an_altered_stored_mask_cannot_lead_out_of_the_array():
     padding_taps[:, 1:3, :4] = 200
     for device in rig.DEVICES:
         mask = StoredMask(padding_taps, compact=True)
-        assert not transfer("x", x, plan, Options(Operation.UNPOOL_BACKWARD), device, mask=mask).any()
+        assert not transfer(
+            "x", x, plan, Options(Operation.UNPOOL_BACKWARD), device, mask=mask
+        ).any()
 
 
 def test_a_cell_between_dilated_taps_is_not_in_the_window():

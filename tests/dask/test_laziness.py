@@ -172,8 +172,7 @@ def test_kernels_use_one_thread_inside_a_task(monkeypatch):
 
         return spying
 
-    for name in ("launch", "launch_eltwise"):
-        monkeypatch.setattr(CpuBackend, name, spy(getattr(CpuBackend, name)))
+    monkeypatch.setattr(CpuBackend, "launch", spy(CpuBackend.launch))
     x = da.ones((8, 8), chunks=4)
     results = [pypool.max_pool(x, 2), pypool.global_avg_pool(x), pypool.eltwise("sum", [x, x])]
     dask.compute(results, scheduler="sync")

@@ -56,12 +56,12 @@ def job_for(
     source, mask, *others = read
     if options.operation.writes_mask:
         mask = written[1]
-    if not options.coeffs:
+    if not options.operation.elementwise:
         return program_for(geometry, options, aligned, source, written[0], mask, *others)
     count, cells, operation = len(options.coeffs), geometry.outer, options.operation
-    values = written[0] if operation.forward else source
+    values = written[0] if source is None else source
     inline = count <= _MOST_INLINE_TERMS
-    template, suffix_bytes = "eltwise" if operation.forward else "eltwise_backward", 0
+    template, suffix_bytes = "eltwise" if source is None else "eltwise_backward", 0
     if operation == Operation.ELTWISE_PROD_BACKWARD and not inline:
         template, suffix_bytes = "product_backward", 8 * count * cells
     lanes = cells_per_access(aligned and not suffix_bytes, values)

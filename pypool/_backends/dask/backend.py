@@ -73,7 +73,7 @@ class DaskBackend:
             return _blockwise(call, arrays, call.args[1])
         call, plan, operation = call._replace(key=key), call.plan, call.options.operation
         if 0 in plan.input_shape:
-            shape = plan.output_shape if operation.forward else plan.input_shape
+            shape = plan.output_shape if operation.to_outputs else plan.input_shape
             return [_empty(shape, call.dtype), _empty(shape, call.mask_dtype)]
         graph = Graph(operation.name.lower(), arrays, plan.axes, plan.windows, call[1:])
         if reduction.applies(call, arrays[0]):

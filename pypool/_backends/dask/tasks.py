@@ -33,7 +33,7 @@ class Call(NamedTuple):
 
     def on_cells(self, operand: str) -> bool:
         """Whether an operand has the plan's input shape, rather than its output shape."""
-        return operand == "x" or (operand == "source" and self.options.operation.forward)
+        return operand == "x" or (operand == "source" and self.options.operation.to_outputs)
 
 
 class _Run(NamedTuple):
@@ -62,7 +62,7 @@ def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Arra
     """The target's block and the new mask's."""
     plan, options = call.plan, call.options
     operands = dict(zip(call.operands, blocks, strict=True))
-    target_shape = plan.output_shape if options.operation.forward else plan.input_shape
+    target_shape = plan.output_shape if options.operation.to_outputs else plan.input_shape
     if all(len(tiles[axis].kept) == target_shape[axis] for axis in plan.axes):
         # Whole planes need no translation, and leave a mask free to name any of their cells.
         return _launch(call, tiles, plan.windows, operands)
@@ -74,7 +74,7 @@ def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Arra
         _runs(window, tiles[axis]) for axis, window in zip(plan.axes, plan.windows, strict=True)
     ]
     dtype, adaptive = call.dtype, any(window.adaptive for window in plan.windows)
-    if adaptive and not options.operation.forward and dtype.itemsize == 2:
+    if adaptive and not options.operation.to_outputs and dtype.itemsize == 2:
         # `_assembled` adds these gradients up, and half types must accumulate in float32.
         call = call._replace(dtype=np.dtype(np.float32))
         operands["source"] = operands["source"].astype(np.float32)
@@ -89,7 +89,7 @@ def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Arra
 
 
 def _target_span(options: Options, tile: Tile) -> range:
-    return tile.outputs if options.operation.forward else tile.cells
+    return tile.outputs if options.operation.to_outputs else tile.cells
 
 
 def _runs(window: Axis, tile: Tile) -> list[_Run]:
@@ -169,7 +169,7 @@ def _assembled(
     runs, arrays = results[0]
     if all(isinstance(run.cells, slice) for run in runs):
         return arrays
-    forward = call.options.operation.forward
+    forward = call.options.operation.to_outputs
     shape = [len(_target_span(call.options, tile)) for tile in tiles]
     wholes = [np.zeros(shape, array.dtype) for array in arrays]
     for runs, arrays in results:

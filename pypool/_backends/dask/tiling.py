@@ -55,7 +55,7 @@ def pooled_tiles(
         anchor = partial(_anchor, window)
         cuts = [bisect_left(range(window.outputs), cut, key=anchor) for cut in cuts]
     owns = [range(*ends) for ends in pairwise(_worthwhile(window, cuts))]
-    if not options.operation.forward:
+    if not options.operation.to_outputs:
         return [_backward_tile(window, own) for own in owns]
     if len(owns) == 1:
         return [Tile(range(window.length), owns[0], owns[0])]

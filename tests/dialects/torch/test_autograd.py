@@ -123,9 +123,10 @@ def launches(monkeypatch):
     """The source, target and mask that each kernel gets."""
     seen, launch = [], CpuBackend.launch
 
-    def spy(self, geometry, rule, source, target, mask, *others):
-        seen.append([None if a is None else a.ctypes.data for a in (source, target, mask)])
-        return launch(self, geometry, rule, source, target, mask, *others)
+    def spy(self, job, options, inputs, results, key):
+        mask = results[1] if inputs[1] is None else inputs[1]
+        seen.append([None if a is None else a.ctypes.data for a in (inputs[0], results[0], mask)])
+        return launch(self, job, options, inputs, results, key)
 
     monkeypatch.setattr(CpuBackend, "launch", spy)
     return seen

@@ -4,7 +4,7 @@ import numpy as np
 
 from pypool._backends.cuda.recipes import program_for
 from pypool._backends.layout import memory_order
-from pypool._spec.dtypes import compact_mask, floating
+from pypool._spec.dtypes import compact_mask
 from pypool._spec.operations import Operation, Options
 from pypool._spec.windows import adaptive, sliding
 
@@ -26,10 +26,12 @@ def sources(geometry, options, source, target, mask=None, x=None, y=None):
 
 def step(op, geometry, taps, dtype="float32"):
     """The kernels of a layer's forward pass, and those of its backward pass."""
-    real = floating(np.dtype(dtype)).name
+    real = Operation.AVERAGE.result_dtype(np.dtype(dtype)).name
     if op == "avg":
         forward = sources(geometry, Options(Operation.AVERAGE), dtype, real)
         return forward, sources(geometry, Options(Operation.AVERAGE_BACKWARD), real, real)
     mask = compact_mask(taps).name
     forward = sources(geometry, Options(Operation.EXTREMUM, compact_mask=True), dtype, dtype, mask)
-    return forward, sources(geometry, Options(Operation.EXTREMUM_BACKWARD, compact_mask=True), real, real, mask)
+    return forward, sources(
+        geometry, Options(Operation.EXTREMUM_BACKWARD, compact_mask=True), real, real, mask
+    )
