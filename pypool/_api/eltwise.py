@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from .._core import prepared
 from .._execute.eltwise import combine, distribute
 from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
-from .._spec.options import eltwise_options, term_count
+from .._spec.options import eltwise_options, gradient_options, term_count
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import Layer
@@ -88,7 +88,7 @@ class Eltwise(Layer):
         """Combine a list of arrays. "max" stores its mask, and "prod" copies of the inputs."""
         options = prepared((eltwise_options, self.op, self.coeffs, term_count(arrays)))
         kept = []
-        if options.operation.gradient.reads_x:
+        if prepared((gradient_options, options)).reads_x:
             kept = [snapshot(f"arrays[{n}]", array, self.device) for n, array in enumerate(arrays)]
         mode = mask_mode(return_mask, STORED)
         y, mask = combine(options, arrays, self.device, out, mode)

@@ -84,7 +84,8 @@ def max_pool(
     """
     windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
     options = extremum_options, False, nan_policy
-    return pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype).public()
+    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype)
+    return y if mask is None else (y, mask)
 
 
 # fmt: off
@@ -125,7 +126,8 @@ def min_pool(
     """
     windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
     options = extremum_options, True, nan_policy
-    return pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype).public()
+    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype)
+    return y if mask is None else (y, mask)
 
 
 # fmt: off
@@ -162,7 +164,8 @@ def adaptive_max_pool(
     """
     windows = (adaptive, output_size, axes)
     options = extremum_options, False, nan_policy
-    return pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype).public()
+    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype)
+    return y if mask is None else (y, mask)
 
 
 # fmt: off
@@ -199,7 +202,8 @@ def global_max_pool(
     """
     options = extremum_options, False, nan_policy
     mode = mask_mode(return_mask)
-    return pool(x, (whole, axes, keepdims), options, device, out, mode, mask_dtype).public()
+    y, mask, _ = pool(x, (whole, axes, keepdims), options, device, out, mode, mask_dtype)
+    return y if mask is None else (y, mask)
 
 
 # fmt: off

@@ -185,8 +185,7 @@ class Blending(Windowed):
         """Pool `x`, keeping a copy of it only if the gradient depends on it."""
         windows, options = self._windows(), self._options()
         gradient = prepared((gradient_options, options))
-        needs_x = gradient.operation.reads_x or gradient.omit_nan
-        kept = snapshot("x", x, self.device) if needs_x else None
+        kept = snapshot("x", x, self.device) if gradient.reads_x else None
         y, _, call = pool(x, windows, options, self.device, out, dtype=self._result_dtype())
         self._saved = Saved(call.plan, gradient, kept, _lost_order(x, call.plan))
         return y

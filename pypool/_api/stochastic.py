@@ -59,7 +59,8 @@ def stochastic_pool(
     """
     windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
     options, key = (stochastic_options, training), stochastic_key(training, rng)
-    return pool(x, windows, options, device, out, mask_mode(return_mask), key=key).public()
+    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), key=key)
+    return y if mask is None else (y, mask)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._spec.conversion import unmasked
-from .._spec.dtypes import DType
+from .._spec.dtypes import DType, type_number
 from .._spec.operations import Options
 from .._spec.plan import Geometry, Shape
 from .base import Array, Arrays
@@ -61,38 +61,40 @@ class CpuBackend(DenseBackend):
     def job(
         self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
     ) -> Any:
-        if options.coeffs:
-            dy, mask, *terms = read
-            target, mask = written if dy is None else (dy, mask)
-            return tuple(map(_type_number, (terms[0] if terms else dy, target, mask)))
         if needs_passes(geometry, options):
             return AroundGaps(geometry, options)
-        (source, mask, x, y), (target, new_mask) = read, written
-        dtypes = source, target, new_mask if mask is None else mask, x, y
-        return _core.WindowJob(geometry, options, *map(_type_number, dtypes))
+        (source, mask, *others), operation = read, options.operation
+        if operation.writes_mask:
+            mask = written[1]
+        dtypes = [source, written[0], mask, *others]
+        if operation.elementwise:
+            term = others[0] if others else source
+            dtypes = [term, written[0]] if source is None else [source, source]
+            dtypes += [mask, term, None]
+        types = list(map(type_number, dtypes))
+        return _core.PreparedJob(operation, options, geometry, types, options.coeffs)
 
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         source, mask, *others = inputs
         if options.operation.writes_mask:
             mask = results[1]
-        if options.coeffs:
-            return _core.eltwise(options, others, source, results, mask, *job)
-        fault: int = job.run(source, results[0], mask, *others, key)
+        if not options.operation.elementwise:
+            fault: int = job.run(source, results[0], mask, *others, key)
+        else:
+            fault = job.run(source, results[0] if source is None else results, mask, others, None)
         return fault
 
     def describe(self, job: Any) -> dict[str, Any]:
-        return {"backend": "cpu"}
+        loop, threads, scratch = (None, 0, 0) if job is None else job.describe()
+        work = {"loop": loop, "threads": threads, "scratch_bytes": threads * scratch}
+        return {"backend": "cpu", "instruction_set": _core.instruction_set(), **work}
 
     def direct(self, call: DenseCall, outs: Arrays) -> _core.DirectCall | None:
         """A window operation's call in the binding's hands, if no operand needs a copy."""
         copies = any(call.copies) or len(call.ready) < sum(out is not None for out in outs)
-        if copies or not isinstance(call.job, _core.WindowJob):
+        if copies or not isinstance(call.job, _core.PreparedJob):
             return None
         return _core.DirectCall(call.job, *call.rooms)
-
-
-def _type_number(dtype: DType | None) -> int:
-    return -1 if dtype is None else _core.TYPE_NAMES.index(dtype.name)
 
 
 CPU = CpuBackend()

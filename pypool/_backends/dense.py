@@ -236,7 +236,7 @@ class DenseBackend(ABC, Keyed):
             return f"{entry}, but stochastic pooling needs finite values that are not negative"
         if call.plan is None:
             return f"{entry}, not -1 or the number of one of {len(call.rooms)} inputs"
-        if operation == Operation.EXTREMUM_BACKWARD:
+        if operation.mask_in_window:
             return f"{entry}, which is neither -1 nor the index of a cell in that output's window"
         return f"{entry}, which is neither -1 nor an index below {call.plan.cells}"
 
@@ -261,7 +261,7 @@ def _planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Result
 
 def _elementwise_layout(options: Options, inputs: Arrays, results: Results) -> tuple[Shape, Order]:
     dy, mask, *terms = inputs
-    count = len(options.coeffs) if options.operation.reads_x else 0
+    count = len(options.coeffs) if options.reads_x else 0
     if len(terms) != count:
         raise ValueError(f"there are {len(terms)} arrays, but the plan has {count}")
     first: Array = terms[0] if dy is None else dy

@@ -26,7 +26,7 @@ def needs_passes(geometry: Geometry, options: Options) -> bool:
 
 
 class AroundGaps(NamedTuple):
-    """Stands in for a WindowJob."""
+    """Stands in for a PreparedJob."""
 
     geometry: Geometry
     options: Options
@@ -47,5 +47,7 @@ class AroundGaps(NamedTuple):
 
     def _pass(self, options: Options, source: Array, target: Array) -> int:
         double = _core.TYPE_NAMES.index("float64")
-        job = _core.WindowJob(self.geometry, options, double, double, -1, -1, -1)
+        job = _core.PreparedJob(
+            options.operation, options, self.geometry, (double, double, -1, -1, -1)
+        )
         return job.run(source, target, None, None, None, 0)

@@ -57,9 +57,6 @@ class Pooled(NamedTuple):
     mask: Any
     prepared: Prepared
 
-    def public(self) -> Any:
-        return self[0] if self[1] is None else self[:2]
-
 
 def pool(
     x: Any,
@@ -77,15 +74,15 @@ def pool(
     if out is not None:
         out, mask_out = split_out(out, mode is EXPOSED)
     settings = (_prepare_pool, windows, options, mode, mask_dtype, dtype)
-    if are_plain(device, (x, out, mask_out)):
-        call = prepared(settings, (CPU, x, out, mask_out))
-        y, mask = (call.direct and call.direct.run(x, None, None, None, out, mask_out, key)) or (
-            _run(call, device, CPU, [x, None, None, None], [out, mask_out], [out, mask_out], key)
-        )
-    else:
-        backend, (x,), outs = viewed(device, {"x": x}, {"out": out, "out[1]": mask_out})
-        call = prepared(settings, (backend, x, *outs))
-        y, mask = _run(call, device, backend, [x, None, None, None], outs, [out, mask_out], key)
+    given = out, mask_out
+    backend: Backend = CPU
+    if not (plain := are_plain(device, (x, out, mask_out))):
+        backend, (x,), (out, mask_out) = viewed(device, {"x": x}, {"out": out, "out[1]": mask_out})
+    call = prepared(settings, (backend, x, out, mask_out))
+    direct = (plain or _allows_direct(device, given)) and call.direct
+    y, mask = (direct and direct.run(x, None, None, None, out, mask_out, key)) or _run(
+        call, device, backend, [x, None, None, None], [out, mask_out], given, key
+    )
     if mode is STORED and mask is not None:
         mask = _new_tuple(StoredMask, (mask, call.options.compact_mask))
     return _new_tuple(Pooled, (y, mask, call))
@@ -110,16 +107,22 @@ def transfer(
     if type(mask) is StoredMask:
         mask, compact = mask
     settings = (_prepare_transfer, name, plan, options, compact)
-    if are_plain(device, (values, mask, x, y, out)):
-        call = prepared(settings, (CPU, values, mask, x, y, out))
-        return (
-            (call.direct and call.direct.run(values, mask, x, y, out, None, 0))
-            or _run(call, device, CPU, [values, mask, x, y], [out, None], [out, None])
-        )[0]
-    given = {name: values, "mask": mask, "the saved x": x, "the saved y": y}
-    backend, inputs, outs = viewed(device, given, {"out": out})
-    call = prepared(settings, (backend, *inputs, *outs))
-    return _run(call, device, backend, inputs, [*outs, None], [out, None])[0]
+    given = out, None
+    backend: Backend = CPU
+    if not (plain := are_plain(device, (values, mask, x, y, out))):
+        named = {name: values, "mask": mask, "the saved x": x, "the saved y": y}
+        backend, (values, mask, x, y), (out,) = viewed(device, named, {"out": out})
+    call = prepared(settings, (backend, values, mask, x, y, out))
+    direct = (plain or _allows_direct(device, given)) and call.direct
+    return (
+        (direct and direct.run(values, mask, x, y, out, None, 0))
+        or _run(call, device, backend, [values, mask, x, y], [out, None], given)
+    )[0]
+
+
+def _allows_direct(device: Any, outs: tuple[Any, Any]) -> bool:
+    """A direct call cannot be a dry run, and would hand back the view of an `out`."""
+    return are_plain(device, outs)
 
 
 def _prepare_pool(
@@ -199,7 +202,8 @@ def _prepare(
     outs = _with_pooled_axes(backend, plan, [target.out, new_mask and new_mask.out])
     results = [target._replace(out=outs[0]), new_mask and new_mask._replace(out=outs[1])]
     call = backend.prepare(plan, options, inputs, results)
-    direct = CPU.direct(call, outs) if backend is CPU and plan.keepdims else None
+    reshapes = options.operation.to_outputs and not plan.keepdims
+    direct = CPU.direct(call, outs) if backend is CPU and not reshapes else None
     shape = plan.visible_shape if options.operation.to_outputs else plan.input_shape
     return Prepared(plan, options, gradient, shape, target.dtype, call, direct)
 
@@ -218,7 +222,7 @@ def _run(
     backend: Backend,
     inputs: Arrays,
     outs: Arrays,
-    given: list[Any],
+    given: tuple[Any, Any],
     key: int = 0,
 ) -> tuple[Any, Any]:
     """`outs` are the views of the `given` ones."""

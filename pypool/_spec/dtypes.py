@@ -6,18 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._core import TYPE_NAMES
 
 DType = np.dtype[Any]
 
-_SIGNIFICAND_BITS = {"float16": 11, "bfloat16": 8, "float32": 24, "float64": 53}
+_FLOATING = frozenset(name for name in TYPE_NAMES if "float" in name)
 _BUILT_IN = {np.dtype(code).type for code in "?bBhHiIlLqQefd"}  # since `dtype.name` is slow
 
-UINT8, UINT16, INT32, INT64, FLOAT64 = map(np.dtype, ("u1", "u2", "i4", "i8", "f8"))
+UINT8, INT32, INT64, FLOAT64 = map(np.dtype, ("u1", "i4", "i8", "f8"))
 
 
 def native(dtype: DType) -> DType:
     return np.dtype(dtype.type)
+
+
+def type_number(dtype: DType | None) -> int:
+    """The binding's."""
+    return -1 if dtype is None else TYPE_NAMES.index(dtype.name)
 
 
 def _is_supported(dtype: DType) -> bool:
@@ -44,7 +50,7 @@ def numeric(name: str, value: Any) -> DType:
 
 
 def is_floating(dtype: DType) -> bool:
-    return dtype.type.__name__ in _SIGNIFICAND_BITS
+    return dtype.type.__name__ in _FLOATING
 
 
 def require_floating(name: str, dtype: DType) -> None:
@@ -55,11 +61,8 @@ def require_floating(name: str, dtype: DType) -> None:
 def exposed_mask(cells: int, requested: DType | None, needs_minus_one: bool) -> DType:
     """The type of a mask that holds indices below `cells`."""
     if requested is None:
-        return INT32 if cells <= 2**31 else INT64
-    if is_floating(requested):
-        largest = 2 ** _SIGNIFICAND_BITS[requested.name]
-    else:
-        largest = int(np.iinfo(requested).max)
+        return np.dtype(TYPE_NAMES[_core.index_mask_type(cells)])
+    largest = _core.largest_index(type_number(requested))
     if cells - 1 > largest:
         raise ValueError(
             f"mask_dtype {requested} holds indices up to {largest}, but they reach {cells - 1}"
@@ -71,4 +74,5 @@ def exposed_mask(cells: int, requested: DType | None, needs_minus_one: bool) -> 
 
 def compact_mask(taps: int) -> DType | None:
     """The type of a mask of tap numbers, or None where indices would be no larger."""
-    return UINT8 if taps <= 0xFF else UINT16 if taps <= 0xFFFF else None
+    number = _core.compact_mask_type(taps)
+    return None if number < 0 else np.dtype(TYPE_NAMES[number])

@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
-from typing import NamedTuple
+from enum import IntEnum, auto
+from typing import Any, NamedTuple
 
-from .dtypes import FLOAT64, DType, is_floating
+import numpy as np
+
+from .. import _core
+from .dtypes import DType, type_number
 
 
 class Operation(IntEnum):
-    EXTREMUM = 0
-    AVERAGE = 1
-    LP = 2
-    STOCHASTIC = 3
-    STOCHASTIC_INFERENCE = 4
-    UNPOOL_BACKWARD = 5
-    EXTREMUM_BACKWARD = 6
-    AVERAGE_BACKWARD = 7
-    LP_BACKWARD = 8
-    ALL_TIES_BACKWARD = 9
-    UNPOOL = 10
-    ELTWISE_SUM = 11
-    ELTWISE_PROD = 12
-    ELTWISE_MAX = 13
-    ELTWISE_SUM_BACKWARD = 14
-    ELTWISE_PROD_BACKWARD = 15
-    ELTWISE_MAX_BACKWARD = 16
+    """The rows of ``pyx/core/operations.h``, which numbers and describes them."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, *_: Any) -> int:
+        return [row[0] for row in _core.OPERATIONS].index(name)
+
+    EXTREMUM = auto()
+    AVERAGE = auto()
+    SUM = auto()
+    LP = auto()
+    STOCHASTIC = auto()
+    STOCHASTIC_INFERENCE = auto()
+    UNPOOL = auto()
+    EXTREMUM_BACKWARD = auto()
+    AVERAGE_BACKWARD = auto()
+    LP_BACKWARD = auto()
+    ALL_TIES_BACKWARD = auto()
+    UNPOOL_BACKWARD = auto()
+    ELTWISE_SUM = auto()
+    ELTWISE_PROD = auto()
+    ELTWISE_MAX = auto()
+    ELTWISE_SUM_BACKWARD = auto()
+    ELTWISE_PROD_BACKWARD = auto()
+    ELTWISE_MAX_BACKWARD = auto()
 
     def __init__(self, number: int) -> None:
-        self.to_outputs, self.elementwise = number <= 5, number >= 11
-        self.writes_mask = number in (0, 3, 13)
-        self.reads_mask = number in (5, 6, 10, 16)
-        self.reads_x = number in (8, 9, 11, 12, 13, 15)
-        self.moves_cells = number in (5, 10)
+        _, direction, mask, self._reads, self._gradient = _core.OPERATIONS[number]
+        # Whether the target has the plan's output shape and the source its input shape.
+        self.to_outputs = direction == "to_outputs"
+        self.elementwise = direction == "elementwise"
+        self.writes_mask = mask == "writes"
+        self.reads_mask = mask in ("in_window", "in_range")
+        self.mask_in_window = mask == "in_window"
+        self.moves_cells = mask == "in_range" and not self.elementwise  # so it takes any type
 
     @property
     def gradient(self) -> Operation | None:
-        number = {0: 6, 1: 7, 2: 8, 3: 6, 10: 5, 11: 14, 12: 15, 13: 16}.get(self)
-        return None if number is None else Operation(number)
+        return None if self._gradient is None else Operation(self._gradient)
 
     def result_dtype(self, dtype: DType) -> DType:
-        return dtype if self.writes_mask or is_floating(dtype) else FLOAT64
+        number = type_number(dtype)
+        result = _core.result_type(self, number)
+        return dtype if result == number else np.dtype(_core.TYPE_NAMES[result])
 
 
 class Options(NamedTuple):
@@ -65,6 +79,11 @@ class Options(NamedTuple):
     keep: float = 0.0
     scale: float = 1.0
     coeffs: tuple[float, ...] = ()  # one for each elementwise term, though only a sum uses them
+
+    @property
+    def reads_x(self) -> bool:
+        reads = self.operation._reads
+        return self.omit_nan if reads == "x_if_omitting" else reads is not None
 
 
 EXTREMUM_BACKWARD = Options(Operation.EXTREMUM_BACKWARD)

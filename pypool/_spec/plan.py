@@ -59,7 +59,7 @@ class Plan(Keyed):
         self, input_shape: Shape, axes: Shape, windows: tuple[Axis, ...], keepdims: bool = True
     ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
-        self.cache_key = input_shape, axes, tuple(map(tuple, windows)), keepdims
+        self.cache_key = (len(axes), *axes, *sum(windows, ()), keepdims, *input_shape)
         self.input_shape = input_shape
         self.output_shape = tuple(outputs.get(axis, n) for axis, n in enumerate(input_shape))
         self.visible_shape = tuple(

@@ -17,11 +17,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._core import TYPE_NAMES, largest_index
 from .._spec.arguments import LARGEST_PARAMETER, flag, integer, is_sequence
 from . import _operators
 from ._modes import transforming
 
-_MOST_TAPS_IN_A_BYTE = 255
+# As plain numbers, which torch.compile can trace. A byte's last value means "no winner".
+_MOST_TAPS_IN_A_BYTE = largest_index(TYPE_NAMES.index("uint8"))
+_MOST_CELLS_IN_INT32 = largest_index(TYPE_NAMES.index("int32")) + 1
 
 
 def sliding(
@@ -167,4 +170,4 @@ def _mask_dtype(x: Tensor, size: list[int], window: list[int]) -> torch.dtype:
     ]
     if (math.prod(kernels) <= _MOST_TAPS_IN_A_BYTE) is True:
         return torch.uint8
-    return torch.int32 if (math.prod(lengths) <= 2**31) is True else torch.int64
+    return torch.int32 if (math.prod(lengths) <= _MOST_CELLS_IN_INT32) is True else torch.int64

@@ -6,11 +6,13 @@ import pytest
 from pypool import _core
 from pypool._backends.cpu import CPU
 from pypool._spec.operations import Operation, Options
+from pypool._spec.plan import Geometry
 from pypool._spec.windows import sliding
 
 X, Y = np.ones((4, 4), "f4"), np.empty((2, 2), "f4")
 GEOMETRY = sliding(2).plan(X.shape).geometry((0, 1))
-FLOAT32, ABSENT = _core.TYPE_NAMES.index("float32"), -1
+F4 = X.dtype
+AVERAGE = CPU.job(GEOMETRY, Options(Operation.AVERAGE), [F4, None, None, None], [F4, None], ())
 MISFITS = {
     "short": X[:2],
     "long": np.ones((5, 4), "f4"),
@@ -26,14 +28,19 @@ MISFITS = {
 
 @pytest.mark.parametrize("x", MISFITS.values(), ids=MISFITS)
 def test_an_input_that_does_not_fit(x):
-    job = _core.WindowJob(GEOMETRY, Options(Operation.AVERAGE), FLOAT32, FLOAT32, *[ABSENT] * 3)
     with pytest.raises(ValueError, match="a kernel that takes"):
-        job.run(x, Y, None, None, None)
+        AVERAGE.run(x, Y, None, None, None)
+    options = Options(Operation.ELTWISE_SUM, coeffs=(1, 1))
+    job = CPU.job(Geometry.of_cells(X.size), options, [None, None, F4, F4], [F4, None], ())
     with pytest.raises(ValueError, match="a kernel that takes"):
-        CPU.launch_eltwise(Options(Operation.ELTWISE_SUM, (1, 1)), [X, x], X.copy(), None)
+        job.run(None, X.copy(), None, [X, x], None)
 
 
 @pytest.mark.parametrize("y", [Y[:1], np.frombuffer(bytes(16), "f4")], ids=["short", "read-only"])
 def test_a_result_that_does_not_fit(y):
     with pytest.raises(ValueError, match="a kernel that takes 4 writable cells"):
-        CPU.launch(GEOMETRY, Options(Operation.AVERAGE), X, y, None, None, None)
+        AVERAGE.run(X, y, None, None, None)
+
+
+def test_python_names_every_operation_of_the_table():
+    assert [each.name for each in sorted(Operation)] == [row[0] for row in _core.OPERATIONS]

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from ..._core import is_whole_axis
 from ..._spec.dtypes import DType
 from ..._spec.operations import Options
 from ..._spec.plan import Axis, Geometry
@@ -15,7 +16,7 @@ from .passes import passes_for
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .source import cell_type, source
 from .tiling import BackwardTile, ForwardTile
-from .windows import ABSENT, can_be_constant, is_clipped, is_small, is_whole, overlap, simplified
+from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, simplified
 
 # A cell under more windows than this adds its gradient in float64, as on the CPU.
 _MOST_FLOAT32_TERMS = 256
@@ -174,7 +175,7 @@ def _loop(name: str, job: str, template: Template, argument: str | None = None) 
 def _axis_type(axis: Axis, constant_window: bool) -> str:
     if axis == ABSENT:
         return "AbsentAxis<Index>"
-    if is_whole(axis):
+    if is_whole_axis(axis):
         return "WholeAxis<Index>"
     if constant_window and can_be_constant(axis):
         numbers = (axis.kernel, axis.stride, axis.dilation, axis.before, is_clipped(axis))

@@ -81,7 +81,7 @@ class _Recipes:
 
     def _extremum_backward(self) -> None:
         contribution = Template("extremum.cu", "ExtremumBackward")
-        self._check_mask(in_window=True)
+        self._check_mask()
         if self._builder.overlap <= _MOST_WINDOWS_TRIED:
             self._gather(contribution, self._operands)
         else:
@@ -111,13 +111,13 @@ class _Recipes:
         return self._operands._replace(y=y)
 
     def _unpool(self) -> None:
-        self._check_mask(in_window=False)
+        self._check_mask()
         writers = self._scatter_mask("find_last_writers", self._index_bytes)
         kernel, operands = Template("masks.cu", "unpool"), self._moved()._replace(mask=Operand())
         self._builder.each_item(kernel, operands, self._builder.cells, (writers, NULL))
 
     def _unpool_backward(self) -> None:
-        self._check_mask(in_window=False)
+        self._check_mask()
         last = self._options.last_writer
         writers = self._scatter_mask("find_last_writers", self._index_bytes) if last else NULL
         kernel, items = Template("masks.cu", "unpool_backward"), self._builder.outputs
@@ -128,8 +128,9 @@ class _Recipes:
         bits = bits_dtype(np.dtype(target.dtype))
         return Operands(source._replace(dtype=bits), target._replace(dtype=bits), mask)
 
-    def _check_mask(self, in_window: bool) -> None:
+    def _check_mask(self) -> None:
         if not self._options.compact_mask:
+            in_window = self._options.operation.mask_in_window
             self._read_mask("check_mask", self._builder.fault_word(), in_window=in_window)
 
     def _scatter_mask(self, name: str, bytes_per_cell: int) -> int:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from ..._core import is_whole_axis
 from ..._spec.plan import Axis, Geometry
-from .windows import can_be_constant, extent, is_whole
+from .windows import can_be_constant, extent
 
 # These keep a thread's arrays in registers, and its unrolled loops quick to compile.
 _MOST_HELD = 32
@@ -64,7 +65,7 @@ def backward_tile(geometry: Geometry, widest: int) -> BackwardTile:
 
 def _tile_sizes(axis: Axis, vector: int | None) -> list[int]:
     """The best first. `vector` is given for the axis along which a warp's stores are adjacent."""
-    if is_whole(axis):
+    if is_whole_axis(axis):
         return [vector or 1]
     if not can_be_constant(axis):
         return []
@@ -75,6 +76,6 @@ def _tile_sizes(axis: Axis, vector: int | None) -> list[int]:
 
 
 def _windows_over_tile(axis: Axis, size: int) -> int:
-    if is_whole(axis):
+    if is_whole_axis(axis):
         return 1
     return (axis.before + size - 1) // axis.stride - (axis.before - extent(axis)) // axis.stride

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import _core
 from ..._spec.dtypes import FLOAT64, INT64, DType, is_floating
 from ..._spec.operations import Operation, Options
 from ..._spec.plan import Axis, Plan, Shape
@@ -32,14 +33,9 @@ def applies(call: Call, source: Array) -> bool:
     return (
         call.options.operation in (Operation.EXTREMUM, Operation.AVERAGE)
         and not (call.options.fill_lowest or call.options.divisor)
-        and all(map(_is_whole_axis, plan.windows))
+        and all(map(_core.is_whole_axis, plan.windows))
         and any(source.numblocks[axis] > 1 for axis in plan.axes)
     )
-
-
-def _is_whole_axis(window: Axis) -> bool:
-    wanted = (1, window.length, 1, 0)
-    return (window.outputs, window.kernel, window.dilation, window.before) == wanted
 
 
 def reduce(graph: Graph, call: Call, source: Array) -> list[Array | None]:

@@ -1,0 +1,235 @@
+# The loop for a gradient by a mask: add each value of dy where its mask entry points.
+#
+# Outputs go by in blocks of whole planes, rows or pixels. One table holds the place of each window
+# within a block, so the inner loop is flat however narrow the rows are.
+
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from core.cells cimport ANY, INT32, UINT16, UINT8, read_cell, size_of
+from core.job cimport (
+    CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job, Task, input_pixels, output_pixels,
+)
+from core.masks cimport mask_entry
+from core.tiles cimport Tile, carve, first_tile, most_rows, next_tile, tile_offset
+from core.windows cimport Span, extent_of, outputs_over, start_of
+from loops.backward.bands cimport cells_in, store_band
+from platform.compiler cimport prefetch, unlikely
+from platform.interrupt cimport clear, count_work
+from simd.vector cimport CELL_TYPE, LANE_BYTES, LANE_TYPE, cell_bytes, lane_t
+
+cdef enum:
+    BLOCK_OUTPUTS = 512
+    # A load may have to wait for the addresses of all earlier stores, so find several places
+    # before storing to any.
+    BATCH = 4
+
+
+cdef struct Scatter:
+    int64_t* tap_offsets  # per entry of a compact mask
+    int64_t* origins  # per output of a block: where mask entry 0 points
+    int level  # the dimension that blocks divide
+    int64_t units, unit_outputs  # steps along it per block, and outputs per step
+    int64_t outputs[5]
+    int64_t cell_steps[5]
+    lane_t* stage
+    # Of the band at hand. It is cleared just ahead of the scatter, to stay in cache.
+    lane_t* sums
+    int64_t cells, cleared
+    const char* next_cleared  # prefetched during the scatter, by `clearing_rate` bytes per batch
+    int64_t clearing_rate
+    int64_t work  # since the last checkpoint
+    int type  # of dy
+
+
+cdef inline bint sums_in_place(const Job* job) noexcept nogil:
+    return CELL_TYPE == LANE_TYPE and job.options.keep == 0 and job.options.scale == 1
+
+
+cdef inline int64_t offset_count(const Job* job) noexcept nogil:
+    if not job.options.compact_mask:
+        return 0
+    return 0x100 if job.mask_type == UINT8 else 0x10000
+
+
+cdef void list_tap_offsets(const Job* job, int64_t* offsets) noexcept nogil:
+    """Entries that are no tap, such as "no winner", point far outside any band."""
+    cdef const Axis* axes = &job.axes[0]
+    cdef int64_t depth, height, width, row, number = 0
+    for depth in range(axes[0].kernel):
+        for height in range(axes[1].kernel):
+            row = (depth * axes[0].dilation * axes[1].length + height * axes[1].dilation)
+            for width in range(axes[2].kernel):
+                offsets[number] = (row * axes[2].length + width * axes[2].dilation) * job.inner
+                number += 1
+    for number in range(number, offset_count(job)):
+        offsets[number] = <int64_t>1 << 62
+
+
+cdef uintptr_t carve_scatter(const Job* job, Scatter* scatter, uintptr_t scratch) noexcept nogil:
+    cdef int64_t cells = most_rows(&job.tiling) * job.tiling.chunk[WIDTH] * job.inner
+    scatter.tap_offsets = <int64_t*>carve(&scratch, offset_count(job) * sizeof(int64_t))
+    scatter.origins = <int64_t*>carve(&scratch, BLOCK_OUTPUTS * sizeof(int64_t))
+    scatter.stage = <lane_t*>carve(&scratch, 0 if sums_in_place(job) else cells * LANE_BYTES)
+    return scratch
+
+
+cdef inline int64_t start_along(
+    const Job* job, const Scatter* scatter, int dim, int64_t output
+) noexcept nogil:
+    """One dimension's part of the place where a window starts."""
+    if dim != PLANE and dim != CHANNEL:
+        output = start_of(&job.axes[dim - DEPTH], output)
+    return output * scatter.cell_steps[dim]
+
+
+cdef inline int64_t origin_along(
+    const Job* job, const Scatter* scatter, int dim, int64_t output
+) noexcept nogil:
+    if job.options.compact_mask or dim == PLANE or dim == CHANNEL:
+        return start_along(job, scatter, dim, output)
+    return 0
+
+
+cdef void list_origins(const Job* job, Scatter* scatter) noexcept nogil:
+    cdef int64_t count = 1, step = 1, output, at, origin
+    cdef int dim
+    cdef bint last
+    for dim in range(CHANNEL, PLANE - 1, -1):
+        scatter.cell_steps[dim] = step
+        step *= job.tiling.extent[dim]
+        scatter.outputs[dim] = job.tiling.extent[dim]
+        if dim != PLANE and dim != CHANNEL:
+            scatter.outputs[dim] = job.axes[dim - DEPTH].outputs
+    scatter.origins[0] = 0
+    for dim in range(CHANNEL, PLANE - 1, -1):
+        scatter.level, scatter.unit_outputs = dim, count
+        scatter.units = min(scatter.outputs[dim], BLOCK_OUTPUTS // count)
+        last = dim == PLANE or scatter.units < scatter.outputs[dim] or job.tiling.parts[dim] > 1
+        if last and dim != PLANE and dim != CHANNEL and job.axes[dim - DEPTH].adaptive:
+            scatter.units = 1
+        for output in range(scatter.units - 1, -1, -1):
+            origin = origin_along(job, scatter, dim, output)
+            if last:
+                origin -= origin_along(job, scatter, dim, 0)
+            for at in range(count):
+                scatter.origins[output * count + at] = scatter.origins[at] + origin
+        if last:
+            return
+        count *= scatter.units
+
+
+cdef inline uint64_t place_of(
+    const Scatter* scatter, const char* mask, int mask_type, bint compact, int64_t at,
+    int64_t origin,
+) noexcept nogil:
+    cdef int64_t entry = mask_entry(mask, mask_type, at)
+    origin += scatter.origins[at]
+    if compact:
+        return origin + scatter.tap_offsets[entry]
+    return origin + entry * scatter.cell_steps[WIDTH] if entry >= 0 else -1
+
+
+cdef inline void add_at(
+    const Scatter* scatter, uint64_t place, const char* dy, int64_t at
+) noexcept nogil:
+    cdef int type = scatter.type if CELL_TYPE == ANY else CELL_TYPE
+    if not unlikely(place >= <uint64_t>scatter.cells):
+        scatter.sums[place] += <lane_t>read_cell(dy, type, at)
+
+
+cdef inline void scatter_block_as(
+    const Scatter* shared, const char* dy, const char* mask, int mask_type, bint compact,
+    int64_t count, int64_t origin,
+) noexcept nogil:
+    cdef Scatter scatter = shared[0]
+    cdef uint64_t places[BATCH]
+    cdef int64_t at = 0
+    cdef int number
+    while at + BATCH <= count:
+        prefetch(scatter.next_cleared)
+        prefetch(scatter.next_cleared + 64)
+        scatter.next_cleared += scatter.clearing_rate
+        for number in range(BATCH):
+            places[number] = place_of(&scatter, mask, mask_type, compact, at + number, origin)
+        for number in range(BATCH):
+            add_at(&scatter, places[number], dy, at + number)
+        at += BATCH
+    for at in range(at, count):
+        add_at(&scatter, place_of(&scatter, mask, mask_type, compact, at, origin), dy, at)
+
+
+cdef void scatter_block(
+    const Job* job, const Buffers* buffers, const Scatter* scatter,
+    int64_t first, int64_t count, int64_t origin,
+) noexcept nogil:
+    cdef const char* dy = buffers.source + first * cell_bytes(job.source_type)
+    cdef const char* mask = buffers.mask + first * size_of(job.mask_type)
+    if job.options.compact_mask and job.mask_type == UINT8:
+        scatter_block_as(scatter, dy, mask, UINT8, True, count, origin)
+    elif job.options.compact_mask:
+        scatter_block_as(scatter, dy, mask, UINT16, True, count, origin)
+    elif job.mask_type == INT32:
+        scatter_block_as(scatter, dy, mask, INT32, False, count, origin)
+    else:
+        scatter_block_as(scatter, dy, mask, job.mask_type, False, count, origin)
+
+
+cdef inline void clear_up_to(Scatter* scatter, int64_t stop) noexcept nogil:
+    stop = min(stop, scatter.cells)
+    if stop > scatter.cleared:
+        clear(scatter.sums + scatter.cleared, (stop - scatter.cleared) * LANE_BYTES)
+        scatter.cleared = stop
+    scatter.next_cleared = <const char*>(scatter.sums + scatter.cleared)
+
+
+cdef void scatter_along(
+    const Job* job, const Buffers* buffers, const Tile* band, Scatter* scatter,
+    int dim, int64_t first, int64_t origin, int64_t reach,
+) noexcept nogil:
+    """`first`, `origin` and `reach` hold the slower dimensions' parts of the first output's
+    number, of the place of its mask entry 0, and of the place of its window's last row."""
+    cdef int64_t output = band.begin[dim], stop = band.end[dim], extent = 1, units, last
+    cdef Span over
+    if dim != PLANE and dim != CHANNEL:
+        over = outputs_over(&job.axes[dim - DEPTH], output, stop)
+        output, stop = over.first, over.first + over.count
+        extent = extent_of(&job.axes[dim - DEPTH])
+    while output < stop:
+        units = min(scatter.units, stop - output) if dim == scatter.level else 1
+        last = reach + start_along(job, scatter, dim, output + units - 1)
+        last += (extent - 1) * scatter.cell_steps[dim]
+        if dim == scatter.level:
+            clear_up_to(scatter, last + scatter.cell_steps[dim])
+            count_work(&scatter.work, units * scatter.unit_outputs)
+            scatter_block(
+                job, buffers, scatter,
+                (first * scatter.outputs[dim] + output) * scatter.unit_outputs,
+                units * scatter.unit_outputs, origin + origin_along(job, scatter, dim, output),
+            )
+        else:
+            scatter_along(
+                job, buffers, band, scatter, dim + 1, first * scatter.outputs[dim] + output,
+                origin + origin_along(job, scatter, dim, output), last,
+            )
+        output += units
+
+
+cdef void run_scatter(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile band = first_tile(&job.tiling, task)
+    cdef Scatter scatter
+    cdef int64_t offset
+    carve_scatter(job, &scatter, <uintptr_t>task.scratch)
+    list_origins(job, &scatter)
+    scatter.work, scatter.type = 0, job.source_type
+    scatter.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
+    if job.options.compact_mask:
+        list_tap_offsets(job, scatter.tap_offsets)
+    while band.left:
+        offset = tile_offset(&job.tiling, &band)
+        scatter.cells, scatter.cleared = cells_in(&band), 0
+        scatter.sums = <lane_t*>buffers.target + offset if sums_in_place(job) else scatter.stage
+        scatter_along(job, buffers, &band, &scatter, PLANE, 0, -offset, -offset)
+        clear_up_to(&scatter, scatter.cells)
+        if not sums_in_place(job):
+            store_band(job, buffers, &band, <char*>scatter.stage, LANE_TYPE)
+        next_tile(&job.tiling, &band)

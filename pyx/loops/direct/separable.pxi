@@ -1,0 +1,272 @@
+# The direct loop, for windows that overlap from row to row.
+#
+# For one vector of columns at a time, it pools each of the tile's input rows once, into a strip of
+# states, and then joins those. Rows come before columns in C order, so ties keep their winner. The
+# strip has rows for the padding too, so both loops have fixed strides and counts.
+
+from libc.stdint cimport int64_t
+
+from core.job cimport HEIGHT, PLANE, Axis, Job
+from core.tiles cimport Tile, row_offset, size_along
+from core.windows cimport start_of
+from platform.compiler cimport unlikely
+from reducers.interface cimport ANYTHING, QUICK, Infos
+from simd.vector cimport UNROLLED, i_add, i_all, vec
+
+# From loops/direct/layouts.pxi: ALONG_ROW, CHANNELS, EVERY_OTHER
+# From loops/direct/prefetch.pxi: look_ahead
+# From loops/direct/tables.pxi: Row, Segment, Tables, strip_height
+# From loops/direct/vectors.pxi: Direct, Form, finish_window, first_position, form_of, reduce_taps,
+#   tap_state
+# From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, quick_combine,
+#   state_vectors
+# From loops/states_x4.pxi: StateX4, combine_x4, get_x4
+
+cdef struct Strip:
+    vec* states
+    const Row* rows
+    int64_t planes, height, outputs  # per plane
+    int64_t above, below  # the rows of the strip that are real
+    int64_t kernel, stride
+    int64_t target, row_pitch, plane_pitch
+
+
+# Rows to pool for one segment: whole windows, or else single input rows into a strip.
+cdef struct Batch:
+    int64_t count
+    const Row* rows
+    # For a strip, `count` rows of each of `planes`.
+    const char* cells
+    vec* strip
+    int64_t planes, plane_bytes, plane_states
+    int64_t first_entry
+    const Strip* rolled  # if set, combine_alike the rows at once as this strip would
+    const Infos* infos
+
+
+cdef inline StateX4 load_tap_x4(
+    const Direct* direct, const Segment* segment, const char* cells, int64_t step, int64_t tap,
+    vec position, Form form,
+) noexcept nogil:
+    return StateX4(
+        tap_state(direct, segment, cells, tap, position, form),
+        tap_state(direct, segment, cells + step, tap, position, form),
+        tap_state(direct, segment, cells + 2 * step, tap, position, form),
+        tap_state(direct, segment, cells + 3 * step, tap, position, form),
+    )
+
+
+cdef inline StateX4 reduce_taps_x4(
+    Direct* direct, const Segment* segment, const char* cells, int64_t step, Form form
+) noexcept nogil:
+    cdef StateX4 four = load_tap_x4(
+        direct, segment, cells, step, 0, first_position(direct, form), form
+    )
+    cdef vec position = i_all(0)
+    cdef int64_t tap
+    for tap in range(4):
+        look_ahead(&direct.cells_ahead)
+    for tap in range(1, segment.taps):
+        position = i_add(position, direct.tap_shift)
+        four = combine_x4(
+            four, load_tap_x4(direct, segment, cells, step, tap, position, form), True
+        )
+    return four
+
+
+cdef inline void put_row(
+    const Direct* direct, vec* strip, int64_t row, State state, vec* entry
+) noexcept nogil:
+    put_state(strip, row, reducer.shifted(state, entry[0]))
+    entry[0] = i_add(entry[0], direct.row_shift)
+
+
+cdef inline void fill_strip_as(
+    Direct* direct, const Segment* segment, const Batch* batch, Form form
+) noexcept nogil:
+    cdef int64_t plane, row, step = direct.input_row_bytes
+    cdef const char* cells
+    cdef vec* strip
+    cdef vec entry
+    cdef StateX4 four
+    for plane in range(batch.planes):
+        cells = batch.cells + plane * batch.plane_bytes
+        strip = batch.strip + plane * batch.plane_states * state_vectors()
+        entry = i_all(batch.first_entry)
+        row = 0
+        while form.quick and not form.taps and row + 4 <= batch.count:
+            four = reduce_taps_x4(direct, segment, cells + row * step, step, form)
+            put_row(direct, strip, row, four.first, &entry)
+            put_row(direct, strip, row + 1, four.second, &entry)
+            put_row(direct, strip, row + 2, four.third, &entry)
+            put_row(direct, strip, row + 3, four.fourth, &entry)
+            row += 4
+        for row in range(row, batch.count):
+            put_row(
+                direct, strip, row, reduce_taps(direct, segment, cells + row * step, form), &entry
+            )
+
+
+cdef inline bint rolls(const Job* job, const Segment* segment) noexcept nogil:
+    """Whether every window is three by three, so that the strip can stay in registers."""
+    cdef const Axis* tall = &job.axes[1]
+    if not (UNROLLED and tall.kernel == segment.taps == 3 and tall.before <= 1):
+        return False
+    return job.layout in (ALONG_ROW, CHANNELS) or (tall.stride == 2 and job.axes[2].dilation == 1)
+
+
+cdef struct Cursor:
+    const char* cells
+    const char* stop
+    vec entry
+
+
+cdef inline State next_row(
+    Direct* direct, const Segment* segment, Cursor* cursor, Form form
+) noexcept nogil:
+    if unlikely(cursor.cells >= cursor.stop):
+        return reducer.empty(QUICK)
+    cdef State state = reducer.shifted(
+        reduce_taps(direct, segment, cursor.cells, form), cursor.entry
+    )
+    cursor.cells += direct.input_row_bytes
+    cursor.entry = i_add(cursor.entry, direct.row_shift)
+    return state
+
+
+cdef inline void roll_strip(
+    Direct* direct, const Segment* segment, const Batch* batch, int64_t stride, Form form
+) noexcept nogil:
+    cdef Strip strip = batch.rolled[0]
+    cdef Infos column = infos_at(batch.infos)
+    cdef State upper, lower, state
+    cdef Cursor cursor, top
+    cdef const Row* row
+    cdef int64_t plane, target
+    for plane in range(strip.planes):
+        top.cells = batch.cells + plane * batch.plane_bytes
+        top.stop = top.cells + batch.count * direct.input_row_bytes
+        top.entry = i_all(batch.first_entry)
+        cursor = top
+        upper = lower = next_row(direct, segment, &cursor, form)
+        if stride == 1 and not strip.above:
+            lower = next_row(direct, segment, &cursor, form)
+        elif strip.above:
+            upper = reducer.as_padding(upper)
+            if stride == 2:
+                cursor = top
+        target = strip.target + plane * strip.plane_pitch
+        row = strip.rows
+        while row != strip.rows + strip.outputs:
+            if stride == 2:
+                lower = next_row(direct, segment, &cursor, form)
+            state = quick_combine(upper, lower)
+            upper = lower
+            lower = next_row(direct, segment, &cursor, form)
+            if stride == 2:
+                upper = lower
+            finish_window(direct, quick_combine(state, lower), &column, row, target, form)
+            target += strip.row_pitch
+            row += 1
+
+
+cdef inline StateX4 strided_windows(const vec* states, int64_t kernel, int64_t step) noexcept nogil:
+    """Four windows of `kernel` states, which start `step` apart."""
+    cdef StateX4 four = get_x4(states, step)
+    cdef int64_t _tap
+    for _tap in range(1, kernel):
+        states += state_vectors()
+        four = combine_x4(four, get_x4(states, step), True)
+    return four
+
+
+cdef inline StateX4 sliding_windows(const vec* states, int64_t kernel) noexcept nogil:
+    """The same for a step of 1 and a kernel of 4 or more, joining what all four hold only once."""
+    cdef State shared = get_state(states, 3), ahead = get_state(states, kernel)
+    cdef int64_t tap
+    for tap in range(4, kernel):
+        shared = quick_combine(shared, get_state(states, tap))
+    cdef State from_third = quick_combine(get_state(states, 2), shared)
+    cdef State from_second = quick_combine(get_state(states, 1), from_third)
+    cdef State two_ahead = quick_combine(ahead, get_state(states, kernel + 1))
+    return StateX4(
+        quick_combine(get_state(states, 0), from_second),
+        quick_combine(from_second, ahead),
+        quick_combine(from_third, two_ahead),
+        quick_combine(shared, quick_combine(two_ahead, get_state(states, kernel + 2))),
+    )
+
+
+cdef inline void finish_row(
+    Direct* direct, const Strip* strip, int64_t row, State state, const Infos* column, Form form
+) noexcept nogil:
+    cdef int64_t target = strip.target + row * strip.row_pitch
+    finish_window(direct, state, column, strip.rows + row, target, form)
+
+
+cdef inline void join_strip_as(
+    Direct* shared, const Strip* given, const Infos* infos, Form form
+) noexcept nogil:
+    cdef Direct direct = shared[0]
+    cdef Strip strip = given[0]
+    cdef Infos column = infos_at(infos)
+    cdef State state
+    cdef bint slides = reducer.is_associative() and strip.stride == 1 and strip.kernel >= 4
+    cdef const vec* window
+    cdef int64_t _plane, row, tap
+    cdef StateX4 four
+    for _plane in range(strip.planes):
+        for row in range(strip.above):
+            put_state(strip.states, row, reducer.as_padding(get_state(strip.states, strip.above)))
+        for row in range(strip.below, strip.height):
+            put_state(strip.states, row, reducer.empty(QUICK if form.quick else ANYTHING))
+        row = 0
+        while row < strip.outputs:
+            if form.quick and strip.outputs >= 4:
+                row = min(row, strip.outputs - 4)
+                window = strip.states + row * strip.stride * state_vectors()
+                if slides:
+                    four = sliding_windows(window, strip.kernel)
+                else:
+                    four = strided_windows(window, strip.kernel, strip.stride)
+                finish_row(&direct, &strip, row, four.first, &column, form)
+                finish_row(&direct, &strip, row + 1, four.second, &column, form)
+                finish_row(&direct, &strip, row + 2, four.third, &column, form)
+                finish_row(&direct, &strip, row + 3, four.fourth, &column, form)
+                row += 4
+            else:
+                window = strip.states + row * strip.stride * state_vectors()
+                state = get_state(window, 0)
+                for tap in range(1, strip.kernel):
+                    state = combine_alike(state, get_state(window, tap), form.quick)
+                finish_row(&direct, &strip, row, state, &column, form)
+                row += 1
+        strip.states += strip.height * state_vectors()
+        strip.target += strip.plane_pitch
+    shared.results_ahead.next = direct.results_ahead.next
+
+
+cdef void join_strip(
+    Direct* direct, const Strip* strip, const Infos* infos, bint may_leave
+) noexcept nogil:
+    # Guarded rows took the careful forms, which may leave an empty state and no flag.
+    if direct.careful or may_leave:
+        join_strip_as(direct, strip, infos, form_of(direct.layout, 0, False, False))
+    elif direct.layout == EVERY_OTHER:
+        join_strip_as(direct, strip, infos, form_of(EVERY_OTHER, 0, False, True))
+    else:
+        join_strip_as(direct, strip, infos, form_of(ALONG_ROW, 0, False, True))
+
+
+cdef Strip strip_for(const Job* job, const Tile* tile, const Tables* tables) noexcept nogil:
+    cdef const Axis* axis = &job.axes[1]
+    cdef int64_t top = start_of(axis, tile.begin[HEIGHT])
+    cdef Strip strip
+    strip.states, strip.rows = tables.strip, tables.rows
+    strip.planes, strip.outputs = size_along(tile, PLANE), size_along(tile, HEIGHT)
+    strip.height = strip_height(job, strip.outputs)
+    strip.above, strip.below = max(-top, 0), min(axis.length - top, strip.height)
+    strip.kernel, strip.stride = axis.kernel, axis.stride
+    strip.row_pitch = tables.row_pitch if tables.staged else row_offset(&job.tiling, 0, 0, 1)
+    strip.plane_pitch = strip.outputs * strip.row_pitch
+    return strip

@@ -1,0 +1,46 @@
+# A reducer's states in scratch, where each takes only the vectors that it uses.
+#
+# The operation that includes a loop has cimported its reducer under the name `reducer`.
+
+from libc.stdint cimport int64_t
+
+from reducers.interface cimport ALIKE, ANYTHING, QUICK, Infos, no_infos
+from simd.vector cimport VECTOR_BYTES, i_all, v_copy, vec
+
+ctypedef reducer.State State
+
+
+cdef inline int64_t state_vectors() noexcept nogil:
+    return reducer.state_vectors()
+
+
+cdef inline int64_t state_bytes() noexcept nogil:
+    return state_vectors() * VECTOR_BYTES
+
+
+cdef inline State get_state(const vec* states, int64_t at) noexcept nogil:
+    cdef State state = reducer.empty(ANYTHING)
+    v_copy(<vec*>&state, states + at * state_vectors(), state_vectors())
+    return state
+
+
+cdef inline void put_state(vec* states, int64_t at, State state) noexcept nogil:
+    v_copy(states + at * state_vectors(), <vec*>&state, state_vectors())
+
+
+cdef inline State load_all(
+    const reducer.Constants* constants, vec cells, vec position
+) noexcept nogil:
+    return reducer.load(constants, cells, position, i_all(-1), ANYTHING)
+
+
+cdef inline State combine_alike(State earlier, State later, bint quick) noexcept nogil:
+    return reducer.combine(earlier, later, QUICK if quick else ALIKE)
+
+
+cdef inline State quick_combine(State earlier, State later) noexcept nogil:
+    return reducer.combine(earlier, later, QUICK)
+
+
+cdef inline Infos infos_at(const Infos* infos) noexcept nogil:
+    return infos[0] if reducer.needs_infos() else no_infos()

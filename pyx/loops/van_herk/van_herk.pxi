@@ -1,0 +1,289 @@
+# The loop for large windows that overlap: one pass of line.pxi per axis, over a tile.
+#
+# Vectors hold channels if there are enough. Otherwise LANES rows are transposed for the pass along
+# the width, so that each lane runs along a row of its own, or along a piece of a lone row. For
+# AVERAGE_BACKWARD the roles turn round: the cells are dy over its divisors, and a result's window
+# is the outputs that cover it.
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.cells cimport size_of
+from core.job cimport (
+    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, is_backward, source_end,
+)
+from core.tiles cimport (
+    Tile, cut, cut_exactly, first_tile, narrow_to, next_tile, no_tile, row_offset, same_range,
+    size_along, start_tiling, tile_offset,
+)
+from core.windows cimport ceil_div, extent_of
+from platform.compiler cimport prefetch
+from platform.interrupt cimport clear, count_work
+from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, joined
+from simd.vector cimport (
+    FLOAT_LANES, LANES, MASKING, OMITTING, STORED_TYPE, cell_bytes, i_add, i_all, v_all, v_divide,
+    v_load_before, v_multiply, v_transpose, vec, vectors_for,
+)
+from stages.sink cimport Sink, converts_results, emit, sink_at, store_stage
+
+# From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
+# From loops/states.pxi: get_state, infos_at, load_all, put_state, state_bytes, state_vectors
+# From loops/van_herk/line.pxi: pool_line
+# From loops/van_herk/tables.pxi: SourceRow, VanHerk, carve_van_herk, is_inner, list_axis,
+#   list_source_rows, list_width, most_under, shares_columns
+
+include "loops/van_herk/line.pxi"
+include "loops/van_herk/tables.pxi"
+
+cdef enum:
+    STATE_BYTES = 256 * 1024  # of states, where the windows allow
+    CHANNEL_VECTORS = 4
+
+# What the lanes hold during the pass along the width, where they do not hold channels.
+cdef enum:
+    IN_ROWS, IN_PIECES
+
+
+cdef inline vec load_row(
+    const VanHerk* loop, const SourceRow* row, int64_t cell, int64_t vector
+) noexcept nogil:
+    cdef const char* place = row.cells + cell * cell_bytes(loop.type)
+    cdef vec cells = v_load_before(place, loop.type, loop.end)
+    prefetch(place + loop.ahead)
+    if FLOAT_LANES and not MASKING and loop.backward:
+        return v_divide(cells, v_multiply(loop.cell_columns[vector].divisor, v_all(row.divisor)))
+    return cells
+
+
+cdef inline void put_in_line(const VanHerk* loop, int64_t at, vec cells) noexcept nogil:
+    cdef vec position = i_all(loop.positions[at] if MASKING else 0)
+    put_state(loop.line, at, load_all(&loop.constants, cells, position))
+
+
+cdef void pool_transposed(
+    const VanHerk* shared, const SourceRow* rows, int64_t channels, vec* results
+) noexcept nogil:
+    """Pools LANES rows along the width."""
+    cdef VanHerk loop = shared[0]
+    cdef vec block[LANES]
+    cdef int64_t vector, lane, part, parts = state_vectors(), work = 0
+    for vector in range(loop.cell_width):
+        count_work(&work, LANES)
+        for lane in range(LANES):
+            block[lane] = load_row(&loop, &rows[lane], vector * LANES, vector)
+        v_transpose(block)
+        for lane in range(LANES):
+            put_in_line(&loop, vector * LANES + lane, block[lane])
+    pool_line(&shared.lines[2], loop.line, loop.line_results, channels, loop.careful)
+    for vector in range(loop.result_width):
+        count_work(&work, LANES)
+        for part in range(parts):
+            for lane in range(LANES):
+                block[lane] = loop.line_results[(vector * LANES + lane) * parts + part]
+            v_transpose(block)
+            for lane in range(LANES):
+                if MASKING and part:
+                    block[lane] = i_add(block[lane], i_all(rows[lane].entry))
+                results[(lane * loop.result_width + vector) * parts + part] = block[lane]
+
+
+cdef void pool_channels(
+    const VanHerk* shared, const SourceRow* listed, int64_t inner, int64_t vectors, vec* results
+) noexcept nogil:
+    """Pools one row along the width."""
+    cdef VanHerk loop = shared[0]
+    cdef SourceRow row = listed[0]
+    cdef int64_t pixel, vector, at = 0, work = 0
+    for pixel in range(loop.under[2].count):
+        count_work(&work, 1)
+        for vector in range(vectors):
+            put_in_line(&loop, at, load_row(&loop, &row, pixel * inner + vector * LANES, at))
+            at += 1
+    pool_line(&shared.lines[2], loop.line, results, vectors, loop.careful)
+    if MASKING:
+        for at in range(loop.result_width):
+            put_state(results, at, reducer.shifted(get_state(results, at), i_all(row.entry)))
+
+
+cdef inline bint passes_through(const Axis* axis) noexcept nogil:
+    return (
+        axis.kernel == 1 and axis.stride == 1 and axis.before == 0 and axis.outputs == axis.length
+    )
+
+
+cdef const vec* pool_axes(
+    const Job* job, const Buffers* buffers, const Tile* tile, VanHerk* loop
+) noexcept nogil:
+    """Gives the states of the tile's results, row after row."""
+    cdef int64_t count = list_source_rows(job, buffers.source, tile, loop), row = 0
+    cdef int64_t channels = size_along(tile, CHANNEL), width = loop.result_width, number, pitch
+    cdef vec* states = loop.planes[0]
+    cdef vec* spare = loop.planes[1]
+    cdef int64_t work = 0
+    cdef int axis
+    while row < count:
+        count_work(&work, loop.cell_width)
+        if loop.transposing:
+            pool_transposed(loop, loop.rows + row, channels, states + row * width * state_vectors())
+            row += LANES
+        else:
+            pool_channels(
+                loop, loop.rows + row, job.inner, vectors_for(channels),
+                states + row * width * state_vectors(),
+            )
+            row += 1
+    for axis in range(1, -1, -1):
+        if not passes_through(&job.axes[axis]):
+            pitch = width * state_vectors()
+            for number in range(size_along(tile, PLANE) * (loop.under[0].count if axis else 1)):
+                pool_line(
+                    &loop.lines[axis], states + number * loop.under[axis].count * pitch,
+                    spare + number * loop.lines[axis].results * pitch, width, loop.careful,
+                )
+            states, spare = spare, states
+        width *= loop.lines[axis].results
+    return states
+
+
+cdef inline void finish_states(
+    const VanHerk* loop, const vec* states, Infos rows, Sink sink,
+    int64_t vectors, int64_t pitch, int64_t ahead,
+) noexcept nogil:
+    """Each run of `vectors` starts `pitch` cells after the last."""
+    cdef int64_t at, target = 0, left = vectors, work = 0
+    for at in range(loop.result_width):
+        count_work(&work, 1)
+        state, columns = get_state(states, at), infos_at(loop.result_columns + at)
+        prefetch(sink.values + (target + ahead) * size_of(STORED_TYPE))
+        emit(&sink, target, reducer.finish(&loop.constants, state, columns, rows, ANYTHING))
+        target += LANES
+        left -= 1
+        if left == 0:
+            left = vectors
+            target += pitch - vectors * LANES
+
+
+cdef void finish_tile(
+    const Job* job, const Buffers* buffers, const Tile* tile, const VanHerk* shared,
+    const vec* states,
+) noexcept nogil:
+    cdef VanHerk loop = shared[0]
+    cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height, work = 0
+    cdef int64_t run = channels * (size_along(tile, WIDTH) if loop.transposing else 1)
+    cdef int64_t vectors = vectors_for(run)
+    cdef bint staged = converts_results(job) or run % LANES
+    cdef Sink sink = loop.stage
+    cdef Tile row = tile[0]
+    cdef WindowInfo info
+    for plane in range(tile.begin[PLANE], tile.end[PLANE]):
+        for depth in range(size_along(tile, DEPTH)):
+            for height in range(size_along(tile, HEIGHT)):
+                count_work(&work, loop.result_width)
+                narrow_to(&row, PLANE, plane)
+                narrow_to(&row, DEPTH, tile.begin[DEPTH] + depth)
+                narrow_to(&row, HEIGHT, tile.begin[HEIGHT] + height)
+                info = joined(loop.result_infos[0][depth], loop.result_infos[1][height])
+                rows = infos_of(info) if loop.backward else as_rows(job, infos_of(info))
+                if not staged:
+                    sink = sink_at(job, buffers, tile_offset(&job.tiling, &row))
+                finish_states(
+                    &loop, states, rows, sink, vectors, vectors * LANES if staged else job.inner,
+                    0 if staged else loop.results_ahead,
+                )
+                if staged:
+                    store_stage(
+                        job, buffers, &row, &shared.stage, 0,
+                        channels if loop.transposing else vectors * LANES,
+                    )
+                states += loop.result_width * state_vectors()
+
+
+cdef inline bint lacks_rows(const Job* job) noexcept nogil:
+    """Whether the rows are too few to fill the lanes, so that pieces of a row must."""
+    return (
+        job.inner < LANES and job.outer < LANES and passes_through(&job.axes[0])
+        and passes_through(&job.axes[1]) and job.axes[0].length == job.axes[1].length == 1
+    )
+
+
+cdef int64_t count_pieces(const Job* job, const Tile* tile) noexcept nogil:
+    cdef int64_t begin = tile.begin[WIDTH], width = size_along(tile, WIDTH), pieces = 0
+    if job.layout == IN_PIECES:
+        while pieces < min(tile.left, LANES) and is_inner(job, begin, begin + width):
+            pieces += 1
+            begin += width
+    return max(pieces, 1)
+
+
+cdef void run_van_herk(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+    cdef VanHerk loop
+    cdef NanCheck check = start_nan_check(OMITTING)  # whose loads hide NaN from the flag
+    cdef const vec* states
+    cdef int64_t _piece
+    cdef int axis
+    carve_van_herk(job, &loop, <uintptr_t>task.scratch)
+    # Lanes past the last result are pooled too, and must not seem to overflow.
+    clear(loop.line_results, <char*>loop.planes[0] - <char*>loop.line_results)
+    loop.constants = reducer.constants_for(job)
+    loop.end = source_end(job, buffers)
+    loop.type = job.source_type
+    loop.backward = is_backward(job)
+    loop.transposing = job.inner < LANES
+    loop.ahead = (job.axes[2].outputs if loop.backward else job.axes[2].length) * job.inner
+    loop.ahead *= cell_bytes(loop.type) * (LANES if loop.transposing else 2)
+    loop.results_ahead = row_offset(&job.tiling, 0, 0, 2)
+    if job.outer * job.axes[0].length * job.axes[1].length < 4 * LANES:
+        loop.ahead = loop.results_ahead = 256  # since those rows would mostly not exist
+    while tile.left:
+        for axis in range(2):
+            if not same_range(&tile, &listed, DEPTH + axis):
+                list_axis(job, &tile, &loop, axis)
+        if shares_columns(job, &tile, &listed):
+            loop.moved += tile.begin[WIDTH] - listed.begin[WIDTH]
+        else:
+            list_width(job, &tile, &loop)
+            loop.moved = 0
+        listed = tile
+        loop.pieces = count_pieces(job, &tile)
+        loop.careful = needs_care(&check)
+        states = pool_axes(job, buffers, &tile, &loop)
+        if not must_repeat(&check):
+            for _piece in range(loop.pieces):
+                finish_tile(job, buffers, &tile, &loop, states)
+                next_tile(&job.tiling, &tile)
+                states += loop.result_width * state_vectors()
+
+
+cdef void plan_van_herk(Job* job) noexcept nogil:
+    cdef Tiling* tiling = &job.tiling
+    cdef int64_t room = STATE_BYTES * LANES // state_bytes()
+    cdef int64_t least[3]
+    cdef int64_t rows = LANES, wanted, step
+    cdef int number
+    cdef VanHerk loop
+    start_tiling(job, is_backward(job))
+    for number in range(3):
+        # Cells that two tiles share are pooled twice, so keep them a fixed part of a tile.
+        step = 1 if is_backward(job) else job.axes[number].stride
+        least[number] = max(4 * ((extent_of(&job.axes[number]) - 1) // step), 1)
+        least[number] = min(least[number], tiling.extent[DEPTH + number])
+    rows = max(rows, most_under(job, 0, least[0]) * most_under(job, 1, least[1]))
+    cdef int64_t cells = cut_exactly(tiling, CHANNEL, CHANNEL_VECTORS * LANES)
+    for number in range(2, -1, -1):
+        step = 1 if is_backward(job) else min(job.axes[number].stride, job.axes[number].length)
+        wanted = room // cells // step
+        if number == 2:
+            wanted = min(wanted // rows, 512 // cells)
+        wanted = cut(tiling, DEPTH + number, max(wanted, least[number]))
+        if number == 2 and job.inner < LANES:
+            # Whole vectors need no stage, and whole strides let tiles share their tables.
+            step = LANES * (job.axes[2].stride if is_backward(job) else 1)
+            wanted = cut_exactly(tiling, WIDTH, ceil_div(wanted, step) * step)
+        cells *= max(wanted, most_under(job, number, wanted), LANES // cells if number == 2 else 1)
+    job.layout = IN_PIECES if lacks_rows(job) and tiling.parts[WIDTH] > 4 * job.outer else IN_ROWS
+    if job.layout == IN_PIECES:
+        tiling.columns_slowest = False
+    else:
+        cut(tiling, PLANE, max(room // cells, 1 if rows > LANES else LANES))
+    job.scratch_bytes = carve_van_herk(job, &loop, 0)
+    job.run = run_van_herk

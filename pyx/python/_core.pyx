@@ -1,0 +1,346 @@
+"""The binding: Python's view of the size arithmetic, and the threads that run the kernels."""
+
+import os
+import threading
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.pythread cimport PyThread_get_thread_ident
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t, uint64_t
+
+cimport core.geometry as geometry
+cimport core.operations as table
+from core.cells cimport ABSENT, ANY
+from core.geometry cimport (
+    pp_adaptive_axis, pp_caffe_rounding, pp_count_windows, pp_find_empty_window, pp_same_padding,
+    unit_axis,
+)
+from core.job cimport (
+    NO_FAULT, NO_MEMORY, Axis, Buffers, Job, Options, Phase, input_pixels, output_pixels, prepare,
+    reads_x,
+)
+from core.scheduler cimport Team, pp_count_threads, pp_form_team, pp_work
+from platform.interrupt cimport Poll
+from platform.machine cimport (
+    pp_best_instruction_set, pp_cpu_quota, pp_has_openmp, pp_instruction_set,
+    pp_instruction_set_is_known, pp_instruction_set_name, pp_set_local_threads, pp_set_threads,
+    pp_thread_limit,
+)
+
+FLOOR = geometry.FLOOR
+CEIL = geometry.CEIL
+CEIL_KEEP = geometry.CEIL_KEEP
+TRUNCATE = geometry.TRUNCATE
+
+cdef enum:
+    # Below this, releasing the GIL would cost more than the kernel.
+    WORK_WORTH_RELEASING = 16 * 1024
+
+
+LOOPS = (
+    *("direct", "separable", "van_herk", "long_window", "per_window"),
+    *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
+)
+OPERATIONS = tuple([describe_operation(&table.OPERATIONS[n]) for n in range(table.OPERATION_COUNT)])
+
+
+cdef tuple describe_operation(const table.Operation* row):
+    return (
+        row.name.decode("ascii"),
+        ("to_outputs", "to_cells", "elementwise")[row.direction],
+        (None, "writes", "in_window", "in_range")[row.mask],
+        (None, "x_if_omitting", "x", "x_and_y")[row.reads],
+        None if row.gradient == table.NO_OPERATION else row.gradient,
+    )
+
+
+def result_type(int operation, int source_type):
+    return table.result_type(operation, source_type)
+
+
+def compact_mask_type(double taps):
+    return table.compact_mask_type(taps)
+
+
+def index_mask_type(int64_t cells):
+    return table.index_mask_type(cells)
+
+
+def largest_index(int type):
+    return table.largest_index(type)
+
+
+def is_whole_axis(numbers):
+    cdef Axis axis = axis_from(numbers)
+    return geometry.is_whole_axis(&axis)
+
+
+def count_windows(rounding, length, extent, stride, before, after):
+    return pp_count_windows(rounding, length, extent, stride, before, after)
+
+
+def caffe_rounding(ceil_mode, any_axis_padded):
+    return pp_caffe_rounding(ceil_mode, any_axis_padded)
+
+
+def same_padding(length, extent, stride, lower):
+    cdef int64_t before, after
+    pp_same_padding(length, extent, stride, lower, &before, &after)
+    return before, after
+
+
+cdef Axis axis_from(numbers):
+    cdef Axis axis = unit_axis()
+    (
+        axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
+        axis.before, axis.after, axis.adaptive,
+    ) = numbers
+    return axis
+
+
+def adaptive_axis(length, outputs):
+    cdef Axis axis
+    pp_adaptive_axis(&axis, length, outputs)
+    return (
+        axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
+        axis.before, axis.after, axis.adaptive,
+    )
+
+
+def find_empty_window(numbers):
+    cdef Axis axis = axis_from(numbers)
+    return pp_find_empty_window(&axis)
+
+
+cdef list levels_below(int stop):
+    names = []
+    while len(names) < stop and pp_instruction_set_name(len(names)) != NULL:
+        names.append(pp_instruction_set_name(len(names)).decode("ascii"))
+    return names
+
+
+def instruction_set():
+    return instruction_sets()[pp_instruction_set()]
+
+
+def instruction_sets():
+    return levels_below(pp_best_instruction_set() + 1)
+
+
+if not pp_instruction_set_is_known():
+    raise ValueError(
+        f"PYPOOL_ISA must be one of {', '.combine_alike(levels_below(100))}, "
+        f"not {os.environ.get('PYPOOL_ISA')!r}"
+    )
+
+
+def has_openmp():
+    return pp_has_openmp()
+
+
+def cpu_quota(bytes cgroup, bytes mountinfo):
+    return pp_cpu_quota(cgroup, mountinfo)
+
+
+def set_num_threads(int count):
+    pp_set_threads(count)
+
+
+def get_num_threads():
+    return pp_thread_limit()
+
+
+def set_local_threads(int count):
+    return pp_set_local_threads(count)
+
+
+cdef unsigned long main_thread = threading.main_thread().ident
+cdef object interruption = None
+
+
+def _become_main_thread():
+    global main_thread
+    main_thread = PyThread_get_thread_ident()
+
+
+os.register_at_fork(after_in_child=_become_main_thread)
+
+
+cdef int run_signal_handlers() noexcept with gil:
+    global interruption
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        interruption = error
+        return True
+    return False
+
+
+cdef int64_t run_phase(const Job* job, Phase phase, const Buffers* buffers) except? -3:
+    global interruption
+    cdef Team team
+    cdef int thread
+    cdef bint brief = job.work < WORK_WORTH_RELEASING
+    cdef bint polls = not brief and PyThread_get_thread_ident() == main_thread
+    pp_form_team(&team, job, phase, buffers, <Poll>run_signal_handlers if polls else NULL)
+    if brief:
+        pp_work(&team, 0)
+    elif team.threads == 1:
+        with nogil:
+            pp_work(&team, 0)
+    else:
+        for thread in prange(team.threads, nogil=True, num_threads=team.threads, schedule="static"):
+            pp_work(&team, thread)
+    if team.interrupt.stopped:
+        try:
+            raise interruption
+        finally:
+            interruption = None
+    if team.fault == NO_MEMORY:
+        raise MemoryError(f"could not allocate {job.scratch_bytes} bytes of scratch per thread")
+    return team.fault
+
+
+cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
+    cdef int64_t fault = NO_FAULT
+    if job.check != NULL:
+        fault = run_phase(job, job.check, buffers)
+    return run_phase(job, job.run, buffers) if fault == NO_FAULT else fault
+
+
+TYPE_NAMES = (
+    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
+cdef dict type_numbers = {}
+
+
+cdef int type_number(dtype) except -1:
+    """ANY for a type that no kernel takes."""
+    number = type_numbers.get(dtype)
+    if number is None:
+        if not (dtype.name in TYPE_NAMES and dtype.isnative):
+            return ANY
+        number = type_numbers[dtype] = TYPE_NAMES.index(dtype.name)
+    return number
+
+
+cdef bint is_one_block(const Py_buffer* view) noexcept:
+    cdef Py_ssize_t spanned = view.itemsize
+    cdef int axis
+    for axis in range(view.ndim):
+        if view.shape[axis] > 1 and view.strides[axis] < 0:
+            return False
+        spanned += (view.shape[axis] - 1) * view.strides[axis]
+    return spanned == view.len and <size_t>view.buf % view.itemsize == 0
+
+
+cdef char* cells_of(array, int type, int64_t count, bint written) except? NULL:
+    """The one way by which an array's memory reaches a kernel. The caller keeps it alive."""
+    cdef Py_buffer view
+    if array is None and type == ABSENT:
+        return NULL
+    if array is None or type_number(array.dtype) != type:
+        wanted = "no array" if type == ABSENT else TYPE_NAMES[type]
+        raise ValueError(f"a kernel that takes {wanted} got {getattr(array, 'dtype', None)}")
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)  # asking for no format lets bfloat16 through
+    cdef bint fits = view.len == count * view.itemsize and is_one_block(&view)
+    PyBuffer_Release(&view)
+    if not fits or (written and view.readonly):
+        raise ValueError(
+            f"a kernel that takes {count} {'writable ' * written}cells in one aligned block "
+            f"got shape {array.shape} with strides {array.strides}"
+        )
+    return <char*>view.buf
+
+
+cdef class PreparedJob:
+    """An operation, prepared for one geometry and one set of types."""
+
+    cdef Job job
+    cdef double* coeffs  # of an elementwise operation
+
+    def __cinit__(self, operation, options, sizes, types, coeffs=()):
+        cdef Job* job = &self.job
+        cdef Py_ssize_t number
+        if not 0 <= operation < table.OPERATION_COUNT:
+            raise ValueError(f"there is no operation {operation}")
+        job.operation = operation
+        job.outer, windows, job.inner = sizes
+        for number in range(3):
+            job.axes[number] = axis_from(windows[number]) if windows else unit_axis()
+        job.options = Options(
+            compact_mask=options.compact_mask, minimum=options.minimum, omit_nan=options.omit_nan,
+            fill_lowest=options.fill_lowest, count_padding=options.count_padding,
+            last_writer=options.last_writer, rescues=False, divisor=options.divisor,
+            divisor_rest=options.divisor_rest, p=options.p, keep=options.keep, scale=options.scale,
+            inputs=len(coeffs),
+        )
+        job.source_type, job.target_type, job.mask_type, job.x_type, job.y_type = types
+        self.coeffs = <double*>PyMem_Malloc(len(coeffs) * sizeof(double))
+        if self.coeffs == NULL:
+            raise MemoryError(f"could not allocate {len(coeffs)} coefficients")
+        for number in range(len(coeffs)):
+            self.coeffs[number] = coeffs[number]
+        cdef const table.Operation* row = &table.OPERATIONS[job.operation]
+        if (
+            (job.mask_type == ABSENT and row.mask in (table.MASK_IN_WINDOW, table.MASK_IN_RANGE))
+            or (job.x_type == ABSENT and reads_x(job))
+            or (job.y_type == ABSENT and row.reads == table.X_AND_Y) or not prepare(job)
+        ):
+            raise TypeError(f"{OPERATIONS[operation][0]} does not take operands of types {types}")
+
+    def __dealloc__(self):
+        PyMem_Free(self.coeffs)
+
+    def describe(self):
+        return LOOPS[self.job.loop], pp_count_threads(&self.job), self.job.scratch_bytes
+
+    cpdef int64_t run(self, source, target, mask, x, y, uint64_t key=0) except? -3:
+        cdef const Job* job = &self.job
+        cdef const table.Operation* row = &table.OPERATIONS[job.operation]
+        cdef int64_t cells = job.outer * input_pixels(job) * job.inner
+        cdef int64_t outputs = job.outer * output_pixels(job) * job.inner
+        cdef bint backward = row.direction == table.TO_CELLS
+        cdef Buffers buffers
+        buffers.mask = cells_of(mask, job.mask_type, outputs, row.mask == table.WRITES_MASK)
+        if row.direction == table.ELEMENTWISE:
+            return self.run_elementwise(&buffers, source, target, x)
+        buffers.source = cells_of(source, job.source_type, outputs if backward else cells, False)
+        buffers.target = cells_of(target, job.target_type, cells if backward else outputs, True)
+        buffers.x = cells_of(x, job.x_type, cells, False)
+        buffers.y = cells_of(y, job.y_type, outputs, False)
+        buffers.key = key
+        return run_job(job, &buffers)
+
+    cdef int64_t run_elementwise(self, Buffers* buffers, dy, target, inputs) except? -3:
+        cdef const Job* job = &self.job
+        cdef bint forward = table.OPERATIONS[job.operation].gradient != table.NO_OPERATION
+        cdef Py_ssize_t number, count = job.options.inputs
+        if forward:
+            buffers.target = cells_of(target, job.target_type, job.outer, True)
+        else:
+            buffers.source = cells_of(dy, job.source_type, job.outer, False)
+        buffers.coeffs = self.coeffs
+        buffers.targets = <char**>PyMem_Malloc(2 * count * sizeof(char*))
+        if buffers.targets == NULL:
+            raise MemoryError(f"could not allocate a list of {count} arrays")
+        buffers.inputs = <const char**>(buffers.targets + count)
+        try:
+            for number in range(count):
+                buffers.targets[number] = NULL
+                if reads_x(job):
+                    buffers.inputs[number] = cells_of(inputs[number], job.x_type, job.outer, False)
+                if not forward and target[number] is not None:
+                    buffers.targets[number] = cells_of(
+                        target[number], job.target_type, job.outer, True
+                    )
+            return run_job(job, buffers)
+        finally:
+            PyMem_Free(buffers.targets)
+
+
+include "python/allocate.pxi"
+include "python/call_cache.pxi"

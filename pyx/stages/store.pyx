@@ -1,0 +1,191 @@
+"""The stage after a loop: move a tile from scratch into the result, packed, converted, blended.
+
+This lets a loop store whole vectors of one type, whatever the width and type of the result.
+"""
+
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from core.cells cimport (
+    INT128, is_floating, limit_of, read_many, read_wide, round_half_up, size_of, wide_t, write_many,
+    write_wide,
+)
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Tiling, report_fault
+from core.operations cimport SUM
+from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, tile_offset
+from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from stages.store cimport Staged
+
+cdef enum:
+    BATCH = 128  # cells converted at a time
+
+cdef struct Destination:
+    int type
+    double keep, scale
+    bint keeps_finite, must_fit, as_is
+    const Buffers* buffers
+    int64_t work  # since the last checkpoint
+
+
+cdef inline void refuse(const Destination* to, const char* target, int cell) noexcept nogil:
+    report_fault(to.buffers, (target - to.buffers.target) // size_of(to.type) + cell)
+
+
+cdef void narrow_cells(
+    const Destination* to, char* target, const char* source, int count
+) noexcept nogil:
+    """From INT128 to an integer type."""
+    cdef wide_t value
+    cdef int i
+    for i in range(count):
+        value = read_wide(source, INT128, i)
+        write_wide(target, to.type, i, value)
+        if to.must_fit and read_wide(target, to.type, i) != value:
+            refuse(to, target, i)
+
+
+cdef void blend_cells(
+    const Destination* to, char* target, const char* source, int source_type, int count
+) noexcept nogil:
+    cdef double values[BATCH]
+    cdef double kept[BATCH]
+    cdef double low = limit_of(to.type, False), high = limit_of(to.type, True)
+    cdef int i
+    read_many(values, source, source_type, count)
+    if to.scale != 1:
+        for i in range(count):
+            values[i] *= to.scale
+    if to.keep != 0 or to.keeps_finite:
+        read_many(kept, target, to.type, count)
+        for i in range(count):
+            if to.keeps_finite:
+                values[i] = kept[i] if isfinite(kept[i]) else values[i]
+            else:
+                values[i] += to.keep * kept[i]
+    for i in range(count if to.must_fit else 0):
+        if not low <= round_half_up(values[i]) < high:
+            refuse(to, target, i)
+    write_many(target, to.type, values, count)
+
+
+cdef void move_cells(
+    Destination* to, char* target, const char* source, int source_type, int64_t cells
+) noexcept nogil:
+    cdef int count
+    while cells > 0:
+        count = <int>min(cells, <int64_t>(CELLS_PER_CHECKPOINT if to.as_is else BATCH))
+        if to.as_is:
+            memcpy(target, source, count * size_of(source_type))
+        elif source_type == INT128:
+            narrow_cells(to, target, source, count)
+        else:
+            blend_cells(to, target, source, source_type, count)
+        count_work(&to.work, count)
+        source += count * size_of(source_type)
+        target += count * size_of(to.type)
+        cells -= count
+
+
+cdef inline void compact_by(
+    char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels, int move
+) noexcept nogil:
+    """Moves `move` bytes per pixel; the next pixel overwrites any excess."""
+    cdef int64_t pixel, _pixel
+    while pixels > 4:
+        for pixel in range(4):
+            memcpy(target + pixel * size, source + pixel * pitch, move)
+        target += 4 * size
+        source += 4 * pitch
+        pixels -= 4
+    for _pixel in range(pixels - 1):
+        memcpy(target, source, move)
+        target += size
+        source += pitch
+    memcpy(target, source, size)
+
+
+cdef void compact(
+    char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels
+) noexcept nogil:
+    """Packs pixels of `size` bytes. A move is under twice that, so only the last could overrun."""
+    if size == 1:
+        compact_by(target, source, 1, pitch, pixels, 1)
+    elif size == 2:
+        compact_by(target, source, 2, pitch, pixels, 2)
+    elif size == 4:
+        compact_by(target, source, 4, pitch, pixels, 4)
+    elif size == 3:
+        compact_by(target, source, 3, pitch, pixels, 4)
+    elif size <= 8:
+        compact_by(target, source, size, pitch, pixels, 8)
+    elif size <= 16:
+        compact_by(target, source, size, pitch, pixels, 16)
+    else:
+        compact_by(target, source, size, pitch, pixels, 32)
+
+
+cdef inline void move_row(
+    Destination* to, char* target, int64_t target_pitch, const char* source,
+    const Staged* staged, int64_t pixels, int64_t channels,
+) noexcept nogil:
+    cdef double packed[BATCH]
+    cdef int64_t size = channels * size_of(staged.type)
+    cdef int64_t pitch = staged.pixel_pitch * size_of(staged.type)
+    cdef int64_t count
+    if channels == target_pitch and pitch == size:
+        move_cells(to, target, source, staged.type, pixels * channels)
+    elif channels == target_pitch and size <= 32 and to.as_is:
+        compact(target, source, size, pitch, pixels)
+    else:
+        while pixels > 0:
+            count = 1
+            if channels == target_pitch and size <= 32:
+                count = min(pixels, 8 * BATCH // size)
+                compact(<char*>packed, source, size, pitch, count)
+                move_cells(to, target, <char*>packed, staged.type, count * channels)
+            else:
+                move_cells(to, target, source, staged.type, channels)
+            source += count * pitch
+            target += count * target_pitch * size_of(to.type)
+            pixels -= count
+
+
+cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
+    cdef int dim = PLANE
+    while dim < CHANNEL and size_along(tile, dim) == 1:
+        dim += 1
+    for dim in range(dim + 1, CHANNEL + 1):
+        if size_along(tile, dim) != tiling.extent[dim]:
+            return False
+    return True
+
+
+cdef public void pp_store_tile(
+    const Job* job, const Buffers* buffers, const Tile* tile, const Staged* staged, bint is_mask
+) noexcept nogil:
+    """A job that rescues leaves the finite cells of a floating target as they are."""
+    cdef const Tiling* tiling = &job.tiling
+    cdef char* array = buffers.mask if is_mask else buffers.target
+    cdef int type = job.mask_type if is_mask else job.target_type
+    cdef Destination to = Destination(type, 0, 1, False, False, False, buffers, 0)
+    if not is_mask:
+        to.keep, to.scale = job.options.keep, job.options.scale
+        to.keeps_finite = job.options.rescues and is_floating(type)
+        to.must_fit = job.operation == SUM and not is_floating(type)
+    to.as_is = type == staged.type and to.keep == 0 and to.scale == 1
+    cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
+    cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
+    cdef const char* source = staged.cells
+    cdef int64_t plane, depth, height, offset
+    if staged.row_pitch == pixels * staged.pixel_pitch and is_contiguous(tiling, tile):
+        array += tile_offset(tiling, tile) * size
+        move_row(&to, array, pitch, source, staged, rows_in(tile) * pixels, channels)
+        return
+    array += column_offset(tiling, tile) * size
+    for plane in range(tile.begin[PLANE], tile.end[PLANE]):
+        for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):
+            for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
+                offset = row_offset(tiling, plane, depth, height)
+                move_row(&to, array + offset * size, pitch, source, staged, pixels, channels)
+                source += staged.row_pitch * size_of(staged.type)
