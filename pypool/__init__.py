@@ -54,6 +54,7 @@ from ._api.extremum import (
 from ._api.inspection import explain, output_shape
 from ._api.lp import LpPool, lp_pool
 from ._api.stochastic import StochasticPool, stochastic_pool
+from ._api.sum import SumPool, sum_pool
 from ._api.unpool import MaxUnpool, max_unpool
 
 __version__ = _VERSION
@@ -70,6 +71,7 @@ __all__ = [
     "MaxUnpool",
     "MinPool",
     "StochasticPool",
+    "SumPool",
     "adaptive_avg_pool",
     "adaptive_max_pool",
     "avg_pool",
@@ -91,6 +93,7 @@ __all__ = [
     "set_result_cache_size",
     "show_config",
     "stochastic_pool",
+    "sum_pool",
 ]
 
 # Pickles and help() then name the public place, which leaves the private modules free to move.

@@ -79,6 +79,7 @@ DEVICE void direct(const TiledJob& job) {
             results.set(n, Reducer::finish(layout, at, windows[n]));
             if constexpr (is_present<typename Spec::Mask>) winners.set(n, windows[n].position);
             at.w += Spec::run > 1;
+            at.inner += Spec::lanes > 1;
         }
         store_pack(job.target, item * count, results);
         store_pack(job.mask, item * count, winners);

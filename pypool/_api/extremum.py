@@ -209,7 +209,8 @@ def global_max_pool(
 # fmt: off
 @overload
 def max_pool_backward(dy: Host, mask: Host, input_shape: Sequence[int], kernel: Ints,
-    stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.Window]) -> NumPy: ...
+    stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.Window]) -> NumPy: ...
 @overload
 def max_pool_backward(dy: object, mask: object, input_shape: Sequence[int], kernel: Ints,
     stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.Window]) -> Any: ...

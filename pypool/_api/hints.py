@@ -54,6 +54,9 @@ class AverageBackward(Window, total=False):
 class Extremum(Window, AdaptiveMax): ...
 
 
+class Sum(Window, AdaptiveAverage): ...
+
+
 class Average(AverageBackward, AdaptiveAverage): ...
 
 

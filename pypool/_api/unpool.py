@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 # fmt: off
 @overload
 def max_unpool(y: Host, mask: Host, input_shape: Sequence[int], kernel: Ints,
-    stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.Window]) -> NumPy: ...
+    stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.Window]) -> NumPy: ...
 @overload
 def max_unpool(y: object, mask: object, input_shape: Sequence[int], kernel: Ints,
     stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.Window]) -> Any: ...

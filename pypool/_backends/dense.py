@@ -228,9 +228,13 @@ class DenseBackend(ABC, Keyed):
     def _describe_fault(self, call: DenseCall, inputs: Arrays, target: Array, position: int) -> str:
         operation, order = call.options.operation, call.order
         name, array = ("mask", inputs[1]) if operation.reads_mask else ("x", inputs[0])
+        if operation == Operation.SUM:
+            array = target
         assert array is not None
         in_memory = np.unravel_index(position, [array.shape[axis] for axis in order])
         index = tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
+        if operation == Operation.SUM:
+            return f"the sum for the output at {index} does not fit dtype {target.dtype}"
         entry = f"{name}[{', '.join(map(str, index))}] is {self.item(array, index)}"
         if not operation.reads_mask:
             return f"{entry}, but stochastic pooling needs finite values that are not negative"

@@ -44,6 +44,11 @@ def average_options(
     )
 
 
+def sum_options(nan_policy: str) -> Options:
+    """With the divisor 1, its gradient is an average's."""
+    return Options(Operation.SUM, omit_nan=_omits_nan(nan_policy), divisor=1.0)
+
+
 def lp_options(p: float) -> Options:
     if real("p", p) < 1:
         raise ValueError(f"p must be at least 1, not {p}")

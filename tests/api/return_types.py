@@ -30,6 +30,7 @@ def functions(x: NDArray[np.float32], lazy: da.Array, either: bool) -> None:
     assert_type(pypool.avg_pool(x, 2, divisor=3, dtype=np.uint8), One)
     assert_type(pypool.adaptive_avg_pool(x, 2), One)
     assert_type(pypool.global_avg_pool(x, axes=0), One)
+    assert_type(pypool.sum_pool(x, 2, dtype=int), One)
     assert_type(pypool.lp_pool(x, 2, p=3), One)
     assert_type(pypool.max_pool_backward(x, x, (4, 4), 2), One)
     assert_type(pypool.max_pool_backward(x, lazy, (4, 4), 2), Any)

@@ -5,8 +5,12 @@ every call twice, for a fresh result and into a poisoned `out`. Gradients are sm
 `dy_fill` names a fill of `strategies.data`.
 """
 
+import ast
+import re
+
 import numpy as np
 import oracle
+import pytest
 import strategies
 from guard_pages import placed
 
@@ -194,6 +198,39 @@ def check_avg_pool(x, window, *, dy_fill=None, device=None, **options):
         gradients.append(pypool.avg_pool_backward(dy, x.shape, **window, **options, device=device))
     for dx in gradients:
         assert_within(dx, expected, dtype, error)
+
+
+def check_sum_pool(x, window, *, dy_fill=None, device=None, **options):
+    """With an integer `dtype`, floating cells must be ones whose sums are exact."""
+    x = placed(x)
+    call, layer = _bound("sum", x, window, device, **options)
+    dtype = np.dtype(options.pop("dtype", None) or np.zeros(1, x.dtype).sum().dtype)
+    shape, options["divisor"] = oracle.output_shape(x.shape, window), 1
+    if not oracle.is_floating(dtype):
+        if oracle.is_floating(x.dtype):
+            expected = np.floor(oracle.avg_pool(x, window, **options) + 0.5).astype(object)
+        else:
+            expected = oracle.exact_sum_pool(x, window)
+        with np.errstate(invalid="ignore"):
+            fits = (np.iinfo(dtype).min <= expected) & (expected <= np.iinfo(dtype).max)
+        if fits.all():
+            for y in (*results(call, shape, dtype, x), layer(x)):
+                assert_same(y, expected.astype(dtype))
+        else:
+            with pytest.raises(ValueError, match=f"does not fit dtype {dtype}") as refusal:
+                call()
+            assert not fits[ast.literal_eval(re.search(r"\(.*\)", str(refusal.value))[0])]
+        return
+    expected = oracle.avg_pool(x, window, **options)
+    error = oracle.avg_pool(_errors(x, dtype), window, **options)
+    for y in (*results(call, shape, dtype, x), layer(x)):
+        assert_within(y, expected, dtype, error)
+    if dtype == x.dtype:
+        dy = gradient_like(y, fill=dy_fill)
+        expected = oracle.avg_pool_backward(dy, x, window, **options)
+        error = oracle.avg_pool_backward(_errors(dy, dtype), x, window, **options)
+        for dx in results(lambda **out: layer.backward(dy, **out), x.shape, dtype, x):
+            assert_within(dx, expected, dtype, error)
 
 
 def check_lp_pool(x, window, *, p=2, dy_fill=None, device=None):

@@ -276,6 +276,13 @@ def _power_sums(windows, values, scales, p):
     return compensated_sum((tap / scales) ** p for tap in windows.gathered(np.abs(values)))
 
 
+def exact_sum_pool(x, window):
+    """Python integers, for integer or boolean cells."""
+    windows = Windows(x.shape, window)
+    columns = windows.columns(x.astype(np.uint8) if x.dtype == bool else x).astype(object)
+    return windows.restored(windows.total(columns), windows.output_shape)
+
+
 @quiet
 def lp_pool(x, window, p=2):
     windows = Windows(x.shape, window)

@@ -73,7 +73,7 @@ class Builder:
         return FIRST_SCRATCH + len(self._scratch) - 1
 
     def fault_word(self) -> int:
-        """The slot for a launch to report bad input in, as its scratch_out."""
+        """The slot for a launch to report bad input in, as its scratch_out or its y."""
         self._fault = self.scratch(8, zeroed=True)
         return self._fault
 
@@ -153,13 +153,14 @@ class Builder:
             "omit_nan": self.options.omit_nan,
             **constants,
         }
+        reports = self._fault in (scratch[1], operands.y.slot) and constants.get("last_pass", True)
         self._steps.append(
             Step(
                 source(call.files, call.function, call.job, types, constants, call.arguments),
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
                 plan_members(self.bits, self.geometry, self.options, items) + members,
-                self._fault if scratch[1] == self._fault else None,
+                self._fault if reports else None,
             )
         )
 

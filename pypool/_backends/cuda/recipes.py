@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._spec.dtypes import FLOAT64, DType
+from ..._spec.dtypes import FLOAT64, INT64, DType
 from ..._spec.operations import Operation, Options
 from ..._spec.plan import Geometry
 from .builder import Builder, Operand, Operands, Template
@@ -60,12 +60,15 @@ class _Recipes:
         return self._builder.finished()
 
     def _reduce(self, reducer: Reducer, operands: Operands) -> None:
+        source, target = np.dtype(operands.source.dtype), np.dtype(operands.target.dtype)
+        spec = Spec(source, target, self._index_bytes, self._options.omit_nan)
+        if reducer.refuses(spec):
+            operands = operands._replace(y=Operand(self._builder.fault_word(), INT64))
         if is_small(self._geometry):
             tile = forward_tile(self._geometry, self._widest(operands))
             self._builder.direct(reducer.template, operands, tile if reducer.unrolled else None)
         else:
-            source, target = np.dtype(operands.source.dtype), np.dtype(operands.target.dtype)
-            members = reducer.state(Spec(source, target, self._index_bytes, self._options.omit_nan))
+            members = reducer.state(spec)
             padded = -(-sum(members) // max(members)) * max(members)
             self._builder.passes(reducer.template, padded, operands)
 

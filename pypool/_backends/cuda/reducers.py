@@ -24,6 +24,8 @@ class Reducer(NamedTuple):
     # The bytes of each member of its State, for large windows. cuda/loops/passes.cuh checks them.
     state: Callable[[Spec], list[int]]
     unrolled: bool = True  # False if it is bound by arithmetic, so that unrolling would not pay
+    # Whether `finish` may refuse a result. It then gets the fault word as its y.
+    refuses: Callable[[Spec], bool] = lambda _: False
 
 
 def _sum_state(spec: Spec) -> list[int]:
@@ -34,11 +36,19 @@ def _sum_state(spec: Spec) -> list[int]:
     return total + [spec.index_bytes] * spec.omit_nan
 
 
+def _sum_may_not_fit(spec: Spec) -> bool:
+    if is_floating(spec.target):
+        return False
+    narrow = spec.source.itemsize <= 2 and not is_floating(spec.source)
+    return not (narrow and spec.target == Operation.SUM.result_dtype(spec.source))
+
+
 REDUCERS = {
     Operation.EXTREMUM: Reducer(
         Template("extremum.cu", "Extremum"), lambda spec: [spec.source.itemsize, spec.index_bytes]
     ),
     Operation.AVERAGE: Reducer(Template("average.cu", "Average"), _sum_state),
+    Operation.SUM: Reducer(Template("sum.cu", "SumPool"), _sum_state, refuses=_sum_may_not_fit),
     Operation.LP: Reducer(Template("lp.cu", "Lp"), lambda _: [8, 8, 8], unrolled=False),
 }
 DIVISOR = Reducer(Template("average.cu", "DivisorWithoutNan"), lambda spec: [spec.index_bytes])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import _core
 from ..._spec.dtypes import INT64, DType
-from ..._spec.operations import Options
+from ..._spec.operations import Operation, Options
 from ..._spec.plan import Axis, Plan
 from ..base import Array, Result, Results
 from ..cpu import CPU
@@ -155,7 +155,8 @@ def _launch(
 ) -> tuple[Array, Array | None]:
     lengths = {axis: window.length for axis, window in zip(call.plan.axes, windows, strict=True)}
     shape = tuple(lengths.get(axis, len(tile.cells)) for axis, tile in enumerate(tiles))
-    with on_chunk([tile.outputs if "mask" in operands else tile.cells for tile in tiles]):
+    about_outputs = "mask" in operands or call.options.operation == Operation.SUM
+    with on_chunk([tile.outputs if about_outputs else tile.cells for tile in tiles]):
         plan, inputs = Plan(shape, call.plan.axes, windows), list(map(operands.get, INPUTS))
         results = Result(call.dtype), None if call.mask_dtype is None else Result(call.mask_dtype)
         target, mask = CPU.compute(plan, call.options, inputs, results, call.key)

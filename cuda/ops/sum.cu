@@ -1,0 +1,38 @@
+// Sum pooling. Its gradient is the average's, with a divisor of 1.
+#pragma once
+
+#include "../core/job.cuh"
+#include "../reducers/sum.cuh"
+
+// y is the fault word, if a sum could miss the range of an integer Target.
+template <class Spec>
+struct SumPool : Sum<Spec> {
+    using Target = typename Spec::Target;
+    using Float = typename Sum<Spec>::Float;
+
+    template <class Index, class State>
+    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+                                       const State& state) {
+        if constexpr (is_floating<typename Spec::Source> || is_floating<Target>) {
+            const bool none =
+                Spec::omit_nan && state.missing == layout.template count<Index>(window, false);
+            const Float sum = none ? not_a_number() : state.sum / Float(1);
+            if constexpr (is_floating<Target>) {
+                return Value<Target>(sum);
+            } else {
+                const double whole = floor(sum) + (sum - floor(sum) >= 0.5);
+                if (whole >= double(lowest<Target>()) && whole < double(highest<Target>()) + 1) {
+                    return Target(whole);
+                }
+            }
+        } else {
+            const __int128 sum = state.sum;
+            if (sum >= lowest<Target>() && sum <= highest<Target>()) return Target(sum);
+        }
+        if constexpr (is_present<typename Spec::Y>) {
+            const Index index = layout.window_index(window.d, window.h, window.w);
+            report_fault(layout.job.y, layout.window_offset(window, index));
+        }
+        return 0;
+    }
+};

@@ -1,0 +1,84 @@
+"""Sum pooling."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, overload
+
+from numpy.typing import DTypeLike
+
+from .._execute.pooling import pool
+from .._spec.dtypes import numeric
+from .._spec.options import Spelling, sum_options
+from .._spec.windows import Ints, Padding, sliding
+from . import hints
+from .hints import Host, NumPy
+from .layer_base import Blending, SlidingWindows
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+# fmt: off
+@overload
+def sum_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.Sum]) -> NumPy: ...
+@overload
+def sum_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.Sum]) -> Any: ...
+# fmt: on
+def sum_pool(
+    x: Any,
+    kernel: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    *,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    axes: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    nan_policy: str = "propagate",
+    device: str | None = None,
+    out: Any = None,
+) -> Any:
+    """The sum of each window. See `max_pool` for the shared parameters.
+
+    Parameters
+    ----------
+    dtype : type of the result
+        By default as in ``numpy.sum``. Integer sums are exact, and floating ones round half up to
+        an integer type. A sum that an integer type cannot hold is a ValueError.
+    nan_policy : "propagate" or "omit"
+        With "omit", NaN cells are left out, and a window of only NaN gives NaN.
+
+    Examples
+    --------
+    >>> pypool.sum_pool(np.array([200, 100, 7, 2], np.uint8), 2).tolist()
+    [300, 9]
+    """
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    return pool(x, windows, (sum_options, nan_policy), device, out, dtype=dtype).y
+
+
+@dataclass(eq=False, kw_only=True)
+class SumPool(Blending, SlidingWindows):
+    """`sum_pool` as a layer. Under ``nan_policy="omit"``, NaN cells get no gradient.
+
+    >>> pool = pypool.SumPool(2, stride=1)
+    >>> pool([1.0, 5.0, 2.0]).tolist(), pool.backward([1.0, 2.0]).tolist()
+    ([6.0, 7.0], [1.0, 3.0, 2.0])
+    """
+
+    dtype: Any = None
+    nan_policy: str = "propagate"
+
+    def _options(self) -> Spelling:
+        return sum_options, self.nan_policy
+
+    def _result_dtype(self) -> Any:
+        return self.dtype
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.dtype is not None:
+            numeric("dtype", self.dtype)
