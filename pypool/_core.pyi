@@ -78,6 +78,9 @@ def prepared(spelling: tuple[Any, ...], operands: tuple[Any, ...] = (), /) -> An
     writability. With an argument that could change, such as any other array, nothing is kept.
     """
 
+def key_of(numbers: tuple[Any, ...]) -> object:
+    """A `cache_key` that is quicker to read than the nested tuples of plain numbers are."""
+
 def forget_prepared() -> None: ...
 def are_plain(device: Any, arrays: tuple[Any, ...], /) -> bool:
     """Whether the call is the CPU's, and each array is None or its own view."""

@@ -199,7 +199,7 @@ class GlobalAveragePool(OpRun):
 
 class GlobalLpPool(OpRun):
     def _run(self, x: _Tensor, *, p: float) -> tuple[_Tensor]:
-        return (pool(_flat_planes(x), (whole, 2), (lp_options, p)).y.reshape(_one_per_plane(x)),)
+        return (pool(_flat_planes(x), (whole, 2), (lp_options, p))[0].reshape(_one_per_plane(x)),)
 
 
 OPS: list[type[OpRun]] = [

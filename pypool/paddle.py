@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from . import _core
 from ._backends import backend_for
 from ._backends.cpu import CPU
-from ._backends.dense import DenseBackend
+from ._backends.dense import Allocation, DenseBackend
 from ._dialect import MAX, PADDED_AVERAGE, Configured
 from ._execute.operands import checked_input, checked_result, handed_back
 from ._execute.pooling import pool, transfer
@@ -122,11 +122,10 @@ class PoolProjection(Configured):
         frame = integer("frame_height", frame_height, 0), integer("frame_width", frame_width, 0)
         backend = _backend_for(value, out)
         matrix = backend.view("value", value)
-        plan = _core.prepared((_plan, matrix.shape, frame, channels, height, width))
-        dtype = options.operation.result_dtype(dtypes.supported("value", matrix.dtype))
-        shape = _flat(plan.output_shape)
+        settings = matrix.shape, matrix.dtype, options.operation, frame, channels, height, width
+        plan, shape, dtype, room = _core.prepared((_prepare, *settings), (backend,))
         if out is None:
-            result = backend.empty(shape, dtype, (0, 1))
+            result = backend.allocate(room)
         else:
             result = checked_result(backend, "out", out, shape, dtype).out
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
@@ -158,7 +157,7 @@ class PoolProjection(Configured):
         dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
         if options is MAX:
             # Pooled again, since callers apply their activation to the output in place.
-            y = pool(x, plan, options).y
+            y = pool(x, plan, options)[0]
             options = Options(Operation.ALL_TIES_BACKWARD, keep=keep, scale=scale)
         else:
             y, options = (
@@ -192,7 +191,17 @@ def _axis(name: str, side: _Side) -> Axis:
     return Axis(length, outputs, kernel, stride, 1, padding, padding)
 
 
-def _plan(shape: Shape, frame: Shape, channels: int, height: _Side, width: _Side) -> Plan:
+def _prepare(
+    shape: Shape,
+    dtype: dtypes.DType,
+    operation: Operation,
+    frame: Shape,
+    channels: int,
+    height: _Side,
+    width: _Side,
+    backend: DenseBackend,
+) -> tuple[Plan, Shape, dtypes.DType, Allocation]:
+    """The plan, and the shape, type and allocation of the resulting matrix."""
     height = height._replace(length=frame[0] or height.length)
     width = width._replace(length=frame[1] or width.length)
     images = (*shape[:1], channels, height.length, width.length)
@@ -207,4 +216,9 @@ def _plan(shape: Shape, frame: Shape, channels: int, height: _Side, width: _Side
             f"value has shape {shape}, but must be (batch, {columns}) "
             f"for {channels} channel(s) of {height.length} by {width.length}"
         )
-    return Plan(images, (2, 3), (_axis("height", height), _axis("width", width)))
+    plan = Plan(images, (2, 3), (_axis("height", height), _axis("width", width)))
+    shape, dtype = (
+        _flat(plan.output_shape),
+        operation.result_dtype(dtypes.supported("value", dtype)),
+    )
+    return plan, shape, dtype, backend.allocation(shape, dtype, (0, 1))

@@ -65,7 +65,7 @@ def avg_pool(
     """
     windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
     options = average_options, count_include_pad, divisor, nan_policy
-    return pool(x, windows, options, device, out, dtype=dtype).y
+    return pool(x, windows, options, device, out, dtype=dtype)[0]
 
 
 # fmt: off
@@ -92,7 +92,7 @@ def adaptive_avg_pool(
     [1.5, 3.0, 4.5]
     """
     options = average_options, False, None, nan_policy
-    return pool(x, (adaptive, output_size, axes), options, device, out, dtype=dtype).y
+    return pool(x, (adaptive, output_size, axes), options, device, out, dtype=dtype)[0]
 
 
 # fmt: off
@@ -119,7 +119,7 @@ def global_avg_pool(
     [3.0, 3.5]
     """
     options = average_options, False, None, nan_policy
-    return pool(x, (whole, axes, keepdims), options, device, out, dtype=dtype).y
+    return pool(x, (whole, axes, keepdims), options, device, out, dtype=dtype)[0]
 
 
 # fmt: off

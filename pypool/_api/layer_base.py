@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
 from .._execute.pooling import pool, transfer
 from .._spec.arguments import device_name
 from .._spec.dtypes import supported
-from .._spec.operations import Options
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan
 from .._spec.windows import Ints, Padding, adaptive, sliding, whole
@@ -58,13 +57,6 @@ class Layer(Parameters):
         return stored if passed is None else passed
 
 
-class Saved(NamedTuple):
-    plan: Plan
-    gradient: Options | None
-    array: Any  # a mask, a copy of the input, or None
-    order: Order | None = None  # of the input, where the output's cannot tell it
-
-
 def _lost_order(x: Any, plan: Plan) -> Order | None:
     """With one output per plane, channels-first and channels-last results look the same."""
     if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
@@ -75,6 +67,8 @@ def _lost_order(x: Any, plan: Plan) -> Order | None:
 
 @dataclass(eq=False)
 class Windowed(Layer):
+    """It saves the plan, the gradient's options, a mask or a copy of x, and any lost order."""
+
     def _windows(self) -> Spelling:
         raise NotImplementedError
 
@@ -85,12 +79,10 @@ class Windowed(Layer):
         spelled(self._windows())
         spelled(self._options())
 
-    def _room_for_gradient(self, dy: Any, mask: Any, out: Any) -> Any:
-        """`out`, or else an array in the input's memory order if `dy` cannot pass that on."""
+    def _room_for_gradient(self, dy: Any, mask: Any) -> Any:
+        """An array in the input's memory order, which `dy` cannot pass on."""
         plan, _, _, order = self._saved
-        if out is not None or order is None or not isinstance(dy, np.ndarray):
-            return out
-        if mask is not None and not isinstance(mask, np.ndarray):
+        if not isinstance(dy, np.ndarray) or not (mask is None or isinstance(mask, np.ndarray)):
             return None  # the result may be lazy, or on a device
         return CPU.empty(plan.input_shape, supported("dy", dy.dtype), order)
 
@@ -152,7 +144,7 @@ class Selecting(Windowed):
         mask_dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
         y, mask, call = pool(x, windows, options, self.device, out, mode, mask_dtype, None, key)
         stored = None if exposed else mask
-        self._saved = Saved(call.plan, call.gradient, stored, _lost_order(x, call.plan))
+        self._saved = call.plan, call.gradient, stored, _lost_order(x, call.plan)
         return (y, mask) if exposed else y
 
     if TYPE_CHECKING:
@@ -164,10 +156,11 @@ class Selecting(Windowed):
     def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient for the last forward pass. A `mask` overrides the stored one."""
-        plan, options, stored, _ = self._from_forward()
+        plan, options, stored, order = self._from_forward()
         if options is None:
             raise RuntimeError("the last forward pass had training=False, which has no gradient")
-        out = self._room_for_gradient(dy, mask, out)
+        if out is None and order is not None:
+            out = self._room_for_gradient(dy, mask)
         return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
 
 
@@ -187,7 +180,7 @@ class Blending(Windowed):
         gradient = prepared((gradient_options, options))
         kept = snapshot("x", x, self.device) if gradient.reads_x else None
         y, _, call = pool(x, windows, options, self.device, out, dtype=self._result_dtype())
-        self._saved = Saved(call.plan, gradient, kept, _lost_order(x, call.plan))
+        self._saved = call.plan, gradient, kept, _lost_order(x, call.plan)
         return y
 
     if TYPE_CHECKING:
@@ -199,6 +192,7 @@ class Blending(Windowed):
     def backward(self, dy: object, *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, *, out: Any = None) -> Any:
         """The gradient for the last forward pass."""
-        plan, options, x, _ = self._from_forward()
-        out = self._room_for_gradient(dy, None, out)
+        plan, options, x, order = self._from_forward()
+        if out is None and order is not None:
+            out = self._room_for_gradient(dy, None)
         return transfer("dy", dy, plan, options, self.device, out, x=x)

@@ -43,7 +43,7 @@ def lp_pool(
     [5.0, 2.0]
     """
     windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    return pool(x, windows, (lp_options, p), device, out).y
+    return pool(x, windows, (lp_options, p), device, out)[0]
 
 
 @dataclass(eq=False, kw_only=True)

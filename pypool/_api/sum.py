@@ -57,7 +57,7 @@ def sum_pool(
     [300, 9]
     """
     windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    return pool(x, windows, (sum_options, nan_policy), device, out, dtype=dtype).y
+    return pool(x, windows, (sum_options, nan_policy), device, out, dtype=dtype)[0]
 
 
 @dataclass(eq=False, kw_only=True)

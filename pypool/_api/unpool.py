@@ -14,7 +14,7 @@ from .._spec.options import Spelling
 from .._spec.windows import Ints, Padding, planned, sliding
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import Saved, SlidingWindows
+from .layer_base import SlidingWindows
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -81,7 +81,7 @@ class MaxUnpool(SlidingWindows):
         plan = prepared((planned, self._windows(), input_shape))
         kept = snapshot("mask", mask, self.device)
         unpooled = transfer("y", y, plan, self._options(), self.device, out, kept)
-        self._saved = Saved(plan, Options(Operation.UNPOOL_BACKWARD, last_writer=True), kept)
+        self._saved = plan, Options(Operation.UNPOOL_BACKWARD, last_writer=True), kept, None
         return unpooled
 
     if TYPE_CHECKING:

@@ -79,7 +79,7 @@ class CpuBackend(DenseBackend):
         if options.operation.writes_mask:
             mask = results[1]
         if not options.operation.elementwise:
-            fault: int = job.run(source, results[0], mask, *others, key)
+            fault: int = job.run(source, results[0], mask, others[0], others[1], key)
         else:
             fault = job.run(source, results[0] if source is None else results, mask, others, None)
         return fault

@@ -6,6 +6,7 @@ addresses or values is in the `_prepare` functions, whose answers the cache keep
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._backends.base import Arrays, Backend, Result
@@ -40,7 +41,8 @@ class StoredMask(NamedTuple):
     compact: bool
 
 
-class Prepared(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Prepared:
     plan: Plan
     options: Options
     gradient: Options | None
@@ -48,14 +50,6 @@ class Prepared(NamedTuple):
     dtype: DType
     call: Any  # the back end's
     direct: DirectCall | None  # the same without a step in Python, where the CPU copies nothing
-
-
-class Pooled(NamedTuple):
-    """The result of `pool`. The mask is None, a StoredMask or an array, by the mode."""
-
-    y: Any
-    mask: Any
-    prepared: Prepared
 
 
 def pool(
@@ -68,8 +62,11 @@ def pool(
     mask_dtype: Any = None,
     dtype: Any = None,
     key: int = 0,
-) -> Pooled:
-    """Any forward pass. The `key` is that of the stochastic draws."""
+) -> tuple[Any, Any, Prepared]:
+    """Any forward pass: y, the mask (None, a StoredMask or an array, by the mode), and the call.
+
+    The `key` is that of the stochastic draws.
+    """
     mask_out = None
     if out is not None:
         out, mask_out = split_out(out, mode is EXPOSED)
@@ -79,13 +76,14 @@ def pool(
     if not (plain := are_plain(device, (x, out, mask_out))):
         backend, (x,), (out, mask_out) = viewed(device, {"x": x}, {"out": out, "out[1]": mask_out})
     call = prepared(settings, (backend, x, out, mask_out))
-    direct = (plain or _allows_direct(device, given)) and call.direct
+    # A direct call cannot be a dry run, and would hand back the view of an `out`.
+    direct = (plain or are_plain(device, given)) and call.direct
     y, mask = (direct and direct.run(x, None, None, None, out, mask_out, key)) or _run(
         call, device, backend, [x, None, None, None], [out, mask_out], given, key
     )
     if mode is STORED and mask is not None:
         mask = _new_tuple(StoredMask, (mask, call.options.compact_mask))
-    return _new_tuple(Pooled, (y, mask, call))
+    return y, mask, call
 
 
 def transfer(
@@ -105,7 +103,7 @@ def transfer(
     """
     compact = False
     if type(mask) is StoredMask:
-        mask, compact = mask
+        mask, compact = mask.array, mask.compact
     settings = (_prepare_transfer, name, plan, options, compact)
     given = out, None
     backend: Backend = CPU
@@ -113,16 +111,11 @@ def transfer(
         named = {name: values, "mask": mask, "the saved x": x, "the saved y": y}
         backend, (values, mask, x, y), (out,) = viewed(device, named, {"out": out})
     call = prepared(settings, (backend, values, mask, x, y, out))
-    direct = (plain or _allows_direct(device, given)) and call.direct
+    direct = (plain or are_plain(device, given)) and call.direct
     return (
         (direct and direct.run(values, mask, x, y, out, None, 0))
         or _run(call, device, backend, [values, mask, x, y], [out, None], given)
     )[0]
-
-
-def _allows_direct(device: Any, outs: tuple[Any, Any]) -> bool:
-    """A direct call cannot be a dry run, and would hand back the view of an `out`."""
-    return are_plain(device, outs)
 
 
 def _prepare_pool(

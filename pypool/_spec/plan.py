@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple, Protocol
 
-from .._core import Keyed
+from .._core import Keyed, key_of
 from .arguments import LARGEST_SIZE
 
 Shape = tuple[int, ...]
@@ -59,7 +59,7 @@ class Plan(Keyed):
         self, input_shape: Shape, axes: Shape, windows: tuple[Axis, ...], keepdims: bool = True
     ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
-        self.cache_key = (len(axes), *axes, *sum(windows, ()), keepdims, *input_shape)
+        self.cache_key = key_of((input_shape, axes, *map(tuple, windows), keepdims))
         self.input_shape = input_shape
         self.output_shape = tuple(outputs.get(axis, n) for axis, n in enumerate(input_shape))
         self.visible_shape = tuple(

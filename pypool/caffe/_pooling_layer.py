@@ -192,7 +192,7 @@ class PoolingLayer(Layer):
             options, key = MAX, 0
             if settings.pool == "STOCHASTIC":
                 options, key = Options(Operation.STOCHASTIC), stochastic_key(True, self._generator)
-            mask = pool(source, plan, options, None, out, STORED, key=key).mask
+            mask = pool(source, plan, options, None, out, STORED, key=key)[1]
             saved = (settings, [plan.input_shape], mask)
         self._saved = saved
         for data in tops:
@@ -212,8 +212,9 @@ class PoolingLayer(Layer):
             None,
         )
         if options is EXTREMUM_BACKWARD and len(tops) == 1:
-            stored = self._stored([plan.input_shape])
-            mask = stored._replace(array=moved(stored.array, gpu))
+            mask = self._stored([plan.input_shape])
+            if (array := moved(mask.array, gpu)) is not mask.array:
+                mask = mask._replace(array=array)
         for number, data in enumerate(tops):
             _layer.require_shape(f"top[{number}]", data, plan.output_shape)
         if len(tops) == 2:

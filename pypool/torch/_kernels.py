@@ -26,6 +26,8 @@ from .._spec.plan import Axis, Plan, Shape
 from .._spec.windows import adaptive, sliding
 from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
 
+_EXTREMUM = Operation.EXTREMUM
+
 
 class _Call(NamedTuple):
     plan: Plan
@@ -34,7 +36,7 @@ class _Call(NamedTuple):
 
 
 def max_pool(x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
-    call = _prepared(Operation.EXTREMUM, x, None, size, window, channels_last)
+    call = _prepared(_EXTREMUM, x, None, size, window, channels_last)
     y = empty(x, size, x.dtype, channels_last)
     _launch(call, laid_out(x, channels_last), None, y, None)
     return y
@@ -47,7 +49,7 @@ def max_pool_with_mask(
     channels_last: bool,
     mask_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    call = _prepared(Operation.EXTREMUM, x, mask_dtype, size, window, channels_last)
+    call = _prepared(_EXTREMUM, x, mask_dtype, size, window, channels_last)
     y, mask = empty(x, size, x.dtype, channels_last), empty(x, size, mask_dtype, channels_last)
     advise_huge_pages(mask)
     _launch(call, laid_out(x, channels_last), None, y, mask)

@@ -63,6 +63,16 @@ cdef inline bint put(Key* key, uint64_t number) noexcept:
     return True
 
 
+cdef inline bint put_bytes(Key* key, bytes part) noexcept:
+    """A key within a key."""
+    if key.size + len(part) > LONGEST_KEY:
+        key.size = LONGEST_KEY
+        return False
+    memcpy(key.bytes + key.size, <char*>part, len(part))
+    key.size += len(part)
+    return True
+
+
 cdef inline bint put_object(Key* key, Tag tag, value, list held) except -1:
     """By its address, which no other object can get while the cache holds this one."""
     if held is not None:
@@ -120,11 +130,14 @@ cdef bint put_other(Key* key, value, list held, int depth) except -1:
         for letter in <str>value:
             put(key, letter)
         return put(key, 0x110000)  # above any letter
-    if is_a(value, NUMPY_DTYPE):
-        return put_dtype(key, value, held)
     if is_a(value, KEYED):
         put_object(key, OBJECT, kind, held)
-        return put_value(key, value.cache_key, held, depth)
+        value = value.cache_key
+        if type(value) is bytes:
+            return put_bytes(key, <bytes>value)
+        return put_value(key, value, held, depth)
+    if is_a(value, NUMPY_DTYPE):
+        return put_dtype(key, value, held)
     if is_a(value, ENUM) or (kind is type and is_fixed_class(value)):
         return put_object(key, OBJECT, value, held)
     if kind is range:
@@ -156,7 +169,7 @@ cdef bint put_entries(Key* key, tuple entries, list held, int depth) except -1:
     return True
 
 
-cdef bytes key_of(tuple spelling, tuple operands, list held):
+cdef bytes written(tuple spelling, tuple operands, list held):
     cdef Key key
     key.size, key.arrays = 0, False
     if not put_entries(&key, spelling, held, 0):
@@ -168,18 +181,22 @@ cdef bytes key_of(tuple spelling, tuple operands, list held):
 
 
 def prepared(tuple spelling, tuple operands=(), /):
-    key = key_of(spelling, operands, None)
+    key = written(spelling, operands, None)
     entry = prepared_calls.get(key)
     if entry is not None:
         return (<tuple>entry)[0]
     call = spelling[0](*spelling[1:], *operands)
     held = []
     # Another thread may have changed a list meanwhile.
-    if key is not None and key == key_of(spelling, operands, held):
+    if key is not None and key == written(spelling, operands, held):
         if len(prepared_calls) >= CALLS_KEPT:
             prepared_calls.clear()
         prepared_calls[key] = call, held
     return call
+
+
+def key_of(tuple numbers):
+    return written(numbers, (), None) or numbers
 
 
 def forget_prepared():

@@ -17,7 +17,7 @@ LAYERS = {
     pypool.MaxPool: {**WINDOW, "mask_dtype": np.int16, "nan_policy": "omit"},
     pypool.MinPool: {**WINDOW, "dilation": 2},
     pypool.AvgPool: {**WINDOW, "count_include_pad": True, "nan_policy": "omit"},
-    pypool.SumPool: {"kernel": 2, "dtype": "f8", "nan_policy": "omit"},
+    pypool.SumPool: {**WINDOW, "nan_policy": "omit"},
     pypool.LpPool: {**WINDOW, "p": 3},
     pypool.StochasticPool: {**WINDOW, "rng": 1},
     pypool.AdaptiveMaxPool: {"output_size": (3, 4)},

@@ -281,3 +281,16 @@ def test_views_are_read_written_and_reshaped_as_in_numpy(cut):
     view.zero()
     cut(expected)[...] = 0
     checks.assert_same(array.whole.get(), expected)
+
+
+@pytest.mark.emulator
+def test_explain_names_the_loops_and_launches_nothing():
+    x = np.ones((40, 40), np.float32)
+    on_device = DeviceArray.from_host(x)
+    with rig.count_copies() as moved:
+        small = pypool.explain(pypool.max_pool, x, 2, device="cuda")
+        wide = pypool.explain(pypool.max_pool, on_device, 20, 1)
+    assert (moved.launches, moved.uploads, moved.allocations) == (0, 0, 0)
+    assert (small.backend, small.loop, small.copied_bytes) == ("cuda", "direct", x.nbytes * 5 // 4)
+    assert (wide.loop, wide.copied_bytes) == ("van_herk, van_herk", 0)
+    assert wide.scratch_bytes > 0

@@ -38,7 +38,7 @@ def test_windows_without_a_winner(plan, fill_lowest):
 
     def compute(device):
         y, mask, _ = pool(x, plan, options, device, None, MaskMode.EXPOSED)
-        stored = pool(x, plan, options, device, None, MaskMode.STORED).mask
+        stored = pool(x, plan, options, device, None, MaskMode.STORED)[1]
         assert mask.flat[0] == -1
         checks.assert_same(y.flat[0], np.finfo("f").min if fill_lowest else np.nan, np.float32)
         gradients = [
@@ -57,7 +57,7 @@ def test_empty_windows_average_to_zero(plan, options):
     x, dy = data(plan.input_shape, np.float32), data(plan.output_shape, np.float32)
 
     def compute(device):
-        y = pool(x, plan, Options(Operation.AVERAGE, **options), device).y
+        y = pool(x, plan, Options(Operation.AVERAGE, **options), device)[0]
         assert y.flat[0] == y.flat[-1] == 0
         return y, transfer("dy", dy, plan, Options(Operation.AVERAGE_BACKWARD, **options), device)
 
@@ -73,7 +73,7 @@ def test_empty_windows_draw_nothing():
             x, plan, Options(Operation.STOCHASTIC), device, None, MaskMode.EXPOSED, key=7
         )
         assert (y.flat[0], mask.flat[0]) == (0, -1)
-        return y, mask, pool(x, plan, Options(Operation.STOCHASTIC_INFERENCE), device).y
+        return y, mask, pool(x, plan, Options(Operation.STOCHASTIC_INFERENCE), device)[0]
 
     assert_as_on_cpu(compute, 1e-6)
 

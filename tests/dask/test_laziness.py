@@ -204,3 +204,12 @@ with pytest.raises(TypeError, match="array.query-planning"):
 assert pypool.max_pool([1, 2], 2).tolist() == [2]
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_explain_computes_nothing():
+    x = untouchable()
+    calls = (pypool.max_pool, x, 2), (pypool.global_avg_pool, x), (pypool.eltwise, "sum", [x, x])
+    reports = [pypool.explain(*call) for call in calls]
+    assert [report.loop for report in reports] == ["tiles", "tree", "blockwise"]
+    assert [report.output_shape for report in reports] == [(4, 4), (1, 1), (8, 8)]
+    assert {report.backend for report in reports} == {"dask"}

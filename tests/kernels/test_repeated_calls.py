@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pypool
+from pypool import _core
+from pypool._backends.cpu import CpuBackend
 
 SHAPE = (6, 40)
 SAME_SIZE = {"kernel": 3, "stride": 1, "padding": 1}
@@ -82,6 +84,8 @@ def test_a_mask_is_checked_each_time(function):
     [
         ("kernel", 2, 2.0),
         ("kernel", 1, True),
+        ("kernel", np.int64(2), np.float64(2)),
+        ("kernel", np.int8(1), np.True_),
         ("kernel", (2, 1), (2, True)),
         ("padding", ((1, 1), 0), ((1, 1.0), 0)),
         ("ceil_mode", 1, 1.0),
@@ -116,3 +120,29 @@ def test_a_changed_dtype_object_takes_effect(holder):
         assert pypool.avg_pool(x, 2, dtype=holder).dtype == average(x).dtype == dtype
         assert pypool.max_pool(x, 2, return_mask=True, mask_dtype=holder)[1].dtype == dtype
         assert maximum(x, return_mask=True)[1].dtype == dtype
+
+
+def test_a_changed_array_of_settings_takes_effect():
+    x, kernel = np.ones(SHAPE, np.float32), np.array([2, 2])
+    assert pypool.max_pool(x, kernel).shape == pypool.max_pool(x, kernel).shape == (3, 20)
+    kernel[1] = 4
+    assert pypool.max_pool(x, kernel).shape == (3, 10)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        lambda: {"kernel": np.int64(2)},
+        lambda: {"kernel": [np.int32(2), np.uint8(3)], "axes": range(2)},
+        lambda: {"kernel": 1000 + len(SHAPE), "padding": "SAME".lower()},
+        lambda: {"kernel": 2, "dtype": np.float32, "divisor": np.float32(3)},
+        lambda: {"kernel": 2, "dtype": np.dtype(">f8")},
+    ],
+)
+def test_new_objects_of_the_same_value_are_prepared_once(settings, monkeypatch):
+    calls, prepare = [], CpuBackend.prepare
+    monkeypatch.setattr(CpuBackend, "prepare", lambda *a: calls.append(1) or prepare(*a))
+    _core.forget_prepared()
+    for _ in range(3):
+        pypool.avg_pool(np.ones(SHAPE, ">f4"), **settings())
+    assert len(calls) == 1

@@ -1,4 +1,4 @@
-"""What the host knows of each reducer. A row of the table gives a kernel all forward loops."""
+"""What the host knows of each reducer. A row of the table gives it all forward loops."""
 
 from __future__ import annotations
 

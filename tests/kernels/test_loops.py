@@ -1,0 +1,64 @@
+"""Every loop gives the oracle's answers. tests/api/test_instruction_sets.py reruns this folder."""
+
+import checks
+import numpy as np
+import pytest
+from strategies import data
+
+import pypool
+from pypool import _core
+
+
+def sliding(kernel, stride=None, padding=0):
+    return {"kernel": kernel, "stride": stride, "padding": padding, "axes": (1, 2)}
+
+
+def forward(function, x, window):
+    return pypool.explain(function, x, **window)
+
+
+def backward(function, x, window):
+    y, mask = pypool.max_pool(x, **window, return_mask=True)
+    operands = (y,) if function is pypool.avg_pool_backward else (y, mask)
+    return pypool.explain(function, *operands, x.shape, **window)
+
+
+def elementwise(function, x, window):
+    return pypool.explain(function, "max", [x, -x])
+
+
+# Each check runs the function, among others, on the same array and window.
+CALLS = {
+    pypool.max_pool: (forward, checks.check_max_pool),
+    pypool.avg_pool: (forward, checks.check_avg_pool),
+    pypool.sum_pool: (forward, checks.check_sum_pool),
+    pypool.lp_pool: (forward, checks.check_lp_pool),
+    pypool.max_pool_backward: (backward, checks.check_max_pool),
+    pypool.avg_pool_backward: (backward, checks.check_avg_pool),
+    pypool.max_unpool: (backward, checks.check_max_unpool),
+    pypool.eltwise: (elementwise, lambda x, _: checks.check_eltwise("max", [x, -x])),
+}
+GEOMETRIES = {
+    "halving": ((3, 20, 64), sliding(2)),
+    "overlapping": ((3, 21, 67), sliding(3, 2, 1)),
+    "dense": ((3, 21, 67), sliding(7, 1, 3)),
+    "channels-last": ((2, 9, 11, 40), sliding(3, 1, 1)),
+    "wide": ((2, 40, 70), sliding(17, 1, 8)),
+    "whole": ((9, 12, 40), sliding((12, 40))),
+}
+
+
+@pytest.mark.parametrize("function", CALLS, ids=lambda function: function.__name__)
+@pytest.mark.parametrize(("shape", "window"), GEOMETRIES.values(), ids=GEOMETRIES)
+def test_against_the_oracle(function, shape, window):
+    CALLS[function][1](data(shape, np.float32, "spread"), window)
+
+
+def test_those_cases_reach_every_loop():
+    reports = [
+        explain(function, data(shape, np.float32, "spread"), window)
+        for function, (explain, _) in CALLS.items()
+        for shape, window in GEOMETRIES.values()
+    ]
+    assert {report.loop for report in reports} == set(_core.LOOPS)
+    assert {report.instruction_set for report in reports} == {_core.instruction_set()}
