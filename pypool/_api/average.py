@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, overload
 from numpy.typing import DTypeLike
 
 from .._execute.pooling import pool, transfer
-from .._spec.dtypes import numeric
 from .._spec.options import Spelling, average_options, gradient_options
 from .._spec.windows import Ints, Padding, adaptive, planned, sliding, whole
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import AdaptiveWindows, Blending, GlobalWindow, SlidingWindows
+from .layer_base import AdaptiveWindows, GlobalWindow, SlidingWindows, Summing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -159,21 +158,9 @@ def avg_pool_backward(
     return transfer("dy", dy, plan, options, device, out)
 
 
-@dataclass(eq=False, kw_only=True)
-class _Average(Blending):
-    dtype: Any = None
-    nan_policy: str = "propagate"
-
+class _Average(Summing):
     def _options(self) -> Spelling:
         return average_options, False, None, self.nan_policy
-
-    def _result_dtype(self) -> Any:
-        return self.dtype
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if self.dtype is not None:
-            numeric("dtype", self.dtype)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -13,7 +13,7 @@ from .._core import prepared
 from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
 from .._execute.pooling import pool, transfer
 from .._spec.arguments import device_name
-from .._spec.dtypes import supported
+from .._spec.dtypes import numeric, supported
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan
 from .._spec.windows import Ints, Padding, adaptive, sliding, whole
@@ -196,3 +196,19 @@ class Blending(Windowed):
         if out is None and order is not None:
             out = self._room_for_gradient(dy, None)
         return transfer("dy", dy, plan, options, self.device, out, x=x)
+
+
+@dataclass(eq=False, kw_only=True)
+class Summing(Blending):
+    """A layer that adds up the cells of a window."""
+
+    dtype: Any = None
+    nan_policy: str = "propagate"
+
+    def _result_dtype(self) -> Any:
+        return self.dtype
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.dtype is not None:
+            numeric("dtype", self.dtype)

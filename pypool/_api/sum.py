@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, overload
 from numpy.typing import DTypeLike
 
 from .._execute.pooling import pool
-from .._spec.dtypes import numeric
 from .._spec.options import Spelling, sum_options
 from .._spec.windows import Ints, Padding, sliding
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import Blending, SlidingWindows
+from .layer_base import SlidingWindows, Summing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -61,7 +60,7 @@ def sum_pool(
 
 
 @dataclass(eq=False, kw_only=True)
-class SumPool(Blending, SlidingWindows):
+class SumPool(Summing, SlidingWindows):
     """`sum_pool` as a layer. Under ``nan_policy="omit"``, NaN cells get no gradient.
 
     >>> pool = pypool.SumPool(2, stride=1)
@@ -69,16 +68,5 @@ class SumPool(Blending, SlidingWindows):
     ([6.0, 7.0], [1.0, 3.0, 2.0])
     """
 
-    dtype: Any = None
-    nan_policy: str = "propagate"
-
     def _options(self) -> Spelling:
         return sum_options, self.nan_policy
-
-    def _result_dtype(self) -> Any:
-        return self.dtype
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if self.dtype is not None:
-            numeric("dtype", self.dtype)

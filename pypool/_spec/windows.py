@@ -39,7 +39,17 @@ class Sliding(NamedTuple):
     axes: tuple[int, ...] | None
 
     def plan(self, shape: Shape) -> Plan:
-        return _plan_sliding(self, shape)
+        axes = _pooled_axes(shape, self.axes, "kernel", self.kernel)
+        per_axis = zip(
+            axes,
+            _each("kernel", self.kernel, axes),
+            _each("stride", self.stride, axes),
+            _each("dilation", self.dilation, axes),
+            _each("padding", self.padding, axes),
+            strict=True,
+        )
+        windows = [_sliding_axis(shape, self.ceil_mode, *numbers) for numbers in per_axis]
+        return Plan(shape, axes, tuple(windows))
 
 
 class Adaptive(NamedTuple):
@@ -50,7 +60,16 @@ class Adaptive(NamedTuple):
     keepdims: bool = True
 
     def plan(self, shape: Shape) -> Plan:
-        return _plan_adaptive(self, shape)
+        axes = _pooled_axes(shape, self.axes, "output_size", self.output_size)
+        windows = []
+        for axis, outputs in zip(axes, _each("output_size", self.output_size, axes), strict=True):
+            if shape[axis] * outputs > LARGEST_SIZE:
+                raise ValueError(
+                    f"output_size {outputs} times the length {shape[axis]} of axis {axis} "
+                    f"is above {LARGEST_SIZE}"
+                )
+            windows.append(Axis(*_core.adaptive_axis(shape[axis], outputs)))
+        return Plan(shape, axes, tuple(windows), self.keepdims)
 
 
 def sliding(
@@ -152,20 +171,6 @@ def _each(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_
     return value
 
 
-def _plan_sliding(spec: Sliding, shape: Shape) -> Plan:
-    axes = _pooled_axes(shape, spec.axes, "kernel", spec.kernel)
-    per_axis = zip(
-        axes,
-        _each("kernel", spec.kernel, axes),
-        _each("stride", spec.stride, axes),
-        _each("dilation", spec.dilation, axes),
-        _each("padding", spec.padding, axes),
-        strict=True,
-    )
-    windows = [_sliding_axis(shape, spec.ceil_mode, *numbers) for numbers in per_axis]
-    return Plan(shape, axes, tuple(windows))
-
-
 def _sliding_axis(
     shape: Shape, ceil_mode: bool, axis: int, kernel: int, stride: int, dilation: int, padding: Any
 ) -> Axis:
@@ -195,16 +200,3 @@ def _sliding_axis(
     if empty >= 0:
         raise ValueError(f"on {described}, every tap of window {empty} falls in the padding")
     return window
-
-
-def _plan_adaptive(spec: Adaptive, shape: Shape) -> Plan:
-    axes = _pooled_axes(shape, spec.axes, "output_size", spec.output_size)
-    windows = []
-    for axis, outputs in zip(axes, _each("output_size", spec.output_size, axes), strict=True):
-        if shape[axis] * outputs > LARGEST_SIZE:
-            raise ValueError(
-                f"output_size {outputs} times the length {shape[axis]} of axis {axis} "
-                f"is above {LARGEST_SIZE}"
-            )
-        windows.append(Axis(*_core.adaptive_axis(shape[axis], outputs)))
-    return Plan(shape, axes, tuple(windows), spec.keepdims)

@@ -162,7 +162,13 @@ def _launch(
                 return
         finally:
             _core.set_local_threads(threads)
-    # The way to a CUDA device, and to the wording of a bad index.
+    _through_backend(call, source, mask, target, new_mask)
+
+
+def _through_backend(
+    call: _Call, source: Tensor, mask: Tensor | None, target: Tensor, new_mask: Tensor | None
+) -> None:
+    """The way to a CUDA device, and to the wording of a bad index."""
     read = {"input": as_array(source), "indices": as_array(mask)}
     written = {"out": as_array(target), "out[1]": as_array(new_mask)}
     backend, views, outs = viewed(None, read, written)
