@@ -1,9 +1,7 @@
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
-from ._plan import Axis
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from ._spec.plan import Axis
 
 TYPE_NAMES: tuple[str, ...]  # by their numbers
 
@@ -70,18 +68,26 @@ class PreparedJob:
         """
 
 def allocate(shape: tuple[int, ...], dtype: Any, transposition: tuple[int, ...] | None) -> Any: ...
-def memoized(function: _Function) -> _Function: ...
 
-class Replays:
-    def record(
-        self,
-        settings: tuple[Any, ...],
-        arrays: tuple[Any, Any, Any],
-        job: PreparedJob,
-        target_spec: Any,
-        mask_spec: Any,
-        context: Any,
-    ) -> None: ...
-    def replay(
-        self, settings: tuple[Any, ...], arrays: tuple[Any, Any, Any]
-    ) -> tuple[Any, Any, Any] | None: ...
+class Keyed: ...
+
+def prepared(spelling: tuple[Any, ...], operands: tuple[Any, ...] = (), /) -> Any:
+    """``spelling[0](*spelling[1:], *operands)``, kept for calls with the same values and types.
+
+    A NumPy array among the operands counts only by its shape, strides, type, alignment and
+    writability. With an argument that could change, such as any other array, nothing is kept.
+    """
+
+def key_of(numbers: tuple[Any, ...]) -> object:
+    """A `cache_key` that is quicker to read than the nested tuples of plain numbers are."""
+
+def forget_prepared() -> None: ...
+def are_plain(device: Any, arrays: tuple[Any, ...], /) -> bool:
+    """Whether the call is the CPU's, and each array is None or its own view."""
+
+class DirectCall:
+    def __init__(self, job: PreparedJob, *allocations: tuple[Any, ...] | None) -> None: ...
+    def run(
+        self, source: Any, mask: Any, x: Any, y: Any, out: Any, mask_out: Any, key: int, /
+    ) -> tuple[Any, Any] | None:
+        """The results; or None if operands overlap or the job faults, for the full path to see."""

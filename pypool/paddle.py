@@ -9,19 +9,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from . import _core, _dtypes
-from ._arguments import choice, flag, integer, real
+from . import _core
 from ._backends import backend_for
 from ._backends.cpu import CPU
-from ._backends.dense import DenseBackend
+from ._backends.dense import Allocation, DenseBackend
 from ._dialect import MAX, PADDED_AVERAGE, Configured
-from ._operands import checked_input, checked_result, handed_back
-from ._operations import pool, transfer
-from ._plan import Axis, Plan, Shape
-from ._rule import Kernel, Rule
+from ._execute.operands import checked_input, checked_result, handed_back
+from ._execute.pooling import pool, transfer
+from ._spec import dtypes
+from ._spec.arguments import choice, flag, integer, real
+from ._spec.operations import Operation, Options
+from ._spec.plan import Axis, Plan, Shape
 
 __all__ = ["PoolProjection"]
 
@@ -37,7 +37,7 @@ class _Side(NamedTuple):
 
 
 class _Settings(NamedTuple):
-    rule: Rule
+    options: Options
     channels: int
     height: _Side
     width: _Side
@@ -96,11 +96,11 @@ class PoolProjection(Configured):
         if self.exclude_mode is None:
             average = PADDED_AVERAGE
         elif flag("exclude_mode", self.exclude_mode):
-            average = Rule(Kernel.AVERAGE)
+            average = Options(Operation.AVERAGE)
         else:
-            average = Rule(Kernel.AVERAGE, divisor=float(height.kernel * width.kernel))
-        rule = MAX if kind == "max-projection" else average
-        return _Settings(rule, integer("channels", self.channels, 1), height, width)
+            average = Options(Operation.AVERAGE, divisor=float(height.kernel * width.kernel))
+        options = MAX if kind == "max-projection" else average
+        return _Settings(options, integer("channels", self.channels, 1), height, width)
 
     def _side(self, *names: str) -> _Side:
         numbers = []
@@ -118,23 +118,20 @@ class PoolProjection(Configured):
         configured one, for this call and its backward pass. As in Paddle, max keeps `value`
         itself and not a copy, so leave it unchanged until then.
         """
-        rule, channels, height, width = self._settings
+        options, channels, height, width = self._settings
         frame = integer("frame_height", frame_height, 0), integer("frame_width", frame_width, 0)
         backend = _backend_for(value, out)
         matrix = backend.view("value", value)
-        plan = _plan(matrix.shape, frame, channels, height, width)
-        dtype = _dtypes.supported("value", matrix.dtype)
-        if rule is not MAX:
-            dtype = _dtypes.floating(dtype)
-        shape = _flat(plan.output_shape)
+        settings = matrix.shape, matrix.dtype, options.operation, frame, channels, height, width
+        plan, shape, dtype, room = _core.prepared((_prepare, *settings), (backend,))
         if out is None:
-            result = backend.empty(shape, dtype, (0, 1))
+            result = backend.allocate(room)
         else:
             result = checked_result(backend, "out", out, shape, dtype).out
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
         images = backend.reshape(matrix, plan.input_shape)
-        pool(images, plan, rule, None, backend.reshape(result, plan.output_shape))
-        self._saved = (plan, rule, images if rule is MAX else None)
+        pool(images, plan, options, None, backend.reshape(result, plan.output_shape))
+        self._saved = (plan, options, images if options is MAX else None)
         # Results and not settings, so they need no new translation.
         self.__dict__["output_y"], self.__dict__["output_x"] = plan.output_shape[2:]
         return handed_back(backend, out, result)
@@ -151,21 +148,24 @@ class PoolProjection(Configured):
             return
         if self._saved is None:
             raise RuntimeError("PoolProjection.backward was called before forward")
-        plan, rule, x = self._saved
+        plan, options, x = self._saved
         keep, scale = real("scale_targets", scale_targets), real("scale_output", scale_output)
         backend = _backend_for(out_grad, in_grad, x)
         dy = checked_input(backend, "out_grad", out_grad, _flat(plan.output_shape))
-        _dtypes.require_floating("out_grad", dy.dtype)
-        dtype = _dtypes.supported("out_grad", dy.dtype)
+        dtypes.require_floating("out_grad", dy.dtype)
+        dtype = dtypes.supported("out_grad", dy.dtype)
         dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
-        if rule is MAX:
+        if options is MAX:
             # Pooled again, since callers apply their activation to the output in place.
-            y = pool(x, plan, rule).y
-            rule = Rule(Kernel.TIES, keep=keep, scale=scale)
+            y = pool(x, plan, options)[0]
+            options = Options(Operation.ALL_TIES_BACKWARD, keep=keep, scale=scale)
         else:
-            y, rule = None, rule._replace(kernel=Kernel.AVERAGE_BACKWARD, keep=keep, scale=scale)
+            y, options = (
+                None,
+                options._replace(operation=Operation.AVERAGE_BACKWARD, keep=keep, scale=scale),
+            )
         dy, dx = backend.reshape(dy, plan.output_shape), backend.reshape(dx, plan.input_shape)
-        transfer("out_grad", dy, plan, rule, None, dx, x=x, y=y)
+        transfer("out_grad", dy, plan, options, None, dx, x=x, y=y)
 
 
 def _backend_for(*arrays: Any) -> DenseBackend:
@@ -191,8 +191,17 @@ def _axis(name: str, side: _Side) -> Axis:
     return Axis(length, outputs, kernel, stride, 1, padding, padding)
 
 
-@lru_cache(maxsize=1024)
-def _plan(shape: Shape, frame: Shape, channels: int, height: _Side, width: _Side) -> Plan:
+def _prepare(
+    shape: Shape,
+    dtype: dtypes.DType,
+    operation: Operation,
+    frame: Shape,
+    channels: int,
+    height: _Side,
+    width: _Side,
+    backend: DenseBackend,
+) -> tuple[Plan, Shape, dtypes.DType, Allocation]:
+    """The plan, and the shape, type and allocation of the resulting matrix."""
     height = height._replace(length=frame[0] or height.length)
     width = width._replace(length=frame[1] or width.length)
     images = (*shape[:1], channels, height.length, width.length)
@@ -207,4 +216,9 @@ def _plan(shape: Shape, frame: Shape, channels: int, height: _Side, width: _Side
             f"value has shape {shape}, but must be (batch, {columns}) "
             f"for {channels} channel(s) of {height.length} by {width.length}"
         )
-    return Plan(images, (2, 3), (_axis("height", height), _axis("width", width)))
+    plan = Plan(images, (2, 3), (_axis("height", height), _axis("width", width)))
+    shape, dtype = (
+        _flat(plan.output_shape),
+        operation.result_dtype(dtypes.supported("value", dtype)),
+    )
+    return plan, shape, dtype, backend.allocation(shape, dtype, (0, 1))

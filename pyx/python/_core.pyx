@@ -343,4 +343,4 @@ cdef class PreparedJob:
 
 
 include "python/allocate.pxi"
-include "python/replay.pxi"
+include "python/call_cache.pxi"

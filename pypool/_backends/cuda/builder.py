@@ -7,15 +7,16 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ..._dtypes import DType
-from ..._plan import Axis, Geometry
-from ..._rule import Rule
+from ..._core import is_whole_axis
+from ..._spec.dtypes import DType
+from ..._spec.operations import Options
+from ..._spec.plan import Axis, Geometry
 from .arguments import divisors, plan_members
 from .passes import passes_for
 from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .source import cell_type, source
 from .tiling import BackwardTile, ForwardTile
-from .windows import ABSENT, can_be_constant, is_clipped, is_small, is_whole, overlap, simplified
+from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, simplified
 
 # A cell under more windows than this adds its gradient in float64, as on the CPU.
 _MOST_FLOAT32_TERMS = 256
@@ -55,8 +56,8 @@ class _Call(NamedTuple):
 
 
 class Builder:
-    def __init__(self, geometry: Geometry, rule: Rule, bits: int) -> None:
-        self.geometry, self.rule, self.bits = simplified(geometry), rule, bits
+    def __init__(self, geometry: Geometry, options: Options, bits: int) -> None:
+        self.geometry, self.options, self.bits = simplified(geometry), options, bits
         self.overlap = math.prod(map(overlap, geometry.windows))  # as given, like the CPU's
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
@@ -72,7 +73,7 @@ class Builder:
         return FIRST_SCRATCH + len(self._scratch) - 1
 
     def fault_word(self) -> int:
-        """The slot for a launch to report bad input in, as its scratch_out."""
+        """The slot for a launch to report bad input in, as its scratch_out or its y."""
         self._fault = self.scratch(8, zeroed=True)
         return self._fault
 
@@ -147,18 +148,19 @@ class Builder:
             types[name] = _axis_type(axis, constant_window)
         constants = {
             "has_inner": self.geometry.inner > 1,
-            "compact_mask": self.rule.compact_mask and operands.mask.slot != NULL,
-            "minimum": self.rule.minimum,
-            "omit_nan": self.rule.omit_nan,
+            "compact_mask": self.options.compact_mask and operands.mask.slot != NULL,
+            "minimum": self.options.minimum,
+            "omit_nan": self.options.omit_nan,
             **constants,
         }
+        reports = self._fault in (scratch[1], operands.y.slot) and constants.get("last_pass", True)
         self._steps.append(
             Step(
                 source(call.files, call.function, call.job, types, constants, call.arguments),
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
-                plan_members(self.bits, self.geometry, self.rule, items) + members,
-                self._fault if scratch[1] == self._fault else None,
+                plan_members(self.bits, self.geometry, self.options, items) + members,
+                self._fault if reports else None,
             )
         )
 
@@ -174,7 +176,7 @@ def _loop(name: str, job: str, template: Template, argument: str | None = None) 
 def _axis_type(axis: Axis, constant_window: bool) -> str:
     if axis == ABSENT:
         return "AbsentAxis<Index>"
-    if is_whole(axis):
+    if is_whole_axis(axis):
         return "WholeAxis<Index>"
     if constant_window and can_be_constant(axis):
         numbers = (axis.kernel, axis.stride, axis.dilation, axis.before, is_clipped(axis))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..._plan import Axis, Geometry
+from ..._core import is_whole_axis
+from ..._spec.plan import Axis, Geometry
 
 ABSENT = Axis(1, 1)
 # Loops over a window up to this size are unrolled. Larger ones are pooled an axis at a time.
@@ -15,7 +16,7 @@ _LARGEST_CONSTANT = 1024  # keeps arithmetic on template arguments far from over
 def simplified(geometry: Geometry) -> Geometry:
     """The same problem with the same tap numbers, in the form that runs fastest."""
     depth, height, width = windows = tuple(map(_plain, geometry.windows))
-    if all(map(is_whole, windows)):
+    if all(map(is_whole_axis, windows)):
         cells = depth.length * height.length * width.length
         return geometry._replace(windows=(ABSENT, ABSENT, Axis(cells, 1, cells)))
     return geometry._replace(windows=(depth, height, width))
@@ -24,24 +25,19 @@ def simplified(geometry: Geometry) -> Geometry:
 def _plain(axis: Axis) -> Axis:
     if axis.adaptive and axis.length == axis.kernel * axis.outputs:
         axis = Axis(axis.length, axis.outputs, axis.kernel, axis.kernel)
-    return Axis(axis.length, 1, axis.length) if is_whole(axis) else axis
-
-
-def is_whole(axis: Axis) -> bool:
-    """Whether one window holds exactly the axis."""
-    return (axis.outputs, axis.kernel, axis.dilation, axis.before) == (1, axis.length, 1, 0)
+    return Axis(axis.length, 1, axis.length) if is_whole_axis(axis) else axis
 
 
 def is_small(geometry: Geometry) -> bool:
     kernels = [axis.kernel for axis in geometry.windows]
     small = max(kernels) <= SMALL_KERNEL and math.prod(kernels) <= SMALL_TAPS
-    return small and not all(map(is_whole, geometry.windows))
+    return small and not all(map(is_whole_axis, geometry.windows))
 
 
 def can_be_constant(axis: Axis) -> bool:
     """Not if the window follows the input's size, or each size would need a kernel of its own."""
     modest = max(axis.stride, axis.dilation, axis.before) <= _LARGEST_CONSTANT
-    return modest and axis.kernel <= SMALL_KERNEL and not axis.adaptive and not is_whole(axis)
+    return modest and axis.kernel <= SMALL_KERNEL and not axis.adaptive and not is_whole_axis(axis)
 
 
 def extent(axis: Axis) -> int:

@@ -1,0 +1,214 @@
+"""What all layers share: their parameters, and what a forward pass leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from .._backends.cpu import CPU
+from .._backends.layout import Order, memory_order
+from .._core import prepared
+from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
+from .._execute.pooling import pool, transfer
+from .._spec.arguments import device_name
+from .._spec.dtypes import numeric, supported
+from .._spec.options import Spelling, gradient_options, spelled
+from .._spec.plan import Plan
+from .._spec.windows import Ints, Padding, adaptive, sliding, whole
+from .hints import Host, NumPy
+from .parameters import Parameters
+
+
+@dataclass(eq=False)
+class Layer(Parameters):
+    """Parameters are public attributes, read afresh by each forward pass."""
+
+    _: KW_ONLY
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        device_name(self.device)
+        self._check_parameters()
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The same as `forward`."""
+        return self.forward(*args, **kwargs)
+
+    def _from_forward(self) -> Any:
+        if self._saved is None:
+            raise RuntimeError(f"{type(self).__name__}.backward was called before forward")
+        return self._saved
+
+    def _chosen_mask(self, passed: Any, stored: Any) -> Any:
+        if passed is None and stored is None:
+            raise RuntimeError(
+                f"{type(self).__name__}.forward exposed its mask instead of storing it: "
+                "pass that mask to backward"
+            )
+        return stored if passed is None else passed
+
+
+def _lost_order(x: Any, plan: Plan) -> Order | None:
+    """With one output per plane, channels-first and channels-last results look the same."""
+    if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
+        order: Order = prepared((memory_order, x.shape, x.strides, plan.axes))
+        return order
+    return None
+
+
+@dataclass(eq=False)
+class Windowed(Layer):
+    """It saves the plan, the gradient's options, a mask or a copy of x, and any lost order."""
+
+    def _windows(self) -> Spelling:
+        raise NotImplementedError
+
+    def _options(self) -> Spelling:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        spelled(self._windows())
+        spelled(self._options())
+
+    def _room_for_gradient(self, dy: Any, mask: Any) -> Any:
+        """An array in the input's memory order, which `dy` cannot pass on."""
+        plan, _, _, order = self._saved
+        if not isinstance(dy, np.ndarray) or not (mask is None or isinstance(mask, np.ndarray)):
+            return None  # the result may be lazy, or on a device
+        return CPU.empty(plan.input_shape, supported("dy", dy.dtype), order)
+
+
+@dataclass(eq=False)
+class SlidingWindows(Windowed):
+    kernel: Ints
+    stride: Ints | None = None
+    padding: Padding = 0
+    _: KW_ONLY
+    dilation: Ints = 1
+    ceil_mode: bool = False
+    axes: Ints | None = None
+
+    def _windows(self) -> Spelling:
+        kernel, stride, padding = self.kernel, self.stride, self.padding
+        return sliding, kernel, stride, padding, self.dilation, self.ceil_mode, self.axes
+
+
+@dataclass(eq=False)
+class AdaptiveWindows(Windowed):
+    output_size: Ints
+    _: KW_ONLY
+    axes: Ints | None = None
+
+    def _windows(self) -> Spelling:
+        return adaptive, self.output_size, self.axes
+
+
+@dataclass(eq=False, kw_only=True)
+class GlobalWindow(Windowed):
+    axes: Ints | None = None
+    keepdims: bool = True
+
+    def _windows(self) -> Spelling:
+        return whole, self.axes, self.keepdims
+
+
+class Selecting(Windowed):
+    """A layer whose outputs are cells of its input, named by a mask."""
+
+    def _mask_dtype(self) -> Any:
+        return None
+
+    def _key(self) -> int:
+        return 0
+
+    @overload
+    def forward(self, x: Host, *, return_mask: Literal[False] = ..., out: Any = ...) -> NumPy: ...
+    @overload
+    def forward(
+        self, x: Host, *, return_mask: Literal[True], out: Any = ...
+    ) -> tuple[NumPy, NumPy]: ...
+    @overload
+    def forward(self, x: object, *, return_mask: bool = ..., out: Any = ...) -> Any: ...
+    def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
+        """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
+        windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
+        mask_dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
+        y, mask, call = pool(x, windows, options, self.device, out, mode, mask_dtype, None, key)
+        stored = None if exposed else mask
+        self._saved = call.plan, call.gradient, stored, _lost_order(x, call.plan)
+        return (y, mask) if exposed else y
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    @overload
+    def backward(self, dy: Host, mask: Host | None = ..., *, out: Any = ...) -> NumPy: ...
+    @overload
+    def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
+    def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
+        """The gradient for the last forward pass. A `mask` overrides the stored one."""
+        plan, options, stored, order = self._from_forward()
+        if options is None:
+            raise RuntimeError("the last forward pass had training=False, which has no gradient")
+        if out is None and order is not None:
+            out = self._room_for_gradient(dy, mask)
+        return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
+
+
+class Blending(Windowed):
+    """A layer whose outputs are computed from all the cells of a window."""
+
+    def _result_dtype(self) -> Any:
+        return None
+
+    @overload
+    def forward(self, x: Host, *, out: Any = ...) -> NumPy: ...
+    @overload
+    def forward(self, x: object, *, out: Any = ...) -> Any: ...
+    def forward(self, x: Any, *, out: Any = None) -> Any:
+        """Pool `x`, keeping a copy of it only if the gradient depends on it."""
+        windows, options = self._windows(), self._options()
+        gradient = prepared((gradient_options, options))
+        kept = snapshot("x", x, self.device) if gradient.reads_x else None
+        y, _, call = pool(x, windows, options, self.device, out, dtype=self._result_dtype())
+        self._saved = call.plan, gradient, kept, _lost_order(x, call.plan)
+        return y
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    @overload
+    def backward(self, dy: Host, *, out: Any = ...) -> NumPy: ...
+    @overload
+    def backward(self, dy: object, *, out: Any = ...) -> Any: ...
+    def backward(self, dy: Any, *, out: Any = None) -> Any:
+        """The gradient for the last forward pass."""
+        plan, options, x, order = self._from_forward()
+        if out is None and order is not None:
+            out = self._room_for_gradient(dy, None)
+        return transfer("dy", dy, plan, options, self.device, out, x=x)
+
+
+@dataclass(eq=False, kw_only=True)
+class Summing(Blending):
+    """A layer that adds up the cells of a window."""
+
+    dtype: Any = None
+    nan_policy: str = "propagate"
+
+    def _result_dtype(self) -> Any:
+        return self.dtype
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.dtype is not None:
+            numeric("dtype", self.dtype)

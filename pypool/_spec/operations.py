@@ -1,0 +1,90 @@
+"""What a back end is asked to compute, apart from the geometry."""
+
+from __future__ import annotations
+
+from enum import IntEnum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .dtypes import DType, type_number
+
+
+class Operation(IntEnum):
+    """The rows of ``pyx/core/operations.h``, which numbers and describes them."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, *_: Any) -> int:
+        return [row[0] for row in _core.OPERATIONS].index(name)
+
+    EXTREMUM = auto()
+    AVERAGE = auto()
+    SUM = auto()
+    LP = auto()
+    STOCHASTIC = auto()
+    STOCHASTIC_INFERENCE = auto()
+    UNPOOL = auto()
+    EXTREMUM_BACKWARD = auto()
+    AVERAGE_BACKWARD = auto()
+    LP_BACKWARD = auto()
+    ALL_TIES_BACKWARD = auto()
+    UNPOOL_BACKWARD = auto()
+    ELTWISE_SUM = auto()
+    ELTWISE_PROD = auto()
+    ELTWISE_MAX = auto()
+    ELTWISE_SUM_BACKWARD = auto()
+    ELTWISE_PROD_BACKWARD = auto()
+    ELTWISE_MAX_BACKWARD = auto()
+
+    def __init__(self, number: int) -> None:
+        _, direction, mask, self._reads, self._gradient = _core.OPERATIONS[number]
+        # Whether the target has the plan's output shape and the source its input shape.
+        self.to_outputs = direction == "to_outputs"
+        self.elementwise = direction == "elementwise"
+        self.writes_mask = mask == "writes"
+        self.reads_mask = mask in ("in_window", "in_range")
+        self.mask_in_window = mask == "in_window"
+        self.moves_cells = mask == "in_range" and not self.elementwise  # so it takes any type
+
+    @property
+    def gradient(self) -> Operation | None:
+        return None if self._gradient is None else Operation(self._gradient)
+
+    def result_dtype(self, dtype: DType) -> DType:
+        number = type_number(dtype)
+        result = _core.result_type(self, number)
+        return dtype if result == number else np.dtype(_core.TYPE_NAMES[result])
+
+
+class Options(NamedTuple):
+    """An operation and its options."""
+
+    operation: Operation
+    # The mask holds tap numbers, (td * Kh + th) * Kw + tw, and all ones for "no winner".
+    # Taps count from the window's start, padding included; K is Axis.kernel.
+    compact_mask: bool = False
+    minimum: bool = False
+    omit_nan: bool = False
+    # A window without a winner gives the lowest finite value instead of NaN.
+    fill_lowest: bool = False
+    count_padding: bool = False
+    divisor: float = 0.0  # 0 counts the cells
+    divisor_rest: float = 0.0  # what a whole divisor above 2**53 lost in being rounded
+    p: float = 2.0
+    # UNPOOL_BACKWARD gives 0 to an entry whose cell a later entry of its plane names too.
+    last_writer: bool = False
+    # Gradients write keep * target + scale * gradient. They do not read the
+    # target if keep is 0.
+    keep: float = 0.0
+    scale: float = 1.0
+    coeffs: tuple[float, ...] = ()  # one for each elementwise term, though only a sum uses them
+
+    @property
+    def reads_x(self) -> bool:
+        reads = self.operation._reads
+        return self.omit_nan if reads == "x_if_omitting" else reads is not None
+
+
+EXTREMUM_BACKWARD = Options(Operation.EXTREMUM_BACKWARD)
+UNPOOL = Options(Operation.UNPOOL)

@@ -1,0 +1,46 @@
+"""Whatever the layers above it do, the binding gives a kernel no buffer that does not fit."""
+
+import numpy as np
+import pytest
+
+from pypool import _core
+from pypool._backends.cpu import CPU
+from pypool._spec.operations import Operation, Options
+from pypool._spec.plan import Geometry
+from pypool._spec.windows import sliding
+
+X, Y = np.ones((4, 4), "f4"), np.empty((2, 2), "f4")
+GEOMETRY = sliding(2).plan(X.shape).geometry((0, 1))
+F4 = X.dtype
+AVERAGE = CPU.job(GEOMETRY, Options(Operation.AVERAGE), [F4, None, None, None], [F4, None], ())
+MISFITS = {
+    "short": X[:2],
+    "long": np.ones((5, 4), "f4"),
+    "type": X.view("i4"),
+    "byte order": X.astype(">f4"),
+    "strided": np.ones((4, 8), "f4")[:, ::2],
+    "reversed": X[::-1],
+    "broadcast": np.broadcast_to(X[0], X.shape),
+    "unaligned": np.ones(65, "u1")[1:].view("f4"),
+    "absent": None,
+}
+
+
+@pytest.mark.parametrize("x", MISFITS.values(), ids=MISFITS)
+def test_an_input_that_does_not_fit(x):
+    with pytest.raises(ValueError, match="a kernel that takes"):
+        AVERAGE.run(x, Y, None, None, None)
+    options = Options(Operation.ELTWISE_SUM, coeffs=(1, 1))
+    job = CPU.job(Geometry.of_cells(X.size), options, [None, None, F4, F4], [F4, None], ())
+    with pytest.raises(ValueError, match="a kernel that takes"):
+        job.run(None, X.copy(), None, [X, x], None)
+
+
+@pytest.mark.parametrize("y", [Y[:1], np.frombuffer(bytes(16), "f4")], ids=["short", "read-only"])
+def test_a_result_that_does_not_fit(y):
+    with pytest.raises(ValueError, match="a kernel that takes 4 writable cells"):
+        AVERAGE.run(X, y, None, None, None)
+
+
+def test_python_names_every_operation_of_the_table():
+    assert [each.name for each in sorted(Operation)] == [row[0] for row in _core.OPERATIONS]
