@@ -51,6 +51,7 @@ class PreparedJob:
         sizes: tuple[int, Sequence[Axis], int],
         types: Sequence[int],
         coeffs: Sequence[float] = ...,
+        layouts: Sequence[tuple[Sequence[Sequence[tuple[int, int]]], bool, bool] | None] = ...,
     ) -> None:
         """`sizes` are outer, three axes and inner; elementwise they are (cells, (), 1).
 

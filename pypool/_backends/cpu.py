@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._spec.conversion import unmasked
-from .._spec.dtypes import DType, type_number
+from .._spec.dtypes import DType, native, type_number
 from .._spec.operations import Options
-from .._spec.plan import Geometry, Shape
-from .base import Array, Arrays
-from .dense import Allocation, DenseBackend, DenseCall, DTypes
-from .gaps import AroundGaps, needs_passes
-from .layout import PIECE_CELLS, Order, pieces
+from .._spec.plan import Geometry, Plan, Shape
+from .base import Array, Arrays, Results
+from .dense import Allocation, DenseBackend, DenseCall, DTypes, planned_shape
+from .layout import PIECE_CELLS, Order, dense_strides, has_distinct_cells, pieces
+from .views import Layout, job_order, view_of
 
 _OVERLAP_EFFORT = 10_000  # candidate solutions; interleaved slices take a handful
 
@@ -59,10 +60,14 @@ class CpuBackend(DenseBackend):
         return array[index]
 
     def job(
-        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
+        self,
+        geometry: Geometry,
+        options: Options,
+        read: DTypes,
+        written: DTypes,
+        in_place: Arrays,
+        views: Sequence[Any] = (),
     ) -> Any:
-        if needs_passes(geometry, options):
-            return AroundGaps(geometry, options)
         (source, mask, *others), operation = read, options.operation
         if operation.writes_mask:
             mask = written[1]
@@ -72,7 +77,42 @@ class CpuBackend(DenseBackend):
             dtypes = [term, written[0]] if source is None else [source, source]
             dtypes += [mask, term, None]
         types = list(map(type_number, dtypes))
-        return _core.PreparedJob(operation, options, geometry, types, options.coeffs)
+        return _core.PreparedJob(operation, options, geometry, types, options.coeffs, views)
+
+    def prepare(
+        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
+    ) -> DenseCall:
+        """Window operations take any view as it is."""
+        if plan is None:
+            return super().prepare(plan, options, inputs, results)
+        shape = planned_shape(plan, options, inputs, results)
+        outs = [result and result.out for result in results]
+        order = self.result_order(plan, options, inputs[0], outs[0])
+        dtypes = [None if result is None else result.dtype for result in results]
+        rooms = [result and self.allocation(shape, result.dtype, order) for result in results]
+        ready = [
+            number
+            for number, out in enumerate(outs)
+            if out is not None and has_distinct_cells(shape, out.strides, out.dtype.itemsize)
+        ]
+        call = DenseCall(plan, options, order, [None] * len(inputs), dtypes, rooms, ready, None)
+        if 0 in shape:
+            return call
+        source, mask, x, y = (None if array is None else Layout.of(array) for array in inputs)
+        target, new_mask = (
+            Layout.of(outs[number])
+            if number in ready
+            else result
+            and Layout(shape, dense_strides(shape, result.dtype.itemsize, order), result.dtype)
+            for number, result in enumerate(results)
+        )
+        largest, mask = source if options.operation.to_outputs else target, mask or new_mask
+        assert largest is not None
+        order = job_order(plan, options, mask is not None, largest, order)
+        views = [each and view_of(each, order, plan.axes) for each in (source, target, mask, x, y)]
+        read = [None if array is None else native(array.dtype) for array in inputs]
+        job = self.job(plan.geometry(order), options, read, dtypes, (), views)
+        return call._replace(order=order, job=job)
 
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         source, mask, *others = inputs
@@ -91,8 +131,7 @@ class CpuBackend(DenseBackend):
 
     def direct(self, call: DenseCall, outs: Arrays) -> _core.DirectCall | None:
         """A window operation's call in the binding's hands, if no operand needs a copy."""
-        copies = any(call.copies) or len(call.ready) < sum(out is not None for out in outs)
-        if copies or not isinstance(call.job, _core.PreparedJob):
+        if call.job is None or len(call.ready) < sum(out is not None for out in outs):
             return None
         return _core.DirectCall(call.job, *call.rooms)
 

@@ -1,4 +1,4 @@
-"""Bring strided arrays into the dense form that the CPU and CUDA kernels take."""
+"""What the CPU and CUDA back ends share: results, overlap, and any dense copies."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._core import Keyed, prepared
 from .._spec.dtypes import DType, native
 from .._spec.operations import Operation, Options
 from .._spec.plan import Geometry, Plan, Shape
-from .base import Array, Arrays, Results
+from .base import Array, Arrays, Result, Results
 from .layout import Order, c_order, carries_in_order, is_dense, memory_order
 from .overlap import overlap_groups
 
@@ -26,10 +26,11 @@ DTypes = list[DType | None]
 class DenseCall(NamedTuple):
     plan: Plan | None
     options: Options
-    order: Order  # in which all operands lie when the job runs
-    copies: list[Allocation | None]  # for each input that does not lie so
+    order: Order  # in which the job sees the axes
+    copies: list[Allocation | None]  # for each input that the job cannot read
+    dtypes: DTypes  # of the results
     rooms: list[Allocation | None]  # for each result
-    ready: list[int]  # the results whose `out` lies so
+    ready: list[int]  # the results whose `out` the job can write
     job: Any  # None if there is nothing to compute
 
 
@@ -85,8 +86,8 @@ class DenseBackend(ABC, Keyed):
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         """Give NO_FAULT, or the flat position in memory of what the operation refuses.
 
-        The arrays are dense in one order, aligned and in native byte order. No result overlaps
-        another operand, but an elementwise one may be a term or dy, cell for cell.
+        The arrays lie as the job was told. No result overlaps another operand, but an elementwise
+        one may be a term or dy, cell for cell.
         """
 
     @abstractmethod
@@ -107,8 +108,8 @@ class DenseBackend(ABC, Keyed):
             shape, order = _elementwise_layout(options, inputs, results)
             geometry = Geometry.of_cells(math.prod(shape))
         else:
-            shape = _planned_shape(plan, options, inputs, results)
-            order = self._working_order(plan, options, inputs[0], outs[0])
+            shape = planned_shape(plan, options, inputs, results)
+            order = self.result_order(plan, options, inputs[0], outs[0])
             geometry = plan.geometry(order)
         copies = [
             None if array is None or self._is_ready(array, order) else self._twin(array, order)
@@ -116,21 +117,25 @@ class DenseBackend(ABC, Keyed):
         ]
         rooms = [result and self.allocation(shape, result.dtype, order) for result in results]
         ready = [n for n, out in enumerate(outs) if out is not None and self._is_ready(out, order)]
-        job = None
+        job, written = None, [None if result is None else result.dtype for result in results]
         if 0 not in shape:
             read = [None if array is None else native(array.dtype) for array in inputs]
-            written = [None if result is None else result.dtype for result in results]
             in_place = [*_uncopied(inputs, copies), *(outs[n] for n in ready)]
             job = self.job(geometry, options, read, written, in_place)
-        return DenseCall(plan, options, order, copies, rooms, ready, job)
+        return DenseCall(plan, options, order, copies, written, rooms, ready, job)
 
     def run(self, call: DenseCall, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array]:
-        _, options, _, copies, rooms, _, job = call
+        plan, options, _, copies, dtypes, rooms, ready, job = call
         if any(copies):
             pairs = zip(inputs, copies, strict=True)
             inputs = [self._copied(array, copy) if copy else array for array, copy in pairs]
         given = {n: out for n, out in enumerate(outs) if out is not None}
         taken = given and self._taken(call, inputs, given)
+        if plan is not None and len(taken) < len(ready):
+            # The job has the strides of an `out` that it must not write.
+            wanted = [None if d is None else Result(d, taken.get(n)) for n, d in enumerate(dtypes)]
+            call = prepared((type(self).prepare,), (self, plan, options, inputs, wanted))
+            rooms, job = call.rooms, call.job
         results = [taken[n] if n in taken else r and self.allocate(r) for n, r in enumerate(rooms)]
         if options.keep and not taken:
             self.copy(results[0], outs[0])
@@ -147,7 +152,7 @@ class DenseBackend(ABC, Keyed):
     def compute(
         self, plan: Plan | None, options: Options, inputs: Arrays, results: Results, key: int = 0
     ) -> list[Array]:
-        call = prepared((DenseBackend.prepare,), (self, plan, options, inputs, results))
+        call = prepared((type(self).prepare,), (self, plan, options, inputs, results))
         return self.run(call, inputs, [result and result.out for result in results], key)
 
     def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
@@ -158,7 +163,7 @@ class DenseBackend(ABC, Keyed):
         size = sum(array.size * array.dtype.itemsize for array in copied if array is not None)
         return {**self.describe(call.job), "copied_bytes": size}
 
-    def _working_order(self, plan: Plan, options: Options, source: Array, out: Array) -> Order:
+    def result_order(self, plan: Plan, options: Options, source: Array, out: Array) -> Order:
         order = memory_order(source.shape, source.strides, plan.axes)
         if out is not None:
             # Axes of length 1 let a source lie in several orders at once.
@@ -252,7 +257,7 @@ def _uncopied(inputs: Arrays, copies: list[Allocation | None]) -> Arrays:
 # A kernel trusts its operands' sizes, so these check them once more, whoever the caller is.
 
 
-def _planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Results) -> Shape:
+def planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Results) -> Shape:
     """The results' shape."""
     cells, outputs = plan.input_shape, plan.output_shape
     source, target = (cells, outputs) if options.operation.to_outputs else (outputs, cells)

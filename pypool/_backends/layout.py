@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import product
 
@@ -25,6 +26,23 @@ def memory_order(shape: Shape, strides: Shape, axes: tuple[int, ...]) -> Order:
         return c_order(len(shape), axes)
     unit = [axis for axis in range(len(shape)) if axis not in long_axes and axis not in axes]
     return (*unit, *by_stride[:first], *axes, *by_stride[first + len(pooled) :])
+
+
+def stride_order(shape: Shape, strides: Shape, axes: tuple[int, ...], permutes: bool) -> Order:
+    """The order nearest to the array's own that has the pooled `axes` adjacent.
+
+    They stay in order unless `permutes`.
+    """
+    # An axis of one cell, or a broadcast one, has no place of its own.
+    steps = [
+        abs(stride) if n > 1 and stride else math.inf
+        for n, stride in zip(shape, strides, strict=True)
+    ]
+    by_stride = sorted(range(len(shape)), key=lambda axis: -steps[axis])
+    pooled = [axis for axis in by_stride if axis in axes] if permutes else axes
+    fastest = min(steps[axis] for axis in axes)
+    inner = [axis for axis in by_stride if steps[axis] < fastest < math.inf]
+    return (*(a for a in by_stride if a not in axes and a not in inner), *pooled, *inner)
 
 
 def c_order(rank: int, axes: tuple[int, ...]) -> Order:
@@ -51,6 +69,15 @@ def is_dense(shape: Shape, strides: Shape, itemsize: int, order: Order) -> bool:
         if shape[axis] != 1 and strides[axis] != itemsize:
             return False
         itemsize *= shape[axis]
+    return True
+
+
+def has_distinct_cells(shape: Shape, strides: Shape, itemsize: int) -> bool:
+    """True only if no two cells share a byte."""
+    for stride, length in sorted((abs(s), n) for s, n in zip(strides, shape, strict=True) if n > 1):
+        if stride < itemsize:
+            return False
+        itemsize += stride * (length - 1)
     return True
 
 

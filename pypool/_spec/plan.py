@@ -83,9 +83,10 @@ class Plan(Keyed):
 
     def geometry(self, order: tuple[int, ...]) -> Geometry:
         """The problem for arrays whose axes lie in memory in `order`, slowest first."""
-        first = order.index(self.axes[0])
+        first = min(map(order.index, self.axes))
         lengths = [self.input_shape[axis] for axis in order]
-        depth, height, width = (Axis(1, 1), Axis(1, 1), *self.windows)[-3:]
+        windows = [self.windows[self.axes.index(axis)] for axis in order if axis in self.axes]
+        depth, height, width = (Axis(1, 1), Axis(1, 1), *windows)[-3:]
         return Geometry(
             math.prod(lengths[:first]),
             (depth, height, width),

@@ -12,14 +12,14 @@ from libc.stdint cimport int64_t, uint64_t
 
 cimport core.geometry as geometry
 cimport core.operations as table
-from core.cells cimport ABSENT, ANY
+from core.cells cimport ABSENT
 from core.geometry cimport (
     pp_adaptive_axis, pp_caffe_rounding, pp_count_windows, pp_find_empty_window, pp_same_padding,
     unit_axis,
 )
 from core.job cimport (
-    INTERRUPTED, NO_MEMORY, Axis, Buffers, Job, Options, input_pixels, output_pixels, prepare,
-    reads_x,
+    INTERRUPTED, MASK, NO_MEMORY, OPERANDS, SOURCE, TARGET, X, Y, Axis, Buffers, Job, Options, View,
+    input_pixels, output_pixels, prepare, reads_x,
 )
 from core.scheduler cimport pp_count_threads, pp_run, pp_work
 from platform.interrupt cimport Poll
@@ -28,6 +28,7 @@ from platform.machine cimport (
     pp_instruction_set_is_known, pp_instruction_set_name, pp_set_local_threads, pp_set_threads,
     pp_thread_limit,
 )
+from stages.boxes cimport Operand, operand_of
 
 FLOOR = geometry.FLOOR
 CEIL = geometry.CEIL
@@ -209,50 +210,7 @@ cdef int64_t scratch_of(const Job* job) noexcept:
     return job.scratch_bytes + job.more_bytes + job.shared_bytes // pp_count_threads(job)
 
 
-TYPE_NAMES = (
-    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
-    *("float16", "bfloat16", "float32", "float64"),
-)
-cdef dict type_numbers = {}
-
-
-cdef int type_number(dtype) except -1:
-    """ANY for a type that no kernel takes."""
-    number = type_numbers.get(dtype)
-    if number is None:
-        if not (dtype.name in TYPE_NAMES and dtype.isnative):
-            return ANY
-        number = type_numbers[dtype] = TYPE_NAMES.index(dtype.name)
-    return number
-
-
-cdef bint is_one_block(const Py_buffer* view) noexcept:
-    cdef Py_ssize_t spanned = view.itemsize
-    cdef int axis
-    for axis in range(view.ndim):
-        if view.shape[axis] > 1 and view.strides[axis] < 0:
-            return False
-        spanned += (view.shape[axis] - 1) * view.strides[axis]
-    return spanned == view.len and <size_t>view.buf % view.itemsize == 0
-
-
-cdef char* cells_of(array, int type, int64_t count, bint written) except? NULL:
-    """The one way by which an array's memory reaches a kernel. The caller keeps it alive."""
-    cdef Py_buffer view
-    if array is None and type == ABSENT:
-        return NULL
-    if array is None or type_number(array.dtype) != type:
-        wanted = "no array" if type == ABSENT else TYPE_NAMES[type]
-        raise ValueError(f"a kernel that takes {wanted} got {getattr(array, 'dtype', None)}")
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)  # asking for no format lets bfloat16 through
-    cdef bint fits = view.len == count * view.itemsize and is_one_block(&view)
-    PyBuffer_Release(&view)
-    if not fits or (written and view.readonly):
-        raise ValueError(
-            f"a kernel that takes {count} {'writable ' * written}cells in one aligned block "
-            f"got shape {array.shape} with strides {array.strides}"
-        )
-    return <char*>view.buf
+include "python/operands.pxi"
 
 
 cdef class PreparedJob:
@@ -260,9 +218,11 @@ cdef class PreparedJob:
 
     cdef Job job
     cdef double* coeffs  # of an elementwise operation
+    cdef View* views
 
-    def __cinit__(self, operation, options, sizes, types, coeffs=()):
+    def __cinit__(self, operation, options, sizes, types, coeffs=(), layouts=()):
         cdef Job* job = &self.job
+        cdef Operand operand
         cdef Py_ssize_t number
         if not 0 <= operation < table.OPERATION_COUNT:
             raise ValueError(f"there is no operation {operation}")
@@ -284,6 +244,15 @@ cdef class PreparedJob:
             raise MemoryError(f"could not allocate {len(coeffs)} coefficients")
         for number in range(len(coeffs)):
             self.coeffs[number] = coeffs[number]
+        if any(layouts):
+            self.views = <View*>PyMem_Malloc(OPERANDS * sizeof(View))
+            if self.views == NULL:
+                raise MemoryError("could not allocate the strides of a job")
+            for number in range(OPERANDS):
+                if layouts[number]:
+                    operand = operand_of(job, NULL, number)
+                    fill_view(&self.views[number], layouts[number], operand.extent)
+                    job.views[number] = &self.views[number]
         cdef const table.Operation* row = &table.OPERATIONS[job.operation]
         if (
             (job.mask_type == ABSENT and row.mask in (table.MASK_IN_WINDOW, table.MASK_IN_RANGE))
@@ -294,6 +263,7 @@ cdef class PreparedJob:
 
     def __dealloc__(self):
         PyMem_Free(self.coeffs)
+        PyMem_Free(self.views)
 
     def describe(self):
         return LOOPS[self.job.loop], pp_count_threads(&self.job), scratch_of(&self.job)
@@ -305,13 +275,19 @@ cdef class PreparedJob:
         cdef int64_t outputs = job.outer * output_pixels(job) * job.inner
         cdef bint backward = row.direction == table.TO_CELLS
         cdef Buffers buffers
-        buffers.mask = cells_of(mask, job.mask_type, outputs, row.mask == table.WRITES_MASK)
+        buffers.mask = cells_of(
+            mask, job.mask_type, outputs, row.mask == table.WRITES_MASK, job.views[MASK]
+        )
         if row.direction == table.ELEMENTWISE:
             return self.run_elementwise(&buffers, source, target, x)
-        buffers.source = cells_of(source, job.stored_type, outputs if backward else cells, False)
-        buffers.target = cells_of(target, job.target_type, cells if backward else outputs, True)
-        buffers.x = cells_of(x, job.x_type, cells, False)
-        buffers.y = cells_of(y, job.y_type, outputs, False)
+        buffers.source = cells_of(
+            source, job.stored_type, outputs if backward else cells, False, job.views[SOURCE]
+        )
+        buffers.target = cells_of(
+            target, job.target_type, cells if backward else outputs, True, job.views[TARGET]
+        )
+        buffers.x = cells_of(x, job.x_type, cells, False, job.views[X])
+        buffers.y = cells_of(y, job.y_type, outputs, False, job.views[Y])
         buffers.key = key
         return run_job(job, &buffers)
 

@@ -9,6 +9,8 @@ from posix.mman cimport MADV_FREE, madvise
 
 from core.cells cimport UINT8
 
+# From python/operands.pxi: cells_of
+
 from numpy import empty, ndarray
 
 

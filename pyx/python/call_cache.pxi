@@ -1,6 +1,9 @@
 # The one cache of prepared calls. Checking and planning take longer than a small kernel does, and
 # depend only on a call's settings and on its arrays' layouts. Those are written out as the key.
 
+import enum
+import types
+
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
@@ -11,13 +14,12 @@ from libc.string cimport memcpy
 
 from core.job cimport NO_FAULT
 
-import enum
-import types
+# From python/allocate.pxi: allocate
+# From python/operands.pxi: Reach, reach_of_buffer
 
 import numpy
 
 # From python/_core.pyx: PreparedJob
-# From python/allocate.pxi: allocate
 
 cdef enum:
     CALLS_KEPT = 4096
@@ -214,13 +216,14 @@ cdef struct Extent:
     size_t start, stop
 
 
-cdef Extent extent_in_memory(dense) except *:
+cdef Extent extent_in_memory(array) except *:
     cdef Py_buffer view
-    if dense is None:
+    if array is None:
         return Extent(0, 0)
-    PyObject_GetBuffer(dense, &view, PyBUF_STRIDES)
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef Reach reach = reach_of_buffer(&view)
     PyBuffer_Release(&view)
-    return Extent(<size_t>view.buf, <size_t>view.buf + view.len)
+    return Extent(<size_t>view.buf + reach.lowest, <size_t>view.buf + reach.highest)
 
 
 cdef inline bint overlap(Extent first, Extent second) noexcept:

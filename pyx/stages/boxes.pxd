@@ -68,11 +68,11 @@ cdef inline int64_t stride_along(const Operand* operand, int dim) noexcept nogil
 
 
 cdef inline int64_t offset_along(const Operand* operand, int dim, int64_t index) noexcept nogil:
-    cdef const ViewDim* axes = NULL if operand.view == NULL else &operand.view.dims[dim]
+    if operand.view == NULL or operand.view.dims[dim].count == 1:
+        return index * stride_along(operand, dim)
+    cdef const ViewDim* axes = &operand.view.dims[dim]
     cdef int64_t offset = 0
     cdef int axis
-    if axes == NULL or axes.count == 1:
-        return index * stride_along(operand, dim)
     for axis in range(axes.count):
         offset += index % axes.lengths[axis] * axes.strides[axis]
         index //= axes.lengths[axis]

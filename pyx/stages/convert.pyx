@@ -5,6 +5,11 @@ from libc.stdint cimport int64_t
 from core.cells cimport read_many, size_of, write_many
 from platform.interrupt cimport count_work
 
+cdef extern from *:
+    """
+    #define pp_convert PP_JOIN(pp_convert_, PP_ISA)
+    """
+
 cdef enum:
     BATCH = 128
 
