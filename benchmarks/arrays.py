@@ -1,4 +1,4 @@
-"""Rasters, photographs, audio and volumes, beside the tools that people use for them today."""
+"""Rasters, photographs, series and volumes, beside the tools that people use for them today."""
 
 from __future__ import annotations
 
@@ -12,13 +12,22 @@ from passes import Passes
 from results import Result, Table
 from suite import Options, require_all_agree
 from timing import Call
-from workloads import TINY, Array, Workload, normal
+from workloads import TINY, Array, Shape, Workload, normal
 
 import pypool
 
 _AUDIO = Workload("audio", "max", (32, 128, 4000), 4, 4, 0)
 _VOLUME = Workload("volume", "max", (2, 32, 64, 64, 64), 2, 2, 0)
-_PEERS = ("NumPy", "scikit-image", "SciPy", "OpenCV", "PyTorch", "onnxruntime")
+_PEERS = (
+    *("NumPy", "scikit-image", "SciPy", "OpenCV", "PyTorch", "onnxruntime"),
+    *("tinybrain", "bottleneck", "numbagg"),
+)
+_TOLERANCES = {
+    # tinybrain rounds down, where pypool and OpenCV round half up.
+    **dict.fromkeys(("halving-2d", "halving-3d", "fortran", "fortran-out"), 1),
+    # bottleneck and numbagg keep a running sum, whose error grows along the series.
+    **dict.fromkeys(("rolling-mean", "rolling-day"), 1e-10),
+}
 
 Contenders = dict[str, Call]
 
@@ -30,6 +39,18 @@ def run(options: Options) -> Result:
         "raster-nanmean": _raster_nanmean,
         "wide-window": _wide_window,
         "photo": _photo,
+        "halving-2d": _halving_2d,
+        "halving-3d": _halving_3d,
+        "fortran": partial(_fortran, False),
+        "fortran-out": partial(_fortran, True),
+        "crop": _crop,
+        "binning": _binning,
+        "nanmean": _nanmean,
+        "rolling-max": _rolling_max,
+        "rolling-mean": partial(_rolling_mean, 1000, 0.01),
+        "rolling-day": partial(_rolling_mean, 86_400, 0),
+        "lp": _lp,
+        "stochastic": _stochastic,
         "tiny": partial(_tensor, TINY),
         "audio": partial(_tensor, _AUDIO),
         "volume": partial(_tensor, _VOLUME),
@@ -37,7 +58,7 @@ def run(options: Options) -> Result:
     table = result.table("array-work", "Array work, in ms.")
     for name in filter(options.wants, rows):
         contenders = rows[name](options)
-        require_all_agree(name, contenders)
+        require_all_agree(name, contenders, _TOLERANCES.get(name, 1e-5))
         table.rows[name] = options.race(contenders)
     _set_targets(result, table)
     _compare_windows(result, options)
@@ -48,11 +69,52 @@ def _raster(side: int, options: Options) -> Array:
     return normal((side // 8 if options.smoke else side,) * 2)
 
 
+def _counts(shape: Shape, dtype: Any, options: Options) -> Array:
+    """Unsigned integers over their type's whole range."""
+    shape = tuple(n // 8 for n in shape) if options.smoke else shape
+    return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def _series(options: Options) -> Array:
+    return np.random.default_rng(0).standard_normal(200_000 if options.smoke else 4_000_000)
+
+
+def _with_gaps(x: Array, share: float) -> Array:
+    x[np.random.default_rng(1).random(x.shape, np.float32) < share] = np.nan
+    return x
+
+
 def _opencv() -> Any:
     import cv2
 
     cv2.setNumThreads(pypool.get_num_threads())
     return cv2
+
+
+def _opencv_halving(x: Array) -> Call:
+    cv2, size = _opencv(), (x.shape[1] // 2, x.shape[0] // 2)
+    return partial(cv2.resize, x, size, interpolation=cv2.INTER_AREA)
+
+
+def _tinybrain_halving(x: Array) -> Call:
+    """It copies anything but Fortran order, so an array in C order goes in transposed."""
+    from tinybrain import downsample_with_averaging
+
+    if x.flags.f_contiguous:
+        return lambda: downsample_with_averaging(x, (2,) * x.ndim)[0]
+    return lambda: downsample_with_averaging(x.T, (2,) * x.ndim)[0].T
+
+
+def _block_sums(x: Array, side: int, dtype: Any = None) -> Any:
+    """NumPy's quickest way, in two passes: whole rows first, then slices of columns."""
+    if side == 2:
+        rows = np.add(x[..., ::2, :], x[..., 1::2, :], dtype=dtype)
+    else:
+        rows = x.reshape(*x.shape[:-2], -1, side, x.shape[-1]).sum(-2, dtype)
+    sums = rows[..., ::side] + rows[..., 1::side]
+    for column in range(2, side):
+        sums += rows[..., column::side]
+    return sums
 
 
 def _block_reduce(x: Array, block: tuple[int, ...], reduction: Callable[..., Any]) -> Call:
@@ -80,8 +142,7 @@ def _raster_max(options: Options) -> Contenders:
 
 
 def _raster_nanmean(options: Options) -> Contenders:
-    x = _raster(4096, options)
-    x[np.random.default_rng(1).random(x.shape, np.float32) < 0.1] = np.nan
+    x = _with_gaps(_raster(4096, options), 0.1)
     contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 4, nan_policy="omit")}
     if options.peers:
         contenders["scikit-image"] = _block_reduce(x, (4, 4), np.nanmean)
@@ -110,9 +171,111 @@ def _photo(options: Options) -> Contenders:
         return (blocks.mean(axis) + 0.5).astype(np.uint8)
 
     if options.peers:
-        cv2, size = _opencv(), (width // 2, height // 2)
         contenders["scikit-image"] = _block_reduce(x, (2, 2, 1), rounded_mean)
-        contenders["OpenCV"] = partial(cv2.resize, x, size, interpolation=cv2.INTER_AREA)
+        contenders["OpenCV"] = _opencv_halving(x)
+    return contenders
+
+
+def _halving_2d(options: Options) -> Contenders:
+    x = _counts((8192, 8192), np.uint16, options)
+    contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 2, dtype=np.uint16)}
+    if options.peers:
+        contenders |= {"OpenCV": _opencv_halving(x), "tinybrain": _tinybrain_halving(x)}
+    return contenders
+
+
+def _halving_3d(options: Options) -> Contenders:
+    x = _counts((128, 512, 512), np.uint16, options)
+    contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, (2, 2, 2), dtype=np.uint16)}
+    if options.peers:
+        contenders["tinybrain"] = _tinybrain_halving(x)
+    return contenders
+
+
+def _fortran(keep_order: bool, options: Options) -> Contenders:
+    """pypool's own result is in C order. tinybrain's is in Fortran order, as an `out` can be."""
+    x = _counts((128, 512, 512), np.uint8, options).T
+    halve, shape = partial(pypool.avg_pool, x, (2, 2, 2), dtype=np.uint8), x[::2, ::2, ::2].shape
+    contenders: Contenders = {
+        "pypool": (lambda: halve(out=np.empty(shape, np.uint8, "F"))) if keep_order else halve
+    }
+    if options.peers:
+        contenders["tinybrain"] = _tinybrain_halving(x)
+    return contenders
+
+
+def _crop(options: Options) -> Contenders:
+    margin = 19 if options.smoke else 152
+    x = _raster(4400, options)[margin:-margin, margin:-margin]
+    contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 2)}
+    if options.peers:
+        contenders |= {"OpenCV": _opencv_halving(x), "NumPy": lambda: _block_sums(x, 2) / 4}
+    return contenders
+
+
+def _binning(options: Options) -> Contenders:
+    x = _counts((4096, 4096), np.uint16, options)
+    contenders: Contenders = {"pypool": partial(pypool.sum_pool, x, 4, dtype=np.uint32)}
+    if options.peers:
+        contenders["NumPy"] = partial(_block_sums, x, 4, np.uint32)
+    return contenders
+
+
+def _nanmean(options: Options) -> Contenders:
+    x = _with_gaps(normal((1 if options.smoke else 12, 4, 360, 720)), 0.2)
+    contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 4, nan_policy="omit")}
+
+    def sums_over_counts() -> Any:
+        present = x == x
+        cells = (x.view(np.int32) * present).view(np.float32)  # np.where would branch on each
+        return _block_sums(cells, 4) / _block_sums(present.view(np.uint8), 4, np.uint8)
+
+    if options.peers:
+        from numbagg import nanmean
+
+        contenders["numbagg"] = partial(nanmean, x.reshape(-1, 4, 90, 4, 180, 4), axis=(3, 5))
+        contenders["NumPy"] = sums_over_counts
+    return contenders
+
+
+def _rolling_max(options: Options) -> Contenders:
+    x, k = _series(options), 1000
+    contenders: Contenders = {"pypool": partial(pypool.max_pool, x, k, 1, [(k - 1, 0)])}
+    if options.peers:
+        from bottleneck import move_max
+        from scipy.ndimage import maximum_filter1d
+
+        contenders["bottleneck"] = partial(move_max, x, k, min_count=1)
+        contenders["SciPy"] = partial(maximum_filter1d, x, k, mode="nearest", origin=(k - 1) // 2)
+    return contenders
+
+
+def _rolling_mean(k: int, gaps: float, options: Options) -> Contenders:
+    x = _with_gaps(_series(options), gaps)
+    mean = partial(pypool.avg_pool, x, k, 1, [(k - 1, 0)])
+    contenders: Contenders = {"pypool": partial(mean, nan_policy="omit") if gaps else mean}
+    if options.peers:
+        import bottleneck
+        import numbagg
+
+        contenders["bottleneck"] = partial(bottleneck.move_mean, x, k, min_count=1)
+        contenders["numbagg"] = partial(numbagg.move_mean, x, window=k, min_count=1)
+    return contenders
+
+
+def _lp(options: Options) -> Contenders:
+    x = _raster(2048, options)
+    contenders: Contenders = {"pypool": partial(pypool.lp_pool, x, 2)}
+    if options.peers:
+        contenders["NumPy"] = lambda: np.sqrt(_block_sums(x * x, 2))
+    return contenders
+
+
+def _stochastic(options: Options) -> Contenders:
+    x = np.abs(_raster(2048, options))
+    contenders: Contenders = {"pypool": partial(pypool.stochastic_pool, x, 2, training=False)}
+    if options.peers:
+        contenders["NumPy"] = lambda: _block_sums(x * x, 2) / _block_sums(x, 2)
     return contenders
 
 
@@ -132,19 +295,13 @@ def _set_targets(result: Result, table: Table) -> None:
         return {name: ratio for name, ratio in ratios.items() if name == row}
 
     speeds = table.ratios(_PEERS, "pypool")
-    result.each_at_least("Array work: speed over the fastest peer's", speeds, 0.9)
+    result.each_at_least("Array work: speed over the fastest peer's", speeds, 1)
     for what, row, peer, bound in (
         ("Raster maximum: speed over NumPy's slices", "raster-max", "NumPy", 3),
         ("Raster mean with gaps: speed over block_reduce's", "raster-nanmean", "scikit-image", 20),
         ("Wide window: speed over SciPy's", "wide-window", "SciPy", 10),
-        ("Tiny call: speed over PyTorch's", "tiny", "PyTorch", 1),
-        ("Audio: speed over the fastest peer's", "audio", _PEERS, 1),
-        ("Volume: speed over the fastest peer's", "volume", _PEERS, 1),
     ):
         result.each_at_least(what, only(row, table.ratios(peer, "pypool")), bound)
-    over_opencv = table.ratios("pypool", "OpenCV")
-    result.each_at_most("Wide window: time over OpenCV's", only("wide-window", over_opencv), 1.5)
-    result.each_at_most("Photograph: time over OpenCV's", only("photo", over_opencv), 1.5)
 
 
 def _compare_windows(result: Result, options: Options) -> None:

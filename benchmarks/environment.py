@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
 import platform
 import re
@@ -21,6 +22,9 @@ _LIBRARIES = {
     "cv2": "OpenCV",
     "scipy": "SciPy",
     "skimage": "scikit-image",
+    "tinybrain": "tinybrain",
+    "bottleneck": "bottleneck",
+    "numbagg": "numbagg",
     "dask": "Dask",
 }
 _THREAD_SETTINGS = re.compile("OMP_|GOMP_|PYPOOL_ISA")
@@ -41,7 +45,7 @@ def describe() -> dict[str, str]:
     }
     for module, name in _LIBRARIES.items():
         if module in sys.modules:
-            facts[name] = str(sys.modules[module].__version__).partition("-")[0]
+            facts[name] = _version(module)
     return facts | {name: os.environ[name] for name in filter(_THREAD_SETTINGS.match, os.environ)}
 
 
@@ -52,6 +56,12 @@ def time_spent_by_others() -> float:
     )
     busy = (user + nice + system + sum(interrupts_and_stolen)) / os.sysconf("SC_CLK_TCK")
     return busy - sum(os.times()[:4])
+
+
+def _version(module: str) -> str:
+    if module == "tinybrain":  # whose __version__ lags behind its releases
+        return importlib.metadata.version(module)
+    return str(sys.modules[module].__version__).partition("-")[0]
 
 
 def _processor() -> str:

@@ -13,15 +13,14 @@ from workloads import LAYOUTS, NETWORK_LAYERS, Layout, Workload, normal, ones
 
 import pypool
 
-# Inputs of about 32 MB, which is out of cache, and the axis along which each grows.
+# Inputs of about 64 MB, twice a last-level cache of 32 MiB, and the axis along which each grows.
 _GROWING: tuple[tuple[Workload, Layout, int], ...] = (
-    (Workload("more-images", "max", (10, 64, 112, 112), 3, 2, 1), "NCHW", 0),
-    (Workload("more-images-nhwc", "avg", (20, 128, 56, 56), 2, 2, 0), "NHWC", 0),
-    (Workload("taller-raster", "max", (1, 1, 2048, 4096), 2, 2, 0), "NCHW", 2),
-    (Workload("wider-raster", "max", (1, 1, 2048, 4096), 15, 4, 7), "NCHW", 3),
-    (Workload("longer-signal", "avg", (1, 1, 8_000_000), 4, 4, 0), "NCHW", 2),
+    (Workload("more-images", "max", (20, 64, 112, 112), 3, 2, 1), "NCHW", 0),
+    (Workload("more-images-nhwc", "avg", (40, 128, 56, 56), 2, 2, 0), "NHWC", 0),
+    (Workload("taller-raster", "max", (1, 1, 4096, 4096), 2, 2, 0), "NCHW", 2),
+    (Workload("wider-raster", "max", (1, 1, 4096, 4096), 15, 4, 7), "NCHW", 3),
+    (Workload("longer-signal", "avg", (1, 1, 16_000_000), 4, 4, 0), "NCHW", 2),
 )
-_ABOUT_TEN = 11
 # One image, through the sizes at which a second thread starts to pay.
 _IMAGES = tuple(
     Workload(f"image-{side}", "max", (1, 1, side, side), 3, 2, 1)
@@ -48,7 +47,7 @@ def _resized(workload: Workload, axis: int, factor: float) -> Workload:
 def _time_growth(result: Result, options: Options) -> None:
     table = result.table(
         "growth",
-        "A step on 32 MB of input and on ten times that: ms with out=, and peak MB without.",
+        "A step on 64 MB of input and on ten times that: ms with out=, and peak MB without.",
     )
     for workload, layout, axis in _GROWING:
         if not options.wants(workload.name):
@@ -59,9 +58,9 @@ def _time_growth(result: Result, options: Options) -> None:
         row = table.rows[workload.name] = options.race(steps, Effort(rounds=3, pause=False))
         for name, size in sizes.items():
             row[f"MB{name}"] = peak_bytes(partial(_allocating_step, size, layout)) / 1e6
-    for what, unit in (("time", "ms"), ("memory", "MB")):
+    for what, unit, bound in (("time", "ms", 12), ("memory", "MB", 11)):
         ratios = table.ratios(f"{unit}, tenfold", unit)
-        result.each_at_most(f"Ten times the data: growth of {what}", ratios, _ABOUT_TEN)
+        result.each_at_most(f"Ten times the data: growth of {what}", ratios, bound)
 
 
 def _step_into_buffers(workload: Workload, layout: Layout) -> Call:

@@ -42,12 +42,16 @@ def _matches(name: str, patterns: tuple[str, ...]) -> bool:
 def require_agreement(
     what: str, actual: ArrayLike, expected: ArrayLike, tolerance: float = 1e-5
 ) -> None:
-    """Stop the run unless two contenders computed the same thing."""
+    """Stop the run unless two contenders computed the same thing.
+
+    The tolerance is absolute, and for floating results also relative.
+    """
     actual, expected = np.asarray(actual), np.asarray(expected)
     if actual.shape != expected.shape:
         raise AssertionError(f"{what}: shape {actual.shape}, but expected {expected.shape}")
     if not np.array_equal(actual, expected):  # much quicker, and the usual case
-        np.testing.assert_allclose(actual, expected, tolerance, tolerance, err_msg=what)
+        relative = 0 if expected.dtype.kind in "iu" else tolerance
+        np.testing.assert_allclose(actual, expected, relative, tolerance, err_msg=what)
 
 
 def require_all_agree(

@@ -6,16 +6,16 @@ channels, the kernel and the stride, and a seeded sample of the rest.
 
 from __future__ import annotations
 
-import heapq
 import random
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import pairwise, product
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import peers
+from cliffs import confirmed_worst
 from passes import Passes
 from results import Result, Row
 from suite import Options, require_all_agree
@@ -27,13 +27,10 @@ _ELEMENTS = 2**18  # in each input, roughly: enough to hide the call, too few to
 _SAMPLE = 400
 _GLANCE = Effort(rounds=1, turn=0.0004, pause=False)
 _SECOND_LOOK = Effort(rounds=5, turn=0.001, pause=False)
-_MOST_SECOND_LOOKS = 200
 # The jump in cost per byte that makes a cliff. The next kernel or stride is itself up to 2.5
 # times the work for each byte.
 _CLIFFS = {"width": 2, "channels": 2, "kernel": 2.5, "stride": 2.5}
 _TOLERANCES = {"float32": 1e-5, "float16": 2e-3, "uint8": 0}
-
-Key = TypeVar("Key")
 
 
 class Series(NamedTuple):
@@ -164,20 +161,6 @@ def _costs(point: Point, times: Row) -> Row:
     return {name: point.cost(milliseconds) for name, milliseconds in times.items()}
 
 
-def _confirmed_worst(
-    count: int, badness: dict[Key, float], look_again: Callable[[Key], float]
-) -> list[Key]:
-    """The worst keys. Most outliers of thousands of glances are noise, so each is retimed."""
-    confirmed: set[Key] = set()
-    while True:
-        worst = heapq.nlargest(count, badness, key=badness.__getitem__)
-        doubtful = [key for key in worst if key not in confirmed]
-        if not doubtful or len(confirmed) >= _MOST_SECOND_LOOKS:
-            return worst
-        badness.update((key, look_again(key)) for key in doubtful)
-        confirmed.update(doubtful)
-
-
 def _list_cliffs(
     result: Result, options: Options, lines: Sequence[Line], times: Mapping[Point, Row]
 ) -> None:
@@ -197,7 +180,7 @@ def _list_cliffs(
     for parameter, bound in _CLIFFS.items():
         heights = {pair: height(pair) for pair in pairs if pairs[pair] == parameter}
         worst = {}
-        for pair in _confirmed_worst(5, heights, look_again):
+        for pair in confirmed_worst(5, heights, look_again):
             cheap, dear = sorted(pair, key=costs[pair].__getitem__)
             name = f"{dear}, beside {parameter[0]}{getattr(cheap, parameter)}"
             worst[name] = height(pair)
@@ -216,7 +199,7 @@ def _list_closest(result: Result, options: Options, times: dict[Point, Row]) -> 
         return share(point)
 
     table = result.table("sweep-closest", "Where pypool does worst beside PyTorch, in ps per byte.")
-    for point in _confirmed_worst(12, {point: share(point) for point in times}, look_again):
+    for point in confirmed_worst(12, {point: share(point) for point in times}, look_again):
         table.rows[str(point)] = _costs(point, times[point]) | {"speed-up": 1 / share(point)}
     result.each_at_least("Sweep: speed over PyTorch's", table.ratios("PyTorch", "pypool"), 1)
 

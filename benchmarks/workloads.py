@@ -62,6 +62,12 @@ def normal(shape: Shape, layout: Layout = "NCHW", seed: int = 0) -> Array:
     return laid_out(rng.standard_normal(_in_memory(shape, layout), np.float32), layout)
 
 
+def cells(shape: Shape, dtype: str) -> Array:
+    """Values from 0 to 100, which every type holds. They repeat, since drawing them is slow."""
+    values = np.random.default_rng(0).uniform(0, 100, 100_003)
+    return np.resize(values > 50 if dtype == "bool" else values.astype(dtype), shape)
+
+
 def empty(shape: Shape, layout: Layout = "NCHW", dtype: DTypeLike = np.float32) -> Array:
     return laid_out(np.empty(_in_memory(shape, layout), dtype), layout)
 
