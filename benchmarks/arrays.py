@@ -143,7 +143,7 @@ def _raster_max(options: Options) -> Contenders:
 
 def _raster_nanmean(options: Options) -> Contenders:
     x = _with_gaps(_raster(4096, options), 0.1)
-    contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 4, nan_policy="omit")}
+    contenders = _means_omitting_nan(x, options)
     if options.peers:
         contenders["scikit-image"] = _block_reduce(x, (4, 4), np.nanmean)
     return contenders
@@ -223,6 +223,10 @@ def _binning(options: Options) -> Contenders:
 
 def _nanmean(options: Options) -> Contenders:
     x = _with_gaps(normal((1 if options.smoke else 12, 4, 360, 720)), 0.2)
+    return _means_omitting_nan(x, options)
+
+
+def _means_omitting_nan(x: Array, options: Options) -> Contenders:
     contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 4, nan_policy="omit")}
 
     def sums_over_counts() -> Any:
@@ -233,7 +237,8 @@ def _nanmean(options: Options) -> Contenders:
     if options.peers:
         from numbagg import nanmean
 
-        contenders["numbagg"] = partial(nanmean, x.reshape(-1, 4, 90, 4, 180, 4), axis=(3, 5))
+        blocks = x.reshape(*x.shape[:-2], -1, 4, x.shape[-1] // 4, 4)
+        contenders["numbagg"] = partial(nanmean, blocks, axis=(x.ndim - 1, x.ndim + 1))
         contenders["NumPy"] = sums_over_counts
     return contenders
 

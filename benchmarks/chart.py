@@ -10,7 +10,6 @@ import matplotlib
 from matplotlib.figure import Figure
 from results import Table
 
-_NOT_PEERS = ("pypool", "with out=", "floor")
 _AHEAD, _BEHIND = "#2b6cb0", "#dd6b20"
 _PANELS = {
     "step-nchw": "Forward + backward, NCHW\nagainst PyTorch",
@@ -27,8 +26,9 @@ def draw(tables: Mapping[str, Table], environment: Mapping[str, str], path: Path
     every_speed = [1.0, *(speed for rows in speeds.values() for speed in rows.values())]
     # A fixed salt and no date keep the file the same when the figures are.
     with matplotlib.rc_context({"font.size": 9, "svg.hashsalt": "", "svg.fonttype": "none"}):
-        figure = Figure(figsize=(8.5, 8), layout="constrained")
-        panels = figure.subplot_mosaic(_MOSAIC, height_ratios=[13, 13, 7])
+        heights = [len(speeds[left]) for left, _ in _MOSAIC]
+        figure = Figure(figsize=(8.5, 2 + 0.18 * sum(heights)), layout="constrained")
+        panels = figure.subplot_mosaic(_MOSAIC, height_ratios=heights)
         for name, title in _PANELS.items():
             panels[name].set_title(title, loc="left", fontsize=9, fontweight="bold")
             _draw_bars(panels[name], speeds[name])
@@ -43,16 +43,11 @@ def draw(tables: Mapping[str, Table], environment: Mapping[str, str], path: Path
 
 def _speeds(table: Table) -> dict[str, float]:
     """By the row's name, and by its best peer's where the rows have different peers."""
-    peers = {
-        name: [column for column in row if column not in _NOT_PEERS]
-        for name, row in table.rows.items()
+    name_the_peer = len(set(map(tuple, table.rows.values()))) > 1
+    return {
+        f"{name} ({peer})" if name_the_peer else name: speed
+        for name, (peer, speed) in table.speeds().items()
     }
-    name_the_peer = len(set(map(tuple, peers.values()))) > 1
-    speeds = {}
-    for name, row in table.rows.items():
-        best = min(peers[name], key=row.__getitem__)
-        speeds[f"{name} ({best})" if name_the_peer else name] = row[best] / row["pypool"]
-    return speeds
 
 
 def _draw_bars(panel: Any, speeds: Mapping[str, float]) -> None:

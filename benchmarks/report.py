@@ -1,7 +1,7 @@
-"""Rewrite the tables of docs/performance.md and the README's chart from benchmarks/results.
+"""Rewrite the tables of RESULTS.md and docs/performance.md, and the chart, from the results.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`. NAME is a table of any
-suite, `targets` (all of them), `targets SUITE...`, or `environment`.
+suite, `targets` (all of them), `targets SUITE...`, `environment`, `machine`, `wins` or `losses`.
 """
 
 from __future__ import annotations
@@ -12,17 +12,20 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import chart
+import highlights
 from results import DIRECTORY, Result, environment_markdown, targets_markdown
-from run import SUITES
+from suite import SUITES
 
 _DOCS = Path(__file__).parent.parent / "docs"
+_PAGES = [Path(__file__).parent / "RESULTS.md", _DOCS / "performance.md"]
+_MACHINE = "Measured on {processor}, with {instruction set} and {threads} threads."
 _BLOCK = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=DIRECTORY)
-    parser.add_argument("--page", type=Path, default=_DOCS / "performance.md")
+    parser.add_argument("--pages", type=Path, nargs="+", default=_PAGES)
     parser.add_argument("--chart", type=Path, default=_DOCS / "speed.svg")
     arguments = parser.parse_args()
 
@@ -36,19 +39,24 @@ def main() -> None:
             text = targets_markdown(t for s in suites or results for t in results[s].targets)
         elif name == "environment":
             text = environment_markdown(_merged_environments(results))
+        elif name == "machine":
+            text = _MACHINE.format_map(results["networks"].environment)
+        elif name in ("wins", "losses"):
+            text = getattr(highlights, name)(tables)
         else:
             text = tables[name].markdown()
         return f"{block[1]}{text}\n{block[3]}"
 
-    page = arguments.page.read_text(encoding="utf-8")
+    pages = {path: path.read_text(encoding="utf-8") for path in arguments.pages}
     try:
-        page = _BLOCK.sub(rewritten, page)
+        pages = {path: _BLOCK.sub(rewritten, page) for path, page in pages.items()}
         chart.draw(tables, results["networks"].environment, arguments.chart)
     except KeyError as missing:
         parser.error(f"{arguments.results} has no {missing}; it has {', '.join(tables) or 'none'}")
-    arguments.page.write_text(page, encoding="utf-8")
-    if unused := set(tables) - {block[2] for block in _BLOCK.finditer(page)}:
-        print(f"Not shown in {arguments.page.name}: {', '.join(sorted(unused))}")
+    for path, page in pages.items():
+        path.write_text(page, encoding="utf-8")
+    if unused := set(tables) - {block[2] for block in _BLOCK.finditer("".join(pages.values()))}:
+        print(f"Not shown on any page: {', '.join(sorted(unused))}")
 
 
 def _merged_environments(results: Mapping[str, Result]) -> dict[str, str]:

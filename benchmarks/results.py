@@ -16,6 +16,7 @@ Bounds = Sequence[float]
 Relation = Literal["at least", "at most"]
 
 DIRECTORY = Path(__file__).parent / "results"
+_NOT_PEERS = ("pypool", "with out=", "floor")
 
 
 @dataclass
@@ -35,13 +36,21 @@ class Table:
             if under in row and (present := [row[column] for column in columns if column in row])
         }
 
+    def speeds(self) -> dict[str, tuple[str, float]]:
+        """By row, the fastest peer, and pypool's speed over that peer's."""
+        speeds = {}
+        for name, row in self.rows.items():
+            peer = min((column for column in row if column not in _NOT_PEERS), key=row.__getitem__)
+            speeds[name] = peer, row[peer] / row["pypool"]
+        return speeds
+
     def markdown(self) -> str:
         columns = list(dict.fromkeys(column for row in self.rows.values() for column in row))
         lines = [
             [name, *(rounded(row[column]) if column in row else "" for column in columns)]
             for name, row in self.rows.items()
         ]
-        return f"{self.caption}\n\n{_grid(['', *columns], lines, range(1, len(columns) + 1))}"
+        return f"{self.caption}\n\n{grid(['', *columns], lines, range(1, len(columns) + 1))}"
 
 
 @dataclass
@@ -123,11 +132,11 @@ def targets_markdown(targets: Iterable[Target]) -> str:
         ]
         for target in targets
     ]
-    return _grid(["figure", "target", "measured", "row", ""], lines, [2])
+    return grid(["figure", "target", "measured", "row", ""], lines, [2])
 
 
 def environment_markdown(environment: Mapping[str, str]) -> str:
-    return _grid(["", ""], [list(item) for item in environment.items()], [])
+    return grid(["", ""], [list(item) for item in environment.items()], [])
 
 
 def rounded(figure: float) -> str:
@@ -135,7 +144,7 @@ def rounded(figure: float) -> str:
     return f"{figure:.0f}" if abs(figure) >= 99.95 else f"{figure:#.3g}"
 
 
-def _grid(header: list[str], lines: list[list[str]], numeric: Sequence[int]) -> str:
+def grid(header: list[str], lines: list[list[str]], numeric: Sequence[int]) -> str:
     """A Markdown table that is aligned in a terminal too."""
     widths = [max(3, *map(len, column)) for column in zip(header, *lines, strict=True)]
     rule = ["-" * (width - 1) + (":" if i in numeric else "-") for i, width in enumerate(widths)]

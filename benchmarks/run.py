@@ -16,24 +16,8 @@ from pathlib import Path
 
 import environment
 from results import DIRECTORY, Result, targets_markdown
-from suite import Options
+from suite import SUITES, Options
 
-SUITES = {
-    "networks": "networks",
-    "arrays": "arrays",
-    "dialects": "dialects",
-    "sweep": "sweep",
-    "types": "sweep_types",
-    "layouts": "sweep_layouts",
-    "lengths": "sweep_lengths",
-    "scaling": "scaling",
-    "scratch": "scratch",
-    "torch": "torch_autograd",
-    "training": "torch_training",
-    "dask": "dask_coarsen",
-    "embed": "embed_calls",
-    "cuda": "cuda_pooling",
-}
 _DEFAULT = [name for name in SUITES if name != "cuda"]
 _QUIET_CORES = 0.15
 

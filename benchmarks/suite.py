@@ -11,6 +11,23 @@ from numpy.typing import ArrayLike
 from timing import Call, Effort, race
 from workloads import NETWORK_LAYERS, Workload
 
+SUITES = {
+    "networks": "networks",
+    "arrays": "arrays",
+    "dialects": "dialects",
+    "sweep": "sweep",
+    "types": "sweep_types",
+    "layouts": "sweep_layouts",
+    "lengths": "sweep_lengths",
+    "scaling": "scaling",
+    "scratch": "scratch",
+    "torch": "torch_autograd",
+    "training": "torch_training",
+    "dask": "dask_coarsen",
+    "embed": "embed_calls",
+    "cuda": "cuda_pooling",
+}
+
 
 class Options(NamedTuple):
     rows: tuple[str, ...] = ()  # shell patterns; none selects every row
