@@ -124,7 +124,7 @@ cdef public void pp_report_fault(const Buffers* buffers, int64_t position) noexc
 
 cdef void take_tasks(Worker* worker, int owner) noexcept nogil:
     cdef Team* team = worker.team
-    cdef Task task = Task(0, team.threads * team.tasks_each, worker.scratch, worker.reserves)
+    cdef Task task = Task(0, team.threads * team.tasks_each, worker.scratch, &worker.reserves[0])
     while True:
         task.number = fetch_and_add(&team.taken[owner], 1, RELAXED)
         if task.number >= team.tasks_each:
