@@ -158,6 +158,8 @@ cdef public void pp_complete_axes(Job* job) noexcept nogil:
     for number in range(3):
         if job.axes[number].kernel == 1:
             job.axes[number].dilation = 1
+        if job.axes[number].outputs == 1:
+            job.axes[number].stride = extent_of(&job.axes[number])
     for number in range(OPERANDS):
         has_views = has_views or job.views[number] != NULL
     if not has_views:
@@ -165,8 +167,6 @@ cdef public void pp_complete_axes(Job* job) noexcept nogil:
     job.has_empty_windows = False
     for number in range(3):
         axis = &job.axes[number]
-        if axis.outputs == 1:
-            axis.stride = extent_of(axis)
         axis.reach = min(axis.kernel, ceil_div(axis.length, axis.dilation))
         axis.common = gcd(axis.stride, axis.dilation)
         axis.inverse = modular_inverse(axis.stride // axis.common, axis.dilation // axis.common)

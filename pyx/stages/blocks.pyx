@@ -8,7 +8,7 @@ copied whole.
 
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport llabs
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from core.cells cimport ABSENT, FLOAT64, INT64, size_of
 from core.geometry cimport pp_find_empty_window
@@ -28,7 +28,9 @@ from stages.boxes cimport (
 
 cdef enum:
     BLOCK_BYTES = 192 * 1024  # in all operands, where the windows allow
-    SHORTEST_RUN = 128  # bytes of an operand that a block should hold side by side
+    # The bytes of an operand that a block holds side by side: at least, and if there is room.
+    SHORTEST_RUN = 64
+    LONG_RUN = 512
 
 # A block's operands in scratch. The last two are `spare` for load_box, and the divisors.
 cdef enum:
@@ -226,26 +228,45 @@ cdef void order_by_strides(const Operand* operand, int* dims) noexcept nogil:
         dims[at] = dim
 
 
-cdef void cut_blocks(Job* job) noexcept nogil:
-    """Blocks hold whole cache lines of every operand, and grow along the largest one's memory."""
-    cdef int64_t chunk[5]
+cdef void lengthen_runs(const Job* job, int64_t* chunk, int64_t shortest) noexcept nogil:
+    """Widens a block until each operand has runs of `shortest` bytes, in memory and in scratch."""
     cdef int dims[5]
-    cdef int64_t run, step, fewer
+    cdef int64_t run, step
     cdef Operand operand
-    cdef int dim, role, rank
-    start_tiling(job, False)
-    cdef const int64_t* extent = job.tiling.extent
-    for dim in range(DIMENSIONS):
-        chunk[dim] = min(least_outputs(job, dim), extent[dim])
-    for role in range(OPERANDS):
+    cdef int dim, role, rank, place
+    for place in range(2 * OPERANDS):
+        role = place // 2
         operand = operand_of(job, NULL, role)
+        if place % 2:
+            operand.view = NULL
         order_by_strides(&operand, dims)
-        run = SHORTEST_RUN if operand.type == ABSENT else size_of(operand.type)
+        run = shortest if operand.type == ABSENT else size_of(operand.type)
         for rank in range(DIMENSIONS):
             dim = dims[rank]
             step = cells_per_output(job, dim) if is_like_input(job, role) else 1
-            chunk[dim] = min(max(chunk[dim], ceil_div(SHORTEST_RUN, run * step)), extent[dim])
-            run = min(run * step * chunk[dim], <int64_t>SHORTEST_RUN)
+            chunk[dim] = max(
+                chunk[dim], min(ceil_div(shortest, run * step), job.tiling.extent[dim])
+            )
+            run = min(run * step * chunk[dim], shortest)
+
+
+cdef void cut_blocks(Job* job) noexcept nogil:
+    """Blocks hold whole cache lines of every operand, and grow along the largest one's memory."""
+    cdef int64_t chunk[5]
+    cdef int64_t wider[5]
+    cdef int dims[5]
+    cdef int64_t fewer, run = SHORTEST_RUN
+    cdef Operand operand
+    cdef int dim, rank
+    start_tiling(job, False)
+    cdef const int64_t* extent = job.tiling.extent
+    for dim in range(DIMENSIONS):
+        wider[dim] = min(least_outputs(job, dim), extent[dim])
+    while run <= LONG_RUN:
+        lengthen_runs(job, wider, run)
+        if run == SHORTEST_RUN or bytes_in_block(job, wider) <= BLOCK_BYTES:
+            memcpy(chunk, wider, sizeof(chunk))
+        run *= 2
     operand = operand_of(job, NULL, TARGET if is_backward(job) else SOURCE)
     order_by_strides(&operand, dims)
     for rank in range(DIMENSIONS):

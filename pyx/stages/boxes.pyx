@@ -14,6 +14,7 @@ from stages.boxes cimport Operand, convert, corner_of, even_run, lies_dense, str
 
 cdef enum:
     RUNS_AHEAD = 4
+    UNROLLED = 8
 
 # One dimension of a copy. Strides are in bytes.
 cdef struct Step:
@@ -23,6 +24,7 @@ cdef struct Copy:
     Step steps[5]  # from the target's fastest to its slowest; unused ones have length 1
     int64_t size
     bint swapped
+    int64_t target_ahead, source_ahead  # what to prefetch, in bytes from a cell
     int64_t work  # since the last checkpoint
     # Where 16 bytes hold several pixels on both sides: how many, and where their bytes come from.
     int64_t group, lowest
@@ -31,27 +33,40 @@ cdef struct Copy:
 ctypedef void (*Body)(Copy* copy, char* target, const char* source) noexcept nogil
 
 
-cdef inline void move_as(
-    char* target, const char* source, Step step, int size, bint swapped
+cdef inline void move_cell(
+    char* target, const char* source, Step step, int64_t at, int size, bint swapped
 ) noexcept nogil:
     cdef uint64_t cell = 0
-    cdef int64_t at
-    for at in range(step.length):
-        memcpy(&cell, source + at * step.source, size)
-        if swapped:
-            cell = swap_bytes(cell) >> (64 - 8 * size)
-        memcpy(target + at * step.target, &cell, size)
+    memcpy(&cell, source + at * step.source, size)
+    if swapped:
+        cell = swap_bytes(cell) >> (64 - 8 * size)
+    memcpy(target + at * step.target, &cell, size)
+
+
+cdef inline void move_as(
+    const Copy* copy, char* target, const char* source, Step step, int size, bint swapped
+) noexcept nogil:
+    cdef int64_t at = 0, target_ahead = copy.target_ahead, source_ahead = copy.source_ahead
+    cdef int more
+    while at + UNROLLED <= step.length:
+        prefetch(target + at * step.target + target_ahead)
+        prefetch(source + at * step.source + source_ahead)
+        for more in range(UNROLLED):
+            move_cell(target, source, step, at + more, size, swapped)
+        at += UNROLLED
+    for at in range(at, step.length):
+        move_cell(target, source, step, at, size, swapped)
 
 
 cdef void move(const Copy* copy, char* target, const char* source, Step step) noexcept nogil:
     if copy.size == 1:
-        move_as(target, source, step, 1, False)
+        move_as(copy, target, source, step, 1, False)
     elif copy.size == 2:
-        move_as(target, source, step, 2, copy.swapped)
+        move_as(copy, target, source, step, 2, copy.swapped)
     elif copy.size == 4:
-        move_as(target, source, step, 4, copy.swapped)
+        move_as(copy, target, source, step, 4, copy.swapped)
     else:
-        move_as(target, source, step, 8, copy.swapped)
+        move_as(copy, target, source, step, 8, copy.swapped)
 
 
 cdef void move_plane(
@@ -99,12 +114,12 @@ cdef inline void prefetch_run(const char* first, int64_t size) noexcept nogil:
 cdef void pick_pixels(Copy* copy, char* target, const char* source) noexcept nogil:
     """A group of pixels by one shuffle. That reads and writes on, so the last ones go singly."""
     cdef Step pixels = copy.steps[1]
-    cdef int64_t group = copy.group, lowest = copy.lowest
+    cdef int64_t group = copy.group, lowest = copy.lowest, ahead = copy.source_ahead
     cdef int64_t last = max(16 // min(llabs(pixels.source), pixels.target), 1) + 1
     cdef uint8_t picks[16]
     memcpy(picks, copy.picks, 16)
     while pixels.length > last:
-        prefetch(source + (PREFETCH_BYTES if pixels.source > 0 else -PREFETCH_BYTES))
+        prefetch(source + ahead)
         pick_bytes(target, source + lowest, picks)
         target += group * pixels.target
         source += group * pixels.source
@@ -138,13 +153,19 @@ cdef inline void transpose_as(
 ) noexcept nogil:
     """In squares of 16 bytes a side. The last overlaps the one before."""
     cdef Step across = copy.steps[0], down = copy.steps[1]
-    cdef int64_t side = 16 // size, first = 0, row, column, stop
+    cdef int64_t side = 16 // size, first = 0, row, column, stop, line
+    cdef int ahead
     while first < across.length:
         # Each pass fills whole cache lines of the target.
         stop = min(first + 4 * side, across.length)
         row = 0
         while row < down.length:
             row, column = min(row, down.length - side), first
+            # In four steps, each line of the pass is asked for once on either side.
+            for ahead in range(side):
+                prefetch(target + (row + ahead) * down.target + (stop + 4 * side) * size)
+                line = first + row % (4 * side) + ahead
+                prefetch(source + row * size + line * across.source + 256)
             while column < stop:
                 column = min(column, across.length - side)
                 transpose_square(
@@ -224,6 +245,14 @@ cdef Body choose_body(Copy* copy, int count) noexcept nogil:
     return move_cells
 
 
+cdef int64_t bytes_ahead(int64_t length, int64_t stride, int64_t next_run) noexcept nogil:
+    """Further along a long run, or else the same place in a later one: never the gap between."""
+    cdef int64_t span = max(llabs(length * stride), 1)
+    if span > 4 * PREFETCH_BYTES:
+        return stride * max(PREFETCH_BYTES // llabs(stride), 8)
+    return next_run * (PREFETCH_BYTES // span + 1)
+
+
 cdef void copy_cells(
     char* target, const char* source, const Step* given, const Operand* operand
 ) noexcept nogil:
@@ -233,6 +262,9 @@ cdef void copy_cells(
     copy.size, copy.work = size_of(operand.type), 0
     copy.swapped = operand.view != NULL and operand.view.swapped
     cdef Body body = choose_body(&copy, order_steps(copy.steps, given))
+    cdef const Step* run = steps + (steps[0].length < 8 or body == pick_pixels)
+    copy.target_ahead = bytes_ahead(run.length, run.target, run[1].target)
+    copy.source_ahead = bytes_ahead(run.length, run.source, run[1].source)
     for fifth in range(steps[4].length):
         for fourth in range(steps[3].length):
             for third in range(steps[2].length):
