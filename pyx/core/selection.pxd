@@ -3,13 +3,14 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport ABSENT, UINT8
+from core.geometry cimport passes_through
 from core.job cimport WIDTH, Axis, Job, input_pixels, is_backward, output_pixels, real_taps
 from core.windows cimport extent_of, overhang_of, span_of
 from platform.interrupt cimport MOST_UNINTERRUPTED
 
 # In the order of LOOPS in python/_core.pyx, which has their names.
 cdef enum:
-    DIRECT, SEPARABLE, VAN_HERK, LONG_WINDOW, PER_WINDOW
+    DIRECT, SEPARABLE, VAN_HERK, ROLLING, LONG_WINDOW, SPLIT_WINDOW, PER_WINDOW
     GATHER, SCATTER, DISJOINT, BROADCAST, BY_INDEX, CELL_BY_CELL
 
 cdef enum:
@@ -17,6 +18,11 @@ cdef enum:
     SHORTEST_VAN_HERK = 14
     SHORTEST_WITH_MANY_CHANNELS = 7
     LEAST_VAN_HERK_OVERLAP = 48  # or else this many windows over each cell
+    # From this long, van Herk's method takes two levels. Channels and gradients must be gathered
+    # for that, which pays only once one level would outgrow the cache.
+    SHORTEST_ROLLING = 256
+    SHORTEST_GATHERED_ROLLING = 2048
+    SMALLEST_SPLIT_WINDOW = 64 * 1024  # cells, in up to 16 channels
     SHORTEST_LONG_ROW = 8
     LARGEST_LONE_PLANE = 8 * 1024  # cells that are not worth splitting between threads
 
@@ -39,6 +45,17 @@ cdef inline bint suits_van_herk(const Job* job, int64_t lanes) noexcept nogil:
     return overlap >= LEAST_VAN_HERK_OVERLAP and (job.axes[0].reach > 1 or job.axes[1].dilation > 1)
 
 
+cdef inline bint suits_rolling(const Job* job, int64_t lanes) noexcept nogil:
+    """For a job that suits van Herk's method."""
+    cdef const Axis* axis = &job.axes[2]
+    cdef bint gathers = job.inner > 1 or is_backward(job)
+    return (
+        axis.reach >= (SHORTEST_GATHERED_ROLLING if gathers else SHORTEST_ROLLING)
+        and axis.dilation == 1 and not axis.adaptive and job.inner < 2 * lanes
+        and passes_through(&job.axes[0]) and passes_through(&job.axes[1])
+    )
+
+
 cdef inline bint has_adjacent_taps(const Job* job) noexcept nogil:
     return job.inner == 1 and job.axes[2].dilation == 1
 
@@ -54,10 +71,22 @@ cdef inline bint suits_long_window(const Job* job) noexcept nogil:
     return axis.reach >= SHORTEST_LONG_ROW and 32 < real_taps(job) <= 4 * strides
 
 
+cdef inline bint suits_split_window(const Job* job) noexcept nogil:
+    cdef const Axis* axes = &job.axes[0]
+    return (
+        real_taps(job) * min(job.inner, 16) >= SMALLEST_SPLIT_WINDOW
+        and axes[0].dilation == axes[1].dilation == axes[2].dilation == 1
+        and axes[2].reach >= SHORTEST_LONG_ROW
+        and (suits_long_window(job) or output_pixels(job) < 4)
+    )
+
+
 cdef inline int forward_loop(const Job* job, int64_t lanes) noexcept nogil:
     """DIRECT becomes SEPARABLE where its own layout allows: see loops/direct/direct.pxi."""
     if suits_van_herk(job, lanes):
-        return VAN_HERK
+        return ROLLING if suits_rolling(job, lanes) else VAN_HERK
+    if suits_split_window(job):
+        return SPLIT_WINDOW
     return LONG_WINDOW if suits_long_window(job) else DIRECT
 
 
@@ -103,4 +132,6 @@ cdef inline int backward_loop(const Job* job, int64_t lanes, bint stores_as_is) 
         return DISJOINT
     if job.mask_type != ABSENT:
         return SCATTER
-    return VAN_HERK if suits_van_herk(job, lanes) else GATHER
+    if suits_van_herk(job, lanes):
+        return ROLLING if suits_rolling(job, lanes) else VAN_HERK
+    return GATHER

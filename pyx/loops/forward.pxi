@@ -3,11 +3,13 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport Axis, Job
-from core.selection cimport LONG_WINDOW, VAN_HERK, forward_loop
+from core.selection cimport LONG_WINDOW, ROLLING, SPLIT_WINDOW, VAN_HERK, forward_loop
 from simd.vector cimport LANES
 
 # From loops/direct/direct.pxi: plan_direct
 # From loops/long_window/long_window.pxi: long_window_chain, plan_long_window
+# From loops/long_window/split_window.pxi: plan_split_window
+# From loops/rolling/rolling.pxi: plan_rolling
 # From loops/van_herk/van_herk.pxi: plan_van_herk
 
 include "loops/states.pxi"
@@ -15,6 +17,8 @@ include "loops/states_x4.pxi"
 include "loops/nan_check.pxi"
 include "loops/direct/direct.pxi"
 include "loops/long_window/long_window.pxi"
+include "loops/long_window/split_window.pxi"
+include "loops/rolling/rolling.pxi"
 include "loops/van_herk/van_herk.pxi"
 
 
@@ -25,6 +29,10 @@ cdef int64_t plan_forward(Job* job) noexcept nogil:
     if job.loop == VAN_HERK:
         plan_van_herk(job)
         return axes[0].reach + axes[1].reach + axes[2].reach - 1
+    if job.loop == ROLLING:
+        return plan_rolling(job)
+    if job.loop == SPLIT_WINDOW:
+        return plan_split_window(job)
     if job.loop == LONG_WINDOW:
         plan_long_window(job)
         return long_window_chain(job)

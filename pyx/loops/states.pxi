@@ -2,10 +2,10 @@
 #
 # The operation that includes a loop has cimported its reducer under the name `reducer`.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from reducers.interface cimport ALIKE, ANYTHING, QUICK, Infos, no_infos
-from simd.vector cimport VECTOR_BYTES, i_all, v_copy, vec
+from simd.vector cimport LANES, VECTOR_BYTES, i_all, i_first, i_set, v_copy, vec
 
 ctypedef reducer.State State
 
@@ -26,6 +26,20 @@ cdef inline State get_state(const vec* states, int64_t at) noexcept nogil:
 
 cdef inline void put_state(vec* states, int64_t at, State state) noexcept nogil:
     v_copy(states + at * state_vectors(), <vec*>&state, state_vectors())
+
+
+cdef inline void put_lane(vec* states, uint64_t lane, State state) noexcept nogil:
+    """Sets one lane of a row of states, to the first of `state`."""
+    cdef int part
+    states += lane // LANES * state_vectors()
+    for part in range(state_vectors()):
+        i_set(states + part, lane % LANES, i_first((<vec*>&state)[part]))
+
+
+cdef inline void empty_states(vec* states, int64_t count) noexcept nogil:
+    cdef int64_t at
+    for at in range(count):
+        put_state(states, at, reducer.empty(ANYTHING))
 
 
 cdef inline State load_all(

@@ -3,10 +3,10 @@
 from libc.stdint cimport int64_t
 
 cimport reducers.mean as reducer
-from core.cells cimport FLOAT32
+from core.cells cimport FLOAT32, FLOAT64
 from core.job cimport Job
 from core.operations cimport AVERAGE_BACKWARD
-from core.selection cimport BROADCAST, DISJOINT, VAN_HERK, backward_loop
+from core.selection cimport BROADCAST, DISJOINT, ROLLING, VAN_HERK, backward_loop
 from core.tiles cimport start_tiling
 from core.windows cimport ceil_div, cover_step, most_outputs_over
 from loops.backward.bands cimport plan_bands
@@ -19,6 +19,8 @@ include "loops/nan_check.pxi"
 include "loops/backward/broadcast.pxi"
 include "loops/backward/disjoint.pxi"
 include "loops/backward/gather.pxi"
+include "loops/long_window/rows.pxi"
+include "loops/rolling/rolling.pxi"
 include "loops/van_herk/van_herk.pxi"
 
 
@@ -44,6 +46,10 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         job.run = run_broadcast
     elif job.loop == DISJOINT:
         job.run = run_disjoint
+    elif job.loop == ROLLING:
+        if CELL_TYPE != FLOAT64:
+            return False
+        chain = plan_rolling(job)
     elif job.loop == VAN_HERK:
         chain = covers[0] + covers[1] + covers[2] - 1
         plan_van_herk(job)

@@ -46,10 +46,14 @@ static inline int pp_took_flag(int flag) {
 }
 #endif
 
-/* Some emulators never raise a flag. */
-static inline int pp_flags_show_overflow(void) {
+static inline void pp_raise_overflow(void) {
     volatile float huge = 3e38f;
     huge = huge + huge;
+}
+
+/* Some emulators never raise a flag. */
+static inline int pp_flags_show_overflow(void) {
+    pp_raise_overflow();
     return pp_took_flag(PP_OVERFLOW);
 }
 

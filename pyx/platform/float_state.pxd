@@ -7,4 +7,5 @@ cdef extern from "platform/float_state.h" nogil:
     void enter_default_floats "pp_enter_default_floats"(FloatState* saved)
     void restore_floats "pp_restore_floats"(const FloatState* saved)
     bint took_flag "pp_took_flag"(int flag)
+    void raise_overflow "pp_raise_overflow"()
     bint flags_show_overflow "pp_flags_show_overflow"()

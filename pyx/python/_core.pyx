@@ -41,7 +41,7 @@ cdef enum:
 
 
 LOOPS = (
-    *("direct", "separable", "van_herk", "long_window", "per_window"),
+    *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
     *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
 )
 OPERATIONS = tuple([describe_operation(&table.OPERATIONS[n]) for n in range(table.OPERATION_COUNT)])

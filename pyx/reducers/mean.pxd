@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport BFLOAT16, FLOAT32, size_of
-from core.job cimport Job, sums_fit
+from core.job cimport Job, real_taps, sums_fit
 from reducers.interface cimport FEW, QUICK, Infos, Result
 from simd.vector cimport (
     CELL_TYPE, COMPENSATED, LANE_TYPE, OMITTING, i_all, i_and, v_add, v_all, v_divide, v_equal,
@@ -41,6 +41,7 @@ cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
         return (
             chain <= LONGEST_FLOAT32_CHAIN * (1 if CELL_TYPE == FLOAT32 else 16)
             and <float>job.options.divisor == job.options.divisor
+            and not (OMITTING and real_taps(job) > 1 << 24)  # counts must be exact
         )
     return (
         COMPENSATED or chain <= LONGEST_FLOAT64_CHAIN or size_of(job.target_type) < 8

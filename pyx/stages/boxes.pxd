@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, SOURCE, TARGET, WIDTH, X, Buffers, Job, View,
-    ViewDim, is_backward,
+    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, OPERANDS, PLANE, SOURCE, TARGET, WIDTH, X, Buffers, Job,
+    View, ViewDim, is_backward,
 )
 from core.tiles cimport Tile, size_along
 
@@ -54,6 +54,15 @@ cdef inline Operand operand_of(const Job* job, const Buffers* buffers, int role)
             job.axes[axis].length if is_like_input(job, role) else job.axes[axis].outputs
         )
     return operand
+
+
+cdef inline bint has_only_source_view(const Job* job) noexcept nogil:
+    """Whether a loop that loads boxes can take the other operands as they are."""
+    cdef int role
+    for role in range(TARGET, OPERANDS):
+        if job.views[role] != NULL:
+            return False
+    return True
 
 
 cdef inline int64_t stride_along(const Operand* operand, int dim) noexcept nogil:

@@ -44,6 +44,8 @@ GEOMETRIES = {
     "dense": ((3, 21, 67), sliding(7, 1, 3)),
     "channels-last": ((2, 9, 11, 40), sliding(3, 1, 1)),
     "wide": ((2, 40, 70), sliding(17, 1, 8)),
+    "long": ((2, 1, 400), sliding((1, 300), 1)),
+    "vast": ((1, 256, 256), sliding(256)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
 

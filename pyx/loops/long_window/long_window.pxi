@@ -5,7 +5,6 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport read_cell
 from core.job cimport (
     CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
     source_end,
@@ -17,41 +16,23 @@ from core.tiles cimport (
 )
 from core.windows cimport Span, ceil_div, entry_per_tap, span_of
 from platform.compiler cimport PREFETCH_BYTES, prefetch
-from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from platform.interrupt cimport count_work
 from reducers.interface cimport (
     ANYTHING, FEW, Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info,
 )
-from simd.vector cimport (
-    CELL_BYTES, CELL_TYPE, LANES, LANE_LEVELS, i_add, i_all, i_first, i_leading, i_ramp, i_set,
-    v_all, v_load, v_load_before, v_swap, vec, vectors_for,
-)
-from stages.sink cimport Sink, carve_stage, emit, store_stage
+from simd.vector cimport CELL_BYTES, LANES, i_all, v_load, v_load_before, vec, vectors_for
+from stages.sink cimport carve_stage, emit, store_stage
 
-# From loops/states.pxi: State, get_state, infos_at, load_all, put_state, state_bytes, state_vectors
+# From loops/long_window/rows.pxi: LongWindow, Window, first_zero, reduce_rows
+# From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
+#   state_bytes
+
+include "loops/long_window/rows.pxi"
 
 cdef enum:
     LONG_TILE_CELLS = 16 * 1024
     MOST_CHANNELS = 2048  # whose states stay in the first-level cache
     TAPS_PER_GROUP = 8  # streams read side by side
-
-
-cdef struct Window:
-    int64_t source  # bytes from the tile's first plane
-    int64_t depth, height, width
-    WindowInfo column, row
-
-
-cdef struct LongWindow:
-    reducer.Constants constants
-    const char* end  # of the array
-    int64_t tap_bytes, row_bytes, slice_bytes
-    int64_t ahead  # bytes to the taps that are read next
-    int64_t tap_entries, row_entries, slice_entries
-    Window* windows
-    Infos* columns  # of the windows, one per lane
-    Infos* rows
-    vec* states
-    Sink stage
 
 
 cdef uintptr_t carve_long_window(
@@ -102,105 +83,20 @@ cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexc
             loop.rows[number] = as_rows(job, loop.rows[number])
 
 
-cdef inline State load_state(
-    const LongWindow* loop, const char* cells, vec position
-) noexcept nogil:
-    return load_all(&loop.constants, v_load(cells), position)
-
-
-cdef inline State reduce_run(
-    const LongWindow* loop, const char* cells, int64_t width, int64_t entry, State state
-) noexcept nogil:
-    """Adds one row of a window to `state`, lane by lane."""
-    cdef int64_t step = LANES * CELL_BYTES
-    cdef vec position = i_add(i_ramp(), i_all(entry)), last
-    cdef State pair[2]
-    cdef int half
-    # Four vectors at a time keep the chain of dependent steps short.
-    while width >= 4 * LANES:
-        prefetch(cells + PREFETCH_BYTES)
-        prefetch(cells + PREFETCH_BYTES + 2 * step)
-        for half in range(2):
-            pair[half] = reducer.combine(
-                load_state(loop, cells, position),
-                load_state(loop, cells + step, i_add(position, i_all(LANES))), FEW,
-            )
-            cells += 2 * step
-            position = i_add(position, i_all(2 * LANES))
-        state = reducer.combine(state, reducer.combine(pair[0], pair[1], FEW), ANYTHING)
-        width -= 4 * LANES
-    while width >= LANES:
-        prefetch(cells + PREFETCH_BYTES)
-        state = reducer.combine(state, load_state(loop, cells, position), ANYTHING)
-        cells += step
-        position = i_add(position, i_all(LANES))
-        width -= LANES
-    if width:
-        last = v_load_before(cells, loop.end)
-        pair[0] = reducer.load(&loop.constants, last, position, i_leading(width), ANYTHING)
-        state = reducer.combine(state, pair[0], ANYTHING)
-    return state
-
-
-cdef inline State across_lanes(State state) noexcept nogil:
-    """Combines all lanes, into each."""
-    cdef State partner = state
-    cdef int level, part
-    for level in range(1, LANE_LEVELS + 1):
-        for part in range(state_vectors()):
-            (<vec*>&partner)[part] = v_swap((<vec*>&state)[part], LANES >> level)
-        state = reducer.combine_unordered(state, partner)
-    return state
-
-
-cdef State first_zero(
-    const LongWindow* loop, const char* source, const Window* window
-) noexcept nogil:
-    cdef int64_t depth, height, width, work = 0
-    cdef const char* row
-    cdef double cell
-    for depth in range(window.depth):
-        for height in range(window.height):
-            row = source + window.source + depth * loop.slice_bytes + height * loop.row_bytes
-            for width in range(window.width):
-                count_work(&work, 1)
-                cell = read_cell(row, CELL_TYPE, width)
-                if cell == 0:
-                    return load_all(&loop.constants, v_all(cell), i_all(0))
-    return reducer.empty(ANYTHING)
-
-
 cdef void reduce_along_rows(
     const LongWindow* shared, const char* source, int64_t count
 ) noexcept nogil:
     cdef LongWindow loop = shared[0]
     cdef const Window* window
-    cdef vec* states
-    cdef const char* cells
-    cdef int64_t number, depth, height, entry, left, run, work = 0
+    cdef int64_t number, work = 0
     cdef State state
-    cdef int part
-    for number in range(vectors_for(count)):
-        put_state(loop.states, number, reducer.empty(ANYTHING))
+    empty_states(loop.states, vectors_for(count))
     for number in range(count):
         window = &loop.windows[number]
-        state = reducer.empty(ANYTHING)
-        for depth in range(window.depth):
-            for height in range(window.height):
-                cells = source + window.source + depth * loop.slice_bytes + height * loop.row_bytes
-                entry, left = depth * loop.slice_entries + height * loop.row_entries, window.width
-                while left:
-                    run = min(left, <int64_t>CELLS_PER_CHECKPOINT)
-                    state = reduce_run(&loop, cells, run, entry, state)
-                    count_work(&work, run)
-                    cells += run * CELL_BYTES
-                    entry, left = entry + run, left - run
-        state = across_lanes(state)
+        state = reduce_rows(&loop, source, window, &work)
         if reducer.hides_order(state):
             state = first_zero(shared, source, window)
-        states = loop.states + <uintptr_t>number // LANES * state_vectors()
-        for part in range(state_vectors()):
-            i_set(states + part, <uintptr_t>number % LANES, i_first((<vec*>&state)[part]))
+        put_lane(loop.states, number, state)
     for number in range(vectors_for(count)):
         result = reducer.finish(
             &loop.constants, get_state(loop.states, number), infos_at(loop.columns + number),
@@ -229,21 +125,19 @@ cdef inline void reduce_group(
         cells += LANES * CELL_BYTES
 
 
-cdef void reduce_channels(
-    const Job* job, const LongWindow* shared, const char* source, const Window* window,
-    int64_t vectors, int64_t target,
+cdef void append_channels(
+    const LongWindow* shared, const char* source, const Window* window, int64_t position,
+    int64_t vectors,
 ) noexcept nogil:
+    """Adds a window, or a later piece of one, to the loop's states."""
     cdef LongWindow loop = shared[0]
     cdef int64_t read = vectors * LANES * CELL_BYTES
-    cdef int64_t vector, depth, height, entry, left, taps, work = 0
+    cdef int64_t depth, height, entry, left, taps, work = 0
     cdef const char* cells
-    cdef Infos column = infos_of(window.column), row = as_rows(job, infos_of(window.row))
-    for vector in range(vectors):
-        put_state(loop.states, vector, reducer.empty(ANYTHING))
     for depth in range(window.depth):
         for height in range(window.height):
             cells = source + window.source + depth * loop.slice_bytes + height * loop.row_bytes
-            entry = depth * loop.slice_entries + height * loop.row_entries
+            entry = position + depth * loop.slice_entries + height * loop.row_entries
             left = window.width
             while left:
                 taps = min(left, <int64_t>TAPS_PER_GROUP)
@@ -255,20 +149,24 @@ cdef void reduce_channels(
                 entry += taps * loop.tap_entries
                 left -= taps
                 count_work(&work, taps * vectors)
+
+
+cdef void finish_channels(
+    const Job* job, const LongWindow* loop, const Window* window, int64_t vectors, int64_t target
+) noexcept nogil:
+    cdef Infos column = infos_of(window.column), row = as_rows(job, infos_of(window.row))
+    cdef int64_t vector
     for vector in range(vectors):
         state = get_state(loop.states, vector)
         result = reducer.finish(&loop.constants, state, column, row, ANYTHING)
         emit(&loop.stage, target + vector * LANES, result)
 
 
-cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void start_long_window(
+    const Job* job, const Buffers* buffers, LongWindow* loop
+) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, pixel_bytes = job.inner * size
-    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
-    cdef int64_t count, number, pitch
-    cdef const char* source
-    cdef LongWindow loop
-    carve_long_window(job, &loop, <uintptr_t>task.scratch)
     loop.constants = reducer.constants_for(job)
     loop.end = source_end(job, buffers)
     loop.tap_bytes = axes[2].dilation * pixel_bytes
@@ -278,12 +176,21 @@ cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* ta
     loop.tap_entries = entry_per_tap(job, 2)
     loop.row_entries = entry_per_tap(job, 1)
     loop.slice_entries = entry_per_tap(job, 0)
+
+
+cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+    cdef int64_t count, number, pitch
+    cdef const char* source
+    cdef LongWindow loop
+    carve_long_window(job, &loop, <uintptr_t>task.scratch)
+    start_long_window(job, buffers, &loop)
     while tile.left:
         if not (same_rows(&tile, &listed) and same_range(&tile, &listed, WIDTH)):
             list_windows(job, &tile, &loop)
             listed = tile
-        source = buffers.source + row_start(job, tile.begin[PLANE], 0, 0) * size
-        source += tile.begin[CHANNEL] * size
+        source = buffers.source + row_start(job, tile.begin[PLANE], 0, 0) * CELL_BYTES
+        source += tile.begin[CHANNEL] * CELL_BYTES
         count = rows_in(&tile) * size_along(&tile, WIDTH)
         if has_adjacent_taps(job):
             pitch = 1
@@ -291,9 +198,10 @@ cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* ta
         else:
             pitch = size_along(&tile, CHANNEL)
             for number in range(count):
-                reduce_channels(
-                    job, &loop, source, &loop.windows[number], vectors_for(pitch), number * pitch
-                )
+                window = &loop.windows[number]
+                empty_states(loop.states, vectors_for(pitch))
+                append_channels(&loop, source, window, 0, vectors_for(pitch))
+                finish_channels(job, &loop, window, vectors_for(pitch), number * pitch)
         store_stage(job, buffers, &tile, &loop.stage, size_along(&tile, WIDTH) * pitch, pitch)
         next_tile(&job.tiling, &tile)
 

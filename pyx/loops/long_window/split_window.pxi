@@ -1,0 +1,205 @@
+# The loop for windows too large for the cache, such as a global one over a whole raster.
+#
+# A window is read in pieces, in the order of its cells, and each piece is loaded into scratch if
+# its type or layout needs that. Where windows are few, threads share them: a first phase reduces
+# runs of pieces, called parts, and the last joins those in order. The job alone fixes the parts,
+# so the bits do not depend on the threads.
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.cells cimport size_of
+from core.job cimport (
+    CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Buffers, Job, Task, Tiling, output_pixels,
+    row_start, task_begin, task_end,
+)
+from core.tiles cimport Tile, carve, cut, first_tile, next_tile, size_along, start_tiling
+from core.windows cimport Span, ceil_div, entry_per_tap, span_of
+from platform.float_state cimport OVERFLOW, raise_overflow, took_flag
+from platform.interrupt cimport checkpoint
+from reducers.interface cimport ANYTHING, info_along
+from simd.vector cimport CELL_BYTES, LANES, VECTOR_BYTES, vec, vectors_for
+from stages.boxes cimport (
+    Operand, corner_of, has_only_source_view, lies_in_rows, load_box, operand_of,
+)
+from stages.sink cimport carve_stage, store_stage
+
+# From loops/long_window/long_window.pxi: append_channels, finish_channels, long_window_chain,
+#   start_long_window
+# From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
+# From loops/states.pxi: empty_states, get_state, put_state, state_bytes
+
+cdef enum:
+    PIECE_BYTES = 128 * 1024
+    MOST_PARTS = 128  # in all windows
+    MOST_SPLIT_CHANNELS = 512
+
+
+cdef struct Split:
+    LongWindow rows
+    Tiling windows  # tiles of one pixel
+    int64_t parts  # of each
+    int64_t piece[3]  # its most cells along each axis
+    int64_t part_bytes  # in shared scratch: whether a sum overflowed, and then the states
+    vec* part_states
+    char* room
+    char* spare
+
+
+cdef uintptr_t carve_split(const Job* job, Split* loop, uintptr_t scratch) noexcept nogil:
+    cdef int64_t cells = job.tiling.chunk[CHANNEL], vectors = vectors_for(cells), pieces = 1, reach
+    cdef int axis
+    loop.windows = job.tiling
+    loop.windows.count = job.outer * output_pixels(job) * job.tiling.parts[CHANNEL]
+    for axis in range(2, -1, -1):
+        reach = max(job.axes[axis].reach, 1)
+        loop.piece[axis] = min(max(PIECE_BYTES // CELL_BYTES // cells, 1), reach)
+        cells *= loop.piece[axis]
+        pieces *= ceil_div(reach, loop.piece[axis])
+    loop.parts = max(min(MOST_PARTS // loop.windows.count, pieces), 1)
+    loop.part_bytes = VECTOR_BYTES + vectors * state_bytes()
+    if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
+        cells = 0
+    loop.room = <char*>carve(&scratch, cells * CELL_BYTES)
+    loop.spare = <char*>carve(&scratch, cells * size_of(job.stored_type))
+    loop.part_states = <vec*>carve(&scratch, vectors * state_bytes())
+    loop.rows.states = <vec*>carve(&scratch, vectors * state_bytes())
+    loop.rows.stage = carve_stage(job, &scratch, vectors * LANES)
+    return scratch
+
+
+cdef const char* place_piece(
+    const Job* job, const Buffers* buffers, Split* loop, const Tile* box
+) noexcept nogil:
+    """Gives its first cell, and tells the loop how the others lie."""
+    cdef Operand source = operand_of(job, buffers, SOURCE)
+    cdef LongWindow* rows = &loop.rows
+    cdef int64_t channels = size_along(box, CHANNEL)
+    cdef int64_t pitches[3]
+    cdef const char* cells = loop.room
+    if job.stored_type == job.source_type and source.view == NULL:
+        return buffers.source + CELL_BYTES * (
+            row_start(job, box.begin[PLANE], box.begin[DEPTH], box.begin[HEIGHT])
+            + box.begin[WIDTH] * job.inner + box.begin[CHANNEL]
+        )
+    if job.stored_type == job.source_type and lies_in_rows(&source, box, pitches):
+        cells = corner_of(&source, box)
+    else:
+        load_box(&source, box, loop.room, job.source_type, loop.spare)
+        pitches[HEIGHT] = size_along(box, WIDTH) * channels
+        pitches[DEPTH] = size_along(box, HEIGHT) * pitches[HEIGHT]
+    rows.tap_bytes = channels * CELL_BYTES
+    rows.row_bytes, rows.slice_bytes = pitches[HEIGHT] * CELL_BYTES, pitches[DEPTH] * CELL_BYTES
+    rows.end = cells + size_along(box, WIDTH) * rows.tap_bytes
+    rows.end += (size_along(box, HEIGHT) - 1) * rows.row_bytes
+    rows.end += (size_along(box, DEPTH) - 1) * rows.slice_bytes
+    return cells
+
+
+cdef void reduce_part(
+    const Job* job, const Buffers* buffers, Split* loop, const Tile* window, int number
+) noexcept nogil:
+    """Into the loop's states."""
+    cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), pieces = 1, work = 0
+    cdef int64_t at, left, skipped, entry
+    cdef Task part = Task(number, <int>loop.parts, NULL, NULL)
+    cdef Tile box = window[0]
+    cdef Span spans[3]
+    cdef Window piece
+    cdef const char* cells
+    cdef int axis
+    for axis in range(3):
+        spans[axis] = span_of(&job.axes[axis], window.begin[DEPTH + axis])
+        pieces *= ceil_div(spans[axis].count, loop.piece[axis])
+    empty_states(loop.rows.states, vectors)
+    for at in range(task_begin(&part, pieces), task_end(&part, pieces)):
+        left, entry = at, 0
+        for axis in range(2, -1, -1):
+            skipped = left % ceil_div(spans[axis].count, loop.piece[axis]) * loop.piece[axis]
+            left //= ceil_div(spans[axis].count, loop.piece[axis])
+            entry += skipped * entry_per_tap(job, axis)
+            box.begin[DEPTH + axis] = spans[axis].first + skipped
+            box.end[DEPTH + axis] = spans[axis].first + min(
+                skipped + loop.piece[axis], spans[axis].count
+            )
+        cells = place_piece(job, buffers, loop, &box)
+        piece.source, piece.depth = 0, size_along(&box, DEPTH)
+        piece.height, piece.width = size_along(&box, HEIGHT), size_along(&box, WIDTH)
+        if job.inner == 1:
+            state = get_state(loop.rows.states, 0)
+            append_rows(&loop.rows, cells, &piece, entry, &state, &work)
+            put_state(loop.rows.states, 0, state)
+        else:
+            append_channels(&loop.rows, cells, &piece, entry, vectors)
+            checkpoint()
+
+
+cdef void reduce_parts(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Split loop
+    cdef int64_t number
+    cdef char* part
+    carve_split(job, &loop, <uintptr_t>task.scratch)
+    start_long_window(job, buffers, &loop.rows)
+    for number in range(task_begin(task, job.tiling.count), task_end(task, job.tiling.count)):
+        own = Task(<int>(number // loop.parts), <int>loop.windows.count, NULL, NULL)
+        window, part = first_tile(&loop.windows, &own), buffers.shared + number * loop.part_bytes
+        loop.rows.states = <vec*>(part + VECTOR_BYTES)
+        took_flag(OVERFLOW)
+        reduce_part(job, buffers, &loop, &window, <int>(number % loop.parts))
+        part[0] = took_flag(OVERFLOW)
+
+
+cdef void join_parts(
+    const Job* job, const Buffers* buffers, Split* loop, const Tile* window, const char* part
+) noexcept nogil:
+    """A pass that rescues overflows has no first phase, and so reduces the parts itself."""
+    cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), vector
+    cdef vec* joined_states = loop.rows.states
+    cdef const vec* states = loop.part_states
+    cdef int number
+    empty_states(joined_states, vectors)
+    for number in range(loop.parts):
+        if loop.parts == 1 or job.options.rescues:
+            loop.rows.states = loop.part_states
+            reduce_part(job, buffers, loop, window, number)
+        else:
+            states = <const vec*>(part + number * loop.part_bytes + VECTOR_BYTES)
+            if part[number * loop.part_bytes]:
+                raise_overflow()
+        for vector in range(vectors):
+            earlier, later = get_state(joined_states, vector), get_state(states, vector)
+            put_state(joined_states, vector, reducer.combine(earlier, later, ANYTHING))
+    loop.rows.states = joined_states
+
+
+cdef void run_split_window(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Split loop
+    cdef Window infos
+    cdef int64_t channels
+    carve_split(job, &loop, <uintptr_t>task.scratch)
+    start_long_window(job, buffers, &loop.rows)
+    cdef int64_t number = task_begin(task, loop.windows.count)
+    cdef Tile window = first_tile(&loop.windows, task)
+    while window.left:
+        channels = size_along(&window, CHANNEL)
+        join_parts(
+            job, buffers, &loop, &window, buffers.shared + number * loop.parts * loop.part_bytes
+        )
+        infos.row = row_info(job, &window)
+        infos.column = info_along(job, 2, span_of(&job.axes[2], window.begin[WIDTH]))
+        finish_channels(job, &loop.rows, &infos, vectors_for(channels), 0)
+        store_stage(job, buffers, &window, &loop.rows.stage, channels, channels)
+        next_tile(&loop.windows, &window)
+        number += 1
+
+
+cdef int64_t plan_split_window(Job* job) noexcept nogil:
+    """Gives a bound on the steps that one value goes through."""
+    cdef Split loop
+    start_tiling(job, False)
+    cut(&job.tiling, CHANNEL, MOST_SPLIT_CHANNELS)
+    job.scratch_bytes = carve_split(job, &loop, 0)
+    job.run, job.loads_boxes = run_split_window, has_only_source_view(job)
+    if loop.parts > 1:
+        job.tiling.count *= loop.parts  # the scheduler counts threads by it
+        job.earlier[0], job.shared_bytes = reduce_parts, job.tiling.count * loop.part_bytes
+    return long_window_chain(job) + loop.parts

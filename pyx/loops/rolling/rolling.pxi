@@ -1,0 +1,310 @@
+# The loop for long windows that overlap along one axis: van Herk's method in two levels.
+#
+# The series is cut into short blocks. The windows that start in one block share a range of whole
+# blocks, whose state comes from totals.pxi. Each adds a suffix of its first block and a prefix of
+# its last cells, which are scanned with the vectors along the series. So neither the time nor the
+# use of the cache depends on the window's length, and nothing is ever subtracted. Where the stride
+# is long, it is the block, and nothing needs scanning.
+
+from libc.math cimport ilogb
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from core.cells cimport size_of
+from core.job cimport SOURCE, WIDTH, Axis, Buffers, Job, Task, is_backward
+from core.tiles cimport (
+    Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling, tile_offset,
+)
+from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
+from platform.compiler cimport prefetch, unlikely
+from platform.interrupt cimport count_work
+from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
+from simd.vector cimport (
+    CELL_BYTES, LANES, LANE_LEVELS, MASKING, copy_within, i_add, i_all, i_and, i_leading, i_not,
+    i_ramp, integer_t, v_all_end, v_load, v_scan_step, vec, vectors_for,
+)
+from stages.boxes cimport has_only_source_view
+from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
+
+# From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
+# From loops/rolling/series.pxi: RUN_CELLS, Run, Series, fetch, open_series, rolling_span
+# From loops/rolling/totals.pxi: Totals, join_blocks, put_total, total_of
+# From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
+#   state_bytes, state_vectors
+
+include "loops/rolling/series.pxi"
+include "loops/rolling/totals.pxi"
+
+cdef enum:
+    BLOCK_VECTORS = 64  # so that a float64 sum needs no compensation
+    LEAST_UNSCANNED_STRIDE = 16  # in vectors
+    LEAST_ROLLING_TILE = 16 * 1024  # cells
+    WINDOWS_PER_TILE = 4  # in its length, since each tile makes its own totals
+
+cdef struct Rolling:
+    LongWindow rows
+    Series series
+    Run runs[2]
+    Totals totals
+    Axis axis  # of the windows over the series
+    bint scans
+    int64_t block, blocks, head  # before its scanned cells, a window has `blocks` and a `head`
+
+
+cdef uintptr_t carve_rolling(const Job* job, Rolling* loop, uintptr_t scratch) noexcept nogil:
+    cdef const Axis* axis = &loop.axis
+    cdef int64_t blocks = most_cells_under(axis, job.tiling.chunk[WIDTH]) // loop.block + 2
+    cdef int64_t room = RUN_CELLS
+    if job.views[SOURCE] == NULL and job.stored_type == job.source_type and job.inner == 1:
+        room *= is_backward(job)
+    loop.totals.tree = <integer_t*>carve(&scratch, 2 * blocks * state_bytes() // LANES)
+    loop.totals.heads = <integer_t*>carve(&scratch, blocks * state_bytes() // LANES)
+    loop.runs[0].room = <char*>carve(&scratch, room * CELL_BYTES)
+    loop.runs[1].room = <char*>carve(&scratch, room * CELL_BYTES)
+    loop.series.spare = <char*>carve(&scratch, room * size_of(job.stored_type))
+    loop.rows.states = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.rows.columns = <Infos*>carve(&scratch, BLOCK_VECTORS * sizeof(Infos))
+    loop.rows.stage = carve_stage(job, &scratch, BLOCK_VECTORS * LANES)
+    return scratch
+
+
+cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
+    cdef Axis* axis = &loop.axis
+    axis[0] = job.axes[2]
+    if is_backward(job):
+        axis.length, axis.outputs = (axis.outputs - 1) * axis.stride + 1, axis.length
+        axis.before, axis.stride = axis.kernel - 1 - axis.before, 1
+    loop.series.job, loop.series.length = job, axis.length
+    loop.scans, loop.block = axis.stride < LEAST_UNSCANNED_STRIDE * LANES, axis.stride
+    if loop.scans:
+        loop.block = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) * LANES
+    loop.blocks = (axis.kernel - loop.scans) // loop.block
+    loop.head = (axis.kernel - loop.scans) % loop.block
+
+
+cdef inline void append_cells(
+    Rolling* loop, int64_t first, int64_t stop, State* state, int64_t* work
+) noexcept nogil:
+    cdef Window piece
+    cdef const char* cells
+    first, stop = max(first, 0), min(stop, loop.axis.length)
+    piece.depth = piece.height = 1
+    while first < stop:
+        piece.source, piece.width = first * CELL_BYTES, min(stop - first, <int64_t>RUN_CELLS)
+        cells = fetch(&loop.series, &loop.runs[0], first, first + piece.width)
+        loop.rows.end = cells + CELL_BYTES * (
+            loop.runs[0].stop if loop.series.cells == NULL else loop.axis.length
+        )
+        append_rows(&loop.rows, cells, &piece, first, state, work)
+        first += piece.width
+
+
+cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil:
+    """Block 0 starts at cell `origin`."""
+    cdef Totals* totals = &loop.totals
+    cdef int64_t number, first, middle, stop = under.first + under.count, work = 0
+    cdef State state
+    totals.first = (under.first - origin) // loop.block
+    totals.count = ceil_div(stop - origin, loop.block) - totals.first if under.count else 0
+    for number in range(totals.count):
+        first = origin + (totals.first + number) * loop.block
+        middle, state = min(first + loop.head, stop), reducer.empty(ANYTHING)
+        append_cells(loop, first, middle, &state, &work)
+        put_total(totals.heads, number, state)
+        if loop.blocks > loop.scans:
+            append_cells(loop, middle, min(first + loop.block, stop), &state, &work)
+        put_total(totals.tree, totals.count + number, state)
+    join_blocks(totals)
+
+
+cdef State load_at_edge(const Rolling* loop, const char* cells, int64_t at) noexcept nogil:
+    cdef int64_t length = loop.axis.length
+    cdef vec room
+    if at <= -LANES or at >= length:
+        return reducer.empty(ANYTHING)
+    cells = copy_within(
+        &room, cells + at * CELL_BYTES, LANES * CELL_BYTES, cells + max(at, 0) * CELL_BYTES,
+        cells + min(at + LANES, length) * CELL_BYTES,
+    )
+    cdef vec valid = i_and(i_not(i_leading(max(-at, 0))), i_leading(min(length - at, LANES)))
+    return reducer.load(
+        &loop.rows.constants, v_load(cells), i_add(i_ramp(), i_all(at)), valid, ANYTHING
+    )
+
+
+cdef inline State in_order(State near, State far, bint upward) noexcept nogil:
+    """`far` is what a scan has already passed."""
+    return reducer.combine(far, near, ANYTHING) if upward else reducer.combine(near, far, ANYTHING)
+
+
+cdef inline State scan_vector(State state, State* carry, bint upward) noexcept nogil:
+    """Joins each lane with those that the scan has passed, and all of them with the carry."""
+    cdef State passed = carry[0], other
+    cdef int level, part
+    for level in range(LANE_LEVELS):
+        other = reducer.as_padding(state)
+        for part in range(state_vectors()):
+            (<vec*>&other)[part] = v_scan_step(
+                (<vec*>&state)[part], (<vec*>&other)[part], 1 << level, upward
+            )
+        state = in_order(state, other, upward)
+    other = state
+    for part in range(state_vectors()):
+        (<vec*>&other)[part] = v_all_end((<vec*>&state)[part], upward)
+    carry[0] = in_order(other, passed, upward)
+    return in_order(state, passed, upward)
+
+
+cdef inline void scan(
+    Rolling* loop, int64_t first, int64_t vectors, State carry, bint upward
+) noexcept nogil:
+    """Downward it sets the loop's states to suffixes, and upward it adds prefixes to them."""
+    cdef const char* cells = fetch(&loop.series, &loop.runs[upward], first, first + vectors * LANES)
+    cdef reducer.Constants constants = loop.rows.constants
+    cdef vec* states = loop.rows.states
+    cdef int64_t step, vector, at, last = loop.axis.length - LANES
+    cdef State state
+    for step in range(vectors):
+        vector = step if upward else vectors - 1 - step
+        at = first + vector * LANES
+        prefetch(cells + (first + (step + 2 * vectors) * LANES) * CELL_BYTES)
+        if unlikely(at < 0 or at > last):
+            state = load_at_edge(loop, cells, at)
+        else:
+            state = load_all(
+                &constants, v_load(cells + at * CELL_BYTES), i_add(i_ramp(), i_all(at))
+            )
+        state = scan_vector(state, &carry, upward)
+        if upward:
+            state = reducer.combine(get_state(states, vector), state, ANYTHING)
+        put_state(states, vector, state)
+
+
+cdef int64_t scan_block(
+    Rolling* loop, int64_t origin, int64_t number, int64_t output, int64_t end
+) noexcept nogil:
+    """Lists the states of the windows that start in a block, and gives their count."""
+    cdef int64_t first = origin + number * loop.block, stride = loop.axis.stride, at, lane
+    cdef int64_t skipped = start_of(&loop.axis, output) - first
+    cdef int64_t count = min(ceil_div(loop.block - skipped, stride), end - output)
+    cdef State state = total_of(&loop.totals, number + 1, number + loop.blocks)
+    cdef integer_t* lanes = <integer_t*>loop.rows.states
+    cdef int part
+    scan(loop, first, loop.block // LANES, state, False)
+    scan(
+        loop, first + loop.axis.kernel - 1, vectors_for(skipped + (count - 1) * stride + 1),
+        reducer.empty(ANYTHING), True,
+    )
+    for at in range(count if stride > 1 else 0):
+        lane = skipped + at * stride
+        for part in range(state_vectors()):
+            lanes[place_of(at, part)] = lanes[place_of(lane, part)]
+    return count
+
+
+cdef inline uint64_t place_of(uint64_t lane, int part) noexcept nogil:
+    return (lane // LANES * state_vectors() + part) * LANES + lane % LANES
+
+
+cdef bint list_rolling_infos(
+    const Job* job, const Rolling* loop, int64_t output, int64_t count
+) noexcept nogil:
+    """Gives False if the first serves all."""
+    cdef Axis axis = loop.axis
+    cdef WindowInfo info = WindowInfo(1, 1, 0)
+    cdef uint64_t lane
+    cdef bint compact = MASKING and job.options.compact_mask
+    cdef bint clipped = (
+        start_of(&axis, output) < 0
+        or start_of(&axis, output + count - 1) + axis.kernel > axis.length
+    )
+    if is_backward(job) or not (compact if MASKING else clipped and reducer.needs_infos()):
+        if not is_backward(job):
+            info = WindowInfo(counted_along(job, rolling_span(&axis, output)), axis.kernel, 0)
+        loop.rows.columns[0] = infos_of(info)
+        return False
+    for lane in range(<uint64_t>vectors_for(count) * LANES):
+        span = rolling_span(&axis, output + <int64_t>lane)
+        info = WindowInfo(counted_along(job, span), span.count, -start_of(&axis, output + lane))
+        set_info(&loop.rows.columns[lane // LANES], lane % LANES, info)
+    return True
+
+
+cdef void finish_rolling(
+    const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
+) noexcept nogil:
+    cdef int64_t count = size_along(outputs, WIDTH), vector
+    cdef bint varies = list_rolling_infos(job, loop, outputs.begin[WIDTH], count)
+    cdef bint staged = converts_results(job) or count % LANES or job.inner > 1
+    cdef reducer.Constants constants = loop.rows.constants
+    cdef const vec* states = loop.rows.states
+    cdef const Infos* columns = loop.rows.columns
+    cdef Sink sink = loop.rows.stage
+    if not staged:
+        sink = sink_at(job, buffers, tile_offset(&job.tiling, outputs))
+    for vector in range(vectors_for(count)):
+        state, infos = get_state(states, vector), infos_at(columns + vector * varies)
+        emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
+    if staged:
+        store_stage(job, buffers, outputs, &loop.rows.stage, count, 1)
+
+
+cdef void roll_tile(
+    const Job* job, const Buffers* buffers, Rolling* loop, const Tile* tile
+) noexcept nogil:
+    cdef int64_t output = tile.begin[WIDTH], end = tile.end[WIDTH], number = 0, count, at, work = 0
+    cdef int64_t origin = start_of(&loop.axis, output)
+    cdef Tile outputs = tile[0]
+    cdef Infos rows = no_infos()
+    if not is_backward(job):
+        rows = as_rows(job, infos_of(row_info(job, tile)))
+    open_series(&loop.series, buffers, tile)
+    loop.runs[0].first = loop.runs[0].stop = loop.runs[1].first = loop.runs[1].stop = 0
+    total_blocks(loop, origin, cells_under(&loop.axis, output, end))
+    while output < end:
+        if loop.scans:
+            count = scan_block(loop, origin, number, output, end)
+            number += 1
+        else:
+            count = min(end - output, BLOCK_VECTORS * LANES)
+            empty_states(loop.rows.states, vectors_for(count))
+            for at in range(count):
+                put_lane(loop.rows.states, at, total_of(&loop.totals, number, number + loop.blocks))
+                number += 1
+        outputs.begin[WIDTH], outputs.end[WIDTH] = output, output + count
+        if count:
+            finish_rolling(job, buffers, loop, &outputs, rows)
+        count_work(&work, BLOCK_VECTORS * LANES)
+        output += count
+
+
+cdef void run_rolling(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, task)
+    cdef Rolling loop
+    cut_series(job, &loop)
+    carve_rolling(job, &loop, <uintptr_t>task.scratch)
+    loop.rows.constants = reducer.constants_for(job)
+    loop.rows.row_bytes = loop.rows.slice_bytes = 0
+    loop.rows.row_entries = loop.rows.slice_entries = 0
+    while tile.left:
+        roll_tile(job, buffers, &loop, &tile)
+        next_tile(&job.tiling, &tile)
+
+
+cdef int64_t plan_rolling(Job* job) noexcept nogil:
+    """Gives the most steps that one value goes through."""
+    cdef Rolling loop
+    cdef const Axis* axis = &loop.axis
+    cut_series(job, &loop)
+    start_tiling(job, is_backward(job))
+    # Where tiles would be too few to share, they are shorter. Scans dwarf the totals that adds.
+    cdef int64_t cells = axis.outputs * axis.stride // ceil_div(8, job.tiling.count // axis.outputs)
+    cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
+    cells = max(min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans))
+    cells = cut(&job.tiling, WIDTH, cells // axis.stride)
+    if axis.stride == 1:
+        cut_exactly(&job.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)
+    job.scratch_bytes = carve_rolling(job, &loop, 0)
+    job.run, job.loads_boxes = run_rolling, has_only_source_view(job)
+    cdef int64_t steps = min(loop.block, <int64_t>RUN_CELLS) // (4 * LANES) + 6 + LANE_LEVELS
+    steps += loop.block // RUN_CELLS + 2 + ilogb(axis.reach // loop.block + 1) + 3
+    return steps + (loop.block // LANES + 2 if loop.scans else 0)

@@ -1,0 +1,55 @@
+# The states of a series' blocks in a segment tree, which gives that of any range of blocks.
+#
+# Its sums are pairwise, so they stay accurate however long the range. A state is kept as one lane.
+
+from libc.stdint cimport int64_t
+
+from platform.interrupt cimport count_work
+from reducers.interface cimport ANYTHING
+from simd.vector cimport i_all, i_first, integer_t, vec
+
+# From loops/states.pxi: State, state_vectors
+
+cdef struct Totals:
+    integer_t* tree  # node n joins 2n and 2n + 1, and the blocks start at `count`
+    integer_t* heads  # of each block's first few cells
+    int64_t first, count  # the blocks that have real cells
+
+
+cdef inline State get_total(const integer_t* totals, int64_t at) noexcept nogil:
+    cdef State state = reducer.empty(ANYTHING)
+    cdef int part
+    for part in range(state_vectors()):
+        (<vec*>&state)[part] = i_all(totals[at * state_vectors() + part])
+    return state
+
+
+cdef inline void put_total(integer_t* totals, int64_t at, State state) noexcept nogil:
+    cdef int part
+    for part in range(state_vectors()):
+        totals[at * state_vectors() + part] = i_first((<vec*>&state)[part])
+
+
+cdef void join_blocks(const Totals* totals) noexcept nogil:
+    cdef int64_t node, work = 0
+    for node in range(totals.count - 1, 0, -1):
+        count_work(&work, 1)
+        earlier, later = get_total(totals.tree, 2 * node), get_total(totals.tree, 2 * node + 1)
+        put_total(totals.tree, node, reducer.combine(earlier, later, ANYTHING))
+
+
+cdef State total_of(const Totals* totals, int64_t first, int64_t stop) noexcept nogil:
+    """Of the blocks from `first` to `stop`, and the head of the next."""
+    cdef State earlier = reducer.empty(ANYTHING), later = earlier
+    stop -= totals.first
+    if 0 <= stop < totals.count:
+        later = get_total(totals.heads, stop)
+    first = max(first - totals.first, 0) + totals.count
+    stop = min(stop, totals.count) + totals.count
+    while first < stop:
+        if first & 1:
+            earlier = reducer.combine(earlier, get_total(totals.tree, first), ANYTHING)
+        if stop & 1:
+            later = reducer.combine(get_total(totals.tree, stop - 1), later, ANYTHING)
+        first, stop = (first + 1) >> 1, stop >> 1
+    return reducer.combine(earlier, later, ANYTHING)
