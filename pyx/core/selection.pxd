@@ -51,7 +51,8 @@ cdef inline bint suits_rolling(const Job* job, int64_t lanes) noexcept nogil:
     cdef bint gathers = job.inner > 1 or is_backward(job)
     return (
         axis.reach >= (SHORTEST_GATHERED_ROLLING if gathers else SHORTEST_ROLLING)
-        and axis.dilation == 1 and not axis.adaptive and job.inner < 2 * lanes
+        and axis.reach > lanes * lanes and job.inner < 2 * lanes
+        and axis.dilation == 1 and not axis.adaptive
         and passes_through(&job.axes[0]) and passes_through(&job.axes[1])
     )
 

@@ -209,28 +209,6 @@ PP_INLINE vec v_swap(vec a, int distance) {
     }
 }
 
-/* A step of Sklansky's scan, in groups of 2 * `half` lanes. Upward, a group's upper half gets the
- * last lane of its lower half; downward, the lower gets the first of the upper. The lanes that get
- * nothing are those of `others`. */
-#define UPWARD(half, i) ((i) & half ? ((i) & ~(half - 1)) - 1 : (i) + LANES)
-#define DOWNWARD(half, i) ((i) & half ? (i) + LANES : (((i) | (half - 1)) + 1) % LANES)
-#define SCAN_STEP(half) upward ? SHUFFLE(a, others, UPWARD, half) : SHUFFLE(a, others, DOWNWARD, half)
-PP_INLINE vec v_scan_step(vec a, vec others, int half, int upward) {
-    switch (half) {
-    case 1: return SCAN_STEP(1);
-    case 2: return SCAN_STEP(2);
-    case 4: return SCAN_STEP(4);
-    case 8: return SCAN_STEP(8);
-    case 16: return SCAN_STEP(16);
-    default: return SCAN_STEP(32);
-    }
-}
-
-/* The last lane or else the first, in all. */
-PP_INLINE vec v_all_end(vec a, int last) {
-    return last ? SHUFFLE(a, a, SAME, LANES - 1) : SHUFFLE(a, a, SAME, 0);
-}
-
 /* Transposes LANES vectors in place: perfect shuffles within blocks, then of whole blocks. */
 #define BLOCKS(second, i) \
     ((i) % BLOCK + (i) / BLOCK / 2 * BLOCK + second * LANES / 2 + (i) / BLOCK % 2 * LANES)

@@ -63,8 +63,6 @@ cdef extern from "simd/vector.h" nogil:
     vec v_zip_first(vec evens, vec odds)
     vec v_zip_second(vec evens, vec odds)
     vec v_swap(vec a, int distance)
-    vec v_scan_step(vec a, vec others, int half, bint upward)
-    vec v_all_end(vec a, bint last)
     void v_transpose(vec* rows)
 
     bint flags_show_nan()

@@ -2,9 +2,9 @@
 #
 # The series is cut into short blocks. The windows that start in one block share a range of whole
 # blocks, whose state comes from totals.pxi. Each adds a suffix of its first block and a prefix of
-# its last cells, which are scanned with the vectors along the series. So neither the time nor the
-# use of the cache depends on the window's length, and nothing is ever subtracted. Where the stride
-# is long, it is the block, and nothing needs scanning.
+# its last cells, which come from scan.pxi. So neither the time nor the use of the cache depends on
+# the window's length, and nothing is ever subtracted. Where the stride is long, it is the block,
+# and nothing needs scanning.
 
 from libc.math cimport ilogb
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
@@ -15,22 +15,20 @@ from core.tiles cimport (
     Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling, tile_offset,
 )
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
-from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
-from simd.vector cimport (
-    CELL_BYTES, LANES, LANE_LEVELS, MASKING, copy_within, i_add, i_all, i_and, i_leading, i_not,
-    i_ramp, integer_t, v_all_end, v_load, v_scan_step, vec, vectors_for,
-)
+from simd.vector cimport CELL_BYTES, LANES, LANE_LEVELS, MASKING, integer_t, vec, vectors_for
 from stages.boxes cimport has_only_source_view
 from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
+# From loops/rolling/scan.pxi: Scan, join_scans, scan
 # From loops/rolling/series.pxi: RUN_CELLS, Run, Series, fetch, open_series, rolling_span
 # From loops/rolling/totals.pxi: Totals, join_blocks, put_total, total_of
-# From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
-#   state_bytes, state_vectors
+# From loops/states.pxi: State, empty_states, get_state, infos_at, put_lane, state_bytes,
+#   state_vectors
 
+include "loops/rolling/scan.pxi"
 include "loops/rolling/series.pxi"
 include "loops/rolling/totals.pxi"
 
@@ -38,6 +36,7 @@ cdef enum:
     BLOCK_VECTORS = 64  # so that a float64 sum needs no compensation
     LEAST_UNSCANNED_STRIDE = 16  # in vectors
     LEAST_ROLLING_TILE = 16 * 1024  # cells
+    MOST_BYTES_AHEAD = 4 * 1024 * 1024  # that the last cache would keep
     WINDOWS_PER_TILE = 4  # in its length, since each tile makes its own totals
 
 cdef struct Rolling:
@@ -45,6 +44,8 @@ cdef struct Rolling:
     Series series
     Run runs[2]
     Totals totals
+    Scan scan
+    int64_t ahead  # cells from this tile to the next, whose totals will need them
     Axis axis  # of the windows over the series
     bint scans
     int64_t block, blocks, head  # before its scanned cells, a window has `blocks` and a `head`
@@ -62,6 +63,9 @@ cdef uintptr_t carve_rolling(const Job* job, Rolling* loop, uintptr_t scratch) n
     loop.runs[1].room = <char*>carve(&scratch, room * CELL_BYTES)
     loop.series.spare = <char*>carve(&scratch, room * size_of(job.stored_type))
     loop.rows.states = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.scan.room = <char*>carve(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
+    loop.scan.suffixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.scan.prefixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
     loop.rows.columns = <Infos*>carve(&scratch, BLOCK_VECTORS * sizeof(Infos))
     loop.rows.stage = carve_stage(job, &scratch, BLOCK_VECTORS * LANES)
     return scratch
@@ -76,7 +80,8 @@ cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
     loop.series.job, loop.series.length = job, axis.length
     loop.scans, loop.block = axis.stride < LEAST_UNSCANNED_STRIDE * LANES, axis.stride
     if loop.scans:
-        loop.block = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) * LANES
+        loop.scan.pitch = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) // LANES * LANES
+        loop.scan.length, loop.block = axis.length, loop.scan.pitch * LANES
     loop.blocks = (axis.kernel - loop.scans) // loop.block
     loop.head = (axis.kernel - loop.scans) % loop.block
 
@@ -116,71 +121,9 @@ cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil
     join_blocks(totals)
 
 
-cdef State load_at_edge(const Rolling* loop, const char* cells, int64_t at) noexcept nogil:
-    cdef int64_t length = loop.axis.length
-    cdef vec room
-    if at <= -LANES or at >= length:
-        return reducer.empty(ANYTHING)
-    cells = copy_within(
-        &room, cells + at * CELL_BYTES, LANES * CELL_BYTES, cells + max(at, 0) * CELL_BYTES,
-        cells + min(at + LANES, length) * CELL_BYTES,
-    )
-    cdef vec valid = i_and(i_not(i_leading(max(-at, 0))), i_leading(min(length - at, LANES)))
-    return reducer.load(
-        &loop.rows.constants, v_load(cells), i_add(i_ramp(), i_all(at)), valid, ANYTHING
-    )
-
-
-cdef inline State in_order(State near, State far, bint upward) noexcept nogil:
-    """`far` is what a scan has already passed."""
-    return reducer.combine(far, near, ANYTHING) if upward else reducer.combine(near, far, ANYTHING)
-
-
-cdef inline State scan_vector(State state, State* carry, bint upward) noexcept nogil:
-    """Joins each lane with those that the scan has passed, and all of them with the carry."""
-    cdef State passed = carry[0], other
-    cdef int level, part
-    for level in range(LANE_LEVELS):
-        other = reducer.as_padding(state)
-        for part in range(state_vectors()):
-            (<vec*>&other)[part] = v_scan_step(
-                (<vec*>&state)[part], (<vec*>&other)[part], 1 << level, upward
-            )
-        state = in_order(state, other, upward)
-    other = state
-    for part in range(state_vectors()):
-        (<vec*>&other)[part] = v_all_end((<vec*>&state)[part], upward)
-    carry[0] = in_order(other, passed, upward)
-    return in_order(state, passed, upward)
-
-
-cdef inline void scan(
-    Rolling* loop, int64_t first, int64_t vectors, State carry, bint upward
-) noexcept nogil:
-    """Downward it sets the loop's states to suffixes, and upward it adds prefixes to them."""
-    cdef const char* cells = fetch(&loop.series, &loop.runs[upward], first, first + vectors * LANES)
-    cdef reducer.Constants constants = loop.rows.constants
-    cdef vec* states = loop.rows.states
-    cdef int64_t step, vector, at, last = loop.axis.length - LANES
-    cdef State state
-    for step in range(vectors):
-        vector = step if upward else vectors - 1 - step
-        at = first + vector * LANES
-        prefetch(cells + (first + (step + 2 * vectors) * LANES) * CELL_BYTES)
-        if unlikely(at < 0 or at > last):
-            state = load_at_edge(loop, cells, at)
-        else:
-            state = load_all(
-                &constants, v_load(cells + at * CELL_BYTES), i_add(i_ramp(), i_all(at))
-            )
-        state = scan_vector(state, &carry, upward)
-        if upward:
-            state = reducer.combine(get_state(states, vector), state, ANYTHING)
-        put_state(states, vector, state)
-
-
 cdef int64_t scan_block(
-    Rolling* loop, int64_t origin, int64_t number, int64_t output, int64_t end
+    Rolling* loop, int64_t origin, int64_t number, int64_t output, int64_t end,
+    const char* target,
 ) noexcept nogil:
     """Lists the states of the windows that start in a block, and gives their count."""
     cdef int64_t first = origin + number * loop.block, stride = loop.axis.stride, at, lane
@@ -189,11 +132,12 @@ cdef int64_t scan_block(
     cdef State state = total_of(&loop.totals, number + 1, number + loop.blocks)
     cdef integer_t* lanes = <integer_t*>loop.rows.states
     cdef int part
-    scan(loop, first, loop.block // LANES, state, False)
-    scan(
-        loop, first + loop.axis.kernel - 1, vectors_for(skipped + (count - 1) * stride + 1),
-        reducer.empty(ANYTHING), True,
-    )
+    cdef int64_t last = first + loop.axis.kernel - 1
+    cells = fetch(&loop.series, &loop.runs[0], first, first + loop.block)
+    scan(&loop.scan, cells, first, cells + (last + loop.ahead) * CELL_BYTES, False)
+    cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
+    scan(&loop.scan, cells, last, target, True)
+    join_scans(&loop.scan, state, loop.rows.states)
     for at in range(count if stride > 1 else 0):
         lane = skipped + at * stride
         for part in range(state_vectors()):
@@ -241,8 +185,11 @@ cdef void finish_rolling(
     cdef Sink sink = loop.rows.stage
     if not staged:
         sink = sink_at(job, buffers, tile_offset(&job.tiling, outputs))
+    cdef Infos infos = infos_at(columns)
     for vector in range(vectors_for(count)):
-        state, infos = get_state(states, vector), infos_at(columns + vector * varies)
+        state = get_state(states, vector)
+        if varies:
+            infos = infos_at(columns + vector)
         emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
     if staged:
         store_stage(job, buffers, outputs, &loop.rows.stage, count, 1)
@@ -262,7 +209,8 @@ cdef void roll_tile(
     total_blocks(loop, origin, cells_under(&loop.axis, output, end))
     while output < end:
         if loop.scans:
-            count = scan_block(loop, origin, number, output, end)
+            target = buffers.target + tile_offset(&job.tiling, &outputs) * size_of(job.target_type)
+            count = scan_block(loop, origin, number, output, end, target)
             number += 1
         else:
             count = min(end - output, BLOCK_VECTORS * LANES)
@@ -270,11 +218,11 @@ cdef void roll_tile(
             for at in range(count):
                 put_lane(loop.rows.states, at, total_of(&loop.totals, number, number + loop.blocks))
                 number += 1
-        outputs.begin[WIDTH], outputs.end[WIDTH] = output, output + count
+        outputs.end[WIDTH] = output + count
         if count:
             finish_rolling(job, buffers, loop, &outputs, rows)
         count_work(&work, BLOCK_VECTORS * LANES)
-        output += count
+        output = outputs.begin[WIDTH] = output + count
 
 
 cdef void run_rolling(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
@@ -282,7 +230,10 @@ cdef void run_rolling(const Job* job, const Buffers* buffers, const Task* task) 
     cdef Rolling loop
     cut_series(job, &loop)
     carve_rolling(job, &loop, <uintptr_t>task.scratch)
-    loop.rows.constants = reducer.constants_for(job)
+    loop.rows.constants = loop.scan.constants = reducer.constants_for(job)
+    loop.ahead = job.tiling.chunk[WIDTH] * loop.axis.stride
+    if loop.ahead * CELL_BYTES > MOST_BYTES_AHEAD:
+        loop.ahead = 0
     loop.rows.row_bytes = loop.rows.slice_bytes = 0
     loop.rows.row_entries = loop.rows.slice_entries = 0
     while tile.left:
@@ -307,4 +258,4 @@ cdef int64_t plan_rolling(Job* job) noexcept nogil:
     job.run, job.loads_boxes = run_rolling, has_only_source_view(job)
     cdef int64_t steps = min(loop.block, <int64_t>RUN_CELLS) // (4 * LANES) + 6 + LANE_LEVELS
     steps += loop.block // RUN_CELLS + 2 + ilogb(axis.reach // loop.block + 1) + 3
-    return steps + (loop.block // LANES + 2 if loop.scans else 0)
+    return max(steps, loop.block // LANES + 2 * LANE_LEVELS) + 4 if loop.scans else steps
