@@ -42,7 +42,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
 
     >>> report = pypool.explain(pypool.max_pool, np.zeros((8, 16), "f4")[:, :8], 3, stride=2)
     >>> report.output_shape, report.backend, report.copied_bytes
-    ((3, 3), 'cpu', 256)
+    ((3, 3), 'cpu', 0)
     """
     ours = inspect.isfunction(function) and function.__module__ == "pypool"
     if not ours or "device" not in (function.__kwdefaults__ or ()):

@@ -228,15 +228,20 @@ cdef void order_by_strides(const Operand* operand, int* dims) noexcept nogil:
         dims[at] = dim
 
 
-cdef void lengthen_runs(const Job* job, int64_t* chunk, int64_t shortest) noexcept nogil:
-    """Widens a block until each operand has runs of `shortest` bytes, in memory and in scratch."""
+cdef inline int largest_role(const Job* job) noexcept nogil:
+    return TARGET if is_backward(job) else SOURCE
+
+
+cdef void lengthen_runs(const Job* job, int64_t* chunk, int64_t least) noexcept nogil:
+    """Widens a block until each operand has runs of `least` bytes, in memory and in scratch."""
     cdef int dims[5]
-    cdef int64_t run, step
+    cdef int64_t run, step, shortest
     cdef Operand operand
     cdef int dim, role, rank, place
     for place in range(2 * OPERANDS):
         role = place // 2
         operand = operand_of(job, NULL, role)
+        shortest = 4 * least if place == 2 * largest_role(job) and least > SHORTEST_RUN else least
         if place % 2:
             operand.view = NULL
         order_by_strides(&operand, dims)
@@ -267,7 +272,7 @@ cdef void cut_blocks(Job* job) noexcept nogil:
         if run == SHORTEST_RUN or bytes_in_block(job, wider) <= BLOCK_BYTES:
             memcpy(chunk, wider, sizeof(chunk))
         run *= 2
-    operand = operand_of(job, NULL, TARGET if is_backward(job) else SOURCE)
+    operand = operand_of(job, NULL, largest_role(job))
     order_by_strides(&operand, dims)
     for rank in range(DIMENSIONS):
         dim = dims[rank]

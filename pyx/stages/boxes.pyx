@@ -14,6 +14,7 @@ from stages.boxes cimport Operand, convert, corner_of, even_run, lies_dense, str
 
 cdef enum:
     RUNS_AHEAD = 4
+    RUNS_AT_ONCE = 16
     UNROLLED = 8
 
 # One dimension of a copy. Strides are in bytes.
@@ -23,7 +24,7 @@ cdef struct Step:
 cdef struct Copy:
     Step steps[5]  # from the target's fastest to its slowest; unused ones have length 1
     int64_t size
-    bint swapped
+    bint swapped, loads
     int64_t target_ahead, source_ahead  # what to prefetch, in bytes from a cell
     int64_t work  # since the last checkpoint
     # Where 16 bytes hold several pixels on both sides: how many, and where their bytes come from.
@@ -151,30 +152,33 @@ cdef bint plan_picks(Copy* copy) noexcept nogil:
 cdef inline void transpose_as(
     Copy* copy, char* target, const char* source, int size
 ) noexcept nogil:
-    """In squares of 16 bytes a side. The last overlaps the one before."""
-    cdef Step across = copy.steps[0], down = copy.steps[1]
-    cdef int64_t side = 16 // size, first = 0, row, column, stop, line
+    """In squares of 16 bytes a side, along some of the operand's runs at a time.
+
+    The last square overlaps the one before.
+    """
+    cdef Step runs = copy.steps[not copy.loads], cells = copy.steps[copy.loads]
+    cdef const char* operand = source if copy.loads else target
+    cdef int64_t pitch = runs.source if copy.loads else runs.target
+    cdef int64_t target_pitch = copy.steps[1].target, source_pitch = copy.steps[0].source
+    cdef int64_t side = 16 // size, first = 0, run, cell, stop, later
     cdef int ahead
-    while first < across.length:
-        # Each pass fills whole cache lines of the target.
-        stop = min(first + 4 * side, across.length)
-        row = 0
-        while row < down.length:
-            row, column = min(row, down.length - side), first
-            # In four steps, each line of the pass is asked for once on either side.
-            for ahead in range(side):
-                prefetch(target + (row + ahead) * down.target + (stop + 4 * side) * size)
-                line = first + row % (4 * side) + ahead
-                prefetch(source + row * size + line * across.source + 256)
-            while column < stop:
-                column = min(column, across.length - side)
+    while first < runs.length:
+        stop, cell, later = min(first + RUNS_AT_ONCE, runs.length), 0, 0
+        while cell < cells.length:
+            cell, run = min(cell, cells.length - side), first
+            # Four steps make a cache line, so each asks for a quarter of the next runs.
+            for ahead in range(RUNS_AT_ONCE // 4):
+                prefetch(operand + (stop + later + ahead) * pitch + cell * size + 16)
+            later = (later + RUNS_AT_ONCE // 4) % RUNS_AT_ONCE
+            while run < stop:
+                run = min(run, runs.length - side)
                 transpose_square(
-                    target + row * down.target + column * size, down.target,
-                    source + row * size + column * across.source, across.source, size,
+                    target + run * runs.target + cell * cells.target, target_pitch,
+                    source + run * runs.source + cell * cells.source, source_pitch, size,
                 )
-                column += side
-            row += side
-        count_work(&copy.work, side * down.length)
+                run += side
+            cell += side
+        count_work(&copy.work, RUNS_AT_ONCE * cells.length)
         first = stop
 
 
@@ -254,12 +258,12 @@ cdef int64_t bytes_ahead(int64_t length, int64_t stride, int64_t next_run) noexc
 
 
 cdef void copy_cells(
-    char* target, const char* source, const Step* given, const Operand* operand
+    char* target, const char* source, const Step* given, const Operand* operand, bint loads
 ) noexcept nogil:
     cdef Copy copy
     cdef const Step* steps = copy.steps
     cdef int64_t third, fourth, fifth
-    copy.size, copy.work = size_of(operand.type), 0
+    copy.size, copy.work, copy.loads = size_of(operand.type), 0, loads
     copy.swapped = operand.view != NULL and operand.view.swapped
     cdef Body body = choose_body(&copy, order_steps(copy.steps, given))
     cdef const Step* run = steps + (steps[0].length < 8 or body == pick_pixels)
@@ -299,9 +303,9 @@ cdef void copy_box(
             steps[dim].length = min(size_along(&part, dim), even_run(operand, dim, part.begin[dim]))
             in_dense += (part.begin[dim] - around.begin[dim]) * pitches[dim]
         if loads:
-            copy_cells(in_dense, corner_of(operand, &part), steps, operand)
+            copy_cells(in_dense, corner_of(operand, &part), steps, operand, loads)
         else:
-            copy_cells(corner_of(operand, &part), in_dense, steps, operand)
+            copy_cells(corner_of(operand, &part), in_dense, steps, operand, loads)
         part.begin[CHANNEL] += steps[CHANNEL].length
         if part.begin[CHANNEL] == box.end[CHANNEL]:
             part.begin[CHANNEL] = box.begin[CHANNEL]

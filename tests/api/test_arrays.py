@@ -86,7 +86,9 @@ def test_gradients_masks_and_outputs_of_any_form(form):
     ]:
         out = form(checks.poisoned(x.shape, x.dtype))
         function(*(frozen(form(a.copy())) for a in arrays), x.shape, **WINDOW, out=out)
-        assert_same(np.asarray(out, x.dtype), function(*arrays, x.shape, **WINDOW))
+        # The order of a sum follows that of the memory.
+        rounding = 1e-6 if function is pypool.avg_pool_backward else 0
+        np.testing.assert_allclose(out, function(*arrays, x.shape, **WINDOW), rtol=rounding)
 
 
 @pytest.mark.parametrize(

@@ -110,19 +110,18 @@ def test_overlaps_are_found_among_many():
 def test_long_copies_go_in_pieces(monkeypatch):
     sizes, copyto = [], np.copyto
     x = np.random.default_rng(0).integers(0, 256, (3, 700, 2002), np.uint8)[..., ::2]
-    out = np.zeros((3, 1001, 1400), np.uint8).transpose(0, 2, 1)[:, ::2]
+    out, wanted = x[::-1], x.copy()  # so the result is made elsewhere, and then copied
     monkeypatch.setattr(np, "copyto", lambda a, b: sizes.append(a.size) or copyto(a, b))
     pypool.max_pool(x, (1, 1), out=out)
-    assert sum(sizes) == 2 * x.size
+    assert sum(sizes) == x.size
     assert max(sizes) <= PIECE_CELLS < x.size
-    assert np.array_equal(out, x)
+    assert np.array_equal(out, wanted)
 
 
 @pytest.mark.parametrize("step", ["copy", "allocate"])
 @pytest.mark.parametrize(
     ("layer", "arguments"),
     [
-        (pypool.MaxPool(2), lambda x: [x]),
         (pypool.LpPool(2), lambda x: [x]),
         (pypool.AvgPool(2, nan_policy="omit"), lambda x: [x]),
         (pypool.MaxUnpool(2), lambda x: [x, np.arange(x.size), (2 * x.size,)]),

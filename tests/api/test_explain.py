@@ -46,8 +46,8 @@ def test_keepdims_masks_and_empty_batches():
 
 def test_copies_are_counted():
     x = np.ones((8, 8), "f4")
-    assert explain(pypool.max_pool, x.astype(">f4"), 2).copied_bytes == x.nbytes
-    assert explain(pypool.max_pool, x, 2, out=x.copy()[::2, ::2]).copied_bytes == x.nbytes // 4
+    assert explain(pypool.max_pool, x.astype(">f4"), 2).copied_bytes == 0
+    assert explain(pypool.max_pool, x, 2, out=x[::2, ::2]).copied_bytes == x.nbytes // 4
     assert explain(pypool.max_pool, x, 1, out=x).copied_bytes == x.nbytes
     assert explain(pypool.eltwise, "sum", [x, x], out=x).copied_bytes == 0
 
@@ -60,7 +60,7 @@ def test_nothing_large_is_allocated(set_threads):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**20
-    assert (report.copied_bytes, report.threads) == (x.nbytes, pypool.get_num_threads())
+    assert (report.copied_bytes, report.threads) == (0, pypool.get_num_threads())
     assert report.scratch_bytes > 0
 
 

@@ -148,7 +148,7 @@ def test_a_failed_allocation_raises_and_leaves_pypool_usable(script):
         allow_only(16)
         print(outcome(lambda: pypool.max_pool(x, 2, 1)))  # the result
         print(outcome(lambda: layer(x, out=out[1:])))  # the stored mask
-        print(outcome(lambda: pypool.avg_pool(x[::-1], 1, out=out)))  # a dense copy
+        print(outcome(lambda: pypool.avg_pool(out[::-1], 1, out=out)))  # overlap
         print(outcome(lambda: pypool.max_pool(x, 2**23, 1, "same", out=out)))  # scratch
         print(layer.backward([1.0, 1.0]).tolist(), pypool.avg_pool(x, 1, out=out).min())
     """)

@@ -47,7 +47,14 @@ def alarms():
     """Calls a handler as often as pypool lets it."""
 
     def start(handler):
-        signal.signal(signal.SIGALRM, lambda *_: handler())
+        def ring(*_):
+            if not busy:  # a slow handler must not be called from within itself without end
+                busy.append(True)
+                handler()
+                busy.clear()
+
+        busy = []
+        signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
 
     before = signal.getsignal(signal.SIGALRM)

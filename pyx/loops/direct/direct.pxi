@@ -19,7 +19,7 @@ from stages.sink cimport sink_at, store_stage
 # From loops/direct/batches.pxi: pool_strips, pool_windows
 # From loops/direct/layouts.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, choose_layout,
 #   filled_lanes, picked_cell, picks_for, slots_for
-# From loops/direct/prefetch.pxi: next_cells, next_results
+# From loops/direct/prefetch.pxi: next_cells, next_results, stream_lead
 # From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, carve_tables,
 #   list_columns, list_rows, same_columns
 # From loops/direct/vectors.pxi: MOST_QUICK_TAPS, Direct
@@ -55,7 +55,7 @@ cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
     direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job)
     if CAN_PICK and job.layout == PICKED:
         direct.second_half, direct.picks = picked_cell(job, LANES // 2), picks_for(job)
-    direct.lead_gain = 0
+    direct.first_lead, direct.lead_gain = stream_lead(job), 0
     if job.layout == CHANNELS:
         direct.lead_gain = min(axes[2].stride, axes[2].reach) - 1
         direct.lead_gain *= LANES * CELL_BYTES

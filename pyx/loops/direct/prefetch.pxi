@@ -38,6 +38,19 @@ cdef inline bint has_whole_rows(const Tiling* tiling) noexcept nogil:
     return tiling.parts[WIDTH] == tiling.parts[CHANNEL] == 1
 
 
+cdef inline bint has_wide_gaps(const Job* job) noexcept nogil:
+    return 2 * job.pitches[HEIGHT] > 3 * job.axes[2].length * job.inner
+
+
+cdef inline int64_t stream_lead(const Job* job) noexcept nogil:
+    """Short rows with gaps between them are no stream, so their lead is some windows down."""
+    cdef int64_t row_bytes = job.axes[2].length * job.inner * CELL_BYTES
+    if row_bytes >= LONG_ROW or not has_wide_gaps(job):
+        return STREAM_LEAD
+    cdef int64_t rows = (2 * STREAM_LEAD // row_bytes + 1) * job.axes[1].stride
+    return rows * job.pitches[HEIGHT] * CELL_BYTES
+
+
 cdef Lookahead next_cells(
     const Job* job, const Buffers* buffers, const Tile* tile, int64_t vectors
 ) noexcept nogil:
@@ -48,7 +61,7 @@ cdef Lookahead next_cells(
     cdef int64_t rows = size_along(tile, PLANE), steps = vectors
     cdef Span under
     cdef int axis
-    if 2 * job.pitches[HEIGHT] > 3 * axes[2].length * job.inner:
+    if has_wide_gaps(job):
         return Lookahead(buffers.source, 0)  # it would mostly fetch what lies between the rows
     if not has_whole_rows(&job.tiling) or (pitch >= LONG_ROW and axes[1].reach <= axes[1].stride):
         return Lookahead(buffers.source, 0)

@@ -13,7 +13,7 @@ from stages.sink cimport Sink, emit
 
 # From loops/direct/layouts.pxi: ALONG_ROW, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED,
 #   filled_lanes, gap_of
-# From loops/direct/prefetch.pxi: STREAM_LEAD, Lookahead, look_ahead
+# From loops/direct/prefetch.pxi: Lookahead, look_ahead
 # From loops/direct/tables.pxi: Row, Segment
 # From loops/states.pxi: State, combine_alike, infos_at
 
@@ -36,7 +36,7 @@ cdef struct Direct:
     int64_t tap_entries, row_entries  # tap_shift and row_shift as numbers
     # A pixel's channels are read beside the next pixel's. To prefetch them in memory order all the
     # same, the lead gains on each vector.
-    int64_t lead, lead_gain
+    int64_t first_lead, lead, lead_gain
     int64_t origin_entry
     int64_t infos_per_vector
     int64_t stride, filled_lanes, second_half  # for PICKED, as is `picks`
@@ -194,7 +194,7 @@ cdef inline void pool_row(
         cells = direct.source + row.source + segment.source + pixel * direct.pixel_bytes
         target = row.target + segment.target + pixel * direct.pixel_pitch
         left = 0 if form.at_edge else segment.last
-        direct.lead = STREAM_LEAD
+        direct.lead = direct.first_lead
         while True:
             finish_window(
                 direct, reduce_window(direct, segment, &row, cells, form), infos, &row, target, form
