@@ -54,10 +54,14 @@ static void choose_windows(pypool_params *params) {
     if (below(4) == 1) params->dx_keep = real(), params->dx_scale = real();
 }
 
+static int is_elementwise(int operation) {
+    return operation >= PYPOOL_ELTWISE_SUM && operation <= PYPOOL_ELTWISE_MAX;
+}
+
 static pypool_params choose_params(void) {
     pypool_params params;
     SUCCEEDS(pypool_params_init(&params, sizeof params));
-    const int op = params.operation = 1 + below(10);
+    const int op = params.operation = 1 + below(PYPOOL_SUM);
     params.dtype = below(2) ? PYPOOL_FLOAT32 : 1 + below(13);
     params.outer = below(2) ? 1 : amount(6);
     params.inner = below(2) ? 1 : amount(36);
@@ -65,14 +69,15 @@ static pypool_params choose_params(void) {
         params.mask = below(3);
     if (params.mask == PYPOOL_EXPOSED_MASK && below(2)) params.mask_dtype = below(14);
     if (op == PYPOOL_MAX || op == PYPOOL_MAX_ALL_TIES) params.nan_policy = below(3);
-    if (op == PYPOOL_MIN || op == PYPOOL_AVERAGE) params.nan_policy = below(2);
+    const int adds = op == PYPOOL_AVERAGE || op == PYPOOL_SUM;
+    if (op == PYPOOL_MIN || adds) params.nan_policy = below(2);
+    if (adds) params.output_dtype = below(2) ? below(14) : below(2) * params.dtype;
     if (op == PYPOOL_AVERAGE) {
-        params.output_dtype = below(2) ? below(14) : below(2) * params.dtype;
         params.count_include_pad = below(2);
         params.divisor = below(3) ? 0 : real();
     }
     if (op == PYPOOL_LP) params.p = real();
-    if (op >= PYPOOL_ELTWISE_SUM) params.inputs = 2 + amount(4);
+    if (is_elementwise(op)) params.inputs = 2 + amount(4);
     else choose_windows(&params);
     while (below(8) == 1) {
         const uint64_t bits = word();
@@ -96,7 +101,7 @@ static int measure(const pypool_params *params, const pypool_plan *plan, struct 
     SUCCEEDS(pypool_mask_bytes(plan, &sizes->mask));
     SUCCEEDS(pypool_mask_dtype(plan, &sizes->mask_dtype));
     sizes->cells = outputs;
-    if (params->operation >= PYPOOL_ELTWISE_SUM) {
+    if (is_elementwise(params->operation)) {
         taps = sizes->indices = params->inputs;
     } else {
         SUCCEEDS(pypool_output_shape(plan, shape));
@@ -146,7 +151,7 @@ struct trial {
 };
 
 static int forward(const struct trial *trial, void *y, void *mask) {
-    if (trial->params.operation >= PYPOOL_ELTWISE_SUM)
+    if (is_elementwise(trial->params.operation))
         return pypool_eltwise_forward(trial->plan, trial->xs, NULL, y, mask);
     if (trial->params.operation == PYPOOL_STOCHASTIC)
         return pypool_stochastic_forward(trial->plan, trial->xs[0], y, mask, 7);
@@ -160,7 +165,7 @@ static int transfer(const struct trial *trial, enum reader call, const void *fro
     dxs[trial->params.inputs - 1] = to;
     if (call == UNPOOL) return pypool_unpool(trial->plan, from, trial->mask, to);
     if (call == UNPOOL_BACKWARD) return pypool_unpool_backward(trial->plan, from, trial->mask, to);
-    if (trial->params.operation >= PYPOOL_ELTWISE_SUM)
+    if (is_elementwise(trial->params.operation))
         return pypool_eltwise_backward(trial->plan, from, trial->mask, trial->xs, NULL, dxs);
     return pypool_backward(trial->plan, from, trial->mask, trial->xs[0], trial->y, to);
 }

@@ -12,10 +12,11 @@ static char *top;
 static void *step(void *plan) {
     char here;
     top = &here;
-    int32_t mask_dtype;
+    int32_t mask_dtype, dtype;
     SUCCEEDS(pypool_mask_dtype(plan, &mask_dtype));
     SUCCEEDS(pypool_forward(plan, x, y, mask_dtype ? mask : NULL));
-    SUCCEEDS(pypool_backward(plan, y, mask, x, y, dx));
+    SUCCEEDS(pypool_output_dtype(plan, &dtype));
+    if (dtype >= PYPOOL_FLOAT16) SUCCEEDS(pypool_backward(plan, y, mask, x, y, dx));
     return NULL;
 }
 
@@ -36,19 +37,21 @@ static long stack_used(pypool_params params) {
 }
 
 int main(int arguments, char **verbose) {
-    static const int operations[][2] = {
+    static const int operations[][3] = {
         {PYPOOL_MAX, PYPOOL_COMPACT_MASK}, {PYPOOL_MAX, PYPOOL_EXPOSED_MASK},
         {PYPOOL_AVERAGE, PYPOOL_NO_MASK},  {PYPOOL_LP, PYPOOL_NO_MASK},
+        {PYPOOL_SUM, PYPOOL_NO_MASK},      {PYPOOL_AVERAGE, PYPOOL_NO_MASK, PYPOOL_NAN_OMIT},
     };
     static const int windows[][2] = {{2, 2}, {3, 1}, {5, 2}, {15, 3}, {20, 20}, {SIDE, 1}};
     long most = 0;
-    for (int operation = 0; operation < 4; operation++)
+    for (int operation = 0; operation < 6; operation++)
         for (int window = 0; window < 6; window++)
-            for (int dtype = PYPOOL_FLOAT16; dtype <= PYPOOL_FLOAT64; dtype++) {
+            for (int dtype = PYPOOL_BOOL; dtype <= PYPOOL_FLOAT64; dtype++) {
                 const int *chosen = operations[operation];
                 pypool_params params = square(chosen[0], chosen[1], SIDE, windows[window][0]);
                 params.stride[0] = params.stride[1] = windows[window][1];
                 params.dtype = dtype;
+                params.nan_policy = chosen[2];
                 params.dx_scale = dtype == PYPOOL_FLOAT16 ? 2 : 1;
                 long used = stack_used(params);
                 most = used > most ? used : most;

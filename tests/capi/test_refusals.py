@@ -15,8 +15,9 @@ EXPOSED = {"mask": "exposed_mask"}
 BAD_FIELDS = [
     ({"struct_size": 0}, "BAD_PARAMETER: struct_size is 0, but pypool_params has 264 bytes"),
     ({"struct_size": 272}, "BAD_PARAMETER: struct_size is 272"),
-    ({"operation": 0}, "BAD_PARAMETER: operation must be between 1 and 10, not 0"),
-    ({"operation": 11}, "BAD_PARAMETER: operation must be between 1 and 10, not 11"),
+    ({"operation": 0}, "BAD_PARAMETER: operation must be between 1 and 11, not 0"),
+    ({"operation": 12}, "BAD_PARAMETER: operation must be between 1 and 11, not 12"),
+    ({"operation": "sum", "divisor": 2}, "divisor is 2, but does not apply"),
     ({"dtype": 0}, "BAD_PARAMETER: dtype must be between 1 and 13, not 0"),
     ({"dtype": 14}, "BAD_PARAMETER: dtype must be"),
     ({"operation": "average", "output_dtype": 14}, "BAD_PARAMETER: output_dtype must be"),
@@ -182,6 +183,13 @@ def test_bad_stochastic_input(planned, value, operation, key):
     x[9] = value
     with refused(f"BAD_INPUT: x[9] is {value}, but stochastic pooling needs"):
         planned(**VALID, operation=operation).forward(x, key)
+
+
+def test_a_sum_that_does_not_fit(planned):
+    x = np.array([1, 2, 200, 100], np.uint8)
+    fields = {"rank": 1, "input_shape": (4,), "kernel": (2,)}
+    with refused("BAD_INPUT: the sum y[1] does not fit output_dtype"):
+        planned(operation="sum", dtype="uint8", output_dtype="uint8", **fields).forward(x)
 
 
 def test_bad_coefficients(planned):

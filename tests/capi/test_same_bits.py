@@ -153,6 +153,22 @@ def test_average(planned, case, dtype, result, options):
     compare_backward(plan, layer, x, y, case.seed, reads_x=options["nan_policy"] == "omit")
 
 
+@given(case=SLIDING_CASES, dtype=DTYPES, result=MASK_DTYPES, policy=strategies.NAN_POLICIES)
+def test_sum(planned, case, dtype, result, policy):
+    x = roughened(case.array(dtype), case.seed)
+    layer = layer_for(case, "SumPool", dtype=result, nan_policy=policy)
+    fields = {"output_dtype": result, "nan_policy": f"nan_{policy}", **fields_of(case)}
+    plan = planned(operation="sum", dtype=dtype, **fields)
+    try:
+        y = layer.forward(x)
+    except ValueError:
+        with pytest.raises(Refused, match="BAD_INPUT: the sum"):
+            plan.forward(x)
+        return
+    assert_same_bits(plan.forward(x)[0], y)
+    compare_backward(plan, layer, x, y, case.seed, reads_x=policy == "omit")
+
+
 @given(case=SLIDING_CASES, dtype=OFTEN_FLOATS, p=st.sampled_from([1, 2, 2.5, 7]))
 def test_lp(planned, case, dtype, p):
     x, layer = roughened(case.array(dtype), case.seed), layer_for(case, "LpPool", p=p)
