@@ -7,7 +7,7 @@ from core.cells cimport FLOAT32, FLOAT64, INT64, is_floating, size_of
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     OPERANDS, SOURCE, TARGET, Axis, Job, counts_present_cells, has_checked_mask, input_pixels,
-    needs_128_bits, output_pixels, takes_pitches,
+    is_backward, needs_128_bits, output_pixels, takes_pitches,
 )
 from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
 from core.tiles cimport Tile, whole_box
@@ -22,6 +22,9 @@ cdef extern from "registry.h" nogil:
     const Entry pp_variants[][PP_VARIANT_COUNT]
     const Entry pp_blocks[]
     const Entry pp_masks[]
+
+cdef enum:
+    LARGEST_BAND = 2 * 1024 * 1024  # bytes
 
 
 cdef int64_t estimate_work(const Job* job) noexcept nogil:
@@ -101,4 +104,9 @@ cdef public bint pp_prepare(Job* job) noexcept nogil:
     job.first_plane, job.first_channel, job.all_channels = 0, 0, job.inner
     job.cell_type = job.source_type
     memset(job.pitches, 0, sizeof(job.pitches))
-    return pp_prepare_part(job)
+    if not pp_prepare_part(job):
+        return False
+    # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
+    if is_backward(job) and job.scratch_bytes > LARGEST_BAND:
+        return pp_blocks[pp_instruction_set()](job)
+    return True

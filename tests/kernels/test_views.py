@@ -175,3 +175,15 @@ def test_scratch_ignores_the_size_of_a_view(dtype):
         for function in (pypool.max_pool, pypool.avg_pool):
             report = pypool.explain(function, view, (3, 3), 2)
             assert report.scratch_bytes < report.threads * 2**20
+
+
+def test_gradients_of_very_wide_rows_need_little_scratch():
+    x = np.random.default_rng(0).integers(1, 99, (13, 200_000)).astype("f2")
+    y, mask = pypool.max_pool(x, (3, 3), 2, return_mask=True)
+    report = pypool.explain(pypool.max_pool_backward, y, mask, x.shape, (3, 3), 2)
+    assert report.scratch_bytes < report.threads * 2**20
+    wanted = np.bincount(mask.ravel(), y.ravel(), x.size).reshape(x.shape).astype("f2")
+    assert_same(pypool.max_pool_backward(y, mask, x.shape, (3, 3), 2), wanted)
+    layer = pypool.LpPool((3, 3), 2, p=1)
+    ones = np.ones_like(layer(x))
+    assert_same(layer.backward(ones), pypool.avg_pool_backward(ones, x.shape, (3, 3), 2, divisor=1))
