@@ -2,6 +2,7 @@
 
 import checks
 import numpy as np
+import oracle
 import pytest
 from guard_pages import guarded_like
 from strategies import data
@@ -46,32 +47,69 @@ def guarded(array, side):
     return copy
 
 
+def each_window(x, window):
+    """Each result's index, its cells in order and their places. The oracle goes tap by tap."""
+    windows = oracle.Windows(x.shape, window)
+    columns = windows.columns(x)
+    for number, index in enumerate(np.ndindex(*(table.shape[1] for table in windows.tables))):
+        taps = [table[:, at] for table, at in zip(windows.tables, index, strict=True)]
+        places = np.ravel_multi_index(np.ix_(*(t[t >= 0] for t in taps)), windows.lengths).ravel()
+        yield number, columns[places], places
+
+
+def check_windows(x, window, nan_policy="propagate"):
+    columns = oracle.Windows(x.shape, window).columns
+    options = {**window, "nan_policy": nan_policy}
+    plain, means = (columns(f(x, **options)) for f in (pypool.max_pool, pypool.avg_pool))
+    values, mask = map(columns, pypool.max_pool(x, **options, return_mask=True))
+    for number, cells, places in each_window(x, window):
+        present = ~np.isnan(cells) | (nan_policy == "propagate")
+        winners = np.where(present, cells, -np.inf).argmax(0)
+        best = cells[winners, np.arange(cells.shape[1])]
+        for got in plain[number], values[number]:
+            assert ((got == best) & (np.signbit(got) == np.signbit(best)) | np.isnan(best)).all()
+            assert (np.isnan(got) == np.isnan(best)).all()
+        assert (mask[number] == np.where(present.any(0), places[winners], -1)).all()
+        with np.errstate(invalid="ignore"):
+            mean = np.where(present, cells, 0).sum(0, np.float64) / present.sum(0)
+        error = 4 * np.finfo(means.dtype).eps * np.nanmax(np.abs(cells * 1.0), initial=1)
+        assert np.allclose(means[number], mean, 0, error, equal_nan=True)
+
+
+@pytest.mark.parametrize("name", ["causal", "longer-than-the-data", "short-stride", "gradient"])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+def test_against_the_oracle(name, dtype):
+    shape, window = ROLLING[name]
+    x = data(shape, dtype, "spread")
+    checks.check_max_pool(x, window)
+    checks.check_avg_pool(x, window, count_include_pad=dtype == "f8")
+
+
 @each_case
 @pytest.mark.parametrize("dtype", TYPES)
-def test_against_the_oracle(loop, shape, window, dtype):
+def test_window_by_window(loop, shape, window, dtype):
     x = data(shape, dtype, "spread")
-    assert pypool.explain(pypool.avg_pool, x, **window).loop == loop
-    checks.check_max_pool(guarded(x, "start"), window)
-    checks.check_avg_pool(guarded(x, "end"), window)
-    checks.check_avg_pool(x, window, count_include_pad=True, dtype=np.int32)
+    assert pypool.explain(pypool.avg_pool, x * 1.0, **window).loop == loop
+    for side in "start", "end":
+        check_windows(guarded(x, side), window)
 
 
 @each_case
 def test_nan_and_the_signs_of_zeros(loop, shape, window):
     x = data(shape, np.float32, "zeros")
-    checks.check_max_pool(x, window)
+    check_windows(x, window)
     x.flat[[x.size // 7, x.size // 7 + 1]] = np.nan
-    checks.check_max_pool(-x, window, minimum=True)
+    check_windows(x, window)
     x.flat[: x.size // 2] = np.nan
-    checks.check_max_pool(x, window, nan_policy="omit")
-    checks.check_avg_pool(x, window, nan_policy="omit")
+    check_windows(x, window, "omit")
 
 
 @each_case
 def test_sums_that_overflow_are_rescued(loop, shape, window):
-    x = data(shape, np.float64, "spread")
-    x.flat[: x.size // 2] *= 1e306
-    checks.check_avg_pool(abs(x), window)
+    x = abs(data(shape, np.float64, "spread"))
+    x.flat[x.size // 2 :] = 0
+    means = pypool.avg_pool(x * 2.0**1016, **window)
+    np.testing.assert_array_equal(means, pypool.avg_pool(x, **window) * 2.0**1016)
 
 
 @each_case

@@ -17,7 +17,10 @@ from core.tiles cimport (
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
 from platform.interrupt cimport count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
-from simd.vector cimport CELL_BYTES, LANES, LANE_LEVELS, MASKING, integer_t, vec, vectors_for
+from simd.vector cimport (
+    CELL_BYTES, FLOAT_LANES, LANES, LANE_BITS, LANE_LEVELS, MASKING, integer_t, v_add, v_all, vec,
+    vectors_for,
+)
 from stages.boxes cimport has_only_source_view
 from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
@@ -149,27 +152,48 @@ cdef inline uint64_t place_of(uint64_t lane, int part) noexcept nogil:
     return (lane // LANES * state_vectors() + part) * LANES + lane % LANES
 
 
+cdef inline WindowInfo rolling_info(
+    const Job* job, const Axis* axis, int64_t output
+) noexcept nogil:
+    """Positions count from the series' start, and a compact mask's from the window's."""
+    cdef Span span = rolling_span(axis, output)
+    cdef int64_t entry = axis.before - output * axis.stride if job.options.compact_mask else 0
+    if is_backward(job) or MASKING:
+        return WindowInfo(1, 1, entry)
+    return WindowInfo(counted_along(job, span), span.count, 0)
+
+
 cdef bint list_rolling_infos(
     const Job* job, const Rolling* loop, int64_t output, int64_t count
 ) noexcept nogil:
     """Gives False if the first serves all."""
     cdef Axis axis = loop.axis
-    cdef WindowInfo info = WindowInfo(1, 1, 0)
-    cdef uint64_t lane
-    cdef bint compact = MASKING and job.options.compact_mask
-    cdef bint clipped = (
-        start_of(&axis, output) < 0
-        or start_of(&axis, output + count - 1) + axis.kernel > axis.length
+    cdef Infos* columns = loop.rows.columns
+    cdef WindowInfo first = rolling_info(job, &axis, output)
+    cdef WindowInfo step = rolling_info(job, &axis, output + 1)
+    cdef WindowInfo last = rolling_info(job, &axis, output + count - 1)
+    cdef uint64_t lane, listed = vectors_for(count)
+    step = WindowInfo(
+        step.counted - first.counted, step.cells - first.cells, step.entry - first.entry
     )
-    if is_backward(job) or not (compact if MASKING else clipped and reducer.needs_infos()):
-        if not is_backward(job):
-            info = WindowInfo(counted_along(job, rolling_span(&axis, output)), axis.kernel, 0)
-        loop.rows.columns[0] = infos_of(info)
+    # Counts only ever rise more slowly or fall faster, so these three show if they go on evenly.
+    cdef bint even = (
+        last.counted == first.counted + (count - 1) * step.counted
+        and last.cells == first.cells + (count - 1) * step.cells
+        and (MASKING or not job.has_empty_windows)
+    )
+    if even and not (step.counted or step.cells or step.entry):
+        columns[0] = infos_of(first)
         return False
-    for lane in range(<uint64_t>vectors_for(count) * LANES):
-        span = rolling_span(&axis, output + <int64_t>lane)
-        info = WindowInfo(counted_along(job, span), span.count, -start_of(&axis, output + lane))
-        set_info(&loop.rows.columns[lane // LANES], lane % LANES, info)
+    if even and FLOAT_LANES and LANE_BITS == 64 and not MASKING:
+        listed = 1
+    for lane in range(listed * LANES):
+        set_info(&columns[lane // LANES], lane % LANES, rolling_info(job, &axis, output + lane))
+    cdef Infos later = columns[0]
+    for lane in range(listed, vectors_for(count)):
+        later.divisor = v_add(later.divisor, v_all(LANES * step.counted))
+        later.detail = v_add(later.detail, v_all(LANES * step.cells))
+        columns[lane] = later
     return True
 
 
@@ -177,7 +201,9 @@ cdef void finish_rolling(
     const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
 ) noexcept nogil:
     cdef int64_t count = size_along(outputs, WIDTH), vector
-    cdef bint varies = list_rolling_infos(job, loop, outputs.begin[WIDTH], count)
+    cdef bint varies = reducer.needs_infos() and list_rolling_infos(
+        job, loop, outputs.begin[WIDTH], count
+    )
     cdef bint staged = converts_results(job) or count % LANES or job.inner > 1
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
@@ -250,7 +276,9 @@ cdef int64_t plan_rolling(Job* job) noexcept nogil:
     # Where tiles would be too few to share, they are shorter. Scans dwarf the totals that adds.
     cdef int64_t cells = axis.outputs * axis.stride // ceil_div(8, job.tiling.count // axis.outputs)
     cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
-    cells = max(min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans))
+    cells = max(
+        min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans)
+    )
     cells = cut(&job.tiling, WIDTH, cells // axis.stride)
     if axis.stride == 1:
         cut_exactly(&job.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)

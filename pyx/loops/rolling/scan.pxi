@@ -72,7 +72,7 @@ cdef inline void scan(
             put_state(states, at, passed)
 
 
-cdef State other_stretches(State totals, bint upward) noexcept nogil:
+cdef inline State other_stretches(State totals, bint upward) noexcept nogil:
     """For each lane, of all the lanes below it if `upward`, or else above it."""
     cdef State others = reducer.empty(ANYTHING), nothing = others, passed = totals
     cdef vec takes

@@ -32,6 +32,7 @@ cdef inline void put_total(integer_t* totals, int64_t at, State state) noexcept 
 
 cdef void join_blocks(const Totals* totals) noexcept nogil:
     cdef int64_t node, work = 0
+    put_total(totals.tree, 0, reducer.empty(ANYTHING))
     for node in range(totals.count - 1, 0, -1):
         count_work(&work, 1)
         earlier, later = get_total(totals.tree, 2 * node), get_total(totals.tree, 2 * node + 1)
@@ -47,9 +48,8 @@ cdef State total_of(const Totals* totals, int64_t first, int64_t stop) noexcept 
     first = max(first - totals.first, 0) + totals.count
     stop = min(stop, totals.count) + totals.count
     while first < stop:
-        if first & 1:
-            earlier = reducer.combine(earlier, get_total(totals.tree, first), ANYTHING)
-        if stop & 1:
-            later = reducer.combine(get_total(totals.tree, stop - 1), later, ANYTHING)
+        # Node 0 is empty. Branches here could not be foreseen.
+        earlier = reducer.combine(earlier, get_total(totals.tree, first & -(first & 1)), ANYTHING)
+        later = reducer.combine(get_total(totals.tree, (stop - 1) & -(stop & 1)), later, ANYTHING)
         first, stop = (first + 1) >> 1, stop >> 1
     return reducer.combine(earlier, later, ANYTHING)
