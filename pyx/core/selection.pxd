@@ -18,10 +18,10 @@ cdef enum:
     SHORTEST_VAN_HERK = 14
     SHORTEST_WITH_MANY_CHANNELS = 7
     LEAST_VAN_HERK_OVERLAP = 48  # or else this many windows over each cell
-    # From this long, van Herk's method takes two levels. Channels and gradients must be gathered
-    # for that, which pays only once one level would outgrow the cache.
+    # From this long, van Herk's method takes two levels. With channels and for gradients, that
+    # pays only once one level would outgrow the cache.
     SHORTEST_ROLLING = 256
-    SHORTEST_GATHERED_ROLLING = 2048
+    SHORTEST_OTHER_ROLLING = 512
     SMALLEST_SPLIT_WINDOW = 64 * 1024  # cells, in up to 16 channels
     SHORTEST_LONG_ROW = 8
     LARGEST_LONE_PLANE = 8 * 1024  # cells that are not worth splitting between threads
@@ -48,11 +48,11 @@ cdef inline bint suits_van_herk(const Job* job, int64_t lanes) noexcept nogil:
 cdef inline bint suits_rolling(const Job* job, int64_t lanes) noexcept nogil:
     """For a job that suits van Herk's method."""
     cdef const Axis* axis = &job.axes[2]
-    cdef bint gathers = job.inner > 1 or is_backward(job)
+    cdef int64_t shortest = max(lanes * lanes + 1, <int64_t>SHORTEST_ROLLING)  # a square to scan
+    if job.inner > 1 or is_backward(job):
+        shortest = SHORTEST_OTHER_ROLLING
     return (
-        axis.reach >= (SHORTEST_GATHERED_ROLLING if gathers else SHORTEST_ROLLING)
-        and axis.reach > lanes * lanes and job.inner < 2 * lanes
-        and axis.dilation == 1 and not axis.adaptive
+        axis.reach >= shortest and axis.dilation == 1 and not axis.adaptive
         and passes_through(&job.axes[0]) and passes_through(&job.axes[1])
     )
 

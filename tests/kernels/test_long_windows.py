@@ -26,8 +26,9 @@ ROLLING = {
     "long-stride": ((9000,), sliding(2000, 613, 1000, ceil_mode=True)),
     "stride-divides": ((70_000,), sliding(3000, 600)),
     "stride-of-many-runs": ((50_000,), sliding(16_000, 5000, 77)),
-    "channels": ((3000, 3), sliding(2100, 11, 500)),
-    "gradient": ((2200,), sliding(2050, 1, 30)),
+    "few-channels": ((2, 700, 3), sliding(600, 1, 50, (1,))),
+    "many-channels": ((3000, 37), sliding(520, 11, 500)),
+    "channels-far-apart": ((20_000, 9), sliding(700, 200, 100)),
 }
 SPLIT = {
     "series": ((70_001,), sliding(70_001, 1)),
@@ -76,7 +77,7 @@ def check_windows(x, window, nan_policy="propagate"):
         assert np.allclose(means[number], mean, 0, error, equal_nan=True)
 
 
-@pytest.mark.parametrize("name", ["causal", "longer-than-the-data", "short-stride", "gradient"])
+@pytest.mark.parametrize("name", ["causal", "longer-than-the-data", "short-stride", "many-channels"])
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
 def test_against_the_oracle(name, dtype):
     shape, window = ROLLING[name]

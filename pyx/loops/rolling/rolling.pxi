@@ -4,32 +4,33 @@
 # blocks, whose state comes from totals.pxi. Each adds a suffix of its first block and a prefix of
 # its last cells, which come from scan.pxi. So neither the time nor the use of the cache depends on
 # the window's length, and nothing is ever subtracted. Where the stride is long, it is the block,
-# and nothing needs scanning.
+# and nothing needs scanning. With several channels, a tile has one vector of them in its lanes.
 
 from libc.math cimport ilogb
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from core.cells cimport size_of
-from core.job cimport SOURCE, WIDTH, Axis, Buffers, Job, Task, is_backward
+from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Buffers, Job, Task, is_backward
 from core.tiles cimport (
     Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling, tile_offset,
 )
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
+from platform.compiler cimport prefetch
 from platform.interrupt cimport count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
 from simd.vector cimport (
-    CELL_BYTES, FLOAT_LANES, LANES, LANE_BITS, LANE_LEVELS, MASKING, integer_t, v_add, v_all, vec,
-    vectors_for,
+    CELL_BYTES, FLOAT_LANES, LANES, LANE_BITS, LANE_LEVELS, MASKING, i_all, integer_t, v_add, v_all,
+    v_load_before, vec, vectors_for,
 )
 from stages.boxes cimport has_only_source_view
 from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
 # From loops/rolling/scan.pxi: Scan, join_scans, scan
-# From loops/rolling/series.pxi: RUN_CELLS, Run, Series, fetch, open_series, rolling_span
+# From loops/rolling/series.pxi: SERIES_RUN, Loaded, Series, fetch, open_series, rolling_span
 # From loops/rolling/totals.pxi: Totals, join_blocks, put_total, total_of
-# From loops/states.pxi: State, empty_states, get_state, infos_at, put_lane, state_bytes,
-#   state_vectors
+# From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
+#   state_bytes, state_vectors
 
 include "loops/rolling/scan.pxi"
 include "loops/rolling/series.pxi"
@@ -45,7 +46,7 @@ cdef enum:
 cdef struct Rolling:
     LongWindow rows
     Series series
-    Run runs[2]
+    Loaded runs[2]
     Totals totals
     Scan scan
     int64_t ahead  # cells from this tile to the next, whose totals will need them
@@ -57,14 +58,17 @@ cdef struct Rolling:
 cdef uintptr_t carve_rolling(const Job* job, Rolling* loop, uintptr_t scratch) noexcept nogil:
     cdef const Axis* axis = &loop.axis
     cdef int64_t blocks = most_cells_under(axis, job.tiling.chunk[WIDTH]) // loop.block + 2
-    cdef int64_t room = RUN_CELLS
-    if job.views[SOURCE] == NULL and job.stored_type == job.source_type and job.inner == 1:
+    cdef int64_t room = SERIES_RUN * job.tiling.chunk[CHANNEL]
+    if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
         room *= is_backward(job)
-    loop.totals.tree = <integer_t*>carve(&scratch, 2 * blocks * state_bytes() // LANES)
-    loop.totals.heads = <integer_t*>carve(&scratch, blocks * state_bytes() // LANES)
+    loop.totals.channels = job.inner > 1
+    loop.totals.nodes = <integer_t*>carve(
+        &scratch, 3 * blocks * state_bytes() // (1 if job.inner > 1 else LANES)
+    )
     loop.runs[0].room = <char*>carve(&scratch, room * CELL_BYTES)
     loop.runs[1].room = <char*>carve(&scratch, room * CELL_BYTES)
     loop.series.spare = <char*>carve(&scratch, room * size_of(job.stored_type))
+    loop.series.terms = <char*>carve(&scratch, room * CELL_BYTES * is_backward(job))
     loop.rows.states = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
     loop.scan.room = <char*>carve(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
     loop.scan.suffixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
@@ -82,11 +86,46 @@ cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
         axis.before, axis.stride = axis.kernel - 1 - axis.before, 1
     loop.series.job, loop.series.length = job, axis.length
     loop.scans, loop.block = axis.stride < LEAST_UNSCANNED_STRIDE * LANES, axis.stride
-    if loop.scans:
+    if job.inner > 1:
+        loop.scans, loop.block = axis.stride < BLOCK_VECTORS, max(axis.stride, BLOCK_VECTORS)
+    elif loop.scans:
         loop.scan.pitch = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) // LANES * LANES
         loop.scan.length, loop.block = axis.length, loop.scan.pitch * LANES
     loop.blocks = (axis.kernel - loop.scans) // loop.block
     loop.head = (axis.kernel - loop.scans) % loop.block
+
+
+cdef inline State load_pixel(const Rolling* loop, const char* cells, int64_t at) noexcept nogil:
+    if <uint64_t>at >= <uint64_t>loop.series.length:
+        return reducer.empty(ANYTHING)
+    cells += at * loop.series.pixel_bytes
+    prefetch(cells + BLOCK_VECTORS * loop.series.pixel_bytes)
+    return load_all(&loop.rows.constants, v_load_before(cells, loop.series.end), i_all(at))
+
+
+cdef State append_pixels(
+    const Rolling* loop, const char* cells, int64_t first, int64_t stop, State state
+) noexcept nogil:
+    cdef int64_t at
+    for at in range(first, stop):
+        state = reducer.combine(state, load_pixel(loop, cells, at), ANYTHING)
+    return state
+
+
+cdef void scan_pixels(Rolling* loop, int64_t first, int64_t last, State between) noexcept nogil:
+    """As scan.pxi, where the lanes hold channels."""
+    cdef const char* cells = fetch(&loop.series, &loop.runs[0], first, first + loop.block)
+    cdef State passed = reducer.empty(ANYTHING)
+    cdef vec* states = loop.rows.states
+    cdef int64_t at
+    for at in range(loop.block - 1, -1, -1):
+        passed = reducer.combine(load_pixel(loop, cells, first + at), passed, ANYTHING)
+        put_state(states, at, reducer.combine(passed, between, ANYTHING))
+    cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
+    passed = reducer.empty(ANYTHING)
+    for at in range(loop.block):
+        passed = reducer.combine(passed, load_pixel(loop, cells, last + at), ANYTHING)
+        put_state(states, at, reducer.combine(get_state(states, at), passed, ANYTHING))
 
 
 cdef inline void append_cells(
@@ -97,12 +136,14 @@ cdef inline void append_cells(
     first, stop = max(first, 0), min(stop, loop.axis.length)
     piece.depth = piece.height = 1
     while first < stop:
-        piece.source, piece.width = first * CELL_BYTES, min(stop - first, <int64_t>RUN_CELLS)
+        piece.source, piece.width = first * CELL_BYTES, min(stop - first, <int64_t>SERIES_RUN)
         cells = fetch(&loop.series, &loop.runs[0], first, first + piece.width)
-        loop.rows.end = cells + CELL_BYTES * (
-            loop.runs[0].stop if loop.series.cells == NULL else loop.axis.length
-        )
-        append_rows(&loop.rows, cells, &piece, first, state, work)
+        loop.rows.end = loop.series.end
+        if loop.totals.channels:
+            state[0] = append_pixels(loop, cells, first, first + piece.width, state[0])
+            count_work(work, piece.width * LANES)
+        else:
+            append_rows(&loop.rows, cells, &piece, first, state, work)
         first += piece.width
 
 
@@ -117,10 +158,10 @@ cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil
         first = origin + (totals.first + number) * loop.block
         middle, state = min(first + loop.head, stop), reducer.empty(ANYTHING)
         append_cells(loop, first, middle, &state, &work)
-        put_total(totals.heads, number, state)
+        put_total(totals, 2 * totals.count + number, state)
         if loop.blocks > loop.scans:
             append_cells(loop, middle, min(first + loop.block, stop), &state, &work)
-        put_total(totals.tree, totals.count + number, state)
+        put_total(totals, totals.count + number, state)
     join_blocks(totals)
 
 
@@ -136,6 +177,11 @@ cdef int64_t scan_block(
     cdef integer_t* lanes = <integer_t*>loop.rows.states
     cdef int part
     cdef int64_t last = first + loop.axis.kernel - 1
+    if loop.totals.channels:
+        scan_pixels(loop, first, last, state)
+        for at in range(count if stride > 1 else 0):
+            put_state(loop.rows.states, at, get_state(loop.rows.states, skipped + at * stride))
+        return count
     cells = fetch(&loop.series, &loop.runs[0], first, first + loop.block)
     scan(&loop.scan, cells, first, cells + (last + loop.ahead) * CELL_BYTES, False)
     cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
@@ -204,7 +250,7 @@ cdef void finish_rolling(
     cdef bint varies = reducer.needs_infos() and list_rolling_infos(
         job, loop, outputs.begin[WIDTH], count
     )
-    cdef bint staged = converts_results(job) or count % LANES or job.inner > 1
+    cdef bint staged = converts_results(job) or count % LANES
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef const Infos* columns = loop.rows.columns
@@ -219,6 +265,23 @@ cdef void finish_rolling(
         emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
     if staged:
         store_stage(job, buffers, outputs, &loop.rows.stage, count, 1)
+
+
+cdef void finish_pixels(
+    const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
+) noexcept nogil:
+    cdef int64_t count = size_along(outputs, WIDTH), at, pitch = LANES
+    cdef bint staged = converts_results(job) or size_along(outputs, CHANNEL) < LANES
+    cdef Axis axis = loop.axis
+    cdef Sink sink = loop.rows.stage
+    if not staged:
+        sink, pitch = sink_at(job, buffers, tile_offset(&job.tiling, outputs)), job.inner
+    for at in range(count):
+        state = get_state(loop.rows.states, at)
+        infos = infos_of(rolling_info(job, &axis, outputs.begin[WIDTH] + at))
+        emit(&sink, at * pitch, reducer.finish(&loop.rows.constants, state, infos, rows, ANYTHING))
+    if staged:
+        store_stage(job, buffers, outputs, &loop.rows.stage, count * LANES, LANES)
 
 
 cdef void roll_tile(
@@ -239,13 +302,19 @@ cdef void roll_tile(
             count = scan_block(loop, origin, number, output, end, target)
             number += 1
         else:
-            count = min(end - output, BLOCK_VECTORS * LANES)
+            count = min(end - output, BLOCK_VECTORS * (1 if job.inner > 1 else LANES))
             empty_states(loop.rows.states, vectors_for(count))
             for at in range(count):
-                put_lane(loop.rows.states, at, total_of(&loop.totals, number, number + loop.blocks))
+                state = total_of(&loop.totals, number, number + loop.blocks)
+                if job.inner > 1:
+                    put_state(loop.rows.states, at, state)
+                else:
+                    put_lane(loop.rows.states, at, state)
                 number += 1
         outputs.end[WIDTH] = output + count
-        if count:
+        if count and job.inner > 1:
+            finish_pixels(job, buffers, loop, &outputs, rows)
+        elif count:
             finish_rolling(job, buffers, loop, &outputs, rows)
         count_work(&work, BLOCK_VECTORS * LANES)
         output = outputs.begin[WIDTH] = output + count
@@ -273,7 +342,8 @@ cdef int64_t plan_rolling(Job* job) noexcept nogil:
     cdef const Axis* axis = &loop.axis
     cut_series(job, &loop)
     start_tiling(job, is_backward(job))
-    # Where tiles would be too few to share, they are shorter. Scans dwarf the totals that adds.
+    cut_exactly(&job.tiling, CHANNEL, LANES)
+    # Where tiles would be too few to share, they are shorter. That costs little beside scans.
     cdef int64_t cells = axis.outputs * axis.stride // ceil_div(8, job.tiling.count // axis.outputs)
     cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
     cells = max(
@@ -284,6 +354,9 @@ cdef int64_t plan_rolling(Job* job) noexcept nogil:
         cut_exactly(&job.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)
     job.scratch_bytes = carve_rolling(job, &loop, 0)
     job.run, job.loads_boxes = run_rolling, has_only_source_view(job)
-    cdef int64_t steps = min(loop.block, <int64_t>RUN_CELLS) // (4 * LANES) + 6 + LANE_LEVELS
-    steps += loop.block // RUN_CELLS + 2 + ilogb(axis.reach // loop.block + 1) + 3
-    return max(steps, loop.block // LANES + 2 * LANE_LEVELS) + 4 if loop.scans else steps
+    cdef int64_t steps = loop.block
+    if job.inner == 1:
+        steps = min(steps, <int64_t>SERIES_RUN) // (4 * LANES) + steps // SERIES_RUN
+        steps += 8 + LANE_LEVELS
+    steps += ilogb(axis.reach // loop.block + 1) + 3
+    return max(steps, BLOCK_VECTORS + 2 * LANE_LEVELS) + 4 if loop.scans else steps

@@ -34,7 +34,8 @@ cdef inline void scan(
 ) noexcept nogil:
     """Of the block from cell `first`. Meanwhile it prefetches as many cells from `wanted`."""
     cdef Scan loop = shared[0]
-    cdef int64_t pitch = loop.pitch, block = pitch * LANES, square, at, lane, low_lane = 0, high_lane = 0
+    cdef int64_t pitch = loop.pitch, block = pitch * LANES, square, at, lane
+    cdef int64_t low_lane = 0, high_lane = 0
     cdef int64_t low = max(-first, 0), high = min(loop.length - first, block)
     cdef const char* cells = series + first * CELL_BYTES
     cdef const char* next_block = cells + block * CELL_BYTES

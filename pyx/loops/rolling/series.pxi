@@ -1,4 +1,4 @@
-# The cells along the width of one row and channel, read where they lie or else a run at a time.
+# The pixels of a tile's row, read where they lie or else a run at a time.
 #
 # The gradient of an average is a rolling sum too. Its series has dy over the divisors, a stride
 # apart, with zeros between.
@@ -8,26 +8,28 @@ from libc.string cimport memset
 
 from core.cells cimport FLOAT64, size_of
 from core.job cimport (
-    DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Axis, Buffers, Job, is_backward, row_start,
+    CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Axis, Buffers, Job, is_backward, row_start,
 )
-from core.tiles cimport Tile, narrow_to
+from core.tiles cimport Tile, narrow_to, size_along
 from core.windows cimport Span, ceil_div, counted_along
 from simd.vector cimport CELL_BYTES, CELL_TYPE
 from stages.boxes cimport Operand, corner_of, lies_in_rows, load_box, operand_of
 
 cdef enum:
-    RUN_CELLS = 4096  # loaded at once, and at least a block
+    SERIES_RUN = 4096  # pixels that are loaded at once, and at least a block
 
 cdef struct Series:
     const Job* job
     Operand operand
     Tile box
-    int64_t length
+    int64_t length, pixel_bytes
+    const char* end  # of what was last fetched
     const char* cells  # NULL unless they can be read where they lie
     char* spare
+    char* terms  # of a gradient, before they are spread
 
-# The cells from `first` to `stop` are in `room`.
-cdef struct Run:
+# The cells from `first` to `stop` lie in `room`.
+cdef struct Loaded:
     char* room
     int64_t first, stop
 
@@ -52,38 +54,59 @@ cdef void open_series(Series* series, const Buffers* buffers, const Tile* tile) 
         )
         for dim in range(WIDTH):
             narrow_to(&series.box, dim, 0)
-    if job.stored_type == job.source_type and job.inner == 1 and not is_backward(job):
-        if lies_in_rows(&series.operand, &series.box, pitches):
+    series.pixel_bytes = size_along(tile, CHANNEL) * CELL_BYTES
+    row = series.box
+    row.begin[CHANNEL], row.end[CHANNEL] = 0, job.inner
+    if job.stored_type == job.source_type and not is_backward(job):
+        if lies_in_rows(&series.operand, &row, pitches):
             series.cells = corner_of(&series.operand, &series.box)
+            series.pixel_bytes = job.inner * CELL_BYTES
+            series.end = corner_of(&series.operand, &row) + series.length * series.pixel_bytes
 
 
-cdef void spread_gradients(Series* series, const Run* run) noexcept nogil:
+cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
     cdef const Job* job = series.job
     cdef Axis axis = job.axes[2]
-    cdef int64_t first = ceil_div(run.first, axis.stride), stop = ceil_div(run.stop, axis.stride)
-    cdef double* terms = <double*>run.room
-    cdef double divisor = job.options.divisor, term
-    cdef int64_t output
+    cdef int64_t first = series.box.begin[WIDTH], stop = series.box.end[WIDTH], output, at
+    cdef int64_t channels = size_along(&series.box, CHANNEL)
+    cdef double divisor = job.options.divisor if job.options.divisor else axis.kernel
+    cdef int64_t fewest = min(rolling_span(&axis, first).count, rolling_span(&axis, stop - 1).count)
+    if job.options.divisor or fewest == axis.kernel:
+        for at in range(vectors_for((stop - first) * channels)):
+            (<vec*>terms)[at] = v_divide((<vec*>terms)[at], v_all(divisor))
+        return
+    for output in range(first, stop):
+        divisor = counted_along(job, rolling_span(&axis, output))
+        for at in range(channels):
+            terms[(output - first) * channels + at] /= divisor
+
+
+cdef void spread_gradients(Series* series, const Loaded* run) noexcept nogil:
+    cdef int64_t stride = series.job.axes[2].stride, size = series.pixel_bytes, output
+    cdef int64_t first = ceil_div(run.first, stride), stop = ceil_div(run.stop, stride)
+    cdef char* terms = run.room if stride == 1 else series.terms
     series.box.begin[WIDTH], series.box.end[WIDTH] = first, stop
     if first < stop:
-        load_box(&series.operand, &series.box, run.room, FLOAT64, series.spare)
-    memset(terms + (stop - first), 0, (run.stop - run.first - (stop - first)) * sizeof(double))
-    for output in range(stop - 1, first - 1, -1):
-        term, terms[output - first] = terms[output - first], 0
-        term /= divisor if divisor else counted_along(job, rolling_span(&axis, output))
-        terms[output * axis.stride - run.first] = term
+        load_box(&series.operand, &series.box, terms, FLOAT64, series.spare)
+        divide_gradients(series, <double*>terms)
+    if stride > 1:
+        memset(run.room, 0, (run.stop - run.first) * size)
+        for output in range(first, stop):
+            memcpy(run.room + (output * stride - run.first) * size, terms, size)
+            terms += size
 
 
-cdef const char* fetch(Series* series, Run* run, int64_t first, int64_t stop) noexcept nogil:
+cdef const char* fetch(Series* series, Loaded* run, int64_t first, int64_t stop) noexcept nogil:
     """Makes the real cells of a range readable, and gives the place that cell 0 would have."""
     if series.cells != NULL:
         return series.cells
     first, stop = max(first, 0), min(stop, series.length)
     if first < stop and not (run.first <= first and stop <= run.stop):
-        run.first, run.stop = first, min(first + RUN_CELLS, series.length)
+        run.first, run.stop = first, min(first + SERIES_RUN, series.length)
         if CELL_TYPE == FLOAT64 and is_backward(series.job):
             spread_gradients(series, run)
         else:
             series.box.begin[WIDTH], series.box.end[WIDTH] = run.first, run.stop
             load_box(&series.operand, &series.box, run.room, series.job.source_type, series.spare)
-    return <const char*>(<uintptr_t>run.room - run.first * CELL_BYTES)
+    series.end = run.room + (run.stop - run.first) * series.pixel_bytes
+    return <const char*>(<uintptr_t>run.room - run.first * series.pixel_bytes)
