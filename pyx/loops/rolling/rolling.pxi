@@ -32,6 +32,7 @@ from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, sto
 # From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
 #   state_bytes, state_vectors
 
+include "loops/rolling/pixels.pxi"
 include "loops/rolling/scan.pxi"
 include "loops/rolling/series.pxi"
 include "loops/rolling/totals.pxi"
@@ -95,37 +96,9 @@ cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
     loop.head = (axis.kernel - loop.scans) % loop.block
 
 
-cdef inline State load_pixel(const Rolling* loop, const char* cells, int64_t at) noexcept nogil:
-    if <uint64_t>at >= <uint64_t>loop.series.length:
-        return reducer.empty(ANYTHING)
-    cells += at * loop.series.pixel_bytes
-    prefetch(cells + BLOCK_VECTORS * loop.series.pixel_bytes)
-    return load_all(&loop.rows.constants, v_load_before(cells, loop.series.end), i_all(at))
-
-
-cdef State append_pixels(
-    const Rolling* loop, const char* cells, int64_t first, int64_t stop, State state
-) noexcept nogil:
-    cdef int64_t at
-    for at in range(first, stop):
-        state = reducer.combine(state, load_pixel(loop, cells, at), ANYTHING)
-    return state
-
-
-cdef void scan_pixels(Rolling* loop, int64_t first, int64_t last, State between) noexcept nogil:
-    """As scan.pxi, where the lanes hold channels."""
-    cdef const char* cells = fetch(&loop.series, &loop.runs[0], first, first + loop.block)
-    cdef State passed = reducer.empty(ANYTHING)
-    cdef vec* states = loop.rows.states
-    cdef int64_t at
-    for at in range(loop.block - 1, -1, -1):
-        passed = reducer.combine(load_pixel(loop, cells, first + at), passed, ANYTHING)
-        put_state(states, at, reducer.combine(passed, between, ANYTHING))
-    cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
-    passed = reducer.empty(ANYTHING)
-    for at in range(loop.block):
-        passed = reducer.combine(passed, load_pixel(loop, cells, last + at), ANYTHING)
-        put_state(states, at, reducer.combine(get_state(states, at), passed, ANYTHING))
+cdef inline Pixels pixels_at(const Rolling* loop, const char* cells) noexcept nogil:
+    cdef const Series* series = &loop.series
+    return Pixels(loop.rows.constants, cells, series.end, series.length, series.pixel_bytes)
 
 
 cdef inline void append_cells(
@@ -140,7 +113,7 @@ cdef inline void append_cells(
         cells = fetch(&loop.series, &loop.runs[0], first, first + piece.width)
         loop.rows.end = loop.series.end
         if loop.totals.channels:
-            state[0] = append_pixels(loop, cells, first, first + piece.width, state[0])
+            state[0] = append_pixels(pixels_at(loop, cells), first, first + piece.width, state[0])
             count_work(work, piece.width * LANES)
         else:
             append_rows(&loop.rows, cells, &piece, first, state, work)
@@ -177,16 +150,19 @@ cdef int64_t scan_block(
     cdef integer_t* lanes = <integer_t*>loop.rows.states
     cdef int part
     cdef int64_t last = first + loop.axis.kernel - 1
-    if loop.totals.channels:
-        scan_pixels(loop, first, last, state)
-        for at in range(count if stride > 1 else 0):
-            put_state(loop.rows.states, at, get_state(loop.rows.states, skipped + at * stride))
-        return count
+    cdef vec* states = loop.rows.states
     cells = fetch(&loop.series, &loop.runs[0], first, first + loop.block)
+    if loop.totals.channels:
+        set_suffixes(pixels_at(loop, cells), first, loop.block, state, states)
+        cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
+        add_prefixes(pixels_at(loop, cells), last, loop.block, states)
+        for at in range(count if stride > 1 else 0):
+            put_state(states, at, get_state(states, skipped + at * stride))
+        return count
     scan(&loop.scan, cells, first, cells + (last + loop.ahead) * CELL_BYTES, False)
     cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
     scan(&loop.scan, cells, last, target, True)
-    join_scans(&loop.scan, state, loop.rows.states)
+    join_scans(&loop.scan, state, states)
     for at in range(count if stride > 1 else 0):
         lane = skipped + at * stride
         for part in range(state_vectors()):
@@ -270,16 +246,21 @@ cdef void finish_rolling(
 cdef void finish_pixels(
     const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
 ) noexcept nogil:
-    cdef int64_t count = size_along(outputs, WIDTH), at, pitch = LANES
+    cdef int64_t count = size_along(outputs, WIDTH), first = outputs.begin[WIDTH], at, pitch = LANES
     cdef bint staged = converts_results(job) or size_along(outputs, CHANNEL) < LANES
     cdef Axis axis = loop.axis
+    cdef bint varies = job.options.compact_mask or not has_full_windows(&axis, first, first + count)
+    cdef reducer.Constants constants = loop.rows.constants
+    cdef const vec* states = loop.rows.states
+    cdef Infos infos = no_infos()
     cdef Sink sink = loop.rows.stage
     if not staged:
         sink, pitch = sink_at(job, buffers, tile_offset(&job.tiling, outputs)), job.inner
     for at in range(count):
-        state = get_state(loop.rows.states, at)
-        infos = infos_of(rolling_info(job, &axis, outputs.begin[WIDTH] + at))
-        emit(&sink, at * pitch, reducer.finish(&loop.rows.constants, state, infos, rows, ANYTHING))
+        if varies or at == 0:
+            infos = infos_of(rolling_info(job, &axis, first + at))
+        result = reducer.finish(&constants, get_state(states, at), infos, rows, ANYTHING)
+        emit(&sink, at * pitch, result)
     if staged:
         store_stage(job, buffers, outputs, &loop.rows.stage, count * LANES, LANES)
 

@@ -4,7 +4,7 @@
 # apart, with zeros between.
 
 from libc.stdint cimport int64_t, uintptr_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from core.cells cimport FLOAT64, size_of
 from core.job cimport (
@@ -12,7 +12,7 @@ from core.job cimport (
 )
 from core.tiles cimport Tile, narrow_to, size_along
 from core.windows cimport Span, ceil_div, counted_along
-from simd.vector cimport CELL_BYTES, CELL_TYPE
+from simd.vector cimport CELL_BYTES, CELL_TYPE, v_all, v_divide, vec, vectors_for
 from stages.boxes cimport Operand, corner_of, lies_in_rows, load_box, operand_of
 
 cdef enum:
@@ -39,6 +39,10 @@ cdef inline Span rolling_span(const Axis* axis, int64_t output) noexcept nogil:
     cdef int64_t start = output * axis.stride - axis.before, stop = start + axis.kernel
     cdef int64_t count = max(min(stop, axis.length) - max(start, 0), 0)
     return Span(0, count, 0, max(min(stop, axis.length + axis.after) - start, 0))
+
+
+cdef inline bint has_full_windows(const Axis* axis, int64_t first, int64_t stop) noexcept nogil:
+    return rolling_span(axis, first).count == rolling_span(axis, stop - 1).count == axis.kernel
 
 
 cdef void open_series(Series* series, const Buffers* buffers, const Tile* tile) noexcept nogil:
@@ -70,8 +74,7 @@ cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
     cdef int64_t first = series.box.begin[WIDTH], stop = series.box.end[WIDTH], output, at
     cdef int64_t channels = size_along(&series.box, CHANNEL)
     cdef double divisor = job.options.divisor if job.options.divisor else axis.kernel
-    cdef int64_t fewest = min(rolling_span(&axis, first).count, rolling_span(&axis, stop - 1).count)
-    if job.options.divisor or fewest == axis.kernel:
+    if job.options.divisor or has_full_windows(&axis, first, stop):
         for at in range(vectors_for((stop - first) * channels)):
             (<vec*>terms)[at] = v_divide((<vec*>terms)[at], v_all(divisor))
         return
