@@ -1,80 +1,111 @@
 """The gradients that need all of a window's cells: of Lp, and of Paddle's max."""
 
-from libc.math cimport copysign, fabs, isnan
 from libc.stdint cimport int64_t, uint64_t
 
-from core.cells cimport FLOAT64, read_cell
+from core.cells cimport FLOAT64
 from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task
 from core.operations cimport ALL_TIES_BACKWARD, LP_BACKWARD
 from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport Span, outputs_over
 from loops.backward.bands cimport plan_bands, store_band
 from loops.per_window.per_window cimport (
-    Tap, Window, first_tap, next_tap, plan_visits, visit_outputs,
+    RUN_VECTORS, Run, Tap, first_tap, next_tap, plan_visits, read_outputs, read_tap, v_abs,
+    visit_outputs,
 )
 from platform.interrupt cimport clear
-from reducers.norm cimport Norm, norm_of, power
+from reducers.norm cimport Norms, find_norms, raise_to
+from simd.vector cimport (
+    i_and, i_or, i_xor, v_all, v_divide, v_equal, v_is_nan, v_multiply, v_select, vec,
+)
 
-cdef struct Band:
+cdef struct Scratch:
+    Norms norms
+    vec dy[RUN_VECTORS]
+    vec gradients[RUN_VECTORS]
+    # The band: the cells that this tile sums the gradients of.
     double* sums
     int64_t first
     uint64_t cells
 
 
-cdef inline double input_at(const Window* window, Tap tap) noexcept nogil:
-    return read_cell(window.buffers.x, window.job.x_type, tap.cell)
+cdef inline Run mirrored(const Run* run) noexcept nogil:
+    """With the taps from last to first, a cell gets its gradients in the order of its windows."""
+    cdef Run mirror = run[0]
+    cdef int axis
+    for axis in range(3):
+        mirror.first += (run.spans[axis].count - 1) * run.steps[axis]
+        mirror.steps[axis] = -run.steps[axis]
+    return mirror
 
 
-cdef inline double dy_of(const Window* window) noexcept nogil:
-    return read_cell(window.buffers.source, window.job.source_type, window.output)
+cdef inline void add_to_band(const Run* run, Scratch* scratch, Tap tap) noexcept nogil:
+    cdef uint64_t cell = tap.cell - scratch.first, cells = scratch.cells
+    cdef double* sums = scratch.sums
+    cdef int64_t at, pitch = run.pitch
+    for at in range(run.count):
+        if cell < cells:
+            sums[cell] += (<double*>scratch.gradients)[at]
+        cell += pitch
 
 
-cdef inline void add_to(Band* band, Tap tap, double gradient) noexcept nogil:
-    if <uint64_t>(tap.cell - band.first) < band.cells:
-        band.sums[tap.cell - band.first] += gradient
+cdef inline void lp_gradients(const Run* run, Scratch* scratch) noexcept nogil:
+    cdef Norms* norms = &scratch.norms
+    cdef vec* gradients = scratch.gradients
+    cdef vec cells, root, size, zero = v_all(0)
+    cdef int64_t at
+    for at in range(run.vectors):
+        size = v_abs(norms.cells[at])
+        size = v_divide(size, norms.scales[at]) if norms.scaled else size
+        gradients[at] = v_divide(size, norms.roots.values[at])
+    raise_to(run, gradients, run.job.options.p - 1)
+    for at in range(run.vectors):
+        cells, root = norms.cells[at], norms.roots.values[at]
+        size = i_or(v_abs(gradients[at]), i_xor(cells, v_abs(cells)))  # with the cell's sign
+        size = v_multiply(scratch.dy[at], size)
+        size = v_select(i_or(v_equal(cells, zero), v_equal(root, zero)), zero, size)
+        gradients[at] = v_select(v_is_nan(root), root, size)
 
 
-cdef inline void add_lp(const Window* window, void* band) noexcept nogil:
-    cdef Norm norm = norm_of(window, window.buffers.x, window.job.x_type)
-    cdef double dy = dy_of(window), p = window.job.options.p, cell, size
-    cdef Tap tap = first_tap(window)
-    while tap.left and norm.root != 0:
-        cell = input_at(window, tap)
-        size = fabs(cell) if norm.scale == 1 else fabs(cell) / norm.scale
-        if isnan(norm.root):
-            add_to(<Band*>band, tap, norm.root)
-        elif cell != 0:
-            add_to(<Band*>band, tap, dy * copysign(power(size / norm.root, p - 1), cell))
-        next_tap(window, &tap)
-
-
-cdef inline void add_ties(const Window* window, void* band) noexcept nogil:
-    cdef double peak = read_cell(window.buffers.y, window.job.y_type, window.output)
-    cdef double dy = dy_of(window)
-    cdef Tap tap = first_tap(window)
+cdef inline void add_gradients(const Run* run, void* opaque) noexcept nogil:
+    cdef const Job* job = run.job
+    cdef Scratch* scratch = <Scratch*>opaque
+    cdef Norms* norms = &scratch.norms
+    cdef Run mirror = mirrored(run)
+    cdef Tap tap = first_tap(&mirror)
+    cdef int64_t at
+    read_outputs(run, scratch.dy, run.buffers.source, job.source_type)
+    if job.operation == LP_BACKWARD:
+        find_norms(run, norms, run.buffers.x, job.x_type)
+    else:
+        read_outputs(run, norms.peaks, run.buffers.y, job.y_type)
     while tap.left:
-        add_to(<Band*>band, tap, dy if input_at(window, tap) == peak else 0)
-        next_tap(window, &tap)
+        read_tap(run, norms.cells, run.buffers.x, job.x_type, tap)
+        if job.operation == LP_BACKWARD:
+            lp_gradients(run, scratch)
+        else:
+            for at in range(run.vectors):
+                tied = v_equal(norms.cells[at], norms.peaks[at])
+                scratch.gradients[at] = i_and(tied, scratch.dy[at])
+        add_to_band(run, scratch, tap)
+        next_tap(&mirror, &tap)
 
 
 cdef void input_gradient(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
     cdef Tile tile = first_tile(&job.tiling, task), outputs
-    cdef Band band
+    cdef Scratch* scratch = <Scratch*>task.scratch
     cdef Span over
     cdef int dim
+    scratch.sums = <double*>(scratch + 1)
     while tile.left:
-        band = Band(<double*>task.scratch, tile_offset(&job.tiling, &tile), cells_in(&tile))
-        clear(band.sums, band.cells * sizeof(double))
+        scratch.first, scratch.cells = tile_offset(&job.tiling, &tile), cells_in(&tile)
+        clear(scratch.sums, scratch.cells * sizeof(double))
         outputs = tile
         for dim in range(DEPTH, CHANNEL):
             over = outputs_over(&job.axes[dim - DEPTH], tile.begin[dim], tile.end[dim])
             outputs.begin[dim] = over.first
             outputs.end[dim] = over.first + over.count
-        if job.operation == LP_BACKWARD:
-            visit_outputs(job, buffers, &outputs, add_lp, &band)
-        else:
-            visit_outputs(job, buffers, &outputs, add_ties, &band)
-        store_band(job, buffers, &tile, task.scratch, FLOAT64)
+        visit_outputs(job, buffers, &outputs, add_gradients, scratch)
+        store_band(job, buffers, &tile, <char*>scratch.sums, FLOAT64)
         next_tile(&job.tiling, &tile)
 
 
@@ -82,7 +113,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     if job.operation not in (LP_BACKWARD, ALL_TIES_BACKWARD):
         return False
-    plan_visits(job)  # for its estimate of the work
-    job.scratch_bytes = plan_bands(job, 4) * sizeof(double)
+    plan_visits(job, sizeof(Scratch))  # for its estimate of the work
+    job.scratch_bytes += plan_bands(job, 4) * sizeof(double)
     job.run = input_gradient
     return True

@@ -2,98 +2,200 @@
 
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from core.cells cimport ABSENT, read_cell, size_of, write_cell
+from core.cells cimport ABSENT, FLOAT64, size_of
 from core.job cimport CHANNEL, DEPTH, PLANE, Buffers, Job, Task, report_fault
 from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
+from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
-    Sum, Tap, Window, add_term, corrected, entry_of, first_tap, next_tap, plan_visits, position_of,
-    visit_task,
+    RUN_VECTORS, Run, Sums, Tap, add_term, correct_sums, entry_of, fill, first_tap, i_any, is_long,
+    next_tap, plan_visits, position_of, read_tap, start_sums, visit_task, write_outputs,
+)
+from simd.vector cimport (
+    i_all, i_and, i_not, v_above, v_add, v_all, v_at_least, v_divide, v_highest, v_max, v_multiply,
+    v_select, vec,
 )
 
+cdef struct Scratch:
+    Sums totals, squares
+    vec cells[RUN_VECTORS]
+    vec peaks[RUN_VECTORS]
+    vec running[RUN_VECTORS]
+    vec chosen[RUN_VECTORS]  # cells, as integers
+    vec entries[RUN_VECTORS]
 
-cdef inline double cell_at(const Window* window, Tap tap) noexcept nogil:
-    return read_cell(window.buffers.source, window.job.source_type, tap.cell)
+
+cdef inline void read_cells(const Run* run, Scratch* scratch, Tap tap) noexcept nogil:
+    read_tap(run, scratch.cells, run.buffers.source, run.job.source_type, tap)
 
 
-cdef inline double draw(const Window* window) noexcept nogil:
-    """SplitMix64 of the output's number, counted as if the pooled axes came last."""
-    cdef const Job* job = window.job
-    cdef uint64_t number = (job.first_plane + window.place[PLANE]) * job.all_channels
+cdef inline vec is_allowed(vec cells) noexcept nogil:
+    return i_and(v_at_least(cells, v_all(0)), v_above(v_highest(), cells))
+
+
+cdef void report_bad_cells(const Run* run, Scratch* scratch) noexcept nogil:
+    cdef Tap tap = first_tap(run)
+    cdef int64_t number
+    while tap.left:
+        read_cells(run, scratch, tap)
+        for number in range(run.count):
+            if not i_any(is_allowed(v_all((<double*>scratch.cells)[number]))):
+                report_fault(run.buffers, position_of(run, tap, number))
+        next_tap(run, &tap)
+
+
+cdef inline void find_peaks(const Run* run, Scratch* scratch) noexcept nogil:
+    """That of a window of zeros counts as 1."""
+    cdef Tap tap = first_tap(run)
+    cdef int64_t at
+    fill(run, scratch.peaks, 0)
+    while tap.left:
+        read_cells(run, scratch, tap)
+        for at in range(run.vectors):
+            scratch.peaks[at] = v_max(scratch.cells[at], scratch.peaks[at])
+        next_tap(run, &tap)
+    for at in range(run.vectors):
+        peak = scratch.peaks[at]
+        scratch.peaks[at] = v_select(v_above(peak, v_all(0)), peak, v_all(1))
+
+
+cdef inline void add_weights(
+    const Run* run, Scratch* scratch, bint scaled, bint squares
+) noexcept nogil:
+    cdef bint compensated = is_long(run) and squares
+    cdef Tap tap = first_tap(run)
+    cdef vec weights, allowed = i_all(-1)
+    cdef int64_t at
+    if scaled:
+        find_peaks(run, scratch)
+    start_sums(run, &scratch.totals)
+    if squares:
+        start_sums(run, &scratch.squares)
+    while tap.left:
+        read_cells(run, scratch, tap)
+        for at in range(run.vectors):
+            weights = scratch.cells[at]
+            allowed = i_and(allowed, is_allowed(weights))
+            if scaled:
+                weights = v_divide(weights, scratch.peaks[at])
+            add_term(&scratch.totals, at, weights, compensated)
+            if squares:
+                add_term(&scratch.squares, at, v_multiply(weights, weights), compensated)
+        next_tap(run, &tap)
+    if i_any(i_not(allowed)):
+        report_bad_cells(run, scratch)
+
+
+cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noexcept nogil:
+    cdef vec totals, means
+    cdef int64_t at
+    add_weights(run, scratch, scaled, True)
+    correct_sums(run, &scratch.totals)
+    correct_sums(run, &scratch.squares)
+    for at in range(run.vectors):
+        totals = scratch.totals.values[at]
+        means = i_and(v_above(totals, v_all(0)), v_divide(scratch.squares.values[at], totals))
+        scratch.cells[at] = v_multiply(scratch.peaks[at], means) if scaled else means
+    write_outputs(run, run.buffers.target, run.job.target_type, scratch.cells)
+
+
+cdef inline uint64_t output_number(const Run* run, int64_t window) noexcept nogil:
+    """Counted as if the pooled axes came last."""
+    cdef const Job* job = run.job
+    cdef uint64_t number = job.first_plane + run.place[PLANE] + window * (run.dim == PLANE)
     cdef int axis
-    number += job.first_channel + window.place[CHANNEL]
+    number *= job.all_channels
+    number += job.first_channel + run.place[CHANNEL] + window * (run.dim == CHANNEL)
     for axis in range(3):
-        number *= job.axes[axis].all_outputs
-        number += job.axes[axis].first_output + window.place[DEPTH + axis]
-    cdef uint64_t bits = window.buffers.key + (number + 1) * 0x9E3779B97F4A7C15ULL
+        number = number * job.axes[axis].all_outputs + job.axes[axis].first_output
+        number += run.place[DEPTH + axis] + window * (run.dim == DEPTH + axis)
+    return number
+
+
+cdef inline double draw(uint64_t key, uint64_t number) noexcept nogil:
+    """SplitMix64."""
+    cdef uint64_t bits = key + (number + 1) * 0x9E3779B97F4A7C15ULL
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
     return <int64_t>((bits ^ (bits >> 31)) >> 11) * ldexp(1, -53)
 
 
-cdef inline Tap choose(const Window* window, double peak, double threshold) noexcept nogil:
-    cdef Tap tap = first_tap(window), chosen = tap
-    cdef double cell, running = 0
-    while tap.left and not running > threshold:
-        cell = cell_at(window, tap)
-        if cell > 0:
-            running += cell / peak
-            chosen = tap
-        next_tap(window, &tap)
-    return chosen
+cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
+    """Cells and entries are given as if each window were the first."""
+    cdef uint64_t first = output_number(run, 0), step = output_number(run, 1) - first
+    cdef uint64_t key = run.buffers.key
+    cdef vec* thresholds = scratch.totals.values
+    cdef Tap tap = first_tap(run)
+    cdef vec cell, entry, taken
+    cdef int64_t at
+    add_weights(run, scratch, True, False)
+    for at in range(run.count):
+        (<double*>thresholds)[at] *= draw(key, first + at * step)
+    fill(run, scratch.running, 0)
+    while tap.left:
+        read_cells(run, scratch, tap)
+        cell, entry = i_all(tap.cell), v_all(entry_of(run, tap))
+        for at in range(run.vectors):
+            taken = v_at_least(thresholds[at], scratch.running[at])
+            taken = i_and(taken, v_above(scratch.cells[at], v_all(0)))
+            if tap.left == run.taps:
+                taken = i_all(-1)
+            scratch.chosen[at] = v_select(taken, cell, scratch.chosen[at])
+            scratch.entries[at] = v_select(taken, entry, scratch.entries[at])
+            weights = v_divide(scratch.cells[at], scratch.peaks[at])
+            scratch.running[at] = v_add(scratch.running[at], weights)
+        next_tap(run, &tap)
 
 
-cdef inline void write_choice(const Window* window, Tap chosen) noexcept nogil:
-    cdef const Job* job = window.job
-    cdef int64_t size = size_of(job.source_type)
-    cdef char* target = window.buffers.target + window.output * size
-    cdef char* mask = window.buffers.mask
-    if window.count:
-        memcpy(target, window.buffers.source + chosen.cell * size, size)
+cdef inline void copy_chosen(const Run* run, const int64_t* chosen, int64_t size) noexcept nogil:
+    cdef const char* source = run.buffers.source
+    cdef char* target = run.buffers.target + run.output * size
+    cdef int64_t at, pitch = run.pitch, output_pitch = run.output_pitch * size
+    for at in range(run.count):
+        memcpy(target + at * output_pitch, source + (chosen[at] + at * pitch) * size, size)
+
+
+cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
+    cdef const Job* job = run.job
+    cdef int64_t at, step = 0
+    if not run.taps:
+        fill(run, scratch.cells, 0)
+        write_outputs(run, run.buffers.target, job.target_type, scratch.cells)
+        # The compact "no winner" is all ones, which is where saturation leads.
+        fill(run, scratch.entries, INFINITY if job.options.compact_mask else -1)
     else:
-        memset(target, 0, size)
+        choose(run, scratch)
+        if size_of(job.source_type) == 4:
+            copy_chosen(run, <int64_t*>scratch.chosen, 4)
+        else:
+            copy_chosen(run, <int64_t*>scratch.chosen, size_of(job.source_type))
     if job.mask_type == ABSENT:
         return
-    if window.count:
-        write_cell(mask, job.mask_type, window.output, entry_of(window, chosen))
-    else:
-        # The compact "no winner" is all ones, which is where saturation leads.
-        write_cell(mask, job.mask_type, window.output, INFINITY if job.options.compact_mask else -1)
+    if DEPTH <= run.dim < CHANNEL and not job.options.compact_mask:
+        step = job.axes[run.dim - DEPTH].stride * entry_scale(job, run.dim - DEPTH)
+    for at in range(run.count if run.taps and step else 0):
+        (<double*>scratch.entries)[at] += at * step
+    write_outputs(run, run.buffers.mask, job.mask_type, scratch.entries)
 
 
-cdef inline void pool_window(const Window* window, void* _scratch) noexcept nogil:
-    cdef double cell, peak = 0
-    cdef Sum total = Sum(0, 0), squares = total
-    cdef Tap tap = first_tap(window)
-    while tap.left:
-        cell = cell_at(window, tap)
-        if not 0 <= cell < INFINITY:
-            report_fault(window.buffers, position_of(window, tap))
-            return
-        peak = max(peak, cell)
-        next_tap(window, &tap)
-    tap = first_tap(window)
-    while tap.left and peak > 0:
-        cell = cell_at(window, tap) / peak
-        add_term(window, &total, cell)
-        add_term(window, &squares, cell * cell)
-        next_tap(window, &tap)
-    if window.job.operation == STOCHASTIC:
-        write_choice(window, choose(window, peak, draw(window) * total.value))
-    else:
-        cell = peak * (corrected(squares) / corrected(total)) if peak > 0 else 0
-        write_cell(window.buffers.target, window.job.target_type, window.output, cell)
+cdef inline void pool_run(const Run* run, void* scratch) noexcept nogil:
+    if run.job.operation == STOCHASTIC:
+        write_choices(run, <Scratch*>scratch)
+    elif FLOAT64 in (run.job.source_type, run.job.target_type):
+        write_means(run, <Scratch*>scratch, True)
+    else:  # the squares are exact, and cannot leave the range
+        write_means(run, <Scratch*>scratch, False)
 
 
 cdef void stochastic(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    visit_task(job, buffers, task, pool_window)
+    visit_task(job, buffers, task, pool_run)
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     if job.operation != STOCHASTIC and job.operation != STOCHASTIC_INFERENCE:
         return False
-    plan_visits(job)
+    plan_visits(job, sizeof(Scratch))
     job.run = stochastic
     return True

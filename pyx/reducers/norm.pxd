@@ -1,39 +1,95 @@
-"""The p-norm of a window, for Lp pooling and its gradient."""
+"""The p-norms of a run of windows, for Lp pooling and its gradient."""
 
-from libc.math cimport INFINITY, fabs, pow, sqrt
+from libc.math cimport pow
+from libc.stdint cimport int64_t
 
-from core.cells cimport read_cell
-from loops.per_window.per_window cimport Sum, Tap, Window, add_term, corrected, first_tap, next_tap
+from core.cells cimport FLOAT64
+from loops.per_window.per_window cimport (
+    RUN_VECTORS, Run, Sums, Tap, add_term, correct_sums, fill, first_tap, i_any, is_long, next_tap,
+    read_tap, start_sums, v_abs, v_sqrt,
+)
+from simd.vector cimport (
+    i_all, i_and, i_or, v_above, v_all, v_at_least, v_divide, v_equal, v_highest, v_max, v_multiply,
+    v_select, vec,
+)
 
-# The norm is the product of the two, which may not fit in a double.
-cdef struct Norm:
-    double scale, root
+# A norm is its root times its scale, which may not fit in a double.
+cdef struct Norms:
+    Sums roots
+    vec scales[RUN_VECTORS]  # only if `scaled`
+    vec peaks[RUN_VECTORS]
+    vec cells[RUN_VECTORS]
+    bint scaled
 
 
-cdef inline double power(double base, double p) noexcept nogil:
-    return base * base if p == 2 else base if p == 1 else 1 if p == 0 else pow(base, p)
+cdef inline void raise_to(const Run* run, vec* bases, double p) noexcept nogil:
+    cdef double* lanes = <double*>bases
+    cdef int64_t at
+    if p == 2:
+        for at in range(run.vectors):
+            bases[at] = v_multiply(bases[at], bases[at])
+    elif p == 0:
+        fill(run, bases, 1)
+    elif p != 1:
+        for at in range(run.count):
+            lanes[at] = pow(lanes[at], p)
 
 
-cdef inline double sum_of_powers(
-    const Window* window, const char* x, int type, double scale, double* peak
+cdef inline void add_powers(
+    const Run* run, Norms* norms, const char* x, int type, bint plain_squares
 ) noexcept nogil:
-    cdef double p = window.job.options.p, size
-    cdef Sum total = Sum(0, 0)
-    cdef Tap tap = first_tap(window)
+    cdef bint compensated = is_long(run), scaled = norms.scaled
+    cdef Tap tap = first_tap(run)
+    cdef vec* cells = norms.cells
+    cdef int64_t at
+    start_sums(run, &norms.roots)
     while tap.left:
-        size = fabs(read_cell(x, type, tap.cell))
-        peak[0] = max(peak[0], size)
-        add_term(window, &total, power(size if scale == 1 else size / scale, p))
-        next_tap(window, &tap)
-    return corrected(total)
+        read_tap(run, cells, x, type, tap)
+        if not plain_squares:
+            for at in range(run.vectors):
+                size = v_abs(cells[at])
+                norms.peaks[at] = v_max(size, norms.peaks[at])
+                cells[at] = v_divide(size, norms.scales[at]) if scaled else size
+            raise_to(run, cells, run.job.options.p)
+        for at in range(run.vectors):
+            term = v_multiply(cells[at], cells[at]) if plain_squares else cells[at]
+            add_term(&norms.roots, at, term, compensated)
+        next_tap(run, &tap)
+    correct_sums(run, &norms.roots)
 
 
-cdef inline Norm norm_of(const Window* window, const char* x, int type) noexcept nogil:
-    cdef double p = window.job.options.p, peak = 0, scale = 1
-    cdef double total = sum_of_powers(window, x, type, 1, &peak)
-    # The powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p.
-    cdef bint inexact = p != 1 and p != 2 and not 1e-10 < peak < 1e10
-    if (inexact or total < 1e-280 or total == INFINITY) and 0 < peak < INFINITY:
-        scale = peak
-        total = sum_of_powers(window, x, type, scale, &peak)
-    return Norm(scale, sqrt(total) if p == 2 else power(total, 1 / p))
+cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
+    """The powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p."""
+    cdef bint exact = run.job.options.p == 1 or run.job.options.p == 2
+    cdef vec peak, total, unsafe, scaled = i_all(0)
+    cdef int64_t at
+    for at in range(run.vectors):
+        peak, total = norms.peaks[at], norms.roots.values[at]
+        unsafe = i_or(v_above(v_all(1e-280), total), v_equal(total, v_highest()))
+        if not exact:
+            unsafe = i_or(unsafe, i_or(v_at_least(v_all(1e-10), peak), v_at_least(peak, v_all(1e10))))
+        unsafe = i_and(unsafe, i_and(v_above(peak, v_all(0)), v_above(v_highest(), peak)))
+        norms.scales[at] = v_select(unsafe, peak, v_all(1))
+        scaled = i_or(scaled, unsafe)
+    return i_any(scaled)
+
+
+cdef inline void find_norms(const Run* run, Norms* norms, const char* x, int type) noexcept nogil:
+    cdef double p = run.job.options.p
+    cdef vec* roots = norms.roots.values
+    cdef int64_t at
+    norms.scaled = False
+    if p == 2 and type != FLOAT64:  # the squares of no other type can leave the range
+        add_powers(run, norms, x, type, True)
+    else:
+        fill(run, norms.peaks, 0)
+        while True:
+            add_powers(run, norms, x, type, False)
+            if norms.scaled or not choose_scales(run, norms):
+                break
+            norms.scaled = True
+    if p == 2:
+        for at in range(run.vectors):
+            roots[at] = v_sqrt(roots[at])
+    else:
+        raise_to(run, roots, 1 / p)

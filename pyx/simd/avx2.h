@@ -10,6 +10,8 @@
 #define EXTREME(name, a, b) _mm256_##name##_ps(a, b)
 #elif PP_LANE == PP_FLOAT64
 #define EXTREME(name, a, b) _mm256_##name##_pd(a, b)
+#define SQUARE_ROOT _mm256_sqrt_pd
+#define WIDEN_FLOATS _mm256_cvtps_pd
 #elif LANE_BYTES < 8
 #define EXTREME(name, a, b) PP_JOIN(_mm256_##name##_epi, LANE_BITS)((__m256i)a, (__m256i)b)
 #endif

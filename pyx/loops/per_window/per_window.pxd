@@ -1,129 +1,243 @@
-"""The loop that visits one window at a time, for operations that need all of its cells."""
+"""The loop for operations that need all of a window's cells, in order and perhaps more than once.
 
-from libc.math cimport isfinite
+It visits a run of neighbouring windows of one shape at a time, each in a float64 lane of its own.
+So no result depends on how the windows fall into runs.
+"""
+
 from libc.stdint cimport int64_t
 
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Task, real_taps, row_start
+from core.cells cimport size_of
+from core.job cimport (
+    CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
+)
 from core.selection cimport PER_WINDOW
-from core.tiles cimport Tile, cut, first_tile, next_tile, start_tiling
-from core.windows cimport Span, entry_along, entry_per_tap, first_entry, span_of
+from core.tiles cimport Tile, cells_in, cut, first_tile, next_tile, size_along, start_tiling
+from core.windows cimport Span, entry_along, entry_per_tap, extent_of, first_entry, span_of
 from platform.compiler cimport unlikely
-from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work
+from platform.interrupt cimport checkpoint, count_work
+from simd.vector cimport (
+    LANES, i_and, v_above, v_add, v_all, v_held, v_highest, v_subtract, vec, vectors_for,
+)
+
+cdef extern from "loops/per_window/runs.h" nogil:
+    enum:
+        RUN_CELLS
+        RUN_VECTORS
+    vec v_abs(vec a)
+    vec v_sqrt(vec a)
+    bint i_any(vec a)
+    void read_run(vec* values, const char* cells, int type, int64_t pitch, int64_t count)
+    void write_run(char* cells, int type, int64_t pitch, const vec* values, int64_t count)
 
 cdef enum:
-    VISITED_TILE_TAPS = 16 * 1024
-    VISIT_COST = 8  # in bytes streamed, per tap
+    VISITED_TILE_TAPS = 32 * 1024
+    VISIT_COST = 4  # in bytes streamed, per tap
+    TAPS_PER_CHECKPOINT = 1024
     LONGEST_PLAIN_SUM = 128  # terms, which stay within 1e-14
+    # Windows that lie far apart compete for the same few places in the cache.
+    RUN_BYTES = 16 * 1024
+    FEW_WINDOWS = 8
 
-# One output cell's window.
-cdef struct Window:
+# Evenly spaced windows along one dimension. Places are those of the first, and pitches in cells.
+cdef struct Run:
     const Job* job
     const Buffers* buffers
     Span spans[3]
     int64_t steps[3]  # in cells, from tap to tap
-    int64_t first, count  # of its real cells
+    int64_t first, taps  # of a window's real cells
     int64_t output  # the output's place in memory
     int64_t place[5]  # and along each dimension
+    int dim
+    int64_t count, vectors, pitch, output_pitch
 
 cdef struct Tap:
     int64_t cell, left
     int64_t column, row
 
-cdef struct Sum:
-    double value, error
+cdef struct Sums:
+    vec values[RUN_VECTORS]
+    vec errors[RUN_VECTORS]
 
-ctypedef void (*Visitor)(const Window* window, void* context) noexcept nogil
-
-
-cdef inline Tap first_tap(const Window* window) noexcept nogil:
-    return Tap(window.first, window.count, 0, 0)
+ctypedef void (*Visitor)(const Run* run, void* scratch) noexcept nogil
 
 
-cdef inline void next_tap(const Window* window, Tap* tap) noexcept nogil:
-    if unlikely(tap.left & (CELLS_PER_CHECKPOINT - 1) == 0):
+cdef inline Tap first_tap(const Run* run) noexcept nogil:
+    return Tap(run.first, run.taps, 0, 0)
+
+
+cdef inline void next_tap(const Run* run, Tap* tap) noexcept nogil:
+    if unlikely(tap.left & (TAPS_PER_CHECKPOINT - 1) == 0):
         checkpoint()
     tap.left -= 1
     tap.column += 1
-    tap.cell += window.steps[2]
-    if tap.column == window.spans[2].count:
-        tap.cell += window.steps[1] - tap.column * window.steps[2]
+    tap.cell += run.steps[2]
+    if tap.column == run.spans[2].count:
+        tap.cell += run.steps[1] - tap.column * run.steps[2]
         tap.column = 0
         tap.row += 1
-        if tap.row == window.spans[1].count:
-            tap.cell += window.steps[0] - tap.row * window.steps[1]
+        if tap.row == run.spans[1].count:
+            tap.cell += run.steps[0] - tap.row * run.steps[1]
             tap.row = 0
 
 
-cdef inline void add_term(const Window* window, Sum* total, double term) noexcept nogil:
-    """In a long window, it also adds up the rounding errors, by Knuth's TwoSum."""
-    cdef double rounded = total.value + term, taken = rounded - total.value
-    if window.count > LONGEST_PLAIN_SUM:
-        total.error += (total.value - (rounded - taken)) + (term - taken)
-    total.value = rounded
-
-
-cdef inline double corrected(Sum total) noexcept nogil:
-    return total.value + total.error if isfinite(total.error) else total.value
-
-
-cdef inline int64_t tap_along(const Window* window, Tap tap, int axis) noexcept nogil:
+cdef inline int64_t tap_along(const Run* run, Tap tap, int axis) noexcept nogil:
     """The tap's number among the window's real ones along an axis."""
-    if axis or window.spans[0].count == 1:
+    if axis or run.spans[0].count == 1:
         return tap.column if axis == 2 else tap.row if axis else 0
-    return (window.count - tap.left) // (window.spans[1].count * window.spans[2].count)
+    return (run.taps - tap.left) // (run.spans[1].count * run.spans[2].count)
 
 
-cdef inline int64_t entry_of(const Window* window, Tap tap) noexcept nogil:
-    """The tap's mask entry."""
-    cdef int64_t entry = first_entry(window.job)
+cdef inline int64_t entry_of(const Run* run, Tap tap) noexcept nogil:
+    """The tap's mask entry, in the first window."""
+    cdef int64_t entry = first_entry(run.job)
     cdef int axis
     for axis in range(3):
-        entry += entry_along(window.job, axis, window.spans[axis])
-        entry += tap_along(window, tap, axis) * entry_per_tap(window.job, axis)
+        entry += entry_along(run.job, axis, run.spans[axis])
+        entry += tap_along(run, tap, axis) * entry_per_tap(run.job, axis)
     return entry
 
 
-cdef inline int64_t position_of(const Window* window, Tap tap) noexcept nogil:
-    """Where the tap's cell would lie in a dense source."""
-    cdef int64_t position = window.place[PLANE]
-    cdef int axis
-    for axis in range(3):
-        position = position * window.job.axes[axis].length + window.spans[axis].first
-        position += tap_along(window, tap, axis) * window.job.axes[axis].dilation
-    return position * window.job.inner + window.place[CHANNEL]
+cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcept nogil:
+    """Where the tap's cell would lie in a dense source, in the window of that number."""
+    cdef int64_t position = run.place[PLANE] + number * (run.dim == PLANE)
+    cdef const Axis* axis
+    cdef int dim
+    for dim in range(DEPTH, CHANNEL):
+        axis = &run.job.axes[dim - DEPTH]
+        position = position * axis.length + run.spans[dim - DEPTH].first
+        position += tap_along(run, tap, dim - DEPTH) * axis.dilation
+        position += number * axis.stride * (run.dim == dim)
+    return position * run.job.inner + run.place[CHANNEL] + number * (run.dim == CHANNEL)
+
+
+cdef inline void read_tap(
+    const Run* run, vec* cells, const char* array, int type, Tap tap
+) noexcept nogil:
+    read_run(cells, array + tap.cell * size_of(type), type, run.pitch, run.count)
+
+
+cdef inline void read_outputs(
+    const Run* run, vec* values, const char* array, int type
+) noexcept nogil:
+    read_run(values, array + run.output * size_of(type), type, run.output_pitch, run.count)
+
+
+cdef inline void write_outputs(
+    const Run* run, char* array, int type, const vec* values
+) noexcept nogil:
+    write_run(array + run.output * size_of(type), type, run.output_pitch, values, run.count)
+
+
+cdef inline void fill(const Run* run, vec* values, double value) noexcept nogil:
+    cdef int64_t at
+    for at in range(run.vectors):
+        values[at] = v_held(v_all(value))  # or it becomes a call of memset
+
+
+cdef inline bint is_long(const Run* run) noexcept nogil:
+    return run.taps > LONGEST_PLAIN_SUM
+
+
+cdef inline void start_sums(const Run* run, Sums* sums) noexcept nogil:
+    fill(run, sums.values, 0)
+    if is_long(run):
+        fill(run, sums.errors, 0)
+
+
+cdef inline void add_term(Sums* sums, int64_t at, vec term, bint compensated) noexcept nogil:
+    """In a long window, the rounding errors are added up too, by Knuth's TwoSum."""
+    cdef vec before = sums.values[at], rounded = v_add(before, term), taken, error
+    sums.values[at] = rounded
+    if compensated:
+        taken = v_subtract(rounded, before)
+        error = v_add(v_subtract(before, v_subtract(rounded, taken)), v_subtract(term, taken))
+        sums.errors[at] = v_add(sums.errors[at], error)
+
+
+cdef inline void correct_sums(const Run* run, Sums* sums) noexcept nogil:
+    cdef int64_t at
+    for at in range(run.vectors if is_long(run) else 0):
+        finite = v_above(v_highest(), v_abs(sums.errors[at]))
+        sums.values[at] = v_add(sums.values[at], i_and(finite, sums.errors[at]))
+
+
+cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogil:
+    """Where runs are long and their cells close. Of the pooled dimensions only the fastest will do,
+    so that windows which share a cell come in order."""
+    cdef int dim = WIDTH
+    while dim > DEPTH and size_along(outputs, dim) == 1:
+        dim -= 1
+    cdef int64_t along = 1 if job.axes[dim - DEPTH].adaptive else size_along(outputs, dim)
+    if size_along(outputs, CHANNEL) >= min(max(along, size_along(outputs, PLANE)), 16):
+        return CHANNEL
+    return dim if along >= min(size_along(outputs, PLANE), 32) else PLANE
+
+
+cdef inline void place_run(Run* run, int64_t most) noexcept nogil:
+    """Completes a run of at most that many windows, from its place."""
+    cdef const Job* job = run.job
+    cdef const Axis* axis
+    cdef int64_t room
+    cdef int dim
+    run.taps, run.output = 1, run.place[PLANE]
+    for dim in range(DEPTH, CHANNEL):
+        axis = &job.axes[dim - DEPTH]
+        run.taps *= run.spans[dim - DEPTH].count
+        run.output = run.output * axis.outputs + run.place[dim]
+        if dim == run.dim and (axis.adaptive or run.spans[dim - DEPTH].count < axis.kernel):
+            most = 1
+        elif dim == run.dim:
+            room = axis.length - extent_of(axis) - run.spans[dim - DEPTH].first
+            if (most - 1) * axis.stride > room:
+                most = room // axis.stride + 1
+    run.output = run.output * job.inner + run.place[CHANNEL]
+    run.first = row_start(job, run.place[PLANE], run.spans[0].first, run.spans[1].first)
+    run.first += run.spans[2].first * job.inner + run.place[CHANNEL]
+    run.count, run.vectors = most, vectors_for(most)
+
+
+cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) noexcept nogil:
+    """Gives False where it wraps around."""
+    cdef bint within = run.place[dim] + step < outputs.end[dim]
+    cdef int64_t place = run.place[dim] + step if within else outputs.begin[dim]
+    if place != run.place[dim] and DEPTH <= dim <= WIDTH:
+        run.spans[dim - DEPTH] = span_of(&run.job.axes[dim - DEPTH], place)
+    run.place[dim] = place
+    return within
 
 
 cdef inline void visit_outputs(
-    const Job* job, const Buffers* buffers, const Tile* outputs, Visitor visitor, void* context
+    const Job* job, const Buffers* buffers, const Tile* outputs, Visitor visitor, void* scratch
 ) noexcept nogil:
-    cdef Window window
-    cdef int64_t plane, depth, height, width, channel, row, output_row, work = 0
-    cdef int64_t inner = job.inner
-    window.job = job
-    window.buffers = buffers
-    window.steps[2] = job.axes[2].dilation * inner
-    window.steps[1] = job.axes[1].dilation * job.pitches[HEIGHT]
-    window.steps[0] = job.axes[0].dilation * job.pitches[DEPTH]
-    for plane in range(outputs.begin[PLANE], outputs.end[PLANE]):
-        for depth in range(outputs.begin[DEPTH], outputs.end[DEPTH]):
-            window.spans[0] = span_of(&job.axes[0], depth)
-            for height in range(outputs.begin[HEIGHT], outputs.end[HEIGHT]):
-                window.spans[1] = span_of(&job.axes[1], height)
-                window.place[PLANE], window.place[DEPTH] = plane, depth
-                window.place[HEIGHT] = height
-                row = row_start(job, plane, window.spans[0].first, window.spans[1].first)
-                output_row = (plane * job.axes[0].outputs + depth) * job.axes[1].outputs
-                output_row = (output_row + height) * job.axes[2].outputs
-                for width in range(outputs.begin[WIDTH], outputs.end[WIDTH]):
-                    window.spans[2] = span_of(&job.axes[2], width)
-                    window.count = window.spans[0].count * window.spans[1].count
-                    window.count *= window.spans[2].count
-                    for channel in range(outputs.begin[CHANNEL], outputs.end[CHANNEL]):
-                        window.place[WIDTH], window.place[CHANNEL] = width, channel
-                        window.first = row + window.spans[2].first * inner + channel
-                        window.output = (output_row + width) * inner + channel
-                        count_work(&work, window.count + 1)
-                        visitor(&window, context)
+    cdef Run run
+    cdef int64_t pitch, work = 0
+    cdef int dim
+    run.job, run.buffers, run.dim = job, buffers, run_dimension(job, outputs)
+    run.pitch = job.pitches[PLANE] if run.dim == PLANE else 1
+    run.output_pitch = 1
+    for dim in range(DIMENSIONS):
+        run.place[dim] = outputs.begin[dim]
+        if dim > run.dim:
+            run.output_pitch *= job.inner if dim == CHANNEL else job.axes[dim - DEPTH].outputs
+    if not cells_in(outputs):
+        return
+    for dim in range(DEPTH, CHANNEL):
+        pitch = job.inner if dim == WIDTH else job.pitches[dim]
+        run.spans[dim - DEPTH] = span_of(&job.axes[dim - DEPTH], run.place[dim])
+        run.steps[dim - DEPTH] = job.axes[dim - DEPTH].dilation * pitch
+        if dim == run.dim:
+            run.pitch = job.axes[dim - DEPTH].stride * pitch
+    cdef int64_t longest = RUN_BYTES // size_of(job.source_type) // max(run.pitch, 1) // LANES * LANES
+    longest = min(max(longest, <int64_t>FEW_WINDOWS), <int64_t>RUN_CELLS)
+    dim = PLANE
+    while dim >= PLANE:
+        place_run(&run, min(outputs.end[run.dim] - run.place[run.dim], longest))
+        count_work(&work, (run.taps + 1) * run.count)
+        visitor(&run, scratch)
+        if not advance(&run, outputs, run.dim, run.count):
+            dim = CHANNEL
+            while dim >= PLANE and (dim == run.dim or not advance(&run, outputs, dim, 1)):
+                dim -= 1
 
 
 cdef inline void visit_task(
@@ -135,11 +249,12 @@ cdef inline void visit_task(
         next_tile(&job.tiling, &tile)
 
 
-cdef inline void plan_visits(Job* job) noexcept nogil:
+cdef inline void plan_visits(Job* job, int64_t scratch_bytes) noexcept nogil:
     cdef int64_t taps = real_taps(job)
+    cdef int64_t windows = max(VISITED_TILE_TAPS // taps, 2 * FEW_WINDOWS)
     cdef int dim
     start_tiling(job, False)
-    job.loop = PER_WINDOW
+    job.loop, job.scratch_bytes = PER_WINDOW, scratch_bytes
     job.work = <int64_t>min(<double>job.tiling.count * taps * VISIT_COST, 1e18)
     for dim in range(CHANNEL, PLANE - 1, -1):
-        taps *= cut(&job.tiling, dim, VISITED_TILE_TAPS // taps)
+        windows //= cut(&job.tiling, dim, windows)

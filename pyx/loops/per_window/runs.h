@@ -1,0 +1,72 @@
+/* Evenly spaced cells of any type, to and from float64 lanes. Pitches are in cells. */
+#include "simd/vector.h"
+
+enum { RUN_CELLS = 128, RUN_VECTORS = RUN_CELLS / LANES };
+
+typedef VECTOR_OF(float) float_vec __attribute__((aligned(4)));
+#ifndef WIDEN_FLOATS
+#define WIDEN_FLOATS(a) __builtin_convertvector(a, vec)
+#endif
+
+#define FLOAT_AT(pitch, i) ((const float *)cells)[(at + i) * pitch]
+#define CELL_AT(literal, i) pp_read(cells, literal, (at + i) * pitch)
+#define CELL_OR_LAST(literal, i) pp_read(cells, literal, (at + i < count ? at + i : count - 1) * pitch)
+
+/* Lanes past `count` repeat the last cell. */
+static __attribute__((noinline, unused)) void read_run(
+    vec *values, const char *cells, int type, int64_t pitch, int64_t count) {
+    int64_t at = 0;
+    if (type == PP_FLOAT32) {
+        const float *floats = (const float *)cells;
+        for (; pitch == 1 && at + LANES <= count; at += LANES)
+            *values++ = WIDEN_FLOATS(*(const float_vec *)(floats + at));
+        /* The second load ends on the last cell that is wanted. */
+        for (; pitch == 2 && at + LANES <= count; at += LANES) {
+            float_vec low = *(const float_vec *)(floats + 2 * at);
+            float_vec high = *(const float_vec *)(floats + 2 * at + LANES - 1);
+            __builtin_prefetch(floats + 2 * at + 4 * RUN_CELLS);
+#define ALTERNATE_FLOAT(n, i) (2 * (i) + ((i) >= LANES / 2))
+#ifdef __clang__
+            *values++ = WIDEN_FLOATS(__builtin_shufflevector(low, high, EACH_LANE(ALTERNATE_FLOAT, 0)));
+#else
+            typedef VECTOR_OF(int32_t) picks;
+            *values++ = WIDEN_FLOATS(__builtin_shuffle(low, high, (picks){EACH_LANE(ALTERNATE_FLOAT, 0)}));
+#endif
+        }
+        for (; at + LANES <= count; at += LANES)
+            *values++ = WIDEN_FLOATS(((float_vec){EACH_LANE(FLOAT_AT, pitch)}));
+    }
+#define BODY(literal)                                                                       \
+    for (; at + LANES <= count; at += LANES) *values++ = (vec){EACH_LANE(CELL_AT, literal)}; \
+    if (at < count) *values = (vec){EACH_LANE(CELL_OR_LAST, literal)}
+    PP_SWITCH_TYPE(type, BODY)
+#undef BODY
+}
+
+static __attribute__((noinline, unused)) void write_run(
+    char *cells, int type, int64_t pitch, const vec *values, int64_t count) {
+    int64_t at = 0;
+    for (; type == PP_FLOAT32 && pitch == 1 && at + LANES <= count; at += LANES)
+        *(float_vec *)((float *)cells + at) = __builtin_convertvector(values[at / LANES], float_vec);
+#define BODY(literal) \
+    for (; at < count; at++) pp_write(cells, literal, at * pitch, ((const double *)values)[at])
+    PP_SWITCH_TYPE(type, BODY)
+#undef BODY
+}
+
+PP_INLINE vec v_abs(vec a) { return i_and(a, i_all(INT64_MAX)); }
+
+PP_INLINE vec v_sqrt(vec a) {
+#ifdef SQUARE_ROOT
+    return SQUARE_ROOT(a);
+#else
+    for (int i = 0; i < LANES; i++) a[i] = sqrt(a[i]);
+    return a;
+#endif
+}
+
+PP_INLINE int i_any(vec a) {
+    int64_t any = 0;
+    for (int i = 0; i < LANES; i++) any |= ((integer_vec)a)[i];
+    return any != 0;
+}
