@@ -15,6 +15,7 @@ from .._spec.plan import Geometry, Plan, Shape
 from .base import Array, Arrays, Results
 from .dense import Allocation, DenseBackend, DenseCall, DTypes, planned_shape
 from .layout import PIECE_CELLS, Order, dense_strides, has_distinct_cells, pieces
+from .piecewise import PiecewiseJob
 from .views import Layout, job_order, view_of
 
 _OVERLAP_EFFORT = 10_000  # candidate solutions; interleaved slices take a handful
@@ -82,19 +83,15 @@ class CpuBackend(DenseBackend):
     def prepare(
         self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
     ) -> DenseCall:
-        """Window operations take any view as it is."""
+        """No operand is copied whole for its layout: window operations take any view as it is."""
         if plan is None:
-            return super().prepare(plan, options, inputs, results)
+            return self._prepare_elementwise(options, inputs, results)
         shape = planned_shape(plan, options, inputs, results)
         outs = [result and result.out for result in results]
         order = self.result_order(plan, options, inputs[0], outs[0])
         dtypes = [None if result is None else result.dtype for result in results]
         rooms = [result and self.allocation(shape, result.dtype, order) for result in results]
-        ready = [
-            number
-            for number, out in enumerate(outs)
-            if out is not None and has_distinct_cells(shape, out.strides, out.dtype.itemsize)
-        ]
+        ready = _writable(outs)
         call = DenseCall(plan, options, order, [None] * len(inputs), dtypes, rooms, ready, None)
         if 0 in shape:
             return call
@@ -114,7 +111,27 @@ class CpuBackend(DenseBackend):
         job = self.job(plan.geometry(order), options, read, dtypes, (), views)
         return call._replace(order=order, job=job)
 
+    def _prepare_elementwise(self, options: Options, inputs: Arrays, results: Results) -> DenseCall:
+        call = super().prepare(None, options, inputs, results)
+        ready = _writable([result and result.out for result in results])
+        strided = {*ready} - {*call.ready}
+        staged = [copy and copy[1] for copy in call.copies]
+        staged += [dtype if n in strided else None for n, dtype in enumerate(call.dtypes)]
+        if call.job is None or all(dtype is None for dtype in staged):
+            return call
+        read = [None if array is None else native(array.dtype) for array in inputs]
+        job = PiecewiseJob(
+            next(array.shape for array in inputs if array is not None),
+            call.order,
+            staged,
+            options.operation.reads_mask and bool(ready),
+            lambda cells: self.job(Geometry.of_cells(cells), options, read, call.dtypes, ()),
+        )
+        return call._replace(copies=[None] * len(inputs), ready=ready, job=job)
+
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
+        if type(job) is PiecewiseJob:
+            return job.run(self.launch, options, inputs, results)
         source, mask, *others = inputs
         if options.operation.writes_mask:
             mask = results[1]
@@ -134,6 +151,14 @@ class CpuBackend(DenseBackend):
         if call.job is None or len(call.ready) < sum(out is not None for out in outs):
             return None
         return _core.DirectCall(call.job, *call.rooms)
+
+
+def _writable(outs: Arrays) -> list[int]:
+    return [
+        number
+        for number, out in enumerate(outs)
+        if out is not None and has_distinct_cells(out.shape, out.strides, out.dtype.itemsize)
+    ]
 
 
 CPU = CpuBackend()

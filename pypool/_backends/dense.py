@@ -221,7 +221,10 @@ class DenseBackend(ABC, Keyed):
             allowed = number == 0
         else:
             allowed = array is inputs[0] and sum(array is other for other in inputs) == 1
-        return allowed and (self.address(out), out.dtype) == (self.address(array), array.dtype)
+        if not allowed or (self.address(out), out.dtype) != (self.address(array), array.dtype):
+            return False
+        steps = zip(out.shape, out.strides, array.strides, strict=True)
+        return out is array or all(length == 1 or a == b for length, a, b in steps)
 
     def _require_apart(self, outs: dict[int, Array]) -> None:
         numbers = list(outs)

@@ -81,9 +81,8 @@ def has_distinct_cells(shape: Shape, strides: Shape, itemsize: int) -> bool:
     return True
 
 
-def pieces(shape: Shape, strides: Shape) -> Iterator[tuple[slice, ...]]:
-    """Indices that divide an array into parts of at most PIECE_CELLS, compact in memory."""
-    room = PIECE_CELLS
+def pieces(shape: Shape, strides: Shape, room: int = PIECE_CELLS) -> Iterator[tuple[slice, ...]]:
+    """Indices that divide an array into parts of at most `room` cells, compact in memory."""
     cuts: list[list[slice]] = [[] for _ in shape]
     for axis in sorted(range(len(shape)), key=lambda axis: abs(strides[axis])):
         step = max(1, min(room, shape[axis]))
