@@ -9,8 +9,8 @@ from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport Span, outputs_over
 from loops.backward.bands cimport plan_bands, store_band
 from loops.per_window.per_window cimport (
-    RUN_VECTORS, Run, Tap, first_tap, next_tap, plan_visits, read_outputs, read_tap, v_abs,
-    visit_outputs,
+    RUN_VECTORS, Run, Tap, first_tap, lanes_at, next_tap, plan_visits, read_outputs, read_tap,
+    v_abs, visit_outputs,
 )
 from platform.interrupt cimport clear
 from reducers.norm cimport Norms, find_norms, raise_to
@@ -32,7 +32,7 @@ cdef inline Run mirrored(const Run* run) noexcept nogil:
     """With the taps from last to first, a cell gets its gradients in the order of its windows."""
     cdef Run mirror = run[0]
     cdef int axis
-    for axis in range(3):
+    for axis in range(0 if run.split else 3):
         mirror.first += (run.spans[axis].count - 1) * run.steps[axis]
         mirror.steps[axis] = -run.steps[axis]
     return mirror
@@ -42,7 +42,7 @@ cdef inline void add_to_band(const Run* run, Scratch* scratch, Tap tap) noexcept
     cdef uint64_t cell = tap.cell - scratch.first, cells = scratch.cells
     cdef double* sums = scratch.sums
     cdef int64_t at, pitch = run.pitch
-    for at in range(run.count):
+    for at in range(lanes_at(run, tap)):
         if cell < cells:
             sums[cell] += (<double*>scratch.gradients)[at]
         cell += pitch

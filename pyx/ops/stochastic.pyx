@@ -9,12 +9,12 @@ from core.job cimport CHANNEL, DEPTH, PLANE, Buffers, Job, Task, report_fault
 from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
 from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
-    RUN_VECTORS, Run, Sums, Tap, add_term, correct_sums, entry_of, fill, first_tap, i_any, is_long,
-    next_tap, plan_visits, position_of, read_tap, start_sums, visit_task, write_outputs,
+    RUN_VECTORS, Run, Sums, Tap, add_term, entry_of, fill, finish_sums, first_tap, i_any, is_long,
+    join_lanes, next_tap, plan_visits, position_of, read_tap, start_sums, visit_task, write_outputs,
 )
 from simd.vector cimport (
-    i_all, i_and, i_not, v_above, v_add, v_all, v_at_least, v_divide, v_highest, v_max, v_multiply,
-    v_select, vec,
+    LANES, i_all, i_and, i_not, i_or, v_above, v_add, v_all, v_at_least, v_divide, v_highest, v_max,
+    v_multiply, v_select, vec,
 )
 
 cdef struct Scratch:
@@ -55,6 +55,7 @@ cdef inline void find_peaks(const Run* run, Scratch* scratch) noexcept nogil:
         for at in range(run.vectors):
             scratch.peaks[at] = v_max(scratch.cells[at], scratch.peaks[at])
         next_tap(run, &tap)
+    join_lanes(run, scratch.peaks, True)
     for at in range(run.vectors):
         peak = scratch.peaks[at]
         scratch.peaks[at] = v_select(v_above(peak, v_all(0)), peak, v_all(1))
@@ -91,8 +92,8 @@ cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noex
     cdef vec totals, means
     cdef int64_t at
     add_weights(run, scratch, scaled, True)
-    correct_sums(run, &scratch.totals)
-    correct_sums(run, &scratch.squares)
+    finish_sums(run, &scratch.totals)
+    finish_sums(run, &scratch.squares)
     for at in range(run.vectors):
         totals = scratch.totals.values[at]
         means = i_and(v_above(totals, v_all(0)), v_divide(scratch.squares.values[at], totals))
@@ -127,17 +128,19 @@ cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
     cdef uint64_t key = run.buffers.key
     cdef vec* thresholds = scratch.totals.values
     cdef Tap tap = first_tap(run)
-    cdef vec cell, entry, taken
+    cdef vec cell, entry, taken, undecided
     cdef int64_t at
     add_weights(run, scratch, True, False)
-    for at in range(run.count):
+    for at in range(run.vectors * LANES):
         (<double*>thresholds)[at] *= draw(key, first + at * step)
     fill(run, scratch.running, 0)
     while tap.left:
         read_cells(run, scratch, tap)
-        cell, entry = i_all(tap.cell), v_all(entry_of(run, tap))
+        cell, undecided = i_all(tap.cell), i_all(0)
+        entry = v_all(0 if run.job.mask_type == ABSENT else entry_of(run, tap))
         for at in range(run.vectors):
             taken = v_at_least(thresholds[at], scratch.running[at])
+            undecided = i_or(undecided, taken)
             taken = i_and(taken, v_above(scratch.cells[at], v_all(0)))
             if tap.left == run.taps:
                 taken = i_all(-1)
@@ -145,6 +148,8 @@ cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
             scratch.entries[at] = v_select(taken, entry, scratch.entries[at])
             weights = v_divide(scratch.cells[at], scratch.peaks[at])
             scratch.running[at] = v_add(scratch.running[at], weights)
+        if not i_any(undecided):
+            break
         next_tap(run, &tap)
 
 

@@ -5,13 +5,16 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport FLOAT64
 from loops.per_window.per_window cimport (
-    RUN_VECTORS, Run, Sums, Tap, add_term, correct_sums, fill, first_tap, i_any, is_long, next_tap,
-    read_tap, start_sums, v_abs, v_sqrt,
+    RUN_VECTORS, Run, Sums, Tap, add_term, fill, finish_sums, first_tap, i_any, is_long, join_lanes,
+    next_tap, read_tap, start_sums, v_abs, v_sqrt,
 )
 from simd.vector cimport (
     i_all, i_and, i_or, v_above, v_all, v_at_least, v_divide, v_equal, v_highest, v_max, v_multiply,
     v_select, vec,
 )
+
+cdef enum:
+    MOST_FACTORS = 16
 
 # A norm is its root times its scale, which may not fit in a double.
 cdef struct Norms:
@@ -25,9 +28,15 @@ cdef struct Norms:
 cdef inline void raise_to(const Run* run, vec* bases, double p) noexcept nogil:
     cdef double* lanes = <double*>bases
     cdef int64_t at
-    if p == 2:
+    cdef int _factor
+    cdef vec power
+    # A narrower result hides the rounding of several products.
+    if p == 2 or (2 < p <= MOST_FACTORS and p == <int>p and run.job.target_type != FLOAT64):
         for at in range(run.vectors):
-            bases[at] = v_multiply(bases[at], bases[at])
+            power = v_multiply(bases[at], bases[at])
+            for _factor in range(2, <int>p):
+                power = v_multiply(power, bases[at])
+            bases[at] = power
     elif p == 0:
         fill(run, bases, 1)
     elif p != 1:
@@ -55,7 +64,7 @@ cdef inline void add_powers(
             term = v_multiply(cells[at], cells[at]) if plain_squares else cells[at]
             add_term(&norms.roots, at, term, compensated)
         next_tap(run, &tap)
-    correct_sums(run, &norms.roots)
+    finish_sums(run, &norms.roots)
 
 
 cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
@@ -63,11 +72,14 @@ cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
     cdef bint exact = run.job.options.p == 1 or run.job.options.p == 2
     cdef vec peak, total, unsafe, scaled = i_all(0)
     cdef int64_t at
+    join_lanes(run, norms.peaks, True)
     for at in range(run.vectors):
         peak, total = norms.peaks[at], norms.roots.values[at]
         unsafe = i_or(v_above(v_all(1e-280), total), v_equal(total, v_highest()))
         if not exact:
-            unsafe = i_or(unsafe, i_or(v_at_least(v_all(1e-10), peak), v_at_least(peak, v_all(1e10))))
+            unsafe = i_or(
+                unsafe, i_or(v_at_least(v_all(1e-10), peak), v_at_least(peak, v_all(1e10)))
+            )
         unsafe = i_and(unsafe, i_and(v_above(peak, v_all(0)), v_above(v_highest(), peak)))
         norms.scales[at] = v_select(unsafe, peak, v_all(1))
         scaled = i_or(scaled, unsafe)

@@ -1,22 +1,26 @@
 """The loop for operations that need all of a window's cells, in order and perhaps more than once.
 
 It visits a run of neighbouring windows of one shape at a time, each in a float64 lane of its own.
-So no result depends on how the windows fall into runs.
+So no result depends on how the windows fall into runs. A large window is split among the lanes
+instead, if the operation can add up its cells in any order.
 """
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport size_of
+from core.cells cimport FLOAT32, read_cell, size_of
 from core.job cimport (
     CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
 )
+from core.operations cimport STOCHASTIC
 from core.selection cimport PER_WINDOW
 from core.tiles cimport Tile, cells_in, cut, first_tile, next_tile, size_along, start_tiling
-from core.windows cimport Span, entry_along, entry_per_tap, extent_of, first_entry, span_of
+from core.windows cimport (
+    Span, ceil_div, entry_along, entry_per_tap, extent_of, first_entry, span_of,
+)
 from platform.compiler cimport unlikely
 from platform.interrupt cimport checkpoint, count_work
 from simd.vector cimport (
-    LANES, i_and, v_above, v_add, v_all, v_held, v_highest, v_subtract, vec, vectors_for,
+    LANES, i_and, i_leading, v_above, v_add, v_all, v_held, v_highest, v_subtract, vec, vectors_for,
 )
 
 cdef extern from "loops/per_window/runs.h" nogil:
@@ -32,11 +36,13 @@ cdef extern from "loops/per_window/runs.h" nogil:
 cdef enum:
     VISITED_TILE_TAPS = 32 * 1024
     VISIT_COST = 4  # in bytes streamed, per tap
-    TAPS_PER_CHECKPOINT = 1024
+    TAPS_PER_CHECKPOINT = 8 * 1024
     LONGEST_PLAIN_SUM = 128  # terms, which stay within 1e-14
     # Windows that lie far apart compete for the same few places in the cache.
     RUN_BYTES = 16 * 1024
     FEW_WINDOWS = 8
+    SPLIT_TAPS = 1024  # the fewest in a window that is split
+    SPLIT_LANES = 64  # the most
 
 # Evenly spaced windows along one dimension. Places are those of the first, and pitches in cells.
 cdef struct Run:
@@ -48,7 +54,8 @@ cdef struct Run:
     int64_t output  # the output's place in memory
     int64_t place[5]  # and along each dimension
     int dim
-    int64_t count, vectors, pitch, output_pitch
+    bint split  # it is one window, and the lanes are neighbouring taps of a row
+    int64_t count, vectors, pitch, output_pitch  # of the lanes
 
 cdef struct Tap:
     int64_t cell, left
@@ -61,16 +68,25 @@ cdef struct Sums:
 ctypedef void (*Visitor)(const Run* run, void* scratch) noexcept nogil
 
 
+cdef inline int64_t windows_in(const Run* run) noexcept nogil:
+    return 1 if run.split else run.count
+
+
 cdef inline Tap first_tap(const Run* run) noexcept nogil:
     return Tap(run.first, run.taps, 0, 0)
 
 
+cdef inline int64_t lanes_at(const Run* run, Tap tap) noexcept nogil:
+    return min(run.count, run.spans[2].count - tap.column) if run.split else run.count
+
+
 cdef inline void next_tap(const Run* run, Tap* tap) noexcept nogil:
-    if unlikely(tap.left & (TAPS_PER_CHECKPOINT - 1) == 0):
+    cdef int64_t taps = lanes_at(run, tap[0]) if run.split else 1
+    if unlikely(tap.left & (TAPS_PER_CHECKPOINT - 1) < taps):
         checkpoint()
-    tap.left -= 1
-    tap.column += 1
-    tap.cell += run.steps[2]
+    tap.left -= taps
+    tap.column += taps
+    tap.cell += taps * run.steps[2]
     if tap.column == run.spans[2].count:
         tap.cell += run.steps[1] - tap.column * run.steps[2]
         tap.column = 0
@@ -98,7 +114,9 @@ cdef inline int64_t entry_of(const Run* run, Tap tap) noexcept nogil:
 
 
 cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcept nogil:
-    """Where the tap's cell would lie in a dense source, in the window of that number."""
+    """Where the tap's cell would lie in a dense source, in the lane of that number."""
+    if run.split:
+        tap.column, number = tap.column + number, 0
     cdef int64_t position = run.place[PLANE] + number * (run.dim == PLANE)
     cdef const Axis* axis
     cdef int dim
@@ -113,19 +131,26 @@ cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcep
 cdef inline void read_tap(
     const Run* run, vec* cells, const char* array, int type, Tap tap
 ) noexcept nogil:
-    read_run(cells, array + tap.cell * size_of(type), type, run.pitch, run.count)
+    cdef int64_t at, lanes = lanes_at(run, tap)
+    if run.count == 1 and type == FLOAT32:
+        cells[0] = v_all(read_cell(array, FLOAT32, tap.cell))
+        return
+    read_run(cells, array + tap.cell * size_of(type), type, run.pitch, lanes)
+    for at in range(lanes // LANES, run.vectors if run.split else 0):
+        cells[at] = i_and(cells[at], i_leading(lanes - at * LANES))
 
 
 cdef inline void read_outputs(
     const Run* run, vec* values, const char* array, int type
 ) noexcept nogil:
-    read_run(values, array + run.output * size_of(type), type, run.output_pitch, run.count)
+    cdef int64_t pitch = 0 if run.split else run.output_pitch
+    read_run(values, array + run.output * size_of(type), type, pitch, run.count)
 
 
 cdef inline void write_outputs(
     const Run* run, char* array, int type, const vec* values
 ) noexcept nogil:
-    write_run(array + run.output * size_of(type), type, run.output_pitch, values, run.count)
+    write_run(array + run.output * size_of(type), type, run.output_pitch, values, windows_in(run))
 
 
 cdef inline void fill(const Run* run, vec* values, double value) noexcept nogil:
@@ -154,11 +179,28 @@ cdef inline void add_term(Sums* sums, int64_t at, vec term, bint compensated) no
         sums.errors[at] = v_add(sums.errors[at], error)
 
 
-cdef inline void correct_sums(const Run* run, Sums* sums) noexcept nogil:
+cdef inline void join_lanes(const Run* run, vec* values, bint peaks) noexcept nogil:
+    """Gives each lane of a split window the sum of all, or their peak."""
+    cdef double lane, joined = 0
+    cdef int64_t at
+    if run.split:
+        for at in range(run.count):
+            lane = (<double*>values)[at]
+            joined = max(joined, lane) if peaks else joined + lane
+        fill(run, values, joined)
+
+
+cdef inline void finish_sums(const Run* run, Sums* sums) noexcept nogil:
     cdef int64_t at
     for at in range(run.vectors if is_long(run) else 0):
         finite = v_above(v_highest(), v_abs(sums.errors[at]))
         sums.values[at] = v_add(sums.values[at], i_and(finite, sums.errors[at]))
+    join_lanes(run, sums.values, False)
+
+
+cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogil:
+    """A draw must meet the cells in order. Many channels make good runs."""
+    return taps >= SPLIT_TAPS and row >= 16 and job.all_channels < 8 and job.operation != STOCHASTIC
 
 
 cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogil:
@@ -173,7 +215,7 @@ cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogi
     return dim if along >= min(size_along(outputs, PLANE), 32) else PLANE
 
 
-cdef inline void place_run(Run* run, int64_t most) noexcept nogil:
+cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil:
     """Completes a run of at most that many windows, from its place."""
     cdef const Job* job = run.job
     cdef const Axis* axis
@@ -193,7 +235,11 @@ cdef inline void place_run(Run* run, int64_t most) noexcept nogil:
     run.output = run.output * job.inner + run.place[CHANNEL]
     run.first = row_start(job, run.place[PLANE], run.spans[0].first, run.spans[1].first)
     run.first += run.spans[2].first * job.inner + run.place[CHANNEL]
+    run.split = splits(job, run.taps, run.spans[2].count)
+    if run.split:
+        most = ceil_div(run.spans[2].count, ceil_div(run.spans[2].count, SPLIT_LANES))
     run.count, run.vectors = most, vectors_for(most)
+    run.pitch = run.steps[2] if run.split else pitch
 
 
 cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) noexcept nogil:
@@ -213,7 +259,7 @@ cdef inline void visit_outputs(
     cdef int64_t pitch, work = 0
     cdef int dim
     run.job, run.buffers, run.dim = job, buffers, run_dimension(job, outputs)
-    run.pitch = job.pitches[PLANE] if run.dim == PLANE else 1
+    cdef int64_t apart = job.pitches[PLANE] if run.dim == PLANE else 1
     run.output_pitch = 1
     for dim in range(DIMENSIONS):
         run.place[dim] = outputs.begin[dim]
@@ -226,15 +272,15 @@ cdef inline void visit_outputs(
         run.spans[dim - DEPTH] = span_of(&job.axes[dim - DEPTH], run.place[dim])
         run.steps[dim - DEPTH] = job.axes[dim - DEPTH].dilation * pitch
         if dim == run.dim:
-            run.pitch = job.axes[dim - DEPTH].stride * pitch
-    cdef int64_t longest = RUN_BYTES // size_of(job.source_type) // max(run.pitch, 1) // LANES * LANES
+            apart = job.axes[dim - DEPTH].stride * pitch
+    cdef int64_t longest = RUN_BYTES // size_of(job.source_type) // max(apart, 1) // LANES * LANES
     longest = min(max(longest, <int64_t>FEW_WINDOWS), <int64_t>RUN_CELLS)
     dim = PLANE
     while dim >= PLANE:
-        place_run(&run, min(outputs.end[run.dim] - run.place[run.dim], longest))
-        count_work(&work, (run.taps + 1) * run.count)
+        place_run(&run, min(outputs.end[run.dim] - run.place[run.dim], longest), apart)
+        count_work(&work, (run.taps + 1) * windows_in(&run))
         visitor(&run, scratch)
-        if not advance(&run, outputs, run.dim, run.count):
+        if not advance(&run, outputs, run.dim, windows_in(&run)):
             dim = CHANNEL
             while dim >= PLANE and (dim == run.dim or not advance(&run, outputs, dim, 1)):
                 dim -= 1
@@ -251,7 +297,8 @@ cdef inline void visit_task(
 
 cdef inline void plan_visits(Job* job, int64_t scratch_bytes) noexcept nogil:
     cdef int64_t taps = real_taps(job)
-    cdef int64_t windows = max(VISITED_TILE_TAPS // taps, 2 * FEW_WINDOWS)
+    cdef int64_t fewest = 1 if splits(job, taps, job.axes[2].reach) else 2 * FEW_WINDOWS
+    cdef int64_t windows = max(VISITED_TILE_TAPS // taps, fewest)
     cdef int dim
     start_tiling(job, False)
     job.loop, job.scratch_bytes = PER_WINDOW, scratch_bytes
