@@ -68,7 +68,7 @@ cdef inline void add_powers(
 
 
 cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
-    """The powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p."""
+    """Powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p."""
     cdef bint exact = run.job.options.p == 1 or run.job.options.p == 2
     cdef vec peak, total, unsafe, scaled = i_all(0)
     cdef int64_t at

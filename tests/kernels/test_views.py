@@ -5,30 +5,11 @@ import re
 
 import numpy as np
 import pytest
-from guard_pages import guarded_like
+from guard_pages import view_like
 
 import pypool
 
 TYPES = ["f4", "f4", "f8", "f2", "u1", "i1", "u2", "i2", "i4", "i8"]
-
-
-def view_like(array, rng):
-    """A copy in a random layout, whose lowest or highest byte touches a page that faults."""
-    rank, size = array.ndim, array.itemsize
-    order = [range(rank), reversed(range(rank)), rng.permutation(rank)][rng.integers(3)]
-    gaps = rng.choice(["none", "crop", "step"])
-    strides, stride = [0] * rank, size + (rng.random() < 0.1)  # as in a packed record
-    for axis in reversed(list(order)):
-        stride *= int(rng.choice([1, 1, 2, 3])) if gaps == "step" else 1
-        strides[axis] = stride
-        stride *= array.shape[axis] + (int(rng.integers(3)) if gaps == "crop" else 0)
-    span = size + sum((n - 1) * s for n, s in zip(array.shape, strides, strict=True))
-    memory = guarded_like(np.empty(span, "u1"), rng.choice(["start", "end"]))
-    dtype = array.dtype.newbyteorder() if rng.random() < 0.2 else array.dtype
-    view = np.ndarray(array.shape, dtype, memory, 0, strides)
-    view = np.flip(view, np.flatnonzero(rng.random(rank) < 0.25).tolist())
-    view[...] = array
-    return view
 
 
 def random_problem(rng):
