@@ -115,7 +115,7 @@ class CpuBackend(DenseBackend):
         call = super().prepare(None, options, inputs, results)
         ready = _writable([result and result.out for result in results])
         strided = {*ready} - {*call.ready}
-        staged = [copy and copy[1] for copy in call.copies]
+        staged = [None if copy is None else copy[1] for copy in call.copies]
         staged += [dtype if n in strided else None for n, dtype in enumerate(call.dtypes)]
         if call.job is None or all(dtype is None for dtype in staged):
             return call

@@ -49,7 +49,7 @@ cdef bint choose_variant(Job* job) noexcept nogil:
         job.work, job.loads_boxes, job.check = work, False, NULL
         memset(job.earlier, 0, sizeof(job.earlier))
         if variants[number] != NULL and variants[number](job):
-            if has_checked_mask(job):
+            if has_checked_mask(job) and job.check == NULL:
                 pp_masks[pp_instruction_set()](job)
             return True
     return False
