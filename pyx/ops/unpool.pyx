@@ -109,7 +109,7 @@ cdef inline void read_part(
     cdef int64_t channel = part.first_channel
     cdef int mask_type = job.mask_type
     cdef bint compact = job.options.compact_mask, last_writer = job.options.last_writer
-    cdef const char* cells = x.cells
+    cdef char* cells = x.cells
     cdef const char* source
     for at in range(part.pixels * part.channels - 1, -1, -1):
         if unlikely(~at & (CELLS_PER_CHECKPOINT - 1) == 0):
