@@ -131,7 +131,7 @@ class CpuBackend(DenseBackend):
 
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         if type(job) is PiecewiseJob:
-            return job.run(self.launch, options, inputs, results)
+            return job.run(self, options, inputs, results)
         source, mask, *others = inputs
         if options.operation.writes_mask:
             mask = results[1]

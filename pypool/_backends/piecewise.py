@@ -12,12 +12,10 @@ import numpy as np
 from .._spec.operations import Options
 from .._spec.plan import Shape
 from .base import Arrays
-from .dense import NO_FAULT, DTypes
+from .dense import NO_FAULT, DenseBackend, DTypes
 from .layout import Order, pieces
 
 _STAGE_BYTES = 2**20  # for all operands together
-
-Launch = Callable[[Any, Options, Arrays, Arrays, int], int]
 
 
 class PiecewiseJob:
@@ -40,14 +38,14 @@ class PiecewiseJob:
         loop, threads, scratch = self.job_of(self.room).describe()
         return loop, threads, scratch + math.ceil(self.room * self.cell_bytes / threads)
 
-    def run(self, launch: Launch, options: Options, inputs: Arrays, results: Arrays) -> int:
+    def run(self, backend: DenseBackend, options: Options, inputs: Arrays, results: Arrays) -> int:
         if self.checks and not self.is_whole:
-            fault = self._run(launch, options, inputs, [None] * len(results))
+            fault = self._run(backend, options, inputs, [None] * len(results))
             if fault != NO_FAULT:
                 return fault
-        return self._run(launch, options, inputs, results)
+        return self._run(backend, options, inputs, results)
 
-    def _run(self, launch: Launch, options: Options, inputs: Arrays, results: Arrays) -> int:
+    def _run(self, backend: DenseBackend, options: Options, inputs: Arrays, results: Arrays) -> int:
         arrays: list[Any] = [*inputs, *results]
         read, order, done = len(inputs), self.order, 0
         stages = {
@@ -59,14 +57,14 @@ class PiecewiseJob:
                 part = parts[number].transpose(order)
                 dense[number] = stage[: part.size].reshape(part.shape)
                 if number < read:
-                    dense[number][...] = part
+                    backend.copy(dense[number], part)
             cells = parts[2 if parts[0] is None else 0].size  # of the first term, or dy
-            fault = launch(self.job_of(cells), options, dense[:read], dense[read:], 0)
+            fault = backend.launch(self.job_of(cells), options, dense[:read], dense[read:], 0)
             if fault != NO_FAULT:
                 return done + fault
             for number in stages:
                 if number >= read:
-                    parts[number].transpose(order)[...] = dense[number]
+                    backend.copy(parts[number].transpose(order), dense[number])
             done += cells
         return NO_FAULT
 
