@@ -1,5 +1,5 @@
 /* Every operation, as a user of the released header calls it. The answers are worked by hand. */
-#include "../embed/expect.h"
+#include "../capi/expect.h"
 
 #define HOLDS(array, ...)                                              \
     do {                                                               \
