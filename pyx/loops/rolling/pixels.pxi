@@ -1,6 +1,12 @@
 # What scan.pxi and long_window/rows.pxi do for one channel, where the lanes hold several.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+
+from platform.compiler cimport prefetch, unlikely
+from reducers.interface cimport ANYTHING
+from simd.vector cimport i_all, v_load_before, vec
+
+# From loops/states.pxi: State, get_state, load_all, put_state
 
 cdef enum:
     PIXELS_AHEAD = 64

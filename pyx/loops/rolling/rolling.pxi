@@ -15,22 +15,23 @@ from core.tiles cimport (
     Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling, tile_offset,
 )
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
-from platform.compiler cimport prefetch
 from platform.interrupt cimport count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
 from simd.vector cimport (
-    CELL_BYTES, FLOAT_LANES, LANES, LANE_BITS, LANE_LEVELS, MASKING, i_all, integer_t, v_add, v_all,
-    v_load_before, vec, vectors_for,
+    CELL_BYTES, FLOAT_LANES, LANES, LANE_BITS, LANE_LEVELS, MASKING, integer_t, v_add, v_all, vec,
+    vectors_for,
 )
 from stages.boxes cimport has_only_source_view
 from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
+# From loops/rolling/pixels.pxi: Pixels, add_prefixes, append_pixels, set_suffixes
 # From loops/rolling/scan.pxi: Scan, join_scans, scan
-# From loops/rolling/series.pxi: SERIES_RUN, Loaded, Series, fetch, open_series, rolling_span
+# From loops/rolling/series.pxi: SERIES_RUN, Loaded, Series, fetch, has_full_windows, open_series,
+#   rolling_span
 # From loops/rolling/totals.pxi: Totals, join_blocks, put_total, total_of
-# From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
-#   state_bytes, state_vectors
+# From loops/states.pxi: State, empty_states, get_state, infos_at, put_lane, put_state, state_bytes,
+#   state_vectors
 
 include "loops/rolling/pixels.pxi"
 include "loops/rolling/scan.pxi"
