@@ -77,7 +77,9 @@ def check_windows(x, window, nan_policy="propagate"):
         assert np.allclose(means[number], mean, 0, error, equal_nan=True)
 
 
-@pytest.mark.parametrize("name", ["causal", "longer-than-the-data", "short-stride", "many-channels"])
+@pytest.mark.parametrize(
+    "name", ["causal", "longer-than-the-data", "short-stride", "many-channels"]
+)
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
 def test_against_the_oracle(name, dtype):
     shape, window = ROLLING[name]

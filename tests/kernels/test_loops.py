@@ -45,7 +45,6 @@ GEOMETRIES = {
     "channels-last": ((2, 9, 11, 40), sliding(3, 1, 1)),
     "wide": ((2, 40, 70), sliding(17, 1, 8)),
     "long": ((2, 1, 400), sliding((1, 300), 1)),
-    "vast": ((1, 256, 256), sliding(256)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
 
@@ -62,5 +61,7 @@ def test_those_cases_reach_every_loop():
         for function, (explain, _) in CALLS.items()
         for shape, window in GEOMETRIES.values()
     ]
+    # The oracle is too slow for so many taps, so test_long_windows.py checks this loop.
+    reports.append(forward(pypool.max_pool, np.ones((1, 256, 256), np.float32), sliding(256)))
     assert {report.loop for report in reports} == set(_core.LOOPS)
     assert {report.instruction_set for report in reports} == {_core.instruction_set()}
