@@ -1,4 +1,4 @@
-"""The rolling and split-window loops: their values, their bits on any threads, and their scratch."""
+"""The rolling and split-window loops: values, the same bits on any threads, and scratch."""
 
 import checks
 import numpy as np
