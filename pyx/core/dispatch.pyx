@@ -62,8 +62,8 @@ cdef bint choose_wider_variant(Job* job) noexcept nogil:
     if size_of(type) <= 2 and choose_variant(job):
         return True
     job.source_type = INT64
-    if not is_floating(type) and size_of(type) < 8 and needs_128_bits(job):
-        return job.operation in (AVERAGE, SUM) and choose_variant(job)
+    if job.operation in (AVERAGE, SUM) and size_of(type) < 8 and needs_128_bits(job):
+        return choose_variant(job)
     job.source_type = FLOAT64
     return choose_variant(job)
 
