@@ -31,15 +31,9 @@
 #define PP_ANY 13    /* for a variant that learns the type at run time */
 #define PP_INT128 14 /* only in scratch */
 
-#define PP_EACH_INTEGER(X)                       \
-    X(PP_INT8, int8_t, INT8_MIN, INT8_MAX)       \
-    X(PP_UINT8, uint8_t, 0, UINT8_MAX)           \
-    X(PP_INT16, int16_t, INT16_MIN, INT16_MAX)   \
-    X(PP_UINT16, uint16_t, 0, UINT16_MAX)        \
-    X(PP_INT32, int32_t, INT32_MIN, INT32_MAX)   \
-    X(PP_UINT32, uint32_t, 0, UINT32_MAX)        \
-    X(PP_INT64, int64_t, INT64_MIN, INT64_MAX)   \
-    X(PP_UINT64, uint64_t, 0, UINT64_MAX)
+#define PP_EACH_INTEGER(X)                                                                \
+    X(PP_INT8, int8_t) X(PP_UINT8, uint8_t) X(PP_INT16, int16_t) X(PP_UINT16, uint16_t)   \
+    X(PP_INT32, int32_t) X(PP_UINT32, uint32_t) X(PP_INT64, int64_t) X(PP_UINT64, uint64_t)
 
 #define PP_SIZE_OF(type)                                            \
     ((type) <= PP_UINT8                                 ? 1         \
@@ -106,15 +100,71 @@ PP_INLINE float pp_to_odd_float(double value) {
     return pp_float_of(bits | ((double)rounded != value));
 }
 
-PP_INLINE double pp_read(const char *array, int type, int64_t at) {
+/* The least value of an integer type, or one more than its greatest. Both are exact as doubles. */
+PP_INLINE double pp_limit(int type, int upper) {
+    double half = (double)((uint64_t)1 << (8 * pp_size_of(type) - 1));
+    return 2 * upper * half - (pp_is_unsigned(type) ? 0 : half);
+}
+
+/* Few processors convert vectors of 64-bit integers. But a double under 2**51 in size that is added
+ * to this one is rounded to an integer, and that lies in the sum's low bits. */
+#define PP_ROUNDER 0x1.8p52
+#define PP_ROUNDER_BITS 0x4338000000000000
+
+PP_INLINE double pp_small_to_double(int64_t value) {
+    return (union { int64_t bits; double sum; }){value + PP_ROUNDER_BITS}.sum - PP_ROUNDER;
+}
+
+PP_INLINE int64_t pp_small_to_integer(double value) {
+    return (union { double sum; int64_t bits; }){value + PP_ROUNDER}.bits - PP_ROUNDER_BITS;
+}
+
+/* A UINT64 keeps its bits. */
+PP_INLINE int64_t pp_read_integer(const char *array, int type, int64_t at) {
     switch (type) {
-#define X(number, name, low, high) \
-    case number:                   \
-        return (double)((const name *)array)[at];
+#define X(number, name) \
+    case number:        \
+        return (int64_t)((const name *)array)[at];
         PP_EACH_INTEGER(X)
 #undef X
-    case PP_BOOL:
+    default:
         return array[at] != 0;
+    }
+}
+
+/* The type must hold the value. */
+PP_INLINE void pp_write_integer(char *array, int type, int64_t at, int64_t value) {
+    switch (type) {
+#define X(number, name)                    \
+    case number:                           \
+        ((name *)array)[at] = (name)value; \
+        break;
+        PP_EACH_INTEGER(X)
+#undef X
+    default:
+        array[at] = value > 0;
+    }
+}
+
+PP_INLINE void pp_write_half(char *array, int type, int64_t at, float value) {
+    ((uint16_t *)array)[at] = type == PP_FLOAT16 ? pp_to_half(value) : pp_to_bfloat(value);
+}
+
+PP_INLINE double pp_integer_to_double(int64_t value, int type) {
+    if (type <= PP_INT32) return (int32_t)value;
+    if (type == PP_UINT32) return (int32_t)((uint32_t)value ^ 1u << 31) + 0x1p31;
+    uint64_t bias = type == PP_INT64 ? 1u << 31 : 0, upper = (uint64_t)value >> 32 ^ bias;
+    return pp_small_to_double((int64_t)(upper - bias)) * 0x1p32 + pp_small_to_double(value & UINT32_MAX);
+}
+
+PP_INLINE double pp_read(const char *array, int type, int64_t at) {
+    switch (type) {
+#define X(number, name) \
+    case number:        \
+        return pp_integer_to_double(pp_read_integer(array, number, at), number);
+        PP_EACH_INTEGER(X)
+        X(PP_BOOL, )
+#undef X
     case PP_FLOAT16:
         return pp_from_half(((const uint16_t *)array)[at]);
     case PP_BFLOAT16:
@@ -127,30 +177,36 @@ PP_INLINE double pp_read(const char *array, int type, int64_t at) {
 }
 
 PP_INLINE double pp_round_half_up(double value) {
-    return floor(value) + (value - floor(value) >= 0.5);
+    return floor(value) + (value - floor(value) >= 0.5 ? 1.0 : 0.0);
 }
 
-/* Integer types round half up and saturate, and take NaN as 0. */
+/* Rounds half up and saturates, and takes NaN as 0. */
+PP_INLINE int64_t pp_double_to_integer(double value, int type) {
+    double low = pp_limit(type, 0), high = pp_limit(type, 1) - (pp_size_of(type) < 8);
+    double whole = value == value ? pp_round_half_up(value) : 0;
+    whole = whole > low ? whole : low;
+    whole = whole < high ? whole : high;
+    if (type <= PP_INT32) return (int32_t)whole;
+    if (type == PP_UINT32) return pp_small_to_integer(whole);
+    double upper = floor(whole * 0x1p-32);
+    uint64_t lower = (uint64_t)pp_small_to_integer(whole - upper * 0x1p32 - (whole == high ? 1.0 : 0.0));
+    return (int64_t)(((uint64_t)pp_small_to_integer(upper) << 32) + lower);
+}
+
 PP_INLINE void pp_write(char *array, int type, int64_t at, double value) {
-    double whole;
     switch (type) {
-#define X(number, name, low, high)                                                   \
-    case number:                                                                     \
-        whole = value == value ? pp_round_half_up(value) : 0;                        \
-        ((name *)array)[at] = whole >= (double)high  ? high                          \
-                              : whole <= (double)low ? low                           \
-                                                     : (name)whole;                  \
+#define X(number, name)                                                  \
+    case number:                                                         \
+        ((name *)array)[at] = (name)pp_double_to_integer(value, number); \
         break;
         PP_EACH_INTEGER(X)
 #undef X
     case PP_BOOL:
-        array[at] = value != 0;
+        array[at] = value > 0;
         break;
     case PP_FLOAT16:
-        ((uint16_t *)array)[at] = pp_to_half(pp_to_odd_float(value));
-        break;
     case PP_BFLOAT16:
-        ((uint16_t *)array)[at] = pp_to_bfloat(pp_to_odd_float(value));
+        pp_write_half(array, type, at, pp_to_odd_float(value));
         break;
     case PP_FLOAT32:
         ((float *)array)[at] = (float)value;
@@ -189,33 +245,6 @@ static inline void pp_write_many(char *restrict array, int type, const double *v
 
 /* Holds the sum of any window of 64-bit integers. */
 typedef __int128 pp_wide;
-
-/* The least value of an integer type, or one more than its greatest. Both are exact as doubles. */
-PP_INLINE double pp_limit(int type, int upper) {
-    double count = (double)((pp_wide)1 << 8 * pp_size_of(type));
-    return upper * count - (pp_is_unsigned(type) ? 0 : count / 2);
-}
-
-PP_INLINE pp_wide pp_read_wide(const char *array, int type, int64_t at) {
-    if (type == PP_INT128) {
-        const int64_t *halves = (const int64_t *)array + 2 * at;
-        return halves[1] * ((pp_wide)1 << 64) + (uint64_t)halves[0];
-    }
-    if (type == PP_INT64) return ((const int64_t *)array)[at];
-    if (type == PP_UINT64) return ((const uint64_t *)array)[at];
-    return (int64_t)pp_read(array, type, at);
-}
-
-PP_INLINE void pp_write_wide(char *array, int type, int64_t at, pp_wide value) {
-    switch (type) {
-#define X(number, name, low, high)                                                  \
-    case number:                                                                    \
-        ((name *)array)[at] = value > high ? high : value < low ? low : (name)value; \
-        break;
-        PP_EACH_INTEGER(X)
-#undef X
-    }
-}
 
 PP_INLINE double pp_lowest_finite(int type) {
     return type == PP_FLOAT16    ? -65504.0

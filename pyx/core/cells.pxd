@@ -21,8 +21,6 @@ cdef extern from "core/cells.h" nogil:
         ANY "PP_ANY"
         INT128 "PP_INT128"
 
-    ctypedef long long wide_t "pp_wide"
-
     int64_t size_of "pp_size_of"(int type)
     bint is_floating "pp_is_floating"(int type)
     bint is_unsigned "pp_is_unsigned"(int type)
@@ -33,5 +31,3 @@ cdef extern from "core/cells.h" nogil:
     void write_cell "pp_write"(char* array, int type, int64_t at, double value)
     void read_many "pp_read_many"(double* values, const char* array, int type, int count)
     void write_many "pp_write_many"(char* array, int type, const double* values, int count)
-    wide_t read_wide "pp_read_wide"(const char* array, int type, int64_t at)
-    void write_wide "pp_write_wide"(char* array, int type, int64_t at, wide_t value)

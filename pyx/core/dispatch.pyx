@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from core.cells cimport FLOAT32, FLOAT64, INT64, is_floating, size_of
+from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, is_floating, size_of
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     OPERANDS, SOURCE, TARGET, Axis, Job, counts_present_cells, has_checked_mask, input_pixels,
@@ -55,6 +55,9 @@ cdef bint choose_variant(Job* job) noexcept nogil:
 cdef bint choose_wider_variant(Job* job) noexcept nogil:
     """Tries the types that hold the source's cells, from the narrowest."""
     cdef int type = job.source_type
+    job.source_type = UINT8 if type == BOOL else INT16
+    if type in (BOOL, INT8) and choose_variant(job):
+        return True
     job.source_type = FLOAT32
     if size_of(type) <= 2 and choose_variant(job):
         return True

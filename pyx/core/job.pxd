@@ -110,6 +110,7 @@ cdef struct Job:
     int stored_type, cell_type
     int64_t pitches[3]  # in cells, of the planes, slices and rows of what has the input's shape
     int64_t first_plane, first_channel, all_channels  # as in Axis
+    int quotient_type  # that the loop stores, if it sums in 32-bit integers
     bint has_empty_windows
     # Each phase ends on all threads before the next starts. All but `run` may be NULL.
     Phase check  # of an exposed mask

@@ -3,10 +3,8 @@
 from libc.math cimport ilogb, ldexp
 
 cimport reducers.mean as reducer
-from core.cells cimport FLOAT32, FLOAT64, UINT8, is_floating
-from core.job cimport (
-    Buffers, Job, Task, declared_taps, needs_128_bits, omits_nan, real_taps, sums_fit,
-)
+from core.cells cimport FLOAT32, FLOAT64, is_floating
+from core.job cimport Buffers, Job, Task, needs_128_bits, omits_nan, real_taps, sums_fit
 from core.operations cimport AVERAGE, SUM
 from platform.float_state cimport OVERFLOW, flags_show_overflow, took_flag
 from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
@@ -34,10 +32,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     # Only float64 may be rounded once more, and cells that were widened must not lose by it.
     if STORED_TYPE not in (FLOAT64, job.target_type):
         return False
-    if LANE_TYPE == FLOAT32 and job.cell_type != CELL_TYPE and not sums_fit(job, 24):
-        return False
-    # A mean of this few bytes is a byte, and in float32 it lies on the right side of every half.
-    if STORED_TYPE == UINT8 and (job.options.divisor or declared_taps(job) > 4096):
+    if LANE_TYPE == FLOAT32 and not (is_floating(job.cell_type) or sums_fit(job, 24)):
         return False
     if not reducer.is_accurate(job, plan_forward(job)):
         return False

@@ -1,7 +1,7 @@
 """The reducer of a rounded average of integers: the exact sum, and a division in 128 bits."""
 
 cimport reducers.exact_sum as exact_sum
-from core.job cimport Job
+from core.job cimport Job, declared_taps
 from reducers.exact_sum cimport State, combine, empty, state_vectors  # no-cython-lint: members
 from reducers.interface cimport Infos, Result
 from simd.vector cimport vec
@@ -11,15 +11,20 @@ ctypedef exact_sum.Constants SumConstants
 cdef struct Constants:
     SumConstants sum
     double divisor, divisor_rest  # the caller's, or 0
+    double taps
 
 cdef extern from "reducers/rounding.h" nogil:
     void pp_round_quotients(
-        vec* low, vec* high, const vec* columns, const vec* rows, double divisor, double rest
+        vec* low, vec* high, const vec* columns, const vec* rows, double divisor, double rest,
+        double taps,
     )
 
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
-    return Constants(exact_sum.constants_for(job), job.options.divisor, job.options.divisor_rest)
+    return Constants(
+        exact_sum.constants_for(job), job.options.divisor, job.options.divisor_rest,
+        declared_taps(job),
+    )
 
 
 cdef inline State load(
@@ -33,7 +38,7 @@ cdef inline Result finish(
 ) noexcept nogil:
     pp_round_quotients(
         &state.low, &state.high, &columns.divisor, &rows.divisor, constants.divisor,
-        constants.divisor_rest,
+        constants.divisor_rest, constants.taps,
     )
     return Result(state.low, state.high)
 

@@ -18,7 +18,7 @@ cdef enum:
 # A vector of finished windows.
 cdef struct Result:
     vec values
-    vec extra  # their mask entries, or the upper halves of INT128 values
+    vec extra  # their mask entries, the upper halves of INT128 values, or divisors yet to apply
 
 # What finishing a window needs to know of its place along one or more axes.
 cdef struct WindowInfo:

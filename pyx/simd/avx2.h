@@ -37,8 +37,10 @@
 #define LOAD(cells) _mm256_cvtps_pd((__m128)LOW_16(cells))
 #elif PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64
 #define LOAD BYTES_AS_FLOAT64
-#elif PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT32
-#define LOAD(cells) _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(LOW_8(cells)))
+#elif PP_CELL == PP_UINT8 && PP_LANE == PP_INT32
+#define LOAD LOAD_BYTES
+#elif PP_CELL == PP_UINT16
+#define LOAD LOAD_PAIRS
 #elif PP_CELL == PP_UINT8
 #define LOAD(cells) _mm256_cvtepu8_epi16(LOW_16(cells))
 #define PICK(first, second, picks)                                                             \
@@ -54,13 +56,23 @@
 
 #if LANE_BYTES == 4
 #define LOAD_BYTES(place) _mm256_cvtepu8_epi32(LOW_8(place))
+#define LOAD_PAIRS(place) _mm256_cvtepu16_epi32(LOW_16(place))
 #endif
+
+#define HALF_OF(a, second) \
+    (second ? _mm256_extracti128_si256((__m256i)a, 1) : _mm256_castsi256_si128((__m256i)a))
+#define AS_DOUBLES _mm256_cvtepi32_pd
+#define AS_INT64 _mm256_cvtepi32_epi64
+
+#define EIGHT_FROM_HALVES(floats, halves) _mm256_storeu_ps(floats, _mm256_cvtph_ps(LOW_16(halves)))
+#define EIGHT_TO_HALVES(halves, floats)   \
+    _mm_storeu_si128((__m128i *)(halves), \
+                     _mm256_cvtps_ph(_mm256_loadu_ps(floats), _MM_FROUND_TO_NEAREST_INT))
 
 #if LANE_BYTES == 2 || LANE_BYTES == 4
 #define NARROWED narrowed
 PP_INLINE __m128i narrowed(vec a, int bytes) {
-    __m128i first = _mm256_castsi256_si128((__m256i)a);
-    __m128i second = _mm256_extracti128_si256((__m256i)a, 1);
+    __m128i first = HALF_OF(a, 0), second = HALF_OF(a, 1);
     if (LANE_BYTES == 2) return _mm_packus_epi16(first, second);
     __m128i pairs = _mm_packus_epi32(first, second);
     return bytes == 1 ? _mm_packus_epi16(pairs, pairs) : pairs;

@@ -17,9 +17,18 @@
 #define LANE_BYTES (PP_LANE == PP_INT128 ? 8 : PP_SIZE_OF(PP_LANE))
 #define CELL_BYTES PP_SIZE_OF(PP_CELL)
 #define FLOAT_LANES (PP_LANE == PP_FLOAT32 || PP_LANE == PP_FLOAT64)
+/* Of integer cells, how many would fit side by side in a lane. */
+#define CELLS_PER_LANE (FLOAT_LANES ? 1 : LANE_BYTES / CELL_BYTES)
+/* Sums of narrower integers: see quotients.h. */
+#if PP_LANE == PP_INT32 && PP_CELL != PP_INT32 && !PP_MASKING
+#define STORES_QUOTIENTS 1
+#else
+#define STORES_QUOTIENTS 0
+#endif
 /* What v_store writes. */
-#define STORES_LANES \
-    (PP_CELL == PP_ANY || PP_LANE == PP_INT128 || (PP_CELL == PP_UINT8 && PP_LANE == PP_FLOAT64))
+#define STORES_LANES                                                  \
+    (PP_CELL == PP_ANY || PP_LANE == PP_INT128 || STORES_QUOTIENTS || \
+     (PP_CELL == PP_UINT8 && FLOAT_LANES))
 #define STORED_TYPE (STORES_LANES ? PP_LANE : PP_CELL)
 
 #if LANE_BYTES == 1
@@ -48,14 +57,14 @@ typedef double lane_t;
 typedef integer_t lane_t;
 #endif
 
-/* Integers load as signed: the extremum reducer flips the sign bit of unsigned ones. */
+/* The extremum reducer loads all integers as signed, and flips the sign bit of unsigned ones. */
 #if PP_CELL == PP_INT8
 typedef int8_t cell_t;
 #elif PP_CELL == PP_UINT8
 typedef uint8_t cell_t;
 #elif PP_CELL == PP_INT16
 typedef int16_t cell_t;
-#elif PP_CELL == PP_FLOAT16 || PP_CELL == PP_BFLOAT16
+#elif PP_CELL == PP_UINT16 || PP_CELL == PP_FLOAT16 || PP_CELL == PP_BFLOAT16
 typedef uint16_t cell_t;
 #elif PP_CELL == PP_FLOAT32
 typedef float cell_t;
@@ -294,6 +303,27 @@ PP_INLINE vec v_load(const char *cells) {
 #endif
 }
 
+/* Lane i takes cell gap * i + offset, for a gap from 2 to CELLS_PER_LANE. It needs no shuffle. */
+PP_INLINE vec i_load_every(const char *cells, int gap, int offset) {
+    const int bits = 8 * CELL_BYTES, spare = LANE_BITS > bits ? LANE_BITS - bits : 0;
+    VECTOR_OF(uint16_t) pairs;
+    unsigned_vec groups;
+    if (gap == CELLS_PER_LANE) {
+        groups = (unsigned_vec)v_load_lanes(cells);
+    } else {
+#ifdef LOAD_PAIRS
+        groups = (unsigned_vec)LOAD_PAIRS(cells);
+#else
+        memcpy(&pairs, cells, sizeof pairs);
+        groups = __builtin_convertvector(pairs, unsigned_vec);
+#endif
+    }
+    if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) offset = gap - 1 - offset;
+    if (!pp_is_unsigned(PP_CELL)) return (vec)((integer_vec)(groups << (spare - bits * offset)) >> spare);
+    groups >>= bits * offset;
+    return offset == gap - 1 ? (vec)groups : i_and((vec)groups, i_all((unsigned_t)-1 >> spare));
+}
+
 /* Copies to `room` those of `size` bytes that lie in [begin, end), and 0 for the others. */
 static __attribute__((noinline, unused)) const char *copy_within(
     void *room, const char *cells, int64_t size, const char *begin, const char *end) {
@@ -350,9 +380,6 @@ PP_INLINE vec i_load_bytes(const char *place) {
 PP_INLINE void v_store(char *cells, vec a) {
 #if PP_CELL == PP_LANE || STORES_LANES
     v_store_lanes(cells, a);
-#elif PP_CELL == PP_UINT8 && FLOAT_LANES
-    /* Rounds a mean of bytes half up. */
-    i_store_narrow(cells, (vec)__builtin_convertvector(a + 0.5f, integer_vec), 1);
 #elif PP_CELL == PP_UINT8
     i_store_narrow(cells, a, 1);
 #elif !FLOAT_LANES

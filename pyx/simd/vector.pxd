@@ -5,11 +5,11 @@ from libc.stdint cimport int64_t
 cdef extern from "simd/vector.h" nogil:
     enum:
         LANES
-    const int CELL_BYTES, LANE_BYTES, VECTOR_BYTES
+    const int CELL_BYTES, CELLS_PER_LANE, LANE_BYTES, VECTOR_BYTES
     const int LANE_LEVELS, LANE_BITS, INTEGER_TYPE, STORED_TYPE
     const int CELL_TYPE "PP_CELL"
     const int LANE_TYPE "PP_LANE"
-    const bint FLOAT_LANES, CAN_PICK
+    const bint FLOAT_LANES, CAN_PICK, STORES_QUOTIENTS
     const bint MASKING "PP_MASKING"
     const bint OMITTING "PP_OMITTING"
     const bint COMPENSATED "PP_COMPENSATED"
@@ -70,6 +70,7 @@ cdef extern from "simd/vector.h" nogil:
     vec v_load(const char* cells)
     vec v_load_as(const char* cells, int type)
     vec v_load_before(const char* cells, const char* end)
+    vec i_load_every(const char* cells, int gap, int offset)
     vec v_pick(const char* first, const char* second, vec picks)
     const char* copy_within(
         void* room, const char* cells, int64_t size, const char* begin, const char* end
@@ -83,6 +84,11 @@ cdef extern from "simd/vector.h" nogil:
     void v_store(char* cells, vec a)
     void v_store_lanes(void* lanes, vec a)
     void i_store_narrow(char* place, vec a, int bytes)
+
+cdef extern from "simd/quotients.h" nogil:
+    void i_store_quotients(
+        char* cells, int64_t at, vec totals, vec divisors, int size, bint floating, bint divides
+    )
 
 
 cdef inline int64_t vectors_for(int64_t lanes) noexcept nogil:

@@ -32,8 +32,8 @@ cdef extern void load_box "pp_load_box"(
 cdef extern void store_box "pp_store_box"(
     const Operand* operand, const Tile* box, const char* dense, const Tile* around
 ) noexcept nogil
-# Integer types round half up and saturate, and take NaN as 0.
-cdef extern void convert "pp_convert"(
+# Integer types round half up and saturate, and take NaN as 0. Gives whether any cell did not fit.
+cdef extern bint convert "pp_convert"(
     char* target, int target_type, const char* source, int source_type, int64_t count
 ) noexcept nogil
 

@@ -2,14 +2,14 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ABSENT, INT128, UINT8, size_of
+from core.cells cimport ABSENT, INT128, UINT8, is_floating, size_of
 from core.job cimport Buffers, Job
-from core.operations cimport AVERAGE_BACKWARD
+from core.operations cimport AVERAGE_BACKWARD, SUM
 from core.tiles cimport Tile, carve
 from reducers.interface cimport Result
 from simd.vector cimport (
-    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, STORED_TYPE, i_store_narrow, v_store,
-    v_store_lanes, v_store_pairs,
+    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, STORED_TYPE, STORES_QUOTIENTS, i_store_narrow,
+    i_store_quotients, v_store, v_store_lanes, v_store_pairs,
 )
 from stages.store cimport Staged, store_tile
 
@@ -17,9 +17,13 @@ cdef struct Sink:
     char* values
     char* entries  # NULL without a mask
     bint byte_entries
+    int size  # of a value; this and the rest serve STORES_QUOTIENTS
+    bint floating, divides
 
 
 cdef inline int staged_value_type(const Job* job) noexcept nogil:
+    if STORES_QUOTIENTS:
+        return job.quotient_type
     # One variant serves both signs of an integer type.
     return STORED_TYPE if FLOAT_LANES or STORED_TYPE == INT128 else job.source_type
 
@@ -40,24 +44,36 @@ cdef inline bint converts_results(const Job* job) noexcept nogil:
     return converts_values(job) or job.mask_type not in (ABSENT, staged_entry_type(job))
 
 
+cdef inline Sink no_sink(const Job* job) noexcept nogil:
+    cdef int type = job.quotient_type if STORES_QUOTIENTS else STORED_TYPE
+    return Sink(
+        NULL, NULL, job.mask_type == UINT8, size_of(type), is_floating(type),
+        is_floating(type) or job.operation != SUM,
+    )
+
+
 cdef inline Sink carve_stage(const Job* job, uintptr_t* scratch, int64_t cells) noexcept nogil:
-    cdef Sink stage = Sink(NULL, NULL, job.mask_type == UINT8)
-    stage.values = <char*>carve(scratch, cells * size_of(STORED_TYPE))
+    cdef Sink stage = no_sink(job)
+    stage.values = <char*>carve(scratch, cells * stage.size)
     if job.mask_type != ABSENT:
         stage.entries = <char*>carve(scratch, cells * size_of(staged_entry_type(job)))
     return stage
 
 
 cdef inline Sink sink_at(const Job* job, const Buffers* buffers, int64_t first) noexcept nogil:
-    cdef Sink sink = Sink(NULL, NULL, job.mask_type == UINT8)
-    sink.values = buffers.target + first * size_of(STORED_TYPE)
+    cdef Sink sink = no_sink(job)
+    sink.values = buffers.target + first * sink.size
     if job.mask_type != ABSENT:
         sink.entries = buffers.mask + first * size_of(job.mask_type)
     return sink
 
 
 cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogil:
-    if STORED_TYPE == INT128:
+    if STORES_QUOTIENTS:
+        i_store_quotients(
+            sink.values, at, result.values, result.extra, sink.size, sink.floating, sink.divides
+        )
+    elif STORED_TYPE == INT128:
         v_store_pairs(sink.values + at * size_of(INT128), result.values, result.extra)
     else:
         v_store(sink.values + at * size_of(STORED_TYPE), result.values)

@@ -7,23 +7,21 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from core.cells cimport (
-    ABSENT, INT128, is_floating, limit_of, read_many, read_wide, round_half_up, size_of, wide_t,
-    write_many, write_wide,
-)
+from core.cells cimport ABSENT, FLOAT64, INT128, is_floating, size_of
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Tiling, report_fault
 from core.operations cimport AVERAGE_BACKWARD, SUM
 from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, tile_offset
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from stages.boxes cimport convert
 from stages.store cimport Staged
 
 cdef enum:
-    BATCH = 128  # cells converted at a time
+    BATCH = 128  # cells blended at a time
 
 cdef struct Destination:
     int type
     double keep, scale
-    bint keeps_finite, must_fit, as_is
+    bint keeps_finite, must_fit, blends, as_is
     const Buffers* buffers
     int x_type  # unless ABSENT, cells where x is NaN get nothing
     int64_t work  # since the last checkpoint
@@ -33,17 +31,15 @@ cdef inline int64_t cell_of(const Destination* to, const char* target) noexcept 
     return (target - to.buffers.target) // size_of(to.type)
 
 
-cdef void narrow_cells(
-    const Destination* to, char* target, const char* source, int count
+cdef void convert_cells(
+    const Destination* to, char* target, const char* source, int source_type, int64_t count
 ) noexcept nogil:
-    """From INT128 to an integer type."""
-    cdef wide_t value
-    cdef int i
-    for i in range(count):
-        value = read_wide(source, INT128, i)
-        write_wide(target, to.type, i, value)
-        if to.must_fit and read_wide(target, to.type, i) != value:
-            report_fault(to.buffers, cell_of(to, target) + i)
+    cdef int64_t at, size = size_of(to.type)
+    if convert(target, to.type, source, source_type, count) and to.must_fit:
+        for at in range(count):
+            if convert(target + at * size, to.type, source + at * size_of(source_type), source_type, 1):
+                report_fault(to.buffers, cell_of(to, target) + at)
+                return
 
 
 cdef void blend_cells(
@@ -51,27 +47,25 @@ cdef void blend_cells(
 ) noexcept nogil:
     cdef double values[BATCH]
     cdef double kept[BATCH]
-    cdef double low = limit_of(to.type, False), high = limit_of(to.type, True)
+    cdef const char* x
     cdef int i
-    read_many(values, source, source_type, count)
+    convert(<char*>values, FLOAT64, source, source_type, count)
     if to.x_type != ABSENT:
-        read_many(kept, to.buffers.x + cell_of(to, target) * size_of(to.x_type), to.x_type, count)
+        x = to.buffers.x + cell_of(to, target) * size_of(to.x_type)
+        convert(<char*>kept, FLOAT64, x, to.x_type, count)
         for i in range(count):
             values[i] = values[i] if kept[i] == kept[i] else 0
     if to.scale != 1:
         for i in range(count):
             values[i] *= to.scale
     if to.keep != 0 or to.keeps_finite:
-        read_many(kept, target, to.type, count)
+        convert(<char*>kept, FLOAT64, target, to.type, count)
         for i in range(count):
             if to.keeps_finite:
                 values[i] = kept[i] if isfinite(kept[i]) else values[i]
             else:
                 values[i] += to.keep * kept[i]
-    for i in range(count if to.must_fit else 0):
-        if not low <= round_half_up(values[i]) < high:
-            report_fault(to.buffers, cell_of(to, target) + i)
-    write_many(target, to.type, values, count)
+    convert_cells(to, target, <char*>values, FLOAT64, count)
 
 
 cdef void move_cells(
@@ -79,13 +73,13 @@ cdef void move_cells(
 ) noexcept nogil:
     cdef int count
     while cells > 0:
-        count = <int>min(cells, <int64_t>(CELLS_PER_CHECKPOINT if to.as_is else BATCH))
+        count = <int>min(cells, <int64_t>(BATCH if to.blends else CELLS_PER_CHECKPOINT))
         if to.as_is:
             memcpy(target, source, count * size_of(source_type))
-        elif source_type == INT128:
-            narrow_cells(to, target, source, count)
-        else:
+        elif to.blends:
             blend_cells(to, target, source, source_type, count)
+        else:
+            convert_cells(to, target, source, source_type, count)
         count_work(&to.work, count)
         source += count * size_of(source_type)
         target += count * size_of(to.type)
@@ -173,14 +167,15 @@ cdef public void pp_store_tile(
     cdef const Tiling* tiling = &job.tiling
     cdef char* array = buffers.mask if is_mask else buffers.target
     cdef int type = job.mask_type if is_mask else job.target_type
-    cdef Destination to = Destination(type, 0, 1, False, False, False, buffers, ABSENT, 0)
+    cdef Destination to = Destination(type, 0, 1, False, False, False, False, buffers, ABSENT, 0)
     if not is_mask:
         to.keep, to.scale = job.options.keep, job.options.scale
         to.keeps_finite = job.options.rescues and is_floating(type)
         to.must_fit = job.operation == SUM and not is_floating(type)
         if job.operation == AVERAGE_BACKWARD and job.options.omit_nan:
             to.x_type = job.x_type
-    to.as_is = type == staged.type and to.keep == 0 and to.scale == 1 and to.x_type == ABSENT
+    to.blends = staged.type != INT128 and (to.keep != 0 or to.scale != 1 or to.x_type != ABSENT)
+    to.as_is = type == staged.type and not to.blends
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
     cdef const char* source = staged.cells

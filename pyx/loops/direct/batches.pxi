@@ -2,14 +2,11 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport size_of
 from core.job cimport HEIGHT, PLANE, WIDTH, Job
 from core.tiles cimport Tile
 from core.windows cimport start_of
 from reducers.interface cimport Infos
-from simd.vector cimport (
-    CAN_PICK, CELL_BYTES, LANES, MASKING, STORED_TYPE, UNROLLED, i_all, v_select, vec,
-)
+from simd.vector cimport CAN_PICK, CELL_BYTES, LANES, MASKING, UNROLLED, i_all, v_select, vec
 
 # From loops/direct/layouts.pxi: ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
 # From loops/direct/prefetch.pxi: down_column
@@ -83,9 +80,9 @@ cdef void pool_batch(
     cdef int layout = ALONG_ROW if direct.layout == CHANNELS else direct.layout
     if guarded or direct.careful:
         pool_rows(direct, segment, batch, Form(layout, 0, 0, at_edge, False, guarded))
-    elif UNROLLED and layout == EVERY_FOURTH and at_edge:
+    elif layout == EVERY_FOURTH and at_edge:
         pool_rows(direct, segment, batch, form_of(EVERY_FOURTH, 4, True, True))
-    elif UNROLLED and layout == EVERY_FOURTH:
+    elif layout == EVERY_FOURTH:
         pool_rows(direct, segment, batch, form_of(EVERY_FOURTH, 4, False, True))
     elif layout == strided and at_edge:
         pool_quickly(direct, segment, batch, strided, True)
@@ -162,7 +159,7 @@ cdef void fill_strip(
 
 
 cdef inline void look_down(Direct* direct, const Strip* strip, const char* cells) noexcept nogil:
-    cdef int64_t size = size_of(STORED_TYPE)
+    cdef int64_t size = direct.sink.size
     direct.cells_ahead = down_column(cells, direct.input_row_bytes, strip.outputs * strip.stride)
     direct.results_ahead = down_column(
         direct.sink.values + strip.target * size, strip.row_pitch * size, strip.outputs

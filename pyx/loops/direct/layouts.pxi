@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from core.job cimport Axis, Job
 from core.windows cimport ceil_div, extent_of, overhang_of
-from simd.vector cimport CAN_PICK, LANES, UNROLLED, i_set, vec, vectors_for
+from simd.vector cimport CAN_PICK, CELLS_PER_LANE, LANES, i_set, vec, vectors_for
 
 cdef enum:
     # Neighbouring cells of a row. With a stride, every position is pooled, and store_tile keeps
@@ -28,6 +28,11 @@ cdef enum:
 cdef inline int64_t gap_of(int layout) noexcept nogil:
     """The cells from one lane to the next."""
     return 2 if layout == EVERY_OTHER else 4 if layout == EVERY_FOURTH else 1
+
+
+cdef inline bint is_unordered(int layout) noexcept nogil:
+    """Whether its loads shuffle, and so leave lanes for v_reorder."""
+    return gap_of(layout) > CELLS_PER_LANE
 
 
 cdef inline int64_t lane_stride(const Job* job) noexcept nogil:
@@ -93,7 +98,7 @@ cdef int choose_layout(const Job* job) noexcept nogil:
         return PICKED
     if axis.stride == 2 and job.inner == 1:
         return EVERY_OTHER
-    if UNROLLED and axis.stride == axis.kernel == extent_of(axis) == 4 and job.inner == 1:
+    if axis.stride == axis.kernel == extent_of(axis) == 4 and job.inner == 1:
         return EVERY_FOURTH
     # Compare the lanes spent per output pixel. Long runs of channels need no edge masks.
     cdef int64_t stride = axis.stride if axis.outputs > 1 else 1

@@ -15,8 +15,8 @@ from simd.vector cimport (
 )
 from stages.sink cimport Sink, carve_stage, converts_results
 
-# From loops/direct/layouts.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, gap_of, lane_stride,
-#   lanes_along, lanes_before, picked_cell, slots_for
+# From loops/direct/layouts.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, is_unordered,
+#   lane_stride, lanes_along, lanes_before, picked_cell, slots_for
 # From loops/states.pxi: state_bytes
 
 cdef enum:
@@ -137,7 +137,7 @@ cdef void list_infos(
         if channel == job.inner:
             channel = 0
             start += lane_stride(job)
-    if gap_of(job.layout) > 1:
+    if is_unordered(job.layout):
         infos[0] = Infos(v_unorder(infos.divisor), v_unorder(infos.detail))
 
 
@@ -149,7 +149,7 @@ cdef void list_valid_lanes(const Job* job, vec* valid, int64_t first_cell) noexc
         early = min(lanes_before(job, -cell), LANES)
         in_time = min(lanes_before(job, axis.length * job.inner - cell), LANES)
         valid[tap] = i_and(i_not(i_leading(early)), i_leading(in_time))
-        if gap_of(job.layout) > 1:
+        if is_unordered(job.layout):
             valid[tap] = v_unorder(valid[tap])
 
 

@@ -6,13 +6,13 @@ from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport checkpoint
 from reducers.interface cimport ANYTHING, QUICK, Infos, Result
 from simd.vector cimport (
-    CAN_PICK, CELL_BYTES, LANES, UNROLLED, copy_within, i_add, i_all, v_all, v_evens, v_held,
-    v_load, v_odds, v_pick, v_reorder, vec,
+    CAN_PICK, CELLS_PER_LANE, CELL_BYTES, LANES, copy_within, i_add, i_all, i_load_every, v_all,
+    v_evens, v_held, v_load, v_odds, v_pick, v_reorder, vec,
 )
 from stages.sink cimport Sink, emit
 
 # From loops/direct/layouts.pxi: ALONG_ROW, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED,
-#   filled_lanes, gap_of
+#   filled_lanes, gap_of, is_unordered
 # From loops/direct/prefetch.pxi: STREAM_LEAD, Lookahead, look_ahead
 # From loops/direct/tables.pxi: Row, Segment
 # From loops/states.pxi: State, combine_alike, infos_at
@@ -59,6 +59,8 @@ cdef inline Form form_of(int layout, int64_t taps, bint at_edge, bint quick) noe
 cdef inline vec load_alternate(
     const Direct* direct, const char* cells, bint odd, Form form
 ) noexcept nogil:
+    if CELLS_PER_LANE >= 2:
+        return i_load_every(cells, 2, odd)
     cdef vec first = v_load(cells)
     cdef vec second = v_load(cells + LANES * CELL_BYTES)
     if form.layout == EVERY_OTHER:
@@ -83,9 +85,13 @@ cdef inline vec load_tap(
         return v_pick(cells, cells + direct.second_half, direct.picks)
     if not CAN_PICK and form.layout == EVERY_OTHER:
         return load_alternate(direct, cells, tap != 0, form)
-    if UNROLLED and form.layout == EVERY_FOURTH:
-        first = v_reorder(load_alternate(direct, cells, tap & 1, form))
-        second = v_reorder(load_alternate(direct, cells + 2 * LANES * size, tap & 1, form))
+    if form.layout == EVERY_FOURTH and CELLS_PER_LANE >= 4:
+        return i_load_every(cells, 4, tap)
+    if form.layout == EVERY_FOURTH:
+        first = load_alternate(direct, cells, tap & 1, form)
+        second = load_alternate(direct, cells + 2 * LANES * size, tap & 1, form)
+        if is_unordered(EVERY_OTHER):
+            first, second = v_reorder(first), v_reorder(second)
         return v_odds(first, second) if tap & 2 else v_evens(first, second)
     return v_load(cells)
 
@@ -166,7 +172,7 @@ cdef inline void finish_window(
     cdef Result result = reducer.finish(
         &direct.constants, state, infos_at(column), rows, QUICK if form.quick else ANYTHING
     )
-    if gap_of(form.layout) > 1:
+    if is_unordered(form.layout):
         result = Result(v_reorder(result.values), v_reorder(result.extra))
     look_ahead(&direct.results_ahead)
     emit(&direct.sink, target, result)

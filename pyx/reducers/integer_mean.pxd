@@ -1,4 +1,8 @@
-"""The reducer of a rounded average of a few bytes: add in 16 bits, and divide by multiplying."""
+"""The reducer of an average of narrow integers, whose sums are exact in integer lanes.
+
+Lanes of 16 bits divide by multiplying, and give bytes. Those of 32 leave the division to the sink,
+since the quotients may be wider than they are.
+"""
 
 from libc.stdint cimport int64_t
 
@@ -7,7 +11,8 @@ from core.windows cimport ceil_div, has_only_full_windows
 from platform.compiler cimport unlikely
 from reducers.interface cimport Infos, Result
 from simd.vector cimport (
-    i_add, i_all, i_and, i_below, i_half, i_multiply, i_multiply_high, i_not, i_subtract, vec,
+    STORES_QUOTIENTS, i_add, i_all, i_and, i_below, i_half, i_multiply, i_multiply_high, i_not,
+    i_subtract, vec,
 )
 
 cdef enum:
@@ -53,6 +58,8 @@ cdef inline State combine(State earlier, State later, int promise) noexcept nogi
 cdef inline Result finish(
     const Constants* constants, State state, Infos columns, Infos rows, int promise
 ) noexcept nogil:
+    if STORES_QUOTIENTS:
+        return Result(state.total, i_multiply(columns.divisor, rows.divisor))
     cdef vec total = i_add(state.total, constants.half_divisor)
     if not unlikely(not constants.one_exact_divisor):
         return Result(i_multiply_high(total, constants.reciprocal), total)

@@ -1,0 +1,53 @@
+"""Averages and sums of 8-bit and 16-bit integers, in the narrowest lanes that hold the sums."""
+
+from libc.stdint cimport int64_t
+
+cimport reducers.integer_mean as reducer
+from core.cells cimport FLOAT32, FLOAT64, INT32, UINT8, is_floating, limit_of, size_of
+from core.job cimport Job, declared_taps, real_taps, sums_fit
+from core.operations cimport AVERAGE, SUM
+from simd.vector cimport CELL_TYPE, LANE_BITS
+
+include "loops/forward.pxi"
+
+
+cdef bint holds_sums(int type, int cell_type, int64_t taps) noexcept nogil:
+    return (
+        limit_of(type, False) <= taps * limit_of(cell_type, False)
+        and taps * (limit_of(cell_type, True) - 1) < limit_of(type, True)
+    )
+
+
+cdef int quotient_type(const Job* job) noexcept nogil:
+    """What the loop stores: the target's type if it can, and else one that converts exactly.
+
+    A float32 quotient of a sum under 2**24 by a divisor under 2**12 lies on the right side of
+    every tie of a second rounding, to an integer or to a half type.
+    """
+    cdef int type = job.target_type
+    cdef int64_t most_taps = min(1 << 12, 1 << (24 - 8 * size_of(job.cell_type)))
+    if type == FLOAT64 or job.options.keep != 0 or job.options.scale != 1:
+        return FLOAT64
+    if job.operation == SUM and not is_floating(type):
+        return type if holds_sums(type, job.cell_type, real_taps(job)) else INT32
+    if declared_taps(job) >= most_taps:
+        return FLOAT64
+    if is_floating(type):
+        return FLOAT32
+    return type if holds_sums(type, job.cell_type, 1) else INT32
+
+
+cdef public bint pp_variant(void* opaque) noexcept nogil:
+    cdef Job* job = <Job*>opaque
+    cdef bint averages = job.operation == AVERAGE and not job.options.divisor
+    if job.source_type != CELL_TYPE or not (averages or job.operation == SUM):
+        return False
+    if LANE_BITS == 16:
+        if not averages or job.target_type != UINT8 or declared_taps(job) > reducer.LARGEST_DIVISOR:
+            return False
+    elif not sums_fit(job, 31) or declared_taps(job) >= 2.0 ** 31:
+        return False
+    else:
+        job.quotient_type = quotient_type(job)
+    plan_forward(job)
+    return True

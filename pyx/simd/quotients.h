@@ -1,0 +1,48 @@
+/* Storing exact 32-bit sums, or their quotients, as cells of a type that is chosen at run time. */
+#include "simd/vector.h"
+
+#if STORES_QUOTIENTS
+typedef VECTOR_OF(float) float_vec;
+typedef int32_t half_vec __attribute__((vector_size(VECTOR_BYTES / 2)));
+typedef double double_vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef int64_t int64_vec __attribute__((vector_size(VECTOR_BYTES)));
+
+#ifndef HALF_OF
+#define HALF_OF(a, second) ((union { vec whole; half_vec halves[2]; }){a}).halves[second]
+#define AS_DOUBLES(half) __builtin_convertvector(half, double_vec)
+#define AS_INT64(half) __builtin_convertvector(half, int64_vec)
+#endif
+
+PP_INLINE vec rounded_half_up(float_vec a) {
+    vec whole = __builtin_convertvector(a + 0.5f, vec);
+    if (pp_is_unsigned(PP_CELL)) return whole;
+    return i_add(whole, __builtin_convertvector(whole, float_vec) > a + 0.5f); /* true is -1 */
+}
+
+/* The cells are float32, float64 or integers that hold the results. Integers take the totals as
+ * they are, unless it `divides`. See quotient_type in ops/integer_average.pyx for what is exact. */
+PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec divisors, int size,
+                                 int floating, int divides) {
+#define STORE_HALF(second, value) v_store_lanes(cells + 8 * at + second * VECTOR_BYTES, (vec)(value))
+#define QUOTIENTS(second) AS_DOUBLES(HALF_OF(totals, second)) / AS_DOUBLES(HALF_OF(divisors, second))
+    if (size == 8 && floating) {
+        STORE_HALF(0, QUOTIENTS(0)), STORE_HALF(1, QUOTIENTS(1));
+        return;
+    }
+    if (divides) {
+        float_vec quotients = __builtin_convertvector(totals, float_vec) /
+                              __builtin_convertvector(divisors, float_vec);
+        totals = floating ? (vec)quotients : rounded_half_up(quotients);
+    }
+    if (size == 2)
+        i_store_narrow(cells + 2 * at, totals & (pp_is_unsigned(PP_CELL) ? -1 : 0xFFFF), 2);
+    else if (size == 4)
+        v_store_lanes(cells + 4 * at, totals);
+    else if (size == 1)
+        i_store_narrow(cells + at, totals & (pp_is_unsigned(PP_CELL) ? -1 : 0xFF), 1);
+    else
+        STORE_HALF(0, AS_INT64(HALF_OF(totals, 0))), STORE_HALF(1, AS_INT64(HALF_OF(totals, 1)));
+}
+#else
+#define i_store_quotients(...) __builtin_unreachable()
+#endif

@@ -1,0 +1,99 @@
+/* The loops of convert.pyx: one body, which the compiler vectorises for each pair of types. */
+#include "simd/vector.h"
+
+#define IS_INTEGER(type) ((type) <= PP_UINT64 || (type) == PP_INT128)
+#define IS_HALF(type) ((type) == PP_FLOAT16 || (type) == PP_BFLOAT16)
+
+/* The pairs that have a loop: into the types that dispatch.pyx widens to, and out of those that a
+ * loop leaves in its stage. */
+PP_INLINE int pp_converts_directly(int to, int from) {
+    if (from == PP_INT32 || from == PP_INT128) return IS_INTEGER(to) || to == PP_FLOAT64;
+    return to == PP_FLOAT64 || from == PP_FLOAT64 || (to == PP_FLOAT32 && pp_size_of(from) <= 2) ||
+           (from == PP_FLOAT32 && IS_HALF(to)) || (to == PP_INT64 && from <= PP_UINT32) ||
+           (to == PP_INT16 && from == PP_INT8) || (to == PP_UINT8 && from == PP_BOOL) ||
+           (to == PP_BOOL && from == PP_UINT8);
+}
+
+/* Each of these gives whether it saturated. */
+
+PP_INLINE int32_t from_int32(char *target, int to, int32_t value, int64_t at) {
+    int32_t low = pp_size_of(to) < 4 || pp_is_unsigned(to) ? pp_limit(to, 0) : INT32_MIN;
+    int32_t high = pp_size_of(to) < 4 ? pp_limit(to, 1) - 1 : INT32_MAX;
+    int32_t kept = value < low ? low : value;
+    kept = kept > high ? high : kept;
+    pp_write_integer(target, to, at, kept);
+    return kept ^ value;
+}
+
+PP_INLINE int64_t from_int128(char *target, int to, int64_t lower, int64_t upper, int64_t at) {
+    int64_t low = pp_limit(to, 0), high = (int64_t)((pp_wide)pp_limit(to, 1) - 1);
+    int64_t outside = upper ^ (to == PP_UINT64 ? 0 : -(lower < 0));
+    if (pp_size_of(to) < 8) outside |= (lower < low) | (lower > high);
+    pp_write_integer(target, to, at, outside ? (upper < 0 ? low : high) : lower);
+    return outside;
+}
+
+PP_INLINE int64_t from_double(char *target, int to, double value, int64_t at) {
+    double whole = pp_round_half_up(value);
+    pp_write(target, to, at, value);
+    return IS_INTEGER(to) && !((pp_limit(to, 0) <= whole) & (whole < pp_limit(to, 1)));
+}
+
+PP_INLINE int convert_as(char *restrict target, int to, const char *restrict source, int from,
+                         int count) {
+    const int64_t *halves = (const int64_t *)source;
+    int32_t narrow = 0;
+    int64_t wide = 0;
+    for (int64_t at = 0; at < count; at++) {
+        if (from == PP_INT128)
+            wide |= from_int128(target, to, halves[2 * at], halves[2 * at + 1], at);
+        else if (from == PP_INT32 && IS_INTEGER(to))
+            narrow |= from_int32(target, to, pp_read_integer(source, from, at), at);
+        else if (IS_INTEGER(from) && IS_INTEGER(to))
+            pp_write_integer(target, to, at, pp_read_integer(source, from, at));
+        else if (from == PP_FLOAT32 && IS_HALF(to))
+            pp_write_half(target, to, at, ((const float *)source)[at]);
+        else
+            wide |= from_double(target, to, pp_read(source, from, at), at);
+    }
+    return narrow || wide;
+}
+
+/* The compiler does not vectorise the processor's own float16 conversions. They take eight cells
+ * at a time, by way of float32. */
+PP_INLINE int convert_pair(char *target, int to, const char *source, int from, int count) {
+#ifdef EIGHT_FROM_HALVES
+    for (; (to == PP_FLOAT16 || from == PP_FLOAT16) && count >= 64; count -= 64) {
+        float singles[64];
+        const float *floats = from == PP_FLOAT32 ? (const float *)source : singles;
+        for (int at = 0; from == PP_FLOAT64 && at < 64; at++)
+            singles[at] = pp_to_odd_float(((const double *)source)[at]);
+        for (int at = 0; at < 64; at += 8) {
+            if (to == PP_FLOAT16) EIGHT_TO_HALVES(target + 2 * at, floats + at);
+            else EIGHT_FROM_HALVES((to == PP_FLOAT32 ? (float *)target : singles) + at, source + 2 * at);
+        }
+        if (to == PP_FLOAT64) convert_as(target, to, (const char *)singles, PP_FLOAT32, 64);
+        source += 64 * pp_size_of(from), target += 64 * pp_size_of(to);
+    }
+#endif
+    return convert_as(target, to, source, from, count);
+}
+
+PP_INLINE int convert_from(char *target, int to, const char *source, int from, int count) {
+#define BODY(literal)                                                    \
+    if (literal != from && pp_converts_directly(literal, from) &&        \
+        (from != PP_INT128 || IS_INTEGER(literal)))                      \
+        return convert_pair(target, literal, source, from, count)
+    PP_SWITCH_TYPE(to, BODY)
+#undef BODY
+    __builtin_unreachable();
+}
+
+/* For two different types that pp_converts_directly. */
+static __attribute__((noinline)) int pp_convert_directly(char *target, int to, const char *source,
+                                                         int from, int count) {
+    if (from == PP_INT128) return convert_from(target, to, source, PP_INT128, count);
+#define BODY(literal) return convert_from(target, to, source, literal, count)
+    PP_SWITCH_TYPE(from, BODY)
+#undef BODY
+}
