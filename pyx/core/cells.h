@@ -59,6 +59,18 @@ PP_INLINE float pp_float_of(uint32_t bits) {
     return value;
 }
 
+PP_INLINE int64_t pp_bits_of_double(double value) {
+    int64_t bits;
+    memcpy(&bits, &value, 8);
+    return bits;
+}
+
+PP_INLINE double pp_double_of(int64_t bits) {
+    double value;
+    memcpy(&value, &bits, 8);
+    return value;
+}
+
 PP_INLINE float pp_from_half(uint16_t half) {
 #ifdef __F16C__
     return _cvtsh_ss(half);
@@ -112,11 +124,11 @@ PP_INLINE double pp_limit(int type, int upper) {
 #define PP_ROUNDER_BITS 0x4338000000000000
 
 PP_INLINE double pp_small_to_double(int64_t value) {
-    return (union { int64_t bits; double sum; }){value + PP_ROUNDER_BITS}.sum - PP_ROUNDER;
+    return pp_double_of(value + PP_ROUNDER_BITS) - PP_ROUNDER;
 }
 
 PP_INLINE int64_t pp_small_to_integer(double value) {
-    return (union { double sum; int64_t bits; }){value + PP_ROUNDER}.bits - PP_ROUNDER_BITS;
+    return pp_bits_of_double(value + PP_ROUNDER) - PP_ROUNDER_BITS;
 }
 
 /* A UINT64 keeps its bits. */
@@ -154,7 +166,8 @@ PP_INLINE double pp_integer_to_double(int64_t value, int type) {
     if (type <= PP_INT32) return (int32_t)value;
     if (type == PP_UINT32) return (int32_t)((uint32_t)value ^ 1u << 31) + 0x1p31;
     uint64_t bias = type == PP_INT64 ? 1u << 31 : 0, upper = (uint64_t)value >> 32 ^ bias;
-    return pp_small_to_double((int64_t)(upper - bias)) * 0x1p32 + pp_small_to_double(value & UINT32_MAX);
+    double lower = pp_small_to_double(value & UINT32_MAX);
+    return pp_small_to_double((int64_t)(upper - bias)) * 0x1p32 + lower;
 }
 
 PP_INLINE double pp_read(const char *array, int type, int64_t at) {
@@ -176,28 +189,38 @@ PP_INLINE double pp_read(const char *array, int type, int64_t at) {
     }
 }
 
+/* Here and below, masks take the place of choices, which vectorise badly. */
 PP_INLINE double pp_round_half_up(double value) {
-    return floor(value) + (value - floor(value) >= 0.5 ? 1.0 : 0.0);
+    int64_t up = -(int64_t)(value - floor(value) >= 0.5);
+    return floor(value) + pp_double_of(pp_bits_of_double(1) & up);
 }
 
-/* Rounds half up and saturates, and takes NaN as 0. */
-PP_INLINE int64_t pp_double_to_integer(double value, int type) {
+/* The nearest whole number that an integer type holds, or 0 for NaN. No double is the greatest of
+ * 64 bits, so one more stands for that. */
+PP_INLINE double pp_saturate(double whole, int type) {
     double low = pp_limit(type, 0), high = pp_limit(type, 1) - (pp_size_of(type) < 8);
-    double whole = value == value ? pp_round_half_up(value) : 0;
-    whole = whole > low ? whole : low;
-    whole = whole < high ? whole : high;
+    int64_t bits = pp_bits_of_double(whole) & -(int64_t)(whole == whole);
+    bits ^= (bits ^ pp_bits_of_double(low)) & -(int64_t)(whole < low);
+    return pp_double_of(bits ^ ((bits ^ pp_bits_of_double(high)) & -(int64_t)(whole > high)));
+}
+
+/* For what pp_saturate gives. */
+PP_INLINE int64_t pp_whole_to_integer(double whole, int type) {
     if (type <= PP_INT32) return (int32_t)whole;
     if (type == PP_UINT32) return pp_small_to_integer(whole);
     double upper = floor(whole * 0x1p-32);
-    uint64_t lower = (uint64_t)pp_small_to_integer(whole - upper * 0x1p32 - (whole == high ? 1.0 : 0.0));
+    uint64_t lower = (uint64_t)pp_small_to_integer(whole - upper * 0x1p32);
+    lower -= whole == pp_limit(type, 1);
     return (int64_t)(((uint64_t)pp_small_to_integer(upper) << 32) + lower);
 }
 
+/* Integer types round half up and saturate, and take NaN as 0. */
 PP_INLINE void pp_write(char *array, int type, int64_t at, double value) {
     switch (type) {
-#define X(number, name)                                                  \
-    case number:                                                         \
-        ((name *)array)[at] = (name)pp_double_to_integer(value, number); \
+#define X(number, name)                                                         \
+    case number:                                                                \
+        value = pp_saturate(pp_round_half_up(value), number);                   \
+        pp_write_integer(array, number, at, pp_whole_to_integer(value, number)); \
         break;
         PP_EACH_INTEGER(X)
 #undef X
@@ -233,12 +256,6 @@ PP_INLINE void pp_write(char *array, int type, int64_t at, double value) {
 
 static inline void pp_read_many(double *restrict values, const char *array, int type, int count) {
 #define BODY(literal) for (int i = 0; i < count; i++) values[i] = pp_read(array, literal, i)
-    PP_SWITCH_TYPE(type, BODY)
-#undef BODY
-}
-
-static inline void pp_write_many(char *restrict array, int type, const double *values, int count) {
-#define BODY(literal) for (int i = 0; i < count; i++) pp_write(array, literal, i, values[i])
     PP_SWITCH_TYPE(type, BODY)
 #undef BODY
 }

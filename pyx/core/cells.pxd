@@ -30,4 +30,3 @@ cdef extern from "core/cells.h" nogil:
     double read_cell "pp_read"(const char* array, int type, int64_t at)
     void write_cell "pp_write"(char* array, int type, int64_t at, double value)
     void read_many "pp_read_many"(double* values, const char* array, int type, int count)
-    void write_many "pp_write_many"(char* array, int type, const double* values, int count)

@@ -23,8 +23,8 @@ PP_INLINE vec rounded_half_up(float_vec a) {
  * they are, unless it `divides`. See quotient_type in ops/integer_average.pyx for what is exact. */
 PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec divisors, int size,
                                  int floating, int divides) {
-#define STORE_HALF(second, value) v_store_lanes(cells + 8 * at + second * VECTOR_BYTES, (vec)(value))
-#define QUOTIENTS(second) AS_DOUBLES(HALF_OF(totals, second)) / AS_DOUBLES(HALF_OF(divisors, second))
+#define STORE_HALF(n, value) v_store_lanes(cells + 8 * at + n * VECTOR_BYTES, (vec)(value))
+#define QUOTIENTS(n) AS_DOUBLES(HALF_OF(totals, n)) / AS_DOUBLES(HALF_OF(divisors, n))
     if (size == 8 && floating) {
         STORE_HALF(0, QUOTIENTS(0)), STORE_HALF(1, QUOTIENTS(1));
         return;

@@ -319,7 +319,8 @@ PP_INLINE vec i_load_every(const char *cells, int gap, int offset) {
 #endif
     }
     if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) offset = gap - 1 - offset;
-    if (!pp_is_unsigned(PP_CELL)) return (vec)((integer_vec)(groups << (spare - bits * offset)) >> spare);
+    if (!pp_is_unsigned(PP_CELL))
+        return (vec)((integer_vec)(groups << (spare - bits * offset)) >> spare);
     groups >>= bits * offset;
     return offset == gap - 1 ? (vec)groups : i_and((vec)groups, i_all((unsigned_t)-1 >> spare));
 }

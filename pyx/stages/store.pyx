@@ -34,10 +34,10 @@ cdef inline int64_t cell_of(const Destination* to, const char* target) noexcept 
 cdef void convert_cells(
     const Destination* to, char* target, const char* source, int source_type, int64_t count
 ) noexcept nogil:
-    cdef int64_t at, size = size_of(to.type)
+    cdef int64_t at, size = size_of(to.type), step = size_of(source_type)
     if convert(target, to.type, source, source_type, count) and to.must_fit:
         for at in range(count):
-            if convert(target + at * size, to.type, source + at * size_of(source_type), source_type, 1):
+            if convert(target + at * size, to.type, source + at * step, source_type, 1):
                 report_fault(to.buffers, cell_of(to, target) + at)
                 return
 
