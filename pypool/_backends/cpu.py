@@ -5,61 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _core
-from .._spec.conversion import unmasked
-from .._spec.dtypes import DType, native, type_number
+from .._spec.dtypes import native, type_number
 from .._spec.operations import Options
-from .._spec.plan import Geometry, Plan, Shape
-from .base import Array, Arrays, Results
-from .dense import Allocation, DenseBackend, DenseCall, DTypes, planned_shape
-from .layout import PIECE_CELLS, Order, dense_strides, has_distinct_cells, pieces
+from .._spec.plan import Geometry, Plan
+from .base import Arrays, Results
+from .dense import DenseCall, DTypes, planned_shape
+from .layout import dense_strides, has_distinct_cells
+from .numpy_arrays import NumpyBackend
 from .piecewise import PiecewiseJob
 from .views import Layout, job_order, view_of
 
-_OVERLAP_EFFORT = 10_000  # candidate solutions; interleaved slices take a handful
 
-
-class CpuBackend(DenseBackend):
-    def view(self, name: str, array: Any) -> Array:
-        return array if type(array) is np.ndarray else unmasked(name, array)
-
-    def view_out(self, name: str, array: Any) -> Array:
-        if not isinstance(array, np.ndarray):
-            raise TypeError(f"{name} must be a NumPy array, not {type(array).__name__}")
-        if not array.flags.writeable:
-            raise ValueError(f"{name} is read-only")
-        return self.view(name, array)
-
-    def allocation(self, shape: Shape, dtype: DType, order: Order) -> Allocation:
-        if order == tuple(range(len(order))):
-            return shape, dtype, None
-        transposition = tuple(map(order.index, range(len(order))))
-        return tuple([shape[axis] for axis in order]), dtype, transposition
-
-    def allocate(self, allocation: Allocation) -> Array:
-        return _core.allocate(*allocation)
-
-    def copy(self, target: Array, source: Array) -> None:
-        if target.size <= PIECE_CELLS:
-            np.copyto(target, source)
-        else:
-            for piece in pieces(target.shape, target.strides):
-                np.copyto(target[piece], source[piece])
-
-    def is_native(self, array: Array) -> bool:
-        return bool(array.flags.aligned and array.dtype.isnative)
-
-    def overlaps(self, first: Array, second: Array) -> bool:
-        return np.may_share_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
-
-    def address(self, array: Array) -> int:
-        return int(array.ctypes.data)
-
-    def item(self, array: Array, index: Shape) -> Any:
-        return array[index]
-
+class CpuBackend(NumpyBackend):
     def job(
         self,
         geometry: Geometry,

@@ -8,15 +8,15 @@ from typing import Any
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry
 from ..base import Array, Arrays
-from ..cpu import CpuBackend
 from ..dense import NO_FAULT, DenseCall, DTypes
 from ..layout import memory_order
+from ..numpy_arrays import NumpyBackend
 from . import launches
 from .array import DeviceArray
 from .context import Context
 
 
-class HostBackend(CpuBackend):
+class HostBackend(NumpyBackend):
     def __init__(self, context: Context) -> None:
         self._context = context
 
