@@ -1,0 +1,344 @@
+# The loop for long windows that overlap along one axis: van Herk's method in two levels.
+#
+# The series is cut into short blocks. The windows that start in one block share a range of whole
+# blocks, whose state comes from totals.pxi. Each adds a suffix of its first block and a prefix of
+# its last cells, which come from scan.pxi. So neither the time nor the use of the cache depends on
+# the window's length, and nothing is ever subtracted. Where the stride is long, it is the block,
+# and nothing needs scanning. With several channels, a tile has one vector of them in its lanes.
+
+from libc.math cimport ilogb
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from core.cells cimport size_of
+from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Buffers, Job, Task, is_backward
+from core.tiles cimport (
+    Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling, tile_offset,
+)
+from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
+from platform.interrupt cimport count_work
+from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
+from simd.vector cimport (
+    CELL_BYTES, FLOAT_LANES, LANES, LANE_BITS, LANE_LEVELS, MASKING, integer_t, v_add, v_all, vec,
+    vectors_for,
+)
+from stages.boxes cimport has_only_source_view
+from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
+
+# From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
+# From loops/rolling/pixels.pxi: Pixels, add_prefixes, append_pixels, set_suffixes
+# From loops/rolling/scan.pxi: Scan, join_scans, scan
+# From loops/rolling/series.pxi: SERIES_RUN, Loaded, Series, fetch, has_full_windows, open_series,
+#   rolling_span
+# From loops/rolling/totals.pxi: Totals, join_blocks, put_total, total_of
+# From loops/states.pxi: State, empty_states, get_state, infos_at, put_lane, put_state, state_bytes,
+#   state_vectors
+
+include "loops/rolling/pixels.pxi"
+include "loops/rolling/scan.pxi"
+include "loops/rolling/series.pxi"
+include "loops/rolling/totals.pxi"
+
+cdef enum:
+    BLOCK_VECTORS = 64  # so that a float64 sum needs no compensation
+    LEAST_UNSCANNED_STRIDE = 16  # in vectors
+    LEAST_ROLLING_TILE = 16 * 1024  # cells
+    MOST_BYTES_AHEAD = 4 * 1024 * 1024  # that the last cache would keep
+    WINDOWS_PER_TILE = 4  # in its length, since each tile makes its own totals
+
+cdef struct Rolling:
+    LongWindow rows
+    Series series
+    Loaded runs[2]
+    Totals totals
+    Scan scan
+    int64_t ahead  # cells from this tile to the next, whose totals will need them
+    Axis axis  # of the windows over the series
+    bint scans
+    int64_t block, blocks, head  # before its scanned cells, a window has `blocks` and a `head`
+
+
+cdef uintptr_t carve_rolling(const Job* job, Rolling* loop, uintptr_t scratch) noexcept nogil:
+    cdef const Axis* axis = &loop.axis
+    cdef int64_t blocks = most_cells_under(axis, job.tiling.chunk[WIDTH]) // loop.block + 2
+    cdef int64_t room = SERIES_RUN * job.tiling.chunk[CHANNEL]
+    if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
+        room *= is_backward(job)
+    loop.totals.channels = job.inner > 1
+    loop.totals.nodes = <integer_t*>carve(
+        &scratch, 3 * blocks * state_bytes() // (1 if job.inner > 1 else LANES)
+    )
+    loop.runs[0].room = <char*>carve(&scratch, room * CELL_BYTES)
+    loop.runs[1].room = <char*>carve(&scratch, room * CELL_BYTES)
+    loop.series.spare = <char*>carve(&scratch, room * size_of(job.stored_type))
+    loop.series.terms = <char*>carve(&scratch, room * CELL_BYTES * is_backward(job))
+    loop.rows.states = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.scan.room = <char*>carve(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
+    loop.scan.suffixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.scan.prefixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.rows.columns = <Infos*>carve(&scratch, BLOCK_VECTORS * sizeof(Infos))
+    loop.rows.stage = carve_stage(job, &scratch, BLOCK_VECTORS * LANES)
+    return scratch
+
+
+cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
+    cdef Axis* axis = &loop.axis
+    axis[0] = job.axes[2]
+    if is_backward(job):
+        axis.length, axis.outputs = (axis.outputs - 1) * axis.stride + 1, axis.length
+        axis.before, axis.stride = axis.kernel - 1 - axis.before, 1
+    loop.series.job, loop.series.length = job, axis.length
+    loop.scans, loop.block = axis.stride < LEAST_UNSCANNED_STRIDE * LANES, axis.stride
+    if job.inner > 1:
+        loop.scans, loop.block = axis.stride < BLOCK_VECTORS, max(axis.stride, BLOCK_VECTORS)
+    elif loop.scans:
+        loop.scan.pitch = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) // LANES * LANES
+        loop.scan.length, loop.block = axis.length, loop.scan.pitch * LANES
+    loop.blocks = (axis.kernel - loop.scans) // loop.block
+    loop.head = (axis.kernel - loop.scans) % loop.block
+
+
+cdef inline Pixels pixels_at(const Rolling* loop, const char* cells) noexcept nogil:
+    cdef const Series* series = &loop.series
+    return Pixels(loop.rows.constants, cells, series.end, series.length, series.pixel_bytes)
+
+
+cdef inline void append_cells(
+    Rolling* loop, int64_t first, int64_t stop, State* state, int64_t* work
+) noexcept nogil:
+    cdef Window piece
+    cdef const char* cells
+    first, stop = max(first, 0), min(stop, loop.axis.length)
+    piece.depth = piece.height = 1
+    while first < stop:
+        piece.source, piece.width = first * CELL_BYTES, min(stop - first, <int64_t>SERIES_RUN)
+        cells = fetch(&loop.series, &loop.runs[0], first, first + piece.width)
+        loop.rows.end = loop.series.end
+        if loop.totals.channels:
+            state[0] = append_pixels(pixels_at(loop, cells), first, first + piece.width, state[0])
+            count_work(work, piece.width * LANES)
+        else:
+            append_rows(&loop.rows, cells, &piece, first, state, work)
+        first += piece.width
+
+
+cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil:
+    """Block 0 starts at cell `origin`."""
+    cdef Totals* totals = &loop.totals
+    cdef int64_t number, first, middle, stop = under.first + under.count, work = 0
+    cdef State state
+    totals.first = (under.first - origin) // loop.block
+    totals.count = ceil_div(stop - origin, loop.block) - totals.first if under.count else 0
+    for number in range(totals.count):
+        first = origin + (totals.first + number) * loop.block
+        middle, state = min(first + loop.head, stop), reducer.empty(ANYTHING)
+        append_cells(loop, first, middle, &state, &work)
+        put_total(totals, 2 * totals.count + number, state)
+        if loop.blocks > loop.scans:
+            append_cells(loop, middle, min(first + loop.block, stop), &state, &work)
+        put_total(totals, totals.count + number, state)
+    join_blocks(totals)
+
+
+cdef int64_t scan_block(
+    Rolling* loop, int64_t origin, int64_t number, int64_t output, int64_t end,
+    const char* target,
+) noexcept nogil:
+    """Lists the states of the windows that start in a block, and gives their count."""
+    cdef int64_t first = origin + number * loop.block, stride = loop.axis.stride, at, lane
+    cdef int64_t skipped = start_of(&loop.axis, output) - first
+    cdef int64_t count = min(ceil_div(loop.block - skipped, stride), end - output)
+    cdef State state = total_of(&loop.totals, number + 1, number + loop.blocks)
+    cdef integer_t* lanes = <integer_t*>loop.rows.states
+    cdef int part
+    cdef int64_t last = first + loop.axis.kernel - 1
+    cdef vec* states = loop.rows.states
+    cells = fetch(&loop.series, &loop.runs[0], first, first + loop.block)
+    if loop.totals.channels:
+        set_suffixes(pixels_at(loop, cells), first, loop.block, state, states)
+        cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
+        add_prefixes(pixels_at(loop, cells), last, loop.block, states)
+        for at in range(count if stride > 1 else 0):
+            put_state(states, at, get_state(states, skipped + at * stride))
+        return count
+    scan(&loop.scan, cells, first, cells + (last + loop.ahead) * CELL_BYTES, False)
+    cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
+    scan(&loop.scan, cells, last, target, True)
+    join_scans(&loop.scan, state, states)
+    for at in range(count if stride > 1 else 0):
+        lane = skipped + at * stride
+        for part in range(state_vectors()):
+            lanes[place_of(at, part)] = lanes[place_of(lane, part)]
+    return count
+
+
+cdef inline uint64_t place_of(uint64_t lane, int part) noexcept nogil:
+    return (lane // LANES * state_vectors() + part) * LANES + lane % LANES
+
+
+cdef inline WindowInfo rolling_info(
+    const Job* job, const Axis* axis, int64_t output
+) noexcept nogil:
+    """Positions count from the series' start, and a compact mask's from the window's."""
+    cdef Span span = rolling_span(axis, output)
+    cdef int64_t entry = axis.before - output * axis.stride if job.options.compact_mask else 0
+    if is_backward(job) or MASKING:
+        return WindowInfo(1, 1, entry)
+    return WindowInfo(counted_along(job, span), span.count, 0)
+
+
+cdef bint list_rolling_infos(
+    const Job* job, const Rolling* loop, int64_t output, int64_t count
+) noexcept nogil:
+    """Gives False if the first serves all."""
+    cdef Axis axis = loop.axis
+    cdef Infos* columns = loop.rows.columns
+    cdef WindowInfo first = rolling_info(job, &axis, output)
+    cdef WindowInfo step = rolling_info(job, &axis, output + 1)
+    cdef WindowInfo last = rolling_info(job, &axis, output + count - 1)
+    cdef uint64_t lane, listed = vectors_for(count)
+    step = WindowInfo(
+        step.counted - first.counted, step.cells - first.cells, step.entry - first.entry
+    )
+    # Counts only ever rise more slowly or fall faster, so these three show if they go on evenly.
+    cdef bint even = (
+        last.counted == first.counted + (count - 1) * step.counted
+        and last.cells == first.cells + (count - 1) * step.cells
+        and (MASKING or not job.has_empty_windows)
+    )
+    if even and not (step.counted or step.cells or step.entry):
+        columns[0] = infos_of(first)
+        return False
+    if even and FLOAT_LANES and LANE_BITS == 64 and not MASKING:
+        listed = 1
+    for lane in range(listed * LANES):
+        set_info(&columns[lane // LANES], lane % LANES, rolling_info(job, &axis, output + lane))
+    cdef Infos later = columns[0]
+    for lane in range(listed, vectors_for(count)):
+        later.divisor = v_add(later.divisor, v_all(LANES * step.counted))
+        later.detail = v_add(later.detail, v_all(LANES * step.cells))
+        columns[lane] = later
+    return True
+
+
+cdef void finish_rolling(
+    const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
+) noexcept nogil:
+    cdef int64_t count = size_along(outputs, WIDTH), vector
+    cdef bint varies = reducer.needs_infos() and list_rolling_infos(
+        job, loop, outputs.begin[WIDTH], count
+    )
+    cdef bint staged = converts_results(job) or count % LANES
+    cdef reducer.Constants constants = loop.rows.constants
+    cdef const vec* states = loop.rows.states
+    cdef const Infos* columns = loop.rows.columns
+    cdef Sink sink = loop.rows.stage
+    if not staged:
+        sink = sink_at(job, buffers, tile_offset(&job.tiling, outputs))
+    cdef Infos infos = infos_at(columns)
+    for vector in range(vectors_for(count)):
+        state = get_state(states, vector)
+        if varies:
+            infos = infos_at(columns + vector)
+        emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
+    if staged:
+        store_stage(job, buffers, outputs, &loop.rows.stage, count, 1)
+
+
+cdef void finish_pixels(
+    const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
+) noexcept nogil:
+    cdef int64_t count = size_along(outputs, WIDTH), first = outputs.begin[WIDTH], at, pitch = LANES
+    cdef bint staged = converts_results(job) or size_along(outputs, CHANNEL) < LANES
+    cdef Axis axis = loop.axis
+    cdef bint varies = job.options.compact_mask or not has_full_windows(&axis, first, first + count)
+    cdef reducer.Constants constants = loop.rows.constants
+    cdef const vec* states = loop.rows.states
+    cdef Infos infos = no_infos()
+    cdef Sink sink = loop.rows.stage
+    if not staged:
+        sink, pitch = sink_at(job, buffers, tile_offset(&job.tiling, outputs)), job.inner
+    for at in range(count):
+        if varies or at == 0:
+            infos = infos_of(rolling_info(job, &axis, first + at))
+        result = reducer.finish(&constants, get_state(states, at), infos, rows, ANYTHING)
+        emit(&sink, at * pitch, result)
+    if staged:
+        store_stage(job, buffers, outputs, &loop.rows.stage, count * LANES, LANES)
+
+
+cdef void roll_tile(
+    const Job* job, const Buffers* buffers, Rolling* loop, const Tile* tile
+) noexcept nogil:
+    cdef int64_t output = tile.begin[WIDTH], end = tile.end[WIDTH], number = 0, count, at, work = 0
+    cdef int64_t origin = start_of(&loop.axis, output)
+    cdef Tile outputs = tile[0]
+    cdef Infos rows = no_infos()
+    if not is_backward(job):
+        rows = as_rows(job, infos_of(row_info(job, tile)))
+    open_series(&loop.series, buffers, tile)
+    loop.runs[0].first = loop.runs[0].stop = loop.runs[1].first = loop.runs[1].stop = 0
+    total_blocks(loop, origin, cells_under(&loop.axis, output, end))
+    while output < end:
+        if loop.scans:
+            target = buffers.target + tile_offset(&job.tiling, &outputs) * size_of(job.target_type)
+            count = scan_block(loop, origin, number, output, end, target)
+            number += 1
+        else:
+            count = min(end - output, BLOCK_VECTORS * (1 if job.inner > 1 else LANES))
+            empty_states(loop.rows.states, vectors_for(count))
+            for at in range(count):
+                state = total_of(&loop.totals, number, number + loop.blocks)
+                if job.inner > 1:
+                    put_state(loop.rows.states, at, state)
+                else:
+                    put_lane(loop.rows.states, at, state)
+                number += 1
+        outputs.end[WIDTH] = output + count
+        if count and job.inner > 1:
+            finish_pixels(job, buffers, loop, &outputs, rows)
+        elif count:
+            finish_rolling(job, buffers, loop, &outputs, rows)
+        count_work(&work, BLOCK_VECTORS * LANES)
+        output = outputs.begin[WIDTH] = output + count
+
+
+cdef void run_rolling(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile tile = first_tile(&job.tiling, task)
+    cdef Rolling loop
+    cut_series(job, &loop)
+    carve_rolling(job, &loop, <uintptr_t>task.scratch)
+    loop.rows.constants = loop.scan.constants = reducer.constants_for(job)
+    loop.ahead = job.tiling.chunk[WIDTH] * loop.axis.stride
+    if loop.ahead * CELL_BYTES > MOST_BYTES_AHEAD:
+        loop.ahead = 0
+    loop.rows.row_bytes = loop.rows.slice_bytes = 0
+    loop.rows.row_entries = loop.rows.slice_entries = 0
+    while tile.left:
+        roll_tile(job, buffers, &loop, &tile)
+        next_tile(&job.tiling, &tile)
+
+
+cdef int64_t plan_rolling(Job* job) noexcept nogil:
+    """Gives the most steps that one value goes through."""
+    cdef Rolling loop
+    cdef const Axis* axis = &loop.axis
+    cut_series(job, &loop)
+    start_tiling(job, is_backward(job))
+    cut_exactly(&job.tiling, CHANNEL, LANES)
+    # Where tiles would be too few to share, they are shorter. That costs little beside scans.
+    cdef int64_t cells = axis.outputs * axis.stride // ceil_div(8, job.tiling.count // axis.outputs)
+    cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
+    cells = max(
+        min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans)
+    )
+    cells = cut(&job.tiling, WIDTH, cells // axis.stride)
+    if axis.stride == 1:
+        cut_exactly(&job.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)
+    job.scratch_bytes = carve_rolling(job, &loop, 0)
+    job.run, job.loads_boxes = run_rolling, has_only_source_view(job)
+    cdef int64_t steps = loop.block
+    if job.inner == 1:
+        steps = min(steps, <int64_t>SERIES_RUN) // (4 * LANES) + steps // SERIES_RUN
+        steps += 8 + LANE_LEVELS
+    steps += ilogb(axis.reach // loop.block + 1) + 3
+    return max(steps, BLOCK_VECTORS + 2 * LANE_LEVELS) + 4 if loop.scans else steps

@@ -1,0 +1,115 @@
+# The pixels of a tile's row, read where they lie or else a run at a time.
+#
+# The gradient of an average is a rolling sum too. Its series has dy over the divisors, a stride
+# apart, with zeros between.
+
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from core.cells cimport FLOAT64, size_of
+from core.job cimport (
+    CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Axis, Buffers, Job, is_backward, row_start,
+)
+from core.tiles cimport Tile, narrow_to, size_along
+from core.windows cimport Span, ceil_div, counted_along
+from simd.vector cimport CELL_BYTES, CELL_TYPE, v_all, v_divide, vec, vectors_for
+from stages.boxes cimport Operand, corner_of, lies_in_rows, load_box, operand_of
+
+cdef enum:
+    SERIES_RUN = 4096  # pixels that are loaded at once, and at least a block
+
+cdef struct Series:
+    const Job* job
+    Operand operand
+    Tile box
+    int64_t length, pixel_bytes
+    const char* end  # of what was last fetched
+    const char* cells  # NULL unless they can be read where they lie
+    char* spare
+    char* terms  # of a gradient, before they are spread
+
+# The cells from `first` to `stop` lie in `room`.
+cdef struct Loaded:
+    char* room
+    int64_t first, stop
+
+
+cdef inline Span rolling_span(const Axis* axis, int64_t output) noexcept nogil:
+    """As span_of, without its divisions. It gives only the counts."""
+    cdef int64_t start = output * axis.stride - axis.before, stop = start + axis.kernel
+    cdef int64_t count = max(min(stop, axis.length) - max(start, 0), 0)
+    return Span(0, count, 0, max(min(stop, axis.length + axis.after) - start, 0))
+
+
+cdef inline bint has_full_windows(const Axis* axis, int64_t first, int64_t stop) noexcept nogil:
+    return rolling_span(axis, first).count == rolling_span(axis, stop - 1).count == axis.kernel
+
+
+cdef void open_series(Series* series, const Buffers* buffers, const Tile* tile) noexcept nogil:
+    cdef const Job* job = series.job
+    cdef int64_t pitches[3]
+    cdef int dim
+    series.operand, series.box, series.cells = operand_of(job, buffers, SOURCE), tile[0], NULL
+    series.box.begin[WIDTH], series.box.end[WIDTH] = 0, series.operand.extent[WIDTH]
+    if series.operand.view == NULL and not is_backward(job):
+        # An operand knows nothing of gaps between rows.
+        series.operand.cells += size_of(job.stored_type) * row_start(
+            job, tile.begin[PLANE], tile.begin[DEPTH], tile.begin[HEIGHT]
+        )
+        for dim in range(WIDTH):
+            narrow_to(&series.box, dim, 0)
+    series.pixel_bytes = size_along(tile, CHANNEL) * CELL_BYTES
+    row = series.box
+    row.begin[CHANNEL], row.end[CHANNEL] = 0, job.inner
+    if job.stored_type == job.source_type and not is_backward(job):
+        if lies_in_rows(&series.operand, &row, pitches):
+            series.cells = corner_of(&series.operand, &series.box)
+            series.pixel_bytes = job.inner * CELL_BYTES
+            series.end = corner_of(&series.operand, &row) + series.length * series.pixel_bytes
+
+
+cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
+    cdef const Job* job = series.job
+    cdef Axis axis = job.axes[2]
+    cdef int64_t first = series.box.begin[WIDTH], stop = series.box.end[WIDTH], output, at
+    cdef int64_t channels = size_along(&series.box, CHANNEL)
+    cdef double divisor = job.options.divisor if job.options.divisor else axis.kernel
+    if job.options.divisor or has_full_windows(&axis, first, stop):
+        for at in range(vectors_for((stop - first) * channels)):
+            (<vec*>terms)[at] = v_divide((<vec*>terms)[at], v_all(divisor))
+        return
+    for output in range(first, stop):
+        divisor = counted_along(job, rolling_span(&axis, output))
+        for at in range(channels):
+            terms[(output - first) * channels + at] /= divisor
+
+
+cdef void spread_gradients(Series* series, const Loaded* run) noexcept nogil:
+    cdef int64_t stride = series.job.axes[2].stride, size = series.pixel_bytes, output
+    cdef int64_t first = ceil_div(run.first, stride), stop = ceil_div(run.stop, stride)
+    cdef char* terms = run.room if stride == 1 else series.terms
+    series.box.begin[WIDTH], series.box.end[WIDTH] = first, stop
+    if first < stop:
+        load_box(&series.operand, &series.box, terms, FLOAT64, series.spare)
+        divide_gradients(series, <double*>terms)
+    if stride > 1:
+        memset(run.room, 0, (run.stop - run.first) * size)
+        for output in range(first, stop):
+            memcpy(run.room + (output * stride - run.first) * size, terms, size)
+            terms += size
+
+
+cdef const char* fetch(Series* series, Loaded* run, int64_t first, int64_t stop) noexcept nogil:
+    """Makes the real cells of a range readable, and gives the place that cell 0 would have."""
+    if series.cells != NULL:
+        return series.cells
+    first, stop = max(first, 0), min(stop, series.length)
+    if first < stop and not (run.first <= first and stop <= run.stop):
+        run.first, run.stop = first, min(first + SERIES_RUN, series.length)
+        if CELL_TYPE == FLOAT64 and is_backward(series.job):
+            spread_gradients(series, run)
+        else:
+            series.box.begin[WIDTH], series.box.end[WIDTH] = run.first, run.stop
+            load_box(&series.operand, &series.box, run.room, series.job.source_type, series.spare)
+    series.end = run.room + (run.stop - run.first) * series.pixel_bytes
+    return <const char*>(<uintptr_t>run.room - run.first * series.pixel_bytes)
