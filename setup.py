@@ -1,6 +1,6 @@
-"""Builds the operations once per variant and instruction set, for both the extension and libpypool.
+"""Builds libpypool, with each operation once per variant and instruction set, and the extension.
 
-PYPOOL_OPENMP=0 builds without threads, and PYPOOL_AVX2=0 without that instruction set.
+PYPOOL_OPENMP=0 builds without threads. PYPOOL_AVX2=0 and PYPOOL_AVX512=0 leave out those sets.
 PYPOOL_BUILD_CACHE names a folder in which generated C and kernel objects are kept by content, so
 that later builds, for any Python, reuse them. `python setup.py build_library -b DIR` builds only
 DIR/pypool/lib/libpypool.so, with $CC, $CFLAGS and $LDFLAGS, which may be a cross-compiler's.
@@ -17,6 +17,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -28,7 +29,10 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 PYX = Path("pyx")
-SHARED_UNITS = ("geometry", "windows", "tiles", "dispatch", "scheduler")
+SIZE_UNITS = ("geometry", "windows")
+SHARED_UNITS = (*SIZE_UNITS, "tiles", "dispatch", "scheduler")
+# The extension loads its kernels from libpypool, but keeps thread settings of its own.
+BINDING_SOURCES = ("machine.c", "quota.c")
 STAGE_HELPERS = ("boxes", "convert", "store")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
@@ -58,6 +62,8 @@ LIBRARY = "pypool.lib.libpypool"
 CAPI = PYX / "capi"
 C_SOURCES = [str(path) for path in sorted(PYX.glob("platform/*.c"))]
 INCLUDES = [f"-I{PYX}", "-Ipypool/include"]
+PYTHON_INCLUDE = f"-I{sysconfig.get_path('include')}"
+PRELUDE = "#include <Python.h>\n#ifdef __AVX2__\n#include <immintrin.h>\n#endif\n"
 if sys.platform == "darwin":
     LIBRARY_SUFFIX = ".dylib"
     LIBRARY_FLAGS = ["-dynamiclib", "-Wl,-dead_strip,-install_name,@rpath/libpypool.dylib"]
@@ -84,6 +90,7 @@ class InstructionSet(NamedTuple):
     name: str
     vector_bytes: int
     tuned: bool
+    wide: bool
     flags: list[str]
 
 
@@ -93,8 +100,8 @@ def rows_of(table: str, macro: str) -> list[list[str]]:
 
 
 INSTRUCTION_SETS = [
-    InstructionSet(name, int(vector_bytes), tuned == "1", flags.strip('"').split())
-    for name, vector_bytes, tuned, flags, _ in rows_of("simd/instruction_sets.h", "INSTRUCTION_SET")
+    InstructionSet(name, int(size), tuned == "1", wide == "1", flags.strip('"').split())
+    for name, size, tuned, wide, flags, _ in rows_of("simd/instruction_sets.h", "INSTRUCTION_SET")
 ]
 VARIANTS = rows_of("core/variants.h", "VARIANT")
 
@@ -107,8 +114,8 @@ def isa_unit(isa: InstructionSet, source: str, suffix: str, flags: list[str]) ->
 
 
 def variant_unit(isa: InstructionSet, variant: list[str]) -> Unit | None:
-    source, cell, lane, masking, omitting, compensated, unrolled, optional = variant
-    if optional == "1" and not isa.tuned:
+    source, cell, lane, masking, omitting, compensated, unrolled, optional, wide = variant
+    if (optional == "1" and not isa.tuned) or (isa.wide and wide == "0"):
         return None
     flags = [
         # Rare types and old processors do not repay much build time.
@@ -137,6 +144,7 @@ def registry(variants: list[list[Unit | None]], stages: dict[str, list[Unit | No
         "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
         *(f"{row(units)}," for units in variants),
         "};",
+        f"static const int pp_is_wide[] = {{{', '.join(str(+s.wide) for s in INSTRUCTION_SETS)}}};",
         *(f"static const pp_entry pp_{name}[] = {row(units)};" for name, units in stages.items()),
     ]
     return "\n".join([*lines, ""])
@@ -181,13 +189,16 @@ class BuildKernels(build_ext):
         built = [s for s in INSTRUCTION_SETS if self.enabled(f"PYPOOL_{s.name.upper()}", s.flags)]
         self.machine_flags = ["-O2", *COMMON_FLAGS, *self.openmp]
         self.machine_flags += [f"-DPP_BUILT_{s.name}={int(s in built)}" for s in INSTRUCTION_SETS]
-        self.kernels = self.compile_units(self.kernel_units(built))
-        super().build_extensions()
+        self.preludes, self.prelude_lock = tempfile.TemporaryDirectory(), threading.Lock()
+        with self.preludes:
+            self.kernels = self.compile_units(self.kernel_units(built))
+            super().build_extensions()
 
     def kernel_units(self, built: list[InstructionSet]) -> list[Unit]:
         variants: list[list[Unit | None]] = []
+        last_whole = [isa for isa in built if not isa.wide][-1]
         for isa in INSTRUCTION_SETS:
-            best = isa._replace(tuned=isa.tuned or isa == built[-1])
+            best = isa._replace(tuned=isa.tuned or isa == last_whole)
             variants.append([variant_unit(best, row) if isa in built else None for row in VARIANTS])
         stages = {
             Path(source).name: [
@@ -210,8 +221,8 @@ class BuildKernels(build_ext):
         binding = Path(self.build_temp, "_core.c")
         binding.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(self.cythonize("python/_core"), binding)
-        ext.sources = [str(binding), *C_SOURCES]
-        ext.extra_objects = self.kernels
+        ext.sources = [str(binding), *(str(PYX / "platform" / name) for name in BINDING_SOURCES)]
+        ext.extra_objects = self.compile_units([Unit(f"core/{n}", n, ["-O2"]) for n in SIZE_UNITS])
         ext.include_dirs = [str(PYX)]
         ext.extra_compile_args = self.machine_flags
         ext.extra_link_args = [*self.openmp, "-lm"]
@@ -282,13 +293,26 @@ class BuildKernels(build_ext):
         headers = sorted(PYX.rglob("*.h"))
         if unit.source.startswith("capi/"):
             headers.append(Path("pypool/include/pypool.h"))
-        skipped = "instruction_sets.h", "variants.h"  # these reach a unit through its flags
+        skipped = ["instruction_sets.h", "variants.h"]  # these reach a unit through its flags
+        skipped += [f"{s.name}.h" for s in INSTRUCTION_SETS if not unit.name.endswith(s.name)]
         texts = [path.read_bytes() for path in headers if path.name not in skipped]
         key = digest(self.cc_version, flags, code, texts)
-        includes = [*INCLUDES, f"-I{sysconfig.get_path('include')}"]
-        return self.cached(
-            f"{unit.name}-{key}.o", [*self.cc, *flags, *includes, "-c", str(generated)]
-        )
+        target = self.cache / f"{unit.name}-{key}.o"
+        if target.exists():
+            return target
+        prelude = self.precompiled([flag for flag in flags if not flag.startswith(("-D", "-I"))])
+        command = [*self.cc, *flags, *INCLUDES, PYTHON_INCLUDE, "-include", str(prelude)]
+        return self.cached(target.name, [*command, "-c", str(generated)])
+
+    def precompiled(self, flags: list[str]) -> Path:
+        """Parsing the system's headers anew for each unit would take a fifth of the build."""
+        header = Path(self.preludes.name, f"{digest(flags)}.h")
+        with self.prelude_lock:
+            if not header.exists():
+                header.write_text(PRELUDE)
+                command = [*self.cc, *flags, PYTHON_INCLUDE, "-x", "c-header", str(header)]
+                subprocess.run([*command, "-o", f"{header}.gch"], check=True)
+        return header
 
 
 class BuildLibrary(BuildKernels):

@@ -59,7 +59,7 @@ class PreparedJob:
         per input, and its x is the list of inputs, whose type the source has too going forward.
         """
 
-    def describe(self) -> tuple[str, int, int]:
+    def describe(self) -> tuple[str, str, int, int]:
         """The loop, the threads that a run would use now, and the scratch bytes of each."""
 
     def run(self, source: Any, target: Any, mask: Any, x: Any, y: Any, key: int = 0) -> int:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
-from .._paths import CUDA_SOURCES, PACKAGE
+from .._paths import CUDA_SOURCES, LIBRARY, PACKAGE
 from .config import VERSION
 
 
@@ -26,15 +25,14 @@ def main() -> None:
     import argparse  # here, to keep `import pypool` quick
     import shlex
 
-    include, lib = Path(get_include()), PACKAGE / "lib"
-    library = lib / ("libpypool.dylib" if sys.platform == "darwin" else "libpypool.so")
+    include, lib = Path(get_include()), LIBRARY.parent
     answers = {
         "--cflags": (shlex.join([f"-I{include}"]), "compiler flags, quoted for a shell"),
         "--libs": (
             shlex.join([f"-L{lib}", f"-Wl,-rpath,{lib}", "-lpypool"]),
             "linker flags with the run path, quoted for a shell",
         ),
-        "--library": (library, "the path of the shared library"),
+        "--library": (LIBRARY, "the path of the shared library"),
         "--fortran-module": (include / "pypool.f90", "the path of the Fortran module's source"),
         "--cmake-dir": (lib / "cmake" / "pypool", "the value for CMake's pypool_DIR"),
         "--cuda-dir": (CUDA_SOURCES, "the folder of the CUDA sources"),

@@ -100,9 +100,10 @@ class CpuBackend(NumpyBackend):
         return fault
 
     def describe(self, job: Any) -> dict[str, Any]:
-        loop, threads, scratch = (None, 0, 0) if job is None else job.describe()
+        idle = None, _core.instruction_set(), 0, 0
+        loop, level, threads, scratch = idle if job is None else job.describe()
         work = {"loop": loop, "threads": threads, "scratch_bytes": threads * scratch}
-        return {"backend": "cpu", "instruction_set": _core.instruction_set(), **work}
+        return {"backend": "cpu", "instruction_set": level, **work}
 
     def direct(self, call: DenseCall, outs: Arrays) -> _core.DirectCall | None:
         """A window operation's call in the binding's hands, if no operand needs a copy."""

@@ -34,9 +34,9 @@ class PiecewiseJob:
         self.room = min(max(_STAGE_BYTES // self.cell_bytes, 1), math.prod(shape))
         self.is_whole = self.room == math.prod(shape)
 
-    def describe(self) -> tuple[str, int, int]:
-        loop, threads, scratch = self.job_of(self.room).describe()
-        return loop, threads, scratch + math.ceil(self.room * self.cell_bytes / threads)
+    def describe(self) -> tuple[str, str, int, int]:
+        loop, level, threads, scratch = self.job_of(self.room).describe()
+        return loop, level, threads, scratch + math.ceil(self.room * self.cell_bytes / threads)
 
     def run(self, backend: DenseBackend, options: Options, inputs: Arrays, results: Arrays) -> int:
         if self.checks and not self.is_whole:

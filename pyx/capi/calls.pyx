@@ -13,7 +13,7 @@ from core.operations cimport (
     ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, STOCHASTIC,
     STOCHASTIC_INFERENCE, SUM,
 )
-from core.scheduler cimport pp_run, pp_work
+from core.scheduler cimport count_threads, pp_run, pp_work
 from pypool cimport capi as api
 
 # A caller's buffer. One that the call does not use has no bytes.
@@ -125,7 +125,9 @@ cdef void launch(void* team, int threads) noexcept nogil:
 
 
 cdef int run(const Plan* plan, const Job* job, const Buffers* buffers) noexcept nogil:
-    cdef int64_t fault = pp_run(job, buffers, launch, NULL) if plan.input_cells else NO_FAULT
+    if plan.input_cells == 0:
+        return api.PYPOOL_OK
+    cdef int64_t fault = pp_run(job, buffers, count_threads(job), launch, NULL)
     return api.PYPOOL_OK if fault == NO_FAULT else report(job, buffers, fault)
 
 

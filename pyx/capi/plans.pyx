@@ -14,7 +14,7 @@ from core.operations cimport (
     ALL_TIES_BACKWARD, NO_OPERATION, OPERATIONS, UNPOOL, UNPOOL_BACKWARD, compact_mask_type,
     index_mask_type, largest_index, result_type,
 )
-from platform.machine cimport pp_instruction_set_is_known
+from platform.machine cimport pp_instruction_set, pp_instruction_set_is_known
 from pypool cimport capi as api
 
 
@@ -92,7 +92,7 @@ cdef void describe_backward(const api.pypool_params* params, Job* job) noexcept 
 
 
 cdef int prepare_if(const Plan* plan, Job* job, bint wanted) noexcept nogil:
-    if not wanted or plan.input_cells == 0 or prepare(job):
+    if not wanted or plan.input_cells == 0 or prepare(job, pp_instruction_set()):
         return api.PYPOOL_OK
     return fail(
         api.PYPOOL_BAD_TYPE, "no kernel of operation %d takes dtype %d",

@@ -10,8 +10,8 @@ from core.job cimport (
     is_backward, needs_128_bits, output_pixels, takes_pitches,
 )
 from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
+from core.selection cimport suits_wide_vectors
 from core.tiles cimport Tile, whole_box
-from platform.machine cimport pp_instruction_set
 from stages.boxes cimport Operand, lies_in_rows, operand_of
 
 # setup.py writes it from variants.h and simd/instruction_sets.h. NULL stands for one not built.
@@ -20,6 +20,7 @@ cdef extern from "registry.h" nogil:
     enum:
         PP_VARIANT_COUNT
     const Entry pp_variants[][PP_VARIANT_COUNT]
+    const bint pp_is_wide[]
     const Entry pp_blocks[]
     const Entry pp_masks[]
 
@@ -41,16 +42,22 @@ cdef int64_t estimate_work(const Job* job) noexcept nogil:
 
 
 cdef bint choose_variant(Job* job) noexcept nogil:
-    cdef const Entry* variants = pp_variants[pp_instruction_set()]
     cdef int64_t work = estimate_work(job)
-    cdef int number
+    cdef int number, best = job.best_instruction_set
+    cdef Entry variant
+    if pp_is_wide[best] and not suits_wide_vectors(job):
+        best -= 1
     for number in range(PP_VARIANT_COUNT):
+        job.instruction_set = best
+        while job.instruction_set > 0 and pp_variants[job.instruction_set][number] == NULL:
+            job.instruction_set -= 1
+        variant = pp_variants[job.instruction_set][number]
         job.scratch_bytes = job.shared_bytes = job.more_bytes = 0
         job.work, job.loads_boxes, job.check = work, False, NULL
         memset(job.earlier, 0, sizeof(job.earlier))
-        if variants[number] != NULL and variants[number](job):
+        if variant != NULL and variant(job):
             if has_checked_mask(job) and job.check == NULL:
-                pp_masks[pp_instruction_set()](job)
+                pp_masks[job.best_instruction_set](job)
             return True
     return False
 
@@ -80,7 +87,7 @@ cdef public bint pp_prepare_part(Job* job) noexcept nogil:
     job.stored_type = given_type
     if counts_present_cells(job):
         job.source_type, job.work = FLOAT64, 4 * estimate_work(job)
-        return pp_blocks[pp_instruction_set()](job)
+        return pp_blocks[job.best_instruction_set](job)
     if not choose_variant(job):
         if OPERATIONS[job.operation].direction == ELEMENTWISE or not choose_wider_variant(job):
             return False
@@ -93,11 +100,11 @@ cdef public bint pp_prepare_part(Job* job) noexcept nogil:
         whole = whole_box(source.extent)
         strided = not (takes_pitches(job) and lies_in_rows(&source, &whole, job.pitches))
     if strided or job.source_type != given_type:
-        return pp_blocks[pp_instruction_set()](job)
+        return pp_blocks[job.best_instruction_set](job)
     return True
 
 
-cdef public bint pp_prepare(Job* job) noexcept nogil:
+cdef public bint pp_prepare(Job* job, int best_instruction_set) noexcept nogil:
     cdef Axis* axis
     cdef int number
     for number in range(3):
@@ -106,10 +113,11 @@ cdef public bint pp_prepare(Job* job) noexcept nogil:
         axis.all_cells, axis.all_outputs = axis.length, axis.outputs
     job.first_plane, job.first_channel, job.all_channels = 0, 0, job.inner
     job.cell_type = job.source_type
+    job.best_instruction_set = job.instruction_set = best_instruction_set
     memset(job.pitches, 0, sizeof(job.pitches))
     if not pp_prepare_part(job):
         return False
     # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
     if is_backward(job) and job.scratch_bytes > LARGEST_BAND:
-        return pp_blocks[pp_instruction_set()](job)
+        return pp_blocks[job.best_instruction_set](job)
     return True

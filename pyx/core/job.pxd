@@ -108,6 +108,7 @@ cdef struct Job:
     # It may widen source_type, which is then the type that the loop reads. The source lies in
     # memory as stored_type, and began as cell_type before any block was loaded.
     int stored_type, cell_type
+    int best_instruction_set, instruction_set  # that it may use, and that its loop does
     int64_t pitches[3]  # in cells, of the planes, slices and rows of what has the input's shape
     int64_t first_plane, first_channel, all_channels  # as in Axis
     int quotient_type  # that the loop stores, if it sums in 32-bit integers
@@ -126,7 +127,7 @@ cdef struct Job:
 
 # dispatch.pyx. They give False if no variant takes the job, which must have no dimension of length
 # 0. The second is for a part of a job, which already knows its place in the whole.
-cdef extern bint prepare "pp_prepare"(Job* job) noexcept nogil
+cdef extern bint prepare "pp_prepare"(Job* job, int best_instruction_set) noexcept nogil
 cdef extern bint prepare_part "pp_prepare_part"(Job* job) noexcept nogil
 
 # scheduler.pyx. The least position that is reported becomes the job's fault.

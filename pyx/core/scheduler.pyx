@@ -12,7 +12,7 @@ from core.job cimport EARLIER, INTERRUPTED, NO_FAULT, NO_MEMORY, Buffers, Job, P
 from core.scheduler cimport Launch
 from platform.float_state cimport FloatState, enter_default_floats, restore_floats
 from platform.interrupt cimport Interrupt, Poll, run_interruptibly, wait_interruptibly
-from platform.machine cimport PP_MOST_THREADS, pp_thread_limit
+from platform.machine cimport PP_MOST_THREADS
 
 cdef extern from * nogil:
     int RELAXED "__ATOMIC_RELAXED"
@@ -23,8 +23,6 @@ cdef extern from * nogil:
     )
 
 cdef enum:
-    # Waking a thread costs about as much as streaming this many bytes.
-    WORK_PER_THREAD = 256 * 1024
     # A loop lists its tables anew for each task.
     WORK_PER_TASK = 512 * 1024
     MOST_TASKS_EACH = 16
@@ -49,11 +47,6 @@ cdef struct Worker:
     Reserve reserves[RESERVES]
 
 
-cdef public int pp_count_threads(const Job* job) noexcept nogil:
-    cdef int64_t useful = min(job.work // WORK_PER_THREAD, job.tiling.count)
-    return 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())
-
-
 cdef inline char* aligned(char* memory) noexcept nogil:
     return memory + (-<uintptr_t>memory & 63)
 
@@ -64,7 +57,7 @@ cdef inline Phase phase_of(const Job* job, int number) noexcept nogil:
 
 
 cdef public int64_t pp_run(
-    const Job* job, const Buffers* buffers, Launch launch, Poll poll
+    const Job* job, const Buffers* buffers, int threads, Launch launch, Poll poll
 ) noexcept nogil:
     cdef int64_t fault = NO_FAULT, useful = min(job.work // WORK_PER_TASK, job.tiling.count)
     cdef char* shared = <char*>malloc(job.shared_bytes + 64) if job.shared_bytes else NULL
@@ -74,7 +67,7 @@ cdef public int64_t pp_run(
         return NO_MEMORY
     team.job, team.buffers, team.interrupt = job, buffers[0], Interrupt(poll, False)
     team.buffers.fault, team.buffers.shared = &fault, aligned(shared)
-    team.threads, team.tasks_each = pp_count_threads(job), 1
+    team.threads, team.tasks_each = threads, 1
     if team.threads > 1:
         team.tasks_each = <int>min(max(useful // team.threads, 1), <int64_t>MOST_TASKS_EACH)
     for number in range(EARLIER + 2):

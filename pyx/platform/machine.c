@@ -34,8 +34,8 @@ static _Thread_local int local_threads;
 
 int pp_best_instruction_set(void) {
     int best = 0, number = 0;
-#define INSTRUCTION_SET(name, bytes, tuned, flags, runs) \
-    if (PP_BUILT_##name && (runs)) best = number;        \
+#define INSTRUCTION_SET(name, bytes, tuned, wide, flags, runs) \
+    if (PP_BUILT_##name && (runs)) best = number;              \
     number++;
 #include "simd/instruction_sets.h"
     return best;

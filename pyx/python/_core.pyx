@@ -1,5 +1,6 @@
 """The binding: Python's view of the size arithmetic, and the threads that run the kernels."""
 
+import ctypes
 import os
 import threading
 
@@ -7,7 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 cimport core.geometry as geometry
 cimport core.operations as table
@@ -18,9 +19,9 @@ from core.geometry cimport (
 )
 from core.job cimport (
     INTERRUPTED, MASK, NO_MEMORY, OPERANDS, SOURCE, TARGET, X, Y, Axis, Buffers, Job, Options, View,
-    input_pixels, output_pixels, prepare, reads_x,
+    input_pixels, output_pixels, reads_x,
 )
-from core.scheduler cimport pp_count_threads, pp_run, pp_work
+from core.scheduler cimport Kernels, count_threads
 from platform.interrupt cimport Poll
 from platform.machine cimport (
     pp_best_instruction_set, pp_cpu_quota, pp_has_openmp, pp_instruction_set,
@@ -28,6 +29,8 @@ from platform.machine cimport (
     pp_thread_limit,
 )
 from stages.boxes cimport Operand, operand_of
+
+from pypool._paths import LIBRARY
 
 FLOOR = geometry.FLOOR
 CEIL = geometry.CEIL
@@ -38,6 +41,9 @@ cdef enum:
     # Below this, releasing the GIL would cost more than the kernel.
     WORK_WORTH_RELEASING = 16 * 1024
 
+# By its path, since a program that embeds Python may have loaded another release by the same name.
+cdef Kernels kernels
+ctypes.CDLL(str(LIBRARY)).pypool_private_kernels(ctypes.c_void_p(<uintptr_t>&kernels))
 
 LOOPS = (
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
@@ -181,7 +187,7 @@ cdef int run_signal_handlers() noexcept with gil:
 cdef void launch(void* team, int threads) noexcept nogil:
     cdef int thread
     for thread in prange(threads, num_threads=threads, schedule="static"):
-        pp_work(team, thread)
+        kernels.work(team, thread)
 
 
 cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
@@ -189,12 +195,12 @@ cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
     cdef Poll poll = NULL
     cdef int64_t fault
     if job.work < WORK_WORTH_RELEASING:
-        fault = pp_run(job, buffers, launch, NULL)
+        fault = kernels.run(job, buffers, 1, launch, NULL)
     else:
         if PyThread_get_thread_ident() == main_thread:
             poll = <Poll>run_signal_handlers
         with nogil:
-            fault = pp_run(job, buffers, launch, poll)
+            fault = kernels.run(job, buffers, count_threads(job), launch, poll)
     if fault == INTERRUPTED:
         try:
             raise interruption
@@ -206,7 +212,7 @@ cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
 
 
 cdef int64_t scratch_of(const Job* job) noexcept:
-    return job.scratch_bytes + job.more_bytes + job.shared_bytes // pp_count_threads(job)
+    return job.scratch_bytes + job.more_bytes + job.shared_bytes // count_threads(job)
 
 
 include "python/operands.pxi"
@@ -256,7 +262,8 @@ cdef class PreparedJob:
         if (
             (job.mask_type == ABSENT and row.mask in (table.MASK_IN_WINDOW, table.MASK_IN_RANGE))
             or (job.x_type == ABSENT and reads_x(job))
-            or (job.y_type == ABSENT and row.reads == table.X_AND_Y) or not prepare(job)
+            or (job.y_type == ABSENT and row.reads == table.X_AND_Y)
+            or not kernels.prepare(job, pp_instruction_set())
         ):
             raise TypeError(f"{OPERATIONS[operation][0]} does not take operands of types {types}")
 
@@ -265,7 +272,8 @@ cdef class PreparedJob:
         PyMem_Free(self.views)
 
     def describe(self):
-        return LOOPS[self.job.loop], pp_count_threads(&self.job), scratch_of(&self.job)
+        level = instruction_sets()[self.job.instruction_set]
+        return LOOPS[self.job.loop], level, count_threads(&self.job), scratch_of(&self.job)
 
     cpdef int64_t run(self, source, target, mask, x, y, uint64_t key=0) except? -3:
         cdef const Job* job = &self.job

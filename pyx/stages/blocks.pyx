@@ -303,7 +303,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         part.options.divisor = 1
     if not prepare_part(&part):
         return False
-    job.loop = part.loop
+    job.loop, job.instruction_set = part.loop, part.instruction_set
     job.more_bytes = lay_out(job, &block, rooms) + part.scratch_bytes + part.shared_bytes
     job.more_bytes += part.more_bytes
     return True

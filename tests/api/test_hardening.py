@@ -149,7 +149,7 @@ def test_a_failed_allocation_raises_and_leaves_pypool_usable(script):
         print(outcome(lambda: pypool.max_pool(x, 2, 1)))  # the result
         print(outcome(lambda: layer(x, out=out[1:])))  # the stored mask
         print(outcome(lambda: pypool.avg_pool(out[::-1], 1, out=out)))  # overlap
-        print(outcome(lambda: pypool.max_pool(x, 2**23, 1, "same", out=out)))  # scratch
+        print(outcome(lambda: pypool.max_pool(x, 2**22, 1, "same", dilation=2, out=out)))  # scratch
         print(layer.backward([1.0, 1.0]).tolist(), pypool.avg_pool(x, 1, out=out).min())
     """)
     assert printed == ["MemoryError"] * 4 + ["[1.0, 1.0, 0.0] 1.0"]

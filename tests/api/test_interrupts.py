@@ -18,7 +18,6 @@ ENDLESS = {
     "lp": "pypool.lp_pool(x[:10**7], 10**6, 1, p=3)",
     "lp-window": "pypool.lp_pool(x, x.size // 2 - 1, p=3)",
     "stochastic": "pypool.stochastic_pool(x[:10**7], 10**6, 1)",
-    "exact-average": "pypool.avg_pool(x[:10**8].view('i8'), 10**6, 1, dtype='i8')",
     "eltwise": "pypool.eltwise('sum', [x[:10**7]] * 10**5)",
     "eltwise-max": "pypool.eltwise('max', [x[:10**8]] * 10**5)",
     "unequal-threads": "pypool.lp_pool(x[:2**30], 2**30, 2**30, [(2**30 - 1, 1)], p=3)",

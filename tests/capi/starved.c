@@ -72,7 +72,10 @@ static void starve(int operation, int kernel, int stride) {
     REQUIRE(needed > 1); /* scratch too, and not just the plan */
     for (doomed = 1; doomed <= needed; doomed++) {
         allocations = 0;
-        FAILS(step(&params), PYPOOL_NO_MEMORY, "could not allocate");
+        const int status = step(&params);
+        /* A thread that comes too late for any block allocates nothing. */
+        if (allocations < doomed) SUCCEEDS(status);
+        else FAILS(status, PYPOOL_NO_MEMORY, "could not allocate");
     }
     doomed = 0;
     SUCCEEDS(step(&params));

@@ -8,6 +8,12 @@ from strategies import data
 import pypool
 from pypool import _core
 
+LEVEL = _core.instruction_set()
+# AVX-512 leaves the other loops to AVX2.
+WIDE_LOOPS = {
+    *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
+}
+
 
 def sliding(kernel, stride=None, padding=0):
     return {"kernel": kernel, "stride": stride, "padding": padding, "axes": (1, 2)}
@@ -45,6 +51,7 @@ GEOMETRIES = {
     "channels-last": ((2, 9, 11, 40), sliding(3, 1, 1)),
     "wide": ((2, 40, 70), sliding(17, 1, 8)),
     "long": ((2, 1, 400), sliding((1, 300), 1)),
+    "binned": ((2, 16, 200), sliding(16, 8)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
 
@@ -63,5 +70,7 @@ def test_those_cases_reach_every_loop():
     ]
     # The oracle is too slow for so many taps, so test_long_windows.py checks this loop.
     reports.append(forward(pypool.max_pool, np.ones((1, 256, 256), np.float32), sliding(256)))
+    reports.append(forward(pypool.max_pool, np.ones((1, 256, 4096), np.float16), sliding(256)))
     assert {report.loop for report in reports} == set(_core.LOOPS)
-    assert {report.instruction_set for report in reports} == {_core.instruction_set()}
+    reached = {report.loop for report in reports if report.instruction_set == LEVEL}
+    assert reached == (WIDE_LOOPS if LEVEL == "avx512" else set(_core.LOOPS))
