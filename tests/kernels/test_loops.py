@@ -51,6 +51,7 @@ GEOMETRIES = {
     "channels-last": ((2, 9, 11, 40), sliding(3, 1, 1)),
     "wide": ((2, 40, 70), sliding(17, 1, 8)),
     "long": ((2, 1, 400), sliding((1, 300), 1)),
+    "row": ((2, 3, 70), sliding((1, 3), 1)),
     "binned": ((2, 16, 200), sliding(16, 8)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
