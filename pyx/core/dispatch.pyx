@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, is_floating, size_of
+from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     OPERANDS, SOURCE, TARGET, Axis, Job, counts_present_cells, has_checked_mask, input_pixels,
