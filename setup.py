@@ -30,10 +30,16 @@ from setuptools.command.build_ext import build_ext
 
 PYX = Path("pyx")
 SIZE_UNITS = ("geometry", "windows")
-SHARED_UNITS = (*SIZE_UNITS, "tiles", "dispatch", "scheduler")
+SHARED_UNITS = (
+    *(f"core/{name}" for name in (*SIZE_UNITS, "tiles", "dispatch", "scheduler")),
+    *("stages/cuts", "loops/order/sorting"),
+)
 # The extension loads its kernels from libpypool, but keeps thread settings of its own.
 BINDING_SOURCES = ("machine.c", "quota.c")
-STAGE_HELPERS = ("boxes", "convert", "store")
+STAGES = ("core/masks", "stages/blocks", "stages/missing", "stages/missing_backward")
+STAGE_HELPERS = ("boxes", "convert", "store", "screen", "loading", "quantiles")
+# The others count on the compiler to vectorise their loops.
+SCALAR_STAGES = ("stages/missing", "stages/loading")
 DIRECTIVES = "language_level=3,boundscheck=False,wraparound=False,cdivision=True"
 
 COMMON_FLAGS = [
@@ -128,7 +134,8 @@ def variant_unit(isa: InstructionSet, variant: list[str]) -> Unit | None:
 
 
 def stage_unit(isa: InstructionSet, source: str) -> Unit:
-    return isa_unit(isa, source, "", ["-O3", "-DPP_CELL=PP_INT8", "-DPP_LANE=PP_INT8"])
+    level = "-O1" if source in SCALAR_STAGES else "-O3"
+    return isa_unit(isa, source, "", [level, "-DPP_CELL=PP_INT8", "-DPP_LANE=PP_INT8"])
 
 
 def registry(variants: list[list[Unit | None]], stages: dict[str, list[Unit | None]]) -> str:
@@ -204,13 +211,15 @@ class BuildKernels(build_ext):
             Path(source).name: [
                 stage_unit(s, source) if s in built else None for s in INSTRUCTION_SETS
             ]
-            for source in ("core/masks", "stages/blocks")
+            for source in STAGES
         }
         tables = registry(variants, stages)
         folder = self.cache / f"registry-{digest(tables)}"
         folder.mkdir(exist_ok=True)
         (folder / "registry.h").write_text(tables)
-        shared = [Unit(f"core/{name}", name, ["-O2", f"-I{folder}"]) for name in SHARED_UNITS]
+        shared = [
+            Unit(source, Path(source).name, ["-O2", f"-I{folder}"]) for source in SHARED_UNITS
+        ]
         helpers = [stage_unit(isa, f"stages/{name}") for isa in built for name in STAGE_HELPERS]
         return [*shared, *helpers, *filter(None, chain(*stages.values(), *variants))]
 

@@ -46,13 +46,17 @@ from ._api.extremum import (
     MaxPool,
     MinPool,
     adaptive_max_pool,
+    adaptive_min_pool,
     global_max_pool,
+    global_min_pool,
     max_pool,
     max_pool_backward,
     min_pool,
 )
 from ._api.inspection import explain, output_shape
 from ._api.lp import LpPool, lp_pool
+from ._api.moments import count_pool, std_pool, var_pool
+from ._api.order import median_pool, mode_pool, quantile_pool
 from ._api.stochastic import StochasticPool, stochastic_pool
 from ._api.sum import SumPool, sum_pool
 from ._api.unpool import MaxUnpool, max_unpool
@@ -74,8 +78,10 @@ __all__ = [
     "SumPool",
     "adaptive_avg_pool",
     "adaptive_max_pool",
+    "adaptive_min_pool",
     "avg_pool",
     "avg_pool_backward",
+    "count_pool",
     "eltwise",
     "explain",
     "get_include",
@@ -83,17 +89,23 @@ __all__ = [
     "get_result_cache_size",
     "global_avg_pool",
     "global_max_pool",
+    "global_min_pool",
     "lp_pool",
     "max_pool",
     "max_pool_backward",
     "max_unpool",
+    "median_pool",
     "min_pool",
+    "mode_pool",
     "output_shape",
+    "quantile_pool",
     "set_num_threads",
     "set_result_cache_size",
     "show_config",
+    "std_pool",
     "stochastic_pool",
     "sum_pool",
+    "var_pool",
 ]
 
 # Pickles and help() then name the public place, which leaves the private modules free to move.

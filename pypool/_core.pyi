@@ -17,6 +17,11 @@ def count_windows(
 def caffe_rounding(ceil_mode: bool, any_axis_padded: bool) -> int: ...
 def same_padding(length: int, extent: int, stride: int, lower: bool) -> tuple[int, int]: ...
 def adaptive_axis(length: int, outputs: int) -> tuple[int, int, int, int, int, int, int, bool]: ...
+def exceeded_limit(
+    windows: Sequence[Axis], planes: float, operation: int, first_tie: bool
+) -> str | None:
+    """Why a call would need unreasonable time or memory."""
+
 def find_empty_window(axis: Axis) -> int: ...
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
@@ -37,7 +42,7 @@ LOOPS: tuple[str, ...]
 OPERATIONS: tuple[tuple[str, str, str | None, str | None, int | None], ...]
 
 # Types are numbered as in TYPE_NAMES, and -1 stands for none.
-def result_type(operation: int, source_type: int) -> int: ...
+def result_type(operation: int, source_type: int, method: int) -> int: ...
 def compact_mask_type(taps: float) -> int: ...
 def index_mask_type(cells: int) -> int: ...
 def largest_index(type: int) -> int: ...
@@ -52,17 +57,30 @@ class PreparedJob:
         types: Sequence[int],
         coeffs: Sequence[float] = ...,
         layouts: Sequence[tuple[Sequence[Sequence[tuple[int, int]]], bool, bool] | None] = ...,
+        bits: Sequence[int | None] = ...,
     ) -> None:
         """`sizes` are outer, three axes and inner; elementwise they are (cells, (), 1).
 
-        `types` are those of source, target, mask, x and y. An elementwise job has one of `coeffs`
-        per input, and its x is the list of inputs, whose type the source has too going forward.
+        `types` are those of source, target, mask, x and y, and then perhaps of where and gaps.
+        `bits` are those of nodata, fill, the avoided value and pad_value. An elementwise job has
+        one of `coeffs` per input, and its x is the list of inputs, whose type the source has too
+        going forward.
         """
 
     def describe(self) -> tuple[str, str, int, int]:
         """The loop, the threads that a run would use now, and the scratch bytes of each."""
 
-    def run(self, source: Any, target: Any, mask: Any, x: Any, y: Any, key: int = 0) -> int:
+    def run(
+        self,
+        source: Any,
+        target: Any,
+        mask: Any,
+        x: Any,
+        y: Any,
+        key: int = 0,
+        where: Any = None,
+        gaps: Any = None,
+    ) -> int:
         """-1, or the position of the first bad mask entry, stochastic input or sum.
 
         The target of an elementwise gradient is a list, with None for those that are not wanted.

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
+from .._execute.operands import NO_MASK
 from .._execute.pooling import pool, transfer
 from .._spec.options import Spelling, average_options, gradient_options
-from .._spec.windows import Ints, Padding, adaptive, planned, sliding, whole
+from .._spec.windows import Ints, Padding, PadMode, adaptive, planned, sliding, whole
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import AdaptiveWindows, GlobalWindow, SlidingWindows, Summing
+from .layer_base import AdaptiveWindows, GlobalWindow, PaddedWindows, Summing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,10 +37,16 @@ def avg_pool(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
     count_include_pad: bool = False,
     divisor: float | None = None,
     dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -54,17 +61,18 @@ def avg_pool(
     dtype : type of the result
         By default that of `x`, or float64 for integers and bool. An integer type rounds half
         up and saturates, and NaN becomes 0.
-    nan_policy : "propagate" or "omit"
-        With "omit", NaN cells are left out of the sum and the divisor.
+    nodata : number
+        Missing cells are left out of the sum and the divisor. A mean that would equal `nodata`
+        becomes the next value of its type.
 
     Examples
     --------
     >>> pypool.avg_pool([1, 2, 3, 4], 3, stride=2, padding=1, ceil_mode=True).tolist()
     [1.5, 3.0, 4.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    options = average_options, count_include_pad, divisor, nan_policy
-    return pool(x, windows, options, device, out, dtype=dtype)[0]
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    options = average_options, count_include_pad, divisor, nan_policy, nodata, min_count, fill
+    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
 
 # fmt: off
@@ -82,6 +90,10 @@ def adaptive_avg_pool(
     axes: Ints | None = None,
     dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -90,8 +102,10 @@ def adaptive_avg_pool(
     >>> pypool.adaptive_avg_pool([1, 2, 3, 4, 5], 3).tolist()
     [1.5, 3.0, 4.5]
     """
-    options = average_options, False, None, nan_policy
-    return pool(x, (adaptive, output_size, axes), options, device, out, dtype=dtype)[0]
+    options = average_options, False, None, nan_policy, nodata, min_count, fill
+    return pool(
+        x, (adaptive, output_size, axes), options, device, out, NO_MASK, None, dtype, where
+    )[0]
 
 
 # fmt: off
@@ -107,6 +121,10 @@ def global_avg_pool(
     keepdims: bool = True,
     dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -117,8 +135,8 @@ def global_avg_pool(
     >>> pypool.global_avg_pool([[1, 5], [3, 4]], axes=(1,), keepdims=False).tolist()
     [3.0, 3.5]
     """
-    options = average_options, False, None, nan_policy
-    return pool(x, (whole, axes, keepdims), options, device, out, dtype=dtype)[0]
+    options = average_options, False, None, nan_policy, nodata, min_count, fill
+    return pool(x, (whole, axes, keepdims), options, device, out, NO_MASK, None, dtype, where)[0]
 
 
 # fmt: off
@@ -140,6 +158,8 @@ def avg_pool_backward(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
     count_include_pad: bool = False,
     divisor: float | None = None,
     device: str | None = None,
@@ -147,12 +167,12 @@ def avg_pool_backward(
 ) -> Any:
     """The gradient of `avg_pool` with respect to its input. Pass the forward call's window.
 
-    The gradient under ``nan_policy="omit"`` depends on the input, so it comes from `AvgPool`.
+    With missing cells the gradient depends on the input, so it comes from `AvgPool`.
 
     >>> pypool.avg_pool_backward([1.0, 1.0], (3,), 2, stride=1).tolist()
     [0.5, 1.0, 0.5]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     plan = planned, windows, input_shape
     options = gradient_options, (average_options, count_include_pad, divisor)
     return transfer("dy", dy, plan, options, device, out)
@@ -160,12 +180,12 @@ def avg_pool_backward(
 
 class _Average(Summing):
     def _options(self) -> Spelling:
-        return average_options, False, None, self.nan_policy
+        return average_options, False, None, self.nan_policy, self.nodata, self.min_count, self.fill
 
 
 @dataclass(eq=False, kw_only=True)
-class AvgPool(_Average, SlidingWindows):
-    """`avg_pool` as a layer. Under ``nan_policy="omit"``, NaN cells get no gradient.
+class AvgPool(_Average, PaddedWindows):
+    """`avg_pool` as a layer. Missing cells get no gradient.
 
     >>> pool = pypool.AvgPool(2)
     >>> pool([1.0, 5.0]).tolist(), pool.backward([3.0]).tolist()
@@ -176,7 +196,15 @@ class AvgPool(_Average, SlidingWindows):
     divisor: float | None = None
 
     def _options(self) -> Spelling:
-        return average_options, self.count_include_pad, self.divisor, self.nan_policy
+        return (
+            average_options,
+            self.count_include_pad,
+            self.divisor,
+            self.nan_policy,
+            self.nodata,
+            self.min_count,
+            self.fill,
+        )
 
 
 @dataclass(eq=False)

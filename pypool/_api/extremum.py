@@ -13,10 +13,10 @@ from .._execute.pooling import pool, transfer
 from .._spec.dtypes import numeric
 from .._spec.operations import EXTREMUM_BACKWARD
 from .._spec.options import Spelling, extremum_options
-from .._spec.windows import Ints, Padding, adaptive, planned, sliding, whole
+from .._spec.windows import Ints, Padding, PadMode, adaptive, planned, sliding, whole
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import AdaptiveWindows, GlobalWindow, Selecting, SlidingWindows
+from .layer_base import AdaptiveWindows, GlobalWindow, PaddedWindows, Screening, Selecting
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -45,9 +45,15 @@ def max_pool(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -59,19 +65,31 @@ def max_pool(
         Anything ``numpy.asarray`` takes, a CUDA array, or a Dask array.
     kernel, stride, dilation : int, or one int per pooled axis
         The stride defaults to the kernel.
-    padding : int, "valid", "same", "same_lower", or an int or (before, after) per pooled axis
-        Padding never competes for a maximum.
+    padding : int, or an int or (before, after) per pooled axis, or a name
+        The names are "valid", "same", "same_lower", and "causal", which ends each window at its
+        own cell. Without a `pad_mode`, padding is not present, and never wins.
     ceil_mode : bool
         Round the number of windows up.
-    axes : one to three axes, in increasing order
+    axes : the pooled axes, in increasing order
         By default the last ``len(kernel)``; for an int kernel (L,), (H, W) or (N, C, H, W).
         Channels-last is ``(1, 2)``, and an RGB picture ``(0, 1)``.
+    pad_mode : "edge", "reflect", "symmetric", "wrap" or "constant", or one or None per pooled axis
+        Pad as ``numpy.pad`` does. "constant" pads with `pad_value`.
     return_mask : bool
         Also return each winner's C-order index within the pooled axes (h * W + w).
     mask_dtype : integer or floating type
         By default int32, or int64 where an index needs it.
     nan_policy : "propagate" or "omit"
-        With "omit", NaN never wins, and a window of only NaN gives NaN and mask -1.
+        With "omit", NaN cells are missing. A missing cell never wins, and is not counted.
+    nodata : number
+        Cells that equal it are missing.
+    where : array of booleans that broadcasts to `x`
+        Cells where it is false are missing. So are those that `x` masks, and then the result is a
+        MaskedArray.
+    min_count : int
+        A window with fewer present cells gives `fill`, and mask -1.
+    fill : number
+        By default `nodata`, or else NaN.
     device : None, "cpu", "cuda" or "cuda:N"
         By default, where `x` is.
     out : array, or a (values, mask) pair with `return_mask`
@@ -82,9 +100,11 @@ def max_pool(
     >>> y.tolist(), mask.tolist()
     ([[5, 8]], [[1, 6]])
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    options = extremum_options, False, nan_policy
-    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype)
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    options = extremum_options, False, nan_policy, nodata, min_count, fill
+    y, mask, _ = pool(
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+    )
     return y if mask is None else (y, mask)
 
 
@@ -111,9 +131,15 @@ def min_pool(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -124,9 +150,11 @@ def min_pool(
     >>> pypool.min_pool([4, 1, 3, 2], 2).tolist()
     [1, 2]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    options = extremum_options, True, nan_policy
-    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype)
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    options = extremum_options, True, nan_policy, nodata, min_count, fill
+    y, mask, _ = pool(
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+    )
     return y if mask is None else (y, mask)
 
 
@@ -152,6 +180,10 @@ def adaptive_max_pool(
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -163,8 +195,52 @@ def adaptive_max_pool(
     [2, 4, 5]
     """
     windows = (adaptive, output_size, axes)
-    options = extremum_options, False, nan_policy
-    y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), mask_dtype)
+    options = extremum_options, False, nan_policy, nodata, min_count, fill
+    y, mask, _ = pool(
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+    )
+    return y if mask is None else (y, mask)
+
+
+# fmt: off
+@overload
+def adaptive_min_pool(x: Host, output_size: Ints, *, return_mask: Literal[False] = ...,
+    **keywords: Unpack[hints.AdaptiveMax]) -> NumPy: ...
+@overload
+def adaptive_min_pool(x: Host, output_size: Ints, *, return_mask: Literal[True],
+    **keywords: Unpack[hints.AdaptiveMax]) -> tuple[NumPy, NumPy]: ...
+@overload
+def adaptive_min_pool(x: object, output_size: Ints, *, return_mask: Literal[True],
+    **keywords: Unpack[hints.AdaptiveMax]) -> tuple[Any, Any]: ...
+@overload
+def adaptive_min_pool(x: object, output_size: Ints, *, return_mask: bool = ...,
+    **keywords: Unpack[hints.AdaptiveMax]) -> Any: ...
+# fmt: on
+def adaptive_min_pool(
+    x: Any,
+    output_size: Ints,
+    *,
+    axes: Ints | None = None,
+    return_mask: bool = False,
+    mask_dtype: DTypeLike | None = None,
+    nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
+    device: str | None = None,
+    out: Any = None,
+) -> Any:
+    """Min pooling over the windows of `adaptive_max_pool`, with its parameters.
+
+    >>> pypool.adaptive_min_pool([1, 2, 3, 4, 5], 3).tolist()
+    [1, 2, 4]
+    """
+    windows = (adaptive, output_size, axes)
+    options = extremum_options, True, nan_policy, nodata, min_count, fill
+    y, mask, _ = pool(
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+    )
     return y if mask is None else (y, mask)
 
 
@@ -190,6 +266,10 @@ def global_max_pool(
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -200,9 +280,53 @@ def global_max_pool(
     >>> pypool.global_max_pool([[1, 5], [3, 4]]).tolist()
     [[5]]
     """
-    options = extremum_options, False, nan_policy
+    options = extremum_options, False, nan_policy, nodata, min_count, fill
     mode = mask_mode(return_mask)
-    y, mask, _ = pool(x, (whole, axes, keepdims), options, device, out, mode, mask_dtype)
+    y, mask, _ = pool(
+        x, (whole, axes, keepdims), options, device, out, mode, mask_dtype, None, where
+    )
+    return y if mask is None else (y, mask)
+
+
+# fmt: off
+@overload
+def global_min_pool(x: Host, *, return_mask: Literal[False] = ...,
+    **keywords: Unpack[hints.GlobalMax]) -> NumPy: ...
+@overload
+def global_min_pool(x: Host, *, return_mask: Literal[True],
+    **keywords: Unpack[hints.GlobalMax]) -> tuple[NumPy, NumPy]: ...
+@overload
+def global_min_pool(x: object, *, return_mask: Literal[True],
+    **keywords: Unpack[hints.GlobalMax]) -> tuple[Any, Any]: ...
+@overload
+def global_min_pool(x: object, *, return_mask: bool = ...,
+    **keywords: Unpack[hints.GlobalMax]) -> Any: ...
+# fmt: on
+def global_min_pool(
+    x: Any,
+    *,
+    axes: Ints | None = None,
+    keepdims: bool = True,
+    return_mask: bool = False,
+    mask_dtype: DTypeLike | None = None,
+    nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
+    device: str | None = None,
+    out: Any = None,
+) -> Any:
+    """The smallest value over the pooled axes. Parameters are those of `global_max_pool`.
+
+    >>> pypool.global_min_pool([[1, 5], [3, 4]]).tolist()
+    [[1]]
+    """
+    options = extremum_options, True, nan_policy, nodata, min_count, fill
+    mode = mask_mode(return_mask)
+    y, mask, _ = pool(
+        x, (whole, axes, keepdims), options, device, out, mode, mask_dtype, None, where
+    )
     return y if mask is None else (y, mask)
 
 
@@ -210,10 +334,10 @@ def global_max_pool(
 @overload
 def max_pool_backward(dy: Host, mask: Host, input_shape: Sequence[int], kernel: Ints,
     stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Window]) -> NumPy: ...
+    **keywords: Unpack[hints.PaddedWindow]) -> NumPy: ...
 @overload
 def max_pool_backward(dy: object, mask: object, input_shape: Sequence[int], kernel: Ints,
-    stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.Window]) -> Any: ...
+    stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.PaddedWindow]) -> Any: ...
 # fmt: on
 def max_pool_backward(
     dy: Any,
@@ -226,6 +350,8 @@ def max_pool_backward(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -238,18 +364,41 @@ def max_pool_backward(
     >>> pypool.max_pool_backward([1.0, 1.0], mask, (3,), 2, stride=1).tolist()
     [0.0, 2.0, 0.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     plan = planned, windows, input_shape
     return transfer("dy", dy, plan, EXTREMUM_BACKWARD, device, out, mask)
 
 
 @dataclass(eq=False, kw_only=True)
-class _Maximum(Selecting):
+class _Maximum(Selecting, Screening):
     mask_dtype: Any = None
-    nan_policy: str = "propagate"
 
     def _options(self) -> Spelling:
-        return extremum_options, False, self.nan_policy
+        return extremum_options, False, self.nan_policy, self.nodata, self.min_count, self.fill
+
+    @overload
+    def forward(
+        self, x: Host, *, return_mask: Literal[False] = ..., where: Any = ..., out: Any = ...
+    ) -> NumPy: ...
+    @overload
+    def forward(
+        self, x: Host, *, return_mask: Literal[True], where: Any = ..., out: Any = ...
+    ) -> tuple[NumPy, NumPy]: ...
+    @overload
+    def forward(
+        self, x: object, *, return_mask: bool = ..., where: Any = ..., out: Any = ...
+    ) -> Any: ...
+    def forward(
+        self, x: Any, *, return_mask: bool = False, where: Any = None, out: Any = None
+    ) -> Any:
+        """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead.
+
+        A `where` takes the place of the layer's own.
+        """
+        return self._select(x, return_mask, self.where if where is None else where, out)
+
+    if TYPE_CHECKING:
+        __call__ = forward
 
     def _mask_dtype(self) -> Any:
         return self.mask_dtype
@@ -261,7 +410,7 @@ class _Maximum(Selecting):
 
 
 @dataclass(eq=False)
-class MaxPool(_Maximum, SlidingWindows):
+class MaxPool(_Maximum, PaddedWindows):
     """`max_pool` as a layer. It stores the mask in one byte per output where that fits.
 
     >>> pool = pypool.MaxPool(2)
@@ -273,7 +422,7 @@ class MaxPool(_Maximum, SlidingWindows):
 
 
 @dataclass(eq=False)
-class MinPool(_Maximum, SlidingWindows):
+class MinPool(_Maximum, PaddedWindows):
     """`min_pool` as a layer.
 
     >>> pool = pypool.MinPool(2)
@@ -282,7 +431,7 @@ class MinPool(_Maximum, SlidingWindows):
     """
 
     def _options(self) -> Spelling:
-        return extremum_options, True, self.nan_policy
+        return extremum_options, True, self.nan_policy, self.nodata, self.min_count, self.fill
 
 
 @dataclass(eq=False)

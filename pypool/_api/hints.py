@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from numpy.typing import DTypeLike, NDArray
 
-from .._spec.windows import Ints
+from .._spec.windows import Ints, PadMode
 
 NumPy = NDArray[Any]
 Host = NumPy | Sequence[Any]
@@ -28,14 +28,28 @@ class Window(_Pooling, total=False):
     ceil_mode: bool
 
 
-class AdaptiveMax(_Pooling, total=False):
+class PaddedWindow(Window, total=False):
+    pad_mode: PadMode
+    pad_value: Any
+
+
+class _Screening(_Pooling, total=False):
+    nan_policy: str
+    nodata: Any
+    where: Any
+
+
+class _Missing(_Screening, total=False):
+    min_count: int
+    fill: Any
+
+
+class AdaptiveMax(_Missing, total=False):
     mask_dtype: DTypeLike | None
-    nan_policy: str
 
 
-class AdaptiveAverage(_Pooling, total=False):
+class AdaptiveAverage(_Missing, total=False):
     dtype: DTypeLike | None
-    nan_policy: str
 
 
 class GlobalMax(AdaptiveMax, total=False):
@@ -46,18 +60,34 @@ class GlobalAverage(AdaptiveAverage, total=False):
     keepdims: bool
 
 
-class AverageBackward(Window, total=False):
+class AverageBackward(PaddedWindow, total=False):
     count_include_pad: bool
     divisor: float | None
 
 
-class Extremum(Window, AdaptiveMax): ...
+class Extremum(PaddedWindow, AdaptiveMax): ...
 
 
-class Sum(Window, AdaptiveAverage): ...
+class Sum(PaddedWindow, AdaptiveAverage): ...
 
 
 class Average(AverageBackward, AdaptiveAverage): ...
+
+
+class Count(PaddedWindow, _Screening, total=False):
+    dtype: DTypeLike | None
+
+
+class Variance(Sum, total=False):
+    ddof: int
+
+
+class Quantile(Sum, total=False):
+    method: str
+
+
+class Mode(PaddedWindow, _Missing, total=False):
+    ties: str
 
 
 class Lp(Window, total=False):

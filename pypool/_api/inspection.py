@@ -10,7 +10,7 @@ from typing import Any
 from .._core import prepared
 from .._execute.explanation import DryRun, Explanation
 from .._spec.plan import Plan
-from .._spec.windows import Ints, Padding, planned, sliding
+from .._spec.windows import Ints, Padding, PadMode, planned, sliding
 
 
 def output_shape(
@@ -22,13 +22,15 @@ def output_shape(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
 ) -> tuple[int, ...]:
     """The shape that pooling an array of `input_shape` gives. See `max_pool` for the window.
 
     >>> pypool.output_shape((8, 64, 112, 112), 3, stride=2, padding=1)
     (8, 64, 56, 56)
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     plan: Plan = prepared((planned, windows, input_shape))
     return plan.output_shape
 

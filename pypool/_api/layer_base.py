@@ -10,13 +10,14 @@ import numpy as np
 from .._backends.cpu import CPU
 from .._backends.layout import Order, memory_order
 from .._core import prepared
-from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
-from .._execute.pooling import pool, transfer
+from .._execute.operands import EXPOSED, NO_MASK, STORED, mask_mode, snapshot
+from .._execute.pooling import REFUSES_MASKS, pool, transfer
+from .._execute.screening import Screened, screened, without_gaps
 from .._spec.arguments import device_name
 from .._spec.dtypes import numeric, supported
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan
-from .._spec.windows import Ints, Padding, adaptive, sliding, whole
+from .._spec.windows import Ints, Padding, PadMode, adaptive, sliding, whole
 from .hints import Host, NumPy
 from .parameters import Parameters
 
@@ -57,6 +58,11 @@ class Layer(Parameters):
         return stored if passed is None else passed
 
 
+def _is_complex(x: Any) -> bool:
+    """Such input has no gradient."""
+    return getattr(getattr(x, "dtype", None), "kind", None) == "c"
+
+
 def _lost_order(x: Any, plan: Plan) -> Order | None:
     """With one output per plane, channels-first and channels-last results look the same."""
     if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
@@ -67,7 +73,7 @@ def _lost_order(x: Any, plan: Plan) -> Order | None:
 
 @dataclass(eq=False)
 class Windowed(Layer):
-    """It saves the plan, the gradient's options, a mask or a copy of x, and any lost order."""
+    """It saves the plan, the gradient's options, a mask or copies of x and where, and any lost order."""
 
     def _windows(self) -> Spelling:
         raise NotImplementedError
@@ -100,6 +106,28 @@ class SlidingWindows(Windowed):
     def _windows(self) -> Spelling:
         kernel, stride, padding = self.kernel, self.stride, self.padding
         return sliding, kernel, stride, padding, self.dilation, self.ceil_mode, self.axes
+
+
+@dataclass(eq=False, kw_only=True)
+class PaddedWindows(SlidingWindows):
+    pad_mode: PadMode = None
+    pad_value: Any = 0
+
+    def _windows(self) -> Spelling:
+        kernel, stride, padding, axes = self.kernel, self.stride, self.padding, self.axes
+        mode, value = self.pad_mode, self.pad_value
+        return sliding, kernel, stride, padding, self.dilation, self.ceil_mode, axes, mode, value
+
+
+@dataclass(eq=False, kw_only=True)
+class Screening(Windowed):
+    """A layer that passes over missing cells."""
+
+    nan_policy: str = "propagate"
+    nodata: Any = None
+    where: Any = None
+    min_count: int = 1
+    fill: Any = None
 
 
 @dataclass(eq=False)
@@ -140,15 +168,18 @@ class Selecting(Windowed):
     def forward(self, x: object, *, return_mask: bool = ..., out: Any = ...) -> Any: ...
     def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
         """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
-        windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
-        mask_dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
-        y, mask, call = pool(x, windows, options, self.device, out, mode, mask_dtype, None, key)
-        stored = None if exposed else mask
-        self._saved = call.plan, call.gradient, stored, _lost_order(x, call.plan)
-        return (y, mask) if exposed else y
+        return self._select(x, return_mask, REFUSES_MASKS, out)
 
     if TYPE_CHECKING:
         __call__ = forward
+
+    def _select(self, x: Any, return_mask: bool, where: Any, out: Any) -> Any:
+        windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
+        dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
+        y, mask, call = pool(x, windows, options, self.device, out, mode, dtype, None, where, key)
+        stored = None if exposed else mask
+        self._saved = call.plan, call.gradient, stored, _lost_order(x, call.plan)
+        return (y, mask) if exposed else y
 
     @overload
     def backward(self, dy: Host, mask: Host | None = ..., *, out: Any = ...) -> NumPy: ...
@@ -159,6 +190,8 @@ class Selecting(Windowed):
         plan, options, stored, order = self._from_forward()
         if options is None:
             raise RuntimeError("the last forward pass had training=False, which has no gradient")
+        if type(dy) is not np.ndarray and isinstance(self, Screening):
+            dy = without_gaps("dy", dy)
         if out is None and order is not None:
             out = self._room_for_gradient(dy, mask)
         return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
@@ -176,15 +209,23 @@ class Blending(Windowed):
     def forward(self, x: object, *, out: Any = ...) -> Any: ...
     def forward(self, x: Any, *, out: Any = None) -> Any:
         """Pool `x`, keeping a copy of it only if the gradient depends on it."""
-        windows, options = self._windows(), self._options()
-        gradient = prepared((gradient_options, options))
-        kept = snapshot("x", x, self.device) if gradient.reads_x else None
-        y, _, call = pool(x, windows, options, self.device, out, dtype=self._result_dtype())
-        self._saved = call.plan, gradient, kept, _lost_order(x, call.plan)
-        return y
+        return self._blend(x, REFUSES_MASKS, out)
 
     if TYPE_CHECKING:
         __call__ = forward
+
+    def _blend(self, x: Any, where: Any, out: Any) -> Any:
+        windows, options, dtype = self._windows(), self._options(), self._result_dtype()
+        cells, present = x, None
+        if where is not REFUSES_MASKS:
+            cells = x = screened(x, where)
+        if type(x) is Screened:
+            cells, present = x.cells, None if x.where is None else snapshot("where", x.where)
+        reads_x = prepared((gradient_options, options)).reads_x and not _is_complex(cells)
+        kept = snapshot("x", cells, self.device) if reads_x else None
+        y, _, call = pool(x, windows, options, self.device, out, NO_MASK, None, dtype, where)
+        self._saved = call.plan, call.gradient, (kept, present), _lost_order(cells, call.plan)
+        return y
 
     @overload
     def backward(self, dy: Host, *, out: Any = ...) -> NumPy: ...
@@ -192,18 +233,33 @@ class Blending(Windowed):
     def backward(self, dy: object, *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, *, out: Any = None) -> Any:
         """The gradient for the last forward pass."""
-        plan, options, x, order = self._from_forward()
+        plan, options, (x, where), order = self._from_forward()
+        if type(dy) is not np.ndarray and isinstance(self, Screening):
+            dy = without_gaps("dy", dy)
         if out is None and order is not None:
             out = self._room_for_gradient(dy, None)
-        return transfer("dy", dy, plan, options, self.device, out, x=x)
+        return transfer("dy", dy, plan, options, self.device, out, None, x, None, where)
 
 
 @dataclass(eq=False, kw_only=True)
-class Summing(Blending):
+class Summing(Blending, Screening):
     """A layer that adds up the cells of a window."""
 
     dtype: Any = None
-    nan_policy: str = "propagate"
+
+    @overload
+    def forward(self, x: Host, *, where: Any = ..., out: Any = ...) -> NumPy: ...
+    @overload
+    def forward(self, x: object, *, where: Any = ..., out: Any = ...) -> Any: ...
+    def forward(self, x: Any, *, where: Any = None, out: Any = None) -> Any:
+        """Pool `x`, keeping a copy of it only if the gradient depends on it.
+
+        A `where` takes the place of the layer's own.
+        """
+        return self._blend(x, self.where if where is None else where, out)
+
+    if TYPE_CHECKING:
+        __call__ = forward
 
     def _result_dtype(self) -> Any:
         return self.dtype
@@ -211,4 +267,4 @@ class Summing(Blending):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.dtype is not None:
-            numeric("dtype", self.dtype)
+            numeric("dtype", self.dtype, or_complex=True)

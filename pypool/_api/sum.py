@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
+from .._execute.operands import NO_MASK
 from .._execute.pooling import pool
 from .._spec.options import Spelling, sum_options
-from .._spec.windows import Ints, Padding, sliding
+from .._spec.windows import Ints, Padding, PadMode, sliding
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import SlidingWindows, Summing
+from .layer_base import PaddedWindows, Summing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,8 +36,14 @@ def sum_pool(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
     dtype: DTypeLike | None = None,
     nan_policy: str = "propagate",
+    nodata: Any = None,
+    where: Any = None,
+    min_count: int = 1,
+    fill: Any = None,
     device: str | None = None,
     out: Any = None,
 ) -> Any:
@@ -47,21 +54,22 @@ def sum_pool(
     dtype : type of the result
         By default as in ``numpy.sum``. Integer sums are exact, and floating ones round half up to
         an integer type. A sum that an integer type cannot hold is a ValueError.
-    nan_policy : "propagate" or "omit"
-        With "omit", NaN cells are left out, and a window of only NaN gives NaN.
+    min_count : int
+        With 0, a window without a present cell gives 0.
 
     Examples
     --------
     >>> pypool.sum_pool(np.array([200, 100, 7, 2], np.uint8), 2).tolist()
     [300, 9]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    return pool(x, windows, (sum_options, nan_policy), device, out, dtype=dtype)[0]
+    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    options = sum_options, nan_policy, nodata, min_count, fill
+    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
 
 @dataclass(eq=False, kw_only=True)
-class SumPool(Summing, SlidingWindows):
-    """`sum_pool` as a layer. Under ``nan_policy="omit"``, NaN cells get no gradient.
+class SumPool(Summing, PaddedWindows):
+    """`sum_pool` as a layer. Missing cells get no gradient.
 
     >>> pool = pypool.SumPool(2, stride=1)
     >>> pool([1.0, 5.0, 2.0]).tolist(), pool.backward([1.0, 2.0]).tolist()
@@ -69,4 +77,4 @@ class SumPool(Summing, SlidingWindows):
     """
 
     def _options(self) -> Spelling:
-        return sum_options, self.nan_policy
+        return sum_options, self.nan_policy, self.nodata, self.min_count, self.fill

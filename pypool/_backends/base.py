@@ -27,7 +27,8 @@ Results = Sequence[Result | None]
 class Backend(Protocol):
     """Runs checked calls. Shapes and types are right by the time they get here.
 
-    A window operation's inputs are (source, mask, x, y), and its results (target, new mask). An
+    A window operation's inputs are (source, mask, x, y), and its results (target, new mask).
+    They may go on with `where`, and with `gaps`: true for the windows with too few cells. An
     elementwise one has no plan, and its inputs are (dy, mask, *arrays); going backward it has a
     result for each term. None stands for whatever an operation does not have.
     """

@@ -6,15 +6,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
-from .._spec.dtypes import native, type_number
+from .._spec.dtypes import is_time, native, type_number
+from .._spec.missing import bits_of
 from .._spec.operations import Options
 from .._spec.plan import Geometry, Plan
 from .base import Arrays, Results
-from .dense import DenseCall, DTypes, planned_shape
+from .dense import NO_FAULT, DenseCall, DTypes, planned_shape
 from .layout import dense_strides, has_distinct_cells
+from .many_axes import ManyAxesJob
 from .numpy_arrays import NumpyBackend
+from .other_types import ComplexJob, TimeJob
 from .piecewise import PiecewiseJob
 from .views import Layout, job_order, view_of
+
+_COMPOSED = (TimeJob, ComplexJob, ManyAxesJob)  # they make calls of their own
 
 
 class CpuBackend(NumpyBackend):
@@ -30,13 +35,16 @@ class CpuBackend(NumpyBackend):
         (source, mask, *others), operation = read, options.operation
         if operation.writes_mask:
             mask = written[1]
-        dtypes = [source, written[0], mask, *others]
+        dtypes = [source, written[0], mask, *[*others, None][:3], *written[2:]]
         if operation.elementwise:
             term = others[0] if others else source
             dtypes = [term, written[0]] if source is None else [source, source]
             dtypes += [mask, term, None]
         types = list(map(type_number, dtypes))
-        return _core.PreparedJob(operation, options, geometry, types, options.coeffs, views)
+        cells, missing = source if operation.to_outputs else dtypes[3], options.missing
+        values = missing.nodata, missing.fill, missing.avoided, options.pad_value
+        bits = list(map(bits_of, values, (cells, written[0], written[0], cells)))
+        return _core.PreparedJob(operation, options, geometry, types, options.coeffs, views, bits)
 
     def prepare(
         self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
@@ -53,8 +61,15 @@ class CpuBackend(NumpyBackend):
         call = DenseCall(plan, options, order, [None] * len(inputs), dtypes, rooms, ready, None)
         if 0 in shape:
             return call
-        source, mask, x, y = (None if array is None else Layout.of(array) for array in inputs)
-        target, new_mask = (
+        lean, dtype = plan.lean(), inputs[0].dtype  # type: ignore[union-attr]
+        names_cells = (inputs[1] is not None or results[1] is not None) and not options.compact_mask
+        if dtype.kind in "mMc":
+            return call._replace(job=(TimeJob if is_time(dtype) else ComplexJob)(plan, options))
+        if len(plan.axes) > 3 and (names_cells or len(lean.axes) > 3):
+            return call._replace(job=ManyAxesJob(plan, options))
+        layouts = [None if array is None else Layout.of(array) for array in inputs]
+        source, mask, x, y, where = [*layouts, None][:5]
+        target, new_mask, *gaps = (
             Layout.of(outs[number])
             if number in ready
             else result
@@ -63,10 +78,13 @@ class CpuBackend(NumpyBackend):
         )
         largest, mask = source if options.operation.to_outputs else target, mask or new_mask
         assert largest is not None
-        order = job_order(plan, options, mask is not None, largest, order)
-        views = [each and view_of(each, order, plan.axes) for each in (source, target, mask, x, y)]
+        if lean is not plan:
+            order = self.result_order(lean, options, inputs[0], outs[0])
+        order = job_order(lean, options, mask is not None, largest, order)
+        operands = source, target, mask, x, y, where, *gaps
+        views = [each and view_of(each, order, lean.axes) for each in operands]
         read = [None if array is None else native(array.dtype) for array in inputs]
-        job = self.job(plan.geometry(order), options, read, dtypes, (), views)
+        job = self.job(lean.geometry(order), options, read, dtypes, (), views)
         return call._replace(order=order, job=job)
 
     def _prepare_elementwise(self, options: Options, inputs: Arrays, results: Results) -> DenseCall:
@@ -90,16 +108,22 @@ class CpuBackend(NumpyBackend):
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         if type(job) is PiecewiseJob:
             return job.run(self, options, inputs, results)
+        if type(job) in _COMPOSED:
+            job.run(self, inputs, results, key)
+            return NO_FAULT
         source, mask, *others = inputs
         if options.operation.writes_mask:
             mask = results[1]
         if not options.operation.elementwise:
-            fault: int = job.run(source, results[0], mask, others[0], others[1], key)
+            x, y, where = [*others, None][:3]
+            fault: int = job.run(source, results[0], mask, x, y, key, where, *results[2:])
         else:
             fault = job.run(source, results[0] if source is None else results, mask, others, None)
         return fault
 
     def describe(self, job: Any) -> dict[str, Any]:
+        if type(job) in _COMPOSED:
+            return {"backend": "cpu", "loop": "several"}
         idle = None, _core.instruction_set(), 0, 0
         loop, level, threads, scratch = idle if job is None else job.describe()
         work = {"loop": loop, "threads": threads, "scratch_bytes": threads * scratch}
@@ -107,7 +131,9 @@ class CpuBackend(NumpyBackend):
 
     def direct(self, call: DenseCall, outs: Arrays) -> _core.DirectCall | None:
         """A window operation's call in the binding's hands, if no operand needs a copy."""
-        if call.job is None or len(call.ready) < sum(out is not None for out in outs):
+        if type(call.job) is not _core.PreparedJob or len(call.copies) + len(call.rooms) > 6:
+            return None
+        if len(call.ready) < sum(out is not None for out in outs):
             return None
         return _core.DirectCall(call.job, *call.rooms)
 

@@ -94,6 +94,11 @@ class DenseBackend(ABC, Keyed):
     def describe(self, job: Any) -> dict[str, Any]:
         """The fields of an Explanation that depend on the job, which may be None."""
 
+    def require_support(
+        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
+    ) -> None:
+        """A back end that cannot do everything refuses the rest here, by name."""
+
     def empty(self, shape: Shape, dtype: DType, order: Order) -> Array:
         return self.allocate(self.allocation(shape, dtype, order))
 
@@ -103,6 +108,7 @@ class DenseBackend(ABC, Keyed):
     def prepare(
         self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
     ) -> DenseCall:
+        self.require_support(plan, options, inputs, results)
         outs = [result and result.out for result in results]
         if plan is None:
             shape, order = _elementwise_layout(options, inputs, results)
@@ -236,13 +242,15 @@ class DenseBackend(ABC, Keyed):
     def _describe_fault(self, call: DenseCall, inputs: Arrays, target: Array, position: int) -> str:
         operation, order = call.options.operation, call.order
         name, array = ("mask", inputs[1]) if operation.reads_mask else ("x", inputs[0])
-        if operation == Operation.SUM:
+        adds = operation in (Operation.SUM, Operation.COUNT)
+        if adds:
             array = target
         assert array is not None
         in_memory = np.unravel_index(position, [array.shape[axis] for axis in order])
         index = tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
-        if operation == Operation.SUM:
-            return f"the sum for the output at {index} does not fit dtype {target.dtype}"
+        if adds:
+            noun = operation.name.lower()
+            return f"the {noun} for the output at {index} does not fit dtype {target.dtype}"
         entry = f"{name}[{', '.join(map(str, index))}] is {self.item(array, index)}"
         if not operation.reads_mask:
             return f"{entry}, but stochastic pooling needs finite values that are not negative"
@@ -264,8 +272,8 @@ def planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Results
     """The results' shape."""
     cells, outputs = plan.input_shape, plan.output_shape
     source, target = (cells, outputs) if options.operation.to_outputs else (outputs, cells)
-    shapes = {"the source": source, "mask": outputs, "x": cells, "y": outputs}
-    for (name, shape), array in zip(shapes.items(), inputs, strict=True):
+    shapes = {"the source": source, "mask": outputs, "x": cells, "y": outputs, "where": cells}
+    for (name, shape), array in zip(shapes.items(), inputs, strict=False):
         _require(name, array, shape)
     _require_rooms(results, target)
     return target

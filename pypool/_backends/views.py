@@ -37,7 +37,11 @@ def job_order(
         return result_order
     operation = options.operation
     # The first cell in C order takes a tie, and tied floats can differ: in sign, or as NaNs.
-    ties = has_mask or (operation == Operation.EXTREMUM and is_floating(largest.dtype))
+    ties = (
+        has_mask
+        or options.first_tie
+        or (operation == Operation.EXTREMUM and is_floating(largest.dtype))
+    )
     draws = operation == Operation.STOCHASTIC
     order = stride_order(largest.shape, largest.strides, plan.axes, not (ties or draws))
     return (

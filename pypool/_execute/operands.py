@@ -8,7 +8,7 @@ from typing import Any
 from .._backends import backend_for
 from .._backends.base import Array, Arrays, Backend, Result
 from .._spec.arguments import flag
-from .._spec.dtypes import DType, supported
+from .._spec.dtypes import DType, native, supported
 from .._spec.plan import Shape
 from .explanation import DryRun
 
@@ -70,7 +70,7 @@ def checked_result(backend: Backend, name: str, out: Any, shape: Shape, dtype: D
     view = backend.view_out(name, out)
     if view.shape != shape:
         raise ValueError(f"{name} has shape {view.shape}, but the result has shape {shape}")
-    if supported(name, view.dtype) != dtype:
+    if (native(view.dtype) if dtype.kind in "mMc" else supported(name, view.dtype)) != dtype:
         raise TypeError(f"{name} has dtype {view.dtype}, but the result has dtype {dtype}")
     return Result(dtype, view)
 

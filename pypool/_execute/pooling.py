@@ -6,15 +6,18 @@ addresses or values is in the `_prepare` functions, whose answers the cache keep
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._backends.base import Arrays, Backend, Result
 from .._backends.cpu import CPU
-from .._core import DirectCall, are_plain, prepared
+from .._core import DirectCall, are_plain, exceeded_limit, prepared
 from .._spec import dtypes
 from .._spec.dtypes import DType
-from .._spec.operations import Options
+from .._spec.edges import PAD_MODES
+from .._spec.missing import as_cell, typed
+from .._spec.operations import Operation, Options
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan, Planner, Shape
 from .explanation import DryRun, Explanation
@@ -30,8 +33,14 @@ from .operands import (
     split_out,
     viewed,
 )
+from .screening import Screened, room_in, screened, with_gaps
 
 _new_tuple = tuple.__new__  # several times faster than a named tuple's own constructor
+
+REFUSES_MASKS = object()
+
+_ON_TIMES = (Operation.EXTREMUM, Operation.COUNT, Operation.QUANTILE, Operation.MODE)
+_ON_COMPLEX = (Operation.SUM, Operation.AVERAGE)
 
 
 class StoredMask(NamedTuple):
@@ -61,11 +70,13 @@ def pool(
     mode: MaskMode = NO_MASK,
     mask_dtype: Any = None,
     dtype: Any = None,
+    where: Any = REFUSES_MASKS,
     key: int = 0,
 ) -> tuple[Any, Any, Prepared]:
     """Any forward pass: y, the mask (None, a StoredMask or an array, by the mode), and the call.
 
-    The `key` is that of the stochastic draws.
+    A caller that passes `where`, if only None, takes a masked x. The `key` is that of the
+    stochastic draws.
     """
     mask_out = None
     if out is not None:
@@ -73,7 +84,12 @@ def pool(
     settings = (_prepare_pool, windows, options, mode, mask_dtype, dtype)
     given = out, mask_out
     backend: Backend = CPU
-    if not (plain := are_plain(device, (x, out, mask_out))):
+    plain = are_plain(device, (x, out, mask_out))
+    if where is not REFUSES_MASKS and not (plain and where is None):
+        x = screened(x, where)
+        if type(x) is Screened:
+            return _pool_screened(x, settings, device, out, mask_out)
+    if not plain:
         backend, (x,), (out, mask_out) = viewed(device, {"x": x}, {"out": out, "out[1]": mask_out})
     call = prepared(settings, (backend, x, out, mask_out))
     # A direct call cannot be a dry run, and would hand back the view of an `out`.
@@ -86,6 +102,20 @@ def pool(
     return y, mask, call
 
 
+def _pool_screened(
+    x: Screened, settings: Spelling, device: Any, out: Any, mask_out: Any
+) -> tuple[Any, Any, Prepared]:
+    given = room_in(out) if x.masked and out is not None else out, mask_out
+    inputs, outs = {"x": x.cells, "where": x.where}, {"out": given[0], "out[1]": mask_out}
+    backend, (cells, where), views = viewed(device, inputs, outs)
+    call = prepared(settings, (backend, cells, *views, where, x.hides, x.masked))
+    operands = [cells, None, None, None, *([] if where is None else [where])]
+    y, mask, *gaps = _run(call, device, backend, operands, views, given)
+    if settings[3] is STORED and mask is not None:
+        mask = StoredMask(mask, call.options.compact_mask)
+    return with_gaps(x, y, gaps[0], out) if gaps else y, mask, call
+
+
 def transfer(
     name: str,
     values: Any,
@@ -96,6 +126,7 @@ def transfer(
     mask: Any = None,
     x: Any = None,
     y: Any = None,
+    where: Any = None,
 ) -> Any:
     """Any backward pass or unpooling of `values`, which errors call `name`.
 
@@ -107,15 +138,18 @@ def transfer(
     settings = (_prepare_transfer, name, plan, options, compact)
     given = out, None
     backend: Backend = CPU
-    if not (plain := are_plain(device, (values, mask, x, y, out))):
-        named = {name: values, "mask": mask, "the saved x": x, "the saved y": y}
-        backend, (values, mask, x, y), (out,) = viewed(device, named, {"out": out})
-    call = prepared(settings, (backend, values, mask, x, y, out))
+    if not (plain := are_plain(device, (values, mask, x, y, where, out))):
+        named = {name: values, "mask": mask, "the saved x": x, "the saved y": y, "where": where}
+        backend, (values, mask, x, y, where), (out,) = viewed(device, named, {"out": out})
+    call = prepared(settings, (backend, out, values, mask, x, y, where))
     direct = (plain or are_plain(device, given)) and call.direct
-    return (
-        (direct and direct.run(values, mask, x, y, out, None, 0))
-        or _run(call, device, backend, [values, mask, x, y], [out, None], given)
-    )[0]
+    if direct and (results := direct.run(values, mask, x, y, out, None, 0)):
+        return results[0]
+    return _run(call, device, backend, _inputs(values, mask, x, y, where), [out, None], given)[0]
+
+
+def _inputs(source: Any, mask: Any, x: Any, y: Any, where: Any) -> Arrays:
+    return [source, mask, x, y] if where is None else [source, mask, x, y, where]
 
 
 def _prepare_pool(
@@ -128,30 +162,58 @@ def _prepare_pool(
     x: Any,
     out: Any,
     mask_out: Any,
+    where: Any = None,
+    hides: bool = False,
+    masked: bool = False,
 ) -> Prepared:
     planner, options = spelled(windows), spelled(spelling)
-    operation, gradient = options.operation, gradient_options(options)
-    if dtype is not None:
-        dtype = dtypes.numeric("dtype", dtype)
+    operation = options.operation
     if mask_dtype is not None:
         mask_dtype = dtypes.numeric("mask_dtype", mask_dtype)
-    source_dtype = dtypes.supported("x", backend.view("x", x).dtype)
+    source_dtype, dtype = _cell_types(options, backend.view("x", x).dtype, dtype)
     plan = planner.plan(x.shape)
-    if not dtypes.is_floating(source_dtype):
-        options = options._replace(omit_nan=False)
-    if dtype is None:
-        dtype = operation.result_dtype(source_dtype)
+    options = typed(options, source_dtype, dtype, where is not None, masked)
+    options = options._replace(missing=options.missing._replace(where_hides=hides))
+    constant = any(PAD_MODES[window.pad_mode] == "constant" for window in plan.windows)
+    if constant:
+        options = options._replace(pad_value=_pad_cell(plan.pad_value, source_dtype))
+    gradient = gradient_options(options)
     target, new_mask = checked_result(backend, "out", out, plan.visible_shape, dtype), None
     if mode is EXPOSED and not operation.writes_mask:
         raise ValueError("return_mask needs training=True: inference picks no cell")
     if mode is not NO_MASK and operation.writes_mask:
-        index_dtype = dtypes.compact_mask(plan.taps) if mode is STORED else None
+        compact = mode is STORED and len(plan.lean().axes) <= 3
+        index_dtype = dtypes.compact_mask(plan.taps) if compact else None
         options = options._replace(compact_mask=index_dtype is not None)
         if index_dtype is None:
             requested = mask_dtype if mode is EXPOSED else None
-            index_dtype = dtypes.exposed_mask(plan.cells, requested, options.omit_nan)
+            excludes = where is not None or options.missing.nodata is not None or constant
+            may_lack = excludes or options.omit_nan or options.missing.min_count > 1
+            index_dtype = dtypes.exposed_mask(plan.cells, requested, may_lack)
         new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
-    return _prepare(backend, plan, options, gradient, [x, None, None, None], target, new_mask)
+    results = [target, new_mask, *([Result(dtypes.BOOL)] if masked else [])]
+    return _prepare(backend, plan, options, gradient, _inputs(x, None, None, None, where), results)
+
+
+def _cell_types(options: Options, source: DType, requested: Any) -> tuple[DType, DType]:
+    """Those of x and of the result."""
+    operation = options.operation
+    is_complex = dtypes.is_complex(source) and operation in _ON_COMPLEX
+    if not (is_complex or (dtypes.is_time(source) and operation in _ON_TIMES)):
+        dtypes.supported("x", source)
+    source = dtypes.native(source)
+    default = operation.result_dtype(source, options.method)
+    if requested is None:
+        return source, default
+    target = dtypes.numeric("dtype", requested, is_complex)
+    if default.kind in "mMc" and target.kind != default.kind:
+        raise TypeError(f"dtype is {target}, which cannot hold a result from x of dtype {source}")
+    return source, target
+
+
+def _pad_cell(value: Any, dtype: DType) -> Any:
+    is_zero = type(value) is int and value == 0
+    return 0 if is_zero else as_cell("pad_value", value, dtype, "x")
 
 
 def _prepare_transfer(
@@ -160,11 +222,12 @@ def _prepare_transfer(
     spelling: Options | Spelling,
     compact: bool,
     backend: Backend,
+    out: Any,
     values: Any,
     mask: Any,
     x: Any,
     y: Any,
-    out: Any,
+    where: Any,
 ) -> Prepared:
     plan, options = spelled(planned), spelled(spelling)
     options, operation = options._replace(compact_mask=compact), options.operation
@@ -179,7 +242,9 @@ def _prepare_transfer(
         if array is not None:
             checked_input(backend, saved, array, shape)
     target = checked_result(backend, "out", out, target_shape, dtype)
-    return _prepare(backend, plan, options, None, [values, mask, x, y], target, None)
+    return _prepare(
+        backend, plan, options, None, _inputs(values, mask, x, y, where), [target, None]
+    )
 
 
 def _prepare(
@@ -188,17 +253,30 @@ def _prepare(
     options: Options,
     gradient: Options | None,
     inputs: Arrays,
-    target: Result,
-    new_mask: Result | None,
+    results: list[Any],
 ) -> Prepared:
-    inputs = _with_pooled_axes(backend, plan, inputs)
-    outs = _with_pooled_axes(backend, plan, [target.out, new_mask and new_mask.out])
-    results = [target._replace(out=outs[0]), new_mask and new_mask._replace(out=outs[1])]
+    _require_within_limits(plan, options)
+    inputs, target = _with_pooled_axes(backend, plan, inputs), results[0]
+    outs = _with_pooled_axes(backend, plan, [result and result.out for result in results])
+    results = [r and r._replace(out=out) for r, out in zip(results, outs, strict=True)]
     call = backend.prepare(plan, options, inputs, results)
     reshapes = options.operation.to_outputs and not plan.keepdims
     direct = CPU.direct(call, outs) if backend is CPU and not reshapes else None
     shape = plan.visible_shape if options.operation.to_outputs else plan.input_shape
     return Prepared(plan, options, gradient, shape, target.dtype, call, direct)
+
+
+def _require_within_limits(plan: Plan, options: Options) -> None:
+    planes = math.prod(plan.input_shape) // plan.cells
+    fault = exceeded_limit(plan.windows, planes, options.operation, options.first_tie)
+    if options.operation == Operation.STOCHASTIC and len(plan.lean().axes) > 3:
+        fault = "stochastic pooling draws from windows over 3 axes at most"
+    if fault:
+        kernel = tuple(window.kernel for window in plan.windows)
+        padding = tuple((window.before, window.after) for window in plan.windows)
+        raise ValueError(
+            f"with kernel {kernel} and padding {padding} on {plan.input_shape}, {fault}"
+        )
 
 
 def _with_pooled_axes(backend: Backend, plan: Plan, arrays: Arrays) -> Arrays:
@@ -217,15 +295,15 @@ def _run(
     outs: Arrays,
     given: tuple[Any, Any],
     key: int = 0,
-) -> tuple[Any, Any]:
-    """`outs` are the views of the `given` ones."""
+) -> tuple[Any, ...]:
+    """The target, the new mask, and any gaps. `outs` are the views of the `given` ones."""
     plan = call.plan
     if not plan.keepdims:
         inputs, outs = (_with_pooled_axes(backend, plan, arrays) for arrays in (inputs, outs))
     if type(device) is DryRun:
         return Explanation(call.shape, call.dtype, **backend.explain(call.call, inputs, outs)), None
-    target, mask = backend.run(call.call, inputs, outs, key)
+    results = backend.run(call.call, inputs, outs, key)
     if not plan.keepdims and call.options.operation.to_outputs:
-        target = backend.reshape(target, call.shape)
-        mask = None if mask is None else backend.reshape(mask, call.shape)
-    return handed_back(backend, given[0], target), handed_back(backend, given[1], mask)
+        results = [None if r is None else backend.reshape(r, call.shape) for r in results]
+    target, mask, *gaps = results
+    return handed_back(backend, given[0], target), handed_back(backend, given[1], mask), *gaps

@@ -12,6 +12,7 @@ import numpy as np
 
 from .conversion import unmasked
 
+MOST_AXES = 64
 LARGEST_PARAMETER = 2**31 - 1
 LARGEST_SIZE = 2**60  # leaves room for byte offsets in 64 bits
 
@@ -47,12 +48,12 @@ def integers(name: str, value: Any, least: int) -> int | tuple[int, ...]:
     if type(value) is int and least <= value <= LARGEST_PARAMETER:
         return value
     if is_sequence(value):
-        return tuple([integer(name, entry, least) for entry in few_entries(name, value, 3)])
+        return tuple([integer(name, entry, least) for entry in few_entries(name, value, MOST_AXES)])
     return integer(name, value, least)
 
 
 def array_shape(name: str, value: Any) -> tuple[int, ...]:
-    entries = few_entries(name, value, 64) if is_sequence(value) else (value,)
+    entries = few_entries(name, value, MOST_AXES) if is_sequence(value) else (value,)
     shape = tuple([integer(f"each entry of {name}", n, 0, LARGEST_SIZE) for n in entries])
     if math.prod(shape) > LARGEST_SIZE:
         raise ValueError(f"{name} {shape} has more than {LARGEST_SIZE} elements")

@@ -35,8 +35,8 @@ def unmasked(name: str, array: Any) -> NDArray[Any]:
 
 def mask_error(name: str, array: Any) -> TypeError:
     return TypeError(
-        f"{name} ({type(array).__name__}) carries a mask, which pypool would ignore: "
-        "pass a plain array with NaN in the masked cells, and nan_policy='omit'"
+        f"{name} ({type(array).__name__}) carries a mask, which pypool would ignore here: "
+        "pass a plain array. Only the x of a function that takes `where` may be masked"
     )
 
 

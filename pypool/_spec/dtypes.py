@@ -14,11 +14,23 @@ DType = np.dtype[Any]
 _FLOATING = frozenset(name for name in TYPE_NAMES if "float" in name)
 _BUILT_IN = {np.dtype(code).type for code in "?bBhHiIlLqQefd"}  # since `dtype.name` is slow
 
-UINT8, INT32, INT64, FLOAT64 = map(np.dtype, ("u1", "i4", "i8", "f8"))
+BOOL, UINT8, INT32, INT64, FLOAT64 = map(np.dtype, ("?", "u1", "i4", "i8", "f8"))
+
+
+def is_time(dtype: DType) -> bool:
+    return dtype.kind in "mM"
+
+
+def is_complex(dtype: DType) -> bool:
+    return dtype.type in (np.complex64, np.complex128)
+
+
+def has_nan(dtype: DType) -> bool:
+    return is_floating(dtype) or dtype.kind in "mMc"
 
 
 def native(dtype: DType) -> DType:
-    return np.dtype(dtype.type)
+    return dtype.newbyteorder("=") if is_time(dtype) else np.dtype(dtype.type)
 
 
 def type_number(dtype: DType | None) -> int:
@@ -38,13 +50,13 @@ def supported(name: str, dtype: DType) -> DType:
     return native(dtype)
 
 
-def numeric(name: str, value: Any) -> DType:
+def numeric(name: str, value: Any, or_complex: bool = False) -> DType:
     """The integer or floating type that an argument spells."""
     try:
         dtype = np.dtype(value)
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a NumPy data type, not {value!r}") from None
-    if dtype.kind == "b" or not _is_supported(dtype):
+    if dtype.kind == "b" or not (_is_supported(dtype) or (or_complex and is_complex(dtype))):
         raise TypeError(f"{name} must be one of {', '.join(TYPE_NAMES[1:])}, not {dtype}")
     return native(dtype)
 
@@ -68,7 +80,7 @@ def exposed_mask(cells: int, requested: DType | None, needs_minus_one: bool) -> 
             f"mask_dtype {requested} holds indices up to {largest}, but they reach {cells - 1}"
         )
     if needs_minus_one and requested.kind == "u":
-        raise ValueError(f"mask_dtype {requested} cannot hold the -1 of a window of only NaN")
+        raise ValueError(f"mask_dtype {requested} cannot hold the -1 of a window without a winner")
     return requested
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .dtypes import DType, type_number
+from .dtypes import INT64, DType, type_number
 
 
 class Operation(IntEnum):
@@ -30,6 +30,10 @@ class Operation(IntEnum):
     LP_BACKWARD = auto()
     ALL_TIES_BACKWARD = auto()
     UNPOOL_BACKWARD = auto()
+    COUNT = auto()
+    VARIANCE = auto()
+    QUANTILE = auto()
+    MODE = auto()
     ELTWISE_SUM = auto()
     ELTWISE_PROD = auto()
     ELTWISE_MAX = auto()
@@ -51,10 +55,23 @@ class Operation(IntEnum):
     def gradient(self) -> Operation | None:
         return None if self._gradient is None else Operation(self._gradient)
 
-    def result_dtype(self, dtype: DType) -> DType:
+    def result_dtype(self, dtype: DType, method: int = 0) -> DType:
+        if dtype.kind in "mMc":
+            return INT64 if self == Operation.COUNT else dtype
         number = type_number(dtype)
-        result = _core.result_type(self, number)
+        result = _core.result_type(self, number, method)
         return dtype if result == number else np.dtype(_core.TYPE_NAMES[result])
+
+
+class Missing(NamedTuple):
+    """See ``pyx/core/missing.pxd``. The values are the caller's until `missing.typed` has run."""
+
+    nodata: Any = None
+    fill: Any = None
+    avoided: Any = None  # a result that equals it becomes the next value of its type
+    min_count: int = 1
+    has_nat: bool = False
+    where_hides: bool = False  # the `where` operand is true at the missing cells
 
 
 class Options(NamedTuple):
@@ -79,11 +96,20 @@ class Options(NamedTuple):
     keep: float = 0.0
     scale: float = 1.0
     coeffs: tuple[float, ...] = ()  # one for each elementwise term, though only a sum uses them
+    missing: Missing = Missing()
+    pad_value: Any = 0  # the plan's, in x's type
+    ddof: int = 0
+    root: bool = False  # of the variance
+    q: float = 0.5
+    method: int = 0  # of a quantile, as numbered in operations.pxd
+    first_tie: bool = False  # of a mode
 
     @property
     def reads_x(self) -> bool:
         reads = self.operation._reads
-        return self.omit_nan if reads == "x_if_omitting" else reads is not None
+        if reads == "x_if_omitting":
+            return self.omit_nan or self.missing.nodata is not None
+        return reads is not None
 
 
 EXTREMUM_BACKWARD = Options(Operation.EXTREMUM_BACKWARD)

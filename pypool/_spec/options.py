@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import choice, flag, is_sequence, real
+from .arguments import choice, flag, integer, is_sequence, real
+from .missing import with_missing
 from .operations import EXTREMUM_BACKWARD, Operation, Options
 
 # A function and its arguments, not yet called or checked. The cache of prepared calls takes that as
 # part of its key, so a call like an earlier one never has to check them.
 Spelling = tuple[Any, ...]
+
+_METHODS = ("linear", "midpoint", "lower", "higher", "nearest")  # by their numbers
 
 
 def spelled(value: Any) -> Any:
@@ -23,30 +26,61 @@ def _omits_nan(nan_policy: str) -> bool:
     return choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
 
 
-def extremum_options(minimum: bool, nan_policy: str) -> Options:
-    return Options(Operation.EXTREMUM, minimum=minimum, omit_nan=_omits_nan(nan_policy))
+def _reducing(
+    options: Options, nan_policy: str, nodata: Any = None, min_count: Any = 1, fill: Any = None
+) -> Options:
+    return with_missing(options._replace(omit_nan=_omits_nan(nan_policy)), nodata, min_count, fill)
+
+
+# Each function's `missing` are its nodata, min_count and fill.
+
+
+def extremum_options(minimum: bool, nan_policy: str, *missing: Any) -> Options:
+    return _reducing(Options(Operation.EXTREMUM, minimum=minimum), nan_policy, *missing)
 
 
 def average_options(
     count_include_pad: bool = False,
     divisor: float | None = None,
     nan_policy: str = "propagate",
+    *missing: Any,
 ) -> Options:
     rounded = 0.0 if divisor is None else real("divisor", divisor)
     if divisor is not None and rounded == 0:
         raise ValueError(f"divisor must not be {divisor}")
-    return Options(
+    options = Options(
         Operation.AVERAGE,
-        omit_nan=_omits_nan(nan_policy),
         count_padding=flag("count_include_pad", count_include_pad),
         divisor=rounded,
         divisor_rest=float(int(divisor) - int(rounded)) if divisor and abs(rounded) >= 2**53 else 0,
     )
+    return _reducing(options, nan_policy, *missing)
 
 
-def sum_options(nan_policy: str) -> Options:
+def sum_options(nan_policy: str, *missing: Any) -> Options:
     """With the divisor 1, its gradient is an average's."""
-    return Options(Operation.SUM, omit_nan=_omits_nan(nan_policy), divisor=1.0)
+    return _reducing(Options(Operation.SUM, divisor=1.0), nan_policy, *missing)
+
+
+def count_options(nan_policy: str, nodata: Any) -> Options:
+    return _reducing(Options(Operation.COUNT), nan_policy, nodata)
+
+
+def variance_options(root: bool, ddof: int, nan_policy: str, *missing: Any) -> Options:
+    options = Options(Operation.VARIANCE, root=root, ddof=integer("ddof", ddof, 0))
+    return _reducing(options, nan_policy, *missing)
+
+
+def quantile_options(q: float, method: str, nan_policy: str, *missing: Any) -> Options:
+    if not 0 <= real("q", q) <= 1:
+        raise ValueError(f"q must be between 0 and 1, not {q}")
+    number = _METHODS.index(choice("method", method, _METHODS))
+    return _reducing(Options(Operation.QUANTILE, q=float(q), method=number), nan_policy, *missing)
+
+
+def mode_options(ties: str, nan_policy: str, *missing: Any) -> Options:
+    first = choice("ties", ties, ("smallest", "first")) == "first"
+    return _reducing(Options(Operation.MODE, first_tie=first), nan_policy, *missing)
 
 
 def lp_options(p: float) -> Options:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .._core import Keyed, key_of
 from .arguments import LARGEST_SIZE
@@ -27,6 +27,23 @@ class Axis(NamedTuple):
     before: int = 0
     after: int = 0
     adaptive: bool = False
+    pad_mode: int = 0  # see edges.py
+
+    def start(self, output: Any) -> Any:
+        """The first cell of a window, or of an array of windows. It may lie in the padding."""
+        if self.adaptive:
+            return output * self.length // self.outputs
+        return output * self.stride - self.before
+
+    def stop(self, output: Any) -> Any:
+        if self.adaptive:
+            return -(-(output + 1) * self.length // self.outputs)
+        return self.start(output) + self.dilation * (self.kernel - 1) + 1
+
+    @property
+    def passes_through(self) -> bool:
+        """Whether each window is the cell at its own place."""
+        return (self.kernel, self.stride, self.before, self.outputs) == (1, 1, 0, self.length)
 
 
 class Geometry(NamedTuple):
@@ -56,7 +73,12 @@ class Plan(Keyed):
     """
 
     def __init__(
-        self, input_shape: Shape, axes: Shape, windows: tuple[Axis, ...], keepdims: bool = True
+        self,
+        input_shape: Shape,
+        axes: Shape,
+        windows: tuple[Axis, ...],
+        keepdims: bool = True,
+        pad_value: Any = 0,
     ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
         self.cache_key = key_of((input_shape, axes, *map(tuple, windows), keepdims))
@@ -66,6 +88,8 @@ class Plan(Keyed):
             n for axis, n in enumerate(self.output_shape) if keepdims or axis not in axes
         )
         self.keepdims = keepdims
+        self.pad_value = pad_value  # as given; calls take it from their Options
+        self.has_edges = any(window.pad_mode for window in windows)
         self.axes = axes
         self.windows = windows
         self.cells = math.prod(window.length for window in windows)
@@ -80,6 +104,14 @@ class Plan(Keyed):
         if shape != self.input_shape:
             raise ValueError(f"the input has shape {shape}, not the planned {self.input_shape}")
         return self
+
+    def lean(self) -> Plan:
+        """If it has more than three axes, the plan without those that pass through."""
+        if len(self.axes) <= 3:
+            return self
+        kept = [n for n, window in enumerate(self.windows) if not window.passes_through] or [-1]
+        axes, windows = zip(*((self.axes[n], self.windows[n]) for n in kept), strict=True)
+        return Plan(self.input_shape, axes, windows)
 
     def geometry(self, order: tuple[int, ...]) -> Geometry:
         """The problem for arrays whose axes lie in memory in `order`, slowest first."""

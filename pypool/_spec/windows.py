@@ -9,6 +9,7 @@ from .. import _core
 from .arguments import (
     LARGEST_PARAMETER,
     LARGEST_SIZE,
+    MOST_AXES,
     array_shape,
     choice,
     few_entries,
@@ -17,11 +18,14 @@ from .arguments import (
     integers,
     is_sequence,
 )
+from .edges import PAD_MODES, padded
+from .missing import scalar
 from .options import Spelling, spelled
 from .plan import Axis, Plan, Planner, Shape
 
 Ints = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]
+PadMode = str | Sequence[str | None] | None
 
 _PerAxis = int | tuple[int, ...]
 _Pair = tuple[int, int]
@@ -37,6 +41,8 @@ class Sliding(NamedTuple):
     dilation: _PerAxis
     ceil_mode: bool
     axes: tuple[int, ...] | None
+    pad_mode: _PerAxis
+    pad_value: Any
 
     def plan(self, shape: Shape) -> Plan:
         axes = _pooled_axes(shape, self.axes, "kernel", self.kernel)
@@ -46,10 +52,11 @@ class Sliding(NamedTuple):
             _each("stride", self.stride, axes),
             _each("dilation", self.dilation, axes),
             _each("padding", self.padding, axes),
+            _each("pad_mode", self.pad_mode, axes),
             strict=True,
         )
         windows = [_sliding_axis(shape, self.ceil_mode, *numbers) for numbers in per_axis]
-        return Plan(shape, axes, tuple(windows))
+        return Plan(shape, axes, tuple(windows), pad_value=self.pad_value)
 
 
 class Adaptive(NamedTuple):
@@ -79,6 +86,8 @@ def sliding(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
+    pad_mode: PadMode = None,
+    pad_value: Any = 0,
 ) -> Sliding:
     sizes = integers("kernel", kernel, 1)
     return Sliding(
@@ -88,6 +97,8 @@ def sliding(
         integers("dilation", dilation, 1),
         flag("ceil_mode", ceil_mode),
         _checked_axes(axes),
+        _checked_pad_mode(pad_mode),
+        scalar("pad_value", pad_value),
     )
 
 
@@ -106,11 +117,11 @@ def planned(windows: Spelling, input_shape: Any) -> Plan:
 
 def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
     if isinstance(padding, str):
-        return choice("padding", padding, ("valid", "same", "same_lower"))
+        return choice("padding", padding, ("valid", "same", "same_lower", "causal"))
     if not is_sequence(padding):
         return integer("padding", padding, 0)
     pairs = []
-    for entry in few_entries("padding", padding, 3):
+    for entry in few_entries("padding", padding, MOST_AXES):
         sides = integers("padding", entry, 0)
         if isinstance(sides, int):
             sides = (sides, sides)
@@ -118,6 +129,15 @@ def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
             raise ValueError(f"padding entry {sides} must be an integer or a (before, after) pair")
         pairs.append((sides[0], sides[1]))
     return tuple(pairs)
+
+
+def _checked_pad_mode(pad_mode: Any) -> _PerAxis:
+    def number(mode: Any) -> int:
+        return 0 if mode is None else PAD_MODES.index(choice("pad_mode", mode, PAD_MODES[1:]))
+
+    if not is_sequence(pad_mode):
+        return number(pad_mode)
+    return tuple(map(number, few_entries("pad_mode", pad_mode, MOST_AXES)))
 
 
 def _checked_axes(axes: Any) -> tuple[int, ...] | None:
@@ -144,11 +164,11 @@ def _pooled_axes(
             )
             raise ValueError(f"the axes to pool in shape {shape} are ambiguous: pass {choices}")
         count = min(rank, 2) if isinstance(sizes, int) else len(sizes)
-        if not 1 <= count <= min(rank, 3):
-            raise ValueError(f"{name} {sizes} must have 1 to {min(rank, 3)} entries for {shape}")
+        if not 1 <= count <= rank:
+            raise ValueError(f"{name} {sizes} must have 1 to {rank} entries for {shape}")
         axes = tuple(range(-count, 0))
-    if not 1 <= len(axes) <= 3:
-        raise ValueError(f"axes {axes} must name 1 to 3 axes")
+    if not axes:
+        raise ValueError(f"axes {axes} must name at least one axis")
     if not all(-rank <= axis < rank for axis in axes):
         raise ValueError(f"axes {axes} are out of range for shape {shape}")
     pooled = tuple(axis % rank for axis in axes)
@@ -172,7 +192,14 @@ def _each(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_
 
 
 def _sliding_axis(
-    shape: Shape, ceil_mode: bool, axis: int, kernel: int, stride: int, dilation: int, padding: Any
+    shape: Shape,
+    ceil_mode: bool,
+    axis: int,
+    kernel: int,
+    stride: int,
+    dilation: int,
+    padding: Any,
+    pad_mode: int,
 ) -> Axis:
     length = shape[axis]
     described = f"axis {axis} (length {length}, kernel {kernel}, dilation {dilation}"
@@ -185,18 +212,23 @@ def _sliding_axis(
         before, after = padding
     elif padding == "valid":
         before = after = 0
+    elif padding == "causal":
+        before, after = extent - 1, 0
     else:
         before, after = _core.same_padding(length, extent, stride, padding == "same_lower")
     rounding = _core.CEIL if ceil_mode and not isinstance(padding, str) else _core.FLOOR
-    outputs = _core.count_windows(rounding, length, extent, stride, before, after)
+    window = Axis(length, 1, kernel, stride, dilation, before, after)
+    window = window._replace(pad_mode=pad_mode if before or after else 0)
+    cells = padded(window)
+    outputs = _core.count_windows(rounding, cells.length, extent, stride, cells.before, cells.after)
     described += f", stride {stride}, padding ({before}, {after}))"
     if outputs < 1:
         raise ValueError(
             f"{described} has no output: the kernel spans {extent} cells, "
             f"and the padded input only {length + before + after}"
         )
-    window = Axis(length, outputs, kernel, stride, dilation, before, after)
-    empty = _core.find_empty_window(window)
+    window = window._replace(outputs=outputs)
+    empty = _core.find_empty_window(padded(window))
     if empty >= 0:
         raise ValueError(f"on {described}, every tap of window {empty} falls in the padding")
     return window

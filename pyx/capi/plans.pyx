@@ -32,17 +32,17 @@ cdef void choose_options(const api.pypool_params* params, Options* options) noex
     options.count_padding = params.count_include_pad
     options.divisor = 1 if params.operation == api.PYPOOL_SUM else params.divisor
     options.p = params.p
-    options.scale = 1
+    options.scale = options.missing.min_count = 1
 
 
 cdef int choose_cell_types(const api.pypool_params* params, Job* job) noexcept nogil:
     if params.output_dtype == api.PYPOOL_BOOL:
         return fail(api.PYPOOL_BAD_TYPE, "output_dtype must be a number type, not PYPOOL_BOOL")
     job.source_type = cell_type(params.dtype)
-    job.target_type = result_type(job.operation, job.source_type)
+    job.target_type = result_type(job.operation, job.source_type, job.options.method)
     if params.output_dtype != api.PYPOOL_DEFAULT_DTYPE:
         job.target_type = cell_type(params.output_dtype)
-    job.mask_type = job.y_type = ABSENT
+    job.mask_type = job.y_type = job.where_type = job.gaps_type = ABSENT
     job.x_type = job.source_type if reads_x(job) else ABSENT
     return api.PYPOOL_OK
 

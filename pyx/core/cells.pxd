@@ -30,3 +30,8 @@ cdef extern from "core/cells.h" nogil:
     double read_cell "pp_read"(const char* array, int type, int64_t at)
     void write_cell "pp_write"(char* array, int type, int64_t at, double value)
     void read_many "pp_read_many"(double* values, const char* array, int type, int count)
+    int64_t read_integer "pp_read_integer"(const char* array, int type, int64_t at)
+    void write_integer "pp_write_integer"(char* array, int type, int64_t at, int64_t value)
+
+cdef extern from "core/cells.h":
+    ctypedef long long wide "pp_wide"  # of 128 bits

@@ -1,14 +1,16 @@
-"""Give a job to the first variant that takes it, if need be through stages/blocks.pyx."""
+"""Give a job to the first variant that takes it, if need be through a stage."""
 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
+from core.edges cimport has_edges
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     OPERANDS, SOURCE, TARGET, Axis, Job, counts_present_cells, has_checked_mask, input_pixels,
     is_backward, needs_128_bits, output_pixels, takes_pitches,
 )
+from core.missing cimport needs_screening
 from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
 from core.selection cimport suits_wide_vectors
 from core.tiles cimport Tile, whole_box
@@ -23,6 +25,8 @@ cdef extern from "registry.h" nogil:
     const bint pp_is_wide[]
     const Entry pp_blocks[]
     const Entry pp_masks[]
+    const Entry pp_missing[]
+    const Entry pp_missing_backward[]
 
 cdef enum:
     LARGEST_BAND = 2 * 1024 * 1024  # bytes
@@ -83,7 +87,7 @@ cdef public bint pp_prepare_part(Job* job) noexcept nogil:
     cdef Operand source
     cdef int role, given_type = job.source_type
     cdef bint strided = False
-    pp_complete_axes(job)
+    pp_complete_axes(job, True)
     job.stored_type = given_type
     if counts_present_cells(job):
         job.source_type, job.work = FLOAT64, 4 * estimate_work(job)
@@ -112,9 +116,15 @@ cdef public bint pp_prepare(Job* job, int best_instruction_set) noexcept nogil:
         axis.first_cell = axis.first_output = 0
         axis.all_cells, axis.all_outputs = axis.length, axis.outputs
     job.first_plane, job.first_channel, job.all_channels = 0, 0, job.inner
-    job.cell_type = job.source_type
+    job.cell_type = job.stored_type = job.source_type
     job.best_instruction_set = job.instruction_set = best_instruction_set
     memset(job.pitches, 0, sizeof(job.pitches))
+    pp_complete_axes(job, False)
+    if has_edges(job) or needs_screening(job):
+        job.work = 2 * estimate_work(job)
+        if is_backward(job):
+            return pp_missing_backward[best_instruction_set](job)
+        return pp_missing[best_instruction_set](job)
     if not pp_prepare_part(job):
         return False
     # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.

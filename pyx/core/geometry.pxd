@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from core.job cimport Axis, Job
+from core.job cimport NO_PAD_MODE, Axis, Job
 
 # Ways of rounding the number of windows.
 cdef enum:
@@ -20,13 +20,14 @@ cdef extern void pp_same_padding(
 ) noexcept nogil
 cdef extern void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) noexcept nogil
 cdef extern int64_t pp_find_empty_window(const Axis* axis) noexcept nogil
-cdef extern void pp_complete_axes(Job* job) noexcept nogil
+cdef extern void pp_complete_axes(Job* job, bint simplifies) noexcept nogil
 
 
 cdef inline Axis unit_axis() noexcept nogil:
     return Axis(
         length=1, outputs=1, kernel=1, stride=1, dilation=1, before=0, after=0, adaptive=False,
-        reach=1, common=1, inverse=0, first_cell=0, first_output=0, all_cells=1, all_outputs=1,
+        pad_mode=NO_PAD_MODE, reach=1, common=1, inverse=0, first_cell=0, first_output=0,
+        all_cells=1, all_outputs=1,
     )
 
 

@@ -146,8 +146,8 @@ cdef void simplify_axes(Job* job) noexcept nogil:
             job.axes[0] = unit_axis()
 
 
-cdef public void pp_complete_axes(Job* job) noexcept nogil:
-    """Puts the axes in their simplest equal form, and sets their derived fields."""
+cdef public void pp_complete_axes(Job* job, bint simplifies) noexcept nogil:
+    """Sets the axes' derived fields, and if it may puts them in their simplest equal form."""
     cdef Axis* axis
     cdef int number
     cdef bint has_views = False
@@ -162,7 +162,7 @@ cdef public void pp_complete_axes(Job* job) noexcept nogil:
             job.axes[number].stride = extent_of(&job.axes[number])
     for number in range(OPERANDS):
         has_views = has_views or job.views[number] != NULL
-    if not has_views:
+    if simplifies and not has_views:
         simplify_axes(job)
     job.has_empty_windows = False
     for number in range(3):

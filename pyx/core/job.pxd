@@ -22,9 +22,14 @@ cdef enum:
 cdef enum:
     PLANE, DEPTH, HEIGHT, WIDTH, CHANNEL, DIMENSIONS
 
+# See edges.pxd.
+cdef enum:
+    NO_PAD_MODE, CONSTANT, EDGE, REFLECT, SYMMETRIC, WRAP
+
 cdef struct Axis:
     int64_t length, outputs, kernel, stride, dilation, before, after
     bint adaptive
+    int pad_mode
     # `prepare` sets the rest.
     int64_t reach  # the most real cells in one window
     int64_t common  # gcd(stride, dilation)
@@ -33,8 +38,9 @@ cdef struct Axis:
     int64_t first_cell, first_output, all_cells, all_outputs
 
 # The arrays of a job, in the order of their places in Buffers and of their types in Job.
+# WHERE has a boolean for each cell. GAPS gets one for each output, true where cells are too few.
 cdef enum:
-    SOURCE, TARGET, MASK, X, Y, OPERANDS
+    SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, OPERANDS
 
 cdef enum:
     MOST_AXES = 64  # NumPy's
@@ -50,6 +56,18 @@ cdef struct ViewDim:
 cdef struct View:
     ViewDim dims[5]
     bint swapped, unaligned
+    # Unless NULL, the array lies nowhere, and this makes any box of it: see stages/loading.pyx.
+    void (*make)(void* maker, const int64_t* begin, const int64_t* end, char* dense) noexcept nogil
+    void* maker
+
+# See missing.pxd. A cell is given by its bits, which are the low ones of a number.
+cdef struct Missing:
+    bint has_nodata, has_fill, avoids
+    bint has_nat  # the cells are times, whose NaN is the least int64
+    bint where_hides  # WHERE is true at the missing cells, as a masked array's mask is
+    int64_t min_count
+    int64_t nodata  # in x's type
+    int64_t fill, avoided  # in the target's; a result equal to the second becomes the next value
 
 cdef struct Options:
     bint compact_mask, minimum, omit_nan, fill_lowest, count_padding, last_writer
@@ -58,6 +76,13 @@ cdef struct Options:
     double divisor, divisor_rest, p
     double keep, scale  # the target becomes keep * target + scale * result
     int64_t inputs  # of an elementwise operation
+    Missing missing
+    int64_t pad_value  # the bits of a cell of x
+    bint root  # of a variance
+    double ddof, q
+    int method  # of a quantile: see operations.pxd
+    int64_t lowest_rank, highest_rank  # that a block's quantiles need: see ops/order.pyx
+    bint first_tie  # of a mode
 
 cdef struct Buffers:
     const char* source
@@ -65,6 +90,8 @@ cdef struct Buffers:
     char* mask
     const char* x
     const char* y
+    const char* where
+    char* gaps
     uint64_t key  # of the stochastic draws
     # Elementwise only. The inputs have x_type. Backward, the source is dy, and a NULL entry of
     # `targets` is skipped.
@@ -102,8 +129,8 @@ cdef struct Job:
     # An elementwise job has `outer` cells, `inner` 1, and axes of one cell.
     int64_t outer, inner
     Axis axes[3]
-    int source_type, target_type, mask_type, x_type, y_type
-    const View* views[5]  # NULL for each operand that needs none
+    int source_type, target_type, mask_type, x_type, y_type, where_type, gaps_type
+    const View* views[7]  # NULL for each operand that needs none
     # `prepare` sets the rest. After that the job is only read, so threads can share it.
     # It may widen source_type, which is then the type that the loop reads. The source lies in
     # memory as stored_type, and began as cell_type before any block was loaded.
@@ -169,7 +196,9 @@ cdef inline bint is_backward(const Job* job) noexcept nogil:
 
 cdef inline bint reads_x(const Job* job) noexcept nogil:
     cdef int reads = OPERATIONS[job.operation].reads
-    return job.options.omit_nan if reads == X_IF_OMITTING else reads != NOTHING
+    if reads == X_IF_OMITTING:
+        return job.options.omit_nan or job.options.missing.has_nodata
+    return reads != NOTHING
 
 
 cdef inline int64_t task_begin(const Task* task, int64_t total) noexcept nogil:
@@ -181,7 +210,9 @@ cdef inline int64_t task_end(const Task* task, int64_t total) noexcept nogil:
 
 
 cdef inline bint is_written(const Job* job, int role) noexcept nogil:
-    return role == TARGET or (role == MASK and OPERATIONS[job.operation].mask == WRITES_MASK)
+    if role == MASK:
+        return OPERATIONS[job.operation].mask == WRITES_MASK
+    return role in (TARGET, GAPS)
 
 
 cdef inline bint has_checked_mask(const Job* job) noexcept nogil:
@@ -195,7 +226,9 @@ cdef inline bint takes_pitches(const Job* job) noexcept nogil:
 
 
 cdef inline bint counts_present_cells(const Job* job) noexcept nogil:
-    return job.operation == AVERAGE_BACKWARD and job.options.omit_nan and not job.options.divisor
+    return job.operation == AVERAGE_BACKWARD and job.options.omit_nan and (
+        not job.options.divisor or job.options.missing.min_count > 1
+    )
 
 
 cdef inline int64_t row_start(

@@ -5,8 +5,8 @@
 /* The source has the input's shape and the target the output's, or the other way round, or all
  * operands have one shape. A mask and y always have the output's shape, and x the input's. */
 enum { PP_TO_OUTPUTS, PP_TO_CELLS, PP_ELEMENTWISE };
-/* The target's type, unless the caller chooses: the source's, numpy.mean's or numpy.sum's. */
-enum { PP_SAME, PP_AS_MEAN, PP_AS_SUM };
+/* The target's type, unless the caller chooses: the source's, numpy.mean's, numpy.sum's or int64. */
+enum { PP_SAME, PP_AS_MEAN, PP_AS_SUM, PP_AS_COUNT };
 /* A mask that is written is optional. An entry that is read must be -1, or lie in its own window,
  * or else be any index of the plane or the number of any input. */
 enum { PP_NO_MASK, PP_WRITES_MASK, PP_MASK_IN_WINDOW, PP_MASK_IN_RANGE };
@@ -32,7 +32,11 @@ enum { PP_NOTHING, PP_X_IF_OMITTING, PP_X, PP_X_AND_Y };
     X(ELTWISE_MAX,           ELEMENTWISE, SAME,    WRITES_MASK,    X,        ELTWISE_MAX_BACKWARD)    \
     X(ELTWISE_SUM_BACKWARD,  ELEMENTWISE, SAME,    NO_MASK,        NOTHING,       NO_OPERATION)       \
     X(ELTWISE_PROD_BACKWARD, ELEMENTWISE, SAME,    NO_MASK,        X,             NO_OPERATION)       \
-    X(ELTWISE_MAX_BACKWARD,  ELEMENTWISE, SAME,    MASK_IN_RANGE,  NOTHING,       NO_OPERATION)
+    X(ELTWISE_MAX_BACKWARD,  ELEMENTWISE, SAME,    MASK_IN_RANGE,  NOTHING,       NO_OPERATION)       \
+    X(COUNT,                 TO_OUTPUTS,  AS_COUNT, NO_MASK,       NOTHING,       NO_OPERATION)       \
+    X(VARIANCE,              TO_OUTPUTS,  AS_MEAN, NO_MASK,        NOTHING,       NO_OPERATION)       \
+    X(QUANTILE,              TO_OUTPUTS,  AS_MEAN, NO_MASK,        NOTHING,       NO_OPERATION)       \
+    X(MODE,                  TO_OUTPUTS,  SAME,    NO_MASK,        NOTHING,       NO_OPERATION)
 
 #define X(name, ...) PP_##name,
 enum { PP_NO_OPERATION = -1, PP_EACH_OPERATION(X) PP_OPERATION_COUNT };

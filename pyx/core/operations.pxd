@@ -18,11 +18,12 @@ cdef extern from "core/operations.h" nogil:
         ELTWISE_SUM_BACKWARD "PP_ELTWISE_SUM_BACKWARD"
         ELTWISE_PROD_BACKWARD "PP_ELTWISE_PROD_BACKWARD"
         ELTWISE_MAX_BACKWARD "PP_ELTWISE_MAX_BACKWARD", NO_OPERATION "PP_NO_OPERATION"
+        COUNT "PP_COUNT", VARIANCE "PP_VARIANCE", QUANTILE "PP_QUANTILE", MODE "PP_MODE"
         OPERATION_COUNT "PP_OPERATION_COUNT"
     enum:
         TO_OUTPUTS "PP_TO_OUTPUTS", TO_CELLS "PP_TO_CELLS", ELEMENTWISE "PP_ELEMENTWISE"
     enum:
-        SAME "PP_SAME", AS_MEAN "PP_AS_MEAN", AS_SUM "PP_AS_SUM"
+        SAME "PP_SAME", AS_MEAN "PP_AS_MEAN", AS_SUM "PP_AS_SUM", AS_COUNT "PP_AS_COUNT"
     enum:
         NO_MASK "PP_NO_MASK", WRITES_MASK "PP_WRITES_MASK", MASK_IN_WINDOW "PP_MASK_IN_WINDOW"
         MASK_IN_RANGE "PP_MASK_IN_RANGE"
@@ -34,8 +35,16 @@ cdef extern from "core/operations.h" nogil:
         int direction, result, mask, reads, gradient
     const Operation OPERATIONS "pp_operations"[]
 
+# A quantile's methods. Those from LOWER on pick a cell, and so keep the source's type.
+cdef enum:
+    LINEAR, MIDPOINT, LOWER, HIGHER, NEAREST
 
-cdef inline int result_type(int operation, int source_type) noexcept nogil:
+
+cdef inline int result_type(int operation, int source_type, int method) noexcept nogil:
+    if OPERATIONS[operation].result == AS_COUNT:
+        return INT64
+    if operation == QUANTILE and method >= LOWER:
+        return source_type
     if OPERATIONS[operation].result == SAME or is_floating(source_type):
         return source_type
     if OPERATIONS[operation].result == AS_MEAN:

@@ -28,7 +28,7 @@ cdef enum:
     MOST_TASKS_EACH = 16
     NEIGHBOURS = 3
     STACK_SCRATCH = 2 * 1024
-    RESERVES = 8  # two for each block within a block, as types widen
+    RESERVES = 12  # two for each block within a block, as cells are screened and types widen
 
 
 cdef struct Team:

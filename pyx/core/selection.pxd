@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from core.cells cimport ABSENT, UINT8, size_of
 from core.geometry cimport passes_through
 from core.job cimport WIDTH, Axis, Job, input_pixels, is_backward, output_pixels, real_taps
-from core.operations cimport LP
+from core.operations cimport LP, MODE, QUANTILE
 from core.windows cimport extent_of, overhang_of, span_of
 from platform.interrupt cimport MOST_UNINTERRUPTED
 
@@ -13,6 +13,7 @@ from platform.interrupt cimport MOST_UNINTERRUPTED
 cdef enum:
     DIRECT, SEPARABLE, VAN_HERK, ROLLING, LONG_WINDOW, SPLIT_WINDOW, PER_WINDOW
     GATHER, SCATTER, DISJOINT, BROADCAST, BY_INDEX, CELL_BY_CELL
+    NETWORK, SELECTION, PAIRS, TALLY, SORTED_PLANE, HISTOGRAM
 
 cdef enum:
     # Windows from this long take van Herk's method, or from the second with many channels.
@@ -32,7 +33,7 @@ cdef enum:
 cdef inline bint suits_wide_vectors(const Job* job) noexcept nogil:
     """Their loads straddle cache lines, which loses where memory rather than arithmetic binds."""
     cdef const Axis* axes = &job.axes[0]
-    if job.operation == LP:
+    if job.operation in (LP, QUANTILE, MODE):
         return True
     return axes[2].outputs * job.inner >= SHORTEST_WIDE_ROW and (
         size_of(job.source_type) <= 2

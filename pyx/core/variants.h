@@ -2,7 +2,7 @@
  *
  * setup.py compiles ops/UNIT.pyx once per line and instruction set, with the next columns as
  * PP_CELL (the type in the arrays), PP_LANE (the type computed in), PP_MASKING (tracks the
- * winner), PP_OMITTING (passes over NaN), PP_COMPENSATED (keeps a sum's rounding error) and
+ * winner), PP_OMITTING (passes over NaN and nodata), PP_COMPENSATED (keeps a sum's rounding error) and
  * PP_UNROLLED (has bodies for literal windows of 2 to 4).
  * A job that none takes is widened by stages/blocks.pyx, and a PP_CELL of ANY is read at run time.
  * An optional variant gives the results of another, only faster. To save build time, only the
@@ -39,10 +39,19 @@ VARIANT(integer_average,   UINT8,    UINT16,  0, 0, 0, 1, 0, 1)
 VARIANT(integer_average,   UINT8,    INT32,   0, 0, 0, 1, 1, 0)
 VARIANT(integer_average,   UINT16,   INT32,   0, 0, 0, 1, 1, 1)
 VARIANT(integer_average,   INT16,    INT32,   0, 0, 0, 1, 1, 0)
+VARIANT(integer_average,   UINT8,    INT32,   0, 1, 0, 1, 1, 0)
+VARIANT(integer_average,   UINT16,   INT32,   0, 1, 0, 1, 1, 0)
+VARIANT(integer_average,   INT16,    INT32,   0, 1, 0, 1, 1, 0)
 VARIANT(average,           UINT8,    FLOAT64, 0, 0, 0, 0, 1, 0)
 VARIANT(average,           FLOAT64,  FLOAT64, 0, 1, 0, 0, 0, 0)
 VARIANT(average,           FLOAT64,  FLOAT64, 0, 0, 1, 0, 0, 0)
 VARIANT(average,           FLOAT64,  FLOAT64, 0, 1, 1, 0, 0, 0)
+VARIANT(variance,          FLOAT32,  FLOAT64, 0, 1, 0, 0, 1, 0)
+VARIANT(variance,          FLOAT64,  FLOAT64, 0, 1, 0, 0, 0, 0)
+VARIANT(order,             INT8,     INT8,    0, 0, 0, 0, 0, 1)
+VARIANT(order,             INT16,    INT16,   0, 0, 0, 0, 0, 1)
+VARIANT(order,             INT32,    INT32,   0, 0, 0, 0, 0, 1)
+VARIANT(order,             INT64,    INT64,   0, 0, 0, 0, 0, 1)
 VARIANT(extremum_backward, FLOAT32,  FLOAT32, 1, 0, 0, 0, 0, 0)
 VARIANT(extremum_backward, FLOAT64,  FLOAT64, 1, 0, 0, 0, 0, 0)
 VARIANT(extremum_backward, FLOAT16,  FLOAT32, 1, 0, 0, 0, 0, 0)

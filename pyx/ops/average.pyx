@@ -4,7 +4,8 @@ from libc.math cimport ilogb, ldexp
 
 cimport reducers.mean as reducer
 from core.cells cimport FLOAT32, FLOAT64, is_floating
-from core.job cimport Buffers, Job, Task, needs_128_bits, omits_nan, real_taps, sums_fit
+from core.job cimport Buffers, Job, Task, needs_128_bits, real_taps, sums_fit
+from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, SUM
 from platform.float_state cimport OVERFLOW, flags_show_overflow, took_flag
 from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
@@ -25,7 +26,7 @@ cdef void rescue_overflows(const Job* job, const Buffers* buffers, const Task* t
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
-    if job.operation not in (AVERAGE, SUM) or OMITTING != omits_nan(job):
+    if job.operation not in (AVERAGE, SUM) or OMITTING != skips_cells(job):
         return False
     if job.source_type != CELL_TYPE or needs_128_bits(job):
         return False

@@ -5,8 +5,9 @@ from libc.stdint cimport int64_t
 cimport reducers.integer_mean as reducer
 from core.cells cimport FLOAT32, FLOAT64, INT32, UINT8, is_floating, limit_of, size_of
 from core.job cimport Job, declared_taps, real_taps, sums_fit
+from core.missing cimport skips_cells, value_of
 from core.operations cimport AVERAGE, SUM
-from simd.vector cimport CELL_TYPE, LANE_BITS
+from simd.vector cimport CELL_TYPE, LANE_BITS, OMITTING
 
 include "loops/forward.pxi"
 
@@ -37,10 +38,23 @@ cdef int quotient_type(const Job* job) noexcept nogil:
     return type if holds_sums(type, job.cell_type, 1) else INT32
 
 
+cdef bint can_fill(const Job* job) noexcept nogil:
+    """The sink puts in `fill` and avoids nodata, so its results must be final."""
+    cdef int type = job.target_type
+    return job.quotient_type == type and (
+        is_floating(type) or size_of(type) < 8 or (
+            abs(value_of(job.options.missing.fill, type)) < 2.0 ** 31
+            and abs(value_of(job.options.missing.avoided, type)) < 2.0 ** 31 - 1
+        )
+    )
+
+
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     cdef bint averages = job.operation == AVERAGE and not job.options.divisor
     if job.source_type != CELL_TYPE or not (averages or job.operation == SUM):
+        return False
+    if OMITTING != skips_cells(job):
         return False
     if LANE_BITS == 16:
         if not averages or job.target_type != UINT8 or declared_taps(job) > reducer.LARGEST_DIVISOR:
@@ -49,5 +63,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     else:
         job.quotient_type = quotient_type(job)
+        if OMITTING and not can_fill(job):
+            return False
     plan_forward(job)
     return True

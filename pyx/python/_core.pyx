@@ -11,6 +11,7 @@ from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 cimport core.geometry as geometry
+cimport core.limits as limits
 cimport core.operations as table
 from core.cells cimport ABSENT
 from core.geometry cimport (
@@ -18,8 +19,8 @@ from core.geometry cimport (
     unit_axis,
 )
 from core.job cimport (
-    INTERRUPTED, MASK, NO_MEMORY, OPERANDS, SOURCE, TARGET, X, Y, Axis, Buffers, Job, Options, View,
-    input_pixels, output_pixels, reads_x,
+    GAPS, INTERRUPTED, MASK, MOST_AXES, NO_MEMORY, OPERANDS, SOURCE, TARGET, WHERE, X, Y, Axis,
+    Buffers, Job, Missing, Options, View, input_pixels, output_pixels, reads_x,
 )
 from core.scheduler cimport Kernels, count_threads
 from platform.interrupt cimport Poll
@@ -48,6 +49,7 @@ ctypes.CDLL(str(LIBRARY)).pypool_private_kernels(ctypes.c_void_p(<uintptr_t>&ker
 LOOPS = (
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
     *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
+    *("network", "selection", "pairs", "tally", "sorted_plane", "histogram"),
 )
 OPERATIONS = tuple([describe_operation(&table.OPERATIONS[n]) for n in range(table.OPERATION_COUNT)])
 
@@ -62,8 +64,8 @@ cdef tuple describe_operation(const table.Operation* row):
     )
 
 
-def result_type(int operation, int source_type):
-    return table.result_type(operation, source_type)
+def result_type(int operation, int source_type, int method):
+    return table.result_type(operation, source_type, method)
 
 
 def compact_mask_type(double taps):
@@ -101,7 +103,7 @@ cdef Axis axis_from(numbers):
     cdef Axis axis = unit_axis()
     (
         axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
-        axis.before, axis.after, axis.adaptive,
+        axis.before, axis.after, axis.adaptive, axis.pad_mode,
     ) = numbers
     return axis
 
@@ -113,6 +115,15 @@ def adaptive_axis(length, outputs):
         axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
         axis.before, axis.after, axis.adaptive,
     )
+
+
+def exceeded_limit(windows, double planes, int operation, bint first_tie):
+    cdef Axis axes[MOST_AXES]
+    cdef int number, count = min(len(windows), <Py_ssize_t>MOST_AXES)
+    for number in range(count):
+        axes[number] = axis_from(windows[number])
+    cdef const char* fault = limits.exceeded_limit(axes, count, planes, operation, first_tie)
+    return None if fault == NULL else fault.decode("ascii")
 
 
 def find_empty_window(numbers):
@@ -218,6 +229,18 @@ cdef int64_t scratch_of(const Job* job) noexcept:
 include "python/operands.pxi"
 
 
+cdef tuple NO_BITS = (None,) * 4
+
+
+cdef Missing missing_from(missing, bits) except *:
+    nodata, fill, avoided = bits[:3]
+    return Missing(
+        has_nodata=nodata is not None, has_fill=fill is not None, avoids=avoided is not None,
+        has_nat=missing.has_nat, where_hides=missing.where_hides, min_count=missing.min_count,
+        nodata=nodata or 0, fill=fill or 0, avoided=avoided or 0,
+    )
+
+
 cdef class PreparedJob:
     """An operation, prepared for one geometry and one set of types."""
 
@@ -225,7 +248,7 @@ cdef class PreparedJob:
     cdef double* coeffs  # of an elementwise operation
     cdef View* views
 
-    def __cinit__(self, operation, options, sizes, types, coeffs=(), layouts=()):
+    def __cinit__(self, operation, options, sizes, types, coeffs=(), layouts=(), bits=NO_BITS):
         cdef Job* job = &self.job
         cdef Operand operand
         cdef Py_ssize_t number
@@ -241,9 +264,12 @@ cdef class PreparedJob:
             last_writer=options.last_writer, rescues=False, gives_divisors=False,
             divisor=options.divisor,
             divisor_rest=options.divisor_rest, p=options.p, keep=options.keep, scale=options.scale,
-            inputs=len(coeffs),
+            inputs=len(coeffs), missing=missing_from(options.missing, bits), pad_value=bits[3] or 0,
+            root=options.root, ddof=options.ddof, q=options.q, method=options.method,
+            lowest_rank=0, highest_rank=0, first_tie=options.first_tie,
         )
-        job.source_type, job.target_type, job.mask_type, job.x_type, job.y_type = types
+        for number in range(OPERANDS):
+            (&job.source_type)[number] = types[number] if number < len(types) else ABSENT
         self.coeffs = <double*>PyMem_Malloc(len(coeffs) * sizeof(double))
         if self.coeffs == NULL:
             raise MemoryError(f"could not allocate {len(coeffs)} coefficients")
@@ -253,7 +279,7 @@ cdef class PreparedJob:
             self.views = <View*>PyMem_Malloc(OPERANDS * sizeof(View))
             if self.views == NULL:
                 raise MemoryError("could not allocate the strides of a job")
-            for number in range(OPERANDS):
+            for number in range(min(len(layouts), <Py_ssize_t>OPERANDS)):
                 if layouts[number]:
                     operand = operand_of(job, NULL, number)
                     fill_view(&self.views[number], layouts[number], operand.extent)
@@ -275,7 +301,9 @@ cdef class PreparedJob:
         level = instruction_sets()[self.job.instruction_set]
         return LOOPS[self.job.loop], level, count_threads(&self.job), scratch_of(&self.job)
 
-    cpdef int64_t run(self, source, target, mask, x, y, uint64_t key=0) except? -3:
+    cpdef int64_t run(
+        self, source, target, mask, x, y, uint64_t key=0, where=None, gaps=None
+    ) except? -3:
         cdef const Job* job = &self.job
         cdef const table.Operation* row = &table.OPERATIONS[job.operation]
         cdef int64_t cells = job.outer * input_pixels(job) * job.inner
@@ -295,6 +323,8 @@ cdef class PreparedJob:
         )
         buffers.x = cells_of(x, job.x_type, cells, False, job.views[X])
         buffers.y = cells_of(y, job.y_type, outputs, False, job.views[Y])
+        buffers.where = cells_of(where, job.where_type, cells, False, job.views[WHERE])
+        buffers.gaps = cells_of(gaps, job.gaps_type, outputs, True, job.views[GAPS])
         buffers.key = key
         return run_job(job, &buffers)
 

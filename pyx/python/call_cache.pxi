@@ -44,6 +44,7 @@ class Keyed:
 cdef dict prepared_calls = {}
 cdef object KEYED = Keyed, ENUM = enum.Enum, FUNCTION = types.FunctionType
 cdef object NDARRAY = numpy.ndarray, NUMPY_DTYPE = numpy.dtype, NUMPY_SCALAR = numpy.generic
+cdef object DATETIME = numpy.dtypes.DateTime64DType, TIMEDELTA = numpy.dtypes.TimeDelta64DType
 cdef frozenset NUMPY_INTEGERS = frozenset([numpy.dtype(code).type for code in "bBhHiIlLqQ"])
 cdef frozenset NUMPY_FLOATS = frozenset([numpy.float16, numpy.float32, numpy.float64])
 
@@ -83,6 +84,8 @@ cdef inline bint put_object(Key* key, Tag tag, value, list held) except -1:
 
 
 cdef inline bint put_dtype(Key* key, dtype, list held) except -1:
+    if type(dtype) is DATETIME or type(dtype) is TIMEDELTA:  # one class has all units
+        return put(key, DTYPE) and put_other(key, dtype.str, held, 0)
     return put_object(key, DTYPE, type(dtype), held) and put(key, <bint>dtype.isnative)
 
 

@@ -56,6 +56,7 @@ cdef void fill_view(View* view, layout, const int64_t* extent) except *:
     cdef ViewDim* axes
     cdef int dim, axis
     dims, view.swapped, view.unaligned = layout
+    view.make = NULL
     for dim in range(DIMENSIONS):
         axes, cells = &view.dims[dim], 1
         axes.count = min(len(dims[dim]), MOST_AXES)

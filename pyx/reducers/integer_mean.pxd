@@ -1,18 +1,19 @@
 """The reducer of an average of narrow integers, whose sums are exact in integer lanes.
 
 Lanes of 16 bits divide by multiplying, and give bytes. Those of 32 leave the division to the sink,
-since the quotients may be wider than they are.
+since the quotients may be wider than they are. Only those can pass over `nodata`.
 """
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
 
 from core.job cimport Job, real_taps
+from core.missing cimport value_of
 from core.windows cimport ceil_div, has_only_full_windows
 from platform.compiler cimport unlikely
 from reducers.interface cimport Infos, Result
 from simd.vector cimport (
-    STORES_QUOTIENTS, i_add, i_all, i_and, i_below, i_half, i_multiply, i_multiply_high, i_not,
-    i_subtract, vec,
+    OMITTING, STORES_QUOTIENTS, i_add, i_all, i_and, i_below, i_equal, i_half, i_multiply,
+    i_multiply_high, i_not, i_subtract, v_max, vec,
 )
 
 cdef enum:
@@ -23,41 +24,59 @@ cdef enum:
 
 cdef struct State:
     vec total
+    vec missing  # under OMITTING, less one for each cell that equals nodata
 
 cdef struct Constants:
     vec half_divisor, reciprocal
     bint one_exact_divisor  # of all windows, which those two stand for
+    vec nodata, min_count
 
 
 cdef inline int state_vectors() noexcept nogil:
-    return 1
+    return 1 + OMITTING
 
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
-    cdef int64_t taps = real_taps(job)
+    cdef int64_t taps = real_taps(job), nodata = INT32_MIN
+    if OMITTING and job.options.missing.has_nodata:
+        nodata = <int64_t>value_of(job.options.missing.nodata, job.cell_type)
     return Constants(
         i_all(taps // 2), i_all(ceil_div(0x10000, taps)),
         1 < taps <= LARGEST_EXACT_DIVISOR and has_only_full_windows(job),
+        i_all(nodata), i_all(min(job.options.missing.min_count, INT32_MAX)),
     )
 
 
 cdef inline State empty(int promise) noexcept nogil:
-    return State(i_all(0))
+    return State(i_all(0), i_all(0))
 
 
 cdef inline State load(
     const Constants* constants, vec cells, vec position, vec valid, int promise
 ) noexcept nogil:
-    return State(i_and(cells, valid))
+    cdef vec missing = i_and(i_equal(cells, constants.nodata), valid) if OMITTING else i_all(0)
+    return State(i_and(i_and(cells, valid), i_not(missing)), missing)
 
 
 cdef inline State combine(State earlier, State later, int promise) noexcept nogil:
-    return State(i_add(earlier.total, later.total))
+    return State(i_add(earlier.total, later.total), i_add(earlier.missing, later.missing))
+
+
+cdef inline Result finish_present(
+    const Constants* constants, State state, Infos columns, Infos rows
+) noexcept nogil:
+    """The divisor is 0 where the cells are too few."""
+    cdef vec count = i_add(i_multiply(columns.detail, rows.detail), state.missing)
+    cdef vec divisor = i_add(i_multiply(columns.divisor, rows.divisor), state.missing)
+    cdef vec enough = i_not(i_below(count, constants.min_count))
+    return Result(state.total, i_and(v_max(divisor, i_all(1)), enough))
 
 
 cdef inline Result finish(
     const Constants* constants, State state, Infos columns, Infos rows, int promise
 ) noexcept nogil:
+    if OMITTING:
+        return finish_present(constants, state, columns, rows)
     if STORES_QUOTIENTS:
         return Result(state.total, i_multiply(columns.divisor, rows.divisor))
     cdef vec total = i_add(state.total, constants.half_divisor)

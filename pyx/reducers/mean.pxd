@@ -5,9 +5,10 @@ from libc.stdint cimport int64_t
 from core.cells cimport BFLOAT16, FLOAT32, size_of
 from core.job cimport Job, real_taps, sums_fit
 from reducers.interface cimport FEW, QUICK, Infos, Result
+from reducers.presence cimport Presence, filled, is_present, nudged, presence_for
 from simd.vector cimport (
     CELL_TYPE, COMPENSATED, LANE_TYPE, OMITTING, i_all, i_and, v_add, v_all, v_divide, v_equal,
-    v_multiply, v_nan, v_select, v_subtract, vec,
+    v_multiply, v_select, v_subtract, vec,
 )
 
 cdef enum:
@@ -18,13 +19,14 @@ cdef enum:
 
 cdef struct State:
     vec total
-    vec count  # under OMITTING, of the cells that are not NaN
+    vec count  # under OMITTING, of the cells that are present
     vec error  # if COMPENSATED, what the total has lost to rounding
 
 cdef struct Constants:
     vec counts_cells  # false where the caller chose the divisor
     vec gives_divisors
     vec cell_scale  # below 1 where the job rescues sums that overflowed
+    Presence presence
 
 
 cdef inline int state_vectors() noexcept nogil:
@@ -51,9 +53,13 @@ cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef double cell_scale = 1 / job.options.scale if job.options.rescues else 1
-    return Constants(
-        i_all(-(not job.options.divisor)), i_all(-job.options.gives_divisors), v_all(cell_scale)
-    )
+    cdef Constants constants
+    constants.counts_cells = i_all(-(not job.options.divisor))
+    constants.cell_scale = v_all(cell_scale)
+    constants.gives_divisors = i_all(-job.options.gives_divisors)
+    if OMITTING:
+        constants.presence = presence_for(job, cell_scale)
+    return constants
 
 
 cdef inline State empty(int promise) noexcept nogil:
@@ -63,10 +69,10 @@ cdef inline State empty(int promise) noexcept nogil:
 cdef inline State load(
     const Constants* constants, vec cells, vec position, vec valid, int promise
 ) noexcept nogil:
+    if OMITTING:
+        valid = i_and(valid, is_present(&constants.presence, cells))
     if can_overflow() and promise != QUICK:
         cells = v_multiply(cells, constants.cell_scale)
-    if OMITTING:
-        valid = i_and(valid, v_equal(cells, cells))
     return State(i_and(cells, valid), i_and(v_all(1), valid), v_all(-0.0))
 
 
@@ -91,8 +97,9 @@ cdef inline Result finish(
         return Result(v_divide(total, divisor), divisor)
     cdef vec missing = v_subtract(v_multiply(columns.detail, rows.detail), state.count)
     divisor = v_subtract(divisor, i_and(missing, constants.counts_cells))
-    cdef vec mean = v_select(v_equal(state.count, v_all(0)), v_nan(), v_divide(total, divisor))
-    return Result(v_select(constants.gives_divisors, divisor, mean), divisor)
+    cdef vec mean = nudged(&constants.presence, v_divide(total, divisor))
+    mean = v_select(constants.gives_divisors, divisor, mean)
+    return Result(filled(&constants.presence, state.count, mean), divisor)
 
 
 include "reducers/defaults.pxi"

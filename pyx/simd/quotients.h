@@ -1,11 +1,18 @@
 /* Storing exact 32-bit sums, or their quotients, as cells of a type that is chosen at run time. */
 #include "simd/vector.h"
 
+/* Bits of the stored type, with the sign extended if it has one. */
+typedef struct {
+    int64_t fill, avoided, next;
+} pp_replacements;
+
 #if STORES_QUOTIENTS
 typedef VECTOR_OF(float) float_vec;
 typedef int32_t half_vec __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef double double_vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t int64_vec __attribute__((vector_size(VECTOR_BYTES)));
+
+#define NEVER_NEGATIVE (pp_is_unsigned(PP_CELL) && !PP_OMITTING)
 
 #ifndef HALF_OF
 #define HALF_OF(a, second) ((union { vec whole; half_vec halves[2]; }){a}).halves[second]
@@ -19,27 +26,42 @@ PP_INLINE vec rounded_half_up(float_vec a) {
     return i_add(whole, __builtin_convertvector(whole, float_vec) > a + 0.5f); /* true is -1 */
 }
 
-/* The cells are float32, float64 or integers that hold the results. Integers take the totals as
- * they are, unless it `divides`. See quotient_type in ops/integer_average.pyx for what is exact. */
+/* The bits of results, with the replacements made. A divisor of 0 stands for too few cells. */
+#define REPLACED(bits, divisors, type)                                            \
+    ({                                                                            \
+        __auto_type own = bits;                                                   \
+        __auto_type gaps = (divisors) == 0;                                       \
+        own ^= (own == (type)with->avoided) & (type)(with->avoided ^ with->next); \
+        PP_OMITTING ? (own & ~gaps) | (gaps & (type)with->fill) : (bits);         \
+    })
+
+/* The cells are float32, float64 or integers that hold the results. Those of a sum are not divided.
+ * See quotient_type in ops/integer_average.pyx for what is exact. */
 PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec divisors, int size,
-                                 int floating, int divides) {
+                                 int floating, int divides, const pp_replacements *with) {
 #define STORE_HALF(n, value) v_store_lanes(cells + 8 * at + n * VECTOR_BYTES, (vec)(value))
-#define QUOTIENTS(n) AS_DOUBLES(HALF_OF(totals, n)) / AS_DOUBLES(HALF_OF(divisors, n))
     if (size == 8 && floating) {
-        STORE_HALF(0, QUOTIENTS(0)), STORE_HALF(1, QUOTIENTS(1));
+#pragma GCC unroll 2
+        for (int n = 0; n < 2; n++) {
+            double_vec values = AS_DOUBLES(HALF_OF(totals, n));
+            double_vec by = AS_DOUBLES(HALF_OF(divisors, n));
+            if (divides) values /= by;
+            STORE_HALF(n, REPLACED((int64_vec)values, by, int64_t));
+        }
         return;
     }
-    if (divides) {
-        float_vec quotients = __builtin_convertvector(totals, float_vec) /
-                              __builtin_convertvector(divisors, float_vec);
+    if (divides || floating) {
+        float_vec quotients = __builtin_convertvector(totals, float_vec);
+        if (divides) quotients /= __builtin_convertvector(divisors, float_vec);
         totals = floating ? (vec)quotients : rounded_half_up(quotients);
     }
+    totals = REPLACED(totals, divisors, int32_t);
     if (size == 2)
-        i_store_narrow(cells + 2 * at, totals & (pp_is_unsigned(PP_CELL) ? -1 : 0xFFFF), 2);
+        i_store_narrow(cells + 2 * at, totals & (NEVER_NEGATIVE ? -1 : 0xFFFF), 2);
     else if (size == 4)
         v_store_lanes(cells + 4 * at, totals);
     else if (size == 1)
-        i_store_narrow(cells + at, totals & (pp_is_unsigned(PP_CELL) ? -1 : 0xFF), 1);
+        i_store_narrow(cells + at, totals & (NEVER_NEGATIVE ? -1 : 0xFF), 1);
     else
         STORE_HALF(0, AS_INT64(HALF_OF(totals, 0))), STORE_HALF(1, AS_INT64(HALF_OF(totals, 1)));
 }

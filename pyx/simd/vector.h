@@ -164,6 +164,16 @@ PP_INLINE vec v_max(vec a, vec b) { return v_select(v_above(a, b), a, b); }
 PP_INLINE vec v_min(vec a, vec b) { return v_select(v_above(b, a), a, b); }
 #endif
 
+/* For float64 lanes. */
+PP_INLINE vec v_sqrt(vec a) {
+#ifdef SQUARE_ROOT
+    return SQUARE_ROOT(a);
+#else
+    for (int i = 0; i < LANES; i++) a[i] = sqrt(a[i]);
+    return a;
+#endif
+}
+
 /* Lowers the flag, and tells whether it can be trusted: some emulators never raise it. */
 static __attribute__((noinline, unused)) int flags_show_nan(void) {
     volatile vec nan = v_nan(), zero = i_all(0);

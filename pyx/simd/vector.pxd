@@ -37,6 +37,7 @@ cdef extern from "simd/vector.h" nogil:
     vec v_subtract(vec a, vec b)
     vec v_multiply(vec a, vec b)
     vec v_divide(vec a, vec b)
+    vec v_sqrt(vec a)
     vec v_max(vec a, vec b)
     vec v_min(vec a, vec b)
     vec v_at_least(vec a, vec b)
@@ -86,8 +87,11 @@ cdef extern from "simd/vector.h" nogil:
     void i_store_narrow(char* place, vec a, int bytes)
 
 cdef extern from "simd/quotients.h" nogil:
+    ctypedef struct Replacements "pp_replacements":
+        int64_t fill, avoided, next
     void i_store_quotients(
-        char* cells, int64_t at, vec totals, vec divisors, int size, bint floating, bint divides
+        char* cells, int64_t at, vec totals, vec divisors, int size, bint floating, bint divides,
+        const Replacements* replacements,
     )
 
 

@@ -1,16 +1,24 @@
-"""A block of a job, as a smaller job of its own. blocks.pyx runs them."""
+"""A block of a job, as a smaller job of its own. blocks.pyx and missing.pyx run them."""
 
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, input_pixels, is_backward
-from core.tiles cimport Tile, size_along
+from core.job cimport (
+    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Task, input_pixels, is_backward,
+)
+from core.tiles cimport Tile, first_tile, size_along
 from core.windows cimport Span, cells_under, outputs_over, start_of
 from stages.boxes cimport Operand, is_like_input
+
+cdef enum:
+    BLOCK_BYTES = 192 * 1024
 
 cdef struct Block:
     Tile outputs, cells  # that its job has
     Tile kept  # the part of its target that is stored; the rest is a halo
+
+# cuts.pyx. Tiles the job's outputs, with `room` bytes in all operands where the windows allow.
+cdef extern void cut_blocks "pp_cut_blocks"(Job* job, int64_t room) noexcept nogil
 
 
 cdef inline int64_t first_cell_of(const Axis* axis, int64_t output) noexcept nogil:
@@ -48,6 +56,13 @@ cdef inline Block block_of(const Job* job, const Tile* tile) noexcept nogil:
             under = cells_under(axis, block.outputs.begin[dim], block.outputs.end[dim])
             widen(&block.cells, dim, under)
     return block
+
+
+cdef inline Block middle_block(const Job* job) noexcept nogil:
+    """Blocks ask for their scratch and choose their loops as they go. This one is typical."""
+    cdef Task middle = Task(job.tiling.count > 1, <int>min(job.tiling.count, 3), NULL, NULL)
+    cdef Tile tile = first_tile(&job.tiling, &middle)
+    return block_of(job, &tile)
 
 
 cdef inline const Tile* box_of(const Job* job, const Block* block, int role) noexcept nogil:

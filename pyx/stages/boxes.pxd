@@ -4,29 +4,38 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, OPERANDS, PLANE, SOURCE, TARGET, WIDTH, X, Buffers, Job,
-    View, ViewDim, is_backward,
+    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, OPERANDS, PLANE, SOURCE, TARGET, WHERE, WIDTH, X, Buffers,
+    Job, View, ViewDim, is_backward, takes_pitches,
 )
 from core.tiles cimport Tile, size_along
 
 cdef extern from *:
     """
     #define pp_load_box PP_JOIN(pp_load_box_, PP_ISA)
+    #define pp_load_turned PP_JOIN(pp_load_turned_, PP_ISA)
     #define pp_store_box PP_JOIN(pp_store_box_, PP_ISA)
     #define pp_convert PP_JOIN(pp_convert_, PP_ISA)
     """
 
-# One of a job's arrays. Without a view it is dense, aligned and in native byte order.
+# One of a job's arrays. Without a view it is aligned, in native byte order, and dense but for gaps
+# between its rows.
 cdef struct Operand:
     char* cells
     int type
     const View* view
     int64_t extent[5]
+    const int64_t* pitches  # see Job; NULL if it has no such gaps
 
 # `dense` has the box's shape and `type`. Unless that is the operand's, `spare` has room for the
 # box in the operand's type.
 cdef extern void load_box "pp_load_box"(
     const Operand* operand, const Tile* box, char* dense, int type, char* spare
+) noexcept nogil
+# Loads a box that lies within a dense one `around` it. Its cells start at the operand's `first`,
+# and go on along each dimension in a direction: 1, -1 or 0.
+cdef extern void load_turned "pp_load_turned"(
+    const Operand* operand, const int64_t* first, const int* directions, const Tile* box,
+    char* dense, const Tile* around,
 ) noexcept nogil
 # `dense` has the operand's type, and the shape of a box `around` the one that is stored.
 cdef extern void store_box "pp_store_box"(
@@ -39,7 +48,7 @@ cdef extern bint convert "pp_convert"(
 
 
 cdef inline bint is_like_input(const Job* job, int role) noexcept nogil:
-    return role == X or (role in (SOURCE, TARGET) and (role == TARGET) == is_backward(job))
+    return role in (X, WHERE) or role == (TARGET if is_backward(job) else SOURCE)
 
 
 cdef inline Operand operand_of(const Job* job, const Buffers* buffers, int role) noexcept nogil:
@@ -48,6 +57,9 @@ cdef inline Operand operand_of(const Job* job, const Buffers* buffers, int role)
     operand.cells = NULL if buffers == NULL else (<char**>&buffers.source)[role]
     operand.type = job.stored_type if role == SOURCE else (&job.source_type)[role]
     operand.view = job.views[role]
+    operand.pitches = NULL
+    if role == SOURCE and takes_pitches(job) and job.pitches[HEIGHT]:
+        operand.pitches = job.pitches
     operand.extent[PLANE], operand.extent[CHANNEL] = job.outer, job.inner
     for axis in range(3):
         operand.extent[DEPTH + axis] = (
@@ -71,6 +83,8 @@ cdef inline int64_t stride_along(const Operand* operand, int dim) noexcept nogil
     cdef int later
     if operand.view != NULL:
         return operand.view.dims[dim].strides[0]
+    if operand.pitches != NULL and dim < WIDTH:
+        return stride * operand.pitches[dim]
     for later in range(dim + 1, DIMENSIONS):
         stride *= operand.extent[later]
     return stride
@@ -109,7 +123,9 @@ cdef inline bint lies_in_rows(
     """Whether a loop can read the box where it lies. If so, `pitches` gets its Job.pitches."""
     cdef int64_t size = size_of(operand.type), dense = size, stride, row = size
     cdef int dim
-    if operand.view != NULL and (operand.view.swapped or operand.view.unaligned):
+    if operand.view != NULL and (
+        operand.view.swapped or operand.view.unaligned or operand.view.make != NULL
+    ):
         return False
     for dim in range(CHANNEL, PLANE - 1, -1):
         stride = stride_along(operand, dim) if size_along(box, dim) > 1 else dense

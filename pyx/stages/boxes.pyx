@@ -68,6 +68,8 @@ cdef void move(const Copy* copy, char* target, const char* source, Step step) no
         move_as(copy, target, source, step, 4, copy.swapped)
     else:
         move_as(copy, target, source, step, 8, copy.swapped)
+    if copy.size == 16:  # a sum in scratch
+        move_as(copy, target + 8, source + 8, step, 8, False)
 
 
 cdef void move_plane(
@@ -282,25 +284,27 @@ cdef void copy_cells(
 
 
 cdef void copy_box(
-    const Operand* operand, const Tile* box, char* dense, const Tile* around, bint loads
+    const Operand* operand, const Tile* box, char* dense, const Tile* around, bint loads,
+    const int* directions,
 ) noexcept nogil:
     """Part by part, where planes or channels stand for several axes with gaps between them."""
     cdef Step steps[5]
     cdef int64_t pitches[5]
-    cdef int64_t pitch = size_of(operand.type)
+    cdef int64_t stride, pitch = size_of(operand.type)
     cdef Tile part = box[0]
     cdef char* in_dense
     cdef int dim
     for dim in range(CHANNEL, PLANE - 1, -1):
         pitches[dim] = pitch
-        steps[dim] = Step(0, stride_along(operand, dim), pitch)
-        if loads:
-            steps[dim] = Step(0, pitch, stride_along(operand, dim))
+        stride = stride_along(operand, dim) * (1 if directions == NULL else directions[dim])
+        steps[dim] = Step(0, pitch, stride) if loads else Step(0, stride, pitch)
         pitch *= size_along(around, dim)
     while part.begin[PLANE] < box.end[PLANE]:
         in_dense = dense
         for dim in range(DIMENSIONS):
-            steps[dim].length = min(size_along(&part, dim), even_run(operand, dim, part.begin[dim]))
+            steps[dim].length = size_along(&part, dim)
+            if dim == PLANE or dim == CHANNEL:
+                steps[dim].length = min(steps[dim].length, even_run(operand, dim, part.begin[dim]))
             in_dense += (part.begin[dim] - around.begin[dim]) * pitches[dim]
         if loads:
             copy_cells(in_dense, corner_of(operand, &part), steps, operand, loads)
@@ -315,16 +319,33 @@ cdef void copy_box(
 cdef public void pp_load_box(
     const Operand* operand, const Tile* box, char* dense, int type, char* spare
 ) noexcept nogil:
-    if type == operand.type:
-        copy_box(operand, box, dense, box, True)
-    elif lies_dense(operand, box):
-        convert(dense, type, corner_of(operand, box), operand.type, cells_in(box))
+    cdef char* cells = dense if type == operand.type else spare
+    if operand.view != NULL and operand.view.make != NULL:
+        operand.view.make(operand.view.maker, box.begin, box.end, cells)
+    elif type != operand.type and lies_dense(operand, box):
+        cells = corner_of(operand, box)
     else:
-        copy_box(operand, box, spare, box, True)
-        convert(dense, type, spare, operand.type, cells_in(box))
+        copy_box(operand, box, cells, box, True, NULL)
+    if type != operand.type:
+        convert(dense, type, cells, operand.type, cells_in(box))
+
+
+cdef public void pp_load_turned(
+    const Operand* operand, const int64_t* first, const int* directions, const Tile* box,
+    char* dense, const Tile* around,
+) noexcept nogil:
+    cdef Tile moved = box[0], moved_around = around[0]
+    cdef int64_t shift
+    cdef int dim
+    for dim in range(DIMENSIONS):
+        shift = first[dim] - box.begin[dim]
+        moved.begin[dim], moved.end[dim] = first[dim], box.end[dim] + shift
+        moved_around.begin[dim] += shift
+        moved_around.end[dim] += shift
+    copy_box(operand, &moved, dense, &moved_around, True, directions)
 
 
 cdef public void pp_store_box(
     const Operand* operand, const Tile* box, const char* dense, const Tile* around
 ) noexcept nogil:
-    copy_box(operand, box, <char*>dense, around, False)
+    copy_box(operand, box, <char*>dense, around, False, NULL)

@@ -4,12 +4,13 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport ABSENT, INT128, UINT8, is_floating, size_of
 from core.job cimport Buffers, Job
+from core.missing cimport fill_of, next_after
 from core.operations cimport AVERAGE_BACKWARD, SUM
 from core.tiles cimport Tile, carve
 from reducers.interface cimport Result
 from simd.vector cimport (
-    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, STORED_TYPE, STORES_QUOTIENTS, i_store_narrow,
-    i_store_quotients, v_store, v_store_lanes, v_store_pairs,
+    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, OMITTING, STORED_TYPE, STORES_QUOTIENTS,
+    Replacements, i_store_narrow, i_store_quotients, v_store, v_store_lanes, v_store_pairs,
 )
 from stages.store cimport Staged, store_tile
 
@@ -19,6 +20,7 @@ cdef struct Sink:
     bint byte_entries
     int size  # of a value; this and the rest serve STORES_QUOTIENTS
     bint floating, divides
+    Replacements replacements
 
 
 cdef inline int staged_value_type(const Job* job) noexcept nogil:
@@ -46,10 +48,16 @@ cdef inline bint converts_results(const Job* job) noexcept nogil:
 
 cdef inline Sink no_sink(const Job* job) noexcept nogil:
     cdef int type = job.quotient_type if STORES_QUOTIENTS else STORED_TYPE
-    return Sink(
-        NULL, NULL, job.mask_type == UINT8, size_of(type), is_floating(type),
-        is_floating(type) or job.operation != SUM,
-    )
+    cdef Sink sink
+    sink.values = sink.entries = NULL
+    sink.byte_entries, sink.size = job.mask_type == UINT8, size_of(type)
+    sink.floating, sink.divides = is_floating(type), job.operation != SUM
+    if STORES_QUOTIENTS and OMITTING:
+        sink.replacements.fill = fill_of(job)
+        sink.replacements.avoided = sink.replacements.next = job.options.missing.avoided
+        if job.options.missing.avoids:
+            sink.replacements.next = next_after(job.options.missing.avoided, type)
+    return sink
 
 
 cdef inline Sink carve_stage(const Job* job, uintptr_t* scratch, int64_t cells) noexcept nogil:
@@ -71,7 +79,8 @@ cdef inline Sink sink_at(const Job* job, const Buffers* buffers, int64_t first) 
 cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogil:
     if STORES_QUOTIENTS:
         i_store_quotients(
-            sink.values, at, result.values, result.extra, sink.size, sink.floating, sink.divides
+            sink.values, at, result.values, result.extra, sink.size, sink.floating, sink.divides,
+            &sink.replacements,
         )
     elif STORED_TYPE == INT128:
         v_store_pairs(sink.values + at * size_of(INT128), result.values, result.extra)

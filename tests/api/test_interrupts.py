@@ -28,7 +28,8 @@ ENDLESS = {
 @pytest.mark.parametrize("call", ENDLESS.values(), ids=ENDLESS)
 def test_ctrl_c_ends_an_endless_call(python, call, threads):
     script = f"""
-        import _thread, resource, threading, numpy, pypool
+        import _thread, resource, signal, threading, numpy, pypool
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
         pypool.set_num_threads({threads})
         x = numpy.zeros(2**32, "u1")

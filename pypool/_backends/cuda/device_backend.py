@@ -11,7 +11,7 @@ from ..._spec.plan import Geometry, Shape
 from ..base import Arrays
 from ..dense import Allocation, DenseBackend, DTypes
 from ..layout import Order, dense_strides
-from . import launches
+from . import launches, support
 from .array import DeviceArray
 from .context import Context
 from .exchange import imported, like
@@ -22,6 +22,8 @@ class DeviceBackend(DenseBackend):
     """Serves one call. The first array that it views decides the context and the result's type."""
 
     _context: Context
+
+    require_support = staticmethod(support.require_support)
 
     def __init__(self, ordinal: int | None) -> None:
         self._ordinal = ordinal

@@ -11,12 +11,14 @@ from ..base import Array, Arrays
 from ..dense import NO_FAULT, DenseCall, DTypes
 from ..layout import memory_order
 from ..numpy_arrays import NumpyBackend
-from . import launches
+from . import launches, support
 from .array import DeviceArray
 from .context import Context
 
 
 class HostBackend(NumpyBackend):
+    require_support = staticmethod(support.require_support)
+
     def __init__(self, context: Context) -> None:
         self._context = context
 

@@ -11,12 +11,12 @@ import dask.array as da
 import numpy as np
 
 from ..._spec.conversion import cells_and_mask, mask_error, require_on_host
-from ..._spec.dtypes import DType, supported
+from ..._spec.dtypes import INT64, DType, supported
 from ..._spec.operations import Operation, Options
 from ..._spec.plan import Plan, Shape
 from ..base import Array, Arrays, Results
 from ..cpu import CPU
-from . import draws, reduction, tasks
+from . import draws, edges, reduction, tasks
 from .graph import Graph, grid
 from .tiling import Tile, carried_tiles, pooled_tiles, spans
 
@@ -28,7 +28,8 @@ class DaskBackend:
         if hasattr(array, "__cuda_array_interface__"):
             raise TypeError(f"{name} is on a CUDA device, but Dask arrays are pooled on the CPU")
         in_memory = CPU.view(name, array)
-        supported(name, in_memory.dtype)
+        if in_memory.dtype.kind not in "mMc":
+            supported(name, in_memory.dtype)
         return da.from_array(in_memory, chunks=-1)
 
     def view_out(self, name: str, array: Any) -> Array:
@@ -64,8 +65,8 @@ class DaskBackend:
         if plan is None:
             return partial(tasks.eltwise, options, results, [a is not None for a in inputs])
         dtypes: list[Any] = [result and result.dtype for result in results]
-        names = [n for n, array in zip(tasks.INPUTS, inputs, strict=True) if array is not None]
-        return tasks.Call(plan, options, dtypes[0], dtypes[1], tuple(names))
+        names = [n for n, array in zip(tasks.INPUTS, inputs, strict=False) if array is not None]
+        return tasks.Call(plan, options, dtypes[0], dtypes[1], tuple(names), len(results) > 2)
 
     def run(self, call: Any, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array | None]:
         arrays = [array for array in inputs if array is not None]
@@ -74,11 +75,13 @@ class DaskBackend:
         call, plan, operation = call._replace(key=key), call.plan, call.options.operation
         if 0 in plan.input_shape:
             shape = plan.output_shape if operation.to_outputs else plan.input_shape
-            return [_empty(shape, call.dtype), _empty(shape, call.mask_dtype)]
-        graph = Graph(operation.name.lower(), arrays, plan.axes, plan.windows, call[1:])
+            return [_empty(shape, dtype) for dtype in call.dtypes]
+        operands = dict(zip(call.operands, arrays, strict=True))
+        if plan.has_edges:
+            return _with_edges(call, operands)
         if reduction.applies(call, arrays[0]):
-            return reduction.reduce(graph, call, arrays[0])
-        return _tiled(graph, call, dict(zip(call.operands, arrays, strict=True)))
+            return reduction.reduce(_graph(call, operands), call, *arrays)
+        return _tiled(call, operands)
 
     def explain(self, call: Any, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
         """Each task picks its own loop, for its own block and its worker's CPU."""
@@ -107,14 +110,46 @@ def _empty(shape: Shape, dtype: DType | None) -> Array:
     return None if dtype is None else da.from_array(np.empty(shape, dtype), chunks=-1)
 
 
-def _tiled(graph: Graph, call: tasks.Call, operands: dict[str, Array]) -> list[Array | None]:
-    guide = max(operands, key=lambda name: operands[name].npartitions)
+def _graph(call: tasks.Call, operands: dict[str, Array], *identity: Any) -> Graph:
+    label, plan = call.options.operation.name.lower(), call.plan
+    return Graph(label, list(operands.values()), plan.axes, plan.windows, call[1:], *identity)
+
+
+def _guide(operands: dict[str, Array]) -> tuple[str, Any]:
+    """The operand whose chunks the tiles follow, and those."""
+    name = max(operands, key=lambda name: operands[name].npartitions)
+    return name, operands[name].chunks
+
+
+def _with_edges(call: tasks.Call, operands: dict[str, Array]) -> list[Array | None]:
+    plan, options, guide = call.plan, call.options, _guide(operands)
+    names_cells = not options.compact_mask
+    for name, array in operands.items():
+        if call.on_cells(name):
+            constant = not options.missing.where_hides if name == "where" else options.pad_value
+            operands[name] = edges.pad(plan, array, constant)
+        elif name == "mask" and names_cells:
+            operands[name] = edges.padded_mask(plan, array)
+    padded = call._replace(plan=edges.padded_plan(plan))
+    if call.mask_dtype is not None and names_cells:
+        padded = padded._replace(mask_dtype=INT64)
+    target, mask, *gaps = _tiled(padded, operands, guide)
+    if call.mask_dtype is not None and names_cells:
+        mask = edges.real_mask(plan, mask, call.mask_dtype)
+    return [target if options.operation.to_outputs else edges.fold(plan, target), mask, *gaps]
+
+
+def _tiled(
+    call: tasks.Call, operands: dict[str, Array], followed: tuple[str, Any] | None = None
+) -> list[Array | None]:
+    guide, guide_chunks = followed or _guide(operands)
+    graph = _graph(call, operands, guide_chunks)
     windows = dict(zip(call.plan.axes, call.plan.windows, strict=True))
     tiles: list[list[Tile]] = [
         pooled_tiles(windows[axis], call.options, chunks, call.on_cells(guide))
         if axis in windows
         else carried_tiles(chunks)
-        for axis, chunks in enumerate(operands[guide].chunks)
+        for axis, chunks in enumerate(guide_chunks)
     ]
     cells = [[tile.cells for tile in along] for along in tiles]
     outputs = [[tile.outputs for tile in along] for along in tiles]
@@ -128,7 +163,7 @@ def _tiled(graph: Graph, call: tasks.Call, operands: dict[str, Array]) -> list[A
         for index, own in grid(tiles)
     }
     kept = [[tile.kept for tile in along] for along in tiles]
-    return graph.arrays(keys, kept, [call.dtype, call.mask_dtype])
+    return graph.arrays(keys, kept, call.dtypes)
 
 
 def _blockwise(

@@ -7,9 +7,10 @@ from itertools import product
 
 import numpy as np
 
+from ..._spec import indices
 from ..._spec.plan import Axis
 from ..base import Array
-from . import masks, tasks
+from . import tasks
 from .tiling import Tile, forward_tile, within
 
 _SPLITMIX_STEP = 0x9E3779B97F4A7C15  # adding it to a key advances the generator's counter by one
@@ -19,7 +20,8 @@ def pool(call: tasks.Call, tiles: Sequence[Tile], block: Array) -> list[Array | 
     """Like `tasks.pool`, one strip of consecutively numbered outputs at a time."""
     plan = call.plan
     windows = dict(zip(plan.axes, plan.windows, strict=True))
-    numbering = [*(axis for axis in range(len(tiles)) if axis not in windows), *plan.axes]
+    pooled = plan.lean().axes
+    numbering = [*(axis for axis in range(len(tiles)) if axis not in pooled), *pooled]
     lengths = [plan.output_shape[axis] for axis in numbering]
     cut = [n for n, axis in enumerate(numbering) if len(tiles[axis].outputs) < lengths[n]]
     looped = numbering[: max(cut, default=0)]
@@ -30,13 +32,13 @@ def pool(call: tasks.Call, tiles: Sequence[Tile], block: Array) -> list[Array | 
     shape = [len(tile.outputs) for tile in tiles]
     results = [None if d is None else np.empty(shape, d) for d in (call.dtype, call.mask_dtype)]
     for strip in product(*choices):
-        first = masks.ravel([strip[axis].outputs.start for axis in numbering], lengths)
+        first = indices.ravel([strip[axis].outputs.start for axis in numbering], lengths)
         key = (call.key + first * _SPLITMIX_STEP) % 2**64
         pairs = list(zip(strip, tiles, strict=True))
         cells = tuple(within(part.cells, tile.cells) for part, tile in pairs)
         outputs = tuple(within(part.outputs, tile.outputs) for part, tile in pairs)
-        pooled = tasks.pool(call._replace(key=key), strip, block[cells])
-        for result, part in zip(results, pooled, strict=True):
+        parts = tasks.pool(call._replace(key=key), strip, block[cells])
+        for result, part in zip(results, parts, strict=True):
             if result is not None:
                 result[outputs] = part
     return results

@@ -14,6 +14,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
+from ..._spec.conversion import cells_and_mask
 from ..._spec.dtypes import DType
 from ..._spec.plan import Shape
 from ..base import Array
@@ -37,10 +38,15 @@ class _Chunk(NamedTuple):
     key: Any
     shape: Shape
     dtype: DType
+    masked: bool  # whether it may be
 
     def checked(self, chunk: Any) -> Array:
         name = f"chunk {self.key[1:]} of the Dask array {self.key[0]!r}"
-        array = CPU.view(name, chunk)
+        array: Array = (
+            np.ma.MaskedArray(*cells_and_mask(name, chunk))
+            if self.masked
+            else CPU.view(name, chunk)
+        )
         if array.shape != self.shape:
             raise ValueError(f"{name} has shape {array.shape}, but is declared as {self.shape}")
         if array.dtype != self.dtype and array.dtype.name != self.dtype.name:  # any byte order
@@ -79,10 +85,14 @@ class Graph:
         self._tasks[key] = (partial(_on_checked, function, chunks), *keys)
         return key
 
-    def gather(self, role: str, array: Array, spans: Spans) -> dict[Shape, Any]:
+    def gather(
+        self, role: str, array: Array, spans: Spans, masked: bool = False
+    ) -> dict[Shape, Any]:
         """For each block index, ``array[spans]`` as an input for `add`. Spans may overlap."""
         pieces = map(_pieces, array.chunks, spans)
-        return {index: self._block(role, index, array, parts) for index, parts in grid(pieces)}
+        return {
+            index: self._block(role, index, array, parts, masked) for index, parts in grid(pieces)
+        }
 
     def arrays(
         self, keys: dict[Shape, Any], spans: Spans, dtypes: Sequence[DType | None]
@@ -112,11 +122,15 @@ class Graph:
     def _name(self, role: str) -> str:
         return f"{self._label}-{role}-{self._token}"
 
-    def _block(self, role: str, index: Shape, array: Array, parts: Sequence[list[_Piece]]) -> Any:
+    def _block(
+        self, role: str, index: Shape, array: Array, parts: Sequence[list[_Piece]], masked: bool
+    ) -> Any:
         keys = []
         for place, pieces in grid(parts):
             sizes = [chunks[p.chunk] for chunks, p in zip(array.chunks, pieces, strict=True)]
-            key: Any = _Chunk((array.name, *(p.chunk for p in pieces)), tuple(sizes), array.dtype)
+            key: Any = _Chunk(
+                (array.name, *(p.chunk for p in pieces)), tuple(sizes), array.dtype, masked
+            )
             if sizes != [piece.last - piece.first for piece in pieces]:
                 # In a task of its own, so that only the halo travels between workers.
                 cut = partial(_cut, tuple(slice(piece.first, piece.last) for piece in pieces))

@@ -10,35 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._spec.dtypes import DType
-from ..._spec.plan import Plan, Shape
+from ..._spec.indices import along, lengths, ravel, unravel
+from ..._spec.plan import Plan
 from ..base import Array
-from .tiling import Tile, start, stop
-
-
-def unravel(indices: Array, lengths: Sequence[int]) -> list[Array]:
-    """Like ``numpy.unravel_index``, but it lets -1 pass, and dividing by a scalar is quicker."""
-    coordinates = []
-    for length in reversed(lengths[1:]):
-        slower = indices // length
-        coordinates.append(indices - slower * length)
-        indices = slower
-    return [indices, *reversed(coordinates)]
-
-
-def ravel(coordinates: Sequence[Array], lengths: Sequence[int]) -> Array:
-    indices = coordinates[0]
-    for coordinate, length in zip(coordinates[1:], lengths[1:], strict=True):
-        indices = indices * length + coordinate
-    return indices
-
-
-def along(plan: Plan, axis: int, values: Array) -> Array:
-    """One value per position on `axis`, shaped to broadcast over the other axes."""
-    return values.reshape(-1, *(1,) * (len(plan.input_shape) - axis - 1))
-
-
-def lengths(plan: Plan) -> Shape:
-    return tuple(window.length for window in plan.windows)
+from .tiling import Tile
 
 
 def encode(
@@ -47,7 +22,7 @@ def encode(
     """The block of the whole array's mask whose winners are at `cells`."""
     if compact:
         taps = [
-            (cell - start(window, outputs)) // window.dilation
+            (cell - window.start(outputs)) // window.dilation
             for cell, window, outputs in zip(
                 cells, plan.windows, _outputs(plan, tiles), strict=True
             )
@@ -66,7 +41,7 @@ def decode(
     if compact:
         taps = unravel(mask.astype(np.int64), [window.kernel for window in plan.windows])
         cells = [
-            start(window, outputs) + tap * window.dilation
+            window.start(outputs) + tap * window.dilation
             for tap, (window, outputs) in zip(taps, per_axis, strict=True)
         ]
         return cells, mask == np.iinfo(mask.dtype).max
@@ -75,8 +50,8 @@ def decode(
     valid = (indices >= 0) & (indices < plan.cells) & (indices == mask)
     cells = unravel(indices, lengths(plan))
     for cell, (window, outputs) in zip(cells, per_axis, strict=True):
-        first = start(window, outputs)
-        valid &= (cell >= first) & (cell < stop(window, outputs))
+        first = window.start(outputs)
+        valid &= (cell >= first) & (cell < window.stop(outputs))
         if window.dilation > 1:
             valid &= (cell - first) % window.dilation == 0
     missing = mask == -1

@@ -6,26 +6,30 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import _core
-from ..._spec.dtypes import FLOAT64, INT64, DType, is_floating
-from ..._spec.operations import Operation, Options
+from ..._spec import indices
+from ..._spec.dtypes import FLOAT64, INT64, UINT8, DType, is_floating
+from ..._spec.operations import Missing, Operation, Options
 from ..._spec.plan import Axis, Plan, Shape
 from ..base import Array, Result
 from ..cpu import CPU
-from . import masks
 from .graph import Graph, grid
 from .tasks import Call, on_chunk
 from .tiling import spans
 
 _FAN_IN = 8
 _SHRINK = 2.0**-64  # no sum of finite cells overflows once they are multiplied by this
+_ADDING = (Operation.SUM, Operation.COUNT)
 
-# An extremum with its index in the plane, or sums with their number of terms.
-_Partial = tuple[Array, Array]
+
+class _Partial(NamedTuple):
+    values: Array  # extrema or sums
+    counts: Array  # of the cells that are present
+    winners: Array = None  # indices in the plane
 
 
 def applies(call: Call, source: Array) -> bool:
@@ -33,22 +37,26 @@ def applies(call: Call, source: Array) -> bool:
     plain = not (options.fill_lowest or options.divisor)
     selects_or_averages = options.operation in (Operation.EXTREMUM, Operation.AVERAGE)
     return (
-        (options.operation == Operation.SUM or (selects_or_averages and plain))
+        (options.operation in _ADDING or (selects_or_averages and plain))
+        and source.dtype.kind != "c"
         and all(map(_core.is_whole_axis, plan.windows))
+        and not plan.has_edges
         and any(source.numblocks[axis] > 1 for axis in plan.axes)
     )
 
 
-def reduce(graph: Graph, call: Call, source: Array) -> list[Array | None]:
+def reduce(graph: Graph, call: Call, *operands: Array) -> list[Array | None]:
+    """The operands are the source, and perhaps `where`."""
     axes = call.plan.axes
-    chunks = list(map(spans, source.chunks))
-    blocks = graph.gather("source", source, chunks)
+    chunks = list(map(spans, operands[0].chunks))
+    named = zip(call.operands, operands, strict=True)
+    blocks = [graph.gather(name, array, chunks) for name, array in named]
     planes: dict[Shape, list[Any]] = defaultdict(list)
     for index, place in grid(chunks):
-        key = graph.add("chunk", index, partial(_of_chunk, call, place), blocks[index])
+        task = partial(_of_chunk, call, place)
+        key = graph.add("chunk", index, task, *(each[index] for each in blocks))
         planes[tuple(0 if axis in axes else n for axis, n in enumerate(index))].append(key)
     kept = [[range(1)] if axis in axes else along for axis, along in enumerate(chunks)]
-    finish = _finished_sum if call.options.operation == Operation.SUM else _finished
     roots, places = {}, dict(grid(kept))
     for index, keys in planes.items():
         # The list is a queue: each merge takes from the front, and joins the back.
@@ -59,52 +67,68 @@ def reduce(graph: Graph, call: Call, source: Array) -> list[Array | None]:
                 graph.add("merge", (*index, merged), partial(_merged, call.options), *group)
             )
             merged += len(group)
-        roots[index] = graph.add("finish", index, partial(finish, call, places[index]), keys[-1])
-    return graph.arrays(roots, kept, [call.dtype, call.mask_dtype])
+        roots[index] = graph.add("finish", index, partial(_finished, call, places[index]), keys[-1])
+    return graph.arrays(roots, kept, call.dtypes)
 
 
 def _pooled(
-    array: Array, axes: Shape, options: Options, dtype: DType, place: Sequence[range] = ()
+    array: Array,
+    where: Array | None,
+    axes: Shape,
+    options: Options,
+    dtype: DType,
+    place: Sequence[range] = (),
 ) -> tuple[Array, Any]:
     windows = tuple(Axis(array.shape[axis], 1, array.shape[axis]) for axis in axes)
     mask = Result(INT64) if options.operation == Operation.EXTREMUM else None
     options = options._replace(compact_mask=False)
     with on_chunk(place or [range(length) for length in array.shape]):
-        plan, inputs = Plan(array.shape, axes, windows), (array, None, None, None)
+        plan, inputs = Plan(array.shape, axes, windows), (array, None, None, None, where)
         values, winners = CPU.compute(plan, options, inputs, (Result(dtype), mask))
     return values, winners
 
 
-def _of_chunk(call: Call, place: Sequence[range], chunk: Array) -> _Partial:
-    plan, options = call.plan, call.options
-    lengths = [chunk.shape[axis] for axis in plan.axes]
-    if options.operation == Operation.EXTREMUM:
-        values, mask = _pooled(chunk, plan.axes, options, call.dtype)
-        cells = zip(masks.unravel(mask, lengths), plan.axes, strict=True)
-        indices = masks.ravel([c + place[axis].start for c, axis in cells], masks.lengths(plan))
-        return values, np.where(mask < 0, -1, indices)
+def _of_chunk(call: Call, place: Sequence[range], chunk: Array, where: Array = None) -> _Partial:
+    plan, operation, axes = call.plan, call.options.operation, call.plan.axes
+    missing = call.options.missing._replace(min_count=1, fill=0, avoided=None)
+    options = call.options._replace(missing=missing)
+    counting = options._replace(operation=Operation.COUNT)
+    lengths = [chunk.shape[axis] for axis in axes]
+    excludes = where is not None or options.omit_nan or missing.nodata is not None
+    counts = np.full([1 if a in axes else n for a, n in enumerate(chunk.shape)], math.prod(lengths))
+    if excludes:
+        counts = _pooled(chunk, where, axes, counting, INT64)[0]
+    if operation == Operation.EXTREMUM:
+        values, mask = _pooled(chunk, where, axes, options, call.dtype)
+        cells = zip(indices.unravel(mask, lengths), axes, strict=True)
+        winners = indices.ravel([c + place[axis].start for c, axis in cells], indices.lengths(plan))
+        return _Partial(values, counts, np.where(mask < 0, -1, winners))
+    if operation == Operation.COUNT:
+        return _Partial(counts.astype(object), counts)
     rounds_wide = chunk.itemsize >= 4 and not is_floating(call.dtype)
-    if not is_floating(chunk.dtype) and (rounds_wide or options.operation == Operation.SUM):
-        return _exact_sums(chunk, plan.axes), math.prod(lengths)
-    sums = _float_sums(chunk, plan.axes, options._replace(divisor=1.0))
-    if not options.omit_nan:
-        return sums, math.prod(lengths)
-    with np.errstate(invalid="ignore"):
-        counts = np.sum(~np.isnan(chunk), plan.axes, keepdims=True)
-    return np.where(counts, sums, 0), counts
-
-
-def _float_sums(chunk: Array, axes: Shape, options: Options) -> Array:
-    """The sums, stacked on shrunken ones that stand in if a total overflows.
-
-    Means would not overflow either, but weighting them would round a mean that is exact.
-    """
-    sums, _ = _pooled(chunk, axes, options, FLOAT64)
+    exact = not is_floating(chunk.dtype) and (rounds_wide or operation == Operation.SUM)
+    summing = options._replace(operation=Operation.SUM, divisor=1.0)
+    sums = None if exact else _pooled(chunk, where, axes, summing, FLOAT64)[0]
+    if sums is not None and np.isfinite(sums).all():
+        return _Partial(np.stack([sums, sums * _SHRINK]), counts)
+    if excludes:
+        chunk = np.where(_present(chunk, where, counting), chunk, np.zeros((), chunk.dtype))
+    if sums is None:
+        return _Partial(_exact_sums(chunk, axes), counts)
+    # Shrunken sums stand in if a total overflows. Means would not overflow either, but weighting
+    # them would round a mean that is exact.
     with np.errstate(all="ignore"):
-        if np.isfinite(sums).all():
-            return np.stack([sums, sums * _SHRINK])
         shrunken = np.multiply(chunk, _SHRINK, dtype=FLOAT64)
-    return np.stack([sums, _pooled(shrunken, axes, options, FLOAT64)[0]])
+    plain = Options(Operation.SUM, divisor=1.0)
+    return _Partial(np.stack([sums, _pooled(shrunken, None, axes, plain, FLOAT64)[0]]), counts)
+
+
+def _present(chunk: Array, where: Array | None, counting: Options) -> Array:
+    plan = Plan(chunk.shape, (0,), (Axis(len(chunk), len(chunk)),))
+    with on_chunk([range(length) for length in chunk.shape]):
+        return CPU.compute(plan, counting, (chunk, None, None, None, where), (Result(UINT8), None))[
+            0
+        ]
 
 
 def _exact_sums(chunk: Array, axes: Shape) -> Array:
@@ -115,48 +139,57 @@ def _exact_sums(chunk: Array, axes: Shape) -> Array:
 
 
 def _merged(options: Options, *partials: _Partial) -> _Partial:
-    values, extras = map(np.stack, zip(*partials, strict=True))
+    values, counts, winners = map(np.stack, zip(*partials, strict=True))
     if options.operation != Operation.EXTREMUM:
         with np.errstate(all="ignore"):
-            return values.sum(0), extras.sum(0)
+            return _Partial(values.sum(0), counts.sum(0))
     # In the order of their indices, the kernel's own rules settle ties and NaN.
-    order = np.argsort(extras, 0)
-    values, indices = (np.take_along_axis(array, order, 0) for array in (values, extras))
-    best, winner = _pooled(values, (0,), options, values.dtype)
-    return best[0], np.take_along_axis(indices, winner, 0)[0]
+    order = np.argsort(winners, 0)
+    values, winners = (np.take_along_axis(array, order, 0) for array in (values, winners))
+    options = options._replace(missing=Missing(fill=0, has_nat=options.missing.has_nat))
+    best, winner = _pooled(values, winners >= 0, (0,), options, values.dtype)
+    return _Partial(best[0], counts.sum(0), np.take_along_axis(winners, winner, 0)[0])
 
 
-def _finished(call: Call, place: Sequence[range], total: _Partial) -> tuple[Array, Array | None]:
-    values, extras = total
-    if call.options.operation == Operation.EXTREMUM:
+def _finished(call: Call, place: Sequence[range], total: _Partial) -> list[Array | None]:
+    """Pooling one cell converts it, refuses it or fills its place, by the kernel's rules."""
+    options, missing = call.options, call.options.missing
+    enough = total.counts >= (0 if options.operation == Operation.COUNT else missing.min_count)
+    values, mask = total.values, None
+    if options.operation == Operation.AVERAGE:
+        values = _means(values, np.maximum(total.counts, 1), call.dtype)
+    elif options.operation in _ADDING:
+        values = _sums(np.where(enough, values, 0), call.dtype)
+        options = options._replace(operation=Operation.SUM, divisor=1.0)
+    elif call.mask_dtype is not None:
         # In a window that is the whole plane, a tap's number is its index.
-        return values, None if call.mask_dtype is None else extras.astype(call.mask_dtype)
-    if values.dtype == object:
-        limits, count = np.iinfo(call.dtype), int(extras)
-        rounded = (2 * values + count) // (2 * count)
-        return rounded.clip(limits.min, limits.max).astype(call.dtype), None
+        mask = np.where(enough, total.winners, -1).astype(call.mask_dtype)
+    has_nat = missing.has_nat and options.operation == Operation.EXTREMUM
+    missing = Missing(fill=missing.fill, avoided=missing.avoided, has_nat=has_nat)
+    options = options._replace(omit_nan=False, missing=missing)
+    values = _pooled(values, enough, call.plan.axes, options, call.dtype, place)[0]
+    return [values, mask, ~enough]
+
+
+def _means(sums: Array, counts: Array, dtype: DType) -> Array:
+    if sums.dtype == object:
+        limits, counts = np.iinfo(dtype), counts.astype(object)
+        return ((2 * sums + counts) // (2 * counts)).clip(limits.min, limits.max).astype(dtype)
     with np.errstate(all="ignore"):
-        means, shrunken = values / extras
+        means, shrunken = sums / counts
         largest = np.finfo(FLOAT64).max  # which rounding may have carried a mean past
         restored = np.where(
             np.isinf(shrunken), shrunken, (shrunken / _SHRINK).clip(-largest, largest)
         )
-    means = np.where(np.isfinite(means), means, restored)
-    # Averaging one cell converts it by the kernel's rules for rounding and saturation.
-    return _pooled(means, call.plan.axes, Options(Operation.AVERAGE), call.dtype)
+    return np.where(np.isfinite(means), means, restored)
 
 
-def _finished_sum(call: Call, place: Sequence[range], total: _Partial) -> tuple[Array, None]:
-    sums, counts = total
+def _sums(sums: Array, dtype: DType) -> Array:
     if sums.dtype != object:
         with np.errstate(over="ignore"):
-            sums = np.where(np.isfinite(sums[0]), sums[0], sums[1] / _SHRINK)
-        sums = np.where(counts, sums, np.nan)
-    elif not is_floating(call.dtype):
-        limits = np.iinfo(call.dtype)
-        fits = (limits.min <= sums) & (sums <= limits.max)
-        if fits.all():
-            return sums.astype(call.dtype), None
-        sums = np.where(fits, 0, np.inf)
-    # Summing one cell converts it, or refuses it, by the kernel's rules.
-    return _pooled(sums.astype(FLOAT64), call.plan.axes, call.options, call.dtype, place)
+            return np.where(np.isfinite(sums[0]), sums[0], sums[1] / _SHRINK)
+    if is_floating(dtype):
+        return sums.astype(FLOAT64)
+    limits = np.iinfo(dtype)
+    fits = (limits.min <= sums) & (sums <= limits.max)
+    return sums.astype(dtype) if fits.all() else np.where(fits, 0, np.inf)

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _core
-from ..._spec.dtypes import INT64, DType
+from ..._spec import indices
+from ..._spec.dtypes import BOOL, INT64, DType
 from ..._spec.operations import Operation, Options
 from ..._spec.plan import Axis, Plan
 from ..base import Array, Result, Results
 from ..cpu import CPU
 from . import masks
-from .tiling import Tile, start, stop, within
+from .tiling import Tile, within
 
-INPUTS = ("source", "mask", "x", "y")
+INPUTS = ("source", "mask", "x", "y", "where")
 
 
 class Call(NamedTuple):
@@ -29,11 +30,19 @@ class Call(NamedTuple):
     dtype: DType
     mask_dtype: DType | None  # of the mask to write, if any
     operands: tuple[str, ...]  # which of the INPUTS a task gets
+    gives_gaps: bool
     key: int = 0  # of the stochastic draws
+
+    @property
+    def dtypes(self) -> list[DType | None]:
+        """Of the results."""
+        return [self.dtype, self.mask_dtype, *([BOOL] if self.gives_gaps else [])]
 
     def on_cells(self, operand: str) -> bool:
         """Whether an operand has the plan's input shape, rather than its output shape."""
-        return operand == "x" or (operand == "source" and self.options.operation.to_outputs)
+        return operand in ("x", "where") or (
+            operand == "source" and self.options.operation.to_outputs
+        )
 
 
 class _Run(NamedTuple):
@@ -58,8 +67,8 @@ def on_chunk(spans: Sequence[range]) -> Iterator[None]:
         _core.set_local_threads(threads)
 
 
-def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Array | None]:
-    """The target's block and the new mask's."""
+def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> list[Array | None]:
+    """The blocks of the results."""
     plan, options = call.plan, call.options
     operands = dict(zip(call.operands, blocks, strict=True))
     target_shape = plan.output_shape if options.operation.to_outputs else plan.input_shape
@@ -80,12 +89,14 @@ def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array, Arra
         operands["source"] = operands["source"].astype(np.float32)
     results = [(run, _pool_runs(call, tiles, run, operands, winners)) for run in product(*runs)]
     target, *found = _assembled(call, tiles, results)
+    gaps = [found.pop()] if call.gives_gaps else []
     kept = tuple(within(tile.kept, _target_span(options, tile)) for tile in tiles)
     if call.mask_dtype is None:
         with np.errstate(over="ignore"):
-            return target[kept].astype(dtype, copy=False), None
+            return [target[kept].astype(dtype, copy=False), None, *gaps]
     missing, *cells = found
-    return target, masks.encode(plan, tiles, cells, missing, options.compact_mask, call.mask_dtype)
+    mask = masks.encode(plan, tiles, cells, missing, options.compact_mask, call.mask_dtype)
+    return [target, mask, *gaps]
 
 
 def _target_span(options: Options, tile: Tile) -> range:
@@ -97,14 +108,14 @@ def _runs(window: Axis, tile: Tile) -> list[_Run]:
         local = window._replace(
             length=len(tile.cells),
             outputs=len(tile.outputs),
-            before=tile.cells.start - start(window, tile.outputs.start),
+            before=tile.cells.start - window.start(tile.outputs.start),
             after=window.after if tile.cells.stop == window.length else 0,
         )
         return [_Run(local, slice(None), slice(None), np.array([tile.cells.start]))]
     # A part of an adaptive axis is not itself adaptive, but its windows have just two sizes.
     outputs = np.arange(tile.outputs.start, tile.outputs.stop)
-    firsts = start(window, outputs)
-    sizes = stop(window, outputs) - firsts
+    firsts = window.start(outputs)
+    sizes = window.stop(outputs) - firsts
     runs = []
     for size in np.unique(sizes).tolist():
         chosen = np.flatnonzero(sizes == size)
@@ -124,7 +135,7 @@ def _pool_runs(
     operands: dict[str, Array],
     winners: tuple[list[Array], Array] | None,
 ) -> list[Array]:
-    """The target; and for a new mask, where it has no winner, then the winners' cells."""
+    """The target; and for a new mask, where it has no winner, then the winners' cells; any gaps."""
     plan = call.plan
 
     def picked(array: Array, of_cells: bool) -> Array:
@@ -135,32 +146,33 @@ def _pool_runs(
 
     local = {name: picked(array, call.on_cells(name)) for name, array in operands.items()}
     lengths = [run.window.length for run in runs]
-    shifts = [masks.along(plan, axis, run.shift) for axis, run in zip(plan.axes, runs, strict=True)]
+    shifts = [
+        indices.along(plan, axis, run.shift) for axis, run in zip(plan.axes, runs, strict=True)
+    ]
     if winners is not None:
         cells = [picked(c, False) - shift for c, shift in zip(winners[0], shifts, strict=True)]
-        local["mask"] = np.where(picked(winners[1], False), -1, masks.ravel(cells, lengths))
+        local["mask"] = np.where(picked(winners[1], False), -1, indices.ravel(cells, lengths))
     exposed = call._replace(
         options=call.options._replace(compact_mask=False),
         mask_dtype=None if call.mask_dtype is None else INT64,
     )
-    target, mask = _launch(exposed, tiles, tuple(run.window for run in runs), local)
+    target, mask, *gaps = _launch(exposed, tiles, tuple(run.window for run in runs), local)
     if mask is None:
-        return [target]
-    cells = masks.unravel(mask, lengths)
-    return [target, mask < 0, *(c + shift for c, shift in zip(cells, shifts, strict=True))]
+        return [target, *gaps]
+    cells = indices.unravel(mask, lengths)
+    return [target, mask < 0, *(c + shift for c, shift in zip(cells, shifts, strict=True)), *gaps]
 
 
 def _launch(
     call: Call, tiles: Sequence[Tile], windows: tuple[Axis, ...], operands: dict[str, Array]
-) -> tuple[Array, Array | None]:
+) -> list[Any]:
     lengths = {axis: window.length for axis, window in zip(call.plan.axes, windows, strict=True)}
     shape = tuple(lengths.get(axis, len(tile.cells)) for axis, tile in enumerate(tiles))
-    about_outputs = "mask" in operands or call.options.operation == Operation.SUM
+    about_outputs = "mask" in operands or call.options.operation in (Operation.SUM, Operation.COUNT)
     with on_chunk([tile.outputs if about_outputs else tile.cells for tile in tiles]):
         plan, inputs = Plan(shape, call.plan.axes, windows), list(map(operands.get, INPUTS))
-        results = Result(call.dtype), None if call.mask_dtype is None else Result(call.mask_dtype)
-        target, mask = CPU.compute(plan, call.options, inputs, results, call.key)
-    return target, mask
+        results = [None if dtype is None else Result(dtype) for dtype in call.dtypes]
+        return CPU.compute(plan, call.options, inputs, results, call.key)
 
 
 def _assembled(

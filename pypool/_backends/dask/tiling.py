@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._spec.operations import Options
 from ..._spec.plan import Axis
@@ -18,19 +18,6 @@ class Tile(NamedTuple):
     cells: range  # of the plan's input shape
     outputs: range  # of the plan's output shape
     kept: range  # the part of the target that the task returns; the rest is halo
-
-
-def start(window: Axis, output: Any) -> Any:
-    """The first cell of a window, or of an array of windows. It may lie in the padding."""
-    if window.adaptive:
-        return output * window.length // window.outputs
-    return output * window.stride - window.before
-
-
-def stop(window: Axis, output: Any) -> Any:
-    if window.adaptive:
-        return -(-(output + 1) * window.length // window.outputs)
-    return start(window, output) + window.dilation * (window.kernel - 1) + 1
 
 
 def spans(chunks: Iterable[int]) -> list[range]:
@@ -64,7 +51,7 @@ def pooled_tiles(
 
 def _anchor(window: Axis, output: int) -> int:
     """The cell that stands for an output. Leaving padding out keeps regular chunks regular."""
-    return int(start(window, output)) + window.before
+    return int(window.start(output)) + window.before
 
 
 def _worthwhile(window: Axis, cuts: Iterable[int]) -> list[int]:
@@ -72,25 +59,25 @@ def _worthwhile(window: Axis, cuts: Iterable[int]) -> list[int]:
 
     A chunk then feeds a few tasks at most, however small it is next to the kernel.
     """
-    least = max(1, stop(window, 0) - start(window, 1))
+    least = max(1, window.stop(0) - window.start(1))
     kept = [0]
     for cut in cuts:
         first, last = _anchor(window, kept[-1]), _anchor(window, cut)
-        inside = cut < window.outputs and last < window.length and stop(window, cut - 1) > 0
+        inside = cut < window.outputs and last < window.length and window.stop(cut - 1) > 0
         if inside and last - first >= least:
             kept.append(cut)
     return [*kept, window.outputs]
 
 
 def _covered(window: Axis, outputs: range) -> range:
-    return range(max(start(window, outputs[0]), 0), min(stop(window, outputs[-1]), window.length))
+    return range(max(window.start(outputs[0]), 0), min(window.stop(outputs[-1]), window.length))
 
 
 def _touching(window: Axis, cells: range) -> range:
     everything = range(window.outputs)
     return range(
-        bisect_right(everything, cells.start, key=partial(stop, window)),
-        bisect_left(everything, cells.stop, key=partial(start, window)),
+        bisect_right(everything, cells.start, key=window.stop),
+        bisect_left(everything, cells.stop, key=window.start),
     )
 
 

@@ -28,7 +28,6 @@ cdef extern from "loops/per_window/runs.h" nogil:
         RUN_CELLS
         RUN_VECTORS
     vec v_abs(vec a)
-    vec v_sqrt(vec a)
     bint i_any(vec a)
     void read_run(vec* values, const char* cells, int type, int64_t pitch, int64_t count)
     void write_run(char* cells, int type, int64_t pitch, const vec* values, int64_t count)

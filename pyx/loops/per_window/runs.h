@@ -64,15 +64,6 @@ static __attribute__((noinline, unused)) void write_run(
 
 PP_INLINE vec v_abs(vec a) { return i_and(a, i_all(INT64_MAX)); }
 
-PP_INLINE vec v_sqrt(vec a) {
-#ifdef SQUARE_ROOT
-    return SQUARE_ROOT(a);
-#else
-    for (int i = 0; i < LANES; i++) a[i] = sqrt(a[i]);
-    return a;
-#endif
-}
-
 PP_INLINE int i_any(vec a) {
     int64_t any = 0;
     for (int i = 0; i < LANES; i++) any |= ((integer_vec)a)[i];

@@ -6,11 +6,9 @@
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from core.cells cimport FLOAT64, size_of
-from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Axis, Buffers, Job, is_backward, row_start,
-)
-from core.tiles cimport Tile, narrow_to, size_along
+from core.cells cimport FLOAT64
+from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Buffers, Job, is_backward
+from core.tiles cimport Tile, size_along
 from core.windows cimport Span, ceil_div, counted_along
 from simd.vector cimport CELL_BYTES, CELL_TYPE, v_all, v_divide, vec, vectors_for
 from stages.boxes cimport Operand, corner_of, lies_in_rows, load_box, operand_of
@@ -48,16 +46,8 @@ cdef inline bint has_full_windows(const Axis* axis, int64_t first, int64_t stop)
 cdef void open_series(Series* series, const Buffers* buffers, const Tile* tile) noexcept nogil:
     cdef const Job* job = series.job
     cdef int64_t pitches[3]
-    cdef int dim
     series.operand, series.box, series.cells = operand_of(job, buffers, SOURCE), tile[0], NULL
     series.box.begin[WIDTH], series.box.end[WIDTH] = 0, series.operand.extent[WIDTH]
-    if series.operand.view == NULL and not is_backward(job):
-        # An operand knows nothing of gaps between rows.
-        series.operand.cells += size_of(job.stored_type) * row_start(
-            job, tile.begin[PLANE], tile.begin[DEPTH], tile.begin[HEIGHT]
-        )
-        for dim in range(WIDTH):
-            narrow_to(&series.box, dim, 0)
     series.pixel_bytes = size_along(tile, CHANNEL) * CELL_BYTES
     row = series.box
     row.begin[CHANNEL], row.end[CHANNEL] = 0, job.inner

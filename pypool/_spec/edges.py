@@ -1,0 +1,39 @@
+"""Edge modes, for the code that gathers cells itself. The kernels have ``pyx/core/edges.pxd``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .plan import Axis
+
+PAD_MODES = (None, "constant", "edge", "reflect", "symmetric", "wrap")  # by their numbers
+
+# In place of a cell.
+PAD_VALUE, NOT_PRESENT = -1, -2
+
+
+def cells_at(window: Axis, places: Any) -> Any:
+    """The cells that an array of places stands for. They count from the first real cell."""
+    length, mode = window.length, PAD_MODES[window.pad_mode]
+    if mode in (None, "constant"):
+        padding = PAD_VALUE if mode else NOT_PRESENT
+        cells = np.where((places >= 0) & (places < length), places, padding)
+    elif mode == "edge" or length == 1:
+        cells = np.clip(places, 0, length - 1)
+    elif mode == "wrap":
+        cells = places % length
+    else:
+        repeated = mode == "symmetric"
+        period = 2 * (length - 1 + repeated)
+        cells = np.minimum(places % period, period - places % period - repeated)
+    return np.where(places < length + window.after, cells, NOT_PRESENT)
+
+
+def padded(window: Axis) -> Axis:
+    """The same windows, once the padding of an edge mode has become cells."""
+    if not window.pad_mode:
+        return window
+    length = window.before + window.length + window.after
+    return window._replace(length=length, before=0, after=0, pad_mode=0)

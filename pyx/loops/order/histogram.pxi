@@ -1,0 +1,115 @@
+# Quantiles of bytes in large windows over a plane, at a cost that ignores the window.
+#
+# This is the method of Perreault and Hébert. Each column of the window's rows has a histogram, and
+# the window's is their sum. Its 16 coarse bins follow each step. The 16 fine ones within a coarse
+# bin catch up only when a rank falls there.
+
+from libc.stdint cimport int64_t, uint8_t, uintptr_t
+from libc.string cimport memset
+
+from core.cells cimport ABSENT
+from core.job cimport Axis, Buffers, Job, Task, real_taps
+from core.tiles cimport carve
+from loops.order.keys cimport cell_offset, keying_for, rank_at
+from platform.interrupt cimport count_work
+
+cdef extern from "loops/order/histogram.h" nogil:
+    ctypedef struct Bins "pp_bins":
+        pass
+    void count_bin "pp_count_bin"(Bins* bins, int bin, int change)
+    void add_bins "pp_add_bins"(Bins* bins, const Bins* more)
+    void subtract_bins "pp_subtract_bins"(Bins* bins, const Bins* fewer)
+    int find_bin "pp_find_bin"(const Bins* bins, int* rank)
+
+cdef enum:
+    COARSE = 16  # the place of the coarse bins, after the fine ones
+
+cdef struct Histograms:
+    Bins* columns  # all columns of one place, then those of the next
+    Bins* window
+    int64_t width, kernel
+    int64_t starts[17]  # the first column that each of the window's bins hold
+    uint8_t flip  # makes a cell unsigned
+
+
+cdef uintptr_t carve_histograms(const Job* job, Histograms* loop, uintptr_t scratch) noexcept nogil:
+    loop.width, loop.kernel = job.axes[2].length, job.axes[2].kernel
+    loop.columns = <Bins*>carve(&scratch, (COARSE + 1) * loop.width * sizeof(Bins))
+    loop.window = <Bins*>carve(&scratch, (COARSE + 1) * sizeof(Bins))
+    return scratch
+
+
+cdef inline void count_row(
+    const Histograms* loop, const uint8_t* cells, int64_t step, int change
+) noexcept nogil:
+    cdef int64_t at, width = loop.width
+    cdef Bins* columns = loop.columns
+    cdef int value
+    for at in range(width):
+        value = cells[at * step] ^ loop.flip
+        count_bin(&columns[COARSE * width + at], value >> 4, change)
+        count_bin(&columns[(value >> 4) * width + at], value & 15, change)
+
+
+cdef inline const Bins* bins_from(Histograms* loop, int place, int64_t start) noexcept nogil:
+    cdef const Bins* columns = loop.columns + place * loop.width
+    cdef Bins bins = loop.window[place]
+    cdef int64_t at
+    if 2 * (start - loop.starts[place]) > loop.kernel:
+        bins = columns[start]
+        for at in range(start + 1, start + loop.kernel):
+            add_bins(&bins, &columns[at])
+    else:
+        for at in range(loop.starts[place], start):
+            add_bins(&bins, &columns[at + loop.kernel])
+            subtract_bins(&bins, &columns[at])
+    loop.starts[place], loop.window[place] = start, bins
+    return &loop.window[place]
+
+
+cdef inline uint8_t find_cell(Histograms* loop, int64_t start, int rank) noexcept nogil:
+    cdef int coarse = find_bin(bins_from(loop, COARSE, start), &rank)
+    return (coarse << 4 | find_bin(bins_from(loop, coarse, start), &rank)) ^ loop.flip
+
+
+cdef void count_plane(
+    const Job* job, const Buffers* buffers, Histograms* loop, const uint8_t* cells, int64_t output
+) noexcept nogil:
+    cdef const Axis* rows = &job.axes[1]
+    cdef int64_t height, column, row, rank, start, counted = 0, work = 0
+    memset(loop.columns, 0, (COARSE + 1) * loop.width * sizeof(Bins))
+    for height in range(rows.outputs):
+        start = height * rows.stride
+        for row in range(max(start - rows.stride, 0), min(start, counted)):
+            count_row(loop, cells + cell_offset(job, 0, 0, row, 0), job.inner, -1)
+        for row in range(max(start, counted), start + rows.kernel):
+            count_row(loop, cells + cell_offset(job, 0, 0, row, 0), job.inner, 1)
+        counted = start + rows.kernel
+        for row in range(COARSE + 1):
+            loop.starts[row] = -loop.kernel
+        for column in range(job.axes[2].outputs):
+            rank, start = rank_at(job, buffers, output), column * job.axes[2].stride
+            buffers.target[output] = find_cell(loop, start, rank)
+            if job.mask_type != ABSENT:
+                buffers.mask[output] = find_cell(loop, start, min(rank + 1, real_taps(job) - 1))
+            output += job.inner
+        count_work(&work, 16 * loop.width)
+
+
+cdef void run_histograms(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef int64_t slice, channel, slices = job.axes[0].outputs
+    cdef int64_t outputs = job.axes[1].outputs * job.axes[2].outputs * job.inner
+    cdef const uint8_t* cells
+    cdef Histograms loop
+    carve_histograms(job, &loop, <uintptr_t>task.scratch)
+    loop.flip = <uint8_t>keying_for(job).flip ^ 0x80
+    for slice in range(job.outer * slices):
+        cells = <const uint8_t*>buffers.source
+        cells += cell_offset(job, slice // slices, slice % slices * job.axes[0].stride, 0, 0)
+        for channel in range(job.inner):
+            count_plane(job, buffers, &loop, cells + channel, slice * outputs + channel)
+
+
+cdef void plan_histograms(Job* job) noexcept nogil:
+    cdef Histograms loop
+    job.run, job.scratch_bytes = run_histograms, carve_histograms(job, &loop, 0)

@@ -1,0 +1,47 @@
+"""What the loops for quantiles and modes share. They get a block whose windows are all full.
+
+They compare keys: signed integers in the order of the cells, with -0 and 0 as one. A quantile's
+job writes the cell of each window's rank, and in its mask that of the next, if it has one. The
+ranks are in y, or else all equal options.lowest_rank. A mode's x says which cells are present.
+"""
+
+from libc.stdint cimport int32_t, int64_t
+
+from core.cells cimport ABSENT, is_floating, is_unsigned
+from core.job cimport Buffers, Job, row_start
+from simd.vector cimport (
+    LANE_BITS, i_all, i_and, i_below, i_subtract, i_xor, integer_t, vec,
+)
+
+cdef struct Keying:
+    integer_t flip  # the sign bit of unsigned cells
+    integer_t magnitude  # the other bits of floating ones
+
+
+cdef inline Keying keying_for(const Job* job) noexcept nogil:
+    cdef integer_t sign = <integer_t>(<unsigned long long>1 << (LANE_BITS - 1))
+    return Keying(
+        sign if is_unsigned(job.source_type) else 0, ~sign if is_floating(job.source_type) else 0
+    )
+
+
+cdef inline integer_t key_of(Keying keying, integer_t bits) noexcept nogil:
+    """It is its own inverse."""
+    cdef integer_t negative = (bits & -(keying.magnitude & 1)) >> (LANE_BITS - 1)
+    return ((bits ^ (negative & keying.magnitude)) - negative) ^ keying.flip
+
+
+cdef inline vec keys_of(Keying keying, vec bits) noexcept nogil:
+    cdef vec change = i_and(i_below(bits, i_all(0)), i_all(keying.magnitude))
+    change = i_subtract(i_xor(bits, change), i_below(i_all(0), change))
+    return i_xor(change, i_all(keying.flip))
+
+
+cdef inline int64_t rank_at(const Job* job, const Buffers* buffers, int64_t output) noexcept nogil:
+    return job.options.lowest_rank if job.y_type == ABSENT else (<const int32_t*>buffers.y)[output]
+
+
+cdef inline int64_t cell_offset(
+    const Job* job, int64_t plane, int64_t depth, int64_t height, int64_t width
+) noexcept nogil:
+    return row_start(job, plane, depth, height) + width * job.inner

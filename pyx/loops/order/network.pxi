@@ -1,0 +1,270 @@
+# Quantiles of small windows, by a sorting network across the lanes.
+#
+# It has no branch, so its time does not depend on the data. The network is Batcher's odd-even merge
+# sort, built for the window at hand, without the comparisons that no wanted rank depends on. Where
+# windows lie a cell apart, each column is sorted once, and so is each run of 2, 4, ... columns:
+# neighbours read the same wires a few lanes on. A 5x5 median then takes about 50 comparisons.
+
+from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.string cimport memcpy
+
+from core.cells cimport ABSENT
+from core.job cimport Buffers, Job, Task, real_taps
+from loops.order.choice cimport shares_columns
+from core.tiles cimport carve
+from loops.order.keys cimport Keying, keying_for, keys_of
+from platform.interrupt cimport count_work
+from simd.vector cimport (
+    LANES, VECTOR_BYTES, i_all, i_equal, integer_t, v_load_lanes, v_max, v_min,
+    v_select, v_store_lanes, vec, vectors_for,
+)
+
+# From loops/order/phases.pxi: LONGEST_RUN, Phases, carve_phases, carve_places, pack_results,
+#   phases_of, split_phases, spread_ranks, tap_offset
+
+cdef enum:
+    GREATEST = -1  # a wire that pads a list to a power of two
+    UNUSED = -1
+    SLOT_BYTES = 24 * 1024  # in all, where that leaves runs of some length
+
+# A tap, or after those the low or the high output of a comparator; some lanes on.
+cdef struct Wire:
+    int32_t source, shift
+
+cdef struct Comparator:
+    Wire first, second
+
+# A comparator at work. An input that `moves` is a tap, and goes on with the run.
+cdef struct Exchange:
+    const integer_t* first
+    const integer_t* second
+    integer_t* low
+    integer_t* high
+    int64_t first_moves, second_moves
+
+cdef struct Network:
+    Phases phases
+    int taps, comparisons, exchanges
+    int64_t run, halo  # in vectors
+    Comparator* comparators
+    Exchange* program
+    Wire* sorted  # then two more lists, and room for a merge
+    int32_t* last_use  # of each source
+    integer_t** places  # of each source
+    integer_t** free_slots
+    integer_t* slots
+    integer_t* keys
+    integer_t* ranks
+    integer_t* results[2]
+
+
+cdef uintptr_t carve_network(const Job* job, Network* net, uintptr_t scratch) noexcept nogil:
+    cdef int64_t taps = real_taps(job), most = 24 * taps, slots = 3 * taps + 2
+    net.phases, net.taps, net.comparisons, net.exchanges = phases_of(job), taps, 0, 0
+    net.halo = 0
+    if shares_columns(job):
+        net.halo = vectors_for((job.axes[2].kernel - 1) * job.axes[2].dilation * job.inner)
+    net.halo += net.halo % 2
+    net.run = max(SLOT_BYTES // VECTOR_BYTES // taps, 8, 2 * net.halo) // 2 * 2
+    net.run = min(net.run, <int64_t>LONGEST_RUN)
+    net.comparators = <Comparator*>carve(&scratch, most * sizeof(Comparator))
+    net.program = <Exchange*>carve(&scratch, most * sizeof(Exchange))
+    net.sorted = <Wire*>carve(&scratch, 7 * taps * sizeof(Wire))
+    net.last_use = <int32_t*>carve(&scratch, (taps + 2 * most) * sizeof(int32_t))
+    net.places = <integer_t**>carve(&scratch, (taps + 2 * most) * sizeof(void*))
+    net.free_slots = <integer_t**>carve(&scratch, slots * sizeof(void*))
+    net.slots = <integer_t*>carve(&scratch, (slots + 1) * (net.run + net.halo) * VECTOR_BYTES)
+    net.keys = carve_phases(&net.phases, &scratch)
+    carve(&scratch, 2 * net.halo * VECTOR_BYTES)
+    net.ranks = carve_places(&net.phases, &scratch)
+    net.results[0] = carve_places(&net.phases, &scratch)
+    net.results[1] = carve_places(&net.phases, &scratch)
+    return scratch
+
+
+cdef void compare(Network* net, Wire* first, Wire* second) noexcept nogil:
+    cdef int32_t low = net.taps + 2 * net.comparisons
+    if first.source == GREATEST:
+        first[0], second[0] = second[0], first[0]
+    elif second.source != GREATEST:
+        net.comparators[net.comparisons] = Comparator(first[0], second[0])
+        net.comparisons += 1
+        first[0], second[0] = Wire(low, 0), Wire(low + 1, 0)
+
+
+cdef void merge(
+    Network* net, Wire* merged, const Wire* first, int count, const Wire* second, int more,
+    int shift,
+) noexcept nogil:
+    """The second list is read `shift` lanes on."""
+    cdef Wire* wires = net.sorted + 3 * net.taps
+    cdef int half = 1, distance, start, at
+    while half < max(count, more):
+        half *= 2
+    for at in range(half):
+        wires[at] = first[at] if at < count else Wire(GREATEST, 0)
+        wires[half + at] = second[at] if at < more else Wire(GREATEST, 0)
+        wires[half + at].shift += shift
+    distance = half
+    while distance:
+        start = distance % half
+        while start + distance < 2 * half:
+            for at in range(start, start + distance):
+                compare(net, &wires[at], &wires[at + distance])
+            start += 2 * distance
+        distance //= 2
+    memcpy(merged, wires, (count + more) * sizeof(Wire))
+
+
+cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
+    cdef int half = count // 2
+    if half:
+        sort_wires(net, wires, half)
+        sort_wires(net, wires + half, count - half)
+        merge(net, wires, wires, half, wires + half, count - half, 0)
+
+
+cdef void build_network(const Job* job, Network* net) noexcept nogil:
+    cdef int columns = job.axes[2].kernel if shares_columns(job) else 1
+    cdef int tall = net.taps // columns, width = 1, done = 0, at
+    cdef int step = job.axes[2].dilation * job.inner if columns > 1 else 0
+    cdef Wire* power = net.sorted + net.taps  # the sorted cells of `width` columns
+    for at in range(tall):
+        power[at] = Wire(at * columns, 0)
+    sort_wires(net, power, tall)
+    while True:
+        if columns & width:
+            merge(net, net.sorted, power, width * tall, net.sorted, done, width * step)
+            done += width * tall
+        if 2 * width > columns:
+            return
+        merge(net, power, power, width * tall, power, width * tall, width * step)
+        width *= 2
+
+
+cdef void compile_network(const Job* job, Network* net, int lowest, int highest) noexcept nogil:
+    """Keeps what those ranks need, and gives each output a slot until its last use."""
+    cdef int32_t* last_use = net.last_use
+    cdef integer_t* unused = net.slots
+    cdef integer_t* outputs[2]
+    cdef int number, source, side, free = 0
+    cdef Comparator pair
+    for source in range(net.taps + 2 * net.comparisons):
+        last_use[source] = UNUSED
+    for number in range(lowest, highest + 1):
+        last_use[net.sorted[number].source] = net.comparisons
+    for number in range(net.comparisons - 1, -1, -1):
+        pair, source = net.comparators[number], net.taps + 2 * number
+        if max(last_use[source], last_use[source + 1]) != UNUSED:
+            last_use[pair.first.source] = max(last_use[pair.first.source], number)
+            last_use[pair.second.source] = max(last_use[pair.second.source], number)
+    for source in range(net.taps):
+        net.places[source] = net.keys + tap_offset(job, &net.phases, source)
+    for number in range(net.comparisons):
+        pair, source = net.comparators[number], net.taps + 2 * number
+        if max(last_use[source], last_use[source + 1]) == UNUSED:
+            continue
+        # A run is read ahead of where it is written, so an output may take an input's slot.
+        for side in range(1 + (pair.first.source != pair.second.source)):
+            source = pair.second.source if side else pair.first.source
+            if source >= net.taps and last_use[source] == number:
+                net.free_slots[free] = net.places[source]
+                free += 1
+        for side in range(2):
+            source, outputs[side] = net.taps + 2 * number + side, NULL
+            if last_use[source] != UNUSED and free:
+                free -= 1
+                outputs[side] = net.free_slots[free]
+            elif last_use[source] != UNUSED:
+                outputs[side] = unused
+                unused += (net.run + net.halo) * LANES
+            net.places[source] = outputs[side]
+        net.program[net.exchanges] = Exchange(
+            net.places[pair.first.source] + pair.first.shift,
+            net.places[pair.second.source] + pair.second.shift, outputs[0], outputs[1],
+            -(pair.first.source < net.taps), -(pair.second.source < net.taps),
+        )
+        net.exchanges += 1
+
+
+cdef inline void exchange(
+    Exchange step, int64_t place, int64_t lanes, bint keeps_low, bint keeps_high
+) noexcept nogil:
+    cdef const integer_t* first = step.first + (place & step.first_moves)
+    cdef const integer_t* second = step.second + (place & step.second_moves)
+    cdef int64_t at = 0
+    cdef int _twice
+    cdef vec a, b
+    while at < lanes:
+        for _twice in range(2):
+            a, b = v_load_lanes(first + at), v_load_lanes(second + at)
+            if keeps_low:
+                v_store_lanes(step.low + at, v_min(a, b))
+            if keeps_high:
+                v_store_lanes(step.high + at, v_max(a, b))
+            at += LANES
+
+
+cdef void run_program(const Network* net, int64_t place, int64_t lanes) noexcept nogil:
+    cdef const Exchange* step = net.program
+    cdef int _number
+    for _number in range(net.exchanges):
+        if step.high == NULL:
+            exchange(step[0], place, lanes, True, False)
+        elif step.low == NULL:
+            exchange(step[0], place, lanes, False, True)
+        else:
+            exchange(step[0], place, lanes, True, True)
+        step += 1
+
+
+cdef void take_ranks(
+    const Job* job, const Network* net, int64_t place, int64_t vectors, bint upper
+) noexcept nogil:
+    cdef Keying keying = keying_for(job)
+    cdef integer_t* results = net.results[upper] + place
+    cdef const integer_t* keys
+    cdef int64_t rank, at
+    cdef Wire wire
+    cdef vec cells, chosen
+    for rank in range(job.options.lowest_rank, job.options.highest_rank + 1):
+        wire = net.sorted[min(rank + upper, net.taps - 1)]
+        keys = net.places[wire.source] + wire.shift + (place if wire.source < net.taps else 0)
+        for at in range(vectors):
+            cells = v_load_lanes(keys + at * LANES)
+            if rank > job.options.lowest_rank:
+                chosen = i_equal(v_load_lanes(net.ranks + place + at * LANES), i_all(rank))
+                cells = v_select(chosen, cells, v_load_lanes(results + at * LANES))
+            if rank == job.options.highest_rank:
+                cells = keys_of(keying, cells)
+            v_store_lanes(results + at * LANES, cells)
+
+
+cdef void run_network(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef bint pairs = job.mask_type != ABSENT
+    cdef int64_t place = 0, vectors, work = 0
+    cdef Network net
+    carve_network(job, &net, <uintptr_t>task.scratch)
+    build_network(job, &net)
+    compile_network(
+        job, &net, job.options.lowest_rank, min(job.options.highest_rank + pairs, net.taps - 1)
+    )
+    split_phases(job, &net.phases, net.keys, <const integer_t*>buffers.source, keying_for(job))
+    if job.y_type != ABSENT:
+        spread_ranks(job, &net.phases, net.ranks, <const int32_t*>buffers.y)
+    while place < net.phases.places:
+        vectors = min(vectors_for(net.phases.places - place), net.run)
+        run_program(&net, place, (vectors + net.halo) * LANES)
+        take_ranks(job, &net, place, vectors, False)
+        if pairs:
+            take_ranks(job, &net, place, vectors, True)
+        place += vectors * LANES
+        count_work(&work, vectors * net.exchanges)
+    pack_results(job, &net.phases, buffers.target, net.results[0])
+    if pairs:
+        pack_results(job, &net.phases, buffers.mask, net.results[1])
+
+
+cdef void plan_network(Job* job) noexcept nogil:
+    cdef Network net
+    job.run, job.scratch_bytes = run_network, carve_network(job, &net, 0)

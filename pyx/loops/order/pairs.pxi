@@ -1,0 +1,97 @@
+# Modes of small windows, by comparing each tap with the earlier ones, across the lanes.
+#
+# That gives each cell's count so far. It needs no table and no branch, and a 2x2 window takes six
+# comparisons, so the loop runs at the speed of memory.
+
+from libc.stdint cimport int64_t, uint8_t, uintptr_t
+
+from core.cells cimport ABSENT
+from core.job cimport Buffers, Job, Task, input_pixels, real_taps
+from core.tiles cimport carve
+from loops.order.keys cimport Keying, keying_for, keys_of
+from platform.interrupt cimport count_work
+from simd.vector cimport (
+    LANE_BYTES, LANES, i_all, i_and, i_below, i_equal, i_or, i_subtract, integer_t, v_load_lanes,
+    v_select, v_store_lanes, vec,
+)
+
+# From loops/order/phases.pxi: Phases, carve_phases, carve_places, pack_results, phases_of,
+#   split_phases, tap_offset
+
+cdef struct Pairs:
+    Phases phases
+    int64_t* offsets  # of the taps
+    vec* window  # its keys, and then whether they are present
+    integer_t* keys
+    integer_t* flags  # of the cells, as masks
+    integer_t* present  # their phases
+    integer_t* results
+
+
+cdef uintptr_t carve_pairs(const Job* job, Pairs* loop, uintptr_t scratch) noexcept nogil:
+    loop.phases = phases_of(job)
+    loop.offsets = <int64_t*>carve(&scratch, real_taps(job) * sizeof(int64_t))
+    loop.window = <vec*>carve(&scratch, 2 * real_taps(job) * sizeof(vec))
+    loop.keys = carve_phases(&loop.phases, &scratch)
+    loop.results = carve_places(&loop.phases, &scratch)
+    if job.x_type != ABSENT:
+        loop.flags = <integer_t*>carve(
+            &scratch, job.outer * input_pixels(job) * job.inner * LANE_BYTES
+        )
+        loop.present = carve_phases(&loop.phases, &scratch)
+    return scratch
+
+
+cdef inline void compare_pairs(
+    const Job* job, const Pairs* loop, vec* keys, int taps, bint screened
+) noexcept nogil:
+    cdef vec prefers_smaller = i_all(-(not job.options.first_tie))
+    cdef vec key, count, best, most, wins, same
+    cdef Keying keying = keying_for(job)
+    cdef vec* present = keys + taps
+    cdef int64_t place = 0, work = 0, places = loop.phases.places
+    cdef int tap, earlier
+    while place < places:
+        best = most = i_all(0)
+        for tap in range(taps):
+            keys[tap] = key = v_load_lanes(loop.keys + place + loop.offsets[tap])
+            count = i_all(1)
+            for earlier in range(tap):
+                same = i_equal(key, keys[earlier])
+                count = i_subtract(count, i_and(same, present[earlier]) if screened else same)
+            if screened:
+                present[tap] = v_load_lanes(loop.present + place + loop.offsets[tap])
+                count = i_and(count, present[tap])
+            wins = i_and(i_and(i_equal(most, count), i_below(key, best)), prefers_smaller)
+            wins = i_or(wins, i_below(most, count))
+            best, most = v_select(wins, key, best), v_select(wins, count, most)
+        v_store_lanes(loop.results + place, keys_of(keying, best))
+        place += LANES
+        count_work(&work, taps * taps)
+
+
+cdef void run_pairs(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef int64_t at, taps = real_taps(job)
+    cdef vec few[4]
+    cdef Pairs loop
+    carve_pairs(job, &loop, <uintptr_t>task.scratch)
+    for at in range(taps):
+        loop.offsets[at] = tap_offset(job, &loop.phases, at)
+    split_phases(job, &loop.phases, loop.keys, <const integer_t*>buffers.source, keying_for(job))
+    if job.x_type != ABSENT:
+        for at in range(job.outer * input_pixels(job) * job.inner):
+            loop.flags[at] = -(<const uint8_t*>buffers.x)[at]
+        split_phases(job, &loop.phases, loop.present, loop.flags, Keying(0, 0))
+        compare_pairs(job, &loop, loop.window, taps, True)
+    elif taps == 4:
+        compare_pairs(job, &loop, few, 4, False)
+    elif taps == 8:
+        compare_pairs(job, &loop, loop.window, 8, False)
+    else:
+        compare_pairs(job, &loop, loop.window, taps, False)
+    pack_results(job, &loop.phases, buffers.target, loop.results)
+
+
+cdef void plan_pairs(Job* job) noexcept nogil:
+    cdef Pairs loop
+    job.run, job.scratch_bytes = run_pairs, carve_pairs(job, &loop, 0)

@@ -1,0 +1,183 @@
+# A block's keys, laid out so that each tap of all windows is one flat run.
+#
+# Along an axis, every `stride`-th cell makes a phase. Within the phases, a tap lies at a fixed
+# distance from its window's place. Some places at the ends of rows belong to no window.
+
+from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.string cimport memcpy
+
+from core.job cimport Axis, Job
+from core.tiles cimport carve
+from core.windows cimport ceil_div, extent_of
+from loops.order.keys cimport Keying, cell_offset, key_of, keys_of
+from platform.interrupt cimport count_work
+from simd.vector cimport (
+    LANE_BYTES, LANES, VECTOR_BYTES, integer_t, v_evens, v_load_before, v_odds, v_reorder,
+    v_store_lanes, vec,
+)
+
+cdef enum:
+    LONGEST_RUN = 32  # vectors, that a loop may read past the last place
+
+cdef struct Phases:
+    int64_t counts[3]
+    int64_t lengths[3]  # of each phase
+    int64_t pitches[3]
+    int64_t places  # up to the last window's
+    int64_t size  # of a phase, with slack
+
+
+cdef Phases phases_of(const Job* job) noexcept nogil:
+    cdef int64_t pitch = job.inner
+    cdef const Axis* axis
+    cdef Phases phases
+    cdef int number
+    phases.places = 0
+    for number in range(2, -1, -1):
+        axis = &job.axes[number]
+        phases.counts[number] = min(axis.kernel, axis.stride // axis.common)
+        phases.lengths[number] = axis.outputs + (extent_of(axis) - 1) // axis.stride
+        phases.pitches[number] = pitch
+        phases.places -= (phases.lengths[number] - axis.outputs) * pitch
+        pitch *= phases.lengths[number]
+    phases.places += pitch * job.outer
+    # An odd number of cache lines, so that the phases do not compete for the same sets.
+    phases.size = (ceil_div((pitch * job.outer + LANES) * LANE_BYTES, 64) | 1) * 64 // LANE_BYTES
+    return phases
+
+
+cdef inline integer_t* carve_phases(const Phases* phases, uintptr_t* scratch) noexcept nogil:
+    cdef int64_t count = phases.counts[0] * phases.counts[1] * phases.counts[2]
+    return <integer_t*>carve(scratch, count * phases.size * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES)
+
+
+cdef inline integer_t* carve_places(const Phases* phases, uintptr_t* scratch) noexcept nogil:
+    return <integer_t*>carve(scratch, phases.places * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES)
+
+
+cdef int64_t tap_offset(const Job* job, const Phases* phases, int64_t tap) noexcept nogil:
+    """Taps count in C order."""
+    cdef int64_t offset = 0, size = phases.size, own
+    cdef const Axis* axis
+    cdef int number
+    for number in range(2, -1, -1):
+        axis = &job.axes[number]
+        own, tap = tap % axis.kernel, tap // axis.kernel
+        offset += own % phases.counts[number] * size
+        offset += own * axis.dilation // axis.stride * phases.pitches[number]
+        size *= phases.counts[number]
+    return offset
+
+
+cdef inline void split_by(
+    integer_t* keys, int64_t size, const integer_t* row, int64_t length, Keying keying,
+    const char* end, int stride,
+) noexcept nogil:
+    """Into all phases of a stride that is a power of two."""
+    cdef vec parts[8]
+    cdef vec sorted[8]
+    cdef int64_t at = 0
+    cdef int phase, _round
+    while at < length:
+        for phase in range(stride):
+            parts[phase] = v_load_before(<const char*>(row + at * stride + phase * LANES), end)
+        for _round in range((stride > 1) + (stride > 2) + (stride > 4)):
+            for phase in range(stride // 2):
+                sorted[phase] = v_reorder(v_evens(parts[2 * phase], parts[2 * phase + 1]))
+                sorted[stride // 2 + phase] = v_reorder(v_odds(parts[2 * phase], parts[2 * phase + 1]))
+            for phase in range(stride):
+                parts[phase] = sorted[phase]
+        for phase in range(stride):
+            v_store_lanes(keys + phase * size + at, keys_of(keying, parts[phase]))
+        at += LANES
+
+
+cdef void split_row(
+    const Job* job, const Phases* phases, integer_t* keys, const integer_t* row, Keying keying,
+    const char* end,
+) noexcept nogil:
+    """It may write on into the next row's place."""
+    cdef const Axis* axis = &job.axes[2]
+    cdef int64_t stride = axis.stride, inner = job.inner, length = phases.lengths[2]
+    cdef int64_t phase, first, at
+    cdef bint all_phases = inner == 1 and axis.dilation == 1 and phases.counts[2] == stride
+    if stride == 1:
+        split_by(keys, 0, row, length * inner, keying, end, 1)
+    elif all_phases and stride == 2:
+        split_by(keys, phases.size, row, length, keying, end, 2)
+    elif all_phases and stride == 4:
+        split_by(keys, phases.size, row, length, keying, end, 4)
+    elif all_phases and stride == 8:
+        split_by(keys, phases.size, row, length, keying, end, 8)
+    else:
+        for phase in range(phases.counts[2]):
+            first = phase * axis.dilation % stride
+            length = min(phases.lengths[2], ceil_div(axis.length - first, stride))
+            for at in range(length if inner == 1 else 0):
+                keys[at] = key_of(keying, row[first + at * stride])
+            for at in range(0 if inner == 1 else length):
+                split_by(
+                    keys + at * inner, 0, row + (first + at * stride) * inner, inner, keying, end, 1
+                )
+            keys += phases.size
+
+
+cdef void split_phases(
+    const Job* job, const Phases* phases, integer_t* keys, const integer_t* cells, Keying keying
+) noexcept nogil:
+    """In the order of memory, so that the processor sees the rows coming."""
+    cdef const Axis* axes = &job.axes[0]
+    cdef const char* end = <const char*>(
+        cells + cell_offset(job, job.outer - 1, axes[0].length - 1, axes[1].length - 1, axes[2].length)
+    )
+    cdef int64_t plane, slice, row, deep, tall, depth, height, place, work = 0
+    for plane in range(job.outer):
+        for slice in range(phases.lengths[0]):
+            for deep in range(phases.counts[0]):
+                depth = slice * axes[0].stride + deep * axes[0].dilation % axes[0].stride
+                for row in range(phases.lengths[1] if depth < axes[0].length else 0):
+                    place = ((plane * phases.lengths[0] + slice) * phases.lengths[1] + row)
+                    place *= phases.pitches[1]
+                    for tall in range(phases.counts[1]):
+                        height = row * axes[1].stride + (
+                            tall if axes[1].dilation == 1 else tall * axes[1].dilation % axes[1].stride
+                        )
+                        if height < axes[1].length:
+                            split_row(
+                                job, phases,
+                                keys + place
+                                + (deep * phases.counts[1] + tall) * phases.counts[2] * phases.size,
+                                cells + cell_offset(job, plane, depth, height, 0), keying, end,
+                            )
+                    count_work(&work, phases.pitches[1] * phases.counts[1])
+
+
+cdef inline int64_t place_of_row(const Job* job, const Phases* phases, int64_t row) noexcept nogil:
+    if phases.lengths[1] == job.axes[1].outputs and phases.lengths[0] == job.axes[0].outputs:
+        return row * phases.pitches[1]
+    cdef int64_t slice = row // job.axes[1].outputs, plane = slice // job.axes[0].outputs
+    row -= slice * job.axes[1].outputs
+    slice += plane * (phases.lengths[0] - job.axes[0].outputs)
+    return slice * phases.pitches[0] + row * phases.pitches[1]
+
+
+cdef void pack_results(
+    const Job* job, const Phases* phases, char* target, const integer_t* results
+) noexcept nogil:
+    cdef int64_t row, rows = job.outer * job.axes[0].outputs * job.axes[1].outputs
+    cdef int64_t size = job.axes[2].outputs * job.inner * LANE_BYTES
+    if rows * size == phases.places * LANE_BYTES:
+        rows, size = 1, rows * size
+    for row in range(rows):
+        memcpy(target + row * size, results + place_of_row(job, phases, row), size)
+
+
+cdef void spread_ranks(
+    const Job* job, const Phases* phases, integer_t* spread, const int32_t* ranks
+) noexcept nogil:
+    cdef int64_t row, at, count = job.axes[2].outputs * job.inner
+    cdef integer_t* place
+    for row in range(job.outer * job.axes[0].outputs * job.axes[1].outputs):
+        place = spread + place_of_row(job, phases, row)
+        for at in range(count):
+            place[at] = <integer_t>ranks[row * count + at]

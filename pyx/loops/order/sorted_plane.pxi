@@ -1,0 +1,214 @@
+# Quantiles and modes of large windows that overlap much.
+#
+# A block's plane is sorted once, as in Suomela's method, and each cell is known by its rank. A
+# window then slides along one axis, and pays only for the cells that enter and leave it. For a
+# quantile it is a set of ranks. For a mode it is a tournament among the counts of the values.
+
+from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
+from libc.string cimport memset
+
+from core.cells cimport ABSENT
+from core.job cimport Axis, Buffers, Job, Task, input_pixels, output_pixels, real_taps
+from core.operations cimport MODE
+from loops.order.choice cimport sliding_axis
+from core.tiles cimport carve
+from core.windows cimport cover_step
+from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, rank_at
+from loops.order.rank_set cimport (
+    LEVELS, RankSet, add_rank, find_rank, first_from, remove_rank, words_in,
+)
+from loops.order.sorting cimport SORT_COUNTERS, sort_indices
+from platform.interrupt cimport clear, count_work
+from simd.vector cimport integer_t
+
+cdef struct SortedPlane:
+    int64_t* keys
+    uint64_t* order
+    uint64_t* spare  # after the sort, the tournament: a count, and below it what breaks a tie
+    uint32_t* counters
+    uint32_t* ranks  # of each cell; for a mode, its value's number, or all ones if it is missing
+    int64_t values  # distinct ones
+    int64_t* slab  # the offsets of a window's cells that are level with its first
+    int64_t slab_cells
+    RankSet members
+    bint first_tie
+    int64_t work
+
+
+cdef uintptr_t carve_sorted_plane(
+    const Job* job, SortedPlane* loop, uintptr_t scratch
+) noexcept nogil:
+    cdef int64_t cells = input_pixels(job)
+    cdef int level
+    loop.slab_cells = real_taps(job) // job.axes[sliding_axis(job)].kernel
+    loop.keys = <int64_t*>carve(&scratch, cells * sizeof(int64_t))
+    loop.order = <uint64_t*>carve(&scratch, cells * sizeof(uint64_t))
+    loop.spare = <uint64_t*>carve(&scratch, (1 + (job.operation == MODE)) * cells * sizeof(uint64_t))
+    loop.counters = <uint32_t*>carve(&scratch, SORT_COUNTERS * sizeof(uint32_t))
+    loop.ranks = <uint32_t*>carve(&scratch, cells * sizeof(uint32_t))
+    loop.slab = <int64_t*>carve(&scratch, loop.slab_cells * sizeof(int64_t))
+    for level in range(LEVELS):
+        loop.members.words[level] = <uint64_t*>carve(&scratch, 8 * words_in(cells, level))
+    return scratch
+
+
+cdef void sort_plane(
+    const Job* job, const Buffers* buffers, SortedPlane* loop, int64_t plane, int64_t channel
+) noexcept nogil:
+    cdef int64_t cells = input_pixels(job), width = job.axes[2].length, inner = job.inner
+    cdef const uint8_t* present = <const uint8_t*>buffers.x + plane * cells * inner + channel
+    cdef Keying keying = keying_for(job)
+    cdef const integer_t* source
+    cdef int64_t row, at
+    cdef uint32_t cell
+    cdef int level
+    for row in range(cells // width):
+        source = <const integer_t*>buffers.source + channel + cell_offset(
+            job, plane, row // job.axes[1].length, row % job.axes[1].length, 0
+        )
+        for at in range(width):
+            loop.keys[row * width + at] = key_of(keying, source[at * inner])
+    sort_indices(loop.keys, loop.order, loop.spare, cells, loop.counters)
+    loop.values = 0
+    for at in range(cells):
+        cell = <uint32_t>loop.order[at]
+        if job.operation != MODE:
+            loop.ranks[cell] = at
+        elif job.x_type != ABSENT and not present[cell * inner]:
+            loop.ranks[cell] = UINT32_MAX
+        else:
+            if not loop.values or loop.keys[cell] != loop.keys[loop.order[loop.values - 1]]:
+                loop.order[loop.values] = cell
+                loop.values += 1
+            loop.ranks[cell] = loop.values - 1
+        count_work(&loop.work, 1)
+    if job.operation == MODE:
+        clear(loop.spare, 2 * max(loop.values, 1) * sizeof(uint64_t))
+    loop.members.cursor = loop.members.below = 0
+    for level in range(LEVELS):
+        memset(loop.members.words[level], 0, 8 * words_in(cells, level))
+
+
+cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexcept nogil:
+    """Of values with the top count, the first to reach it is the one whose last cell is first."""
+    cdef uint64_t* tree = loop.spare
+    cdef uint64_t node = loop.ranks[cell]
+    if node == UINT32_MAX:
+        return
+    cdef uint32_t tie = ~<uint32_t>(cell if loop.first_tie else node)
+    node += loop.values
+    if enters:
+        tree[node] = ((tree[node] >> 32) + 1) << 32 | tie
+    else:
+        tree[node] -= <uint64_t>1 << 32
+    while node > 1 and tree[node // 2] != max(tree[node], tree[node ^ 1]):
+        tree[node // 2] = max(tree[node], tree[node ^ 1])
+        node //= 2
+
+
+cdef inline void move_slabs(
+    SortedPlane* loop, int64_t first, int64_t count, int64_t pitch, bint enters, bint for_mode
+) noexcept nogil:
+    cdef int64_t _slab, at
+    for _slab in range(count):
+        for at in range(loop.slab_cells):
+            if for_mode:
+                count_value(loop, first + loop.slab[at], enters)
+            elif enters:
+                add_rank(&loop.members, loop.ranks[first + loop.slab[at]])
+            else:
+                remove_rank(&loop.members, loop.ranks[first + loop.slab[at]])
+        first += pitch
+        count_work(&loop.work, 4 * loop.slab_cells)
+
+
+cdef inline void write_window(
+    const Job* job, const Buffers* buffers, SortedPlane* loop, Keying keying, int64_t output,
+    bint for_mode,
+) noexcept nogil:
+    cdef int64_t cell = 0, rank, place
+    if for_mode:
+        if loop.spare[1] >> 32:
+            cell = <uint32_t>~loop.spare[1]
+            cell = cell if loop.first_tie else <int64_t>loop.order[cell]
+    else:
+        rank = rank_at(job, buffers, output)
+        place = find_rank(&loop.members, rank)
+        cell = <uint32_t>loop.order[place]
+        if job.mask_type != ABSENT:
+            place = first_from(&loop.members, place + (rank + 1 < real_taps(job)))
+            (<integer_t*>buffers.mask)[output] = key_of(keying, loop.keys[<uint32_t>loop.order[place]])
+    (<integer_t*>buffers.target)[output] = key_of(keying, loop.keys[cell])
+
+
+cdef inline void slide(
+    const Job* job, const Buffers* buffers, const SortedPlane* plane, int number, int64_t cell,
+    int64_t output, int64_t windows, bint for_mode,
+) noexcept nogil:
+    """Through windows that share their taps, which lie `cover_step` apart."""
+    cdef const Axis* axis = &job.axes[number]
+    cdef int64_t pitch = axis.dilation, output_pitch = cover_step(axis) * job.inner, window
+    cdef int64_t moved = axis.stride // axis.common, kernel = axis.kernel
+    cdef Keying keying = keying_for(job)
+    cdef SortedPlane loop = plane[0]  # a copy stays in registers
+    cdef int later
+    for later in range(number + 1, 3):
+        pitch, output_pitch = pitch * job.axes[later].length, output_pitch * job.axes[later].outputs
+    loop.members.below = 0
+    move_slabs(&loop, cell, kernel - moved, pitch, True, for_mode)
+    for window in range(windows):
+        move_slabs(&loop, cell + (kernel - moved) * pitch, moved, pitch, True, for_mode)
+        write_window(job, buffers, &loop, keying, output + window * output_pitch, for_mode)
+        move_slabs(&loop, cell, moved, pitch, False, for_mode)
+        cell += moved * pitch
+    move_slabs(&loop, cell, kernel - moved, pitch, False, for_mode)
+
+
+cdef void slide_over_plane(
+    const Job* job, const Buffers* buffers, SortedPlane* loop, int64_t first_output
+) noexcept nogil:
+    cdef const Axis* axes = &job.axes[0]
+    cdef int number = sliding_axis(job), axis
+    cdef int64_t step = cover_step(&axes[number]), cell, output, windows, line, rest
+    cdef int64_t at[3]
+    cdef int64_t starts[3]
+    for axis in range(3):
+        starts[axis] = min(step, axes[axis].outputs) if axis == number else axes[axis].outputs
+    for line in range(starts[0] * starts[1] * starts[2]):
+        rest, cell, output = line, 0, 0
+        for axis in range(2, -1, -1):
+            at[axis], rest = rest % starts[axis], rest // starts[axis]
+        for axis in range(3):
+            cell = cell * axes[axis].length + at[axis] * axes[axis].stride
+            output = output * axes[axis].outputs + at[axis]
+        output = first_output + output * job.inner
+        windows = (axes[number].outputs - at[number] - 1) // step + 1
+        if job.operation == MODE:
+            slide(job, buffers, loop, number, cell, output, windows, True)
+        else:
+            slide(job, buffers, loop, number, cell, output, windows, False)
+        count_work(&loop.work, windows * loop.slab_cells + real_taps(job))
+
+
+cdef void run_sorted_plane(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef int64_t plane, channel, at, rest, pitch
+    cdef int axis, number = sliding_axis(job)
+    cdef SortedPlane loop
+    carve_sorted_plane(job, &loop, <uintptr_t>task.scratch)
+    loop.first_tie, loop.work = job.options.first_tie, 0
+    for at in range(loop.slab_cells):
+        loop.slab[at], rest, pitch = 0, at, 1
+        for axis in range(2, -1, -1):
+            if axis != number:
+                loop.slab[at] += rest % job.axes[axis].kernel * job.axes[axis].dilation * pitch
+                rest //= job.axes[axis].kernel
+            pitch *= job.axes[axis].length
+    for plane in range(job.outer):
+        for channel in range(job.inner):
+            sort_plane(job, buffers, &loop, plane, channel)
+            slide_over_plane(job, buffers, &loop, plane * output_pixels(job) * job.inner + channel)
+
+
+cdef void plan_sorted_plane(Job* job) noexcept nogil:
+    cdef SortedPlane loop
+    job.run, job.scratch_bytes = run_sorted_plane, carve_sorted_plane(job, &loop, 0)

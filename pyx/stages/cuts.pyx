@@ -1,0 +1,121 @@
+"""Choose the shape of a job's blocks."""
+
+from libc.stdint cimport int64_t
+from libc.stdlib cimport llabs
+from libc.string cimport memcpy
+
+from core.cells cimport ABSENT, size_of
+from core.geometry cimport pp_find_empty_window
+from core.job cimport (
+    CHANNEL, DEPTH, DIMENSIONS, OPERANDS, PLANE, SOURCE, TARGET, Axis, Job, is_backward,
+)
+from core.operations cimport MASK_IN_RANGE, OPERATIONS
+from core.tiles cimport cut, start_tiling
+from core.windows cimport ceil_div, extent_of, most_cells_under
+from stages.boxes cimport Operand, is_like_input, operand_of, stride_along
+
+# The bytes of an operand that a block holds side by side: at least, and if there is room.
+cdef enum:
+    SHORTEST_RUN = 64
+    LONG_RUN = 512
+
+
+cdef int64_t cells_per_output(const Job* job, int dim) noexcept nogil:
+    if dim == PLANE or dim == CHANNEL:
+        return 1
+    return ceil_div(job.axes[dim - DEPTH].length, job.axes[dim - DEPTH].outputs)
+
+
+cdef int64_t least_outputs(const Job* job, int dim) noexcept nogil:
+    """Cells that two blocks share are loaded twice, so keep them a small part of a block."""
+    if dim == PLANE or dim == CHANNEL:
+        return 1
+    cdef const Axis* axis = &job.axes[dim - DEPTH]
+    # Such a mask may name any cell of its plane, and a block needs a cell under its first window.
+    if OPERATIONS[job.operation].mask == MASK_IN_RANGE or pp_find_empty_window(axis) >= 0:
+        return axis.outputs
+    return max((4 + 4 * is_backward(job)) * (extent_of(axis) - axis.stride) // axis.stride, 1)
+
+
+cdef double bytes_in_block(const Job* job, const int64_t* chunk) noexcept nogil:
+    cdef double count, outputs = 1, cells = 1, total = 0
+    cdef int dim, role
+    for dim in range(DIMENSIONS):
+        outputs *= chunk[dim]
+        if dim == PLANE or dim == CHANNEL:
+            cells *= chunk[dim]
+        elif chunk[dim] == job.tiling.extent[dim]:
+            cells *= job.axes[dim - DEPTH].length
+        else:
+            cells *= most_cells_under(&job.axes[dim - DEPTH], chunk[dim])
+    for role in range(OPERANDS):
+        if (&job.source_type)[role] != ABSENT:
+            count = cells if is_like_input(job, role) else outputs
+            total += count * size_of((&job.source_type)[role])
+    return total
+
+
+cdef void order_by_strides(const Operand* operand, int* dims) noexcept nogil:
+    """From the fastest to the slowest."""
+    cdef int dim, at
+    for dim in range(CHANNEL, PLANE - 1, -1):
+        at = CHANNEL - dim
+        while at and llabs(stride_along(operand, dims[at - 1])) > llabs(stride_along(operand, dim)):
+            dims[at] = dims[at - 1]
+            at -= 1
+        dims[at] = dim
+
+
+cdef inline int largest_role(const Job* job) noexcept nogil:
+    return TARGET if is_backward(job) else SOURCE
+
+
+cdef void lengthen_runs(const Job* job, int64_t* chunk, int64_t least) noexcept nogil:
+    """Widens a block until each operand has runs of `least` bytes, in memory and in scratch."""
+    cdef int dims[5]
+    cdef int64_t run, step, shortest
+    cdef Operand operand
+    cdef int dim, role, rank, place
+    for place in range(2 * OPERANDS):
+        role = place // 2
+        operand = operand_of(job, NULL, role)
+        if operand.type == ABSENT:
+            continue
+        shortest = 4 * least if place == 2 * largest_role(job) and least > SHORTEST_RUN else least
+        if place % 2:
+            operand.view, operand.pitches = NULL, NULL
+        order_by_strides(&operand, dims)
+        run = size_of(operand.type)
+        for rank in range(DIMENSIONS):
+            dim = dims[rank]
+            step = cells_per_output(job, dim) if is_like_input(job, role) else 1
+            chunk[dim] = max(
+                chunk[dim], min(ceil_div(shortest, run * step), job.tiling.extent[dim])
+            )
+            run = min(run * step * chunk[dim], shortest)
+
+
+cdef public void pp_cut_blocks(Job* job, int64_t room) noexcept nogil:
+    """Blocks hold whole cache lines of every operand, and grow along the largest one's memory."""
+    cdef int64_t chunk[5]
+    cdef int64_t wider[5]
+    cdef int dims[5]
+    cdef int64_t fewer, run = SHORTEST_RUN
+    cdef Operand operand
+    cdef int dim, rank
+    start_tiling(job, False)
+    cdef const int64_t* extent = job.tiling.extent
+    for dim in range(DIMENSIONS):
+        wider[dim] = min(least_outputs(job, dim), extent[dim])
+    while run <= LONG_RUN:
+        lengthen_runs(job, wider, run)
+        if run == SHORTEST_RUN or bytes_in_block(job, wider) <= room:
+            memcpy(chunk, wider, sizeof(chunk))
+        run *= 2
+    operand = operand_of(job, NULL, largest_role(job))
+    order_by_strides(&operand, dims)
+    for rank in range(DIMENSIONS):
+        dim = dims[rank]
+        fewer = chunk[dim]
+        chunk[dim] = <int64_t>min(fewer * room / bytes_in_block(job, chunk), extent[dim])
+        chunk[dim] = cut(&job.tiling, dim, max(chunk[dim], fewer))

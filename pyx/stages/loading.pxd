@@ -1,0 +1,101 @@
+"""Loading a box of the padded input, with its missing cells dealt with (loading.pyx)."""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from core.cells cimport ABSENT, BOOL, FLOAT32, FLOAT64, UINT8
+from core.edges cimport NOT_PRESENT, cell_at, cells_before, needs_full_windows, pad_axis
+from core.geometry cimport pp_complete_axes
+from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task, View
+from core.missing cimport none_missing
+from core.tiles cimport Tile
+from stages.boxes cimport Operand
+from stages.screen cimport Screen
+
+cdef extern from *:
+    """
+    #define pp_start_loader PP_JOIN(pp_start_loader_, PP_ISA)
+    #define pp_load_cells PP_JOIN(pp_load_cells_, PP_ISA)
+    #define pp_offer_cells PP_JOIN(pp_offer_cells_, PP_ISA)
+    """
+
+# What a loader gives for each cell.
+cdef enum:
+    AS_STORED
+    REPLACED  # the stand-in where it is missing
+    MARKED  # in float64, and NaN where it is missing
+    MARKS  # a float32 that is NaN only where it is missing
+    PRESENCE, NANS  # a byte
+
+cdef struct Loader:
+    const Job* job  # with its real axes
+    Operand cells, where
+    Screen test
+    int loading
+    int64_t stand_in
+    int found  # by all that was loaded since this was cleared
+    const Buffers* buffers
+    Task task
+    Tile box  # that `made` stands for
+    View made
+
+# `role` is that of the input. The loader keeps one of the task's reserves.
+cdef extern void start_loader "pp_start_loader"(
+    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task
+) noexcept nogil
+# If memory runs out, it reports that and gives zeros.
+cdef extern void load_cells "pp_load_cells"(
+    Loader* loader, const Tile* box, char* dense
+) noexcept nogil
+# Makes a box the source of `part`: where it lies, in `room`, or if that is NULL on demand.
+cdef extern const char* offer_cells "pp_offer_cells"(
+    Loader* loader, const Tile* box, Job* part, char* room
+) noexcept nogil
+
+
+cdef inline int loaded_type(int loading, int type) noexcept nogil:
+    if loading in (MARKED, MARKS):
+        return FLOAT64 if loading == MARKED else FLOAT32
+    return type if loading == AS_STORED or (loading == REPLACED and type != BOOL) else UINT8
+
+
+cdef inline void pad_job(Job* padded, const Job* job) noexcept nogil:
+    """The same job on an input that was padded beforehand. A loader's boxes lie in that."""
+    cdef int number
+    padded[0] = job[0]
+    for number in range(3):
+        pad_axis(&padded.axes[number], needs_full_windows(job))
+    memset(padded.pitches, 0, sizeof(padded.pitches))
+    pp_complete_axes(padded, False)
+
+
+cdef inline bint is_real(const Job* job, const Tile* box, Tile* real) noexcept nogil:
+    """Whether a box has no padding. `real` gets its place among the real cells."""
+    cdef bint inside = True
+    cdef int dim
+    real[0] = box[0]
+    for dim in range(DEPTH, CHANNEL):
+        real.begin[dim] -= cells_before(job, dim - DEPTH)
+        real.end[dim] -= cells_before(job, dim - DEPTH)
+        inside = inside and real.begin[dim] >= 0 and real.end[dim] <= job.axes[dim - DEPTH].length
+    return inside
+
+
+cdef inline bint lacks_cells(const Job* job, const Tile* box) noexcept nogil:
+    """Whether a box has padding that is not present."""
+    cdef Tile real
+    cdef int dim
+    is_real(job, box, &real)
+    for dim in range(DEPTH, CHANNEL):
+        if NOT_PRESENT in (
+            cell_at(&job.axes[dim - DEPTH], real.begin[dim]),
+            cell_at(&job.axes[dim - DEPTH], real.end[dim] - 1),
+        ):
+            return True
+    return False
+
+
+cdef inline void drop_missing(Job* part) noexcept nogil:
+    """For a part whose loader has dealt with them."""
+    part.options.missing, part.options.omit_nan = none_missing(), False
+    part.where_type = part.gaps_type = ABSENT

@@ -1,0 +1,29 @@
+"""Find and replace the missing cells in a dense run."""
+
+from libc.stdint cimport int64_t, uint8_t
+
+from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from stages.screen cimport REPLACE, Screen
+
+cdef extern from "stages/screen.h" nogil:
+    int pp_screen_run(
+        void* target, const void* cells, const uint8_t* where, int count, const Screen* test,
+        int64_t stand_in, int action,
+    )
+
+
+cdef public int pp_screen_cells(
+    char* target, const char* cells, const char* where, int64_t count, const Screen* test,
+    int64_t stand_in, int action,
+) noexcept nogil:
+    cdef int64_t first = 0, batch, work = 0
+    cdef int found = 0
+    while first < count:
+        batch = min(count - first, <int64_t>CELLS_PER_CHECKPOINT)
+        found |= pp_screen_run(
+            target + first * (test.size if action == REPLACE else 1), cells + first * test.size,
+            NULL if where == NULL else <const uint8_t*>where + first, batch, test, stand_in, action,
+        )
+        count_work(&work, batch)
+        first += batch
+    return found
