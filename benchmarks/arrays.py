@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import peers
+import statistic_rows
+from array_inputs import Contenders, counts, opencv, raster, series, with_gaps
 from passes import Passes
 from results import Result, Table
 from suite import Options, require_all_agree
 from timing import Call
-from workloads import TINY, Array, Shape, Workload, normal
+from workloads import TINY, Array, Workload, normal
 
 import pypool
 
@@ -20,7 +23,7 @@ _AUDIO = Workload("audio", "max", (32, 128, 4000), 4, 4, 0)
 _VOLUME = Workload("volume", "max", (2, 32, 64, 64, 64), 2, 2, 0)
 _PEERS = (
     *("NumPy", "scikit-image", "SciPy", "OpenCV", "PyTorch", "onnxruntime"),
-    *("tinybrain", "bottleneck", "numbagg"),
+    *("tinybrain", "bottleneck", "numbagg", "GDAL"),
 )
 _TOLERANCES = {
     # tinybrain rounds down, where pypool and OpenCV round half up.
@@ -28,8 +31,6 @@ _TOLERANCES = {
     # bottleneck and numbagg keep a running sum, whose error grows along the series.
     **dict.fromkeys(("rolling-mean", "rolling-day"), 1e-10),
 }
-
-Contenders = dict[str, Call]
 
 
 def run(options: Options) -> Result:
@@ -49,6 +50,7 @@ def run(options: Options) -> Result:
         "rolling-max": _rolling_max,
         "rolling-mean": partial(_rolling_mean, 1000, 0.01),
         "rolling-day": partial(_rolling_mean, 86_400, 0),
+        **statistic_rows.ROWS,
         "lp": _lp,
         "stochastic": _stochastic,
         "tiny": partial(_tensor, TINY),
@@ -58,41 +60,21 @@ def run(options: Options) -> Result:
     table = result.table("array-work", "Array work, in ms.")
     for name in filter(options.wants, rows):
         contenders = rows[name](options)
-        require_all_agree(name, contenders, _TOLERANCES.get(name, 1e-5))
+        statistic_rows.AGREEMENT.get(name, _agree)(name, contenders)
         table.rows[name] = options.race(contenders)
     _set_targets(result, table)
     _compare_windows(result, options)
+    _compare_neighbours(result, options)
+    _compare_nodata(result, options)
     return result
 
 
-def _raster(side: int, options: Options) -> Array:
-    return normal((side // 8 if options.smoke else side,) * 2)
-
-
-def _counts(shape: Shape, dtype: Any, options: Options) -> Array:
-    """Unsigned integers over their type's whole range."""
-    shape = tuple(n // 8 for n in shape) if options.smoke else shape
-    return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
-
-
-def _series(options: Options) -> Array:
-    return np.random.default_rng(0).standard_normal(200_000 if options.smoke else 4_000_000)
-
-
-def _with_gaps(x: Array, share: float) -> Array:
-    x[np.random.default_rng(1).random(x.shape, np.float32) < share] = np.nan
-    return x
-
-
-def _opencv() -> Any:
-    import cv2
-
-    cv2.setNumThreads(pypool.get_num_threads())
-    return cv2
+def _agree(name: str, contenders: Contenders) -> None:
+    require_all_agree(name, contenders, _TOLERANCES.get(name, 1e-5))
 
 
 def _opencv_halving(x: Array) -> Call:
-    cv2, size = _opencv(), (x.shape[1] // 2, x.shape[0] // 2)
+    cv2, size = opencv(), (x.shape[1] // 2, x.shape[0] // 2)
     return partial(cv2.resize, x, size, interpolation=cv2.INTER_AREA)
 
 
@@ -124,7 +106,7 @@ def _block_reduce(x: Array, block: tuple[int, ...], reduction: Callable[..., Any
 
 
 def _raster_max(options: Options) -> Contenders:
-    x = _raster(4096, options)
+    x = raster(4096, options)
     contenders: Contenders = {"pypool": partial(pypool.max_pool, x, 2)}
 
     def rows_first() -> Any:
@@ -142,7 +124,7 @@ def _raster_max(options: Options) -> Contenders:
 
 
 def _raster_nanmean(options: Options) -> Contenders:
-    x = _with_gaps(_raster(4096, options), 0.1)
+    x = with_gaps(raster(4096, options), 0.1)
     contenders = _means_omitting_nan(x, options)
     if options.peers:
         contenders["scikit-image"] = _block_reduce(x, (4, 4), np.nanmean)
@@ -150,14 +132,14 @@ def _raster_nanmean(options: Options) -> Contenders:
 
 
 def _wide_window(options: Options) -> Contenders:
-    x = _raster(1024, options)
+    x = raster(1024, options)
     contenders: Contenders = {"pypool": partial(pypool.max_pool, x, 31, 1, "same")}
     if options.peers:
         from scipy.ndimage import maximum_filter
 
         pool = peers.torch_forward(Workload("", "max", (1, 1, *x.shape), 31, 1, 15), x[None, None])
         contenders["SciPy"] = partial(maximum_filter, x, 31)
-        contenders["OpenCV"] = partial(_opencv().dilate, x, np.ones((31, 31), np.uint8))
+        contenders["OpenCV"] = partial(opencv().dilate, x, np.ones((31, 31), np.uint8))
         contenders["PyTorch"] = lambda: pool()[0, 0]
     return contenders
 
@@ -177,7 +159,7 @@ def _photo(options: Options) -> Contenders:
 
 
 def _halving_2d(options: Options) -> Contenders:
-    x = _counts((8192, 8192), np.uint16, options)
+    x = counts((8192, 8192), np.uint16, options)
     contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 2, dtype=np.uint16)}
     if options.peers:
         contenders |= {"OpenCV": _opencv_halving(x), "tinybrain": _tinybrain_halving(x)}
@@ -185,7 +167,7 @@ def _halving_2d(options: Options) -> Contenders:
 
 
 def _halving_3d(options: Options) -> Contenders:
-    x = _counts((128, 512, 512), np.uint16, options)
+    x = counts((128, 512, 512), np.uint16, options)
     contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, (2, 2, 2), dtype=np.uint16)}
     if options.peers:
         contenders["tinybrain"] = _tinybrain_halving(x)
@@ -194,7 +176,7 @@ def _halving_3d(options: Options) -> Contenders:
 
 def _fortran(keep_order: bool, options: Options) -> Contenders:
     """pypool's own result is in C order. tinybrain's is in Fortran order, as an `out` can be."""
-    x = _counts((128, 512, 512), np.uint8, options).T
+    x = counts((128, 512, 512), np.uint8, options).T
     halve, shape = partial(pypool.avg_pool, x, (2, 2, 2), dtype=np.uint8), x[::2, ::2, ::2].shape
     contenders: Contenders = {
         "pypool": (lambda: halve(out=np.empty(shape, np.uint8, "F"))) if keep_order else halve
@@ -206,7 +188,7 @@ def _fortran(keep_order: bool, options: Options) -> Contenders:
 
 def _crop(options: Options) -> Contenders:
     margin = 19 if options.smoke else 152
-    x = _raster(4400, options)[margin:-margin, margin:-margin]
+    x = raster(4400, options)[margin:-margin, margin:-margin]
     contenders: Contenders = {"pypool": partial(pypool.avg_pool, x, 2)}
     if options.peers:
         contenders |= {"OpenCV": _opencv_halving(x), "NumPy": lambda: _block_sums(x, 2) / 4}
@@ -214,7 +196,7 @@ def _crop(options: Options) -> Contenders:
 
 
 def _binning(options: Options) -> Contenders:
-    x = _counts((4096, 4096), np.uint16, options)
+    x = counts((4096, 4096), np.uint16, options)
     contenders: Contenders = {"pypool": partial(pypool.sum_pool, x, 4, dtype=np.uint32)}
     if options.peers:
         contenders["NumPy"] = partial(_block_sums, x, 4, np.uint32)
@@ -222,7 +204,7 @@ def _binning(options: Options) -> Contenders:
 
 
 def _nanmean(options: Options) -> Contenders:
-    x = _with_gaps(normal((1 if options.smoke else 12, 4, 360, 720)), 0.2)
+    x = with_gaps(normal((1 if options.smoke else 12, 4, 360, 720)), 0.2)
     return _means_omitting_nan(x, options)
 
 
@@ -244,8 +226,8 @@ def _means_omitting_nan(x: Array, options: Options) -> Contenders:
 
 
 def _rolling_max(options: Options) -> Contenders:
-    x, k = _series(options), 1000
-    contenders: Contenders = {"pypool": partial(pypool.max_pool, x, k, 1, [(k - 1, 0)])}
+    x, k = series(options), 1000
+    contenders: Contenders = {"pypool": partial(pypool.max_pool, x, k, 1, "causal")}
     if options.peers:
         from bottleneck import move_max
         from scipy.ndimage import maximum_filter1d
@@ -256,8 +238,8 @@ def _rolling_max(options: Options) -> Contenders:
 
 
 def _rolling_mean(k: int, gaps: float, options: Options) -> Contenders:
-    x = _with_gaps(_series(options), gaps)
-    mean = partial(pypool.avg_pool, x, k, 1, [(k - 1, 0)])
+    x = with_gaps(series(options), gaps)
+    mean = partial(pypool.avg_pool, x, k, 1, "causal")
     contenders: Contenders = {"pypool": partial(mean, nan_policy="omit") if gaps else mean}
     if options.peers:
         import bottleneck
@@ -269,7 +251,7 @@ def _rolling_mean(k: int, gaps: float, options: Options) -> Contenders:
 
 
 def _lp(options: Options) -> Contenders:
-    x = _raster(2048, options)
+    x = raster(2048, options)
     contenders: Contenders = {"pypool": partial(pypool.lp_pool, x, 2)}
     if options.peers:
         contenders["NumPy"] = lambda: np.sqrt(_block_sums(x * x, 2))
@@ -277,7 +259,7 @@ def _lp(options: Options) -> Contenders:
 
 
 def _stochastic(options: Options) -> Contenders:
-    x = np.abs(_raster(2048, options))
+    x = np.abs(raster(2048, options))
     contenders: Contenders = {"pypool": partial(pypool.stochastic_pool, x, 2, training=False)}
     if options.peers:
         contenders["NumPy"] = lambda: _block_sums(x * x, 2) / _block_sums(x, 2)
@@ -300,7 +282,8 @@ def _set_targets(result: Result, table: Table) -> None:
         return {name: ratio for name, ratio in ratios.items() if name == row}
 
     speeds = table.ratios(_PEERS, "pypool")
-    result.each_at_least("Array work: speed over the fastest peer's", speeds, 1)
+    result.each_at_least("Array work: speed over the fastest peer's", speeds, 0.8, 1)
+    result.mean_at_least("Array work: speed over the fastest peer's", speeds, 3)
     for what, row, peer, bound in (
         ("Raster maximum: speed over NumPy's slices", "raster-max", "NumPy", 3),
         ("Raster mean with gaps: speed over block_reduce's", "raster-nanmean", "scikit-image", 20),
@@ -310,7 +293,7 @@ def _set_targets(result: Result, table: Table) -> None:
 
 
 def _compare_windows(result: Result, options: Options) -> None:
-    x = _raster(1024, options)
+    x = raster(1024, options)
     rows: dict[str, Callable[..., object]] = {
         "window-max": pypool.max_pool,
         "window-max-mask": partial(pypool.max_pool, return_mask=True),
@@ -323,3 +306,32 @@ def _compare_windows(result: Result, options: Options) -> None:
         table.rows[name] = options.race(calls)
     ratios = table.ratios("63 wide", "15 wide")
     result.each_at_most("A 63-wide window: time over a 15-wide one's", ratios, 1.5)
+
+
+def _compare_neighbours(result: Result, options: Options) -> None:
+    table = result.table("neighbours", "Those statistics with other windows and types, in ms.")
+    for name, row in statistic_rows.NEIGHBOURS.items():
+        if options.wants(name):
+            contenders = row(options)
+            statistic_rows.AGREEMENT.get(name.split()[0], _agree)(name, contenders)
+            table.rows[name] = options.race(contenders)
+    speeds = table.ratios(_PEERS, "pypool")
+    result.each_at_least("Neighbouring rows: speed over the fastest peer's", speeds, 0.8, 1)
+
+
+def _compare_nodata(result: Result, options: Options) -> None:
+    table = result.table("nodata", "A 4096² raster, a fifth of it nodata, in ms.")
+    functions: list[Callable[..., object]] = [
+        *(pypool.avg_pool, pypool.max_pool, pypool.std_pool, pypool.median_pool, pypool.mode_pool)
+    ]
+    for function, dtype, side in product(functions, ("uint8", "int16", "float32"), (2, 4)):
+        name = f"nodata {function.__name__} {dtype} {side}x{side}"
+        if options.wants(name):
+            x, nodata = statistic_rows.with_nodata(np.dtype(dtype), options)
+            keeps_type = function in (pypool.avg_pool, pypool.median_pool)
+            call = partial(function, x, side, **({"dtype": dtype} if keeps_type else {}))
+            table.rows[name] = options.race({"without": call, "with": partial(call, nodata=nodata)})
+    ratios = table.ratios("with", "without")
+    means = {name: ratio for name, ratio in ratios.items() if "avg_pool" in name}
+    result.each_at_most("An average with nodata: time over that without", means, 1.5)
+    result.each_at_most("Any statistic with nodata: time over that without", ratios, 1.5)

@@ -22,6 +22,15 @@ _HEADLINES = {
     "wide-window": "a 31x31 maximum filter",
     "rolling-max": "a rolling maximum of 1,000 samples",
     "rolling-mean": "a rolling mean of 1,000 samples, with gaps",
+    "nodata": "halving an int16 raster with a no-data value",
+    "mode-2": "the 2x2 mode of a class map",
+    "mode-3d": "the 2x2x2 mode of uint64 labels",
+    "nanstd": "4x4 deviations that omit NaN",
+    "nanmedian": "4x4 medians that omit NaN",
+    "median-filter": "a 5x5 median filter",
+    "box": "a 15x15 box blur with mirrored edges",
+    "rolling-median": "a rolling median of 101 samples",
+    "rolling-std": "a rolling deviation of 1,000 samples",
     "rolling-day": "a rolling mean of 86,400 samples",
 }
 _ARRAY_WORK = _HEADLINES | {

@@ -17,6 +17,7 @@ cdef extern from "pypool.h" nogil:
         PYPOOL_MAX, PYPOOL_MIN, PYPOOL_AVERAGE, PYPOOL_LP, PYPOOL_STOCHASTIC
         PYPOOL_STOCHASTIC_INFERENCE, PYPOOL_MAX_ALL_TIES
         PYPOOL_ELTWISE_SUM, PYPOOL_ELTWISE_PROD, PYPOOL_ELTWISE_MAX, PYPOOL_SUM
+        PYPOOL_COUNT, PYPOOL_VARIANCE, PYPOOL_DEVIATION, PYPOOL_QUANTILE, PYPOOL_MODE
 
     enum:
         PYPOOL_DEFAULT_DTYPE, PYPOOL_BOOL, PYPOOL_INT8, PYPOOL_UINT8, PYPOOL_INT16, PYPOOL_UINT16
@@ -25,7 +26,17 @@ cdef extern from "pypool.h" nogil:
 
     enum:
         PYPOOL_FLOOR, PYPOOL_CEIL, PYPOOL_SAME, PYPOOL_SAME_LOWER, PYPOOL_ADAPTIVE, PYPOOL_GLOBAL
-        PYPOOL_CAFFE, PYPOOL_PADDLE
+        PYPOOL_CAFFE, PYPOOL_PADDLE, PYPOOL_CAUSAL
+
+    enum:
+        PYPOOL_PAD_ABSENT, PYPOOL_PAD_CONSTANT, PYPOOL_PAD_EDGE, PYPOOL_PAD_REFLECT
+        PYPOOL_PAD_SYMMETRIC, PYPOOL_PAD_WRAP
+
+    enum:
+        PYPOOL_LINEAR, PYPOOL_MIDPOINT, PYPOOL_LOWER, PYPOOL_HIGHER, PYPOOL_NEAREST
+
+    enum:
+        PYPOOL_SMALLEST, PYPOOL_FIRST
 
     enum:
         PYPOOL_NO_MASK, PYPOOL_COMPACT_MASK, PYPOOL_EXPOSED_MASK
@@ -46,6 +57,13 @@ cdef extern from "pypool.h" nogil:
         int64_t output_size[3]
         int64_t inputs
         double divisor, p, dx_keep, dx_scale
+        int32_t pad_mode[3]
+        int32_t takes_where, method, ties
+        int64_t min_count, ddof
+        double q
+        const void* nodata
+        const void* fill
+        const void* pad_value
 
     ctypedef struct pypool_plan
 
@@ -65,6 +83,13 @@ cdef extern from "pypool.h" nogil:
     )
     int pypool_backward(
         const pypool_plan* plan, const void* dy, const void* mask, const void* x, const void* y,
+        void* dx,
+    )
+    int pypool_forward_where(
+        const pypool_plan* plan, const void* x, const void* where, void* y, void* mask
+    )
+    int pypool_backward_where(
+        const pypool_plan* plan, const void* dy, const void* mask, const void* x, const void* where,
         void* dx,
     )
     int pypool_unpool(const pypool_plan* plan, const void* y, const void* mask, void* x)

@@ -11,6 +11,8 @@ PYPOOL_FLOAT64 = 13
 
 
 class Params(ctypes.Structure):
+    """It may end at dx_scale, if the later fields are to keep their defaults."""
+
     _fields_ = (
         ("struct_size", ctypes.c_int32),
         ("operation", ctypes.c_int32),

@@ -17,13 +17,21 @@ module pypool
     enumerator :: PYPOOL_MAX = 1, PYPOOL_MIN, PYPOOL_AVERAGE, PYPOOL_LP, PYPOOL_STOCHASTIC
     enumerator :: PYPOOL_STOCHASTIC_INFERENCE, PYPOOL_MAX_ALL_TIES
     enumerator :: PYPOOL_ELTWISE_SUM, PYPOOL_ELTWISE_PROD, PYPOOL_ELTWISE_MAX, PYPOOL_SUM
+    enumerator :: PYPOOL_COUNT, PYPOOL_VARIANCE, PYPOOL_DEVIATION, PYPOOL_QUANTILE, PYPOOL_MODE
 
     enumerator :: PYPOOL_DEFAULT_DTYPE = 0, PYPOOL_BOOL, PYPOOL_INT8, PYPOOL_UINT8, PYPOOL_INT16
     enumerator :: PYPOOL_UINT16, PYPOOL_INT32, PYPOOL_UINT32, PYPOOL_INT64, PYPOOL_UINT64
     enumerator :: PYPOOL_FLOAT16, PYPOOL_BFLOAT16, PYPOOL_FLOAT32, PYPOOL_FLOAT64
 
     enumerator :: PYPOOL_FLOOR = 0, PYPOOL_CEIL, PYPOOL_SAME, PYPOOL_SAME_LOWER, PYPOOL_ADAPTIVE
-    enumerator :: PYPOOL_GLOBAL, PYPOOL_CAFFE, PYPOOL_PADDLE
+    enumerator :: PYPOOL_GLOBAL, PYPOOL_CAFFE, PYPOOL_PADDLE, PYPOOL_CAUSAL
+
+    enumerator :: PYPOOL_PAD_ABSENT = 0, PYPOOL_PAD_CONSTANT, PYPOOL_PAD_EDGE, PYPOOL_PAD_REFLECT
+    enumerator :: PYPOOL_PAD_SYMMETRIC, PYPOOL_PAD_WRAP
+
+    enumerator :: PYPOOL_LINEAR = 0, PYPOOL_MIDPOINT, PYPOOL_LOWER, PYPOOL_HIGHER, PYPOOL_NEAREST
+
+    enumerator :: PYPOOL_SMALLEST = 0, PYPOOL_FIRST
 
     enumerator :: PYPOOL_NO_MASK = 0, PYPOOL_COMPACT_MASK, PYPOOL_EXPOSED_MASK
 
@@ -36,6 +44,10 @@ module pypool
     integer(c_int64_t) :: outer, inner, input_shape(3), kernel(3), stride(3), dilation(3)
     integer(c_int64_t) :: pad_before(3), pad_after(3), output_size(3), inputs
     real(c_double) :: divisor, p, dx_keep, dx_scale
+    integer(c_int32_t) :: pad_mode(3), takes_where, method, ties
+    integer(c_int64_t) :: min_count, ddof
+    real(c_double) :: q
+    type(c_ptr) :: nodata, fill, pad_value
   end type
 
   interface
@@ -108,6 +120,22 @@ module pypool
       type(c_ptr), value :: plan
       type(*), intent(in) :: dy(*)
       type(*), intent(in), optional :: mask(*), x(*), y(*)
+      type(*) :: dx(*)
+    end function
+
+    integer(c_int) function pypool_forward_where(plan, x, where, y, mask) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(*), intent(in) :: x(*), where(*)
+      type(*) :: y(*)
+      type(*), optional :: mask(*)
+    end function
+
+    integer(c_int) function pypool_backward_where(plan, dy, mask, x, where, dx) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(*), intent(in) :: dy(*)
+      type(*), intent(in), optional :: mask(*), x(*), where(*)
       type(*) :: dx(*)
     end function
 

@@ -52,7 +52,13 @@ enum pypool_operation {
     PYPOOL_ELTWISE_SUM = 8,
     PYPOOL_ELTWISE_PROD = 9,
     PYPOOL_ELTWISE_MAX = 10,
-    PYPOOL_SUM = 11 /* by default in int64 or uint64 for integers, as numpy.sum */
+    PYPOOL_SUM = 11, /* by default in int64 or uint64 for integers, as numpy.sum */
+    /* The rest have no gradient. */
+    PYPOOL_COUNT = 12, /* of the cells that are present; by default in int64 */
+    PYPOOL_VARIANCE = 13,
+    PYPOOL_DEVIATION = 14, /* the root of the variance */
+    PYPOOL_QUANTILE = 15,  /* by default the median */
+    PYPOOL_MODE = 16
 };
 
 enum pypool_dtype {
@@ -80,7 +86,32 @@ enum pypool_size_rule {
     PYPOOL_ADAPTIVE = 4,   /* output_size windows per axis */
     PYPOOL_GLOBAL = 5,     /* one window per axis */
     PYPOOL_CAFFE = 6,      /* Caffe's CEIL; its FLOOR is PYPOOL_FLOOR. Windows may be empty */
-    PYPOOL_PADDLE = 7      /* legacy Paddle's. Windows may be empty */
+    PYPOOL_PADDLE = 7,     /* legacy Paddle's. Windows may be empty */
+    PYPOOL_CAUSAL = 8      /* pads before, so that each window ends at its own cell */
+};
+
+/* As in numpy.pad. */
+enum pypool_pad_mode {
+    PYPOOL_PAD_ABSENT = 0, /* padding is not present */
+    PYPOOL_PAD_CONSTANT = 1,
+    PYPOOL_PAD_EDGE = 2,
+    PYPOOL_PAD_REFLECT = 3,
+    PYPOOL_PAD_SYMMETRIC = 4,
+    PYPOOL_PAD_WRAP = 5
+};
+
+/* As in numpy.quantile. The last three pick a cell, and by default keep x's type. */
+enum pypool_method {
+    PYPOOL_LINEAR = 0,
+    PYPOOL_MIDPOINT = 1,
+    PYPOOL_LOWER = 2,
+    PYPOOL_HIGHER = 3,
+    PYPOOL_NEAREST = 4
+};
+
+enum pypool_ties {
+    PYPOOL_SMALLEST = 0,
+    PYPOOL_FIRST = 1 /* the first value, in C order, to reach the top count */
 };
 
 enum pypool_mask {
@@ -91,7 +122,7 @@ enum pypool_mask {
 
 enum pypool_nan_policy {
     PYPOOL_NAN_PROPAGATE = 0,
-    PYPOOL_NAN_OMIT = 1,  /* max, min, average, sum: a window of only NaN gives NaN */
+    PYPOOL_NAN_OMIT = 1,  /* NaN cells are missing */
     PYPOOL_NAN_LEGACY = 2 /* Caffe's and Paddle's max: it gives the lowest finite value instead */
 };
 
@@ -107,7 +138,7 @@ typedef struct pypool_params {
     int32_t struct_size;       /* [sizeof(pypool_params)] */
     int32_t operation;         /* [PYPOOL_MAX] */
     int32_t dtype;             /* [PYPOOL_FLOAT32] of x */
-    int32_t output_dtype;      /* [x's, or float64 if computed from integers] average, sum */
+    int32_t output_dtype;      /* [x's, or float64 if computed from integers] */
     int32_t mask;              /* [PYPOOL_NO_MASK] max, min, stochastic, elementwise max */
     int32_t mask_dtype;        /* [int32, or int64 if needed] an exposed mask may choose */
     int32_t size_rule;         /* [PYPOOL_FLOOR] */
@@ -128,6 +159,20 @@ typedef struct pypool_params {
     double p;                  /* [2] Lp */
     double dx_keep;            /* [0] pypool_backward writes dx_keep * dx + dx_scale * gradient */
     double dx_scale;           /* [1] */
+    /* Edges and missing cells apply to max, min, average and the operations from sum on, under any
+     * size rule but Caffe's and Paddle's. A cell is missing if it is NaN under PYPOOL_NAN_OMIT,
+     * equals *nodata, or is 0 in `where`. A window with fewer than min_count others gives *fill,
+     * and mask -1. */
+    int32_t pad_mode[3];       /* [PYPOOL_PAD_ABSENT] */
+    int32_t takes_where;       /* [0] 1 makes a plan for the pypool_..._where calls */
+    int32_t method;            /* [PYPOOL_LINEAR] quantile */
+    int32_t ties;              /* [PYPOOL_SMALLEST] mode */
+    int64_t min_count;         /* [1] */
+    int64_t ddof;              /* [0] variance, deviation */
+    double q;                  /* [0.5] quantile */
+    const void *nodata;        /* [NULL] one cell of x's type */
+    const void *fill;          /* [NULL, which stands for nodata, or else NaN] one of y's type */
+    const void *pad_value;     /* [NULL, which stands for 0] one of x's type */
 } pypool_params;
 
 typedef struct pypool_plan pypool_plan;
@@ -135,7 +180,7 @@ typedef struct pypool_plan pypool_plan;
 /* Call it as pypool_params_init(&params, sizeof params). */
 PYPOOL_API int pypool_params_init(pypool_params *params, size_t struct_size);
 
-/* The plan keeps no pointer to `params`. On failure *plan is NULL. */
+/* The plan keeps no pointer to `params`, and none of those in it. On failure *plan is NULL. */
 PYPOOL_API int pypool_plan_create(const pypool_params *params, pypool_plan **plan);
 /* No call may be running on the plan. NULL is allowed. */
 PYPOOL_API void pypool_plan_destroy(pypool_plan *plan);
@@ -156,10 +201,17 @@ PYPOOL_API int pypool_forward(const pypool_plan *plan, const void *x, void *y, v
 PYPOOL_API int pypool_stochastic_forward(const pypool_plan *plan, const void *x, void *y,
                                          void *mask, uint64_t key);
 /* dy and dx have the output's type, which must be floating. Max, min and stochastic pooling read
- * the mask. Lp, and an average or sum that omits NaN, read x. PYPOOL_MAX_ALL_TIES reads x and y.
- * What is not read may be NULL. */
+ * the mask. Lp, and an average or sum that omits NaN or has nodata, read x. PYPOOL_MAX_ALL_TIES
+ * reads x and y. What is not read may be NULL. */
 PYPOOL_API int pypool_backward(const pypool_plan *plan, const void *dy, const void *mask,
                                const void *x, const void *y, void *dx);
+
+/* The same for a plan that takes_where, which has a byte for each cell of x. Going backward, only
+ * an average or a sum reads it. */
+PYPOOL_API int pypool_forward_where(const pypool_plan *plan, const void *x, const void *where,
+                                    void *y, void *mask);
+PYPOOL_API int pypool_backward_where(const pypool_plan *plan, const void *dy, const void *mask,
+                                     const void *x, const void *where, void *dx);
 
 /* Puts each value of y where the plan's exposed mask points, and zeros elsewhere. The last writer
  * of a cell wins, and only it gets gradient. x and dx have the input's shape. */

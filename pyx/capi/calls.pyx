@@ -10,7 +10,7 @@ from capi.plan cimport (
 from core.cells cimport ABSENT, is_floating, read_cell, size_of
 from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job
 from core.operations cimport (
-    ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, STOCHASTIC,
+    COUNT, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, STOCHASTIC,
     STOCHASTIC_INFERENCE, SUM,
 )
 from core.scheduler cimport count_threads, pp_run, pp_work
@@ -78,6 +78,15 @@ cdef inline int check_kind(const Plan* plan, bint eltwise) noexcept nogil:
     )
 
 
+cdef inline int check_where(const Plan* plan, bint has_where) noexcept nogil:
+    if has_where == plan.params.takes_where:
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_WRONG_PLAN, "the pypool_..._where calls take the plans with takes_where, and no "
+        "other call does; this plan has takes_where %d", plan.params.takes_where,
+    )
+
+
 cdef inline int check_floating(const Plan* plan) noexcept nogil:
     if is_floating(plan.forward.target_type):
         return api.PYPOOL_OK
@@ -109,6 +118,8 @@ cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept 
         )
     if job.operation == SUM:
         return fail(api.PYPOOL_BAD_INPUT, "the sum y[%jd] does not fit output_dtype", fault)
+    if job.operation == COUNT:
+        return fail(api.PYPOOL_BAD_INPUT, "the count y[%jd] does not fit output_dtype", fault)
     cdef const char* wanted = "an index within the pooled axes"
     if job.operation == EXTREMUM_BACKWARD:
         wanted = "the index of a cell in that output's window"
@@ -145,9 +156,11 @@ cdef inline Array mask_array(const Plan* plan, const void* mask) noexcept nogil:
 
 
 cdef int pool(
-    const Plan* plan, const void* x, void* y, void* mask, bint keyed, uint64_t key
+    const Plan* plan, const void* x, const void** where, void* y, void* mask, bint keyed,
+    uint64_t key,
 ) noexcept nogil:
-    cdef int status = check_kind(plan, False)
+    """`where` points to the argument, if the call has one."""
+    cdef int status = check_kind(plan, False) or check_where(plan, where != NULL)
     if status:
         return status
     cdef const Job* job = &plan.forward
@@ -160,37 +173,46 @@ cdef int pool(
     cdef Array target = array("y", y, plan.output_cells, job.target_type)
     cdef Array winners = mask_array(plan, mask)
     cdef Buffers buffers = buffers_of(source, target, winners)
-    buffers.key = key
+    buffers.key, buffers.where = key, NULL if where == NULL else <const char*>where[0]
+    cdef Array present = array("where", buffers.where, plan.input_cells, job.where_type)
     return (
         check_results(target, winners, plan) or check_input(source, target)
-        or check_apart(winners, source) or run(plan, job, &buffers)
+        or check_apart(winners, source) or check_input(present, target)
+        or check_apart(winners, present) or run(plan, job, &buffers)
     )
 
 
 cdef public int pypool_forward(
     const api.pypool_plan* plan, const void* x, void* y, void* mask
 ) noexcept nogil:
-    return pool(<const Plan*>plan, x, y, mask, False, 0)
+    return pool(<const Plan*>plan, x, NULL, y, mask, False, 0)
+
+
+cdef public int pypool_forward_where(
+    const api.pypool_plan* plan, const void* x, const void* where, void* y, void* mask
+) noexcept nogil:
+    return pool(<const Plan*>plan, x, &where, y, mask, False, 0)
 
 
 cdef public int pypool_stochastic_forward(
     const api.pypool_plan* plan, const void* x, void* y, void* mask, uint64_t key
 ) noexcept nogil:
-    return pool(<const Plan*>plan, x, y, mask, True, key)
+    return pool(<const Plan*>plan, x, NULL, y, mask, True, key)
 
 
 cdef int transfer(
     const Plan* plan, const Job* job, Array source, Array target, const void* mask,
-    const void* x, const void* y,
+    const void* x, const void* y, const void* where,
 ) noexcept nogil:
     cdef Array winners = mask_array(plan, mask)
     cdef Buffers buffers = buffers_of(source, target, winners)
     buffers.x = <const char*>x
-    buffers.y = <const char*>y
+    buffers.y, buffers.where = <const char*>y, <const char*>where
     return (
         check_place(target) or check_input(source, target) or check_input(winners, target)
         or check_input(array("x", x, plan.input_cells, job.x_type), target)
         or check_input(array("y", y, plan.output_cells, job.y_type), target)
+        or check_input(array("where", where, plan.input_cells, job.where_type), target)
         or run(plan, job, &buffers)
     )
 
@@ -208,8 +230,20 @@ cdef public int pypool_backward(
     void* dx,
 ) noexcept nogil:
     cdef const Plan* plan = <const Plan*>handle
-    return check_kind(plan, False) or check_gradient(plan) or transfer(
-        plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x, y
+    return check_kind(plan, False) or check_where(plan, False) or check_gradient(plan) or transfer(
+        plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x, y,
+        NULL,
+    )
+
+
+cdef public int pypool_backward_where(
+    const api.pypool_plan* handle, const void* dy, const void* mask, const void* x,
+    const void* where, void* dx,
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>handle
+    return check_kind(plan, False) or check_where(plan, True) or check_gradient(plan) or transfer(
+        plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x,
+        NULL, where,
     )
 
 
@@ -218,7 +252,8 @@ cdef public int pypool_unpool(
 ) noexcept nogil:
     cdef const Plan* plan = <const Plan*>handle
     return check_kind(plan, False) or check_unpooling(plan) or transfer(
-        plan, &plan.unpool, like_output(plan, "y", y), like_input(plan, "x", x), mask, NULL, NULL
+        plan, &plan.unpool, like_output(plan, "y", y), like_input(plan, "x", x), mask, NULL, NULL,
+        NULL,
     )
 
 
@@ -228,7 +263,7 @@ cdef public int pypool_unpool_backward(
     cdef const Plan* plan = <const Plan*>handle
     return check_kind(plan, False) or check_unpooling(plan) or check_floating(plan) or transfer(
         plan, &plan.unpool_backward, like_input(plan, "dx", dx), like_output(plan, "dy", dy),
-        mask, NULL, NULL,
+        mask, NULL, NULL, NULL,
     )
 
 

@@ -2,18 +2,19 @@
 
 from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from capi.plan cimport fail, is_eltwise, null_pointer, picks_a_cell
 from pypool cimport capi as api
+from pypool.capi cimport pypool_params
 
 cdef enum:
     MOST_INPUTS = 4096  # each call compares their buffers in pairs
+    FIRST_STRUCT_SIZE = 264  # up to dx_scale
 
 
 cdef int check_struct_size(size_t size) noexcept nogil:
-    # Once the struct has grown, its earlier sizes must pass too, with the later fields' defaults.
-    if size == sizeof(api.pypool_params):
+    if size in (FIRST_STRUCT_SIZE, sizeof(api.pypool_params)):
         return api.PYPOOL_OK
     return fail(
         api.PYPOOL_BAD_PARAMETER,
@@ -23,22 +24,28 @@ cdef int check_struct_size(size_t size) noexcept nogil:
     )
 
 
-cdef public int pypool_params_init(api.pypool_params* params, size_t struct_size) noexcept nogil:
-    if params == NULL:
-        return null_pointer("params")
-    cdef int status = check_struct_size(struct_size)
-    if status:
-        return status
-    memset(params, 0, struct_size)
-    params.struct_size = <int>struct_size
+cdef void set_defaults(api.pypool_params* params) noexcept nogil:
+    memset(params, 0, sizeof(api.pypool_params))
     params.operation = api.PYPOOL_MAX
     params.dtype = api.PYPOOL_FLOAT32
     params.rank = params.inputs = 2
     params.outer = params.inner = 1
     params.dilation[0] = params.dilation[1] = params.dilation[2] = 1
     params.p = 2
-    params.dx_scale = 1
-    return api.PYPOOL_OK
+    params.dx_scale = params.min_count = 1
+    params.q = 0.5
+
+
+cdef public int pypool_params_init(api.pypool_params* params, size_t struct_size) noexcept nogil:
+    cdef pypool_params whole
+    if params == NULL:
+        return null_pointer("params")
+    cdef int status = check_struct_size(struct_size)
+    if not status:
+        set_defaults(&whole)
+        whole.struct_size = <int>struct_size
+        memcpy(params, &whole, struct_size)
+    return status
 
 
 cdef int between(const char* name, int64_t value, int64_t least, int64_t most) noexcept nogil:
@@ -84,32 +91,72 @@ cdef int per_axis(
 
 cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
     return (
-        between("operation", params.operation, api.PYPOOL_MAX, api.PYPOOL_SUM)
+        between("operation", params.operation, api.PYPOOL_MAX, api.PYPOOL_MODE)
         or between("dtype", params.dtype, api.PYPOOL_BOOL, api.PYPOOL_FLOAT64)
         or between("output_dtype", params.output_dtype, 0, api.PYPOOL_FLOAT64)
         or between("mask", params.mask, 0, api.PYPOOL_EXPOSED_MASK)
         or between("mask_dtype", params.mask_dtype, 0, api.PYPOOL_FLOAT64)
-        or between("size_rule", params.size_rule, 0, api.PYPOOL_PADDLE)
+        or between("size_rule", params.size_rule, 0, api.PYPOOL_CAUSAL)
         or between("nan_policy", params.nan_policy, 0, api.PYPOOL_NAN_LEGACY)
         or between("count_include_pad", params.count_include_pad, 0, 1)
         or between("rank", params.rank, 1, 3)
         or between("outer", params.outer, 0, INT64_MAX)
         or between("inner", params.inner, 0, INT64_MAX)
         or between("inputs", params.inputs, 2, MOST_INPUTS)
+        or between("takes_where", params.takes_where, 0, 1)
+        or between("method", params.method, 0, api.PYPOOL_NEAREST)
+        or between("ties", params.ties, 0, api.PYPOOL_FIRST)
+        or between("min_count", params.min_count, 0, <int64_t>1 << 60)
+        or between("ddof", params.ddof, 0, INT32_MAX)
+    )
+
+
+cdef inline bint is_statistic(int operation) noexcept nogil:
+    return operation <= api.PYPOOL_AVERAGE or operation >= api.PYPOOL_SUM
+
+
+cdef inline bint screens_cells(const api.pypool_params* params) noexcept nogil:
+    return is_statistic(params.operation) and params.nan_policy != api.PYPOOL_NAN_LEGACY and (
+        params.size_rule not in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE)
+    )
+
+
+cdef int check_statistics(const api.pypool_params* params) noexcept nogil:
+    cdef int operation = params.operation
+    cdef bint screens = screens_cells(params), fills = screens and operation != api.PYPOOL_COUNT
+    cdef bint constant = api.PYPOOL_PAD_CONSTANT in (
+        params.pad_mode[0], params.pad_mode[1], params.pad_mode[2]
+    )
+    if params.q < 0 or params.q > 1:
+        return fail(api.PYPOOL_BAD_PARAMETER, "q must be between 0 and 1, not %g", params.q)
+    if operation > api.PYPOOL_SUM and not screens:
+        return option("size_rule", params.size_rule, 0, False)
+    if operation >= api.PYPOOL_QUANTILE and params.size_rule == api.PYPOOL_ADAPTIVE:
+        return option("size_rule", params.size_rule, 0, False)
+    return (
+        option("takes_where", params.takes_where, 0, screens)
+        or option("method", params.method, 0, operation == api.PYPOOL_QUANTILE)
+        or option("q", params.q, 0.5, operation == api.PYPOOL_QUANTILE)
+        or option("ties", params.ties, 0, operation == api.PYPOOL_MODE)
+        or option("ddof", params.ddof, 0, operation in (api.PYPOOL_VARIANCE, api.PYPOOL_DEVIATION))
+        or option("min_count", params.min_count, 1, fills)
+        or option("nodata != NULL", params.nodata != NULL, 0, screens)
+        or option("fill != NULL", params.fill != NULL, 0, fills)
+        or option("pad_value != NULL", params.pad_value != NULL, 0, constant)
     )
 
 
 cdef int check_options(const api.pypool_params* params) noexcept nogil:
     cdef int operation = params.operation
     cdef bint windowed = not is_eltwise(operation), averages = operation == api.PYPOOL_AVERAGE
-    cdef bint adds = averages or operation == api.PYPOOL_SUM
+    cdef bint computes = averages or api.PYPOOL_SUM <= operation < api.PYPOOL_MODE
     cdef bint takes_policy = operation in (api.PYPOOL_MAX, api.PYPOOL_MAX_ALL_TIES) or (
-        params.nan_policy == api.PYPOOL_NAN_OMIT and (adds or operation == api.PYPOOL_MIN)
+        params.nan_policy == api.PYPOOL_NAN_OMIT and is_statistic(operation)
     )
     if operation == api.PYPOOL_LP and params.p < 1:
         return fail(api.PYPOOL_BAD_PARAMETER, "p must be at least 1, not %g", params.p)
     return (
-        option("output_dtype", params.output_dtype, 0, adds)
+        option("output_dtype", params.output_dtype, 0, computes)
         or option("mask", params.mask, 0, picks_a_cell(operation))
         or option("mask_dtype", params.mask_dtype, 0, params.mask == api.PYPOOL_EXPOSED_MASK)
         or option("size_rule", params.size_rule, 0, windowed)
@@ -127,7 +174,9 @@ cdef int check_options(const api.pypool_params* params) noexcept nogil:
 cdef int check_axes(const api.pypool_params* params) noexcept nogil:
     cdef int rule = params.size_rule, rank = 0 if is_eltwise(params.operation) else params.rank
     cdef int sliding = 0 if rule in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL) else rank
-    cdef int padded = 0 if rule in (api.PYPOOL_SAME, api.PYPOOL_SAME_LOWER) else sliding
+    cdef bint pads_itself = rule in (api.PYPOOL_SAME, api.PYPOOL_SAME_LOWER, api.PYPOOL_CAUSAL)
+    cdef int padded = 0 if pads_itself else sliding, with_modes = sliding * screens_cells(params)
+    cdef int64_t[3] modes = [params.pad_mode[0], params.pad_mode[1], params.pad_mode[2]]
     cdef int dilated = 0 if rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE) else sliding
     cdef int adaptive = rank if rule == api.PYPOOL_ADAPTIVE else 0
     return (
@@ -138,11 +187,18 @@ cdef int check_axes(const api.pypool_params* params) noexcept nogil:
         or per_axis("pad_before", params.pad_before, padded, 0, INT32_MAX, 0)
         or per_axis("pad_after", params.pad_after, padded, 0, INT32_MAX, 0)
         or per_axis("output_size", params.output_size, adaptive, 1, INT32_MAX, 0)
+        or per_axis("pad_mode", modes, with_modes, 0, api.PYPOOL_PAD_WRAP, 0)
     )
 
 
-cdef public int pp_check_parameters(const api.pypool_params* params) noexcept nogil:
+cdef public int pp_read_parameters(
+    const api.pypool_params* given, api.pypool_params* whole
+) noexcept nogil:
+    cdef int status = check_struct_size(<unsigned int>given.struct_size)
+    if status:
+        return status
+    set_defaults(whole)
+    memcpy(whole, given, given.struct_size)
     return (
-        check_struct_size(<unsigned int>params.struct_size)
-        or check_ranges(params) or check_options(params) or check_axes(params)
+        check_ranges(whole) or check_options(whole) or check_statistics(whole) or check_axes(whole)
     )

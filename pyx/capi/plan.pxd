@@ -8,8 +8,9 @@ from libc.stdint cimport int64_t
 
 from core.job cimport Job
 from core.operations cimport (
-    AVERAGE, ELEMENTWISE, ELTWISE_MAX, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM, LP, NO_OPERATION,
-    OPERATIONS, STOCHASTIC, STOCHASTIC_INFERENCE, SUM, WRITES_MASK,
+    AVERAGE, COUNT, ELEMENTWISE, ELTWISE_MAX, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM, LP, MODE,
+    NO_OPERATION, OPERATIONS, QUANTILE, STOCHASTIC, STOCHASTIC_INFERENCE, SUM, VARIANCE,
+    WRITES_MASK,
 )
 from pypool cimport capi as api
 
@@ -27,8 +28,12 @@ cdef struct Plan:
     Job forward, backward, unpool, unpool_backward
     double* ones  # the coefficients of a plain sum, allocated with the plan
 
-# parameters.pyx
-cdef extern int pp_check_parameters(const api.pypool_params* params) noexcept nogil
+# parameters.pyx. `whole` gets the defaults of the fields that an older program does not know.
+cdef extern int pp_read_parameters(
+    const api.pypool_params* given, api.pypool_params* whole
+) noexcept nogil
+# special_values.pyx
+cdef extern int pp_choose_special_values(const api.pypool_params* params, Job* job) noexcept nogil
 # shapes.pyx
 cdef extern int pp_plan_shapes(Plan* plan) noexcept nogil
 
@@ -46,9 +51,9 @@ cdef inline int cell_type(int dtype) noexcept nogil:
 
 cdef inline int operation_of(int number) noexcept nogil:
     """The row of core/operations.h for a valid pypool_operation."""
-    cdef int[12] rows = [
+    cdef int[17] rows = [
         NO_OPERATION, EXTREMUM, EXTREMUM, AVERAGE, LP, STOCHASTIC, STOCHASTIC_INFERENCE, EXTREMUM,
-        ELTWISE_SUM, ELTWISE_PROD, ELTWISE_MAX, SUM,
+        ELTWISE_SUM, ELTWISE_PROD, ELTWISE_MAX, SUM, COUNT, VARIANCE, VARIANCE, QUANTILE, MODE,
     ]
     return rows[number]
 
@@ -70,7 +75,7 @@ cdef inline int null_pointer(const char* name) noexcept nogil:
 cdef inline const char* why_no_gradient(const Plan* plan) noexcept nogil:
     """NULL if the plan has a backward pass for floating types."""
     if OPERATIONS[plan.forward.operation].gradient == NO_OPERATION:
-        return "PYPOOL_STOCHASTIC_INFERENCE has no gradient"
+        return "this plan's operation has no gradient"
     if picks_a_cell(plan.params.operation) and plan.params.mask == api.PYPOOL_NO_MASK:
         return "this operation's gradient needs a plan with a mask"
     return NULL

@@ -4,18 +4,20 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
 from capi.plan cimport (
-    Plan, can_unpool, cell_type, fail, is_eltwise, null_pointer, operation_of, pp_check_parameters,
-    pp_plan_shapes, why_no_gradient,
+    Plan, can_unpool, cell_type, fail, is_eltwise, null_pointer, operation_of,
+    pp_choose_special_values, pp_plan_shapes, pp_read_parameters, why_no_gradient,
 )
 from core.cells cimport ABSENT, BOOL, is_floating, is_unsigned, size_of
 from core.geometry cimport pp_find_empty_window
-from core.job cimport Job, Options, declared_taps, input_pixels, prepare, reads_x
+from core.job cimport CONSTANT, Job, Options, declared_taps, input_pixels, prepare, reads_x
+from core.missing cimport none_missing
 from core.operations cimport (
-    ALL_TIES_BACKWARD, NO_OPERATION, OPERATIONS, UNPOOL, UNPOOL_BACKWARD, compact_mask_type,
-    index_mask_type, largest_index, result_type,
+    ALL_TIES_BACKWARD, AVERAGE_BACKWARD, NO_OPERATION, OPERATIONS, UNPOOL, UNPOOL_BACKWARD,
+    compact_mask_type, index_mask_type, largest_index, result_type,
 )
 from platform.machine cimport pp_instruction_set, pp_instruction_set_is_known
 from pypool cimport capi as api
+from pypool.capi cimport pypool_params
 
 
 cdef inline int public_dtype(int type) noexcept nogil:
@@ -32,7 +34,9 @@ cdef void choose_options(const api.pypool_params* params, Options* options) noex
     options.count_padding = params.count_include_pad
     options.divisor = 1 if params.operation == api.PYPOOL_SUM else params.divisor
     options.p = params.p
-    options.scale = options.missing.min_count = 1
+    options.scale = 1
+    options.root, options.ddof = params.operation == api.PYPOOL_DEVIATION, params.ddof
+    options.q, options.method, options.first_tie = params.q, params.method, params.ties
 
 
 cdef int choose_cell_types(const api.pypool_params* params, Job* job) noexcept nogil:
@@ -42,20 +46,24 @@ cdef int choose_cell_types(const api.pypool_params* params, Job* job) noexcept n
     job.target_type = result_type(job.operation, job.source_type, job.options.method)
     if params.output_dtype != api.PYPOOL_DEFAULT_DTYPE:
         job.target_type = cell_type(params.output_dtype)
-    job.mask_type = job.y_type = job.where_type = job.gaps_type = ABSENT
+    job.mask_type = job.y_type = job.gaps_type = ABSENT
+    job.where_type = BOOL if params.takes_where else ABSENT
     job.x_type = job.source_type if reads_x(job) else ABSENT
     return api.PYPOOL_OK
 
 
 cdef int choose_mask_type(const api.pypool_params* params, Job* job) noexcept nogil:
     cdef bint eltwise = is_eltwise(params.operation), may_lack_winner = job.options.omit_nan
+    may_lack_winner |= params.takes_where or params.nodata != NULL or params.min_count > 1
     cdef int compact = compact_mask_type(params.inputs if eltwise else declared_taps(job))
     cdef int64_t last = (params.inputs if eltwise else input_pixels(job)) - 1
     cdef int number, requested = cell_type(params.mask_dtype)
     if params.mask == api.PYPOOL_NO_MASK:
         return api.PYPOOL_OK
     for number in range(3):
-        may_lack_winner = may_lack_winner or pp_find_empty_window(&job.axes[number]) >= 0
+        may_lack_winner = may_lack_winner or job.axes[number].pad_mode == CONSTANT or (
+            not job.axes[number].pad_mode and pp_find_empty_window(&job.axes[number]) >= 0
+        )
     if params.mask == api.PYPOOL_COMPACT_MASK and compact != ABSENT:
         job.mask_type = compact
         job.options.compact_mask = not eltwise
@@ -87,7 +95,11 @@ cdef void describe_backward(const api.pypool_params* params, Job* job) noexcept 
     job.source_type = job.target_type
     job.options.keep = params.dx_keep
     job.options.scale = params.dx_scale
-    job.options.omit_nan = params.nan_policy == api.PYPOOL_NAN_OMIT
+    job.options.omit_nan = params.nan_policy == api.PYPOOL_NAN_OMIT or (
+        job.options.omit_nan and params.nodata != NULL
+    )
+    if job.operation != AVERAGE_BACKWARD:  # the mask says it all
+        job.options.missing, job.where_type = none_missing(), ABSENT
     job.x_type = x_type if job.operation != NO_OPERATION and reads_x(job) else ABSENT
 
 
@@ -101,8 +113,13 @@ cdef int prepare_if(const Plan* plan, Job* job, bint wanted) noexcept nogil:
 
 
 cdef int prepare_jobs(Plan* plan) noexcept nogil:
-    plan.backward = plan.unpool = plan.unpool_backward = plan.forward
+    cdef int number
+    plan.backward = plan.unpool = plan.forward
     describe_backward(&plan.params, &plan.backward)
+    plan.unpool.options.missing, plan.unpool.where_type = none_missing(), ABSENT
+    for number in range(3):
+        plan.unpool.axes[number].pad_mode = 0  # the mask names real cells
+    plan.unpool_backward = plan.unpool
     plan.unpool.operation = UNPOOL
     plan.unpool_backward.operation = UNPOOL_BACKWARD
     plan.unpool_backward.options.last_writer = True
@@ -116,16 +133,18 @@ cdef int prepare_jobs(Plan* plan) noexcept nogil:
 
 
 cdef public int pypool_plan_create(
-    const api.pypool_params* params, api.pypool_plan** made
+    const api.pypool_params* given, api.pypool_plan** made
 ) noexcept nogil:
+    cdef pypool_params whole
+    cdef const api.pypool_params* params = &whole
     if made == NULL:
         return null_pointer("plan")
     made[0] = NULL
-    if params == NULL:
+    if given == NULL:
         return null_pointer("params")
     if not pp_instruction_set_is_known():
         return fail(api.PYPOOL_BAD_PARAMETER, "the variable PYPOOL_ISA names no instruction set")
-    cdef int status = pp_check_parameters(params)
+    cdef int status = pp_read_parameters(given, &whole)
     if status:
         return status
     cdef size_t size = sizeof(Plan) + params.inputs * sizeof(double)
@@ -141,6 +160,7 @@ cdef public int pypool_plan_create(
     choose_options(params, &plan.forward.options)
     status = (
         pp_plan_shapes(plan) or choose_cell_types(params, &plan.forward)
+        or pp_choose_special_values(params, &plan.forward)
         or choose_mask_type(params, &plan.forward) or prepare_jobs(plan)
     )
     if status:

@@ -3,11 +3,13 @@
 from libc.stdint cimport INT32_MAX, int64_t
 
 from capi.plan cimport Plan, capped_product, fail, is_eltwise
+from core.edges cimport pad_axis
 from core.geometry cimport (
     CEIL, FLOOR, TRUNCATE, pp_adaptive_axis, pp_caffe_rounding, pp_count_windows,
     pp_find_empty_window, pp_same_padding, unit_axis,
 )
 from core.job cimport Axis
+from core.limits cimport exceeded_limit
 from core.windows cimport extent_of
 from pypool cimport capi as api
 
@@ -75,12 +77,17 @@ cdef int sliding_axis(const api.pypool_params* params, int number, Axis* axis) n
             axis.length, extent, axis.stride, rule == api.PYPOOL_SAME_LOWER,
             &axis.before, &axis.after,
         )
-    axis.outputs = pp_count_windows(
-        rounding_of(params), axis.length, extent, axis.stride, axis.before, axis.after
+    if rule == api.PYPOOL_CAUSAL:
+        axis.before = extent - 1
+    axis.pad_mode = params.pad_mode[number] if axis.before or axis.after else 0
+    cdef Axis padded = axis[0]
+    pad_axis(&padded, False)
+    axis.outputs = padded.outputs = pp_count_windows(
+        rounding_of(params), padded.length, extent, axis.stride, padded.before, padded.after
     )
     if axis.outputs < 1:
         return refuse(bad, number, axis, "has no output")
-    if not legacy and pp_find_empty_window(axis) >= 0:
+    if not legacy and pp_find_empty_window(&padded) >= 0:
         return refuse(bad, number, axis, "has a window whose every tap falls in the padding")
     return api.PYPOOL_OK
 
@@ -114,4 +121,9 @@ cdef public int pp_plan_shapes(Plan* plan) noexcept nogil:
         if status:
             return status
         plan.output_shape[number] = axes[3 - rank + number].outputs
+    cdef const char* excess = exceeded_limit(
+        axes, 3, <double>params.outer * params.inner, plan.forward.operation, params.ties
+    )
+    if excess != NULL:
+        return fail(api.PYPOOL_TOO_LARGE, "with this kernel and padding, %s", excess)
     return count_cells("output", params, plan.output_shape, rank, &plan.output_cells)

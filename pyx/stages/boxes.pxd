@@ -59,7 +59,7 @@ cdef inline Operand operand_of(const Job* job, const Buffers* buffers, int role)
     operand.view = job.views[role]
     operand.pitches = NULL
     if role == SOURCE and takes_pitches(job) and job.pitches[HEIGHT]:
-        operand.pitches = job.pitches
+        operand.pitches = &job.pitches[0]
     operand.extent[PLANE], operand.extent[CHANNEL] = job.outer, job.inner
     for axis in range(3):
         operand.extent[DEPTH + axis] = (

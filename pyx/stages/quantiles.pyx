@@ -81,16 +81,17 @@ cdef public void pp_interpolate(
     cdef bint exact = size_of(type) == 8 and not (is_floating(type) or is_floating(target_type))
     cdef int64_t first = 0, size = size_of(type), work = 0
     cdef double same[BATCH]
-    cdef const double* own
+    cdef double* own
     cdef int count
     if upper == NULL and not exact:
         convert(target, target_type, lower, type, windows)
         return
-    upper = lower if upper == NULL else upper
+    if upper == NULL:
+        upper = lower
     for count in range(BATCH):
         same[count] = fractions[0]
     while first < windows:
-        count, own = min(windows - first, <int64_t>BATCH), fractions + first if varies else same
+        count, own = min(windows - first, <int64_t>BATCH), <double*>fractions + first if varies else &same[0]
         if exact:
             interpolate_wide(
                 target, target_type, <const int64_t*>lower, <const int64_t*>upper, type, own, count

@@ -22,8 +22,10 @@ cdef public int pp_screen_cells(
         batch = min(count - first, <int64_t>CELLS_PER_CHECKPOINT)
         found |= pp_screen_run(
             target + first * (test.size if action == REPLACE else 1), cells + first * test.size,
-            NULL if where == NULL else <const uint8_t*>where + first, batch, test, stand_in, action,
+            <const uint8_t*>where, batch, test, stand_in, action,
         )
+        if where != NULL:
+            where += batch
         count_work(&work, batch)
         first += batch
     return found

@@ -36,8 +36,25 @@ static double real(void) {
     return values[below(sizeof values / sizeof *values)];
 }
 
+static int screens(const pypool_params *params) {
+    return (params->operation <= PYPOOL_AVERAGE || params->operation >= PYPOOL_SUM) &&
+           params->nan_policy != PYPOOL_NAN_LEGACY && params->size_rule != PYPOOL_CAFFE &&
+           params->size_rule != PYPOOL_PADDLE;
+}
+
+static void choose_statistics(pypool_params *params) {
+    static uint64_t nodata, fill;
+    const int op = params->operation;
+    nodata = below(2) ? word() : 0, fill = word();
+    if (below(3) == 1) params->nodata = &nodata;
+    if (op != PYPOOL_COUNT && below(2)) params->fill = &fill, params->min_count = amount(5);
+    if (op == PYPOOL_VARIANCE || op == PYPOOL_DEVIATION) params->ddof = below(3);
+    if (op == PYPOOL_QUANTILE) params->method = below(5), params->q = byte() / 255.0;
+    if (op == PYPOOL_MODE) params->ties = below(2);
+}
+
 static void choose_windows(pypool_params *params) {
-    const int rule = params->size_rule = below(8);
+    const int rule = params->size_rule = below(PYPOOL_CAUSAL + 1);
     const int legacy = rule == PYPOOL_CAFFE || rule == PYPOOL_PADDLE;
     params->rank = 1 + below(3);
     for (int axis = 0; axis < params->rank; axis++) {
@@ -47,7 +64,9 @@ static void choose_windows(pypool_params *params) {
         params->kernel[axis] = 1 + amount(below(4) ? 4 : 24);
         params->stride[axis] = amount(4);
         if (!legacy && below(4) == 1) params->dilation[axis] = 1 + amount(4);
-        if (rule == PYPOOL_SAME || rule == PYPOOL_SAME_LOWER || below(2)) continue;
+        if (screens(params) && below(3) == 1) params->pad_mode[axis] = below(PYPOOL_PAD_WRAP + 1);
+        if (rule == PYPOOL_SAME || rule == PYPOOL_SAME_LOWER || rule == PYPOOL_CAUSAL) continue;
+        if (below(2)) continue;
         params->pad_before[axis] = amount(3);
         params->pad_after[axis] = legacy || below(2) ? params->pad_before[axis] : amount(3);
     }
@@ -61,7 +80,7 @@ static int is_elementwise(int operation) {
 static pypool_params choose_params(void) {
     pypool_params params;
     SUCCEEDS(pypool_params_init(&params, sizeof params));
-    const int op = params.operation = 1 + below(PYPOOL_SUM);
+    const int op = params.operation = 1 + below(PYPOOL_MODE);
     params.dtype = below(2) ? PYPOOL_FLOAT32 : 1 + below(13);
     params.outer = below(2) ? 1 : amount(6);
     params.inner = below(2) ? 1 : amount(36);
@@ -69,8 +88,8 @@ static pypool_params choose_params(void) {
         params.mask = below(3);
     if (params.mask == PYPOOL_EXPOSED_MASK && below(2)) params.mask_dtype = below(14);
     if (op == PYPOOL_MAX || op == PYPOOL_MAX_ALL_TIES) params.nan_policy = below(3);
-    const int adds = op == PYPOOL_AVERAGE || op == PYPOOL_SUM;
-    if (op == PYPOOL_MIN || adds) params.nan_policy = below(2);
+    const int adds = op == PYPOOL_AVERAGE || (op >= PYPOOL_SUM && op < PYPOOL_MODE);
+    if (op == PYPOOL_MIN || op == PYPOOL_MODE || adds) params.nan_policy = below(2);
     if (adds) params.output_dtype = below(2) ? below(14) : below(2) * params.dtype;
     if (op == PYPOOL_AVERAGE) {
         params.count_include_pad = below(2);
@@ -79,9 +98,10 @@ static pypool_params choose_params(void) {
     if (op == PYPOOL_LP) params.p = real();
     if (is_elementwise(op)) params.inputs = 2 + amount(4);
     else choose_windows(&params);
+    if (screens(&params)) choose_statistics(&params);
     while (below(8) == 1) {
         const uint64_t bits = word();
-        memcpy((char *)&params + 8 * below(sizeof params / 8), &bits, 8);
+        memcpy((char *)&params + 8 * below(offsetof(pypool_params, nodata) / 8), &bits, 8);
     }
     return params;
 }
@@ -112,7 +132,11 @@ static int measure(const pypool_params *params, const pypool_plan *plan, struct 
             REQUIRE(shape[axis] > 0);
             outputs *= shape[axis];
             sizes->indices *= length;
-            taps *= span < length ? span : length;
+            const int pads = params->pad_mode[axis] || params->operation >= PYPOOL_QUANTILE;
+            const double padded = (double)span * params->dilation[axis] + params->pad_before[axis] +
+                                  params->pad_after[axis] + params->stride[axis];
+            if (pads && (taps > MOST_STEPS || padded > 300)) return 0;
+            taps *= span < length || pads ? span : length;
         }
         sizes->cells *= sizes->indices;
     }
@@ -122,7 +146,7 @@ static int measure(const pypool_params *params, const pypool_plan *plan, struct 
     REQUIRE(sizes->y == sizes->outputs * CELL_BYTES[dtype]);
     REQUIRE(sizes->mask == sizes->outputs * CELL_BYTES[sizes->mask_dtype]);
     return sizes->cells <= MOST_CELLS && outputs <= MOST_CELLS && outputs * taps <= MOST_STEPS &&
-           params->inputs <= MOST_INPUTS;
+           params->inputs <= MOST_INPUTS && !params->takes_where;
 }
 
 static uint8_t *filled(size_t size, int value) {

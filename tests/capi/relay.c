@@ -7,13 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum call { DESCRIBE, FORWARD, STOCHASTIC, BACKWARD, UNPOOL, UNPOOL_BACKWARD, COMBINE, DISTRIBUTE };
+enum call {
+    DESCRIBE, FORWARD, STOCHASTIC, BACKWARD, UNPOOL, UNPOOL_BACKWARD, COMBINE, DISTRIBUTE,
+    FORWARD_WHERE, BACKWARD_WHERE
+};
 enum { MOST_BUFFERS = 1024 };
 
 struct request {
     pypool_params params;
     int64_t call, buffers;
     uint64_t key;
+    uint64_t cells[3]; /* what nodata, fill and pad_value are to point to, unless they are NULL */
 };
 
 struct reply {
@@ -24,7 +28,7 @@ struct reply {
 };
 
 static int describe(const pypool_params *params, const pypool_plan *plan, struct reply *reply) {
-    int has_axes = params->operation < PYPOOL_ELTWISE_SUM;
+    int has_axes = params->operation < PYPOOL_ELTWISE_SUM || params->operation >= PYPOOL_SUM;
     return (has_axes ? pypool_output_shape(plan, reply->shape) : PYPOOL_OK) |
            pypool_output_bytes(plan, &reply->output_bytes) |
            pypool_output_dtype(plan, &reply->output_dtype) |
@@ -41,6 +45,10 @@ static int perform(const struct request *request, const pypool_plan *plan, void 
         return pypool_stochastic_forward(plan, at[0], at[1], at[2], request->key);
     case BACKWARD:
         return pypool_backward(plan, at[0], at[1], at[2], at[3], at[4]);
+    case FORWARD_WHERE:
+        return pypool_forward_where(plan, at[0], at[1], at[2], at[3]);
+    case BACKWARD_WHERE:
+        return pypool_backward_where(plan, at[0], at[1], at[2], at[3], at[4]);
     case UNPOOL:
         return pypool_unpool(plan, at[0], at[1], at[2]);
     case UNPOOL_BACKWARD:
@@ -57,7 +65,7 @@ static void receive(void *bytes, size_t size) {
     if (fread(bytes, 1, size, stdin) != size) exit(EXIT_FAILURE);
 }
 
-static void serve(const struct request *request) {
+static void serve(struct request *request) {
     void *buffers[MOST_BUFFERS] = {NULL};
     int64_t sizes[MOST_BUFFERS];
     struct reply reply = {0};
@@ -66,6 +74,9 @@ static void serve(const struct request *request) {
         receive(&sizes[number], sizeof *sizes);
         if (sizes[number] > 0) receive(buffers[number] = malloc(sizes[number]), sizes[number]);
     }
+    if (request->params.nodata) request->params.nodata = &request->cells[0];
+    if (request->params.fill) request->params.fill = &request->cells[1];
+    if (request->params.pad_value) request->params.pad_value = &request->cells[2];
     reply.status = pypool_plan_create(&request->params, &plan);
     if (reply.status == PYPOOL_OK)
         reply.status = request->call == DESCRIBE ? describe(&request->params, plan, &reply)

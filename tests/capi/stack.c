@@ -8,6 +8,7 @@ enum { SIDE = 400, CELLS = SIDE * SIDE, STACK = 256 * 1024, PAINT = 0x5b, PROMIS
 static _Alignas(4096) char stack[STACK];
 static double x[CELLS], y[CELLS], mask[CELLS], dx[CELLS];
 static char *top;
+static int has_gradient;
 
 static void *step(void *plan) {
     char here;
@@ -16,7 +17,7 @@ static void *step(void *plan) {
     SUCCEEDS(pypool_mask_dtype(plan, &mask_dtype));
     SUCCEEDS(pypool_forward(plan, x, y, mask_dtype ? mask : NULL));
     SUCCEEDS(pypool_output_dtype(plan, &dtype));
-    if (dtype >= PYPOOL_FLOAT16) SUCCEEDS(pypool_backward(plan, y, mask, x, y, dx));
+    if (dtype >= PYPOOL_FLOAT16 && has_gradient) SUCCEEDS(pypool_backward(plan, y, mask, x, y, dx));
     return NULL;
 }
 
@@ -25,6 +26,7 @@ static long stack_used(pypool_params params) {
     pthread_attr_t attributes;
     pthread_t thread;
     long untouched = 0;
+    has_gradient = params.operation <= PYPOOL_SUM;
     step(plan); /* so that the dynamic linker has done its part */
     memset(stack, PAINT, STACK);
     pthread_attr_init(&attributes);
@@ -56,6 +58,21 @@ int main(int arguments, char **verbose) {
                 long used = stack_used(params);
                 most = used > most ? used : most;
             }
+    static const int screened[] = {
+        PYPOOL_MAX, PYPOOL_AVERAGE, PYPOOL_DEVIATION, PYPOOL_QUANTILE, PYPOOL_MODE,
+    };
+    static const int dtypes[] = {PYPOOL_UINT8, PYPOOL_INT32, PYPOOL_FLOAT16, PYPOOL_FLOAT64};
+    static const double nodata = 0;
+    for (int number = 0; number < 5 * 6 * 4; number++) {
+        const int operation = screened[number % 5], *window = windows[number / 5 % 6];
+        const int mask = operation == PYPOOL_MAX ? PYPOOL_EXPOSED_MASK : PYPOOL_NO_MASK;
+        pypool_params params = square(operation, mask, SIDE, window[0]);
+        params.stride[0] = params.stride[1] = window[1];
+        params.pad_before[0] = 1, params.pad_mode[0] = PYPOOL_PAD_REFLECT;
+        params.dtype = dtypes[number / 30], params.nodata = &nodata;
+        long used = stack_used(params);
+        most = used > most ? used : most;
+    }
     if (arguments > 1) printf("%s: %ld bytes\n", verbose[0], most);
     REQUIRE(most > 1024 && most <= PROMISED);
     return 0;

@@ -14,6 +14,8 @@ FUNCTIONS = {
     "pypool_forward": "int (*f)(PLAN, IN, OUT, OUT)",
     "pypool_stochastic_forward": "int (*f)(PLAN, IN, OUT, OUT, uint64_t)",
     "pypool_backward": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
+    "pypool_forward_where": "int (*f)(PLAN, IN, IN, OUT, OUT)",
+    "pypool_backward_where": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
     "pypool_unpool": "int (*f)(PLAN, IN, IN, OUT)",
     "pypool_unpool_backward": "int (*f)(PLAN, IN, IN, OUT)",
     "pypool_eltwise_forward": "int (*f)(PLAN, const IN *, const double *, OUT, OUT)",
@@ -48,9 +50,12 @@ CONSTANTS = {
     **_numbered(
         1,
         "MAX MIN AVERAGE LP STOCHASTIC STOCHASTIC_INFERENCE MAX_ALL_TIES ELTWISE_SUM ELTWISE_PROD "
-        "ELTWISE_MAX SUM",
+        "ELTWISE_MAX SUM COUNT VARIANCE DEVIATION QUANTILE MODE",
     ),
-    **_numbered(0, "FLOOR CEIL SAME SAME_LOWER ADAPTIVE GLOBAL CAFFE PADDLE"),
+    **_numbered(0, "FLOOR CEIL SAME SAME_LOWER ADAPTIVE GLOBAL CAFFE PADDLE CAUSAL"),
+    **_numbered(0, "PAD_ABSENT PAD_CONSTANT PAD_EDGE PAD_REFLECT PAD_SYMMETRIC PAD_WRAP"),
+    **_numbered(0, "LINEAR MIDPOINT LOWER HIGHER NEAREST"),
+    **_numbered(0, "SMALLEST FIRST"),
     **_numbered(0, "NO_MASK COMPACT_MASK EXPOSED_MASK"),
     **_numbered(0, "NAN_PROPAGATE NAN_OMIT NAN_LEGACY"),
 }
@@ -82,5 +87,15 @@ FIELDS = {
     "p": (240, ctypes.c_double),
     "dx_keep": (248, ctypes.c_double),
     "dx_scale": (256, ctypes.c_double),
+    "pad_mode": (264, _INT32 * 3),
+    "takes_where": (276, _INT32),
+    "method": (280, _INT32),
+    "ties": (284, _INT32),
+    "min_count": (288, _INT64),
+    "ddof": (296, _INT64),
+    "q": (304, ctypes.c_double),
+    "nodata": (312, ctypes.c_void_p),
+    "fill": (320, ctypes.c_void_p),
+    "pad_value": (328, ctypes.c_void_p),
 }
-STRUCT_SIZE = 264
+STRUCT_SIZE = 336

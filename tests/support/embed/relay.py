@@ -10,8 +10,9 @@ from strategies import DTYPES
 
 _CALLS = (
     *("describe", "forward", "stochastic_forward", "backward", "unpool", "unpool_backward"),
-    *("eltwise_forward", "eltwise_backward"),
+    *("eltwise_forward", "eltwise_backward", "forward_where", "backward_where"),
 )
+_POINTERS = ("nodata", "fill", "pad_value")
 _REPLY = struct.Struct("=q3q2Q2i256s")
 _DTYPES = {0: None, **{pinned.DTYPES[dtype.name.upper()]: dtype for dtype in DTYPES}}
 
@@ -54,11 +55,18 @@ class Library:
         return received
 
     def params(self, **fields):
-        """A name stands for its constant, a NumPy type for its number, a tuple for some axes."""
+        """A name stands for its constant, a NumPy type for its number, a tuple for some axes.
+
+        A pointer is given as the NumPy scalar that it points to.
+        """
         params = Params.from_buffer_copy(self._defaults)
+        params.cells = dict.fromkeys(_POINTERS, b"")
         for name, value in fields.items():
             assert name in pinned.FIELDS
-            if isinstance(value, tuple):
+            if name in _POINTERS and value is not None:
+                setattr(params, name, 1)
+                params.cells[name] = value.tobytes()
+            elif isinstance(value, tuple):
                 getattr(params, name)[: len(value)] = value
             elif isinstance(value, (str, np.dtype)):
                 setattr(params, name, pinned.CONSTANTS[str(value).upper()])
@@ -71,6 +79,7 @@ class Library:
         if self.process.returncode is not None:
             self._start()
         request = [bytes(params), struct.pack("=2qQ", _CALLS.index(name), len(arrays), key)]
+        request.append(struct.pack("=8s8s8s", *params.cells.values()))
         for array in arrays:
             content = b"" if array is None else array.tobytes()
             request += [struct.pack("=q", len(content)), content]
@@ -123,6 +132,14 @@ class Plan:
     def backward(self, dy, shape, mask=None, x=None, y=None, dx=None):
         dx = poisoned(shape, dy.dtype) if dx is None else dx
         return self._write("backward", (dy, mask, x, y, dx), [dx])[0]
+
+    def forward_where(self, x, where):
+        results = self._results()
+        return self._write("forward_where", (x, where, *results), results)
+
+    def backward_where(self, dy, mask, x, where):
+        dx = poisoned(x.shape, dy.dtype)
+        return self._write("backward_where", (dy, mask, x, where, dx), [dx])[0]
 
     def unpool(self, y, mask, shape):
         x = poisoned(shape, y.dtype)

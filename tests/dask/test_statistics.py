@@ -1,0 +1,97 @@
+"""Statistics, missing cells and edges give the oracle's results for any chunks."""
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
+from strategies import FLOATS, cases
+
+import pypool
+
+SLIDING = cases(cells=500, widest=20)
+WHOLE = cases("adaptive", cells=500, widest=20) | cases("global", cells=500, widest=20)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def on_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def chunked(seed):
+    """Each array gets chunks of its own, up to three along an axis."""
+    rng = np.random.default_rng(seed)
+
+    def lengths(length):
+        return tuple(
+            np.diff(np.unique([0, *rng.integers(0, length, rng.integers(3)), length])).tolist()
+        )
+
+    return lambda array: da.from_array(array, tuple(map(lengths, array.shape)), name=False)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@given(st.data())
+def test_sliding_windows(name, draws):
+    problem = draws.draw(problems([name], SLIDING))
+    check_statistic(*problem.arguments(), chunked(problem.case.seed))
+
+
+@pytest.mark.parametrize("name", ["max", "min", "avg"])
+@given(st.data())
+def test_adaptive_and_global_windows(name, draws):
+    problem = draws.draw(problems([name], WHOLE))
+    check_statistic(*problem.arguments(), chunked(problem.case.seed))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@given(st.data())
+def test_gradients(name, draws):
+    kinds = SLIDING | WHOLE if name in ("max", "avg") else SLIDING
+    problem = draws.draw(problems([name], kinds, FLOATS[:2]))
+    check_gradient(*problem.arguments(), chunked(problem.case.seed))
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("kernel", [(2, 3), (6, 9)])
+def test_masked_chunks_give_masked_chunks(name, kernel):
+    x = np.ma.masked_less(np.arange(108, dtype="i2").reshape(2, 6, 9) % 71, 57)
+    x[1] = np.ma.masked
+    function = getattr(pypool, f"{name}_pool")
+    options = {"q": 0.25} if name == "quantile" else {}
+    lazy = function(da.from_array(x, (1, 4, 4), asarray=False), kernel, **options)
+    actual, expected = lazy.compute(), function(x, kernel, **options)
+    assert isinstance(lazy._meta, np.ma.MaskedArray)
+    assert (actual.dtype, actual.tolist()) == (expected.dtype, expected.tolist())
+    assert expected.mask[1].all() == (name != "count")
+
+
+def test_longitude_wraps_across_chunks_and_latitude_does_not():
+    x = np.random.default_rng(0).standard_normal((12, 24))
+    window = {"kernel": 5, "stride": 1, "padding": "same", "pad_mode": (None, "wrap")}
+    lazy = pypool.median_pool(da.from_array(x, 6), **window)
+    assert lazy.chunks == ((6, 6), (6, 6, 6, 6))
+    np.testing.assert_array_equal(lazy.compute(), pypool.median_pool(x, **window))
+
+
+@pytest.mark.parametrize("kernel", [(3, 1, 2, 2), (2, 2, 2, 2), (6, 2, 4, 6)])
+def test_a_kernel_entry_for_every_axis(kernel):
+    x = np.random.default_rng(0).standard_normal((6, 2, 4, 6))
+    lazy = pypool.max_pool(da.from_array(x, 3), kernel, return_mask=True)
+    np.testing.assert_equal(dask.compute(*lazy), pypool.max_pool(x, kernel, return_mask=True))
+
+
+@pytest.mark.parametrize("kernel", [2, 8])
+def test_times_and_complex_numbers(kernel):
+    days = np.array([3, "NaT", 1, 9, 4, 4, 7, 2], "m8[D]")
+    for function in pypool.max_pool, pypool.count_pool, pypool.median_pool:
+        for policy in "omit", "propagate":
+            lazy = function(da.from_array(days, 3), kernel, nan_policy=policy)
+            expected = function(days, kernel, nan_policy=policy)
+            np.testing.assert_array_equal(lazy.compute(), expected, strict=True)
+    waves = np.exp(1j * np.arange(8))
+    lazy = pypool.avg_pool(da.from_array(waves, 3), kernel)
+    np.testing.assert_allclose(lazy.compute(), waves.reshape(-1, kernel).mean(1))
