@@ -175,6 +175,16 @@ def declarations_of(source: Path, found: dict[Path, bytes]) -> dict[Path, bytes]
     return found
 
 
+def headers_in(code: bytes, found: dict[Path, bytes]) -> dict[Path, bytes]:
+    """This project's headers that some C code or flags name, and those that they name."""
+    names = map(bytes.decode, re.findall(rb'"([\w/]+\.h)"', code))
+    for path in (Path(folder, name) for name in names for folder in (PYX, "pypool/include")):
+        if path.is_file() and path not in found:
+            found[path] = path.read_bytes()
+            headers_in(found[path], found)
+    return found
+
+
 def in_parallel(function: Callable[[Any], Path], items: Iterable[Any]) -> list[Path]:
     with ThreadPoolExecutor(os.cpu_count()) as workers:
         return list(workers.map(function, items))
@@ -299,13 +309,8 @@ class BuildKernels(build_ext):
         ]
         # Comments quote the Cython source, and may change without changing the code.
         code = re.sub(rb"/\*.*?\*/", b"", generated.read_bytes(), flags=re.DOTALL)
-        headers = sorted(PYX.rglob("*.h"))
-        if unit.source.startswith("capi/"):
-            headers.append(Path("pypool/include/pypool.h"))
-        skipped = ["instruction_sets.h", "variants.h"]  # these reach a unit through its flags
-        skipped += [f"{s.name}.h" for s in INSTRUCTION_SETS if not unit.name.endswith(s.name)]
-        texts = [path.read_bytes() for path in headers if path.name not in skipped]
-        key = digest(self.cc_version, flags, code, texts)
+        headers = headers_in(code + " ".join(unit.flags).encode(), {})
+        key = digest(self.cc_version, flags, code, list(headers.values()))
         target = self.cache / f"{unit.name}-{key}.o"
         if target.exists():
             return target

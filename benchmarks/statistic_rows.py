@@ -25,7 +25,7 @@ def with_nodata(dtype: np.dtype[Any], options: Options) -> tuple[Array, int]:
     return x, nodata
 
 
-def _patches(shape: Shape, classes: int, dtype: Any, options: Options) -> Array:
+def _patches(shape: Shape, classes: int, dtype: Any, options: Options) -> Any:
     """Patches of about 7 cells a side, whose borders follow no grid of windows."""
     shape, rng = tuple(n // 8 for n in shape) if options.smoke else shape, np.random.default_rng(0)
     labels = rng.integers(1, classes, [n // 5 + 2 for n in shape], dtype, endpoint=True)
@@ -82,7 +82,7 @@ def _mode_3d(dtype: str, options: Options) -> Contenders:
 
 
 def _agree_but_for_ties(name: str, contenders: Contenders) -> None:
-    """tinybrain has a rule of its own for ties. In patches, few windows have one that it parts on."""
+    """tinybrain has a rule of its own for ties, which are few among patches."""
     expected = np.asarray(contenders["pypool"]())
     for peer, call in contenders.items():
         differing = np.mean(call() != expected)

@@ -337,7 +337,8 @@ def max_pool_backward(dy: Host, mask: Host, input_shape: Sequence[int], kernel: 
     **keywords: Unpack[hints.PaddedWindow]) -> NumPy: ...
 @overload
 def max_pool_backward(dy: object, mask: object, input_shape: Sequence[int], kernel: Ints,
-    stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.PaddedWindow]) -> Any: ...
+    stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.PaddedWindow]) -> Any: ...
 # fmt: on
 def max_pool_backward(
     dy: Any,

@@ -73,7 +73,7 @@ def _lost_order(x: Any, plan: Plan) -> Order | None:
 
 @dataclass(eq=False)
 class Windowed(Layer):
-    """It saves the plan, the gradient's options, a mask or copies of x and where, and any lost order."""
+    """It saves the plan, the gradient's options, what that reads, and any lost order."""
 
     def _windows(self) -> Spelling:
         raise NotImplementedError
@@ -218,7 +218,7 @@ class Blending(Windowed):
         windows, options, dtype = self._windows(), self._options(), self._result_dtype()
         cells, present = x, None
         if where is not REFUSES_MASKS:
-            cells = x = screened(x, where)
+            cells = x = screened(x, where, self.device, out)
         if type(x) is Screened:
             cells, present = x.cells, None if x.where is None else snapshot("where", x.where)
         reads_x = prepared((gradient_options, options)).reads_x and not _is_complex(cells)

@@ -86,7 +86,7 @@ def pool(
     backend: Backend = CPU
     plain = are_plain(device, (x, out, mask_out))
     if where is not REFUSES_MASKS and not (plain and where is None):
-        x = screened(x, where)
+        x = screened(x, where, device, out)
         if type(x) is Screened:
             return _pool_screened(x, settings, device, out, mask_out)
     if not plain:

@@ -19,11 +19,15 @@ class Screened(NamedTuple):
     fill_value: Any = None  # a MaskedArray's
 
 
-def screened(x: Any, where: Any) -> Any:
+def screened(x: Any, where: Any, device: Any, out: Any) -> Any:
     """A Screened, or the plain cells of `x` if nothing excludes any."""
     if type(x) is Screened or (where is None and type(x) is np.ndarray):
         return x
     cells, mask = split("x", x)
+    # netCDF4 puts a mask on all that it reads. If it hides nothing, it must not fail a call.
+    needs_plain = str(device).startswith("cuda") or not (out is None or np.ma.isMaskedArray(out))
+    if needs_plain and isinstance(mask, np.ndarray) and not (np.ma.isMaskedArray(x) or mask.any()):
+        mask = None
     if where is None and mask is None:
         return cells
     fill_value = x.fill_value if isinstance(x, np.ma.MaskedArray) and x.ndim else None

@@ -173,7 +173,9 @@ cdef int pool(
     cdef Array target = array("y", y, plan.output_cells, job.target_type)
     cdef Array winners = mask_array(plan, mask)
     cdef Buffers buffers = buffers_of(source, target, winners)
-    buffers.key, buffers.where = key, NULL if where == NULL else <const char*>where[0]
+    buffers.key = key
+    if where != NULL:
+        buffers.where = <const char*>where[0]
     cdef Array present = array("where", buffers.where, plan.input_cells, job.where_type)
     return (
         check_results(target, winners, plan) or check_input(source, target)

@@ -54,7 +54,8 @@ cdef int choose_cell_types(const api.pypool_params* params, Job* job) noexcept n
 
 cdef int choose_mask_type(const api.pypool_params* params, Job* job) noexcept nogil:
     cdef bint eltwise = is_eltwise(params.operation), may_lack_winner = job.options.omit_nan
-    may_lack_winner |= params.takes_where or params.nodata != NULL or params.min_count > 1
+    if params.takes_where or params.nodata != NULL or params.min_count > 1:
+        may_lack_winner = True
     cdef int compact = compact_mask_type(params.inputs if eltwise else declared_taps(job))
     cdef int64_t last = (params.inputs if eltwise else input_pixels(job)) - 1
     cdef int number, requested = cell_type(params.mask_dtype)

@@ -1,4 +1,4 @@
-"""Read nodata, fill and pad_value into a job that has its types, by the rules of the Python layer."""
+"""Read nodata, fill and pad_value into a job that has its types, by Python's rules."""
 
 from libc.math cimport isinf, isnan
 from libc.stdint cimport int64_t
@@ -14,7 +14,7 @@ from pypool cimport capi as api
 
 cdef int64_t read_bits(const void* given, int type) noexcept nogil:
     cdef int64_t cell = 0
-    memcpy(&cell, given, size_of(type))  # it need not be aligned
+    memcpy(&cell, given, min(size_of(type), 8))  # it need not be aligned
     return bits_at(&cell, type)
 
 
@@ -37,7 +37,7 @@ cdef public int pp_choose_special_values(const api.pypool_params* params, Job* j
     cdef Missing* missing = &job.options.missing
     cdef int type = job.source_type, operation = job.operation
     cdef int64_t carried = 0
-    missing.min_count = params.min_count if operation == SUM else max(params.min_count, params.ddof + 1)
+    missing.min_count = max(params.min_count, 0 if operation == SUM else params.ddof + 1)
     if params.pad_value != NULL:
         job.options.pad_value = read_bits(params.pad_value, type)
     if params.nodata != NULL:
@@ -46,9 +46,13 @@ cdef public int pp_choose_special_values(const api.pypool_params* params, Job* j
         job.options.omit_nan |= not missing.has_nodata
     if operation == COUNT:
         return api.PYPOOL_OK
-    cdef bint carries = missing.has_nodata and carry_over(missing.nodata, type, &carried, job.target_type)
+    cdef bint carries = missing.has_nodata and carry_over(
+        missing.nodata, type, &carried, job.target_type
+    )
     missing.has_fill = carries or params.fill != NULL
-    missing.fill = carried * carries if params.fill == NULL else read_bits(params.fill, job.target_type)
+    missing.fill = carried * carries
+    if params.fill != NULL:
+        missing.fill = read_bits(params.fill, job.target_type)
     missing.avoids = carries and operation in (AVERAGE, QUANTILE) and job.target_type != BOOL
     missing.avoided = carried * missing.avoids
     if missing.has_fill:

@@ -12,7 +12,7 @@ cdef inline const char* exceeded_limit(
 ) noexcept nogil:
     """What is wrong with these windows, or NULL."""
     cdef bint orders = operation in (QUANTILE, MODE), may_slide = True
-    cdef double cells = 1, padded = 1, block = 1, visits = planes, share = 1, length
+    cdef double cells = 1, padded = 1, block = 1, visits = planes, share = 1, length, new
     cdef const Axis* axis
     cdef int number
     for number in range(count):
@@ -23,7 +23,8 @@ cdef inline const char* exceeded_limit(
         padded *= length
         block *= min(length, 8.0 * extent_of(axis)) if axis.outputs > 1 else extent_of(axis)
         if may_slide:
-            share = min(share, <double>axis.stride / axis.kernel + 1.0 * axis.dilation / axis.outputs)
+            new = <double>axis.stride / axis.kernel + <double>axis.dilation / axis.outputs
+            share = min(share, new)
         may_slide = may_slide and not (first_tie and axis.kernel > 1)
     if padded > max(2.0**26, 64 * cells):
         return "the padding makes a plane over 64 times as large, and over 2^26 cells"

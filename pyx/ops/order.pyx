@@ -1,4 +1,7 @@
-"""Quantiles and modes of the blocks that stages/missing.pyx hands over: see loops/order/keys.pxd."""
+"""Quantiles and modes of the blocks that stages/missing.pyx hands over.
+
+See loops/order/keys.pxd.
+"""
 
 from core.cells cimport size_of
 from core.job cimport Job

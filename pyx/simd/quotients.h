@@ -26,14 +26,12 @@ PP_INLINE vec rounded_half_up(float_vec a) {
     return i_add(whole, __builtin_convertvector(whole, float_vec) > a + 0.5f); /* true is -1 */
 }
 
-/* The bits of results, with the replacements made. A divisor of 0 stands for too few cells. */
-#define REPLACED(bits, divisors, type)                                            \
-    ({                                                                            \
-        __auto_type own = bits;                                                   \
-        __auto_type gaps = (divisors) == 0;                                       \
-        own ^= (own == (type)with->avoided) & (type)(with->avoided ^ with->next); \
-        PP_OMITTING ? (own & ~gaps) | (gaps & (type)with->fill) : (bits);         \
-    })
+/* Makes the replacements in the bits of results. A divisor of 0 stands for too few cells. */
+#define REPLACE(bits, divisors, type)                                                     \
+    if (PP_OMITTING) {                                                                    \
+        bits ^= (bits == (type)with->avoided) & (type)(with->avoided ^ with->next);       \
+        bits ^= (bits ^ (type)with->fill) & (divisors == 0);                              \
+    }
 
 /* The cells are float32, float64 or integers that hold the results. Those of a sum are not divided.
  * See quotient_type in ops/integer_average.pyx for what is exact. */
@@ -45,8 +43,9 @@ PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec diviso
         for (int n = 0; n < 2; n++) {
             double_vec values = AS_DOUBLES(HALF_OF(totals, n));
             double_vec by = AS_DOUBLES(HALF_OF(divisors, n));
-            if (divides) values /= by;
-            STORE_HALF(n, REPLACED((int64_vec)values, by, int64_t));
+            int64_vec bits = (int64_vec)(divides ? values / by : values);
+            REPLACE(bits, by, int64_t)
+            STORE_HALF(n, bits);
         }
         return;
     }
@@ -55,7 +54,7 @@ PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec diviso
         if (divides) quotients /= __builtin_convertvector(divisors, float_vec);
         totals = floating ? (vec)quotients : rounded_half_up(quotients);
     }
-    totals = REPLACED(totals, divisors, int32_t);
+    REPLACE(totals, divisors, int32_t)
     if (size == 2)
         i_store_narrow(cells + 2 * at, totals & (NEVER_NEGATIVE ? -1 : 0xFFFF), 2);
     else if (size == 4)

@@ -219,10 +219,14 @@ cdef void spread_nan(Stage* stage) noexcept nogil:
             report_fault(&stage.arrays, first - stage.chosen)
 
 
+cdef int flag_other_values(Stage* stage, int64_t value) noexcept nogil:
+    cdef Screen test = screen_of_value(value, stage.job.target_type)
+    return screen_cells(stage.chosen, stage.values, NULL, stage.outputs, &test, 0, FLAG_PRESENT)
+
+
 cdef void pool_extremum(Stage* stage) noexcept nogil:
     cdef const Job* job = stage.job
     cdef int64_t loser = bits_of(INFINITY if job.options.minimum else -INFINITY, job.cell_type)
-    cdef Screen test = screen_of_value(loser, job.target_type)
     start_part(stage, EXTREMUM, stage.values, job.target_type, stage.entries)
     load(stage, REPLACED, loser)
     run(stage)
@@ -230,7 +234,7 @@ cdef void pool_extremum(Stage* stage) noexcept nogil:
     if stage.dry or not (stage.loader.found & FOUND_MISSING or job.options.missing.min_count > 1):
         return
     # A window whose result is not the stand-in has a present cell, and that has won.
-    cdef int found = screen_cells(stage.chosen, stage.values, NULL, stage.outputs, &test, 0, FLAG_PRESENT)
+    cdef int found = flag_other_values(stage, loser)
     if job.options.missing.min_count > 1 or (ambiguous and found & FOUND_MISSING):
         find_gaps(stage)
     elif found & FOUND_MISSING:
@@ -238,7 +242,7 @@ cdef void pool_extremum(Stage* stage) noexcept nogil:
         memcpy(stage.enough, stage.chosen, stage.outputs)
     if stage.entries != NULL and ambiguous and found & FOUND_MISSING:
         find_any(stage, PRESENCE, stage.chosen, stage.rivals)
-        screen_cells(stage.chosen, stage.values, NULL, stage.outputs, &test, 0, FLAG_PRESENT)
+        flag_other_values(stage, loser)
         take_rivals(stage, False)
 
 
@@ -263,7 +267,8 @@ cdef void pool_in_lanes(Stage* stage) noexcept nogil:
     elif job.options.missing.has_nodata:
         stand_in = job.options.missing.nodata
     if is_floating(type) or size_of(type) < 8:
-        part.options.missing.has_nodata, part.options.missing.nodata = not is_floating(type), stand_in
+        part.options.missing.has_nodata = not is_floating(type)
+        part.options.missing.nodata = stand_in
         load(stage, REPLACED, stand_in)
         if is_floating(type) or not stage.loader.found & FOUND_STAND_IN:
             run(stage)
@@ -283,7 +288,8 @@ cdef wide padding_at(const Job* job, const Tile* outputs, int64_t at) noexcept n
     at //= size_along(outputs, CHANNEL)
     for dim in range(WIDTH, DEPTH - 1, -1):
         span = span_of(&job.axes[dim - DEPTH], outputs.begin[dim] + at % size_along(outputs, dim))
-        declared, real, at = declared * span.declared, real * span.count, at // size_along(outputs, dim)
+        declared, real = declared * span.declared, real * span.count
+        at //= size_along(outputs, dim)
     return declared - real
 
 
@@ -301,10 +307,11 @@ cdef void pool_wide(Stage* stage) noexcept nogil:
         return
     cdef const int64_t* counts = counts_of(stage)
     for at in range(stage.outputs):
-        total, count = <wide>halves[2 * at + 1] * (<wide>1 << 64) + <size_t>halves[2 * at], counts[at]
+        total = <wide>halves[2 * at + 1] * (<wide>1 << 64) + <size_t>halves[2 * at]
         if job.operation == AVERAGE:
+            count = max(counts[at], 1)
             count += padding_at(job, &stage.block.outputs, at) if job.options.count_padding else 0
-            total = pp_wide_mean(total, max(count, 1), job.options.divisor, job.options.divisor_rest)
+            total = pp_wide_mean(total, count, job.options.divisor, job.options.divisor_rest)
         total *= counts[at] >= job.options.missing.min_count
         halves[2 * at], halves[2 * at + 1] = <int64_t>total, <int64_t>(total >> 64)
         count_work(&work, 16)
@@ -323,7 +330,8 @@ cdef Job* load_for_order(Stage* stage, char* target) noexcept nogil:
     cdef Job* part = start_part(stage, job.operation, target, type, NULL)
     cdef bint plain = not is_floating(type) and job.cell_type != BOOL and job.where_type == ABSENT
     plain = plain and not (job.options.missing.has_nodata or job.options.missing.has_nat)
-    load(stage, AS_STORED if plain and not lacks_cells(job, &stage.block.cells) else REPLACED, greatest)
+    plain = plain and not lacks_cells(job, &stage.block.cells)
+    load(stage, AS_STORED if plain else REPLACED, greatest)
     return part
 
 
@@ -444,11 +452,10 @@ cdef void run_block(Stage* stage, const Task* task) noexcept nogil:
         pool_values(stage)
     if stage.fault != NO_MEMORY and needs_screening(&stage.padded):
         finish_values(stage)
+    if stage.fault >= 0:
+        stage.fault = position_in(&target, &stage.block.outputs, stage.fault)
     if stage.fault != NO_FAULT:
-        report_fault(
-            stage.buffers,
-            stage.fault if stage.fault < 0 else position_in(&target, &stage.block.outputs, stage.fault),
-        )
+        report_fault(stage.buffers, stage.fault)
         return
     if names_padded_cells(stage.job):
         name_real_cells(stage)

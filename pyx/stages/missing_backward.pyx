@@ -58,7 +58,8 @@ cdef Span zone_along(const Stage* stage, int dim, int number) noexcept nogil:
         if segment.direction > 0:
             low, high = max(begin - segment.cell, 0), min(end - segment.cell, segment.length)
         elif segment.direction < 0:
-            low, high = max(segment.cell - end + 1, 0), min(segment.cell - begin + 1, segment.length)
+            low = max(segment.cell - end + 1, 0)
+            high = min(segment.cell - begin + 1, segment.length)
         if low < high:
             first, stop = first if first < stop else place + low, place + high
         place += segment.length
@@ -79,8 +80,9 @@ cdef bint choose_zone(Stage* stage, int number) noexcept nogil:
             return False
         zone.kept.begin[dim] = zone.cells.begin[dim] = places.first
         zone.kept.end[dim] = zone.cells.end[dim] = places.first + places.count
-        zone.outputs.begin[dim], zone.outputs.end[dim] = outputs.first, outputs.first + outputs.count
-        widen(&zone.cells, dim, cells_under(axis, outputs.first, outputs.first + outputs.count))
+        zone.outputs.begin[dim] = outputs.first
+        zone.outputs.end[dim] = outputs.first + outputs.count
+        widen(&zone.cells, dim, cells_under(axis, outputs.first, zone.outputs.end[dim]))
         number //= 3
     return True
 

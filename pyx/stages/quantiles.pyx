@@ -7,6 +7,7 @@ from core.cells cimport FLOAT64, INT128, is_floating, size_of, wide
 from core.job cimport Options
 from core.operations cimport HIGHER, LINEAR, MIDPOINT, NEAREST
 from platform.interrupt cimport count_work
+cimport stages.quantiles  # no-cython-lint: it names these functions for the instruction set
 from stages.boxes cimport convert
 
 cdef extern from "core/wide.h" nogil:
@@ -91,7 +92,8 @@ cdef public void pp_interpolate(
     for count in range(BATCH):
         same[count] = fractions[0]
     while first < windows:
-        count, own = min(windows - first, <int64_t>BATCH), <double*>fractions + first if varies else &same[0]
+        count = min(windows - first, <int64_t>BATCH)
+        own = <double*>fractions + first if varies else &same[0]
         if exact:
             interpolate_wide(
                 target, target_type, <const int64_t*>lower, <const int64_t*>upper, type, own, count

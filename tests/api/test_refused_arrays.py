@@ -27,15 +27,20 @@ def _projection():
     )
 
 
-READS = {
+HONOURS_MASKS = {
     "max": lambda a: pypool.max_pool(a, 2),
     "avg": lambda a: pypool.avg_pool(a, 2),
     "global": lambda a: pypool.global_avg_pool(a, keepdims=False),
+    "layer-dy": lambda a: _after_forward(pypool.MaxPool(1), X).backward(a),
+}
+READS = {
+    **HONOURS_MASKS,
+    "lp": lambda a: pypool.lp_pool(a, 2),
+    "stochastic": lambda a: pypool.StochasticPool(2, training=False)(a),
     "dy": lambda a: pypool.avg_pool_backward(a, (2, 2), 1),
     "mask": lambda a: pypool.max_unpool(np.ones((2, 2)), a, (4, 4), 2),
     "eltwise": lambda a: pypool.eltwise("sum", [X, a]),
     "layer": lambda a: pypool.LpPool(2)(a),
-    "layer-dy": lambda a: _after_forward(pypool.MaxPool(1), X).backward(a),
     "layer-mask": lambda a: pypool.MaxUnpool(2)(X, a, (4, 4)),
     "eltwise-dy": lambda a: _after_forward(pypool.Eltwise("prod"), [X, X]).backward(a),
     "paddle": lambda a: _projection().forward(a),
@@ -125,7 +130,7 @@ HARMLESS = {
 
 @pytest.mark.parametrize("call", READS.values(), ids=READS)
 def test_inputs(call):
-    for array in MASKED.values():
+    for array in () if call in HONOURS_MASKS.values() else MASKED.values():
         with pytest.raises(TypeError, match="carries a mask"):
             call(array)
     for device, array in ELSEWHERE.items():
@@ -133,6 +138,16 @@ def test_inputs(call):
             call(array)
     for name, array in HARMLESS.items():
         assert np.array_equal(call(array), call(X)), name
+
+
+@pytest.mark.parametrize("name", MASKED)
+def test_masked_cells_are_not_counted(name):
+    expected = {"MaskedArray-unmasked": 4, "subclass-scalar": 0}.get(name, 3)
+    assert pypool.count_pool(MASKED[name], 2).tolist() == [[expected]]
+
+
+def test_a_mask_that_hides_nothing_allows_a_plain_out():
+    assert pypool.max_pool(HARMLESS["nothing-masked"], 2, out=np.empty((1, 1))).tolist() == [[5]]
 
 
 @pytest.mark.parametrize("call", WRITES.values(), ids=WRITES)

@@ -1,4 +1,4 @@
-"""The masks of netCDF4 and astropy are refused; the labels of pandas and xarray are no masks."""
+"""The masks of netCDF4 and astropy are honoured; the labels of pandas and xarray are no masks."""
 
 import dask.array as da
 import netCDF4
@@ -27,8 +27,7 @@ def variable(tmp_path):
 
 def test_a_netcdf_variable_with_a_gap(variable):
     for x in variable, [variable, variable], da.from_array(variable, chunks=1):
-        with pytest.raises(TypeError, match="carries a mask"):
-            pypool.avg_pool(x, (2, 2))
+        assert (np.asarray(pypool.avg_pool(x, (2, 2))) == 4).all()
     variable.set_always_mask(False)  # so that only the chunk with the gap shows a mask
     result = pypool.avg_pool(da.from_array(variable, chunks=1), 2)
     with pytest.raises(TypeError, match=r"chunk \(0, 1\) .* carries a mask"):
@@ -54,8 +53,9 @@ def test_a_netcdf_variable_without_gaps(variable):
 )
 def test_astropy_masks(x):
     for given in x, [x, x]:
-        with pytest.raises(TypeError, match="carries a mask"):
-            pypool.avg_pool(given, (1, 1))
+        y = pypool.avg_pool(given, (1, 1))
+        assert y.mask.sum() == 1 + (given is not x)
+        assert y.min() >= 1
 
 
 def test_astropy_masks_as_out_and_as_chunks():

@@ -42,11 +42,11 @@ class _Chunk(NamedTuple):
 
     def checked(self, chunk: Any) -> Array:
         name = f"chunk {self.key[1:]} of the Dask array {self.key[0]!r}"
-        array: Array = (
-            np.ma.MaskedArray(*cells_and_mask(name, chunk))
-            if self.masked
-            else CPU.view(name, chunk)
-        )
+        if self.masked:
+            cells, mask = cells_and_mask(name, chunk)
+            array: Array = np.ma.MaskedArray(cells, False if mask is None else mask)
+        else:
+            array = CPU.view(name, chunk)
         if array.shape != self.shape:
             raise ValueError(f"{name} has shape {array.shape}, but is declared as {self.shape}")
         if array.dtype != self.dtype and array.dtype.name != self.dtype.name:  # any byte order

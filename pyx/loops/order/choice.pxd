@@ -47,6 +47,7 @@ cdef inline int sliding_axis(const Job* job) noexcept nogil:
 cdef inline double cycles_across_lanes(const Job* job, int64_t lanes) noexcept nogil:
     cdef double taps = real_taps(job), levels = log2(taps), tall = taps / job.axes[2].kernel
     cdef double cycles = taps * levels * levels * 0.4, places = 1
+    cdef const Axis* axis
     cdef int number
     if taps > (MOST_PAIRED_TAPS if job.operation == MODE else LARGEST_NETWORK):
         return INFINITY
@@ -55,7 +56,8 @@ cdef inline double cycles_across_lanes(const Job* job, int64_t lanes) noexcept n
     elif shares_columns(job):
         cycles = taps * levels * 1.6 + tall * log2(tall) * log2(tall) * 0.4
     for number in range(3):
-        places *= job.axes[number].outputs + (extent_of(&job.axes[number]) - 1) // job.axes[number].stride
+        axis = &job.axes[number]
+        places *= axis.outputs + (extent_of(axis) - 1) // axis.stride
     places = max(places / lanes, 1.0 / (job.outer * job.inner)) / output_pixels(job)
     return cycles * places * (1.5 if size_of(job.source_type) == 8 else 1)
 

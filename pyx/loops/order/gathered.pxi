@@ -1,8 +1,8 @@
 # Quantiles and modes of large windows that overlap little, from a copy of one window's keys.
 #
 # A quantile comes from radix selection: count the keys by the leading bits of their range, and keep
-# the bucket with the rank. Each round uses up 8 bits or more, so no data makes it slow. A mode comes
-# from a hash table, or by sorting if the keys are too many or collide too often.
+# the bucket with the rank. Each round uses up 8 bits or more, so no data makes it slow. A mode
+# comes from a hash table, or by sorting if the keys are too many or collide too often.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memset
@@ -22,7 +22,7 @@ from simd.vector cimport (
 )
 
 cdef enum:
-    MOST_TABLE_BITS = 17  # so that any 16-bit cells fit
+    MOST_KEY_BITS = 16  # of the number of keys in a table, which is half full at most
     PROBES_PER_KEY = 4
 
 cdef struct Entry:
@@ -41,7 +41,7 @@ cdef uintptr_t carve_gathered(const Job* job, Gathered* loop, uintptr_t scratch)
     loop.keys = <integer_t*>carve(&scratch, real_taps(job) * LANE_BYTES)
     loop.counters = <uint32_t*>carve(&scratch, SORT_COUNTERS * sizeof(uint32_t))
     if job.operation == MODE:
-        loop.table_bits = min(bit_length(real_taps(job)) + 1, 8 * LANE_BYTES + 1, <int>MOST_TABLE_BITS)
+        loop.table_bits = min(bit_length(real_taps(job)), 8 * LANE_BYTES, <int>MOST_KEY_BITS) + 1
         loop.table = <Entry*>carve(&scratch, sizeof(Entry) << loop.table_bits)
         loop.used = <uint32_t*>carve(&scratch, sizeof(uint32_t) << loop.table_bits)
     return scratch
@@ -53,15 +53,15 @@ cdef int64_t gather_window(
     """Those that are present, if the job says which. Gives their number."""
     cdef const Axis* axes = &job.axes[0]
     cdef const integer_t* cells = <const integer_t*>buffers.source
-    cdef const uint8_t* present = NULL if job.x_type == ABSENT else <const uint8_t*>buffers.x
+    cdef uint8_t* present = NULL if job.x_type == ABSENT else <uint8_t*>buffers.x
     cdef const char* end = source_end(job, buffers)
     cdef int64_t step = axes[2].dilation * job.inner, width = axes[2].kernel
     cdef int64_t depth, height, at, row, count = 0, work = 0
     cdef Keying keying = keying_for(job)
     for depth in range(axes[0].kernel):
         for height in range(axes[1].kernel):
-            row = first + cell_offset(job, 0, depth * axes[0].dilation, height * axes[1].dilation, 0)
-            at = 0
+            row = cell_offset(job, 0, depth * axes[0].dilation, height * axes[1].dilation, 0)
+            row, at = first + row, 0
             if step == 1 and present == NULL:
                 while at < width:
                     v_store_lanes(
@@ -82,7 +82,8 @@ cdef void find_range(integer_t* keys, int64_t count, integer_t* ends) noexcept n
     cdef int64_t at = 0
     v_store_lanes(keys + count, least)
     while at < count:
-        least, greatest = v_min(least, v_load_lanes(keys + at)), v_max(greatest, v_load_lanes(keys + at))
+        least = v_min(least, v_load_lanes(keys + at))
+        greatest = v_max(greatest, v_load_lanes(keys + at))
         at += LANES
     ends[0] = ends[1] = keys[0]
     for at in range(LANES):
@@ -98,7 +99,7 @@ cdef void select_keys(
     cdef uint32_t* counters = loop.counters
     cdef integer_t ends[2]
     cdef integer_t key, above, highest = i_first(v_highest())
-    cdef uint64_t least, bucket, digit
+    cdef uint64_t least, width, bucket, digit
     cdef int64_t at, kept
     cdef int shift
     found[1] = highest
@@ -108,9 +109,9 @@ cdef void select_keys(
         if ends[0] == ends[1]:
             found[0], found[1] = ends[0], ends[0] if rank + 1 < count else found[1]
             return
-        shift = bit_length(<uint64_t><int64_t>ends[1] - least)
-        shift = max(shift - min(max(bit_length(count), 8), <int>DIGIT_BITS), 0)
-        memset(counters, 0, (((<uint64_t><int64_t>ends[1] - least) >> shift) + 1) * sizeof(uint32_t))
+        width = <uint64_t><int64_t>ends[1] - least
+        shift = max(bit_length(width) - min(max(bit_length(count), 8), <int>DIGIT_BITS), 0)
+        memset(counters, 0, ((width >> shift) + 1) * sizeof(uint32_t))
         for at in range(count):
             counters[(<uint64_t><int64_t>keys[at] - least) >> shift] += 1
         bucket, kept, above = 0, 0, found[1]
@@ -149,7 +150,7 @@ cdef bint tally_keys(
         loop.used[used] = slot
         used += table[slot].count == 0
         table[slot] = Entry(key, table[slot].count + (stop - at))
-        if table[slot].count > most or (table[slot].count == most and key < mode[0] and not first_tie):
+        if table[slot].count + (key < mode[0] and not first_tie) > most:
             most, mode[0] = table[slot].count, key
         count_work(&work, stop - at)
         at = stop

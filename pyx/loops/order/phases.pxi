@@ -55,6 +55,10 @@ cdef inline integer_t* carve_places(const Phases* phases, uintptr_t* scratch) no
     return <integer_t*>carve(scratch, phases.places * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES)
 
 
+cdef inline int64_t first_of_phase(const Axis* axis, int64_t phase) noexcept nogil:
+    return phase if axis.dilation == 1 else phase * axis.dilation % axis.stride
+
+
 cdef int64_t tap_offset(const Job* job, const Phases* phases, int64_t tap) noexcept nogil:
     """Taps count in C order."""
     cdef int64_t offset = 0, size = phases.size, own
@@ -76,6 +80,7 @@ cdef inline void split_by(
     """Into all phases of a stride that is a power of two."""
     cdef vec parts[8]
     cdef vec sorted[8]
+    cdef vec first, second
     cdef int64_t at = 0
     cdef int phase, _round
     while at < length:
@@ -83,8 +88,9 @@ cdef inline void split_by(
             parts[phase] = v_load_before(<const char*>(row + at * stride + phase * LANES), end)
         for _round in range((stride > 1) + (stride > 2) + (stride > 4)):
             for phase in range(stride // 2):
-                sorted[phase] = v_reorder(v_evens(parts[2 * phase], parts[2 * phase + 1]))
-                sorted[stride // 2 + phase] = v_reorder(v_odds(parts[2 * phase], parts[2 * phase + 1]))
+                first, second = parts[2 * phase], parts[2 * phase + 1]
+                sorted[phase] = v_reorder(v_evens(first, second))
+                sorted[stride // 2 + phase] = v_reorder(v_odds(first, second))
             for phase in range(stride):
                 parts[phase] = sorted[phase]
         for phase in range(stride):
@@ -111,7 +117,7 @@ cdef void split_row(
         split_by(keys, phases.size, row, length, keying, end, 8)
     else:
         for phase in range(phases.counts[2]):
-            first = phase * axis.dilation % stride
+            first = first_of_phase(axis, phase)
             length = min(phases.lengths[2], ceil_div(axis.length - first, stride))
             for at in range(length if inner == 1 else 0):
                 keys[at] = key_of(keying, row[first + at * stride])
@@ -127,21 +133,18 @@ cdef void split_phases(
 ) noexcept nogil:
     """In the order of memory, so that the processor sees the rows coming."""
     cdef const Axis* axes = &job.axes[0]
-    cdef const char* end = <const char*>(
-        cells + cell_offset(job, job.outer - 1, axes[0].length - 1, axes[1].length - 1, axes[2].length)
-    )
+    cdef int64_t last = cell_offset(job, job.outer - 1, axes[0].length - 1, axes[1].length - 1, 0)
+    cdef const char* end = <const char*>(cells + last + axes[2].length * job.inner)
     cdef int64_t plane, slice, row, deep, tall, depth, height, place, work = 0
     for plane in range(job.outer):
         for slice in range(phases.lengths[0]):
             for deep in range(phases.counts[0]):
-                depth = slice * axes[0].stride + deep * axes[0].dilation % axes[0].stride
+                depth = slice * axes[0].stride + first_of_phase(&axes[0], deep)
                 for row in range(phases.lengths[1] if depth < axes[0].length else 0):
                     place = ((plane * phases.lengths[0] + slice) * phases.lengths[1] + row)
                     place *= phases.pitches[1]
                     for tall in range(phases.counts[1]):
-                        height = row * axes[1].stride + (
-                            tall if axes[1].dilation == 1 else tall * axes[1].dilation % axes[1].stride
-                        )
+                        height = row * axes[1].stride + first_of_phase(&axes[1], tall)
                         if height < axes[1].length:
                             split_row(
                                 job, phases,

@@ -43,7 +43,7 @@ cdef uintptr_t carve_sorted_plane(
     loop.slab_cells = real_taps(job) // job.axes[sliding_axis(job)].kernel
     loop.keys = <int64_t*>carve(&scratch, cells * sizeof(int64_t))
     loop.order = <uint64_t*>carve(&scratch, cells * sizeof(uint64_t))
-    loop.spare = <uint64_t*>carve(&scratch, (1 + (job.operation == MODE)) * cells * sizeof(uint64_t))
+    loop.spare = <uint64_t*>carve(&scratch, cells * sizeof(uint64_t) << (job.operation == MODE))
     loop.counters = <uint32_t*>carve(&scratch, SORT_COUNTERS * sizeof(uint32_t))
     loop.ranks = <uint32_t*>carve(&scratch, cells * sizeof(uint32_t))
     loop.slab = <int64_t*>carve(&scratch, loop.slab_cells * sizeof(int64_t))
@@ -137,7 +137,8 @@ cdef inline void write_window(
         cell = <uint32_t>loop.order[place]
         if job.mask_type != ABSENT:
             place = first_from(&loop.members, place + (rank + 1 < real_taps(job)))
-            (<integer_t*>buffers.mask)[output] = key_of(keying, loop.keys[<uint32_t>loop.order[place]])
+            place = <uint32_t>loop.order[place]
+            (<integer_t*>buffers.mask)[output] = key_of(keying, loop.keys[place])
     (<integer_t*>buffers.target)[output] = key_of(keying, loop.keys[cell])
 
 

@@ -47,7 +47,8 @@ cdef void sort_run(
         insert_each(keys, order, count)
         return
     for at in range(count):
-        least, greatest = min(least, keys[<uint32_t>order[at]]), max(greatest, keys[<uint32_t>order[at]])
+        least = min(least, keys[<uint32_t>order[at]])
+        greatest = max(greatest, keys[<uint32_t>order[at]])
     cdef int width = bit_length(<uint64_t>greatest - <uint64_t>least)
     cdef int bits = min(bit_length(count) - 1, <int>DIGIT_BITS), sorted = min(width, 3 * bits, 32)
     cdef int passes = (sorted + bits - 1) // bits, number
