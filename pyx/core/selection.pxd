@@ -13,7 +13,7 @@ from platform.interrupt cimport MOST_UNINTERRUPTED
 cdef enum:
     DIRECT, SEPARABLE, VAN_HERK, ROLLING, LONG_WINDOW, SPLIT_WINDOW, PER_WINDOW
     GATHER, SCATTER, DISJOINT, BROADCAST, BY_INDEX, CELL_BY_CELL
-    NETWORK, SELECTION, PAIRS, TALLY, SORTED_PLANE, HISTOGRAM
+    NETWORK, SELECTION, PAIRS, TALLY, SORTED_PLANE, HISTOGRAM, COLUMNS
 
 cdef enum:
     # Windows from this long take van Herk's method, or from the second with many channels.

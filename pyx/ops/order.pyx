@@ -6,12 +6,13 @@ See loops/order/keys.pxd.
 from core.cells cimport size_of
 from core.job cimport Job
 from core.operations cimport MODE, QUANTILE
-from core.selection cimport HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
+from core.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
 from loops.order.choice cimport order_loop
 from simd.vector cimport LANE_BYTES, LANES
 
 include "loops/order/phases.pxi"
 include "loops/order/network.pxi"
+include "loops/order/columns.pxi"
 include "loops/order/pairs.pxi"
 include "loops/order/gathered.pxi"
 include "loops/order/sorted_plane.pxi"
@@ -25,6 +26,8 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     job.loop = order_loop(job, LANES)
     if job.loop == NETWORK:
         plan_network(job)
+    elif job.loop == COLUMNS:
+        plan_columns(job)
     elif job.loop == PAIRS:
         plan_pairs(job)
     elif job.loop == SORTED_PLANE:

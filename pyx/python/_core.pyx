@@ -49,7 +49,7 @@ ctypes.CDLL(str(LIBRARY)).pypool_private_kernels(ctypes.c_void_p(<uintptr_t>&ker
 LOOPS = (
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
     *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
-    *("network", "selection", "pairs", "tally", "sorted_plane", "histogram"),
+    *("network", "selection", "pairs", "tally", "sorted_plane", "histogram", "columns"),
 )
 OPERATIONS = tuple([describe_operation(&table.OPERATIONS[n]) for n in range(table.OPERATION_COUNT)])
 

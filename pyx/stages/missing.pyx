@@ -15,13 +15,17 @@ from core.cells cimport (
 )
 from core.edges cimport cell_at, cells_before, has_edges, needs_full_windows
 from core.job cimport (
-    CHANNEL, DEPTH, GAPS, MASK, NO_FAULT, NO_MEMORY, SOURCE, TARGET, WIDTH, Axis, Buffers, Job,
-    Task, more_scratch, needs_128_bits, prepare_part, real_taps, report_fault, run_part,
+    CHANNEL, DEPTH, GAPS, MASK, NO_FAULT, NO_MEMORY, NO_PAD_MODE, SOURCE, TARGET, WIDTH, Axis,
+    Buffers, Job, Missing, Task, more_scratch, needs_128_bits, prepare_part, real_taps, report_fault, run_part,
 )
-from core.missing cimport bits_of, fill_of, magnitude_bits, nan_of, needs_screening, next_after
+from core.missing cimport (
+    bits_of, fill_of, magnitude_bits, nan_of, needs_screening, next_after, value_of,
+)
 from core.operations cimport AVERAGE, COUNT, EXTREMUM, MODE, QUANTILE, SUM, VARIANCE
 from core.tiles cimport Tile, carve, cells_in, first_tile, next_tile, size_along
-from core.windows cimport Span, has_only_full_windows, span_of
+from core.windows cimport (
+    Span, ceil_div, cells_under, extent_of, has_only_full_windows, span_of,
+)
 from platform.interrupt cimport count_work
 from stages.block cimport (
     BLOCK_BYTES, Block, block_of, cut_blocks, middle_block, narrow_job, position_in,
@@ -33,8 +37,8 @@ from stages.loading cimport (
 )
 from stages.quantiles cimport choose_ranks, interpolate
 from stages.screen cimport (
-    FLAG_PRESENT, FOUND_MISSING, FOUND_NAN, FOUND_STAND_IN, REPLACE, Screen, replace_where,
-    screen_cells, screen_of_value,
+    FLAG_PRESENT, FOUND_MISSING, FOUND_NAN, FOUND_STAND_IN, REPLACE, Screen, flag_enough,
+    replace_where, screen_cells, screen_of_value,
 )
 
 cdef extern from "core/wide.h" nogil:
@@ -179,8 +183,7 @@ cdef const int64_t* counts_of(Stage* stage) noexcept nogil:
 
 
 cdef void find_gaps(Stage* stage) noexcept nogil:
-    cdef int64_t at, least = stage.job.options.missing.min_count
-    cdef const int64_t* counts
+    cdef int64_t least = stage.job.options.missing.min_count
     cdef char* enough = stage.enough
     stage.has_gaps = least > 0 and stage.loader.found & FOUND_MISSING != 0
     if least > 1 and not (has_only_full_windows(&stage.part) and real_taps(&stage.part) >= least):
@@ -188,9 +191,7 @@ cdef void find_gaps(Stage* stage) noexcept nogil:
     if stage.has_gaps and least == 1 and not stage.counted:
         find_any(stage, PRESENCE, enough, NULL)
     elif stage.has_gaps:
-        counts = counts_of(stage)
-        for at in range(stage.outputs):
-            enough[at] = counts[at] >= least
+        stage.has_gaps = flag_enough(enough, counts_of(stage), stage.outputs, least)
 
 
 cdef void take_rivals(Stage* stage, bint flagged) noexcept nogil:
@@ -224,26 +225,50 @@ cdef int flag_other_values(Stage* stage, int64_t value) noexcept nogil:
     return screen_cells(stage.chosen, stage.values, NULL, stage.outputs, &test, 0, FLAG_PRESENT)
 
 
+cdef bint is_marked(const Stage* stage) noexcept nogil:
+    """Whether the block has integers as they are stored, and only nodata can be missing."""
+    cdef const Job* job = stage.job
+    return not (
+        is_floating(job.cell_type) or job.cell_type == BOOL or job.options.missing.has_nat
+        or job.where_type != ABSENT or lacks_cells(job, &stage.block.cells)
+    )
+
+
+cdef void find_gaps_by_value(Stage* stage, int64_t stand_in) noexcept nogil:
+    """For an operation that gives the stand-in only if a window has no other value."""
+    cdef const Job* job = stage.job
+    cdef bint ambiguous = stage.loader.found & FOUND_STAND_IN != 0
+    if job.options.missing.min_count > 1:
+        find_gaps(stage)
+    elif fill_of(job) == stand_in and job.mask_type == job.gaps_type == ABSENT and not ambiguous:
+        return
+    elif stage.loader.found & FOUND_MISSING and flag_other_values(stage, stand_in) & FOUND_MISSING:
+        stage.has_gaps = True
+        stage.enough, stage.chosen = stage.chosen, stage.enough
+        if ambiguous:
+            find_gaps(stage)
+
+
 cdef void pool_extremum(Stage* stage) noexcept nogil:
     cdef const Job* job = stage.job
+    cdef const Missing* missing = &job.options.missing
     cdef int64_t loser = bits_of(INFINITY if job.options.minimum else -INFINITY, job.cell_type)
     start_part(stage, EXTREMUM, stage.values, job.target_type, stage.entries)
-    load(stage, REPLACED, loser)
+    if is_marked(stage) and missing.has_nodata and missing.nodata == loser:
+        stage.loader.found = FOUND_MISSING
+        load(stage, AS_STORED, 0)
+    else:
+        load(stage, REPLACED, loser)
     run(stage)
-    cdef bint ambiguous = stage.loader.found & FOUND_STAND_IN != 0
-    if stage.dry or not (stage.loader.found & FOUND_MISSING or job.options.missing.min_count > 1):
+    if stage.dry:
         return
-    # A window whose result is not the stand-in has a present cell, and that has won.
-    cdef int found = flag_other_values(stage, loser)
-    if job.options.missing.min_count > 1 or (ambiguous and found & FOUND_MISSING):
-        find_gaps(stage)
-    elif found & FOUND_MISSING:
-        stage.has_gaps = True
-        memcpy(stage.enough, stage.chosen, stage.outputs)
-    if stage.entries != NULL and ambiguous and found & FOUND_MISSING:
-        find_any(stage, PRESENCE, stage.chosen, stage.rivals)
-        flag_other_values(stage, loser)
-        take_rivals(stage, False)
+    find_gaps_by_value(stage, loser)
+    # The first of the stand-ins has won where a present cell ties with them.
+    if stage.entries != NULL and stage.loader.found & FOUND_STAND_IN:
+        if flag_other_values(stage, loser) & stage.loader.found & FOUND_MISSING:
+            find_any(stage, PRESENCE, stage.chosen, stage.rivals)
+            flag_other_values(stage, loser)
+            take_rivals(stage, False)
 
 
 cdef Job* start_counting_part(Stage* stage) noexcept nogil:
@@ -322,30 +347,40 @@ cdef void pool_wide(Stage* stage) noexcept nogil:
                 return
 
 
-cdef Job* load_for_order(Stage* stage, char* target) noexcept nogil:
-    """A missing cell gets the bits that sort last."""
-    cdef const Job* job = stage.job
+cdef inline int64_t last_in_order(const Job* job) noexcept nogil:
+    """The bits that sort last."""
     cdef int type = loaded_type(REPLACED, job.cell_type)
-    cdef int64_t greatest = magnitude_bits(type) if is_floating(type) else bits_of(INFINITY, type)
-    cdef Job* part = start_part(stage, job.operation, target, type, NULL)
-    cdef bint plain = not is_floating(type) and job.cell_type != BOOL and job.where_type == ABSENT
-    plain = plain and not (job.options.missing.has_nodata or job.options.missing.has_nat)
-    plain = plain and not lacks_cells(job, &stage.block.cells)
-    load(stage, AS_STORED if plain else REPLACED, greatest)
-    return part
+    return magnitude_bits(type) if is_floating(type) else bits_of(INFINITY, type)
 
 
 cdef void pool_mode(Stage* stage) noexcept nogil:
-    cdef Job* part = load_for_order(stage, stage.values)
-    if stage.loader.found & FOUND_MISSING:
+    cdef const Job* job = stage.job
+    cdef const Missing* missing = &job.options.missing
+    cdef int type = loaded_type(REPLACED, job.cell_type)
+    cdef Job* part = start_part(stage, MODE, stage.values, type, NULL)
+    cdef int64_t stand_in = missing.nodata if missing.has_nodata else last_in_order(job)
+    if is_floating(type) and value_of(stand_in, type) == 0:
+        stand_in = last_in_order(job)  # the loops give -0 as 0
+    if is_marked(stage):
+        stage.loader.found = FOUND_MISSING * missing.has_nodata
+    load(stage, AS_STORED if is_marked(stage) else REPLACED, stand_in)
+    if stage.loader.found & FOUND_MISSING and stage.loader.found & FOUND_STAND_IN:
         stage.loader.loading = PRESENCE
         load_cells(&stage.loader, &stage.block.cells, stage.flags)
         part.x_type, stage.arrays.x = UINT8, stage.flags
+    elif stage.loader.found & FOUND_MISSING:
+        part.options.missing.has_nodata = True
+    part.options.missing.nodata = stand_in
     run(stage)
+    if not stage.dry and stage.fault == NO_FAULT:
+        find_gaps_by_value(stage, stand_in)
 
 
 cdef void pool_quantile(Stage* stage) noexcept nogil:
-    cdef int type = load_for_order(stage, NULL).source_type
+    cdef int type = loaded_type(REPLACED, stage.job.cell_type)
+    cdef bint whole = is_marked(stage) and not stage.job.options.missing.has_nodata
+    start_part(stage, QUANTILE, NULL, type, NULL)
+    load(stage, AS_STORED if whole else REPLACED, last_in_order(stage.job))
     cdef Job part = stage.part
     cdef const char* source = stage.arrays.source
     cdef int64_t taps = real_taps(&stage.padded)
@@ -397,7 +432,7 @@ cdef void finish_values(Stage* stage) noexcept nogil:
     cdef const Job* job = stage.job
     cdef int type = job.target_type
     cdef Screen test = screen_of_value(job.options.missing.avoided, type)
-    if job.operation not in (EXTREMUM, COUNT):
+    if job.operation not in (EXTREMUM, MODE, COUNT):
         find_gaps(stage)
     if job.operation != COUNT and (job.operation != EXTREMUM or job.options.missing.has_nat):
         spread_nan(stage)
@@ -468,6 +503,74 @@ cdef void run_block(Stage* stage, const Task* task) noexcept nogil:
         store(stage, GAPS, stage.chosen)
 
 
+cdef Span inner_outputs(const Axis* axis) noexcept nogil:
+    """Those whose windows the edge mode does not reach."""
+    cdef int64_t first = min(ceil_div(axis.before, axis.stride), axis.outputs)
+    cdef int64_t stop = ceil_div(axis.length + axis.before - extent_of(axis) + 1, axis.stride)
+    if not axis.pad_mode:
+        return Span(0, axis.outputs, 0, 0)
+    return Span(first, max(min(stop, axis.outputs) - first, 0), 0, 0)
+
+
+cdef Block block_under(const Job* job, const Tile* outputs) noexcept nogil:
+    cdef Block block = Block(outputs[0], outputs[0], outputs[0])
+    cdef Span under
+    cdef int dim
+    for dim in range(DEPTH, CHANNEL):
+        under = cells_under(&job.axes[dim - DEPTH], outputs.begin[dim], outputs.end[dim])
+        block.cells.begin[dim], block.cells.end[dim] = under.first, under.first + under.count
+    return block
+
+
+cdef void run_borders(Stage* stage, const Task* task, Tile rest) noexcept nogil:
+    """The parts of a tile that edge modes reach, a side at a time."""
+    cdef int64_t first, stop
+    cdef Span inner
+    cdef Tile border
+    cdef int dim, side
+    stage.fault = NO_FAULT
+    for dim in range(DEPTH, CHANNEL):
+        inner = inner_outputs(&stage.job.axes[dim - DEPTH])
+        first = min(max(inner.first, rest.begin[dim]), rest.end[dim])
+        stop = min(max(inner.first + inner.count, first), rest.end[dim])
+        for side in range(2):
+            border = rest
+            border.begin[dim] = stop if side else rest.begin[dim]
+            border.end[dim] = rest.end[dim] if side else first
+            if cells_in(&border) and stage.fault != NO_MEMORY:
+                stage.block = block_under(&stage.padded, &border)
+                run_block(stage, task)
+        rest.begin[dim], rest.end[dim] = first, stop
+
+
+cdef bint prepare_plain(Job* plain, const Job* job) noexcept nogil:
+    """The job without its edge modes. Gives whether that is one phase, and worth running first."""
+    cdef double inner = 1
+    cdef int number
+    plain[0] = job[0]
+    for number in range(3):
+        inner *= <double>inner_outputs(&job.axes[number]).count / job.axes[number].outputs
+        plain.axes[number].pad_mode = NO_PAD_MODE
+    # A part of a sum may not fit where the whole does.
+    if job.operation == SUM and not is_floating(job.target_type):
+        return False
+    if needs_screening(job) or inner < 0.8:
+        return False
+    return prepare_part(plain) and plain.earlier[0] == NULL and not plain.has_empty_windows
+
+
+cdef void run_plain(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Job* plain = &(<Stage*>task.scratch).part
+    prepare_plain(plain, job)
+    cdef Task own = Task(
+        task.number, task.count, more_scratch(task, plain.scratch_bytes), task.more + 1
+    )
+    if own.scratch == NULL:
+        report_fault(buffers, NO_MEMORY)
+    else:
+        plain.run(plain, buffers, &own)
+
+
 cdef void run_blocks(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
     cdef Stage* stage = <Stage*>task.scratch
     cdef Task loading = Task(0, 1, NULL, task.more + 1)
@@ -477,9 +580,14 @@ cdef void run_blocks(const Job* job, const Buffers* buffers, const Task* task) n
     pad_job(&stage.padded, job)
     start_loader(&stage.loader, job, buffers, SOURCE, &loading)
     stage.loader.buffers = &stage.arrays
+    if job.operation == EXTREMUM and not (job.options.omit_nan or job.options.missing.has_nat):
+        stage.loader.test.magnitude = 0  # a NaN wins by itself, so there is no need to find it
     while tile.left:
         stage.block = block_of(&stage.padded, &tile)
-        run_block(stage, task)
+        if job.earlier[0] == NULL:
+            run_block(stage, task)
+        else:
+            run_borders(stage, task, stage.block.outputs)
         if stage.fault == NO_MEMORY:
             return
         next_tile(&job.tiling, &tile)
@@ -501,6 +609,8 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     pool_values(&stage)
     job.tiling, job.run, job.check = stage.padded.tiling, run_blocks, NULL
     memset(job.earlier, 0, sizeof(job.earlier))
+    if stage.fault == NO_FAULT and prepare_plain(&stage.padded, job):
+        job.earlier[0], job.more_bytes, stage.part = run_plain, 0, stage.padded
     job.scratch_bytes, job.shared_bytes = sizeof(Stage), 0
     job.loop, job.instruction_set = stage.part.loop, stage.part.instruction_set
     job.more_bytes += stage.part.scratch_bytes + stage.part.shared_bytes + stage.part.more_bytes

@@ -1,6 +1,6 @@
 """Where a quantile lies among a window's sorted cells, by the rules of numpy.quantile."""
 
-from libc.math cimport INFINITY, fabs, floor
+from libc.math cimport INFINITY, ceil, fabs, floor, rint
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from core.cells cimport FLOAT64, INT128, is_floating, size_of, wide
@@ -21,21 +21,18 @@ cdef public bint pp_choose_ranks(
     Options* options, const int64_t* counts, int64_t windows, int32_t* ranks, double* fractions
 ) noexcept nogil:
     cdef int32_t rank, lowest = INT32_MAX, highest = 0
-    cdef int method = options.method
-    cdef bint between = False
-    cdef double place, fraction, q = options.q
+    cdef int method = options.method, between = 0
+    cdef double place, whole, q = options.q, linear = method == LINEAR
+    cdef double half = 0.5 * (method == MIDPOINT)
     cdef int64_t at
     for at in range(windows):
         place = max(<int32_t>counts[at] - 1, 0) * q
-        rank, fraction = <int32_t>place, place - floor(place)
-        if method == HIGHER:
-            rank += fraction > 0
-        elif method == NEAREST:  # ties go to the even rank
-            rank += (fraction > 0.5) | ((fraction == 0.5) & rank)
-        if method != LINEAR:
-            fraction = 0.5 * ((fraction > 0) & (method == MIDPOINT))
-        ranks[at], fractions[at] = rank, fraction
-        lowest, highest, between = min(lowest, rank), max(highest, rank), between | (fraction > 0)
+        whole = floor(place)
+        fractions[at] = linear * (place - whole) + half * (ceil(place) - whole)
+        whole = ceil(place) if method == HIGHER else rint(place) if method == NEAREST else whole
+        ranks[at] = rank = <int32_t>whole
+        lowest, highest = min(lowest, rank), max(highest, rank)
+        between |= <int32_t>ceil(fractions[at])
     options.lowest_rank, options.highest_rank = lowest, highest
     return between
 

@@ -10,6 +10,7 @@ from core.missing cimport bits_of, magnitude_bits, value_of
 cdef extern from "stages/screen.h" nogil:
     """
     #define pp_screen_cells PP_JOIN(pp_screen_cells_, PP_ISA)
+    #define pp_flag_enough PP_JOIN(pp_flag_enough_, PP_ISA)
     """
     # What a run held. A NaN or a cell equal to the stand-in counts only if it is present.
     enum:
@@ -26,6 +27,10 @@ cdef extern from "stages/screen.h" nogil:
 cdef extern int screen_cells "pp_screen_cells"(
     char* target, const char* cells, const char* where, int64_t count, const Screen* test,
     int64_t stand_in, int action,
+) noexcept nogil
+# Gives whether any count is too small.
+cdef extern bint flag_enough "pp_flag_enough"(
+    char* enough, const int64_t* counts, int64_t windows, int64_t least
 ) noexcept nogil
 
 

@@ -29,3 +29,14 @@ cdef public int pp_screen_cells(
         count_work(&work, batch)
         first += batch
     return found
+
+
+cdef public bint pp_flag_enough(
+    char* enough, const int64_t* counts, int64_t windows, int64_t least
+) noexcept nogil:
+    cdef char everywhere = 1
+    cdef int64_t at
+    for at in range(windows):
+        enough[at] = counts[at] >= least
+        everywhere &= counts[at] >= least
+    return not everywhere

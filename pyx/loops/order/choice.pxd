@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from core.cells cimport ABSENT, size_of
 from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
 from core.operations cimport MODE
-from core.selection cimport HISTOGRAM, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY
+from core.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY
 from core.windows cimport ceil_div, cover_step, extent_of
 
 cdef enum:
@@ -18,12 +18,26 @@ cdef enum:
     MOST_PAIRED_TAPS = 127
     LONGEST_SHARED_BYTES = 1024
     MOST_HISTOGRAM_COLUMNS = 6000
+    LONGEST_COLUMN = 5
+    MOST_COLUMNS = 6
+    MOST_HALO_VECTORS = 4
 
 
 cdef inline bint shares_columns(const Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef double reach = <double>(extent_of(axis) - 1) * job.inner * size_of(job.source_type)
     return axis.stride == 1 and 0 < reach <= LONGEST_SHARED_BYTES
+
+
+cdef inline bint suits_columns(const Job* job, int64_t lanes) noexcept nogil:
+    cdef const Axis* axis = &job.axes[2]
+    return (
+        job.operation != MODE and job.y_type == ABSENT and axis.stride == 1
+        and 2 <= real_taps(job) // axis.kernel <= LONGEST_COLUMN
+        and 2 <= axis.kernel <= MOST_COLUMNS
+        and (extent_of(axis) - 1) * job.inner <= MOST_HALO_VECTORS * lanes
+        and axis.outputs * job.inner >= 2 * lanes
+    )
 
 
 cdef inline double moved_share(const Axis* axis) noexcept nogil:
@@ -83,6 +97,8 @@ cdef inline double cycles_in_histograms(const Job* job) noexcept nogil:
 
 cdef inline int order_loop(const Job* job, int64_t lanes) noexcept nogil:
     cdef bint mode = job.operation == MODE
+    if suits_columns(job, lanes):
+        return COLUMNS
     cdef double across = cycles_across_lanes(job, lanes), sliding = cycles_in_sorted_plane(job)
     cdef double counting = cycles_in_histograms(job)
     cdef double least = min(across, sliding, counting, 6.0 * real_taps(job) + (40 if mode else 500))

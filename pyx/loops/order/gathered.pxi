@@ -13,7 +13,9 @@ from core.job cimport (
 )
 from core.operations cimport MODE
 from core.tiles cimport carve
-from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, keys_of, rank_at
+from loops.order.keys cimport (
+    Keying, cell_offset, key_of, keying_for, keys_of, nodata_key, rank_at,
+)
 from loops.order.sorting cimport DIGIT_BITS, SORT_COUNTERS, bit_length, sort_indices
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work
 from simd.vector cimport (
@@ -75,6 +77,15 @@ cdef int64_t gather_window(
                 count += 1 if present == NULL else present[row + at * step]
             count_work(&work, width)
     return count
+
+
+cdef int64_t drop_key(integer_t* keys, int64_t count, integer_t unwanted) noexcept nogil:
+    cdef int64_t at, kept = 0
+    cdef integer_t key
+    for at in range(count):
+        keys[kept] = key = keys[at]
+        kept += key != unwanted
+    return kept
 
 
 cdef void find_range(integer_t* keys, int64_t count, integer_t* ends) noexcept nogil:
@@ -201,7 +212,9 @@ cdef void run_gathered(const Job* job, const Buffers* buffers, const Task* task)
                         job, plane, depth * axes[0].stride, height * axes[1].stride,
                         column // job.inner * axes[2].stride,
                     )
-                    count, found[0] = gather_window(job, buffers, loop.keys, first), 0
+                    count, found[0] = gather_window(job, buffers, loop.keys, first), nodata_key(job)
+                    if job.options.missing.has_nodata:
+                        count = drop_key(loop.keys, count, found[0])
                     if job.operation != MODE:
                         select_keys(&loop, count, rank_at(job, buffers, output), found)
                     elif not (

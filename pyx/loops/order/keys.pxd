@@ -2,7 +2,8 @@
 
 They compare keys: signed integers in the order of the cells, with -0 and 0 as one. A quantile's
 job writes the cell of each window's rank, and in its mask that of the next, if it has one. The
-ranks are in y, or else all equal options.lowest_rank. A mode's x says which cells are present.
+ranks are in y, or else all equal options.lowest_rank. A mode passes over nodata, and gives that
+if there is nothing else. Where no value is free to mark the missing cells, its x has their presence.
 """
 
 from libc.stdint cimport int32_t, int64_t
@@ -35,6 +36,10 @@ cdef inline vec keys_of(Keying keying, vec bits) noexcept nogil:
     cdef vec change = i_and(i_below(bits, i_all(0)), i_all(keying.magnitude))
     change = i_subtract(i_xor(bits, change), i_below(i_all(0), change))
     return i_xor(change, i_all(keying.flip))
+
+
+cdef inline integer_t nodata_key(const Job* job) noexcept nogil:
+    return key_of(keying_for(job), <integer_t>job.options.missing.nodata)
 
 
 cdef inline int64_t rank_at(const Job* job, const Buffers* buffers, int64_t output) noexcept nogil:

@@ -3,7 +3,7 @@
 # It has no branch, so its time does not depend on the data. The network is Batcher's odd-even merge
 # sort, built for the window at hand, without the comparisons that no wanted rank depends on. Where
 # windows lie a cell apart, each column is sorted once, and so is each run of 2, 4, ... columns:
-# neighbours read the same wires a few lanes on. A 5x5 median then takes about 50 comparisons.
+# neighbours read the same wires a few lanes on.
 
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy
@@ -25,7 +25,7 @@ from simd.vector cimport (
 cdef enum:
     GREATEST = -1  # a wire that pads a list to a power of two
     UNUSED = -1
-    SLOT_BYTES = 24 * 1024  # in all, where that leaves runs of some length
+    SLOT_BYTES = 10 * 1024  # in all, where that leaves runs of some length
 
 # A tap, or after those the low or the high output of a comparator; some lanes on.
 cdef struct Wire:

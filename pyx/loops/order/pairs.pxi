@@ -8,11 +8,11 @@ from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from core.cells cimport ABSENT
 from core.job cimport Buffers, Job, Task, input_pixels, real_taps
 from core.tiles cimport carve
-from loops.order.keys cimport Keying, keying_for, keys_of
+from loops.order.keys cimport Keying, keying_for, keys_of, nodata_key
 from platform.interrupt cimport count_work
 from simd.vector cimport (
-    LANE_BYTES, LANES, i_all, i_and, i_below, i_equal, i_or, i_subtract, integer_t, v_load_lanes,
-    v_select, v_store_lanes, vec,
+    LANE_BYTES, LANES, i_all, i_and, i_below, i_equal, i_not, i_or, i_subtract, integer_t,
+    v_load_lanes, v_select, v_store_lanes, vec,
 )
 
 # From loops/order/phases.pxi: Phases, carve_phases, carve_places, pack_results, phases_of,
@@ -46,13 +46,14 @@ cdef inline void compare_pairs(
     const Job* job, const Pairs* loop, vec* keys, int taps, bint screened
 ) noexcept nogil:
     cdef vec prefers_smaller = i_all(-(not job.options.first_tie))
+    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-job.options.missing.has_nodata)
     cdef vec key, count, best, most, wins, same
     cdef Keying keying = keying_for(job)
     cdef vec* present = keys + taps
     cdef int64_t place = 0, work = 0, places = loop.phases.places
     cdef int tap, earlier
     while place < places:
-        best = most = i_all(0)
+        best, most = nodata, i_all(0)
         for tap in range(taps):
             keys[tap] = key = v_load_lanes(loop.keys + place + loop.offsets[tap])
             count = i_all(1)
@@ -62,6 +63,7 @@ cdef inline void compare_pairs(
             if screened:
                 present[tap] = v_load_lanes(loop.present + place + loop.offsets[tap])
                 count = i_and(count, present[tap])
+            count = i_and(count, i_not(i_and(i_equal(key, nodata), skips)))
             wins = i_and(i_and(i_equal(most, count), i_below(key, best)), prefers_smaller)
             wins = i_or(wins, i_below(most, count))
             best, most = v_select(wins, key, best), v_select(wins, count, most)

@@ -13,7 +13,7 @@ from core.operations cimport MODE
 from loops.order.choice cimport sliding_axis
 from core.tiles cimport carve
 from core.windows cimport cover_step
-from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, rank_at
+from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, nodata_key, rank_at
 from loops.order.rank_set cimport (
     LEVELS, RankSet, add_rank, find_rank, first_from, remove_rank, words_in,
 )
@@ -74,7 +74,9 @@ cdef void sort_plane(
         cell = <uint32_t>loop.order[at]
         if job.operation != MODE:
             loop.ranks[cell] = at
-        elif job.x_type != ABSENT and not present[cell * inner]:
+        elif (job.x_type != ABSENT and not present[cell * inner]) or (
+            job.options.missing.has_nodata and loop.keys[cell] == nodata_key(job)
+        ):
             loop.ranks[cell] = UINT32_MAX
         else:
             if not loop.values or loop.keys[cell] != loop.keys[loop.order[loop.values - 1]]:
@@ -126,11 +128,13 @@ cdef inline void write_window(
     const Job* job, const Buffers* buffers, SortedPlane* loop, Keying keying, int64_t output,
     bint for_mode,
 ) noexcept nogil:
-    cdef int64_t cell = 0, rank, place
+    cdef int64_t cell, rank, place
     if for_mode:
-        if loop.spare[1] >> 32:
-            cell = <uint32_t>~loop.spare[1]
-            cell = cell if loop.first_tie else <int64_t>loop.order[cell]
+        if not loop.spare[1] >> 32:
+            (<integer_t*>buffers.target)[output] = <integer_t>job.options.missing.nodata
+            return
+        cell = <uint32_t>~loop.spare[1]
+        cell = cell if loop.first_tie else <int64_t>loop.order[cell]
     else:
         rank = rank_at(job, buffers, output)
         place = find_rank(&loop.members, rank)
