@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from core.cells cimport ABSENT, UINT8, size_of
 from core.geometry cimport passes_through
 from core.job cimport WIDTH, Axis, Job, input_pixels, is_backward, output_pixels, real_taps
-from core.operations cimport LP, MODE, QUANTILE
+from core.operations cimport LP, MODE, QUANTILE, VARIANCE
 from core.windows cimport extent_of, overhang_of, span_of
 from platform.interrupt cimport MOST_UNINTERRUPTED
 
@@ -16,7 +16,7 @@ cdef enum:
     NETWORK, SELECTION, PAIRS, TALLY, SORTED_PLANE, HISTOGRAM, COLUMNS
 
 cdef enum:
-    # Windows from this long take van Herk's method, or from the second with many channels.
+    # Windows from this long take van Herk's method, or the second with many channels or divisions.
     SHORTEST_VAN_HERK = 14
     SHORTEST_WITH_MANY_CHANNELS = 7
     LEAST_VAN_HERK_OVERLAP = 48  # or else this many windows over each cell
@@ -24,6 +24,7 @@ cdef enum:
     # pays only once one level would outgrow the cache.
     SHORTEST_ROLLING = 256
     SHORTEST_OTHER_ROLLING = 512
+    SHORTEST_ROLLING_VARIANCE = 2048  # each of its steps divides, so it pays to take the fewest
     SMALLEST_SPLIT_WINDOW = 64 * 1024  # cells, in up to 16 channels
     SHORTEST_LONG_ROW = 8
     SHORTEST_WIDE_ROW = 16  # outputs, of vectors of 64 bytes
@@ -45,7 +46,7 @@ cdef inline bint suits_van_herk(const Job* job, int64_t lanes) noexcept nogil:
     cdef const Axis* axis
     cdef int number, shortest = SHORTEST_VAN_HERK
     cdef double overlap = 1
-    if job.inner >= 4 * lanes and not is_backward(job):
+    if (job.inner >= 4 * lanes and not is_backward(job)) or job.operation == VARIANCE:
         shortest = SHORTEST_WITH_MANY_CHANNELS
     for number in range(3):
         axis = &job.axes[number]
@@ -65,6 +66,8 @@ cdef inline bint suits_rolling(const Job* job, int64_t lanes) noexcept nogil:
     cdef int64_t shortest = max(lanes * lanes + 1, <int64_t>SHORTEST_ROLLING)  # a square to scan
     if job.inner > 1 or is_backward(job):
         shortest = SHORTEST_OTHER_ROLLING
+    elif job.operation == VARIANCE:
+        shortest = SHORTEST_ROLLING_VARIANCE
     return (
         axis.reach >= shortest and axis.dilation == 1 and not axis.adaptive
         and passes_through(&job.axes[0]) and passes_through(&job.axes[1])

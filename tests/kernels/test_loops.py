@@ -10,7 +10,7 @@ from pypool import _core
 
 LEVEL = _core.instruction_set()
 # AVX-512 leaves the other loops to AVX2.
-ORDER_LOOPS = {"network", "selection", "pairs", "tally", "sorted_plane", "histogram"}
+ORDER_LOOPS = {"columns", "network", "selection", "pairs", "tally", "sorted_plane", "histogram"}
 WIDE_LOOPS = {
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
 }

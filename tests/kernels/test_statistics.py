@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import strategies
-from guard_pages import view_like
+from guard_pages import placed, view_like
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from statistic_checks import (
     LAYERS,
     NAMES,
@@ -92,7 +93,8 @@ def test_gradients_with_a_kernel_entry_for_every_axis(problem):
 
 # A shape and a window that reach each loop, for bytes and for wider cells.
 ORDER_LOOPS = {
-    "network": ("quantile", (40, 70), {"kernel": 5, "stride": 1}),
+    "columns": ("quantile", (20, 150), {"kernel": 5, "stride": 1}),
+    "network": ("quantile", (40, 70), {"kernel": (7, 5), "stride": 1}),
     "selection": ("quantile", (60, 90), {"kernel": (20, 30)}),
     "sorted_plane": ("quantile", (1500,), {"kernel": 301, "stride": 1}),
     "histogram": ("quantile", (60, 80), {"kernel": (17, 19), "stride": 1}),
@@ -121,6 +123,27 @@ def test_each_order_loop(loop, dtype, ordering):
         check_statistic(name, x, {**window, "padding": 1}, {**options, "where": where, "fill": 0})
     reached = pypool.explain(function_for(name, window), x, **window, **choices[0]).loop
     assert reached == ("sorted_plane" if loop == "histogram" and x.itemsize > 1 else loop.strip())
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "u8"])
+@pytest.mark.parametrize("tall", [2, 3, 4, 5])
+@pytest.mark.parametrize("wide", [2, 3, 4, 5, 6])
+def test_every_rank_of_sorted_columns(tall, wide, dtype):
+    x = data((tall + 1, 700 if tall == wide else 45, 3), dtype, "any_finite")
+    window = {"kernel": (tall, wide), "stride": 1, "axes": (0, 1)}
+    assert pypool.explain(pypool.median_pool, x, **window).loop == "columns"
+    ordered = np.sort(sliding_window_view(x, (tall, wide), (0, 1)).reshape(2, -1, 3, tall * wide))
+    for rank in range(tall * wide):
+        y = pypool.quantile_pool(placed(x), **window, q=rank / (tall * wide - 1), method="nearest")
+        np.testing.assert_array_equal(y, ordered[..., rank])
+
+
+@pytest.mark.parametrize("name", ["max", "avg", "var"])
+@pytest.mark.parametrize("pad_mode", ["reflect", ("wrap", None), "constant"])
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray])
+def test_thin_edges_of_a_large_plane(name, pad_mode, layout):
+    window = {"kernel": 3, "stride": (1, 2), "padding": 2, "pad_mode": pad_mode, "pad_value": 9}
+    check_statistic(name, layout(data((300, 701), "f4", "spread")), window, {})
 
 
 @pytest.mark.parametrize("ties", ["smallest", "first"])

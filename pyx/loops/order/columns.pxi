@@ -23,7 +23,8 @@ cdef extern from "loops/order/networks.h" nogil:
     void sort_vectors "pp_sort_vectors"(vec* wires, int count)
 
 cdef enum:
-    COLUMN_RUN = 12  # vectors, a multiple of those that are selected at once
+    # In vectors. A load across two recent stores stalls, so runs are as long as the cache allows.
+    COLUMN_RUN = 32
     AT_ONCE = 4
 
 # A sorted list has one row of scratch for each of its ranks.
@@ -155,7 +156,7 @@ cdef void pool_row(
     cdef int64_t at = 0, lanes, length = job.axes[2].outputs * job.inner, work = 0
     cdef int rank = job.options.lowest_rank
     while at < length:
-        lanes = min(length - at, <int64_t>COLUMN_RUN * LANES)
+        lanes = min(length - at, <int64_t>COLUMN_RUN * LANES >> (loop.wide > 4))
         if loop.tall == 2:
             sort_lists(loop, cells + at, lanes, 2)
         elif loop.tall == 3:

@@ -25,7 +25,8 @@ from simd.vector cimport (
 cdef enum:
     GREATEST = -1  # a wire that pads a list to a power of two
     UNUSED = -1
-    SLOT_BYTES = 10 * 1024  # in all, where that leaves runs of some length
+    UNROLLING = 4
+    SLOT_BYTES = 24 * 1024  # in all, where that leaves runs of some length
 
 # A tap, or after those the low or the high output of a comparator; some lanes on.
 cdef struct Wire:
@@ -64,9 +65,8 @@ cdef uintptr_t carve_network(const Job* job, Network* net, uintptr_t scratch) no
     net.halo = 0
     if shares_columns(job):
         net.halo = vectors_for((job.axes[2].kernel - 1) * job.axes[2].dilation * job.inner)
-    net.halo += net.halo % 2
-    net.run = max(SLOT_BYTES // VECTOR_BYTES // taps, 8, 2 * net.halo) // 2 * 2
-    net.run = min(net.run, <int64_t>LONGEST_RUN)
+    net.run = min(max(SLOT_BYTES // VECTOR_BYTES // taps, 16, 2 * net.halo), <int64_t>LONGEST_RUN)
+    net.run -= (net.run + net.halo) % UNROLLING
     net.comparators = <Comparator*>carve(&scratch, most * sizeof(Comparator))
     net.program = <Exchange*>carve(&scratch, most * sizeof(Exchange))
     net.sorted = <Wire*>carve(&scratch, 7 * taps * sizeof(Wire))
@@ -75,7 +75,7 @@ cdef uintptr_t carve_network(const Job* job, Network* net, uintptr_t scratch) no
     net.free_slots = <integer_t**>carve(&scratch, slots * sizeof(void*))
     net.slots = <integer_t*>carve(&scratch, (slots + 1) * (net.run + net.halo) * VECTOR_BYTES)
     net.keys = carve_phases(&net.phases, &scratch)
-    carve(&scratch, 2 * net.halo * VECTOR_BYTES)
+    carve(&scratch, (2 * net.halo + UNROLLING) * VECTOR_BYTES)
     net.ranks = carve_places(&net.phases, &scratch)
     net.results[0] = carve_places(&net.phases, &scratch)
     net.results[1] = carve_places(&net.phases, &scratch)
@@ -193,10 +193,10 @@ cdef inline void exchange(
     cdef const integer_t* first = step.first + (place & step.first_moves)
     cdef const integer_t* second = step.second + (place & step.second_moves)
     cdef int64_t at = 0
-    cdef int _twice
+    cdef int _part
     cdef vec a, b
     while at < lanes:
-        for _twice in range(2):
+        for _part in range(UNROLLING):
             a, b = v_load_lanes(first + at), v_load_lanes(second + at)
             if keeps_low:
                 v_store_lanes(step.low + at, v_min(a, b))
