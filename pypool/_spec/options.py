@@ -94,7 +94,8 @@ def gradient_options(spelling: Options | Spelling) -> Options | None:
     gradient = options.operation.gradient
     if gradient == Operation.EXTREMUM_BACKWARD:
         return EXTREMUM_BACKWARD  # the mask says it all
-    return None if gradient is None else options._replace(operation=gradient)
+    missing = options.missing._replace(fill=None, avoided=None)
+    return None if gradient is None else options._replace(operation=gradient, missing=missing)
 
 
 def generator(rng: Any) -> np.random.Generator:

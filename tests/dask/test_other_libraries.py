@@ -44,7 +44,6 @@ def test_a_netcdf_variable_without_gaps(variable):
     "x",
     [
         CCDData(X, unit="adu", mask=HIDDEN),
-        NDData(X, mask=HIDDEN),
         Masked(X, mask=HIDDEN),
         MaskedColumn(X, mask=HIDDEN),
         [[1.0, Masked(2.0, mask=True)]],
@@ -58,7 +57,9 @@ def test_astropy_masks(x):
         assert y.min() >= 1
 
 
-def test_astropy_masks_as_out_and_as_chunks():
+def test_astropy_masks_that_are_refused():
+    with pytest.raises(TypeError, match="carries a mask"):
+        pypool.max_pool(NDData(X, mask=HIDDEN), 1)  # which does not convert to an array
     with pytest.raises(TypeError, match=r"out .* carries a mask"):
         pypool.max_pool(X, 1, out=Masked(X.copy(), mask=HIDDEN))
     x = da.from_array(X, chunks=1).map_blocks(lambda b: Masked(b, mask=b < 0), meta=X[:0, :0])

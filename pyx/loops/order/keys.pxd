@@ -3,7 +3,7 @@
 They compare keys: signed integers in the order of the cells, with -0 and 0 as one. A quantile's
 job writes the cell of each window's rank, and in its mask that of the next, if it has one. The
 ranks are in y, or else all equal options.lowest_rank. A mode passes over nodata, and gives that
-if there is nothing else. Where no value is free to mark the missing cells, its x has their presence.
+if there is nothing else. Where no value is free to mark missing cells, its x has their presence.
 """
 
 from libc.stdint cimport int32_t, int64_t
