@@ -37,11 +37,11 @@ cdef struct Loader:
     const Buffers* buffers
     Task task
     Tile box  # that `made` stands for
-    View made
+    View* made
 
-# `role` is that of the input. The loader keeps one of the task's reserves.
+# `role` is that of the input. The loader keeps one of the task's reserves, and the room `made`.
 cdef extern void start_loader "pp_start_loader"(
-    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task
+    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task, View* made
 ) noexcept nogil
 # If memory runs out, it reports that and gives zeros.
 cdef extern void load_cells "pp_load_cells"(

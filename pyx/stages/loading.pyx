@@ -10,8 +10,8 @@ from libc.string cimport memset
 from core.cells cimport ABSENT, BOOL, size_of, write_integer
 from core.edges cimport NOT_PRESENT, PAD_VALUE, Segment, segment_at
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, NO_MEMORY, SOURCE, WHERE, Buffers, Job, Task, more_scratch,
-    report_fault,
+    CHANNEL, DEPTH, DIMENSIONS, NO_MEMORY, SOURCE, WHERE, Buffers, Job, Task, View,
+    more_scratch, report_fault,
 )
 from core.missing cimport bits_of, signed_type
 from core.tiles cimport Tile, carve, cells_in, size_along
@@ -172,7 +172,7 @@ cdef public const char* pp_offer_cells(
     if room != NULL:
         load_cells(loader, box, room)
         return room
-    loader.box, part.views[SOURCE] = box[0], &loader.made
+    loader.box, part.views[SOURCE] = box[0], loader.made
     for dim in range(DIMENSIONS):
         loader.made.dims[dim].count = 1
         loader.made.dims[dim].lengths[0] = size_along(box, dim)
@@ -181,11 +181,11 @@ cdef public const char* pp_offer_cells(
 
 
 cdef public void pp_start_loader(
-    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task
+    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task, View* made
 ) noexcept nogil:
     loader.job, loader.buffers, loader.task = job, buffers, task[0]
     loader.cells, loader.where = operand_of(job, buffers, role), operand_of(job, buffers, WHERE)
     loader.test = screen_for(&job.options, loader.cells.type)
     loader.loading, loader.stand_in, loader.found = AS_STORED, 0, 0
-    loader.made.swapped = loader.made.unaligned = False
-    loader.made.make, loader.made.maker = make_cells, loader
+    loader.made = made
+    made.swapped, made.unaligned, made.make, made.maker = False, False, make_cells, loader

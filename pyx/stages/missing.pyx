@@ -12,7 +12,7 @@ from libc.string cimport memset
 from core.cells cimport ABSENT, INT64, UINT8
 from core.edges cimport cell_at, cells_before
 from core.job cimport (
-    GAPS, MASK, NO_FAULT, NO_MEMORY, SOURCE, TARGET, Axis, Buffers, Job, Task, more_scratch,
+    GAPS, MASK, NO_FAULT, NO_MEMORY, SOURCE, TARGET, Axis, Buffers, Job, Task, View, more_scratch,
     report_fault,
 )
 from core.missing cimport needs_screening
@@ -94,7 +94,7 @@ cdef void run_blocks(const Job* job, const Buffers* buffers, const Task* task) n
     stage.job, stage.buffers, stage.arrays, stage.dry = job, buffers, buffers[0], False
     stage.arrays.fault, stage.deeper = &stage.fault, Task(0, 1, NULL, task.more + 2)
     pad_job(&stage.padded, job)
-    start_loader(&stage.loader, job, buffers, SOURCE, &loading)
+    start_loader(&stage.loader, job, buffers, SOURCE, &loading, <View*>(stage + 1))
     stage.loader.buffers = &stage.arrays
     if job.operation == EXTREMUM and not (job.options.omit_nan or job.options.missing.has_nat):
         stage.loader.test.magnitude = 0  # a NaN wins by itself, so there is no need to find it
@@ -127,7 +127,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     memset(job.earlier, 0, sizeof(job.earlier))
     if stage.fault == NO_FAULT and prepare_plain(&stage.padded, job):
         job.earlier[0], job.more_bytes, stage.part = run_plain, 0, stage.padded
-    job.scratch_bytes, job.shared_bytes = sizeof(Stage), 0
+    job.scratch_bytes, job.shared_bytes = sizeof(Stage) + sizeof(View), 0
     job.loop, job.instruction_set = stage.part.loop, stage.part.instruction_set
     job.more_bytes += stage.part.scratch_bytes + stage.part.shared_bytes + stage.part.more_bytes
     if job.operation in (QUANTILE, MODE, VARIANCE):

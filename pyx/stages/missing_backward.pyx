@@ -11,9 +11,8 @@ from libc.string cimport memset
 from core.cells cimport ABSENT, FLOAT32, FLOAT64, INT64, size_of
 from core.edges cimport Segment, cells_before, segment_at, tap_on
 from core.job cimport (
-    CHANNEL, DEPTH, MASK, NO_FAULT, NO_MEMORY, PLANE, SOURCE, TARGET, WIDTH, X, Axis,
-    Buffers, Job, Task, has_checked_mask, input_pixels, more_scratch, prepare_part, report_fault,
-    run_part,
+    CHANNEL, DEPTH, MASK, NO_FAULT, NO_MEMORY, PLANE, SOURCE, TARGET, WIDTH, X, Axis, Buffers, Job,
+    Task, View, has_checked_mask, input_pixels, more_scratch, prepare_part, report_fault, run_part,
 )
 from core.missing cimport needs_screening
 from core.operations cimport AVERAGE_BACKWARD
@@ -259,7 +258,7 @@ cdef void run_blocks(const Job* job, const Buffers* buffers, const Task* task) n
     stage.job, stage.buffers = job, buffers
     stage.zone_task, stage.deeper = Task(0, 1, NULL, task.more + 2), Task(0, 1, NULL, task.more + 3)
     pad_job(&stage.padded, job)
-    start_loader(&stage.loader, job, buffers, X, &loading)
+    start_loader(&stage.loader, job, buffers, X, &loading, <View*>(stage + 1))
     stage.loader.loading = MARKS
     while tile.left:
         block = block_of(&stage.padded, &tile)
@@ -302,7 +301,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     if has_checked_mask(job):
         job.check = check_blocks
     memset(job.earlier, 0, sizeof(job.earlier))
-    job.scratch_bytes, job.shared_bytes = sizeof(Stage), 0
+    job.scratch_bytes, job.shared_bytes = sizeof(Stage) + sizeof(View), 0
     job.loop, job.instruction_set = stage.part.loop, stage.part.instruction_set
     job.more_bytes = carve_zone(&stage, &arrays, 0) + 16 * cells_in(&stage.zone.kept)
     job.more_bytes += stage.part.scratch_bytes + stage.part.shared_bytes + stage.part.more_bytes

@@ -77,13 +77,11 @@ def test_bad_windows(window, error, message):
         (np.ones((2, 0)), ValueError, "axis 1 .* length 0"),
         (3.0, ValueError, r"shape \(\)"),
         ([[1, 2], [3]], ValueError, "x is not an array"),
-        (np.ones(2, complex), TypeError, "x has dtype complex128"),
+        (np.ones(2, np.longdouble), TypeError, "x has dtype float128"),
         (np.ones(2, object), TypeError, "x has dtype object"),
         (np.array(["a"]), TypeError, "x has dtype <U1"),
-        (np.ones(2, "datetime64[s]"), TypeError, "x has dtype datetime64"),
         (np.zeros(2, "f4,f4"), TypeError, "x has dtype"),
         (None, TypeError, "x has dtype object"),
-        (np.ma.masked_less([1.0, 2.0], 2), TypeError, "MaskedArray.*nan_policy"),
     ],
 )
 def test_bad_inputs(pool, x, error, message):

@@ -14,7 +14,9 @@ Y, MASK = pypool.max_pool(X.astype("f4"), 2, return_mask=True)
 CALLS = {
     **dict.fromkeys(["max_pool", "min_pool", "avg_pool", "sum_pool", "lp_pool"], (X, 3)),
     **dict.fromkeys(["stochastic_pool", "adaptive_max_pool", "adaptive_avg_pool"], (X, 3)),
-    **dict.fromkeys(["global_max_pool", "global_avg_pool"], (X,)),
+    **dict.fromkeys(["count_pool", "var_pool", "std_pool", "adaptive_min_pool"], (X, 3)),
+    **dict.fromkeys(["quantile_pool", "median_pool", "mode_pool"], (X, 3)),
+    **dict.fromkeys(["global_max_pool", "global_min_pool", "global_avg_pool"], (X,)),
     **dict.fromkeys(["max_pool_backward", "max_unpool"], (Y, MASK, X.shape, 2)),
     "avg_pool_backward": (Y, X.shape, 2),
     "eltwise": ("sum", [X, X]),
@@ -29,9 +31,10 @@ def test_every_computing_function_is_listed():
 @pytest.mark.parametrize("name", CALLS)
 def test_it_foretells_the_result_and_writes_nothing(name):
     function = getattr(pypool, name)
-    result = function(*CALLS[name])
+    own = {"q": 0.1} if name == "quantile_pool" else {}
+    result = function(*CALLS[name], **own)
     out = np.full_like(result, 7)
-    report = explain(function, *CALLS[name], out=out)
+    report = explain(function, *CALLS[name], **own, out=out)
     assert (report.output_shape, report.dtype) == (result.shape, result.dtype)
     assert (report.backend, report.threads, report.copied_bytes) == ("cpu", 1, 0)
     assert report.loop in str(report)

@@ -89,6 +89,8 @@ def test_a_thread_with_pythons_smallest_stack(python):
             for kernel, stride in [(2, 2), (3, 1), (21, 1), (500, 1)]:
                 y, mask = pypool.max_pool(x, kernel, stride, return_mask=True)
                 pypool.max_pool_backward(y, mask.astype("f8"), x.shape, kernel, stride)
+                for statistic in pypool.max_pool, pypool.std_pool, pypool.median_pool:
+                    statistic(x, kernel, stride, 1, pad_mode="wrap", nodata=0)
                 layer = pypool.AvgPool(kernel, stride, dtype="f2")
                 print(layer.backward(layer(x)).shape == x.shape)
         threading.stack_size(32 * 1024)

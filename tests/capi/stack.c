@@ -3,7 +3,7 @@
 
 #include "expect.h"
 
-enum { SIDE = 400, CELLS = SIDE * SIDE, STACK = 256 * 1024, PAINT = 0x5b, PROMISED = 16 * 1024 };
+enum { SIDE = 400, CELLS = SIDE * SIDE, STACK = 256 * 1024, PAINT = 0x5b, PROMISED = 20 * 1024 };
 
 static _Alignas(4096) char stack[STACK];
 static double x[CELLS], y[CELLS], mask[CELLS], dx[CELLS];

@@ -151,7 +151,7 @@ def _merged(options: Options, *partials: _Partial) -> _Partial:
     return _Partial(best[0], counts.sum(0), np.take_along_axis(winners, winner, 0)[0])
 
 
-def _finished(call: Call, place: Sequence[range], total: _Partial) -> list[Array | None]:
+def _finished(call: Call, place: Sequence[range], total: _Partial) -> tuple[Array | None, ...]:
     """Pooling one cell converts it, refuses it or fills its place, by the kernel's rules."""
     options, missing = call.options, call.options.missing
     enough = total.counts >= (0 if options.operation == Operation.COUNT else missing.min_count)
@@ -168,7 +168,7 @@ def _finished(call: Call, place: Sequence[range], total: _Partial) -> list[Array
     missing = Missing(fill=missing.fill, avoided=missing.avoided, has_nat=has_nat)
     options = options._replace(omit_nan=False, missing=missing)
     values = _pooled(values, enough, call.plan.axes, options, call.dtype, place)[0]
-    return [values, mask, ~enough]
+    return values, mask, ~enough
 
 
 def _means(sums: Array, counts: Array, dtype: DType) -> Array:

@@ -67,14 +67,14 @@ def on_chunk(spans: Sequence[range]) -> Iterator[None]:
         _core.set_local_threads(threads)
 
 
-def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> list[Array | None]:
+def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> tuple[Array | None, ...]:
     """The blocks of the results."""
     plan, options = call.plan, call.options
     operands = dict(zip(call.operands, blocks, strict=True))
     target_shape = plan.output_shape if options.operation.to_outputs else plan.input_shape
     if all(len(tiles[axis].kept) == target_shape[axis] for axis in plan.axes):
         # Whole planes need no translation, and leave a mask free to name any of their cells.
-        return _launch(call, tiles, plan.windows, operands)
+        return tuple(_launch(call, tiles, plan.windows, operands))
 
     winners = None
     if "mask" in operands:
@@ -93,10 +93,10 @@ def pool(call: Call, tiles: Sequence[Tile], *blocks: Array) -> list[Array | None
     kept = tuple(within(tile.kept, _target_span(options, tile)) for tile in tiles)
     if call.mask_dtype is None:
         with np.errstate(over="ignore"):
-            return [target[kept].astype(dtype, copy=False), None, *gaps]
+            return target[kept].astype(dtype, copy=False), None, *gaps
     missing, *cells = found
     mask = masks.encode(plan, tiles, cells, missing, options.compact_mask, call.mask_dtype)
-    return [target, mask, *gaps]
+    return target, mask, *gaps
 
 
 def _target_span(options: Options, tile: Tile) -> range:

@@ -22,7 +22,7 @@ cdef enum:
 cdef struct Stage:
     const Job* job
     const Buffers* buffers
-    Job padded, part
+    Job padded, part, waiting  # the last while other parts run
     Loader loader
     Block block
     Task deeper

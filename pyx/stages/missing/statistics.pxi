@@ -175,7 +175,8 @@ cdef void pool_quantile(Stage* stage) noexcept nogil:
     cdef bint whole = is_marked(stage) and not stage.job.options.missing.has_nodata
     start_part(stage, QUANTILE, NULL, type, NULL)
     load(stage, AS_STORED if whole else REPLACED, last_in_order(stage.job))
-    cdef Job part = stage.part
+    cdef Job* part = &stage.waiting
+    part[0] = stage.part
     cdef const char* source = stage.arrays.source
     cdef int64_t taps = real_taps(&stage.padded)
     cdef bint varies = stage.loader.found & FOUND_MISSING != 0
@@ -189,7 +190,7 @@ cdef void pool_quantile(Stage* stage) noexcept nogil:
     cdef char* upper = stage.pairs + stage.outputs * size_of(type) if between else NULL
     part.mask_type = type if between else ABSENT
     part.y_type = INT32 if part.options.lowest_rank < part.options.highest_rank else ABSENT
-    stage.part, stage.arrays.source, stage.arrays.y = part, source, <char*>stage.ranks
+    stage.part, stage.arrays.source, stage.arrays.y = part[0], source, <char*>stage.ranks
     stage.arrays.target, stage.arrays.mask = stage.values if final else stage.pairs, upper
     run(stage)
     if not (final or stage.dry):

@@ -23,7 +23,7 @@ class Subclass(np.ndarray):
     [
         ("GlobalMaxPool", "x", {}),
         ("GlobalLpPool", "x", {}),
-        ("AveragePool", "x", {"kernel_shape": [1, 1]}),
+        ("LpPool", "x", {"kernel_shape": [1, 1]}),
         ("MaxUnpool", "xi", {"kernel_shape": [1, 1]}),
     ],
 )
