@@ -49,7 +49,7 @@ class ComplexJob(NamedTuple):
         plan = self.plan
         if options.omit_nan or missing.nodata is not None:
             where, hides = self._present(source, where), False
-            if not self._present(np.array([pad_value]), None)[0]:
+            if plan.pads_with_constant and not self._present(np.array([pad_value]), None)[0]:
                 raise ValueError(f"pad_value {pad_value} must not be missing for complex x")
         gaps = results[2] if len(results) > 2 else None
         if gaps is None and missing.avoided is not None:

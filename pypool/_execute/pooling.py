@@ -15,7 +15,6 @@ from .._backends.cpu import CPU
 from .._core import DirectCall, are_plain, exceeded_limit, prepared
 from .._spec import dtypes
 from .._spec.dtypes import DType
-from .._spec.edges import PAD_MODES
 from .._spec.missing import as_cell, typed
 from .._spec.operations import Operation, Options
 from .._spec.options import Spelling, gradient_options, spelled
@@ -174,7 +173,7 @@ def _prepare_pool(
     plan = planner.plan(x.shape)
     options = typed(options, source_dtype, dtype, where is not None, masked)
     options = options._replace(missing=options.missing._replace(where_hides=hides))
-    constant = any(PAD_MODES[window.pad_mode] == "constant" for window in plan.windows)
+    constant = plan.pads_with_constant
     if constant:
         options = options._replace(pad_value=_pad_cell(plan.pad_value, source_dtype))
     gradient = gradient_options(options)

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .plan import Axis
-
-PAD_MODES = (None, "constant", "edge", "reflect", "symmetric", "wrap")  # by their numbers
+from .plan import PAD_MODES, Axis
 
 # In place of a cell.
 PAD_VALUE, NOT_PRESENT = -1, -2

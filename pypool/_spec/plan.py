@@ -10,6 +10,8 @@ from .arguments import LARGEST_SIZE
 
 Shape = tuple[int, ...]
 
+PAD_MODES = (None, "constant", "edge", "reflect", "symmetric", "wrap")  # by their numbers
+
 
 class Axis(NamedTuple):
     """The windows along one pooled axis.
@@ -27,7 +29,7 @@ class Axis(NamedTuple):
     before: int = 0
     after: int = 0
     adaptive: bool = False
-    pad_mode: int = 0  # see edges.py
+    pad_mode: int = 0  # among PAD_MODES
 
     def start(self, output: Any) -> Any:
         """The first cell of a window, or of an array of windows. It may lie in the padding."""
@@ -90,6 +92,7 @@ class Plan(Keyed):
         self.keepdims = keepdims
         self.pad_value = pad_value  # as given; calls take it from their Options
         self.has_edges = any(window.pad_mode for window in windows)
+        self.pads_with_constant = any(PAD_MODES[w.pad_mode] == "constant" for w in windows)
         self.axes = axes
         self.windows = windows
         self.cells = math.prod(window.length for window in windows)

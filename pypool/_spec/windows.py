@@ -18,10 +18,10 @@ from .arguments import (
     integers,
     is_sequence,
 )
-from .edges import PAD_MODES, padded
+from .edges import padded
 from .missing import scalar
 from .options import Spelling, spelled
-from .plan import Axis, Plan, Planner, Shape
+from .plan import PAD_MODES, Axis, Plan, Planner, Shape
 
 Ints = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]

@@ -159,7 +159,7 @@ def test_a_date_as_fill():
 @pytest.mark.parametrize("dtype", ["c8", "c16", ">c16"])
 def test_complex_numbers(dtype):
     x = np.array([1 + 2j, 3 - 4j, complex(5, nan), 2j, 7, 7], dtype)
-    assert pypool.sum_pool(x[:2], 2).tolist() == [4 - 2j]
+    assert pypool.sum_pool(x[:2], 2, nodata=0).tolist() == [4 - 2j]
     assert pypool.avg_pool(x, 2, nan_policy="omit", nodata=7).tolist() == [2 - 1j, 2j, 7]
     assert pypool.avg_pool(x[:1], 2, 1, "causal", pad_mode="constant", pad_value=1j) == 0.5 + 1.5j
     assert pypool.avg_pool(x, 2).dtype == np.dtype(dtype).newbyteorder("=")
