@@ -161,13 +161,13 @@ def test_scratch_memory_is_small_beside_the_arrays(script):
         pypool.set_num_threads(2)
         x = np.ones((4096, 4096), "f4")
         y, mask = np.ones_like(x), np.ones(x.shape, "i4")
-        before = megabytes("VmHWM")
+        before = megabytes("VmHWM") - megabytes("RssFile")  # which has the kernels' code
         for kernel in (3, 31):
             pypool.max_pool(x, kernel, 1, "same", return_mask=True, out=(y, mask))
             pypool.max_pool_backward(x, mask, x.shape, kernel, 1, "same", out=y)
             pypool.avg_pool(x, kernel, 1, "same", out=y)
             pypool.avg_pool_backward(x, x.shape, kernel, 1, "same", out=y)
-        print((megabytes("VmHWM") - before) * 2**20 / x.nbytes)
+        print((megabytes("VmHWM") - megabytes("RssFile") - before) * 2**20 / x.nbytes)
     """)
     assert float(printed[0]) < 1 / 8
 

@@ -129,7 +129,7 @@ def test_each_order_loop(loop, dtype, ordering):
 @pytest.mark.parametrize("tall", [2, 3, 4, 5])
 @pytest.mark.parametrize("wide", [2, 3, 4, 5, 6])
 def test_every_rank_of_sorted_columns(tall, wide, dtype):
-    x = data((tall + 1, 700 if tall == wide else 45, 3), dtype, "any_finite")
+    x = data((tall + 1, 700 if tall == wide else 50, 3), dtype, "any_finite")
     window = {"kernel": (tall, wide), "stride": 1, "axes": (0, 1)}
     assert pypool.explain(pypool.median_pool, x, **window).loop == "columns"
     ordered = np.sort(sliding_window_view(x, (tall, wide), (0, 1)).reshape(2, -1, 3, tall * wide))
