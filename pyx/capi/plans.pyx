@@ -96,9 +96,8 @@ cdef void describe_backward(const api.pypool_params* params, Job* job) noexcept 
     job.source_type = job.target_type
     job.options.keep = params.dx_keep
     job.options.scale = params.dx_scale
-    job.options.omit_nan = params.nan_policy == api.PYPOOL_NAN_OMIT or (
-        job.options.omit_nan and params.nodata != NULL
-    )
+    if params.nan_policy == api.PYPOOL_NAN_LEGACY:
+        job.options.omit_nan = False
     if job.operation != AVERAGE_BACKWARD:  # the mask says it all
         job.options.missing, job.where_type = none_missing(), ABSENT
     job.x_type = x_type if job.operation != NO_OPERATION and reads_x(job) else ABSENT

@@ -108,7 +108,8 @@ def test_a_cell_that_wins_a_million_windows(dtype):
     layer = pypool.MaxPool(1001, 1, "same")
     dy = np.full_like(layer(x), 0.01)
     expected = x.astype(float) * (float(dy[0, 0]) * dy.size)
-    np.testing.assert_allclose(layer.backward(dy).astype(float), expected.astype(dtype), 1e-10)
+    expected = expected.astype(dtype).astype(float)
+    np.testing.assert_allclose(layer.backward(dy).astype(float), expected, 1e-10)
 
 
 @pytest.mark.parametrize("size", [1.5e308, 5e-324])

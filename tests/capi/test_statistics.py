@@ -119,5 +119,15 @@ def test_where_needs_its_own_plan_and_call(planned):
         planned(**BYTES).forward_where(x, where)
 
 
+def test_integers_have_no_nan_to_omit_from_a_gradient(planned):
+    x, dy = np.full((4, 4), 200, "u1"), np.ones((2, 2))
+    plan, layer = (
+        planned(**BYTES, operation="average", nan_policy="nan_omit"),
+        pypool.AvgPool(2, nan_policy="omit"),
+    )
+    layer(x)
+    assert {*plan.backward(dy, x.shape, x=x).flat, *layer.backward(dy).flat} == {0.25}
+
+
 def test_the_first_struct_ends_before_the_later_fields(planned):
     assert planned(**BYTES, struct_size=264, min_count=-5, takes_where=9).output_shape == (2, 2)

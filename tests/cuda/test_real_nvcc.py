@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gpu import cases, kernels, rig
 
-from pypool._backends.cuda import compiler, launches, strided
+from pypool._backends.cuda import compiler, launches, strided, support
 from pypool._core import TYPE_NAMES
 from pypool._spec.operations import Operation, Options
 
@@ -85,7 +85,7 @@ def kernels_of_each_operation():
     }
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
-        for operation in (each for each in Operation if not each.elementwise):
+        for operation in (op for op in Operation if not (op.elementwise or op in support.LACKING)):
             options = Options(operation, minimum=True, omit_nan=True, last_writer=True)
             yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(operation, []))
     single, byte = np.dtype("f4"), np.dtype("u1")

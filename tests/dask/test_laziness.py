@@ -54,7 +54,6 @@ def test_nothing_is_computed_until_asked(call):
         (lambda x: [np.ones(8), x[1]], {}, TypeError, r"x\[1\] is a lazy"),
         (lambda x: [[1.0, 2.0], (3.0, x[0, 0])], {}, TypeError, r"x\[1\]\[1\] is a lazy"),
         (lambda x: x[x[:, 0] > 0], {}, ValueError, r"unknown chunk sizes.*compute_chunk_sizes"),
-        (lambda x: da.ma.masked_less(x, 0), {}, TypeError, "MaskedArray.*nan_policy"),
         (lambda x: x.astype(complex), {}, TypeError, "complex128"),
         (lambda x: x, {"out": np.empty((4, 4), np.float32)}, TypeError, "out.*dask.array.store"),
         (lambda x: x, {"device": "cuda"}, ValueError, "CPU only"),

@@ -6,7 +6,7 @@ from ..._spec.operations import Operation, Options
 from ..._spec.plan import Plan
 from ..base import Arrays, Results
 
-_FUNCTIONS = {
+LACKING = {
     Operation.COUNT: "count_pool",
     Operation.VARIANCE: "var_pool and std_pool",
     Operation.QUANTILE: "quantile_pool and median_pool",
@@ -19,7 +19,7 @@ def require_support(plan: Plan | None, options: Options, inputs: Arrays, results
         return
     missing, dtype = options.missing, inputs[0].dtype  # type: ignore[union-attr]
     lacking = {
-        _FUNCTIONS.get(options.operation): options.operation in _FUNCTIONS,
+        LACKING.get(options.operation): options.operation in LACKING,
         "masked input": len(results) > 2,
         "where": len(inputs) > 4,
         "nodata": missing.nodata is not None,
