@@ -130,10 +130,12 @@ def test_each_order_loop(loop, dtype, ordering):
 @pytest.mark.parametrize("tall", [2, 3, 4, 5])
 @pytest.mark.parametrize("wide", [2, 3, 4, 5, 6])
 def test_every_rank_of_sorted_columns(tall, wide, dtype):
-    x = data((tall + 1, 700 if tall == wide else 50, 3), dtype, "any_finite")
+    channels = 1 if dtype == "u8" else 3  # a window must span only a few vectors
+    x = data((tall + 1, 700 if tall == wide else 50, channels), dtype, "any_finite")
     window = {"kernel": (tall, wide), "stride": 1, "axes": (0, 1)}
     assert pypool.explain(pypool.median_pool, x, **window).loop == "columns"
-    ordered = np.sort(sliding_window_view(x, (tall, wide), (0, 1)).reshape(2, -1, 3, tall * wide))
+    windows = sliding_window_view(x, (tall, wide), (0, 1))
+    ordered = np.sort(windows.reshape(2, -1, channels, tall * wide))
     for rank in range(tall * wide):
         y = pypool.quantile_pool(placed(x), **window, q=rank / (tall * wide - 1), method="nearest")
         np.testing.assert_array_equal(y, ordered[..., rank])
