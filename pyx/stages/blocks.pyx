@@ -12,8 +12,8 @@ from libc.string cimport memset
 from core.cells cimport ABSENT, FLOAT64, INT64, size_of
 from core.job cimport (
     DEPTH, HEIGHT, MASK, NO_FAULT, NO_MEMORY, OPERANDS, SOURCE, TARGET, WIDTH, Buffers, Job, Task,
-    counts_present_cells, has_checked_mask, is_written, more_scratch, output_pixels, prepare_part,
-    report_fault, run_part, takes_pitches,
+    counts_present_cells, has_checked_mask, input_pixels, is_written, more_scratch, output_pixels,
+    prepare_part, report_fault, run_part, takes_pitches,
 )
 from core.operations cimport AVERAGE, SUM
 from core.tiles cimport Tile, carve, cells_in, first_tile, next_tile
@@ -182,7 +182,11 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     cdef uintptr_t rooms[ROOMS]
     cdef Job part
-    cut_blocks(job, BLOCK_BYTES)
+    cdef int64_t room = BLOCK_BYTES
+    # A source that is read where it lies takes no scratch, and is quicker to read in long runs.
+    if takes_pitches(job) and job.views[SOURCE] == NULL and job.source_type == job.stored_type:
+        room *= min(max(input_pixels(job) // output_pixels(job), 1), 8)
+    cut_blocks(job, room)
     job.check = NULL
     if has_checked_mask(job):
         job.check = check_blocks
