@@ -25,9 +25,8 @@ def screened(x: Any, where: Any, device: Any, out: Any) -> Any:
         return x
     cells, mask = split("x", x)
     # netCDF4 puts a mask on all that it reads. If it hides nothing, it must not fail a call.
-    needs_plain = str(device).startswith("cuda") or not (out is None or np.ma.isMaskedArray(out))
-    if needs_plain and isinstance(mask, np.ndarray) and not (np.ma.isMaskedArray(x) or mask.any()):
-        mask = None
+    if isinstance(mask, np.ndarray) and _needs_plain_result(device, out):
+        mask = mask if np.ma.isMaskedArray(x) or mask.any() else None
     if where is None and mask is None:
         return cells
     fill_value = x.fill_value if isinstance(x, np.ma.MaskedArray) and x.ndim else None
@@ -40,6 +39,10 @@ def screened(x: Any, where: Any, device: Any, out: Any) -> Any:
     if hidden is not None:
         present = present > hidden
     return Screened(cells, present, False, mask is not None, fill_value)
+
+
+def _needs_plain_result(device: Any, out: Any) -> bool:
+    return str(device).startswith("cuda") or not (out is None or np.ma.isMaskedArray(out))
 
 
 def split(name: str, array: Any) -> tuple[Any, Any]:
