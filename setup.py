@@ -36,7 +36,11 @@ SHARED_UNITS = (
 )
 # The extension loads its kernels from libpypool, but keeps thread settings of its own.
 BINDING_SOURCES = ("machine.c", "quota.c")
-STAGES = ("core/masks", "stages/blocks", "stages/missing", "stages/missing_backward")
+# Units that learn their types at run time, and so are built once for each instruction set.
+STAGES = (
+    *("core/masks", "stages/blocks", "stages/missing", "stages/missing_backward"),
+    "loops/pyramid/pyramid",
+)
 STAGE_HELPERS = ("boxes", "convert", "store", "screen", "loading", "quantiles")
 # The others count on the compiler to vectorise their loops.
 SCALAR_STAGES = ("stages/missing", "stages/loading")

@@ -57,6 +57,7 @@ from ._api.inspection import explain, output_shape
 from ._api.lp import LpPool, lp_pool
 from ._api.moments import count_pool, std_pool, var_pool
 from ._api.order import median_pool, mode_pool, quantile_pool
+from ._api.resampling import area_pool, pyramid
 from ._api.stochastic import StochasticPool, stochastic_pool
 from ._api.sum import SumPool, sum_pool
 from ._api.unpool import MaxUnpool, max_unpool
@@ -79,6 +80,7 @@ __all__ = [
     "adaptive_avg_pool",
     "adaptive_max_pool",
     "adaptive_min_pool",
+    "area_pool",
     "avg_pool",
     "avg_pool_backward",
     "count_pool",
@@ -98,6 +100,7 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "pyramid",
     "quantile_pool",
     "set_num_threads",
     "set_result_cache_size",

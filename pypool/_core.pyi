@@ -86,6 +86,39 @@ class PreparedJob:
         The target of an elementwise gradient is a list, with None for those that are not wanted.
         """
 
+LEVELS_PER_JOB: int
+PARTIAL_BYTES: int
+
+class PreparedPyramid:
+    def __init__(
+        self,
+        options: Any,
+        sizes: tuple[int, Sequence[int], int],
+        types: Sequence[int],
+        layouts: Sequence[Any],
+        levels: Sequence[tuple[Sequence[tuple[int, int, int, int]], int, Any, Any]],
+        weight: int,
+        resumes: bool,
+        bits: Sequence[int | None],
+    ) -> None:
+        """See pyx/core/pyramid.pxd. `sizes` are the source's outer, three lengths and inner.
+
+        `types` are those of x, the targets, where and the gaps, and `layouts` those of the source
+        and where. A level has, for each axis, its outputs and its window, cell and offset units;
+        then its weight, and the layouts of its target and gaps. `weight` is the source's.
+        """
+
+    def describe(self) -> tuple[str, str, int, int]: ...
+    def run(
+        self,
+        source: Any,
+        where: Any,
+        targets: Sequence[Any],
+        gaps: Sequence[Any],
+        partials: Any = None,
+    ) -> int:
+        """-1, or the number of the first level with a sum that does not fit, counting from 1."""
+
 def allocate(shape: tuple[int, ...], dtype: Any, transposition: tuple[int, ...] | None) -> Any: ...
 
 class Keyed: ...

@@ -90,6 +90,13 @@ class Mode(PaddedWindow, _Missing, total=False):
     ties: str
 
 
+class Pyramid(AdaptiveAverage, total=False):
+    count_include_pad: bool
+    divisor: float | None
+    method: str
+    ties: str
+
+
 class Lp(Window, total=False):
     p: float
 

@@ -17,6 +17,7 @@ from .many_axes import ManyAxesJob
 from .numpy_arrays import NumpyBackend
 from .other_types import ComplexJob, TimeJob
 from .piecewise import PiecewiseJob
+from .pyramid_jobs import area_job
 from .views import Layout, job_order, view_of
 
 _COMPOSED = (TimeJob, ComplexJob, ManyAxesJob)  # they make calls of their own
@@ -78,6 +79,8 @@ class CpuBackend(NumpyBackend):
         )
         largest, mask = source if options.operation.to_outputs else target, mask or new_mask
         assert largest is not None
+        if plan.weighs_area:
+            return call._replace(job=area_job(plan, options, largest, where, target, *gaps))
         if lean is not plan:
             order = self.result_order(lean, options, inputs[0], outs[0])
         order = job_order(lean, options, mask is not None, largest, order)
@@ -112,6 +115,9 @@ class CpuBackend(NumpyBackend):
             job.run(self, inputs, results, key)
             return NO_FAULT
         source, mask, *others = inputs
+        if type(job) is _core.PreparedPyramid:
+            where, gaps = [*others, None][2], [*results, None][2]
+            return job.run(source, where, results[:1], [gaps])
         if options.operation.writes_mask:
             mask = results[1]
         if not options.operation.elementwise:

@@ -169,7 +169,7 @@ def _prepare_pool(
     operation = options.operation
     if mask_dtype is not None:
         mask_dtype = dtypes.numeric("mask_dtype", mask_dtype)
-    source_dtype, dtype = _cell_types(options, backend.view("x", x).dtype, dtype)
+    source_dtype, dtype = cell_types(options, backend.view("x", x).dtype, dtype)
     plan = planner.plan(x.shape)
     options = typed(options, source_dtype, dtype, where is not None, masked)
     options = options._replace(missing=options.missing._replace(where_hides=hides))
@@ -194,7 +194,7 @@ def _prepare_pool(
     return _prepare(backend, plan, options, gradient, _inputs(x, None, None, None, where), results)
 
 
-def _cell_types(options: Options, source: DType, requested: Any) -> tuple[DType, DType]:
+def cell_types(options: Options, source: DType, requested: Any) -> tuple[DType, DType]:
     """Those of x and of the result."""
     operation = options.operation
     is_complex = dtypes.is_complex(source) and operation in _ON_COMPLEX

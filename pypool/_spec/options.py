@@ -14,7 +14,7 @@ from .operations import EXTREMUM_BACKWARD, Operation, Options
 # part of its key, so a call like an earlier one never has to check them.
 Spelling = tuple[Any, ...]
 
-_METHODS = ("linear", "midpoint", "lower", "higher", "nearest")  # by their numbers
+METHODS = ("linear", "midpoint", "lower", "higher", "nearest")  # by their numbers
 
 
 def spelled(value: Any) -> Any:
@@ -74,7 +74,7 @@ def variance_options(root: bool, ddof: int, nan_policy: str, *missing: Any) -> O
 def quantile_options(q: float, method: str, nan_policy: str, *missing: Any) -> Options:
     if not 0 <= real("q", q) <= 1:
         raise ValueError(f"q must be between 0 and 1, not {q}")
-    number = _METHODS.index(choice("method", method, _METHODS))
+    number = METHODS.index(choice("method", method, METHODS))
     return _reducing(Options(Operation.QUANTILE, q=float(q), method=number), nan_policy, *missing)
 
 

@@ -19,6 +19,8 @@ class Axis(NamedTuple):
     Window i starts at ``i * stride - before``. If `adaptive`, it spans floor(i * length /
     outputs) to ceil((i + 1) * length / outputs) instead, and `kernel` is the longest span.
     Kernels take any number of outputs, so the dialects may plan windows that are empty.
+
+    An adaptive axis with `cell_units` weighs its cells by area: see ``pyx/core/pyramid.pxd``.
     """
 
     length: int
@@ -30,6 +32,9 @@ class Axis(NamedTuple):
     after: int = 0
     adaptive: bool = False
     pad_mode: int = 0  # among PAD_MODES
+    window_units: int = 0
+    cell_units: int = 0
+    offset_units: int = 0  # of the first window, in a part of such an axis
 
     def start(self, output: Any) -> Any:
         """The first cell of a window, or of an array of windows. It may lie in the padding."""
@@ -45,7 +50,8 @@ class Axis(NamedTuple):
     @property
     def passes_through(self) -> bool:
         """Whether each window is the cell at its own place."""
-        return (self.kernel, self.stride, self.before, self.outputs) == (1, 1, 0, self.length)
+        own_cell = (self.kernel, self.stride, self.before, self.outputs) == (1, 1, 0, self.length)
+        return own_cell and not self.cell_units
 
 
 class Geometry(NamedTuple):
@@ -93,6 +99,7 @@ class Plan(Keyed):
         self.pad_value = pad_value  # as given; calls take it from their Options
         self.has_edges = any(window.pad_mode for window in windows)
         self.pads_with_constant = any(PAD_MODES[w.pad_mode] == "constant" for w in windows)
+        self.weighs_area = any(window.cell_units for window in windows)
         self.axes = axes
         self.windows = windows
         self.cells = math.prod(window.length for window in windows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -45,14 +46,14 @@ class Sliding(NamedTuple):
     pad_value: Any
 
     def plan(self, shape: Shape) -> Plan:
-        axes = _pooled_axes(shape, self.axes, "kernel", self.kernel)
+        axes = pooled_axes(shape, self.axes, "kernel", self.kernel)
         per_axis = zip(
             axes,
-            _each("kernel", self.kernel, axes),
-            _each("stride", self.stride, axes),
-            _each("dilation", self.dilation, axes),
-            _each("padding", self.padding, axes),
-            _each("pad_mode", self.pad_mode, axes),
+            for_each_axis("kernel", self.kernel, axes),
+            for_each_axis("stride", self.stride, axes),
+            for_each_axis("dilation", self.dilation, axes),
+            for_each_axis("padding", self.padding, axes),
+            for_each_axis("pad_mode", self.pad_mode, axes),
             strict=True,
         )
         windows = [_sliding_axis(shape, self.ceil_mode, *numbers) for numbers in per_axis]
@@ -65,18 +66,33 @@ class Adaptive(NamedTuple):
     output_size: _PerAxis
     axes: tuple[int, ...] | None
     keepdims: bool = True
+    by_area: bool = False
 
     def plan(self, shape: Shape) -> Plan:
-        axes = _pooled_axes(shape, self.axes, "output_size", self.output_size)
+        axes = pooled_axes(shape, self.axes, "output_size", self.output_size)
         windows = []
-        for axis, outputs in zip(axes, _each("output_size", self.output_size, axes), strict=True):
+        for axis, outputs in zip(
+            axes, for_each_axis("output_size", self.output_size, axes), strict=True
+        ):
             if shape[axis] * outputs > LARGEST_SIZE:
                 raise ValueError(
                     f"output_size {outputs} times the length {shape[axis]} of axis {axis} "
                     f"is above {LARGEST_SIZE}"
                 )
-            windows.append(Axis(*_core.adaptive_axis(shape[axis], outputs)))
-        return Plan(shape, axes, tuple(windows), self.keepdims)
+            window = Axis(*_core.adaptive_axis(shape[axis], outputs))
+            if self.by_area and window.adaptive:
+                common = math.gcd(shape[axis], outputs)
+                window = window._replace(
+                    window_units=shape[axis] // common, cell_units=outputs // common
+                )
+            windows.append(window)
+        plan = Plan(shape, axes, tuple(windows), self.keepdims)
+        if plan.weighs_area and len(plan.lean().axes) > 3:
+            raise ValueError(
+                f"output_size {self.output_size} changes {len(plan.lean().axes)} axes of shape "
+                f"{shape}, but area pooling takes 3 at most"
+            )
+        return plan
 
 
 def sliding(
@@ -96,18 +112,22 @@ def sliding(
         _checked_padding(padding),
         integers("dilation", dilation, 1),
         flag("ceil_mode", ceil_mode),
-        _checked_axes(axes),
+        checked_axes(axes),
         _checked_pad_mode(pad_mode),
         scalar("pad_value", pad_value),
     )
 
 
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
-    return Adaptive(integers("output_size", output_size, 1), _checked_axes(axes))
+    return Adaptive(integers("output_size", output_size, 1), checked_axes(axes))
+
+
+def by_area(output_size: Ints, axes: Ints | None = None) -> Adaptive:
+    return adaptive(output_size, axes)._replace(by_area=True)
 
 
 def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
-    return Adaptive(1, _checked_axes(axes), flag("keepdims", keepdims))
+    return Adaptive(1, checked_axes(axes), flag("keepdims", keepdims))
 
 
 def planned(windows: Spelling, input_shape: Any) -> Plan:
@@ -140,14 +160,14 @@ def _checked_pad_mode(pad_mode: Any) -> _PerAxis:
     return tuple(map(number, few_entries("pad_mode", pad_mode, MOST_AXES)))
 
 
-def _checked_axes(axes: Any) -> tuple[int, ...] | None:
+def checked_axes(axes: Any) -> tuple[int, ...] | None:
     if axes is None:
         return None
     checked = integers("axes", axes, -LARGEST_PARAMETER)
     return (checked,) if isinstance(checked, int) else checked
 
 
-def _pooled_axes(
+def pooled_axes(
     shape: Shape, axes: tuple[int, ...] | None, name: str, sizes: _PerAxis
 ) -> tuple[int, ...]:
     rank = len(shape)
@@ -180,7 +200,7 @@ def _pooled_axes(
     return pooled
 
 
-def _each(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_Entry, ...]:
+def for_each_axis(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_Entry, ...]:
     if not isinstance(value, tuple):
         return (value,) * len(axes)
     if len(value) != len(axes):

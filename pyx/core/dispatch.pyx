@@ -12,6 +12,7 @@ from core.job cimport (
 )
 from core.missing cimport needs_screening
 from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
+from core.pyramid cimport Pyramid
 from core.selection cimport suits_wide_vectors
 from core.tiles cimport Tile, whole_box
 from stages.boxes cimport Operand, lies_in_rows, operand_of
@@ -27,6 +28,7 @@ cdef extern from "registry.h" nogil:
     const Entry pp_masks[]
     const Entry pp_missing[]
     const Entry pp_missing_backward[]
+    const Entry pp_pyramid[]
 
 cdef enum:
     LARGEST_BAND = 2 * 1024 * 1024  # bytes
@@ -131,3 +133,8 @@ cdef public bint pp_prepare(Job* job, int best_instruction_set) noexcept nogil:
     if is_backward(job) and job.scratch_bytes > LARGEST_BAND:
         return pp_blocks[job.best_instruction_set](job)
     return True
+
+
+cdef public bint pp_prepare_pyramid(Pyramid* pyramid, int best_instruction_set) noexcept nogil:
+    pyramid.job.instruction_set = best_instruction_set
+    return pp_pyramid[best_instruction_set](pyramid)

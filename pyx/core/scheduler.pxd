@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport Buffers, Job
+from core.pyramid cimport Pyramid
 from platform.interrupt cimport Poll
 from platform.machine cimport pp_thread_limit
 
@@ -22,6 +23,7 @@ cdef extern void pp_work(void* team, int thread) noexcept nogil
 # What the binding takes from the library: see capi/kernels.pyx.
 cdef struct Kernels:
     bint (*prepare)(Job*, int) noexcept nogil
+    bint (*prepare_pyramid)(Pyramid*, int) noexcept nogil
     int64_t (*run)(const Job*, const Buffers*, int, Launch, Poll) noexcept nogil
     void (*work)(void*, int) noexcept nogil
 

@@ -104,7 +104,7 @@ cdef Axis axis_from(numbers):
     (
         axis.length, axis.outputs, axis.kernel, axis.stride, axis.dilation,
         axis.before, axis.after, axis.adaptive, axis.pad_mode,
-    ) = numbers
+    ) = numbers[:9]  # the rest are for pyramid.pxi
     return axis
 
 
@@ -355,5 +355,6 @@ cdef class PreparedJob:
             PyMem_Free(buffers.targets)
 
 
+include "python/pyramid.pxi"
 include "python/allocate.pxi"
 include "python/call_cache.pxi"

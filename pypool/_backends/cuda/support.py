@@ -25,6 +25,7 @@ def require_support(plan: Plan | None, options: Options, inputs: Arrays, results
         "nodata": missing.nodata is not None,
         "min_count": missing.min_count != 1,
         "fill": missing.fill is not None,
+        "area_pool at a ratio that is not whole": plan.weighs_area,
         "pad_mode": plan.has_edges,
         "windows over more than 3 axes": len(plan.axes) > 3,
         f"dtype {dtype}": dtype.kind in "mMc",

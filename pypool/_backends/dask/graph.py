@@ -98,7 +98,12 @@ class Graph:
         self, keys: dict[Shape, Any], spans: Spans, dtypes: Sequence[DType | None]
     ) -> list[Array | None]:
         """One array for each entry of the tuples that the tasks at `keys` return."""
-        chunks = tuple(tuple(map(len, along)) for along in spans)
+        return self.unlike_arrays(keys, [(dtype, spans) for dtype in dtypes])
+
+    def unlike_arrays(
+        self, keys: dict[Shape, Any], results: Sequence[tuple[DType | None, Spans]]
+    ) -> list[Array | None]:
+        """The same, where each array has blocks of its own sizes."""
         common = self._name("tasks")
         layers: dict[str, Any] = {}
         dependencies: dict[str, Any] = {}
@@ -108,16 +113,18 @@ class Graph:
             dependencies.update(given.dependencies)
         layers[common] = self._tasks
         dependencies[common] = {name for a in self._operands for name in a.__dask_layers__()}
-        names = {n: self._name(f"result{n}") for n, dtype in enumerate(dtypes) if dtype is not None}
+        wanted = [n for n, (dtype, _) in enumerate(results) if dtype is not None]
+        names = {n: self._name(f"result{n}") for n in wanted}
         for number, name in names.items():
             layers[name] = {(name, *index): (getitem, key, number) for index, key in keys.items()}
             dependencies[name] = {common}
         graph = HighLevelGraph(layers, dependencies)
-        empty = (0,) * len(chunks)
-        return [
-            da.Array(graph, names[n], chunks, meta=np.empty(empty, dtype)) if n in names else None
-            for n, dtype in enumerate(dtypes)
-        ]
+        arrays: list[Array | None] = [None] * len(results)
+        for number, name in names.items():
+            dtype, spans = results[number]
+            chunks = tuple(tuple(map(len, along)) for along in spans)
+            arrays[number] = da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+        return arrays
 
     def _name(self, role: str) -> str:
         return f"{self._label}-{role}-{self._token}"

@@ -104,6 +104,12 @@ def _target_span(options: Options, tile: Tile) -> range:
 
 
 def _runs(window: Axis, tile: Tile) -> list[_Run]:
+    if window.cell_units:
+        offset = tile.outputs.start * window.window_units - tile.cells.start * window.cell_units
+        local = window._replace(
+            length=len(tile.cells), outputs=len(tile.outputs), offset_units=offset
+        )
+        return [_Run(local, slice(None), slice(None), np.array([tile.cells.start]))]
     if not window.adaptive:
         local = window._replace(
             length=len(tile.cells),

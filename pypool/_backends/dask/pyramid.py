@@ -1,0 +1,88 @@
+"""Lazy pyramids: a task gives several levels of one block, and the totals that the next need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+
+from ..._spec.dtypes import BOOL
+from ..._spec.levels import Levels
+from ..base import Array
+from ..pyramid_jobs import PARTIAL, empty_level, write_levels
+from .graph import Graph, grid
+from .tasks import on_chunk
+
+_LEAST_SHRINKING = 64  # that makes the totals cheap beside the cells
+_MOST_MERGED = 8  # chunks in a block, unless one window needs more
+_SMALL_BLOCK = 2**16  # cells, which any number of chunks may make up
+
+
+def lazy_levels(levels: Levels, source: Array, where: Array) -> list[tuple[Array, Array]]:
+    """Each level, and its gaps or None."""
+    results: list[tuple[Array, Array]] = []
+    while levels.plans:
+        own, levels = levels.split(_count_levels(levels, source.chunks))
+        operands = [source] if where is None else [source, where]
+        graph = Graph("pyramid", operands, [(p.axes, p.windows) for p in own.plans], own[1:])
+        cuts = list(map(_aligned_cuts, source.chunks, _steps(own)))
+        spans = _spans(cuts, [1] * source.ndim)
+        blocks = [graph.gather(f"input{n}", array, spans) for n, array in enumerate(operands)]
+        keys = {
+            index: graph.add("pool", index, partial(_pool, own, place), *(b[index] for b in blocks))
+            for index, place in grid(spans)
+        }
+        spans_of_levels = [_spans(cuts, _steps(own.split(n + 1)[0])) for n in range(len(own.plans))]
+        dtypes = own.dtype, BOOL if own.gives_gaps else None
+        layouts = [(dtype, each) for dtype in dtypes for each in spans_of_levels]
+        *arrays, source = graph.unlike_arrays(keys, [*layouts, (PARTIAL, spans_of_levels[-1])])
+        results += zip(arrays[: len(own.plans)], arrays[len(own.plans) :], strict=True)
+        where = None
+    return results
+
+
+def _steps(levels: Levels) -> list[int]:
+    """For each axis, the cells of the source under an output of the last level."""
+    steps = [1] * len(levels.plans[0].input_shape)
+    for plan in levels.plans:
+        for axis, window in zip(plan.axes, plan.windows, strict=True):
+            steps[axis] *= window.kernel
+    return steps
+
+
+def _aligned_cuts(chunks: Sequence[int], step: int) -> list[int]:
+    *inner, length = accumulate(chunks)
+    return sorted({0, *(cut - cut % step for cut in inner if cut < length), length})
+
+
+def _spans(cuts: list[list[int]], steps: list[int]) -> list[list[range]]:
+    return [
+        [range(first // step, -(-last // step)) for first, last in pairwise(along)]
+        for along, step in zip(cuts, steps, strict=True)
+    ]
+
+
+def _count_levels(levels: Levels, chunks: Sequence[Sequence[int]]) -> int:
+    """As many as the chunks allow as they are; more only if those would leave many totals."""
+    largest = max(_MOST_MERGED * math.prod(map(max, chunks)), _SMALL_BLOCK)
+    cuts = list(map(_aligned_cuts, chunks, [1] * len(chunks)))
+    shrinking = levels.plans[0].taps
+    for count in range(1, len(levels.plans)):
+        moved = list(map(_aligned_cuts, chunks, _steps(levels.split(count + 1)[0])))
+        block = math.prod(max(b - a for a, b in pairwise(along)) for along in moved)
+        if moved != cuts and (shrinking >= _LEAST_SHRINKING or block > largest):
+            return count
+        shrinking *= levels.plans[count].taps
+    return len(levels.plans)
+
+
+def _pool(
+    levels: Levels, place: Sequence[range], source: Array, where: Array = None
+) -> list[Array]:
+    levels = levels.of_block(source.shape)
+    shapes = [plan.output_shape for plan in levels.plans]
+    targets = [empty_level(shape, levels.dtype, source) for shape in shapes]
+    gaps = [empty_level(shape, BOOL, source) if levels.gives_gaps else None for shape in shapes]
+    with on_chunk(place):
+        return [*targets, *gaps, write_levels(levels, source, where, targets, gaps, saves=True)]

@@ -1,0 +1,168 @@
+"""Check a pyramid's arrays, and choose how its levels are made."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .._backends.base import Array, Backend
+from .._backends.cpu import CPU
+from .._backends.layout import has_distinct_cells
+from .._backends.pyramid_jobs import empty_level, write_levels
+from .._spec.conversion import is_lazy
+from .._spec.dtypes import BOOL, DType
+from .._spec.levels import Levels, level_plans, plans_from_x
+from .._spec.missing import typed
+from .._spec.operations import Operation, Options
+from .._spec.options import METHODS
+from .._spec.plan import Plan
+from .._spec.windows import Ints
+from .operands import NO_MASK, checked_result, viewed
+from .pooling import cell_types, pool
+from .screening import Screened, room_in, screened, split, with_gaps
+
+
+def pyramid(
+    x: Any,
+    options: Options,
+    factor: Ints,
+    count: Any,
+    axes: Ints | None,
+    where: Any = None,
+    dtype: Any = None,
+    device: Any = None,
+    out: Any = None,
+) -> list[Any]:
+    if out is not None and not isinstance(out, (list, tuple)):
+        raise TypeError(f"out must be a list with an array per level, not {type(out).__name__}")
+    x = screened(x, where, device, out[0] if out else None)
+    if type(x) is not Screened:
+        x = Screened(x, None, False, False)
+    backend, (cells, present), _ = viewed(device, {"x": x.cells, "where": x.where}, {})
+    x = x._replace(cells=cells if backend is CPU else x.cells)
+    plans = level_plans(cells.shape, factor, count, axes)
+    options, cell_dtype, dtype = _level_types(options, cells.dtype, dtype)
+    final = typed(options, cell_dtype, dtype, present is not None, x.masked)
+    final = final._replace(missing=final.missing._replace(where_hides=x.hides))
+    outs = _rooms(backend, x, plans, dtype, out)
+    missing, operation = options.missing, options.operation
+    # Otherwise a level's gaps cannot be told by their value.
+    hides_gaps = where is not None or missing.fill is not None or missing.min_count > 1
+    orders = operation in (Operation.QUANTILE, Operation.MODE)
+    if orders or (operation == Operation.EXTREMUM and not hides_gaps):
+        return _level_by_level(x, plans, options, cell_dtype, dtype, device, outs, hides_gaps)
+    from_x = plans_from_x(plans)
+    levels = Levels(plans, [1, *(plan.taps for plan in from_x)], final, cell_dtype, dtype, x.masked)
+    if not (plans and cells.size and _passes_totals(levels) and (backend is CPU or is_lazy(cells))):
+        requested = _requested(options, cell_dtype, dtype)
+        return [
+            _pool(x, plan, options, requested, device, out)
+            for plan, out in zip(from_x, outs, strict=True)
+        ]
+    if backend is CPU:
+        return _in_memory(x, levels, outs)
+    from .._backends.dask.pyramid import lazy_levels
+
+    return [
+        values if gaps is None else with_gaps(x, values, gaps, None)
+        for values, gaps in lazy_levels(levels, cells, present)
+    ]
+
+
+def _level_types(options: Options, source: DType, requested: Any) -> tuple[Options, DType, DType]:
+    cell_dtype, dtype = cell_types(options, source, requested)
+    if requested is not None or options.operation == Operation.SUM:
+        return options, cell_dtype, dtype
+    if cell_dtype == BOOL and options.operation == Operation.QUANTILE and dtype != BOOL:
+        options = options._replace(method=METHODS.index("higher"))  # which rounds half up
+    return options, cell_dtype, cell_dtype
+
+
+def _requested(options: Options, source: DType, dtype: DType) -> DType | None:
+    """The `dtype` to ask of one pass."""
+    if dtype == options.operation.result_dtype(source, options.method):
+        return None
+    if dtype == BOOL:
+        raise TypeError("these levels of an x of dtype bool cannot be bool: pass a dtype")
+    return dtype
+
+
+def _passes_totals(levels: Levels) -> bool:
+    """Whether the kernel that reads x once can make them."""
+    shrunk = sum(window.kernel > 1 for window in levels.plans[0].windows)
+    has_divisor = levels.options.operation == Operation.AVERAGE and levels.options.divisor
+    return shrunk <= 3 and levels.cell_dtype.kind not in "mMc" and not has_divisor
+
+
+def _rooms(backend: Backend, x: Screened, plans: list[Plan], dtype: DType, out: Any) -> list[Any]:
+    """The `out` for each level. In memory there is always one, and otherwise perhaps None."""
+    if out is None and backend is not CPU:
+        return [None] * len(plans)
+    if out is None:
+        rooms = [empty_level(plan.output_shape, dtype, x.cells) for plan in plans]
+        return [
+            with_gaps(x, room, empty_level(room.shape, BOOL, room), None) if x.masked else room
+            for room in rooms
+        ]
+    if len(out) != len(plans):
+        raise ValueError(f"out has {len(out)} entries, but there are {len(plans)} levels")
+    views: dict[str, Array] = {}
+    for number, (plan, given) in enumerate(zip(plans, out, strict=True)):
+        name, room = f"out[{number}]", room_in(given) if x.masked else given
+        room = backend.view_out(name, room)
+        views[name] = checked_result(backend, name, room, plan.output_shape, dtype).out
+    if backend is CPU:
+        _require_apart(views, x)
+    return list(out)
+
+
+def _require_apart(outs: dict[str, Array], x: Screened) -> None:
+    for name, out in outs.items():
+        if not has_distinct_cells(out.shape, out.strides, out.dtype.itemsize):
+            raise ValueError(f"{name} has strides {out.strides}, so its cells may overlap")
+    arrays = {**outs, "x": x.cells, "where": x.where}
+    for first, second in combinations(arrays, 2):
+        if (
+            first in outs
+            and arrays[second] is not None
+            and CPU.overlaps(outs[first], arrays[second])
+        ):
+            raise ValueError(f"{first} and {second} overlap in memory")
+
+
+def _pool(x: Screened, plan: Plan, options: Options, dtype: Any, device: Any, out: Any) -> Any:
+    source = x if x.masked or x.where is not None else x.cells
+    return pool(source, plan, options, device, out, NO_MASK, None, dtype, None)[0]
+
+
+def _level_by_level(
+    x: Screened,
+    plans: list[Plan],
+    options: Options,
+    cell_dtype: DType,
+    dtype: DType,
+    device: Any,
+    outs: list[Any],
+    hides_gaps: bool,
+) -> list[Any]:
+    """Each from the one before, whose gaps stay missing."""
+    levels, source = [], x._replace(masked=x.masked or hides_gaps)
+    for plan, out in zip(plans, outs, strict=True):
+        borrows_mask = source.masked and not x.masked
+        room = np.ma.MaskedArray(out) if borrows_mask and out is not None else out
+        level = _pool(source, plan, options, _requested(options, cell_dtype, dtype), device, room)
+        cells, gaps = split("x", level)
+        levels.append(out if out is not None else cells if borrows_mask else level)
+        source, cell_dtype = source._replace(cells=cells, where=gaps, hides=True), dtype
+    return levels
+
+
+def _in_memory(x: Screened, levels: Levels, outs: list[Any]) -> list[Any]:
+    targets = [CPU.view("out", room_in(out) if x.masked else out) for out in outs]
+    for out in outs if x.masked else ():
+        out.mask = False  # which makes it an array
+    gaps = [out.mask if x.masked else None for out in outs]
+    write_levels(levels, x.cells, x.where, targets, gaps)
+    return outs

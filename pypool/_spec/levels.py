@@ -1,0 +1,77 @@
+"""The levels of a pyramid: their windows, and how much of x lies under each."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from .arguments import integer, integers
+from .dtypes import DType
+from .operations import Options
+from .plan import Axis, Plan, Shape
+from .windows import Ints, checked_axes, for_each_axis, pooled_axes
+
+MOST_LEVELS = 64
+
+
+class Levels(NamedTuple):
+    """Levels whose totals pass from each to the next. They may be some of a pyramid's."""
+
+    plans: list[Plan]  # each from the level before
+    weights: list[int]  # the most cells of x under an entry of the source, and then of each level
+    options: Options
+    cell_dtype: DType
+    dtype: DType
+    gives_gaps: bool
+    first: int = 1  # the number of the first in the whole pyramid
+
+    def split(self, count: int) -> tuple[Levels, Levels]:
+        plans, weights = self.plans, self.weights
+        return (
+            self._replace(plans=plans[:count], weights=weights[: count + 1]),
+            self._replace(plans=plans[count:], weights=weights[count:], first=self.first + count),
+        )
+
+    def of_block(self, shape: Shape) -> Levels:
+        """For a part of the source that cuts no window in two."""
+        plans = []
+        for plan in self.plans:
+            plans.append(binning(shape, plan.axes, [window.kernel for window in plan.windows]))
+            shape = plans[-1].output_shape
+        return self._replace(plans=plans)
+
+
+def binning(shape: Shape, axes: Shape, kernel: list[int]) -> Plan:
+    """Windows that tile the axes, with a shorter last one where they do not fit."""
+    windows = [
+        Axis(shape[axis], -(-shape[axis] // size), size, size)
+        for axis, size in zip(axes, kernel, strict=True)
+    ]
+    return Plan(shape, axes, tuple(windows))
+
+
+def level_plans(shape: Shape, factor: Ints, levels: Any, axes: Ints | None) -> list[Plan]:
+    sizes = integers("factor", factor, 1)
+    pooled = pooled_axes(shape, checked_axes(axes), "factor", sizes)
+    factors = list(zip(pooled, for_each_axis("factor", sizes, pooled), strict=True))
+    if levels is None and all(size == 1 for _, size in factors):
+        raise ValueError(f"factor {sizes} shrinks no axis, so the levels would never end")
+    count = MOST_LEVELS if levels is None else integer("levels", levels, 0, MOST_LEVELS)
+    plans: list[Plan] = []
+    while len(plans) < count:
+        kernel = [min(size, shape[axis]) for axis, size in factors]
+        if levels is None and math.prod(kernel) == 1:
+            break
+        plans.append(binning(shape, pooled, kernel))
+        shape = plans[-1].output_shape
+    return plans
+
+
+def plans_from_x(plans: list[Plan]) -> list[Plan]:
+    """The same levels, each pooled from the first one's input."""
+    direct: list[Plan] = plans[:1]
+    for plan in plans[1:]:
+        pairs = zip(direct[-1].windows, plan.windows, strict=True)
+        kernel = [min(below.kernel * window.kernel, below.length) for below, window in pairs]
+        direct.append(binning(plans[0].input_shape, plan.axes, kernel))
+    return direct
