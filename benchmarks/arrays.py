@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import peers
+import resampling_rows
 import statistic_rows
 from array_inputs import Contenders, counts, opencv, raster, series, with_gaps
 from passes import Passes
@@ -25,6 +26,7 @@ _PEERS = (
     *("NumPy", "scikit-image", "SciPy", "OpenCV", "PyTorch", "onnxruntime"),
     *("tinybrain", "bottleneck", "numbagg", "GDAL"),
 )
+_AGREEMENT = resampling_rows.AGREEMENT | statistic_rows.AGREEMENT
 _TOLERANCES = {
     # tinybrain rounds down, where pypool and OpenCV round half up.
     **dict.fromkeys(("halving-2d", "halving-3d", "fortran", "fortran-out"), 1),
@@ -50,6 +52,7 @@ def run(options: Options) -> Result:
         "rolling-max": _rolling_max,
         "rolling-mean": partial(_rolling_mean, 1000, 0.01),
         "rolling-day": partial(_rolling_mean, 86_400, 0),
+        **resampling_rows.ROWS,
         **statistic_rows.ROWS,
         "lp": _lp,
         "stochastic": _stochastic,
@@ -60,7 +63,7 @@ def run(options: Options) -> Result:
     table = result.table("array-work", "Array work, in ms.")
     for name in filter(options.wants, rows):
         contenders = rows[name](options)
-        statistic_rows.AGREEMENT.get(name, _agree)(name, contenders)
+        _AGREEMENT.get(name, _agree)(name, contenders)
         table.rows[name] = options.race(contenders)
     _set_targets(result, table)
     _compare_windows(result, options)
@@ -284,6 +287,8 @@ def _set_targets(result: Result, table: Table) -> None:
     speeds = table.ratios(_PEERS, "pypool")
     result.each_at_least("Array work: speed over the fastest peer's", speeds, 0.8, 1)
     result.mean_at_least("Array work: speed over the fastest peer's", speeds, 3)
+    resampling = {name: speed for name, speed in speeds.items() if name in resampling_rows.ROWS}
+    result.each_at_least("Pyramids and area: speed over the fastest peer's", resampling, 1)
     for what, row, peer, bound in (
         ("Raster maximum: speed over NumPy's slices", "raster-max", "NumPy", 3),
         ("Raster mean with gaps: speed over block_reduce's", "raster-nanmean", "scikit-image", 20),
@@ -309,11 +314,11 @@ def _compare_windows(result: Result, options: Options) -> None:
 
 
 def _compare_neighbours(result: Result, options: Options) -> None:
-    table = result.table("neighbours", "Those statistics with other windows and types, in ms.")
-    for name, row in statistic_rows.NEIGHBOURS.items():
+    table = result.table("neighbours", "Some of those rows with other windows and types, in ms.")
+    for name, row in (resampling_rows.NEIGHBOURS | statistic_rows.NEIGHBOURS).items():
         if options.wants(name):
             contenders = row(options)
-            statistic_rows.AGREEMENT.get(name.split()[0], _agree)(name, contenders)
+            _AGREEMENT.get(name.split()[0], _agree)(name, contenders)
             table.rows[name] = options.race(contenders)
     speeds = table.ratios(_PEERS, "pypool")
     result.each_at_least("Neighbouring rows: speed over the fastest peer's", speeds, 0.8, 1)

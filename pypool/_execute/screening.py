@@ -29,7 +29,7 @@ def screened(x: Any, where: Any, device: Any, out: Any) -> Any:
         mask = mask if np.ma.isMaskedArray(x) or mask.any() else None
     if where is None and mask is None:
         return cells
-    fill_value = x.fill_value if isinstance(x, np.ma.MaskedArray) and x.ndim else None
+    fill_value = _own_fill_value(x) if isinstance(x, np.ma.MaskedArray) and x.ndim else None
     hidden = mask
     if isinstance(mask, np.ndarray) and not any(mask.strides) and not mask.flat[:1].any():
         hidden = None  # it is one False for all cells
@@ -39,6 +39,12 @@ def screened(x: Any, where: Any, device: Any, out: Any) -> Any:
     if hidden is not None:
         present = present > hidden
     return Screened(cells, present, False, mask is not None, fill_value)
+
+
+def _own_fill_value(x: Any) -> Any:
+    """None for NumPy's default in another type, which a narrow one may not hold."""
+    value = x.view().fill_value  # reading it would store the default in x
+    return value if np.asarray(value).dtype.type is x.dtype.type else None
 
 
 def _needs_plain_result(device: Any, out: Any) -> bool:

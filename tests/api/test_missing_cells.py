@@ -276,3 +276,9 @@ REFUSALS = [
 def test_refusals(attempt, error, message):
     with pytest.raises(error, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "i1", "f4"])
+def test_a_default_fill_value_that_the_type_cannot_hold(dtype):
+    x = np.ma.masked_array(np.array([1, 2, 3, 4], dtype), [1, 1, 0, 1])
+    assert pypool.max_pool(x, 2).tolist() == [None, 3]
