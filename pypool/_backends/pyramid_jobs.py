@@ -134,7 +134,7 @@ def _run(
     cells, present = layouts([None if source.dtype == PARTIAL else source, where])
     job = _job(levels, arrangement, cells, present, layouts(targets), layouts(gaps))
     if cells is None:
-        source = np.require(source.transpose(order), requirements="CA")
+        source = np.require(source.transpose(order), requirements=("C", "A"))
     partials = np.empty([shape[axis] for axis in order], PARTIAL) if saves else None
     fault = job.run(source, where, targets, gaps, partials)
     if fault != NO_FAULT:

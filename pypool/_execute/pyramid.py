@@ -41,6 +41,7 @@ def pyramid(
     if type(x) is not Screened:
         x = Screened(x, None, False, False)
     backend, (cells, present), _ = viewed(device, {"x": x.cells, "where": x.where}, {})
+    assert cells is not None
     x = x._replace(cells=cells if backend is CPU else x.cells)
     plans = level_plans(cells.shape, factor, count, axes)
     options, cell_dtype, dtype = _level_types(options, cells.dtype, dtype)

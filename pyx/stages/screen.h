@@ -1,5 +1,6 @@
 /* The loops of screen.pyx: one body, which the compiler vectorises for each size of cell. */
 #include "core/cells.h"
+#include "platform/vectorise.h"
 
 enum { PP_FOUND_MISSING = 1, PP_FOUND_NAN = 2, PP_FOUND_STAND_IN = 4 };
 enum { PP_REPLACE, PP_FLAG_PRESENT, PP_FLAG_NAN };
@@ -10,12 +11,6 @@ typedef struct {
     int64_t magnitude, flip, greatest; /* a NaN has ((bits & magnitude) ^ flip) > greatest */
     int64_t compared, nodata;          /* nodata has (bits & compared) == nodata */
 } pp_screen;
-
-#ifdef __clang__
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
 
 /* `target` may be `cells`, or with flags `where`. */
 #define DEFINE(type)                                                                              \

@@ -91,6 +91,7 @@ def test_a_thread_with_pythons_smallest_stack(python):
                 pypool.max_pool_backward(y, mask.astype("f8"), x.shape, kernel, stride)
                 for statistic in pypool.max_pool, pypool.std_pool, pypool.median_pool:
                     statistic(x, kernel, stride, 1, pad_mode="wrap", nodata=0)
+                pypool.pyramid(x.ravel()[::-1], levels=20, nodata=0)
                 layer = pypool.AvgPool(kernel, stride, dtype="f2")
                 print(layer.backward(layer(x)).shape == x.shape)
         threading.stack_size(32 * 1024)

@@ -13,6 +13,7 @@ import pypool
         (pypool.std_pool, np.ones(4), {}, "std_pool"),
         (pypool.count_pool, np.ones(4), {}, "count_pool"),
         (pypool.mode_pool, np.ones(4), {}, "mode_pool"),
+        (pypool.area_pool, np.ones(5), {}, "area_pool"),
         (pypool.sum_pool, np.ones(4), {"nodata": 0}, "nodata"),
         (pypool.sum_pool, np.ones(4), {"where": True}, "where"),
         (pypool.sum_pool, np.ones(4), {"min_count": 0}, "min_count"),

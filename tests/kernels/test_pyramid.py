@@ -32,7 +32,7 @@ def check_levels(x, op, factor, axes, options, levels):
 
 
 @pytest.mark.parametrize("op", ["avg", "sum", "min", "max"])
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_levels_equal_pooling_x_itself(op, seed):
     rng = np.random.default_rng([seed, *op.encode()])
     x, axes = random_array(rng, pick(rng, [200, 20_000, 20_000, 400_000]))

@@ -19,8 +19,10 @@ from core.pyramid cimport (
 from core.tiles cimport Tile, cut, first_tile, narrow_to, next_tile, size_along, start_tiling
 from loops.pyramid.source cimport load_row
 from loops.pyramid.work cimport (
-    CELLS, COUNTS, ROW, Row, Work, as_number, carve_work, find_plane, widened,
+    CELLS, COUNTS, ROW, Row, Work, as_number, carve_work, find_plane, from_cell, row_in, widened,
 )
+from platform.compiler cimport PREFETCH_BYTES
+from platform.interrupt cimport count_work
 from stages.boxes cimport operand_of
 from stages.screen cimport screen_for
 
@@ -29,17 +31,22 @@ from stages.screen cimport screen_for
 include "loops/pyramid/results.pxi"
 
 cdef extern from "loops/pyramid/rows.h" nogil:
-    ctypedef struct RowWindows "pp_row_windows":
-        int64_t outputs, channels, window_units, cell_units, offset_units
-        bint weighs
     int addend_type "pp_addend_type"(int type, int total_type)
-    void pp_add_row(
-        void* totals, const void* cells, int type, int64_t count, int64_t weight, double scale,
-        bint starts, bint pairs,
-    )
+    ctypedef struct Addends "pp_addends":
+        const void* cells[2]
+        int64_t weights[2]
+        double scale
+        int64_t count, ahead
+        bint starts, pairs
+    void pp_add_rows(void* totals, const Addends* rows, int type)
     void pp_keep_greater(
         void* totals, const void* cells, int type, int64_t count, int sign, bint starts
     )
+
+cdef extern from "loops/pyramid/windows.h" nogil:
+    ctypedef struct RowWindows "pp_row_windows":
+        int64_t outputs, channels, window_units, cell_units, offset_units
+        bint weighs
     void pp_add_windows(void* totals, const void* cells, int type, RowWindows row)
 
 cdef enum:
@@ -57,39 +64,79 @@ cdef inline bint adds_pairs(const Work* work, int number, const Tile* row) noexc
     )
 
 
+cdef inline Addends one_row(int64_t count, bint starts, bint pairs) noexcept nogil:
+    cdef Addends rows
+    rows.cells[1], rows.weights[0], rows.weights[1], rows.scale, rows.ahead = NULL, 1, 1, 1, 0
+    rows.count, rows.starts, rows.pairs = count, starts, pairs
+    return rows
+
+
 cdef inline void combine(
-    const Work* work, int quantity, Row totals, Row cells, int64_t count, int64_t weight,
-    double scale, bint starts, bint pairs,
+    const Work* work, int quantity, Row totals, Row cells, Addends* rows
 ) noexcept nogil:
     cdef bint compares = quantity == CELLS and work.pyramid.job.operation == EXTREMUM
     cdef int type = totals.type if compares else addend_type(cells.type, totals.type)
-    cdef const char* addends = widened(cells, type, count, work.spare[0])
+    rows.cells[0] = widened(cells, type, rows.count, work.spare[0])
     if compares:
-        pp_keep_greater(totals.cells, addends, type, count, <int>scale, starts)
+        pp_keep_greater(totals.cells, rows.cells[0], type, rows.count, <int>rows.scale, rows.starts)
     else:
-        pp_add_row(totals.cells, addends, type, count, weight, scale, starts, pairs)
+        pp_add_rows(totals.cells, rows, type)
 
 
-cdef inline Row from_cell(Row row, int64_t cell) noexcept nogil:
-    return Row(row.cells + cell * size_of(row.type), row.type)
+cdef inline Row totals_for(const Work* work, int number, int quantity, int64_t pair) noexcept nogil:
+    """The columns or, unless `pair` is -1, the level's row from that cell."""
+    if pair < 0:
+        return work.levels[number].columns[quantity]
+    return from_cell(work.levels[number].rows[quantity], pair)
 
 
-cdef void add_row(
+cdef void add_row_below(
     const Work* work, int number, int64_t count, int64_t weight, bint starts, int64_t pair
 ) noexcept nogil:
-    """Adds the level below's row to the columns or, unless `pair` is -1, to the row from there."""
-    cdef double scale = work.levels[number].scale / work.levels[number - 1].scale
-    cdef Row totals
+    cdef Addends rows = one_row(count, starts, pair >= 0)
     cdef int quantity
     for quantity in range(work.quantities):
-        totals = work.levels[number].columns[quantity]
-        if pair >= 0:
-            totals = from_cell(work.levels[number].rows[quantity], pair)
+        rows.weights[0] = 1 if quantity == COUNTS else weight
+        rows.scale = work.levels[number].step_scale if quantity == CELLS else 1
         combine(
-            work, quantity, totals, work.levels[number - 1].rows[quantity], count,
-            1 if quantity == COUNTS else weight, scale if quantity == CELLS else 1, starts,
-            pair >= 0,
+            work, quantity, totals_for(work, number, quantity, pair),
+            work.levels[number - 1].rows[quantity], &rows,
         )
+
+
+cdef inline bint adds_in_place(const Work* work, int64_t pair) noexcept nogil:
+    cdef int type = work.source.operand.type
+    return (
+        work.quantities == 1 and work.source.has_dense_rows
+        and work.pyramid.job.operation != EXTREMUM
+        and addend_type(as_number(type), totals_for(work, 1, CELLS, pair).type) == type
+    )
+
+
+cdef void add_source_rows(Work* work, const Tile* row, Tile* below, int64_t pair) noexcept nogil:
+    """Where they lie, two at a time."""
+    cdef const LevelAxis* axes = &work.pyramid.levels[1].axes[0]
+    cdef int64_t count = size_along(below, WIDTH) * size_along(below, CHANNEL)
+    cdef Addends rows = one_row(count, True, pair >= 0)
+    cdef char* totals = totals_for(work, 1, CELLS, pair).cells
+    cdef int64_t slice = row.begin[DEPTH], line = row.begin[HEIGHT], depth, height
+    cdef int held = 0
+    rows.scale, rows.ahead = work.levels[1].step_scale, work.ahead
+    for depth in range(first_under(&axes[0], slice), stop_before(&axes[0], slice + 1)):
+        for height in range(first_under(&axes[1], line), stop_before(&axes[1], line + 1)):
+            below.begin[DEPTH], below.begin[HEIGHT] = depth, height
+            rows.cells[held] = row_in(&work.source, below)
+            rows.weights[held] = (
+                units_inside(&axes[0], slice, depth) * units_inside(&axes[1], line, height)
+            )
+            held = not held
+            if not held:
+                pp_add_rows(totals, &rows, work.source.operand.type)
+                rows.starts = False
+            count_work(&work.since_checkpoint, count + 64)
+    if held:
+        rows.cells[1], rows.weights[1] = NULL, 1
+        pp_add_rows(totals, &rows, work.source.operand.type)
 
 
 cdef void pool_windows(
@@ -119,6 +166,7 @@ cdef void pool_columns(
     cdef bint continues = last < begin
     cdef int quantity
     cdef Row totals, part
+    cdef Addends pixel = one_row(channels, False, False)
     cdef const char* cells
     cdef RowWindows whole = RowWindows(
         outputs - 1, channels, axis.window_units, unit, window_start(axis, first) - begin, True
@@ -137,24 +185,27 @@ cdef void pool_columns(
         part = Row(work.spare[2], totals.type) if continues else totals
         pool_windows(work, quantity, part, cells, rest)
         if continues:
-            combine(work, quantity, totals, part, channels, 1, 1, False, False)
+            combine(work, quantity, totals, part, &pixel)
 
 
 cdef void pool_row(Work* work, int number, const Tile* row) noexcept nogil:
     """Leaves the totals in the level's rows. Those below are taken in pieces that fit theirs."""
     cdef const LevelAxis* axes = &work.pyramid.levels[number].axes[0]
-    cdef int64_t channels = size_along(row, CHANNEL), pixels = ROW // channels
-    cdef int64_t batch = outputs_within(&axes[2], pixels)
-    cdef int64_t first = row.begin[WIDTH], outputs, stop, at
+    cdef int64_t channels = size_along(row, CHANNEL), batch = work.levels[number].batch
+    cdef int64_t first = row.begin[WIDTH], outputs, stop, at, pair
     cdef bint pairs = adds_pairs(work, number, row)
     cdef Tile below = row[0]
     while first < row.end[WIDTH]:
         outputs, at = min(batch, row.end[WIDTH] - first), (first - row.begin[WIDTH]) * channels
-        below.end[WIDTH], stop = first_under(&axes[2], first), stop_before(&axes[2], first + outputs)
+        pair, stop = at if pairs else -1, stop_before(&axes[2], first + outputs)
+        below.end[WIDTH] = first_under(&axes[2], first)
         while below.end[WIDTH] < stop:
             below.begin[WIDTH] = below.end[WIDTH]
-            below.end[WIDTH] = min(below.begin[WIDTH] + pixels, stop)
-            add_rows_under(work, number, row, &below, at if pairs else -1)
+            below.end[WIDTH] = min(below.begin[WIDTH] + work.pixels, stop)
+            if number == 1 and adds_in_place(work, pair):
+                add_source_rows(work, row, &below, pair)
+            else:
+                add_rows_under(work, number, row, &below, pair)
             if not pairs:
                 pool_columns(work, number, first, outputs, &below, at)
         first += outputs
@@ -181,7 +232,7 @@ cdef inline void add_rows_under(
                 pool_row(work, number - 1, below)
             else:
                 load_row(work, below)
-            add_row(
+            add_row_below(
                 work, number, count,
                 units_inside(&axes[0], slice, depth) * units_inside(&axes[1], line, height), starts,
                 pair,
@@ -204,17 +255,29 @@ cdef void start_work(Work* work, const Pyramid* pyramid, const Buffers* buffers)
         work.levels[number].target.operand.cells = buffers.targets[2 * number - 2]
 
 
+cdef void start_tile(Work* work, const Tile* tile) noexcept nogil:
+    cdef const LevelAxis* rows = &work.pyramid.levels[1].axes[1]
+    cdef int number
+    work.pixels = ROW // size_along(tile, CHANNEL)
+    find_plane(&work.source, tile)
+    find_plane(&work.where, tile)
+    work.ahead = PREFETCH_BYTES
+    if rows.length > 1:
+        work.ahead = work.source.height * min(max(rows.window_units // rows.cell_units, 1), 4)
+    for number in range(1, work.pyramid.depth + 1):
+        find_plane(&work.levels[number].target, tile)
+        work.levels[number].batch = outputs_within(
+            &work.pyramid.levels[number].axes[2], work.pixels
+        )
+
+
 cdef void pool_tiles(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
     cdef Work* work = <Work*>task.scratch
     cdef Tile row, tile = first_tile(&job.tiling, task)
     cdef int64_t height
-    cdef int number
     start_work(work, <const Pyramid*>job, buffers)
     while tile.left:
-        find_plane(&work.source, &tile)
-        find_plane(&work.where, &tile)
-        for number in range(1, work.pyramid.depth + 1):
-            find_plane(&work.levels[number].target, &tile)
+        start_tile(work, &tile)
         row = tile
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             narrow_to(&row, HEIGHT, height)

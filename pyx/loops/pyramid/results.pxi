@@ -1,7 +1,7 @@
 # From a row of totals to a row of its level.
 
 from libc.float cimport DBL_MAX
-from libc.math cimport fabs, ilogb
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
@@ -11,22 +11,27 @@ from core.missing cimport fill_of, next_after
 from core.operations cimport AVERAGE, SUM
 from core.pyramid cimport Partial, weight_along
 from core.tiles cimport Tile, size_along
-from loops.pyramid.work cimport CELLS, WEIGHTS, Row, Work, as_number, position_of, row_in, widened
+from loops.pyramid.work cimport (
+    CELLS, WEIGHTS, LevelWork, Row, Work, as_number, from_cell, position_of, row_in, widened,
+)
 from stages.boxes cimport Operand, convert, store_box
 from stages.screen cimport REPLACE, Screen, replace_where, screen_cells, screen_of_value
 
 cdef extern from "core/wide.h" nogil:
     wide pp_wide_mean(wide total, wide count, double divisor, double rest)
 
-cdef extern from "loops/pyramid/rows.h" nogil:
-    void pp_shift_totals(void* means, int64_t size, const int32_t* totals, int64_t count, int shift)
+cdef extern from "loops/pyramid/means.h" nogil:
+    bint pp_divide_totals(
+        char* means, int type, const char* totals, int total_type, int64_t count, int64_t weight,
+        double scale, int64_t ahead,
+    )
 
 
-cdef inline double full_weight(
+cdef inline int64_t full_weight(
     const Work* work, int number, const Tile* row, int64_t column
 ) noexcept nogil:
     return (
-        <double>weight_along(work.pyramid, number, 0, row.begin[DEPTH])
+        weight_along(work.pyramid, number, 0, row.begin[DEPTH])
         * weight_along(work.pyramid, number, 1, row.begin[HEIGHT])
         * weight_along(work.pyramid, number, 2, column)
     )
@@ -46,26 +51,32 @@ cdef const double* weights_of(const Work* work, int number, const Tile* row) noe
     return weights
 
 
-cdef bint shift_means(const Work* work, int number, const Tile* row, char* results) noexcept nogil:
-    """Gives False unless all the row's windows have one weight, which is a power of two."""
+cdef bint divide_quickly(
+    const Work* work, int number, const Tile* row, char* results
+) noexcept nogil:
+    """Straight into the results, for common means without missing cells. Gives whether it did."""
     cdef const Job* job = &work.pyramid.job
-    cdef Row totals = work.levels[number].rows[CELLS]
-    if job.operation != AVERAGE or totals.type != INT32 or job.target_type != job.cell_type:
+    cdef const LevelWork* own = &work.levels[number]
+    cdef Row totals = own.rows[CELLS]
+    cdef int type = as_number(job.target_type)
+    if job.operation != AVERAGE or job.target_type != job.cell_type or work.quantities > 1:
         return False
     cdef int64_t channels = size_along(row, CHANNEL), count = size_along(row, WIDTH) * channels
-    cdef int64_t size = size_of(job.target_type), at
-    cdef int64_t weight = <int64_t>full_weight(work, number, row, row.begin[WIDTH])
-    cdef int64_t last = <int64_t>full_weight(work, number, row, row.end[WIDTH] - 1)
-    if work.quantities > 1 or weight & (weight - 1):
+    cdef int64_t weight = full_weight(work, number, row, row.begin[WIDTH]), at
+    cdef int64_t last_weight = full_weight(work, number, row, row.end[WIDTH] - 1)
+    cdef double* means = <double*>work.spare[0]
+    if type == FLOAT64 and last_weight != weight and last_weight & (last_weight - 1):
+        return False  # rounding could make that mean overflow
+    if not pp_divide_totals(
+        results, type, totals.cells, totals.type, count, weight, own.scale, own.target.height
+    ):
         return False
-    pp_shift_totals(results, size, <int32_t*>totals.cells, count, ilogb(weight))
-    if last != weight:
+    if last_weight != weight:
+        count -= channels
+        convert(<char*>means, FLOAT64, from_cell(totals, count).cells, totals.type, channels)
         for at in range(channels):
-            (<double*>work.spare[0])[at] = (<int32_t*>totals.cells)[count - channels + at] / <double>last
-        convert(
-            results + (count - channels) * size, as_number(job.target_type), work.spare[0], FLOAT64,
-            channels,
-        )
+            means[at] /= last_weight * own.scale
+        convert(results + count * size_of(type), type, <char*>means, FLOAT64, channels)
     return True
 
 
@@ -164,7 +175,7 @@ cdef void write_row(const Work* work, int number, const Tile* row) noexcept nogi
     cdef char* results = row_in(&work.levels[number].target, row) if in_place else work.spare[3]
     cdef bint has_gaps = flag_gaps(work, number, count)
     cdef Operand gaps
-    if not shift_means(work, number, row, results):
+    if not divide_quickly(work, number, row, results):
         convert_values(work, number, row, results, has_gaps)
     if not in_place:
         store_box(&work.levels[number].target.operand, row, results, row)

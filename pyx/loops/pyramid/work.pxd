@@ -34,13 +34,16 @@ cdef struct Plane:
 cdef struct LevelWork:
     Row rows[QUANTITIES]
     Row columns[QUANTITIES]  # the rows under one, added up
-    double scale  # of its CELLS
+    double scale, step_scale  # of its CELLS; and over that of the level below
+    int64_t batch  # outputs whose cells fit a row of the level below
     Plane target
 
 cdef struct Work:
     const Pyramid* pyramid
     const Buffers* buffers
     int quantities
+    int64_t pixels  # that fit a row
+    int64_t ahead  # from a row of the source to the same row of the next window
     Plane source, where
     Screen test
     int64_t stand_in
@@ -53,6 +56,10 @@ cdef struct Work:
 
 cdef inline int as_number(int type) noexcept nogil:
     return UINT8 if type == BOOL else type
+
+
+cdef inline Row from_cell(Row row, int64_t cell) noexcept nogil:
+    return Row(row.cells + cell * size_of(row.type), row.type)
 
 
 cdef inline int count_quantities(const Pyramid* pyramid) noexcept nogil:
@@ -105,6 +112,7 @@ cdef inline uintptr_t carve_work(Work* work, const Pyramid* pyramid, uintptr_t e
         own.scale = total_scale(&pyramid.job, weight) if number or pyramid.resumes else 1
         in_column = weight
         if number:
+            own.step_scale = own.scale / work.levels[number - 1].scale
             in_column = min(
                 weight,
                 pyramid.levels[number - 1].weight * pyramid.levels[number].axes[0].window_units
