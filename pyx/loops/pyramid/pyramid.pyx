@@ -48,6 +48,7 @@ cdef extern from "loops/pyramid/windows.h" nogil:
         int64_t outputs, channels, window_units, cell_units, offset_units
         bint weighs
     void pp_add_windows(void* totals, const void* cells, int type, RowWindows row)
+    void pp_keep_greatest(void* totals, const void* cells, int type, RowWindows row)
 
 cdef enum:
     MOST_CHANNELS = ROW // 4
@@ -142,16 +143,10 @@ cdef void add_source_rows(Work* work, const Tile* row, Tile* below, int64_t pair
 cdef void pool_windows(
     const Work* work, int quantity, Row totals, const char* cells, RowWindows windows
 ) noexcept nogil:
-    cdef int64_t size = windows.channels * size_of(totals.type), output, tap
-    if quantity != CELLS or work.pyramid.job.operation != EXTREMUM:
+    if quantity == CELLS and work.pyramid.job.operation == EXTREMUM:
+        pp_keep_greatest(totals.cells, cells, totals.type, windows)
+    else:
         pp_add_windows(totals.cells, cells, totals.type, windows)
-        return
-    for output in range(windows.outputs):
-        for tap in range(windows.window_units):
-            pp_keep_greater(
-                totals.cells + output * size, cells, totals.type, windows.channels, 1, tap == 0
-            )
-            cells += size
 
 
 cdef void pool_columns(

@@ -87,11 +87,11 @@ PP_INLINE void pp_add_rows(void *totals, const pp_addends *rows, int type) {
     }
 }
 
-#define KEEP_GREATER(total)                                                          \
-    for (int64_t at = 0; at < count; at++) {                                         \
-        total kept = ((total *)totals)[at];                                          \
-        total cell = sign * ((const total *)cells)[at];                              \
-        ((total *)totals)[at] = starts || cell > kept || cell != cell ? cell : kept; \
+#define KEEP_GREATER(total)                                          \
+    for (int64_t at = 0; at < count; at++) {                         \
+        total kept = ((total *)totals)[at];                          \
+        total cell = sign * ((const total *)cells)[at];              \
+        ((total *)totals)[at] = starts ? cell : GREATER(kept, cell); \
     }
 
 /* Like pp_add_rows for maxima, of FLOAT64 or INT128. A minimum is that of the negated cells. */

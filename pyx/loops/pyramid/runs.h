@@ -10,6 +10,9 @@
 enum { PP_RUN = 64 }; /* totals between prefetches */
 static const pp_wide pp_zeros[2 * PP_RUN] __attribute__((aligned(64)));
 
+/* A NaN wins. */
+#define GREATER(kept, cell) (((cell) > (kept)) | ((cell) != (cell)) ? (cell) : (kept))
+
 PP_INLINE void prefetch_run(const void *first, int64_t ahead, int size) {
     for (int at = 0; at < size; at += 64)
         __builtin_prefetch((const char *)first + ahead + at, 0, 2);

@@ -1,4 +1,4 @@
-/* Adding up the windows along a row. */
+/* Combining the cells of each window along a row. */
 #include "loops/pyramid/runs.h"
 
 /* In the units of core/pyramid.pxd. The first starts within the first cell. */
@@ -65,4 +65,22 @@ PP_INLINE void pp_add_windows(void *totals, const void *cells, int type, pp_row_
     else if (type == PP_INT32)
         (row.channels == 1 ? spaced_int32 : spaced_int32s)(totals, cells, row);
     else (row.channels == 1 ? spaced_double : spaced_doubles)(totals, cells, row);
+}
+
+/* Tap by tap, so that no step waits for the one before. */
+#define KEEP_GREATEST(total)                                                                  \
+    for (int64_t tap = 0; tap < row.window_units; tap++)                                      \
+        for (int64_t channel = 0; channel < row.channels; channel++) {                        \
+            const total *cell = (const total *)cells + tap * row.channels + channel;          \
+            total *kept = (total *)totals + channel;                                          \
+            for (int64_t output = 0; output < row.outputs; output++) {                        \
+                *kept = tap ? GREATER(*kept, *cell) : *cell;                                  \
+                kept += row.channels, cell += row.window_units * row.channels;                \
+            }                                                                                 \
+        }
+
+/* Like pp_add_windows for maxima, of FLOAT64 or INT128, in windows of whole cells. */
+NOT_INLINE void pp_keep_greatest(void *totals, const void *cells, int type, pp_row_windows row) {
+    if (!row.outputs) return; /* its windows may then be far longer than the row */
+    if (type == PP_FLOAT64) KEEP_GREATEST(double) else KEEP_GREATEST(pp_wide)
 }

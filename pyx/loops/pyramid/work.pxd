@@ -163,14 +163,16 @@ cdef inline char* widened(Row row, int type, int64_t count, char* room) noexcept
     """The cells in a type that holds them: where they lie, or else in `room`."""
     if row.type == type:
         return row.cells
-    cdef int64_t at, bits
+    cdef int64_t at
     if type != INT128:
         convert(room, type, row.cells, row.type, count)
     elif row.type == FLOAT64:
         for at in range(count):
             (<wide*>room)[at] = <int64_t>(<double*>row.cells)[at]
+    elif row.type == UINT64:
+        for at in range(count):
+            (<wide*>room)[at] = (<uint64_t*>row.cells)[at]
     else:
         for at in range(count):
-            bits = read_integer(row.cells, row.type, at)
-            (<wide*>room)[at] = <wide><uint64_t>bits if row.type == UINT64 else <wide>bits
+            (<wide*>room)[at] = read_integer(row.cells, row.type, at)
     return room
