@@ -1,0 +1,18 @@
+"""xarray's `coarsen` and `rolling` on pypool's kernels, with a mode and quantiles too.
+
+>>> import xarray as xr
+>>> import pypool.xarray
+>>> depth = xr.DataArray([1.0, 3.0, 4.0, 8.0], coords={"x": [0, 10, 20, 30]})
+>>> coarse = pypool.xarray.coarsen(depth, x=2).mean()
+>>> coarse.values.tolist(), coarse.x.values.tolist()
+([2.0, 6.0], [5.0, 25.0])
+"""
+
+from ._coarsen import coarsen
+from ._rolling import rolling
+
+__all__ = ["coarsen", "rolling"]
+
+# help() then names the public place, which leaves the private modules free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,33 @@
+"""Checks on the arguments that `coarsen` and `rolling` share."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import xarray as xr
+
+from .._spec.arguments import flag, integer
+
+
+def window_sizes(
+    obj: Any, dim: Any, keywords: Mapping[str, Any], unknown_dim: type[Exception]
+) -> dict[Hashable, int]:
+    """xarray's two methods raise different errors for a dimension that `obj` lacks."""
+    if not isinstance(obj, (xr.DataArray, xr.Dataset)):
+        raise TypeError(f"obj must be an xarray DataArray or Dataset, not {type(obj).__name__}")
+    if dim is not None and not isinstance(dim, Mapping):
+        raise TypeError(f"dim must map dimensions to window sizes, as {{'x': 2}} does, not {dim!r}")
+    if dim is not None and keywords:
+        raise ValueError(f"give the windows in dim or as keywords, not both: {dim} and {keywords}")
+    sizes: Mapping[Any, Any] = keywords if dim is None else dim
+    for name in sizes:
+        if name not in obj.dims:
+            raise unknown_dim(f"obj has no dimension {name!r}, only {tuple(obj.dims)}")
+    return {name: integer(f"the window of {name!r}", size, 1) for name, size in sizes.items()}
+
+
+def keeps_attrs(keep_attrs: bool | None) -> bool:
+    if keep_attrs is None:
+        return xr.get_options()["keep_attrs"] is not False
+    return flag("keep_attrs", keep_attrs)

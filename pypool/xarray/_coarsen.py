@@ -1,0 +1,185 @@
+"""Windows that tile each dimension, as in xarray's `coarsen`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike
+
+from .._spec.arguments import choice
+from .._spec.dtypes import INT64, DType, has_nan, native
+from ._arguments import window_sizes
+from ._pooling import Window, pool
+from ._statistics import FUNCTIONS, Statistic, average_dtype, promoted
+from ._windowed import Labelled, Windowed, checked, is_numpy_or_dask, naming
+
+CoordFunc = str | Callable[..., Any]
+
+
+def coarsen(
+    obj: Labelled,
+    dim: Mapping[Any, int] | None = None,
+    boundary: str | Mapping[Any, str] = "exact",
+    side: str | Mapping[Any, str] = "left",
+    coord_func: CoordFunc | Mapping[Any, CoordFunc] = "mean",
+    **windows: int,
+) -> Coarsen[Labelled]:
+    """Blocks of `obj`, as ``obj.coarsen(...)`` gives them.
+
+    The result has the methods ``mean``, ``sum``, ``min``, ``max``, ``var``, ``std``, ``median``,
+    ``count``, ``mode`` and ``quantile``.
+
+    Parameters
+    ----------
+    obj : DataArray or Dataset
+        In memory, in a file or in Dask arrays, which stay lazy.
+    dim : mapping from dimensions to window sizes
+        Or give them as keywords.
+    boundary : "exact", "trim" or "pad", or a mapping from dimensions to those
+        Whether cells that do not fill a window are an error, are dropped, or get a window.
+    side : "left" or "right", or a mapping from dimensions to those
+        The end at which the whole windows start.
+    coord_func : name of a statistic or function of ``(array, axis)``, or a mapping to those
+        For the coordinates of the dimensions. A mapping may name any coordinate. Those that are
+        not named take the mean.
+
+    Examples
+    --------
+    >>> cover = xr.DataArray([4, 4, 7, 2, 2], dims="x")
+    >>> pypool.xarray.coarsen(cover, x=3, boundary="pad").mode().values.tolist()
+    [4, 2]
+    """
+    return Coarsen(obj, window_sizes(obj, dim, windows, ValueError), boundary, side, coord_func)
+
+
+class Coarsen(Windowed[Labelled]):
+    def __init__(
+        self, obj: Labelled, sizes: dict[Hashable, int], boundary: Any, side: Any, coord_func: Any
+    ) -> None:
+        super().__init__(obj, sizes)
+        self._coord_funcs = _checked_coord_funcs(coord_func, obj)
+        self._boundaries: dict[Hashable, Any] = {}
+        self._sides: dict[Hashable, Any] = {}
+        for dim, size in sizes.items():
+            rule = self._boundaries[dim] = _entry("boundary", boundary, dim, "exact", "trim", "pad")
+            length = obj.sizes[dim]
+            if rule == "exact" and length % size:
+                raise ValueError(
+                    f"dimension {dim!r} has length {length}, which windows of {size} do not tile: "
+                    "pass boundary='trim' or 'pad'"
+                )
+            unused = not length % size and isinstance(side, Mapping) and dim not in side
+            self._sides[dim] = "left" if unused else _entry("side", side, dim, "left", "right")
+
+    def sum(
+        self,
+        keep_attrs: bool | None = None,
+        *,
+        skipna: bool | None = None,
+        min_count: int | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> Labelled:
+        """The sum of each window. Where NaN is skipped, fewer than `min_count` cells give NaN."""
+        return self._reduce(keep_attrs, checked("sum", skipna, dtype, min_count))
+
+    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Any:
+        sizes, windows, padded = self._sizes_in(variable), {}, False
+        for dim, size in sizes.items():
+            length, left = variable.sizes[dim], self._sides[dim] == "left"
+            excess = length % size
+            windows[dim] = Window(size, size)
+            if excess and self._boundaries[dim] == "trim":
+                variable = variable.isel(
+                    {dim: slice(length - excess) if left else slice(excess, None)}
+                )
+            elif excess:
+                padded = True
+                kernel = min(size, length)  # a longer one would only add padding
+                padding = -length % kernel
+                windows[dim] = Window(kernel, kernel, *((0, padding) if left else (padding, 0)))
+
+        # xarray pads with NaN, which changes the type, and spoils a window unless it is skipped.
+        cells = promoted(variable.dtype) if padded else native(variable.dtype)
+        skipna = statistic.skips_nan(cells)
+        dtype = _result_dtype(statistic, cells)
+        min_count = 0 if statistic.name in ("sum", "count") else 1
+        if padded and not skipna and statistic.name != "count":
+            min_count = math.prod(sizes.values())
+        elif statistic.min_count is not None and skipna and (has_nan(cells) or statistic.skipna):
+            min_count, dtype = statistic.min_count, promoted(dtype)
+        elif statistic.picks_a_cell and not statistic.in_xarray:
+            dtype = native(variable.dtype)  # labels stay labels
+        return pool(variable, windows, statistic, skipna, min_count, statistic.chosen_dtype(dtype))
+
+    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Any:
+        return self._coarsened(variable, statistic.name, statistic.xarray_keywords())
+
+    def _coarsened(self, variable: xr.Variable, func: CoordFunc, keywords: dict[str, Any]) -> Any:
+        coarsened: Any = variable.to_base_variable().coarsen  # which has no annotations
+        return coarsened(self._sizes, func, self._boundaries, self._sides, **keywords).data
+
+    def _assembled(
+        self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
+    ) -> Labelled:
+        obj = self._obj
+        coords, indexes = dict(obj.coords.variables), dict(obj.xindexes)
+        for name, old in coords.items():
+            if not self._sizes_in(old):
+                if isinstance(obj, xr.Dataset) and not keep_attrs:
+                    coords[name] = old.copy(deep=False)
+                    coords[name].attrs = {}
+                continue
+            if name in variables and variables[name].dims == old.dims:
+                new = variables[name]  # a coordinate that is coarsened as an array of its own
+            else:
+                data = self._coordinate(name, old, skipna)
+                new = xr.Variable(old.dims, data, old.attrs if keep_attrs else {}, old.encoding)
+            indexed = xr.Coordinates({name: new}) if new.dims == (name,) else None
+            coords[name] = new if indexed is None else indexed.variables[name]
+            indexes.pop(name, None)
+            indexes.update({} if indexed is None else indexed.xindexes)
+        if isinstance(obj, xr.Dataset):
+            for name, variable in variables.items():
+                variable.encoding = obj.variables[name].encoding
+        return self._labelled(variables, xr.Coordinates(coords, indexes), keep_attrs)
+
+    def _coordinate(self, name: Hashable, variable: xr.Variable, skipna: bool | None) -> Any:
+        func = self._coord_funcs.get(name, "mean")
+        takes_skipna = skipna is not None and isinstance(func, str) and func != "count"
+        with naming(f"coord_func {func!r} of coordinate {name!r} ({variable.dtype})"):
+            # Labels must equal xarray's to the bit, or the results of the two would not align.
+            # A coordinate of several dimensions is no index, and may be as large as the data.
+            if variable.ndim > 1 and isinstance(func, str) and func in FUNCTIONS:
+                statistic = Statistic(func, skipna if takes_skipna else None)
+                if statistic.in_xarray and is_numpy_or_dask(variable):
+                    return self._pooled(variable, statistic)
+            return self._coarsened(variable, func, {"skipna": skipna} if takes_skipna else {})
+
+
+def _result_dtype(statistic: Statistic, cells: DType) -> DType:
+    if statistic.name == "count":
+        return INT64
+    if statistic.name == "sum":
+        return np.empty(0, cells).sum(keepdims=True).dtype
+    return cells if statistic.picks_a_cell else average_dtype(cells)
+
+
+def _entry(name: str, value: Any, dim: Hashable, *choices: str) -> str:
+    if not isinstance(value, Mapping):
+        return choice(name, value, choices)
+    if dim not in value:
+        raise ValueError(f"{name} {value} has no entry for dimension {dim!r}")
+    return choice(f"{name}[{dim!r}]", value[dim], choices)
+
+
+def _checked_coord_funcs(coord_func: Any, obj: Labelled) -> dict[Hashable, CoordFunc]:
+    is_mapping = isinstance(coord_func, Mapping)
+    funcs = dict(coord_func) if is_mapping else dict.fromkeys(obj.dims, coord_func)
+    for func in funcs.values():
+        if not (isinstance(func, str) or callable(func)):
+            raise TypeError(f"coord_func must be a statistic's name or a function, not {func!r}")
+    return funcs

@@ -1,0 +1,81 @@
+"""Pool the NumPy or Dask array of one variable, marking windows with too few cells as NaN."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from .. import count_pool
+from .._spec.dtypes import DType, has_nan
+from ._statistics import FUNCTIONS, Statistic
+
+
+class Window(NamedTuple):
+    """Along one dimension. The padding is not present."""
+
+    kernel: int
+    stride: int
+    before: int = 0
+    after: int = 0
+
+    def outputs(self, length: int) -> int:
+        return (length + self.before + self.after - self.kernel) // self.stride + 1
+
+
+def pool(
+    variable: xr.Variable,
+    windows: Mapping[Hashable, Window],
+    statistic: Statistic,
+    skipna: bool,
+    min_count: int,
+    dtype: DType,
+) -> Any:
+    """The result's array. `dtype` must have a NaN if `min_count` is above 1."""
+    data = variable.data
+    by_axis = dict(sorted((variable.get_axis_num(dim), w) for dim, w in windows.items()))
+    if data.size == 0:
+        outputs = {axis: slice(w.outputs(data.shape[axis])) for axis, w in by_axis.items()}
+        return np.zeros_like(data[_index(data, outputs, slice(None))], dtype)
+
+    geometry: dict[str, Any] = {
+        "kernel": tuple(window.kernel for window in by_axis.values()),
+        "stride": tuple(window.stride for window in by_axis.values()),
+        "padding": tuple((window.before, window.after) for window in by_axis.values()),
+        "axes": tuple(by_axis),
+    }
+    cells = math.prod(geometry["kernel"])
+    min_count = min(min_count, cells + 1)
+    if statistic.name == "count":
+        counts = count_pool(data, **geometry, dtype=dtype)
+        return _nan_where(counts < min_count, counts) if min_count else counts
+
+    function = FUNCTIONS[statistic.name]
+    options = geometry | statistic.options | {"nan_policy": "omit" if skipna else "propagate"}
+    if not statistic.picks_a_cell:
+        typed = {} if dtype.kind in "mM" else {"dtype": dtype}
+        return function(data, **options, **typed, min_count=min_count)
+    if has_nan(data.dtype):
+        return function(data, **options, min_count=min_count)
+
+    values = function(data, **options).astype(dtype, copy=False)
+    if min_count <= 1:
+        return values
+    # Integers have no gaps, so one plane tells which windows reach too far past the ends.
+    plane = data[_index(data, dict.fromkeys(by_axis, slice(None)), slice(1))]
+    counts = count_pool(np.ones_like(plane, bool), **geometry, dtype=np.min_scalar_type(cells + 1))
+    return _nan_where(counts < min_count, values)
+
+
+def _index(data: Any, slices: Mapping[int, slice], elsewhere: slice) -> tuple[slice, ...]:
+    return tuple(slices.get(axis, elsewhere) for axis in range(data.ndim))
+
+
+def _nan_where(gaps: Any, values: Any) -> Any:
+    if not isinstance(values, np.ndarray):
+        return np.where(gaps, values.dtype.type(np.nan), values)
+    np.copyto(values, np.nan, where=gaps)
+    return values

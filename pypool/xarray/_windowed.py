@@ -1,0 +1,213 @@
+"""The methods that coarsened and rolling objects share, and their walk over the variables."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike
+
+from .._spec.arguments import LARGEST_SIZE, flag, integer, is_sequence
+from .._spec.dtypes import numeric
+from .._spec.options import mode_options, quantile_options
+from ._arguments import keeps_attrs
+from ._statistics import FUNCTIONS, Statistic
+
+Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
+
+_ONLY_IN_XARRAY = ("all", "any", "argmax", "argmin", "construct", "prod", "reduce")
+
+
+class Windowed(ABC, Generic[Labelled]):
+    """Each method gives an object of the type of `obj`, and is lazy where that is."""
+
+    def __init__(self, obj: Labelled, sizes: dict[Hashable, int]) -> None:
+        self._obj: Labelled = obj
+        self._sizes = sizes
+
+    def mean(
+        self,
+        keep_attrs: bool | None = None,
+        *,
+        skipna: bool | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> Labelled:
+        """The mean of each window."""
+        return self._reduce(keep_attrs, checked("mean", skipna, dtype))
+
+    def min(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
+        """The smallest value of each window."""
+        return self._reduce(keep_attrs, checked("min", skipna))
+
+    def max(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
+        """The largest value of each window."""
+        return self._reduce(keep_attrs, checked("max", skipna))
+
+    def var(
+        self,
+        keep_attrs: bool | None = None,
+        *,
+        skipna: bool | None = None,
+        ddof: int = 0,
+        dtype: DTypeLike | None = None,
+    ) -> Labelled:
+        """The variance of each window, whose divisor is the count less `ddof`."""
+        ddof = integer("ddof", ddof, 0)
+        return self._reduce(keep_attrs, checked("var", skipna, dtype, ddof=ddof))
+
+    def std(
+        self,
+        keep_attrs: bool | None = None,
+        *,
+        skipna: bool | None = None,
+        ddof: int = 0,
+        dtype: DTypeLike | None = None,
+    ) -> Labelled:
+        """The standard deviation of each window: the root of `var`."""
+        ddof = integer("ddof", ddof, 0)
+        return self._reduce(keep_attrs, checked("std", skipna, dtype, ddof=ddof))
+
+    def median(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
+        """The median of each window."""
+        return self._reduce(keep_attrs, checked("median", skipna))
+
+    def count(self, keep_attrs: bool | None = None) -> Labelled:
+        """The number of cells in each window that are not NaN or NaT."""
+        return self._reduce(keep_attrs, checked("count"))
+
+    def mode(
+        self, keep_attrs: bool | None = None, *, skipna: bool | None = None, ties: str = "smallest"
+    ) -> Labelled:
+        """The commonest value of each window, with `ties` as in `pypool.mode_pool`."""
+        mode_options(ties, "omit")  # checks it, though no variable may come to be pooled
+        return self._reduce(keep_attrs, checked("mode", skipna, ties=ties))
+
+    def quantile(
+        self,
+        q: float | Sequence[float] | np.ndarray[Any, Any],
+        *,
+        method: str = "linear",
+        keep_attrs: bool | None = None,
+        skipna: bool | None = None,
+    ) -> Labelled:
+        """Quantiles of each window, with `method` as in `pypool.quantile_pool`.
+
+        As in ``DataArray.quantile``, `q` becomes the coordinate "quantile", and a sequence of
+        them a new first dimension.
+        """
+        several = is_sequence(q)
+        listed: Any = q if several else [q[()] if isinstance(q, np.ndarray) else q]
+        if len(listed) == 0:
+            raise ValueError("q must hold at least one quantile")
+        for each in listed:
+            quantile_options(each, method, "omit")
+        obj = self._obj
+        if "quantile" in obj.dims or (isinstance(obj, xr.Dataset) and "quantile" in obj.data_vars):
+            raise ValueError("obj already has a dimension or variable 'quantile': rename it")
+        statistics = [checked("quantile", skipna, q=each, method=method) for each in listed]
+        result = self._reduce(keep_attrs, *statistics, stacked=several)
+        return result.assign_coords(quantile=np.array(q, float))
+
+    if not TYPE_CHECKING:  # which would take any attribute to exist
+
+        def __getattr__(self, name):
+            if name in _ONLY_IN_XARRAY:
+                raise AttributeError(
+                    f"pypool.xarray has no {name}: use xarray's own. It has {', '.join(FUNCTIONS)}"
+                )
+            return object.__getattribute__(self, name)
+
+    def __repr__(self) -> str:
+        windows = ", ".join(f"{dim}: {size}" for dim, size in self._sizes.items())
+        return f"<pypool {type(self).__name__} of a {type(self._obj).__name__} ({windows})>"
+
+    @abstractmethod
+    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Any:
+        """The array of the result."""
+
+    @abstractmethod
+    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Any:
+        """The same, for a type on which pypool has no kernel for the statistic."""
+
+    @abstractmethod
+    def _assembled(
+        self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
+    ) -> Labelled:
+        """The result, from its data variables."""
+
+    def _sizes_in(self, variable: xr.Variable) -> dict[Hashable, int]:
+        return {dim: size for dim, size in self._sizes.items() if dim in variable.dims}
+
+    def _reduce(
+        self, keep_attrs: bool | None, *statistics: Statistic, stacked: bool = False
+    ) -> Labelled:
+        keep_attrs, obj = keeps_attrs(keep_attrs), self._obj
+        if isinstance(obj, xr.DataArray):
+            variables = {obj.name: obj.variable}
+        else:
+            variables = {name: obj.variables[name] for name in obj.data_vars}
+        for name, variable in variables.items():
+            if not self._sizes_in(variable):
+                variables[name] = variable.copy()
+            else:
+                subject = "the array" if name is None else f"variable {name!r}"
+                with naming(f"the {statistics[0].name} of {subject} ({variable.dtype})"):
+                    arrays = [self._pooled(variable, statistic) for statistic in statistics]
+                dims = ("quantile", *variable.dims) if stacked else variable.dims
+                variables[name] = xr.Variable(dims, np.stack(arrays) if stacked else arrays[0])
+            variables[name].attrs = variable.attrs if keep_attrs else {}
+        return self._assembled(variables, keep_attrs, statistics[0].skipna)
+
+    def _pooled(self, variable: xr.Variable, statistic: Statistic) -> Any:
+        if not is_numpy_or_dask(variable):
+            raise TypeError(
+                f"it holds a {type(variable.data).__name__}, but pypool.xarray takes only NumPy "
+                "and Dask arrays"
+            )
+        if statistic.has_kernel(variable.dtype):
+            return self._by_pypool(variable, statistic)
+        if not statistic.in_xarray:
+            raise TypeError("it needs real numbers, booleans, datetime64 or timedelta64")
+        return self._by_xarray(variable, statistic)
+
+    def _labelled(
+        self, variables: dict[Hashable, xr.Variable], coords: xr.Coordinates, keep_attrs: bool
+    ) -> Labelled:
+        obj = self._obj
+        if isinstance(obj, xr.Dataset):
+            return xr.Dataset(variables, coords, obj.attrs if keep_attrs else {})
+        result = xr.DataArray(variables[obj.name], coords)
+        result.name = obj.name  # else it would take the name of a Dask array
+        return result
+
+
+def checked(
+    name: str, skipna: Any = None, dtype: Any = None, min_count: Any = None, **options: Any
+) -> Statistic:
+    return Statistic(
+        name,
+        None if skipna is None else flag("skipna", skipna),
+        None if dtype is None else numeric("dtype", dtype, or_complex=True),
+        None if min_count is None else integer("min_count", min_count, 0, LARGEST_SIZE),
+        options,
+    )
+
+
+def is_numpy_or_dask(variable: xr.Variable) -> bool:
+    """Converting any other array could drop its units, or fetch it from a device."""
+    data = variable.data
+    return isinstance(data, np.ndarray) or type(data).__module__.startswith("dask.array")
+
+
+@contextmanager
+def naming(work: str) -> Iterator[None]:
+    """Errors from deeper down do not know which of a Dataset's variables they are about."""
+    try:
+        yield
+    except (TypeError, ValueError, NameError, NotImplementedError) as error:
+        kind = ValueError if isinstance(error, (ValueError, NameError)) else TypeError
+        raise kind(f"cannot take {work}: {error}") from error
