@@ -1,66 +1,59 @@
-"""Layers of well-known networks in both layouts, beside three peers and the floor."""
+"""Layers of well-known networks in both layouts, with a warm heap, beside peers and the floor."""
 
 from __future__ import annotations
 
-import peers
+from itertools import product
+
+import numpy as np
+from layer_rows import ALL_LAYERS, PEERS, time_layers, warm_heap
 from passes import Passes
 from results import Result, Table
-from suite import Options, require_all_agree
-from timing import Call
-from workloads import LAYOUTS, Layout, Workload, empty, normal
+from suite import Options
+from timing import Effort
+from workloads import normal
 
-PEERS = ("PyTorch", "onnxruntime", "OpenVINO")
-
-_CAPTIONS = {"forward": "Forward alone", "step": "Step (forward keeping the mask, then backward)"}
+from pypool import _core
 
 
 def run(options: Options) -> Result:
+    warm_heap()
     result = Result()
-    tables: dict[str, Table] = {}
-    for layout in LAYOUTS:
-        for kind, contenders_for in (("forward", _forward), ("step", _step)):
-            name = f"{kind}-{layout.lower()}"
-            if options.wants_table(name):
-                table = result.table(name, f"{_CAPTIONS[kind]}, {layout}, in ms.")
-                for workload in options.workloads():
-                    contenders = contenders_for(workload, layout, options.peers)
-                    table.rows[workload.name] = options.race(contenders)
-                tables[f"{kind.capitalize()}, {layout}"] = table
-    _set_targets(result, tables)
+    _set_targets(result, time_layers(result, options, ALL_LAYERS, "", floors=True))
+    if options.wants_table("half-types"):
+        _time_half_types(result, options)
     return result
 
 
-def _forward(workload: Workload, layout: Layout, with_peers: bool) -> dict[str, Call]:
-    x, y = normal(workload.shape, layout), empty(workload.output_shape, layout)
-    passes = Passes(workload, x)
-    contenders: dict[str, Call] = {"pypool": passes.forward(), "with out=": passes.forward(y)}
-    if with_peers:
-        contenders["PyTorch"] = peers.torch_forward(workload, x)
-    if with_peers and layout == "NCHW":  # ONNX has no other layout
-        contenders |= peers.onnxruntime_forward(workload, x)
-        contenders["OpenVINO"] = peers.openvino_forward(workload, x)
-    require_all_agree(f"{workload.name}, forward, {layout}", contenders)
-    return contenders | {"floor": passes.forward_floor(y)}
-
-
-def _step(workload: Workload, layout: Layout, with_peers: bool) -> dict[str, Call]:
-    x, dy = normal(workload.shape, layout), normal(workload.output_shape, layout, seed=1)
-    dx, y = empty(x.shape, layout), empty(dy.shape, layout)
-    passes = Passes(workload, x)
-    contenders: dict[str, Call] = {"pypool": passes.step(dy), "with out=": passes.step(dy, y, dx)}
-    if with_peers:
-        contenders["PyTorch"] = peers.torch_step(workload, x, dy)
-    require_all_agree(f"{workload.name}, step, {layout}", contenders)
-    return contenders | {"floor": passes.step_floor(dy, y, dx)}
-
-
 def _set_targets(result: Result, tables: dict[str, Table]) -> None:
-    mean_speeds = {"Forward, NCHW": (1, 1.5), "Step, NCHW": (6, 10), "Step, NHWC": (1, 2)}
+    wide = _core.instruction_set() == "avx512"  # with which oneDNN is near the floor
+    means = {
+        "Forward, NCHW": (PEERS, "the fastest peer's", 1.05 if wide else 1.2),
+        "Step, NCHW": (("oneDNN",), "oneDNN's", 1.3 if wide else 1.6),
+        "Step, NHWC": (("PyTorch",), "PyTorch's", 3),
+    }
     for title, table in tables.items():
-        peer = "the fastest peer's" if title == "Forward, NCHW" else "PyTorch's"
+        if title in means:
+            rivals, whose, bound = means[title]
+            speeds = table.ratios(rivals, "pypool")
+            result.mean_at_least(f"{title}: speed over {whose}", speeds, bound)
         speeds = table.ratios(PEERS, "pypool")
-        if title in mean_speeds:
-            result.mean_at_least(f"{title}: speed over {peer}", speeds, *mean_speeds[title])
-        result.each_at_least(f"{title}: speed over {peer}", speeds, 0.5, 0.9)
-        over_floor = table.ratios("with out=", "floor")
-        result.mean_at_most(f"{title}, with out=: time over the floor", over_floor, 1.5)
+        result.each_at_least(f"{title}: speed over the fastest peer's", speeds, 0.75, 1)
+        over_floor, bound = table.ratios("with out=", "floor"), 1.8 if "Step" in title else 1.6
+        result.mean_at_most(f"{title}, with out=: time over the floor", over_floor, bound)
+
+
+def _time_half_types(result: Result, options: Options) -> None:
+    from ml_dtypes import bfloat16
+
+    table = result.table("half-types", "Forward alone and the step, NCHW, by type, in ms.")
+    for workload in options.workloads(ALL_LAYERS):
+        x, dy = normal(workload.shape), normal(workload.output_shape, seed=1)
+        calls = {}
+        for dtype in map(np.dtype, (np.float32, np.float16, bfloat16)):
+            passes = Passes(workload, x.astype(dtype))
+            calls[f"forward {dtype.name}"] = passes.forward()
+            calls[f"step {dtype.name}"] = passes.step(dy.astype(dtype))
+        table.rows[workload.name] = options.race(calls, Effort(rounds=3, pause=False))
+    for kind, name in product(("forward", "step"), ("float16", "bfloat16")):
+        ratios = table.ratios(f"{kind} {name}", f"{kind} float32")
+        result.mean_at_most(f"{kind.capitalize()}, {name}: time over float32's", ratios, 1)

@@ -19,15 +19,20 @@ class Passes:
         self._is_max = workload.op == "max"
         self.x = x
         kernel = workload.kernel if workload.rank == 2 else (workload.kernel,) * workload.rank
-        self._window = (kernel, workload.stride, workload.padding)
+        self._window: tuple[Any, ...] = (kernel, workload.stride, workload.padding)
+        self._function: Any = pypool.max_pool if self._is_max else pypool.avg_pool
+        self._kind: Any = pypool.MaxPool if self._is_max else pypool.AvgPool
         self._options: dict[str, Any] = {} if self._is_max else {"count_include_pad": True}
-        if not self._is_max and x.dtype.kind != "f":
+        if workload.size:
+            self._window, self._options = (workload.size,), {}
+            self._function = getattr(pypool, f"adaptive_{workload.op}_pool")
+            self._kind = pypool.AdaptiveMaxPool if self._is_max else pypool.AdaptiveAvgPool
+        if not self._is_max and x.dtype.kind in "biu":
             self._options["dtype"] = x.dtype
 
     def forward(self, out: Array | None = None) -> partial[Any]:
-        function = pypool.max_pool if self._is_max else pypool.avg_pool
         options = self._options if out is None else {**self._options, "out": out}
-        return partial(function, self.x, *self._window, **options)
+        return partial(self._function, self.x, *self._window, **options)
 
     def layer_forward(self, out: Array) -> partial[Any]:
         return partial(self._layer().forward, self.x, out=out)
@@ -43,8 +48,7 @@ class Passes:
         return Floor([([self.x], [y, *mask]), ([dy, *mask], [dx])])
 
     def _layer(self) -> Any:
-        kind = pypool.MaxPool if self._is_max else pypool.AvgPool
-        return kind(*self._window, **self._options)
+        return self._kind(*self._window, **self._options)
 
 
 def _step(layer: Any, x: Array, dy: Array, y: Array | None, dx: Array | None) -> Any:

@@ -31,7 +31,10 @@ def load_torch() -> Any:
 
 
 def torch_function(workload: Workload) -> Callable[[Any], Any]:
-    pool = getattr(load_torch().nn.functional, f"{workload.op}_pool{workload.rank}d")
+    name = f"{'adaptive_' * bool(workload.size)}{workload.op}_pool{workload.rank}d"
+    pool = getattr(load_torch().nn.functional, name)
+    if workload.size:
+        return lambda tensor: pool(tensor, workload.size)
     kernel, stride, padding = workload.kernel, workload.stride, workload.padding
     return lambda tensor: pool(tensor, kernel, stride, padding)
 
@@ -55,7 +58,44 @@ def torch_step(workload: Workload, x: Array, dy: Array) -> Peer:
         _y = aten.avg_pool2d.default(source, *window)
         return aten.avg_pool2d_backward.default(gradient, source, *window, False, True, None)
 
+    def adaptive_step() -> Any:
+        _y = aten._adaptive_avg_pool2d.default(source, [workload.size] * 2)
+        return aten._adaptive_avg_pool2d_backward.default(gradient, source)
+
+    return max_step if workload.op == "max" else adaptive_step if workload.size else average_step
+
+
+def _blocked(x: Array) -> Any:
+    """In the layout that oneDNN's convolutions hand on, where its pooling is quickest."""
+    torch = load_torch()
+    identity = torch.eye(x.shape[1])[:, :, None, None].to_mkldnn()
+    return torch.nn.functional.conv2d(torch.from_numpy(x).to_mkldnn(), identity)
+
+
+def onednn_forward(workload: Workload, x: Array) -> Peer:
+    """Its result stays in its own layout, so `dense` must come before any comparison."""
+    return partial(torch_function(workload), _blocked(x))
+
+
+def onednn_step(workload: Workload, x: Array, dy: Array) -> Peer:
+    """As `torch_step`. A source that requires a gradient makes oneDNN keep its mask."""
+    aten, source, gradient = load_torch().ops.aten, _blocked(x), _blocked(dy)
+    window = [[workload.kernel] * 2, [workload.stride] * 2, [workload.padding] * 2]
+    forward, tracked = torch_function(workload), source.detach().requires_grad_()
+
+    def max_step() -> Any:
+        y = forward(tracked)
+        return aten.mkldnn_max_pool2d_backward.default(gradient, y.detach(), source, *window)
+
+    def average_step() -> Any:
+        _y = forward(source)
+        return aten.avg_pool2d_backward.default(gradient, source, *window, False, True, None)
+
     return max_step if workload.op == "max" else average_step
+
+
+def dense(call: Peer) -> Peer:
+    return lambda: call().detach().to_dense()
 
 
 def onnxruntime_forward(workload: Workload, x: Array) -> dict[str, Peer]:
@@ -86,7 +126,13 @@ def openvino_forward(workload: Workload, x: Array) -> Peer:
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": pypool.get_num_threads(),
     }
-    model = core.compile_model(core.read_model(_model(workload)), "CPU", settings)
+    if workload.size:  # which ONNX cannot express
+        source = openvino.opset8.parameter(workload.shape, x.dtype)
+        node = openvino.opset8.adaptive_avg_pool(source, [workload.size] * workload.rank)
+        graph = openvino.Model(node, [source])
+    else:
+        graph = core.read_model(_model(workload))
+    model = core.compile_model(graph, "CPU", settings)
     request = model.create_infer_request()
     request.set_input_tensor(openvino.Tensor(x, shared_memory=True))
     return lambda: request.infer(share_outputs=True)[0]

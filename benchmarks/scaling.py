@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 from functools import partial
+from timeit import timeit
 
 from footprint import peak_bytes
 from passes import Passes
@@ -35,6 +38,8 @@ def run(options: Options) -> Result:
         _time_growth(result, options)
     if options.wants_table("threads"):
         _time_threads(result, options)
+    if options.wants_table("busy-core"):
+        _time_beside_a_busy_core(result, options)
     return result
 
 
@@ -89,6 +94,28 @@ def _time_threads(result: Result, options: Options) -> None:
     pypool.set_num_threads(setting)
     ratios = {f"{name}, {kind}": row[kind] for name, row in table.rows.items() for kind in row}
     result.each_at_most("Two threads: time over one thread's, with 5% for noise", ratios, _NOISE)
+
+
+def _time_beside_a_busy_core(result: Result, options: Options) -> None:
+    """By the mean of many calls, since a few of them take most of the harm."""
+    table = result.table("busy-core", "Forward with out=, beside a busy process: mean ms.")
+    setting = pypool.get_num_threads()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+        try:
+            for workload in options.workloads(NETWORK_LAYERS):
+                call = Passes(workload, normal(workload.shape)).forward(ones(workload.output_shape))
+                count = 1 if options.smoke else 1 + int(0.1 / timeit(call, number=3) * 3)
+                runs = {
+                    name: partial(timeit, partial(_on_threads, threads, call), number=count)
+                    for threads, name in enumerate(("one thread", "two threads"), 1)
+                }
+                times = options.race(runs, Effort(rounds=3, turn=0, pause=False))
+                table.rows[workload.name] = {name: ms / count for name, ms in times.items()}
+        finally:
+            rival.kill()
+    pypool.set_num_threads(setting)
+    ratios = table.ratios("two threads", "one thread")
+    result.each_at_most("Beside a busy core: two threads' time over one's", ratios, 1.2)
 
 
 def _on_threads(count: int, call: Call) -> None:

@@ -13,6 +13,8 @@ from workloads import NETWORK_LAYERS, Workload
 
 SUITES = {
     "networks": "networks",
+    "cold-heap": "networks_cold_heap",
+    "neighbours": "networks_neighbours",
     "arrays": "arrays",
     "dialects": "dialects",
     "sweep": "sweep",

@@ -15,7 +15,10 @@ LAYOUTS: tuple[Layout, ...] = ("NCHW", "NHWC")
 
 
 class Workload(NamedTuple):
-    """A square window over all axes after the second. Averages count their padding."""
+    """A square window over all axes after the second. Averages count their padding.
+
+    With a `size`, the windows are the adaptive ones that give so many outputs.
+    """
 
     name: str
     op: Literal["max", "avg"]
@@ -23,6 +26,7 @@ class Workload(NamedTuple):
     kernel: int
     stride: int
     padding: int
+    size: int = 0
 
     @property
     def rank(self) -> int:
@@ -30,6 +34,8 @@ class Workload(NamedTuple):
 
     @property
     def output_shape(self) -> Shape:
+        if self.size:
+            return (*self.shape[:2], *[self.size] * self.rank)
         spare = 2 * self.padding - self.kernel
         return (*self.shape[:2], *((n + spare) // self.stride + 1 for n in self.shape[2:]))
 
@@ -51,6 +57,27 @@ NETWORK_LAYERS = (
     Workload("densenet", "avg", (32, 128, 56, 56), 2, 2, 0),
     Workload("inception-v3", "avg", (32, 256, 35, 35), 3, 1, 1),
     Workload("global", "avg", (32, 2048, 7, 7), 7, 1, 0),
+)
+
+# Not every dialect can express these, so only the suites of `networks` have them.
+FURTHER_LAYERS = (
+    Workload("nasnet", "avg", (32, 672, 17, 17), 5, 3, 0),
+    Workload("spectrogram", "max", (8, 64, 80, 401), 3, 3, 0),
+    Workload("darknet", "max", (8, 256, 26, 26), 2, 1, 0),
+    Workload("psp", "avg", (8, 512, 15, 15), 0, 0, 0, size=6),
+)
+NEIGHBOURS = (
+    Workload("max 2/2 at 37", "max", (16, 100, 37, 37), 2, 2, 0),
+    Workload("max 3/2 at 27", "max", (32, 256, 27, 27), 3, 2, 0),
+    Workload("max 3/2 at 13", "max", (32, 256, 13, 13), 3, 2, 0),
+    Workload("max 3/1 at 14", "max", (32, 480, 14, 14), 3, 1, 1),
+    Workload("max 9/1 at 19", "max", (8, 512, 19, 19), 9, 1, 4),
+    Workload("avg 2/2 at 14", "avg", (32, 512, 14, 14), 2, 2, 0),
+    Workload("avg 3/1 at 8", "avg", (32, 1280, 8, 8), 3, 1, 1),
+    Workload("avg 3/2 at 42", "avg", (16, 168, 42, 42), 3, 2, 1),
+    Workload("avg 5/3 at 14", "avg", (32, 512, 14, 14), 5, 3, 0),
+    Workload("avg 8/1 at 8", "avg", (32, 1000, 8, 8), 8, 1, 0),
+    Workload("avg 13 to 3", "avg", (8, 512, 13, 13), 0, 0, 0, size=3),
 )
 
 TINY = Workload("tiny", "max", (1, 1, 8, 8), 2, 2, 0)
