@@ -13,8 +13,8 @@ from core.job cimport (
 from core.missing cimport needs_screening
 from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
 from core.pyramid cimport Pyramid
-from core.selection cimport suits_wide_vectors
 from core.tiles cimport Tile, whole_box
+from core.width cimport suits_wide_vectors
 from stages.boxes cimport Operand, lies_in_rows, operand_of
 
 # setup.py writes it from variants.h and simd/instruction_sets.h. NULL stands for one not built.

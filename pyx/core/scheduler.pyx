@@ -1,7 +1,8 @@
 """Share a job's tiles among threads.
 
 Each thread starts on a run of tasks of its own, so a repeated call finds them in its cache. Then
-it helps its neighbours, so a core that is slow or busy does not hold up the call.
+it helps its neighbours, so a slow core does not hold up the call. For one that is busy with another
+process, see platform/contention.h.
 """
 
 from libc.stdint cimport int64_t, uint8_t, uintptr_t
@@ -22,10 +23,16 @@ cdef extern from * nogil:
         int64_t* place, int64_t* expected, int64_t value, bint weak, int order, int order_if_not
     )
 
+cdef extern from "platform/contention.h" nogil:
+    int64_t pp_wall_time()
+    bint pp_should_work_alone(int64_t now)
+    void pp_record_saving(int64_t saving, int64_t now)
+
 cdef enum:
     # A loop lists its tables anew for each task.
     WORK_PER_TASK = 512 * 1024
     MOST_TASKS_EACH = 16
+    WORK_PER_NANOSECOND = 32
     NEIGHBOURS = 3
     STACK_SCRATCH = 2 * 1024
     RESERVES = 12  # two for each block within a block, as cells are screened and types widen
@@ -37,6 +44,7 @@ cdef struct Team:
     Phase phase
     Interrupt interrupt
     int threads, tasks_each, unfinished
+    int64_t time_alone  # for the phase, judging by the caller's tasks
     uint8_t taken[PP_MOST_THREADS]  # of the tasks that each thread starts with, by anyone
 
 
@@ -56,6 +64,18 @@ cdef inline Phase phase_of(const Job* job, int number) noexcept nogil:
     return job.check if number == 0 else job.run if number > EARLIER else job.earlier[number - 1]
 
 
+cdef void launch_timed(Team* team, Launch launch) noexcept nogil:
+    cdef int64_t start = pp_wall_time()
+    team.time_alone = 0
+    launch(team, team.threads)
+    cdef int64_t end = pp_wall_time()
+    if not team.interrupt.stopped:
+        # A caller that lost its core makes the job look long, so credit no more than its size.
+        pp_record_saving(
+            min(team.time_alone - (end - start), team.job.work // WORK_PER_NANOSECOND), end
+        )
+
+
 cdef public int64_t pp_run(
     const Job* job, const Buffers* buffers, int threads, Launch launch, Poll poll
 ) noexcept nogil:
@@ -68,6 +88,8 @@ cdef public int64_t pp_run(
     team.job, team.buffers, team.interrupt = job, buffers[0], Interrupt(poll, False)
     team.buffers.fault, team.buffers.shared = &fault, aligned(shared)
     team.threads, team.tasks_each = threads, 1
+    if threads > 1 and pp_should_work_alone(pp_wall_time()):
+        team.threads = 1
     if team.threads > 1:
         team.tasks_each = <int>min(max(useful // team.threads, 1), <int64_t>MOST_TASKS_EACH)
     for number in range(EARLIER + 2):
@@ -77,7 +99,7 @@ cdef public int64_t pp_run(
             if team.threads == 1:
                 pp_work(&team, 0)
             else:
-                launch(&team, team.threads)
+                launch_timed(&team, launch)
     free(shared)
     return INTERRUPTED if team.interrupt.stopped else fault
 
@@ -115,13 +137,16 @@ cdef public void pp_report_fault(const Buffers* buffers, int64_t position) noexc
             return
 
 
-cdef void take_tasks(Worker* worker, int owner) noexcept nogil:
+cdef int take_tasks(Worker* worker, int owner) noexcept nogil:
+    """Gives how many it took."""
+    cdef int count = 0
     cdef Team* team = worker.team
     cdef Task task = Task(0, team.threads * team.tasks_each, worker.scratch, &worker.reserves[0])
     while True:
         task.number = fetch_and_add(&team.taken[owner], 1, RELAXED)
         if task.number >= team.tasks_each:
-            return
+            return count
+        count += 1
         task.number += owner * team.tasks_each
         team.phase(team.job, &team.buffers, &task)
         fetch_and_subtract(&team.unfinished, 1, RELAXED)
@@ -132,9 +157,13 @@ cdef void work(void* opaque) noexcept nogil:
     cdef Team* team = worker.team
     # The thread that polls must stay to the end, so it may leave no task to a thread yet to start.
     cdef bint stays = worker.thread == 0 and team.interrupt.poll != NULL and team.threads > 1
-    cdef int step
+    cdef bint times = worker.thread == 0 and team.threads > 1
+    cdef int64_t start = pp_wall_time() if times else 0
+    cdef int step, count = 0
     for step in range(team.threads if stays else min(team.threads, 1 + NEIGHBOURS)):
-        take_tasks(worker, (worker.thread + step) % team.threads)
+        count += take_tasks(worker, (worker.thread + step) % team.threads)
+    if times and count:
+        team.time_alone = (pp_wall_time() - start) * team.threads * team.tasks_each // count
     if stays:
         wait_interruptibly(&team.unfinished)
 

@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport ABSENT, UINT8, size_of
+from core.cells cimport ABSENT, UINT8
 from core.geometry cimport passes_through
 from core.job cimport WIDTH, Axis, Job, input_pixels, is_backward, output_pixels, real_taps
-from core.operations cimport LP, MODE, QUANTILE, VARIANCE
+from core.operations cimport VARIANCE
 from core.windows cimport extent_of, overhang_of, span_of
 from platform.interrupt cimport MOST_UNINTERRUPTED
 
@@ -14,6 +14,7 @@ cdef enum:
     DIRECT, SEPARABLE, VAN_HERK, ROLLING, LONG_WINDOW, SPLIT_WINDOW, PER_WINDOW
     GATHER, SCATTER, DISJOINT, BROADCAST, BY_INDEX, CELL_BY_CELL
     NETWORK, SELECTION, PAIRS, TALLY, SORTED_PLANE, HISTOGRAM, COLUMNS
+    ACROSS_PLANES, MASK_GATHER
 
 cdef enum:
     # Windows from this long take van Herk's method, or the second with many channels or divisions.
@@ -27,19 +28,7 @@ cdef enum:
     SHORTEST_ROLLING_VARIANCE = 2048  # each of its steps divides, so it pays to take the fewest
     SMALLEST_SPLIT_WINDOW = 64 * 1024  # cells, in up to 16 channels
     SHORTEST_LONG_ROW = 8
-    SHORTEST_WIDE_ROW = 16  # outputs, of vectors of 64 bytes
     LARGEST_LONE_PLANE = 8 * 1024  # cells that are not worth splitting between threads
-
-
-cdef inline bint suits_wide_vectors(const Job* job) noexcept nogil:
-    """Their loads straddle cache lines, which loses where memory rather than arithmetic binds."""
-    cdef const Axis* axes = &job.axes[0]
-    if job.operation in (LP, QUANTILE, MODE):
-        return True
-    return axes[2].outputs * job.inner >= SHORTEST_WIDE_ROW and (
-        size_of(job.source_type) <= 2
-        or real_taps(job) >= 2.0 * axes[0].stride * axes[1].stride * axes[2].stride
-    )
 
 
 cdef inline bint suits_van_herk(const Job* job, int64_t lanes) noexcept nogil:

@@ -1,27 +1,16 @@
 """Average pooling in floating-point lanes. A sum that they hold is one with divisor 1."""
 
-from libc.math cimport ilogb, ldexp
-
 cimport reducers.mean as reducer
 from core.cells cimport FLOAT32, FLOAT64, is_floating
-from core.job cimport Buffers, Job, Task, needs_128_bits, real_taps, sums_fit
+from core.job cimport Job, needs_128_bits, sums_fit
 from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, SUM
-from platform.float_state cimport OVERFLOW, flags_show_overflow, took_flag
 from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
 
+# From loops/overflow.pxi: guard_against_overflow
+
 include "loops/forward.pxi"
-
-
-cdef void rescue_overflows(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    """If a sum overflows, pools again with the cells scaled down, for the means that it spoilt."""
-    cdef bint sees_overflow = flags_show_overflow()
-    cdef Job scaled
-    job.first_pass(job, buffers, task)
-    if took_flag(OVERFLOW) or not sees_overflow:
-        scaled = job[0]
-        scaled.options.rescues, scaled.options.scale = True, ldexp(4, ilogb(real_taps(job)))
-        job.first_pass(&scaled, buffers, task)
+include "loops/overflow.pxi"
 
 
 cdef public bint pp_variant(void* opaque) noexcept nogil:
@@ -37,6 +26,5 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     if not reducer.is_accurate(job, plan_forward(job)):
         return False
-    if reducer.can_overflow() and is_floating(job.cell_type):
-        job.first_pass, job.run = job.run, rescue_overflows
+    guard_against_overflow(job)
     return True

@@ -3,14 +3,16 @@
 from core.cells cimport FLOAT32
 from core.job cimport Job
 from core.operations cimport EXTREMUM_BACKWARD
-from core.selection cimport DISJOINT, backward_loop
+from core.selection cimport DISJOINT, MASK_GATHER, backward_loop
 from core.windows cimport overlap_of
 from loops.backward.bands cimport plan_bands
+from loops.backward.mask_choice cimport NOT_GATHERED, gather_layout
 from simd.vector cimport CELL_TYPE, LANES, LANE_BYTES, LANE_TYPE
 from stages.sink cimport converts_values
 
 include "loops/backward/scatter.pxi"
 include "loops/backward/disjoint.pxi"
+include "loops/backward/mask_gather.pxi"
 
 cdef enum:
     # The most windows over one cell whose gradients add up within 1e-5 in float32.
@@ -20,6 +22,7 @@ cdef enum:
 cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef Job* job = <Job*>opaque
     cdef Scatter scatter
+    cdef MaskGather gather
     if job.operation != EXTREMUM_BACKWARD or job.source_type != CELL_TYPE:
         return False
     cdef double chain = <double>overlap_of(&job.axes[0]) * overlap_of(&job.axes[1])
@@ -29,4 +32,9 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     job.scratch_bytes = carve_scatter(job, &scatter, 0)
     job.loop = backward_loop(job, LANES, not converts_values(job))
     job.run = run_disjoint if job.loop == DISJOINT else run_scatter
+    job.layout = NOT_GATHERED if converts_values(job) else gather_layout(job, LANES)
+    if job.loop != DISJOINT and job.layout != NOT_GATHERED:
+        plan_bands(job, 1)
+        job.loop, job.run = MASK_GATHER, run_mask_gather
+        job.scratch_bytes = carve_mask_gather(job, &gather, carve_scatter(job, &scatter, 0))
     return True

@@ -50,6 +50,7 @@ LOOPS = (
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
     *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
     *("network", "selection", "pairs", "tally", "sorted_plane", "histogram", "columns"),
+    *("across_planes", "mask_gather"),
 )
 OPERATIONS = tuple([describe_operation(&table.OPERATIONS[n]) for n in range(table.OPERATION_COUNT)])
 

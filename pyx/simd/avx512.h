@@ -17,6 +17,11 @@
 
 #define MULTIPLY_HIGH(a, b) _mm512_mulhi_epu16((__m512i)a, (__m512i)b)
 
+#if PP_LANE == PP_FLOAT32
+#define ADD_WHERE_EQUAL(total, term, a, b) \
+    _mm512_mask_add_ps(total, _mm_cmpeq_epi8_mask((__m128i)a, (__m128i)b), total, term)
+#endif
+
 #define HOLD(a) __asm__("" : "+v"(a))
 
 #define LOW_8(cells) _mm_loadl_epi64((const __m128i *)(cells))

@@ -213,22 +213,31 @@ cdef void scatter_along(
         output += units
 
 
-cdef void run_scatter(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile band = first_tile(&job.tiling, task)
-    cdef Scatter scatter
-    cdef int64_t offset
-    carve_scatter(job, &scatter, <uintptr_t>task.scratch)
-    list_origins(job, &scatter)
+cdef void start_scatter(const Job* job, Scatter* scatter) noexcept nogil:
+    list_origins(job, scatter)
     scatter.work = 0
     scatter.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
     if job.options.compact_mask:
         list_tap_offsets(job, scatter.tap_offsets)
+
+
+cdef void scatter_band(
+    const Job* job, const Buffers* buffers, const Tile* band, Scatter* scatter
+) noexcept nogil:
+    cdef int64_t offset = tile_offset(&job.tiling, band)
+    scatter.cells, scatter.cleared = cells_in(band), 0
+    scatter.sums = <lane_t*>buffers.target + offset if sums_in_place(job) else scatter.stage
+    scatter_along(job, buffers, band, scatter, PLANE, 0, -offset, -offset)
+    clear_up_to(scatter, scatter.cells)
+    if not sums_in_place(job):
+        store_band(job, buffers, band, <char*>scatter.stage, LANE_TYPE)
+
+
+cdef void run_scatter(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile band = first_tile(&job.tiling, task)
+    cdef Scatter scatter
+    carve_scatter(job, &scatter, <uintptr_t>task.scratch)
+    start_scatter(job, &scatter)
     while band.left:
-        offset = tile_offset(&job.tiling, &band)
-        scatter.cells, scatter.cleared = cells_in(&band), 0
-        scatter.sums = <lane_t*>buffers.target + offset if sums_in_place(job) else scatter.stage
-        scatter_along(job, buffers, &band, &scatter, PLANE, 0, -offset, -offset)
-        clear_up_to(&scatter, scatter.cells)
-        if not sums_in_place(job):
-            store_band(job, buffers, &band, <char*>scatter.stage, LANE_TYPE)
+        scatter_band(job, buffers, &band, &scatter)
         next_tile(&job.tiling, &band)

@@ -1,0 +1,331 @@
+# The loop for many small planes: each lane takes a plane, so no lane is empty and none meets an edge.
+#
+# A few rows at a time are transposed into scratch, and pooled along their length into a ring of
+# states. Those are joined into a ring of results, which are transposed back. An average's gradient
+# is the same, with the outputs over a cell in place of a window's cells.
+
+from libc.stdint cimport int64_t, uintptr_t
+
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, is_backward
+from core.selection cimport ACROSS_PLANES
+from core.tiles cimport (
+    Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling,
+)
+from core.windows cimport Span, cover_of, divisor_along, entry_per_tap, overlap_of, span_of
+from loops.across_planes.choice cimport has_one_window
+from reducers.interface cimport ANYTHING, QUICK, Infos, Result, as_rows, info_along, infos_of, joined
+from simd.vector cimport (
+    CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, i_leading, i_not, lane_t, v_all,
+    v_divide, v_load, v_transpose, vec,
+)
+from stages.sink cimport Sink, carve_stage, converts_results, sink_at, store_stage
+
+# From loops/across_planes/transposing.pxi: load_pixels, prefetch_share, store_pixels
+# From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
+# From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, state_bytes,
+#   state_vectors
+
+include "loops/states.pxi"
+include "loops/nan_check.pxi"
+include "loops/across_planes/transposing.pxi"
+
+cdef enum:
+    GROUP_PIXELS = 128  # transposed at a time, so that all the scratch stays in the first-level cache
+
+# Along an axis, the pixels of the source that make one of the target.
+cdef struct Taps:
+    int64_t first, count
+
+cdef struct Across:
+    reducer.Constants constants
+    int64_t source_rows, source_columns, rows, columns
+    int64_t group, ring_rows, ring_size  # rows transposed at a time; of `states`; of `results`
+    int64_t row_entries
+    Taps* row_taps
+    Taps* column_taps
+    Infos* row_infos
+    Infos* column_infos
+    lane_t* divisors  # per pixel of dy
+    vec* pixels
+    vec* states
+    Result* results
+    Sink stage, sink
+
+
+cdef inline int64_t power_of_two_from(int64_t least) noexcept nogil:
+    cdef int64_t power = 1
+    while power < least:
+        power *= 2
+    return power
+
+
+cdef uintptr_t carve_across(const Job* job, Across* loop, uintptr_t scratch) noexcept nogil:
+    cdef const Axis* axes = &job.axes[0]
+    cdef bint backward = is_backward(job)
+    loop.rows, loop.columns = job.tiling.extent[HEIGHT], job.tiling.extent[WIDTH]
+    loop.source_rows = axes[1].outputs if backward else axes[1].length
+    loop.source_columns = axes[2].outputs if backward else axes[2].length
+    loop.group = power_of_two_from(GROUP_PIXELS // max(loop.source_columns, loop.columns) // 2 + 1)
+    loop.ring_rows = power_of_two_from(
+        loop.group - 1 + (overlap_of(&axes[1]) if backward else axes[1].reach)
+    )
+    loop.ring_size = power_of_two_from(loop.columns + LANES)
+    loop.row_taps = <Taps*>carve(&scratch, loop.rows * sizeof(Taps))
+    loop.column_taps = <Taps*>carve(&scratch, loop.columns * sizeof(Taps))
+    loop.row_infos = <Infos*>carve(&scratch, loop.rows * sizeof(Infos))
+    loop.column_infos = <Infos*>carve(&scratch, loop.columns * sizeof(Infos))
+    loop.divisors = <lane_t*>carve(&scratch, loop.source_rows * loop.source_columns * LANE_BYTES)
+    loop.pixels = LANES + <vec*>carve(
+        &scratch, (loop.group * loop.source_columns + 2 * LANES) * VECTOR_BYTES
+    )
+    loop.states = <vec*>carve(&scratch, loop.ring_rows * loop.columns * state_bytes())
+    loop.results = <Result*>carve(&scratch, loop.ring_size * sizeof(Result))
+    loop.stage = carve_stage(job, &scratch, LANES * (loop.rows * loop.columns + 1))
+    return scratch
+
+
+cdef void list_taps(const Job* job, int number, Taps* taps, Infos* infos) noexcept nogil:
+    cdef int64_t at
+    cdef Span span
+    for at in range(job.tiling.extent[DEPTH + number]):
+        if is_backward(job):
+            span = cover_of(&job.axes[number], at)
+        else:
+            span = span_of(&job.axes[number], at)
+            infos[at] = infos_of(info_along(job, number, span))
+            infos[at] = as_rows(job, infos[at]) if number == 1 else infos[at]
+        taps[at] = Taps(span.first if span.count else 0, span.count)
+
+
+cdef void list_divisors(const Job* job, Across* loop) noexcept nogil:
+    cdef double chosen = divisor_along(job, 0, span_of(&job.axes[0], 0))
+    cdef int64_t row, column, across = loop.source_columns
+    cdef lane_t factor
+    for column in range(across):
+        loop.divisors[column] = divisor_along(job, 2, span_of(&job.axes[2], column))
+    for row in range(loop.source_rows - 1, -1, -1):
+        factor = chosen * divisor_along(job, 1, span_of(&job.axes[1], row))
+        for column in range(across):
+            loop.divisors[row * across + column] = loop.divisors[column] * factor
+
+
+cdef inline State take(const Across* loop, vec cells, int64_t tap, bint quick) noexcept nogil:
+    return reducer.load(&loop.constants, cells, i_all(tap), i_all(-1), QUICK if quick else ANYTHING)
+
+
+cdef inline void pool_column(
+    const Across* loop, const vec* pixels, vec* states, int64_t rows, int64_t taps, bint quick
+) noexcept nogil:
+    cdef int64_t _row, tap
+    cdef State state
+    for _row in range(rows):
+        state = take(loop, pixels[0], 0, quick) if taps else reducer.empty(ANYTHING)
+        for tap in range(1, taps):
+            state = combine_alike(state, take(loop, pixels[tap], tap, quick), quick)
+        put_state(states, 0, state)
+        pixels += loop.source_columns
+        states += loop.columns * state_vectors()
+
+
+cdef inline void pool_group(
+    const Across* loop, int64_t first, int64_t rows, bint quick
+) noexcept nogil:
+    """Along each row of the group, into the ring of states."""
+    cdef vec* states = row_of_states(loop, first)
+    cdef const vec* pixels
+    cdef int64_t column, taps
+    for column in range(loop.columns):
+        pixels, taps = loop.pixels + loop.column_taps[column].first, loop.column_taps[column].count
+        if quick and taps == 3:
+            pool_column(loop, pixels, states, rows, 3, quick)
+        elif quick and taps == 2:
+            pool_column(loop, pixels, states, rows, 2, quick)
+        elif quick and taps == 5:
+            pool_column(loop, pixels, states, rows, 5, quick)
+        elif quick and taps == 1:
+            pool_column(loop, pixels, states, rows, 1, quick)
+        else:
+            pool_column(loop, pixels, states, rows, taps, quick)
+        states += state_vectors()
+
+
+cdef inline vec* row_of_states(const Across* loop, int64_t row) noexcept nogil:
+    return loop.states + (row & (loop.ring_rows - 1)) * loop.columns * state_vectors()
+
+
+cdef inline void join_rows(
+    const Across* loop, int64_t row, int64_t taps, bint quick, bint backward
+) noexcept nogil:
+    cdef int64_t first = loop.row_taps[row].first, column, tap
+    cdef Infos infos = infos_at(loop.row_infos + row)
+    cdef Result* place
+    cdef Result result
+    cdef State state, later
+    for column in range(loop.columns):
+        state = get_state(row_of_states(loop, first), column) if taps else reducer.empty(ANYTHING)
+        for tap in range(1, taps):
+            later = get_state(row_of_states(loop, first + tap), column)
+            later = reducer.shifted(later, i_all(tap * loop.row_entries))
+            state = combine_alike(state, later, quick)
+        place = loop.results + ((row * loop.columns + column) & (loop.ring_size - 1))
+        if backward:
+            place.values = (<vec*>&state)[0]
+            continue
+        result = reducer.finish(
+            &loop.constants, state, infos_at(loop.column_infos + column), infos,
+            QUICK if quick else ANYTHING,
+        )
+        place.values = result.values
+        if MASKING:
+            place.extra = result.extra
+
+
+cdef inline void finish_row(const Across* loop, int64_t row, bint quick, bint backward) noexcept nogil:
+    cdef int64_t taps = loop.row_taps[row].count
+    if quick and taps == 3:
+        join_rows(loop, row, 3, quick, backward)
+    elif quick and taps == 2:
+        join_rows(loop, row, 2, quick, backward)
+    elif quick and taps == 5:
+        join_rows(loop, row, 5, quick, backward)
+    elif quick and taps == 1:
+        join_rows(loop, row, 1, quick, backward)
+    else:
+        join_rows(loop, row, taps, quick, backward)
+
+
+cdef void load_group(
+    const Across* loop, const char* planes, int64_t first, int64_t rows, bint backward
+) noexcept nogil:
+    """The last square of a plane overlaps the one before."""
+    cdef int64_t cells = loop.source_rows * loop.source_columns, begin = first * loop.source_columns
+    cdef int64_t at = begin, end = begin + rows * loop.source_columns
+    cdef vec* pixels = loop.pixels
+    cdef const lane_t* divisors = loop.divisors + begin
+    while at < end:
+        at = min(at, cells - LANES)
+        load_pixels(pixels + (at - begin), planes, cells, at)
+        at += LANES
+    for at in range(end - begin if backward else 0):
+        pixels[at] = v_divide(pixels[at], v_all(divisors[at]))
+
+
+cdef inline void pool_planes(
+    const Across* shared, const char* planes, bint quick, bint backward
+) noexcept nogil:
+    cdef Across loop = shared[0]
+    cdef int64_t loaded = 0, stored = 0, row, rows, cells = loop.rows * loop.columns
+    for row in range(loop.rows):
+        while loaded < loop.row_taps[row].first + loop.row_taps[row].count:
+            rows = min(loop.group, loop.source_rows - loaded)
+            load_group(shared, planes, loaded, rows, backward)
+            pool_group(&loop, loaded, rows, quick)
+            loaded += rows
+        finish_row(&loop, row, quick, backward)
+        while stored + LANES <= (row + 1) * loop.columns:
+            store_pixels(&shared.sink, loop.results, loop.ring_size, cells, stored)
+            stored += LANES
+    if stored < cells:
+        store_pixels(&shared.sink, loop.results, loop.ring_size, cells, max(cells - LANES, 0))
+
+
+cdef void add_whole_planes(const Across* loop, const char* planes) noexcept nogil:
+    """For sums, whose order is free: along each plane first, which leaves one square to transpose."""
+    cdef int64_t cells = loop.source_columns, whole = (cells - 1) // LANES, vector
+    cdef vec unread = i_not(i_leading(LANES * (whole + 1) - cells))
+    cdef vec totals[LANES]
+    cdef State state
+    cdef int lane, half
+    for vector in range(whole + 1):
+        prefetch_share(planes + LANES * cells * CELL_BYTES, vector * LANES, CELL_BYTES)
+    for lane in range(LANES):
+        state = reducer.load(
+            &loop.constants, v_load(planes + (cells - LANES) * CELL_BYTES), i_all(0), unread, ANYTHING
+        )
+        for vector in range(whole):
+            state = combine_alike(
+                state, take(loop, v_load(planes + vector * LANES * CELL_BYTES), 0, False), False
+            )
+        put_state(totals, lane, state)
+        planes += cells * CELL_BYTES
+    v_transpose(totals)
+    for half in range(1, LANE_LEVELS + 1):
+        for lane in range(LANES >> half):
+            state = get_state(totals, lane + (LANES >> half))
+            put_state(totals, lane, combine_alike(get_state(totals, lane), state, False))
+    emit(
+        &loop.sink, 0,
+        reducer.finish(
+            &loop.constants, get_state(totals, 0), loop.column_infos[0], loop.row_infos[0], ANYTHING
+        ),
+    )
+
+
+cdef void pool_tile(
+    const Job* job, const Across* loop, const char* planes, bint careful
+) noexcept nogil:
+    if adds_cells() and is_backward(job):
+        pool_planes(loop, planes, True, True)
+    elif adds_cells() and has_one_window(job):
+        add_whole_planes(loop, planes)
+    elif careful:
+        pool_planes(loop, planes, False, False)
+    else:
+        pool_planes(loop, planes, True, False)
+
+
+cdef inline bint adds_cells() noexcept nogil:
+    return not reducer.quick_fears_nan()
+
+
+cdef void run_across(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    """The last tile, if short, also pools some planes before it, and stores only its own."""
+    cdef Tile tile = first_tile(&job.tiling, task)
+    cdef NanCheck check = start_nan_check(job.options.rescues)
+    cdef Across loop
+    cdef Sink stage
+    carve_across(job, &loop, <uintptr_t>task.scratch)
+    loop.constants, loop.row_entries = reducer.constants_for(job), entry_per_tap(job, 1)
+    list_taps(job, 1, loop.row_taps, loop.row_infos)
+    list_taps(job, 2, loop.column_taps, loop.column_infos)
+    if is_backward(job):
+        list_divisors(job, &loop)
+    cdef int64_t cells = loop.rows * loop.columns, first
+    cdef int64_t plane_bytes = loop.source_rows * loop.source_columns * CELL_BYTES
+    cdef bint staged, always_staged = converts_results(job) or (
+        cells < LANES and not (adds_cells() and has_one_window(job))
+    )
+    while tile.left:
+        first = tile.end[PLANE] - LANES
+        staged = always_staged or first < tile.begin[PLANE]
+        loop.sink = loop.stage if staged else sink_at(job, buffers, first * cells)
+        pool_tile(job, &loop, buffers.source + first * plane_bytes, needs_care(&check))
+        if must_repeat(&check):
+            continue
+        if staged:
+            stage = sink_from(job, loop.stage, (tile.begin[PLANE] - first) * cells)
+            store_stage(job, buffers, &tile, &stage, loop.columns, 1)
+        next_tile(&job.tiling, &tile)
+
+
+cdef inline Sink sink_from(const Job* job, Sink sink, int64_t cell) noexcept nogil:
+    sink.values += cell * sink.size
+    if sink.entries != NULL:
+        sink.entries += cell * (1 if sink.byte_entries else LANE_BYTES)
+    return sink
+
+
+cdef int64_t plan_across_planes(Job* job) noexcept nogil:
+    """Gives the most times in a row that the loop will combine one cell's state."""
+    cdef Across loop
+    cdef int dim
+    start_tiling(job, is_backward(job))
+    for dim in range(DEPTH, CHANNEL):
+        cut(&job.tiling, dim, job.tiling.extent[dim])
+    cut_exactly(&job.tiling, PLANE, LANES)
+    job.loop, job.run, job.scratch_bytes = ACROSS_PLANES, run_across, carve_across(job, &loop, 0)
+    if is_backward(job):
+        return overlap_of(&job.axes[1]) + overlap_of(&job.axes[2])
+    if has_one_window(job):
+        return job.axes[2].length // LANES + LANE_LEVELS
+    return job.axes[1].reach + job.axes[2].reach

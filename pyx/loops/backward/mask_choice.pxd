@@ -1,0 +1,49 @@
+"""Which gradients by a mask are gathered, and how their lanes lie: see mask_gather.pxi."""
+
+from libc.stdint cimport int64_t
+
+from core.cells cimport UINT8
+from core.job cimport Axis, Job
+from core.operations cimport EXTREMUM_BACKWARD
+
+cdef enum:
+    NOT_GATHERED
+    # Any neighbouring cells. The result has the input's shape, so taps have fixed offsets.
+    FLAT
+    # The channels of one cell.
+    BY_CELL
+    # Cells along a row: all of them, or for a stride of 2 the even and then the odd ones.
+    BY_ROW
+
+cdef enum:
+    MOST_COVERS = 32  # windows over one cell
+    MOST_TAPS = 0x7F  # the highest bit marks the lanes that lie outside a row
+    MOST_LISTED = 1 << 14  # rows of a band, or columns
+
+
+cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
+    cdef const Axis* axis
+    cdef int64_t covers = 1, taps = 1
+    cdef bint keeps_shape = True
+    cdef int number
+    if job.operation != EXTREMUM_BACKWARD or job.mask_type != UINT8 or not job.options.compact_mask:
+        return NOT_GATHERED
+    if job.axes[0].length > 1 or job.axes[0].outputs > 1 or job.axes[0].kernel > 1:
+        return NOT_GATHERED
+    for number in range(1, 3):
+        axis = &job.axes[number]
+        if axis.adaptive or axis.dilation > 1 or not 0 <= axis.before < axis.kernel:
+            return NOT_GATHERED
+        covers, taps = covers * ((axis.kernel - 1) // axis.stride + 1), taps * axis.kernel
+        keeps_shape = keeps_shape and axis.stride == 1 and axis.outputs == axis.length
+    if covers > min(2 * lanes, <int64_t>MOST_COVERS) or taps > MOST_TAPS:
+        return NOT_GATHERED
+    if keeps_shape and axis.length == axis.all_cells and job.axes[1].length == job.axes[1].all_cells:
+        return FLAT
+    if axis.length * (job.inner if job.inner < lanes else 1) > MOST_LISTED:
+        return NOT_GATHERED
+    if job.inner >= lanes:
+        return BY_CELL
+    if axis.stride == 1 or (axis.stride == 2 and job.inner == 1):
+        return BY_ROW if 2 * axis.length * job.inner > axis.stride * lanes else NOT_GATHERED
+    return NOT_GATHERED

@@ -1,0 +1,320 @@
+# The loop for a gradient by a stored mask, where few windows lie over a cell: each cell compares
+# their mask entries with its own tap in each, and adds dy where they match.
+#
+# It adds in the order of the outputs, as the scatter does, so both give the same bits. The scatter
+# takes the bands at the array's ends, where a vector could read outside it.
+
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from core.job cimport HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, output_pixels
+from core.tiles cimport (
+    Tile, carve, cells_in, first_tile, next_tile, no_tile, same_range, size_along, tile_offset,
+)
+from core.windows cimport Span, ceil_div, cover_of, outputs_over, start_of
+from loops.backward.mask_choice cimport BY_CELL, BY_ROW, FLAT, MOST_COVERS
+from platform.compiler cimport PREFETCH_BYTES, prefetch
+from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
+from simd.vector cimport (
+    CELL_BYTES, LANES, i_all, v_load, v_store, v_unorder, v_zip_first, v_zip_second, vec,
+)
+
+# From loops/backward/scatter.pxi: Scatter, carve_scatter, scatter_band, start_scatter
+
+cdef extern from "simd/matches.h" nogil:
+    ctypedef struct lane_bytes:
+        pass
+    lane_bytes b_all(int64_t number)
+    lane_bytes b_load(const char* place)
+    lane_bytes b_or(lane_bytes a, lane_bytes b)
+    vec v_add_where_equal(vec total, vec term, lane_bytes a, lane_bytes b)
+
+cdef enum:
+    OUTSIDE = 0x80  # or-ed into a mask entry
+    NO_TAP = 0x7F
+
+# The windows over a cell along one axis, as the first one's place in dy and its tap.
+cdef struct Cover:
+    int64_t output, tap, count
+
+cdef struct Term:
+    int64_t offset, tap
+
+cdef struct MaskGather:
+    const char* dy
+    const char* mask
+    int64_t row_outputs  # with their channels
+    int64_t row_taps  # from one window over a cell to the one below
+    Cover* rows  # of the band
+    Cover* columns
+    char* outside  # per lane of a row of dy, and beyond its ends
+    char* spare  # one row of the target
+    int64_t first_shift, shifts  # the outputs over a vector's cells, counted from its own
+    int64_t work
+
+
+cdef inline int64_t margin_of(const Job* job) noexcept nogil:
+    """In lanes, how far a vector may read past either end of a row of dy."""
+    return (job.axes[2].kernel + job.axes[2].length - job.axes[2].outputs) * job.inner + LANES
+
+
+cdef uintptr_t carve_mask_gather(const Job* job, MaskGather* loop, uintptr_t scratch) noexcept nogil:
+    cdef const Axis* wide = &job.axes[2]
+    cdef int64_t lanes = max(wide.length, wide.outputs) * job.inner if job.layout == BY_ROW else 0
+    cdef int64_t margin = max(margin_of(job), 0) + wide.kernel * job.inner if lanes else 0
+    if job.layout != FLAT:
+        loop.rows = <Cover*>carve(&scratch, job.tiling.chunk[HEIGHT] * sizeof(Cover))
+        loop.columns = <Cover*>carve(&scratch, wide.length * sizeof(Cover))
+        loop.outside = <char*>carve(&scratch, lanes + 2 * margin) + margin
+        loop.spare = <char*>carve(&scratch, (lanes + 2 * LANES) * CELL_BYTES)
+    return scratch
+
+
+cdef void list_covers(
+    const Axis* axis, int64_t begin, int64_t end, int64_t outputs, int64_t taps, Cover* covers
+) noexcept nogil:
+    """`outputs` and `taps` are the steps of each along the axis."""
+    cdef Span span
+    cdef int64_t cell
+    for cell in range(begin, end):
+        span = cover_of(axis, cell)
+        covers[cell - begin] = Cover(
+            span.first * outputs if span.count else 0, (cell - start_of(axis, span.first)) * taps,
+            span.count,
+        )
+
+
+cdef inline void gather_run(
+    char* target, const char* dy, const char* mask, const Term* given, int count, int64_t lanes
+) noexcept nogil:
+    """The last vector overlaps the one before."""
+    cdef int64_t at = 0, last = lanes - LANES
+    cdef int number
+    cdef Term terms[9]
+    cdef Term term
+    cdef vec total
+    for number in range(count if count <= 9 else 0):
+        terms[number] = given[number]
+    while True:
+        total = i_all(0)
+        for number in range(count):
+            term = terms[number] if count <= 9 else given[number]
+            total = v_add_where_equal(
+                total, v_load(dy + (at + term.offset) * CELL_BYTES), b_load(mask + at + term.offset),
+                b_all(term.tap),
+            )
+        if count:
+            prefetch(dy + (at + term.offset) * CELL_BYTES + PREFETCH_BYTES)
+        prefetch(target + at * CELL_BYTES + PREFETCH_BYTES)
+        v_store(target + at * CELL_BYTES, total)
+        if at == last:
+            return
+        at = min(at + LANES, last)
+
+
+cdef inline void gather_terms(
+    char* target, const char* dy, const char* mask, const Term* terms, int count, int64_t lanes
+) noexcept nogil:
+    if count == 1:
+        gather_run(target, dy, mask, terms, 1, lanes)
+    elif count == 2:
+        gather_run(target, dy, mask, terms, 2, lanes)
+    elif count == 4:
+        gather_run(target, dy, mask, terms, 4, lanes)
+    elif count == 9:
+        gather_run(target, dy, mask, terms, 9, lanes)
+    else:
+        gather_run(target, dy, mask, terms, count, lanes)
+
+
+cdef void gather_flat(
+    const Job* job, MaskGather* loop, char* target, int64_t first, int64_t cells
+) noexcept nogil:
+    """No tap that won lies in the padding, so none matches from across the edge of a plane."""
+    cdef const Axis* axes = &job.axes[0]
+    cdef Term terms[MOST_COVERS]
+    cdef int64_t tap, offset, run, done = 0
+    cdef int number, count = axes[1].kernel * axes[2].kernel
+    for number in range(count):
+        tap = count - 1 - number
+        offset = (axes[1].before - tap // axes[2].kernel) * axes[2].length
+        terms[number] = Term((offset + axes[2].before - tap % axes[2].kernel) * job.inner, tap)
+    while done < cells:
+        run = cells - done if cells - done < 2 * CELLS_PER_CHECKPOINT else CELLS_PER_CHECKPOINT
+        gather_terms(
+            target + done * CELL_BYTES, loop.dy + (first + done) * CELL_BYTES,
+            loop.mask + first + done, terms, count, run,
+        )
+        count_work(&loop.work, run)
+        done += run
+
+
+cdef void gather_by_cell(
+    const Job* job, const MaskGather* shared, char* target, int64_t first, Cover rows
+) noexcept nogil:
+    cdef MaskGather loop = shared[0]
+    cdef int64_t inner = job.inner, stride = job.axes[2].stride, cell, row, column
+    cdef Term terms[MOST_COVERS]
+    cdef Cover columns
+    cdef int count
+    first += rows.output
+    for cell in range(job.axes[2].length):
+        columns, count = loop.columns[cell], 0
+        for row in range(rows.count):
+            for column in range(columns.count):
+                terms[count] = Term(
+                    row * loop.row_outputs + columns.output + column * inner,
+                    rows.tap - row * loop.row_taps + columns.tap - column * stride,
+                )
+                count += 1
+        gather_terms(target, loop.dy + first * CELL_BYTES, loop.mask + first, terms, count, inner)
+        target += inner * CELL_BYTES
+
+
+cdef inline void gather_row(
+    const Axis* wide, int64_t inner, const MaskGather* loop, char* target, int64_t first, Cover rows,
+    int64_t count, int64_t shifts, int64_t stride,
+) noexcept nogil:
+    """It writes whole vectors, and so runs on past the row's end."""
+    cdef int64_t at = 0, row, shift, lane, output, tap, lanes = wide.length * inner
+    cdef lane_bytes entries
+    cdef vec dy, evens, odds
+    while at * stride < lanes:
+        evens = odds = i_all(0)
+        for row in range(count):
+            for shift in range(shifts):
+                lane = at + (loop.first_shift + shift) * inner
+                output = first + rows.output + row * loop.row_outputs + lane
+                dy = v_load(loop.dy + output * CELL_BYTES)
+                entries = b_or(b_load(loop.mask + output), b_load(loop.outside + lane))
+                tap = wide.before - (loop.first_shift + shift) * stride
+                evens = v_add_where_equal(evens, dy, entries, tap_number(wide, loop, rows, row, tap))
+                if stride == 2:
+                    odds = v_add_where_equal(
+                        odds, dy, entries, tap_number(wide, loop, rows, row, tap + 1)
+                    )
+        if count:
+            prefetch(loop.dy + output * CELL_BYTES + PREFETCH_BYTES)
+        prefetch(target + PREFETCH_BYTES)
+        if stride == 2:
+            evens, odds = v_unorder(evens), v_unorder(odds)
+            prefetch(target + PREFETCH_BYTES + 64)
+            v_store(target + LANES * CELL_BYTES, v_zip_second(evens, odds))
+            evens = v_zip_first(evens, odds)
+        v_store(target, evens)
+        target += stride * LANES * CELL_BYTES
+        at += LANES
+
+
+cdef inline lane_bytes tap_number(
+    const Axis* wide, const MaskGather* loop, Cover rows, int64_t row, int64_t column
+) noexcept nogil:
+    return b_all(rows.tap - row * loop.row_taps + column if 0 <= column < wide.kernel else NO_TAP)
+
+
+cdef inline void gather_rows(
+    const Job* job, MaskGather* shared, const Tile* band, char* target, int64_t shifts, int64_t stride
+) noexcept nogil:
+    cdef MaskGather loop = shared[0]
+    cdef Axis wide = job.axes[2]
+    cdef int64_t inner = 1 if stride == 2 else job.inner, size = wide.length * inner * CELL_BYTES
+    cdef int64_t plane, height, first, plane_outputs = output_pixels(job) * inner
+    cdef char* stop = target + (cells_in(band) - stride * LANES) * CELL_BYTES - size
+    cdef char* row
+    cdef Cover rows
+    for plane in range(band.begin[PLANE], band.end[PLANE]):
+        first = plane * plane_outputs
+        for height in range(size_along(band, HEIGHT)):
+            rows, row = loop.rows[height], target if target <= stop else loop.spare
+            if rows.count == 1:
+                gather_row(&wide, inner, &loop, row, first, rows, 1, shifts, stride)
+            elif rows.count == 2:
+                gather_row(&wide, inner, &loop, row, first, rows, 2, shifts, stride)
+            else:
+                gather_row(&wide, inner, &loop, row, first, rows, rows.count, shifts, stride)
+            if row != target:
+                memcpy(target, row, size)
+            target += size
+    count_work(&shared.work, cells_in(band))
+
+
+cdef void gather_by_row(
+    const Job* job, MaskGather* loop, const Tile* band, char* target
+) noexcept nogil:
+    if job.axes[2].stride == 2 and loop.shifts == 2:
+        gather_rows(job, loop, band, target, 2, 2)
+    elif job.axes[2].stride == 2:
+        gather_rows(job, loop, band, target, loop.shifts, 2)
+    elif loop.shifts == 2:
+        gather_rows(job, loop, band, target, 2, 1)
+    elif loop.shifts == 3:
+        gather_rows(job, loop, band, target, 3, 1)
+    else:
+        gather_rows(job, loop, band, target, loop.shifts, 1)
+
+
+cdef bint can_gather(const Job* job, const Tile* band) noexcept nogil:
+    cdef const Axis* tall = &job.axes[1]
+    cdef int64_t row = job.axes[2].outputs * job.inner, margin = 0
+    cdef Span over = outputs_over(tall, band.begin[HEIGHT], band.end[HEIGHT])
+    cdef int64_t before = (band.begin[PLANE] * tall.outputs + over.first) * row
+    cdef int64_t after = (job.outer - band.end[PLANE] + 1) * tall.outputs - over.first - over.count
+    if job.layout != BY_CELL:
+        margin = max(margin_of(job), job.axes[2].kernel * job.inner + LANES)
+        margin += tall.kernel * row if job.layout == FLAT else 0
+    return (
+        min(before, after * row) >= margin and cells_in(band) >= LANES and over.count > 0
+        and (job.layout == FLAT or size_along(band, WIDTH) == job.axes[2].length)
+    )
+
+
+cdef void start_mask_gather(const Job* job, const Buffers* buffers, MaskGather* loop) noexcept nogil:
+    cdef const Axis* wide = &job.axes[2]
+    loop.dy, loop.mask, loop.work = buffers.source, buffers.mask, 0
+    loop.row_outputs, loop.row_taps = wide.outputs * job.inner, job.axes[1].stride * wide.kernel
+    if job.layout == BY_CELL:
+        list_covers(wide, 0, wide.length, job.inner, 1, loop.columns)
+    elif job.layout == BY_ROW:
+        loop.first_shift = -((wide.kernel - 1 - wide.before) // wide.stride)
+        loop.shifts = ceil_div(wide.before, wide.stride) - loop.first_shift + 1
+        memset(loop.outside + loop.first_shift * job.inner, OUTSIDE, -loop.first_shift * job.inner)
+        memset(loop.outside, 0, loop.row_outputs)
+        memset(loop.outside + loop.row_outputs, OUTSIDE, max(margin_of(job), 0))
+
+
+cdef void run_mask_gather(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+    cdef Tile band = first_tile(&job.tiling, task), listed = no_tile()
+    cdef Scatter scatter
+    cdef MaskGather loop
+    cdef bint scatters = False
+    cdef int64_t offset, plane, height
+    cdef char* target
+    carve_mask_gather(job, &loop, carve_scatter(job, &scatter, <uintptr_t>task.scratch))
+    start_mask_gather(job, buffers, &loop)
+    while band.left:
+        offset = tile_offset(&job.tiling, &band)
+        target = buffers.target + offset * CELL_BYTES
+        if job.layout != FLAT and not same_range(&band, &listed, HEIGHT):
+            list_covers(
+                &job.axes[1], band.begin[HEIGHT], band.end[HEIGHT], loop.row_outputs,
+                job.axes[2].kernel, loop.rows,
+            )
+            listed = band
+        if not can_gather(job, &band):
+            if not scatters:
+                start_scatter(job, &scatter)
+            scatters = True
+            scatter_band(job, buffers, &band, &scatter)
+        elif job.layout == FLAT:
+            gather_flat(job, &loop, target, offset, cells_in(&band))
+        elif job.layout == BY_ROW:
+            gather_by_row(job, &loop, &band, target)
+        else:
+            for plane in range(band.begin[PLANE], band.end[PLANE]):
+                for height in range(size_along(&band, HEIGHT)):
+                    gather_by_cell(
+                        job, &loop, target, plane * output_pixels(job) * job.inner, loop.rows[height]
+                    )
+                    target += job.axes[2].length * job.inner * CELL_BYTES
+                    count_work(&loop.work, job.axes[2].length * job.inner)
+        next_tile(&job.tiling, &band)

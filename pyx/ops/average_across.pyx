@@ -1,0 +1,23 @@
+"""Averages and sums of many small planes, and their gradient."""
+
+cimport reducers.mean as reducer
+from core.job cimport Job, is_backward
+from core.operations cimport EXTREMUM
+from loops.across_planes.choice cimport suits_across_planes
+from simd.vector cimport CELL_TYPE
+
+# From loops/overflow.pxi: guard_against_overflow
+
+include "loops/across_planes/across_planes.pxi"
+include "loops/overflow.pxi"
+
+
+cdef public bint pp_variant(void* opaque) noexcept nogil:
+    cdef Job* job = <Job*>opaque
+    if job.operation == EXTREMUM or not job.source_type == job.target_type == CELL_TYPE:
+        return False
+    if not (suits_across_planes(job) and reducer.is_accurate(job, plan_across_planes(job))):
+        return False
+    if not is_backward(job):
+        guard_against_overflow(job)
+    return True
