@@ -29,12 +29,14 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     if LANE_TYPE == FLOAT32 and chain * overlap_of(&job.axes[2]) > LONGEST_FLOAT32_CHAIN:
         return False
     plan_bands(job, 16 if sums_in_place(job) else 16 // LANE_BYTES)
-    job.scratch_bytes = carve_scatter(job, &scatter, 0)
     job.loop = backward_loop(job, LANES, not converts_values(job))
-    job.run = run_disjoint if job.loop == DISJOINT else run_scatter
     job.layout = NOT_GATHERED if converts_values(job) else gather_layout(job, LANES)
-    if job.loop != DISJOINT and job.layout != NOT_GATHERED:
+    if job.loop == DISJOINT:
+        plan_disjoint(job)
+    elif job.layout != NOT_GATHERED:
         plan_bands(job, 1)
         job.loop, job.run = MASK_GATHER, run_mask_gather
         job.scratch_bytes = carve_mask_gather(job, &gather, carve_scatter(job, &scatter, 0))
+    else:
+        job.run, job.scratch_bytes = run_scatter, carve_scatter(job, &scatter, 0)
     return True

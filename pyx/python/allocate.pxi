@@ -1,15 +1,15 @@
 # Fresh arrays. The C library returns large blocks to the system at once, and getting new pages for
 # the next result can take longer than pooling it. So the last few large blocks are kept for reuse,
-# marked as free for the system to take whenever it needs memory.
+# marked as free for the system to take whenever it needs memory. Marking a block makes its next use
+# up to a third slower, so that waits for a second, within which a loop has taken it again.
 
+import os
+from _thread import start_new_thread
 from collections import deque
+from time import sleep
 
-from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from posix.mman cimport MADV_FREE, madvise
-
-from core.cells cimport UINT8
-
-# From python/operands.pxi: cells_of
 
 from numpy import empty, ndarray
 
@@ -17,6 +17,7 @@ from numpy import empty, ndarray
 cdef enum:
     SMALLEST_KEPT = 32 << 20  # glibc itself reuses smaller blocks
     HUGE_PAGE = 2 << 20
+    LINE = 64  # of the cache. A block has one to spare, so that its cells can start at one
 
 cdef object kept_blocks = deque()
 cdef Py_ssize_t most_kept = 256 << 20  # in all
@@ -33,8 +34,47 @@ def get_result_cache_size():
 
 
 cdef trim_kept_blocks():
-    while sum(map(len, tuple(kept_blocks))) > most_kept:
+    while sum([len(block) - LINE for block in tuple(kept_blocks)]) > most_kept:
         kept_blocks.popleft()
+
+
+cdef bint marking_is_due = False
+
+
+def _mark_kept_blocks(double delay=0):
+    """It holds the GIL throughout the marking, so no block is taken meanwhile."""
+    global marking_is_due
+    cdef char* cells
+    cdef size_t skipped
+    if delay:
+        sleep(delay)
+    marking_is_due = False
+    for block in tuple(kept_blocks):
+        cells = <char*>aligned_cells(block)
+        skipped = -<size_t>cells % HUGE_PAGE
+        madvise(cells + skipped, (len(block) - LINE - skipped) // HUGE_PAGE * HUGE_PAGE, MADV_FREE)
+
+
+os.register_at_fork(after_in_child=_mark_kept_blocks)  # the waiting thread is not in the child
+
+
+cdef void mark_later() except *:
+    global marking_is_due
+    if marking_is_due:
+        return
+    marking_is_due = True
+    try:
+        start_new_thread(_mark_kept_blocks, (1,))
+    except RuntimeError:  # no thread can start while Python exits
+        _mark_kept_blocks()
+
+
+cdef size_t aligned_cells(block) except 0:
+    """It runs no Python code, which could let another thread in."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(block, &view, PyBUF_SIMPLE)
+    PyBuffer_Release(&view)
+    return (<size_t>view.buf + LINE - 1) // LINE * LINE
 
 
 cdef class Lease:
@@ -45,8 +85,8 @@ cdef class Lease:
     cdef Py_ssize_t size
 
     def __cinit__(self, Py_ssize_t size):
-        self.block = take_block(size)
-        self.cells, self.size = cells_of(self.block, UINT8, size, True), size
+        self.block = take_block(size + LINE)
+        self.cells, self.size = <char*>aligned_cells(self.block), size
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.cells, self.size, False, flags)
@@ -54,10 +94,9 @@ cdef class Lease:
     def __del__(self):
         if self.block is None:
             return
-        cdef size_t skipped = -<size_t>self.cells % HUGE_PAGE
-        madvise(self.cells + skipped, (self.size - skipped) // HUGE_PAGE * HUGE_PAGE, MADV_FREE)
         kept_blocks.append(self.block)
         trim_kept_blocks()
+        mark_later()
 
 
 cdef object take_block(Py_ssize_t size):

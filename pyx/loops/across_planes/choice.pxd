@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport FLOAT32, FLOAT64, is_floating
+from core.cells cimport FLOAT64, is_floating
 from core.job cimport (
-    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, omits_nan, output_pixels, real_taps,
+    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps,
 )
 from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, AVERAGE_BACKWARD, EXTREMUM, SUM
@@ -13,6 +13,7 @@ cdef enum:
     MOST_LANES = 16  # so that the choice is the same for every instruction set
     LARGEST_PLANE = 64 * 64
     LONGEST_ROW = 192
+    NARROW_ROW = 24
     MOST_TAPS_ALONG = 16
     LARGEST_WHOLE_PLANE = 192  # that one window covers
 
@@ -43,7 +44,7 @@ cdef inline bint can_go_across_planes(const Job* job) noexcept nogil:
 
 
 cdef inline bint suits_across_planes(const Job* job) noexcept nogil:
-    """Where vectors along a row would be mostly empty, or would hold cells that are no outputs."""
+    """Where vectors along a row would waste more than the transposing costs."""
     cdef const Axis* axis = &job.axes[2]
     if not can_go_across_planes(job):
         return False
@@ -51,4 +52,10 @@ cdef inline bint suits_across_planes(const Job* job) noexcept nogil:
         return not is_backward(job) and MOST_LANES <= axis.length <= LARGEST_WHOLE_PLANE
     if max(job.axes[1].reach, axis.reach) > MOST_TAPS_ALONG:
         return False
-    return True
+    if axis.adaptive or axis.stride == 1:
+        return axis.adaptive or (
+            axis.length <= NARROW_ROW and axis.kernel >= (2 if is_backward(job) else 5)
+        )
+    if is_backward(job):
+        return not axis.kernel == axis.stride == 2  # which loops/backward/disjoint.pxi takes
+    return axis.stride > 2 and not (axis.kernel == axis.stride == 4 and axis.length > NARROW_ROW)

@@ -16,9 +16,10 @@ cdef enum:
     BY_ROW
 
 cdef enum:
-    MOST_COVERS = 32  # windows over one cell
+    MOST_COVERS = 9  # windows over one cell
     MOST_TAPS = 0x7F  # the highest bit marks the lanes that lie outside a row
-    MOST_LISTED = 1 << 14  # rows of a band, or columns
+    SHORTEST_ROW = 20  # in cells, for BY_ROW
+    LONGEST_ROW = 1 << 14  # that tables are kept for
 
 
 cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
@@ -36,14 +37,14 @@ cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
             return NOT_GATHERED
         covers, taps = covers * ((axis.kernel - 1) // axis.stride + 1), taps * axis.kernel
         keeps_shape = keeps_shape and axis.stride == 1 and axis.outputs == axis.length
-    if covers > min(2 * lanes, <int64_t>MOST_COVERS) or taps > MOST_TAPS:
+    if covers > MOST_COVERS or taps > MOST_TAPS:
         return NOT_GATHERED
     if keeps_shape and axis.length == axis.all_cells and job.axes[1].length == job.axes[1].all_cells:
         return FLAT
-    if axis.length * (job.inner if job.inner < lanes else 1) > MOST_LISTED:
+    if axis.length * (job.inner if job.inner < lanes else 1) > LONGEST_ROW:
         return NOT_GATHERED
     if job.inner >= lanes:
         return BY_CELL
     if axis.stride == 1 or (axis.stride == 2 and job.inner == 1):
-        return BY_ROW if 2 * axis.length * job.inner > axis.stride * lanes else NOT_GATHERED
+        return BY_ROW if axis.length * job.inner >= SHORTEST_ROW else NOT_GATHERED
     return NOT_GATHERED

@@ -8,16 +8,17 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from core.job cimport HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, output_pixels
-from core.tiles cimport (
-    Tile, carve, cells_in, first_tile, next_tile, no_tile, same_range, size_along, tile_offset,
-)
+from core.tiles cimport Tile, carve, cells_in, first_tile, next_tile, size_along, tile_offset
 from core.windows cimport Span, ceil_div, cover_of, outputs_over, start_of
+from loops.backward.bands cimport store_band
 from loops.backward.mask_choice cimport BY_CELL, BY_ROW, FLAT, MOST_COVERS
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from simd.vector cimport (
-    CELL_BYTES, LANES, i_all, v_load, v_store, v_unorder, v_zip_first, v_zip_second, vec,
+    CELL_BYTES, CELL_TYPE, LANES, i_all, v_held, v_load, v_store, v_unorder, v_zip_first,
+    v_zip_second, vec,
 )
+from stages.streaming cimport streams
 
 # From loops/backward/scatter.pxi: Scatter, carve_scatter, scatter_band, start_scatter
 
@@ -44,10 +45,15 @@ cdef struct MaskGather:
     const char* dy
     const char* mask
     int64_t row_outputs  # with their channels
-    int64_t row_taps  # from one window over a cell to the one below
+    # From one row of a window to the next, in tap numbers or for BY_ROW in `taps`; and from one
+    # window over a cell to the one below.
+    int64_t tap_step, row_taps
     Cover* rows  # of the band
+    Cover* listed  # of the rows from first_listed on
+    int64_t first_listed
     Cover* columns
     char* outside  # per lane of a row of dy, and beyond its ends
+    lane_bytes* taps  # per row of a window, shift, and even or odd cell
     char* spare  # one row of the target
     int64_t first_shift, shifts  # the outputs over a vector's cells, counted from its own
     int64_t work
@@ -58,14 +64,24 @@ cdef inline int64_t margin_of(const Job* job) noexcept nogil:
     return (job.axes[2].kernel + job.axes[2].length - job.axes[2].outputs) * job.inner + LANES
 
 
-cdef uintptr_t carve_mask_gather(const Job* job, MaskGather* loop, uintptr_t scratch) noexcept nogil:
+cdef inline int64_t rows_listed(const Job* job) noexcept nogil:
+    """All those of a small plane, so that its bands share one table."""
+    return job.axes[1].length if job.axes[1].length <= 512 else job.tiling.chunk[HEIGHT]
+
+
+cdef uintptr_t carve_mask_gather(
+    const Job* job, MaskGather* loop, uintptr_t scratch
+) noexcept nogil:
     cdef const Axis* wide = &job.axes[2]
     cdef int64_t lanes = max(wide.length, wide.outputs) * job.inner if job.layout == BY_ROW else 0
     cdef int64_t margin = max(margin_of(job), 0) + wide.kernel * job.inner if lanes else 0
     if job.layout != FLAT:
-        loop.rows = <Cover*>carve(&scratch, job.tiling.chunk[HEIGHT] * sizeof(Cover))
+        loop.listed = <Cover*>carve(&scratch, rows_listed(job) * sizeof(Cover))
         loop.columns = <Cover*>carve(&scratch, wide.length * sizeof(Cover))
         loop.outside = <char*>carve(&scratch, lanes + 2 * margin) + margin
+        loop.taps = <lane_bytes*>carve(
+            &scratch, 2 * job.axes[1].kernel * (wide.kernel + 1) * sizeof(lane_bytes)
+        )
         loop.spare = <char*>carve(&scratch, (lanes + 2 * LANES) * CELL_BYTES)
     return scratch
 
@@ -84,21 +100,29 @@ cdef void list_covers(
         )
 
 
+cdef void list_rows(const Job* job, MaskGather* loop, const Tile* band) noexcept nogil:
+    cdef int64_t first = band.begin[HEIGHT] // rows_listed(job) * rows_listed(job)
+    cdef int64_t stop = min(first + rows_listed(job), job.axes[1].length)
+    if first != loop.first_listed:
+        list_covers(&job.axes[1], first, stop, loop.row_outputs, loop.tap_step, loop.listed)
+    loop.first_listed, loop.rows = first, loop.listed + (band.begin[HEIGHT] - first)
+
+
 cdef inline void gather_run(
     char* target, const char* dy, const char* mask, const Term* given, int count, int64_t lanes
 ) noexcept nogil:
     """The last vector overlaps the one before."""
     cdef int64_t at = 0, last = lanes - LANES
     cdef int number
-    cdef Term terms[9]
+    cdef Term terms[MOST_COVERS]
     cdef Term term
     cdef vec total
-    for number in range(count if count <= 9 else 0):
+    for number in range(count):
         terms[number] = given[number]
     while True:
         total = i_all(0)
         for number in range(count):
-            term = terms[number] if count <= 9 else given[number]
+            term = terms[number]
             total = v_add_where_equal(
                 total, v_load(dy + (at + term.offset) * CELL_BYTES), b_load(mask + at + term.offset),
                 b_all(term.tap),
@@ -172,66 +196,61 @@ cdef void gather_by_cell(
 
 
 cdef inline void gather_row(
-    const Axis* wide, int64_t inner, const MaskGather* loop, char* target, int64_t first, Cover rows,
+    const MaskGather* loop, char* target, int64_t lanes, int64_t inner, int64_t first, Cover rows,
     int64_t count, int64_t shifts, int64_t stride,
 ) noexcept nogil:
     """It writes whole vectors, and so runs on past the row's end."""
-    cdef int64_t at = 0, row, shift, lane, output, tap, lanes = wide.length * inner
+    cdef int64_t lane = loop.first_shift * inner, row, shift, output
+    cdef const lane_bytes* taps
     cdef lane_bytes entries
     cdef vec dy, evens, odds
-    while at * stride < lanes:
+    first += rows.output
+    while lanes > 0:
         evens = odds = i_all(0)
         for row in range(count):
+            taps = loop.taps + (rows.tap - row * loop.row_taps)
             for shift in range(shifts):
-                lane = at + (loop.first_shift + shift) * inner
-                output = first + rows.output + row * loop.row_outputs + lane
-                dy = v_load(loop.dy + output * CELL_BYTES)
-                entries = b_or(b_load(loop.mask + output), b_load(loop.outside + lane))
-                tap = wide.before - (loop.first_shift + shift) * stride
-                evens = v_add_where_equal(evens, dy, entries, tap_number(wide, loop, rows, row, tap))
+                output = first + row * loop.row_outputs + lane + shift * inner
+                dy = v_held(v_load(loop.dy + output * CELL_BYTES))
+                entries = b_load(loop.outside + lane + shift * inner)
+                entries = b_or(entries, b_load(loop.mask + output))
+                evens = v_add_where_equal(evens, dy, entries, taps[2 * shift])
                 if stride == 2:
-                    odds = v_add_where_equal(
-                        odds, dy, entries, tap_number(wide, loop, rows, row, tap + 1)
-                    )
+                    odds = v_add_where_equal(odds, dy, entries, taps[2 * shift + 1])
         if count:
             prefetch(loop.dy + output * CELL_BYTES + PREFETCH_BYTES)
         prefetch(target + PREFETCH_BYTES)
         if stride == 2:
             evens, odds = v_unorder(evens), v_unorder(odds)
             prefetch(target + PREFETCH_BYTES + 64)
+            v_store(target, v_zip_first(evens, odds))
             v_store(target + LANES * CELL_BYTES, v_zip_second(evens, odds))
-            evens = v_zip_first(evens, odds)
-        v_store(target, evens)
+        else:
+            v_store(target, evens)
         target += stride * LANES * CELL_BYTES
-        at += LANES
-
-
-cdef inline lane_bytes tap_number(
-    const Axis* wide, const MaskGather* loop, Cover rows, int64_t row, int64_t column
-) noexcept nogil:
-    return b_all(rows.tap - row * loop.row_taps + column if 0 <= column < wide.kernel else NO_TAP)
+        lane, lanes = lane + LANES, lanes - stride * LANES
 
 
 cdef inline void gather_rows(
     const Job* job, MaskGather* shared, const Tile* band, char* target, int64_t shifts, int64_t stride
 ) noexcept nogil:
     cdef MaskGather loop = shared[0]
-    cdef Axis wide = job.axes[2]
-    cdef int64_t inner = 1 if stride == 2 else job.inner, size = wide.length * inner * CELL_BYTES
+    cdef int64_t inner = 1 if stride == 2 else job.inner, lanes = job.axes[2].length * inner
+    cdef int64_t size = lanes * CELL_BYTES, heights = size_along(band, HEIGHT)
     cdef int64_t plane, height, first, plane_outputs = output_pixels(job) * inner
     cdef char* stop = target + (cells_in(band) - stride * LANES) * CELL_BYTES - size
     cdef char* row
     cdef Cover rows
     for plane in range(band.begin[PLANE], band.end[PLANE]):
         first = plane * plane_outputs
-        for height in range(size_along(band, HEIGHT)):
+        for height in range(heights):
             rows, row = loop.rows[height], target if target <= stop else loop.spare
             if rows.count == 1:
-                gather_row(&wide, inner, &loop, row, first, rows, 1, shifts, stride)
+                gather_row(&loop, row, lanes, inner, first, rows, 1, shifts, stride)
             elif rows.count == 2:
-                gather_row(&wide, inner, &loop, row, first, rows, 2, shifts, stride)
+                gather_row(&loop, row, lanes, inner, first, rows, 2, shifts, stride)
             else:
-                gather_row(&wide, inner, &loop, row, first, rows, rows.count, shifts, stride)
+                gather_row(&loop, row, lanes, inner, first, rows, rows.count, shifts, stride)
             if row != target:
                 memcpy(target, row, size)
             target += size
@@ -268,53 +287,75 @@ cdef bint can_gather(const Job* job, const Tile* band) noexcept nogil:
     )
 
 
-cdef void start_mask_gather(const Job* job, const Buffers* buffers, MaskGather* loop) noexcept nogil:
+cdef void list_shifts(const Job* job, MaskGather* loop) noexcept nogil:
+    cdef const Axis* wide = &job.axes[2]
+    cdef int64_t row, at, column
+    loop.first_shift = -((wide.kernel - 1 - wide.before) // wide.stride)
+    loop.shifts = ceil_div(wide.before, wide.stride) - loop.first_shift + 1
+    loop.tap_step = 2 * loop.shifts
+    for row in range(job.axes[1].kernel):
+        for at in range(loop.tap_step):
+            column = wide.before - (loop.first_shift + at // 2) * wide.stride + at % 2
+            loop.taps[row * loop.tap_step + at] = b_all(
+                row * wide.kernel + column if 0 <= column < wide.kernel else NO_TAP
+            )
+    memset(loop.outside + loop.first_shift * job.inner, OUTSIDE, -loop.first_shift * job.inner)
+    memset(loop.outside, 0, loop.row_outputs)
+    memset(loop.outside + loop.row_outputs, OUTSIDE, max(margin_of(job), 0))
+
+
+cdef void start_mask_gather(
+    const Job* job, const Buffers* buffers, MaskGather* loop
+) noexcept nogil:
     cdef const Axis* wide = &job.axes[2]
     loop.dy, loop.mask, loop.work = buffers.source, buffers.mask, 0
-    loop.row_outputs, loop.row_taps = wide.outputs * job.inner, job.axes[1].stride * wide.kernel
+    loop.first_listed = -1
+    loop.row_outputs, loop.tap_step = wide.outputs * job.inner, wide.kernel
     if job.layout == BY_CELL:
         list_covers(wide, 0, wide.length, job.inner, 1, loop.columns)
     elif job.layout == BY_ROW:
-        loop.first_shift = -((wide.kernel - 1 - wide.before) // wide.stride)
-        loop.shifts = ceil_div(wide.before, wide.stride) - loop.first_shift + 1
-        memset(loop.outside + loop.first_shift * job.inner, OUTSIDE, -loop.first_shift * job.inner)
-        memset(loop.outside, 0, loop.row_outputs)
-        memset(loop.outside + loop.row_outputs, OUTSIDE, max(margin_of(job), 0))
+        list_shifts(job, loop)
+    loop.row_taps = job.axes[1].stride * loop.tap_step
+
+
+cdef void gather_band(
+    const Job* job, MaskGather* loop, const Tile* band, char* target
+) noexcept nogil:
+    cdef int64_t plane, height, row_cells = job.axes[2].length * job.inner
+    if job.layout == FLAT:
+        gather_flat(job, loop, target, tile_offset(&job.tiling, band), cells_in(band))
+    elif job.layout == BY_ROW:
+        gather_by_row(job, loop, band, target)
+    else:
+        for plane in range(band.begin[PLANE], band.end[PLANE]):
+            for height in range(size_along(band, HEIGHT)):
+                gather_by_cell(
+                    job, loop, target, plane * output_pixels(job) * job.inner, loop.rows[height]
+                )
+                target += row_cells * CELL_BYTES
+                count_work(&loop.work, row_cells)
 
 
 cdef void run_mask_gather(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile band = first_tile(&job.tiling, task), listed = no_tile()
+    cdef Tile band = first_tile(&job.tiling, task)
     cdef Scatter scatter
     cdef MaskGather loop
     cdef bint scatters = False
-    cdef int64_t offset, plane, height
-    cdef char* target
     carve_mask_gather(job, &loop, carve_scatter(job, &scatter, <uintptr_t>task.scratch))
     start_mask_gather(job, buffers, &loop)
     while band.left:
-        offset = tile_offset(&job.tiling, &band)
-        target = buffers.target + offset * CELL_BYTES
-        if job.layout != FLAT and not same_range(&band, &listed, HEIGHT):
-            list_covers(
-                &job.axes[1], band.begin[HEIGHT], band.end[HEIGHT], loop.row_outputs,
-                job.axes[2].kernel, loop.rows,
-            )
-            listed = band
+        if job.layout != FLAT:
+            list_rows(job, &loop, &band)
         if not can_gather(job, &band):
             if not scatters:
                 start_scatter(job, &scatter)
             scatters = True
             scatter_band(job, buffers, &band, &scatter)
-        elif job.layout == FLAT:
-            gather_flat(job, &loop, target, offset, cells_in(&band))
-        elif job.layout == BY_ROW:
-            gather_by_row(job, &loop, &band, target)
+        elif streams(job):
+            gather_band(job, &loop, &band, <char*>scatter.stage)
+            store_band(job, buffers, &band, <char*>scatter.stage, CELL_TYPE)
         else:
-            for plane in range(band.begin[PLANE], band.end[PLANE]):
-                for height in range(size_along(&band, HEIGHT)):
-                    gather_by_cell(
-                        job, &loop, target, plane * output_pixels(job) * job.inner, loop.rows[height]
-                    )
-                    target += job.axes[2].length * job.inner * CELL_BYTES
-                    count_work(&loop.work, job.axes[2].length * job.inner)
+            gather_band(
+                job, &loop, &band, buffers.target + tile_offset(&job.tiling, &band) * CELL_BYTES
+            )
         next_tile(&job.tiling, &band)
