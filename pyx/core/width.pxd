@@ -8,6 +8,7 @@ from loops.backward.mask_choice cimport NOT_GATHERED, gather_layout
 
 cdef enum:
     SHORTEST_WIDE_ROW = 16  # outputs, of vectors of 64 bytes
+    MANY_CHANNELS = 96
 
 
 cdef inline bint suits_wide_vectors(const Job* job) noexcept nogil:
@@ -18,6 +19,6 @@ cdef inline bint suits_wide_vectors(const Job* job) noexcept nogil:
     if job.operation == EXTREMUM_BACKWARD:
         return gather_layout(job, 16) != NOT_GATHERED and axes[2].kernel > axes[2].stride
     return axes[2].outputs * job.inner >= SHORTEST_WIDE_ROW and (
-        size_of(job.source_type) <= 2
+        size_of(job.source_type) <= 2 or job.inner >= MANY_CHANNELS
         or real_taps(job) >= 2.0 * axes[0].stride * axes[1].stride * axes[2].stride
     )

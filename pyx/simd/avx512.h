@@ -22,6 +22,36 @@
     _mm512_mask_add_ps(total, _mm_cmpeq_epi8_mask((__m128i)a, (__m128i)b), total, term)
 #endif
 
+/* The generic shuffles would each need a register of indices. */
+#if LANE_BYTES == 4
+#define TRANSPOSE transpose
+PP_INLINE void transpose(vec *vectors) {
+    __m512 *rows = (__m512 *)vectors, mixed[16];
+#pragma GCC unroll 4
+    for (int i = 0; i < 16; i += 4) {
+        __m512 low = _mm512_unpacklo_ps(rows[i], rows[i + 1]);
+        __m512 high = _mm512_unpackhi_ps(rows[i], rows[i + 1]);
+        __m512 next_low = _mm512_unpacklo_ps(rows[i + 2], rows[i + 3]);
+        __m512 next_high = _mm512_unpackhi_ps(rows[i + 2], rows[i + 3]);
+        mixed[i] = _mm512_shuffle_ps(low, next_low, 0x44);
+        mixed[i + 1] = _mm512_shuffle_ps(low, next_low, 0xEE);
+        mixed[i + 2] = _mm512_shuffle_ps(high, next_high, 0x44);
+        mixed[i + 3] = _mm512_shuffle_ps(high, next_high, 0xEE);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        __m512 even = _mm512_shuffle_f32x4(mixed[i], mixed[i + 4], 0x88);
+        __m512 odd = _mm512_shuffle_f32x4(mixed[i], mixed[i + 4], 0xDD);
+        __m512 next_even = _mm512_shuffle_f32x4(mixed[i + 8], mixed[i + 12], 0x88);
+        __m512 next_odd = _mm512_shuffle_f32x4(mixed[i + 8], mixed[i + 12], 0xDD);
+        rows[i] = _mm512_shuffle_f32x4(even, next_even, 0x88);
+        rows[i + 4] = _mm512_shuffle_f32x4(odd, next_odd, 0x88);
+        rows[i + 8] = _mm512_shuffle_f32x4(even, next_even, 0xDD);
+        rows[i + 12] = _mm512_shuffle_f32x4(odd, next_odd, 0xDD);
+    }
+}
+#endif
+
 #define HOLD(a) __asm__("" : "+v"(a))
 
 #define LOW_8(cells) _mm_loadl_epi64((const __m128i *)(cells))

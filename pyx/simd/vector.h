@@ -232,6 +232,9 @@ PP_INLINE vec v_swap(vec a, int distance) {
 #define BLOCKS(second, i) \
     ((i) % BLOCK + (i) / BLOCK / 2 * BLOCK + second * LANES / 2 + (i) / BLOCK % 2 * LANES)
 PP_INLINE void v_transpose(vec *rows) {
+#ifdef TRANSPOSE
+    TRANSPOSE(rows);
+#else
     vec zipped[LANES];
 #pragma GCC unroll 6
     for (int round = 1; round < LANES; round *= 2) {
@@ -250,6 +253,7 @@ PP_INLINE void v_transpose(vec *rows) {
 #pragma GCC unroll 64
         for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
     }
+#endif
 }
 
 /* The first few are spelled out, so that a struct of vectors stays in registers at -O1 too. */

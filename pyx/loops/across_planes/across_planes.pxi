@@ -1,4 +1,4 @@
-# The loop for many small planes: each lane takes a plane, so no lane is empty and none meets an edge.
+# The loop for many small planes: each lane takes a plane, so none is empty or meets an edge.
 #
 # A few rows at a time are transposed into scratch, and pooled along their length into a ring of
 # states. Those are joined into a ring of results, which are transposed back. An average's gradient
@@ -8,19 +8,18 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, is_backward
 from core.selection cimport ACROSS_PLANES
-from core.tiles cimport (
-    Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling,
-)
+from core.tiles cimport Tile, carve, cut, cut_exactly, first_tile, next_tile, start_tiling
 from core.windows cimport Span, cover_of, divisor_along, entry_per_tap, overlap_of, span_of
 from loops.across_planes.choice cimport has_one_window
-from reducers.interface cimport ANYTHING, QUICK, Infos, Result, as_rows, info_along, infos_of, joined
+from reducers.interface cimport ANYTHING, QUICK, Infos, Result, as_rows, info_along, infos_of
 from simd.vector cimport (
-    CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, i_leading, i_not, lane_t, v_all,
-    v_divide, v_load, v_transpose, vec,
+    CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, lane_t, v_all,
+    v_divide, vec,
 )
-from stages.sink cimport Sink, carve_stage, converts_results, sink_at, store_stage
+from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
-# From loops/across_planes/transposing.pxi: load_pixels, prefetch_share, store_pixels
+# From loops/across_planes/transposing.pxi: load_pixels, store_pixels
+# From loops/across_planes/whole_planes.pxi: add_whole_planes
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 # From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, state_bytes,
 #   state_vectors
@@ -28,9 +27,10 @@ from stages.sink cimport Sink, carve_stage, converts_results, sink_at, store_sta
 include "loops/states.pxi"
 include "loops/nan_check.pxi"
 include "loops/across_planes/transposing.pxi"
+include "loops/across_planes/whole_planes.pxi"
 
 cdef enum:
-    GROUP_PIXELS = 128  # transposed at a time, so that all the scratch stays in the first-level cache
+    GROUP_PIXELS = 128  # transposed at a time, so that scratch stays in the first-level cache
 
 # Along an axis, the pixels of the source that make one of the target.
 cdef struct Taps:
@@ -180,7 +180,9 @@ cdef inline void join_rows(
             place.extra = result.extra
 
 
-cdef inline void finish_row(const Across* loop, int64_t row, bint quick, bint backward) noexcept nogil:
+cdef inline void finish_row(
+    const Across* loop, int64_t row, bint quick, bint backward
+) noexcept nogil:
     cdef int64_t taps = loop.row_taps[row].count
     if quick and taps == 3:
         join_rows(loop, row, 3, quick, backward)
@@ -229,45 +231,19 @@ cdef inline void pool_planes(
         store_pixels(&shared.sink, loop.results, loop.ring_size, cells, max(cells - LANES, 0))
 
 
-cdef void add_whole_planes(const Across* loop, const char* planes) noexcept nogil:
-    """For sums, whose order is free: along each plane first, which leaves one square to transpose."""
-    cdef int64_t cells = loop.source_columns, whole = (cells - 1) // LANES, vector
-    cdef vec unread = i_not(i_leading(LANES * (whole + 1) - cells))
-    cdef vec totals[LANES]
-    cdef State state
-    cdef int lane, half
-    for vector in range(whole + 1):
-        prefetch_share(planes + LANES * cells * CELL_BYTES, vector * LANES, CELL_BYTES)
-    for lane in range(LANES):
-        state = reducer.load(
-            &loop.constants, v_load(planes + (cells - LANES) * CELL_BYTES), i_all(0), unread, ANYTHING
-        )
-        for vector in range(whole):
-            state = combine_alike(
-                state, take(loop, v_load(planes + vector * LANES * CELL_BYTES), 0, False), False
-            )
-        put_state(totals, lane, state)
-        planes += cells * CELL_BYTES
-    v_transpose(totals)
-    for half in range(1, LANE_LEVELS + 1):
-        for lane in range(LANES >> half):
-            state = get_state(totals, lane + (LANES >> half))
-            put_state(totals, lane, combine_alike(get_state(totals, lane), state, False))
-    emit(
-        &loop.sink, 0,
-        reducer.finish(
-            &loop.constants, get_state(totals, 0), loop.column_infos[0], loop.row_infos[0], ANYTHING
-        ),
-    )
-
-
 cdef void pool_tile(
     const Job* job, const Across* loop, const char* planes, bint careful
 ) noexcept nogil:
     if adds_cells() and is_backward(job):
         pool_planes(loop, planes, True, True)
     elif adds_cells() and has_one_window(job):
-        add_whole_planes(loop, planes)
+        emit(
+            &loop.sink, 0,
+            add_whole_planes(
+                &loop.constants, planes, loop.source_columns, loop.column_infos, loop.row_infos,
+                careful,
+            ),
+        )
     elif careful:
         pool_planes(loop, planes, False, False)
     else:

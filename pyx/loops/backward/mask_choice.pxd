@@ -36,10 +36,11 @@ cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
         if axis.adaptive or axis.dilation > 1 or not 0 <= axis.before < axis.kernel:
             return NOT_GATHERED
         covers, taps = covers * ((axis.kernel - 1) // axis.stride + 1), taps * axis.kernel
-        keeps_shape = keeps_shape and axis.stride == 1 and axis.outputs == axis.length
+        # In a block of a larger job, a tap that won may lie outside it.
+        keeps_shape &= axis.stride == 1 and axis.outputs == axis.length == axis.all_cells
     if covers > MOST_COVERS or taps > MOST_TAPS:
         return NOT_GATHERED
-    if keeps_shape and axis.length == axis.all_cells and job.axes[1].length == job.axes[1].all_cells:
+    if keeps_shape:
         return FLAT
     if axis.length * (job.inner if job.inner < lanes else 1) > LONGEST_ROW:
         return NOT_GATHERED

@@ -124,8 +124,8 @@ cdef inline void gather_run(
         for number in range(count):
             term = terms[number]
             total = v_add_where_equal(
-                total, v_load(dy + (at + term.offset) * CELL_BYTES), b_load(mask + at + term.offset),
-                b_all(term.tap),
+                total, v_load(dy + (at + term.offset) * CELL_BYTES),
+                b_load(mask + at + term.offset), b_all(term.tap),
             )
         if count:
             prefetch(dy + (at + term.offset) * CELL_BYTES + PREFETCH_BYTES)
@@ -232,7 +232,8 @@ cdef inline void gather_row(
 
 
 cdef inline void gather_rows(
-    const Job* job, MaskGather* shared, const Tile* band, char* target, int64_t shifts, int64_t stride
+    const Job* job, MaskGather* shared, const Tile* band, char* target, int64_t shifts,
+    int64_t stride,
 ) noexcept nogil:
     cdef MaskGather loop = shared[0]
     cdef int64_t inner = 1 if stride == 2 else job.inner, lanes = job.axes[2].length * inner

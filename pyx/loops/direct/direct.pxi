@@ -141,7 +141,7 @@ cdef bint suits_separable(const Job* job) noexcept nogil:
         or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
     ):
         return False
-    if job.layout == EVERY_FOURTH:
+    if job.layout == EVERY_FOURTH or axis.kernel == job.axes[2].kernel == 2:
         return False
     if job.inner > 1024:
         return False  # a tile would hold too few pixels

@@ -171,6 +171,9 @@ cdef void start_long_window(
     loop.end = source_end(job, buffers)
     loop.tap_bytes = axes[2].dilation * pixel_bytes
     loop.ahead = max(TAPS_PER_GROUP * loop.tap_bytes, <int64_t>PREFETCH_BYTES)
+    if loop.tap_bytes >= 2 * PREFETCH_BYTES:
+        # Each tap is a stream. The next group's would fall in the cache sets of this one's.
+        loop.ahead = PREFETCH_BYTES // 4
     loop.row_bytes = axes[1].dilation * job.pitches[HEIGHT] * size
     loop.slice_bytes = axes[0].dilation * job.pitches[DEPTH] * size
     loop.tap_entries = entry_per_tap(job, 2)
