@@ -7,47 +7,55 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from highlights import _ARRAY_WORK
 from matplotlib.figure import Figure
 from results import Table
 
 _AHEAD, _BEHIND = "#2b6cb0", "#dd6b20"
-_PANELS = {
-    "step-nchw": "Forward + backward, NCHW\nagainst PyTorch",
-    "step-nhwc": "Forward + backward, NHWC\nagainst PyTorch",
-    "forward-nchw": "Forward, NCHW, against the best of\nPyTorch, onnxruntime and OpenVINO",
-    "forward-nhwc": "Forward, NHWC\nagainst PyTorch",
-    "array-work": "Array work, against the best peer",
+_LAYER_PANELS = {
+    "step-nchw": "Forward + backward,\nNCHW, against PyTorch",
+    "step-nhwc": "Forward + backward,\nNHWC, against PyTorch",
+    "forward-nchw": "Forward, NCHW, against\nthe best of PyTorch,\nonnxruntime and OpenVINO",
+    "forward-nhwc": "Forward, NHWC,\nagainst PyTorch",
 }
-_MOSAIC: Any = [["step-nchw", "step-nhwc"], ["forward-nchw", "forward-nhwc"], ["array-work"] * 2]
+_HEADING: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 11, "fontweight": "bold"}
 
 
 def draw(tables: Mapping[str, Table], environment: Mapping[str, str], path: Path) -> None:
-    speeds = {name: _speeds(tables[name]) for name in _PANELS}
-    every_speed = [1.0, *(speed for rows in speeds.values() for speed in rows.values())]
+    fastest_first = sorted(tables["array-work"].speeds().items(), key=lambda row: -row[1][1])
+    arrays = {
+        f"{_ARRAY_WORK.get(row, row).replace('`', '')} ({peer})": speed
+        for row, (peer, speed) in fastest_first
+    }
+    layers = {
+        title: {row: speed for row, (_, speed) in tables[name].speeds().items()}
+        for name, title in _LAYER_PANELS.items()
+    }
     # A fixed salt and no date keep the file the same when the figures are.
     with matplotlib.rc_context({"font.size": 9, "svg.hashsalt": "", "svg.fonttype": "none"}):
-        heights = [len(speeds[left]) for left, _ in _MOSAIC]
-        figure = Figure(figsize=(8.5, 2 + 0.18 * sum(heights)), layout="constrained")
-        panels = figure.subplot_mosaic(_MOSAIC, height_ratios=heights)
-        for name, title in _PANELS.items():
-            panels[name].set_title(title, loc="left", fontsize=9, fontweight="bold")
-            _draw_bars(panels[name], speeds[name])
-            panels[name].set_xlim(min(every_speed) / 1.5, max(every_speed) * 2)
+        inches = [0.4 + 0.18 * len(arrays), 0.9 + 0.18 * max(map(len, layers.values()))]
+        figure = Figure(figsize=(8.5, 0.5 + sum(inches)), layout="constrained")
+        upper, lower = figure.subfigures(2, height_ratios=inches)
+
+        upper.suptitle("Array work, against the fastest peer on each job", **_HEADING)
+        panel = upper.subplots()
+        _draw_bars(panel, arrays)
+        panel.set_xlim(min(1, *arrays.values()) / 1.1, max(1, *arrays.values()) * 1.5)
+
+        lower.suptitle("Pooling layers of networks", **_HEADING)
+        every_speed = [1.0, *(speed for speeds in layers.values() for speed in speeds.values())]
+        panels = lower.subplots(1, len(layers), sharey=True)
+        for panel, (title, speeds) in zip(panels, layers.items(), strict=True):
+            panel.set_title(title, loc="left", fontsize=9)
+            _draw_bars(panel, speeds)
+            panel.set_xlim(min(every_speed) / 1.1, max(every_speed) * 2.5)
+
         figure.supxlabel(
             "pypool's speed over the peer's, on a log scale. Orange, left of 1: pypool is slower.\n"
             f"{environment['processor']}; {environment['instruction set']}.",
             fontsize=9,
         )
         figure.savefig(path, metadata={"Date": None})
-
-
-def _speeds(table: Table) -> dict[str, float]:
-    """By the row's name, and by its best peer's where the rows have different peers."""
-    name_the_peer = len(set(map(tuple, table.rows.values()))) > 1
-    return {
-        f"{name} ({peer})" if name_the_peer else name: speed
-        for name, (peer, speed) in table.speeds().items()
-    }
 
 
 def _draw_bars(panel: Any, speeds: Mapping[str, float]) -> None:
