@@ -9,7 +9,7 @@ import pytest
 import pypool
 
 QUICKSTART = documents.ROOT / "examples" / "quickstart.py"
-OPTIONAL = re.compile(r"pypool\.(onnx|torch|caffe)|import (torch|dask)|device=\"cuda")
+OPTIONAL = re.compile(r"pypool\.(onnx|torch|caffe|xarray)|import (torch|dask|xarray)|device=\"cuda")
 
 
 @pytest.mark.parametrize("name", pypool.__all__)
@@ -29,8 +29,8 @@ def test_the_examples_of_a_page(page, monkeypatch):
 
 def test_importing_pypool_loads_nothing_optional(python):
     modules = python("-c", "import pypool, sys; print(*sys.modules)").stdout.split()
-    optional = {"torch", "onnx", "dask", "pycuda", "ml_dtypes", "google.protobuf"}
-    dialects = {f"pypool.{name}" for name in ("caffe", "paddle", "onnx", "torch")}
+    optional = {"torch", "onnx", "dask", "pycuda", "ml_dtypes", "google.protobuf", "xarray"}
+    dialects = {f"pypool.{name}" for name in ("caffe", "paddle", "onnx", "torch", "xarray")}
     assert not (optional | dialects) & set(modules)
 
 
