@@ -35,7 +35,7 @@ def draw(tables: Mapping[str, Table], environment: Mapping[str, str], path: Path
     with matplotlib.rc_context({"font.size": 9, "svg.hashsalt": "", "svg.fonttype": "none"}):
         inches = [0.4 + 0.18 * len(arrays), 0.9 + 0.18 * max(map(len, layers.values()))]
         figure = Figure(figsize=(8.5, 0.5 + sum(inches)), layout="constrained")
-        upper, lower = figure.subfigures(2, height_ratios=inches)
+        upper, lower = figure.subfigures(2, height_ratios=inches, squeeze=False).flat
 
         upper.suptitle("Array work, against the fastest peer on each job", **_HEADING)
         panel = upper.subplots()

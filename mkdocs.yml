@@ -1,0 +1,91 @@
+site_name: pypool
+site_description: Fast, exact pooling and window statistics for arrays
+site_dir: build/site
+strict: true
+# Links name files, so the site can be read from a folder too.
+use_directory_urls: false
+
+nav:
+  - Home: index.md
+  - Arrays:
+      - Usage: usage.md
+      - Cookbook: cookbook.md
+      - From other libraries: equivalents.md
+      - Examples: examples.md
+      - xarray: xarray.md
+      - Dask: dask.md
+      - CUDA: cuda.md
+      - Performance: performance.md
+  - Frameworks and languages:
+      - PyTorch: pytorch.md
+      - Caffe and Paddle: porting.md
+      - C, C++ and Fortran: embedding.md
+  - Reference: []  # hooks/reference.py fills it
+  - Internals:
+      - Architecture: architecture.md
+      - CPU kernels: pyx.md
+      - Benchmarks: benchmarks/RESULTS.md
+      - Development: development.md
+
+exclude_docs: |
+  /hooks/
+  /figures/*.py
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+hooks:
+  - docs/hooks/repository.py
+  - docs/hooks/reference.py
+
+theme:
+  name: material
+  font: false
+  icon:
+    logo: material/grid
+  features:
+    - navigation.indexes
+    - navigation.prune
+    - navigation.sections
+    - search.highlight
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+extra_css: [site.css]
+extra:
+  generator: false
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            allow_inspection: false
+            docstring_style: numpy
+            docstring_section_style: list
+            extensions: [docs/hooks/docstrings.py]
+            filters: ["!^_"]
+            heading_level: 1
+            inherited_members: true
+            line_length: 80
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_overloads: false
+            show_root_heading: true
+            show_source: false
