@@ -119,8 +119,13 @@ class Coarsen(Windowed[Labelled]):
         return self._coarsened(variable, statistic.name, statistic.xarray_keywords())
 
     def _coarsened(self, variable: xr.Variable, func: CoordFunc, keywords: dict[str, Any]) -> Any:
-        coarsened: Any = variable.to_base_variable().coarsen  # which has no annotations
-        return coarsened(self._sizes, func, self._boundaries, self._sides, **keywords).data
+        own: Any = variable.to_base_variable()  # whose method has no annotations
+        result = own.coarsen(self._sizes, func, self._boundaries, self._sides, **keywords)
+        if variable.chunks is None or result.chunks is None:
+            return result.data
+        # xarray wants the chunks of an object's variables to agree, and cuts them otherwise.
+        ones = xr.Variable(variable.dims, np.ones_like(variable.data, bool))
+        return result.data.rechunk(self._by_pypool(ones, Statistic("max")).chunks)
 
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None

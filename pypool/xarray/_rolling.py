@@ -102,6 +102,10 @@ class Rolling(Windowed[Labelled]):
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
     ) -> Labelled:
+        for name, variable in variables.items():
+            old = self._obj if isinstance(self._obj, xr.DataArray) else self._obj.variables[name]
+            if old.chunks:  # those smaller than a window were merged, but must fit the coordinates'
+                variable.data = variable.chunk(dict(zip(old.dims, old.chunks, strict=True))).data
         return self._labelled(variables, self._obj.coords, keep_attrs)
 
 
