@@ -1,6 +1,5 @@
 """The written fields are those that xarray's own methods give."""
 
-import netCDF4  # noqa: F401  (its import warns of NumPy's sizes, which would fail a test)
 import xarray as xr
 
 
