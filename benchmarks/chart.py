@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-from highlights import _ARRAY_WORK
+from highlights import ARRAY_WORK
 from matplotlib.figure import Figure
 from results import Table
 
@@ -24,7 +24,7 @@ _HEADING: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 11, "fontweight
 def draw(tables: Mapping[str, Table], environment: Mapping[str, str], path: Path) -> None:
     fastest_first = sorted(tables["array-work"].speeds().items(), key=lambda row: -row[1][1])
     arrays = {
-        f"{_ARRAY_WORK.get(row, row).replace('`', '')} ({peer})": speed
+        f"{ARRAY_WORK.get(row, row).replace('`', '')} ({peer})": speed
         for row, (peer, speed) in fastest_first
     }
     layers = {

@@ -17,6 +17,9 @@ _HEADLINES = {
     "photo": "halving a 4K photograph",
     "halving-2d": "halving a uint16 raster",
     "halving-3d": "halving a uint16 volume",
+    "pyramid-2d": "a 4-level pyramid of a uint16 raster",
+    "pyramid-3d": "a 4-level pyramid of a uint16 volume",
+    "area": "resampling a float32 raster by area",
     "binning": "4x4 sums of a uint16 raster",
     "nanmean": "4x4 means that omit NaN",
     "wide-window": "a 31x31 maximum filter",
@@ -33,12 +36,17 @@ _HEADLINES = {
     "rolling-std": "a rolling deviation of 1,000 samples",
     "rolling-day": "a rolling mean of 86,400 samples",
 }
-_ARRAY_WORK = _HEADLINES | {
+ARRAY_WORK = _HEADLINES | {
     "fortran": "halving a uint8 volume in Fortran order, to C order",
     "fortran-out": "halving a uint8 volume in Fortran order, into such an `out`",
     "crop": "halving a crop of a float32 raster",
     "lp": "2x2 Lp pooling",
     "stochastic": "2x2 stochastic inference",
+    "raster-max": "block maxima of a raster",
+    "raster-nanmean": "block means of a raster with NaN",
+    "mode-8": "the 8x8 mode of a class map",
+    "audio": "max pooling of audio features",
+    "volume": "max pooling of 3-D features",
     "tiny": "a call on 8x8 cells",
 }
 _HEADER = ["work", "fastest peer", "pypool's speed over it"]
@@ -62,7 +70,7 @@ def wins(tables: Mapping[str, Table]) -> str:
 def losses(tables: Mapping[str, Table]) -> str:
     lines = [
         [
-            f"{row}, {_LAYERS[name]}" if name in _LAYERS else _ARRAY_WORK.get(row, row),
+            f"{row}, {_LAYERS[name]}" if name in _LAYERS else ARRAY_WORK.get(row, row),
             peer,
             f"{speed:.2f}",
         ]

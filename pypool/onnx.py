@@ -211,3 +211,4 @@ OPS: list[type[OpRun]] = [
     GlobalAveragePool,
     GlobalLpPool,
 ]
+"""The operators, for the ``new_ops`` of ONNX's ReferenceEvaluator."""
