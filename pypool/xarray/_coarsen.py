@@ -169,7 +169,7 @@ def _result_dtype(statistic: Statistic, cells: DType) -> DType:
     if statistic.name == "count":
         return INT64
     if statistic.name == "sum":
-        return np.empty(0, cells).sum(keepdims=True).dtype
+        return native(np.empty(0, cells).sum().dtype)
     return cells if statistic.picks_a_cell else average_dtype(cells)
 
 

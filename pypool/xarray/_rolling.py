@@ -96,16 +96,15 @@ class Rolling(Windowed[Labelled]):
             self._sizes_in(variable), self._min_periods, self._centers
         )
         # Those two take only real numbers, and xarray does not always check.
-        with xr.set_options(use_bottleneck=False, use_numbagg=False):
+        with xr.set_options(use_bottleneck=False, use_numbagg=False):  # type: ignore[no-untyped-call]
             return getattr(windows, statistic.name)(**statistic.xarray_keywords()).data
 
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
     ) -> Labelled:
-        for name, variable in variables.items():
-            old = self._obj if isinstance(self._obj, xr.DataArray) else self._obj.variables[name]
+        for name, old in self._data_variables().items():
             if old.chunks:  # those smaller than a window were merged, but must fit the coordinates'
-                variable.data = variable.chunk(dict(zip(old.dims, old.chunks, strict=True))).data
+                variables[name] = variables[name].chunk(dict(old.chunksizes))
         return self._labelled(variables, self._obj.coords, keep_attrs)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import numpy as np
 import xarray as xr
@@ -17,7 +17,7 @@ from .._spec.options import mode_options, quantile_options
 from ._arguments import keeps_attrs
 from ._statistics import FUNCTIONS, Statistic
 
-Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
+Labelled = TypeVar("Labelled", bound=xr.DataArray | xr.Dataset)
 
 _ONLY_IN_XARRAY = ("all", "any", "argmax", "argmin", "construct", "prod", "reduce")
 
@@ -110,7 +110,7 @@ class Windowed(ABC, Generic[Labelled]):
             raise ValueError("obj already has a dimension or variable 'quantile': rename it")
         statistics = [checked("quantile", skipna, q=each, method=method) for each in listed]
         result = self._reduce(keep_attrs, *statistics, stacked=several)
-        return result.assign_coords(quantile=np.array(q, float))
+        return cast(Labelled, result.assign_coords(quantile=np.array(q, float)))
 
     if not TYPE_CHECKING:  # which would take any attribute to exist
 
@@ -139,18 +139,20 @@ class Windowed(ABC, Generic[Labelled]):
     ) -> Labelled:
         """The result, from its data variables."""
 
+    def _data_variables(self) -> dict[Hashable, xr.Variable]:
+        obj: xr.DataArray | xr.Dataset = self._obj
+        if isinstance(obj, xr.DataArray):
+            return {obj.name: obj.variable}
+        return {name: obj.variables[name] for name in obj.data_vars}
+
     def _sizes_in(self, variable: xr.Variable) -> dict[Hashable, int]:
         return {dim: size for dim, size in self._sizes.items() if dim in variable.dims}
 
     def _reduce(
         self, keep_attrs: bool | None, *statistics: Statistic, stacked: bool = False
     ) -> Labelled:
-        keep_attrs, obj = keeps_attrs(keep_attrs), self._obj
-        if isinstance(obj, xr.DataArray):
-            variables = {obj.name: obj.variable}
-        else:
-            variables = {name: obj.variables[name] for name in obj.data_vars}
-        for name, variable in variables.items():
+        keep_attrs, variables = keeps_attrs(keep_attrs), {}
+        for name, variable in self._data_variables().items():
             if not self._sizes_in(variable):
                 variables[name] = variable.copy()
             else:
@@ -177,12 +179,14 @@ class Windowed(ABC, Generic[Labelled]):
     def _labelled(
         self, variables: dict[Hashable, xr.Variable], coords: xr.Coordinates, keep_attrs: bool
     ) -> Labelled:
-        obj = self._obj
+        obj: xr.DataArray | xr.Dataset = self._obj
         if isinstance(obj, xr.Dataset):
-            return xr.Dataset(variables, coords, obj.attrs if keep_attrs else {})
-        result = xr.DataArray(variables[obj.name], coords)
-        result.name = obj.name  # else it would take the name of a Dask array
-        return result
+            return cast(Labelled, xr.Dataset(variables, coords, obj.attrs if keep_attrs else {}))
+        # DataArray's own constructor would copy every coordinate.
+        key = object()
+        result = xr.Dataset({key: variables[obj.name]}, coords)[key]
+        result.name = obj.name
+        return cast(Labelled, result)
 
 
 def checked(

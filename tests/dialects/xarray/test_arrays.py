@@ -31,6 +31,19 @@ def test_nothing_lazy_is_computed(statistic, dtype):
             result.v.variable.compute()
 
 
+def test_rolling_keeps_chunks_that_are_smaller_than_a_window():
+    obj = xr.DataArray(np.arange(11.0), dims="x").chunk(2)
+    assert pypool.xarray.rolling(obj, x=5).mean().chunks == obj.chunks
+
+
+@pytest.mark.parametrize("method", ["coarsen", "rolling"])
+def test_the_coordinates_of_a_result_have_attributes_of_their_own(method):
+    obj = xr.DataArray(np.ones((2, 4)), {"y": [0, 1], "x": range(4)})
+    for coordinate in getattr(pypool.xarray, method)(obj, x=2).mean().coords.values():
+        coordinate.attrs["units"] = "m"
+    assert obj.x.attrs == obj.y.attrs == {}
+
+
 @pytest.mark.parametrize("boundary", ["pad", "trim"])
 @pytest.mark.parametrize("statistic", STATISTICS)
 @pytest.mark.parametrize("dtype", ["f4", "u1"])
