@@ -65,13 +65,15 @@ class Coarsen(Windowed[Labelled]):
         self._boundaries: dict[Hashable, Any] = {}
         self._sides: dict[Hashable, Any] = {}
         for dim, size in sizes.items():
-            rule = self._boundaries[dim] = _entry("boundary", boundary, dim, "exact", "trim", "pad")
+            rule = _entry("boundary", boundary, dim, "exact", "trim", "pad")
             length = obj.sizes[dim]
             if rule == "exact" and length % size:
                 raise ValueError(
                     f"dimension {dim!r} has length {length}, which windows of {size} do not tile: "
                     "pass boundary='trim' or 'pad'"
                 )
+            # Some versions of xarray make integers floating even where "pad" adds nothing.
+            self._boundaries[dim] = rule if length % size else "exact"
             unused = not length % size and isinstance(side, Mapping) and dim not in side
             self._sides[dim] = "left" if unused else _entry("side", side, dim, "left", "right")
 

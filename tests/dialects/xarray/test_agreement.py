@@ -29,7 +29,21 @@ def cells(shape, dtype="f8", seed=0, gaps=0.2):
     return values
 
 
+def without_idle_padding(obj, arguments):
+    """Older versions of xarray make integers floating even where "pad" adds nothing."""
+    if xr.DataArray([1], dims="x").coarsen(x=1, boundary="pad").max().dtype.kind == "i":
+        return arguments
+    given, rules = arguments["boundary"], {}
+    for dim, size in arguments.get("dim", arguments).items():
+        if dim in obj.dims:
+            rule = given if isinstance(given, str) else given[dim]
+            rules[dim] = rule if obj.sizes[dim] % size else "exact"
+    return arguments | {"boundary": rules}
+
+
 def by_xarray(method, obj, arguments, statistic, keywords):
+    if "boundary" in arguments:
+        arguments = without_idle_padding(obj, arguments)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # NumPy's, on windows without data
         windows = getattr(obj, method)(**arguments)
