@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -24,6 +25,11 @@ def window_sizes(
     for name in sizes:
         if name not in obj.dims:
             raise unknown_dim(f"obj has no dimension {name!r}, only {tuple(obj.dims)}")
+        if math.isnan(obj.sizes[name]):
+            raise ValueError(
+                f"dimension {name!r} has unknown chunk sizes: call compute_chunk_sizes() on the "
+                "Dask array"
+            )
     return {name: integer(f"the window of {name!r}", size, 1) for name, size in sizes.items()}
 
 

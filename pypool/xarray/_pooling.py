@@ -35,8 +35,23 @@ def pool(
     dtype: DType,
 ) -> Any:
     """The result's array. `dtype` must have a NaN if `min_count` is above 1."""
-    data = variable.data
-    by_axis = dict(sorted((variable.get_axis_num(dim), w) for dim, w in windows.items()))
+    data, order = variable.data, list(range(variable.ndim))
+    # The kernels are quickest with the axes in memory order, on which only that tie depends.
+    if isinstance(data, np.ndarray) and statistic.options.get("ties") != "first":
+        order.sort(key=lambda axis: -abs(data.strides[axis]))
+    by_axis = dict(sorted((order.index(variable.get_axis_num(d)), w) for d, w in windows.items()))
+    result = _pool_axes(data.transpose(order), by_axis, statistic, skipna, min_count, dtype)
+    return result.transpose(np.argsort(order).tolist())
+
+
+def _pool_axes(
+    data: Any,
+    by_axis: Mapping[int, Window],
+    statistic: Statistic,
+    skipna: bool,
+    min_count: int,
+    dtype: DType,
+) -> Any:
     if data.size == 0:
         outputs = {axis: slice(w.outputs(data.shape[axis])) for axis, w in by_axis.items()}
         return np.zeros_like(data[_index(data, outputs, slice(None))], dtype)

@@ -1,5 +1,6 @@
 """Bad arguments, and what is not supported, are refused by name."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from pypool.xarray import coarsen, rolling
 
 ARRAY = xr.DataArray(np.arange(6.0), {"x": np.arange(6)})
 WORDS = xr.Dataset({"v": ARRAY, "site": ("x", list("abcdef"))})
+UNSIZED = xr.DataArray(da.arange(6)[da.arange(6) > 1], dims="x")
 
 
 @pytest.mark.parametrize("method", [coarsen, rolling])
@@ -18,6 +20,7 @@ WORDS = xr.Dataset({"v": ARRAY, "site": ("x", list("abcdef"))})
         (lambda f: f(ARRAY.values, x=2), TypeError, "obj must be .* not ndarray"),
         (lambda f: f(ARRAY, "x"), TypeError, "dim must map"),
         (lambda f: f(ARRAY, {"x": 2}, x=2), ValueError, "not both"),
+        (lambda f: f(UNSIZED, x=2), ValueError, "'x' has unknown chunk sizes"),
         (lambda f: f(ARRAY, x=0), ValueError, "window of 'x' .* not 0"),
         (lambda f: f(ARRAY, x=2.0), TypeError, "window of 'x' .* not 2.0"),
         (lambda f: f(ARRAY, x=2).mean(skipna="no"), TypeError, "skipna"),
