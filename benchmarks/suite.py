@@ -24,6 +24,7 @@ SUITES = {
     "torch": "torch_autograd",
     "training": "torch_training",
     "dask": "dask_coarsen",
+    "xarray": "xarray_windows",
     "embed": "embed_calls",
     "cuda": "cuda_pooling",
 }
