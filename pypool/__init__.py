@@ -10,7 +10,8 @@ keep from a forward pass what their `backward` needs.
 >>> pool([1.0, 5.0, 7.0, 2.0]).tolist(), pool.backward([10.0, 20.0]).tolist()
 ([5.0, 7.0], [0.0, 10.0, 20.0, 0.0])
 
-The modules ``pypool.caffe``, ``.paddle``, ``.onnx`` and ``.torch`` are imported on request.
+The modules ``pypool.caffe``, ``.paddle``, ``.onnx``, ``.torch`` and ``.xarray`` are imported on
+request.
 """
 
 from importlib.util import find_spec as _find_spec
