@@ -26,6 +26,7 @@ SUITES = {
     "torch": "torch_autograd",
     "training": "torch_training",
     "dask": "dask_coarsen",
+    "xarray": "xarray_windows",
     "embed": "embed_calls",
     "cuda": "cuda_pooling",
 }

@@ -65,13 +65,15 @@ class Coarsen(Windowed[Labelled]):
         self._boundaries: dict[Hashable, Any] = {}
         self._sides: dict[Hashable, Any] = {}
         for dim, size in sizes.items():
-            rule = self._boundaries[dim] = _entry("boundary", boundary, dim, "exact", "trim", "pad")
+            rule = _entry("boundary", boundary, dim, "exact", "trim", "pad")
             length = obj.sizes[dim]
             if rule == "exact" and length % size:
                 raise ValueError(
                     f"dimension {dim!r} has length {length}, which windows of {size} do not tile: "
                     "pass boundary='trim' or 'pad'"
                 )
+            # Some versions of xarray make integers floating even where "pad" adds nothing.
+            self._boundaries[dim] = rule if length % size else "exact"
             unused = not length % size and isinstance(side, Mapping) and dim not in side
             self._sides[dim] = "left" if unused else _entry("side", side, dim, "left", "right")
 
@@ -119,8 +121,13 @@ class Coarsen(Windowed[Labelled]):
         return self._coarsened(variable, statistic.name, statistic.xarray_keywords())
 
     def _coarsened(self, variable: xr.Variable, func: CoordFunc, keywords: dict[str, Any]) -> Any:
-        coarsened: Any = variable.to_base_variable().coarsen  # which has no annotations
-        return coarsened(self._sizes, func, self._boundaries, self._sides, **keywords).data
+        own: Any = variable.to_base_variable()  # whose method has no annotations
+        result = own.coarsen(self._sizes, func, self._boundaries, self._sides, **keywords)
+        if variable.chunks is None or result.chunks is None:
+            return result.data
+        # xarray wants the chunks of an object's variables to agree, and cuts them otherwise.
+        ones = xr.Variable(variable.dims, np.ones_like(variable.data, bool))
+        return result.data.rechunk(self._by_pypool(ones, Statistic("max")).chunks)
 
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
@@ -164,7 +171,7 @@ def _result_dtype(statistic: Statistic, cells: DType) -> DType:
     if statistic.name == "count":
         return INT64
     if statistic.name == "sum":
-        return np.empty(0, cells).sum(keepdims=True).dtype
+        return native(np.empty(0, cells).sum().dtype)
     return cells if statistic.picks_a_cell else average_dtype(cells)
 
 
