@@ -13,9 +13,9 @@ from results import Table
 
 _AHEAD, _BEHIND = "#2b6cb0", "#dd6b20"
 _LAYER_PANELS = {
-    "step-nchw": "Forward + backward,\nNCHW, against PyTorch",
+    "step-nchw": "Forward + backward,\nNCHW, against the better\nof oneDNN and PyTorch",
     "step-nhwc": "Forward + backward,\nNHWC, against PyTorch",
-    "forward-nchw": "Forward, NCHW, against\nthe best of PyTorch,\nonnxruntime and OpenVINO",
+    "forward-nchw": "Forward, NCHW, against the\nbest of oneDNN, PyTorch,\nonnxruntime and OpenVINO",
     "forward-nhwc": "Forward, NHWC,\nagainst PyTorch",
 }
 _HEADING: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 11, "fontweight": "bold"}

@@ -96,3 +96,21 @@ def test_the_size_of_the_cache_can_be_set(mebibytes):
     assert kept // MEBIBYTE == (85 if mebibytes else 0)
     with pytest.raises(ValueError, match="nbytes must be between 0 and"):
         pypool.set_result_cache_size(-1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_system_may_take_a_kept_result_back(python):
+    script = """
+        import pathlib, time, numpy, pypool
+
+        def offered():
+            text = pathlib.Path("/proc/self/smaps_rollup").read_text()
+            return int(text.split("LazyFree:")[1].split()[0]) // 1024
+
+        pypool.avg_pool_backward(numpy.ones((1, 1), "f4"), (4096, 4096), 4096)
+        for _ in range(600):
+            time.sleep(0 if offered() >= 60 else 0.1)
+        assert offered() >= 60
+        print(pypool.avg_pool_backward(numpy.ones((1, 1), "f4"), (4096, 4096), 4096).sum())
+    """
+    assert python("-c", script).stdout == "1.0\n"

@@ -7,12 +7,19 @@ from strategies import data
 
 import pypool
 from pypool import _core
+from pypool._execute.explanation import DryRun
+from pypool._execute.operands import STORED
+from pypool._execute.pooling import pool, transfer
+from pypool._spec import windows
+from pypool._spec.options import extremum_options
 
+MAXIMUM = extremum_options(False, "propagate")
 LEVEL = _core.instruction_set()
 # AVX-512 leaves the other loops to AVX2.
 ORDER_LOOPS = {"columns", "network", "selection", "pairs", "tally", "sorted_plane", "histogram"}
 WIDE_LOOPS = {
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
+    *("across_planes", "mask_gather"),
 }
 
 
@@ -54,6 +61,7 @@ GEOMETRIES = {
     "long": ((2, 1, 400), sliding((1, 300), 1)),
     "row": ((2, 3, 70), sliding((1, 3), 1)),
     "binned": ((2, 16, 200), sliding(16, 8)),
+    "small": ((20, 9, 9), sliding(5, 3)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
 
@@ -73,7 +81,13 @@ def test_those_cases_reach_every_loop():
     # The oracle is too slow for so many taps, so test_long_windows.py checks this loop.
     reports.append(forward(pypool.max_pool, np.ones((1, 256, 256), np.float32), sliding(256)))
     reports.append(forward(pypool.max_pool, np.ones((1, 256, 4096), np.float16), sliding(256)))
+    # Only a layer's stored mask is gathered. test_small_planes.py checks that loop.
+    x = np.ones((9, 30, 30), np.float32)
+    y, mask, call = pool(x, (windows.sliding, 3, 1, 1, 1, False, (1, 2)), MAXIMUM, mode=STORED)
+    reports.append(transfer("dy", y, call.plan, call.gradient, DryRun(None), mask=mask))
     loops = set(_core.LOOPS) - ORDER_LOOPS  # test_statistics.py reaches those
+    if LEVEL == "baseline" and len(_core.instruction_sets()) > 1:
+        loops.remove("across_planes")  # which only the tuned sets have
     assert {report.loop for report in reports} == loops
     reached = {report.loop for report in reports if report.instruction_set == LEVEL}
     assert reached == (WIDE_LOOPS if LEVEL == "avx512" else loops)
