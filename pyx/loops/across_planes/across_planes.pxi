@@ -9,16 +9,19 @@ from libc.stdint cimport int64_t, uintptr_t
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, is_backward
 from core.selection cimport ACROSS_PLANES
 from core.tiles cimport Tile, carve, cut, cut_exactly, first_tile, next_tile, start_tiling
-from core.windows cimport Span, cover_of, divisor_along, entry_per_tap, overlap_of, span_of
+from core.windows cimport (
+    Span, ceil_div, cover_of, divisor_along, entry_per_tap, overlap_of, span_of,
+)
 from loops.across_planes.choice cimport has_one_window
 from reducers.interface cimport ANYTHING, QUICK, Infos, Result, as_rows, info_along, infos_of
 from simd.vector cimport (
     CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, lane_t, v_all,
-    v_divide, vec,
+    v_divide, vec, vectors_for,
 )
 from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/across_planes/transposing.pxi: load_pixels, store_pixels
+# From loops/across_planes/rows_first.pxi: add_rows
 # From loops/across_planes/whole_planes.pxi: add_whole_planes
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 # From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, state_bytes,
@@ -28,6 +31,7 @@ include "loops/states.pxi"
 include "loops/nan_check.pxi"
 include "loops/across_planes/transposing.pxi"
 include "loops/across_planes/whole_planes.pxi"
+include "loops/across_planes/rows_first.pxi"
 
 cdef enum:
     GROUP_PIXELS = 128  # transposed at a time, so that scratch stays in the first-level cache
@@ -40,7 +44,7 @@ cdef struct Across:
     reducer.Constants constants
     int64_t source_rows, source_columns, rows, columns
     int64_t group, ring_rows, ring_size  # rows transposed at a time; of `states`; of `results`
-    int64_t row_entries
+    int64_t row_entries, tallest
     Taps* row_taps
     Taps* column_taps
     Infos* row_infos
@@ -66,9 +70,8 @@ cdef uintptr_t carve_across(const Job* job, Across* loop, uintptr_t scratch) noe
     loop.source_rows = axes[1].outputs if backward else axes[1].length
     loop.source_columns = axes[2].outputs if backward else axes[2].length
     loop.group = power_of_two_from(GROUP_PIXELS // max(loop.source_columns, loop.columns) // 2 + 1)
-    loop.ring_rows = power_of_two_from(
-        loop.group - 1 + (overlap_of(&axes[1]) if backward else axes[1].reach)
-    )
+    loop.tallest = overlap_of(&axes[1]) if backward else axes[1].reach
+    loop.ring_rows = power_of_two_from(loop.group - 1 + loop.tallest)
     loop.ring_size = power_of_two_from(loop.columns + LANES)
     loop.row_taps = <Taps*>carve(&scratch, loop.rows * sizeof(Taps))
     loop.column_taps = <Taps*>carve(&scratch, loop.columns * sizeof(Taps))
@@ -216,7 +219,7 @@ cdef inline void pool_planes(
     const Across* shared, const char* planes, bint quick, bint backward
 ) noexcept nogil:
     cdef Across loop = shared[0]
-    cdef int64_t loaded = 0, stored = 0, row, rows, cells = loop.rows * loop.columns
+    cdef int64_t loaded = 0, stored = 0, row, rows
     for row in range(loop.rows):
         while loaded < loop.row_taps[row].first + loop.row_taps[row].count:
             rows = min(loop.group, loop.source_rows - loaded)
@@ -224,11 +227,54 @@ cdef inline void pool_planes(
             pool_group(&loop, loaded, rows, quick)
             loaded += rows
         finish_row(&loop, row, quick, backward)
-        while stored + LANES <= (row + 1) * loop.columns:
-            store_pixels(&shared.sink, loop.results, loop.ring_size, cells, stored)
-            stored += LANES
-    if stored < cells:
-        store_pixels(&shared.sink, loop.results, loop.ring_size, cells, max(cells - LANES, 0))
+        stored = store_finished(shared, stored, (row + 1) * loop.columns)
+
+
+cdef inline int64_t store_finished(
+    const Across* loop, int64_t stored, int64_t finished
+) noexcept nogil:
+    """In whole squares until the plane's end. Gives how many pixels are then stored."""
+    cdef int64_t cells = loop.rows * loop.columns
+    while stored + LANES <= finished or stored < finished == cells:
+        store_pixels(
+            &loop.sink, loop.results, loop.ring_size, cells, max(min(stored, cells - LANES), 0)
+        )
+        stored += LANES
+    return stored
+
+
+cdef inline bint adds_rows_first(const Across* loop) noexcept nogil:
+    """If that transposes less, and each window leaves room for a square on one side of it."""
+    cdef int64_t squares = loop.rows * vectors_for(loop.source_columns)
+    return 3 * squares <= 2 * vectors_for(loop.source_rows * loop.source_columns) and (
+        (loop.source_rows - loop.tallest + 2) * loop.source_columns >= 2 * LANES
+    )
+
+
+cdef void add_planes(const Across* shared, const char* planes, bint careful) noexcept nogil:
+    cdef Across loop = shared[0]
+    cdef int64_t stored = 0, row, column, tap, cells = loop.source_rows * loop.source_columns
+    cdef int64_t squares = loop.rows * vectors_for(loop.source_columns)
+    cdef int64_t lines = ceil_div(cells * CELL_BYTES, 64 * squares)
+    cdef const char* ahead = planes + LANES * cells * CELL_BYTES
+    cdef Taps taps
+    cdef State state
+    for row in range(loop.rows):
+        add_rows(
+            &shared.constants, loop.pixels, planes, cells, loop.source_columns,
+            loop.row_taps[row].first, loop.row_taps[row].count, careful, &ahead, lines,
+        )
+        for column in range(loop.columns):
+            taps = loop.column_taps[column]
+            state = get_state(loop.pixels, taps.first)
+            for tap in range(taps.first + 1, taps.first + taps.count):
+                state = combine_alike(state, get_state(loop.pixels, tap), True)
+            loop.results[(row * loop.columns + column) & (loop.ring_size - 1)].values = (
+                reducer.finish(
+                    &loop.constants, state, loop.column_infos[column], loop.row_infos[row], ANYTHING
+                ).values
+            )
+        stored = store_finished(shared, stored, (row + 1) * loop.columns)
 
 
 cdef void pool_tile(
@@ -244,6 +290,8 @@ cdef void pool_tile(
                 careful,
             ),
         )
+    elif adds_cells() and adds_rows_first(loop):
+        add_planes(loop, planes, careful)
     elif careful:
         pool_planes(loop, planes, False, False)
     else:

@@ -18,6 +18,13 @@ cdef inline void prefetch_share(const char* first, int64_t at, int64_t size) noe
         prefetch(first + at * LANES * size + 64 * line)
 
 
+cdef inline void prefetch_lines(const char** next, int64_t lines) noexcept nogil:
+    cdef int64_t _line
+    for _line in range(lines):
+        prefetch(next[0])
+        next[0] += 64
+
+
 cdef inline void load_pixels(
     vec* pixels, const char* planes, int64_t plane_cells, int64_t at
 ) noexcept nogil:
