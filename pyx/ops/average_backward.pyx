@@ -45,7 +45,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         start_tiling(job, False)
         job.run = run_broadcast
     elif job.loop == DISJOINT:
-        plan_disjoint(job)
+        job.run = run_disjoint
     elif job.loop == ROLLING:
         if CELL_TYPE != FLOAT64:
             return False

@@ -32,7 +32,7 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     job.loop = backward_loop(job, LANES, not converts_values(job))
     job.layout = NOT_GATHERED if converts_values(job) else gather_layout(job, LANES)
     if job.loop == DISJOINT:
-        plan_disjoint(job)
+        job.run, job.scratch_bytes = run_disjoint, 0
     elif job.layout != NOT_GATHERED:
         plan_bands(job, 1)
         job.loop, job.run = MASK_GATHER, run_mask_gather

@@ -14,7 +14,6 @@ from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, ti
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from stages.boxes cimport convert
 from stages.store cimport Staged
-from stages.streaming cimport finish_streaming, stream, streams
 
 cdef enum:
     BATCH = 128  # cells blended at a time
@@ -22,7 +21,7 @@ cdef enum:
 cdef struct Destination:
     int type
     double keep, scale
-    bint keeps_finite, must_fit, blends, as_is, streams
+    bint keeps_finite, must_fit, blends, as_is
     const Buffers* buffers
     int x_type  # unless ABSENT, cells where x is NaN get nothing
     int64_t work  # since the last checkpoint
@@ -75,9 +74,7 @@ cdef void move_cells(
     cdef int count
     while cells > 0:
         count = <int>min(cells, <int64_t>(BATCH if to.blends else CELLS_PER_CHECKPOINT))
-        if to.streams:
-            stream(target, source, count * size_of(source_type))
-        elif to.as_is:
+        if to.as_is:
             memcpy(target, source, count * size_of(source_type))
         elif to.blends:
             blend_cells(to, target, source, source_type, count)
@@ -170,9 +167,7 @@ cdef public void pp_store_tile(
     cdef const Tiling* tiling = &job.tiling
     cdef char* array = buffers.mask if is_mask else buffers.target
     cdef int type = job.mask_type if is_mask else job.target_type
-    cdef Destination to = Destination(
-        type, 0, 1, False, False, False, False, False, buffers, ABSENT, 0
-    )
+    cdef Destination to = Destination(type, 0, 1, False, False, False, False, buffers, ABSENT, 0)
     if not is_mask:
         to.keep, to.scale = job.options.keep, job.options.scale
         to.keeps_finite = job.options.rescues and is_floating(type)
@@ -181,7 +176,6 @@ cdef public void pp_store_tile(
             to.x_type = job.x_type
     to.blends = staged.type != INT128 and (to.keep != 0 or to.scale != 1 or to.x_type != ABSENT)
     to.as_is = type == staged.type and not to.blends
-    to.streams = to.as_is and streams(job)
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
     cdef const char* source = staged.cells
@@ -189,10 +183,7 @@ cdef public void pp_store_tile(
     if staged.row_pitch == pixels * staged.pixel_pitch and is_contiguous(tiling, tile):
         array += tile_offset(tiling, tile) * size
         move_row(&to, array, pitch, source, staged, rows_in(tile) * pixels, channels)
-        if to.streams:
-            finish_streaming()
         return
-    to.streams = False
     array += column_offset(tiling, tile) * size
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):

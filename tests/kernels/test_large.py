@@ -186,17 +186,3 @@ def test_the_gradient_of_a_cell_that_wins_a_million_windows():
     layer = pypool.MaxPool(1001, stride=1)
     dx = layer.backward(np.full_like(layer(x), 0.1))
     np.testing.assert_allclose(dx[1000, 1000], 0.1 * 1001**2, rtol=1e-5)
-
-
-@pytest.mark.parametrize("channels", [1, 40])
-@pytest.mark.parametrize("window", [(2, 2), (3, 2, 1), (3, 1, 1), (3, 3)], ids=str)
-@pytest.mark.parametrize("kind", [pypool.MaxPool, pypool.AvgPool])
-def test_a_gradient_larger_than_the_cache(kind, window, channels):
-    """It is written past the cache, and those of its parts are not."""
-    part = strategies.data((40 // channels, 101, 103, channels), np.float32, "spread")
-    layer = kind(*window, axes=(1, 2))
-    dy = checks.gradient_like(layer(part))
-    wanted = layer.backward(dy)
-    layer(np.tile(part, (36, 1, 1, 1)))
-    dx = layer.backward(np.tile(dy, (36, 1, 1, 1)))
-    assert (dx.reshape(36, *part.shape) == wanted).all()

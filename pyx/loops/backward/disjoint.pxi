@@ -9,7 +9,6 @@ from core.cells cimport size_of
 from core.job cimport HEIGHT, PLANE, Axis, Buffers, Job, Task
 from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport first_divisor
-from loops.backward.bands cimport plan_bands, store_band
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
 from simd.vector cimport (
@@ -17,7 +16,6 @@ from simd.vector cimport (
     i_load_bytes, lane_t, v_all, v_divide, v_load, v_store, v_unorder, v_zip_first, v_zip_second,
     vec,
 )
-from stages.streaming cimport streams
 
 cdef struct DisjointRow:
     char* cells
@@ -102,12 +100,9 @@ cdef void run_disjoint(const Job* job, const Buffers* buffers, const Task* task)
     cdef int64_t work = 0
     cdef DisjointRow row
     cdef char* stop
-    cdef bint staged = streams(job)
     row.divisor = first_divisor(job)
     while band.left:
         row.cells = arrays.target + tile_offset(&job.tiling, &band) * size
-        if staged:
-            row.cells = task.scratch
         stop = row.cells + cells_in(&band) * size
         for plane in range(band.begin[PLANE], band.end[PLANE]):
             output, row.tap = plane * tall.outputs * across, 0
@@ -135,11 +130,4 @@ cdef void run_disjoint(const Job* job, const Buffers* buffers, const Task* task)
                 row.tap += wide.kernel
                 if row.tap == tall.kernel * wide.kernel:
                     output, row.tap = output + across, 0
-        if staged:
-            store_band(job, buffers, &band, task.scratch, CELL_TYPE)
         next_tile(&job.tiling, &band)
-
-
-cdef void plan_disjoint(Job* job) noexcept nogil:
-    cdef int64_t cells = plan_bands(job, 1)
-    job.run, job.scratch_bytes = run_disjoint, cells * size_of(CELL_TYPE) if streams(job) else 0

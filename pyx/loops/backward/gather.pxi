@@ -23,7 +23,6 @@ from simd.vector cimport (
     v_store_lanes, v_unorder, v_zip_first, v_zip_second, vec, vectors_for,
 )
 from stages.sink cimport Sink, carve_stage, converts_results, store_stage
-from stages.streaming cimport streams
 
 # How the terms lie in a row of scratch.
 cdef enum:
@@ -138,7 +137,7 @@ cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept
                 piece[0] = Piece(source, at * channels, max(channels - LANES, 0), cover.count)
         if job.layout == BY_RUN and gather.piece_count == 1:
             narrowest = pixels
-    gather.staged = narrowest < LANES or converts_results(job) or streams(job)
+    gather.staged = narrowest < LANES or converts_results(job)
     if not gather.staged and job.layout == BY_PIXEL:
         for at in range(pixels):
             gather.pieces[at].target = at * job.inner

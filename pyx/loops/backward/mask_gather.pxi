@@ -10,15 +10,12 @@ from libc.string cimport memcpy, memset
 from core.job cimport HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, output_pixels
 from core.tiles cimport Tile, carve, cells_in, first_tile, next_tile, size_along, tile_offset
 from core.windows cimport Span, ceil_div, cover_of, outputs_over, start_of
-from loops.backward.bands cimport store_band
 from loops.backward.mask_choice cimport BY_CELL, BY_ROW, FLAT, MOST_COVERS
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from simd.vector cimport (
-    CELL_BYTES, CELL_TYPE, LANES, i_all, v_held, v_load, v_store, v_unorder, v_zip_first,
-    v_zip_second, vec,
+    CELL_BYTES, LANES, i_all, v_held, v_load, v_store, v_unorder, v_zip_first, v_zip_second, vec,
 )
-from stages.streaming cimport streams
 
 # From loops/backward/scatter.pxi: Scatter, carve_scatter, scatter_band, start_scatter
 
@@ -352,9 +349,6 @@ cdef void run_mask_gather(const Job* job, const Buffers* buffers, const Task* ta
                 start_scatter(job, &scatter)
             scatters = True
             scatter_band(job, buffers, &band, &scatter)
-        elif streams(job):
-            gather_band(job, &loop, &band, <char*>scatter.stage)
-            store_band(job, buffers, &band, <char*>scatter.stage, CELL_TYPE)
         else:
             gather_band(
                 job, &loop, &band, buffers.target + tile_offset(&job.tiling, &band) * CELL_BYTES

@@ -17,7 +17,6 @@ from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport CELL_BYTES, CELL_TYPE, LANE_BYTES, LANE_TYPE, lane_t
 from stages.sink cimport converts_values
-from stages.streaming cimport streams
 
 cdef enum:
     BLOCK_OUTPUTS = 512
@@ -43,7 +42,7 @@ cdef struct Scatter:
 
 
 cdef inline bint sums_in_place(const Job* job) noexcept nogil:
-    return CELL_TYPE == LANE_TYPE and not (converts_values(job) or streams(job))
+    return CELL_TYPE == LANE_TYPE and not converts_values(job)
 
 
 cdef inline int64_t offset_count(const Job* job) noexcept nogil:
