@@ -1,6 +1,7 @@
 """Builds libpypool, with each operation once per variant and instruction set, and the extension.
 
 PYPOOL_OPENMP=0 builds without threads. PYPOOL_AVX2=0 and PYPOOL_AVX512=0 leave out those sets.
+PYPOOL_WIDE_ON_AVX2=1 is for tests: it makes "avx512" of portable 64-byte vectors, which AVX2 runs.
 PYPOOL_BUILD_CACHE names a folder in which generated C and kernel objects are kept by content, so
 that later builds, for any Python, reuse them. `python setup.py build_library -b DIR` builds only
 DIR/pypool/lib/libpypool.so, with $CC, $CFLAGS and $LDFLAGS, which may be a cross-compiler's.
@@ -73,7 +74,15 @@ CAPI = PYX / "capi"
 C_SOURCES = [str(path) for path in sorted(PYX.glob("platform/*.c"))]
 INCLUDES = [f"-I{PYX}", "-Ipypool/include"]
 PYTHON_INCLUDE = f"-I{sysconfig.get_path('include')}"
-PRELUDE = "#include <Python.h>\n#ifdef __AVX2__\n#include <immintrin.h>\n#endif\n"
+PRELUDE = """#include <Python.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#elif defined __ARM_NEON
+#include <arm_neon.h>
+#endif
+"""
+WIDE_ON_AVX2 = os.environ.get("PYPOOL_WIDE_ON_AVX2") == "1"
+TABLE_FLAGS = ["-DPP_WIDE_ON_AVX2"] * WIDE_ON_AVX2
 if sys.platform == "darwin":
     LIBRARY_SUFFIX = ".dylib"
     LIBRARY_FLAGS = ["-dynamiclib", "-Wl,-dead_strip,-install_name,@rpath/libpypool.dylib"]
@@ -105,21 +114,28 @@ class InstructionSet(NamedTuple):
 
 
 def rows_of(table: str, macro: str) -> list[list[str]]:
-    rows = re.findall(rf"^{macro}\((.*)\)", (PYX / table).read_text(), re.MULTILINE)
+    rows = re.findall(rf"^{macro}\((.*)\)", table, re.MULTILINE)
     return [re.split(", +", row) for row in rows]
 
 
-INSTRUCTION_SETS = [
-    InstructionSet(name, int(size), tuned == "1", wide == "1", flags.strip('"').split())
-    for name, size, tuned, wide, flags, _ in rows_of("simd/instruction_sets.h", "INSTRUCTION_SET")
-]
-VARIANTS = rows_of("core/variants.h", "VARIANT")
+VARIANTS = rows_of((PYX / "core/variants.h").read_text(), "VARIANT")
+
+
+def instruction_sets(cc: list[str]) -> list[InstructionSet]:
+    """Those of the processor that this compiler builds for."""
+    command = [*cc, *flags_from("CFLAGS"), *TABLE_FLAGS, "-E", str(PYX / "simd/instruction_sets.h")]
+    rows = rows_of(subprocess.check_output(command, text=True), "INSTRUCTION_SET")
+    return [
+        InstructionSet(name, int(size), tuned == "1", wide == "1", flags.strip('"').split())
+        for name, size, tuned, wide, flags, _ in rows
+    ]
 
 
 def isa_unit(isa: InstructionSet, source: str, suffix: str, flags: list[str]) -> Unit:
     name = f"{Path(source).name}{suffix}_{isa.name}"
     defines = [f"-Dpp_variant=pp_{name}", f"-DPP_ISA={isa.name}"]
-    defines += [f'-DPP_ISA_HEADER="simd/{isa.name}.h"', f"-DVECTOR_BYTES={isa.vector_bytes}"]
+    header = "portable" if isa.wide and WIDE_ON_AVX2 else isa.name
+    defines += [f'-DPP_ISA_HEADER="simd/{header}.h"', f"-DVECTOR_BYTES={isa.vector_bytes}"]
     return Unit(source, name, [*flags, *isa.flags, *defines])
 
 
@@ -142,7 +158,11 @@ def stage_unit(isa: InstructionSet, source: str) -> Unit:
     return isa_unit(isa, source, "", [level, "-DPP_CELL=PP_INT8", "-DPP_LANE=PP_INT8"])
 
 
-def registry(variants: list[list[Unit | None]], stages: dict[str, list[Unit | None]]) -> str:
+def registry(
+    sets: list[InstructionSet],
+    variants: list[list[Unit | None]],
+    stages: dict[str, list[Unit | None]],
+) -> str:
     """The C tables that core/dispatch.pyx reads, with an entry per instruction set."""
 
     def row(units: list[Unit | None]) -> str:
@@ -155,7 +175,7 @@ def registry(variants: list[list[Unit | None]], stages: dict[str, list[Unit | No
         "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
         *(f"{row(units)}," for units in variants),
         "};",
-        f"static const int pp_is_wide[] = {{{', '.join(str(+s.wide) for s in INSTRUCTION_SETS)}}};",
+        f"static const int pp_is_wide[] = {{{', '.join(str(+s.wide) for s in sets)}}};",
         *(f"static const pp_entry pp_{name}[] = {row(units)};" for name, units in stages.items()),
     ]
     return "\n".join([*lines, ""])
@@ -207,27 +227,28 @@ class BuildKernels(build_ext):
         self.cc = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
         self.cc_version = subprocess.check_output([*self.cc, "--version"])
         self.openmp = ["-fopenmp"] * self.enabled("PYPOOL_OPENMP", ["-fopenmp"], "#include <omp.h>")
-        built = [s for s in INSTRUCTION_SETS if self.enabled(f"PYPOOL_{s.name.upper()}", s.flags)]
-        self.machine_flags = ["-O2", *COMMON_FLAGS, *self.openmp]
-        self.machine_flags += [f"-DPP_BUILT_{s.name}={int(s in built)}" for s in INSTRUCTION_SETS]
+        sets = instruction_sets(self.cc)
+        built = [s for s in sets if self.enabled(f"PYPOOL_{s.name.upper()}", s.flags)]
+        if not built:
+            raise SystemExit(f"pypool needs a compiler that links, and its {sets[0].name} kernels")
+        self.machine_flags = ["-O2", *COMMON_FLAGS, *TABLE_FLAGS, *self.openmp]
+        self.machine_flags += [f"-DPP_BUILT_{s.name}={int(s in built)}" for s in sets]
         self.preludes, self.prelude_lock = tempfile.TemporaryDirectory(), threading.Lock()
         with self.preludes:
-            self.kernels = self.compile_units(self.kernel_units(built))
+            self.kernels = self.compile_units(self.kernel_units(sets, built))
             super().build_extensions()
 
-    def kernel_units(self, built: list[InstructionSet]) -> list[Unit]:
+    def kernel_units(self, sets: list[InstructionSet], built: list[InstructionSet]) -> list[Unit]:
         variants: list[list[Unit | None]] = []
         last_whole = [isa for isa in built if not isa.wide][-1]
-        for isa in INSTRUCTION_SETS:
+        for isa in sets:
             best = isa._replace(tuned=isa.tuned or isa == last_whole)
             variants.append([variant_unit(best, row) if isa in built else None for row in VARIANTS])
         stages = {
-            Path(source).name: [
-                stage_unit(s, source) if s in built else None for s in INSTRUCTION_SETS
-            ]
+            Path(source).name: [stage_unit(s, source) if s in built else None for s in sets]
             for source in STAGES
         }
-        tables = registry(variants, stages)
+        tables = registry(sets, variants, stages)
         folder = self.cache / f"registry-{digest(tables)}"
         folder.mkdir(exist_ok=True)
         (folder / "registry.h").write_text(tables)

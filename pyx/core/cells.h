@@ -74,6 +74,10 @@ PP_INLINE double pp_double_of(int64_t bits) {
 PP_INLINE float pp_from_half(uint16_t half) {
 #ifdef __F16C__
     return _cvtsh_ss(half);
+#elif defined __aarch64__
+    __fp16 value;
+    memcpy(&value, &half, 2);
+    return value;
 #else
     uint32_t magnitude = half & 0x7FFFu;
     uint32_t normal = (magnitude << 13) + (magnitude >= 0x7C00u ? 224u << 23 : 112u << 23);
@@ -85,6 +89,11 @@ PP_INLINE float pp_from_half(uint16_t half) {
 PP_INLINE uint16_t pp_to_half(float value) {
 #ifdef __F16C__
     return _cvtss_sh(value, _MM_FROUND_TO_NEAREST_INT);
+#elif defined __aarch64__
+    __fp16 rounded = (__fp16)value;
+    uint16_t half;
+    memcpy(&half, &rounded, 2);
+    return half;
 #else
     uint32_t bits = pp_bits_of(value), magnitude = bits & 0x7FFFFFFFu;
     /* Adding 0.5 makes the hardware round a subnormal half into the low bits. */

@@ -20,11 +20,7 @@ static const char *const LEVELS[] = {
     NULL};
 #undef INSTRUCTION_SET
 
-#if defined __x86_64__ || defined __i386__
 #define X86_HAS(feature) (__builtin_cpu_init(), __builtin_cpu_supports(feature))
-#else
-#define X86_HAS(feature) 0
-#endif
 
 static int level, level_is_known = 1;
 static int quota = PP_MOST_THREADS;
@@ -52,6 +48,8 @@ static void choose_level(void) {
         level = best;
         return;
     }
+    /* On any processor this means the least level, whatever that is called. */
+    if (strcmp(cap, "baseline") == 0) return;
     for (int number = 0; LEVELS[number] != NULL; number++) {
         if (strcmp(cap, LEVELS[number]) == 0) {
             level = number < best ? number : best;

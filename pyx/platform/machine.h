@@ -4,7 +4,7 @@
 
 #define PP_MOST_THREADS 1024
 
-/* Levels count from 0, the portable baseline. */
+/* Levels count from 0, which every processor of the target's architecture runs. */
 int pp_best_instruction_set(void);
 /* The best level, capped by PYPOOL_ISA as it was at load time; 0 if that names no level. */
 int pp_instruction_set(void);

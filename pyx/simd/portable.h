@@ -1,0 +1,1 @@
+/* No operation of its own, so that vector.h's portable forms serve at any width. */
