@@ -5,6 +5,7 @@
  * winner), PP_OMITTING (passes over NaN and nodata), PP_COMPENSATED (keeps a sum's rounding error) and
  * PP_UNROLLED (has bodies for literal windows of 2 to 4).
  * A job that none takes is widened by stages/blocks.pyx, and a PP_CELL of ANY is read at run time.
+ * The _across units have one loop each, and come first since they take only the jobs that suit it.
  * An optional variant gives the results of another, only faster. To save build time, only the
  * tuned instruction sets have it. A wide one is also built for the widest vectors.
  */
