@@ -15,10 +15,19 @@ def test_the_variable_picks_the_level(python, level):
     assert f"instruction set: {level} " in report
 
 
-def test_an_unknown_level_is_refused(python):
-    process = python("-c", "import pypool", check=False, PYPOOL_ISA="avx3")
+def test_baseline_means_the_least_level(python):
+    report = python("-c", "import pypool; pypool.show_config()", PYPOOL_ISA="baseline").stdout
+    assert f"instruction set: {LEVELS[0]} " in report
+
+
+@pytest.mark.parametrize("level", ["avx3", "avx2" if "neon" in LEVELS else "neon"])
+def test_an_unknown_or_foreign_level_is_refused(python, level):
+    process = python("-c", "import pypool", check=False, PYPOOL_ISA=level)
     assert process.returncode == 1
-    assert all(word in process.stderr for word in ("PYPOOL_ISA", "avx3", "baseline"))
+    offered, refused = process.stderr.split("PYPOOL_ISA must be one of ")[-1].split(", not ")
+    assert offered.split(", ")[: len(LEVELS)] == LEVELS
+    assert level in refused
+    assert level not in offered
 
 
 @pytest.mark.parametrize("level", [level for level in LEVELS if level != _core.instruction_set()])

@@ -3,7 +3,7 @@
 #
 # Builds libpypool in another way, and runs on it the tests that take any build.
 #   fuzz      with Clang, AddressSanitizer and UBSan; then fuzzes it for ten minutes
-#   aarch64   cross-compiled, under qemu-user
+#   aarch64   cross-compiled, under qemu-user; also reads the assembly of the NEON kernels
 # Everything goes to build/MODE, or to $PYPOOL_TEST_BUILD; a fuzzer's finding and corpus too.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -38,9 +38,11 @@ fuzz)
     ;;
 aarch64)
     export CC=aarch64-linux-gnu-gcc CFLAGS=${CFLAGS:-}
-    export PYPOOL_TEST_EMULATOR="qemu-aarch64 -L /usr/aarch64-linux-gnu"
-    build_library
-    # NEON's vectors are as wide as the baseline's, so both add in the same order.
+    export PYPOOL_TEST_EMULATOR="qemu-aarch64 -L /usr/aarch64-linux-gnu" PYPOOL_TEST_LEVELS=neon
+    export PYPOOL_TEST_LINK_MAP=$work/link.map
+    LDFLAGS="${LDFLAGS:-} -Wl,-Map=$PYPOOL_TEST_LINK_MAP" build_library
+    tests+=(tests/capi/{test_statistics,neon_assembly}.py)
+    # NEON's vectors are as wide as the x86 baseline's, so both add in the same order.
     PYPOOL_ISA=baseline pytest "${tests[@]}" "$@"
     ;;
 *)

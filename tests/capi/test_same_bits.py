@@ -45,6 +45,13 @@ def roughened(array, seed):
     return (array * np.random.default_rng(seed).uniform(0.5, 1, array.shape)).astype(array.dtype)
 
 
+def addends_for(case, dtype, policy):
+    """Omitting NaN, NEON adds float32 as it is, but the x86 baseline beside it widens first."""
+    x = case.array(dtype)
+    widens = toolchain.EMULATOR and policy == "omit" and is_floating(dtype) and x.itemsize < 8
+    return x if widens else roughened(x, case.seed)
+
+
 def gradient_for(y, seed):
     return roughened(strategies.data(y.shape, y.dtype, "spread", seed), 0)
 
@@ -110,8 +117,10 @@ def test_extrema(planned, name, cases, mask, data, dtype, policy):
     assert_same_bits(y, maskless(case, name, x, policy) if mask == "no_mask" else expected)
     if mask == "exposed_mask":
         assert_same_bits(winners, indices)
-    if mask != "no_mask":
         compare_backward(plan, layer, x, expected, case.seed, winners, [indices])
+    if mask == "compact_mask":
+        # Python too must use a compact mask: indices take a loop that adds, and so loses a -0.
+        compare_backward(plan, layer, x, layer.forward(x), case.seed, winners)
 
 
 @given(case=SLIDING_CASES, mask_dtype=MASK_DTYPES, policy=strategies.NAN_POLICIES)
@@ -144,7 +153,7 @@ def test_a_compact_mask_widens_with_the_window(planned, taps, dtype):
 def test_average(planned, case, dtype, result, options):
     if "kernel" not in case.window:
         options = {"nan_policy": options["nan_policy"]}
-    x = roughened(case.array(dtype), case.seed)
+    x = addends_for(case, dtype, options["nan_policy"])
     layer = layer_for(case, "AvgPool", dtype=result, **options)
     fields = {**options, "nan_policy": f"nan_{options['nan_policy']}", **fields_of(case)}
     plan = planned(operation="average", dtype=dtype, output_dtype=result, **fields)
@@ -155,7 +164,7 @@ def test_average(planned, case, dtype, result, options):
 
 @given(case=SLIDING_CASES, dtype=DTYPES, result=MASK_DTYPES, policy=strategies.NAN_POLICIES)
 def test_sum(planned, case, dtype, result, policy):
-    x = roughened(case.array(dtype), case.seed)
+    x = addends_for(case, dtype, policy)
     layer = layer_for(case, "SumPool", dtype=result, nan_policy=policy)
     fields = {"output_dtype": result, "nan_policy": f"nan_{policy}", **fields_of(case)}
     plan = planned(operation="sum", dtype=dtype, **fields)
