@@ -235,7 +235,7 @@ PYPOOL_API const char *pypool_last_error(void);
 
 /* Gives the library's PYPOOL_VERSION. */
 PYPOOL_API int pypool_version(void);
-/* "baseline", "avx2" or "avx512". */
+/* "baseline", "avx2", "avx512" or "neon". */
 PYPOOL_API const char *pypool_instruction_set(void);
 /* For the whole process: 1 to 1024, or 0 for as many as OpenMP and the CPU quota allow. */
 PYPOOL_API int pypool_set_num_threads(int count);

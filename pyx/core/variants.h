@@ -6,8 +6,9 @@
  * PP_UNROLLED (has bodies for literal windows of 2 to 4).
  * A job that none takes is widened by stages/blocks.pyx, and a PP_CELL of ANY is read at run time.
  * The _across units have one loop each, and come first since they take only the jobs that suit it.
- * An optional variant gives the results of another, only faster. To save build time, only the
- * tuned instruction sets have it. A wide one is also built for the widest vectors.
+ * An optional variant gives the results of another, but for the last bits of sums, and faster. To save
+ * build time, only the tuned instruction sets have it.
+ * A wide one is also built for the widest vectors.
  */
 
 /*      unit               cell      lane     masking omitting compensated unrolled optional wide */
