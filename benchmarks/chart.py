@@ -15,7 +15,7 @@ _AHEAD, _BEHIND = "#2b6cb0", "#dd6b20"
 _LAYER_PANELS = {
     "step-nchw": "Forward + backward,\nNCHW, against the better\nof oneDNN and PyTorch",
     "step-nhwc": "Forward + backward,\nNHWC, against PyTorch",
-    "forward-nchw": "Forward, NCHW, against the\nbest of oneDNN, PyTorch,\nonnxruntime and OpenVINO",
+    "forward-nchw": "Forward, NCHW, against the\nbest of oneDNN, PyTorch,\nonnxruntime, OpenVINO",
     "forward-nhwc": "Forward, NHWC,\nagainst PyTorch",
 }
 _HEADING: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 11, "fontweight": "bold"}

@@ -142,7 +142,7 @@ def _reduced(windows: Callable[[], Any], statistic: str) -> Any:
 
 
 def _under(settings: dict[str, bool], windows: Callable[[], Any], statistic: str) -> Any:
-    with xr.set_options(**settings), warnings.catch_warnings():  # type: ignore[no-untyped-call]
+    with xr.set_options(**settings), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, on windows without data
         return _reduced(windows, statistic)
 

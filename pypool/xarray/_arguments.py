@@ -35,5 +35,5 @@ def window_sizes(
 
 def keeps_attrs(keep_attrs: bool | None) -> bool:
     if keep_attrs is None:
-        return xr.get_options()["keep_attrs"] is not False  # type: ignore[no-untyped-call]
+        return xr.get_options()["keep_attrs"] is not False
     return flag("keep_attrs", keep_attrs)

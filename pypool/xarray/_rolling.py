@@ -96,7 +96,7 @@ class Rolling(Windowed[Labelled]):
             self._sizes_in(variable), self._min_periods, self._centers
         )
         # Those two take only real numbers, and xarray does not always check.
-        with xr.set_options(use_bottleneck=False, use_numbagg=False):  # type: ignore[no-untyped-call]
+        with xr.set_options(use_bottleneck=False, use_numbagg=False):
             return getattr(windows, statistic.name)(**statistic.xarray_keywords()).data
 
     def _assembled(

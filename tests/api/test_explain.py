@@ -15,7 +15,7 @@ CALLS = {
     **dict.fromkeys(["max_pool", "min_pool", "avg_pool", "sum_pool", "lp_pool"], (X, 3)),
     **dict.fromkeys(["stochastic_pool", "adaptive_max_pool", "adaptive_avg_pool"], (X, 3)),
     **dict.fromkeys(["count_pool", "var_pool", "std_pool", "adaptive_min_pool"], (X, 3)),
-    **dict.fromkeys(["quantile_pool", "median_pool", "mode_pool"], (X, 3)),
+    **dict.fromkeys(["quantile_pool", "median_pool", "mode_pool", "area_pool"], (X, 3)),
     **dict.fromkeys(["global_max_pool", "global_min_pool", "global_avg_pool"], (X,)),
     **dict.fromkeys(["max_pool_backward", "max_unpool"], (Y, MASK, X.shape, 2)),
     "avg_pool_backward": (Y, X.shape, 2),
