@@ -70,11 +70,11 @@ def test_all_levels_together_read_each_chunk_once(op, chunks):
 
 
 def test_no_task_holds_much_more_than_a_chunk():
-    source = da.zeros((4096, 2048, 2048), "u2", chunks=(1, 2048, 2048))
+    source = da.zeros((4096, 2048, 2048), dtype="u2", chunks=(1, 2048, 2048))
     first = pypool.pyramid(source, factor=(2, 2, 2))[0]
     assert first.chunksize == (2, 1024, 1024)
 
 
 def test_regular_chunks_stay_regular():
-    levels = pypool.pyramid(da.zeros((1000, 1500), "u1", chunks=256), levels=4)
+    levels = pypool.pyramid(da.zeros((1000, 1500), dtype="u1", chunks=256), levels=4)
     assert [level.chunks[0] for level in levels[::3]] == [(128, 128, 128, 116), (16, 16, 16, 15)]
