@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from array_inputs import Contenders, counts, opencv
-from suite import Options, require_agreement, require_all_agree
+from suite import Options, require_agreement
 from workloads import Array, Shape
 
 import pypool
@@ -93,8 +93,13 @@ def _levels_agree(name: str, contenders: Contenders) -> None:
 
 def _areas_agree(name: str, contenders: Contenders) -> None:
     """OpenCV's weights are float32, and it drops those under a thousandth."""
-    rounds = np.asarray(contenders["pypool"]()).dtype.kind == "u"
-    require_all_agree(name, contenders, 1 if rounds else 1e-3)
+    expected = np.asarray(contenders["pypool"]())
+    for peer, call in contenders.items():
+        got, what = np.asarray(call()), f"{name}: {peer}"
+        if expected.dtype.kind == "u":
+            require_agreement(what, got, expected, 1)
+        else:
+            require_agreement(what, got / expected.max(), expected / expected.max(), 2e-3)
 
 
 ROWS: dict[str, Row] = {

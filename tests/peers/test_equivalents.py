@@ -118,6 +118,15 @@ def zeros_in_partial_blocks(row):
     assert not np.allclose(row.ours(arrays), row.theirs(arrays))
 
 
+def slivers_dropped(row):
+    row.assert_agrees(EVEN, ODD)
+    wide = Row(*(call.replace("30", "3001") for call in row))
+    x = np.zeros((20, 4096))
+    [output] = [i for i in range(3001) if i * 4096 % 3001 == 3000]
+    x[:, output * 4096 // 3001] = 1  # the cell of which that output has 1/3001
+    assert wide.ours({"x": x})[0, output] > 0 == wide.theirs(inputs(EVEN) | {"x": x})[0, output]
+
+
 def halves_rounded_down(row):
     unrounded = row._replace(our_call=re.sub(r"dtype=np\.\w+", "dtype=float", row.our_call))
     lower = 0
@@ -201,6 +210,7 @@ def other_ties(row):
 DIFFERENCES = {
     "": none,
     "It fills partial blocks with zeros.": zeros_in_partial_blocks,
+    "It drops any part of a cell that is under a thousandth of it.": slivers_dropped,
     "It may round a half down.": halves_rounded_down,
     "Its running sum carries a NaN beyond its windows.": nan_spreads,
     "It may pass over a NaN.": nan_passed_over,
