@@ -8,11 +8,10 @@
 enum {
     MOST_SAVED = 30000000, /* enough to ride out a stall on a machine that is otherwise idle */
     ALONE_PER_LOSS = 24,   /* so that trying a team again costs a few per cent */
-    TIME_PER_GRACE = 50,   /* losses below this share of the time are stalls, not contention */
     LONGEST_ALONE = 500000000,
 };
 
-static _Atomic int64_t saved = MOST_SAVED, alone_until, last_recorded;
+static _Atomic int64_t saved = MOST_SAVED, alone_until;
 
 int64_t pp_wall_time(void) {
     struct timespec now;
@@ -23,8 +22,7 @@ int64_t pp_wall_time(void) {
 int pp_should_work_alone(int64_t now) { return now < atomic_load(&alone_until); }
 
 void pp_record_saving(int64_t saving, int64_t now) {
-    int64_t grace = (now - atomic_exchange(&last_recorded, now)) / TIME_PER_GRACE;
-    int64_t total = atomic_load(&saved) + grace + saving, alone = -total * ALONE_PER_LOSS;
+    int64_t total = atomic_load(&saved) + saving, alone = -total * ALONE_PER_LOSS;
     if (total < 0)
         atomic_store(&alone_until, now + (alone < LONGEST_ALONE ? alone : LONGEST_ALONE));
     atomic_store(&saved, total < 0 ? 0 : total < MOST_SAVED ? total : MOST_SAVED);
