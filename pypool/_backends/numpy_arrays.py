@@ -12,7 +12,7 @@ from .._spec.dtypes import DType
 from .._spec.plan import Shape
 from .base import Array
 from .dense import Allocation, DenseBackend
-from .layout import PIECE_CELLS, Order, pieces
+from .layout import PIECE_CELLS, Order, pieces, stride_order
 
 _OVERLAP_EFFORT = 10_000  # candidate solutions; interleaved slices take a handful
 
@@ -36,6 +36,10 @@ class NumpyBackend(DenseBackend):
 
     def allocate(self, allocation: Allocation) -> Array:
         return _core.allocate(*allocation)
+
+    def empty_in_order_of(self, like: Array, shape: Shape, dtype: DType) -> Array:
+        order = stride_order(like.shape, like.strides, tuple(range(like.ndim)), True)
+        return self.empty(shape, dtype, order)
 
     def copy(self, target: Array, source: Array) -> None:
         if target.size <= PIECE_CELLS:

@@ -13,7 +13,7 @@ from .._spec.dtypes import BOOL, native, type_number
 from .._spec.levels import Levels
 from .._spec.missing import bits_of
 from .._spec.operations import Options
-from .._spec.plan import Axis, Plan, Shape
+from .._spec.plan import Geometry, Plan, Shape
 from .base import Array, Arrays
 from .dense import NO_FAULT
 from .layout import Order, stride_order
@@ -45,15 +45,9 @@ class _Arrangement(NamedTuple):
             order = (*pooled, *carried) if is_short else (*carried, *pooled)
         return cls(order, axes)
 
-    def windows(self, plan: Plan) -> list[Axis]:
-        own = dict(zip(plan.axes, plan.windows, strict=True))
-        return [Axis(1, 1), Axis(1, 1), *(own[a] for a in self.order if a in self.axes)][-3:]
-
-    def sizes(self, plan: Plan) -> tuple[int, list[int], int]:
-        lengths = [plan.input_shape[axis] for axis in self.order]
-        first = min(map(self.order.index, self.axes))
-        pooled = [window.length for window in self.windows(plan)]
-        return math.prod(lengths[:first]), pooled, math.prod(lengths[first + len(self.axes) :])
+    def geometry(self, plan: Plan) -> Geometry:
+        windows = tuple(plan.windows[plan.axes.index(axis)] for axis in self.axes)
+        return Plan(plan.input_shape, self.axes, windows).geometry(self.order)
 
 
 def area_job(
@@ -83,19 +77,21 @@ def _job(
     def view(layout: Layout | None) -> object:
         return layout and view_of(layout, *arrangement)
 
-    def units(plan: Plan) -> list[tuple[int, int, int, int]]:
+    def units(geometry: Geometry) -> list[tuple[int, int, int, int]]:
         return [
             (w.outputs, w.window_units or w.kernel, w.cell_units or 1, w.offset_units)
-            for w in arrangement.windows(plan)
+            for w in geometry.windows
         ]
 
     missing, dtype = levels.options.missing, native(levels.dtype)
     values = missing.nodata, missing.fill, missing.avoided
     dtypes = levels.cell_dtype, dtype, where and BOOL, BOOL if levels.gives_gaps else None
-    columns = map(units, levels.plans), levels.weights[1:], map(view, targets), map(view, gaps)
+    geometries = list(map(arrangement.geometry, levels.plans))
+    outer, windows, inner = geometries[0]
+    columns = map(units, geometries), levels.weights[1:], map(view, targets), map(view, gaps)
     return _core.PreparedPyramid(
         levels.options,
-        arrangement.sizes(levels.plans[0]),
+        (outer, [window.length for window in windows], inner),
         list(map(type_number, dtypes)),
         (view(source), view(where)),
         list(zip(*columns, strict=True)),
@@ -141,10 +137,3 @@ def _run(
         number = levels.first + fault - 1
         raise ValueError(f"a sum in level {number} does not fit dtype {levels.dtype}")
     return None if partials is None else partials.transpose(np.argsort(order))
-
-
-def empty_level(shape: Shape, dtype: np.dtype[np.generic], like: Array) -> Array:
-    """In the memory order of another array, so that nothing is transposed on the way."""
-    order = stride_order(like.shape, like.strides, tuple(range(like.ndim)), True)
-    transposition = tuple(map(order.index, range(like.ndim)))
-    return _core.allocate(tuple(shape[axis] for axis in order), dtype, transposition)

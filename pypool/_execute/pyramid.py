@@ -10,7 +10,7 @@ import numpy as np
 from .._backends.base import Array, Backend
 from .._backends.cpu import CPU
 from .._backends.layout import has_distinct_cells
-from .._backends.pyramid_jobs import empty_level, write_levels
+from .._backends.pyramid_jobs import write_levels
 from .._spec.conversion import is_lazy
 from .._spec.dtypes import BOOL, DType
 from .._spec.levels import Levels, level_plans, plans_from_x
@@ -102,9 +102,11 @@ def _rooms(backend: Backend, x: Screened, plans: list[Plan], dtype: DType, out: 
     if out is None and backend is not CPU:
         return [None] * len(plans)
     if out is None:
-        rooms = [empty_level(plan.output_shape, dtype, x.cells) for plan in plans]
+        rooms = [CPU.empty_in_order_of(x.cells, plan.output_shape, dtype) for plan in plans]
         return [
-            with_gaps(x, room, empty_level(room.shape, BOOL, room), None) if x.masked else room
+            with_gaps(x, room, CPU.empty_in_order_of(room, room.shape, BOOL), None)
+            if x.masked
+            else room
             for room in rooms
         ]
     if len(out) != len(plans):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from .. import _core
 from .arguments import integer, integers
 from .dtypes import DType
 from .operations import Options
@@ -44,7 +45,9 @@ class Levels(NamedTuple):
 def binning(shape: Shape, axes: Shape, kernel: list[int]) -> Plan:
     """Windows that tile the axes, with a shorter last one where they do not fit."""
     windows = [
-        Axis(shape[axis], -(-shape[axis] // size), size, size)
+        Axis(
+            shape[axis], _core.count_windows(_core.CEIL, shape[axis], size, size, 0, 0), size, size
+        )
         for axis, size in zip(axes, kernel, strict=True)
     ]
     return Plan(shape, axes, tuple(windows))

@@ -10,7 +10,8 @@ from itertools import accumulate, pairwise
 from ..._spec.dtypes import BOOL
 from ..._spec.levels import Levels
 from ..base import Array
-from ..pyramid_jobs import PARTIAL, empty_level, write_levels
+from ..cpu import CPU
+from ..pyramid_jobs import PARTIAL, write_levels
 from .graph import Graph, grid
 from .tasks import on_chunk
 
@@ -82,7 +83,10 @@ def _pool(
 ) -> list[Array]:
     levels = levels.of_block(source.shape)
     shapes = [plan.output_shape for plan in levels.plans]
-    targets = [empty_level(shape, levels.dtype, source) for shape in shapes]
-    gaps = [empty_level(shape, BOOL, source) if levels.gives_gaps else None for shape in shapes]
+    targets = [CPU.empty_in_order_of(source, shape, levels.dtype) for shape in shapes]
+    gaps = [
+        CPU.empty_in_order_of(source, shape, BOOL) if levels.gives_gaps else None
+        for shape in shapes
+    ]
     with on_chunk(place):
         return [*targets, *gaps, write_levels(levels, source, where, targets, gaps, saves=True)]
