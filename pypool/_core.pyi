@@ -81,10 +81,15 @@ class PreparedJob:
         where: Any = None,
         gaps: Any = None,
     ) -> int:
-        """-1, or the position of the first bad mask entry, stochastic input or sum.
+        """-1, or the position of the first bad mask entry, stochastic input or refused result.
 
         The target of an elementwise gradient is a list, with None for those that are not wanted.
         """
+
+# Above its POSITION_BITS, the fault of a refused result has one of these causes, or else 0.
+IS_NAN: int
+EQUALS_FILL: int
+POSITION_BITS: int
 
 LEVELS_PER_JOB: int
 PARTIAL_BYTES: int
@@ -117,7 +122,31 @@ class PreparedPyramid:
         gaps: Sequence[Any],
         partials: Any = None,
     ) -> int:
-        """-1, or the number of the first level with a sum that does not fit, counting from 1."""
+        """-1, or the number of the first level with a refused result, counting from 1."""
+
+LABEL_COUNT_BYTES: int
+WINDOW_COUNTS: Any
+
+def count_labels(
+    cells: Any,
+    where: Any,
+    kernel: Sequence[int],
+    options: Any,
+    type: int,
+    nodata: int | None,
+    first_position: int,
+    steps: Sequence[int],
+) -> tuple[Any, bytes]:
+    """Count the labels in the windows that tile `cells`: see pyx/loops/pyramid/labels.pxd.
+
+    It gives a WINDOW_COUNTS for each window, and the list of counts that those refer to. `nodata`
+    is given by its bits. A cell's position in x is `first_position` plus its index times `steps`.
+    """
+
+def merge_label_counts(
+    windows: Any, counts: bytes, kernel: Sequence[int], options: Any, type: int
+) -> tuple[Any, bytes]:
+    """Do as `count_labels` does, from its results for the level below."""
 
 def allocate(shape: tuple[int, ...], dtype: Any, transposition: tuple[int, ...] | None) -> Any: ...
 

@@ -23,6 +23,7 @@ struct Missing {
     Scalar nodata;                // in x's type
     Scalar fill, avoided, next;   // in the result's; `next` takes the place of `avoided`
     int64 has_nodata, has_fill, avoids, omit_nan, where_hides, min_count;
+    int64 refuses_avoided;  // an integer sum must stay exact, so it cannot take the next value
 
     // As far as its value can tell. A gradient that needs no x has None for each cell.
     template <class T>
@@ -44,8 +45,7 @@ struct Missing {
     }
 
     template <class T>
-    DEVICE Value<T> nudged(Value<T> result) const {
-        const bool equal = value_of(to_cell<T>(result)) == avoided.as<T>();
-        return avoids && equal ? next.as<T>() : result;
+    DEVICE bool is_avoided(Value<T> result) const {
+        return avoids && value_of(to_cell<T>(result)) == avoided.as<T>();
     }
 };

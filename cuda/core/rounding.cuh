@@ -3,11 +3,10 @@
 
 #include "cells.cuh"
 
-// floor(mean + 1/2), saturated, and 0 for NaN.
+// floor(mean + 1/2), saturated. The mean must not be NaN.
 template <class T>
 DEVICE T rounded(double mean) {
     const double whole = floor(mean) + (mean - floor(mean) >= 0.5);
-    if (whole != whole) return 0;
     if (whole >= double(highest<T>())) return highest<T>();
     return whole <= double(lowest<T>()) ? lowest<T>() : T(whole);
 }
@@ -22,12 +21,13 @@ DEVICE T rounded_quotient(__int128 sum, __int128 divisor) {
     return whole >= highest<T>() ? highest<T>() : whole <= lowest<T>() ? lowest<T>() : T(whole);
 }
 
-// Rounded once, to a value that T holds.
+// Rounded once, to a value that T holds. For an integer T it stays a double, which may be NaN, and
+// reducers/screened.cuh rounds it.
 template <class T>
-DEVICE Value<T> converted(double number) {
+DEVICE auto converted(double number) {
     if constexpr (is_floating<T>) {
         return value_of(to_cell<T>(number));
     } else {
-        return rounded<Value<T>>(number);
+        return number;
     }
 }

@@ -113,8 +113,9 @@ template <class Spec, class Reducer, class Index, class State>
 DEVICE void store_result(const Layout<Spec>& layout, const Place<Index>& window, Index offset,
                          const State& state) {
     const Job& job = layout.job;
-    store_cell<typename Spec::Target>(job.target, offset, Reducer::finish(layout, window, state));
-    store_cell<typename Spec::Gaps>(job.gaps, offset, Reducer::is_gap(job, state));
+    const auto output = Reducer::output(layout, window, state);
+    store_cell<typename Spec::Target>(job.target, offset, output.value);
+    store_cell<typename Spec::Gaps>(job.gaps, offset, output.is_gap);
 }
 
 // A Screened reducer on cells from a Loader: an Operation of per_window.cuh for small windows, and

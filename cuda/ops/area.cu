@@ -64,8 +64,7 @@ struct Area {
         return state;
     }
 
-    DEVICE static Value<Target> finish(const Layout<Spec>&, const Place<Index>&,
-                                       const State& state) {
+    DEVICE static auto finish(const Layout<Spec>&, const Place<Index>&, const State& state) {
         const auto& sum = state.total.sum;
         if constexpr (!is_floating<typename Spec::Source> && !is_floating<Target>) {
             return rounded_quotient<Target>(sum, state.weight);

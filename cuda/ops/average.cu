@@ -41,8 +41,8 @@ struct Average : Sum<Spec> {
 
     // For a window in which `missing` cells are left out.
     template <class Index, class State>
-    DEVICE static Value<Target> mean_without(const Layout<Spec>& layout, const Place<Index>& window,
-                                             const State& state, Index missing) {
+    DEVICE static auto mean_without(const Layout<Spec>& layout, const Place<Index>& window,
+                                    const State& state, Index missing) {
         const Float omitted = Float(missing);
         const Float divisor = divisor_of(layout, window, omitted);
         Float mean = divisor == 0 ? 0 : state.sum / divisor;
@@ -51,6 +51,8 @@ struct Average : Sum<Spec> {
         }
         if constexpr (is_floating<Target>) {
             return Value<Target>(mean);
+        } else if constexpr (is_floating<typename Spec::Source>) {
+            return converted<Target>(mean);
         } else if constexpr (Sum<Spec>::in_128_bits) {
             return rounded<Target>(state.sum, layout, window, missing);
         } else {

@@ -35,8 +35,8 @@ struct Quantile {
     using Target = typename Spec::Target;
 
     template <class Index, class Sorted>
-    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>&,
-                                       const Sorted& sorted) {
+    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>&,
+                              const Sorted& sorted) {
         const int method = int(layout.job.method), last = sorted.count - 1;
         const double place = last * layout.job.q, whole = floor(place);
         const double fraction =

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "../core/rounding.cuh"
+#include "../core/sums.cuh"
 #include "../loops/loading.cuh"
 #include "../reducers/reducer.cuh"
 #include "../reducers/screened.cuh"
@@ -12,28 +13,79 @@
 template <class Spec>
 struct Variance : Reducer<Variance<Spec>> {
     using Index = typename Spec::Index;
+    using Source = typename Spec::Source;
 
-    struct State {
-        double count, mean, squares;
+    // The squares of float64 cells may leave its range. So they are also kept for the cells scaled
+    // down and up by a power of two, as the CPU's second pass would scale them.
+    enum { PLAIN, SCALED_DOWN, SCALED_UP };
+    static constexpr int scales = std::is_same_v<Source, float64> ? 3 : 1;
+    static constexpr bool has_origin = !is_floating<Source> && sizeof(Source) == 8;
+
+    struct Moments {
+        double mean, squares;
     };
 
-    DEVICE static State empty() { return {0, 0, 0}; }
+    // The mean of 64-bit integers is measured from an origin near the first of them, because a
+    // double would round away their differences.
+    struct State {
+        double count, origin;
+        Moments moments[scales];
+    };
+
+    DEVICE static double scale_of(int number) {
+        return number == PLAIN ? 1 : number == SCALED_DOWN ? 0x1p-600 : 0x1p600;
+    }
+
+    DEVICE static State empty() { return {}; }
 
     // An infinite cell deviates from itself by NaN.
-    DEVICE static State load(const Job&, Value<typename Spec::Source> value, Index) {
-        const double cell = double(value);
-        return {1, cell, cell - cell};
+    DEVICE static State load(const Job&, Value<Source> value, Index) {
+        State state = {1};
+        if constexpr (has_origin) {
+            const double upper = double(value >> 32) * 0x1p32, lower = double(uint32(value));
+            state.origin = upper + lower;
+            state.moments[PLAIN].mean = (upper - state.origin) + lower;
+        } else {
+#pragma unroll
+            for (int n = 0; n < scales; ++n) {
+                const double cell = double(value) * scale_of(n);
+                state.moments[n] = {cell, is_finite(cell) ? 0 : double(not_a_number())};
+            }
+        }
+        return state;
     }
 
     DEVICE static State combine(const Job&, const State& a, const State& b) {
-        const double count = a.count + b.count, distance = b.mean - a.mean;
-        const double shift = distance * (b.count / max(count, 1.0));
-        return {count, a.mean + shift, a.squares + b.squares + shift * a.count * distance};
+        State state = {a.count + b.count, a.count > 0 ? a.origin : b.origin};
+        const double share = b.count / max(state.count, 1.0);
+#pragma unroll
+        for (int n = 0; n < scales; ++n) {
+            const Moments &first = a.moments[n], &second = b.moments[n];
+            double distance = second.mean - first.mean;
+            if constexpr (has_origin) distance += b.origin - state.origin;
+            const double shift = distance * share, between = shift * a.count * distance;
+            state.moments[n] = {first.mean + shift, first.squares + second.squares + between};
+        }
+        return state;
+    }
+
+    DEVICE static double result(const Job& job, double count, double squares, double scale) {
+        const double variance = squares / (count - double(job.ddof));
+        return job.root ? sqrt(variance) / scale : variance / scale / scale;
     }
 
     DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>&, const State& state) {
-        const double variance = state.squares / (state.count - double(layout.job.ddof));
-        return converted<typename Spec::Target>(layout.job.root ? sqrt(variance) : variance);
+        double squares = state.moments[PLAIN].squares, scale = 1;
+        if constexpr (scales > 1) {
+            if (!is_finite(squares)) {
+                squares = state.moments[SCALED_DOWN].squares;
+                scale = scale_of(SCALED_DOWN);
+            } else if (is_finite(state.moments[SCALED_UP].squares)) {
+                squares = state.moments[SCALED_UP].squares;
+                scale = scale_of(SCALED_UP);
+            }
+        }
+        return converted<typename Spec::Target>(result(layout.job, state.count, squares, scale));
     }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../core/job.cuh"
+#include "../core/rounding.cuh"
 
 // Any reducer, with the `count` of the cells in its State.
 template <class Spec, class Reducer>
@@ -50,17 +51,48 @@ struct Screened : Reducer {
         return state.count < job.missing.min_count;
     }
 
-    // A y is the fault word of an integer sum, which cannot hold the NaN of a gap without a fill.
+    struct Output {
+        Value<Target> value;
+        bool is_gap;
+    };
+
+    // An integer Target has no NaN, so that becomes a gap too. A sum has refused it already.
+    template <class State>
+    DEVICE static Output output(const Layout<Spec>& layout, const Place<Index>& window,
+                                const State& state) {
+        const Missing& missing = layout.job.missing;
+        if (!is_gap(layout.job, state)) {
+            const auto number = Reducer::finish(layout, window, state);
+            if (is_floating<Target> || number == number) {
+                const Value<Target> value = stored(number);
+                if (!missing.is_avoided<Target>(value)) return {value, false};
+                if (missing.refuses_avoided) refuse(layout, window, EQUALS_FILL);
+                return {missing.next.as<Target>(), false};
+            }
+        }
+        if (!missing.has_fill) refuse(layout, window, IS_NAN);
+        return {missing.fill.as<Target>(), true};
+    }
+
     template <class State>
     DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
                                        const State& state) {
-        const Missing& missing = layout.job.missing;
-        if (!is_gap(layout.job, state)) {
-            return missing.nudged<Target>(Reducer::finish(layout, window, state));
+        return output(layout, window, state).value;
+    }
+
+    template <class Number>
+    DEVICE static Value<Target> stored(Number number) {
+        if constexpr (std::is_floating_point_v<Number> && !is_floating<Target>) {
+            return rounded<Value<Target>>(number);
+        } else {
+            return number;
         }
+    }
+
+    // The host passes the fault word as y to a kernel whose results may have to be refused.
+    DEVICE static void refuse(const Layout<Spec>& layout, const Place<Index>& window, int64 cause) {
         if constexpr (is_present<typename Spec::Y>) {
-            if (!missing.has_fill) report_fault(layout.job.y, layout.offset_of(window));
+            report_fault(layout.job.y, cause + layout.offset_of(window));
         }
-        return missing.fill.as<Target>();
     }
 };

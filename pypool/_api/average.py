@@ -11,7 +11,16 @@ from numpy.typing import DTypeLike
 from .._execute.operands import NO_MASK
 from .._execute.pooling import pool, transfer
 from .._spec.options import Spelling, average_options, gradient_options
-from .._spec.windows import Ints, Padding, PadMode, adaptive, planned, sliding, whole
+from .._spec.windows import (
+    Ints,
+    Padding,
+    PadMode,
+    guarded,
+    guarded_adaptive,
+    planned,
+    sliding,
+    whole,
+)
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import AdaptiveWindows, GlobalWindow, PaddedWindows, Summing
@@ -60,7 +69,7 @@ def avg_pool(
         Divide every sum by this instead.
     dtype : type of the result
         By default that of `x`, or float64 for integers and bool. An integer type rounds half
-        up and saturates, and NaN becomes 0.
+        up and saturates. A NaN becomes `fill` there, and is a ValueError without one.
     nodata : number
         Missing cells are left out of the sum and the divisor. A mean that would equal `nodata`
         becomes the next value of its type.
@@ -70,7 +79,7 @@ def avg_pool(
     >>> pypool.avg_pool([1, 2, 3, 4], 3, stride=2, padding=1, ceil_mode=True).tolist()
     [1.5, 3.0, 4.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = average_options, count_include_pad, divisor, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
@@ -104,7 +113,7 @@ def adaptive_avg_pool(
     """
     options = average_options, False, None, nan_policy, nodata, min_count, fill
     return pool(
-        x, (adaptive, output_size, axes), options, device, out, NO_MASK, None, dtype, where
+        x, (guarded_adaptive, output_size, axes), options, device, out, NO_MASK, None, dtype, where
     )[0]
 
 

@@ -13,7 +13,16 @@ from .._execute.pooling import pool, transfer
 from .._spec.dtypes import numeric
 from .._spec.operations import EXTREMUM_BACKWARD
 from .._spec.options import Spelling, extremum_options
-from .._spec.windows import Ints, Padding, PadMode, adaptive, planned, sliding, whole
+from .._spec.windows import (
+    Ints,
+    Padding,
+    PadMode,
+    guarded,
+    guarded_adaptive,
+    planned,
+    sliding,
+    whole,
+)
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import AdaptiveWindows, GlobalWindow, PaddedWindows, Screening, Selecting
@@ -89,7 +98,7 @@ def max_pool(
     min_count : int
         A window with fewer present cells gives `fill`, and mask -1.
     fill : number
-        By default `nodata`, or else NaN.
+        By default `nodata`, or the fill value that `x` declares, or else NaN.
     device : None, "cpu", "cuda" or "cuda:N"
         By default, where `x` is.
     out : array, or a (values, mask) pair with `return_mask`
@@ -100,7 +109,7 @@ def max_pool(
     >>> y.tolist(), mask.tolist()
     ([[5, 8]], [[1, 6]])
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = extremum_options, False, nan_policy, nodata, min_count, fill
     y, mask, _ = pool(
         x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
@@ -150,7 +159,7 @@ def min_pool(
     >>> pypool.min_pool([4, 1, 3, 2], 2).tolist()
     [1, 2]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = extremum_options, True, nan_policy, nodata, min_count, fill
     y, mask, _ = pool(
         x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
@@ -194,7 +203,7 @@ def adaptive_max_pool(
     >>> pypool.adaptive_max_pool([1, 2, 3, 4, 5], 3).tolist()
     [2, 4, 5]
     """
-    windows = (adaptive, output_size, axes)
+    windows = (guarded_adaptive, output_size, axes)
     options = extremum_options, False, nan_policy, nodata, min_count, fill
     y, mask, _ = pool(
         x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
@@ -236,7 +245,7 @@ def adaptive_min_pool(
     >>> pypool.adaptive_min_pool([1, 2, 3, 4, 5], 3).tolist()
     [1, 2, 4]
     """
-    windows = (adaptive, output_size, axes)
+    windows = (guarded_adaptive, output_size, axes)
     options = extremum_options, True, nan_policy, nodata, min_count, fill
     y, mask, _ = pool(
         x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where

@@ -11,13 +11,13 @@ from .._backends.cpu import CPU
 from .._backends.layout import Order, memory_order
 from .._core import prepared
 from .._execute.operands import EXPOSED, NO_MASK, STORED, mask_mode, snapshot
-from .._execute.pooling import REFUSES_MASKS, pool, transfer
+from .._execute.pooling import REFUSES_MASKS, check_table, pool, transfer
 from .._execute.screening import Screened, screened, without_gaps
 from .._spec.arguments import device_name
 from .._spec.dtypes import numeric, supported
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan
-from .._spec.windows import Ints, Padding, PadMode, adaptive, sliding, whole
+from .._spec.windows import Ints, Padding, PadMode, adaptive, ignores_pad_value, sliding, whole
 from .hints import Host, NumPy
 from .parameters import Parameters
 
@@ -112,6 +112,12 @@ class SlidingWindows(Windowed):
 class PaddedWindows(SlidingWindows):
     pad_mode: PadMode = None
     pad_value: Any = 0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of format 2 may have a pad_value that had no effect, which is now refused.
+        if ignores_pad_value(state.get("pad_mode"), state.get("pad_value", 0)):
+            state = {**state, "pad_value": 0}
+        super().__setstate__(state)
 
     def _windows(self) -> Spelling:
         kernel, stride, padding, axes = self.kernel, self.stride, self.padding, self.axes
@@ -217,11 +223,14 @@ class Blending(Windowed):
     def _blend(self, x: Any, where: Any, out: Any) -> Any:
         windows, options, dtype = self._windows(), self._options(), self._result_dtype()
         cells, present = x, None
-        if where is not REFUSES_MASKS:
-            cells = x = screened(x, where, self.device, out)
+        reads_x = prepared((gradient_options, options)).reads_x
+        if where is not REFUSES_MASKS and (where is not None or type(x) is not np.ndarray):
+            check_table(x, windows)
+            cells = x = screened(x, options, where, self.device, out)
         if type(x) is Screened:
             cells, present = x.cells, None if x.where is None else snapshot("where", x.where)
-        reads_x = prepared((gradient_options, options)).reads_x and not _is_complex(cells)
+            reads_x = reads_x or x.nodata is not None
+        reads_x = reads_x and not _is_complex(cells)
         kept = snapshot("x", cells, self.device) if reads_x else None
         y, _, call = pool(x, windows, options, self.device, out, NO_MASK, None, dtype, where)
         self._saved = call.plan, call.gradient, (kept, present), _lost_order(cells, call.plan)

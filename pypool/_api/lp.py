@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from .._execute.pooling import pool
 from .._spec.options import Spelling, lp_options
-from .._spec.windows import Ints, Padding, sliding
+from .._spec.windows import Ints, Padding, guarded
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import Blending, SlidingWindows
@@ -42,7 +42,7 @@ def lp_pool(
     >>> pypool.lp_pool([3, -4, 0, 2], 2).tolist()
     [5.0, 2.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes
     return pool(x, windows, (lp_options, p), device, out)[0]
 
 

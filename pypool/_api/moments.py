@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from .._execute.operands import NO_MASK
 from .._execute.pooling import pool
 from .._spec.options import count_options, variance_options
-from .._spec.windows import Ints, Padding, PadMode, sliding
+from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
 from .hints import Host, NumPy
 
@@ -50,7 +50,7 @@ def count_pool(
     >>> pypool.count_pool([1.0, np.nan, 3.0, 4.0], 2).tolist()
     [1, 2]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = count_options, nan_policy, nodata
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
@@ -92,13 +92,15 @@ def var_pool(
         The divisor is the count less this. A window with no more cells gives `fill`.
     dtype : type of the result
         As in `avg_pool`.
+    fill : number
+        By default NaN, even with `nodata`, since a variance is not the value of a cell.
 
     Examples
     --------
     >>> pypool.var_pool([1, 3, 5, 5], 2).tolist()
     [1.0, 0.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = variance_options, False, ddof, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
@@ -137,6 +139,6 @@ def std_pool(
     >>> pypool.std_pool([1e17, 1, 1, 5], 2, 1, "causal")[2:].tolist()
     [0.0, 2.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = variance_options, True, ddof, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from .._execute.operands import NO_MASK
 from .._execute.pooling import pool
 from .._spec.options import mode_options, quantile_options
-from .._spec.windows import Ints, Padding, PadMode, sliding
+from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
 from .hints import Host, NumPy
 
@@ -62,7 +62,7 @@ def quantile_pool(
     >>> pypool.quantile_pool([4, 1, 3, 2], 4, q=0.25).tolist()
     [1.75]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = quantile_options, q, method, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
@@ -101,7 +101,7 @@ def median_pool(
     >>> pypool.median_pool([1, 9, 2, 3], 3, 1, "same", pad_mode="edge", method="lower").tolist()
     [1, 2, 3, 3]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = quantile_options, 0.5, method, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 
@@ -148,6 +148,6 @@ def mode_pool(
     >>> pypool.mode_pool([7, 2, 7, 2], 4, ties="first").tolist()
     [7]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = mode_options, ties, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, None, where)[0]

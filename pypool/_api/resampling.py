@@ -95,8 +95,8 @@ def pyramid(
     Parameters
     ----------
     op : "avg", "sum", "min", "max", "mode" or "median"
-        For the first four, level n (from 1) equals pooling x itself by ``factor**n`` with
-        ``ceil_mode=True``. The last two pool the level before. Levels keep x's type, but for sums.
+        Level n (from 1) equals pooling x itself by ``factor**n`` with ``ceil_mode=True``, except
+        that a median pools the level before. Levels keep x's type, but for sums.
     factor : int or sequence of int
         How much each level shrinks the pooled `axes`, which are chosen as in `max_pool`.
     levels : int

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from .._execute.operands import mask_mode
 from .._execute.pooling import pool
 from .._spec.options import Spelling, generator, stochastic_key, stochastic_options
-from .._spec.windows import Ints, Padding, sliding
+from .._spec.windows import Ints, Padding, guarded
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import Selecting, SlidingWindows
@@ -57,7 +57,7 @@ def stochastic_pool(
     >>> pypool.stochastic_pool([1.0, 3.0], 2, training=False).round(6).tolist()
     [2.5]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes
     options, key = (stochastic_options, training), stochastic_key(training, rng)
     y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), key=key)
     return y if mask is None else (y, mask)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from .._execute.operands import NO_MASK
 from .._execute.pooling import pool
 from .._spec.options import Spelling, sum_options
-from .._spec.windows import Ints, Padding, PadMode, sliding
+from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import PaddedWindows, Summing
@@ -54,6 +54,9 @@ def sum_pool(
     dtype : type of the result
         By default as in ``numpy.sum``. Integer sums are exact, and floating ones round half up to
         an integer type. A sum that an integer type cannot hold is a ValueError.
+    fill : number
+        Unless it is given, a sum must not equal `nodata`, which then marks the gaps. A floating
+        one becomes the next value of its type, and an integer one is a ValueError.
     min_count : int
         With 0, a window without a present cell gives 0.
 
@@ -62,7 +65,7 @@ def sum_pool(
     >>> pypool.sum_pool(np.array([200, 100, 7, 2], np.uint8), 2).tolist()
     [300, 9]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     options = sum_options, nan_policy, nodata, min_count, fill
     return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
 

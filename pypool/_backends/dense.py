@@ -16,6 +16,7 @@ from .._spec.plan import Geometry, Plan, Shape
 from .base import Array, Arrays, Result, Results
 from .layout import Order, c_order, carries_in_order, is_dense, memory_order
 from .overlap import overlap_groups
+from .refusals import position_of, reason_for
 
 NO_FAULT = -1
 
@@ -240,18 +241,17 @@ class DenseBackend(ABC, Keyed):
                 if self.overlaps(outs[first], outs[second]):
                     raise ValueError(f"out[{first}] and out[{second}] overlap in memory")
 
-    def _describe_fault(self, call: DenseCall, inputs: Arrays, target: Array, position: int) -> str:
+    def _describe_fault(self, call: DenseCall, inputs: Arrays, target: Array, fault: int) -> str:
         operation, order = call.options.operation, call.order
         name, array = ("mask", inputs[1]) if operation.reads_mask else ("x", inputs[0])
-        adds = operation in (Operation.SUM, Operation.COUNT)
-        if adds:
+        if operation.may_refuse_results:
             array = target
         assert array is not None
-        in_memory = np.unravel_index(position, [array.shape[axis] for axis in order])
+        in_memory = np.unravel_index(position_of(fault), [array.shape[axis] for axis in order])
         index = tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
-        if adds:
-            noun = operation.name.lower()
-            return f"the {noun} for the output at {index} does not fit dtype {target.dtype}"
+        if operation.may_refuse_results:
+            reason = reason_for(fault, call.options, target.dtype)
+            return f"the {call.options.noun} for the output at {index} {reason}"
         entry = f"{name}[{', '.join(map(str, index))}] is {self.item(array, index)}"
         if not operation.reads_mask:
             return f"{entry}, but stochastic pooling needs finite values that are not negative"

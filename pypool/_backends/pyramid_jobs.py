@@ -12,11 +12,12 @@ from .. import _core
 from .._spec.dtypes import BOOL, native, type_number
 from .._spec.levels import Levels
 from .._spec.missing import bits_of
-from .._spec.operations import Options
+from .._spec.operations import Operation, Options
 from .._spec.plan import Geometry, Plan, Shape
 from .base import Array, Arrays
 from .dense import NO_FAULT
 from .layout import Order, stride_order
+from .refusals import position_of, reason_for
 from .views import Layout, view_of
 
 PARTIAL = np.dtype((np.void, _core.PARTIAL_BYTES))
@@ -134,6 +135,7 @@ def _run(
     partials = np.empty([shape[axis] for axis in order], PARTIAL) if saves else None
     fault = job.run(source, where, targets, gaps, partials)
     if fault != NO_FAULT:
-        number = levels.first + fault - 1
-        raise ValueError(f"a sum in level {number} does not fit dtype {levels.dtype}")
+        number, options = levels.first + position_of(fault) - 1, levels.options
+        subject = "a sum" if options.operation == Operation.SUM else "an average"
+        raise ValueError(f"{subject} in level {number} {reason_for(fault, options, levels.dtype)}")
     return None if partials is None else partials.transpose(np.argsort(order))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from .._backends.base import Arrays, Backend
 from .._backends.cpu import CPU
 from .._core import are_plain, prepared
 from .._spec import dtypes
-from .._spec.operations import Options
+from .._spec.containers import is_labelled, matching_axes, require_one_unit
+from .._spec.operations import Operation, Options
 from .._spec.options import Spelling, eltwise_name, gradient_options, spelled
 from .._spec.plan import Shape
 from .explanation import DryRun, Explanation
@@ -40,6 +42,7 @@ def combine(
     backend: Backend = CPU
     outs: Arrays = [out, mask_out]
     if not are_plain(device, (*arrays, *outs)):
+        _require_alike(options, _named(arrays))
         backend, arrays, outs = viewed(device, _named(arrays), {"out": out, "out[1]": mask_out})
     call, shape, dtype = prepared((_prepare_combine, options, mode), (backend, arrays, *outs))
     inputs = [None, None, *arrays]
@@ -131,6 +134,20 @@ def _prepare_distribute(
 
 def _named(arrays: Sequence[Any], name: str = "arrays") -> dict[str, Any]:
     return {f"{name}[{number}]": array for number, array in enumerate(arrays)}
+
+
+def _require_alike(options: Options | Spelling, arrays: dict[str, Any]) -> None:
+    """Refuse labelled arrays whose cells do not correspond, or whose numbers do not compare."""
+    labelled = {name: array for name, array in arrays.items() if is_labelled(array)}
+    for (other_name, other), (name, array) in pairwise(labelled.items()):
+        axes = matching_axes(name, array, other_name, other)
+        if axes is not None and axes != sorted(axes):
+            raise ValueError(
+                f"{name} has the dimensions {array.dims}, but {other_name} has {other.dims}: "
+                "transpose them to one order"
+            )
+    if spelled(options).operation != Operation.ELTWISE_PROD:
+        require_one_unit(arrays)
 
 
 def _check_terms(backend: Backend, arrays: Sequence[Any], shape: Shape | None) -> None:

@@ -16,10 +16,11 @@ from .._backends.placement import is_on_cuda
 from .._core import DirectCall, are_plain, exceeded_limit, prepared
 from .._spec import dtypes
 from .._spec.dtypes import DType
-from .._spec.missing import as_cell, typed
+from .._spec.missing import Markings, as_cell, typed
 from .._spec.operations import Operation, Options
 from .._spec.options import Spelling, gradient_options, spelled
 from .._spec.plan import Plan, Planner, Shape
+from .._spec.tables import is_table, require_table_axes
 from .explanation import DryRun, Explanation
 from .operands import (
     EXPOSED,
@@ -42,6 +43,7 @@ _new_tuple = tuple.__new__  # several times faster than a named tuple's own cons
 
 REFUSES_MASKS = object()
 
+_UNMARKED = Markings()
 _ON_TIMES = (Operation.EXTREMUM, Operation.COUNT, Operation.QUANTILE, Operation.MODE)
 _ON_COMPLEX = (Operation.SUM, Operation.AVERAGE)
 
@@ -91,8 +93,10 @@ def pool(
     plain = are_plain(device, (x, out, mask_out))
     if not plain and (where is None or where is REFUSES_MASKS) and stays_on_cuda(device, x):
         return _pool_on_cuda(x, settings, out, mask_out, key)
+    if not plain:
+        check_table(x, windows)
     if where is not REFUSES_MASKS and not (plain and where is None):
-        x = screened(x, where, device, out)
+        x = screened(x, options, where, device, out)
         if type(x) is Screened:
             return _pool_screened(x, settings, device, out, mask_out)
     if not plain:
@@ -106,6 +110,13 @@ def pool(
     if mode is STORED and mask is not None:
         mask = _new_tuple(StoredMask, (mask, call.options.compact_mask))
     return y, mask, call
+
+
+def check_table(x: Any, windows: Planner | Spelling) -> None:
+    """If `x` is a table, require windows that say which of its axes to pool."""
+    if is_table(x):
+        planner = spelled(windows)
+        require_table_axes(x, planner.axes, getattr(planner, "kernel", None))
 
 
 def _pool_on_cuda(
@@ -133,13 +144,15 @@ def _pool_screened(
     given = room_in(out) if x.masked and out is not None else out, mask_out
     inputs, outs = {"x": x.cells, "where": x.where}, {"out": given[0], "out[1]": mask_out}
     backend, (cells, where), views = viewed(device, inputs, outs)
-    call = prepared(settings, (backend, cells, *views, where, x.hides, x.masked))
+    call = prepared(settings, (backend, cells, *views, where, x.markings()))
     operands = [cells, None, None, None, *([] if where is None else [where])]
     y, mask, *gaps = _run(call, device, backend, operands, views, given)
     if settings[3] is STORED and mask is not None:
         vouch_for(mask)
         mask = StoredMask(mask, call.options.compact_mask)
-    return with_gaps(x, y, gaps[0], out) if gaps else y, mask, call
+    if gaps:
+        y = with_gaps(y, gaps[0], call.options.fill_value, out)
+    return y, mask, call
 
 
 def transfer(
@@ -206,8 +219,7 @@ def _prepare_pool(
     out: Any,
     mask_out: Any,
     where: Any = None,
-    hides: bool = False,
-    masked: bool = False,
+    markings: Markings = _UNMARKED,
 ) -> Prepared:
     planner, options = spelled(windows), spelled(spelling)
     operation = options.operation
@@ -215,8 +227,7 @@ def _prepare_pool(
         mask_dtype = dtypes.numeric("mask_dtype", mask_dtype)
     source_dtype, dtype = cell_types(options, backend.view("x", x).dtype, dtype)
     plan = planner.plan(x.shape)
-    options = typed(options, source_dtype, dtype, where is not None, masked)
-    options = options._replace(missing=options.missing._replace(where_hides=hides))
+    options = typed(options, source_dtype, dtype, markings)
     constant = plan.pads_with_constant
     if constant:
         options = options._replace(pad_value=_pad_cell(plan.pad_value, source_dtype))
@@ -234,7 +245,7 @@ def _prepare_pool(
             may_lack = excludes or options.omit_nan or options.missing.min_count > 1
             index_dtype = dtypes.exposed_mask(plan.cells, requested, may_lack)
         new_mask = checked_result(backend, "out[1]", mask_out, plan.visible_shape, index_dtype)
-    results = [target, new_mask, *([Result(dtypes.BOOL)] if masked else [])]
+    results = [target, new_mask, *([Result(dtypes.BOOL)] if markings.masked else [])]
     return _prepare(backend, plan, options, gradient, _inputs(x, None, None, None, where), results)
 
 

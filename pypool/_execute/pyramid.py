@@ -11,14 +11,16 @@ from .._backends.base import Array, Backend
 from .._backends.cpu import CPU
 from .._backends.dense import DenseBackend
 from .._backends.layout import has_distinct_cells
+from .._backends.mode_levels import write_modes
 from .._backends.numpy_arrays import NumpyBackend
 from .._backends.pyramid_jobs import write_levels
+from .._spec.arguments import integers
 from .._spec.dtypes import BOOL, DType, native
 from .._spec.levels import Levels, level_plans, plans_from_x
 from .._spec.missing import typed
-from .._spec.operations import Operation, Options
-from .._spec.options import METHODS
+from .._spec.operations import METHODS, Operation, Options
 from .._spec.plan import Plan
+from .._spec.tables import require_table_axes
 from .._spec.windows import Ints
 from .operands import NO_MASK, checked_result, handed_back, viewed
 from .pooling import cell_types, pool
@@ -38,41 +40,45 @@ def pyramid(
 ) -> list[Any]:
     if out is not None and not isinstance(out, (list, tuple)):
         raise TypeError(f"out must be a list with an array per level, not {type(out).__name__}")
-    x = screened(x, where, device, out[0] if out else None)
+    require_table_axes(x, axes, integers("factor", factor, 1))
+    x = screened(x, options, where, device, out[0] if out else None)
     if type(x) is not Screened:
-        x = Screened(x, None, False, False)
+        x = Screened(x)
     backend, (cells, present), _ = viewed(device, {"x": x.cells, "where": x.where}, {})
     assert cells is not None
     if isinstance(backend, DenseBackend):
         x = x._replace(cells=cells, where=present)
     plans = level_plans(cells.shape, factor, count, axes)
     options, cell_dtype, dtype = _level_types(options, cells.dtype, dtype)
-    final = _typed(options, x, cell_dtype, dtype)
-    outs = _rooms(backend, x, plans, dtype, out)
+    final = typed(options, cell_dtype, dtype, x.markings())
+    outs = _rooms(backend, x, plans, dtype, final.fill_value, out)
     missing, operation = options.missing, options.operation
     # Otherwise a level's gaps cannot be told by their value.
-    hides_gaps = where is not None or missing.fill is not None or missing.min_count > 1
-    orders = operation in (Operation.QUANTILE, Operation.MODE)
-    chained = orders or (operation == Operation.EXTREMUM and not hides_gaps)
+    has_where = where is not None or (x.where is not None and not x.masked)
+    hides_gaps = has_where or missing.fill is not None or missing.min_count > 1
+    chained = operation == Operation.QUANTILE or (
+        operation == Operation.EXTREMUM and not hides_gaps
+    )
     if isinstance(backend, DenseBackend) and backend is not CPU:
         return _on_cuda(backend, x, plans, options, dtype, outs, chained, hides_gaps)
     if chained:
         return _level_by_level(x, plans, options, cell_dtype, dtype, device, outs, hides_gaps)
     from_x = plans_from_x(plans)
     levels = Levels(plans, [1, *(plan.taps for plan in from_x)], final, cell_dtype, dtype, x.masked)
-    if not (plans and cells.size and _passes_totals(levels)):
+    if not (plans and cells.size and _passes_states(levels)):
         requested = _requested(options, cell_dtype, dtype)
         return [
             _pool(x, plan, options, requested, device, out)
             for plan, out in zip(from_x, outs, strict=True)
         ]
     if backend is CPU:
-        write_levels(levels, x.cells, x.where, *_targets_and_gaps(x, outs))
+        write = write_modes if operation == Operation.MODE else write_levels
+        write(levels, x.cells, x.where, *_targets_and_gaps(x, outs))
         return outs
     from .._backends.dask.pyramid import lazy_levels
 
     return [
-        values if gaps is None else with_gaps(x, values, gaps, None)
+        values if gaps is None else with_gaps(values, gaps, final.fill_value)
         for values, gaps in lazy_levels(levels, cells, present)
     ]
 
@@ -86,11 +92,6 @@ def _level_types(options: Options, source: DType, requested: Any) -> tuple[Optio
     return options, cell_dtype, cell_dtype
 
 
-def _typed(options: Options, x: Screened, cell_dtype: DType, dtype: DType) -> Options:
-    options = typed(options, cell_dtype, dtype, x.where is not None, x.masked)
-    return options._replace(missing=options.missing._replace(where_hides=x.hides))
-
-
 def _requested(options: Options, source: DType, dtype: DType) -> DType | None:
     """The `dtype` to ask of one pass."""
     if dtype == options.operation.result_dtype(source, options.method):
@@ -100,21 +101,25 @@ def _requested(options: Options, source: DType, dtype: DType) -> DType | None:
     return dtype
 
 
-def _passes_totals(levels: Levels) -> bool:
-    """Whether the kernel that reads x once can make them."""
+def _passes_states(levels: Levels) -> bool:
+    """Whether each level can be made from the totals or label counts of the one before."""
+    if levels.options.operation == Operation.MODE:
+        return True
     shrunk = sum(window.kernel > 1 for window in levels.plans[0].windows)
     has_divisor = levels.options.operation == Operation.AVERAGE and levels.options.divisor
     return shrunk <= 3 and levels.cell_dtype.kind not in "mMc" and not has_divisor
 
 
-def _rooms(backend: Backend, x: Screened, plans: list[Plan], dtype: DType, out: Any) -> list[Any]:
+def _rooms(
+    backend: Backend, x: Screened, plans: list[Plan], dtype: DType, fill_value: Any, out: Any
+) -> list[Any]:
     """The `out` for each level. In memory there is always one, and otherwise perhaps None."""
     if out is None and not isinstance(backend, NumpyBackend):
         return [None] * len(plans)
     if out is None:
         rooms = [CPU.empty_in_order_of(x.cells, plan.output_shape, dtype) for plan in plans]
         return [
-            with_gaps(x, room, CPU.empty_in_order_of(room, room.shape, BOOL), None)
+            with_gaps(room, CPU.empty_in_order_of(room, room.shape, BOOL), fill_value)
             if x.masked
             else room
             for room in rooms
@@ -146,7 +151,7 @@ def _require_apart(backend: DenseBackend, outs: dict[str, Array], x: Screened) -
 
 
 def _pool(x: Screened, plan: Plan, options: Options, dtype: Any, device: Any, out: Any) -> Any:
-    source = x if x.masked or x.where is not None else x.cells
+    source = x if x.masked or x.where is not None or x.nodata is not None else x.cells
     return pool(source, plan, options, device, out, NO_MASK, None, dtype, None)[0]
 
 
@@ -168,8 +173,14 @@ def _level_by_level(
         level = _pool(source, plan, options, _requested(options, cell_dtype, dtype), device, room)
         cells, gaps = split("x", level)
         levels.append(out if out is not None else cells if borrows_mask else level)
-        source, cell_dtype = source._replace(cells=cells, where=gaps, hides=True), dtype
+        source, cell_dtype = _next_source(source, cells, gaps), dtype
     return levels
+
+
+def _next_source(source: Screened, cells: Any, gaps: Any) -> Screened:
+    """A level as the input of the next. If a mask tells its gaps, no value of it does."""
+    nodata = None if source.masked else source.nodata
+    return source._replace(cells=cells, where=gaps, hides=True, nodata=nodata)
 
 
 def _targets_and_gaps(x: Screened, outs: list[Any]) -> tuple[list[Any], list[Any]]:
@@ -200,12 +211,14 @@ def _on_cuda(
     if not plans:
         return []
     gaps = x.masked or (chained and hides_gaps)
-    first = later = _typed(options, x._replace(masked=gaps), cell_dtype, dtype)
+    source = x._replace(masked=gaps)
+    first = later = typed(options, cell_dtype, dtype, source.markings())
     if chained:
-        later = _typed(options, Screened(None, None, True, gaps), dtype, dtype)
+        later = typed(options, dtype, dtype, _next_source(source, None, None).markings())
     levels = cuda.Levels(
         plans if chained else plans_from_x(plans), first, later, dtype, chained, gaps
     )
+    cuda.require_levels(levels, x.cells)
     if isinstance(backend, HostBackend):
         cuda.from_host(backend, levels, x.cells, x.where, *_targets_and_gaps(x, outs))
         return outs

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.placement import is_on_cuda
-from .._spec.conversion import cells_and_mask, is_lazy
+from .._spec.containers import fill_values, matching_axes
+from .._spec.conversion import cells_and_mask, cells_and_own_mask, is_lazy
+from .._spec.missing import Markings
+from .._spec.operations import Options
+from .._spec.options import Spelling, spelled
 from .operands import cuda
 
 
@@ -15,57 +20,97 @@ class Screened(NamedTuple):
     """An input with some cells excluded."""
 
     cells: Any
-    where: Any  # of their shape, or None
-    hides: bool  # whether `where` is true at the missing cells
-    masked: bool  # whether the result is to be
-    fill_value: Any = None  # a MaskedArray's
+    where: Any = None  # of their shape
+    hides: bool = False  # whether `where` is true at the missing cells
+    masked: bool = False  # whether the result is to be
+    fill_value: Any = None  # a MaskedArray's, if its user has set one
+    nodata: Any = None  # the fill value that its container declares
+
+    def markings(self) -> Markings:
+        has_where = self.where is not None
+        return Markings(has_where, self.hides, self.masked, self.fill_value, self.nodata)
 
 
-def screened(x: Any, where: Any, device: Any, out: Any) -> Any:
+def screened(x: Any, options: Options | Spelling, where: Any, device: Any, out: Any) -> Any:
     """A Screened, or the plain cells of `x` if nothing excludes any."""
     if type(x) is Screened or (where is None and type(x) is np.ndarray):
         return x
-    cells, mask = split("x", x)
+    cells, mask = split("x", x, cells_and_own_mask)
     # netCDF4 puts a mask on all that it reads. If it hides nothing, it must not fail a call.
     if isinstance(mask, np.ndarray) and _needs_plain_result(device, out):
         mask = mask if np.ma.isMaskedArray(x) or mask.any() else None
-    if where is None and mask is None:
-        return cells
-    fill_value = _own_fill_value(x) if isinstance(x, np.ma.MaskedArray) and x.ndim else None
-    hidden = mask
+    present = None if where is None else _broadcast(where, x, cells)
+    result = Screened(cells, present)
+    if mask is not None:
+        result = _with_mask(result, mask)._replace(fill_value=_own_fill_value(x))
+    if isinstance(cells, np.ndarray) and (values := fill_values("x", x, cells.dtype)):
+        return with_fill_values(result, values, spelled(options).missing.nodata)
+    return cells if where is None and mask is None else result
+
+
+def _with_mask(x: Screened, mask: Any) -> Screened:
     if isinstance(mask, np.ndarray) and not any(mask.strides) and not mask.flat[:1].any():
-        hidden = None  # it is one False for all cells
-    if where is None:
-        return Screened(cells, hidden, True, True, fill_value)
-    present = _broadcast(where, cells)
-    if hidden is not None:
-        present = present > hidden
-    return Screened(cells, present, False, mask is not None, fill_value)
+        return x._replace(masked=True)  # it is one False for all cells
+    if x.where is None:
+        return x._replace(where=mask, hides=True, masked=True)
+    return x._replace(where=x.where > mask, masked=True)
+
+
+def with_fill_values(x: Screened, values: list[Any], nodata: Any = None) -> Screened:
+    """Exclude the cells that have any of these values, in a call with the given `nodata`.
+
+    The kernels test for one value, so any others become a `where`.
+    """
+    if nodata is None:
+        x, values = x._replace(nodata=values[0]), values[1:]
+    others = [value for value in values if nodata is None or value != nodata]
+    if not others:
+        return x
+    excluded = np.isin(x.cells, others)
+    if x.where is None:
+        return x._replace(where=excluded, hides=True)
+    return x._replace(where=x.where | excluded if x.hides else x.where > excluded)
 
 
 def _own_fill_value(x: Any) -> Any:
-    """None for NumPy's default in another type, which a narrow one may not hold."""
+    """The fill_value of a masked array or of its Dask chunks, or None if it is NumPy's default."""
+    if is_lazy(x):
+        from .._backends.dask import masked
+
+        x = masked.sample_of(x)
+    if not (isinstance(x, np.ma.MaskedArray) and x.ndim and x.dtype.kind in "biufcmM"):
+        return None
     value = x.view().fill_value  # reading it would store the default in x
-    return value if np.asarray(value).dtype.type is x.dtype.type else None
+    # NumPy keeps its default in a wide type, or else wraps it around, as to 63 in a byte.
+    default = np.array(np.ma.default_fill_value(x.dtype))
+    with np.errstate(over="ignore"):
+        is_default = np.asarray(value).astype(x.dtype) == default.astype(x.dtype)
+    return None if is_default else value
 
 
 def _needs_plain_result(device: Any, out: Any) -> bool:
     return str(device).startswith("cuda") or not (out is None or np.ma.isMaskedArray(out))
 
 
-def split(name: str, array: Any) -> tuple[Any, Any]:
-    """The cells, and the mask or None."""
+def split(
+    name: str, array: Any, convert: Callable[[str, Any], tuple[Any, Any]] = cells_and_mask
+) -> tuple[Any, Any]:
+    """The cells, and the mask or None. `convert` gives those of an array in host memory."""
     if is_lazy(array):
         from .._backends.dask import masked
 
         return masked.split(name, array)
     if is_on_cuda(array):
         return array, None
-    return cells_and_mask(name, array)
+    return convert(name, array)
 
 
-def _broadcast(where: Any, cells: Any) -> Any:
+def _broadcast(where: Any, x: Any, cells: Any) -> Any:
+    """`where` with the shape of `cells`, which are those of the container `x`."""
     present, unknown = split("where", where)
+    if (axes := matching_axes("where", where, "x", x)) is not None:
+        present = _moved(present, axes, cells.ndim)
+        unknown = None if unknown is None else _moved(unknown, axes, cells.ndim)
     if on_cuda := is_on_cuda(present) or is_on_cuda(cells):
         cells, present = cuda().imported("x", cells), cuda().imported("where", present)
     if present.dtype != bool:
@@ -86,6 +131,12 @@ def _broadcast(where: Any, cells: Any) -> Any:
     return np.broadcast_to(present, cells.shape)
 
 
+def _moved(array: Any, axes: list[int], rank: int) -> Any:
+    """A view of the given rank, in which axis n of `array` has become `axes[n]`."""
+    others = tuple(axis for axis in range(rank) if axis not in axes)
+    return np.expand_dims(array.transpose(np.argsort(axes)), others)
+
+
 def room_in(out: Any) -> Any:
     """The cells of the `out` of a masked result."""
     if not isinstance(out, np.ma.MaskedArray) or out.hardmask:
@@ -96,16 +147,17 @@ def room_in(out: Any) -> Any:
     return out.data
 
 
-def with_gaps(x: Screened, values: Any, gaps: Any, out: Any) -> Any:
+def with_gaps(values: Any, gaps: Any, fill_value: Any, out: Any = None) -> Any:
+    """The masked result. Its `fill_value` is a number as in Options, or None for the default."""
     if out is not None:
         out.mask = gaps
         return out
+    if fill_value is not None:
+        fill_value = np.array(fill_value, values.dtype)
     if is_lazy(values):
         from .._backends.dask import masked
 
-        return masked.join(values, gaps)
-    same_type = x.fill_value is not None and values.dtype.type == x.cells.dtype.type
-    fill_value = x.fill_value if same_type else None
+        return masked.join(values, gaps, fill_value)
     return np.ma.MaskedArray(values, gaps, fill_value=fill_value, shrink=False)
 
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_Mask = NDArray[np.bool_] | None
+from .containers import attribute, fill_values, refuse_quantity, require_one_unit
+from .tables import Mask, with_nulls
 
 _SEQUENCES = (list, tuple, deque, UserList)
 _SCALARS = (int, float, np.generic)
@@ -35,18 +36,29 @@ def unmasked(name: str, array: Any) -> NDArray[Any]:
 
 def mask_error(name: str, array: Any) -> TypeError:
     return TypeError(
-        f"{name} ({type(array).__name__}) carries a mask, which pypool would ignore here: "
-        "pass a plain array. Only the x of a function that takes `where` may be masked"
+        f"{name} ({type(array).__name__}) carries a mask, nulls or fill values, which pypool would "
+        "ignore here: pass a plain array. Only the x of a function that takes `where` may have them"
     )
 
 
-def cells_and_mask(name: str, array: Any) -> tuple[NDArray[Any], _Mask]:
-    """A plain array; and if it carries a mask, booleans of its shape, true where masked."""
+def cells_and_mask(name: str, array: Any) -> tuple[NDArray[Any], Mask]:
+    """A plain array; and if it can have missing cells, booleans that are true at those."""
+    cells, mask = cells_and_own_mask(name, array)
+    if values := fill_values(name, array, cells.dtype):
+        marked = np.isin(cells, values)
+        return cells, marked if mask is None else marked | mask
+    return cells, mask
+
+
+def cells_and_own_mask(name: str, array: Any) -> tuple[NDArray[Any], Mask]:
+    """Do as `cells_and_mask` does, but leave the cells that have a fill value to the caller."""
     if not isinstance(array, _SEQUENCES):
         return _of_object(name, array)
     if _holds_only_plain(name, array):
         return _converted(name, array), None
-    entries = [cells_and_mask(f"{name}[{n}]", entry) for n, entry in enumerate(array)]
+    named = {f"{name}[{number}]": entry for number, entry in enumerate(array)}
+    require_one_unit(named)
+    entries = [cells_and_mask(own_name, entry) for own_name, entry in named.items()]
     cells = _converted(name, [entry for entry, _ in entries])
     if all(mask is None for _, mask in entries):
         return cells, None
@@ -63,10 +75,16 @@ def is_lazy(array: Any) -> bool:
 
 
 def require_on_host(name: str, array: Any) -> None:
+    if is_lazy(array) and type(array).__module__.startswith("dask_array"):
+        raise TypeError(
+            f"{name} is an array of the dask-array package, which pypool does not take: make it "
+            "with the module dask.array, from the dask package"
+        )
     if is_lazy(array):
         raise TypeError(
             f"{name} is a lazy {type(array).__name__}, and pypool never computes one: pass one "
-            "Dask array, such as x.data from xarray, or several joined with dask.array.stack"
+            "Dask array, such as x.data from xarray with any _FillValue as nodata, or several "
+            "joined with dask.array.stack"
         )
     device = _device(array)
     if device is not None:
@@ -76,12 +94,17 @@ def require_on_host(name: str, array: Any) -> None:
         )
 
 
-def _of_object(name: str, array: Any) -> tuple[NDArray[Any], _Mask]:
+def _of_object(name: str, array: Any) -> tuple[NDArray[Any], Mask]:
     require_on_host(name, array)
+    refuse_quantity(name, array)
+    if (column_or_table := with_nulls(name, array)) is not None:
+        return column_or_table
     converted = _converted(name, array)
     cells, mask = np.asarray(converted), _own_mask(converted)
     if mask is None:
         mask = _own_mask(array)
+    if mask is None and cells.ndim == 0 and cells.dtype == object and cells[()] is array:
+        raise _not_an_array(name, array)
     if mask is None:
         return cells, None
     try:
@@ -92,9 +115,19 @@ def _of_object(name: str, array: Any) -> tuple[NDArray[Any], _Mask]:
         return cells, None
 
 
+def _not_an_array(name: str, array: Any) -> TypeError:
+    if hasattr(type(array), "toarray"):
+        return TypeError(
+            f"{name} is a sparse {type(array).__name__}, but pypool takes only dense arrays: "
+            f"pass {name}.toarray()"
+        )
+    described = "None" if array is None else f"a {type(array).__name__}"
+    return TypeError(f"{name} is {described}, which is not an array of numbers")
+
+
 def _device(array: Any) -> str | None:
     """Where `array` lies, or None for host memory."""
-    device = _attribute(array, "device")
+    device = attribute(array, "device")
     if hasattr(array, "__dlpack_device__"):
         # Libraries raise all sorts of errors for a device or a type that DLPack lacks.
         with suppress(Exception):
@@ -112,16 +145,8 @@ def _device(array: Any) -> str | None:
     return next((str(place) for place in places if "cpu" not in str(place).lower()), None)
 
 
-def _attribute(array: Any, name: str) -> Any:
-    """Passes over __getattr__, through which xarray, pandas and netCDF4 show the user's labels."""
-    try:
-        return object.__getattribute__(array, name)
-    except AttributeError:
-        return None
-
-
-def _own_mask(array: Any) -> _Mask:
-    mask = _attribute(array, "mask")
+def _own_mask(array: Any) -> Mask:
+    mask = attribute(array, "mask")
     # On a netCDF4 Variable, which is no ndarray, a bool of that name is a setting.
     if isinstance(mask, (np.ndarray, np.bool_)) or (
         isinstance(mask, bool) and isinstance(array, np.ndarray)

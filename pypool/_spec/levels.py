@@ -10,13 +10,13 @@ from .arguments import integer, integers
 from .dtypes import DType
 from .operations import Options
 from .plan import Axis, Plan, Shape
-from .windows import Ints, checked_axes, for_each_axis, pooled_axes
+from .windows import Ints, checked_axes, for_each_axis, pooled_axes, refuse_colours
 
 MOST_LEVELS = 64
 
 
 class Levels(NamedTuple):
-    """Levels whose totals pass from each to the next. They may be some of a pyramid's."""
+    """Some or all levels of a pyramid, whose totals or label counts pass from each to the next."""
 
     plans: list[Plan]  # each from the level before
     weights: list[int]  # the most cells of x under an entry of the source, and then of each level
@@ -32,6 +32,14 @@ class Levels(NamedTuple):
             self._replace(plans=plans[:count], weights=weights[: count + 1]),
             self._replace(plans=plans[count:], weights=weights[count:], first=self.first + count),
         )
+
+    def steps(self) -> list[int]:
+        """For each axis, the entries of the source under an output of the last level."""
+        steps = [1] * len(self.plans[0].input_shape)
+        for plan in self.plans:
+            for axis, window in zip(plan.axes, plan.windows, strict=True):
+                steps[axis] *= window.kernel
+        return steps
 
     def of_block(self, shape: Shape) -> Levels:
         """For a part of the source that cuts no window in two."""
@@ -56,6 +64,8 @@ def binning(shape: Shape, axes: Shape, kernel: list[int]) -> Plan:
 def level_plans(shape: Shape, factor: Ints, levels: Any, axes: Ints | None) -> list[Plan]:
     sizes = integers("factor", factor, 1)
     pooled = pooled_axes(shape, checked_axes(axes), "factor", sizes)
+    if axes is None:
+        refuse_colours(shape, pooled)
     factors = list(zip(pooled, for_each_axis("factor", sizes, pooled), strict=True))
     if levels is None and all(size == 1 for _, size in factors):
         raise ValueError(f"factor {sizes} shrinks no axis, so the levels would never end")

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import datetime
 import numbers
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .arguments import LARGEST_SIZE, integer
 from .conversion import unmasked
 from .dtypes import INT64, DType, has_nan, is_time
-from .operations import Missing, Operation, Options
+from .operations import FIRST_PICKING, Missing, Operation, Options
 
 _TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
-_NUDGED = (Operation.AVERAGE, Operation.QUANTILE)
 
 
 def scalar(name: str, value: Any) -> Any:
@@ -37,32 +37,81 @@ def with_missing(options: Options, nodata: Any, min_count: Any, fill: Any) -> Op
     return options._replace(missing=Missing(nodata, fill, min_count=least))
 
 
-def typed(options: Options, source: DType, target: DType, has_where: bool, masked: bool) -> Options:
-    """With values that the types of x and of the result hold."""
-    given, operation = options.missing, options.operation
-    nodata = None if given.nodata is None else as_cell("nodata", given.nodata, source, "x")
-    fill = None if given.fill is None else as_cell("fill", given.fill, target, "the result")
-    in_result = None
-    if nodata is not None and operation != Operation.COUNT:
-        try:
-            in_result = as_cell("nodata", given.nodata, target, "the result")
-        except ValueError as error:
-            if fill is None and not masked:
-                raise ValueError(f"{error}: pass a fill for the windows without data") from None
-    fill = in_result if fill is None else fill
-    may_lack_cells = given.min_count > 1 or (has_where and given.min_count > 0)
-    if fill is None and not has_nan(target) and operation != Operation.COUNT:
-        if masked:
+class Markings(NamedTuple):
+    """How an input marks its missing cells, apart from the options of the call."""
+
+    has_where: bool = False
+    where_hides: bool = False  # `where` is true at the missing cells
+    masked: bool = False  # the result is to be a masked array
+    fill_value: Any = None  # of a masked array, if its user has set one
+    nodata: Any = None  # that the container declares, if the call gives no other
+
+
+def typed(options: Options, source: DType, target: DType, markings: Markings) -> Options:
+    """Give the options their values in the types of x and of the result.
+
+    This also chooses the default `fill`, and the value that results must avoid so that they do not
+    read as gaps. ``pyx/capi/special_values.pyx`` has the same rules for the C interface.
+    """
+    given = options.missing
+    nodata = markings.nodata if given.nodata is None else given.nodata
+    nodata = None if nodata is None else as_cell("nodata", nodata, source, "x")
+    marker = _gap_marker(options, source, target, markings)
+    fill = marker if given.fill is None else as_cell("fill", given.fill, target, "the result")
+    options = options._replace(fill_value=fill if markings.masked else None)
+    if fill is None and not has_nan(target) and options.operation != Operation.COUNT:
+        if markings.masked:
             fill = 0
-        elif may_lack_cells:
-            cause = "where" if has_where else "ddof" if options.ddof else "min_count"
-            raise ValueError(
-                f"under {cause} a window may have too few cells, and a result of dtype {target} "
-                "has no NaN to say so: pass fill or nodata"
-            )
-    avoided = in_result if operation in _NUDGED and target.kind != "b" else None
-    missing = Missing(nodata, fill, avoided, given.min_count, is_time(source))
+        else:
+            _require_no_gaps(options, target, markings)
+    avoided = marker if _avoids(options, source, target, nodata) else None
+    missing = Missing(nodata, fill, avoided, given.min_count, is_time(source), markings.where_hides)
     return options._replace(missing=missing, omit_nan=options.omit_nan and has_nan(source))
+
+
+def _gap_marker(options: Options, source: DType, target: DType, markings: Markings) -> Any:
+    """The value of x's missing cells, in the result's type, if it stands for the result's gaps."""
+    given, operation = options.missing, options.operation
+    if operation in (Operation.COUNT, Operation.VARIANCE):  # their results are not cells' values
+        return None
+    nodata = given.nodata
+    if nodata is None and given.fill is None:
+        nodata = markings.nodata
+    if nodata is not None:
+        try:
+            return as_cell("nodata", nodata, target, "the result")
+        except ValueError as error:
+            if given.fill is None and not markings.masked:
+                raise ValueError(f"{error}: pass a fill for the windows without data") from None
+    # A result of another type has NaN for its gaps, or else is a sum, which may have any value.
+    inherits = target == source or not (has_nan(target) or operation == Operation.SUM)
+    if markings.fill_value is not None and given.fill is None and inherits:
+        with suppress(ValueError):
+            return as_cell("fill_value", markings.fill_value, target, "the result")
+    return None
+
+
+def _avoids(options: Options, source: DType, target: DType, nodata: Any) -> bool:
+    """Whether a result could come to equal the value that marks gaps, and must be kept from it."""
+    given, operation = options.missing, options.operation
+    if operation == Operation.SUM:
+        all_positive = source.kind in "bu" and nodata == 0
+        return given.fill is None and given.min_count > 0 and not all_positive
+    if operation == Operation.QUANTILE and target == source and options.method >= FIRST_PICKING:
+        return False
+    return operation in (Operation.AVERAGE, Operation.QUANTILE) and target.kind != "b"
+
+
+def _require_no_gaps(options: Options, target: DType, markings: Markings) -> None:
+    """Refuse at once the options that leave gaps, for an integer result without a fill."""
+    min_count = options.missing.min_count
+    if min_count > 1 or (markings.has_where and min_count > 0):
+        cause = "where" if markings.has_where else "ddof" if options.ddof else "min_count"
+        remedy = "fill" if options.operation == Operation.VARIANCE else "fill or nodata"
+        raise ValueError(
+            f"under {cause} a window may have too few cells, and a result of dtype {target} "
+            f"has no NaN to say so: pass {remedy}"
+        )
 
 
 def as_cell(name: str, value: Any, dtype: DType, owner: str) -> Any:

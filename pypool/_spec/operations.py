@@ -10,6 +10,9 @@ import numpy as np
 from .. import _core
 from .dtypes import INT64, DType, type_number
 
+METHODS = ("linear", "midpoint", "lower", "higher", "nearest")  # of a quantile, by their numbers
+FIRST_PICKING = METHODS.index("lower")  # the methods from here on pick a cell
+
 
 class Operation(IntEnum):
     """The rows of ``pyx/core/operations.h``, which numbers and describes them."""
@@ -55,6 +58,11 @@ class Operation(IntEnum):
     def gradient(self) -> Operation | None:
         return None if self._gradient is None else Operation(self._gradient)
 
+    @property
+    def may_refuse_results(self) -> bool:
+        """Whether the caller chooses the result's type, so that a fault is about an output."""
+        return self.name in ("AVERAGE", "SUM", "COUNT", "VARIANCE", "QUANTILE")
+
     def result_dtype(self, dtype: DType, method: int = 0) -> DType:
         if dtype.kind in "mMc":
             return INT64 if self == Operation.COUNT else dtype
@@ -68,7 +76,7 @@ class Missing(NamedTuple):
 
     nodata: Any = None
     fill: Any = None
-    avoided: Any = None  # a result that equals it becomes the next value of its type
+    avoided: Any = None  # a result that equals it takes the next value; an integer sum is refused
     min_count: int = 1
     has_nat: bool = False
     where_hides: bool = False  # the `where` operand is true at the missing cells
@@ -97,12 +105,18 @@ class Options(NamedTuple):
     scale: float = 1.0
     coeffs: tuple[float, ...] = ()  # one for each elementwise term, though only a sum uses them
     missing: Missing = Missing()
+    fill_value: Any = None  # of a masked result, unless it is to have NumPy's default
     pad_value: Any = 0  # the plan's, in x's type
     ddof: int = 0
     root: bool = False  # of the variance
     q: float = 0.5
     method: int = 0  # of a quantile, as numbered in operations.pxd
     first_tie: bool = False  # of a mode
+
+    @property
+    def noun(self) -> str:
+        """What errors call one result."""
+        return "standard deviation" if self.root else self.operation.name.lower()
 
     @property
     def reads_x(self) -> bool:

@@ -8,13 +8,11 @@ import numpy as np
 
 from .arguments import choice, flag, integer, is_sequence, real
 from .missing import with_missing
-from .operations import EXTREMUM_BACKWARD, Operation, Options
+from .operations import EXTREMUM_BACKWARD, METHODS, Operation, Options
 
 # A function and its arguments, not yet called or checked. The cache of prepared calls takes that as
 # part of its key, so a call like an earlier one never has to check them.
 Spelling = tuple[Any, ...]
-
-METHODS = ("linear", "midpoint", "lower", "higher", "nearest")  # by their numbers
 
 
 def spelled(value: Any) -> Any:

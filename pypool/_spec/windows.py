@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from .. import _core
 from .arguments import (
@@ -44,9 +47,12 @@ class Sliding(NamedTuple):
     axes: tuple[int, ...] | None
     pad_mode: _PerAxis
     pad_value: Any
+    may_be_picture: bool = False  # see `refuse_colours`
 
     def plan(self, shape: Shape) -> Plan:
         axes = pooled_axes(shape, self.axes, "kernel", self.kernel)
+        if self.may_be_picture and self.axes is None:
+            refuse_colours(shape, axes)
         per_axis = zip(
             axes,
             for_each_axis("kernel", self.kernel, axes),
@@ -56,7 +62,7 @@ class Sliding(NamedTuple):
             for_each_axis("pad_mode", self.pad_mode, axes),
             strict=True,
         )
-        windows = [_sliding_axis(shape, self.ceil_mode, *numbers) for numbers in per_axis]
+        windows = [_sliding_axis(shape, self.ceil_mode, *own) for own in per_axis]
         return Plan(shape, axes, tuple(windows), pad_value=self.pad_value)
 
 
@@ -67,9 +73,12 @@ class Adaptive(NamedTuple):
     axes: tuple[int, ...] | None
     keepdims: bool = True
     by_area: bool = False
+    may_be_picture: bool = False  # see `refuse_colours`
 
     def plan(self, shape: Shape) -> Plan:
         axes = pooled_axes(shape, self.axes, "output_size", self.output_size)
+        if self.may_be_picture and self.axes is None:
+            refuse_colours(shape, axes)
         windows = []
         for axis, outputs in zip(
             axes, for_each_axis("output_size", self.output_size, axes), strict=True
@@ -105,7 +114,12 @@ def sliding(
     pad_mode: PadMode = None,
     pad_value: Any = 0,
 ) -> Sliding:
-    sizes = integers("kernel", kernel, 1)
+    sizes, pad_value = integers("kernel", kernel, 1), scalar("pad_value", pad_value)
+    if ignores_pad_value(pad_mode, pad_value):
+        raise ValueError(
+            f"pad_value is {pad_value!r}, but pad_mode is {pad_mode!r}, so the padding would not "
+            "have that value: pass pad_mode='constant' too"
+        )
     return Sliding(
         sizes,
         sizes if stride is None else integers("stride", stride, 1),
@@ -114,16 +128,32 @@ def sliding(
         flag("ceil_mode", ceil_mode),
         checked_axes(axes),
         _checked_pad_mode(pad_mode),
-        scalar("pad_value", pad_value),
+        pad_value,
     )
+
+
+def ignores_pad_value(pad_mode: PadMode, pad_value: Any) -> bool:
+    modes = np.ravel(_checked_pad_mode(pad_mode))
+    is_default = isinstance(pad_value, (numbers.Number, np.bool_)) and pad_value == 0
+    return not is_default and PAD_MODES.index("constant") not in modes
+
+
+def guarded(*arguments: Any) -> Sliding:
+    """The `sliding` windows of a forward function, which may be given a picture."""
+    return sliding(*arguments)._replace(may_be_picture=True)
 
 
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
     return Adaptive(integers("output_size", output_size, 1), checked_axes(axes))
 
 
+def guarded_adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
+    """The `adaptive` windows of a forward function, which may be given a picture."""
+    return adaptive(output_size, axes)._replace(may_be_picture=True)
+
+
 def by_area(output_size: Ints, axes: Ints | None = None) -> Adaptive:
-    return adaptive(output_size, axes)._replace(by_area=True)
+    return guarded_adaptive(output_size, axes)._replace(by_area=True)
 
 
 def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
@@ -198,6 +228,18 @@ def pooled_axes(
         if shape[axis] == 0:
             raise ValueError(f"axis {axis} of shape {shape} has length 0, so it cannot be pooled")
     return pooled
+
+
+def refuse_colours(shape: Shape, pooled: Shape) -> None:
+    """Refuse the default axes where they look like the width and the colours of a picture.
+
+    Layers, global pooling, gradients and the dialects do not ask, since a network knows its layout.
+    """
+    if len(pooled) == 2 and len(shape) > 2 and shape[-1] in (3, 4) and min(shape[-3:-1]) >= 16:
+        raise ValueError(
+            f"x has shape {shape}, whose last axis looks like the colours of a picture: pass "
+            "axes=(-3, -2) to pool its height and width, or axes=(-2, -1) to pool the last two axes"
+        )
 
 
 def for_each_axis(name: str, value: _Entry | tuple[_Entry, ...], axes: Shape) -> tuple[_Entry, ...]:

@@ -2,12 +2,14 @@
 !
 ! A column-major x(W, H, C, N) lies in memory as C's (N, C, H, W), so it needs no copy: set
 ! outer = C * N and the per-axis fields in the order (H, W). Exposed masks count from 0. Leave out
-! an optional argument where C would pass NULL.
+! an optional argument where C would pass NULL. A `where` has one byte for each cell, which a default
+! logical does not, so convert one with logical(where, c_bool).
 module pypool
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_f_pointer, c_int, c_int32_t, &
-                                         c_int64_t, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_f_pointer, c_int, &
+                                         c_int32_t, c_int64_t, c_ptr, c_size_t
   implicit none
-  private :: c_char, c_double, c_f_pointer, c_int, c_int32_t, c_int64_t, c_ptr, c_size_t, copy
+  private :: c_bool, c_char, c_double, c_f_pointer, c_int, c_int32_t, c_int64_t, c_ptr, c_size_t
+  private :: copy
 
   enum, bind(c)
     enumerator :: PYPOOL_OK = 0, PYPOOL_NULL_POINTER, PYPOOL_BAD_PARAMETER, PYPOOL_BAD_TYPE
@@ -126,7 +128,8 @@ module pypool
     integer(c_int) function pypool_forward_where(plan, x, where, y, mask) bind(c)
       import
       type(c_ptr), value :: plan
-      type(*), intent(in) :: x(*), where(*)
+      type(*), intent(in) :: x(*)
+      logical(c_bool), intent(in) :: where(*)
       type(*) :: y(*)
       type(*), optional :: mask(*)
     end function
@@ -135,7 +138,8 @@ module pypool
       import
       type(c_ptr), value :: plan
       type(*), intent(in) :: dy(*)
-      type(*), intent(in), optional :: mask(*), x(*), where(*)
+      type(*), intent(in), optional :: mask(*), x(*)
+      logical(c_bool), intent(in), optional :: where(*)
       type(*) :: dx(*)
     end function
 

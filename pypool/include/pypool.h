@@ -162,7 +162,8 @@ typedef struct pypool_params {
     /* Edges and missing cells apply to max, min, average and the operations from sum on, under any
      * size rule but Caffe's and Paddle's. A cell is missing if it is NaN under PYPOOL_NAN_OMIT,
      * equals *nodata, or is 0 in `where`. A window with fewer than min_count others gives *fill,
-     * and mask -1. */
+     * and mask -1. So does an integer average, variance or quantile that would be NaN, and without
+     * a fill that is PYPOOL_BAD_INPUT. The default fill of a variance is NaN, even with nodata. */
     int32_t pad_mode[3];       /* [PYPOOL_PAD_ABSENT] */
     int32_t takes_where;       /* [0] 1 makes a plan for the pypool_..._where calls */
     int32_t method;            /* [PYPOOL_LINEAR] quantile */

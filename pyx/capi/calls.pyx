@@ -8,7 +8,9 @@ from capi.plan cimport (
     Plan, can_unpool, cell_type, fail, in_parallel, is_eltwise, null_pointer, why_no_gradient,
 )
 from core.cells cimport ABSENT, is_floating, read_cell, size_of
-from core.job cimport NO_FAULT, NO_MEMORY, Buffers, Job
+from core.job cimport (
+    EQUALS_FILL, IS_NAN, NO_FAULT, NO_MEMORY, POSITION_BITS, Buffers, Job, refusal,
+)
 from core.operations cimport (
     COUNT, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, STOCHASTIC,
     STOCHASTIC_INFERENCE, SUM,
@@ -115,6 +117,16 @@ cdef int report(const Job* job, const Buffers* buffers, int64_t fault) noexcept 
             api.PYPOOL_BAD_INPUT,
             "x[%jd] is %g, but stochastic pooling needs finite values that are not negative",
             fault, read_cell(buffers.source, job.stored_type, fault),
+        )
+    if fault >> POSITION_BITS == IS_NAN:
+        return fail(
+            api.PYPOOL_BAD_INPUT, "y[%jd] does not fit output_dtype, because it is NaN: set fill",
+            fault - refusal(IS_NAN, 0),
+        )
+    if fault >> POSITION_BITS == EQUALS_FILL:
+        return fail(
+            api.PYPOOL_BAD_INPUT, "the sum y[%jd] equals nodata, and would read as a gap: set fill",
+            fault - refusal(EQUALS_FILL, 0),
         )
     if job.operation == SUM:
         return fail(api.PYPOOL_BAD_INPUT, "the sum y[%jd] does not fit output_dtype", fault)

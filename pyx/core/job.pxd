@@ -18,6 +18,12 @@ cdef enum:
     NO_MEMORY = -2
     INTERRUPTED = -4
 
+# Why a result was refused. The cause lies in the top bits of the fault, above any position.
+cdef enum:
+    OUT_OF_RANGE, IS_NAN, EQUALS_FILL
+cdef enum:
+    POSITION_BITS = 61
+
 # The dimensions of a problem. Job.axes has the three from DEPTH to WIDTH.
 cdef enum:
     PLANE, DEPTH, HEIGHT, WIDTH, CHANNEL, DIMENSIONS
@@ -71,7 +77,7 @@ cdef struct Missing:
 
 cdef struct Options:
     bint compact_mask, minimum, omit_nan, fill_lowest, count_padding, last_writer
-    bint rescues  # the second pass of a mean whose sum overflowed: see ops/average.pyx
+    bint rescues  # a pass on scaled cells, after an overflow or underflow: see loops/overflow.pxi
     bint gives_divisors  # in place of the means that omit NaN
     double divisor, divisor_rest, p
     double keep, scale  # the target becomes keep * target + scale * result
@@ -167,6 +173,11 @@ cdef extern char* more_scratch "pp_more_scratch"(const Task* task, int64_t size)
 cdef extern bint run_part "pp_run_part"(
     const Job* job, const Buffers* buffers, const Task* task, bint checks
 ) noexcept nogil
+
+
+cdef inline int64_t refusal(int cause, int64_t position) noexcept nogil:
+    """The fault to report for a result that its type cannot hold."""
+    return (<int64_t>cause << POSITION_BITS) + position
 
 
 cdef inline int64_t input_pixels(const Job* job) noexcept nogil:

@@ -2,6 +2,9 @@
 
 A cell is missing if it is NaN under omit_nan, equals nodata, or is excluded by WHERE. Reducers that
 add find the first two kinds in their lanes. For all else, stages/missing.pyx screens the cells.
+
+A gap is an output that has no value: its window has too few cells, or it would be NaN in an integer
+type. It gets `fill`. Without a fill it is NaN, and an integer result is refused.
 """
 
 from libc.math cimport INFINITY, NAN, fabs, isinf
@@ -11,7 +14,9 @@ from core.cells cimport (
     ABSENT, INT8, is_floating, read_cell, read_integer, size_of, write_cell, write_integer,
 )
 from core.job cimport Job, Missing, needs_128_bits, omits_nan
-from core.operations cimport AVERAGE_BACKWARD, COUNT, EXTREMUM, MODE, QUANTILE, VARIANCE
+from core.operations cimport (
+    AVERAGE, AVERAGE_BACKWARD, COUNT, EXTREMUM, MODE, QUANTILE, SUM, VARIANCE,
+)
 
 
 cdef inline Missing none_missing() noexcept nogil:
@@ -59,7 +64,7 @@ cdef inline int64_t next_after(int64_t bits, int type) noexcept nogil:
 
 
 cdef inline int64_t nan_of(const Job* job) noexcept nogil:
-    """In the target's type. Integers have 0."""
+    """In the target's type, which must have one."""
     if job.options.missing.has_nat and job.operation != COUNT:
         return INT64_MIN
     return bits_of(NAN, job.target_type)
@@ -74,14 +79,38 @@ cdef inline bint skips_cells(const Job* job) noexcept nogil:
     return omits_nan(job) or job.options.missing.has_nodata or job.options.missing.min_count != 1
 
 
+cdef inline bint has_wide_integers(const Job* job) noexcept nogil:
+    """Whether the cells are integers that float64 may not hold."""
+    return size_of(job.cell_type) == 8 and not is_floating(job.cell_type)
+
+
+cdef inline bint rounds_floats(const Job* job) noexcept nogil:
+    """Whether the results are computed as floats, which may be NaN, but stored as integers."""
+    if is_floating(job.target_type):
+        return False
+    if job.operation in (AVERAGE, SUM, QUANTILE):
+        return is_floating(job.cell_type)
+    return job.operation == VARIANCE
+
+
+cdef inline bint refuses_avoided(const Job* job) noexcept nogil:
+    """An integer sum must stay exact, so it cannot move away from the avoided value."""
+    return job.options.missing.avoids and job.operation == SUM and not is_floating(job.target_type)
+
+
 cdef inline bint fits_float64_lanes(const Job* job) noexcept nogil:
     """Whether they can tell nodata from other cells, and give `fill` and the avoided value."""
     cdef const Missing* missing = &job.options.missing
     cdef int type = job.target_type
-    if missing.has_nodata and size_of(job.cell_type) == 8 and not is_floating(job.cell_type):
+    if missing.has_nodata and has_wide_integers(job):
         return False
+    if refuses_avoided(job):
+        return False
+    if is_floating(type) and missing.avoids:
+        # A sum that overflowed is infinite until it is rescued, and must not be moved before that.
+        return size_of(type) > 2 and not isinf(value_of(missing.avoided, type))
     if is_floating(type):
-        return size_of(type) > 2 or not missing.avoids
+        return True
     return max(fabs(value_of(missing.fill, type)), fabs(value_of(missing.avoided, type))) < 2.0**50
 
 
@@ -90,7 +119,7 @@ cdef inline bint needs_screening(const Job* job) noexcept nogil:
     cdef bint beyond_nan = missing.has_nodata or missing.min_count != 1
     if job.where_type != ABSENT or job.gaps_type != ABSENT or missing.has_nat:
         return True
-    if job.operation in (COUNT, QUANTILE, MODE):
+    if job.operation in (COUNT, QUANTILE, MODE) or rounds_floats(job):
         return True
     if job.operation == AVERAGE_BACKWARD:
         return missing.has_nodata or (missing.min_count > 1 and not job.options.omit_nan)

@@ -1,23 +1,57 @@
-# Keeps the mean of finite cells finite, around any forward loop.
+# Mends the results that left the floating-point range on the way, around any forward loop.
+#
+# The loop first runs as usual. If that raises the processor's overflow or underflow flag, it runs
+# again on cells that are scaled by a power of two, and stages/store.pyx keeps the better result.
 
 from libc.math cimport ilogb, ldexp
 
-from core.cells cimport is_floating
+from core.cells cimport FLOAT64, is_floating
 from core.job cimport Buffers, Job, Task, real_taps
-from platform.float_state cimport OVERFLOW, flags_show_overflow, took_flag
+from platform.float_state cimport OVERFLOW, UNDERFLOW, flags_show_overflow, took_flag
+
+cdef enum:
+    # Scaling the cells by 2 to this power brings a square that left float64's range well inside it.
+    SQUARES_EXPONENT = 600
 
 
-cdef void rescue_overflows(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    """If a sum overflows, pools again with the cells scaled down, for the means that it spoilt."""
-    cdef bint sees_overflow = flags_show_overflow()
-    cdef Job scaled
+cdef inline void pool_scaled(
+    const Job* job, const Buffers* buffers, const Task* task, double scale
+) noexcept nogil:
+    """Runs the loop with the cells divided by `scale`, and the results multiplied by it."""
+    cdef Job scaled = job[0]
+    scaled.options.rescues, scaled.options.scale = True, scale
+    job.first_pass(&scaled, buffers, task)
+
+
+cdef inline void rescue_sums(
+    const Job* job, const Buffers* buffers, const Task* task
+) noexcept nogil:
+    cdef bint sees_flags = flags_show_overflow()
     job.first_pass(job, buffers, task)
-    if took_flag(OVERFLOW) or not sees_overflow:
-        scaled = job[0]
-        scaled.options.rescues, scaled.options.scale = True, ldexp(4, ilogb(real_taps(job)))
-        job.first_pass(&scaled, buffers, task)
+    if took_flag(OVERFLOW) or not sees_flags:
+        pool_scaled(job, buffers, task, ldexp(4, ilogb(real_taps(job))))
 
 
-cdef inline void guard_against_overflow(Job* job) noexcept nogil:
-    if reducer.can_overflow() and is_floating(job.cell_type):
-        job.first_pass, job.run = job.run, rescue_overflows
+cdef inline void rescue_squares(
+    const Job* job, const Buffers* buffers, const Task* task
+) noexcept nogil:
+    cdef bint sees_flags = flags_show_overflow()
+    took_flag(UNDERFLOW)
+    job.first_pass(job, buffers, task)
+    cdef bint overflowed = took_flag(OVERFLOW), underflowed = took_flag(UNDERFLOW)
+    if overflowed or not sees_flags:
+        pool_scaled(job, buffers, task, ldexp(1, SQUARES_EXPONENT))
+    if underflowed or not sees_flags:
+        pool_scaled(job, buffers, task, ldexp(1, -SQUARES_EXPONENT))
+
+
+cdef inline void guard_sums(Job* job) noexcept nogil:
+    """Keeps the mean of finite cells finite."""
+    if is_floating(job.cell_type):
+        job.first_pass, job.run = job.run, rescue_sums
+
+
+cdef inline void guard_squares(Job* job) noexcept nogil:
+    """Keeps a deviation right where its square is out of range. Only float64 cells get so far."""
+    if job.cell_type == FLOAT64:
+        job.first_pass, job.run = job.run, rescue_squares

@@ -7,7 +7,7 @@ from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, SUM
 from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
 
-# From loops/overflow.pxi: guard_against_overflow
+# From loops/overflow.pxi: guard_sums
 
 include "loops/forward.pxi"
 include "loops/overflow.pxi"
@@ -26,5 +26,6 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     if not reducer.is_accurate(job, plan_forward(job)):
         return False
-    guard_against_overflow(job)
+    if reducer.can_overflow():
+        guard_sums(job)
     return True

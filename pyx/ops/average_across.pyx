@@ -6,7 +6,7 @@ from core.operations cimport EXTREMUM
 from loops.across_planes.choice cimport suits_across_planes
 from simd.vector cimport CELL_TYPE
 
-# From loops/overflow.pxi: guard_against_overflow
+# From loops/overflow.pxi: guard_sums
 
 include "loops/across_planes/across_planes.pxi"
 include "loops/overflow.pxi"
@@ -19,5 +19,6 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     if not (suits_across_planes(job) and reducer.is_accurate(job, plan_across_planes(job))):
         return False
     if not is_backward(job):
-        guard_against_overflow(job)
+        if reducer.can_overflow():
+            guard_sums(job)
     return True

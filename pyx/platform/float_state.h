@@ -15,7 +15,11 @@ static inline void pp_enter_default_floats(pp_float_state *saved) {
 
 static inline void pp_restore_floats(const pp_float_state *saved) { _mm_setcsr(*saved); }
 
-enum { PP_INVALID = _MM_EXCEPT_INVALID, PP_OVERFLOW = _MM_EXCEPT_OVERFLOW };
+enum {
+    PP_INVALID = _MM_EXCEPT_INVALID,
+    PP_OVERFLOW = _MM_EXCEPT_OVERFLOW,
+    PP_UNDERFLOW = _MM_EXCEPT_UNDERFLOW
+};
 
 /* Whether the flag went up since the last call. Not inlined, so that the compiler moves no
  * kernel's arithmetic past it. */
@@ -37,7 +41,7 @@ static inline void pp_enter_default_floats(pp_float_state *saved) {
 
 static inline void pp_restore_floats(const pp_float_state *saved) { fesetenv(saved); }
 
-enum { PP_INVALID = FE_INVALID, PP_OVERFLOW = FE_OVERFLOW };
+enum { PP_INVALID = FE_INVALID, PP_OVERFLOW = FE_OVERFLOW, PP_UNDERFLOW = FE_UNDERFLOW };
 
 static inline int pp_took_flag(int flag) {
     int raised = fetestexcept(flag);
@@ -49,6 +53,11 @@ static inline int pp_took_flag(int flag) {
 static inline void pp_raise_overflow(void) {
     volatile float huge = 3e38f;
     huge = huge + huge;
+}
+
+static inline void pp_raise_underflow(void) {
+    volatile float tiny = 1e-30f;
+    tiny = tiny * tiny;
 }
 
 /* Some emulators never raise a flag. */

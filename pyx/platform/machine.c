@@ -91,8 +91,12 @@ static void notice_earlier_fork(void) {
     long flags = 0;
     FILE *status = fopen("/proc/self/stat", "r");
     if (status == NULL) return;
-    if (fscanf(status, "%*d (%*[^)]) %*c %*d %*d %*d %*d %*d %ld", &flags) != 1) flags = 0;
+    char line[256];
+    line[fread(line, 1, sizeof line - 1, status)] = '\0';
     fclose(status);
+    /* The process's name stands in parentheses, and may itself hold any character. */
+    const char *after_name = strrchr(line, ')');
+    if (after_name == NULL || sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %ld", &flags) != 1) return;
     forked = (flags & forked_without_exec) && dl_iterate_phdr(first_of_libgomp_and_self, NULL) == 1;
 }
 #else

@@ -7,11 +7,11 @@ import threading
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.pythread cimport PyThread_get_thread_ident
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 cimport core.geometry as geometry
+cimport core.job as jobs
 cimport core.limits as limits
 cimport core.operations as table
 from core.cells cimport ABSENT
@@ -38,6 +38,10 @@ FLOOR = geometry.FLOOR
 CEIL = geometry.CEIL
 CEIL_KEEP = geometry.CEIL_KEEP
 TRUNCATE = geometry.TRUNCATE
+
+IS_NAN = jobs.IS_NAN
+EQUALS_FILL = jobs.EQUALS_FILL
+POSITION_BITS = jobs.POSITION_BITS
 
 cdef enum:
     # Below this, releasing the GIL would cost more than the kernel.
@@ -175,13 +179,17 @@ def set_local_threads(int count):
     return pp_set_local_threads(count)
 
 
-cdef unsigned long main_thread = threading.main_thread().ident
+cdef extern from "pythread.h":
+    unsigned long PyThread_get_thread_native_id()
+
+# The system's number for the thread, because gevent replaces `ident` with that of a greenlet.
+cdef unsigned long main_thread = threading.main_thread().native_id
 cdef object interruption = None  # only the main thread touches it
 
 
 def _become_main_thread():
     global main_thread
-    main_thread = PyThread_get_thread_ident()
+    main_thread = PyThread_get_thread_native_id()
 
 
 cdef void call_in_forked_child(function) except *:
@@ -202,6 +210,14 @@ cdef int run_signal_handlers() noexcept with gil:
     return False
 
 
+cdef void raise_interruption() except *:
+    global interruption
+    try:
+        raise interruption
+    finally:
+        interruption = None
+
+
 cdef void launch(void* team, int threads) noexcept nogil:
     cdef int thread
     for thread in prange(threads, num_threads=threads, schedule="static"):
@@ -209,21 +225,21 @@ cdef void launch(void* team, int threads) noexcept nogil:
 
 
 cdef int64_t run_job(const Job* job, const Buffers* buffers) except? -3:
-    global interruption
+    cdef bint in_place = table.OPERATIONS[job.operation].direction == table.ELEMENTWISE
     cdef Poll poll = NULL
     cdef int64_t fault
     if job.work < WORK_WORTH_RELEASING:
         fault = kernels.run(job, buffers, 1, launch, NULL)
     else:
-        if PyThread_get_thread_ident() == main_thread:
+        if PyThread_get_thread_native_id() == main_thread:
             poll = <Poll>run_signal_handlers
         with nogil:
             fault = kernels.run(job, buffers, count_threads(job), launch, poll)
     if fault == INTERRUPTED:
-        try:
-            raise interruption
-        finally:
-            interruption = None
+        raise_interruption()
+    # A job that adds to its target, or that works in place, cannot run twice.
+    if fault == NO_MEMORY and release_kept_blocks() and job.options.keep == 0 and not in_place:
+        return run_job(job, buffers)
     if fault == NO_MEMORY:
         raise MemoryError(f"could not allocate {scratch_of(job)} bytes of scratch per thread")
     return fault
@@ -364,4 +380,5 @@ cdef class PreparedJob:
 
 include "python/pyramid.pxi"
 include "python/allocate.pxi"
+include "python/labels.pxi"
 include "python/call_cache.pxi"

@@ -53,6 +53,22 @@ cdef trim_kept_blocks():
         pop_oldest_block()
 
 
+cdef bint release_kept_blocks() except -1:
+    """Gives whether there were any, and so whether an allocation that failed may now succeed."""
+    cdef bint held_any = len(kept_blocks) > 0
+    kept_blocks.clear()
+    return held_any
+
+
+cdef object new_array(shape, dtype):
+    try:
+        return empty(shape, dtype)
+    except MemoryError:
+        if not release_kept_blocks():
+            raise
+    return empty(shape, dtype)
+
+
 cdef keep_block(block):
     kept_blocks.append(block)
     trim_kept_blocks()
@@ -125,7 +141,8 @@ cdef object take_block(Py_ssize_t size):
         if len(block) == size:
             return block
         keep_block(block)
-    return empty(size, "u1")
+    block = None  # or this frame would hold its memory after the cache has let it go
+    return new_array(size, "u1")
 
 
 cpdef object allocate(tuple shape, dtype, transposition):
@@ -135,5 +152,5 @@ cpdef object allocate(tuple shape, dtype, transposition):
     if SMALLEST_KEPT <= size <= most_kept:
         array = ndarray(shape, dtype, Lease(<Py_ssize_t>size))
     else:
-        array = empty(shape, dtype)
+        array = new_array(shape, dtype)
     return array if transposition is None else array.transpose(transposition)

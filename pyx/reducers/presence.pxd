@@ -31,11 +31,14 @@ cdef inline Presence presence_for(const Job* job, double scale) noexcept nogil:
         elif type == FLOAT32 and LANE_TYPE != FLOAT32:
             low = max((low + nextafterf(<float>low, -INFINITY)) / 2, low - abs(next - low))
             high = min((high + nextafterf(<float>high, INFINITY)) / 2, high + abs(next - high))
+    # Scaled down, the value after 0 would be 0 again.
+    if missing.avoided != 0:
+        next *= scale
     return Presence(
         v_all(value_of(missing.nodata, job.cell_type) if missing.has_nodata else NAN),
         i_all(-(not omits_nan(job))), v_all(missing.min_count),
         v_all(value_of(missing.fill, type) * scale if missing.has_fill else NAN),
-        v_all(low * scale), v_all(high * scale), v_all(next * scale),
+        v_all(low * scale), v_all(high * scale), v_all(next),
         missing.avoids,
     )
 

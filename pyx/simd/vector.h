@@ -25,10 +25,12 @@
 #else
 #define STORES_QUOTIENTS 0
 #endif
+/* 64-bit integers reach floating-point lanes as bits, since converting them would round them. */
+#define LOADS_BITS (PP_CELL == PP_INT64 && FLOAT_LANES)
 /* What v_store writes. */
 #define STORES_LANES                                                  \
     (PP_CELL == PP_ANY || PP_LANE == PP_INT128 || STORES_QUOTIENTS || \
-     (PP_CELL == PP_UINT8 && FLOAT_LANES))
+     (PP_CELL == PP_UINT8 && FLOAT_LANES) || LOADS_BITS)
 #define STORED_TYPE (STORES_LANES ? PP_LANE : PP_CELL)
 
 #if LANE_BYTES == 1
@@ -296,7 +298,7 @@ static __attribute__((noinline, unused)) vec v_load_as(const char *cells, int ty
 }
 
 PP_INLINE vec v_load(const char *cells) {
-#if PP_CELL == PP_ANY || PP_LANE == PP_INT128
+#if PP_CELL == PP_ANY || PP_LANE == PP_INT128 || LOADS_BITS
     return v_load_lanes(cells);
 #elif defined LOAD
     return (vec)LOAD(cells);

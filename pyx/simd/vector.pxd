@@ -9,7 +9,7 @@ cdef extern from "simd/vector.h" nogil:
     const int LANE_LEVELS, LANE_BITS, INTEGER_TYPE, STORED_TYPE
     const int CELL_TYPE "PP_CELL"
     const int LANE_TYPE "PP_LANE"
-    const bint FLOAT_LANES, CAN_PICK, STORES_QUOTIENTS
+    const bint FLOAT_LANES, LOADS_BITS, CAN_PICK, STORES_QUOTIENTS
     const bint MASKING "PP_MASKING"
     const bint OMITTING "PP_OMITTING"
     const bint COMPENSATED "PP_COMPENSATED"

@@ -4,6 +4,8 @@ It goes through the padded input a block at a time. A loader puts a stand-in tha
 passes over in each missing cell, and the block is pooled as a job of its own. Only if that met a
 missing cell or a NaN do further jobs count them in each window. The windows of a large block get
 their cells on demand, so that a global one needs no copy of the input.
+
+Floating results that are to be stored as integers pass through here too, since their NaNs are gaps.
 """
 
 from libc.stdint cimport int32_t, int64_t, uintptr_t
@@ -13,19 +15,19 @@ from core.cells cimport ABSENT, INT64, UINT8
 from core.edges cimport cell_at, cells_before
 from core.job cimport (
     GAPS, MASK, NO_FAULT, NO_MEMORY, SOURCE, TARGET, Axis, Buffers, Job, Task, View, more_scratch,
-    report_fault,
+    refusal, report_fault,
 )
-from core.missing cimport needs_screening
+from core.missing cimport needs_screening, rounds_floats
 from core.operations cimport EXTREMUM, MODE, QUANTILE, VARIANCE
 from core.tiles cimport Tile, cells_in, first_tile, next_tile
 from platform.interrupt cimport count_work
 from stages.block cimport BLOCK_BYTES, block_of, cut_blocks, middle_block, position_in
 from stages.boxes cimport Operand, convert, operand_of, store_box
-from stages.loading cimport pad_job, start_loader
+from stages.loading cimport start_loader
 from stages.screen cimport replace_where
 
-# From stages/missing/parts.pxi: Stage, carve_rooms, names_padded_cells, place_of
-# From stages/missing/gaps.pxi: finish_values
+# From stages/missing/parts.pxi: Stage, carve_rooms, names_padded_cells, place_of, start_stage
+# From stages/missing/gaps.pxi: finish_values, round_values
 # From stages/missing/statistics.pxi: pool_values
 # From stages/missing/borders.pxi: prepare_plain, run_borders
 
@@ -57,13 +59,13 @@ cdef void name_real_cells(Stage* stage) noexcept nogil:
 
 
 cdef void store(const Stage* stage, int role, const char* results) noexcept nogil:
-    cdef Operand operand = operand_of(stage.job, stage.buffers, role)
+    cdef Operand operand = operand_of(stage.given, stage.buffers, role)
     if operand.type != ABSENT and results != place_of(stage, role):
         store_box(&operand, &stage.block.outputs, results, &stage.block.outputs)
 
 
 cdef void run_block(Stage* stage, const Task* task) noexcept nogil:
-    cdef Operand target = operand_of(stage.job, stage.buffers, TARGET)
+    cdef Operand target = operand_of(stage.given, stage.buffers, TARGET)
     stage.outputs, stage.fault = cells_in(&stage.block.outputs), NO_MEMORY
     cdef char* scratch = more_scratch(task, carve_rooms(stage, 0))
     if scratch != NULL:
@@ -71,16 +73,18 @@ cdef void run_block(Stage* stage, const Task* task) noexcept nogil:
         pool_values(stage)
     if stage.fault != NO_MEMORY and needs_screening(&stage.padded):
         finish_values(stage)
+    if stage.fault == NO_FAULT and rounds_floats(stage.given):
+        round_values(stage)
     if stage.fault >= 0:
-        stage.fault = position_in(&target, &stage.block.outputs, stage.fault)
+        stage.fault = refusal(stage.cause, position_in(&target, &stage.block.outputs, stage.fault))
     if stage.fault != NO_FAULT:
         report_fault(stage.buffers, stage.fault)
         return
     if names_padded_cells(stage.job):
         name_real_cells(stage)
-    store(stage, TARGET, stage.values)
+    store(stage, TARGET, stage.results)
     store(stage, MASK, stage.entries)
-    if stage.job.gaps_type != ABSENT:
+    if stage.given.gaps_type != ABSENT:
         memset(stage.chosen, stage.has_gaps, stage.outputs)
         if stage.has_gaps:
             replace_where(stage.chosen, UINT8, stage.enough, True, stage.outputs, 0)
@@ -91,9 +95,9 @@ cdef void run_blocks(const Job* job, const Buffers* buffers, const Task* task) n
     cdef Stage* stage = <Stage*>task.scratch
     cdef Task loading = Task(0, 1, NULL, task.more + 1)
     cdef Tile tile = first_tile(&job.tiling, task)
-    stage.job, stage.buffers, stage.arrays, stage.dry = job, buffers, buffers[0], False
+    start_stage(stage, job)
+    stage.buffers, stage.arrays, stage.dry = buffers, buffers[0], False
     stage.arrays.fault, stage.deeper = &stage.fault, Task(0, 1, NULL, task.more + 2)
-    pad_job(&stage.padded, job)
     start_loader(&stage.loader, job, buffers, SOURCE, &loading, <View*>(stage + 1))
     stage.loader.buffers = &stage.arrays
     if job.operation == EXTREMUM and not (job.options.omit_nan or job.options.missing.has_nat):
@@ -115,9 +119,9 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     cdef double fraction
     cdef Stage stage
     memset(&stage, 0, sizeof(stage))
-    stage.job, stage.dry = job, True
-    pad_job(&stage.padded, job)
-    cut_blocks(&stage.padded, BLOCK_BYTES if needs_screening(&stage.padded) else EDGE_BLOCK_BYTES)
+    start_stage(&stage, job)
+    stage.dry = True
+    cut_blocks(&stage.padded, BLOCK_BYTES if needs_screening(job) else EDGE_BLOCK_BYTES)
     stage.block = middle_block(&stage.padded)
     stage.outputs = cells_in(&stage.block.outputs)
     job.more_bytes = carve_rooms(&stage, 64)

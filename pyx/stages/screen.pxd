@@ -46,6 +46,13 @@ cdef inline Screen screen_of_value(int64_t bits, int type) noexcept nogil:
     return test
 
 
+cdef inline Screen screen_of_nan(int type) noexcept nogil:
+    cdef Screen test = open_screen(type)
+    test.omits_nan = True
+    test.magnitude, test.greatest = magnitude_bits(type), bits_of(INFINITY, type)
+    return test
+
+
 cdef inline Screen screen_for(const Options* options, int type) noexcept nogil:
     cdef Screen test = open_screen(type)
     if options.missing.has_nodata:

@@ -21,7 +21,9 @@ cdef enum:
 cdef struct Destination:
     int type
     double keep, scale
-    bint keeps_finite, must_fit, blends, as_is
+    bint keeps_finite  # cells of the target, after an overflow
+    bint takes_finite  # results only, after an underflow
+    bint must_fit, blends, as_is
     const Buffers* buffers
     int x_type  # unless ABSENT, cells where x is NaN get nothing
     int64_t work  # since the last checkpoint
@@ -58,11 +60,13 @@ cdef void blend_cells(
     if to.scale != 1:
         for i in range(count):
             values[i] *= to.scale
-    if to.keep != 0 or to.keeps_finite:
+    if to.keep != 0 or to.keeps_finite or to.takes_finite:
         convert(<char*>kept, FLOAT64, target, to.type, count)
         for i in range(count):
             if to.keeps_finite:
                 values[i] = kept[i] if isfinite(kept[i]) else values[i]
+            elif to.takes_finite:
+                values[i] = values[i] if isfinite(values[i]) else kept[i]
             else:
                 values[i] += to.keep * kept[i]
     convert_cells(to, target, <char*>values, FLOAT64, count)
@@ -163,14 +167,17 @@ cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
 cdef public void pp_store_tile(
     const Job* job, const Buffers* buffers, const Tile* tile, const Staged* staged, bint is_mask
 ) noexcept nogil:
-    """A job that rescues leaves the finite cells of a floating target as they are."""
+    """A job that rescues replaces only the cells that it may improve: see loops/overflow.pxi."""
     cdef const Tiling* tiling = &job.tiling
     cdef char* array = buffers.mask if is_mask else buffers.target
     cdef int type = job.mask_type if is_mask else job.target_type
-    cdef Destination to = Destination(type, 0, 1, False, False, False, False, buffers, ABSENT, 0)
+    cdef Destination to = Destination(
+        type, 0, 1, False, False, False, False, False, buffers, ABSENT, 0
+    )
     if not is_mask:
         to.keep, to.scale = job.options.keep, job.options.scale
-        to.keeps_finite = job.options.rescues and is_floating(type)
+        to.keeps_finite = job.options.rescues and to.scale > 1
+        to.takes_finite = job.options.rescues and to.scale < 1
         to.must_fit = job.operation == SUM and not is_floating(type)
         if job.operation == AVERAGE_BACKWARD and job.options.omit_nan:
             to.x_type = job.x_type

@@ -84,7 +84,7 @@ def test_bad_windows(window, error, message):
         (np.ones(2, object), TypeError, "x has dtype object"),
         (np.array(["a"]), TypeError, "x has dtype <U1"),
         (np.zeros(2, "f4,f4"), TypeError, "x has dtype"),
-        (None, TypeError, "x has dtype object"),
+        (None, TypeError, "x is None, which is not an array"),
     ],
 )
 def test_bad_inputs(pool, x, error, message):

@@ -190,3 +190,24 @@ def test_memory_does_not_grow_over_many_calls(script):
     """)
     assert float(printed[0]) < 1
     assert int(printed[1]) == 0
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "call",
+    [
+        "pypool.max_pool(x[: 150 * 2**20], 1)",
+        "pypool.max_pool(x[: 30 * 2**20], 1)",
+        "pypool.median_pool(x[: 2**26].view('f8'), 2**23)",
+    ],
+    ids=["large-result", "small-result", "scratch"],
+)
+def test_memory_that_only_the_result_cache_holds_is_given_up(script, call):
+    lines = script(f"""
+        pypool.set_num_threads(1)
+        x = np.zeros(250 * 2**20, "u1")
+        pypool.max_pool(x, 1)
+        allow_only(10)
+        print(outcome(lambda: {call}.max() == 0))
+    """)
+    assert lines == ["True"]

@@ -21,6 +21,7 @@ ENDLESS = {
     "eltwise": "pypool.eltwise('sum', [x[:10**7]] * 10**5)",
     "eltwise-max": "pypool.eltwise('max', [x[:10**8]] * 10**5)",
     "pyramid": "pypool.pyramid(numpy.broadcast_to(x[:2**20], (2**20, 2**20)), factor=2**10)",
+    "mode-pyramid": "pypool.pyramid(numpy.broadcast_to(x[:2**20], (2**20,) * 2), 'mode', 2**20)",
     "area": "pypool.area_pool(numpy.broadcast_to(x[:2**20], (2**20, 2**20)), 3, nodata=1)",
     "unequal-threads": "pypool.lp_pool(x[:2**30], 2**30, 2**30, [(2**30 - 1, 1)], p=3)",
 }

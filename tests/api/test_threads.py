@@ -203,3 +203,25 @@ def test_a_forked_child_can_pool(python):
         assert (pypool.max_pool(x, 2) == y).all()
     """
     python("-c", script)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
+@pytest.mark.parametrize("name", ["worker", "pool (2) a", ")", "a\nb) c"])
+def test_a_forked_child_that_is_first_to_import_pypool_uses_one_thread(python, name):
+    script = f"""
+        import ctypes, os, pathlib
+        try:
+            ctypes.CDLL("libgomp.so.1")
+        except OSError:
+            raise SystemExit("no libgomp")
+        pathlib.Path("/proc/self/comm").write_text({name!r})
+        if os.fork() == 0:
+            import pypool
+            pypool.set_num_threads(2)
+            os._exit(pypool.get_num_threads())
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    process = python("-c", script, check=False)
+    if "no libgomp" in process.stderr:
+        pytest.skip("only GNU OpenMP hangs after a fork")
+    assert process.stdout == "1\n", process.stderr

@@ -127,3 +127,21 @@ def test_the_cuda_example_is_right_as_host_code(folder):
         cwd=folder,
     )
     assert run(folder / "a.out").stdout.startswith("ok: ")
+
+
+@pytest.mark.parametrize(("kind", "status"), [("logical(c_bool)", 0), ("logical", 1)])
+def test_fortran_takes_only_a_where_of_single_bytes(tmp_path, kind, status):
+    program = f"""
+        use, intrinsic :: iso_c_binding
+        use pypool
+        type(c_ptr) :: plan
+        real :: x(4, 4), y(2, 2)
+        {kind} :: present_cells(4, 4)
+        print *, pypool_forward_where(plan, x, present_cells, y)
+        print *, pypool_backward_where(plan, y, where=present_cells, dx=x)
+        end
+    """
+    (tmp_path / "where.f90").write_text(program)
+    command = "gfortran", "-fsyntax-only", HEADER.with_suffix(".f90"), "where.f90"
+    errors = run(*command, cwd=tmp_path, status=status).stderr
+    assert errors.count("Type mismatch") == 2 * status

@@ -161,7 +161,12 @@ def test_average(planned, case, dtype, result, options):
     layer = layer_for(case, "AvgPool", dtype=result, **options)
     fields = {**options, "nan_policy": f"nan_{options['nan_policy']}", **fields_of(case)}
     plan = planned(operation="average", dtype=dtype, output_dtype=result, **fields)
-    y = layer.forward(x)
+    try:
+        y = layer.forward(x)
+    except ValueError:
+        with pytest.raises(Refused, match=r"BAD_INPUT: .* because it is NaN"):
+            plan.forward(x)
+        return
     assert_same_bits(plan.forward(x)[0], y)
     compare_backward(plan, layer, x, y, case.seed, reads_x=options["nan_policy"] == "omit")
 

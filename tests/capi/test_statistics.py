@@ -131,3 +131,20 @@ def test_integers_have_no_nan_to_omit_from_a_gradient(planned):
 
 def test_the_first_struct_ends_before_the_later_fields(planned):
     assert planned(**BYTES, struct_size=264, min_count=-5, takes_where=9).output_shape == (2, 2)
+
+
+def test_gaps_follow_the_rules_of_python(planned):
+    def forward(x, **fields):
+        plan = planned(dtype=x.dtype, rank=1, input_shape=x.shape, kernel=(2,), **fields)
+        return plan.forward(x)[0].tolist()
+
+    spoilt, rounded = np.float32([1, 1, 100, np.nan]), {"output_dtype": np.dtype("i2")}
+    with pytest.raises(Refused, match=r"BAD_INPUT: y\[1\] does not fit .* it is NaN: set fill"):
+        forward(spoilt, operation="average", **rounded)
+    assert forward(spoilt, operation="average", **rounded, fill=np.int16(-1)) == [1, -1]
+    cells, nodata = np.uint8([255, 255, 200, 55]), np.uint8(255)
+    with pytest.raises(Refused, match=r"BAD_INPUT: the sum y\[1\] equals nodata.*set fill"):
+        forward(cells, operation="sum", nodata=nodata)
+    assert forward(cells, operation="sum", nodata=nodata, fill=np.uint64(0)) == [0, 255]
+    deviations = forward(cells, operation="deviation", nodata=nodata)
+    np.testing.assert_array_equal(deviations, [np.nan, 72.5])

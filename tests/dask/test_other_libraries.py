@@ -79,10 +79,10 @@ def test_astropy_masks_that_are_refused():
     ids=lambda x: type(x).__name__,
 )
 def test_what_hides_no_cell_is_pooled(x):
-    assert pypool.min_pool(x, 2).tolist() == [[-9999]]
+    assert pypool.min_pool(x, 2, axes=(0, 1)).tolist() == [[-9999]]
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "Float32"])
-def test_the_nulls_of_pandas_are_nan(dtype):
+def test_the_nulls_of_pandas_are_missing(dtype):
     x = pandas.array([4, None, 2, 6], dtype)
     assert pypool.avg_pool(x, 4, nan_policy="omit").tolist() == [4]

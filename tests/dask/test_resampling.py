@@ -23,9 +23,13 @@ def chunked(x, rng):
 @pytest.mark.parametrize("seed", range(150))
 def test_pyramids_do_not_depend_on_the_chunks(seed):
     rng = np.random.default_rng(seed)
-    op = pick(rng, ["avg", "avg", "avg", *ONE_PASS])
+    op = pick(rng, ["avg", "avg", "mode", *ONE_PASS])
     x, axes = random_array(rng, pick(rng, [300, 200_000]))
     x, options = with_gaps(rng, data(x.shape, "i2", "normal") if op == "sum" else x)
+    if op == "sum" and "nodata" in options:
+        options["fill"] = 1  # or a sum that equals nodata is refused
+    if op == "mode":
+        options["ties"] = pick(rng, ["smallest", "first"])
     factor = pick(rng, [2, [pick(rng, [1, 2, 3]) for _ in axes]])
     call = {"op": op, "factor": factor, "levels": pick(rng, [2, 9]), "axes": axes, **options}
     lazy = pypool.pyramid(chunked(x, rng), **call)

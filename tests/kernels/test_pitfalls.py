@@ -222,9 +222,9 @@ def test_every_sum_of_bytes_rounds_correctly(kernel):
     )
 
 
-def test_integer_results_saturate_and_turn_nan_into_zero():
+def test_integer_results_saturate_and_turn_nan_into_the_fill():
     x = floats([300, -5, NAN, INF, -INF, 0.49999997])
-    assert pypool.avg_pool(x, 1, dtype=np.uint8).tolist() == [255, 0, 0, 255, 0, 0]
+    assert pypool.avg_pool(x, 1, dtype=np.uint8, fill=9).tolist() == [255, 0, 9, 255, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def check_levels(x, op, factor, axes, options, levels):
         assert_agree(level, level_of_x(x, op, factor, number, axes, options), size)
 
 
-@pytest.mark.parametrize("op", ["avg", "sum", "min", "max"])
+@pytest.mark.parametrize("op", ["avg", "sum", "min", "max", "mode"])
 @pytest.mark.parametrize("seed", range(80))
 def test_levels_equal_pooling_x_itself(op, seed):
     rng = np.random.default_rng([seed, *op.encode()])
@@ -42,6 +42,10 @@ def test_levels_equal_pooling_x_itself(op, seed):
     x, options = with_gaps(rng, x)
     if op == "avg" and x.dtype.kind in "iu" and rng.random() < 0.2:
         options["dtype"] = pick(rng, ["f4", "f8", "i8", "u1"])
+    if op == "sum" and x.dtype.kind in "biu" and "nodata" in options:
+        options["fill"] = 1  # or a sum that equals nodata is refused
+    if op == "mode":
+        options["ties"] = pick(rng, ["smallest", "first"])
     factor = pick(rng, [[2] * len(axes), [pick(rng, [1, 2, 2, 3, 4, 7, 5000]) for _ in axes]])
     count = 2 if max(factor) == 1 else pick(rng, [None, None, 1, 3])
     call = {"op": op, "factor": factor, "levels": count, "axes": axes, **options}
@@ -55,18 +59,18 @@ def test_levels_equal_pooling_x_itself(op, seed):
     check_levels(x, op, factor, axes, options, outs)
 
 
-@pytest.mark.parametrize("op", ["mode", "median"])
 @pytest.mark.parametrize("seed", range(40))
-def test_modes_and_medians_pool_the_level_before(op, seed):
+def test_medians_pool_the_level_before(seed):
     rng = np.random.default_rng(seed)
     x, axes = random_array(rng, 3000)
     x, options = with_gaps(rng, x.astype("u1") if x.dtype == bool else x)
-    levels = pypool.pyramid(as_view(x, rng), op, axes=axes, **options)
+    levels = pypool.pyramid(as_view(x, rng), "median", axes=axes, **options)
     below = np.ma.masked_array(x, np.ma.getmaskarray(x) | ~options.pop("where", np.True_))
-    options |= {"dtype": x.dtype} if op == "median" else {}
     for level in levels:
         kernel = [min(2, below.shape[axis]) for axis in axes]
-        below = ONE_PASS[op](below, kernel, axes=axes, ceil_mode=True, **options)
+        below = pypool.median_pool(
+            below, kernel, axes=axes, ceil_mode=True, dtype=x.dtype, **options
+        )
         assert_agree(level, below if np.ma.isMaskedArray(x) else below.data)
 
 
@@ -79,6 +83,23 @@ def test_deep_levels_of_the_largest_values_stay_exact(shape, dtype, set_threads)
     assert all(np.isfinite(level).all() for level in levels)
     set_threads(1)
     assert [a.tobytes() for a in pypool.pyramid(x, axes=axes)] == [a.tobytes() for a in levels]
+
+
+@pytest.mark.parametrize("ties", ["smallest", "first"])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("shape", "labels"), [((2**22 + 3,), 3), ((2100, 1401), 10**9), ((131, 257, 129), 40)], ids=str
+)
+def test_modes_of_several_blocks_are_exact(shape, labels, order, ties):
+    x = np.asarray(np.random.default_rng(0).integers(labels, size=shape, dtype="u4"), order=order)
+    axes, options = range(len(shape)), {"ties": ties, "nodata": 1}
+    levels = pypool.pyramid(x, "mode", axes=axes, **options)
+    for number in 1, 3, *range(len(levels) - 3, len(levels) + 1):
+        assert_agree(levels[number - 1], level_of_x(x, "mode", [2] * x.ndim, number, axes, options))
+
+
+def test_a_label_that_holds_most_cells_survives():
+    assert pypool.pyramid(np.uint8([7, 7, 7, 0]), "mode")[-1].tolist() == [7]
 
 
 def test_rounding_does_not_drift():
@@ -113,6 +134,10 @@ def test_booleans_go_by_majority():
         (data((9, 14), "f4", "few_nans").astype("c8"), "sum", {"nan_policy": "omit"}),
         (data((9, 14), "i8").astype("M8[s]"), "max", {}),
         (data((9, 14), "i8").astype("m8[s]"), "min", {"min_count": 3}),
+        (data((9, 14), "i8").astype("M8[s]"), "mode", {"min_count": 3}),
+        (np.array([3, "NaT", 3, 5, 5, 5] * 9, "m8[s]"), "mode", {}),
+        (np.array([3, "NaT", 3, 5, 5, 5] * 9, "m8[s]"), "mode", {"nan_policy": "omit"}),
+        (data((3, 4, 5, 6), "u2"), "mode", {"ties": "first"}),
         (data((3, 4, 5, 6), "u2", "normal"), "avg", {}),
         (data((9, 14), "f8"), "avg", {"divisor": 3}),
         (np.zeros((0, 4, 4)), "avg", {}),

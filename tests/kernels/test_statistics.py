@@ -145,7 +145,8 @@ def test_every_rank_of_sorted_columns(tall, wide, dtype):
 @pytest.mark.parametrize("pad_mode", ["reflect", ("wrap", None), "constant"])
 @pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray])
 def test_thin_edges_of_a_large_plane(name, pad_mode, layout):
-    window = {"kernel": 3, "stride": (1, 2), "padding": 2, "pad_mode": pad_mode, "pad_value": 9}
+    window = {"kernel": 3, "stride": (1, 2), "padding": 2, "pad_mode": pad_mode}
+    window |= {"pad_value": 9} if pad_mode == "constant" else {}
     check_statistic(name, layout(data((300, 701), "f4", "spread")), window, {})
 
 

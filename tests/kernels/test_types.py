@@ -104,7 +104,7 @@ def test_means_beside_a_tie_round_to_their_own_side(dtype, taps):
 def test_floats_round_half_up_and_saturate(to):
     powers = 2.0 ** np.arange(-1, 67)
     x = np.concatenate([powers, np.nextafter(powers, 0), powers - 0.5, powers + 0.5, [1e300]])
-    x = np.concatenate([x, -x, [np.nan, np.inf, -np.inf]])
+    x = np.concatenate([x, -x, [np.inf, -np.inf]])
     np.testing.assert_array_equal(pypool.avg_pool(x, (1,), dtype=to), oracle.rounded(x, to))
 
 

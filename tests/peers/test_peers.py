@@ -32,7 +32,8 @@ def test_numpy_quantiles(kernel, q, method):
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
 def test_scipy_filters(dtype, size, pad_mode):
     x = np.random.default_rng(2).integers(0, 200, (40, 90)).astype(dtype)
-    ours = {"kernel": size, "stride": 1, "padding": "same", "pad_mode": pad_mode, "pad_value": 7}
+    ours = {"kernel": size, "stride": 1, "padding": "same", "pad_mode": pad_mode}
+    ours |= {"pad_value": 7} if pad_mode == "constant" else {}
     theirs = {"size": size, "mode": SCIPY_MODES.get(pad_mode, pad_mode), "cval": 7}
     median = pypool.median_pool(x, **ours, method="lower")
     np.testing.assert_array_equal(median, ndimage.median_filter(x, **theirs), strict=True)

@@ -175,8 +175,11 @@ def _check_integer_averages(averages, x, window, dtype, options):
 
 def check_avg_pool(x, window, *, dy_fill=None, device=None, **options):
     x = placed(x)
-    call, layer = _bound("avg", x, window, device, **options)
-    dtype = np.dtype(options.pop("dtype", None) or computed_dtype(x.dtype))
+    dtype = np.dtype(options.get("dtype") or computed_dtype(x.dtype))
+    rounds_floats = oracle.is_floating(x.dtype) and not oracle.is_floating(dtype)
+    fill = {"fill": 0} if rounds_floats else {}  # the oracle rounds NaN to 0
+    call, layer = _bound("avg", x, window, device, **options, **fill)
+    options.pop("dtype", None)
     averages = [*results(call, oracle.output_shape(x.shape, window), dtype, x), layer(x)]
     if not oracle.is_floating(dtype):
         _check_integer_averages(averages, x, window, dtype, options)

@@ -52,10 +52,12 @@ def _computed(name, table, dtype, options):
             means, error = np.ldexp(means, exponents), np.ldexp(error, exponents)
         return means, error.astype(float)
     if name in ("var", "std"):
-        numbers, exponents = table.scaled()
+        numbers, exponents = table.scaled(from_first=table.has_wide_integers)
         variance = table.variance(numbers, **options)
         # The means are rounded, so an offset that is large beside the spread costs digits.
         offset = abs(numbers).max(0)
+        if table.has_wide_integers:  # their means are measured from the nearest float64
+            offset = np.maximum(offset, np.ldexp(1024.0, -exponents))
         error = 1e-14 * variance + 4e-15 * offset * np.sqrt(variance)
         if name == "std":
             variance, error = (
@@ -88,7 +90,8 @@ def check_values(name, x, window, options, y, table=None):
     if name == "count":
         checks.assert_same(actual, table.counts, dtype)
         return table, gaps & False
-    fill = next((v for v in (options.get("fill"), nodata) if v is not None), math.nan)
+    marker = None if name in ("var", "std") else nodata
+    fill = next((v for v in (options.get("fill"), marker) if v is not None), math.nan)
     if oracle.is_floating(dtype) or fill == fill:
         checks.assert_same(actual[gaps], np.full(gaps.sum(), np.array(fill).astype(dtype)))
     assert (actual[spoilt] != actual[spoilt]).all()
@@ -101,9 +104,14 @@ def check_values(name, x, window, options, y, table=None):
         checks.assert_same(actual[kept], expected[kept].astype(dtype), zero_signs=False)
     else:
         expected, error = _computed(name, table, dtype, options)
-        avoids = name in ("avg", "quantile", "median") and nodata is not None and nodata == nodata
+        avoids = name in ("avg", "quantile", "median") or _sum_avoids_nodata(name, options)
+        avoids = avoids and nodata is not None and nodata == nodata
         _check_computed(actual[kept], expected[kept], error, kept, nodata if avoids else None)
     return table, gaps
+
+
+def _sum_avoids_nodata(name, options):
+    return name == "sum" and options.get("fill") is None and options.get("min_count", 1) > 0
 
 
 def _check_computed(actual, expected, error, kept, avoided):
@@ -191,7 +199,8 @@ def _edges(draw, case):
     if draw(st.booleans()):
         modes = st.sampled_from(PAD_MODES)
         window["pad_mode"] = draw(modes | st.tuples(*[modes] * rank))
-        window["pad_value"] = draw(st.sampled_from([0, 1]))
+        if "constant" in np.ravel(window["pad_mode"]):
+            window["pad_value"] = draw(st.sampled_from([0, 1]))
         wide = st.tuples(*[st.tuples(st.integers(0, 9), st.integers(0, 9))] * rank)
         window["padding"] = draw(st.sampled_from([window["padding"], "same", "causal"]) | wide)
     elif draw(st.booleans()):
@@ -232,8 +241,6 @@ def problems(draw, names, cases, dtypes=strategies.DTYPES):
     case = draw(_edges(case)) if sliding else case
     if name == "sum" and dtype.itemsize == 8 and dtype.kind in "iu":  # it must fit
         dtype, case = np.dtype("i8"), case._replace(fill="spread")
-    if name in ("var", "std") and dtype == np.float64 and case.fill in strategies.REAL_FILLS:
-        case = case._replace(fill=draw(st.sampled_from(["normal", "offset"])))
     options = draw(_own_options(name, dtype, sliding))
     options["nan_policy"] = draw(st.sampled_from(["propagate", "omit"]))
     limits = np.iinfo(dtype) if dtype.kind in "iu" else None
@@ -248,6 +255,8 @@ def problems(draw, names, cases, dtypes=strategies.DTYPES):
     if name != "count":
         options["min_count"] = draw(st.sampled_from([1, 1, 1, 0, 2, 5]))
         may_lack_fill = oracle.is_floating(dtype) or options["nodata"] is not None
+        if name == "sum" and not oracle.is_floating(dtype):  # it might equal nodata
+            may_lack_fill = dtype.kind in "bu" and options["nodata"] == 0
         options["fill"] = draw(st.sampled_from([1, *[None] * may_lack_fill]))
     axes = st.sets(st.sampled_from(range(len(case.shape)))).map(tuple)
     where_axes = draw(st.sampled_from([None, None, tuple(range(len(case.shape)))]) | axes)

@@ -85,6 +85,7 @@ class Table:
         declared = np.broadcast_to(windows.counts(True), (windows.outputs, windows.planes))
         self.padding = declared.ravel() - real.sum(0)
         self.floating = oracle.is_floating(x.dtype)
+        self.has_wide_integers = x.dtype.kind in "iu" and x.dtype.itemsize == 8
 
     def shaped(self, row):
         columns = row.reshape(self.windows.outputs, self.windows.planes)
@@ -99,9 +100,15 @@ class Table:
             return np.where(self.present, self.cells.astype(float).astype(np.longdouble), 0)
         return np.where(self.present, self.cells, False).astype(object) + 0
 
-    def scaled(self):
-        """Floats below 1, and each window's power of two. A longdouble may be a mere float64."""
-        numbers = self.numbers().astype(float).astype(np.longdouble)
+    def scaled(self, from_first=False):
+        """Floats below 1, and each window's power of two. A longdouble may be a mere float64.
+
+        With `from_first`, integers are first measured from their window's first, which is exact.
+        """
+        numbers = self.numbers()
+        if from_first:
+            numbers = (numbers - self.pick(numbers, self.present.argmax(0))) * self.present
+        numbers = numbers.astype(float).astype(np.longdouble)
         _, exponents = np.frexp(abs(np.where(np.isfinite(numbers), numbers, 0)).max(0))
         return np.ldexp(numbers, -exponents), exponents
 

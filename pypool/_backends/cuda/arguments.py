@@ -20,7 +20,7 @@ class Screen(NamedTuple):
     constants: Mapping[str, int]  # of Spec
 
 
-_SCREEN_WORDS = 10 + 1 + 3 * 11  # of Job's missing, pad_value and edges
+_SCREEN_WORDS = 11 + 1 + 3 * 11  # of Job's missing, pad_value and edges
 NO_SCREEN = Screen(bytes(8 * _SCREEN_WORDS), {"weighs_area": False})
 
 

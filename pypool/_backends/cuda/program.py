@@ -71,6 +71,7 @@ class Program(NamedTuple):
         if any(step.fault_slot for step in program.steps):
             raise RuntimeError(
                 "this call cannot be captured in a CUDA graph: it must wait for the card to check "
-                "its cells, as stochastic pooling does, or that a sum fits its integer type"
+                "its cells, as stochastic pooling does, or that a sum fits its integer type, or "
+                "that an integer result has no gap. Passing a fill avoids the last of these"
             )
         return program

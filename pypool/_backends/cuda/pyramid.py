@@ -27,6 +27,18 @@ class Levels(NamedTuple):
     gives_gaps: bool
 
 
+def require_levels(levels: Levels, x: Array) -> None:
+    """Refuse a level that the kernels cannot make, before any is made."""
+    for number, plan in enumerate(levels.plans, 1):
+        try:
+            require_support(plan.lean(), levels.first, [x], [])
+        except NotImplementedError as error:
+            if number == 1:
+                raise
+            remedy = f"Level {number} needs that, so pass levels={number - 1} or fewer"
+            raise NotImplementedError(f"{error}. {remedy}") from None
+
+
 def on_device(
     backend: DenseBackend, levels: Levels, x: Array, where: Array, outs: Arrays
 ) -> Iterator[tuple[Array, Array]]:
@@ -46,7 +58,6 @@ def from_host(
     host: HostBackend, levels: Levels, x: Array, where: Array, outs: Arrays, gaps: Arrays
 ) -> None:
     """Write the NumPy arrays `outs`, and those of `gaps` that are not None."""
-    require_support(levels.plans[0].lean(), levels.first, [x], [])
     backend = DeviceBackend(None)
     x, where = (
         None if array is None else backend.view(name, host.uploaded(array))

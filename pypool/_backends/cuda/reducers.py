@@ -39,6 +39,10 @@ def _sum_state(spec: Spec) -> list[int]:
     return total + [spec.index_bytes] * spec.omit_nan
 
 
+def _variance_state(spec: Spec) -> list[int]:
+    return [8] * (8 if spec.source == FLOAT64 else 4)
+
+
 def _sum_may_not_fit(spec: Spec) -> bool:
     if is_floating(spec.target):
         return False
@@ -91,7 +95,7 @@ SCREENED = {
         refuses=_count_may_not_fit,
     ),
     Operation.VARIANCE: Reducer(
-        Template("variance.cu", "ScreenedVariance"), lambda _: [8, 8, 8], unrolled=False
+        Template("variance.cu", "ScreenedVariance"), _variance_state, unrolled=False
     ),
 }
 SHARE = Reducer(Template("screened.cu", "ScreenedShare"), lambda spec: [spec.index_bytes])

@@ -23,11 +23,34 @@ def weighs_area(geometry: Geometry) -> bool:
     return any(axis.cell_units for axis in geometry.windows)
 
 
+def rounds_floats(options: Options, operands: Operands) -> bool:
+    """Whether results are computed as floats, which may be NaN, but are stored as integers."""
+    if is_floating(np.dtype(operands.target.dtype)):
+        return False
+    if options.operation in (Operation.AVERAGE, Operation.SUM, Operation.QUANTILE):
+        return is_floating(np.dtype(operands.source.dtype))
+    return options.operation == Operation.VARIANCE
+
+
+def refuses_gaps(options: Options, operands: Operands) -> bool:
+    """Whether the kernel may meet a NaN without a fill, or an integer sum that equals the fill."""
+    if _refuses_avoided(options, np.dtype(operands.target.dtype)):
+        return True
+    return rounds_floats(options, operands) and options.missing.fill is None
+
+
+def _refuses_avoided(options: Options, target: DType) -> bool:
+    is_integer_sum = options.operation == Operation.SUM and not is_floating(target)
+    return is_integer_sum and options.missing.avoided is not None
+
+
 def needs_screening(geometry: Geometry, options: Options, operands: Operands) -> bool:
-    """The plain kernels know of no missing cells but NaN, and give NaN if there is nothing else."""
+    """The plain kernels know of no missing cells but NaN, and of no gaps but those that are NaN."""
     missing = options.missing
     return (
-        options.operation in ALWAYS_SCREENED
+        rounds_floats(options, operands)
+        or missing.avoided is not None
+        or options.operation in ALWAYS_SCREENED
         or has_edges(geometry)
         or weighs_area(geometry)
         or operands.where.dtype is not None
@@ -50,7 +73,7 @@ def screen_for(geometry: Geometry, options: Options, target: DType, bits: int) -
     members = [
         scalars(nodata, default if fill is None else fill, avoided, following),
         integers(*(value is not None for value in (nodata, fill, avoided))),
-        integers(options.omit_nan, where_hides, min_count),
+        integers(options.omit_nan, where_hides, min_count, _refuses_avoided(options, target)),
         scalars(options.pad_value),
         *(_edge(axis, bits) for axis in geometry.windows),
     ]

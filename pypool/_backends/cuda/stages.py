@@ -16,7 +16,7 @@ from .builder import Builder, Operand, Operands, Template
 from .program import NULL, Program
 from .recipes import Recipes
 from .reducers import AREA, SCREENED, SHARE, Reducer, Spec, state_bytes
-from .screen import has_edges, weighs_area
+from .screen import has_edges, refuses_gaps, weighs_area
 from .sorting import ORDERS, add_sorting
 from .windows import is_small, most_taps
 
@@ -36,14 +36,18 @@ class Stages:
 
     def program(self) -> Program:
         operation, operands = self._options.operation, self._operands
+        refuses = refuses_gaps(self._options, operands)
         if operation in ORDERS:
+            if refuses:
+                operands = operands._replace(y=Operand(self._builder.fault_word(), INT64))
             add_sorting(self._builder, operands)
         elif operation == Operation.EXTREMUM_BACKWARD:
             self._extremum_backward()
         elif operation == Operation.AVERAGE_BACKWARD:
             self._average_backward()
         else:
-            self._reduce(AREA if self._weighs_area else SCREENED[operation], operands)
+            reducer = AREA if self._weighs_area else SCREENED[operation]
+            self._reduce(reducer._replace(refuses=lambda _: True) if refuses else reducer, operands)
         return self._builder.finished()
 
     def _reduce(self, reducer: Reducer, operands: Operands) -> None:

@@ -74,7 +74,7 @@ def _padding(axis: int, window: Axis, places: range, constant: Any, block: Array
 def fold(plan: Plan, gradient: Array) -> Array:
     for axis, window in _with_modes(plan):
         graph, own = Graph("fold", [gradient], axis, window), list(map(spans, gradient.chunks))
-        cuts = sorted({min(max(s.stop - window.before, 0), window.length) for s in own[axis]} | {0})
+        cuts = sorted({min(span.stop, window.length) for span in own[axis]} | {0})
         kept = spans(np.diff(cuts).tolist())
         sides = [side for side in _sides(window) if side]
         shifted = [range(s.start + window.before, s.stop + window.before) for s in (*kept, *sides)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from ..._spec.conversion import cells_and_mask
+from ..._spec.conversion import cells_and_mask, require_on_host
 from ..._spec.plan import Shape
 from ..base import Array
 from .graph import Graph
@@ -16,9 +17,16 @@ from .tiling import spans
 _BOOL = np.dtype(bool)
 
 
+def sample_of(array: Any) -> Any:
+    """An empty array like the chunks of a Dask array."""
+    return da.utils.meta_from_array(array)
+
+
 def split(name: str, array: Any) -> tuple[Any, Array | None]:
-    """The mask is None for any other lazy object, which the back end then checks."""
-    sample = da.utils.meta_from_array(array) if isinstance(array, da.Array) else None
+    """The cells of a lazy object, and its mask or None. It must be a Dask array."""
+    if not isinstance(array, da.Array):
+        require_on_host(name, array)
+    sample = sample_of(array)
     if not isinstance(sample, np.ndarray) or cells_and_mask(name, sample)[1] is None:
         return array, None
     if np.isnan(array.size):
@@ -34,9 +42,9 @@ def split(name: str, array: Any) -> tuple[Any, Array | None]:
     return cells, mask
 
 
-def join(values: Array, gaps: Array) -> Array:
-    meta = np.ma.MaskedArray(np.empty((0,) * values.ndim, values.dtype))
-    return da.map_blocks(_joined, values, gaps, dtype=values.dtype, meta=meta)
+def join(values: Array, gaps: Array, fill_value: Any) -> Array:
+    meta = np.ma.MaskedArray(np.empty((0,) * values.ndim, values.dtype), fill_value=fill_value)
+    return da.map_blocks(partial(_joined, fill_value), values, gaps, meta=meta)
 
 
 def broadcast(where: Any, shape: Shape) -> Array:
@@ -49,5 +57,5 @@ def _split(chunk: Any) -> tuple[Array, Array]:
     return np.ma.getdata(chunk), np.ma.getmaskarray(chunk)
 
 
-def _joined(values: Array, gaps: Array) -> Array:
-    return np.ma.MaskedArray(values, gaps, shrink=False)
+def _joined(fill_value: Any, values: Array, gaps: Array) -> Array:
+    return np.ma.MaskedArray(values, gaps, fill_value=fill_value, shrink=False)

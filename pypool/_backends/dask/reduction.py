@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import _core
 from ..._spec import indices
-from ..._spec.dtypes import FLOAT64, INT64, UINT8, DType, is_floating
+from ..._spec.dtypes import BOOL, FLOAT64, INT64, UINT8, DType, is_floating
 from ..._spec.operations import Missing, Operation, Options
 from ..._spec.plan import Axis, Plan, Shape
 from ..base import Array, Result
@@ -78,14 +78,16 @@ def _pooled(
     options: Options,
     dtype: DType,
     place: Sequence[range] = (),
-) -> tuple[Array, Any]:
+    gives_gaps: bool = False,
+) -> list[Array]:
+    """The values, the winners or None, and any gaps, of windows that span all of `axes`."""
     windows = tuple(Axis(array.shape[axis], 1, array.shape[axis]) for axis in axes)
     mask = Result(INT64) if options.operation == Operation.EXTREMUM else None
     options = options._replace(compact_mask=False)
     with on_chunk(place or [range(length) for length in array.shape]):
         plan, inputs = Plan(array.shape, axes, windows), (array, None, None, None, where)
-        values, winners = CPU.compute(plan, options, inputs, (Result(dtype), mask))
-    return values, winners
+        results = [Result(dtype), mask, *([Result(BOOL)] if gives_gaps else [])]
+        return CPU.compute(plan, options, inputs, results)
 
 
 def _of_chunk(call: Call, place: Sequence[range], chunk: Array, where: Array = None) -> _Partial:
@@ -167,8 +169,8 @@ def _finished(call: Call, place: Sequence[range], total: _Partial) -> tuple[Arra
     has_nat = missing.has_nat and options.operation == Operation.EXTREMUM
     missing = Missing(fill=missing.fill, avoided=missing.avoided, has_nat=has_nat)
     options = options._replace(omit_nan=False, missing=missing)
-    values = _pooled(values, enough, call.plan.axes, options, call.dtype, place)[0]
-    return values, mask, ~enough
+    values, _, gaps = _pooled(values, enough, call.plan.axes, options, call.dtype, place, True)
+    return values, mask, gaps
 
 
 def _means(sums: Array, counts: Array, dtype: DType) -> Array:

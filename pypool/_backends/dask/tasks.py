@@ -12,7 +12,7 @@ import numpy as np
 from ... import _core
 from ..._spec import indices
 from ..._spec.dtypes import BOOL, INT64, DType
-from ..._spec.operations import Operation, Options
+from ..._spec.operations import Options
 from ..._spec.plan import Axis, Plan
 from ..base import Array, Result, Results
 from ..cpu import CPU
@@ -174,7 +174,7 @@ def _launch(
 ) -> list[Any]:
     lengths = {axis: window.length for axis, window in zip(call.plan.axes, windows, strict=True)}
     shape = tuple(lengths.get(axis, len(tile.cells)) for axis, tile in enumerate(tiles))
-    about_outputs = "mask" in operands or call.options.operation in (Operation.SUM, Operation.COUNT)
+    about_outputs = "mask" in operands or call.options.operation.may_refuse_results
     with on_chunk([tile.outputs if about_outputs else tile.cells for tile in tiles]):
         plan, inputs = Plan(shape, call.plan.axes, windows), list(map(operands.get, INPUTS))
         results = [None if dtype is None else Result(dtype) for dtype in call.dtypes]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -33,40 +35,74 @@ def carried_tiles(chunks: Sequence[int]) -> list[Tile]:
     return [Tile(span, span, span) for span in spans(chunks)]
 
 
+def regular_size(chunks: Sequence[int]) -> int | None:
+    """The size of chunks that are all equal, but for a shorter last one; or None.
+
+    Zarr and HDF5 have such chunks, and tasks that write parts of one can lose each other's data.
+    """
+    size, *others = [length for length in chunks if length]
+    is_regular = all(length == size for length in others[:-1]) and max(others, default=0) <= size
+    return size if is_regular else None
+
+
 def pooled_tiles(
     window: Axis, options: Options, chunks: Sequence[int], of_cells: bool
 ) -> list[Tile]:
-    """Tiles that follow `chunks`, which divide the cells if `of_cells` and else the outputs."""
-    cuts = list(accumulate(chunks))
-    if of_cells:
-        anchor = partial(_anchor, window)
-        cuts = [bisect_left(range(window.outputs), cut, key=anchor) for cut in cuts]
-    owns = [range(*ends) for ends in pairwise(_worthwhile(window, cuts))]
-    if not options.operation.to_outputs:
-        return [_backward_tile(window, own) for own in owns]
-    if len(owns) == 1:
-        return [Tile(range(window.length), owns[0], owns[0])]
-    return [forward_tile(window, own, options.last_writer) for own in owns]
+    """Tiles that follow `chunks`, which divide the cells if `of_cells` and else the outputs.
+
+    Regular chunks give tiles whose kept parts are regular too.
+    """
+    forward = options.operation.to_outputs
+    if sum(map(bool, chunks)) == 1:
+        kept = [range(window.outputs if forward else window.length)]
+    elif size := regular_size(chunks):
+        kept = _regular_spans(window, size, of_cells, forward)
+    else:
+        kept = _irregular_spans(window, chunks, of_cells, forward)
+    if not forward:
+        return [_backward_tile(window, cells) for cells in kept]
+    if len(kept) == 1:
+        return [Tile(range(window.length), kept[0], kept[0])]
+    return [forward_tile(window, own, options.last_writer) for own in kept]
 
 
 def _anchor(window: Axis, output: int) -> int:
-    """The cell that stands for an output. Leaving padding out keeps regular chunks regular."""
+    """The cell that stands for an output: the first of its window, were there no padding."""
     return int(window.start(output)) + window.before
 
 
-def _worthwhile(window: Axis, cuts: Iterable[int]) -> list[int]:
-    """The cuts that leave each tile some data, and no less of it than the halo.
+def _halo(window: Axis) -> int:
+    """The least number of cells in a tile, so that a chunk feeds a few tasks at most."""
+    return max(1, window.stop(0) - window.start(1))
 
-    A chunk then feeds a few tasks at most, however small it is next to the kernel.
-    """
-    least = max(1, window.stop(0) - window.start(1))
+
+def _regular_spans(window: Axis, size: int, of_cells: bool, forward: bool) -> list[range]:
+    """Equal parts of the target, each for one chunk of `size`, or for enough to match the halo."""
+    stride = Fraction(window.stride)
+    if window.adaptive:
+        stride = Fraction(window.length, window.outputs)
+    cells = size if of_cells else size * stride
+    cells *= math.ceil(_halo(window) / cells)
+    step, length = math.ceil(cells / stride), window.outputs
+    if not forward:
+        step, length = math.ceil(step * stride), window.length
+    return [range(first, min(first + step, length)) for first in range(0, length, step)]
+
+
+def _irregular_spans(
+    window: Axis, chunks: Sequence[int], of_cells: bool, forward: bool
+) -> list[range]:
+    """Parts of the target that end where chunks do, if that leaves them some data and a halo's."""
+    cuts, anchor = list(accumulate(chunks)), partial(_anchor, window)
+    if of_cells:
+        cuts = [bisect_left(range(window.outputs), cut, key=anchor) for cut in cuts]
     kept = [0]
     for cut in cuts:
-        first, last = _anchor(window, kept[-1]), _anchor(window, cut)
-        inside = cut < window.outputs and last < window.length and window.stop(cut - 1) > 0
-        if inside and last - first >= least:
+        inside = cut < window.outputs and anchor(cut) < window.length and window.stop(cut - 1) > 0
+        if inside and anchor(cut) - anchor(kept[-1]) >= _halo(window):
             kept.append(cut)
-    return [*kept, window.outputs]
+    ends = [*kept, window.outputs] if forward else [*map(anchor, kept), window.length]
+    return [range(*pair) for pair in pairwise(ends)]
 
 
 def _covered(window: Axis, outputs: range) -> range:
@@ -91,8 +127,11 @@ def forward_tile(window: Axis, own: range, with_rivals: bool = False) -> Tile:
     return Tile(_covered(window, outputs), outputs, own)
 
 
-def _backward_tile(window: Axis, own: range) -> Tile:
-    end = window.length if own.stop == window.outputs else _anchor(window, own.stop)
-    kept = range(_anchor(window, own.start), end)
+def _backward_tile(window: Axis, kept: range) -> Tile:
+    """It has every output whose anchor is kept, or else the last one, and all that reach those."""
+    everything, anchor = range(window.outputs), partial(_anchor, window)
+    first = bisect_right(everything, kept.start, key=anchor) - 1
+    stop = bisect_left(everything, kept.stop, key=anchor)
+    own = range(first, window.outputs if kept.stop == window.length else stop)
     outputs = _hull(own, _touching(window, kept))
     return Tile(_hull(kept, _covered(window, outputs)), outputs, kept)

@@ -14,7 +14,7 @@ from core.job cimport (
 )
 from core.tiles cimport Tile, carve, cut, first_tile, next_tile, size_along, start_tiling
 from core.windows cimport Span, ceil_div, entry_per_tap, span_of
-from platform.float_state cimport OVERFLOW, raise_overflow, took_flag
+from platform.float_state cimport OVERFLOW, UNDERFLOW, raise_overflow, raise_underflow, took_flag
 from platform.interrupt cimport checkpoint
 from reducers.interface cimport ANYTHING, info_along
 from simd.vector cimport CELL_BYTES, LANES, VECTOR_BYTES, vec, vectors_for
@@ -39,7 +39,7 @@ cdef struct Split:
     Tiling windows  # tiles of one pixel
     int64_t parts  # of each
     int64_t piece[3]  # its most cells along each axis
-    int64_t part_bytes  # in shared scratch: whether a sum overflowed, and then the states
+    int64_t part_bytes  # in shared scratch: whether it overflowed and underflowed, and its states
     vec* part_states
     char* room
     char* spare
@@ -143,15 +143,15 @@ cdef void reduce_parts(const Job* job, const Buffers* buffers, const Task* task)
         own = Task(<int>(number // loop.parts), <int>loop.windows.count, NULL, NULL)
         window, part = first_tile(&loop.windows, &own), buffers.shared + number * loop.part_bytes
         loop.rows.states = <vec*>(part + VECTOR_BYTES)
-        took_flag(OVERFLOW)
+        took_flag(OVERFLOW | UNDERFLOW)
         reduce_part(job, buffers, &loop, &window, <int>(number % loop.parts))
-        part[0] = took_flag(OVERFLOW)
+        part[0], part[1] = took_flag(OVERFLOW), took_flag(UNDERFLOW)
 
 
 cdef void join_parts(
     const Job* job, const Buffers* buffers, Split* loop, const Tile* window, int64_t first_part
 ) noexcept nogil:
-    """A pass that rescues overflows has no first phase, and so reduces the parts itself."""
+    """A pass that rescues results has no first phase, and so reduces the parts itself."""
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), vector
     cdef vec* joined_states = loop.rows.states
     cdef const vec* states = loop.part_states
@@ -167,6 +167,8 @@ cdef void join_parts(
             states = <const vec*>(part + VECTOR_BYTES)
             if part[0]:
                 raise_overflow()
+            if part[1]:
+                raise_underflow()
         for vector in range(vectors):
             earlier, later = get_state(joined_states, vector), get_state(states, vector)
             put_state(joined_states, vector, reducer.combine(earlier, later, ANYTHING))

@@ -6,8 +6,10 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from core.cells cimport ABSENT, FLOAT64, INT128, INT32, is_floating, size_of, wide
-from core.job cimport CHANNEL, DEPTH, HEIGHT, WIDTH, Job, report_fault
-from core.missing cimport fill_of, next_after
+from core.job cimport (
+    CHANNEL, DEPTH, EQUALS_FILL, HEIGHT, IS_NAN, WIDTH, Job, refusal, report_fault,
+)
+from core.missing cimport fill_of, next_after, refuses_avoided, rounds_floats
 from core.operations cimport AVERAGE, SUM
 from core.pyramid cimport Partial, weight_along
 from core.tiles cimport Tile, size_along
@@ -15,7 +17,9 @@ from loops.pyramid.work cimport (
     CELLS, WEIGHTS, LevelWork, Row, Work, as_number, from_cell, position_of, row_in, widened,
 )
 from stages.boxes cimport Operand, convert, store_box
-from stages.screen cimport REPLACE, Screen, replace_where, screen_cells, screen_of_value
+from stages.screen cimport (
+    FLAG_PRESENT, FOUND_MISSING, REPLACE, Screen, replace_where, screen_cells, screen_of_value,
+)
 
 cdef extern from "core/wide.h" nogil:
     wide pp_wide_mean(wide total, wide count, double divisor, double rest)
@@ -60,6 +64,8 @@ cdef bint divide_quickly(
     cdef Row totals = own.rows[CELLS]
     cdef int type = as_number(job.target_type)
     if job.operation != AVERAGE or job.target_type != job.cell_type or work.quantities > 1:
+        return False
+    if job.options.missing.avoids:
         return False
     cdef int64_t channels = size_along(row, CHANNEL), count = size_along(row, WIDTH) * channels
     cdef int64_t weight = full_weight(work, number, row, row.begin[WIDTH]), at
@@ -128,30 +134,60 @@ cdef bint flag_gaps(const Work* work, int number, int64_t count) noexcept nogil:
     return found
 
 
-cdef void convert_values(
+cdef bint flag_nans(char* gaps, const double* values, int64_t count, bint has_gaps) noexcept nogil:
+    """Adds the NaNs to the gaps, which are unset unless `has_gaps`. Gives whether there are any."""
+    cdef char found = 0
+    cdef int64_t at
+    if not has_gaps:
+        memset(gaps, 0, count)
+    for at in range(count):
+        gaps[at] |= values[at] != values[at]
+        found |= gaps[at]
+    return found
+
+
+cdef void avoid_fill(
+    const Work* work, int number, char* results, int64_t count, bint has_gaps
+) noexcept nogil:
+    """Keeps the results that are not gaps from having the avoided value."""
+    cdef const Job* job = &work.pyramid.job
+    cdef int type = as_number(job.target_type)
+    cdef int64_t next = next_after(job.options.missing.avoided, type)
+    cdef Screen test = screen_of_value(job.options.missing.avoided, type)
+    if not refuses_avoided(job):
+        screen_cells(results, results, NULL, count, &test, next, REPLACE)
+        return
+    if has_gaps:
+        replace_where(results, type, work.flags[0], True, count, next)
+    if screen_cells(work.flags[1], results, NULL, count, &test, 0, FLAG_PRESENT) & FOUND_MISSING:
+        report_fault(work.buffers, refusal(EQUALS_FILL, number))
+
+
+cdef bint convert_values(
     const Work* work, int number, const Tile* row, char* results, bint has_gaps
 ) noexcept nogil:
+    """Gives whether there are gaps, among which it counts the NaNs of an integer mean."""
     cdef const Job* job = &work.pyramid.job
     cdef int64_t at, count = size_along(row, WIDTH) * size_along(row, CHANNEL)
     cdef int type = as_number(job.target_type)
     cdef bint must_fit = job.operation == SUM and not is_floating(type)
     cdef Row values = work.levels[number].rows[CELLS]
-    cdef Screen avoided
     if not must_fit or has_gaps or is_floating(job.cell_type):
         values = final_values(work, number, row, count)
+    if rounds_floats(job) and not must_fit:
+        has_gaps = flag_nans(work.flags[0], <double*>values.cells, count, has_gaps)
+    if rounds_floats(job) and has_gaps and not job.options.missing.has_fill:
+        report_fault(work.buffers, refusal(IS_NAN, number))
     for at in range(count if must_fit and has_gaps else 0):
         if work.flags[0][at]:
             memset(values.cells + at * size_of(values.type), 0, size_of(values.type))
     if convert(results, type, values.cells, values.type, count) and must_fit:
         report_fault(work.buffers, number)
     if job.options.missing.avoids:
-        avoided = screen_of_value(job.options.missing.avoided, type)
-        screen_cells(
-            results, results, NULL, count, &avoided, next_after(job.options.missing.avoided, type),
-            REPLACE,
-        )
+        avoid_fill(work, number, results, count, has_gaps)
     if has_gaps:
         replace_where(results, type, work.flags[0], True, count, fill_of(job))
+    return has_gaps
 
 
 cdef void save_partials(const Work* work, int number, const Tile* row) noexcept nogil:
@@ -176,7 +212,7 @@ cdef void write_row(const Work* work, int number, const Tile* row) noexcept nogi
     cdef bint has_gaps = flag_gaps(work, number, count)
     cdef Operand gaps
     if not divide_quickly(work, number, row, results):
-        convert_values(work, number, row, results, has_gaps)
+        has_gaps = convert_values(work, number, row, results, has_gaps)
     if not in_place:
         store_box(&work.levels[number].target.operand, row, results, row)
     if work.pyramid.job.gaps_type != ABSENT:

@@ -3,15 +3,16 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memchr, memcpy
 
-from core.cells cimport ABSENT, INT64, UINT8, is_floating, size_of
-from core.job cimport Job, real_taps, report_fault
-from core.missing cimport bits_of, fill_of, nan_of, next_after
+from core.cells cimport ABSENT, FLOAT64, INT64, UINT8, is_floating, size_of
+from core.job cimport EQUALS_FILL, IS_NAN, NO_FAULT, Job, real_taps
+from core.missing cimport bits_of, fill_of, nan_of, next_after, refuses_avoided
 from core.operations cimport COUNT, EXTREMUM, MODE, SUM
 from core.windows cimport has_only_full_windows
+from stages.boxes cimport convert
 from stages.loading cimport NANS, PRESENCE
 from stages.screen cimport (
     FLAG_PRESENT, FOUND_MISSING, FOUND_NAN, FOUND_STAND_IN, REPLACE, Screen, flag_enough,
-    replace_where, screen_cells, screen_of_value,
+    replace_where, screen_cells, screen_of_nan, screen_of_value,
 )
 
 # From stages/missing/parts.pxi: Stage, entry_type, load, run, start_part
@@ -58,7 +59,6 @@ cdef void take_rivals(Stage* stage, bint flagged) noexcept nogil:
 
 cdef void spread_nan(Stage* stage) noexcept nogil:
     """For the operations that passed over the NaNs that are not missing."""
-    cdef const char* first
     if not stage.loader.found & FOUND_NAN:
         return
     find_any(stage, NANS, stage.chosen, NULL if stage.entries == NULL else stage.rivals)
@@ -67,12 +67,6 @@ cdef void spread_nan(Stage* stage) noexcept nogil:
     )
     if stage.entries != NULL:
         take_rivals(stage, True)
-    if stage.job.operation == SUM and not is_floating(stage.job.target_type):
-        if stage.has_gaps:
-            replace_where(stage.chosen, UINT8, stage.enough, False, stage.outputs, 0)
-        first = <const char*>memchr(stage.chosen, 1, stage.outputs)
-        if first != NULL:
-            report_fault(&stage.arrays, first - stage.chosen)
 
 
 cdef int flag_other_values(Stage* stage, int64_t value) noexcept nogil:
@@ -101,20 +95,65 @@ cdef void find_gaps_by_value(Stage* stage, int64_t stand_in) noexcept nogil:
             find_gaps(stage)
 
 
+cdef void refuse_first(Stage* stage, const char* accepted, int cause) noexcept nogil:
+    """Makes the first output that is not flagged in `accepted` the block's fault."""
+    cdef const char* first = <const char*>memchr(accepted, 0, stage.outputs)
+    if first != NULL and stage.fault == NO_FAULT:
+        stage.fault, stage.cause = first - accepted, cause
+
+
+cdef void mark_gaps(Stage* stage, const Job* job, char* values) noexcept nogil:
+    """Puts the job's fill in the gaps, after keeping the other values from looking like gaps."""
+    cdef int type = job.target_type
+    cdef int64_t avoided = job.options.missing.avoided, count = stage.outputs
+    cdef Screen test = screen_of_value(avoided, type)
+    if refuses_avoided(job):
+        screen_cells(stage.chosen, values, NULL, count, &test, 0, FLAG_PRESENT)
+        if stage.has_gaps:
+            replace_where(stage.chosen, UINT8, stage.enough, False, count, 1)
+        refuse_first(stage, stage.chosen, EQUALS_FILL)
+    elif job.options.missing.avoids:
+        screen_cells(values, values, NULL, count, &test, next_after(avoided, type), REPLACE)
+    if stage.has_gaps:
+        replace_where(values, type, stage.enough, False, count, fill_of(job))
+
+
+cdef void round_values(Stage* stage) noexcept nogil:
+    """Rounds the float64 values to the integer results, in which a NaN becomes a gap.
+
+    A sum must be exact or fail, so it keeps the gaps that it has, where cells are too few.
+    """
+    cdef const Job* job = stage.given
+    cdef Screen test = screen_of_nan(FLOAT64)
+    cdef int64_t at, count = stage.outputs
+    cdef int type = job.target_type
+    if job.operation != SUM:
+        stage.has_gaps = FOUND_MISSING & screen_cells(
+            stage.enough, stage.values, NULL, count, &test, 0, FLAG_PRESENT
+        )
+    if stage.has_gaps and not job.options.missing.has_fill:
+        refuse_first(stage, stage.enough, IS_NAN)
+        return
+    if stage.has_gaps:
+        replace_where(stage.values, FLOAT64, stage.enough, False, count, 0)
+    if convert(stage.results, type, stage.values, FLOAT64, count) and job.operation == SUM:
+        for at in range(count):
+            if convert(stage.results, type, stage.values + at * sizeof(double), FLOAT64, 1):
+                stage.fault = at
+                return
+    mark_gaps(stage, job, stage.results)
+
+
 cdef void finish_values(Stage* stage) noexcept nogil:
     cdef const Job* job = stage.job
-    cdef int type = job.target_type
-    cdef int64_t avoided = job.options.missing.avoided
+    cdef int type
     if stage.filled and job.gaps_type == ABSENT and not stage.loader.found & FOUND_NAN:
         return
     if job.operation not in (EXTREMUM, MODE, COUNT):
         find_gaps(stage)
     if job.operation != COUNT and (job.operation != EXTREMUM or job.options.missing.has_nat):
         spread_nan(stage)
-    if job.options.missing.avoids:
-        replace_value(stage, avoided, next_after(avoided, type))
-    if stage.has_gaps:
-        replace_where(stage.values, type, stage.enough, False, stage.outputs, fill_of(job))
+    mark_gaps(stage, job, stage.values)
     if stage.has_gaps and stage.entries != NULL:
         type = entry_type(job)
         replace_where(

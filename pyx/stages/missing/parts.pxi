@@ -2,17 +2,19 @@
 
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 
-from core.cells cimport ABSENT, INT64, is_floating, size_of
+from core.cells cimport ABSENT, BOOL, FLOAT64, INT64, is_floating, size_of
 from core.edges cimport has_edges, needs_full_windows
 from core.job cimport (
     MASK, NO_MEMORY, TARGET, Buffers, Job, Task, needs_128_bits, prepare_part, run_part,
 )
-from core.missing cimport needs_screening
+from core.missing cimport needs_screening, rounds_floats
 from core.operations cimport AVERAGE, QUANTILE, SUM, VARIANCE
 from core.tiles cimport carve, cells_in
 from stages.block cimport Block, narrow_job
 from stages.boxes cimport Operand, corner_of, lies_dense, operand_of
-from stages.loading cimport NANS, PRESENCE, Loader, drop_missing, loaded_type, offer_cells
+from stages.loading cimport (
+    NANS, PRESENCE, Loader, drop_missing, loaded_type, offer_cells, pad_job,
+)
 
 cdef enum:
     MOST_LOADED_CELLS = 256 * 1024  # beyond which they are made on demand
@@ -20,14 +22,17 @@ cdef enum:
     EDGE_BLOCK_BYTES = 768 * 1024
 
 cdef struct Stage:
-    const Job* job
+    const Job* given
+    const Job* job  # `given`, or `in_floats` if its results must be rounded to integers
     const Buffers* buffers
+    Job in_floats  # the given job with a float64 target, whose gaps are NaN
     Job padded, part, waiting  # the last while other parts run
     Loader loader
     Block block
     Task deeper
     Buffers arrays  # of the part
     int64_t outputs, fault
+    int cause  # of a fault that is a position
     bint dry  # it only prepares the main part
     bint counted  # `counts` are this block's
     bint filled  # the part has put in `fill` and avoided nodata
@@ -35,8 +40,9 @@ cdef struct Stage:
     # In scratch, for each cell. They are NULL if cells are made on demand.
     char* cells
     char* flags
-    # For each output. The first two are in the results, if those have room for them.
-    char* values
+    # For each output. The first three are in the results, if those have room for them.
+    char* results  # of the given job
+    char* values  # of `job`
     char* entries
     char* rivals  # other entries
     char* enough
@@ -61,7 +67,7 @@ cdef inline bint adds_wide(const Job* job) noexcept nogil:
 
 cdef char* place_of(const Stage* stage, int role) noexcept nogil:
     """Where the block's part of a result lies, if it is dense there."""
-    cdef Operand operand = operand_of(stage.job, stage.buffers, role)
+    cdef Operand operand = operand_of(stage.given, stage.buffers, role)
     if operand.type == ABSENT or not lies_dense(&operand, &stage.block.outputs):
         return NULL
     if stage.dry:
@@ -81,20 +87,36 @@ cdef uintptr_t carve_rooms(Stage* stage, uintptr_t scratch) noexcept nogil:
     if loads:
         stage.cells = <char*>carve(&scratch, cells * size)
         stage.flags = <char*>carve(&scratch, cells if screened else 0)
-    stage.values, stage.entries = place_of(stage, TARGET), place_of(stage, MASK)
-    if stage.values == NULL:
-        stage.values = <char*>carve(&scratch, outputs * size_of(job.target_type))
+    stage.results, stage.entries = place_of(stage, TARGET), place_of(stage, MASK)
+    if stage.results == NULL:
+        stage.results = <char*>carve(&scratch, outputs * size_of(stage.given.target_type))
+    stage.values = stage.results
+    if rounds_floats(stage.given):
+        stage.values = <char*>carve(&scratch, outputs * sizeof(double))
     if job.mask_type != ABSENT and (stage.entries == NULL or names_padded_cells(stage.job)):
         stage.entries = <char*>carve(&scratch, outputs * 8)
     stage.rivals = <char*>carve(&scratch, outputs * 8 * (job.mask_type != ABSENT))
-    stage.enough = <char*>carve(&scratch, screened)
-    stage.chosen = <char*>carve(&scratch, screened)
+    stage.enough = <char*>carve(&scratch, outputs * needs_screening(stage.given))
+    stage.chosen = <char*>carve(&scratch, outputs * needs_screening(stage.given))
     cdef bint counts = job.options.missing.min_count > 1 or adds_wide(job) or ranked
     stage.counts = <int64_t*>carve(&scratch, screened * counts * sizeof(int64_t))
     stage.pairs = <char*>carve(&scratch, 16 * screened if adds_wide(job) else 2 * size * ranked)
     stage.ranks = <int32_t*>carve(&scratch, ranked * sizeof(int32_t))
     stage.fractions = <double*>carve(&scratch, ranked * sizeof(double))
     return scratch
+
+
+cdef void start_stage(Stage* stage, const Job* given) noexcept nogil:
+    cdef Job* in_floats = &stage.in_floats
+    stage.given = stage.job = given
+    if rounds_floats(given):
+        in_floats[0] = given[0]
+        in_floats.target_type = FLOAT64
+        # Only a sum needs to tell its gaps from other NaNs: see round_values in gaps.pxi.
+        in_floats.gaps_type = BOOL if given.operation == SUM else ABSENT
+        in_floats.options.missing.has_fill = in_floats.options.missing.avoids = False
+        stage.job = in_floats
+    pad_job(&stage.padded, stage.job)
 
 
 cdef Job* start_part(

@@ -1,16 +1,19 @@
 # How each operation passes over the missing cells of a block.
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from core.cells cimport (
     ABSENT, BOOL, INT128, INT32, INT64, UINT8, is_floating, is_unsigned, size_of, wide,
 )
 from core.job cimport (
-    CHANNEL, DEPTH, NO_FAULT, NO_MEMORY, WIDTH, Job, Missing, real_taps, report_fault,
+    CHANNEL, DEPTH, NO_FAULT, NO_MEMORY, OUT_OF_RANGE, WIDTH, Job, Missing, real_taps,
+    report_fault,
 )
-from core.missing cimport bits_of, fits_float64_lanes, magnitude_bits, needs_screening, value_of
-from core.operations cimport AVERAGE, COUNT, EXTREMUM, MODE, QUANTILE, SUM
+from core.missing cimport (
+    bits_of, fits_float64_lanes, has_wide_integers, magnitude_bits, needs_screening, value_of,
+)
+from core.operations cimport AVERAGE, COUNT, EXTREMUM, MODE, QUANTILE, SUM, VARIANCE
 from core.tiles cimport Tile, size_along
 from core.windows cimport Span, span_of
 from platform.interrupt cimport count_work
@@ -97,6 +100,21 @@ cdef void pool_in_lanes(Stage* stage) noexcept nogil:
         start_counting_part(stage)
         load(stage, MARKED, 0)
         run(stage)
+
+
+cdef void pool_wide_variance(Stage* stage) noexcept nogil:
+    """float64 would round the cells, so stand-ins are tried until one is not among them."""
+    cdef uint64_t stand_in = 0
+    cdef Job* part
+    while stage.fault == NO_FAULT:
+        stand_in = stand_in * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's sequence
+        stage.loader.found = 0
+        part = start_counting_part(stage)
+        part.options.missing.has_nodata, part.options.missing.nodata = True, stand_in
+        load(stage, REPLACED, stand_in)
+        run(stage)
+        if not stage.loader.found & FOUND_STAND_IN:
+            return
 
 
 cdef wide padding_at(const Job* job, const Tile* outputs, int64_t at) noexcept nogil:
@@ -203,7 +221,7 @@ cdef void pool_quantile(Stage* stage) noexcept nogil:
 cdef void pool_values(Stage* stage) noexcept nogil:
     cdef const Job* job = &stage.padded
     cdef Job* part
-    stage.loader.found, stage.fault = 0, NO_FAULT
+    stage.loader.found, stage.fault, stage.cause = 0, NO_FAULT, OUT_OF_RANGE
     stage.counted = stage.filled = stage.has_gaps = False
     if not needs_screening(job):
         part = start_part(stage, job.operation, stage.values, job.target_type, stage.entries)
@@ -218,6 +236,8 @@ cdef void pool_values(Stage* stage) noexcept nogil:
         pool_quantile(stage)
     elif job.operation == MODE:
         pool_mode(stage)
+    elif job.operation == VARIANCE and has_wide_integers(job):
+        pool_wide_variance(stage)
     elif adds_wide(job):
         pool_wide(stage)
     else:

@@ -45,6 +45,7 @@ def _named(*rows):
 
 
 _OMIT = {"nan_policy": "omit"}
+_PADS_WITH_3 = {"pad_mode": "constant", "pad_value": 3}
 
 # These have gradients too.
 LAYERS = _named(
@@ -66,7 +67,7 @@ REDUCTIONS = _named(
     ("avg", "k2-wide-rows", "u1", "ties", {"nodata": 0, "dtype": np.dtype("u1")}),
     ("avg", "blocks", "i8", {"nodata": 2, "dtype": np.dtype("i8"), "count_include_pad": True}),
     ("sum", "rgb", "f4", "many_nans", {"min_count": 0, **_OMIT}),
-    ("sum", "wide-channels-last", "i4", {"nodata": 3, "pad_mode": "constant", "pad_value": 3}),
+    ("sum", "wide-channels-last", "i4", {"nodata": 3, "fill": -1, **_PADS_WITH_3}),
     ("count", "k3s1-wide-rows", "f4", "many_nans", {}),
     ("count", "wide-volume", "bool", "ties", {"nodata": 0, "pad_mode": "wrap", "dtype": "u2"}),
     ("var", "k3s2-channels-last", "f4", {"ddof": 1, **_OMIT}),
