@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from .._spec.arguments import choice
 from .._spec.dtypes import INT64, DType, has_nan, native
 from ._arguments import window_sizes
+from ._metadata import Blocks, fill_values_of, result_attrs, with_coarser_grid, without_packing
 from ._pooling import Window, pool
 from ._statistics import FUNCTIONS, Statistic, average_dtype, promoted
 from ._windowed import Labelled, Windowed, checked, is_numpy_or_dask, naming
@@ -106,6 +107,8 @@ class Coarsen(Windowed[Labelled]):
 
         # xarray pads with NaN, which changes the type, and spoils a window unless it is skipped.
         cells = promoted(variable.dtype) if padded else native(variable.dtype)
+        if fill_values_of(variable):  # those cells count as NaN
+            cells = average_dtype(variable.dtype)
         skipna = statistic.skips_nan(cells)
         dtype = _result_dtype(statistic, cells)
         min_count = 0 if statistic.name in ("sum", "count") else 1
@@ -132,10 +135,11 @@ class Coarsen(Windowed[Labelled]):
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
     ) -> Labelled:
-        obj = self._obj
+        obj, blocks = self._obj, {dim: self._blocks(dim) for dim in self._sizes}
         coords, indexes = dict(obj.coords.variables), dict(obj.xindexes)
         for name, old in coords.items():
             if not self._sizes_in(old):
+                coords[name] = with_coarser_grid(old, obj, blocks)
                 if isinstance(obj, xr.Dataset) and not keep_attrs:
                     coords[name] = old.copy(deep=False)
                     coords[name].attrs = {}
@@ -143,28 +147,43 @@ class Coarsen(Windowed[Labelled]):
             if name in variables and variables[name].dims == old.dims:
                 new = variables[name]  # a coordinate that is coarsened as an array of its own
             else:
-                data = self._coordinate(name, old, skipna)
-                new = xr.Variable(old.dims, data, old.attrs if keep_attrs else {}, old.encoding)
+                new = self._coordinate(name, old, keep_attrs, skipna)
             indexed = xr.Coordinates({name: new}) if new.dims == (name,) else None
             coords[name] = new if indexed is None else indexed.variables[name]
             indexes.pop(name, None)
             indexes.update({} if indexed is None else indexed.xindexes)
         if isinstance(obj, xr.Dataset):
             for name, variable in variables.items():
-                variable.encoding = obj.variables[name].encoding
+                if self._sizes_in(obj.variables[name]):
+                    variable.encoding = without_packing(obj.variables[name].encoding)
+                else:
+                    variables[name] = with_coarser_grid(variable, obj, blocks)
         return self._labelled(variables, xr.Coordinates(coords, indexes), keep_attrs)
 
-    def _coordinate(self, name: Hashable, variable: xr.Variable, skipna: bool | None) -> Any:
+    def _blocks(self, dim: Hashable) -> Blocks:
+        size, length = self._sizes[dim], self._obj.sizes[dim]
+        if self._sides[dim] == "left":
+            return Blocks(size)
+        return Blocks(size, length % size if self._boundaries[dim] == "trim" else -(-length % size))
+
+    def _coordinate(
+        self, name: Hashable, variable: xr.Variable, keep_attrs: bool, skipna: bool | None
+    ) -> xr.Variable:
         func = self._coord_funcs.get(name, "mean")
         takes_skipna = skipna is not None and isinstance(func, str) and func != "count"
         with naming(f"coord_func {func!r} of coordinate {name!r} ({variable.dtype})"):
             # Labels must equal xarray's to the bit, or the results of the two would not align.
             # A coordinate of several dimensions is no index, and may be as large as the data.
-            if variable.ndim > 1 and isinstance(func, str) and func in FUNCTIONS:
+            statistic = None
+            if isinstance(func, str) and func in FUNCTIONS:
                 statistic = Statistic(func, skipna if takes_skipna else None)
-                if statistic.in_xarray and is_numpy_or_dask(variable):
-                    return self._pooled(variable, statistic)
-            return self._coarsened(variable, func, {"skipna": skipna} if takes_skipna else {})
+            is_data = (variable.ndim > 1 or fill_values_of(variable)) and is_numpy_or_dask(variable)
+            if is_data and statistic is not None and statistic.in_xarray:
+                data = self._pooled(variable, statistic)
+            else:
+                data = self._coarsened(variable, func, {"skipna": skipna} if takes_skipna else {})
+            attrs = result_attrs(variable, statistic, keep_attrs)
+        return xr.Variable(variable.dims, data, attrs, without_packing(variable.encoding))
 
 
 def _result_dtype(statistic: Statistic, cells: DType) -> DType:

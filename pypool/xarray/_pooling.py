@@ -10,7 +10,9 @@ import numpy as np
 import xarray as xr
 
 from .. import count_pool
-from .._spec.dtypes import DType, has_nan
+from .._execute.screening import Screened, with_fill_values
+from .._spec.dtypes import DType, has_nan, native
+from ._metadata import fill_values_of
 from ._statistics import FUNCTIONS, Statistic
 
 
@@ -34,18 +36,28 @@ def pool(
     min_count: int,
     dtype: DType,
 ) -> Any:
-    """The result's array. `dtype` must have a NaN if `min_count` is above 1."""
+    """The result's array. `dtype` must have a NaN if `min_count` is above 1.
+
+    If the variable declares fill values, a statistic that picks a cell keeps the variable's type,
+    and marks its gaps with the first of those.
+    """
     data, order = variable.data, list(range(variable.ndim))
     # The kernels are quickest with the axes in memory order, on which only that tie depends.
     if isinstance(data, np.ndarray) and statistic.options.get("ties") != "first":
         order.sort(key=lambda axis: -abs(data.strides[axis]))
     by_axis = dict(sorted((order.index(variable.get_axis_num(d)), w) for d, w in windows.items()))
-    result = _pool_axes(data.transpose(order), by_axis, statistic, skipna, min_count, dtype)
+    fills = fill_values_of(variable)
+    if fills and statistic.picks_a_cell:
+        dtype = native(variable.dtype)
+    if fills and not skipna and statistic.name != "count":  # a missing cell spoils its windows
+        min_count = max(min_count, math.prod(window.kernel for window in windows.values()))
+    result = _pool_axes(data.transpose(order), fills, by_axis, statistic, skipna, min_count, dtype)
     return result.transpose(np.argsort(order).tolist())
 
 
 def _pool_axes(
     data: Any,
+    fills: list[Any],
     by_axis: Mapping[int, Window],
     statistic: Statistic,
     skipna: bool,
@@ -64,17 +76,20 @@ def _pool_axes(
     }
     cells = math.prod(geometry["kernel"])
     min_count = min(min_count, cells + 1)
+    source = with_fill_values(Screened(data), fills) if fills else data
     if statistic.name == "count":
-        counts = count_pool(data, **geometry, dtype=dtype)
+        counts = count_pool(source, **geometry, dtype=dtype)
         return _nan_where(counts < min_count, counts) if min_count else counts
 
     function = FUNCTIONS[statistic.name]
     options = geometry | statistic.options | {"nan_policy": "omit" if skipna else "propagate"}
+    if fills:
+        options["fill"] = fills[0] if statistic.picks_a_cell else np.array(np.nan).astype(dtype)
     if not statistic.picks_a_cell:
         typed = {} if dtype.kind in "mM" else {"dtype": dtype}
-        return function(data, **options, **typed, min_count=min_count)
-    if has_nan(data.dtype):
-        return function(data, **options, min_count=min_count)
+        return function(source, **options, **typed, min_count=min_count)
+    if fills or has_nan(data.dtype):
+        return function(source, **options, min_count=min_count)
 
     values = function(data, **options).astype(dtype, copy=False)
     if min_count <= 1:

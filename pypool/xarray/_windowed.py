@@ -12,9 +12,11 @@ import xarray as xr
 from numpy.typing import DTypeLike
 
 from .._spec.arguments import LARGEST_SIZE, flag, integer, is_sequence
+from .._spec.containers import refuse_quantity
 from .._spec.dtypes import numeric
 from .._spec.options import mode_options, quantile_options
 from ._arguments import keeps_attrs
+from ._metadata import fill_values_of, result_attrs
 from ._statistics import FUNCTIONS, Statistic
 
 Labelled = TypeVar("Labelled", bound=xr.DataArray | xr.Dataset)
@@ -153,27 +155,34 @@ class Windowed(ABC, Generic[Labelled]):
     ) -> Labelled:
         keep_attrs, variables = keeps_attrs(keep_attrs), {}
         for name, variable in self._data_variables().items():
-            if not self._sizes_in(variable):
-                variables[name] = variable.copy()
-            else:
-                subject = "the array" if name is None else f"variable {name!r}"
-                with naming(f"the {statistics[0].name} of {subject} ({variable.dtype})"):
-                    arrays = [self._pooled(variable, statistic) for statistic in statistics]
-                dims = ("quantile", *variable.dims) if stacked else variable.dims
-                variables[name] = xr.Variable(dims, np.stack(arrays) if stacked else arrays[0])
-            variables[name].attrs = variable.attrs if keep_attrs else {}
+            subject = "the array" if name is None else f"variable {name!r}"
+            with naming(f"the {statistics[0].name} of {subject} ({variable.dtype})"):
+                if not self._sizes_in(variable):
+                    variables[name] = variable.copy()
+                    variables[name].attrs = result_attrs(variable, None, keep_attrs)
+                    continue
+                attrs = result_attrs(variable, statistics[0], keep_attrs)
+                arrays = [self._pooled(variable, statistic) for statistic in statistics]
+            dims = ("quantile", *variable.dims) if stacked else variable.dims
+            variables[name] = xr.Variable(dims, np.stack(arrays) if stacked else arrays[0], attrs)
+            if "grid_mapping" in variable.encoding:  # it names the coordinate that has the CRS
+                variables[name].encoding["grid_mapping"] = variable.encoding["grid_mapping"]
         return self._assembled(variables, keep_attrs, statistics[0].skipna)
 
     def _pooled(self, variable: xr.Variable, statistic: Statistic) -> Any:
         if not is_numpy_or_dask(variable):
+            kind = type(variable.data)
             raise TypeError(
-                f"it holds a {type(variable.data).__name__}, but pypool.xarray takes only NumPy "
-                "and Dask arrays"
+                f"it holds a {kind.__name__}, but pypool.xarray takes only NumPy and Dask arrays, "
+                f"and not those of {kind.__module__.partition('.')[0]}"
             )
+        refuse_quantity("its data", variable.data)
         if statistic.has_kernel(variable.dtype):
             return self._by_pypool(variable, statistic)
         if not statistic.in_xarray:
             raise TypeError("it needs real numbers, booleans, datetime64 or timedelta64")
+        if values := fill_values_of(variable):
+            variable = variable.where(~xr.DataArray(variable).isin(values).variable)
         return self._by_xarray(variable, statistic)
 
     def _labelled(

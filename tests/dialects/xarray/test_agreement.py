@@ -358,8 +358,8 @@ def test_files(tmp_path, engine, chunks):
             assert (actual.tas.chunks is None) == (chunks is None)
             expected = by_xarray(method, plain, arguments, "mean", {})
             for variable in (*actual.variables.values(), *expected.variables.values()):
-                # A dictionary that holds NaN does not equal one read anew.
-                variable.encoding.pop("_FillValue", None)
+                for key in packing:  # which xarray passes on: see test_metadata.py
+                    variable.encoding.pop(key, None)
             assert_same(actual, expected)
 
 
