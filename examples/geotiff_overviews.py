@@ -1,4 +1,4 @@
-"""Write the overviews of a GeoTIFF that has a no-data value, each as a GeoTIFF, and draw them.
+"""Write the overviews of a GeoTIFF that has gaps, each as a GeoTIFF, and draw them.
 
 Without --source it uses a generated island. It needs rasterio, affine 3 and matplotlib.
 """
@@ -6,11 +6,15 @@ Without --source it uses a generated island. It needs rasterio, affine 3 and mat
 from __future__ import annotations
 
 import argparse
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
 
 import pypool
 
@@ -18,20 +22,62 @@ LEVELS = 5
 
 
 def write_overviews(source: Path, folder: Path) -> list[Path]:
-    with rasterio.open(source) as raster:
-        bands, crs, transform, nodata = raster.read(), raster.crs, raster.transform, raster.nodata
     paths = []
-    for n, level in enumerate(pypool.pyramid(bands, levels=LEVELS, axes=(1, 2), nodata=nodata), 1):
-        count, height, width = level.shape
-        # A cell spans exactly 2**n of the source's. The ratio of the sizes would misplace the
-        # cells wherever a size is odd, since the last block is then a partial one.
-        coarser = transform @ rasterio.Affine.scale(2**n)
-        paths.append(folder / f"overview_{2**n}.tif")
-        with rasterio.open(
-            paths[-1], "w", "GTiff", width, height, count, crs, coarser, level.dtype, nodata
-        ) as overview:
-            overview.write(level)
+    with rasterio.open(source) as raster:
+        for n, (bands, coverage) in enumerate(pool_levels(raster), 1):
+            paths.append(folder / f"overview_{2**n}.tif")
+            write_overview(paths[-1], raster, 2**n, bands, coverage)
     return paths
+
+
+def pool_levels(raster: rasterio.DatasetReader) -> list[tuple[NDArray[Any], NDArray[Any] | None]]:
+    """Each level's bands and, if the raster has a mask or an alpha band, its pixels with data."""
+    bands, nodata = raster.read(), raster.nodata
+    # The mean of two entries of a palette would be a third colour, so take the commonest.
+    op = "mode" if ColorInterp.palette in raster.colorinterp else "avg"
+    pyramid = partial(pypool.pyramid, levels=LEVELS, axes=(-2, -1))
+    alpha = [n for n, kind in enumerate(raster.colorinterp) if kind == ColorInterp.alpha]
+    if not (alpha or has_mask_band(raster)):
+        return [(level, None) for level in pyramid(bands, op, nodata=nodata)]
+
+    visible = (bands[alpha] > 0).all(axis=0)
+    if has_mask_band(raster):
+        visible &= raster.dataset_mask() > 0
+    levels = pyramid(bands, op, nodata=nodata, where=visible, fill=nodata or 0)
+    coverages = pyramid(visible, "max")
+    for level, opacity, coverage in zip(levels, pyramid(bands[alpha]), coverages, strict=True):
+        # Transparent pixels count towards the opacity, but must not round a visible one away.
+        level[alpha] = np.where(coverage & (opacity == 0), 1, opacity)
+    return list(zip(levels, coverages, strict=True))
+
+
+def has_mask_band(raster: rasterio.DatasetReader) -> bool:
+    flags = raster.mask_flag_enums[0]
+    return MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+
+
+def write_overview(
+    path: Path,
+    raster: rasterio.DatasetReader,
+    side: int,
+    bands: NDArray[Any],
+    coverage: NDArray[Any] | None,
+) -> None:
+    """Write a level, with all that the raster says about the meaning of its values."""
+    count, height, width = bands.shape
+    # A cell spans exactly `side` of the source's. The ratio of the sizes would misplace the cells
+    # wherever a size is odd, since the last block is then a partial one.
+    coarser = raster.transform @ rasterio.Affine.scale(side)
+    with rasterio.open(
+        path, "w", "GTiff", width, height, count, raster.crs, coarser, bands.dtype, raster.nodata
+    ) as overview:
+        for name in ("colorinterp", "scales", "offsets", "units", "descriptions"):
+            setattr(overview, name, getattr(raster, name))
+        if ColorInterp.palette in raster.colorinterp:
+            overview.write_colormap(1, raster.colormap(1))
+        overview.write(bands)
+        if has_mask_band(raster):
+            overview.write_mask(coverage)
 
 
 def generate_island(path: Path) -> None:

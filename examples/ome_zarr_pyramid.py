@@ -33,6 +33,9 @@ RADIUS = 40  # of a nucleus, in voxels
 
 def write_pyramid(image: Any, labels: Any, path: Path) -> None:
     root = zarr.open_group(path, mode="w")
+    # No two tasks may write to one chunk of a Zarr array, so the chunks must be of equal size.
+    # That holds for the levels if it holds for their source.
+    image, labels = image.rechunk(image.chunksize), labels.rechunk(labels.chunksize)
     images = [image, *pypool.pyramid(image, "avg", (2, 2, 2), levels=LEVELS)]
     # The mean of two labels would be a third, so take the commonest.
     masks = [labels, *pypool.pyramid(labels, "mode", (2, 2, 2), levels=LEVELS)]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+from rasterio.enums import ColorInterp
 
 
 def check_overviews(source, folder):
@@ -45,3 +46,46 @@ def test_a_rotated_raster_of_ones_own(example, tmp_path, shape, dtype, nodata):
         raster.write(bands)
     example("geotiff_overviews", "--source", source)
     check_overviews(source, tmp_path)
+
+
+def overview_of(example, folder, bands, prepare, **profile):
+    """The first overview of a raster, to which `prepare` has added something."""
+    source, transform = folder / "own.tif", rasterio.Affine(10, 0, 0, 0, -10, 0)
+    bands = np.tile(np.uint8(bands), (1, 8, 4))
+    with rasterio.open(
+        source, "w", "GTiff", *bands.shape[::-1], "EPSG:3857", transform, "uint8", **profile
+    ) as raster:
+        prepare(raster)
+        raster.write(bands)
+    example("geotiff_overviews", "--source", source)
+    return rasterio.open(folder / "overview_2.tif")
+
+
+ROW = [200, 0, 0, 0, 10, 30]  # the three zeros are hidden
+
+
+def test_a_scale_an_offset_and_a_mask_band(example, tmp_path):
+    def prepare(raster):
+        raster.scales, raster.offsets, raster.units = [0.5], [100], ["m"]
+        raster.write_mask(np.tile(np.array(ROW) > 0, (8, 4)))
+
+    with overview_of(example, tmp_path, [[ROW]], prepare) as overview:
+        assert (overview.scales, overview.offsets, overview.units) == ((0.5,), (100,), ("m",))
+        assert overview.read(1, masked=True)[0, :3].tolist() == [200, None, 20]
+
+
+def test_an_alpha_band(example, tmp_path):
+    bands = [[ROW], [ROW], [ROW], [[255, 0, 0, 0, 255, 255]]]
+    with overview_of(example, tmp_path, bands, id, photometric="RGB", alpha="YES") as overview:
+        assert overview.colorinterp[3] == ColorInterp.alpha
+        assert overview.read(1, masked=True)[0, :3].tolist() == [200, None, 20]
+        assert overview.read(4)[0, :3].tolist() == [128, 0, 255]
+
+
+def test_a_palette(example, tmp_path):
+    colours = {10: (255, 0, 0, 255), 30: (0, 0, 255, 255)}
+    with overview_of(
+        example, tmp_path, [[ROW]], lambda r: r.write_colormap(1, colours)
+    ) as overview:
+        assert overview.read(1)[0, :3].tolist() == [0, 0, 10]
+        assert overview.colormap(1)[10] == colours[10]

@@ -1,8 +1,11 @@
 """The ome-zarr package reads back the right levels, and the volume was never in memory."""
 
 import re
+import runpy
 
+import dask.array as da
 import numpy as np
+import pytest
 from documents import ROOT
 from ome_zarr.io import parse_url
 from ome_zarr.reader import Reader
@@ -18,9 +21,8 @@ def blocks(volume, side):
 
 
 def smallest_mode(cells):
-    ordered = np.ma.sort(cells)
-    repeats = (ordered[..., None] == ordered[..., None, :]).filled(False).sum(-1)
-    return np.take_along_axis(ordered.data, repeats.argmax(-1)[..., None], -1)[..., 0]
+    labels = np.unique(cells.compressed())
+    return labels[np.argmax([(cells == label).filled(False).sum(-1) for label in labels], 0)]
 
 
 def test_a_volume_larger_than_the_memory_allowed(example, tmp_path):
@@ -39,7 +41,7 @@ def test_a_volume_larger_than_the_memory_allowed(example, tmp_path):
     for n in range(1, 5):
         means = np.floor(blocks(voxels, 2**n).mean(-1).data + 0.5).astype(np.uint16)
         np.testing.assert_array_equal(corner(image.data, n), means, strict=True)
-        modes = smallest_mode(blocks(corner(labels.data, n - 1), 2))
+        modes = smallest_mode(blocks(corner(labels.data, 0), 2**n))
         np.testing.assert_array_equal(corner(labels.data, n), modes, strict=True)
 
     for node in (image, labels):
@@ -47,6 +49,16 @@ def test_a_volume_larger_than_the_memory_allowed(example, tmp_path):
             centres = (0.25 * np.arange(2 * 2**n)).reshape(2, -1).mean(1)
             assert translation["translation"] == [centres[0]] * 3
             assert scale["scale"] == [centres[1] - centres[0]] * 3
+
+
+@pytest.mark.filterwarnings("ignore:Call to deprecated class Scaler")  # within ome-zarr
+@pytest.mark.parametrize("chunks", [(16, 500, 500), ((5, 27), (300, 700), (999, 1))], ids=str)
+def test_nothing_is_lost_whatever_the_chunks(tmp_path, chunks):
+    write_pyramid = runpy.run_path(ROOT / "examples/ome_zarr_pyramid.py")["write_pyramid"]
+    ones = da.ones((32, 1000, 1000), chunks=chunks, dtype="u1")
+    write_pyramid(ones, ones, tmp_path / "ones.ome.zarr")
+    image, _, labels = Reader(parse_url(tmp_path / "ones.ome.zarr"))()
+    assert all(level.all().compute() for level in (*image.data, *labels.data))
 
 
 def test_it_fails_above_the_memory_allowed(python, tmp_path):
