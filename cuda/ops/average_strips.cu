@@ -152,9 +152,9 @@ struct AverageBackwardStrip {
                     for (int column = 0; column < Spec::columns; ++column) {
                         if (Across::tap(w, column) < 0) continue;
                         float& sum = along_row[column * lanes + lane];
-                        const float more = is_half<Source>
-                                               ? fmaf(gradient, wide.reciprocal * scale, sum)
-                                               : sum + (tall * wide).divide<Source>(gradient);
+                        const float more =
+                            is_half<Source> ? fmaf(gradient, wide.reciprocal * scale, sum)
+                                            : sum + (tall * wide).template divide<Source>(gradient);
                         sum = real ? more : sum;
                     }
                 }
