@@ -1,12 +1,13 @@
 """NVRTC: every kernel compiles under it, and it is chosen where it can serve."""
 
+import importlib.metadata
+import json
 import runpy
 from pathlib import Path
 
 import pytest
 from gpu import processes
 
-from pypool._backends.cuda import compiler
 from pypool._backends.cuda.nvrtc import installed_nvrtc
 
 # The emulator loads real machine code only if launches do nothing.
@@ -29,18 +30,44 @@ def pool(folder, before="", **environment):
     return processes.run(f"{POOL}\n{before}\npool()", folder, **environment)
 
 
-def test_every_template_compiles_without_a_header():
+# A process holds one NVRTC, and uses the one that is loaded already.
+COMPILE_ALL = """
+import ctypes, json, pathlib
+ctypes.CDLL({library!r})
+from pypool._backends.cuda import compiler
+from pypool._backends.cuda.nvrtc import installed_nvrtc
+for name, text in json.loads(pathlib.Path("kernels.json").read_text()):
+    code = installed_nvrtc().compiled(text, {architecture!r}, compiler.OPTIONS)
+    assert code.startswith(b"\\x7fELF") and name.encode() in code
+print(installed_nvrtc().path)
+"""
+
+
+def library_of(wheel: str) -> str:
+    """The path of the NVRTC that one of NVIDIA's wheels has installed."""
+    files = importlib.metadata.files(wheel)
+    (library,) = (file for file in files if file.name.startswith("libnvrtc.so."))
+    return str(library.locate().resolve())
+
+
+@pytest.mark.parametrize(
+    ("wheel", "architecture"),
+    # tox.ini pins the first wheel to the oldest supported NVRTC, and lets the second be the newest.
+    [("nvidia-cuda-nvrtc-cu12", "sm_70"), ("nvidia-cuda-nvrtc", "sm_90")],
+    ids=["oldest", "newest"],
+)
+def test_every_template_compiles_without_a_header(wheel, architecture, tmp_path):
     groups = runpy.run_path(Path(__file__).with_name("test_real_nvcc.py"))["GROUPS"]
-    # One kernel for each choice of files, since NVRTC's front end is the same as nvcc's.
+    # One kernel for each choice of template and files, with half types and without.
     sources = {
         (source.name, source.text.split("struct Spec")[0], "float16" in source.text): source
         for group in groups
         for source in group()
     }
-    for name, text in sources.values():
-        code = installed_nvrtc().compiled(text, "sm_90", compiler.OPTIONS)
-        assert code.startswith(b"\x7fELF")
-        assert name.encode() in code
+    (tmp_path / "kernels.json").write_text(json.dumps(list(sources.values())))
+    library = library_of(wheel)
+    script = COMPILE_ALL.format(library=library, architecture=architecture)
+    assert processes.run(script, tmp_path) == f"{library}\n"
 
 
 def test_an_error_is_quoted():
