@@ -22,6 +22,7 @@ def pool():
     except (RuntimeError, ValueError) as error:
         print(error)
 """
+NO_NVRTC = "import sys; sys.modules['cuda.pathfinder'] = None"
 CHANGED = "from pypool._backends.cuda.nvrtc import installed_nvrtc\nnvrtc = installed_nvrtc()\n"
 
 
@@ -85,7 +86,7 @@ def test_it_needs_no_program_on_the_path(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("import sys; sys.modules['cuda.pathfinder'] = None", "NVRTC is not installed"),
+        (NO_NVRTC, "NVRTC is not installed"),
         (CHANGED + "nvrtc.major = 99", "is for CUDA 99, but the driver is for CUDA 13"),
         (CHANGED + "nvrtc.architectures = ()", "does not know this card's sm_90"),
     ],
@@ -98,6 +99,44 @@ def test_nvcc_serves_where_it_cannot(change, message, tmp_path):
     assert pool(tmp_path, change) == "(2, 2)\n"
     (stored,) = tmp_path.iterdir()
     assert b"EMULATED" in stored.read_bytes()[:40]
+
+
+NVRTC_12 = (
+    "run `pip uninstall nvidia-cuda-nvrtc` and "
+    "`pip install --upgrade cuda-pathfinder nvidia-cuda-nvrtc-cu12`\n"
+)
+NVRTC_13 = "run `pip install --upgrade cuda-pathfinder 'nvidia-cuda-nvrtc==13.*'`\n"
+V100 = "rig.controls().capability = 70"
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize(
+    ("machine", "advice"),
+    [
+        (V100, NVRTC_12),
+        (f"{V100}; {NO_NVRTC}", NVRTC_12),
+        (f"rig.controls().capability = 75; {NO_NVRTC}", NVRTC_13),
+        ("rig.controls().driver_version = 12080", NVRTC_12),
+    ],
+    ids=["V100-with-13", "V100-with-none", "T4-with-none", "driver-for-12"],
+)
+def test_the_advised_nvrtc_suits_the_card_and_the_driver(machine, advice, tmp_path):
+    assert pool(tmp_path, machine, PATH="").endswith(advice)
+
+
+@pytest.mark.emulator
+def test_a_v100_gets_the_same_advice_when_nvcc_does_not_know_it(tmp_path):
+    (tmp_path / "nvcc").write_text("#!/bin/sh\necho Unsupported gpu architecture >&2; exit 1\n")
+    (tmp_path / "nvcc").chmod(0o700)
+    refusal = pool(tmp_path, V100, PATH=str(tmp_path), TMPDIR=str(tmp_path))
+    assert "Unsupported gpu architecture" in refusal
+    assert refusal.endswith(NVRTC_12)
+
+
+@pytest.mark.emulator
+def test_nvrtc_12_serves_a_v100_under_a_later_driver(tmp_path):
+    load = f"import ctypes; ctypes.CDLL({library_of('nvidia-cuda-nvrtc-cu12')!r})"
+    assert pool(tmp_path, f"{V100}; {load}", PATH="") == "(2, 2)\n"
 
 
 def test_an_unknown_compiler_is_refused(tmp_path):

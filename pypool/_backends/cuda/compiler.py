@@ -23,6 +23,7 @@ from .nvrtc import Nvrtc, installed_nvrtc
 OPTIONS = ("-std=c++17", "--fmad=false")
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_OLDEST_CAPABILITY_OF_CUDA_13 = 75  # it dropped Maxwell, Pascal and Volta
 
 
 def module_for(text: str, architecture: str) -> Any:
@@ -35,8 +36,18 @@ def module_for(text: str, architecture: str) -> Any:
         digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
         if digest == hashlib.sha256(code).digest():
             return pycuda.module_from_buffer(code)
-    nvrtc = _chosen_nvrtc(architecture, pycuda.get_driver_version())
-    code = nvrtc.compiled(text, architecture, OPTIONS) if nvrtc else compiled(text, architecture)
+    driver_major = pycuda.get_driver_version() // 1000
+    nvrtc = _chosen_nvrtc(architecture, driver_major)
+    if nvrtc:
+        code = nvrtc.compiled(text, architecture, OPTIONS)
+    else:
+        try:
+            code = compiled(text, architecture)
+        except pycuda.CompileError as error:
+            raise RuntimeError(
+                f"{error}\nIf this nvcc does not know the card's {architecture}, let NVRTC "
+                f"compile instead: {_how_to_get_nvrtc(architecture, driver_major)}"
+            ) from error
     # Loaded before it is kept, or the cache would outlive the mending of a wrong toolkit.
     try:
         module = pycuda.module_from_buffer(code)
@@ -61,32 +72,40 @@ def describe_compilers() -> str:
     return f"nvcc is {nvcc}; NVRTC is {nvrtc.path if nvrtc else 'not installed'}"
 
 
-def _chosen_nvrtc(architecture: str, driver_version: int) -> Nvrtc | None:
+def _chosen_nvrtc(architecture: str, driver_major: int) -> Nvrtc | None:
     """None stands for nvcc."""
     choice = os.environ.get("PYPOOL_CUDA_COMPILER", "")
     if choice not in ("", "nvrtc", "nvcc"):
         raise ValueError(f"PYPOOL_CUDA_COMPILER is {choice!r}, but must be 'nvrtc' or 'nvcc'")
     if choice == "nvcc":
         return None
-    major = driver_version // 1000
     nvrtc = installed_nvrtc()
     if nvrtc is None:
         lack = "NVRTC is not installed"
-    elif nvrtc.major > major:
-        lack = f"{nvrtc.path} is for CUDA {nvrtc.major}, but the driver is for CUDA {major}"
+    elif nvrtc.major > driver_major:
+        lack = f"{nvrtc.path} is for CUDA {nvrtc.major}, but the driver is for CUDA {driver_major}"
     elif architecture not in nvrtc.architectures:
         lack = f"{nvrtc.path} does not know this card's {architecture}"
     else:
         return nvrtc
     if not choice and shutil.which("nvcc"):
         return None
-    wheel = f"'nvidia-cuda-nvrtc=={major}.*'" if major > 12 else f"nvidia-cuda-nvrtc-cu{major}"
     if not choice:
         lack = f"nvcc is not on PATH and {lack}"
     raise RuntimeError(
-        "CUDA kernels are compiled on first use, but "
-        f"{lack}: run `pip install --upgrade cuda-pathfinder {wheel}`"
+        f"CUDA kernels are compiled on first use, but {lack}: "
+        f"{_how_to_get_nvrtc(architecture, driver_major)}"
     )
+
+
+def _how_to_get_nvrtc(architecture: str, driver_major: int) -> str:
+    """The commands that install the newest NVRTC that suits both the card and the driver."""
+    capability = int(architecture.removeprefix("sm_"))
+    install = "pip install --upgrade cuda-pathfinder"
+    if driver_major >= 13 and capability >= _OLDEST_CAPABILITY_OF_CUDA_13:
+        return f"run `{install} 'nvidia-cuda-nvrtc=={driver_major}.*'`"
+    # The wheels of later versions have another name, and are found first if both are installed.
+    return f"run `pip uninstall nvidia-cuda-nvrtc` and `{install} nvidia-cuda-nvrtc-cu12`"
 
 
 def compiled(text: str, architecture: str) -> bytes:

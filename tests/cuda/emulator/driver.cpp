@@ -34,6 +34,8 @@ struct Controls {
     long host_memory;  // all memory passes for the first card's, as that of CPU tensors must
     long eager;  // streams work at once, as those tensors' own operations do
     long faulted;  // as after a kernel's illegal access, which no context recovers from
+    long capability = 90;  // ten times the cards' compute capability
+    long driver_version = CUDA_VERSION;
 } emulator_controls;
 
 struct CUgraph_st {
@@ -173,7 +175,7 @@ CUresult cuInit(unsigned) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-    *version = CUDA_VERSION;
+    *version = emulator_controls.driver_version;
     return CUDA_SUCCESS;
 }
 
@@ -201,8 +203,8 @@ CUresult cuDeviceGet(CUdevice* card, int ordinal) {
 }
 
 extern "C" CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
-    *major = 9;
-    *minor = 0;
+    *major = emulator_controls.capability / 10;
+    *minor = emulator_controls.capability % 10;
     return CUDA_SUCCESS;
 }
 

@@ -21,6 +21,7 @@ gpuarray = MODE and importlib.import_module("pycuda.gpuarray")
 _COUNTERS = ("uploads", "downloads", "launches", "allocations", "modules", "basic_blocks")
 _COUNTERS += ("waits", "events", "default_launches")
 _SWITCHES = ("capacity", "launches_to_refuse", "dry", "host_memory", "eager", "faulted")
+_SWITCHES += ("capability", "driver_version")
 
 
 class _Controls(ctypes.Structure):
