@@ -6,7 +6,6 @@ import ctypes
 import threading
 from collections import deque
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from .compiler import module_for
@@ -22,15 +21,14 @@ _IDLE_SHARE = 8  # at most this part of the card's memory is kept for reuse
 class Context:
     """``with context:`` makes it current in this thread, as its other methods need."""
 
-    def __init__(self, pycuda_context: Any) -> None:
+    def __init__(self, pycuda_context: Any, ordinal: int, is_primary: bool) -> None:
         self.pycuda_context = pycuda_context
+        self.ordinal = ordinal
+        self.is_primary = is_primary
         self.handle: int = pycuda_context.handle
         self.driver = driver()
-        pycuda = self.driver.pycuda
         with self:
-            card = pycuda.Context.get_device()
-            cards = map(pycuda.Device, range(pycuda.Device.count()))
-            self.ordinal = next(number for number, other in enumerate(cards) if other == card)
+            card = self.driver.pycuda.Device(ordinal)
             self._architecture = "sm_{}{}".format(*card.compute_capability())
             resident = card.multiprocessor_count * card.max_threads_per_multiprocessor
             self.most_blocks: int = resident * _WAVES // BLOCK
@@ -58,10 +56,6 @@ class Context:
         self.pycuda_context.pop()  # a thread that ends without this aborts
         if error is not None and isinstance(error, self.driver.pycuda.Error):
             raise RuntimeError(f"CUDA failed: {error}") from error
-
-    @cached_property
-    def is_primary(self) -> bool:
-        return self.handle == primary_context(self.ordinal).handle
 
     def load(self, kernel: Source) -> Any:
         # A module must never be dropped: PyCUDA cannot unload it from just any thread.
@@ -106,9 +100,10 @@ class Context:
                 self._spare_events.append(self._held.popleft()[0])
 
 
-# Keyed by PyCUDA's object, since a new context may get the handle of one that has ended.
-_contexts: dict[Any, Context] = {}
-_primaries: dict[int, Context] = {}
+# Keyed by the driver's ID. A new context may get the handle of one that has ended, and PyCUDA makes
+# a new object for the same context whenever a program retains it or attaches to it.
+_contexts: dict[int, Context] = {}
+_primaries: dict[int, Context] = {}  # by the card's ordinal
 _creating = threading.RLock()
 # Leave them to the operating system at exit. PyCUDA's destructors would call a driver that may
 # have shut down or, in a forked child, was never there, and would end a context others still use.
@@ -125,17 +120,31 @@ def context_for(ordinal: int | None, handle: int = 0) -> Context:
         loaded.require_own_process()
     current = loaded.pycuda.Context.get_current()
     if current is not None and handle in (0, current.handle):
-        context = _contexts.get(current) or _adopt(current)
+        context = _contexts.get(loaded.context_id(current.handle)) or _adopt(current)
         if ordinal is None or ordinal == context.ordinal:
             return context
     return _primaries.get(ordinal or 0) or primary_context(ordinal or 0)
 
 
-def _adopt(pycuda_context: Any) -> Context:
+def _adopt(current: Any) -> Context:
+    """The `Context` for PyCUDA's current context, which pypool may not have met before.
+
+    pypool retains a primary context for itself, because the caller may detach its own object.
+    """
+    loaded = driver()
+    pycuda = loaded.pycuda
+    cards = [pycuda.Device(number) for number in range(pycuda.Device.count())]
+    ordinal = cards.index(pycuda.Context.get_device())
+    # Retaining a primary context that is not active would create it, which takes memory.
+    if loaded.has_active_primary_context(ordinal):
+        primary = primary_context(ordinal)
+        if primary.handle == current.handle:
+            return primary
+    context_id = loaded.context_id(current.handle)
     with _creating:
-        if pycuda_context not in _contexts:
-            _contexts[pycuda_context] = Context(pycuda_context)
-    return _contexts[pycuda_context]
+        if context_id not in _contexts:
+            _contexts[context_id] = Context(current, ordinal, is_primary=False)
+    return _contexts[context_id]
 
 
 def primary_context(ordinal: int) -> Context:
@@ -148,9 +157,11 @@ def primary_context(ordinal: int) -> Context:
     with _creating:
         if ordinal not in _primaries:
             try:
-                _primaries[ordinal] = _adopt(pycuda.Device(ordinal).retain_primary_context())
+                retained = pycuda.Device(ordinal).retain_primary_context()
             except pycuda.Error as error:
                 raise RuntimeError(f"cuda:{ordinal} cannot be used: {error}") from error
+            context = Context(retained, ordinal, is_primary=True)
+            _primaries[ordinal] = _contexts[driver().context_id(context.handle)] = context
     return _primaries[ordinal]
 
 

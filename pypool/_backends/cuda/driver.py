@@ -98,6 +98,18 @@ class Driver:
             raise _failure("cuPointerGetAttributes", status)
         return (values[0], values[2]) if values[1] else None
 
+    def context_id(self, handle: int) -> int:
+        """A number that no other context of this process has had or will have."""
+        number = ctypes.c_ulonglong()
+        self._call("cuCtxGetId", _handle(handle), ctypes.byref(number))
+        return number.value
+
+    def has_active_primary_context(self, ordinal: int) -> bool:
+        card, flags, active = ctypes.c_int(), ctypes.c_uint(), ctypes.c_int()
+        self._call("cuDeviceGet", ctypes.byref(card), ordinal)
+        self._call("cuDevicePrimaryCtxGetState", card, ctypes.byref(flags), ctypes.byref(active))
+        return bool(active.value)
+
     def new_event(self) -> ctypes.c_void_p:
         event = ctypes.c_void_p()
         self._call("cuEventCreate", ctypes.byref(event), _EVENT_DISABLE_TIMING)

@@ -73,6 +73,7 @@ struct CUstream_st {
 struct CUctx_st {
     int card;
     std::deque<CUstream_st> streams{1};  // the default stream first
+    int retained = 0;  // counts the users of a primary context
 };
 
 struct CUevent_st {
@@ -233,6 +234,34 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice card) {
     INITIALISED;
     *context = &primaries[card];
+    ++primaries[card].retained;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice card) {
+    INITIALISED;
+    REQUIRE(primaries[card].retained > 0, INVALID_CONTEXT);
+    --primaries[card].retained;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice card, unsigned* flags, int* active) {
+    INITIALISED;
+    *flags = 0;
+    *active = primaries[card].retained > 0;
+    return CUDA_SUCCESS;
+}
+
+// No context is ever freed here, so its address is never another's.
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+    INITIALISED;
+    *id = reinterpret_cast<unsigned long long>(context);
+    return CUDA_SUCCESS;
+}
+
+extern "C" CUresult cuCtxAttach(CUcontext* attached, unsigned) {
+    IN_CONTEXT;
+    *attached = context();
     return CUDA_SUCCESS;
 }
 
