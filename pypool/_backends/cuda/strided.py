@@ -69,6 +69,8 @@ def _reach(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
 
 def outline(array: Strided) -> Any:
     """A NumPy array at the device's addresses, which keeps `array` alive. Never read it."""
+    if 0 in array.shape:  # its address is null, which NumPy refuses before version 2.4
+        return np.empty(array.shape, bits_dtype(array.dtype))
     interface = {
         "shape": array.shape,
         "strides": array.strides,
