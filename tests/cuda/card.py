@@ -1,4 +1,4 @@
-"""Check pypool on a card, in parts of under ten minutes each. run.sh prepares its environment.
+"""Check pypool on a card, in parts of under nine minutes each. run.sh prepares its environment.
 
 Each step is a process with a time limit, and the next one starts whatever became of it. Output goes
 to log.txt as it comes, and each step's verdict to summary.txt. Arguments after -- go to each step.
@@ -19,7 +19,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 EMULATED = os.environ.get("PYPOOL_TEST_CUDA") == "emulated"
 
-LONGEST_PART = 540  # seconds, which leaves a minute for installing
+# In seconds. A run of one part ends within nine minutes, even if its set-up took longer than this.
+LONGEST_PART = 480
+SET_UP = 50
 SHOWN_LINES = 20  # of a step's output
 
 # These only compile, which needs no card. All other files test kernels, but for NOT_OF_KERNELS.
@@ -50,12 +52,12 @@ def files_but(names):
 
 def smoke(folder):
     command = pytest(8, "-m", "smoke", HERE / "test_smoke.py", HERE / "test_interplay.py")
-    return [Step("smoke", 60, command)]
+    return [Step("smoke", 90, command)]
 
 
 def benchmark(folder):
     options = ["--output", folder, *(["--smoke", "--rows", *REHEARSED_ROWS] if EMULATED else [])]
-    limits = {"cuda": 130, "cuda-half": 220, "cuda-filters": 150, "cuda-host": 40}
+    limits = {"cuda": 115, "cuda-half": 195, "cuda-filters": 130, "cuda-host": 40}
     command = ["env", "-u", "PYTHONSAFEPATH", sys.executable, ROOT / "benchmarks/run.py"]
     return [Step(suite, limit, [*command, suite, *options]) for suite, limit in limits.items()]
 
@@ -89,7 +91,12 @@ PARTS = {
 }
 
 
-def verdict_of(step, log):
+def seconds_for(steps):
+    """How long a run of these steps may take, from the start of run.sh."""
+    return SET_UP + max(LONGEST_PART, sum(step.seconds for step in steps))
+
+
+def verdict_of(step, log, deadline):
     environment = {**os.environ, "PYTHONUNBUFFERED": "1", **dict(step.variables)}
     try:
         process = subprocess.Popen(
@@ -98,7 +105,7 @@ def verdict_of(step, log):
     except OSError as error:
         return f"could not start ({error})"
     try:
-        status = process.wait(step.seconds)
+        status = process.wait(min(step.seconds, deadline - time.monotonic()))
     except subprocess.TimeoutExpired:
         return "ran out of time"
     finally:
@@ -108,8 +115,12 @@ def verdict_of(step, log):
     return f"failed with status {status}" if status else "passed"
 
 
-def run(steps, folder):
-    """Whether all passed. The files grow, so parts that run apart can share a folder."""
+def run(steps, folder, set_up=0):
+    """Whether all passed. The files grow, so parts that run apart can share a folder.
+
+    The seconds that the `set_up` has taken count towards the limit of the whole run.
+    """
+    deadline = time.monotonic() - set_up + seconds_for(steps)
     folder.mkdir(parents=True, exist_ok=True)
     lines, passed = [], True
     for step in steps:
@@ -117,7 +128,7 @@ def run(steps, folder):
         with (folder / "log.txt").open("ab+", buffering=0) as log:
             log.write(f"## {step.name}\n".encode())
             position, start = log.tell(), time.monotonic()
-            verdict = verdict_of(step, log)
+            verdict = verdict_of(step, log, deadline)
             log.seek(position)
             output = log.read().decode(errors="replace")
         print(*output.splitlines()[-SHOWN_LINES:], sep="\n")
@@ -136,6 +147,7 @@ def main(words):
     parser = argparse.ArgumentParser("run.sh card", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
     parser.add_argument("--output", type=Path, default=ROOT / "build/card", metavar="DIRECTORY")
+    parser.add_argument("--set-up", type=float, default=0, help=argparse.SUPPRESS)  # from run.sh
     arguments = parser.parse_args(words[:split])
     if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"no part is called {unknown[0]}: choose from {', '.join(PARTS)}")
@@ -144,7 +156,7 @@ def main(words):
         for part in arguments.parts or PARTS
         for step in PARTS[part](arguments.output)
     ]
-    return run(steps, arguments.output)
+    return run(steps, arguments.output, arguments.set_up)
 
 
 if __name__ == "__main__":

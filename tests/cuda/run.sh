@@ -46,6 +46,8 @@ fi
 
 # Test the installed pypool, not one in the current directory.
 pytest=(env PYTHONSAFEPATH=1 "$python" -m pytest -q)
+# Load no other plugin that the machine happens to have. A warning from one would end the run.
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTEST_ADDOPTS="-p xdist -p hypothesispytest ${PYTEST_ADDOPTS:-}"
 export PYPOOL_TEST_CUDA=$mode PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$root/tests/support
 
 emulate() {
@@ -77,11 +79,11 @@ host)
 card)
     # Later parts find the kernels of earlier ones. JAX would take three quarters of the card.
     export PYPOOL_CUDA_CACHE=${PYPOOL_CUDA_CACHE:-$root/build/card-kernels}
-    XLA_PYTHON_CLIENT_PREALLOCATE=false "$python" "$here/card.py" "$@"
+    XLA_PYTHON_CLIENT_PREALLOCATE=false "$python" "$here/card.py" --set-up "$SECONDS" "$@"
     ;;
 rehearsal)
     emulate -O0
-    PYPOOL_TEST_CUDA=emulated "$python" "$here/card.py" "$@"
+    PYPOOL_TEST_CUDA=emulated "$python" "$here/card.py" --set-up "$SECONDS" "$@"
     ;;
 *)
     echo "run.sh: no mode is called $mode" >&2

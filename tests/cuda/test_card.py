@@ -16,11 +16,34 @@ def outside_xdist(monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
 
 
-def test_the_smoke_test_and_the_benchmark_come_first_and_no_part_takes_ten_minutes(tmp_path):
-    limits = {name: sum(s.seconds for s in part(tmp_path)) for name, part in card.PARTS.items()}
-    assert list(limits)[:2] == ["smoke", "benchmark"]
-    assert limits["smoke"] <= 60
-    assert max(limits.values()) <= 540
+def test_a_part_may_take_nine_minutes_and_the_first_three_twenty(tmp_path):
+    limits = {name: card.seconds_for(part(tmp_path)) for name, part in card.PARTS.items()}
+    assert list(limits)[:3] == ["smoke", "benchmark", "tests"]
+    assert max(limits.values()) < 9 * 60
+    first_three = [*card.smoke(tmp_path), *card.benchmark(tmp_path), *card.tests(tmp_path)]
+    assert card.seconds_for(first_three) < 20 * 60
+
+
+def test_a_long_set_up_is_taken_from_the_steps(tmp_path):
+    assert not card.run([card.Step("late", 60, ["sleep", "30"])], tmp_path, set_up=9 * 60)
+    assert "late: ran out of time" in (tmp_path / "summary.txt").read_text()
+
+
+def test_a_plugin_that_the_machine_has_is_not_loaded(tmp_path, monkeypatch):
+    """pytest-benchmark 5.2 warns in this way under xdist, and warnings are errors here."""
+    plugin = "import warnings\ndef pytest_configure(): warnings.warn('from a plugin')"
+    (tmp_path / "noisy.py").write_text(plugin)
+    metadata = tmp_path / "noisy-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: noisy\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[pytest11]\nnoisy = noisy\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    step = card.Step("tests", 500, card.pytest(1, card.HERE / "test_support.py"))
+    assert card.run([step], tmp_path)
+    assert "noisy" not in (tmp_path / "log.txt").read_text()
+
+
+def test_the_files_that_the_parts_leave_out_exist():
     for name in card.WITHOUT_CARD + card.NOT_OF_KERNELS:
         assert (card.HERE / f"test_{name}.py").exists()
 
