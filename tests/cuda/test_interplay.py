@@ -1,17 +1,32 @@
-"""PyTorch, CuPy and JAX in the same process, on side streams that are kept busy."""
+"""PyTorch, CuPy and JAX in the same process, on side streams that are kept busy.
+
+Without a card, these tests run on small arrays and on the stand-ins of `gpu.rehearsal`.
+"""
 
 import importlib
 
 import documents
 import numpy as np
 import pytest
+from gpu import foreign, rig
 
 import pypool
 from pypool import caffe
 
-pytestmark = [pytest.mark.card, pytest.mark.filterwarnings("default")]  # those libraries' own
-SHAPE = (16, 32, 128, 128)
+pytestmark = pytest.mark.filterwarnings("default")  # those libraries' own
+SHAPE = (2, 8, 16, 16) if rig.EMULATED else (16, 32, 128, 128)
+BLOCKS = (*SHAPE[:2], SHAPE[2] // 2, 2, SHAPE[3] // 2, 2)  # axes 3 and 5 run over a 2 x 2 window
 BUSY_CYCLES = 200_000_000  # about a tenth of a second
+
+
+@pytest.fixture(autouse=True)
+def libraries():
+    if rig.EMULATED:
+        pytest.importorskip("torch")
+        with foreign.primary_context(), importlib.import_module("gpu.rehearsal").stand_ins():
+            yield
+    else:
+        yield
 
 
 @pytest.fixture
@@ -24,9 +39,9 @@ def torch():
 @pytest.mark.parametrize("layout", ["contiguous_format", "channels_last"])
 def test_pytorch_on_a_side_stream(torch, dtype, layout):
     values = torch.randn(SHAPE, device="cuda").to(getattr(torch, dtype))
-    values = values.contiguous(memory_format=getattr(torch, layout))
     expected = torch.nn.functional.max_pool2d(values, 3, 2, 1)
-    x, out = torch.zeros_like(values), torch.zeros_like(expected)
+    x = torch.zeros_like(values, memory_format=getattr(torch, layout))
+    out = torch.zeros_like(expected, memory_format=getattr(torch, layout))
     pypool.max_pool(x, 3, 2, 1, out=out)  # compiling would give the stream time to finish
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -112,7 +127,7 @@ def test_cupy_on_a_side_stream():
     body = f"long long t = clock64(); while (clock64() - t < {BUSY_CYCLES}) {{}}"
     keep_busy = cupy.RawKernel(f'extern "C" __global__ void spin() {{ {body} }}', "spin")
     values = cupy.random.default_rng(0).standard_normal(SHAPE, dtype=cupy.float32)
-    expected = values.reshape(16, 32, 64, 2, 64, 2).max((3, 5))
+    expected = values.reshape(*BLOCKS).max((3, 5))
     x = cupy.zeros_like(values)
     pypool.max_pool(x, 2)
     cupy.cuda.Device().synchronize()
@@ -132,7 +147,7 @@ def test_cupy_captures_a_call_on_a_reversed_view():
         graph = stream.end_capture()
         x.set(values)
         graph.launch()
-        shared = cupy.from_dlpack(pypool.max_pool(out, 1))
+        shared = cupy.from_dlpack(pypool.max_pool(out, 1, axes=(1, 2)))
         np.testing.assert_array_equal(shared.get(), pypool.max_pool(values[::-1], (17, 17), 1, 8))
 
 
@@ -149,7 +164,7 @@ def test_jax_is_waited_for_and_waits(dtype):
         x = slowly(jax.random.normal(jax.random.key(seed), SHAPE, dtype))
         y = jnp.from_dlpack(pypool.max_pool(x, 2))
         assert y.dtype == x.dtype
-        assert jnp.array_equal(y, x.reshape(16, 32, 64, 2, 64, 2).max((3, 5)))
+        assert jnp.array_equal(y, x.reshape(*BLOCKS).max((3, 5)))
 
 
 def test_the_manuals_pytorch_example():

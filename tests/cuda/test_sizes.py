@@ -32,17 +32,18 @@ def test_offsets_past_31_bits(planes):
     np.testing.assert_array_equal(average, np.arange(13, 18) / 3)
 
 
-@pytest.mark.card
-def test_gradients_past_31_bits():
-    x = DeviceArray.zeros((LENGTH,), np.float16)
-    part(x, LENGTH - 4, 4).set(np.array([1, 2, 4, 2], np.float16))
+@pytest.mark.parametrize("length", [4096, pytest.param(LENGTH, marks=pytest.mark.card)])
+def test_gradients_past_31_bits(length):
+    """The emulator cannot visit so many cells. The short length checks the test itself."""
+    x = DeviceArray.zeros((length,), np.float16)
+    part(x, length - 4, 4).set(np.array([1, 2, 4, 2], np.float16))
     for layer, tail in (
         (pypool.MaxPool(2), [0, 2, 4, 0]),
         (pypool.AvgPool(2), [0.75, 0.75, 1.5, 1.5]),
     ):
-        checks.assert_same(part(layer.backward(layer(x)), LENGTH - 4, 4).get(), tail, np.float16)
+        checks.assert_same(part(layer.backward(layer(x)), length - 4, 4).get(), tail, np.float16)
     y, mask = pypool.global_max_pool(x, return_mask=True)
-    assert (y.get(), mask.get()) == (4, LENGTH - 2)
+    assert (y.get(), mask.get()) == (4, length - 2)
 
 
 def counted_blocks(script, folder):

@@ -4,7 +4,7 @@ import checks
 import numpy as np
 import oracle
 import pytest
-from gpu import foreign, rig
+from gpu import cupy_stand_in, foreign, rig
 from gpu.foreign import Foreign
 from gpu.rig import driver
 from strategies import data
@@ -77,8 +77,8 @@ def test_a_bad_mask_is_found_on_a_side_stream(side):
 
 @pytest.mark.emulator
 def test_results_follow_cupys_stream_and_keep_it_alive():
-    with foreign.primary_context(), foreign.cupy_stand_in() as cupy:
-        x = cupy.ndarray(X)
+    with foreign.primary_context(), cupy_stand_in.on_the_emulator() as cupy:
+        x = cupy.asarray(X)
         cupy.stream = driver.Stream(foreign.NON_BLOCKING)
         with rig.count_copies() as moved:
             y = pypool.max_pool(pypool.max_pool(x, 1), 2)
@@ -90,8 +90,8 @@ def test_results_follow_cupys_stream_and_keep_it_alive():
 
 @pytest.mark.emulator
 def test_memory_is_not_reused_by_another_stream(side):
-    with foreign.cupy_stand_in() as cupy:
-        x, out = cupy.ndarray(X), cupy.ndarray(0 * Y)
+    with cupy_stand_in.on_the_emulator() as cupy:
+        x, out = cupy.asarray(X), cupy.asarray(0 * Y)
         cupy.stream = side
         first = pypool.max_pool(x, 2)
         pypool.max_pool(first, 1, out=out)

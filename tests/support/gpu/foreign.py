@@ -3,10 +3,9 @@
 import contextlib
 import ctypes
 import sys
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
+import pytest
 from gpu.rig import driver
 
 from pypool._backends.cuda import DeviceArray
@@ -59,24 +58,12 @@ class Exporter:
 
 
 @contextlib.contextmanager
-def cupy_stand_in():
-    """What pypool sees of CuPy. The current stream is the `stream` of what this yields."""
-
-    class ndarray(Foreign):
-        def __init__(self, values, cut=lambda whole: whole):
-            super().__init__(values, cut)
-            address, self.dtype = self.__cuda_array_interface__["data"][0], values.dtype
-            self.strides = self.__cuda_array_interface__["strides"]
-            self.data = SimpleNamespace(ptr=address, device_id=0)
-
-    def get_current_stream(device_id):
-        return SimpleNamespace(ptr=cupy.stream.handle, keeps=cupy.stream) if cupy.stream else null
-
-    null = SimpleNamespace(ptr=0)
-    cupy = SimpleNamespace(ndarray=ndarray, asarray=ndarray, stream=None)
-    cuda = SimpleNamespace(get_current_stream=get_current_stream)
-    with mock.patch.dict(sys.modules, {"cupy": cupy, "cupy.cuda": cuda}):
-        yield cupy
+def modules(stand_ins):
+    """Make these importable by name. Other modules that are imported meanwhile stay loaded."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, module in stand_ins.items():
+            patch.setitem(sys.modules, name, module)
+        yield
 
 
 def call(name, *arguments):

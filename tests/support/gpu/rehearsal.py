@@ -1,54 +1,22 @@
-"""Enough of PyTorch's CUDA side, and of CuPy, for the benchmarks to run on the emulator."""
+"""Stand-ins for PyTorch's CUDA side, CuPy and JAX, so that what is written for a card runs without.
+
+That finds a wrong argument or a wrong expected value. It does not show how the real libraries
+behave, and its streams work at once, so it cannot find a missing wait either.
+"""
 
 import contextlib
-import importlib
-import sys
-import time
-from types import SimpleNamespace
-from unittest import mock
+from collections.abc import Iterator
 
-import torch
-from gpu import foreign, rig, torch_stand_in
-
-
-class Event:
-    def __init__(self, enable_timing):
-        self._seconds = None
-
-    def record(self):
-        self._seconds = time.perf_counter()
-
-    def synchronize(self):
-        """The streams have nothing left to do."""
-
-    def elapsed_time(self, end):
-        return (end._seconds - self._seconds) * 1000
-
-
-class Ndimage:
-    """SciPy's filters, whose arguments CuPy's share."""
-
-    def __getattr__(self, name):
-        function = getattr(importlib.import_module("scipy.ndimage"), name)
-        return lambda x, *arguments, **keywords: type(x)(function(x.get(), *arguments, **keywords))
-
-
-def copied_tensor(array):
-    values = array.get()
-    bits = torch.from_numpy(values.view(f"i{values.itemsize}"))
-    return bits.view(getattr(torch, values.dtype.name))
+from gpu import cupy_stand_in, jax_stand_in, rig, torch_cuda_stand_in
 
 
 @contextlib.contextmanager
-def stand_ins(launches):
-    card = SimpleNamespace(name="the emulator", L2_cache_size=0)
-    cuda = {"Event": Event, "synchronize": lambda: None, "get_device_properties": lambda _: card}
-    rig.controls().eager, rig.controls().dry = True, not launches
+def stand_ins(launches: bool = True) -> Iterator[None]:
+    """Without `launches`, kernels do nothing."""
     with (
-        torch_stand_in.on_the_emulator(keep=False),
-        foreign.cupy_stand_in(),
-        mock.patch.multiple(torch.cuda, **cuda),
-        mock.patch("torch.utils.dlpack.from_dlpack", copied_tensor),
-        mock.patch.dict(sys.modules, {"cupyx.scipy.ndimage": Ndimage()}),
+        rig.switched(eager=True, dry=not launches),
+        torch_cuda_stand_in.on_the_emulator(),
+        cupy_stand_in.on_the_emulator(),
+        jax_stand_in.on_the_emulator(),
     ):
         yield

@@ -34,6 +34,19 @@ def controls():
 
 
 @contextlib.contextmanager
+def switched(**switches):
+    """Set some of the emulated driver's switches for a while."""
+    before = {name: getattr(controls(), name) for name in switches}
+    for name, value in switches.items():
+        setattr(controls(), name, value)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(controls(), name, value)
+
+
+@contextlib.contextmanager
 def count_copies():
     """Afterwards, the result says how far each of the emulated driver's counters moved.
 

@@ -28,8 +28,8 @@ def on_the_emulator(stream=0, keep=True):
         return allocate
 
     changes = [
-        (torch.Tensor, "is_cuda", True),
-        (torch.Tensor, "is_cpu", False),
+        (torch.Tensor, "is_cuda", property(lambda tensor: True)),
+        (torch.Tensor, "is_cpu", property(lambda tensor: False)),
         (torch.Tensor, "get_device", lambda tensor: 0),
         (torch.cuda, "is_initialized", lambda: True),
         (torch._C, "_cuda_getCurrentRawStream", lambda device: stream),
@@ -41,6 +41,5 @@ def on_the_emulator(stream=0, keep=True):
             stack.enter_context(mock.patch.object(*change, create=True))
         with mock.patch.object(torch, "device", return_value=torch.device("cpu")):
             torch_stream(context_for(0))  # which remembers where that stream's scratch comes from
-        rig.controls().host_memory = 1
-        stack.callback(setattr, rig.controls(), "host_memory", 0)
+        stack.enter_context(rig.switched(host_memory=True))
         yield state
