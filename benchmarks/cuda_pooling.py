@@ -68,7 +68,13 @@ def _contenders(workload: Workload, dtype: torch.dtype, layout: Layout) -> dict[
     def step() -> tuple[Any, Any]:
         return layer.forward(x), layer.backward(dy)
 
-    y, dx = _pytorch(workload, x.float(), dy.float())[1]()
+    # On CUDA, PyTorch 2.11's gradient of a padded average is wrong for channels-last tensors.
+    # to() would keep the strides of a tensor that is contiguous in both formats, unless it copies.
+    plain_x, plain_dy = (
+        tensor.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+        for tensor in (x, dy)
+    )
+    y, dx = _pytorch(workload, plain_x, plain_dy)[1]()
     tolerance = max(1e-4, torch.finfo(dtype).eps)
     for ours, theirs in zip((forward(), *step()), (y, y, dx), strict=True):
         shared = dlpack.from_dlpack(ours).float()

@@ -1,5 +1,6 @@
 """The card command: a failure costs only itself, and the benchmark runs on the emulator."""
 
+import importlib
 import json
 import runpy
 from pathlib import Path
@@ -113,6 +114,22 @@ def test_every_suite_of_the_benchmark_runs(tmp_path):
     results = [json.loads(path.read_text()) for path in tmp_path.glob("*.json")]
     assert sorted(table["name"] for result in results for table in result["tables"]) == wanted
     assert "cuda-filters: median 3 float32: side 64" in (tmp_path / "log.txt").read_text()
+
+
+def test_the_benchmark_trusts_only_pytorchs_contiguous_results(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.syspath_prepend(card.ROOT / "benchmarks")
+    gradient, layouts = torch.ops.aten.avg_pool2d_backward, []
+
+    def wrong_if_channels_last(dy, x, *arguments):
+        layouts.append(x.is_contiguous())
+        return gradient(dy, x, *arguments) + (0 if x.is_contiguous() else 1)
+
+    monkeypatch.setattr(torch.ops.aten, "avg_pool2d_backward", wrong_if_channels_last)
+    options = importlib.import_module("suite").Options(("inception-v3",), ("*-nhwc",), smoke=True)
+    result = importlib.import_module("cuda_pooling").run(options)
+    assert result.failed_rows == []
+    assert set(layouts) == {True, False}  # it still times the channels-last gradient
 
 
 def test_a_wrong_row_of_the_benchmark_spares_the_others(tmp_path, monkeypatch):
