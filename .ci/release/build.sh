@@ -23,7 +23,7 @@ licences=("${GPL3_TEXT:-/usr/share/common-licenses/GPL-3}" "$work"/gcc/share/lic
 
 rm -rf "$root"/dist/pypool-*{.tar.gz,manylinux*.whl} "$work/plain"
 python -m build --quiet --sdist --outdir "$root/dist" "$root"
-for version in ${PYPOOL_PYTHONS:-3.10 3.11 3.12 3.13 3.14}; do
+for version in ${PYPOOL_PYTHONS:-3.10 3.11 3.12 3.13 3.14 3.15}; do
     conda_forge "$version" "python=$version" pip
     "$work/$version/bin/python" -m pip wheel --quiet --no-deps --no-cache-dir \
         --wheel-dir "$work/plain/$version" "$root"/dist/pypool-*.tar.gz
