@@ -15,10 +15,14 @@ work=${PYPOOL_TEST_BUILD:-$root/build/windows}
 # This optional module calls a function that Wine 8 lacks.
 rm -f "$work/python/DLLs/_wmi.pyd"
 
-rm -rf "$work/dist"
+rm -rf "$work/plain" "$work/dist"
 CC=x86_64-w64-mingw32-gcc PYPOOL_OPENMP=1 PYPOOL_WINDOWS_PYTHON=$work/python \
     _PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp312-win_amd64.pyd \
-    python -m pip wheel --quiet --no-deps --wheel-dir "$work/dist" .
+    python -m pip wheel --quiet --no-deps --wheel-dir "$work/plain" .
+# Debian keeps the text of the GCC Runtime Library Exception in the compiler's copyright file.
+CC=x86_64-w64-mingw32-gcc python .ci/release/add_windows_licences.py "$work"/plain/*.whl "$work/dist" \
+    --gcc /usr/share/common-licenses/GPL-3 /usr/share/doc/gcc-mingw-w64-base/copyright \
+    --mingw /usr/share/doc/mingw-w64-common/copyright
 
 # NumPy 2 calls functions of the C runtime that Wine 8 lacks. pytest needs colorama on Windows alone.
 python -m pip install --quiet --upgrade --no-compile --platform win_amd64 --only-binary :all: \
