@@ -20,6 +20,8 @@ export CC=$work/gcc/bin/x86_64-conda-linux-gnu-gcc
 export LDSHARED="$CC -shared" # Python's own names the folder that it lies in
 export PYPOOL_OPENMP=1 AUDITWHEEL_PLAT=manylinux_2_17_x86_64
 licences=("${GPL3_TEXT:-/usr/share/common-licenses/GPL-3}" "$work"/gcc/share/licenses/gcc/RUNTIME*)
+# conda-forge pairs any GCC with its newest libgomp. The package's record is NAME-VERSION-BUILD.json.
+libgomp_version=$(basename "$work"/gcc/conda-meta/libgomp-*.json .json | cut -d- -f2)
 
 rm -rf "$root"/dist/pypool-*{.tar.gz,manylinux*.whl} "$work/plain"
 python -m build --quiet --sdist --outdir "$root/dist" "$root"
@@ -27,6 +29,6 @@ for version in ${PYPOOL_PYTHONS:-3.10 3.11 3.12 3.13 3.14 3.15}; do
     conda_forge "$version" "python=$version" pip
     "$work/$version/bin/python" -m pip wheel --quiet --no-deps --no-cache-dir \
         --wheel-dir "$work/plain/$version" "$root"/dist/pypool-*.tar.gz
-    "$here/repair.sh" "$work/plain/$version"/*.whl "$root/dist" "${licences[@]}"
+    "$here/repair.sh" "$work/plain/$version"/*.whl "$root/dist" "$libgomp_version" "${licences[@]}"
 done
 ls -l "$root/dist"

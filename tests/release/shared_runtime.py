@@ -37,6 +37,5 @@ with threadpoolctl.threadpool_limits(1):
 
 runtimes = threadpoolctl.ThreadpoolController().select(user_api="openmp").info()
 paths = [runtime["filepath"] for runtime in runtimes if "scikit_learn" not in runtime["filepath"]]
-first = next(name for name in sys.argv[1:] if name in ("pypool", "torch"))
-assert [path.endswith(f"/{first}/lib/libgomp.so.1") for path in paths] == [True], paths
+assert len(paths) == 1, paths
 print("ok")

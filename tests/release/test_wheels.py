@@ -1,4 +1,6 @@
 import itertools
+import re
+import shlex
 import subprocess
 import zipfile
 from pathlib import Path
@@ -17,6 +19,32 @@ def test_the_kernels_are_in_it_once(installed):
     with zipfile.ZipFile(installed.wheel) as archive:
         large = [entry.filename for entry in archive.infolist() if entry.file_size > 1_000_000]
     assert large == ["pypool/lib/libpypool.so"]
+
+
+def test_the_notice_names_the_version_of_the_bundled_libgomp(installed):
+    with zipfile.ZipFile(installed.wheel) as archive:
+        (notice,) = (name for name in archive.namelist() if name.endswith("/libgomp/NOTICE"))
+        version = re.search(r"is libgomp (\S+),", archive.read(notice).decode())[1]
+        runtime = archive.read("pypool/lib/openmp/libgomp.so.1")
+    # GCC builds libgomp with itself, and records its version in the file.
+    assert re.search(rf"GCC: \(.*?\) {re.escape(version)}\0".encode(), runtime)
+
+
+def test_the_bundled_libgomp_serves_where_none_is_newer(installed):
+    maps = installed.python("-c", "import pypool; print(open('/proc/self/maps').read())")
+    (loaded,) = {line.split()[-1] for line in maps.splitlines() if "libgomp" in line}
+    assert loaded.endswith("/pypool/lib/openmp/libgomp.so.1")
+
+
+def test_a_program_that_links_to_libpypool_keeps_its_own_libgomp(installed, tmp_path):
+    (tmp_path / "host.c").write_text(
+        "#include <omp.h>\n#include <pypool.h>\n"
+        "int main(void) { return omp_get_max_threads() + pypool_get_num_threads() < 2; }\n"
+    )
+    flags = shlex.split(installed.python("-m", "pypool", "--cflags", "--libs"))
+    subprocess.run(["gcc", "-fopenmp", "host.c", *flags, "-o", "host"], cwd=tmp_path, check=True)
+    libraries = subprocess.check_output(["ldd", tmp_path / "host"], text=True)
+    assert "/pypool/" not in re.search(r"libgomp\.so\.1 => (\S+)", libraries)[1]
 
 
 def test_it_has_the_version_that_the_package_reports(installed):
