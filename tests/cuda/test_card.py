@@ -1,5 +1,6 @@
 """The card command: a failure costs only itself, and the benchmark runs on the emulator."""
 
+import importlib
 import json
 import runpy
 from pathlib import Path
@@ -16,11 +17,34 @@ def outside_xdist(monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
 
 
-def test_the_smoke_test_and_the_benchmark_come_first_and_no_part_takes_ten_minutes(tmp_path):
-    limits = {name: sum(s.seconds for s in part(tmp_path)) for name, part in card.PARTS.items()}
-    assert list(limits)[:2] == ["smoke", "benchmark"]
-    assert limits["smoke"] <= 60
-    assert max(limits.values()) <= 540
+def test_a_part_may_take_nine_minutes_and_the_first_three_twenty(tmp_path):
+    limits = {name: card.seconds_for(part(tmp_path)) for name, part in card.PARTS.items()}
+    assert list(limits)[:3] == ["smoke", "benchmark", "tests"]
+    assert max(limits.values()) < 9 * 60
+    first_three = [*card.smoke(tmp_path), *card.benchmark(tmp_path), *card.tests(tmp_path)]
+    assert card.seconds_for(first_three) < 20 * 60
+
+
+def test_a_long_set_up_is_taken_from_the_steps(tmp_path):
+    assert not card.run([card.Step("late", 60, ["sleep", "30"])], tmp_path, set_up=9 * 60)
+    assert "late: ran out of time" in (tmp_path / "summary.txt").read_text()
+
+
+def test_a_plugin_that_the_machine_has_is_not_loaded(tmp_path, monkeypatch):
+    """pytest-benchmark 5.2 warns in this way under xdist, and warnings are errors here."""
+    plugin = "import warnings\ndef pytest_configure(): warnings.warn('from a plugin')"
+    (tmp_path / "noisy.py").write_text(plugin)
+    metadata = tmp_path / "noisy-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: noisy\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[pytest11]\nnoisy = noisy\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    step = card.Step("tests", 500, card.pytest(1, card.HERE / "test_support.py"))
+    assert card.run([step], tmp_path)
+    assert "noisy" not in (tmp_path / "log.txt").read_text()
+
+
+def test_the_files_that_the_parts_leave_out_exist():
     for name in card.WITHOUT_CARD + card.NOT_OF_KERNELS:
         assert (card.HERE / f"test_{name}.py").exists()
 
@@ -90,6 +114,22 @@ def test_every_suite_of_the_benchmark_runs(tmp_path):
     results = [json.loads(path.read_text()) for path in tmp_path.glob("*.json")]
     assert sorted(table["name"] for result in results for table in result["tables"]) == wanted
     assert "cuda-filters: median 3 float32: side 64" in (tmp_path / "log.txt").read_text()
+
+
+def test_the_benchmark_trusts_only_pytorchs_contiguous_results(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.syspath_prepend(card.ROOT / "benchmarks")
+    gradient, layouts = torch.ops.aten.avg_pool2d_backward, []
+
+    def wrong_if_channels_last(dy, x, *arguments):
+        layouts.append(x.is_contiguous())
+        return gradient(dy, x, *arguments) + (0 if x.is_contiguous() else 1)
+
+    monkeypatch.setattr(torch.ops.aten, "avg_pool2d_backward", wrong_if_channels_last)
+    options = importlib.import_module("suite").Options(("inception-v3",), ("*-nhwc",), smoke=True)
+    result = importlib.import_module("cuda_pooling").run(options)
+    assert result.failed_rows == []
+    assert set(layouts) == {True, False}  # it still times the channels-last gradient
 
 
 def test_a_wrong_row_of_the_benchmark_spares_the_others(tmp_path, monkeypatch):

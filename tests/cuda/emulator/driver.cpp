@@ -34,6 +34,8 @@ struct Controls {
     long host_memory;  // all memory passes for the first card's, as that of CPU tensors must
     long eager;  // streams work at once, as those tensors' own operations do
     long faulted;  // as after a kernel's illegal access, which no context recovers from
+    long capability = 90;  // ten times the cards' compute capability
+    long driver_version = CUDA_VERSION;
 } emulator_controls;
 
 struct CUgraph_st {
@@ -71,6 +73,7 @@ struct CUstream_st {
 struct CUctx_st {
     int card;
     std::deque<CUstream_st> streams{1};  // the default stream first
+    int retained = 0;  // counts the users of a primary context
 };
 
 struct CUevent_st {
@@ -173,7 +176,7 @@ CUresult cuInit(unsigned) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-    *version = CUDA_VERSION;
+    *version = emulator_controls.driver_version;
     return CUDA_SUCCESS;
 }
 
@@ -201,8 +204,8 @@ CUresult cuDeviceGet(CUdevice* card, int ordinal) {
 }
 
 extern "C" CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
-    *major = 9;
-    *minor = 0;
+    *major = emulator_controls.capability / 10;
+    *minor = emulator_controls.capability % 10;
     return CUDA_SUCCESS;
 }
 
@@ -231,6 +234,34 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice card) {
     INITIALISED;
     *context = &primaries[card];
+    ++primaries[card].retained;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice card) {
+    INITIALISED;
+    REQUIRE(primaries[card].retained > 0, INVALID_CONTEXT);
+    --primaries[card].retained;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice card, unsigned* flags, int* active) {
+    INITIALISED;
+    *flags = 0;
+    *active = primaries[card].retained > 0;
+    return CUDA_SUCCESS;
+}
+
+// No context is ever freed here, so its address is never another's.
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+    INITIALISED;
+    *id = reinterpret_cast<unsigned long long>(context);
+    return CUDA_SUCCESS;
+}
+
+extern "C" CUresult cuCtxAttach(CUcontext* attached, unsigned) {
+    IN_CONTEXT;
+    *attached = context();
     return CUDA_SUCCESS;
 }
 

@@ -21,6 +21,7 @@ gpuarray = MODE and importlib.import_module("pycuda.gpuarray")
 _COUNTERS = ("uploads", "downloads", "launches", "allocations", "modules", "basic_blocks")
 _COUNTERS += ("waits", "events", "default_launches")
 _SWITCHES = ("capacity", "launches_to_refuse", "dry", "host_memory", "eager", "faulted")
+_SWITCHES += ("capability", "driver_version")
 
 
 class _Controls(ctypes.Structure):
@@ -30,6 +31,19 @@ class _Controls(ctypes.Structure):
 def controls():
     """The emulated driver's counters and switches."""
     return _Controls.in_dll(ctypes.CDLL("libcuda.so.1"), "emulator_controls")
+
+
+@contextlib.contextmanager
+def switched(**switches):
+    """Set some of the emulated driver's switches for a while."""
+    before = {name: getattr(controls(), name) for name in switches}
+    for name, value in switches.items():
+        setattr(controls(), name, value)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(controls(), name, value)
 
 
 @contextlib.contextmanager
