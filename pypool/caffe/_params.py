@@ -25,7 +25,7 @@ def _channel_axis(field: Field) -> None:
         raise LineError(field.line, f"axis must be 1, the C of (N, C, H, W), not {axis}")
 
 
-_PER_AXIS = ("kernel_size", "stride", "pad", "dilation", "kstride")
+_PER_AXIS = ("kernel_size", "kernel", "stride", "pad", "dilation", "kstride")
 _POOLING_FIELDS: _Readers = {
     **dict.fromkeys(("pool", "method", "round_mode", "engine"), enum),
     **dict.fromkeys((*_PER_AXIS, "kernel_h", "kernel_w"), Field.integer),

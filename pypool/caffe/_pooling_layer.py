@@ -47,14 +47,15 @@ class _Settings(NamedTuple):
 class PoolingLayer(Layer):
     """Caffe's Pooling layer. The keywords are the fields of ``pooling_param``.
 
-    `pool` is "MAX" (the default), "AVE" or "STOCHASTIC"; Dragon's `method` and "AVG" work too.
-    Give `kernel_size` or both `kernel_h` and `kernel_w`, and likewise `stride` (default 1) and
-    `pad` (default 0); or give `global_pooling`. `round_mode` is "CEIL" or "FLOOR", and `engine`
-    is ignored. Enums may be numbers. STOCHASTIC draws from `seed` in the "TRAIN" `phase`, and
-    gives the expected value, without a gradient, in "TEST".
+    `pool` is "MAX" (the default), "AVE" or "STOCHASTIC". Give `kernel_size` or both `kernel_h` and
+    `kernel_w`, and likewise `stride` (default 1) and `pad` (default 0); or give `global_pooling`.
+    `round_mode` is "CEIL" or "FLOOR", and `engine` is ignored. Enums may be numbers. STOCHASTIC
+    draws from `seed` in the "TRAIN" `phase`, and gives the expected value, without a gradient, in
+    "TEST".
 
     From Caffe's forks: `kernel_size`, `stride`, `pad` and `dilation` may be (height, width), and
-    without `avg_include_pad`, AVE divides by the number of real cells.
+    without `avg_include_pad`, AVE divides by the number of real cells. Dragon's names work too:
+    `method` for `pool`, "AVG" for "AVE", and `kernel` for `kernel_size`.
 
     It takes one (N, C, H, W) bottom and one top. A second top exposes the mask of MAX.
 
@@ -89,8 +90,18 @@ class PoolingLayer(Layer):
     phase: str | int = "TRAIN"
     seed: Any = None
     method: InitVar[str | int | None] = None
+    kernel: InitVar[int | Sequence[int] | None] = None
 
-    def __post_init__(self, method: str | int | None = None) -> None:  # noqa: RUF033 (unpickling)
+    def __post_init__(
+        self,
+        method: str | int | None = None,  # noqa: RUF033 (unpickling passes no arguments)
+        kernel: int | Sequence[int] | None = None,  # noqa: RUF033
+    ) -> None:
+        if kernel is not None:
+            if self.kernel_size is not None:
+                raise ValueError("give kernel_size or kernel, its other spelling, but not both")
+            _per_axis("kernel", kernel, 1)  # so that an error names the caller's keyword
+            self.kernel_size = kernel
         if method is None:
             self.pool = "MAX" if self.pool is None else enum_name("pool", self.pool)
         elif self.pool is None:

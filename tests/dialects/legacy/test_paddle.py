@@ -141,6 +141,13 @@ def test_backward_accumulates_and_survives_a_changed_output():
     assert flat(in_grad) == [0, 2, 2, 0]
 
 
+def test_a_width_of_three_is_not_taken_for_colours():
+    x = small_integers(0, (2, 16, 16, 3))
+    pool = projection(channels=16, img_size=3, img_size_y=16, size_x=3, size_y=2, stride_y=2)
+    expected = x.reshape(2, 16, 8, 2, 3).max((3, 4))
+    assert_close(pool.forward(x.reshape(2, -1)), expected.reshape(2, -1))
+
+
 def test_other_layouts_and_types():
     pool, x = projection("avg", channels=2, size_x=2, img_size=2), np.arange(24).reshape(3, 8)
     for value in (x, np.asfortranarray(x), x.astype(">f8"), x[::-1, ::-1], x[:0]):

@@ -265,7 +265,10 @@ class TestStochastic:
         ({"kernel_size": 2, "round_mode": "UP"}, ValueError, "round_mode must be one of"),
         ({"kernel_size": 2, "phase": "DEPLOY"}, ValueError, "phase must be one of"),
         ({"kernel_size": 2, "seed": -1}, ValueError, "cannot seed"),
-        ({"kernel": 2}, TypeError, "kernel"),
+        ({"kernel": 2, "kernel_size": 3}, ValueError, "give kernel_size or kernel, its other"),
+        ({"kernel": 0}, ValueError, "kernel must be between 1"),
+        ({"kernel": (2, 2, 2)}, ValueError, "kernel has 3 entries"),
+        ({"window": 2}, TypeError, "window"),
     ],
 )
 def test_bad_fields(fields, error, message):
@@ -340,6 +343,12 @@ def test_backward_out_of_order():
     assert flat(bottom[0].diff) == [POISON] * 9
 
 
+def test_a_width_of_three_is_not_taken_for_colours():
+    x = small_integers(0, (2, 16, 16, 3))
+    (top,) = forward(PoolingLayer(kernel_size=(2, 3), stride=(2, 3)), [blob(x)])
+    assert_close(top.data, x.reshape(2, 16, 8, 2, 1, 3).max((3, 5)))
+
+
 def test_an_assigned_field_takes_effect():
     layer, bottom = PoolingLayer(kernel_size=2, stride=2), [row([1, 3])]
     assert flat(forward(layer, bottom)[0].data) == [3]
@@ -348,6 +357,13 @@ def test_an_assigned_field_takes_effect():
     layer.pad = 2
     with pytest.raises(ValueError, match="less than the kernel"):
         forward(layer, bottom)
+
+
+@pytest.mark.parametrize("kernel", [2, (1, 2)])
+def test_kernel_is_dragons_name_for_kernel_size(kernel):
+    layer = PoolingLayer(kernel=kernel, stride=2)
+    assert repr(layer) == repr(PoolingLayer(kernel_size=kernel, stride=2))
+    assert flat(forward(pickle.loads(pickle.dumps(layer)), [row([1, 3, 5, 2])])[0].data) == [3, 5]
 
 
 def test_a_pickle_holds_the_fields_alone():
