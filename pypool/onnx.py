@@ -90,8 +90,8 @@ def _window(
 
 
 def _pooling_window(x: _Tensor, **attributes: Any) -> dict[str, Any]:
-    if not 1 <= len(_spatial_shape(x)) <= 3:
-        raise ValueError(f"X has shape {x.shape}, but pypool pools 1 to 3 spatial axes")
+    if not _spatial_shape(x):
+        raise ValueError(f"X has shape {x.shape}, but a window needs at least one spatial axis")
     return _window(x, **attributes)
 
 

@@ -74,6 +74,14 @@ def tensors_and_windows(draw):
     return x, {**case.window, "axes": range(2, x.ndim)}
 
 
+def tensor_indices(x, mask, storage_order):
+    """The oracle's indices within a plane, as indices within the whole tensor."""
+    cells = math.prod(x.shape[2:])
+    numbers = np.arange(cells).reshape(x.shape[2:], order="CF"[storage_order]).ravel()
+    planes = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * (x.ndim - 2))
+    return planes * cells + numbers[mask]
+
+
 def test_every_operator_has_node_tests():
     tested = {case.model.graph.node[0].op_type for case in NODE_TESTS.values()}
     assert tested == {operator.__name__ for operator in OPS}
@@ -98,11 +106,8 @@ def test_max_pool_indexes_the_whole_tensor(tensor_and_window, storage_order):
     attributes = {**attributes_of(window), "storage_order": storage_order}
     y, indices = run("MaxPool", x, outputs=("y", "indices"), **attributes)
     expected, mask = oracle.max_pool(x, window)
-    cells = math.prod(x.shape[2:])
-    numbers = np.arange(cells).reshape(x.shape[2:], order="CF"[storage_order]).ravel()
-    starts = np.arange(6).reshape(2, 3, *[1] * (x.ndim - 2)) * cells
     assert_same(y, expected)
-    assert_same(indices, starts + numbers[mask], np.int64)
+    assert_same(indices, tensor_indices(x, mask, storage_order), np.int64)
 
 
 @pytest.mark.parametrize("storage_order", [0, 1])
@@ -134,6 +139,41 @@ def test_lp_pool(tensor_and_window, p):
     assert_close(y, oracle.lp_pool(x, window, p), x.dtype, slack=10)
 
 
+@pytest.mark.parametrize("storage_order", [0, 1])
+@pytest.mark.parametrize("spatial", [(4, 3, 5, 4), (3, 4, 3, 2, 3)])
+def test_windows_take_four_and_more_spatial_axes(spatial, storage_order):
+    rank = len(spatial)
+    x = strategies.data((2, 2, *spatial), np.float32, "ties")
+    window = {
+        "kernel": (2,) * rank,
+        "stride": (2, 1, 2, 1, 2)[:rank],
+        "dilation": (1, 2, 1, 1, 1)[:rank],
+        "padding": ((1, 0), (0, 1), (0, 0), (1, 1), (0, 0))[:rank],
+        "ceil_mode": True,
+        "axes": range(2, x.ndim),
+    }
+    attributes = attributes_of(window)
+    y, indices = run("MaxPool", x, outputs=("y", "i"), **attributes, storage_order=storage_order)
+    expected, mask = oracle.max_pool(x, window)
+    assert_same(y, expected)
+    assert_same(indices, tensor_indices(x, mask, storage_order), np.int64)
+    for counted in (False, True):
+        [means] = run("AveragePool", x, **attributes, count_include_pad=int(counted))
+        assert_close(means, oracle.avg_pool(x, window, counted), x.dtype, size=100)
+    [norms] = run("LpPool", x, **attributes, p=3)
+    assert_close(norms, oracle.lp_pool(x, window, 3), x.dtype, slack=10)
+
+
+def test_a_last_axis_of_three_is_not_taken_for_colours():
+    x = strategies.data((2, 16, 16, 3), np.float32, "spread")
+    blocks = x.reshape(2, 16, 8, 2, 1, 3)
+    window = {"kernel_shape": [2, 3], "strides": [2, 3]}
+    assert_same(run("MaxPool", x, **window)[0], blocks.max((3, 5)))
+    assert_close(run("AveragePool", x, **window)[0], blocks.mean((3, 5)), x.dtype, size=100)
+    norms = np.sqrt(np.square(blocks).sum((3, 5)))
+    assert_close(run("LpPool", x, **window)[0], norms, x.dtype, slack=10)
+
+
 @pytest.mark.parametrize("shape", [(2, 3), (2, 3, 5), (2, 3, 2, 3, 4, 2), (0, 3, 4, 4)])
 def test_global_operators_take_any_rank(shape):
     x = strategies.data(shape, np.float64, "spread")
@@ -143,9 +183,11 @@ def test_global_operators_take_any_rank(shape):
     assert_close(run("GlobalLpPool", x, p=3)[0], np.cbrt((abs(x) ** 3).sum(**over)), x.dtype)
 
 
-def test_unpool_inverts_pool_across_batch_and_channels():
-    x = np.random.default_rng(0).permutation(120).reshape(2, 3, 4, 5).astype(np.float32) + 1
-    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+@pytest.mark.parametrize("spatial", [(4, 5), (2, 4, 3, 5)])
+def test_unpool_inverts_pool_across_batch_and_channels(spatial):
+    cells = np.random.default_rng(0).permutation(6 * math.prod(spatial))
+    x = cells.reshape(2, 3, *spatial).astype(np.float32) + 1
+    window = {"kernel_shape": [2] * len(spatial), "strides": [2] * len(spatial)}
     y, indices = run("MaxPool", x, outputs=("y", "indices"), **window)
     [unpooled] = run("MaxUnpool", y, indices, np.array(x.shape), **window)
     assert_same(unpooled, np.where(np.isin(x, y), x, 0))
@@ -188,7 +230,7 @@ def test_unpool_refuses_bad_inputs(inputs, message):
     [
         ((4,), {}, r"X has shape \(4,\)"),
         ((1, 1, 4), {}, r"kernel_shape \[2, 2\] must have 1 entries"),
-        ((1, 1, 2, 2, 2, 2), {"kernel_shape": [1] * 4}, "X has shape .* 1 to 3 spatial axes"),
+        ((4, 4), {}, r"X has shape \(4, 4\), but a window needs at least one spatial axis"),
         ((1, 1, 4, 4), {"pads": [1, 1]}, r"pads \[1, 1\] must have 4 entries"),
         ((1, 1, 4, 4), {"strides": [0, 1]}, "strides .* not 0"),
         ((1, 1, 4, 4), {"auto_pad": "SAME"}, "auto_pad .* not 'SAME'"),
