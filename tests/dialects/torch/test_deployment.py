@@ -72,16 +72,19 @@ def images(length=8, seed=0):
     return torch.randn(2, 2, length, length, generator=torch.Generator().manual_seed(seed))
 
 
-def reloaded(scripted):
+def through_torchscript(name, *arguments):
+    """The result of torch.jit.script or torch.jit.trace, saved and loaded again."""
+    if not hasattr(torch.jit, name):
+        pytest.skip(f"this release of PyTorch has no torch.jit.{name}")
     file = io.BytesIO()
-    torch.jit.save(scripted, file)
+    torch.jit.save(getattr(torch.jit, name)(*arguments), file)
     file.seek(0)
     return torch.jit.load(file)
 
 
 TRACERS = {
-    "script": lambda model, x: reloaded(torch.jit.script(model)),
-    "trace": lambda model, x: reloaded(torch.jit.trace(model, x)),
+    "script": lambda model, x: through_torchscript("script", model),
+    "trace": lambda model, x: through_torchscript("trace", model, x),
     "fx": lambda model, x: torch.fx.symbolic_trace(model),
     "make_fx": lambda model, x: make_fx(model)(x),
     "export": lambda model, x: torch.export.export(model, (x,), strict=False).module(),
@@ -103,7 +106,8 @@ def test_tracers_record_pytorchs_operators(name):
 
 def test_a_scripted_model_is_frozen_and_optimised():
     theirs, ours = pair(classifier)
-    optimised = torch.jit.optimize_for_inference(torch.jit.script(ours))
+    scripted = through_torchscript("script", ours)
+    optimised = torch.jit.optimize_for_inference(scripted)
     torch.testing.assert_close(optimised(images()), theirs(images()))
 
 
