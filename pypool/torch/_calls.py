@@ -102,7 +102,8 @@ def _stepping_over(
     return_indices: bool,
 ) -> Any:
     """PyTorch's own operator would name a cell outside the window, or even outside the input."""
-    pair = _composed.max_pool(x, where, size, window, True)
+    # Contiguous, since PyTorch's channels-last loop refuses large volumes of narrow integers.
+    pair = _composed.max_pool(x.contiguous(), where, size, window, True)
     y, indices = [empty(x, size, each.dtype, channels_last).copy_(each) for each in pair]
     return (y, indices) if return_indices else y
 
@@ -154,7 +155,7 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | No
     is_mean = (outputs == 1) is True and x.dim() >= max(rank, 2)
     if is_mean and where is None and _has_only_a_mean(rank, x):
         return pytorchs("adaptive_avg_pool", rank)(x, 1)
-    if (outputs == 0) is True:
+    if (outputs == 0) is True or (not x.is_floating_point() and (x.numel() == 0) is True):
         return pytorchs("adaptive_avg_pool", rank)(x, size)
     _windows.pooled_lengths(rank, x)
     where = _aligned(where, x)
@@ -191,8 +192,10 @@ def lp_pool(
     # Whatever a missing cell holds must reach neither the sum nor the gradient of p.
     powers = x.pow(p) if where is None else x.where(where, 1).pow(p).where(where, 0)
     means = avg_pool(rank, powers, kernel, stride, padding, ceil_mode, True, None, None)
-    sums = means * math.prod(_windows.each("kernel_size", kernel, rank, 1))
-    return sums.where(sums != 0, 0).pow(1.0 / p)  # which cuts off the root's infinite slope
+    # The values stay as they are. This is how PyTorch cuts off the root's infinite slope at 0, and
+    # other ways to do so give other gradients where a mean is NaN.
+    means = means.sign() * means.abs().relu()
+    return (means * math.prod(_windows.each("kernel_size", kernel, rank, 1))).pow(1.0 / p)
 
 
 def max_unpool(

@@ -28,6 +28,7 @@ _BEATS_A_COMPILED_GRADIENT = 2**19
 _BEATS_A_CUDA_KERNEL = 2**23  # an estimate: 32 MB take a card about as long as a call takes Python
 
 _MAXIMA = (nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d)
+_NORMS = (nn.LPPool1d, nn.LPPool2d, nn.LPPool3d)
 _UNPOOLING = (nn.MaxUnpool1d, nn.MaxUnpool2d, nn.MaxUnpool3d)
 _ADAPTIVE_AVERAGES = (nn.AdaptiveAvgPool1d, nn.AdaptiveAvgPool2d, nn.AdaptiveAvgPool3d)
 _AVERAGES = (nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d, *_ADAPTIVE_AVERAGES)
@@ -44,7 +45,7 @@ _has_cuda_back_end = cache(cuda.is_installed)
 
 
 def for_module(module: nn.Module, x: Any) -> str | None:
-    if is_beyond_pytorch(module.__dict__):
+    if is_beyond_pytorch(module):
         return None
     if type(x) not in ORDINARY_TYPES:
         return _UNUSUAL
@@ -68,19 +69,31 @@ def for_call(name: str, x: Any) -> str | None:
     return None
 
 
-def is_beyond_pytorch(settings: dict[str, Any]) -> bool:
-    """Whether the module with these attributes needs pypool's class."""
+def is_beyond_pytorch(module: nn.Module) -> bool:
+    """Whether the module has a padding or a ``norm_type`` that needs pypool's class."""
+    settings = module.__dict__
     padding = settings.get("padding", 0)
-    if "norm_type" in settings or "norm_type" in settings["_parameters"]:
-        return padding != 0 or "norm_type" not in settings
+    if isinstance(module, _NORMS):
+        return padding != 0 or learns_norm_type(module)
     return not pytorch_pads(settings.get("kernel_size"), padding)
 
 
+def learns_norm_type(module: nn.Module) -> bool:
+    """Whether ``norm_type`` is a parameter, a buffer or another tensor that needs a gradient."""
+    if "norm_type" not in module.__dict__:  # nn.Module keeps parameters and buffers elsewhere
+        return True
+    return isinstance(module.norm_type, Tensor) and module.norm_type.requires_grad
+
+
 def _pytorch_lacks(module: nn.Module, x: Tensor) -> bool:
+    """Whether PyTorch's module refuses the type of `x`, which is neither float32 nor float64."""
     if x.is_floating_point():
         widened = not x.is_cpu or torch.is_autocast_enabled("cpu")
         return isinstance(module, (nn.AvgPool3d, nn.LPPool3d)) and not widened
-    return not (isinstance(module, (nn.MaxPool2d, nn.MaxPool3d)) and x.dtype in _PYTORCHS_INTEGERS)
+    if isinstance(module, _NORMS):
+        return False  # their powers are floating
+    takes_integers = isinstance(module, (nn.MaxPool2d, nn.MaxPool3d)) and not x.is_cuda
+    return not (takes_integers and x.dtype in _PYTORCHS_INTEGERS)
 
 
 def _gains_when_compiled(module: nn.Module, x: Tensor) -> bool:

@@ -39,7 +39,7 @@ def revert(model: _Model) -> _Model:
     <class 'torch.nn.modules.pooling.MaxPool2d'>
     """
     for name, module in checked(model).named_modules():
-        if type(module) in ORIGINALS and is_beyond_pytorch(vars(module)):
+        if type(module) in ORIGINALS and is_beyond_pytorch(module):
             raise ValueError(f"{name or 'model'} is {module}, which PyTorch's class cannot run")
     return _swapped(model, ORIGINALS)
 

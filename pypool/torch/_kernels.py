@@ -6,6 +6,7 @@ A mask of uint8 holds tap numbers, and one of int32 or int64 indices. An average
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -50,25 +51,45 @@ def max_pool_with_mask(
     channels_last: bool,
     mask_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    call = _prepared(_EXTREMUM, x, mask_dtype, size, window, channels_last)
-    y = empty(x, size, x.dtype, channels_last)
-    mask = torch.empty_like(y, dtype=mask_dtype)
-    _launch(call, laid_out(x, channels_last), None, y, mask)
-    return y, mask
+    return max_pool_where(x, None, size, window, channels_last, mask_dtype)
 
 
 def max_pool_where(
     x: Tensor,
-    where: Tensor,
+    where: Tensor | None,
     size: Sequence[int],
     window: Sequence[int],
     channels_last: bool,
     mask_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
+    """The maxima, and the mask of the cells that they came from.
+
+    Of several NaN in a window, PyTorch names the last and pypool's CPU kernels the first. So if
+    there is a NaN among the maxima, a second pass finds the last NaN of each window.
+    """
     call = _prepared(_EXTREMUM, x, mask_dtype, size, window, channels_last)
     y, mask = empty(x, size, x.dtype, channels_last), empty(x, size, mask_dtype, channels_last)
-    _launch_where(call, laid_out(x, channels_last), where, y, mask)
+    if where is None:
+        _launch(call, laid_out(x, channels_last), None, y, mask)
+    else:
+        _launch_where(call, laid_out(x, channels_last), where, y, mask)
+    if y.is_cpu and _may_hold_nan(y):
+        positions = _positions_of_nans(x, len(size))
+        _, last_nans = max_pool_where(positions, where, size, window, channels_last, mask_dtype)
+        torch.where(y.isnan(), last_nans, mask, out=mask)
     return y, mask
+
+
+def _may_hold_nan(y: Tensor) -> bool:
+    """A sum is the quickest test. Infinities of both signs fail it too, which only costs time."""
+    return y.is_floating_point() and math.isnan(y.sum())
+
+
+def _positions_of_nans(x: Tensor, rank: int) -> Tensor:
+    """Each NaN's index among the last `rank` axes, and -1 for the other cells."""
+    lengths = x.shape[-rank:]
+    indices = torch.arange(math.prod(lengths), device=x.device).view(lengths)
+    return torch.where(x.isnan(), indices, -1)
 
 
 def linear(

@@ -286,6 +286,11 @@ class _LPPool(nn.Module):
         if padding != 0:
             self.padding = padding
 
+    def _exponent(self) -> float | Tensor:
+        """A float, as in PyTorch's modules, so that integers get floating powers and means."""
+        norm_type = cast("float | Tensor", self.norm_type)
+        return norm_type if _choice.learns_norm_type(self) else float(norm_type)
+
     def extra_repr(self) -> str:
         names = ["norm_type", "kernel_size", "stride", "ceil_mode", *({"padding"} & {*vars(self)})]
         shown = {name: getattr(self, name) for name in names}
@@ -306,7 +311,7 @@ class LPPool1d(_LPPool, nn.LPPool1d):
     def forward(self, input: Tensor, *, where: Tensor | None = None) -> Tensor:
         return _functions.lp_pool1d(
             input,
-            self.norm_type,
+            self._exponent(),
             self.kernel_size,
             self.stride,
             self.ceil_mode,
@@ -327,7 +332,7 @@ class LPPool2d(_LPPool, nn.LPPool2d):
     def forward(self, input: Tensor, *, where: Tensor | None = None) -> Tensor:
         return _functions.lp_pool2d(
             input,
-            self.norm_type,
+            self._exponent(),
             self.kernel_size,
             self.stride,
             self.ceil_mode,
@@ -348,7 +353,7 @@ class LPPool3d(_LPPool, nn.LPPool3d):
     def forward(self, input: Tensor, *, where: Tensor | None = None) -> Tensor:
         return _functions.lp_pool3d(
             input,
-            self.norm_type,
+            self._exponent(),
             self.kernel_size,
             self.stride,
             self.ceil_mode,

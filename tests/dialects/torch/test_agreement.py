@@ -274,13 +274,6 @@ def test_functions_have_pytorchs_signatures(rank):
             assert spelled == _spelled(theirs)
 
 
-def test_the_first_nan_wins_where_pytorch_takes_the_last():
-    x = torch.tensor([[[1.0, torch.nan], [torch.nan, 2.0]]])
-    y, indices = pypool.torch.max_pool2d(x, 2, return_indices=True)
-    assert y.isnan().item()
-    assert (indices.item(), functional.max_pool2d(x, 2, return_indices=True)[1].item()) == (1, 2)
-
-
 X = torch.rand(1, 1, 4, 4)
 INDICES = torch.zeros(1, 1, 4, 4, dtype=torch.int64)
 
