@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from typing import Any
@@ -13,9 +14,9 @@ import resampling_rows
 import statistic_rows
 from array_inputs import Contenders, counts, opencv, raster, series, with_gaps
 from passes import Passes
-from results import Result, Table
+from results import ONE_THREAD, Result, Table
 from suite import Options, require_all_agree
-from timing import Call
+from timing import Call, CallInContext
 from workloads import TINY, Array, Workload, normal
 
 import pypool
@@ -62,7 +63,7 @@ def run(options: Options) -> Result:
     }
     table = result.table("array-work", "Array work, in ms.")
     for name in filter(options.wants, rows):
-        contenders = rows[name](options)
+        contenders = _also_on_one_thread(rows[name](options))
         _AGREEMENT.get(name, _agree)(name, contenders)
         table.rows[name] = options.race(contenders)
     _set_targets(result, table)
@@ -70,6 +71,22 @@ def run(options: Options) -> Result:
     _compare_neighbours(result, options)
     _compare_nodata(result, options)
     return result
+
+
+def _also_on_one_thread(contenders: Contenders) -> Contenders:
+    """Many of the peers have no threads, so pypool takes a turn without them too."""
+    ours = contenders["pypool"]
+    return {"pypool": ours, ONE_THREAD: CallInContext(ours, _one_thread), **contenders}
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    threads = pypool.get_num_threads()
+    pypool.set_num_threads(1)
+    try:
+        yield
+    finally:
+        pypool.set_num_threads(threads)
 
 
 def _agree(name: str, contenders: Contenders) -> None:
@@ -317,7 +334,7 @@ def _compare_neighbours(result: Result, options: Options) -> None:
     table = result.table("neighbours", "Some of those rows with other windows and types, in ms.")
     for name, row in (resampling_rows.NEIGHBOURS | statistic_rows.NEIGHBOURS).items():
         if options.wants(name):
-            contenders = row(options)
+            contenders = _also_on_one_thread(row(options))
             _AGREEMENT.get(name.split()[0], _agree)(name, contenders)
             table.rows[name] = options.race(contenders)
     speeds = table.ratios(_PEERS, "pypool")

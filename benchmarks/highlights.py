@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from results import Table, grid
+from results import ONE_THREAD, Result, Speed, grid, rounded
 
 _LAYERS = {
     "step-nchw": "forward and backward, NCHW",
@@ -49,44 +49,123 @@ ARRAY_WORK = _HEADLINES | {
     "volume": "max pooling of 3-D features",
     "tiny": "a call on 8x8 cells",
 }
+_WITHOUT_THREADS = ("NumPy", "scikit-image", "SciPy", "bottleneck", "tinybrain", "GDAL")
 _HEADER = ["work", "fastest peer", "pypool's speed over it"]
+_NOT_RECORDED = "not recorded"
 
 
-def wins(tables: Mapping[str, Table]) -> str:
-    lines = []
-    for name, what in _LAYERS.items():
-        speeds = tables[name].speeds().values()
-        peers = ", ".join(sorted({peer for peer, _ in speeds}, key=str.lower))
-        mean = statistics.geometric_mean(speed for _, speed in speeds)
-        lines.append((f"{len(speeds)} network layers, {what}", peers, mean))
-    for name, (peer, speed) in tables["array-work"].speeds().items():
-        if name in _HEADLINES:
-            lines.append((_HEADLINES[name], peer, speed))
-    return grid(
-        _HEADER, [[what, by, f"{speed:.1f}"] for what, by, speed in lines if speed >= 1], [2]
-    )
-
-
-def losses(tables: Mapping[str, Table]) -> str:
+def array_means(result: Result) -> str:
+    table = result["array-work"]
+    speeds, on_one_thread = table.speeds(), table.speeds(ONE_THREAD)
+    groups = {
+        "all": list(speeds),
+        "those whose fastest peer has no threads": [
+            job for job, speed in speeds.items() if speed.peer in _WITHOUT_THREADS
+        ],
+        "the others": [job for job, speed in speeds.items() if speed.peer not in _WITHOUT_THREADS],
+    }
     lines = [
         [
-            f"{row}, {_LAYERS[name]}" if name in _LAYERS else ARRAY_WORK.get(row, row),
-            peer,
-            f"{speed:.2f}",
+            group,
+            str(len(jobs)),
+            _mean(speeds[job] for job in jobs),
+            _mean(on_one_thread[job] for job in jobs) if on_one_thread else _NOT_RECORDED,
         ]
-        for name in (*_LAYERS, "array-work")
-        for row, (peer, speed) in tables[name].speeds().items()
-        if speed < 1
+        for group, jobs in groups.items()
     ]
-    return grid(_HEADER, lines, [2]) if lines else "No such row was slower than its fastest peer."
+    header = ["jobs", "number", "pypool's speed over the fastest peer", "with pypool on one thread"]
+    return _measured(result, grid(header, lines, [1, 2, 3]))
 
 
-def models(tables: Mapping[str, Table]) -> str:
+def array_wins(result: Result) -> str:
+    speeds = result["array-work"].speeds()
+    return _array_jobs(result, [job for job in _HEADLINES if speeds[job].ratio >= 1])
+
+
+def array_losses(result: Result) -> str:
+    speeds = result["array-work"].speeds()
+    return _array_jobs(result, [job for job, speed in speeds.items() if speed.ratio < 1])
+
+
+def _array_jobs(result: Result, jobs: list[str]) -> str:
+    table = result["array-work"]
+    speeds, on_one_thread = table.speeds(), table.speeds(ONE_THREAD)
+    lines = [
+        [
+            ARRAY_WORK[job],
+            speeds[job].peer,
+            rounded(speeds[job].ratio),
+            rounded(on_one_thread[job].ratio) if on_one_thread else _NOT_RECORDED,
+        ]
+        for job in jobs
+    ]
+    return _measured(result, grid([*_HEADER, "with pypool on one thread"], lines, [2, 3]))
+
+
+def layer_means(result: Result) -> str:
+    """Against PyTorch, and against the fastest peer on the layers that all of the peers run."""
+    lines = []
+    for name, work in _LAYERS.items():
+        lines.append(_mean_over_pytorch(work, result[name].ratios("PyTorch", "pypool")))
+        if speeds := result[name].run_by("oneDNN").speeds():
+            peers = " or ".join(sorted({speed.peer for speed in speeds.values()}, key=str.lower))
+            lines.append([work, peers, str(len(speeds)), _mean(speeds.values())])
+    return _measured(result, _means_of_layers(lines))
+
+
+def autograd_means(result: Result) -> str:
+    lines = [
+        _mean_over_pytorch(_LAYERS[f"step-{layout}"], table.ratios("PyTorch", "pypool"))
+        for layout, table in (("nchw", result["autograd-nchw"]), ("nhwc", result["autograd-nhwc"]))
+    ]
+    return _measured(result, _means_of_layers(lines))
+
+
+def _mean_over_pytorch(work: str, ratios: Mapping[str, float]) -> list[str]:
+    return [work, "PyTorch", str(len(ratios)), rounded(statistics.geometric_mean(ratios.values()))]
+
+
+def _means_of_layers(lines: list[list[str]]) -> str:
+    return grid(["work", "peer", "layers", "pypool's speed over it"], lines, [2, 3])
+
+
+def layer_losses(result: Result) -> str:
+    lines = [
+        [f"{layer}, {work}", speed.peer, f"{speed.ratio:.2f}"]
+        for name, work in _LAYERS.items()
+        for layer, speed in result[name].speeds().items()
+        if speed.ratio < 1
+    ]
+    return _measured(result, grid(_HEADER, lines, [2]))
+
+
+def model_speeds(result: Result) -> str:
     eager, compiled = (
-        tables[f"models-{mode}"].ratios("PyTorch", "pypool") for mode in ("eager", "compiled")
+        result[f"models-{mode}"].ratios("PyTorch", "pypool") for mode in ("eager", "compiled")
     )
     lines = []
     for step in [row.removesuffix(" NCHW") for row in compiled]:
         speeds = eager[f"{step} NCHW"], eager[f"{step} NHWC"], compiled[f"{step} NCHW"]
         lines.append([step, *(f"{speed:.2f}" for speed in speeds)])
-    return grid(["", "eager, NCHW", "eager, channels-last", "compiled, NCHW"], lines, [1, 2, 3])
+    header = ["", "eager, NCHW", "eager, channels-last", "compiled, NCHW"]
+    return _measured(result, grid(header, lines, [1, 2, 3]))
+
+
+def _mean(speeds: Iterable[Speed]) -> str:
+    return rounded(statistics.geometric_mean(speed.ratio for speed in speeds))
+
+
+def _measured(result: Result, table: str) -> str:
+    return f"{table}\n\nMeasured on {result.machine}."
+
+
+# Each summary by its name in a page, with the suite whose result it takes.
+SUMMARIES = {
+    "array-means": ("arrays", array_means),
+    "array-wins": ("arrays", array_wins),
+    "array-losses": ("arrays", array_losses),
+    "layer-means": ("networks", layer_means),
+    "layer-losses": ("networks", layer_losses),
+    "autograd-means": ("torch", autograd_means),
+    "models": ("models", model_speeds),
+}

@@ -26,16 +26,18 @@ def run(options: Options) -> Result:
 
 def _set_targets(result: Result, tables: dict[str, Table]) -> None:
     wide = _core.instruction_set() == "avx512"  # with which oneDNN is near the floor
+    # Each mean is over the layers that its peer runs: oneDNN has no adaptive windows.
     means = {
-        "Forward, NCHW": (PEERS, "the fastest peer's", 1.05 if wide else 1.2),
-        "Step, NCHW": (("oneDNN",), "oneDNN's", 1.3 if wide else 1.6),
-        "Step, NHWC": (("PyTorch",), "PyTorch's", 3),
+        "Forward, NCHW": ("oneDNN", 1.05 if wide else 1.2),
+        "Step, NCHW": ("oneDNN", 1.3 if wide else 1.6),
+        "Step, NHWC": ("PyTorch", 3),
     }
     for title, table in tables.items():
         if title in means:
-            rivals, whose, bound = means[title]
-            speeds = table.ratios(rivals, "pypool")
-            result.mean_at_least(f"{title}: speed over {whose}", speeds, bound)
+            peer, bound = means[title]
+            speeds = table.run_by(peer).ratios(PEERS, "pypool")
+            what = f"{title}: speed over the fastest peer's where {peer} runs"
+            result.mean_at_least(what, speeds, bound)
         speeds = table.ratios(PEERS, "pypool")
         result.each_at_least(f"{title}: speed over the fastest peer's", speeds, 0.75, 1)
         over_floor, bound = table.ratios("with out=", "floor"), 1.8 if "Step" in title else 1.6

@@ -1,8 +1,8 @@
 """Rewrite the tables of RESULTS.md and docs/performance.md, and the chart, from the results.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`. NAME is a table of any
-suite, `targets` (all of them), `targets SUITE...`, `environment`, `machine`, `wins`, `losses`
-or `models`. A table that no results hold is marked as not recorded.
+suite, `targets` (all of them), `targets SUITE...`, `environment`, or one of the summaries in
+highlights.py. A table that no results hold is marked as not recorded.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ from suite import SUITES
 
 _DOCS = Path(__file__).parent.parent / "docs"
 _PAGES = [Path(__file__).parent / "RESULTS.md", _DOCS / "performance.md"]
-_MACHINE = "Measured on {processor}, with {instruction set} and {threads} threads."
 _NOT_RECORDED = "Not recorded."
 _BLOCK = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -41,12 +40,9 @@ def main() -> None:
             text = targets_markdown(t for s in suites or results for t in results[s].targets)
         elif name == "environment":
             text = environment_markdown(_merged_environments(results))
-        elif name == "machine":
-            text = _MACHINE.format_map(results["networks"].environment)
-        elif name in ("wins", "losses"):
-            text = getattr(highlights, name)(tables)
-        elif name == "models":
-            text = highlights.models(tables) if name in results else _NOT_RECORDED
+        elif name in highlights.SUMMARIES:
+            suite, summarise = highlights.SUMMARIES[name]
+            text = summarise(results[suite]) if suite in results else _NOT_RECORDED
         else:
             text = tables[name].markdown() if name in tables else _NOT_RECORDED
         return f"{block[1]}{text}\n{block[3]}"
@@ -54,7 +50,7 @@ def main() -> None:
     pages = {path: path.read_text(encoding="utf-8") for path in arguments.pages}
     try:
         pages = {path: _BLOCK.sub(rewritten, page) for path, page in pages.items()}
-        chart.draw(tables, results["networks"].environment, arguments.chart)
+        chart.draw(results["arrays"], results["networks"], arguments.chart)
     except KeyError as missing:
         parser.error(f"{arguments.results} has no {missing}; it has {', '.join(tables) or 'none'}")
     for path, page in pages.items():

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Row = dict[str, float]
 Figures = Mapping[str, float]
@@ -16,7 +16,13 @@ Bounds = Sequence[float]
 Relation = Literal["at least", "at most"]
 
 DIRECTORY = Path(__file__).parent / "results"
-_NOT_PEERS = ("pypool", "with out=", "floor")
+ONE_THREAD = "pypool, 1 thread"  # the name of a column
+_NOT_PEERS = ("pypool", ONE_THREAD, "with out=", "floor")
+
+
+class Speed(NamedTuple):
+    peer: str
+    ratio: float  # the peer's time over pypool's
 
 
 @dataclass
@@ -36,13 +42,19 @@ class Table:
             if under in row and (present := [row[column] for column in columns if column in row])
         }
 
-    def speeds(self) -> dict[str, tuple[str, float]]:
-        """By row, the fastest peer, and pypool's speed over that peer's."""
+    def speeds(self, ours: str = "pypool") -> dict[str, Speed]:
+        """The speed of column `ours` over the fastest peer's, in the rows that have that column."""
         speeds = {}
         for name, row in self.rows.items():
             peer = min((column for column in row if column not in _NOT_PEERS), key=row.__getitem__)
-            speeds[name] = peer, row[peer] / row["pypool"]
+            if ours in row:
+                speeds[name] = Speed(peer, row[peer] / row[ours])
         return speeds
+
+    def run_by(self, peer: str) -> Table:
+        """The rows that `peer` runs. A mean that names a peer must leave out the others."""
+        rows = {name: row for name, row in self.rows.items() if peer in row}
+        return Table(self.name, self.caption, rows)
 
     def markdown(self) -> str:
         columns = list(dict.fromkeys(column for row in self.rows.values() for column in row))
@@ -78,6 +90,15 @@ class Result:
     targets: list[Target] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     failed_rows: list[str] = field(default_factory=list)  # of a suite that goes on after one
+
+    def __getitem__(self, name: str) -> Table:
+        return {table.name: table for table in self.tables}[name]
+
+    @property
+    def machine(self) -> str:
+        """Suites are run one at a time, so each may have had another processor."""
+        facts = "{processor}, with {instruction set} and {threads} threads"
+        return facts.format_map(self.environment)
 
     def table(self, name: str, caption: str) -> Table:
         self.tables.append(Table(name, caption))

@@ -6,6 +6,8 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import NamedTuple
 
 Call = Callable[[], object]
@@ -19,6 +21,18 @@ class Effort(NamedTuple):
     rounds: int = 5
     turn: float = 0.02  # seconds for which a contender is timed in each round; one call at least
     pause: bool = True  # can be off where all contenders share one thread pool
+
+
+@dataclass(frozen=True)
+class CallInContext:
+    """A call that needs a setting. Entering and leaving the context are not timed."""
+
+    call: Call
+    context: Callable[[], AbstractContextManager[object]]
+
+    def __call__(self) -> object:
+        with self.context():
+            return self.call()
 
 
 def race(contenders: Mapping[str, Call], effort: Effort) -> dict[str, float]:
@@ -41,6 +55,9 @@ def race(contenders: Mapping[str, Call], effort: Effort) -> dict[str, float]:
 
 
 def _take_turn(call: Call, duration: float) -> float:
+    if isinstance(call, CallInContext):
+        with call.context():
+            return _take_turn(call.call, duration)
     # The first call wakes threads and fills caches. It counts only if it is too long to care.
     first = _time_batch(call, 1)
     if first > 2 * duration:
