@@ -22,6 +22,7 @@ nav:
       - PyTorch: pytorch.md
       - Caffe and Paddle: porting.md
       - C, C++ and Fortran: embedding.md
+  - Changelog: CHANGELOG.md
   - Reference: []  # hooks/reference.py fills it
   - Internals:
       - Architecture: architecture.md

@@ -86,3 +86,16 @@ def test_what_hides_no_cell_is_pooled(x):
 def test_the_nulls_of_pandas_are_missing(dtype):
     x = pandas.array([4, None, 2, 6], dtype)
     assert pypool.avg_pool(x, 4, nan_policy="omit").tolist() == [4]
+
+
+def test_an_array_of_the_dask_array_package_is_refused_by_name():
+    class Array:
+        """The package is not a dependency, and pypool knows its arrays by their module."""
+
+        __module__ = "dask_array._collection"
+
+        def __dask_graph__(self):
+            return {}
+
+    with pytest.raises(TypeError, match="dask-array package"):
+        pypool.avg_pool(Array(), 2)
