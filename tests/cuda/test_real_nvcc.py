@@ -162,7 +162,7 @@ def test_the_groups_hold_every_kernel_template():
     }
 
 
-@pytest.mark.parametrize("folder", [".", "core", "reducers", "loops", "ops"])
+@pytest.mark.parametrize("folder", ["core", "reducers", "loops", "ops"])
 def test_every_file_includes_what_it_uses(folder):
     emulator = Path(__file__).parent / "emulator/include"
     files = sorted((compiler.CUDA_SOURCES / folder).glob("*.cu*"))

@@ -1,2 +1,0 @@
-// The first release's name for ops/extremum.cu.
-#include "ops/extremum.cu"

@@ -1,2 +1,0 @@
-// The first release's name for core/job.cuh.
-#include "core/job.cuh"

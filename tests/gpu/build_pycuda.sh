@@ -1,2 +1,0 @@
-#!/bin/bash
-exec "$(dirname "$0")/../cuda/build_pycuda.sh" "$@" # its documented path in the first release
