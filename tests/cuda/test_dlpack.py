@@ -82,6 +82,12 @@ def test_a_byte_offset_and_cupys_negative_strides():
     checks.assert_same(pypool.max_pool(x, 2).get(), Y[::-1])
 
 
+def test_an_array_without_axes_may_have_null_for_its_shape():
+    x = Unversioned(np.float32([3]), lambda a: a.reshape(()), writable=True)
+    x.amend = lambda tensor: setattr(tensor, "shape", None)
+    checks.assert_same(pypool.eltwise("prod", [x, x]).get(), 9, np.float32)
+
+
 def test_bfloat16_comes_and_goes():
     values = X.astype(np.dtype("bfloat16"))
     x = Unversioned(values.view(np.uint16), writable=True)

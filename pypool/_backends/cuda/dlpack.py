@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import importlib
-import struct
-import sys
 from functools import lru_cache
 from typing import Any
 
@@ -27,11 +25,36 @@ _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 _FAMILIES = {code: family for family, code in _CODES.items()}
 _READ_ONLY = 1
 
-# DLTensor: data, device type and number, ndim, type code, bits, lanes, shape, strides, byte offset.
-_TENSOR = struct.Struct("@PiiiBBHPPQ")
-# What precedes it in DLManagedTensorVersioned: major and minor version, context, deleter, flags.
-_HEADER = struct.Struct("@IIPPQ")
-_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")
+
+class _Tensor(ctypes.Structure):
+    """DLTensor, with the members of its device and of its type written out."""
+
+    _fields_ = (
+        ("data", ctypes.c_size_t),
+        ("device_type", ctypes.c_int32),
+        ("device_id", ctypes.c_int32),
+        ("ndim", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.c_void_p),
+        ("strides", ctypes.c_void_p),  # in elements; null stands for C order
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class _VersionedTensor(ctypes.Structure):
+    """DLManagedTensorVersioned. The unversioned DLManagedTensor starts with its DLTensor."""
+
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("manager_ctx", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _Tensor),
+    )
+
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -46,21 +69,23 @@ def read(name: str, capsule: Any) -> tuple[int, int, Layout, bool]:
 
     The capsule stays unconsumed, so its own end calls the producer's deleter.
     """
-    label, writable = _capsule_name(capsule), False
-    if label not in (b"dltensor", b"dltensor_versioned"):
+    label = _capsule_name(capsule)
+    if label == b"dltensor":
+        tensor, writable = _Tensor.from_address(_capsule_pointer(capsule, label)), False
+    elif label == b"dltensor_versioned":
+        managed = _VersionedTensor.from_address(_capsule_pointer(capsule, label))
+        if managed.major != VERSION[0]:
+            raise TypeError(
+                f"{name} has DLPack version {managed.major}, but pypool reads {VERSION[0]}"
+            )
+        tensor, writable = managed.tensor, not managed.flags & _READ_ONLY
+    else:
         raise TypeError(f"{name}.__dlpack__() gave a capsule named {label!r}")
-    place = _capsule_pointer(capsule, label)
-    if label != b"dltensor":
-        major, _, _, _, flags = _HEADER.unpack_from(_MEMORY, place)
-        if major != VERSION[0]:
-            raise TypeError(f"{name} has DLPack version {major}, but pypool reads {VERSION[0]}")
-        place, writable = place + _HEADER.size, not flags & _READ_ONLY
-    data, _, card, ndim, code, bits, lanes, shape, steps, offset = _TENSOR.unpack_from(
-        _MEMORY, place
-    )
-    lengths = _MEMORY[shape : shape + 8 * ndim].tobytes()
-    strides = _MEMORY[steps : steps + 8 * ndim].tobytes() if steps else None
-    return data + offset, card, _layout(name, lengths, strides, code, bits, lanes), writable
+    size = tensor.ndim * ctypes.sizeof(ctypes.c_int64)
+    lengths = ctypes.string_at(tensor.shape, size)
+    strides = ctypes.string_at(tensor.strides, size) if tensor.strides else None
+    layout = _layout(name, lengths, strides, tensor.code, tensor.bits, tensor.lanes)
+    return tensor.data + tensor.byte_offset, tensor.device_id, layout, writable
 
 
 @lru_cache(maxsize=1024)
@@ -94,8 +119,8 @@ def capsule(outline: Any, address: int, ordinal: int, dtype: DType) -> Any:
     A consumer may call the deleter from any thread, and while Python ends. NumPy's can take that.
     """
     made = outline.__dlpack__()
-    place = _capsule_pointer(made, b"dltensor")
-    _, _, _, ndim, _, *size_and_layout, _ = _TENSOR.unpack_from(_MEMORY, place)
-    code = _CODES[dtype.name.rstrip("0123456789")]
-    _TENSOR.pack_into(_MEMORY, place, address, CUDA, ordinal, ndim, code, *size_and_layout, 0)
+    tensor = _Tensor.from_address(_capsule_pointer(made, b"dltensor"))
+    tensor.data, tensor.byte_offset = address, 0
+    tensor.device_type, tensor.device_id = CUDA, ordinal
+    tensor.code = _CODES[dtype.name.rstrip("0123456789")]
     return made
