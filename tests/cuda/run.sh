@@ -9,7 +9,7 @@
 #   pack DIRECTORY                wheels of pypool and PyCUDA, for a machine with no network
 #
 # PYTHON names an interpreter that has pypool, pytest, pytest-xdist, hypothesis, ml_dtypes, protobuf,
-# cuda-pathfinder and NVRTC; for `emulated`, the two versions of NVRTC that tox.ini names.
+# cuda-bindings and NVRTC; for `emulated`, the two versions of NVRTC that tox.ini names.
 # PYCUDA_WHEELS names a directory from pack or from build_pycuda.sh.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")

@@ -59,7 +59,7 @@ for request in range(3):
     retained.pop()
     print(moved.modules, moved.allocations)
 """
-    assert processes.run(START + script, tmp_path) == "1 2\n0 0\n0 0\n"
+    assert processes.run(START + script, tmp_path) == "2 2\n0 0\n0 0\n"
 
 
 @pytest.mark.emulator

@@ -22,7 +22,14 @@ def pool():
     except (RuntimeError, ValueError) as error:
         print(error)
 """
-NO_NVRTC = "import sys; sys.modules['cuda.pathfinder'] = None"
+NO_NVRTC = """
+from cuda import pathfinder
+def load_all_but_nvrtc(name, load=pathfinder.load_nvidia_dynamic_lib):
+    if name == "nvrtc":
+        raise pathfinder.DynamicLibNotFoundError(name)
+    return load(name)
+pathfinder.load_nvidia_dynamic_lib = load_all_but_nvrtc
+"""
 CHANGED = "from pypool._backends.cuda.nvrtc import installed_nvrtc\nnvrtc = installed_nvrtc()\n"
 
 
@@ -103,9 +110,9 @@ def test_nvcc_serves_where_it_cannot(change, message, tmp_path):
 
 NVRTC_12 = (
     "run `pip uninstall nvidia-cuda-nvrtc` and "
-    "`pip install --upgrade cuda-pathfinder nvidia-cuda-nvrtc-cu12`\n"
+    "`pip install --upgrade 'cuda-bindings==12.*' nvidia-cuda-nvrtc-cu12`\n"
 )
-NVRTC_13 = "run `pip install --upgrade cuda-pathfinder 'nvidia-cuda-nvrtc==13.*'`\n"
+NVRTC_13 = "run `pip install --upgrade 'nvidia-cuda-nvrtc==13.*'`\n"
 V100 = "rig.controls().capability = 70"
 
 
@@ -114,8 +121,8 @@ V100 = "rig.controls().capability = 70"
     ("machine", "advice"),
     [
         (V100, NVRTC_12),
-        (f"{V100}; {NO_NVRTC}", NVRTC_12),
-        (f"rig.controls().capability = 75; {NO_NVRTC}", NVRTC_13),
+        (f"{V100}{NO_NVRTC}", NVRTC_12),
+        (f"rig.controls().capability = 75{NO_NVRTC}", NVRTC_13),
         ("rig.controls().driver_version = 12080", NVRTC_12),
     ],
     ids=["V100-with-13", "V100-with-none", "T4-with-none", "driver-for-12"],

@@ -41,6 +41,16 @@ def test_without_pycuda(tmp_path):
     assert "CUDA: PyCUDA is not installed" in printed
 
 
+@pytest.mark.parametrize("absent", ["cuda", "cuda.bindings"])
+def test_without_nvidias_bindings(absent, tmp_path):
+    script = f"import sys; sys.modules[{absent!r}] = None\n{POOL}\npool(); pypool.show_config()"
+    script += "\nprint(pypool._backends.cuda.is_installed())"
+    printed = processes.run(script, tmp_path)
+    assert "pip install cuda-bindings" in printed
+    assert "CUDA: cuda-bindings is not installed" in printed
+    assert printed.endswith("False\n")
+
+
 @pytest.mark.emulator
 def test_without_a_driver(tmp_path):
     (tmp_path / "libcuda.so.1").touch()  # hides any real one

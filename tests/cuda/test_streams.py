@@ -55,6 +55,24 @@ def test_a_call_with_out_only_launches_on_the_callers_stream(side):
     checks.assert_same(out.get(), Y)
 
 
+@pytest.mark.emulator
+def test_a_call_that_is_warm_on_the_default_stream_loads_nothing_on_another(side):
+    pypool.min_pool(Foreign(X), 4)
+    with rig.count_copies() as moved:
+        y = pypool.min_pool(Foreign(X, stream=side.handle), 4)
+    assert (moved.launches, moved.default_launches, moved.modules) == (1, 0, 0)
+    checks.assert_same(y.get(), pypool.min_pool(X, 4))
+
+
+@pytest.mark.emulator
+def test_a_refused_launch_on_a_side_stream_is_an_error(side):
+    x = Foreign(X, stream=side.handle)
+    rig.controls().launches_to_refuse = 1
+    with pytest.raises(RuntimeError, match=r"cuLaunchKernel failed .*LAUNCH_OUT_OF_RESOURCES"):
+        pypool.max_pool(x, 2)
+    checks.assert_same(pypool.max_pool(x, 2).get(), Y)
+
+
 def test_a_result_or_a_kept_array_may_outlive_its_stream():
     layer = paddle.PoolProjection(pool_type="max-projection", channels=1, size_x=2, img_size=2)
     with foreign.primary_context():

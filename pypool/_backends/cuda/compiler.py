@@ -26,8 +26,8 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _OLDEST_CAPABILITY_OF_CUDA_13 = 75  # it dropped Maxwell, Pascal and Volta
 
 
-def module_for(text: str, architecture: str) -> Any:
-    """A kernel's source text, loaded into the current context."""
+def module_for(text: str, architecture: str) -> tuple[Any, bytes]:
+    """Load a kernel's source into the current context. Gives PyCUDA's module, and its code."""
     pycuda = driver().pycuda
     key = repr((text, architecture, OPTIONS, pycuda.get_driver_version()))
     path = _cache_directory() / hashlib.sha256(_sources_digest() + key.encode()).hexdigest()
@@ -35,7 +35,7 @@ def module_for(text: str, architecture: str) -> Any:
         stored = path.read_bytes()
         digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
         if digest == hashlib.sha256(code).digest():
-            return pycuda.module_from_buffer(code)
+            return pycuda.module_from_buffer(code), code
     driver_major = pycuda.get_driver_version() // 1000
     nvrtc = _chosen_nvrtc(architecture, driver_major)
     if nvrtc:
@@ -59,7 +59,7 @@ def module_for(text: str, architecture: str) -> Any:
         ) from error
     with suppress(OSError):  # a cache that cannot be written only costs time
         _write_at_once(path, hashlib.sha256(code).digest() + code)
-    return module
+    return module, code
 
 
 def has_compiler() -> bool:
@@ -101,11 +101,12 @@ def _chosen_nvrtc(architecture: str, driver_major: int) -> Nvrtc | None:
 def _how_to_get_nvrtc(architecture: str, driver_major: int) -> str:
     """The commands that install the newest NVRTC that suits both the card and the driver."""
     capability = int(architecture.removeprefix("sm_"))
-    install = "pip install --upgrade cuda-pathfinder"
+    install = "pip install --upgrade"
     if driver_major >= 13 and capability >= _OLDEST_CAPABILITY_OF_CUDA_13:
         return f"run `{install} 'nvidia-cuda-nvrtc=={driver_major}.*'`"
     # The wheels of later versions have another name, and are found first if both are installed.
-    return f"run `pip uninstall nvidia-cuda-nvrtc` and `{install} nvidia-cuda-nvrtc-cu12`"
+    for_cuda_12 = "'cuda-bindings==12.*' nvidia-cuda-nvrtc-cu12"
+    return f"run `pip uninstall nvidia-cuda-nvrtc` and `{install} {for_cuda_12}`"
 
 
 def compiled(text: str, architecture: str) -> bytes:

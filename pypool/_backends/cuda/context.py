@@ -8,8 +8,8 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from .compiler import module_for
 from .driver import driver
+from .loaded_kernel import LoadedKernel
 from .memory import MemoryPool
 from .source import BLOCK, Source
 from .streams import DEFAULT_STREAM, Stream
@@ -34,13 +34,12 @@ class Context:
             self.most_blocks: int = resident * _WAVES // BLOCK
             self.memory = MemoryPool(self, card.total_memory() // _IDLE_SHARE)
             self._event = self.driver.new_event()
-        self.default = Stream(DEFAULT_STREAM, None)
-        self.named_default = Stream(DEFAULT_STREAM, None)  # where an array insists on it
+        self.default = Stream(DEFAULT_STREAM)
+        self.named_default = Stream(DEFAULT_STREAM)  # where an array insists on it
         self.torch_streams: dict[int, Stream] = {}
-        self.functions: dict[Source, Any] = {}
-        self._pycuda_streams: dict[int, Any] = {DEFAULT_STREAM: None}
-        self._held: deque[tuple[ctypes.c_void_p, object]] = deque()
-        self._spare_events: list[ctypes.c_void_p] = []
+        self.kernels: dict[Source, LoadedKernel] = {}
+        self._held: deque[tuple[object, object]] = deque()  # an event, and what lives until then
+        self._spare_events: list[object] = []
         self._loading = threading.Lock()
         self._lock = threading.RLock()  # letting go of an array can run any code
 
@@ -57,21 +56,14 @@ class Context:
         if error is not None and isinstance(error, self.driver.pycuda.Error):
             raise RuntimeError(f"CUDA failed: {error}") from error
 
-    def load(self, kernel: Source) -> Any:
-        # A module must never be dropped: PyCUDA cannot unload it from just any thread.
+    def load(self, kernel: Source, job_size: int) -> LoadedKernel:
         with self._loading, self.driver.beside_capture():
-            if kernel not in self.functions:
-                module = module_for(kernel.text, self._architecture)
-                self.functions[kernel] = module.get_function(kernel.name)
-        return self.functions[kernel]
+            if kernel not in self.kernels:
+                self.kernels[kernel] = LoadedKernel(kernel, self._architecture, job_size)
+        return self.kernels[kernel]
 
     def stream(self, handle: int, owner: object = None, home: Stream | None = None) -> Stream:
-        """Another library's stream. The context need not be current."""
-        if handle not in self._pycuda_streams:
-            with self._lock, self, self.driver.beside_capture():
-                if handle not in self._pycuda_streams:
-                    self._pycuda_streams[handle] = self.driver.external_stream(handle)
-        return Stream(handle, self._pycuda_streams[handle], owner, home)
+        return Stream(handle, owner, home)
 
     def is_capturing(self, stream: int) -> bool:
         return stream != DEFAULT_STREAM and self.driver.is_capturing(stream)

@@ -1,4 +1,8 @@
-"""Load PyCUDA and the CUDA driver on first use, and say what is missing."""
+"""Load the CUDA driver on first use, say what is missing, and make the calls that PyCUDA lacks.
+
+PyCUDA takes only streams and events of its own making. Whatever may involve another library's goes
+through NVIDIA's ``cuda.bindings``, which takes plain handles.
+"""
 
 from __future__ import annotations
 
@@ -6,55 +10,38 @@ import ctypes
 import importlib
 import importlib.util
 import os
-import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-_LIBRARY = "libcuda.so.1"
-_CONTEXT, _MEMORY_TYPE, _DEVICE_ORDINAL = 1, 2, 9  # of CUpointer_attribute
-_POINTER_ATTRIBUTES = (ctypes.c_int * 3)(_CONTEXT, _MEMORY_TYPE, _DEVICE_ORDINAL)
-_EVENT_DISABLE_TIMING = 2
-_CAPTURE_MODE_RELAXED = 2
-_NON_BLOCKING = 1
-_NOT_READY = 600
-_handle = ctypes.c_void_p
-_word_at = ctypes.c_size_t.from_address
-
-# The way from a pycuda.driver.Stream to its handle, in bytes: Boost.Python's instance::objects,
-# that holder's pointer to PyCUDA's C++ stream, and the stream's m_stream.
-_HOLDER, _HELD, _STREAM_HANDLE = object.__basicsize__ + 24, 16, 32
+_PACKAGES = {"PyCUDA": "pycuda", "cuda-bindings": "cuda.bindings"}  # and their modules
 
 
-class _Answers(threading.local):
-    """Room for the attributes of a pointer, which takes longer to make than they do to fetch."""
-
-    def __init__(self) -> None:
-        values = (ctypes.c_uint64 * 3)()
-        first = ctypes.addressof(values)
-        self.room = values, (ctypes.c_void_p * 3)(first, first + 8, first + 16)
-
-
-class _RelaxedCapture:
-    __slots__ = ("_exchange", "_mode")
-
-    def __init__(self, exchange: Any) -> None:
-        self._exchange, self._mode = exchange, ctypes.byref(ctypes.c_int(_CAPTURE_MODE_RELAXED))
-
-    def __enter__(self, *_: object) -> None:
-        if status := self._exchange(self._mode):
-            raise _failure("cuThreadExchangeStreamCaptureMode", status)
-
-    __exit__ = __enter__
+def missing_package() -> str | None:
+    """The name of a Python package that CUDA needs and that is not installed."""
+    for package, module in _PACKAGES.items():
+        try:
+            if importlib.util.find_spec(module) is None:
+                return package
+        except ModuleNotFoundError:  # not even the module's parent is there
+            return package
+    return None
 
 
 class Driver:
-    """PyCUDA's driver module, and the few calls that it lacks for other libraries' handles."""
+    """`pycuda` is PyCUDA's driver module. The methods take handles and addresses as integers.
+
+    Those that use a stream, an event or a module need its context to be current.
+    """
 
     def __init__(self) -> None:
-        if importlib.util.find_spec("pycuda") is None:
-            raise RuntimeError("CUDA needs PyCUDA: run `pip install pycuda` (the extra [cuda])")
+        if package := missing_package():
+            raise RuntimeError(
+                f"CUDA needs {package}: run `pip install {package.lower()}` (the extra [cuda])"
+            )
         try:
-            self._library = ctypes.CDLL(_LIBRARY)
+            ctypes.CDLL("libcuda.so.1")
         except OSError as error:
             raise RuntimeError(
                 f"CUDA needs NVIDIA's driver ({error}): install it from your distribution or "
@@ -74,7 +61,13 @@ class Driver:
                 f"CUDA found no usable card ({error}): check `nvidia-smi` and "
                 "CUDA_VISIBLE_DEVICES, and that this process was not forked from one that used CUDA"
             ) from None
-        self._answers = _Answers()
+        self._api: Any = importlib.import_module("cuda.bindings.driver")
+        attributes = self._api.CUpointer_attribute
+        self._residence_attributes = (
+            attributes.CU_POINTER_ATTRIBUTE_CONTEXT,
+            attributes.CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            attributes.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        )
         self.forked = False
         os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
 
@@ -92,75 +85,85 @@ class Driver:
         """
         if self.forked:
             self.require_own_process()
-        values, places = self._answers.room
-        ask = self._library.cuPointerGetAttributes
-        if status := ask(3, _POINTER_ATTRIBUTES, places, _handle(address)):
-            raise _failure("cuPointerGetAttributes", status)
-        return (values[0], values[2]) if values[1] else None
+        wanted = self._residence_attributes
+        (answers,) = checked_call(self._api.cuPointerGetAttributes, len(wanted), wanted, address)
+        context, memory_type, ordinal = answers
+        return (int(context), ordinal) if memory_type else None
 
     def context_id(self, handle: int) -> int:
         """A number that no other context of this process has had or will have."""
-        number = ctypes.c_ulonglong()
-        self._call("cuCtxGetId", _handle(handle), ctypes.byref(number))
-        return number.value
+        (number,) = checked_call(self._api.cuCtxGetId, handle)
+        return int(number)
 
     def has_active_primary_context(self, ordinal: int) -> bool:
-        card, flags, active = ctypes.c_int(), ctypes.c_uint(), ctypes.c_int()
-        self._call("cuDeviceGet", ctypes.byref(card), ordinal)
-        self._call("cuDevicePrimaryCtxGetState", card, ctypes.byref(flags), ctypes.byref(active))
-        return bool(active.value)
+        (card,) = checked_call(self._api.cuDeviceGet, ordinal)
+        _flags, active = checked_call(self._api.cuDevicePrimaryCtxGetState, card)
+        return bool(active)
 
-    def new_event(self) -> ctypes.c_void_p:
-        event = ctypes.c_void_p()
-        self._call("cuEventCreate", ctypes.byref(event), _EVENT_DISABLE_TIMING)
+    def load_function(self, code: bytes, name: str) -> object:
+        """Load a module for good, and give its kernel of this name, as `launch` takes it."""
+        (module,) = checked_call(self._api.cuModuleLoadData, code)
+        (function,) = checked_call(self._api.cuModuleGetFunction, module, name.encode())
+        return function
+
+    def launch(
+        self, function: object, blocks: int, threads: int, stream: int, argument: bytes
+    ) -> None:
+        """Launch a kernel that has one `argument`, on a one-dimensional grid."""
+        # The driver wants an array with a pointer to each argument. This is such an array, of one.
+        pointers = ctypes.c_char_p(argument)
+        grid, block, shared_bytes, extra = (blocks, 1, 1), (threads, 1, 1), 0, 0
+        arguments = *grid, *block, shared_bytes, stream, ctypes.addressof(pointers), extra
+        checked_call(self._api.cuLaunchKernel, function, *arguments)
+
+    def zero(self, address: int, size: int, stream: int) -> None:
+        checked_call(self._api.cuMemsetD8Async, address, 0, size, stream)
+
+    def download(self, address: int, size: int, stream: int) -> bytearray:
+        """Wait for the work on `stream`, and give the bytes that it has left at `address`."""
+        content = bytearray(size)
+        checked_call(self._api.cuMemcpyDtoHAsync, content, address, size, stream)
+        checked_call(self._api.cuStreamSynchronize, stream)
+        return content
+
+    def new_event(self) -> object:
+        flags = self._api.CUevent_flags.CU_EVENT_DISABLE_TIMING
+        (event,) = checked_call(self._api.cuEventCreate, flags)
         return event
 
-    def record(self, event: ctypes.c_void_p, stream: int) -> None:
-        self._call("cuEventRecord", event, _handle(stream))
+    def record(self, event: object, stream: int) -> None:
+        checked_call(self._api.cuEventRecord, event, stream)
 
-    def wait(self, stream: int, event: ctypes.c_void_p) -> None:
+    def wait(self, stream: int, event: object) -> None:
         """The stream waits. The host does not."""
-        self._call("cuStreamWaitEvent", _handle(stream), event, 0)
+        checked_call(self._api.cuStreamWaitEvent, stream, event, 0)
 
-    def is_pending(self, event: ctypes.c_void_p) -> bool:
-        return bool(self._library.cuEventQuery(event) == _NOT_READY)
+    def is_pending(self, event: object) -> bool:
+        (status,) = self._api.cuEventQuery(event)
+        return bool(status == self._api.CUresult.CUDA_ERROR_NOT_READY)
 
     def is_capturing(self, stream: int) -> bool:
-        status = ctypes.c_int()
-        self._call("cuStreamIsCapturing", _handle(stream), ctypes.byref(status))
-        return bool(status.value)
+        (status,) = checked_call(self._api.cuStreamIsCapturing, stream)
+        return bool(status != self._api.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE)
 
-    def beside_capture(self) -> _RelaxedCapture:
+    @contextmanager
+    def beside_capture(self) -> Iterator[None]:
         """Around calls such as allocation, which would otherwise spoil any thread's capture."""
-        return _RelaxedCapture(self._library.cuThreadExchangeStreamCaptureMode)
-
-    def external_stream(self, handle: int) -> Any:
-        """Another library's stream as a PyCUDA Stream, which must never be dropped.
-
-        PyCUDA launches only on its own Stream objects, and has no way to make one from a handle.
-        So this makes one, and puts the handle in the place of its own.
-        """
-        stream = self.pycuda.Stream(_NON_BLOCKING)
-        own, place = stream.handle, None
-        if type(type(stream)).__module__ == "Boost.Python":
-            holder = _word_at(id(stream) + _HOLDER).value
-            place = _word_at(_word_at(holder + _HELD).value + _STREAM_HANDLE)
-        if place is None or place.value != own:
-            raise RuntimeError(
-                "pypool cannot give this version of PyCUDA another library's stream: "
-                "run `pip install pycuda==2026.1`, or call pypool on the default stream"
-            )
-        self._call("cuStreamDestroy_v2", _handle(own))
-        place.value = handle
-        return stream
-
-    def _call(self, name: str, *arguments: Any) -> None:
-        if status := getattr(self._library, name)(*arguments):
-            raise _failure(name, status)
+        exchange = self._api.cuThreadExchangeStreamCaptureMode
+        relaxed = self._api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        (before,) = checked_call(exchange, relaxed)
+        try:
+            yield
+        finally:
+            checked_call(exchange, before)
 
 
-def _failure(name: str, status: int) -> RuntimeError:
-    return RuntimeError(f"{name} failed with CUDA error {status}")
+def checked_call(function: Callable[..., tuple[Any, ...]], *arguments: object) -> list[Any]:
+    """Call a function of the bindings, check its status, and give its other results."""
+    status, *results = function(*arguments)
+    if status:
+        raise RuntimeError(f"{function.__name__} failed with {status.name}")
+    return results
 
 
 driver = cache(Driver)

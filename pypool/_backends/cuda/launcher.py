@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from .context import Context
 from .memory import Block
@@ -13,7 +12,7 @@ from .neighbours import current_stream
 from .source import BLOCK, Source
 from .streams import DEFAULT_STREAM, Stream
 
-_BLOCK_SHAPE = (BLOCK,)
+_FAULT_WORD = struct.Struct("=q")
 
 
 class Loan:
@@ -77,27 +76,21 @@ class Launcher:
 
     def launch(self, kernel: Source, items: int, job: bytes) -> None:
         context = self.context
-        function = context.functions.get(kernel) or context.load(kernel)
-        blocks = -(-items // BLOCK)
-        grid = (blocks if blocks < context.most_blocks else context.most_blocks,)
-        # What PyCUDA's prepared_call ends in, after packing arguments that are packed already.
-        function._launch_kernel(grid, _BLOCK_SHAPE, job, 0, self.stream.pycuda)
+        loaded = context.kernels.get(kernel) or context.load(kernel, len(job))
+        blocks = min(-(-items // BLOCK), context.most_blocks)
+        loaded.launch(blocks, self.stream.handle, job)
 
     def zero(self, address: int, size: int) -> None:
-        self.context.driver.pycuda.memset_d8_async(address, 0, size, self.stream.pycuda)
+        self.context.driver.zero(address, size, self.stream.handle)
 
     def is_capturing(self) -> bool:
         return self.context.is_capturing(self.stream.handle)
 
     def first_fault(self, address: int) -> int:
         """Wait for a kernel's fault word: the offset that it reported, or -1 for none."""
-        word, stream = np.empty(1, np.int64), self.stream.pycuda
-        if stream is None:
-            self.context.driver.pycuda.memcpy_dtoh(word, address)
-        else:
-            self.context.driver.pycuda.memcpy_dtoh_async(word, address, stream)
-            stream.synchronize()
-        return ~int(word[0])
+        content = self.context.driver.download(address, _FAULT_WORD.size, self.stream.handle)
+        (word,) = _FAULT_WORD.unpack(content)
+        return ~int(word)
 
     def _finish(self) -> None:
         context, handle = self.context, self.stream.handle

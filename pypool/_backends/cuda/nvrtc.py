@@ -2,65 +2,59 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from ..._paths import CUDA_SOURCES
+from .driver import checked_call
 
 # What nvcc allows without asking: __int128, and generic lambdas with no __device__ of their own.
 _OWN_OPTIONS = ("--device-int128", "--device-as-default-execution-space")
 
 
 class Nvrtc:
+    """The library at `path`, which must be the one that ``cuda.bindings`` has loaded."""
+
     def __init__(self, path: str) -> None:
         self.path = path
-        self._library = ctypes.CDLL(path)
-        self._library.nvrtcGetErrorString.restype = ctypes.c_char_p
-        major, minor, count = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
-        self._call("nvrtcVersion", ctypes.byref(major), ctypes.byref(minor))
-        self._call("nvrtcGetNumSupportedArchs", ctypes.byref(count))
-        numbers = (ctypes.c_int * count.value)()
-        self._call("nvrtcGetSupportedArchs", numbers)
-        self.major = major.value
-        self.architectures = {f"sm_{number}" for number in numbers}
+        self._api: Any = importlib.import_module("cuda.bindings.nvrtc")
+        self.major, _minor = checked_call(self._api.nvrtcVersion)
+        (capabilities,) = checked_call(self._api.nvrtcGetSupportedArchs)
+        self.architectures = {f"sm_{number}" for number in capabilities}
 
     def compiled(self, text: str, architecture: str, options: Sequence[str]) -> bytes:
         """Machine code, since a driver older than NVRTC could not compile its PTX."""
+        api = self._api
         words = [*options, *_OWN_OPTIONS, f"-arch={architecture}", f"-I{CUDA_SOURCES}"]
-        arguments = (ctypes.c_char_p * len(words))(*map(os.fsencode, words))
-        program = ctypes.c_void_p()
-        self._call("nvrtcCreateProgram", ctypes.byref(program), text.encode(), None, 0, None, None)
+        (program,) = checked_call(api.nvrtcCreateProgram, text.encode(), b"kernel.cu", 0, [], [])
         try:
-            if self._library.nvrtcCompileProgram(program, len(words), arguments):
-                log = self._fetched("ProgramLog", program).decode(errors="replace").rstrip("\0")
-                raise RuntimeError(f"{self.path} could not compile a kernel:\n{log}")
-            return self._fetched("CUBIN", program)
+            (status,) = api.nvrtcCompileProgram(program, len(words), list(map(os.fsencode, words)))
+            if status:
+                log = _fetched(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog, program)
+                complaint = log.decode(errors="replace").rstrip("\0")
+                raise RuntimeError(f"{self.path} could not compile a kernel:\n{complaint}")
+            return _fetched(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN, program)
         finally:
-            self._call("nvrtcDestroyProgram", ctypes.byref(program))
+            checked_call(api.nvrtcDestroyProgram, program)
 
-    def _fetched(self, part: str, program: ctypes.c_void_p) -> bytes:
-        size = ctypes.c_size_t()
-        self._call(f"nvrtcGet{part}Size", program, ctypes.byref(size))
-        room = ctypes.create_string_buffer(size.value)
-        self._call(f"nvrtcGet{part}", program, room)
-        return room.raw
 
-    def _call(self, name: str, *arguments: Any) -> None:
-        if status := getattr(self._library, name)(*arguments):
-            raise RuntimeError(
-                f"{name} failed: {self._library.nvrtcGetErrorString(status).decode()}"
-            )
+def _fetched(get_size: Callable[..., Any], get: Callable[..., Any], program: object) -> bytes:
+    """One of a compiled program's outputs."""
+    (size,) = checked_call(get_size, program)
+    content = bytearray(size)
+    checked_call(get, program, content)
+    return bytes(content)
 
 
 @cache
 def installed_nvrtc() -> Nvrtc | None:
     """The one that this process has loaded, or else that of a wheel, of conda or of the toolkit."""
     try:
-        pathfinder = importlib.import_module("cuda.pathfinder")
+        importlib.import_module("cuda.bindings")
+        pathfinder = importlib.import_module("cuda.pathfinder")  # which the bindings ask too
     except ImportError:
         return None
     try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 DEFAULT_STREAM = 1  # CUDA's handle for the legacy default stream
 
@@ -12,13 +11,10 @@ Allocator = Callable[[int], tuple[int, object]]
 
 
 class Stream:
-    __slots__ = ("allocator", "handle", "home", "owner", "pycuda")
+    __slots__ = ("allocator", "handle", "home", "owner")
 
-    def __init__(
-        self, handle: int, pycuda: Any, owner: object = None, home: Stream | None = None
-    ) -> None:
+    def __init__(self, handle: int, owner: object = None, home: Stream | None = None) -> None:
         self.handle = handle
-        self.pycuda = pycuda  # the same as PyCUDA's calls take it
         self.owner = owner  # keeps it from being destroyed
         self.home = home  # where its results belong, if it may be destroyed at any time
         self.allocator: Allocator | None = None  # its library's, in the place of pypool's

@@ -190,6 +190,18 @@ CUresult cuGetErrorString(CUresult error, const char** text) {
 // NVRTC looks for the driver's cache with it, and crashes if it is missing.
 CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
 
+// cuda.bindings finds every function with it. It asks for the newest version of those that it calls.
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
+                          CUdriverProcAddressQueryResult* outcome) {
+    static void* const self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    *function = dlsym(self, (std::string(name) + "_v2").c_str());
+    if (!*function) *function = dlsym(self, name);
+    if (outcome) {
+        *outcome = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetCount(int* count) {
     INITIALISED;
     *count = CARDS;
@@ -537,6 +549,16 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned option
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+    return cuModuleLoadDataEx(module, image, 0, nullptr, nullptr);
+}
+
+// Its code stays, since a launch may still be due.
+CUresult cuModuleUnload(CUmodule) {
+    IN_CONTEXT;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
     IN_CONTEXT;
     if (!module->library) {
@@ -554,10 +576,13 @@ extern "C" CUresult cuFuncSetBlockShape(CUfunction, int, int, int) { return CUDA
 
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
                         unsigned block_size, unsigned block_y, unsigned block_z,
-                        unsigned shared_bytes, CUstream stream, void**, void** extra) {
+                        unsigned shared_bytes, CUstream stream, void** pointers, void** extra) {
     IN_CONTEXT;
-    const char* argument = static_cast<const char*>(extra[1]);
-    const size_t argument_bytes = *static_cast<const size_t*>(extra[3]);
+    // The one argument comes either by a pointer, or in a buffer with its size.
+    REQUIRE(!pointers != !extra, INVALID_VALUE);
+    const char* argument = static_cast<const char*>(pointers ? pointers[0] : extra[1]);
+    const size_t argument_bytes =
+        pointers ? function->kernel.argument_bytes : *static_cast<const size_t*>(extra[3]);
     REQUIRE(function->module.context == context(), INVALID_HANDLE);
     REQUIRE(blocks > 0 && blocks < 1u << 31 && block_size > 0 && block_size <= 1024, INVALID_VALUE);
     REQUIRE(!stream_of(stream).destroyed, INVALID_HANDLE);
