@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from .compiler import describe_compilers, has_compiler
 from .context import context_for, release_memory
 from .device_backend import DeviceBackend
 from .direct import direct_launch
-from .driver import driver
+from .driver import driver, missing_package
 from .exchange import imported
 from .host_backend import HostBackend
 
@@ -39,13 +38,13 @@ def backend_for(device: str | None, arrays: Sequence[Any]) -> DenseBackend:
 
 
 def is_installed() -> bool:
-    """Whether PyCUDA and a compiler are. It does not start the driver."""
-    return importlib.util.find_spec("pycuda") is not None and has_compiler()
+    """Whether the Python packages and a compiler are. It does not start the driver."""
+    return missing_package() is None and has_compiler()
 
 
 def describe() -> str:
     """One line on the state of CUDA. It does not start the driver, so forking stays safe."""
-    if importlib.util.find_spec("pycuda") is None:
-        return "PyCUDA is not installed"
+    if package := missing_package():
+        return f"{package} is not installed"
     started = "in use" if driver.cache_info().currsize else "not used yet"
     return f"PyCUDA is installed and {started}; {describe_compilers()}"
