@@ -62,9 +62,6 @@ class Context:
                 self.kernels[kernel] = LoadedKernel(kernel, self._architecture, job_size)
         return self.kernels[kernel]
 
-    def stream(self, handle: int, owner: object = None, home: Stream | None = None) -> Stream:
-        return Stream(handle, owner, home)
-
     def is_capturing(self, stream: int) -> bool:
         return stream != DEFAULT_STREAM and self.driver.is_capturing(stream)
 

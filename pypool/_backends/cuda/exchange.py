@@ -155,7 +155,7 @@ def _named_stream(context: Context, handle: int) -> Stream:
     """Nothing says how long it lives, so no result or memory may rest on it."""
     if handle == DEFAULT_STREAM:
         return context.named_default
-    return context.stream(handle, home=context.default)
+    return Stream(handle, home=context.default)
 
 
 def as_gpuarray(array: DeviceArray) -> Any:

@@ -29,7 +29,7 @@ def torch_stream(context: Context) -> Stream | None:
     handle = torch._C._cuda_getCurrentRawStream(context.ordinal)
     stream = context.torch_streams.get(handle)
     if stream is None:
-        stream = context.stream(handle or DEFAULT_STREAM)
+        stream = Stream(handle or DEFAULT_STREAM)
         stream.allocator = partial(_torch_memory, torch, torch.device("cuda", context.ordinal))
         context.torch_streams[handle] = stream
     return stream
@@ -44,7 +44,7 @@ def cupy_stream(context: Context) -> Stream | None:
     if stream.ptr <= DEFAULT_STREAM:
         return None
     home = context.default if stream.ptr == _PER_THREAD_STREAM else None
-    return context.stream(stream.ptr, stream, home)
+    return Stream(stream.ptr, stream, home)
 
 
 def _torch_memory(torch: Any, device: Any, size: int) -> tuple[int, object]:
