@@ -21,6 +21,7 @@ import pypool
 from pypool import caffe, paddle
 
 RELEASED = Path(__file__).parents[2] / "compatibility" / "released"
+SECOND_RELEASE = RELEASED / "acba678"  # which record_second_release.py fills
 
 
 def names():
@@ -77,26 +78,44 @@ def _dialect_layers(x, others):
         yield layer, [x.reshape(-1, 12)]
 
 
-def layers():
-    from pypool._backends.cuda import DeviceArray
-
+def sample_arrays():
     if not np.__version__.startswith("1.26."):
         sys.exit("record the layers with NumPy 1.26, since 1.26.0 cannot read NumPy 2's pickles")
-    x, *others = np.random.default_rng(0).random((3, 1, 4, 6, 3), np.float32)
-    records = {}
-    for number, (layer, inputs) in enumerate(
-        [*_core_layers(x, others), *_dialect_layers(x, others)]
-    ):
-        records[f"{number}-{type(layer).__name__}"] = {
-            "pickle": pickle.dumps(layer, 4),
-            "attributes": {k: v for k, v in vars(layer).items() if k[0] != "_" and k != "rng"},
-            "inputs": inputs,
-            "results": passes.results(layer, inputs),
-        }
-    (RELEASED / "layers.pickle").write_bytes(pickle.dumps(records, 4))
-    # What a CUDA result's pickle calls, and with what. The stand-in spares a device.
-    result = SimpleNamespace(get=lambda: x[0, 0], context=SimpleNamespace(ordinal=0))
-    (RELEASED / "device_array.pickle").write_bytes(pickle.dumps(DeviceArray.__reduce__(result), 4))
+    return np.random.default_rng(0).random((3, 1, 4, 6, 3), np.float32)
+
+
+def layer_record(layer, inputs, leave_out=()):
+    """The pickle of a layer, with the attributes and the results that it must keep."""
+    attributes = vars(layer).items()
+    return {
+        "pickle": pickle.dumps(layer, 4),
+        "attributes": {k: v for k, v in attributes if k[0] != "_" and k not in ("rng", *leave_out)},
+        "inputs": inputs,
+        "results": passes.results(layer, inputs),
+    }
+
+
+def store_layers(folder, records):
+    named = {
+        f"{number}-{type(pickle.loads(record['pickle'])).__name__}": record
+        for number, record in enumerate(records)
+    }
+    (folder / "layers.pickle").write_bytes(pickle.dumps(named, 4))
+
+
+def store_device_array(folder, values):
+    """What a CUDA result's pickle calls, and with what. The stand-in spares a device."""
+    from pypool._backends.cuda import DeviceArray
+
+    result = SimpleNamespace(get=lambda: values, context=SimpleNamespace(ordinal=0))
+    (folder / "device_array.pickle").write_bytes(pickle.dumps(DeviceArray.__reduce__(result), 4))
+
+
+def layers():
+    x, *others = sample_arrays()
+    cases = [*_core_layers(x, others), *_dialect_layers(x, others)]
+    store_layers(RELEASED, [layer_record(layer, inputs) for layer, inputs in cases])
+    store_device_array(RELEASED, x[0, 0])
 
 
 def models():

@@ -53,7 +53,7 @@ def _derivatives(x):
     return first.detach(), *torch.autograd.grad(first.square().sum(), x)
 
 
-def _export(path, model, x, **options):
+def export(path, model, x, **options):
     program = torch.export.export(model, (x,), **options)
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # it names the files of the recording machine
@@ -70,8 +70,8 @@ def record(folder):
     modules = nn.ModuleList(map(_modules, (1, 2, 3)))
     torch.save(modules, folder / "modules.pt")
     batch = {0: torch.export.Dim("batch", max=100)}
-    _export(folder / "forward.pt2", _Model(modules), x[:2].clone(), dynamic_shapes=[batch])
-    _export(folder / "derivatives.pt2", make_fx(_derivatives, tracing_mode="fake")(images), images)
+    export(folder / "forward.pt2", _Model(modules), x[:2].clone(), dynamic_shapes=[batch])
+    export(folder / "derivatives.pt2", make_fx(_derivatives, tracing_mode="fake")(images), images)
     leaf = x.clone().requires_grad_()
     (gradient,) = torch.autograd.grad(sum(y.square().sum() for y in outputs(modules, leaf)), leaf)
     results = {"x": x, "outputs": outputs(modules, x), "gradient": gradient}
