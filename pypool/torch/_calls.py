@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.fx import Proxy
 
 from .._spec.arguments import flag, real
-from . import _composed, _operators, _shortcuts, _windows
+from . import _composed, _operators, _windows
 from ._composed import pytorchs
 from ._layouts import is_channels_last, may_step_over, smallest_mask
-from ._modes import is_unserved, needs_gradient, transforming
+from ._modes import is_transformed, needs_gradient, needs_pytorchs_operators
 from ._tensors import empty
 
 
@@ -32,10 +32,8 @@ def max_pool(
     return_indices: bool,
     where: Tensor | None,
 ) -> Any:
-    if usual := _shortcuts.usual(rank, x, where, (kernel, stride, padding, dilation, ceil_mode)):
-        return _shortcuts.max_pool(x, usual, return_indices)
-    unserved = is_unserved(x)
-    if unserved:
+    on_pytorch = needs_pytorchs_operators(x)
+    if on_pytorch:
         arguments = x, kernel, stride, padding, dilation, ceil_mode, return_indices
         if where is None and _windows.pytorch_pads(kernel, padding):
             return pytorchs("max_pool", rank)(*arguments)
@@ -43,7 +41,7 @@ def max_pool(
             return _fx_node(f"max_pool{rank}d", *arguments, where=where)
     size, window = _windows.sliding(rank, x, kernel, stride, padding, dilation, ceil_mode)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
-    if unserved:
+    if on_pytorch:
         return _composed.max_pool(x, where, size, window, return_indices)
     steps_over = may_step_over(rank, x, window) and _windows.pytorch_pads(kernel, padding)
     pool = _stepping_over if steps_over else _max_pool
@@ -58,19 +56,17 @@ def max_pool(
 def adaptive_max_pool(
     rank: int, x: Tensor, output_size: Any, return_indices: bool, where: Tensor | None
 ) -> Any:
-    if usual := _shortcuts.usual(rank, x, where, (output_size,)):
-        return _shortcuts.max_pool(x, usual, return_indices)
-    unserved = is_unserved(x)
-    if unserved and isinstance(x, Proxy) and where is not None:
+    on_pytorch = needs_pytorchs_operators(x)
+    if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_max_pool{rank}d", x, output_size, return_indices, where=where)
-    if unserved and where is None:
+    if on_pytorch and where is None:
         return pytorchs("adaptive_max_pool", rank)(x, output_size, return_indices)
     _windows.pooled_lengths(rank, x)
     size = _windows.adaptive(rank, x, output_size)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
     if (math.prod(size) == 0) is True:
         return pytorchs("adaptive_max_pool", rank)(x, size, return_indices)
-    if unserved:
+    if on_pytorch:
         return _composed.max_pool(x, where, size, [], return_indices)
     return _max_pool(x, where, size, [], rank < 3 and is_channels_last(rank, x), return_indices)
 
@@ -83,7 +79,7 @@ def _max_pool(
     channels_last: bool,
     return_indices: bool,
 ) -> Any:
-    if where is None and not (return_indices or needs_gradient(x) or transforming()):
+    if where is None and not (return_indices or needs_gradient(x) or is_transformed(x)):
         return _operators.max_pool(x, size, window, channels_last)
     mask_dtype = torch.int64 if return_indices else smallest_mask(x, size, window)
     if where is None:
@@ -119,11 +115,8 @@ def avg_pool(
     divisor: int | None,
     where: Tensor | None,
 ) -> Tensor:
-    usual = _shortcuts.usual(rank, x, where, (kernel, stride, padding, 1, ceil_mode))
-    if usual and divisor is None:
-        return _shortcuts.avg_pool(x, usual, count_include_pad)
-    unserved = is_unserved(x) or _windows.tensor("input", x).dtype == torch.int64
-    if unserved:
+    on_pytorch = needs_pytorchs_operators(x) or _windows.tensor("input", x).dtype == torch.int64
+    if on_pytorch:
         arguments = x, kernel, [] if stride is None else stride, padding, ceil_mode
         counting = (count_include_pad,) if rank == 1 else (count_include_pad, divisor)
         if where is None and _windows.pytorch_pads(kernel, padding):
@@ -136,19 +129,17 @@ def avg_pool(
     if (divisor == 0) is True:
         raise ValueError("divisor_override must not be 0")
     where, counted = _aligned(where, x), flag("count_include_pad", count_include_pad)
-    if unserved:
+    if on_pytorch:
         return _composed.avg_pool(x, where, size, window, counted, divisor)
     channels_last = rank < 3 and is_channels_last(rank, x)
     return _operators.avg_pool(x, where, size, window, channels_last, counted, divisor)
 
 
 def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | None) -> Tensor:
-    if usual := _shortcuts.usual(rank, x, where, (output_size,)):
-        return _shortcuts.avg_pool(x, usual, False)
-    unserved = is_unserved(x)
-    if unserved and isinstance(x, Proxy) and where is not None:
+    on_pytorch = needs_pytorchs_operators(x)
+    if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_avg_pool{rank}d", x, output_size, where=where)
-    if unserved and where is None:
+    if on_pytorch and where is None:
         return pytorchs("adaptive_avg_pool", rank)(x, output_size)
     size = _windows.adaptive(rank, _windows.tensor("input", x), output_size)
     outputs = math.prod(size)
@@ -159,7 +150,7 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | No
         return pytorchs("adaptive_avg_pool", rank)(x, size)
     _windows.pooled_lengths(rank, x)
     where = _aligned(where, x)
-    if unserved:
+    if on_pytorch:
         return _composed.avg_pool(x, where, size, [], False, None)
     channels_last = (rank < 3 or is_mean) and is_channels_last(rank, x)
     return _operators.avg_pool(x, where, size, [], channels_last, False, None)
@@ -176,7 +167,7 @@ def lp_pool(
     where: Tensor | None,
 ) -> Tensor:
     """PyTorch's definition, which has no magnitudes, and scales up a window that overhangs."""
-    if is_unserved(x):
+    if needs_pytorchs_operators(x):
         if where is None and type(padding) is int and padding == 0:
             return pytorchs("lp_pool", rank)(x, p, kernel, stride, ceil_mode)
         if isinstance(x, Proxy):
@@ -201,8 +192,8 @@ def lp_pool(
 def max_unpool(
     rank: int, y: Tensor, indices: Tensor, kernel: Any, stride: Any, padding: Any, output_size: Any
 ) -> Tensor:
-    unserved = is_unserved(y)
-    if unserved:
+    on_pytorch = needs_pytorchs_operators(y)
+    if on_pytorch:
         arguments = y, indices, kernel, stride, padding, output_size
         if _windows.pytorch_pads(kernel, padding):
             return pytorchs("max_unpool", rank)(*arguments)
@@ -214,7 +205,7 @@ def max_unpool(
         raise TypeError(f"indices must be a tensor of int64 or int32, not {found}")
     if (math.prod(size) == 0) is True:
         return pytorchs("max_unpool", rank)(y, indices, kernel, stride, padding, size)
-    if unserved:
+    if on_pytorch:
         return _composed.max_unpool(y, indices, size)
     channels_last = rank < 3 and is_channels_last(2, y if rank == 2 else y.unsqueeze(-1))
     return _operators.max_unpool(y, indices, size, [], channels_last, False, None)

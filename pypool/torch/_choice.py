@@ -15,7 +15,14 @@ from torch.compiler import is_dynamo_compiling
 
 from .._backends import cuda
 from .._spec.arguments import is_sequence
-from ._modes import ORDINARY_TYPES, is_exporting, is_intercepted, needs_gradient, transforming
+from ._modes import (
+    ORDINARY_TYPES,
+    is_eager,
+    is_exporting,
+    is_jit_tracing,
+    is_transformed,
+    needs_gradient,
+)
 from ._windows import pytorch_pads
 
 # The number of taps from which pypool has made up for its higher fixed cost, by what it replaces.
@@ -53,14 +60,14 @@ def for_module(module: nn.Module, x: Any) -> str | None:
         return None
     if is_dynamo_compiling():
         return None if _gains_when_compiled(module, x) else _COMPILED
-    if not torch._C._is_tracing() and _pytorch_is_quicker(module, x):
+    if not is_jit_tracing() and _pytorch_is_quicker(module, x):
         return "it is quicker on this input"
     return for_call(type(module).__name__.lower(), x)
 
 
 def for_call(name: str, x: Any) -> str | None:
     """For an eager call of the function or module of that name, whatever its size."""
-    if type(x) not in ORDINARY_TYPES or is_intercepted(x):
+    if type(x) not in ORDINARY_TYPES or not is_eager(x):
         return _UNUSUAL
     if x.is_cuda and not _has_cuda_back_end():
         return "PyCUDA or a CUDA compiler is missing"
@@ -98,7 +105,7 @@ def _pytorch_lacks(module: nn.Module, x: Tensor) -> bool:
 
 def _gains_when_compiled(module: nn.Module, x: Tensor) -> bool:
     """The compiler's own gradient of a maximum searches all the windows over each cell."""
-    if is_exporting() or transforming() or not x.is_cpu:
+    if is_exporting() or is_transformed(x) or not x.is_cpu:
         return False
     if isinstance(module, _UNPOOLING):
         return True  # the compiler's own would take the index -1 for a cell

@@ -86,8 +86,7 @@ class _Recorder(TorchFunctionMode):
         self.entries = Explanation()
         self._names = {module: name for name, module in model.named_modules()}
         self._running = [model]
-        modes = torch.overrides._get_current_function_mode_stack()
-        self._patched = any(isinstance(mode, _patching.Patched) for mode in modes)
+        self._patched = _patching.is_patched()
 
     def enter(self, module: nn.Module, _: Any) -> None:
         if module in self._names:

@@ -1,75 +1,48 @@
-"""What PyTorch is doing around a call. Mostly, only its private functions tell."""
+"""What PyTorch is doing around a call: tracing, transforming or checkpointing it.
+
+Only PyTorch's public interfaces are used. Where it has no function that answers a question, a
+harmless request that it is documented to refuse in that state serves as the test.
+"""
 
 from __future__ import annotations
 
-from functools import reduce
-from operator import or_
-
 import torch
 from torch import Tensor, nn
-from torch._C import DispatchKey, DispatchKeySet, _functorch
-from torch._C._dynamo.eval_frame import set_eval_frame
-from torch._subclasses import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad, profiler
+from torch.autograd import Function, forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 ORDINARY_TYPES = (Tensor, nn.Parameter)
-_STAND_INS = (FakeTensor, FunctionalTensor)  # what the compiler and the exporter trace with
 _DEVICES = ("cpu", "cuda", "meta")
 
-# PyTorch 2.6 does not tell the two apart.
+# PyTorch 2.6 does not tell exporting from compiling.
 is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
-
-
-def _all_keys_but(*names: str) -> int:
-    return ~reduce(or_, [DispatchKeySet(getattr(DispatchKey, name)).raw_repr() for name in names])
-
-
-# Any other key means a tracer, a mode, a subclass, another device or an unusual tensor.
-_PLAIN_KEYS = ("CPU", "AutogradCPU", "AutocastCPU", "ADInplaceOrView", "BackendSelect")
-_UNUSUAL = _all_keys_but(*_PLAIN_KEYS, "CUDA", "AutogradCUDA", "AutocastCUDA")
-
-
-def transforming() -> bool:
-    """Whether ``torch.func`` or forward-mode differentiation is at work."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+# TorchScript is being removed. Without it, only the older ONNX exporter can run its tracer.
+is_jit_tracing = getattr(torch.jit, "is_tracing", torch.onnx.is_in_onnx_export)
 
 
 def needs_gradient(tensor: Tensor) -> bool:
     return tensor.requires_grad and torch.is_grad_enabled()
 
 
-def is_plain(tensor: Tensor, other: object = None) -> bool:
-    """Whether the dispatcher would do nothing but record the gradient and run the kernel."""
-    if torch.compiler.is_compiling() or _compiler_watches_frames():
+def is_transformed(tensor: Tensor) -> bool:
+    """Whether `tensor` is used under a ``torch.func`` transform or in forward mode.
+
+    Outside forward mode a tensor is its own primal. Asking for the tangent would not do, since the
+    compiler sees none on a tensor that comes from before a graph break.
+    """
+    return _inside_torch_func() or forward_ad.unpack_dual(tensor).primal is not tensor
+
+
+def is_eager(tensor: Tensor) -> bool:
+    """Whether a call on this ordinary tensor just runs a CPU or CUDA kernel, with autograd."""
+    if needs_pytorchs_operators(tensor) or tensor.is_meta:
         return False
-    keys = _dispatch_keys(tensor)
-    if isinstance(other, Tensor):
-        keys |= _dispatch_keys(other)
-    watched = profiler._is_profiler_enabled or torch.overrides.has_torch_function((tensor,))
-    return not (keys & _UNUSUAL or watched or transforming())
+    return get_proxy_mode() is None and not is_transformed(tensor)
 
 
-def _compiler_watches_frames() -> bool:
-    # Not get_eval_frame_callback: in PyTorch 2.6 each call loses a reference, until Python crashes.
-    callback = set_eval_frame(None)
-    set_eval_frame(callback)
-    return bool(callback)
-
-
-def is_intercepted(tensor: Tensor) -> bool:
-    """Whether anything but autograd and autocast stands between a call and a CPU or CUDA kernel."""
-    return bool(_dispatch_keys(tensor) & _UNUSUAL) or transforming()
-
-
-def _dispatch_keys(tensor: Tensor) -> int:
-    of_thread = torch._C._dispatch_tls_local_include_set()
-    return torch._C._dispatch_keys(tensor).raw_repr() | of_thread.raw_repr()
-
-
-def is_unserved(x: object) -> bool:
+def needs_pytorchs_operators(x: object) -> bool:
     """Whether pypool's operators would fail on `x`, or be recorded where they are unknown."""
     if not isinstance(x, Tensor):
         return isinstance(x, Proxy)
@@ -79,20 +52,62 @@ def is_unserved(x: object) -> bool:
         return True
     if is_dynamo_compiling():
         return False
-    if isinstance(x, _STAND_INS):
-        return torch.onnx.is_in_onnx_export()
-    if type(x) is not Tensor and torch._C._dispatch_keys(x).has(DispatchKey.Python):
-        return True  # such a subclass, like DTensor, has a rule for each operator that it knows
-    return torch._C._is_tracing() or _functionalizing()
+    if type(x).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        # Such a subclass, like DTensor, has a rule for each operator that it knows.
+        return not _is_placeholder(x) or torch.onnx.is_in_onnx_export()
+    return is_jit_tracing() or (_inside_torch_func() and _inside_functionalize())
 
 
-def _functionalizing() -> bool:
-    transforms = _functorch.get_interpreter_stack() or ()
-    return any(each.key() == _functorch.TransformType.Functionalize for each in transforms)
+def _is_placeholder(x: Tensor) -> bool:
+    """Whether `x` is a fake tensor of ``torch.export`` or ``make_fx``, which takes any operator.
+
+    A subclass that wraps real tensors can be traced only if it has ``__tensor_flatten__``.
+    """
+    is_traced = torch.compiler.is_compiling() or get_proxy_mode() is not None
+    return is_traced and not hasattr(x, "__tensor_flatten__")
+
+
+class _WithoutSetupContext(Function):
+    """Does nothing. Every ``torch.func`` transform refuses a Function of this older form."""
+
+    @staticmethod
+    def forward(ctx: object, unused: None) -> None:
+        pass
+
+
+class _Transformable(Function):
+    """Does nothing. Only ``functionalize``, which takes no Function at all, refuses it."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(unused: None) -> tuple[()]:
+        return ()
+
+    @staticmethod
+    def setup_context(ctx: object, inputs: object, output: object) -> None:
+        pass
+
+
+@torch.compiler.assume_constant_result  # so that the compiler runs it, and does not trace it
+def _inside_torch_func() -> bool:
+    return _is_refused(_WithoutSetupContext)
+
+
+def _inside_functionalize() -> bool:
+    return _is_refused(_Transformable)
+
+
+def _is_refused(function: type[Function]) -> bool:
+    try:
+        function.apply(None)
+    except RuntimeError:
+        return True
+    return False
 
 
 def saved_tensors_are_hooked() -> bool:
-    """As they are inside a checkpoint, both when it first runs and when it is recomputed."""
+    """Whether there are hooks on saved tensors, as when a checkpoint runs or is recomputed."""
     try:
         with torch.autograd.graph.disable_saved_tensors_hooks("pypool.torch is looking for hooks"):
             return False

@@ -13,13 +13,10 @@ from torch.autograd import Function
 
 from .._spec.operations import Operation
 from . import _kernels
-from ._modes import is_plain, needs_gradient, transforming
+from ._modes import is_transformed
 from ._tensors import empty
 
 _Linear = Callable[..., Tensor]
-
-# What a plain call comes down to, by operator and by whether it needs a gradient.
-PLAIN: dict[tuple[str, bool], _Linear] = {}
 
 _LIBRARY = torch.library.Library("pypool", "DEF")
 _GEOMETRY = "SymInt[] size, SymInt[] window, bool channels_last"
@@ -49,22 +46,8 @@ def _define(
     torch.library.register_vmap(operator, partial(_batched, operator), lib=_LIBRARY)
 
     def call(values: Tensor, *args: Any) -> Any:
-        if is_plain(values, args[0]):
-            return record(values, *args) if needs_gradient(values) else kernel(values, *args)
-        if not transforming():
-            return operator(values, *args)
-        if torch.compiler.is_compiling():
-            torch._dynamo.graph_break()  # the compiler cannot follow a Function with a jvp
-        return transformable.apply(values, *args)
+        return transformed(values, *args) if is_transformed(values) else operator(values, *args)
 
-    def forward(ctx: Any, *args: Any) -> Any:
-        output = kernel(*args)
-        setup_context(ctx, args, output)
-        return output
-
-    # Going through the dispatcher twice takes longer than pooling a small batch does.
-    direct = _function(name, forward=forward, backward=backward)
-    record = super(Function, direct).apply  # Function's own adds only what transforms need
     # On a bare custom operator torch.func.grad fails, and forward mode silently gives no tangent.
     transformable = _function(
         name,
@@ -74,7 +57,8 @@ def _define(
         vmap=partial(_batched, call),
         **({} if jvp is None else {"jvp": jvp}),
     )
-    PLAIN[name, False], PLAIN[name, True] = kernel, record
+    # The compiler cannot follow a Function that has a jvp, so it must break its graph there.
+    transformed = torch.compiler.disable(transformable.apply)
     return call
 
 

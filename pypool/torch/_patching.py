@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, handle_torch_function, has_torch_function
 
 from . import _choice, _functions
 from ._modes import saved_tensors_are_hooked
@@ -26,11 +26,19 @@ NAMES |= _WITH_INDICES
 class Patched(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func is is_patched:
+            return True
         if torch.compiler.is_compiling() or func not in NAMES or refusal(func, args, kwargs):
             return func(*args, **kwargs)
         if func in _WITH_INDICES:
             kwargs = {**kwargs, "return_indices": True}
         return getattr(_functions, NAMES[func])(*args, **kwargs)
+
+
+def is_patched() -> bool:
+    """Whether this thread is inside `patched`, whose mode overrides this function to say so."""
+    tensors = (torch.empty(0),)
+    return has_torch_function(tensors) and handle_torch_function(is_patched, tensors)
 
 
 def refusal(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> str | None:
@@ -48,10 +56,8 @@ def patched() -> AbstractContextManager[Any]:
 
     It reaches them however they were imported, and so also modules that are not converted.
 
-    >>> x = torch.rand(1, 1, 4, 4, requires_grad=True)
     >>> with pypool.torch.patched():
-    ...     y = torch.nn.functional.max_pool2d(x, 2)
-    >>> y.grad_fn.name()
-    'max_pool_with_maskBackward'
+    ...     pypool.torch.explain(torch.nn.MaxPool2d(2), torch.rand(1, 1, 4, 4))
+    (model)  MaxPool2d  pypool
     """
     return Patched()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -22,7 +21,6 @@ _DTYPES = {
     for name in TYPE_NAMES
 }
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-_ANY_MEMORY = ctypes.c_char * sys.maxsize  # one type for all sizes, since types are slow to make
 _HUGE_PAGES_FROM = 4 << 20  # bytes, as in NumPy's allocator
 
 
@@ -53,13 +51,25 @@ def numpy_dtype(name: str, dtype: torch.dtype) -> DType:
     return _DTYPES[dtype]
 
 
+class _Bytes:
+    """Shows NumPy the bytes of a dense CPU tensor, and keeps that tensor alive."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (tensor.nbytes,),
+            "typestr": "|u1",
+            "data": (tensor.data_ptr(), False),
+        }
+
+
 def cells(tensor: Tensor) -> Any:
-    """The memory of a dense CPU tensor as a flat array, for as long as the tensor lives.
+    """The memory of a dense CPU tensor as a flat array.
 
     ``Tensor.numpy`` would do, but it forbids ever resizing the caller's tensor again.
     """
-    memory: Any = _ANY_MEMORY.from_address(tensor.data_ptr())
-    return np.frombuffer(memory, _DTYPES[tensor.dtype], tensor.numel())
+    return np.asarray(_Bytes(tensor)).view(_DTYPES[tensor.dtype])
 
 
 def as_array(tensor: Tensor) -> Any:

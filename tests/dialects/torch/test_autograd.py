@@ -1,11 +1,13 @@
 """The operators under autograd, function transforms, autocast and the compiler."""
 
 import re
+from functools import partial
 
 import pytest
 import torch
 import torch._inductor.config
 from torch import nn
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
@@ -293,3 +295,46 @@ def test_a_function_transform_inside_the_compiler_runs_eagerly():
     x = distinct(1, 2, 4, 4).detach()
     gradient = torch.func.grad(lambda x: pypool.torch.max_pool2d(x, 2).square().sum())
     torch.testing.assert_close(torch.compile(gradient, backend="aot_eager")(x), gradient(x))
+
+
+def _tangent(function, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(function(forward_ad.make_dual(x, x.flip(-1)))).tangent
+
+
+def _tangent_of_gradient(function, x):
+    """Only the incoming gradient has a tangent, so the forward pass cannot know of it."""
+    x = x.clone().requires_grad_()
+    y = function(x)
+    return _tangent(lambda dy: torch.autograd.grad(y, x, dy)[0], y.detach())
+
+
+def _gradient(function):
+    return torch.func.grad(lambda x: function(x).square().sum())
+
+
+def _compiled(function):
+    torch.compiler.reset()
+    return torch.compile(function, backend="aot_eager")
+
+
+NESTINGS = {
+    "tangent of a gradient": _tangent_of_gradient,
+    "functionalize of grad": lambda f, x: torch.func.functionalize(_gradient(f))(x),
+    "functionalize of vmap": lambda f, x: torch.func.functionalize(torch.func.vmap(f))(x),
+    "vmap of functionalize": lambda f, x: torch.func.vmap(torch.func.functionalize(f))(x),
+    "grad of vmap": lambda f, x: _gradient(torch.func.vmap(f))(x),
+    "grad beside a constant": lambda f, x: _gradient(lambda w: w * f(x))(x.new_ones(())),
+    "compiled jvp": lambda f, x: _compiled(lambda x: torch.func.jvp(f, (x,), (x.flip(-1),)))(x),
+    "compiled forward mode": lambda f, x: _compiled(lambda x: _tangent(f, x))(x),
+}
+
+
+@pytest.mark.parametrize("nesting", NESTINGS.values(), ids=NESTINGS)
+@pytest.mark.parametrize("name", ["max", "avg"])
+def test_nested_transforms_match_pytorch(nesting, name):
+    x = distinct(2, 2, 4, 4).detach()
+    ours, theirs = (partial(CALLS[name], library) for library in (pypool.torch, functional))
+    expected = nesting(theirs, x)
+    assert expected is not None
+    torch.testing.assert_close(nesting(ours, x), expected)

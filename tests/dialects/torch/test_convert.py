@@ -184,7 +184,7 @@ def test_patched_leaves_other_threads_alone():
         thread.start()
         thread.join()
         pool()
-    assert names == ["AvgPool2DBackward0", "avg_poolBackward"]
+    assert ["pypool" in name for name in names] == [False, True]
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

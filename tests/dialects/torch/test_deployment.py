@@ -225,3 +225,13 @@ USES = {
 def test_other_uses(use):
     theirs, ours = pair(Everything)
     torch.testing.assert_close(use(ours, images()), use(theirs, images()))
+
+
+def test_functions_leave_a_subclass_with_its_own_dispatch_to_pytorch():
+    def pool(x):
+        return pypool.torch.max_pool2d(x, 2)
+
+    both = TwoTensor(images(), -images())
+    assert torch.equal(pool(both).b, functional.max_pool2d(-images(), 2))
+    assert "pypool" not in make_fx(lambda a, b: pool(TwoTensor(a, b)).b)(both.a, both.b).code
+    assert "pypool" in make_fx(pool, tracing_mode="fake")(images()).code

@@ -1,6 +1,5 @@
 """Sharing a process, and its OpenMP runtime, with PyTorch."""
 
-import gc
 import os
 import subprocess
 import sys
@@ -76,14 +75,3 @@ def test_kernels_follow_pytorchs_thread_count(threads, monkeypatch, request):
     pypool.torch.max_pool2d(torch.rand(1, 4, 4, requires_grad=True), 2).sum().backward()
     assert overrides == [threads, threads]
     assert _core.set_local_threads(0) == 0
-
-
-def test_calls_lose_no_references_to_none():
-    """Before Python 3.12 that ends in a crash."""
-    x = torch.rand(1, 1, 4, 4)
-    pypool.torch.max_pool2d(x, 2)
-    gc.collect()
-    before = sys.getrefcount(None)
-    for _ in range(500):
-        pypool.torch.max_pool2d(x, 2)
-    assert sys.getrefcount(None) > before - 250
