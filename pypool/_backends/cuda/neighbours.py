@@ -25,8 +25,7 @@ def torch_stream(context: Context) -> Stream | None:
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():
         return None
-    # What Inductor and Triton launch on. torch.cuda.current_stream takes ten times as long.
-    handle = torch._C._cuda_getCurrentRawStream(context.ordinal)
+    handle = torch.cuda.current_stream(context.ordinal).cuda_stream
     stream = context.torch_streams.get(handle)
     if stream is None:
         stream = context.stream(handle or DEFAULT_STREAM)

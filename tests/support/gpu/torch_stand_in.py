@@ -32,7 +32,7 @@ def on_the_emulator(stream=0, keep=True):
         (torch.Tensor, "is_cpu", False),
         (torch.Tensor, "get_device", lambda tensor: 0),
         (torch.cuda, "is_initialized", lambda: True),
-        (torch._C, "_cuda_getCurrentRawStream", lambda device: stream),
+        (torch.cuda, "current_stream", lambda device=None: SimpleNamespace(cuda_stream=stream)),
     ]
     if keep:
         changes += [(torch, name, kept(getattr(torch, name))) for name in ("empty", "empty_like")]
