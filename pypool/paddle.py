@@ -104,8 +104,8 @@ class PoolProjection(Configured):
 
     def _side(self, *names: str) -> _Side:
         numbers = []
-        for name, (twin, least) in zip(names, _WIDTH_FIELDS.items(), strict=True):
-            given = twin if getattr(self, name) is None else name
+        for name, (of_width, least) in zip(names, _WIDTH_FIELDS.items(), strict=True):
+            given = of_width if getattr(self, name) is None else name
             numbers.append(integer(given, getattr(self, given), least))
         return _Side(*numbers)
 
@@ -145,10 +145,10 @@ class PoolProjection(Configured):
             backend = _backend_for(value, out)
             matrix = backend.view("value", value)
             result = None if out is None else backend.view_out("out", out)
-        spelling = _prepare, options.operation, frame_height, frame_width, channels, height, width
-        plan, room = _core.prepared(spelling, (backend, matrix, result))
+        arguments = _prepare, options.operation, frame_height, frame_width, channels, height, width
+        plan, allocation = _core.prepared(arguments, (backend, matrix, result))
         if out is None:
-            result = backend.allocate(room)
+            result = backend.allocate(allocation)
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
         images = backend.reshape(matrix, plan.input_shape)
         pool(images, plan, options, None, backend.reshape(result, plan.output_shape))

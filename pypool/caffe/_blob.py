@@ -186,15 +186,15 @@ class Blob:
 
     def share_data(self, other: Blob) -> None:
         """Use the values of `other`, which has the same count and type, in place of its own."""
-        self._require_twin(other)
+        self._require_same_count_and_dtype(other)
         self._data = SyncedBuffer(other._data.storage, self._data.shape)
 
     def share_diff(self, other: Blob) -> None:
         """Use the gradient of `other`, which has the same count and type, in place of its own."""
-        self._require_twin(other)
+        self._require_same_count_and_dtype(other)
         self._diff = SyncedBuffer(other._diff.storage, self._diff.shape)
 
-    def _require_twin(self, other: Blob) -> None:
+    def _require_same_count_and_dtype(self, other: Blob) -> None:
         if not isinstance(other, Blob):
             raise TypeError(f"other must be a Blob, not {type(other).__name__}")
         if other.dtype != self._dtype:
@@ -208,7 +208,7 @@ class Blob:
             raise TypeError(f"update needs a floating type, but this blob has dtype {self._dtype}")
         gpu = self._data.storage.is_current(True)
         operands = [self._data.read(gpu), self._diff.read(gpu)]
-        combine(_SUBTRACT, operands, None, self._data.room(gpu))
+        combine(_SUBTRACT, operands, None, self._data.to_overwrite(gpu))
         self._data.written(gpu)
 
     def to_proto(self, write_diff: bool = False) -> bytes:
@@ -258,7 +258,7 @@ def clear_param_diffs(blobs: Iterable[Blob]) -> None:
     """
     gpu = on_gpu()
     for diff in buffers("blobs", blobs, "diff"):
-        cells: Any = diff.room(gpu)
+        cells: Any = diff.to_overwrite(gpu)
         if gpu:
             cells.zero()
         else:

@@ -51,7 +51,7 @@ class SyncedBuffer:
         self.storage.refresh(gpu)
         return self._view(gpu)
 
-    def room(self, gpu: bool) -> Any:
+    def to_overwrite(self, gpu: bool) -> Any:
         """The cells, for a caller that overwrites them all and then calls `written`.
 
         A stale side needs no copy for that, and stays stale if the caller fails.
@@ -105,7 +105,7 @@ class ForeignBuffer:
             )
         return array
 
-    room = read
+    to_overwrite = read
 
     def written(self, gpu: bool) -> None:
         """The host holds the only copy, so there is nothing to mark."""

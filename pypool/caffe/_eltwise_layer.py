@@ -99,7 +99,7 @@ class EltwiseLayer(Layer):
             for number, x in enumerate(inputs)
             if options.operation == Operation.ELTWISE_PROD and x.overlaps(y)
         }
-        _, mask = combine(options, arrays, None, y.room(gpu), STORED)
+        _, mask = combine(options, arrays, None, y.to_overwrite(gpu), STORED)
         y.written(gpu)
         self._saved = (self._settings, [shape] * len(inputs), (mask, replaced))
 
@@ -132,7 +132,7 @@ class EltwiseLayer(Layer):
                 uses.setdefault(id(diff.storage), []).append(number)
         outs: list[Any] = [None] * len(diffs)
         for first, *_ in uses.values():
-            outs[first] = diffs[first].room(gpu)
+            outs[first] = diffs[first].to_overwrite(gpu)
         gradients = distribute(options, dy, shape, arrays, mask, None, outs, wanted)
         for numbers in uses.values():
             if len(numbers) > 1:

@@ -41,12 +41,12 @@ def unread_pooling(net: Message) -> Iterator[str]:
     for entry in every(net, "layer", "layers"):
         fields = entry.message()
         for field in every(fields, "type")[:1]:
-            spelled = _spelled(field)
-            if _kind(fields) is None and _POOLS.search(str(spelled).upper()):
+            written = _type_as_written(field)
+            if _kind(fields) is None and _POOLS.search(str(written).upper()):
                 name = "a layer"
                 with suppress(LineError):  # it may hold anything
                     name = quoted(_name(entry))
-                yield f"{name} of type {quoted(str(spelled))} on line {entry.line}"
+                yield f"{name} of type {quoted(str(written))} on line {entry.line}"
 
 
 def _keyed(layers: list[_Layer]) -> dict[str, _Layer]:
@@ -88,19 +88,19 @@ def _kind(layer: Message) -> str | None:
             raise LineError(
                 inner.line, "this layer is in the V0 form: run Caffe's upgrade_net_proto_text first"
             )
-    for spelled in map(_type, every(layer, "type")):
-        if spelled in _KINDS:
+    for written in map(_type, every(layer, "type")):
+        if written in _KINDS:
             one(layer, "type")
-            return _KINDS[spelled]
+            return _KINDS[written]
     return None
 
 
 def _type(field: Field) -> str | int | None:
-    spelled = _spelled(field)
-    return spelled.upper() if isinstance(spelled, str) else spelled
+    written = _type_as_written(field)
+    return written.upper() if isinstance(written, str) else written
 
 
-def _spelled(field: Field) -> str | int | None:
+def _type_as_written(field: Field) -> str | int | None:
     """A layer's type, whether a string or V1's enum. A fork's may be anything."""
     for read in (Field.enum, Field.string):
         with suppress(LineError):

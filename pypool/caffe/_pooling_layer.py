@@ -192,7 +192,7 @@ class PoolingLayer(Layer):
             raise ValueError("Pooling cannot work in place: each blob must have data of its own")
         if len(tops) == 2:
             _layer.require_top_dtype("top[1]", tops[1], dtype, dtypes.INT32)
-            _require_room_for_indices(plan, tops[1].dtype if tops[1].is_ours else dtype)
+            _require_exact_indices(plan, tops[1].dtype if tops[1].is_ours else dtype)
         return plan
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
@@ -205,10 +205,10 @@ class PoolingLayer(Layer):
         plan, x, tops = self._checked(bottom, top)
         settings, gpu = self._settings, on_gpu()
         tops = _layer.reshaped(top, tops, plan.output_shape)
-        source, out = x.read(gpu), tops[0].room(gpu)
+        source, out = x.read(gpu), tops[0].to_overwrite(gpu)
         saved = None
         if len(tops) == 2:
-            mask = tops[1].room(gpu)
+            mask = tops[1].to_overwrite(gpu)
             pool(source, plan, MAX, None, (out, mask), EXPOSED, mask.dtype)
         elif settings.pool == "AVE":
             pool(source, plan, settings.average, None, out)
@@ -246,7 +246,7 @@ class PoolingLayer(Layer):
         if len(tops) == 2:
             mask = tops[1].read(gpu)
         dy, dx = buffers("top", top, "diff")[0], buffers("bottom", bottom, "diff")[0]
-        transfer("top[0].diff", dy.read(gpu), plan, options, None, dx.room(gpu), mask)
+        transfer("top[0].diff", dy.read(gpu), plan, options, None, dx.to_overwrite(gpu), mask)
         dx.written(gpu)
 
 
@@ -257,7 +257,7 @@ def _per_axis(name: str, value: Any, least: int) -> _Pair:
     return integer(name, entries[0], least), integer(name, entries[-1], least)
 
 
-def _require_room_for_indices(plan: Plan, dtype: dtypes.DType) -> None:
+def _require_exact_indices(plan: Plan, dtype: dtypes.DType) -> None:
     try:
         dtypes.exposed_mask(plan.cells, dtype, True)
     except ValueError as error:

@@ -15,7 +15,7 @@ from torch.fx import Proxy
 
 from .._spec.arguments import flag, real
 from . import _composed, _operators, _windows
-from ._composed import pytorchs
+from ._composed import pytorch_function
 from ._layouts import is_channels_last, may_step_over, smallest_mask
 from ._modes import is_transformed, needs_gradient, needs_pytorchs_operators
 from ._tensors import empty
@@ -35,15 +35,15 @@ def max_pool(
     on_pytorch = needs_pytorchs_operators(x)
     if on_pytorch:
         arguments = x, kernel, stride, padding, dilation, ceil_mode, return_indices
-        if where is None and _windows.pytorch_pads(kernel, padding):
-            return pytorchs("max_pool", rank)(*arguments)
+        if where is None and _windows.pytorch_has_padding(kernel, padding):
+            return pytorch_function("max_pool", rank)(*arguments)
         if isinstance(x, Proxy):
             return _fx_node(f"max_pool{rank}d", *arguments, where=where)
     size, window = _windows.sliding(rank, x, kernel, stride, padding, dilation, ceil_mode)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
     if on_pytorch:
         return _composed.max_pool(x, where, size, window, return_indices)
-    steps_over = may_step_over(rank, x, window) and _windows.pytorch_pads(kernel, padding)
+    steps_over = may_step_over(rank, x, window) and _windows.pytorch_has_padding(kernel, padding)
     pool = _stepping_over if steps_over else _max_pool
     if rank == 3 and x.dim() == 4 and _is_one_channels_last_volume(x):
         results = pool(x[None], _aligned(where, x[None]), size, window, True, return_indices)
@@ -60,12 +60,12 @@ def adaptive_max_pool(
     if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_max_pool{rank}d", x, output_size, return_indices, where=where)
     if on_pytorch and where is None:
-        return pytorchs("adaptive_max_pool", rank)(x, output_size, return_indices)
+        return pytorch_function("adaptive_max_pool", rank)(x, output_size, return_indices)
     _windows.pooled_lengths(rank, x)
     size = _windows.adaptive(rank, x, output_size)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
     if (math.prod(size) == 0) is True:
-        return pytorchs("adaptive_max_pool", rank)(x, size, return_indices)
+        return pytorch_function("adaptive_max_pool", rank)(x, size, return_indices)
     if on_pytorch:
         return _composed.max_pool(x, where, size, [], return_indices)
     return _max_pool(x, where, size, [], rank < 3 and is_channels_last(rank, x), return_indices)
@@ -115,17 +115,19 @@ def avg_pool(
     divisor: int | None,
     where: Tensor | None,
 ) -> Tensor:
-    on_pytorch = needs_pytorchs_operators(x) or _windows.tensor("input", x).dtype == torch.int64
+    on_pytorch = (
+        needs_pytorchs_operators(x) or _windows.checked_tensor("input", x).dtype == torch.int64
+    )
     if on_pytorch:
         arguments = x, kernel, [] if stride is None else stride, padding, ceil_mode
         counting = (count_include_pad,) if rank == 1 else (count_include_pad, divisor)
-        if where is None and _windows.pytorch_pads(kernel, padding):
-            return pytorchs("avg_pool", rank)(*arguments, *counting)
+        if where is None and _windows.pytorch_has_padding(kernel, padding):
+            return pytorch_function("avg_pool", rank)(*arguments, *counting)
         if isinstance(x, Proxy):
             return _fx_node(f"avg_pool{rank}d", *arguments, *counting, where=where)
     size, window = _windows.sliding(rank, x, kernel, stride, padding, 1, ceil_mode)
     if divisor is not None:
-        divisor = _windows.whole("divisor_override", divisor, -(2**63), 2**63 - 1)
+        divisor = _windows.checked_integer("divisor_override", divisor, -(2**63), 2**63 - 1)
     if (divisor == 0) is True:
         raise ValueError("divisor_override must not be 0")
     where, counted = _aligned(where, x), flag("count_include_pad", count_include_pad)
@@ -140,14 +142,14 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | No
     if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_avg_pool{rank}d", x, output_size, where=where)
     if on_pytorch and where is None:
-        return pytorchs("adaptive_avg_pool", rank)(x, output_size)
-    size = _windows.adaptive(rank, _windows.tensor("input", x), output_size)
+        return pytorch_function("adaptive_avg_pool", rank)(x, output_size)
+    size = _windows.adaptive(rank, _windows.checked_tensor("input", x), output_size)
     outputs = math.prod(size)
     is_mean = (outputs == 1) is True and x.dim() >= max(rank, 2)
     if is_mean and where is None and _has_only_a_mean(rank, x):
-        return pytorchs("adaptive_avg_pool", rank)(x, 1)
+        return pytorch_function("adaptive_avg_pool", rank)(x, 1)
     if (outputs == 0) is True or (not x.is_floating_point() and (x.numel() == 0) is True):
-        return pytorchs("adaptive_avg_pool", rank)(x, size)
+        return pytorch_function("adaptive_avg_pool", rank)(x, size)
     _windows.pooled_lengths(rank, x)
     where = _aligned(where, x)
     if on_pytorch:
@@ -169,11 +171,11 @@ def lp_pool(
     """PyTorch's definition, which has no magnitudes, and scales up a window that overhangs."""
     if needs_pytorchs_operators(x):
         if where is None and type(padding) is int and padding == 0:
-            return pytorchs("lp_pool", rank)(x, p, kernel, stride, ceil_mode)
+            return pytorch_function("lp_pool", rank)(x, p, kernel, stride, ceil_mode)
         if isinstance(x, Proxy):
             arguments = x, p, kernel, stride, ceil_mode
             return _fx_node(f"lp_pool{rank}d", *arguments, padding=padding, where=where)
-    where = _aligned(where, _windows.tensor("input", x))
+    where = _aligned(where, _windows.checked_tensor("input", x))
     if isinstance(p, float) and abs(p) == math.inf:
         cells = x.abs() if p > 0 else -x.abs()
         largest: Tensor = max_pool(rank, cells, kernel, stride, padding, 1, ceil_mode, False, where)
@@ -186,7 +188,7 @@ def lp_pool(
     # The values stay as they are. This is how PyTorch cuts off the root's infinite slope at 0, and
     # other ways to do so give other gradients where a mean is NaN.
     means = means.sign() * means.abs().relu()
-    return (means * math.prod(_windows.each("kernel_size", kernel, rank, 1))).pow(1.0 / p)
+    return (means * math.prod(_windows.per_axis("kernel_size", kernel, rank, 1))).pow(1.0 / p)
 
 
 def max_unpool(
@@ -195,8 +197,8 @@ def max_unpool(
     on_pytorch = needs_pytorchs_operators(y)
     if on_pytorch:
         arguments = y, indices, kernel, stride, padding, output_size
-        if _windows.pytorch_pads(kernel, padding):
-            return pytorchs("max_unpool", rank)(*arguments)
+        if _windows.pytorch_has_padding(kernel, padding):
+            return pytorch_function("max_unpool", rank)(*arguments)
         if isinstance(y, Proxy):
             return _fx_node(f"max_unpool{rank}d", *arguments)
     size = _windows.unpooled(rank, y, kernel, stride, padding, output_size)
@@ -204,7 +206,7 @@ def max_unpool(
         found = getattr(indices, "dtype", type(indices).__name__)
         raise TypeError(f"indices must be a tensor of int64 or int32, not {found}")
     if (math.prod(size) == 0) is True:
-        return pytorchs("max_unpool", rank)(y, indices, kernel, stride, padding, size)
+        return pytorch_function("max_unpool", rank)(y, indices, kernel, stride, padding, size)
     if on_pytorch:
         return _composed.max_unpool(y, indices, size)
     channels_last = rank < 3 and is_channels_last(2, y if rank == 2 else y.unsqueeze(-1))
@@ -222,7 +224,7 @@ def _aligned(where: Any, x: Tensor) -> Tensor | None:
     """`where` with as many axes as `x`."""
     if where is None:
         return None
-    mask = _windows.tensor("where", where)
+    mask = _windows.checked_tensor("where", where)
     if mask.dtype != torch.bool:
         raise TypeError(f"where must be a tensor of booleans, but has dtype {mask.dtype}")
     pairs = [(mask.size(axis), x.size(axis)) for axis in range(-min(mask.dim(), x.dim()), 0)]

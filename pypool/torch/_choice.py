@@ -23,7 +23,7 @@ from ._modes import (
     is_transformed,
     needs_gradient,
 )
-from ._windows import pytorch_pads
+from ._windows import pytorch_has_padding
 
 # The number of taps from which pypool has made up for its higher fixed cost, by what it replaces.
 _BEATS_SCALAR_MAXIMA = 2**16  # and twice that with a gradient, like the next
@@ -82,7 +82,7 @@ def is_beyond_pytorch(module: nn.Module) -> bool:
     padding = settings.get("padding", 0)
     if isinstance(module, _NORMS):
         return padding != 0 or learns_norm_type(module)
-    return not pytorch_pads(settings.get("kernel_size"), padding)
+    return not pytorch_has_padding(settings.get("kernel_size"), padding)
 
 
 def learns_norm_type(module: nn.Module) -> bool:

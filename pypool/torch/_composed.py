@@ -23,10 +23,10 @@ def max_pool(
 
     def pool(cells: Tensor, absent: float, with_indices: bool = False) -> Any:
         if not window:
-            return pytorchs("adaptive_max_pool", len(size))(cells, size, with_indices)
+            return pytorch_function("adaptive_max_pool", len(size))(cells, size, with_indices)
         kernels, strides, _, _, dilations = parts(len(size), window)
         padded = functional.pad(cells, _margins(x, size, window), value=absent)
-        return pytorchs("max_pool", len(size))(
+        return pytorch_function("max_pool", len(size))(
             padded, kernels, strides, 0, dilations, False, with_indices
         )
 
@@ -57,7 +57,7 @@ def avg_pool(
     cells = cells.float() if x.element_size() == 2 else cells
     present = _presence(x, where, cells.dtype)
     if not window:
-        pool = pytorchs("adaptive_avg_pool", len(size))
+        pool = pytorch_function("adaptive_avg_pool", len(size))
         total, count = pool(cells, size), pool(present, size)
         return (total / count.masked_fill(count == 0, 1)).to(x.dtype)
 
@@ -68,7 +68,7 @@ def avg_pool(
     def add(values: Tensor, margins: list[int]) -> Tensor:
         padded = functional.pad(values, margins)
         if not exact:
-            means = pytorchs("avg_pool", len(size))(padded, kernels, strides)
+            means = pytorch_function("avg_pool", len(size))(padded, kernels, strides)
             return means * taps
         for axis, kernel, stride in zip(range(-rank, 0), kernels, strides, strict=True):
             padded = padded.unfold(axis, kernel, stride).sum(-1)
@@ -90,7 +90,7 @@ def max_unpool(y: Tensor, indices: Tensor, size: list[int]) -> Tensor:
     return planes[..., 1:].reshape(*y.shape[:carried], *size).contiguous()
 
 
-def pytorchs(name: str, rank: int) -> Callable[..., Tensor]:
+def pytorch_function(name: str, rank: int) -> Callable[..., Tensor]:
     function: Callable[..., Tensor] = getattr(functional, f"{name}{rank}d")
     return function
 

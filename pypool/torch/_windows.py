@@ -31,7 +31,7 @@ def sliding(
 ) -> tuple[list[int], list[int]]:
     lengths = pooled_lengths(rank, x)
     kernels, strides = _kernels_and_strides(rank, kernel, stride)
-    dilations = each("dilation", dilation, rank, 1)
+    dilations = per_axis("dilation", dilation, rank, 1)
     ceil_mode = flag("ceil_mode", ceil_mode)
     if isinstance(padding, str):
         name, ceil_mode = choice("padding", padding, _NAMED_PADDINGS), False
@@ -41,8 +41,8 @@ def sliding(
     else:
         before, after = _paddings(rank, padding)
     size = []
-    per_axis = zip(lengths, kernels, strides, before, after or before, dilations, strict=True)
-    for length, k, s, p, q, d in per_axis:
+    axes = zip(lengths, kernels, strides, before, after or before, dilations, strict=True)
+    for length, k, s, p, q, d in axes:
         last_start = q - d * (k - 1) - 1  # of a window that fits, from the input's end
         if ceil_mode:  # rounds up, but starts no window past the input
             outputs = 1 + _divided_up(length + p + _smaller(last_start, -s), s)
@@ -71,7 +71,7 @@ def adaptive(rank: int, x: Tensor, output_size: Any) -> list[int]:
     elif is_sequence(output_size) and len(output_size) == len(lengths):
         pairs = zip(output_size, lengths, strict=True)
         output_size = [length if wanted is None else wanted for wanted, length in pairs]
-    return each("output_size", output_size, rank, 0)
+    return per_axis("output_size", output_size, rank, 0)
 
 
 def unpooled(
@@ -83,12 +83,12 @@ def unpooled(
         usual = [length * s for length, s in zip(lengths, strides, strict=True)]
     else:
         before, after = _paddings(rank, 0 if isinstance(padding, str) else padding)
-        per_axis = zip(lengths, kernels, strides, before, after or before, strict=True)
-        usual = [(length - 1) * s + k - p - q for length, k, s, p, q in per_axis]
+        axes = zip(lengths, kernels, strides, before, after or before, strict=True)
+        usual = [(length - 1) * s + k - p - q for length, k, s, p, q in axes]
     size = usual
     if output_size is not None:
         whole_shape = is_sequence(output_size) and len(output_size) == rank + 2
-        size = each("output_size", output_size[2:] if whole_shape else output_size, rank, 0)
+        size = per_axis("output_size", output_size[2:] if whole_shape else output_size, rank, 0)
     for wanted, length, s in zip(size, usual, strides, strict=True):
         if (wanted < 0) is True or (abs(wanted - length) >= s) is True:
             raise ValueError(
@@ -98,7 +98,7 @@ def unpooled(
 
 
 def pooled_lengths(rank: int, x: Tensor) -> Sequence[int]:
-    lengths = tensor("input", x).shape[-rank:]
+    lengths = checked_tensor("input", x).shape[-rank:]
     if x.dim() not in (rank + 1, rank + 2) or (math.prod(lengths) == 0) is True:
         raise ValueError(
             f"input has shape {tuple(x.shape)}, but {rank}d pooling needs {rank + 1} or "
@@ -107,7 +107,7 @@ def pooled_lengths(rank: int, x: Tensor) -> Sequence[int]:
     return lengths
 
 
-def pytorch_pads(kernel: Any, padding: Any) -> bool:
+def pytorch_has_padding(kernel: Any, padding: Any) -> bool:
     """Whether PyTorch has this padding: the same on both sides, and at most half the kernel."""
     if type(padding) is int and (padding == 0 or type(kernel) is int):
         return padding == 0 or (2 * padding > kernel) is not True
@@ -124,20 +124,22 @@ def pytorch_pads(kernel: Any, padding: Any) -> bool:
 
 
 def _kernels_and_strides(rank: int, kernel: Any, stride: Any) -> tuple[list[int], list[int]]:
-    kernels = each("kernel_size", kernel, rank, 1)
+    kernels = per_axis("kernel_size", kernel, rank, 1)
     unset = stride is None or (isinstance(stride, (tuple, list)) and not stride)
-    return kernels, kernels if unset else each("stride", stride, rank, 1)
+    return kernels, kernels if unset else per_axis("stride", stride, rank, 1)
 
 
 def _paddings(rank: int, padding: Any) -> tuple[list[int], list[int]]:
     """Before and after each axis. The second is empty if no entry is a pair."""
     if not isinstance(padding, (tuple, list)) or not any(is_sequence(p) for p in padding):
-        return each("padding", padding, rank, 0), []
+        return per_axis("padding", padding, rank, 0), []
     pairs = [entry if is_sequence(entry) else (entry, entry) for entry in padding]
     for pair in pairs:
         if len(pair) != 2:
             raise ValueError(f"padding entry {pair} must be an integer or a (before, after) pair")
-    before, after = [each("padding", [pair[side] for pair in pairs], rank, 0) for side in (0, 1)]
+    before, after = [
+        per_axis("padding", [pair[side] for pair in pairs], rank, 0) for side in (0, 1)
+    ]
     return before, after
 
 
@@ -152,22 +154,22 @@ def _named_padding(name: str, length: int, reach: int, stride: int) -> tuple[int
     return (half, total - half) if name == "same" else (total - half, half)
 
 
-def tensor(name: str, value: Any) -> Tensor:
+def checked_tensor(name: str, value: Any) -> Tensor:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
     return value
 
 
-def each(name: str, value: Any, rank: int, least: int) -> list[int]:
+def per_axis(name: str, value: Any, rank: int, least: int) -> list[int]:
     if type(value) is int:  # the usual case, quickly
-        return [whole(name, value, least)] * rank
+        return [checked_integer(name, value, least)] * rank
     entries = value if is_sequence(value) else (value,)
     if len(entries) not in (1, rank):
         raise ValueError(f"{name} has {len(entries)} entries, but {rank}d pooling needs {rank}")
-    return [whole(name, n, least) for n in entries] * (rank // len(entries))
+    return [checked_integer(name, n, least) for n in entries] * (rank // len(entries))
 
 
-def whole(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) -> Any:
+def checked_integer(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) -> Any:
     # To torch.compile and strict export, the type of a symbolic size is int.
     is_whole = type(value) is int or isinstance(value, torch.SymInt)
     if is_whole and (value < least) is not True and (value > most) is not True:
