@@ -1,5 +1,9 @@
 """The functions for any number of pooled axes: check the arguments, and choose the operator.
 
+Each function has up to four routes. It calls PyTorch's own function where pypool's operators cannot
+run, records a node for ``torch.fx``, composes PyTorch's operators where that function lacks an
+option, or calls pypool's operator. Each result has the memory format that PyTorch's would have.
+
 Sizes may be symbolic, so they are compared as in `_windows`.
 """
 
@@ -7,31 +11,34 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
 from torch.fx import Proxy
 
 from .._spec.arguments import flag, real
+from .._spec.windows import Ints, Padding
 from . import _composed, _operators, _windows
-from ._composed import pytorch_function
+from ._composed import Maxima, pytorch_function
 from ._layouts import is_channels_last, may_step_over, smallest_mask
 from ._modes import is_transformed, needs_gradient, needs_pytorchs_operators
 from ._tensors import empty
+from ._windows import OutputSize
 
 
 def max_pool(
     rank: int,
     x: Tensor,
-    kernel: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
+    dilation: Ints,
     ceil_mode: bool,
     return_indices: bool,
     where: Tensor | None,
-) -> Any:
+) -> Maxima:
     on_pytorch = needs_pytorchs_operators(x)
     if on_pytorch:
         arguments = x, kernel, stride, padding, dilation, ceil_mode, return_indices
@@ -46,16 +53,20 @@ def max_pool(
     steps_over = may_step_over(rank, x, window) and _windows.pytorch_has_padding(kernel, padding)
     pool = _stepping_over if steps_over else _max_pool
     if rank == 3 and x.dim() == 4 and _is_one_channels_last_volume(x):
-        results = pool(x[None], _aligned(where, x[None]), size, window, True, return_indices)
-        return (results[0][0], results[1][0]) if return_indices else results[0]
+        batch = pool(x[None], _aligned(where, x[None]), size, window, True, return_indices)
+        if isinstance(batch, Tensor):
+            return batch[0]
+        y, indices = batch
+        return y[0], indices[0]
+    # For this case PyTorch has a loop of its own, whose result is always contiguous.
     contiguous = rank == 1 and x.is_cpu and not (return_indices or needs_gradient(x))
     channels_last = not contiguous and is_channels_last(rank, x)
     return pool(x, where, size, window, channels_last, return_indices)
 
 
 def adaptive_max_pool(
-    rank: int, x: Tensor, output_size: Any, return_indices: bool, where: Tensor | None
-) -> Any:
+    rank: int, x: Tensor, output_size: OutputSize, return_indices: bool, where: Tensor | None
+) -> Maxima:
     on_pytorch = needs_pytorchs_operators(x)
     if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_max_pool{rank}d", x, output_size, return_indices, where=where)
@@ -78,15 +89,16 @@ def _max_pool(
     window: list[int],
     channels_last: bool,
     return_indices: bool,
-) -> Any:
+) -> Maxima:
+    """Call the cheapest operator that will do: with no mask, a small one, or the indices."""
     if where is None and not (return_indices or needs_gradient(x) or is_transformed(x)):
         return _operators.max_pool(x, size, window, channels_last)
     mask_dtype = torch.int64 if return_indices else smallest_mask(x, size, window)
     if where is None:
-        results = _operators.max_pool_with_mask(x, size, window, channels_last, mask_dtype)
+        y, mask = _operators.max_pool_with_mask(x, size, window, channels_last, mask_dtype)
     else:
-        results = _operators.max_pool_where(x, where, size, window, channels_last, mask_dtype)
-    return results if return_indices else results[0]
+        y, mask = _operators.max_pool_where(x, where, size, window, channels_last, mask_dtype)
+    return (y, mask) if return_indices else y
 
 
 def _stepping_over(
@@ -96,8 +108,12 @@ def _stepping_over(
     window: list[int],
     channels_last: bool,
     return_indices: bool,
-) -> Any:
-    """PyTorch's own operator would name a cell outside the window, or even outside the input."""
+) -> Maxima:
+    """Max pooling where a dilated window may miss the input, which pypool's kernels refuse.
+
+    Such a window gets the index -1. PyTorch's own function would name a cell outside the window,
+    or even outside the input.
+    """
     # Contiguous, since PyTorch's channels-last loop refuses large volumes of narrow integers.
     pair = _composed.max_pool(x.contiguous(), where, size, window, True)
     y, indices = [empty(x, size, each.dtype, channels_last).copy_(each) for each in pair]
@@ -107,9 +123,9 @@ def _stepping_over(
 def avg_pool(
     rank: int,
     x: Tensor,
-    kernel: Any,
-    stride: Any,
-    padding: Any,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
     ceil_mode: bool,
     count_include_pad: bool,
     divisor: int | None,
@@ -137,7 +153,9 @@ def avg_pool(
     return _operators.avg_pool(x, where, size, window, channels_last, counted, divisor)
 
 
-def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | None) -> Tensor:
+def adaptive_avg_pool(
+    rank: int, x: Tensor, output_size: OutputSize, where: Tensor | None
+) -> Tensor:
     on_pytorch = needs_pytorchs_operators(x)
     if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_avg_pool{rank}d", x, output_size, where=where)
@@ -161,14 +179,17 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | No
 def lp_pool(
     rank: int,
     x: Tensor,
-    p: Any,
-    kernel: Any,
-    stride: Any,
+    p: float | Tensor,
+    kernel: Ints,
+    stride: Ints | None,
     ceil_mode: bool,
-    padding: Any,
+    padding: Padding,
     where: Tensor | None,
 ) -> Tensor:
-    """PyTorch's definition, which has no magnitudes, and scales up a window that overhangs."""
+    """The root of the windows' mean powers, each times the kernel's size.
+
+    That is PyTorch's definition. It takes no magnitudes, and scales up a window that overhangs.
+    """
     if needs_pytorchs_operators(x):
         if where is None and type(padding) is int and padding == 0:
             return pytorch_function("lp_pool", rank)(x, p, kernel, stride, ceil_mode)
@@ -178,7 +199,8 @@ def lp_pool(
     where = _aligned(where, _windows.checked_tensor("input", x))
     if isinstance(p, float) and abs(p) == math.inf:
         cells = x.abs() if p > 0 else -x.abs()
-        largest: Tensor = max_pool(rank, cells, kernel, stride, padding, 1, ceil_mode, False, where)
+        maxima = max_pool(rank, cells, kernel, stride, padding, 1, ceil_mode, False, where)
+        largest = cast(Tensor, maxima)
         return largest if p > 0 else -largest
     if not isinstance(p, Tensor) and real("norm_type", p) == 0:
         raise ValueError("norm_type must not be 0")
@@ -192,7 +214,13 @@ def lp_pool(
 
 
 def max_unpool(
-    rank: int, y: Tensor, indices: Tensor, kernel: Any, stride: Any, padding: Any, output_size: Any
+    rank: int,
+    y: Tensor,
+    indices: Tensor,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
+    output_size: Sequence[int] | None,
 ) -> Tensor:
     on_pytorch = needs_pytorchs_operators(y)
     if on_pytorch:
@@ -213,15 +241,15 @@ def max_unpool(
     return _operators.max_unpool(y, indices, size, [], channels_last, False, None)
 
 
-def _fx_node(name: str, x: Any, *args: Any, **kwargs: Any) -> Tensor:
-    """``torch.fx`` knows no shapes, so it records a call of the public function."""
+def _fx_node(name: str, x: Proxy, *args: object, **kwargs: object) -> Tensor:
+    """Record a call of the public function `name`, since ``torch.fx`` knows no shapes."""
     function = getattr(sys.modules["pypool.torch"], name)
     node: Tensor = torch.overrides.handle_torch_function(function, (x,), x, *args, **kwargs)
     return node
 
 
-def _aligned(where: Any, x: Tensor) -> Tensor | None:
-    """`where` with as many axes as `x`."""
+def _aligned(where: Tensor | None, x: Tensor) -> Tensor | None:
+    """Check `where` against `x`, and return it with as many axes as `x`."""
     if where is None:
         return None
     mask = _windows.checked_tensor("where", where)
@@ -238,10 +266,10 @@ def _aligned(where: Any, x: Tensor) -> Tensor | None:
 
 
 def _has_only_a_mean(rank: int, x: Tensor) -> bool:
-    """To PyTorch a single output is `Tensor.mean`, which takes more than pooling does."""
+    """Whether only ``Tensor.mean``, which PyTorch calls for a single output, can take `x`."""
     return x.dim() - rank not in (1, 2) or x.is_complex() or (x.numel() == 0) is True
 
 
 def _is_one_channels_last_volume(x: Tensor) -> bool:
-    """PyTorch's 3d max pooling alone keeps that order without a batch axis."""
+    """Whether `x` is (C, D, H, W) with C last in memory, an order that max_pool3d keeps."""
     return (x.stride(0) == 1) is True and x.movedim(0, -1).is_contiguous() and not x.is_contiguous()

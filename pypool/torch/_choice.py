@@ -6,8 +6,9 @@ Each answer is a reason to show to the user, or None for pypool's function.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -25,14 +26,15 @@ from ._modes import (
 )
 from ._windows import pytorch_has_padding
 
-# The number of taps from which pypool has made up for its higher fixed cost, by what it replaces.
-_BEATS_SCALAR_MAXIMA = 2**16  # and twice that with a gradient, like the next
-_BEATS_SCALAR_LOOPS = 2**17
+# The numbers of taps from which pypool makes up for its higher fixed cost, by the kind of loop that
+# it replaces. The taps are the input's cells times the number of windows over each cell.
+_BEATS_SCALAR_MAXIMA = 2**16  # with a gradient, twice as many
+_BEATS_SCALAR_LOOPS = 2**17  # with a gradient, twice as many
 _BEATS_OVERLAPPING_VECTORS = 2**21
 _BEATS_VECTOR_LOOPS = 2**22
-_BEATS_A_STREAM = math.inf  # one pass, at the memory's speed
+_BEATS_A_STREAM = math.inf  # a single pass that already runs at the memory's speed
 _BEATS_A_COMPILED_GRADIENT = 2**19
-_BEATS_A_CUDA_KERNEL = 2**23  # an estimate: 32 MB take a card about as long as a call takes Python
+_BEATS_A_CUDA_KERNEL = 2**23  # an estimate, which no card has yet confirmed
 
 _MAXIMA = (nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d)
 _NORMS = (nn.LPPool1d, nn.LPPool2d, nn.LPPool3d)
@@ -42,7 +44,9 @@ _AVERAGES = (nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d, *_ADAPTIVE_AVERAGES)
 _WITHOUT_CHANNELS_LAST = (nn.AvgPool3d, nn.LPPool3d, nn.AdaptiveMaxPool3d)
 _GLOBAL = (1, (1,), (1, 1), (1, 1, 1), [1], [1, 1], [1, 1, 1])
 _CHANNELS_IN_A_VECTOR = 8
-_MANY_WINDOWS = 9  # over a cell. With fewer, fusing gains the compiler what its search loses.
+# With fewer windows over each cell, the compiler gains more by fusing than its search for the
+# winners costs.
+_MANY_WINDOWS = 9
 _PYTORCHS_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 
 _UNUSUAL = "a tracer, a transform, or an unusual tensor"
@@ -51,7 +55,8 @@ _COMPILED = "torch.compile fuses PyTorch's operator"
 _has_cuda_back_end = cache(cuda.is_installed)
 
 
-def for_module(module: nn.Module, x: Any) -> str | None:
+def for_module(module: nn.Module, x: Tensor) -> str | None:
+    """Why this call of a converted module should run PyTorch's operator, if it should."""
     if is_beyond_pytorch(module):
         return None
     if type(x) not in ORDINARY_TYPES:
@@ -65,8 +70,8 @@ def for_module(module: nn.Module, x: Any) -> str | None:
     return for_call(type(module).__name__.lower(), x)
 
 
-def for_call(name: str, x: Any) -> str | None:
-    """For an eager call of the function or module of that name, whatever its size."""
+def for_call(name: str, x: Tensor) -> str | None:
+    """Why an eager call of the function or module `name` needs PyTorch, whatever its size."""
     if type(x) not in ORDINARY_TYPES or not is_eager(x):
         return _UNUSUAL
     if x.is_cuda and not _has_cuda_back_end():
@@ -104,7 +109,11 @@ def _pytorch_lacks(module: nn.Module, x: Tensor) -> bool:
 
 
 def _gains_when_compiled(module: nn.Module, x: Tensor) -> bool:
-    """The compiler's own gradient of a maximum searches all the windows over each cell."""
+    """Whether the module stays with pypool under ``torch.compile``.
+
+    The compiler's own gradient of a maximum searches all the windows over each cell, which is slow
+    where they overlap much.
+    """
     if is_exporting() or is_transformed(x) or not x.is_cpu:
         return False
     if isinstance(module, _UNPOOLING):
@@ -122,7 +131,7 @@ def _pytorch_is_quicker(module: nn.Module, x: Tensor) -> bool:
         return False  # PyTorch's would meet the index -1 with a fatal assertion
     overlap = _overlap(module)
     taps = x.numel() * overlap
-    if taps < _BEATS_SCALAR_MAXIMA:  # the least of all
+    if taps < _BEATS_SCALAR_MAXIMA:  # the lowest of the thresholds
         return True
     if x.is_cuda:
         return taps < _BEATS_A_CUDA_KERNEL
@@ -130,7 +139,8 @@ def _pytorch_is_quicker(module: nn.Module, x: Tensor) -> bool:
     if trained and isinstance(module, _UNPOOLING):
         return taps < _BEATS_A_STREAM
     if not _pytorch_uses_vectors(module, x, trained):
-        return taps < (_BEATS_SCALAR_MAXIMA if maximum else _BEATS_SCALAR_LOOPS) * (1 + trained)
+        threshold = _BEATS_SCALAR_MAXIMA if maximum else _BEATS_SCALAR_LOOPS
+        return taps < (2 * threshold if trained else threshold)
     if overlap > 1:
         return taps < _BEATS_OVERLAPPING_VECTORS
     gains = maximum or (trained and isinstance(module, _AVERAGES))
@@ -138,6 +148,7 @@ def _pytorch_is_quicker(module: nn.Module, x: Tensor) -> bool:
 
 
 def _pytorch_uses_vectors(module: nn.Module, x: Tensor, trained: bool) -> bool:
+    """Whether PyTorch's CPU loop for this call is vectorised."""
     if isinstance(module, _ADAPTIVE_AVERAGES) and module.output_size in _GLOBAL:
         return True
     if isinstance(module, nn.MaxPool1d) and not (module.return_indices or trained):
@@ -156,11 +167,13 @@ def _overlap(module: nn.Module) -> float:
     return _cells(kernel, axes) / max(_cells(stride, axes), 1)
 
 
-def _cells(sides: Any, axes: int) -> int:
+def _cells(sides: object, axes: int) -> int:
+    """The product of a kernel's or a stride's sides. A single number stands for `axes` of them."""
     if type(sides) is int:
         return sides if axes == 1 else sides * sides
-    return math.prod(sides) if is_sequence(sides) else 1
+    return math.prod(cast("Sequence[int]", sides)) if is_sequence(sides) else 1
 
 
 def _may_be_widened(name: str) -> bool:
+    """Whether CPU autocast would have PyTorch run the operation `name` in float32."""
     return torch.is_autocast_enabled("cpu") and ("3d" in name or "unpool" in name)

@@ -7,27 +7,32 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ._windows import parts
+from ._windows import unpacked
+
+Maxima = Tensor | tuple[Tensor, Tensor]  # alone, or with their indices
 
 
 def max_pool(
     x: Tensor, where: Tensor | None, size: list[int], window: list[int], return_indices: bool
-) -> Any:
+) -> Maxima:
+    """Pool `x` with the lowest value in its padding and missing cells.
+
+    Pooling ones and zeros in the same way tells which windows have no cell.
+    """
     lowest = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
 
-    def pool(cells: Tensor, absent: float, with_indices: bool = False) -> Any:
+    def pool(cells: Tensor, absent: float, with_indices: bool = False) -> Tensor:
         if not window:
             return pytorch_function("adaptive_max_pool", len(size))(cells, size, with_indices)
-        kernels, strides, _, _, dilations = parts(len(size), window)
+        sliding = unpacked(len(size), window)
         padded = functional.pad(cells, _margins(x, size, window), value=absent)
         return pytorch_function("max_pool", len(size))(
-            padded, kernels, strides, 0, dilations, False, with_indices
+            padded, sliding.kernels, sliding.strides, 0, sliding.dilations, False, with_indices
         )
 
     cells = x if where is None else x.masked_fill(~where, lowest)
@@ -36,8 +41,9 @@ def max_pool(
     present = _presence(x, where, torch.float32)
     if not return_indices:
         return pool(cells, lowest).masked_fill(pool(present, 0) == 0, 0)
-    (y, indices), (any_present, first) = pool(cells, lowest, True), pool(present, 0, True)
-    indices = torch.where(y == lowest, first, indices)  # an absent cell must not win a tie
+    y, indices = pool(cells, lowest, True)
+    any_present, first_present = pool(present, 0, True)
+    indices = torch.where(y == lowest, first_present, indices)  # an absent cell must not win a tie
     if window:
         indices = _without_margins(indices, x, size, window)
     empty = any_present == 0
@@ -52,6 +58,7 @@ def avg_pool(
     count_include_pad: bool,
     divisor: int | None,
 ) -> Tensor:
+    """Divide each window's sum of present cells by their count, or by `divisor`."""
     exact = x.dtype == torch.int64  # as in PyTorch, whose averages of it truncate
     cells = x if where is None else x.masked_fill(~where, 0)
     cells = cells.float() if x.element_size() == 2 else cells
@@ -62,10 +69,10 @@ def avg_pool(
         return (total / count.masked_fill(count == 0, 1)).to(x.dtype)
 
     rank, margins = len(size), _margins(x, size, window)
-    kernels, strides, before, after, _ = parts(rank, window)
+    kernels, strides, before, after, _ = unpacked(rank, window)
     taps = math.prod(kernels)
 
-    def add(values: Tensor, margins: list[int]) -> Tensor:
+    def window_sums(values: Tensor, margins: list[int]) -> Tensor:
         padded = functional.pad(values, margins)
         if not exact:
             means = pytorch_function("avg_pool", len(size))(padded, kernels, strides)
@@ -74,12 +81,12 @@ def avg_pool(
             padded = padded.unfold(axis, kernel, stride).sum(-1)
         return padded
 
-    total = add(cells, margins)
+    total = window_sums(cells, margins)
     if count_include_pad:
         declared = [n for pair in zip(before[::-1], after[::-1], strict=True) for n in pair]
         present = functional.pad(present, declared, value=1)
         margins = [margin - pad for margin, pad in zip(margins, declared, strict=True)]
-    counts = add(present, margins).clamp(min=1) if divisor is None else divisor
+    counts = window_sums(present, margins).clamp(min=1) if divisor is None else divisor
     return torch.div(total, counts, rounding_mode="trunc" if exact else None).to(x.dtype)
 
 
@@ -91,11 +98,13 @@ def max_unpool(y: Tensor, indices: Tensor, size: list[int]) -> Tensor:
 
 
 def pytorch_function(name: str, rank: int) -> Callable[..., Tensor]:
+    """The function of ``torch.nn.functional`` with that name and number of pooled axes."""
     function: Callable[..., Tensor] = getattr(functional, f"{name}{rank}d")
     return function
 
 
 def _presence(x: Tensor, where: Tensor | None, dtype: torch.dtype) -> Tensor:
+    """Ones in the shape of `x`, with zeros at its missing cells."""
     ones = torch.ones_like(x, dtype=dtype)
     return ones if where is None else ones.masked_fill(~where, 0)
 
@@ -103,7 +112,7 @@ def _presence(x: Tensor, where: Tensor | None, dtype: torch.dtype) -> Tensor:
 def _margins(x: Tensor, size: list[int], window: list[int]) -> list[int]:
     """What `functional.pad` must add or crop for the last window to end with its axis."""
     margins: list[int] = []
-    axes = zip(x.shape[-len(size) :], size, *parts(len(size), window), strict=True)
+    axes = zip(x.shape[-len(size) :], size, *unpacked(len(size), window), strict=True)
     for length, outputs, kernel, stride, before, _, dilation in axes:
         end = (outputs - 1) * stride + dilation * (kernel - 1) + 1
         margins = [before, end - before - length, *margins]
@@ -111,6 +120,7 @@ def _margins(x: Tensor, size: list[int], window: list[int]) -> list[int]:
 
 
 def _without_margins(indices: Tensor, x: Tensor, size: list[int], window: list[int]) -> Tensor:
+    """Turn indices into the padded planes into indices into the planes of `x`."""
     margins, result, step = _margins(x, size, window), torch.zeros_like(indices), 1
     for axis in range(len(size)):  # from the last
         length, before = x.shape[-1 - axis], margins[2 * axis]

@@ -51,6 +51,7 @@ def checked(model: _Model) -> _Model:
 
 
 def _swapped(model: _Model, classes: Mapping[type, type]) -> _Model:
+    """Give each module of `model` the class that `classes` has for its own, and return `model`."""
     for module in checked(model).modules():
         if type(module) in classes:
             module.__class__ = classes[type(module)]

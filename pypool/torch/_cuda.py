@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from torch import Tensor
 
-from .._backends.base import Result
+from .._backends.base import Arrays, Result
 from .._backends.cuda.context import context_for
 from .._backends.cuda.device_backend import DeviceBackend
 from .._backends.cuda.launcher import Launcher
 from .._backends.cuda.neighbours import torch_stream
-from .._backends.cuda.program import Program
+from .._backends.cuda.program import FIRST_SCRATCH, Program
 from .._backends.cuda.source import ALIGNMENT
 from .._backends.dense import NO_FAULT
 from .._core import prepared
@@ -35,15 +34,16 @@ def launch_dense(
     target: Tensor,
     new_mask: Tensor | None,
 ) -> None:
-    """As `launch`, but quick from the second time on.
+    """As `launch`, but from the second time on it runs the program that the first time built.
 
-    The caller keeps `programs` for tensors of these types and this memory format, on one device.
+    It stores that program in `programs`, which the caller keeps for tensors of these types and this
+    memory format, on one device.
     """
-    either = new_mask if mask is None else mask
-    slots = [source.data_ptr(), target.data_ptr(), 0, 0, 0, 0, 0, 0]
-    if either is not None:
-        slots[2] = either.data_ptr()
-    aligned = (slots[0] | slots[1] | slots[2]) % ALIGNMENT == 0
+    either_mask = new_mask if mask is None else mask
+    mask_address = 0 if either_mask is None else either_mask.data_ptr()
+    addresses = source.data_ptr(), target.data_ptr(), mask_address
+    aligned = all(address % ALIGNMENT == 0 for address in addresses)
+    slots = [*addresses, *[0] * (FIRST_SCRATCH - len(addresses))]  # the other operands are absent
     program, context = programs.get(aligned), context_for(source.get_device())
     stream = torch_stream(context) if program and context.is_primary else None
     if not (program and stream and program.run(Launcher(context, stream), slots, 0) == NO_FAULT):
@@ -53,15 +53,16 @@ def launch_dense(
 def launch(plan: Plan, options: Options, inputs: Tensors, results: Tensors) -> Program | None:
     """Fill `results` from `inputs`, which are a back end's operands, perhaps with `where`.
 
-    All but `where` are dense in one memory format, and the results are fresh and not empty.
-    Only unpooling checks its indices, and so waits: the others' come from it, or from pooling.
-    Gives the program, if it ran on the tensors themselves.
+    All but `where` are dense in one memory format, and the results are new and not empty.
+    Only unpooling checks its indices, and so waits for the device. Other operations get indices
+    that pooling made or that unpooling has checked. Returns the program, unless it ran on copies.
     """
     backend = DeviceBackend(None)
     views, outs = _viewed(backend, _INPUTS, inputs), _viewed(backend, _RESULTS, results)
     checked = options.operation != Operation.UNPOOL
-    if views[1] is not None:
-        views[1].checked = checked
+    _, indices, *_ = views
+    if indices is not None:
+        indices.checked = checked
     places = [None if out is None else Result(out.dtype, out) for out in outs]
     call = prepared((DeviceBackend.prepare,), (backend, plan, options, views, places))
     backend.run(call, views, outs)
@@ -71,6 +72,6 @@ def launch(plan: Plan, options: Options, inputs: Tensors, results: Tensors) -> P
     return program.unchecked() if checked else program
 
 
-def _viewed(backend: DeviceBackend, names: Sequence[str], tensors: Tensors) -> list[Any]:
+def _viewed(backend: DeviceBackend, names: Sequence[str], tensors: Tensors) -> Arrays:
     pairs = zip(names, tensors, strict=False)
     return [None if t is None else backend.view(name, t.detach()) for name, t in pairs]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -12,30 +13,36 @@ from torch.overrides import TorchFunctionMode
 from . import _choice, _patching
 from ._conversion import ORIGINALS, checked
 from ._modules import REPLACEMENTS
+from ._patching import TorchFunction
 
 _WITHOUT_NAMESAKE = (nn.FractionalMaxPool2d, nn.FractionalMaxPool3d)
 
 
 class Entry(NamedTuple):
+    """A pooling module or call. Pickles name this class and the next by their module."""
+
     module: str  # its name in the model
     operation: str
     on_pypool: bool
-    reason: str  # why not
+    reason: str  # why PyTorch runs it, or empty
 
 
 class Explanation(list[Entry]):
+    """A list that prints as a table."""
+
     def __repr__(self) -> str:
         rows = [(entry.module or "(model)", entry.operation) for entry in self]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        module_width = max((len(module) for module, _ in rows), default=0)
+        operation_width = max((len(operation) for _, operation in rows), default=0)
         lines = [
-            f"{module:{widths[0]}}  {operation:{widths[1]}}  "
+            f"{module:{module_width}}  {operation:{operation_width}}  "
             + ("pypool" if entry.on_pypool else f"PyTorch: {entry.reason}")
             for (module, operation), entry in zip(rows, self, strict=True)
         ]
         return "\n".join(lines) or "no pooling"
 
 
-def explain(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[Entry]:
+def explain(model: nn.Module, /, *args: object, **kwargs: object) -> list[Entry]:
     """What of `model` was converted, and what was not. The list prints as a table.
 
     Each entry has `module`, `operation`, `on_pypool` and `reason`. Without inputs there is one for
@@ -72,6 +79,7 @@ def _pools(module: nn.Module) -> bool:
 
 
 def _left_alone(module: nn.Module) -> str | None:
+    """Why this pooling module does not have pypool's class, or None if it has."""
     if isinstance(module, tuple(ORIGINALS)):
         return None
     if isinstance(module, _WITHOUT_NAMESAKE):
@@ -88,20 +96,26 @@ class _Recorder(TorchFunctionMode):
         self._running = [model]
         self._patched = _patching.is_patched()
 
-    def enter(self, module: nn.Module, _: Any) -> None:
+    def enter(self, module: nn.Module, _: object) -> None:
         if module in self._names:
             self._running.append(module)
 
-    def leave(self, module: nn.Module, *_: Any) -> None:
+    def leave(self, module: nn.Module, *_: object) -> None:
         if module in self._names:
             self._running.pop()
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self,
+        func: TorchFunction,
+        types: object,
+        args: Sequence[object] = (),
+        kwargs: Mapping[str, object] | None = None,
+    ) -> object:
         kwargs, module = kwargs or {}, self._running[-1]
         if func in _patching.NAMES:
             self._note(module, _patching.NAMES[func], self._reason(module, func, args, kwargs))
         elif getattr(func, "namespace", None) == "pypool":
-            self._note(module, func.name(), None)
+            self._note(module, func.name(), None)  # type: ignore[attr-defined]
         elif "pool" in getattr(func, "__name__", ""):
             self._note(module, func.__name__, "pypool has no such function")
         return func(*args, **kwargs)
@@ -110,10 +124,17 @@ class _Recorder(TorchFunctionMode):
         operation = type(module).__name__ if _pools(module) else function
         self.entries.append(_entry(self._names[module], operation, reason))
 
-    def _reason(self, module: nn.Module, function: Any, args: Any, kwargs: Any) -> str | None:
+    def _reason(
+        self,
+        module: nn.Module,
+        function: TorchFunction,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+    ) -> str | None:
+        """Why this call of PyTorch's function runs in PyTorch, or None if `patched` takes it."""
         if self._patched:
             return _patching.refusal(function, args, kwargs)
         if not _pools(module):
             return "a direct call, which needs patched()"
-        x = args[0] if args else kwargs["input"]
+        x = _patching.input_of(args, kwargs)
         return _left_alone(module) or _choice.for_module(module, x) or "an input that pypool lacks"

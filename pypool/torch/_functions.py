@@ -6,16 +6,16 @@ Beyond PyTorch's, `padding` may be named or asymmetric, and `where` is false at 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, overload
+from typing import Literal, overload
 
 from torch import Tensor
 
 from .._spec.windows import Ints, Padding
 from . import _calls
+from ._windows import OutputSize
 
 _Pair = tuple[Tensor, Tensor]
 _Where = Tensor | None
-_Sizes = int | Sequence[int | None] | None  # None keeps a length
 
 
 # fmt: off
@@ -30,7 +30,7 @@ def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = ...,
 @overload
 def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = ...,
     padding: Padding = ..., dilation: Ints = ..., ceil_mode: bool = ...,
-    return_indices: bool = ..., *, where: _Where = ...) -> Any: ...
+    return_indices: bool = ..., *, where: _Where = ...) -> Tensor | _Pair: ...
 # fmt: on
 def max_pool1d(
     input: Tensor,
@@ -42,7 +42,7 @@ def max_pool1d(
     return_indices: bool = False,
     *,
     where: _Where = None,
-) -> Any:
+) -> Tensor | _Pair:
     """Window maxima of (N, C, L) or (C, L), as ``torch.nn.functional.max_pool1d``.
 
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
@@ -66,7 +66,7 @@ def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = ...,
 @overload
 def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = ...,
     padding: Padding = ..., dilation: Ints = ..., ceil_mode: bool = ...,
-    return_indices: bool = ..., *, where: _Where = ...) -> Any: ...
+    return_indices: bool = ..., *, where: _Where = ...) -> Tensor | _Pair: ...
 # fmt: on
 def max_pool2d(
     input: Tensor,
@@ -78,7 +78,7 @@ def max_pool2d(
     return_indices: bool = False,
     *,
     where: _Where = None,
-) -> Any:
+) -> Tensor | _Pair:
     """Window maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.max_pool2d``.
 
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
@@ -102,7 +102,7 @@ def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = ...,
 @overload
 def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = ...,
     padding: Padding = ..., dilation: Ints = ..., ceil_mode: bool = ...,
-    return_indices: bool = ..., *, where: _Where = ...) -> Any: ...
+    return_indices: bool = ..., *, where: _Where = ...) -> Tensor | _Pair: ...
 # fmt: on
 def max_pool3d(
     input: Tensor,
@@ -114,7 +114,7 @@ def max_pool3d(
     return_indices: bool = False,
     *,
     where: _Where = None,
-) -> Any:
+) -> Tensor | _Pair:
     """Window maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.max_pool3d``.
 
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
@@ -209,18 +209,18 @@ def avg_pool3d(
 
 # fmt: off
 @overload
-def adaptive_max_pool1d(input: Tensor, output_size: _Sizes,
+def adaptive_max_pool1d(input: Tensor, output_size: OutputSize,
     return_indices: Literal[False] = ..., *, where: _Where = ...) -> Tensor: ...
 @overload
-def adaptive_max_pool1d(input: Tensor, output_size: _Sizes,
+def adaptive_max_pool1d(input: Tensor, output_size: OutputSize,
     *, return_indices: Literal[True], where: _Where = ...) -> _Pair: ...
 @overload
-def adaptive_max_pool1d(input: Tensor, output_size: _Sizes,
-    return_indices: bool = ..., *, where: _Where = ...) -> Any: ...
+def adaptive_max_pool1d(input: Tensor, output_size: OutputSize,
+    return_indices: bool = ..., *, where: _Where = ...) -> Tensor | _Pair: ...
 # fmt: on
 def adaptive_max_pool1d(
-    input: Tensor, output_size: _Sizes, return_indices: bool = False, *, where: _Where = None
-) -> Any:
+    input: Tensor, output_size: OutputSize, return_indices: bool = False, *, where: _Where = None
+) -> Tensor | _Pair:
     """Maxima of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_max_pool1d``.
 
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
@@ -232,18 +232,18 @@ def adaptive_max_pool1d(
 
 # fmt: off
 @overload
-def adaptive_max_pool2d(input: Tensor, output_size: _Sizes,
+def adaptive_max_pool2d(input: Tensor, output_size: OutputSize,
     return_indices: Literal[False] = ..., *, where: _Where = ...) -> Tensor: ...
 @overload
-def adaptive_max_pool2d(input: Tensor, output_size: _Sizes,
+def adaptive_max_pool2d(input: Tensor, output_size: OutputSize,
     *, return_indices: Literal[True], where: _Where = ...) -> _Pair: ...
 @overload
-def adaptive_max_pool2d(input: Tensor, output_size: _Sizes,
-    return_indices: bool = ..., *, where: _Where = ...) -> Any: ...
+def adaptive_max_pool2d(input: Tensor, output_size: OutputSize,
+    return_indices: bool = ..., *, where: _Where = ...) -> Tensor | _Pair: ...
 # fmt: on
 def adaptive_max_pool2d(
-    input: Tensor, output_size: _Sizes, return_indices: bool = False, *, where: _Where = None
-) -> Any:
+    input: Tensor, output_size: OutputSize, return_indices: bool = False, *, where: _Where = None
+) -> Tensor | _Pair:
     """Maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_max_pool2d``.
 
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
@@ -255,18 +255,18 @@ def adaptive_max_pool2d(
 
 # fmt: off
 @overload
-def adaptive_max_pool3d(input: Tensor, output_size: _Sizes,
+def adaptive_max_pool3d(input: Tensor, output_size: OutputSize,
     return_indices: Literal[False] = ..., *, where: _Where = ...) -> Tensor: ...
 @overload
-def adaptive_max_pool3d(input: Tensor, output_size: _Sizes,
+def adaptive_max_pool3d(input: Tensor, output_size: OutputSize,
     *, return_indices: Literal[True], where: _Where = ...) -> _Pair: ...
 @overload
-def adaptive_max_pool3d(input: Tensor, output_size: _Sizes,
-    return_indices: bool = ..., *, where: _Where = ...) -> Any: ...
+def adaptive_max_pool3d(input: Tensor, output_size: OutputSize,
+    return_indices: bool = ..., *, where: _Where = ...) -> Tensor | _Pair: ...
 # fmt: on
 def adaptive_max_pool3d(
-    input: Tensor, output_size: _Sizes, return_indices: bool = False, *, where: _Where = None
-) -> Any:
+    input: Tensor, output_size: OutputSize, return_indices: bool = False, *, where: _Where = None
+) -> Tensor | _Pair:
     """Maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_max_pool3d``.
 
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
@@ -276,7 +276,7 @@ def adaptive_max_pool3d(
     return _calls.adaptive_max_pool(3, input, output_size, return_indices, where)
 
 
-def adaptive_avg_pool1d(input: Tensor, output_size: _Sizes, *, where: _Where = None) -> Tensor:
+def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize, *, where: _Where = None) -> Tensor:
     """Means of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_avg_pool1d``.
 
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
@@ -286,7 +286,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: _Sizes, *, where: _Where = N
     return _calls.adaptive_avg_pool(1, input, output_size, where)
 
 
-def adaptive_avg_pool2d(input: Tensor, output_size: _Sizes, *, where: _Where = None) -> Tensor:
+def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize, *, where: _Where = None) -> Tensor:
     """Means of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_avg_pool2d``.
 
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
@@ -296,7 +296,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: _Sizes, *, where: _Where = N
     return _calls.adaptive_avg_pool(2, input, output_size, where)
 
 
-def adaptive_avg_pool3d(input: Tensor, output_size: _Sizes, *, where: _Where = None) -> Tensor:
+def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize, *, where: _Where = None) -> Tensor:
     """Means of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_avg_pool3d``.
 
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)

@@ -1,14 +1,16 @@
 """What the operators compute on real tensors.
 
-`_windows` describes `size` and `window`.
-A mask of uint8 holds tap numbers, and one of int32 or int64 indices. An average's is `where`.
+`_windows` describes `size` and `window`. A mask of uint8 holds the number of each winner's tap
+within its window, and a mask of int32 or int64 holds its index within the plane. The operators that
+average take `where` as their mask.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -24,17 +26,19 @@ from .._spec.plan import Axis, Plan, Shape
 from .._spec.windows import adaptive, sliding
 from . import _cuda
 from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
-from ._windows import parts
+from ._windows import has_ceil_mode, unpacked
 
 _EXTREMUM = Operation.EXTREMUM
 _AVERAGING = (Operation.AVERAGE, Operation.AVERAGE_BACKWARD)
 
 
 class _Call(NamedTuple):
+    """What is worked out once for all calls with the same shape, types and settings."""
+
     plan: Plan
     options: Options
-    job: Any  # the CPU's
-    programs: _cuda.Programs
+    cpu_job: object  # None if the result is empty
+    cuda_programs: _cuda.Programs
 
 
 def max_pool(x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
@@ -100,9 +104,11 @@ def linear(
     size: Sequence[int],
     window: Sequence[int],
     channels_last: bool,
-    *averaging: Any,
+    count_include_pad: bool,
+    divisor: int | None,
 ) -> Tensor:
-    """Any of the operators that are linear in `values`."""
+    """Compute any of the operators that are linear in `values`, into a new tensor."""
+    averaging = count_include_pad, divisor
     if mask is not None and operation in _AVERAGING:
         call = _prepared(operation, values, None, size, window, channels_last, *averaging)
         result = empty(values, size, values.dtype, channels_last)
@@ -123,8 +129,9 @@ def linear(
 
 
 def _prepared(
-    operation: Operation, values: Tensor, mask: torch.dtype | None, *settings: Any
+    operation: Operation, values: Tensor, mask: torch.dtype | None, *settings: object
 ) -> _Call:
+    """The result of `_prepare`, from the cache. `settings` are its arguments from `size` on."""
     dtype = numpy_dtype("input", values.dtype)
     mask_dtype = None if mask is None else numpy_dtype("mask", mask)
     call: _Call = _core.prepared((_prepare, operation, values.shape, dtype, mask_dtype, *settings))
@@ -142,7 +149,7 @@ def _prepare(
     count_include_pad: bool = False,
     divisor: int | None = None,
 ) -> _Call:
-    """Check all that the kernels trust, once. Unpooling has None for a `window`."""
+    """Check all that the kernels trust, and plan the call. Unpooling has None for `window`."""
     rank, source = len(size), tuple(shape)
     target = (*source[:-rank], *size)
     input_shape, output_shape = (source, target) if operation.to_outputs else (target, source)
@@ -155,26 +162,32 @@ def _prepare(
         )
 
     compact = mask_dtype is not None and mask_dtype == dtypes.UINT8
-    if mask_dtype is None:
-        fits = not operation.reads_mask
-    elif compact:
-        fits = window is not None and dtypes.compact_mask(plan.taps) == dtypes.UINT8
-    else:
-        fits = mask_dtype in (dtypes.INT64, dtypes.exposed_mask(plan.cells, None, False))
-    if not fits:
+    if not _mask_fits(operation, plan, mask_dtype, unpooling=window is None):
         name = mask_dtype and f"torch.{mask_dtype}"
         raise TypeError(f"a mask of {name} cannot index {input_shape} with these windows")
     options = Options(operation, compact)
     if operation in _AVERAGING:
         options = average_options(count_include_pad, divisor)._replace(operation=operation)
     order = (0, *range(2, len(shape)), 1) if channels_last else tuple(range(len(shape)))
-    masks = (None, mask_dtype) if operation.writes_mask else (mask_dtype, None)
-    read, written = [dtype, masks[0], None, None], [dtype, masks[1]]
+    mask_read, mask_written = (None, mask_dtype) if operation.writes_mask else (mask_dtype, None)
+    read, written = [dtype, mask_read, None, None], [dtype, mask_written]
     job = None if 0 in target else CPU.job(plan.geometry(order), options, read, written, ())
     return _Call(plan, options, job, {})
 
 
+def _mask_fits(
+    operation: Operation, plan: Plan, dtype: dtypes.DType | None, unpooling: bool
+) -> bool:
+    """Whether the operation can work with a mask of this type, or without one if it is None."""
+    if dtype is None:
+        return not operation.reads_mask
+    if dtype == dtypes.UINT8:
+        return not unpooling and dtypes.compact_mask(plan.taps) == dtypes.UINT8
+    return dtype in (dtypes.INT64, dtypes.exposed_mask(plan.cells, None, False))
+
+
 def _plan(shape: Shape, size: Shape, window: Sequence[int] | None) -> Plan:
+    """The plan for pooling the last axes of `shape` to `size`."""
     rank = len(size)
     if min(shape[-rank:]) < 1:
         raise ValueError(f"the last {rank} axes of shape {shape} must not be empty")
@@ -183,32 +196,40 @@ def _plan(shape: Shape, size: Shape, window: Sequence[int] | None) -> Plan:
         return Plan(shape, axes, tuple(map(Axis, shape[-rank:], size)))
     if not window:
         return adaptive(size).plan(shape)
-    kernel, stride, before, after, dilation = parts(rank, window)
+    kernel, stride, before, after, dilation = unpacked(rank, window)
     padding = list(zip(before, after, strict=True))
-    return sliding(kernel, stride, padding, dilation, bool(window[-1])).plan(shape)
+    return sliding(kernel, stride, padding, dilation, has_ceil_mode(window)).plan(shape)
 
 
 def _launch(
     call: _Call, source: Tensor, mask: Tensor | None, target: Tensor, new_mask: Tensor | None
 ) -> None:
-    """The tensors are dense in the planned order, so on the CPU no layout needs working out."""
-    if call.job is None:
+    """Run the kernel that reads `source` and any `mask`, and writes `target` and any `new_mask`.
+
+    All are dense in the planned memory format, so on the CPU their strides need no look.
+    """
+    if call.cpu_job is None:
         return
     if not source.is_cpu:
-        _cuda.launch_dense(call.plan, call.options, call.programs, source, mask, target, new_mask)
+        _cuda.launch_dense(
+            call.plan, call.options, call.cuda_programs, source, mask, target, new_mask
+        )
         return
     advise_huge_pages(target)
     if new_mask is not None:
         advise_huge_pages(new_mask)
     inputs = cells(source), None if mask is None else cells(mask), None, None
     results = cells(target), None if new_mask is None else cells(new_mask)
-    if _on_pytorchs_threads(CPU.launch, call.job, call.options, inputs, results, 0) != NO_FAULT:
+    with _on_pytorchs_threads():
+        fault = CPU.launch(call.cpu_job, call.options, inputs, results, 0)
+    if fault != NO_FAULT:  # the general route finds the bad index again, and raises the error
         _compute(call.plan, call.options, [source, mask, None, None], [target, new_mask])
 
 
 def _launch_where(
     call: _Call, source: Tensor, where: Tensor, target: Tensor, new_mask: Tensor | None
 ) -> None:
+    """As `_launch`, leaving out the cells at which `where` is false. An empty window gives 0."""
     shape = call.plan.input_shape
     fits = where.dim() == len(shape) and all(
         n in (1, m) for n, m in zip(where.shape, shape, strict=True)
@@ -218,7 +239,7 @@ def _launch_where(
             f"where is {where.dtype} of shape {tuple(where.shape)} on {where.device}, "
             f"but must be booleans that expand to {shape} on {source.device}"
         )
-    if call.job is None:
+    if call.cpu_job is None:
         return
     options = call.options
     if options.operation.to_outputs:
@@ -231,16 +252,19 @@ def _launch_where(
 def _compute(
     plan: Plan, options: Options, inputs: Sequence[Tensor | None], results: Sequence[Tensor | None]
 ) -> None:
-    """The CPU's general way, which takes a broadcast `where`, and words a bad index."""
+    """The CPU's general route. It takes a broadcast `where`, and raises for a bad index."""
     arrays = [None if tensor is None else as_array(tensor) for tensor in inputs]
     outs = [None if tensor is None else as_array(tensor) for tensor in results]
     places = [None if out is None else Result(out.dtype, out) for out in outs]
-    _on_pytorchs_threads(CPU.compute, plan, options, arrays, places)
+    with _on_pytorchs_threads():
+        CPU.compute(plan, options, arrays, places)
 
 
-def _on_pytorchs_threads(function: Callable[..., Any], *args: Any) -> Any:
+@contextmanager
+def _on_pytorchs_threads() -> Iterator[None]:
+    """Give this thread's kernels PyTorch's number of threads."""
     threads = _core.set_local_threads(torch.get_num_threads())
     try:
-        return function(*args)
+        yield
     finally:
         _core.set_local_threads(threads)

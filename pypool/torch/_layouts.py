@@ -18,11 +18,11 @@ _MOST_CELLS_IN_INT32 = largest_index(TYPE_NAMES.index("int32")) + 1
 
 def may_step_over(rank: int, x: Tensor, window: list[int]) -> bool:
     """Whether all taps of a window may miss the input: PyTorch gives -inf, a kernel an error."""
-    if max(window[3 * rank : 4 * rank]) == 1:
+    sliding = _windows.unpacked(rank, window)
+    if max(sliding.dilations) == 1:
         return False
-    _, _, pads, _, dilations = _windows.parts(rank, window)
-    axes = zip(x.shape[-rank:], pads, dilations, strict=True)
-    return any((p > 0) is True and (d > length) is True for length, p, d in axes)
+    axes = zip(x.shape[-rank:], sliding.before, sliding.dilations, strict=True)
+    return any((pad > 0) is True and (dilation > length) is True for length, pad, dilation in axes)
 
 
 def is_channels_last(rank: int, x: Tensor) -> bool:
@@ -44,12 +44,12 @@ def is_channels_last(rank: int, x: Tensor) -> bool:
 
 
 def smallest_mask(x: Tensor, size: Sequence[int], window: Sequence[int]) -> torch.dtype:
-    """The smallest type that is sure to do."""
+    """The smallest type for a mask: a byte for the taps of a small window, or else indices."""
     lengths = x.shape[-len(size) :]
-    kernels = window[: len(size)] or [
-        (length + 2 * n - 2) // n  # no adaptive window is longer
-        for length, n in zip(lengths, size, strict=True)
-    ]
+    if window:
+        kernels = _windows.unpacked(len(size), window).kernels
+    else:  # no adaptive window is longer than these
+        kernels = [(length + 2 * n - 2) // n for length, n in zip(lengths, size, strict=True)]
     if (math.prod(kernels) <= _MOST_TAPS_IN_A_BYTE) is True:
         return torch.uint8
     return torch.int32 if (math.prod(lengths) <= _MOST_CELLS_IN_INT32) is True else torch.int64

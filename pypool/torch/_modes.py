@@ -89,7 +89,8 @@ class _Transformable(Function):
         pass
 
 
-@torch.compiler.assume_constant_result  # so that the compiler runs it, and does not trace it
+# The compiler runs this function while it traces, and keeps the answer.
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _inside_torch_func() -> bool:
     return _is_refused(_WithoutSetupContext)
 

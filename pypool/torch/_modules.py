@@ -8,30 +8,33 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from torch import Tensor, nn
 from torch.nn import functional as F  # noqa: F401 (TorchScript looks for it here)
 
 from .._spec.windows import Ints, Padding
 from . import _choice, _functions
+from ._composed import Maxima
 
-_Forward = TypeVar("_Forward", bound=Callable[..., Any])
+_Forward = TypeVar("_Forward", bound=Callable[..., Maxima])
 
 
 def _in_place_of(original: type[nn.Module]) -> Callable[[_Forward], _Forward]:
     """Make a `forward` give way to that of PyTorch's class whenever `_choice` has a reason."""
-    theirs = original.forward
+    theirs: Callable[..., Maxima] = original.forward
 
     def decorate(ours: _Forward) -> _Forward:
         @wraps(ours)
-        def forward(self: nn.Module, input: Tensor, *args: Any, **kwargs: Any) -> Any:
+        def forward(self: nn.Module, input: Tensor, *args: object, **kwargs: object) -> Maxima:
             if kwargs.get("where") is None and _choice.for_module(self, input):
                 kwargs.pop("where", None)
                 try:
                     return theirs(self, input, *args, **kwargs)
                 except (RuntimeError, TypeError):
-                    pass  # what is taken, and how a refusal reads, must not depend on the size
+                    # pypool's function then takes the call, or words the error. Which calls are
+                    # taken must not depend on the input's size.
+                    pass
             return ours(self, input, *args, **kwargs)
 
         # TorchScript compiles the source of what is wrapped, so it gets just the original module.
@@ -50,7 +53,7 @@ class MaxPool1d(nn.MaxPool1d):
     """
 
     @_in_place_of(nn.MaxPool1d)
-    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Any:
+    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Maxima:
         return _functions.max_pool1d(
             input,
             self.kernel_size,
@@ -72,7 +75,7 @@ class MaxPool2d(nn.MaxPool2d):
     """
 
     @_in_place_of(nn.MaxPool2d)
-    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Any:
+    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Maxima:
         return _functions.max_pool2d(
             input,
             self.kernel_size,
@@ -94,7 +97,7 @@ class MaxPool3d(nn.MaxPool3d):
     """
 
     @_in_place_of(nn.MaxPool3d)
-    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Any:
+    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Maxima:
         return _functions.max_pool3d(
             input,
             self.kernel_size,
@@ -193,7 +196,7 @@ class AdaptiveMaxPool1d(nn.AdaptiveMaxPool1d):
     """
 
     @_in_place_of(nn.AdaptiveMaxPool1d)
-    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Any:
+    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Maxima:
         return _functions.adaptive_max_pool1d(
             input, self.output_size, self.return_indices, where=where
         )
@@ -208,7 +211,7 @@ class AdaptiveMaxPool2d(nn.AdaptiveMaxPool2d):
     """
 
     @_in_place_of(nn.AdaptiveMaxPool2d)
-    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Any:
+    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Maxima:
         return _functions.adaptive_max_pool2d(
             input, self.output_size, self.return_indices, where=where
         )
@@ -223,7 +226,7 @@ class AdaptiveMaxPool3d(nn.AdaptiveMaxPool3d):
     """
 
     @_in_place_of(nn.AdaptiveMaxPool3d)
-    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Any:
+    def forward(self, input: Tensor, *, where: Tensor | None = None) -> Maxima:
         return _functions.adaptive_max_pool3d(
             input, self.output_size, self.return_indices, where=where
         )
@@ -269,7 +272,10 @@ class AdaptiveAvgPool3d(nn.AdaptiveAvgPool3d):
 
 
 class _LPPool(nn.Module):
-    """What the three have beyond PyTorch's. A converted one has the default padding."""
+    """What the LPPool modules have beyond PyTorch's: a padding, and a tensor as `norm_type`.
+
+    A converted module has no `padding` of its own, and so uses the class's.
+    """
 
     padding: Padding = 0
 
@@ -292,7 +298,9 @@ class _LPPool(nn.Module):
         return norm_type if _choice.learns_norm_type(self) else float(norm_type)
 
     def extra_repr(self) -> str:
-        names = ["norm_type", "kernel_size", "stride", "ceil_mode", *({"padding"} & {*vars(self)})]
+        names = ["norm_type", "kernel_size", "stride", "ceil_mode"]
+        if "padding" in vars(self):
+            names.append("padding")
         shown = {name: getattr(self, name) for name in names}
         if isinstance(self.norm_type, Tensor):
             shown["norm_type"] = self.norm_type.detach()
@@ -426,14 +434,20 @@ class MaxUnpool3d(nn.MaxUnpool3d):
 
 
 def _construct(
-    module: Any, inherited: Any, kernel: Any, stride: Any, padding: Padding, *others: Any
+    module: nn.Module,
+    inherited: Callable[..., None],
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
+    *others: bool,
 ) -> None:
     """Run an inherited constructor that would split a named padding into letters."""
     inherited(kernel, stride, padding, *others)
     if isinstance(padding, str):
-        module.padding = padding
+        vars(module)["padding"] = padding
 
 
+# pypool's class for each of PyTorch's.
 REPLACEMENTS: dict[type, type[nn.Module]] = {
     ours.__bases__[-1]: ours
     for ours in (

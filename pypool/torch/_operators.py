@@ -1,11 +1,16 @@
-"""Register the kernels as ``torch.ops.pypool``, with their shapes, derivatives and batching."""
+"""Register the kernels as ``torch.ops.pypool``, with their shapes, derivatives and batching.
+
+Exported programs name these operators and hold their arguments, so the schemas must not change.
+There are two families. The three forms of max pooling choose a cell from each window. All the
+others are linear in their first argument, and come in pairs that are each other's adjoint.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -16,7 +21,15 @@ from . import _kernels
 from ._modes import is_transformed
 from ._tensors import empty
 
+_Pair = tuple[Tensor, Tensor]
+_Gradients = tuple[Tensor | None, ...]
 _Linear = Callable[..., Tensor]
+# The operators' arguments, as autograd passes them to a setup_context.
+_LinearInputs = tuple[Tensor, Tensor | None, Sequence[int], Sequence[int], bool, bool, int | None]
+_MaxInputs = tuple[Tensor, Sequence[int], Sequence[int], bool]
+_MaskInputs = tuple[Tensor, Sequence[int], Sequence[int], bool, torch.dtype]
+_WhereInputs = tuple[Tensor, Tensor, Sequence[int], Sequence[int], bool, torch.dtype]
+_Output = TypeVar("_Output", Tensor, _Pair)
 
 _LIBRARY = torch.library.Library("pypool", "DEF")
 _GEOMETRY = "SymInt[] size, SymInt[] window, bool channels_last"
@@ -25,16 +38,45 @@ _LINEAR_ARGUMENTS = (
 )
 
 
+class _Settings(NamedTuple):
+    """The arguments of a linear operator after its tensors. Max pooling has the first three."""
+
+    size: Sequence[int]
+    window: Sequence[int]
+    channels_last: bool
+    count_include_pad: bool = False
+    divisor: int | None = None
+
+
+class _Context(Protocol):
+    """Autograd's ``ctx``, with the two attributes that `_save` adds."""
+
+    settings: _Settings
+    input_size: Sequence[int]  # the lengths of the pooled axes of the operator's first argument
+    saved_tensors: tuple[Tensor | None]
+
+    def save_for_backward(self, tensor: Tensor | None) -> None: ...
+    def save_for_forward(self, tensor: Tensor | None) -> None: ...
+    def set_materialize_grads(self, value: bool) -> None: ...
+    def mark_non_differentiable(self, tensor: Tensor) -> None: ...
+
+
+class _Batch(Protocol):
+    """What ``vmap`` tells a batching rule."""
+
+    batch_size: int
+
+
 def _define(
     name: str,
     schema: str,
-    kernel: Callable[..., Any],
-    fake: Callable[..., Any],
+    kernel: Callable[..., _Output],
+    fake: Callable[..., _Output],
     setup_context: Callable[..., None],
-    backward: Callable[..., Any],
-    jvp: Callable[..., Any] | None = None,
-) -> Callable[..., Any]:
-    """Register an operator, and give the function to call it by."""
+    backward: Callable[..., _Gradients],
+    jvp: Callable[..., object] | None = None,
+) -> Callable[..., _Output]:
+    """Register an operator, and return the function to call it by."""
     tags = [torch.Tag.pt2_compliant_tag]
     if name == "max_unpool" and hasattr(torch.Tag, "cudagraph_unsafe"):
         tags.append(torch.Tag.cudagraph_unsafe)  # it waits for the check of its indices
@@ -45,33 +87,38 @@ def _define(
     torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_LIBRARY)
     torch.library.register_vmap(operator, partial(_batched, operator), lib=_LIBRARY)
 
-    def call(values: Tensor, *args: Any) -> Any:
-        return transformed(values, *args) if is_transformed(values) else operator(values, *args)
+    def call(values: Tensor, *args: object) -> _Output:
+        if is_transformed(values):
+            return transformed(values, *args)
+        output: _Output = operator(values, *args)
+        return output
 
     # On a bare custom operator torch.func.grad fails, and forward mode silently gives no tangent.
-    transformable = _function(
-        name,
-        forward=lambda *args: operator(*args),
-        setup_context=setup_context,
-        backward=backward,
-        vmap=partial(_batched, call),
-        **({} if jvp is None else {"jvp": jvp}),
-    )
+    # Under those transforms the operator is therefore called through a Function.
+    methods: dict[str, Callable[..., object]] = {
+        "forward": lambda *args: operator(*args),
+        "setup_context": setup_context,
+        "backward": backward,
+        "vmap": partial(_batched, call),
+    }
+    if jvp is not None:
+        methods["jvp"] = jvp
+    function = type(name, (Function,), {key: staticmethod(each) for key, each in methods.items()})
     # The compiler cannot follow a Function that has a jvp, so it must break its graph there.
-    transformed = torch.compiler.disable(transformable.apply)
+    transformed: Callable[..., _Output] = torch.compiler.disable(
+        cast(type[Function], function).apply
+    )
     return call
 
 
-def _function(name: str, **methods: Callable[..., Any]) -> Any:
-    return type(name, (Function,), {key: staticmethod(method) for key, method in methods.items()})
-
-
-def _batched(call: Callable[..., Any], info: Any, in_dims: Any, *args: Any) -> tuple[Any, Any]:
-    """The operators carry any number of leading axes, so the batch becomes one more."""
+def _batched(
+    call: Callable[..., Tensor | _Pair], batch: _Batch, in_dims: Sequence[int | None], *args: object
+) -> tuple[Tensor | _Pair, int | tuple[int, int]]:
+    """The rule for ``vmap``. The operators take any number of leading axes, so it adds one."""
     batched = list(args)
     for number, (value, dim) in enumerate(zip(args, in_dims, strict=True)):
         if isinstance(value, Tensor):
-            shape = (info.batch_size, *value.shape)
+            shape = (batch.batch_size, *value.shape)
             batched[number] = value.expand(shape) if dim is None else value.movedim(dim, 0)
     # The first flag of every schema is channels_last, which is tied to a number of axes.
     batched[[type(value) for value in args].index(bool)] = False
@@ -79,35 +126,48 @@ def _batched(call: Callable[..., Any], info: Any, in_dims: Any, *args: Any) -> t
     return results, (0, 0) if isinstance(results, tuple) else 0
 
 
-def _save(ctx: Any, values: Tensor, kept: Tensor | None, size: Any, *options: Any) -> None:
+def _save(ctx: _Context, values: Tensor, kept: Tensor | None, settings: _Settings) -> None:
+    """Store what the derivatives of an operator on `values` need: one tensor, and the settings."""
     ctx.save_for_backward(kept)
     ctx.save_for_forward(kept)
     ctx.set_materialize_grads(False)  # or each backward pass would get zeros for the mask
-    ctx.source_size = values.shape[-len(size) :]
-    ctx.size = size
-    ctx.options = options
+    ctx.input_size = values.shape[-len(settings.size) :]
+    ctx.settings = settings
+
+
+def _apply_adjoint(
+    adjoint: _Linear, ctx: _Context, gradient: Tensor | None, mask: Tensor | None
+) -> Tensor | None:
+    """Carry `gradient` back to the shape of the operator's input."""
+    if gradient is None:
+        return None
+    return adjoint(gradient, mask, *ctx.settings._replace(size=ctx.input_size))
 
 
 def _define_linear(
     name: str, operation: Operation, adjoint: _Linear, unpooling: bool = False
 ) -> _Linear:
-    """An operator whose tangent is itself, and whose gradient is `adjoint`."""
+    """Register an operator whose tangent is itself, and whose gradient is `adjoint`."""
 
     def fake(
-        values: Tensor, mask: Any, size: Any, window: Any, channels_last: bool, *_: Any
-    ) -> Any:
+        values: Tensor,
+        mask: Tensor | None,
+        size: Sequence[int],
+        window: Sequence[int],
+        channels_last: bool,
+        *averaging: object,
+    ) -> Tensor:
         return empty(values, size, values.dtype, channels_last)
 
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        _save(ctx, *inputs)
+    def setup_context(ctx: _Context, inputs: _LinearInputs, output: Tensor) -> None:
+        values, mask, size, window, channels_last, count_include_pad, divisor = inputs
+        _save(ctx, values, mask, _Settings(size, window, channels_last, count_include_pad, divisor))
 
-    def backward(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, ...]:
-        if gradient is not None:
-            gradient = adjoint(gradient, *ctx.saved_tensors, ctx.source_size, *ctx.options)
-        return gradient, None, None, None, None, None, None
+    def backward(ctx: _Context, gradient: Tensor | None) -> _Gradients:
+        return _apply_adjoint(adjoint, ctx, gradient, *ctx.saved_tensors), *[None] * 6
 
-    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Any:
-        return call(tangent, *ctx.saved_tensors, ctx.size, *ctx.options)
+    def jvp(ctx: _Context, tangent: Tensor, *_: object) -> Tensor:
+        return call(tangent, *ctx.saved_tensors, *ctx.settings)
 
     compute = partial(_kernels.linear, operation, unpooling)
     call = _define(
@@ -116,7 +176,7 @@ def _define_linear(
     return call
 
 
-def _add_at(values: Tensor, mask: Tensor, size: Sequence[int], *_: Any) -> Tensor:
+def _add_at(values: Tensor, mask: Tensor, size: Sequence[int], *_: object) -> Tensor:
     """Unpooling's second derivative. No kernel adds at indices that have no window."""
     carried = values.shape[: -len(size)]
     planes = values.new_zeros((*carried, 1 + math.prod(size)))  # cell 0 takes the index -1
@@ -125,56 +185,68 @@ def _add_at(values: Tensor, mask: Tensor, size: Sequence[int], *_: Any) -> Tenso
     return planes[..., 1:].reshape(*carried, *size)
 
 
-# Each is the other's adjoint, so the first of a pair names the second through a lambda.
+# The first of a pair names the second, which is not yet defined, through a lambda.
 avg_pool: _Linear = _define_linear(
     "avg_pool", Operation.AVERAGE, lambda *args: _avg_pool_backward(*args)
 )
 _avg_pool_backward: _Linear = _define_linear(
     "avg_pool_backward", Operation.AVERAGE_BACKWARD, avg_pool
 )
-_gather: _Linear = _define_linear(
-    "max_pool_gather", Operation.UNPOOL_BACKWARD, lambda *args: _route(*args)
+_max_pool_gather: _Linear = _define_linear(
+    "max_pool_gather", Operation.UNPOOL_BACKWARD, lambda *args: _max_pool_backward(*args)
 )
-_route: _Linear = _define_linear("max_pool_backward", Operation.EXTREMUM_BACKWARD, _gather)
+_max_pool_backward: _Linear = _define_linear(
+    "max_pool_backward", Operation.EXTREMUM_BACKWARD, _max_pool_gather
+)
 _unpool_backward = _define_linear(
     "max_unpool_backward", Operation.UNPOOL_BACKWARD, _add_at, unpooling=True
 )
 max_unpool = _define_linear("max_unpool", Operation.UNPOOL, _unpool_backward, unpooling=True)
 
 
-def _fake_max_pool(x: Tensor, size: Any, window: Any, channels_last: bool) -> Tensor:
+def _fake_max_pool(
+    x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool
+) -> Tensor:
     return empty(x, size, x.dtype, channels_last)
 
 
-def _fake_with_mask(x: Tensor, size: Any, window: Any, channels_last: bool, dtype: Any) -> Any:
+def _fake_with_mask(
+    x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool, dtype: torch.dtype
+) -> _Pair:
     return empty(x, size, x.dtype, channels_last), empty(x, size, dtype, channels_last)
 
 
-def _save_mask(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.mark_non_differentiable(output[1])
-    _save(ctx, inputs[0], output[1], *inputs[1:4], False, None)
+def _save_mask(ctx: _Context, inputs: _MaskInputs, output: _Pair) -> None:
+    x, size, window, channels_last, _ = inputs
+    _, mask = output
+    ctx.mark_non_differentiable(mask)
+    _save(ctx, x, mask, _Settings(size, window, channels_last))
 
 
-def _backward_by_mask(ctx: Any, gradient: Tensor | None, _: Any) -> tuple[Tensor | None, ...]:
-    if gradient is not None:
-        gradient = _route(gradient, *ctx.saved_tensors, ctx.source_size, *ctx.options)
-    return gradient, None, None, None, None
+def _save_mask_of_where(ctx: _Context, inputs: _WhereInputs, output: _Pair) -> None:
+    """The mask names no missing cell, so the derivatives do not need `where`."""
+    x, _, size, window, channels_last, mask_dtype = inputs
+    _save_mask(ctx, (x, size, window, channels_last, mask_dtype), output)
 
 
-def _jvp_by_mask(ctx: Any, tangent: Tensor, *_: Any) -> tuple[Tensor, None]:
-    return _gather(tangent, *ctx.saved_tensors, ctx.size, *ctx.options), None
+def _backward_by_mask(ctx: _Context, gradient: Tensor | None, _: object) -> _Gradients:
+    return _apply_adjoint(_max_pool_backward, ctx, gradient, *ctx.saved_tensors), *[None] * 4
 
 
-def _save_input(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    _save(ctx, inputs[0], *inputs)
+def _jvp_by_mask(ctx: _Context, tangent: Tensor, *_: object) -> tuple[Tensor, None]:
+    return _max_pool_gather(tangent, *ctx.saved_tensors, *ctx.settings), None
 
 
-def _backward_by_input(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, ...]:
-    """Reached only by a graph that was traced without gradients, and is run with them."""
-    if gradient is not None:
-        _, mask = max_pool_with_mask(*ctx.saved_tensors, ctx.size, *ctx.options, torch.int64)
-        gradient = _route(gradient, mask, ctx.source_size, *ctx.options, False, None)
-    return gradient, None, None, None
+def _save_input(ctx: _Context, inputs: _MaxInputs, output: Tensor) -> None:
+    x, size, window, channels_last = inputs
+    _save(ctx, x, x, _Settings(size, window, channels_last))
+
+
+def _backward_by_input(ctx: _Context, gradient: Tensor | None) -> _Gradients:
+    """Pool again to get the mask. Only a graph that was traced without gradients comes here."""
+    size, window, channels_last, *_ = ctx.settings
+    _, mask = max_pool_with_mask(*ctx.saved_tensors, size, window, channels_last, torch.int64)
+    return _apply_adjoint(_max_pool_backward, ctx, gradient, mask), *[None] * 3
 
 
 max_pool_with_mask = _define(
@@ -199,7 +271,7 @@ max_pool_where = _define(
     f"(Tensor x, Tensor where, {_GEOMETRY}, ScalarType mask_dtype) -> (Tensor, Tensor)",
     _kernels.max_pool_where,
     lambda x, where, *args: _fake_with_mask(x, *args),
-    lambda ctx, inputs, output: _save_mask(ctx, (inputs[0], *inputs[2:]), output),
+    _save_mask_of_where,
     lambda *args: (*_backward_by_mask(*args), None),
     _jvp_by_mask,
 )

@@ -6,11 +6,11 @@ import ctypes
 import mmap
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import ml_dtypes
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .._core import TYPE_NAMES
@@ -64,7 +64,7 @@ class _Bytes:
         }
 
 
-def cells(tensor: Tensor) -> Any:
+def cells(tensor: Tensor) -> NDArray[np.generic]:
     """The memory of a dense CPU tensor as a flat array.
 
     ``Tensor.numpy`` would do, but it forbids ever resizing the caller's tensor again.
@@ -72,14 +72,17 @@ def cells(tensor: Tensor) -> Any:
     return np.asarray(_Bytes(tensor)).view(_DTYPES[tensor.dtype])
 
 
-def as_array(tensor: Tensor) -> Any:
+def as_array(tensor: Tensor) -> NDArray[np.generic]:
     """A dense CPU tensor as an array of its shape."""
     strides = [step * tensor.element_size() for step in tensor.stride()]
     return np.ndarray(tensor.shape, _DTYPES[tensor.dtype], cells(tensor).view("u1"), 0, strides)
 
 
 def advise_huge_pages(fresh: Tensor) -> None:
-    """Faulting in the small pages of a large result costs more than pooling does."""
+    """Ask Linux for huge pages under a large new CPU tensor.
+
+    Faulting in its small pages would cost more than the pooling does.
+    """
     if fresh.nbytes >= _HUGE_PAGES_FROM and fresh.is_cpu and hasattr(mmap, "MADV_HUGEPAGE"):
         skipped = -fresh.data_ptr() % mmap.PAGESIZE
         _madvise()(fresh.data_ptr() + skipped, fresh.nbytes - skipped, mmap.MADV_HUGEPAGE)
