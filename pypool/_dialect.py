@@ -4,34 +4,40 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Generic, TypeVar
 
 from ._api.parameters import Parameters
 from ._spec.operations import Operation, Options
 
+# In both frameworks NaN never wins a maximum, and a window without a winner gives the lowest value.
 MAX = Options(Operation.EXTREMUM, omit_nan=True, fill_lowest=True)
 PADDED_AVERAGE = Options(Operation.AVERAGE, count_padding=True)
 
+Settings = TypeVar("Settings")
+
 
 @dataclass(eq=False, repr=False)
-class Configured(Parameters):
-    """Fields are public attributes. They are translated once, and again after an assignment."""
+class Configured(Parameters, Generic[Settings]):
+    """A layer whose fields are public attributes, which `_translate` turns into `_settings`.
+
+    Assigning to a public attribute discards the settings, and the next use translates them again.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settings = self._translate()
 
-    def _translate(self) -> Any:
+    def _translate(self) -> Settings:
         """Check the fields, and turn them into what the core takes."""
         raise NotImplementedError
 
     @cached_property
-    def _settings(self) -> Any:
+    def _settings(self) -> Settings:
         return self._translate()
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         self.__dict__[name] = value
-        if name[0] != "_":
+        if not name.startswith("_"):
             self.__dict__.pop("_settings", None)
 
     def __repr__(self) -> str:

@@ -19,7 +19,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ from . import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
 from ._backends.cpu import CPU
 from ._backends.layout import pieces
 from ._execute.pooling import pool, transfer
-from ._spec.arguments import array_shape, choice, integer
+from ._spec.arguments import array_shape, choice, flag, integer
 from ._spec.operations import UNPOOL
 from ._spec.options import lp_options
 from ._spec.plan import Axis, Plan, Shape
@@ -44,6 +44,17 @@ __all__ = ["OPS"]
 _Tensor = NDArray[Any]
 _Attribute = Sequence[int] | None
 _AUTO_PADS = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"}
+
+
+class _Window(TypedDict):
+    """The window arguments of pypool's functions."""
+
+    kernel: list[int]
+    stride: list[int]
+    padding: str | tuple[tuple[int, int], ...]
+    dilation: list[int]
+    ceil_mode: bool
+    axes: range
 
 
 def _spatial_shape(x: _Tensor) -> Shape:
@@ -70,11 +81,11 @@ def _window(
     dilations: _Attribute = None,
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
-) -> dict[str, Any]:
-    """The window arguments of pypool's functions."""
+) -> _Window:
+    """Check a node's attributes against the rank of `x`, and translate them."""
     rank = len(_spatial_shape(x))
     sides = _entries("pads", pads, 2 * rank, 0)
-    padding: Any = tuple(zip(sides[:rank], sides[rank:], strict=True))
+    padding: str | tuple[tuple[int, int], ...] = tuple(zip(sides[:rank], sides[rank:], strict=True))
     if choice("auto_pad", auto_pad, ("NOTSET", *_AUTO_PADS)) != "NOTSET":
         if any(sides):
             raise ValueError(f"pads {sides} cannot be used together with auto_pad {auto_pad}")
@@ -84,12 +95,13 @@ def _window(
         "stride": _entries("strides", strides, rank, 1),
         "padding": padding,
         "dilation": _entries("dilations", dilations, rank, 1),
-        "ceil_mode": ceil_mode,
+        "ceil_mode": flag("ceil_mode", ceil_mode),
         "axes": range(2, x.ndim),
     }
 
 
-def _pooling_window(x: _Tensor, **attributes: Any) -> dict[str, Any]:
+def _pooling_window(x: _Tensor, **attributes: Any) -> _Window:
+    """As `_window`, for an operator that needs a spatial axis."""
     if not _spatial_shape(x):
         raise ValueError(f"X has shape {x.shape}, but a window needs at least one spatial axis")
     return _window(x, **attributes)
@@ -109,7 +121,7 @@ def _tensor_indices(mask: _Tensor, x: _Tensor, column_major: bool) -> _Tensor:
 
 
 def _in_c_order(x: _Tensor) -> _Tensor:
-    """So that reshaping makes no copy of its own, which Ctrl-C could not stop."""
+    """`x`, or a copy in C order. Unlike the copy that reshaping makes, Ctrl-C can stop it."""
     if x.flags.c_contiguous:
         return x
     copy = np.empty(x.shape, x.dtype)
@@ -128,11 +140,16 @@ def _flat_planes(x: _Tensor) -> _Tensor:
 
 
 def _one_per_plane(x: _Tensor) -> Shape:
+    """The shape of `x` with a length of 1 along each spatial axis."""
     return (*x.shape[:2], *(1,) * (x.ndim - 2))
 
 
-def _unpooled_shape(x: _Tensor, window: dict[str, Any]) -> list[int]:
-    per_axis = zip(x.shape[2:], window["kernel"], window["stride"], window["padding"], strict=True)
+def _unpooled_shape(x: _Tensor, window: _Window) -> list[int]:
+    """The shape that MaxUnpool gives without an `output_shape`."""
+    pads = window["padding"]
+    if isinstance(pads, str):
+        raise ValueError("MaxUnpool takes pads, and no auto_pad")
+    per_axis = zip(x.shape[2:], window["kernel"], window["stride"], pads, strict=True)
     lengths = [(n - 1) * stride + kernel - sum(sides) for n, kernel, stride, sides in per_axis]
     return [*x.shape[:2], *lengths]
 
@@ -151,9 +168,10 @@ class MaxPool(OpRun):
 
 
 class AveragePool(OpRun):
-    def _run(self, x: _Tensor, *, count_include_pad: Any, **attributes: Any) -> tuple[_Tensor]:
+    def _run(self, x: _Tensor, *, count_include_pad: int, **attributes: Any) -> tuple[_Tensor]:
         window = _pooling_window(x, **attributes)
-        return (avg_pool(x, **window, count_include_pad=count_include_pad),)
+        counted = flag("count_include_pad", count_include_pad)
+        return (avg_pool(x, **window, count_include_pad=counted),)
 
 
 class LpPool(OpRun):
@@ -199,7 +217,8 @@ class GlobalAveragePool(OpRun):
 
 class GlobalLpPool(OpRun):
     def _run(self, x: _Tensor, *, p: float) -> tuple[_Tensor]:
-        return (pool(_flat_planes(x), (whole, 2), (lp_options, p))[0].reshape(_one_per_plane(x)),)
+        y, _, _ = pool(_flat_planes(x), (whole, 2), (lp_options, p))
+        return (y.reshape(_one_per_plane(x)),)
 
 
 OPS: list[type[OpRun]] = [

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._backends import backend_for
+from ._backends.base import Array
 from ._backends.cpu import CPU
 from ._backends.dense import Allocation, DenseBackend
 from ._dialect import MAX, PADDED_AVERAGE, Configured
@@ -43,12 +44,18 @@ class _Settings(NamedTuple):
     width: _Side
 
 
+class _ForwardPass(NamedTuple):
+    plan: Plan
+    options: Options
+    images: Array | None  # the input, which only the gradient of a maximum reads
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class PoolProjection(Configured):
+class PoolProjection(Configured[_Settings]):
     """Paddle's pooling of matrices whose rows are flattened (C, H, W) images.
 
     `pool_type` is "max-projection" or "avg-projection". `size_x`, `stride`, `img_size` and
-    `padding` are for the width; their ``_y`` twins, for the height, default to them. An
+    `padding` are for the width; the ``_y`` fields, for the height, default to them. An
     `img_size` of 0 leaves the size to `forward`. `output_x` and `output_y` are recomputed.
 
     The average divides by the cells and padding under the window if `exclude_mode` is None, by
@@ -86,8 +93,8 @@ class PoolProjection(Configured):
     def __post_init__(self) -> None:
         super().__post_init__()
         _, _, height, width = self._settings
-        self.output_y = height.length and _axis("height", height).outputs
-        self.output_x = width.length and _axis("width", width).outputs
+        self.output_y = _axis("height", height).outputs if height.length else 0
+        self.output_x = _axis("width", width).outputs if width.length else 0
 
     def _translate(self) -> _Settings:
         height = self._side("img_size_y", "size_y", "stride_y", "padding_y")
@@ -103,6 +110,7 @@ class PoolProjection(Configured):
         return _Settings(options, integer("channels", self.channels, 1), height, width)
 
     def _side(self, *names: str) -> _Side:
+        """Check the four fields of one axis. A field that is None takes the width's value."""
         numbers = []
         for name, (of_width, least) in zip(names, _WIDTH_FIELDS.items(), strict=True):
             given = of_width if getattr(self, name) is None else name
@@ -122,10 +130,11 @@ class PoolProjection(Configured):
         _, channels, height, width = self._settings
         plan = _plan(1, frame_height, frame_width, channels, height, width)
         self._note_outputs(plan)
-        return _flat(plan.output_shape)[1]
+        _, columns = _flat(plan.output_shape)
+        return columns
 
     def _note_outputs(self, plan: Plan) -> None:
-        # Results and not settings, so they need no new translation.
+        """Set `output_y` and `output_x`. They are results, so the settings stay as they are."""
         fields = self.__dict__
         _, _, fields["output_y"], fields["output_x"] = plan.output_shape
 
@@ -152,7 +161,7 @@ class PoolProjection(Configured):
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
         images = backend.reshape(matrix, plan.input_shape)
         pool(images, plan, options, None, backend.reshape(result, plan.output_shape))
-        self.__dict__["_saved"] = (plan, options, images if options is MAX else None)
+        self.__dict__["_saved"] = _ForwardPass(plan, options, images if options is MAX else None)
         self._note_outputs(plan)
         return result if plain else handed_back(backend, out, result)
 
@@ -166,9 +175,10 @@ class PoolProjection(Configured):
         """
         if in_grad is None:
             return
-        if self._saved is None:
+        saved: _ForwardPass | None = self._saved
+        if saved is None:
             raise RuntimeError("PoolProjection.backward was called before forward")
-        plan, options, x = self._saved
+        plan, options, x = saved
         keep, scale = real("scale_targets", scale_targets), real("scale_output", scale_output)
         backend = _backend_for(out_grad, in_grad, x)
         dy = checked_input(backend, "out_grad", out_grad, _flat(plan.output_shape))
@@ -177,18 +187,16 @@ class PoolProjection(Configured):
         dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
         if options is MAX:
             # Pooled again, since callers apply their activation to the output in place.
-            y = pool(x, plan, options)[0]
+            y, _, _ = pool(x, plan, options)
             options = Options(Operation.ALL_TIES_BACKWARD, keep=keep, scale=scale)
         else:
-            y, options = (
-                None,
-                options._replace(operation=Operation.AVERAGE_BACKWARD, keep=keep, scale=scale),
-            )
+            y = None
+            options = options._replace(operation=Operation.AVERAGE_BACKWARD, keep=keep, scale=scale)
         dy, dx = backend.reshape(dy, plan.output_shape), backend.reshape(dx, plan.input_shape)
         transfer("out_grad", dy, plan, options, None, dx, x=x, y=y)
 
 
-def _backend_for(*arrays: Any) -> DenseBackend:
+def _backend_for(*arrays: object) -> DenseBackend:
     backend = backend_for(None, *arrays)
     if backend is not CPU and not isinstance(backend, DenseBackend):
         raise TypeError("PoolProjection takes NumPy or CUDA arrays: compute a Dask array first")
@@ -196,11 +204,13 @@ def _backend_for(*arrays: Any) -> DenseBackend:
 
 
 def _flat(shape: Shape) -> Shape:
+    """The shape of the matrix that holds one (C, H, W) image in each row."""
     batch, channels, height, width = shape
     return batch, channels * height * width
 
 
 def _axis(name: str, side: _Side) -> Axis:
+    """Paddle's windows along one axis, of which the last may be empty."""
     length, kernel, stride, padding = side
     outputs = _core.count_windows(_core.TRUNCATE, length, kernel, stride, padding, padding)
     if outputs < 1:
@@ -212,8 +222,9 @@ def _axis(name: str, side: _Side) -> Axis:
 
 
 def _plan(
-    batch: int, frame_height: Any, frame_width: Any, channels: int, height: _Side, width: _Side
+    batch: int, frame_height: int, frame_width: int, channels: int, height: _Side, width: _Side
 ) -> Plan:
+    """Plan the pooling of a batch. A frame size other than 0 replaces the configured one."""
     height = height._replace(length=integer("frame_height", frame_height, 0) or height.length)
     width = width._replace(length=integer("frame_width", frame_width, 0) or width.length)
     if not (height.length and width.length):
@@ -227,16 +238,16 @@ def _plan(
 
 def _prepare(
     operation: Operation,
-    frame_height: Any,
-    frame_width: Any,
+    frame_height: int,
+    frame_width: int,
     channels: int,
     height: _Side,
     width: _Side,
     backend: DenseBackend,
-    value: Any,
-    out: Any,
+    value: Array,
+    out: Array | None,
 ) -> tuple[Plan, Allocation]:
-    """The plan, and the allocation of the resulting matrix."""
+    """Check the matrices, and return the plan and the allocation of the result."""
     batch = value.shape[0] if value.shape else 0
     plan = _plan(batch, frame_height, frame_width, channels, height, width)
     if value.shape != _flat(plan.input_shape):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .._backends.base import Array
 from .._execute.eltwise import combine
 from .._spec.arguments import array_shape, flag, integer, is_sequence
 from .._spec.dtypes import DType, numeric
@@ -17,11 +19,17 @@ from ._buffers import Buffer, ForeignBuffer, SyncedBuffer
 from ._memory import SyncedMemory
 from ._mode import on_gpu
 
-_Array = np.ndarray[Any, Any]
+_Array = NDArray[Any]
 
 _DTYPES = ("float32", "float64", "int32")
 _MOST_AXES = 32
 _SUBTRACT = Options(Operation.ELTWISE_SUM, coeffs=(1.0, -1.0))
+
+
+class _Pickled(TypedDict):
+    shape: Shape
+    data: _Array
+    diff: _Array
 
 
 class Blob:
@@ -42,7 +50,7 @@ class Blob:
     [[0.75, 0.75, 0.75], [1.0, 1.0, 1.0]]
     """
 
-    def __init__(self, *shape: Any, dtype: Any = np.float32):
+    def __init__(self, *shape: int | Sequence[int], dtype: DTypeLike = np.float32):
         self._dtype = numeric("dtype", dtype)
         if self._dtype.name not in _DTYPES:
             raise TypeError(f"dtype must be one of {', '.join(_DTYPES)}, not {self._dtype}")
@@ -56,10 +64,10 @@ class Blob:
     def __repr__(self) -> str:
         return f"Blob({', '.join([*map(str, self._shape), f'dtype={self._dtype.name!r}'])})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> _Pickled:
         return {"shape": self._shape, "data": self.const_data, "diff": self.const_diff}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: _Pickled) -> None:
         data = state["data"]
         Blob.__init__(self, dtype=data.dtype)
         if data.shape == state["shape"]:  # otherwise it was never reshaped
@@ -82,6 +90,7 @@ class Blob:
         return math.prod(self._data.shape)
 
     def _four_axes(self) -> Shape:
+        """The shape as Caffe's num, channels, height and width, padded with ones."""
         if len(self._shape) > 4:
             raise ValueError(
                 f"num, channels, height, width and offset need at most 4 axes, not {self._shape}"
@@ -121,7 +130,7 @@ class Blob:
         return self._data.on_host(writable=True)
 
     @data.setter
-    def data(self, values: Any) -> None:
+    def data(self, values: ArrayLike) -> None:
         self.data[...] = values
 
     @property
@@ -130,7 +139,7 @@ class Blob:
         return self._diff.on_host(writable=True)
 
     @diff.setter
-    def diff(self, values: Any) -> None:
+    def diff(self, values: ArrayLike) -> None:
         self.diff[...] = values
 
     @property
@@ -144,26 +153,26 @@ class Blob:
         return self._diff.on_host(writable=False)
 
     @property
-    def gpu_data(self) -> Any:
+    def gpu_data(self) -> Array:
         """The values on the device, writable, as an array with ``__cuda_array_interface__``."""
         return self._data.on_device(writable=True)
 
     @property
-    def gpu_diff(self) -> Any:
+    def gpu_diff(self) -> Array:
         """The gradient on the device, writable."""
         return self._diff.on_device(writable=True)
 
     @property
-    def const_gpu_data(self) -> Any:
+    def const_gpu_data(self) -> Array:
         """The values on the device, read-only."""
         return self._data.on_device(writable=False)
 
     @property
-    def const_gpu_diff(self) -> Any:
+    def const_gpu_diff(self) -> Array:
         """The gradient on the device, read-only."""
         return self._diff.on_device(writable=False)
 
-    def reshape(self, *dims: Any) -> None:
+    def reshape(self, *dims: int | Sequence[int]) -> None:
         """Within the largest count so far this keeps the flat contents; past it, all is zero."""
         shape = array_shape("shape", dims[0] if len(dims) == 1 and is_sequence(dims[0]) else dims)
         if len(shape) > _MOST_AXES:
@@ -224,7 +233,7 @@ class Blob:
         diff = self.const_diff if flag("write_diff", write_diff) else None
         return serialized(self.const_data, diff)
 
-    def from_proto(self, proto: Any, reshape: bool = True) -> Blob:
+    def from_proto(self, proto: object, reshape: bool = True) -> Blob:
         """Take the shape, `data` and any `diff` of a Caffe BlobProto, and return this blob.
 
         `proto` is the path of a ``.binaryproto`` file, its bytes, or a ``caffe_pb2.BlobProto``.
@@ -258,7 +267,7 @@ def clear_param_diffs(blobs: Iterable[Blob]) -> None:
     """
     gpu = on_gpu()
     for diff in buffers("blobs", blobs, "diff"):
-        cells: Any = diff.to_overwrite(gpu)
+        cells: Array = diff.to_overwrite(gpu)
         if gpu:
             cells.zero()
         else:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._spec.dtypes import DType
 from .._spec.plan import Shape
@@ -18,7 +19,8 @@ try:
 except ImportError as error:
     raise ImportError("a BlobProto needs the extra [caffe]: pip install protobuf") from error
 
-_Array = np.ndarray[Any, Any]
+_Array = NDArray[Any]
+_BlobMessage = Any  # its class is built at run time, so its fields have no static types
 
 LARGEST_MESSAGE = 2**31 - 1  # bytes: protobuf's own limit
 _SHAPE_BYTES = 512  # enough for 32 axes, and for the fields' tags and lengths
@@ -31,7 +33,8 @@ class Contents(NamedTuple):
     diff: _Array | None  # flat
 
 
-def _message_class() -> Any:
+def _message_class() -> type[_BlobMessage]:
+    """Build the class of BlobProto from its field numbers, so that no generated code is needed."""
     kinds = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="blob.proto")
     shape, blob = (file.message_type.add(name=name) for name in ("BlobShape", "BlobProto"))
@@ -62,7 +65,7 @@ _BlobProto = _message_class()
 
 
 def serialized(data: _Array, diff: _Array | None) -> bytes:
-    """Caffe has no field for integers, and doubles hold them exactly."""
+    """The bytes of a BlobProto. Integers go as doubles, since Caffe has no field for them."""
     prefix, cell_bytes = ("", 4) if data.dtype == np.float32 else ("double_", 8)
     parts = {"data": data} if diff is None else {"data": data, "diff": diff}
     if (size := len(parts) * data.size * cell_bytes + _SHAPE_BYTES) > LARGEST_MESSAGE:
@@ -74,7 +77,8 @@ def serialized(data: _Array, diff: _Array | None) -> bytes:
     return wire
 
 
-def parsed(proto: Any, dtype: DType) -> Contents:
+def parsed(proto: object, dtype: DType) -> Contents:
+    """Read a path, bytes or a message into arrays of `dtype`, or raise a ValueError."""
     name = "proto"
     if isinstance(proto, (str, os.PathLike)):
         name, proto = os.fspath(proto), Path(proto).read_bytes()
@@ -96,7 +100,8 @@ def as_four_numbers(shape: Shape) -> Shape:
     return (1,) * (4 - len(shape)) + shape
 
 
-def _contents(message: Any, dtype: DType) -> Contents:
+def _contents(message: _BlobMessage, dtype: DType) -> Contents:
+    """Check that the message's shape and values agree, and return them."""
     shape = tuple(message.shape.dim)
     four_numbers = any(map(message.HasField, _FOUR_NUMBERS))
     if four_numbers:
@@ -120,7 +125,8 @@ def _contents(message: Any, dtype: DType) -> Contents:
     return Contents(four_numbers, data.reshape(shape), diff if diff.size else None)
 
 
-def _values(message: Any, part: str, dtype: DType) -> _Array:
+def _values(message: _BlobMessage, part: str, dtype: DType) -> _Array:
+    """The flat data or diff, from whichever field has it. `dtype` must hold every value."""
     singles, doubles = getattr(message, part), getattr(message, f"double_{part}")
     if singles and doubles:
         raise ValueError(f"it has both {part} and double_{part}")

@@ -6,7 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .._backends.base import Array
 from .._spec.dtypes import DType
 from .._spec.plan import Shape
 from ._memory import SyncedMemory
@@ -23,35 +25,37 @@ class SyncedBuffer:
         self.shape = shape
         self.dtype = storage.dtype
         self._count = math.prod(shape)
-        self._views: list[Any] = [None, None]
+        self._views: dict[bool, Array] = {}  # by side
 
-    def _view(self, gpu: bool) -> Any:
-        if self._views[gpu] is None:
+    def _view(self, gpu: bool) -> Array:
+        if gpu not in self._views:
             flat, shape = self.storage.allocated(gpu), self.shape
             self._views[gpu] = flat.prefix(shape) if gpu else flat[: self._count].reshape(shape)
         return self._views[gpu]
 
-    def on_host(self, writable: bool) -> np.ndarray[Any, Any]:
-        """A view of the user's own, so that changing its shape or flags harms nothing."""
-        view: np.ndarray[Any, Any] = self.read(False).view()
+    def on_host(self, writable: bool) -> NDArray[Any]:
+        """A new view for the user, so that changing its shape or flags harms nothing."""
+        view: NDArray[Any] = self.read(False).view()
         if writable:
             self.storage.written(False)
         else:
             view.flags.writeable = False
         return view
 
-    def on_device(self, writable: bool) -> Any:
+    def on_device(self, writable: bool) -> Array:
+        """A view for the user. A writable one counts as a write."""
         cells = self.read(True)
         if not writable:
             return cells.read_only()
         self.storage.written(True)
         return cells.prefix(self.shape)
 
-    def read(self, gpu: bool) -> Any:
+    def read(self, gpu: bool) -> Array:
+        """The cells on that side, up to date."""
         self.storage.refresh(gpu)
         return self._view(gpu)
 
-    def to_overwrite(self, gpu: bool) -> Any:
+    def to_overwrite(self, gpu: bool) -> Array:
         """The cells, for a caller that overwrites them all and then calls `written`.
 
         A stale side needs no copy for that, and stays stale if the caller fails.
@@ -97,7 +101,7 @@ class ForeignBuffer:
         dtype: DType = self.read(False).dtype
         return dtype
 
-    def read(self, gpu: bool) -> np.ndarray[Any, Any]:
+    def read(self, gpu: bool) -> NDArray[Any]:
         array = getattr(self.storage, self._attribute, None)
         if not isinstance(array, np.ndarray):
             raise TypeError(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
+from .._backends.base import Array
 from .._execute.eltwise import combine, distribute
 from .._execute.operands import STORED, snapshot
 from .._spec.arguments import flag, is_sequence, real
@@ -14,7 +15,7 @@ from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
 from ._enums import enum_name
-from ._layer import Blobs, Layer
+from ._layer import Blobs, Flags, Layer
 from ._memory import moved
 from ._mode import on_gpu
 
@@ -22,8 +23,13 @@ _Entry = TypeVar("_Entry")
 _LABELS = {Operation.ELTWISE_SUM: "operation SUM", Operation.ELTWISE_PROD: "operation PROD"}
 
 
+class _Kept(NamedTuple):
+    mask: Array | None  # of MAX: the number of the bottom that won each cell
+    replaced: dict[int, Array]  # of PROD: a copy of each bottom that the top overwrote, by number
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class EltwiseLayer(Layer):
+class EltwiseLayer(Layer[Options, _Kept]):
     """Caffe's Eltwise layer. The keywords are the fields of ``eltwise_param``.
 
     `operation` is "SUM" (the default), "PROD" or "MAX", or Caffe's number for it. `coeff` has
@@ -65,6 +71,7 @@ class EltwiseLayer(Layer):
         return Options(op, coeffs=coeffs)
 
     def _checked(self, bottom: Blobs, top: Blobs) -> tuple[Options, list[Buffer], Buffer]:
+        """Check the blobs. Return the options, the bottoms' data in tie order, and the top's."""
         op, coeffs = self._settings.operation, self._settings.coeffs
         inputs = _layer.counted("Eltwise", "bottom", buffers("bottom", bottom, "data"), 2, None)
         (y,) = _layer.counted("Eltwise", "top", buffers("top", top, "data"), 1, 1)
@@ -101,9 +108,9 @@ class EltwiseLayer(Layer):
         }
         _, mask = combine(options, arrays, None, y.to_overwrite(gpu), STORED)
         y.written(gpu)
-        self._saved = (self._settings, [shape] * len(inputs), (mask, replaced))
+        self._store([shape] * len(inputs), _Kept(mask, replaced))
 
-    def backward(self, top: Blobs, propagate_down: Any, bottom: Blobs) -> None:
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Overwrite the diff of each bottom whose flag is true.
 
         A blob that is several of the bottoms gets the sum of their gradients, as in a Caffe net.
@@ -116,21 +123,21 @@ class EltwiseLayer(Layer):
         _layer.require_floating("a gradient", inputs[0].dtype)
         shapes, mask, arrays = [shape] * len(inputs), None, []
         if options.operation == Operation.ELTWISE_MAX:
-            mask = moved(self._stored(shapes)[0], gpu)
+            mask = moved(self._stored(shapes).mask, gpu)
         _layer.require_shape("top[0]", y, shape)
         if options.operation == Operation.ELTWISE_PROD:
-            replaced = self._stored(shapes)[1] if any(x.overlaps(y) for x in inputs) else {}
+            replaced = self._stored(shapes).replaced if any(x.overlaps(y) for x in inputs) else {}
             arrays = [
                 moved(replaced[number], gpu) if number in replaced else x.read(gpu)
                 for number, x in enumerate(inputs)
             ]
         dy = buffers("top", top, "diff")[0].read(gpu)
         diffs = _in_tie_order(options.operation, buffers("bottom", bottom, "diff"))
-        uses: dict[int, list[int]] = {}
+        uses: dict[int, list[int]] = {}  # for each diff's memory, the bottoms that share it
         for number, diff in enumerate(diffs):
             if wanted[number]:
                 uses.setdefault(id(diff.storage), []).append(number)
-        outs: list[Any] = [None] * len(diffs)
+        outs: list[Array | None] = [None] * len(diffs)
         for first, *_ in uses.values():
             outs[first] = diffs[first].to_overwrite(gpu)
         gradients = distribute(options, dy, shape, arrays, mask, None, outs, wanted)

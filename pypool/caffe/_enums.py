@@ -1,15 +1,13 @@
-"""Caffe's enumerations, which are spelled by name or by number."""
+"""Caffe's enumerations, which are given by name or by number."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from .._spec.arguments import choice, integer
 
 # Each field's names, in the order of their numbers in caffe.proto.
 ENUMS = {
     "pool": ("MAX", "AVE", "STOCHASTIC"),
-    "method": ("MAX", "AVE", "STOCHASTIC"),  # Dragon's spelling of pool
+    "method": ("MAX", "AVE", "STOCHASTIC"),  # Dragon's name for pool
     "round_mode": ("CEIL", "FLOOR"),
     "engine": ("DEFAULT", "CAFFE", "CUDNN", "MKL2017", "MKLDNN", "LIBDNN"),  # three are forks'
     "operation": ("PROD", "SUM", "MAX"),
@@ -17,10 +15,11 @@ ENUMS = {
 }
 
 
-def enum_name(field: str, value: Any) -> str:
+def enum_name(field: str, value: object) -> str:
+    """Caffe's name for a `value` of that field, which may be a name or a number."""
     names = ENUMS[field]
     if not isinstance(value, str):
         return names[integer(f"{field}, unless one of {names},", value, 0, len(names) - 1)]
-    if value == "AVG" and "AVE" in names:  # Dragon's spelling
+    if value == "AVG" and "AVE" in names:  # Dragon's name
         return "AVE"
     return choice(field, value, names)

@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from .._dialect import Configured
+from .._dialect import Configured, Settings
 from .._spec.arguments import flag
 from .._spec.dtypes import DType
 from .._spec.plan import Shape
 from ._blob import buffers
 from ._buffers import Buffer
 
-Blobs = Sequence[Any]
+Blobs = Sequence[Any]  # pypool's, or those of another library such as pycaffe
+Flags = Sequence[bool]
+Kept = TypeVar("Kept")
 
 
-class Layer(Configured):
-    """A layer that follows pycaffe's protocol for layers written in Python."""
+class ForwardPass(NamedTuple):
+    """What a forward pass leaves for the backward pass."""
+
+    settings: object
+    shapes: list[Shape]  # of the bottoms
+    kept: object
+
+
+class Layer(Configured[Settings], Generic[Settings, Kept]):
+    """A layer that follows pycaffe's protocol for layers written in Python.
+
+    `Kept` is the type of what its gradient needs from the forward pass, such as a mask.
+    """
 
     # What a prototxt calls the layer and its blobs. They are no fields: no result depends on them.
     name: str = ""
@@ -32,26 +45,31 @@ class Layer(Configured):
         """Give the tops the shape that follows from the bottoms. `forward` does this too."""
         raise NotImplementedError
 
-    def _stored(self, shapes: list[Shape]) -> Any:
+    def _store(self, shapes: list[Shape], kept: Kept) -> None:
+        """Keep something for the backward pass on bottoms of these shapes."""
+        # Not by assignment, since __setattr__ would slow down small layers.
+        self.__dict__["_saved"] = ForwardPass(self._settings, shapes, kept)
+
+    def _stored(self, shapes: list[Shape]) -> Kept:
         """What the last forward pass kept, which must have had bottoms of these shapes."""
         name = type(self).__name__
-        if self._saved is None:
+        saved: ForwardPass | None = self._saved
+        if saved is None:
             raise RuntimeError(f"{name}.backward needs a forward pass on these blobs first")
-        settings, forward_shapes, kept = self._saved
-        if forward_shapes != shapes:
+        if saved.shapes != shapes:
             raise RuntimeError(
                 f"{name}.backward got bottoms of shapes {shapes}, "
-                f"but the last forward pass had {forward_shapes}"
+                f"but the last forward pass had {saved.shapes}"
             )
-        if settings != self._settings:
+        if saved.settings != self._settings:
             raise RuntimeError(f"a field of this {name} has changed since its last forward pass")
-        return kept
+        return cast(Kept, saved.kept)
 
 
 def counted(
     layer: str, name: str, data: list[Buffer], least: int, most: int | None
 ) -> list[Buffer]:
-    """The `data` of some blobs, which must be `least` to `most` in number."""
+    """Return `data`, the buffers of some blobs, if there are `least` to `most` of them."""
     if len(data) < least or (most is not None and len(data) > most):
         allowed = f"{least}" if least == most else f"{least} or {most or 'more'}"
         raise ValueError(f"{layer} takes {allowed} {name} blob(s), not {len(data)}")
@@ -59,6 +77,7 @@ def counted(
 
 
 def require_dtype(name: str, data: Buffer, *allowed: DType) -> None:
+    """Raise unless `data` has one of the `allowed` types, of which the first is the bottom's."""
     if data.dtype not in allowed:
         raise TypeError(f"{name} has dtype {data.dtype}, but bottom[0] has {allowed[0]}")
 
@@ -89,7 +108,8 @@ def reshaped(top: Blobs, data: list[Buffer], shape: Shape) -> list[Buffer]:
     return buffers("top", top, "data")
 
 
-def flags(propagate_down: Any, bottoms: int) -> list[bool]:
+def flags(propagate_down: Flags, bottoms: int) -> list[bool]:
+    """Check that `propagate_down` has one flag for each bottom, and return them as a list."""
     # pycaffe passes a vector type of its own, which has only a length and items.
     if not hasattr(propagate_down, "__len__"):
         raise TypeError(f"propagate_down must be a list of flags, not {propagate_down!r}")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from .._backends.base import Array
 from .._backends.cuda import DeviceArray
 from .._spec.dtypes import DType
 from ._mode import device_ordinal
@@ -17,8 +16,8 @@ class SyncedMemory:
     def __init__(self, size: int, dtype: DType):
         self.size = size
         self.dtype = dtype
-        self._arrays: list[Any] = [None, None]
-        self._current = [False, False]
+        self._arrays: dict[bool, Array] = {}  # by side, once allocated
+        self._current = {False: False, True: False}  # by side
 
     def is_current(self, gpu: bool) -> bool:
         return self._current[gpu]
@@ -27,9 +26,9 @@ class SyncedMemory:
         """Memory that was never used is neither current nor stale."""
         return self._current[not gpu] and not self._current[gpu]
 
-    def allocated(self, gpu: bool) -> Any:
+    def allocated(self, gpu: bool) -> Array:
         """The flat array of that side, which may be stale."""
-        if self._arrays[gpu] is None:
+        if gpu not in self._arrays:
             flat = (self.size,), self.dtype
             self._arrays[gpu] = (
                 DeviceArray.zeros(*flat, device_ordinal()) if gpu else np.zeros(*flat)
@@ -37,21 +36,24 @@ class SyncedMemory:
         return self._arrays[gpu]
 
     def refresh(self, gpu: bool) -> None:
+        """Make that side current, by a copy from the other side if it is stale."""
         if self._current[gpu]:
             return
-        self.allocated(gpu)
-        host, device = self._arrays
-        if self._current[False]:
-            device.set(host)
-        elif self._current[True]:
-            device.get(out=host)
+        array = self.allocated(gpu)
+        if self.is_stale(gpu):
+            other = self._arrays[not gpu]
+            if gpu:
+                array.set(other)
+            else:
+                other.get(out=array)
         self._current[gpu] = True
 
     def written(self, gpu: bool) -> None:
+        """Note a write to that side, which makes the other side stale."""
         self._current[gpu], self._current[not gpu] = True, False
 
 
-def moved(array: Any, gpu: bool) -> Any:
+def moved(array: Array, gpu: bool) -> Array:
     """An array that a forward pass kept, on the side where the backward pass runs."""
     if isinstance(array, np.ndarray) != gpu:
         return array

@@ -12,6 +12,7 @@ def every(message: Message, *names: str) -> list[Field]:
 
 
 def one(message: Message, name: str) -> Field | None:
+    """The field `name`, or None without it. A second one is an error."""
     found = every(message, name)
     if len(found) > 1:
         raise LineError(
@@ -21,5 +22,6 @@ def one(message: Message, name: str) -> Field | None:
 
 
 def block(message: Message, name: str) -> Message:
+    """The fields inside the block `name`, which are none if the block is absent."""
     field = one(message, name)
     return [] if field is None else field.message()

@@ -16,14 +16,16 @@ from ._text_format import Field, LineError, quoted
 
 _Layer = PoolingLayer | EltwiseLayer
 
-# The numbers are V1's.
+# The numbers are those of the enum in V1 files.
 _KINDS = {"POOLING": "Pooling", 17: "Pooling", "ELTWISE": "Eltwise", 25: "Eltwise"}
+_CLASSES: dict[str, Callable[..., _Layer]] = {"Pooling": PoolingLayer, "Eltwise": EltwiseLayer}
 _STAGE_CONDITIONS = ("stage", "not_stage", "min_level", "max_level")
 # Forks have many types that pool or unpool, and name them alike.
 _POOLS = re.compile(r"POOL|UP_?SAMPL|ROI_?(ALIGN|WARP)|^SPP")
 
 
 def layers_of(net: Message, phase: str | None) -> dict[str, _Layer]:
+    """The Pooling and Eltwise layers that run in `phase`, or in either phase if it is None."""
     entries = every(net, "layer", "layers")
     if not entries:
         raise LineError(1, "the file has no 'layer' or 'layers' entry, so it defines no network")
@@ -63,15 +65,14 @@ def _keyed(layers: list[_Layer]) -> dict[str, _Layer]:
 
 
 def _layer(entry: Field, kind: str, phase: str) -> _Layer:
+    """Make the layer of that `kind` from its entry, with its name and the names of its blobs."""
     fields, name = entry.message(), _name(entry)
-    make: Callable[..., _Layer]
     if kind == "Pooling":
-        make, keywords = PoolingLayer, pooling_keywords(fields)
-        keywords["phase"] = _phase(fields) or phase
+        keywords = pooling_keywords(fields) | {"phase": _phase(fields) or phase}
     else:
-        make, keywords = EltwiseLayer, eltwise_keywords(fields)
+        keywords = eltwise_keywords(fields)
     try:
-        layer = make(**keywords)
+        layer = _CLASSES[kind](**keywords)
     except ValueError as error:
         raise LineError(entry.line, f"in layer {quoted(name)}, {error}") from None
     layer.name = name
@@ -81,7 +82,7 @@ def _layer(entry: Field, kind: str, phase: str) -> _Layer:
 
 
 def _kind(layer: Message) -> str | None:
-    """Which of the two kinds the layer is, if either."""
+    """The layer's kind, which is Pooling or Eltwise, or None for any other type."""
     for inner in every(layer, "layer"):
         # Passing over this form would lose a pooling layer without a word.
         if isinstance(inner.value, list) and "POOL" in map(_type, every(inner.value, "type")):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from ._enums import enum_name
 from ._message import Message, block, every, one
 from ._text_format import Field, LineError, quoted
 
-_Readers = dict[str, Callable[[Field], Any]]
+_Readers = dict[str, Callable[[Field], object]]
 
 
 def enum(field: Field) -> str:
@@ -21,6 +20,7 @@ def enum(field: Field) -> str:
 
 
 def _channel_axis(field: Field) -> None:
+    """Check the OpenCL branch's `axis`, which may only name the usual channel axis."""
     if (axis := field.integer()) not in (1, -3):
         raise LineError(field.line, f"axis must be 1, the C of (N, C, H, W), not {axis}")
 
@@ -43,17 +43,21 @@ _ELTWISE_FIELDS: _Readers = {
 _SYNONYMS = {"ceil_mode": "round_mode", "torch_pooling": "round_mode", "kstride": "dilation"}
 
 
-def pooling_keywords(layer: Message) -> dict[str, Any]:
+def pooling_keywords(layer: Message) -> dict[str, object]:
     keywords = _keywords(layer, "pooling_param", _POOLING_FIELDS)
     keywords.pop("axis", None)
     return keywords
 
 
-def eltwise_keywords(layer: Message) -> dict[str, Any]:
+def eltwise_keywords(layer: Message) -> dict[str, object]:
     return _keywords(layer, "eltwise_param", _ELTWISE_FIELDS)
 
 
-def _keywords(layer: Message, param: str, readers: _Readers) -> dict[str, Any]:
+def _keywords(layer: Message, param: str, readers: _Readers) -> dict[str, object]:
+    """Read the block `param` of a layer, each field by its entry in `readers`.
+
+    An unknown field is an error, and so are two fields that give one keyword different values.
+    """
     fields = block(layer, param)
     firsts: dict[str, Field] = {}
     for field in fields:
@@ -61,7 +65,7 @@ def _keywords(layer: Message, param: str, readers: _Readers) -> dict[str, Any]:
             known = ", ".join(readers)
             raise LineError(field.line, f"{param} has no field {quoted(field.name)}, only {known}")
         firsts.setdefault(field.name, field)
-    keywords: dict[str, Any] = {}
+    keywords: dict[str, object] = {}
     sources: dict[str, Field] = {}
     for name, field in firsts.items():
         keyword, value = _SYNONYMS.get(name, name), _value(fields, name, readers[name])
@@ -71,7 +75,8 @@ def _keywords(layer: Message, param: str, readers: _Readers) -> dict[str, Any]:
     return keywords
 
 
-def _value(fields: Message, name: str, read: Callable[[Field], Any]) -> Any:
+def _value(fields: Message, name: str, read: Callable[[Field], object]) -> object:
+    """The value of the field `name`: a tuple if it is given for each axis or each bottom."""
     found = every(fields, name)
     if name in _PER_AXIS:
         if len(found) > 2:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import weakref
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from .. import _core
+from .._backends.base import Array
 from .._dialect import MAX, PADDED_AVERAGE
 from .._execute.operands import EXPOSED, STORED
-from .._execute.pooling import pool, transfer
+from .._execute.pooling import StoredMask, pool, transfer
 from .._spec import dtypes
 from .._spec.arguments import flag, integer, is_sequence
 from .._spec.operations import EXTREMUM_BACKWARD, Operation, Options
@@ -20,7 +21,7 @@ from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
 from ._enums import enum_name
-from ._layer import Blobs, Layer
+from ._layer import Blobs, Flags, Layer
 from ._memory import moved
 from ._mode import on_gpu
 
@@ -43,8 +44,17 @@ class _Settings(NamedTuple):
     average_backward: Options
 
 
+class _CheckedBlobs(NamedTuple):
+    """The last bottom and single top that passed the checks, with their plan."""
+
+    settings: _Settings
+    bottom: weakref.ref[Buffer]
+    top: weakref.ref[Buffer]
+    plan: Plan
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class PoolingLayer(Layer):
+class PoolingLayer(Layer[_Settings, StoredMask]):
     """Caffe's Pooling layer. The keywords are the fields of ``pooling_param``.
 
     `pool` is "MAX" (the default), "AVE" or "STOCHASTIC". Give `kernel_size` or both `kernel_h` and
@@ -88,7 +98,7 @@ class PoolingLayer(Layer):
     round_mode: str | int = "CEIL"
     engine: str | int = "DEFAULT"
     phase: str | int = "TRAIN"
-    seed: Any = None
+    seed: Any = None  # whatever numpy.random.default_rng takes
     method: InitVar[str | int | None] = None
     kernel: InitVar[int | Sequence[int] | None] = None
 
@@ -99,7 +109,7 @@ class PoolingLayer(Layer):
     ) -> None:
         if kernel is not None:
             if self.kernel_size is not None:
-                raise ValueError("give kernel_size or kernel, its other spelling, but not both")
+                raise ValueError("give kernel_size or kernel, its other name, but not both")
             _per_axis("kernel", kernel, 1)  # so that an error names the caller's keyword
             self.kernel_size = kernel
         if method is None:
@@ -107,11 +117,11 @@ class PoolingLayer(Layer):
         elif self.pool is None:
             self.pool = enum_name("method", method)
         else:
-            raise ValueError("give pool or method, its other spelling, but not both")
-        self._passed: tuple[Any, ...] = (None,) * 4
+            raise ValueError("give pool or method, its other name, but not both")
+        self._last_checked: _CheckedBlobs | None = None
         super().__post_init__()
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name == "seed":
             self._generator = generator(value)
         super().__setattr__(name, value)
@@ -123,7 +133,7 @@ class PoolingLayer(Layer):
         pad = self._pair("pad", "pad_h", "pad_w", least=0) or (0, 0)
         dilation = _per_axis("dilation", self.dilation, 1)
         if flag("global_pooling", self.global_pooling):
-            # Real files spell out the defaults, and Caffe lets them.
+            # Real files write out the defaults, and Caffe lets them.
             if kernel is not None or stride != (1, 1) or pad != (0, 0):
                 raise ValueError(
                     "global_pooling allows no kernel, stride or pad, "
@@ -148,6 +158,7 @@ class PoolingLayer(Layer):
         return _Settings(method, windows, training, average, backward)
 
     def _pair(self, single: str, height: str, width: str, least: int) -> _Pair | None:
+        """The height and width from either the field `single` or the two others, or None."""
         given = {
             name: value
             for name in (single, height, width)
@@ -165,19 +176,27 @@ class PoolingLayer(Layer):
         )
 
     def _checked(self, bottom: Blobs, top: Blobs) -> tuple[Plan, Buffer, list[Buffer]]:
+        """Check the blobs, and return the plan, the bottom's data and the tops' data."""
         settings = self._settings
         bottoms, tops = buffers("bottom", bottom, "data"), buffers("top", top, "data")
         # A buffer's shape, type and memory never change, so the same ones need no second check.
-        if len(bottoms) == len(tops) == 1:
-            passed, x, y, plan = self._passed
-            if passed is settings and x() is bottoms[0] and y() is tops[0]:
-                return plan, bottoms[0], tops
+        last = self._last_checked
+        if (
+            last is not None
+            and last.settings is settings
+            and len(bottoms) == len(tops) == 1
+            and last.bottom() is bottoms[0]
+            and last.top() is tops[0]
+        ):
+            return last.plan, bottoms[0], tops
         plan = self._plan_for(bottoms, tops)
         if len(tops) == 1:
-            self._passed = settings, weakref.ref(bottoms[0]), weakref.ref(tops[0]), plan
+            references = weakref.ref(bottoms[0]), weakref.ref(tops[0])
+            self._last_checked = _CheckedBlobs(settings, *references, plan)
         return plan, bottoms[0], tops
 
     def _plan_for(self, bottoms: list[Buffer], tops: list[Buffer]) -> Plan:
+        """Check the number, types and memory of the blobs, and plan the windows."""
         settings = self._settings
         method = settings.pool
         (x,) = _layer.counted("Pooling", "bottom", bottoms, 1, 1)
@@ -206,7 +225,7 @@ class PoolingLayer(Layer):
         settings, gpu = self._settings, on_gpu()
         tops = _layer.reshaped(top, tops, plan.output_shape)
         source, out = x.read(gpu), tops[0].to_overwrite(gpu)
-        saved = None
+        stored_mask = None
         if len(tops) == 2:
             mask = tops[1].to_overwrite(gpu)
             pool(source, plan, MAX, None, (out, mask), EXPOSED, mask.dtype)
@@ -218,13 +237,15 @@ class PoolingLayer(Layer):
             options, key = MAX, 0
             if settings.pool == "STOCHASTIC":
                 options, key = Options(Operation.STOCHASTIC), stochastic_key(True, self._generator)
-            mask = pool(source, plan, options, None, out, STORED, key=key)[1]
-            saved = (settings, [plan.input_shape], mask)
-        self.__dict__["_saved"] = saved  # past __setattr__, which is slow
+            _, stored_mask, _ = pool(source, plan, options, None, out, STORED, key=key)
+        if stored_mask is None:
+            self.__dict__["_saved"] = None
+        else:
+            self._store([plan.input_shape], stored_mask)
         for data in tops:
             data.written(gpu)
 
-    def backward(self, top: Blobs, propagate_down: Any, bottom: Blobs) -> None:
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Overwrite the bottom's diff from the first top's, unless its flag is false."""
         plan, x, tops = self._checked(bottom, top)
         if not _layer.flags(propagate_down, 1)[0]:
@@ -233,10 +254,8 @@ class PoolingLayer(Layer):
         _layer.require_floating("a gradient", x.dtype)
         if settings.pool == "STOCHASTIC" and not settings.training:
             raise RuntimeError("STOCHASTIC pooling has no gradient in the TEST phase")
-        options, mask = (
-            (settings.average_backward if settings.pool == "AVE" else EXTREMUM_BACKWARD),
-            None,
-        )
+        options = settings.average_backward if settings.pool == "AVE" else EXTREMUM_BACKWARD
+        mask: StoredMask | Array | None = None
         if options is EXTREMUM_BACKWARD and len(tops) == 1:
             mask = self._stored([plan.input_shape])
             if (array := moved(mask.array, gpu)) is not mask.array:
@@ -250,14 +269,15 @@ class PoolingLayer(Layer):
         dx.written(gpu)
 
 
-def _per_axis(name: str, value: Any, least: int) -> _Pair:
-    entries = value if is_sequence(value) else (value,)
+def _per_axis(name: str, value: int | Sequence[int], least: int) -> _Pair:
+    entries = cast("Sequence[int]", value if is_sequence(value) else (value,))
     if len(entries) not in (1, 2):
         raise ValueError(f"{name} has {len(entries)} entries, but the layer pools 2 axes")
     return integer(name, entries[0], least), integer(name, entries[-1], least)
 
 
 def _require_exact_indices(plan: Plan, dtype: dtypes.DType) -> None:
+    """Raise unless a mask top of this type holds every index of a plane exactly."""
     try:
         dtypes.exposed_mask(plan.cells, dtype, True)
     except ValueError as error:
@@ -267,6 +287,7 @@ def _require_exact_indices(plan: Plan, dtype: dtypes.DType) -> None:
 
 
 def _plan(shape: Shape, settings: _Windows) -> Plan:
+    """The windows that Caffe lays over a bottom of this shape, empty ones included."""
     if len(shape) != 4 or 0 in shape[2:]:
         raise ValueError(f"bottom[0] must be (N, C, H, W) with H and W above 0, not {shape}")
     per_axis = zip(

@@ -115,6 +115,7 @@ def _name_or_number(text: str) -> str | int:
 
 
 def _is_closed(string: str) -> bool:
+    """Whether a string token ends with its opening quote, and that quote is not escaped."""
     inside = string[1:-1]
     backslashes = len(inside) - len(inside.rstrip("\\"))
     return len(string) > 1 and string[-1] == string[0] and backslashes % 2 == 0
@@ -132,6 +133,7 @@ class _Parser:
             yield line
 
     def fields(self, closer: str, opened_on: int, depth: int) -> list[Field]:
+        """Parse fields up to the token `closer`. At the top level that is "", the end."""
         fields: list[Field] = []
         while not self.tokens.TryConsume(closer):
             if self.tokens.AtEnd():
@@ -142,6 +144,7 @@ class _Parser:
         return fields
 
     def _field(self, depth: int) -> list[Field]:
+        """Parse one field. A list in brackets gives one Field for each entry."""
         line = self.line
         name = self._name()
         has_colon = self.tokens.TryConsume(":")
@@ -164,6 +167,7 @@ class _Parser:
         return f"[{''.join(parts)}]"
 
     def _value(self, name: str, has_colon: bool, depth: int) -> str | list[Field]:
+        """Parse a block into its fields, or a scalar into its text."""
         line, closer = self.line, _CLOSERS.get(self.tokens.token)
         if closer is not None:
             if depth == DEEPEST_NESTING:
@@ -181,6 +185,7 @@ class _Parser:
         return sign + self._take(_WORD.match, f"a value for {quoted(name)}")
 
     def _take(self, fits: Callable[[str], object], expected: str) -> str:
+        """Consume and return the next token if it `fits`, or else report what was `expected`."""
         token: str = self.tokens.token
         if not fits(token):
             raise self._expected(expected)
