@@ -1,5 +1,9 @@
 """The functions for any number of pooled axes: check the arguments, and choose the operator.
 
+Each function has up to four routes. It calls PyTorch's own function where pypool's operators cannot
+run, records a node for ``torch.fx``, composes PyTorch's operators where that function lacks an
+option, or calls pypool's operator. Each result has the memory format that PyTorch's would have.
+
 Sizes may be symbolic, so they are compared as in `_windows`.
 """
 
@@ -7,70 +11,73 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
 from torch.fx import Proxy
 
 from .._spec.arguments import flag, real
-from . import _composed, _operators, _shortcuts, _windows
-from ._composed import pytorchs
+from .._spec.windows import Ints, Padding
+from . import _composed, _operators, _windows
+from ._composed import Maxima, pytorch_function
 from ._layouts import is_channels_last, may_step_over, smallest_mask
-from ._modes import is_unserved, needs_gradient, transforming
+from ._modes import is_transformed, needs_gradient, needs_pytorchs_operators
 from ._tensors import empty
+from ._windows import OutputSize
 
 
 def max_pool(
     rank: int,
     x: Tensor,
-    kernel: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
+    dilation: Ints,
     ceil_mode: bool,
     return_indices: bool,
     where: Tensor | None,
-) -> Any:
-    if usual := _shortcuts.usual(rank, x, where, (kernel, stride, padding, dilation, ceil_mode)):
-        return _shortcuts.max_pool(x, usual, return_indices)
-    unserved = is_unserved(x)
-    if unserved:
+) -> Maxima:
+    on_pytorch = needs_pytorchs_operators(x)
+    if on_pytorch:
         arguments = x, kernel, stride, padding, dilation, ceil_mode, return_indices
-        if where is None and _windows.pytorch_pads(kernel, padding):
-            return pytorchs("max_pool", rank)(*arguments)
+        if where is None and _windows.pytorch_has_padding(kernel, padding):
+            return pytorch_function("max_pool", rank)(*arguments)
         if isinstance(x, Proxy):
             return _fx_node(f"max_pool{rank}d", *arguments, where=where)
     size, window = _windows.sliding(rank, x, kernel, stride, padding, dilation, ceil_mode)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
-    if unserved:
+    if on_pytorch:
         return _composed.max_pool(x, where, size, window, return_indices)
-    steps_over = may_step_over(rank, x, window) and _windows.pytorch_pads(kernel, padding)
+    steps_over = may_step_over(rank, x, window) and _windows.pytorch_has_padding(kernel, padding)
     pool = _stepping_over if steps_over else _max_pool
     if rank == 3 and x.dim() == 4 and _is_one_channels_last_volume(x):
-        results = pool(x[None], _aligned(where, x[None]), size, window, True, return_indices)
-        return (results[0][0], results[1][0]) if return_indices else results[0]
+        batch = pool(x[None], _aligned(where, x[None]), size, window, True, return_indices)
+        if isinstance(batch, Tensor):
+            return batch[0]
+        y, indices = batch
+        return y[0], indices[0]
+    # For this case PyTorch has a loop of its own, whose result is always contiguous.
     contiguous = rank == 1 and x.is_cpu and not (return_indices or needs_gradient(x))
     channels_last = not contiguous and is_channels_last(rank, x)
     return pool(x, where, size, window, channels_last, return_indices)
 
 
 def adaptive_max_pool(
-    rank: int, x: Tensor, output_size: Any, return_indices: bool, where: Tensor | None
-) -> Any:
-    if usual := _shortcuts.usual(rank, x, where, (output_size,)):
-        return _shortcuts.max_pool(x, usual, return_indices)
-    unserved = is_unserved(x)
-    if unserved and isinstance(x, Proxy) and where is not None:
+    rank: int, x: Tensor, output_size: OutputSize, return_indices: bool, where: Tensor | None
+) -> Maxima:
+    on_pytorch = needs_pytorchs_operators(x)
+    if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_max_pool{rank}d", x, output_size, return_indices, where=where)
-    if unserved and where is None:
-        return pytorchs("adaptive_max_pool", rank)(x, output_size, return_indices)
+    if on_pytorch and where is None:
+        return pytorch_function("adaptive_max_pool", rank)(x, output_size, return_indices)
     _windows.pooled_lengths(rank, x)
     size = _windows.adaptive(rank, x, output_size)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
     if (math.prod(size) == 0) is True:
-        return pytorchs("adaptive_max_pool", rank)(x, size, return_indices)
-    if unserved:
+        return pytorch_function("adaptive_max_pool", rank)(x, size, return_indices)
+    if on_pytorch:
         return _composed.max_pool(x, where, size, [], return_indices)
     return _max_pool(x, where, size, [], rank < 3 and is_channels_last(rank, x), return_indices)
 
@@ -82,15 +89,16 @@ def _max_pool(
     window: list[int],
     channels_last: bool,
     return_indices: bool,
-) -> Any:
-    if where is None and not (return_indices or needs_gradient(x) or transforming()):
+) -> Maxima:
+    """Call the cheapest operator that will do: with no mask, a small one, or the indices."""
+    if where is None and not (return_indices or needs_gradient(x) or is_transformed(x)):
         return _operators.max_pool(x, size, window, channels_last)
     mask_dtype = torch.int64 if return_indices else smallest_mask(x, size, window)
     if where is None:
-        results = _operators.max_pool_with_mask(x, size, window, channels_last, mask_dtype)
+        y, mask = _operators.max_pool_with_mask(x, size, window, channels_last, mask_dtype)
     else:
-        results = _operators.max_pool_where(x, where, size, window, channels_last, mask_dtype)
-    return results if return_indices else results[0]
+        y, mask = _operators.max_pool_where(x, where, size, window, channels_last, mask_dtype)
+    return (y, mask) if return_indices else y
 
 
 def _stepping_over(
@@ -100,8 +108,12 @@ def _stepping_over(
     window: list[int],
     channels_last: bool,
     return_indices: bool,
-) -> Any:
-    """PyTorch's own operator would name a cell outside the window, or even outside the input."""
+) -> Maxima:
+    """Max pooling where a dilated window may miss the input, which pypool's kernels refuse.
+
+    Such a window gets the index -1. PyTorch's own function would name a cell outside the window,
+    or even outside the input.
+    """
     # Contiguous, since PyTorch's channels-last loop refuses large volumes of narrow integers.
     pair = _composed.max_pool(x.contiguous(), where, size, window, True)
     y, indices = [empty(x, size, each.dtype, channels_last).copy_(each) for each in pair]
@@ -111,55 +123,54 @@ def _stepping_over(
 def avg_pool(
     rank: int,
     x: Tensor,
-    kernel: Any,
-    stride: Any,
-    padding: Any,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
     ceil_mode: bool,
     count_include_pad: bool,
     divisor: int | None,
     where: Tensor | None,
 ) -> Tensor:
-    usual = _shortcuts.usual(rank, x, where, (kernel, stride, padding, 1, ceil_mode))
-    if usual and divisor is None:
-        return _shortcuts.avg_pool(x, usual, count_include_pad)
-    unserved = is_unserved(x) or _windows.tensor("input", x).dtype == torch.int64
-    if unserved:
+    on_pytorch = (
+        needs_pytorchs_operators(x) or _windows.checked_tensor("input", x).dtype == torch.int64
+    )
+    if on_pytorch:
         arguments = x, kernel, [] if stride is None else stride, padding, ceil_mode
         counting = (count_include_pad,) if rank == 1 else (count_include_pad, divisor)
-        if where is None and _windows.pytorch_pads(kernel, padding):
-            return pytorchs("avg_pool", rank)(*arguments, *counting)
+        if where is None and _windows.pytorch_has_padding(kernel, padding):
+            return pytorch_function("avg_pool", rank)(*arguments, *counting)
         if isinstance(x, Proxy):
             return _fx_node(f"avg_pool{rank}d", *arguments, *counting, where=where)
     size, window = _windows.sliding(rank, x, kernel, stride, padding, 1, ceil_mode)
     if divisor is not None:
-        divisor = _windows.whole("divisor_override", divisor, -(2**63), 2**63 - 1)
+        divisor = _windows.checked_integer("divisor_override", divisor, -(2**63), 2**63 - 1)
     if (divisor == 0) is True:
         raise ValueError("divisor_override must not be 0")
     where, counted = _aligned(where, x), flag("count_include_pad", count_include_pad)
-    if unserved:
+    if on_pytorch:
         return _composed.avg_pool(x, where, size, window, counted, divisor)
     channels_last = rank < 3 and is_channels_last(rank, x)
     return _operators.avg_pool(x, where, size, window, channels_last, counted, divisor)
 
 
-def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | None) -> Tensor:
-    if usual := _shortcuts.usual(rank, x, where, (output_size,)):
-        return _shortcuts.avg_pool(x, usual, False)
-    unserved = is_unserved(x)
-    if unserved and isinstance(x, Proxy) and where is not None:
+def adaptive_avg_pool(
+    rank: int, x: Tensor, output_size: OutputSize, where: Tensor | None
+) -> Tensor:
+    on_pytorch = needs_pytorchs_operators(x)
+    if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_avg_pool{rank}d", x, output_size, where=where)
-    if unserved and where is None:
-        return pytorchs("adaptive_avg_pool", rank)(x, output_size)
-    size = _windows.adaptive(rank, _windows.tensor("input", x), output_size)
+    if on_pytorch and where is None:
+        return pytorch_function("adaptive_avg_pool", rank)(x, output_size)
+    size = _windows.adaptive(rank, _windows.checked_tensor("input", x), output_size)
     outputs = math.prod(size)
     is_mean = (outputs == 1) is True and x.dim() >= max(rank, 2)
     if is_mean and where is None and _has_only_a_mean(rank, x):
-        return pytorchs("adaptive_avg_pool", rank)(x, 1)
+        return pytorch_function("adaptive_avg_pool", rank)(x, 1)
     if (outputs == 0) is True or (not x.is_floating_point() and (x.numel() == 0) is True):
-        return pytorchs("adaptive_avg_pool", rank)(x, size)
+        return pytorch_function("adaptive_avg_pool", rank)(x, size)
     _windows.pooled_lengths(rank, x)
     where = _aligned(where, x)
-    if unserved:
+    if on_pytorch:
         return _composed.avg_pool(x, where, size, [], False, None)
     channels_last = (rank < 3 or is_mean) and is_channels_last(rank, x)
     return _operators.avg_pool(x, where, size, [], channels_last, False, None)
@@ -168,24 +179,28 @@ def adaptive_avg_pool(rank: int, x: Tensor, output_size: Any, where: Tensor | No
 def lp_pool(
     rank: int,
     x: Tensor,
-    p: Any,
-    kernel: Any,
-    stride: Any,
+    p: float | Tensor,
+    kernel: Ints,
+    stride: Ints | None,
     ceil_mode: bool,
-    padding: Any,
+    padding: Padding,
     where: Tensor | None,
 ) -> Tensor:
-    """PyTorch's definition, which has no magnitudes, and scales up a window that overhangs."""
-    if is_unserved(x):
+    """The root of the windows' mean powers, each times the kernel's size.
+
+    That is PyTorch's definition. It takes no magnitudes, and scales up a window that overhangs.
+    """
+    if needs_pytorchs_operators(x):
         if where is None and type(padding) is int and padding == 0:
-            return pytorchs("lp_pool", rank)(x, p, kernel, stride, ceil_mode)
+            return pytorch_function("lp_pool", rank)(x, p, kernel, stride, ceil_mode)
         if isinstance(x, Proxy):
             arguments = x, p, kernel, stride, ceil_mode
             return _fx_node(f"lp_pool{rank}d", *arguments, padding=padding, where=where)
-    where = _aligned(where, _windows.tensor("input", x))
+    where = _aligned(where, _windows.checked_tensor("input", x))
     if isinstance(p, float) and abs(p) == math.inf:
         cells = x.abs() if p > 0 else -x.abs()
-        largest: Tensor = max_pool(rank, cells, kernel, stride, padding, 1, ceil_mode, False, where)
+        maxima = max_pool(rank, cells, kernel, stride, padding, 1, ceil_mode, False, where)
+        largest = cast(Tensor, maxima)
         return largest if p > 0 else -largest
     if not isinstance(p, Tensor) and real("norm_type", p) == 0:
         raise ValueError("norm_type must not be 0")
@@ -195,17 +210,23 @@ def lp_pool(
     # The values stay as they are. This is how PyTorch cuts off the root's infinite slope at 0, and
     # other ways to do so give other gradients where a mean is NaN.
     means = means.sign() * means.abs().relu()
-    return (means * math.prod(_windows.each("kernel_size", kernel, rank, 1))).pow(1.0 / p)
+    return (means * math.prod(_windows.per_axis("kernel_size", kernel, rank, 1))).pow(1.0 / p)
 
 
 def max_unpool(
-    rank: int, y: Tensor, indices: Tensor, kernel: Any, stride: Any, padding: Any, output_size: Any
+    rank: int,
+    y: Tensor,
+    indices: Tensor,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
+    output_size: Sequence[int] | None,
 ) -> Tensor:
-    unserved = is_unserved(y)
-    if unserved:
+    on_pytorch = needs_pytorchs_operators(y)
+    if on_pytorch:
         arguments = y, indices, kernel, stride, padding, output_size
-        if _windows.pytorch_pads(kernel, padding):
-            return pytorchs("max_unpool", rank)(*arguments)
+        if _windows.pytorch_has_padding(kernel, padding):
+            return pytorch_function("max_unpool", rank)(*arguments)
         if isinstance(y, Proxy):
             return _fx_node(f"max_unpool{rank}d", *arguments)
     size = _windows.unpooled(rank, y, kernel, stride, padding, output_size)
@@ -213,25 +234,25 @@ def max_unpool(
         found = getattr(indices, "dtype", type(indices).__name__)
         raise TypeError(f"indices must be a tensor of int64 or int32, not {found}")
     if (math.prod(size) == 0) is True:
-        return pytorchs("max_unpool", rank)(y, indices, kernel, stride, padding, size)
-    if unserved:
+        return pytorch_function("max_unpool", rank)(y, indices, kernel, stride, padding, size)
+    if on_pytorch:
         return _composed.max_unpool(y, indices, size)
     channels_last = rank < 3 and is_channels_last(2, y if rank == 2 else y.unsqueeze(-1))
     return _operators.max_unpool(y, indices, size, [], channels_last, False, None)
 
 
-def _fx_node(name: str, x: Any, *args: Any, **kwargs: Any) -> Tensor:
-    """``torch.fx`` knows no shapes, so it records a call of the public function."""
+def _fx_node(name: str, x: Proxy, *args: object, **kwargs: object) -> Tensor:
+    """Record a call of the public function `name`, since ``torch.fx`` knows no shapes."""
     function = getattr(sys.modules["pypool.torch"], name)
     node: Tensor = torch.overrides.handle_torch_function(function, (x,), x, *args, **kwargs)
     return node
 
 
-def _aligned(where: Any, x: Tensor) -> Tensor | None:
-    """`where` with as many axes as `x`."""
+def _aligned(where: Tensor | None, x: Tensor) -> Tensor | None:
+    """Check `where` against `x`, and return it with as many axes as `x`."""
     if where is None:
         return None
-    mask = _windows.tensor("where", where)
+    mask = _windows.checked_tensor("where", where)
     if mask.dtype != torch.bool:
         raise TypeError(f"where must be a tensor of booleans, but has dtype {mask.dtype}")
     pairs = [(mask.size(axis), x.size(axis)) for axis in range(-min(mask.dim(), x.dim()), 0)]
@@ -245,10 +266,10 @@ def _aligned(where: Any, x: Tensor) -> Tensor | None:
 
 
 def _has_only_a_mean(rank: int, x: Tensor) -> bool:
-    """To PyTorch a single output is `Tensor.mean`, which takes more than pooling does."""
+    """Whether only ``Tensor.mean``, which PyTorch calls for a single output, can take `x`."""
     return x.dim() - rank not in (1, 2) or x.is_complex() or (x.numel() == 0) is True
 
 
 def _is_one_channels_last_volume(x: Tensor) -> bool:
-    """PyTorch's 3d max pooling alone keeps that order without a batch axis."""
+    """Whether `x` is (C, D, H, W) with C last in memory, an order that max_pool3d keeps."""
     return (x.stride(0) == 1) is True and x.movedim(0, -1).is_contiguous() and not x.is_contiguous()
