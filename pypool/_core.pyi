@@ -137,7 +137,7 @@ def count_labels(
     first_position: int,
     steps: Sequence[int],
 ) -> tuple[Any, bytes]:
-    """Count the labels in the windows that tile `cells`: see pyx/loops/pyramid/labels.pxd.
+    """Count the labels in the windows that tile `cells`: see pyx/loops/labels/labels.pxd.
 
     It gives a WINDOW_COUNTS for each window, and the list of counts that those refer to. `nodata`
     is given by its bits. A cell's position in x is `first_position` plus its index times `steps`.

@@ -1,7 +1,7 @@
 """Make the levels of a mode pyramid from NumPy arrays, each exactly as if it were pooled from x.
 
 x is taken a block at a time. The levels with the smallest windows are pooled from the block by the
-ordinary kernels. For the next level, ``pyx/loops/pyramid/labels.pxd`` counts the labels in each
+ordinary kernels. For the next level, ``pyx/loops/labels/labels.pxd`` counts the labels in each
 window, and every later level merges the counts of the one before.
 """
 

@@ -1,4 +1,4 @@
-"""Run pyramids and area pooling on NumPy arrays, with the kernel of ``pyx/loops/pyramid``."""
+"""Run pyramids and area pooling on NumPy arrays, with the kernel of ``pyx/loops/area``."""
 
 from __future__ import annotations
 

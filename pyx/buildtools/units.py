@@ -12,17 +12,17 @@ from typing import NamedTuple
 PYX = Path("pyx")
 SIZE_UNITS = ("core/geometry", "core/windows")
 SHARED_UNITS = (
-    *(*SIZE_UNITS, "core/tiles", "core/dispatch", "core/scheduler"),
+    *(*SIZE_UNITS, "core/tiles", "core/choice/dispatch", "core/scheduler"),
     *("stages/cuts", "loops/order/sorting"),
 )
 # Units that learn their types at run time, and so are built once for each instruction set.
 STAGES = (
-    *("core/masks", "stages/blocks", "stages/missing", "stages/missing_backward"),
-    "loops/pyramid/pyramid",
+    *("core/masks", "stages/blocks", "stages/missing/forward", "stages/missing/backward"),
+    "loops/area/area",
 )
-STAGE_HELPERS = ("boxes", "convert", "store", "screen", "loading", "quantiles")
+STAGE_HELPERS = ("boxes", "convert", "store", "missing/marking", "missing/loading", "missing/quantiles")
 # The others count on the compiler to vectorise their loops.
-SCALAR_STAGES = ("stages/missing", "stages/loading")
+SCALAR_STAGES = ("stages/missing/forward", "stages/missing/loading")
 WIDE_ON_AVX2 = os.environ.get("PYPOOL_WIDE_ON_AVX2") == "1"
 TABLE_FLAGS = ["-DPP_WIDE_ON_AVX2"] * WIDE_ON_AVX2
 
@@ -48,7 +48,7 @@ def rows_of(table: str, macro: str) -> list[list[str]]:
     return [re.split(", +", row) for row in rows]
 
 
-VARIANTS = rows_of((PYX / "core/variants.h").read_text(), "VARIANT")
+VARIANTS = rows_of((PYX / "core/choice/variants.h").read_text(), "VARIANT")
 
 
 def instruction_sets(table: str) -> list[InstructionSet]:
@@ -91,7 +91,7 @@ def registry(
     variants: list[list[Unit | None]],
     stages: dict[str, list[Unit | None]],
 ) -> str:
-    """The C tables that core/dispatch.pyx reads, with an entry per instruction set."""
+    """The C tables that core/choice/dispatch.pyx reads, with an entry per instruction set."""
 
     def row(units: list[Unit | None]) -> str:
         return "{" + ", ".join(f"pp_{unit.name}" if unit else "0" for unit in units) + "}"

@@ -9,7 +9,7 @@ from core.geometry cimport (
     pp_find_empty_window, pp_same_padding, unit_axis,
 )
 from core.job cimport Axis
-from core.limits cimport exceeded_limit
+from core.planner.limits cimport exceeded_limit
 from core.windows cimport extent_of
 from pypool cimport capi as api
 

@@ -62,7 +62,7 @@ cdef struct ViewDim:
 cdef struct View:
     ViewDim dims[5]
     bint swapped, unaligned
-    # Unless NULL, the array lies nowhere, and this makes any box of it: see stages/loading.pyx.
+    # Unless NULL, the array lies nowhere, and this makes any box of it: see stages/missing/loading.pyx.
     void (*make)(void* maker, const int64_t* begin, const int64_t* end, char* dense) noexcept nogil
     void* maker
 

@@ -1,7 +1,7 @@
 """Missing cells: which jobs have them, who finds them, and what stands in for a result.
 
 A cell is missing if it is NaN under omit_nan, equals nodata, or is excluded by WHERE. Reducers that
-add find the first two kinds in their lanes. For all else, stages/missing.pyx screens the cells.
+add find the first two kinds in their lanes. For all else, stages/missing/forward.pyx screens the cells.
 
 A gap is an output that has no value: its window has too few cells, or it would be NaN in an integer
 type. It gets `fill`. Without a fill it is NaN, and an integer result is refused.

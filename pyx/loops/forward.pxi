@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport Axis, Job
-from core.selection cimport LONG_WINDOW, ROLLING, SPLIT_WINDOW, VAN_HERK, forward_loop
+from core.choice.selection cimport LONG_WINDOW, ROLLING, SPLIT_WINDOW, VAN_HERK, forward_loop
 from simd.vector cimport LANES
 
 # From loops/direct/direct.pxi: plan_direct

@@ -6,7 +6,7 @@ cimport reducers.mean as reducer
 from core.cells cimport FLOAT32, FLOAT64
 from core.job cimport Job
 from core.operations cimport AVERAGE_BACKWARD
-from core.selection cimport BROADCAST, DISJOINT, ROLLING, VAN_HERK, backward_loop
+from core.choice.selection cimport BROADCAST, DISJOINT, ROLLING, VAN_HERK, backward_loop
 from core.tiles cimport start_tiling
 from core.windows cimport ceil_div, cover_step, most_outputs_over
 from loops.backward.bands cimport plan_bands

@@ -3,7 +3,7 @@
 from core.cells cimport FLOAT32
 from core.job cimport Job
 from core.operations cimport EXTREMUM_BACKWARD
-from core.selection cimport DISJOINT, MASK_GATHER, backward_loop
+from core.choice.selection cimport DISJOINT, MASK_GATHER, backward_loop
 from core.windows cimport overlap_of
 from loops.backward.bands cimport plan_bands
 from loops.backward.mask_choice cimport NOT_GATHERED, gather_layout

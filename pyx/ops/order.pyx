@@ -1,4 +1,4 @@
-"""Quantiles and modes of the blocks that stages/missing.pyx hands over.
+"""Quantiles and modes of the blocks that stages/missing/forward.pyx hands over.
 
 See loops/order/keys.pxd.
 """
@@ -6,7 +6,7 @@ See loops/order/keys.pxd.
 from core.cells cimport size_of
 from core.job cimport Job
 from core.operations cimport MODE, QUANTILE
-from core.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
+from core.choice.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
 from loops.order.choice cimport order_loop
 from simd.vector cimport LANE_BYTES, LANES
 

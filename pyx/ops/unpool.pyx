@@ -14,7 +14,7 @@ from core.job cimport (
 )
 from core.masks cimport mask_entry
 from core.operations cimport UNPOOL, UNPOOL_BACKWARD
-from core.selection cimport BY_INDEX
+from core.choice.selection cimport BY_INDEX
 from core.tiles cimport (
     Tile, cells_in, cut, first_tile, narrow_to, next_tile, size_along, start_tiling, tile_offset,
 )

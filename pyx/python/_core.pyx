@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 cimport core.geometry as geometry
 cimport core.job as jobs
-cimport core.limits as limits
+cimport core.planner.limits as limits
 cimport core.operations as table
 from core.cells cimport ABSENT
 from core.geometry cimport (

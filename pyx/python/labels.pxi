@@ -1,4 +1,4 @@
-# The binding of the label counts of mode pyramids: see loops/pyramid/labels.pxd.
+# The binding of the label counts of mode pyramids: see loops/labels/labels.pxd.
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -9,10 +9,10 @@ from libc.string cimport memset
 from core.cells cimport size_of
 from core.job cimport Options
 from core.missing cimport bits_of
-from loops.pyramid.labels cimport Labels, WindowCounts, count_windows as count_label_windows
-from loops.pyramid.tally cimport LabelCount, free_tally
+from loops.labels.labels cimport Labels, WindowCounts, count_windows as count_label_windows
+from loops.labels.tally cimport LabelCount, free_tally
 from platform.interrupt cimport Poll
-from stages.screen cimport screen_for
+from stages.missing.marking cimport screen_for
 
 import numpy
 

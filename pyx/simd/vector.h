@@ -1,6 +1,6 @@
 /* The vector interface, over GCC's and Clang's vector types.
  *
- * setup.py compiles an operation once per line of core/variants.h and of instruction_sets.h.
+ * setup.py compiles an operation once per line of core/choice/variants.h and of instruction_sets.h.
  * PP_CELL is the type in the arrays and PP_LANE the type that the loop computes in. One `vec` holds
  * values (the v_ functions), or integers and true/false masks as wide as a lane (the i_ functions).
  *

@@ -1,4 +1,4 @@
-"""Vectors, and the constants of the variant being compiled: see vector.h and core/variants.h."""
+"""Vectors, and the constants of the variant being compiled: see vector.h and core/choice/variants.h."""
 
 from libc.stdint cimport int64_t
 

@@ -7,7 +7,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, is_backward
-from core.selection cimport ACROSS_PLANES
+from core.choice.selection cimport ACROSS_PLANES
 from core.tiles cimport Tile, carve, cut, cut_exactly, first_tile, next_tile, start_tiling
 from core.windows cimport (
     Span, ceil_div, cover_of, divisor_along, entry_per_tap, overlap_of, span_of,

@@ -7,7 +7,7 @@ from core.job cimport (
     CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, real_taps, row_start,
     source_end,
 )
-from core.selection cimport DIRECT, SEPARABLE
+from core.choice.selection cimport DIRECT, SEPARABLE
 from core.tiles cimport (
     Tile, column_offset, cut, first_tile, next_tile, no_tile, row_offset, rows_in, same_rows,
     size_along, start_tiling,

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Tiling
-from core.selection cimport SEPARABLE
+from core.choice.selection cimport SEPARABLE
 from core.tiles cimport Tile, rows_in, size_along, tile_offset
 from core.windows cimport Span, ceil_div, cells_under
 from platform.compiler cimport prefetch

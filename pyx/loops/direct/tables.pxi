@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Tiling, row_start
-from core.selection cimport SEPARABLE
+from core.choice.selection cimport SEPARABLE
 from core.tiles cimport Tile, carve, most_rows, row_offset, rows_in, same_range, size_along
 from core.windows cimport (
     Span, ceil_div, entry_scale, extent_of, overhang_of, span_from, span_of, start_of,

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport FLOAT64, read_cell, size_of
 from core.job cimport PLANE, Job, Phase
-from core.selection cimport CELL_BY_CELL
+from core.choice.selection cimport CELL_BY_CELL
 from core.tiles cimport cut_exactly, start_tiling
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from simd.vector cimport CELL_TYPE, LANES, v_load, v_load_as, vec

@@ -9,7 +9,7 @@ from core.job cimport (
     CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
     source_end,
 )
-from core.selection cimport has_adjacent_taps
+from core.choice.selection cimport has_adjacent_taps
 from core.tiles cimport (
     Tile, carve, cut, first_tile, most_rows, next_tile, no_tile, rows_in, same_range, same_rows,
     size_along, start_tiling,

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from core.cells cimport ABSENT, size_of
 from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
 from core.operations cimport MODE
-from core.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY
+from core.choice.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY
 from core.windows cimport ceil_div, cover_step, extent_of
 
 cdef enum:

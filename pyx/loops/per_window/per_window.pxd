@@ -12,7 +12,7 @@ from core.job cimport (
     CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
 )
 from core.operations cimport STOCHASTIC
-from core.selection cimport PER_WINDOW
+from core.choice.selection cimport PER_WINDOW
 from core.tiles cimport Tile, cells_in, cut, first_tile, next_tile, size_along, start_tiling
 from core.windows cimport (
     Span, ceil_div, entry_along, entry_per_tap, extent_of, first_entry, span_of,

@@ -9,13 +9,13 @@ from core.job cimport (
 )
 from core.missing cimport needs_screening
 from core.operations cimport SUM
-from core.selection cimport VAN_HERK
+from core.choice.selection cimport VAN_HERK
 from core.tiles cimport Tile, cells_in
 from core.windows cimport Span, ceil_div, cells_under, extent_of
 from stages.block cimport Block
 
 # From stages/missing/parts.pxi: Stage
-# From stages/missing.pyx: run_block
+# From stages/missing/forward.pyx: run_block
 
 
 cdef Span inner_outputs(const Axis* axis) noexcept nogil:

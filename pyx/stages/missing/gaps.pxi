@@ -9,8 +9,8 @@ from core.missing cimport bits_of, fill_of, nan_of, next_after, refuses_avoided
 from core.operations cimport COUNT, EXTREMUM, MODE, SUM
 from core.windows cimport has_only_full_windows
 from stages.boxes cimport convert
-from stages.loading cimport NANS, PRESENCE
-from stages.screen cimport (
+from stages.missing.loading cimport NANS, PRESENCE
+from stages.missing.marking cimport (
     FLAG_PRESENT, FOUND_MISSING, FOUND_NAN, FOUND_STAND_IN, REPLACE, Screen, flag_enough,
     replace_where, screen_cells, screen_of_nan, screen_of_value,
 )

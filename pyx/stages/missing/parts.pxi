@@ -1,4 +1,4 @@
-# A block of stages/missing.pyx: its scratch, and the jobs that run on it.
+# A block of stages/missing/forward.pyx: its scratch, and the jobs that run on it.
 
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 
@@ -12,7 +12,7 @@ from core.operations cimport AVERAGE, QUANTILE, SUM, VARIANCE
 from core.tiles cimport carve, cells_in
 from stages.block cimport Block, narrow_job
 from stages.boxes cimport Operand, corner_of, lies_dense, operand_of
-from stages.loading cimport (
+from stages.missing.loading cimport (
     NANS, PRESENCE, Loader, drop_missing, loaded_type, offer_cells, pad_job,
 )
 

@@ -18,11 +18,11 @@ from core.tiles cimport Tile, size_along
 from core.windows cimport Span, span_of
 from platform.interrupt cimport count_work
 from stages.boxes cimport convert
-from stages.loading cimport (
+from stages.missing.loading cimport (
     AS_STORED, MARKED, PRESENCE, REPLACED, lacks_cells, load_cells, loaded_type,
 )
-from stages.quantiles cimport choose_ranks, interpolate
-from stages.screen cimport FOUND_MISSING, FOUND_STAND_IN
+from stages.missing.quantiles cimport choose_ranks, interpolate
+from stages.missing.marking cimport FOUND_MISSING, FOUND_STAND_IN
 
 # From stages/missing/parts.pxi: Stage, adds_wide, load, run, start_part
 # From stages/missing/gaps.pxi: count_cells, counts_of, find_any, find_gaps_by_value,

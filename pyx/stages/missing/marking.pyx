@@ -4,9 +4,9 @@ from libc.stdint cimport int64_t, uint8_t
 
 from platform.compiler cimport prefetch
 from platform.interrupt cimport count_work
-from stages.screen cimport REPLACE, Screen
+from stages.missing.marking cimport REPLACE, Screen
 
-cdef extern from "stages/screen.h" nogil:
+cdef extern from "stages/missing/marking.h" nogil:
     int pp_screen_run(
         void* target, const void* cells, const uint8_t* where, int count, const Screen* test,
         int64_t stand_in, int action,

@@ -10,7 +10,7 @@ from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task, View
 from core.missing cimport none_missing
 from core.tiles cimport Tile
 from stages.boxes cimport Operand
-from stages.screen cimport Screen
+from stages.missing.marking cimport Screen
 
 cdef extern from *:
     """

@@ -23,7 +23,7 @@ from stages.block cimport (
     BLOCK_BYTES, Block, block_of, cut_blocks, middle_block, narrow_job, position_in, widen,
 )
 from stages.boxes cimport Operand, convert, load_box, operand_of, store_box
-from stages.loading cimport MARKS, Loader, drop_missing, load_cells, pad_job, start_loader
+from stages.missing.loading cimport MARKS, Loader, drop_missing, load_cells, pad_job, start_loader
 
 cdef struct Stage:
     const Job* job

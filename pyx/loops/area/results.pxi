@@ -13,18 +13,18 @@ from core.missing cimport fill_of, next_after, refuses_avoided, rounds_floats
 from core.operations cimport AVERAGE, SUM
 from core.pyramid cimport Partial, weight_along
 from core.tiles cimport Tile, size_along
-from loops.pyramid.work cimport (
+from loops.area.work cimport (
     CELLS, WEIGHTS, LevelWork, Row, Work, as_number, from_cell, position_of, row_in, widened,
 )
 from stages.boxes cimport Operand, convert, store_box
-from stages.screen cimport (
+from stages.missing.marking cimport (
     FLAG_PRESENT, FOUND_MISSING, REPLACE, Screen, replace_where, screen_cells, screen_of_value,
 )
 
 cdef extern from "core/wide.h" nogil:
     wide pp_wide_mean(wide total, wide count, double divisor, double rest)
 
-cdef extern from "loops/pyramid/means.h" nogil:
+cdef extern from "loops/area/means.h" nogil:
     bint pp_divide_totals(
         char* means, int type, const char* totals, int total_type, int64_t count, int64_t weight,
         double scale, int64_t ahead,

@@ -7,7 +7,7 @@ from core.cells cimport FLOAT64, INT128, is_floating, size_of, wide
 from core.job cimport Options
 from core.operations cimport HIGHER, LINEAR, MIDPOINT, NEAREST
 from platform.interrupt cimport count_work
-cimport stages.quantiles  # no-cython-lint: it names these functions for the instruction set
+cimport stages.missing.quantiles  # no-cython-lint: it names these functions for the instruction set
 from stages.boxes cimport convert
 
 cdef extern from "core/wide.h" nogil:

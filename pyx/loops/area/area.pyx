@@ -17,20 +17,20 @@ from core.pyramid cimport (
     LevelAxis, Pyramid, first_under, stop_before, units_inside, window_start,
 )
 from core.tiles cimport Tile, cut, first_tile, narrow_to, next_tile, size_along, start_tiling
-from loops.pyramid.source cimport load_row
-from loops.pyramid.work cimport (
+from loops.area.source cimport load_row
+from loops.area.work cimport (
     CELLS, COUNTS, ROW, Row, Work, as_number, carve_work, find_plane, from_cell, row_in, widened,
 )
 from platform.compiler cimport PREFETCH_BYTES
 from platform.interrupt cimport count_work
 from stages.boxes cimport operand_of
-from stages.screen cimport screen_for
+from stages.missing.marking cimport screen_for
 
-# From loops/pyramid/results.pxi: write_row
+# From loops/area/results.pxi: write_row
 
-include "loops/pyramid/results.pxi"
+include "loops/area/results.pxi"
 
-cdef extern from "loops/pyramid/rows.h" nogil:
+cdef extern from "loops/area/rows.h" nogil:
     int addend_type "pp_addend_type"(int type, int total_type)
     ctypedef struct Addends "pp_addends":
         const void* cells[2]
@@ -43,7 +43,7 @@ cdef extern from "loops/pyramid/rows.h" nogil:
         void* totals, const void* cells, int type, int64_t count, int sign, bint starts
     )
 
-cdef extern from "loops/pyramid/windows.h" nogil:
+cdef extern from "loops/area/windows.h" nogil:
     ctypedef struct RowWindows "pp_row_windows":
         int64_t outputs, channels, window_units, cell_units, offset_units
         bint weighs

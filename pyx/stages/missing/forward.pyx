@@ -23,8 +23,8 @@ from core.tiles cimport Tile, cells_in, first_tile, next_tile
 from platform.interrupt cimport count_work
 from stages.block cimport BLOCK_BYTES, block_of, cut_blocks, middle_block, position_in
 from stages.boxes cimport Operand, convert, operand_of, store_box
-from stages.loading cimport start_loader
-from stages.screen cimport replace_where
+from stages.missing.loading cimport start_loader
+from stages.missing.marking cimport replace_where
 
 # From stages/missing/parts.pxi: Stage, carve_rooms, names_padded_cells, place_of, start_stage
 # From stages/missing/gaps.pxi: finish_values, round_values

@@ -1,5 +1,5 @@
 /* Combining the cells of each window along a row. */
-#include "loops/pyramid/runs.h"
+#include "loops/area/runs.h"
 
 /* In the units of core/pyramid.pxd. The first starts within the first cell. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* The commonest means, straight from a row of totals. */
-#include "loops/pyramid/runs.h"
+#include "loops/area/runs.h"
 
 /* Integer means come from INT32 totals, and round half up. Floating ones come from FLOAT64. */
 PP_INLINE void divide_run(char *restrict means, int type, const char *restrict totals,

@@ -14,7 +14,7 @@ from core.missing cimport needs_screening
 from core.operations cimport AVERAGE, ELEMENTWISE, OPERATIONS, SUM
 from core.pyramid cimport Pyramid
 from core.tiles cimport Tile, whole_box
-from core.width cimport suits_wide_vectors
+from core.choice.width cimport suits_wide_vectors
 from stages.boxes cimport Operand, lies_in_rows, operand_of
 
 # setup.py writes it from variants.h and simd/instruction_sets.h. NULL stands for one not built.
@@ -26,9 +26,9 @@ cdef extern from "registry.h" nogil:
     const bint pp_is_wide[]
     const Entry pp_blocks[]
     const Entry pp_masks[]
-    const Entry pp_missing[]
-    const Entry pp_missing_backward[]
-    const Entry pp_pyramid[]
+    const Entry pp_forward[]
+    const Entry pp_backward[]
+    const Entry pp_area[]
 
 cdef enum:
     LARGEST_BAND = 2 * 1024 * 1024  # bytes
@@ -125,8 +125,8 @@ cdef public bint pp_prepare(Job* job, int best_instruction_set) noexcept nogil:
     if has_edges(job) or needs_screening(job):
         job.work = 2 * estimate_work(job)
         if is_backward(job):
-            return pp_missing_backward[best_instruction_set](job)
-        return pp_missing[best_instruction_set](job)
+            return pp_backward[best_instruction_set](job)
+        return pp_forward[best_instruction_set](job)
     if not pp_prepare_part(job):
         return False
     # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
@@ -137,4 +137,4 @@ cdef public bint pp_prepare(Job* job, int best_instruction_set) noexcept nogil:
 
 cdef public bint pp_prepare_pyramid(Pyramid* pyramid, int best_instruction_set) noexcept nogil:
     pyramid.job.instruction_set = best_instruction_set
-    return pp_pyramid[best_instruction_set](pyramid)
+    return pp_area[best_instruction_set](pyramid)

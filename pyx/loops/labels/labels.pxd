@@ -10,9 +10,9 @@ from libc.string cimport memset
 from core.cells cimport INT16, INT32, INT64, INT8, UINT64, is_floating, read_integer
 from core.job cimport MOST_AXES
 from core.missing cimport bits_at
-from loops.pyramid.tally cimport LabelCount, Tally, add_count
+from loops.labels.tally cimport LabelCount, Tally, add_count
 from platform.interrupt cimport Poll
-from stages.screen cimport Screen
+from stages.missing.marking cimport Screen
 
 cdef enum:
     STEPS_BETWEEN_POLLS = 1 << 21

@@ -7,12 +7,12 @@ from core.cells cimport ABSENT, UINT8, size_of
 from core.job cimport CHANNEL, WIDTH
 from core.pyramid cimport Partial
 from core.tiles cimport Tile, size_along
-from loops.pyramid.work cimport (
+from loops.area.work cimport (
     CELLS, COUNTS, WEIGHTS, Plane, Row, Work, as_number, position_of, row_in,
 )
 from platform.interrupt cimport count_work
 from stages.boxes cimport load_box
-from stages.screen cimport FLAG_PRESENT, REPLACE, screen_cells
+from stages.missing.marking cimport FLAG_PRESENT, REPLACE, screen_cells
 
 
 cdef inline char* dense_row(

@@ -7,7 +7,7 @@ from core.cells cimport is_floating, size_of
 from core.job cimport Options
 from core.missing cimport bits_of, magnitude_bits, value_of
 
-cdef extern from "stages/screen.h" nogil:
+cdef extern from "stages/missing/marking.h" nogil:
     """
     #define pp_screen_cells PP_JOIN(pp_screen_cells_, PP_ISA)
     #define pp_flag_enough PP_JOIN(pp_flag_enough_, PP_ISA)

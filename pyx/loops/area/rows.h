@@ -1,5 +1,5 @@
 /* Combining whole rows, cell by cell. */
-#include "loops/pyramid/runs.h"
+#include "loops/area/runs.h"
 #include "platform/vectorise.h"
 
 /* One or two rows to add to a row of totals. Two streams keep more of the memory busy. */

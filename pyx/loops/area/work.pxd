@@ -11,7 +11,7 @@ from core.operations cimport EXTREMUM
 from core.pyramid cimport MOST_LEVELS, Pyramid
 from core.tiles cimport Tile, carve
 from stages.boxes cimport Operand, convert, lies_dense, offset_along, stride_along
-from stages.screen cimport Screen
+from stages.missing.marking cimport Screen
 
 cdef enum:
     ROW = 4096  # the most cells in a row of any level

@@ -19,11 +19,11 @@ from platform.interrupt cimport checkpoint, clear
 from stages.boxes cimport (
     Operand, convert, corner_of, lies_dense, lies_in_rows, load_turned, operand_of, stride_along,
 )
-from stages.loading cimport (
+from stages.missing.loading cimport (
     AS_STORED, MARKED, MARKS, NANS, REPLACED, Loader, is_real, lacks_cells,
     load_cells, loaded_type,
 )
-from stages.screen cimport (
+from stages.missing.marking cimport (
     FLAG_NAN, FLAG_PRESENT, REPLACE, Screen, replace_where, screen_cells, screen_for,
     screen_of_value,
 )
