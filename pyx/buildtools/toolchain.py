@@ -1,4 +1,4 @@
-"""The compiler, and what depends on its make and on the system that it builds for."""
+"""Finds the C compiler, and chooses the flags that depend on it and on the target system."""
 
 from __future__ import annotations
 
@@ -49,6 +49,8 @@ MINGW_GCC_FLAGS = ["-Wa,-muse-unaligned-vector-move"]
 
 
 class OpenMP(NamedTuple):
+    """The flags that turn OpenMP on. Both lists are empty in a build without threads."""
+
     compiling: list[str]
     linking: list[str]
 
@@ -62,15 +64,22 @@ OPENMP_PROGRAM = "#include <omp.h>\nint main(void) { return omp_get_max_threads(
 
 
 def words_of(text: str) -> list[str]:
+    """Splits a command line into its arguments, as a shell would."""
     # A shell's rules would drop the backslashes of a Windows path.
     return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
 
 
 def flags_from(variable: str) -> list[str]:
+    """The arguments in an environment variable such as CFLAGS, or none if it is unset."""
     return words_of(os.environ.get(variable, ""))
 
 
 class Toolchain:
+    """The compiler that $CC names, or else the one that built Python. It must be GCC or Clang.
+
+    The target system is read from the compiler's predefined macros, so cross-compilers work too.
+    """
+
     def __init__(self) -> None:
         # Python for Windows names no compiler.
         self.cc = flags_from("CC") or words_of(sysconfig.get_config_var("CC") or "gcc")
@@ -91,15 +100,20 @@ class Toolchain:
         )
         self.library_suffix = LIBRARY_SUFFIXES[self.system]
         self.library_flags = LIBRARY_FLAGS[self.system]
-        clang, windows = "__clang__" in macros, self.system == "windows"
-        self.own_flags = CLANG_FLAGS * clang + SYSTEM_FLAGS[self.system]
-        self.own_flags += MINGW_GCC_FLAGS * (windows and not clang)
+        # The flags that this compiler needs for every file that it compiles for this system.
+        self.own_flags = list(SYSTEM_FLAGS[self.system])
+        if "__clang__" in macros:
+            self.own_flags += CLANG_FLAGS
+        elif self.system == "windows":
+            self.own_flags += MINGW_GCC_FLAGS
 
     def output_of(self, *arguments: str) -> str:
+        """Runs the compiler with $CFLAGS and the arguments, and returns what it prints."""
         command = [*self.cc, *flags_from("CFLAGS"), *arguments]
         return subprocess.check_output(command, text=True).strip()
 
     def links(self, flags: list[str], program: str = "int main(void) { return 0; }") -> bool:
+        """Whether the C `program` compiles and links with `flags`. It is not run."""
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "probe.c")
             source.write_text(f"{program}\n")
@@ -107,9 +121,15 @@ class Toolchain:
             return subprocess.run(command, capture_output=True).returncode == 0
 
     def openmp(self) -> OpenMP:
+        """The first of OPENMP_FORMS that links, or no flags if none does.
+
+        PYPOOL_OPENMP=0 turns OpenMP off, and with PYPOOL_OPENMP=1 its absence stops the build.
+        """
         wanted = os.environ.get("PYPOOL_OPENMP")
+        if wanted == "0":
+            return OpenMP([], [])
         flags = [*flags_from("CFLAGS"), *flags_from("LDFLAGS")]
-        for form in OPENMP_FORMS * (wanted != "0"):
+        for form in OPENMP_FORMS:
             if self.links([*flags, *form.compiling, *form.linking], OPENMP_PROGRAM):
                 return form
         if wanted == "1":
@@ -117,14 +137,17 @@ class Toolchain:
         return OpenMP([], [])
 
     def program(self, name: str) -> list[str]:
-        """One of the target's binutils."""
+        """The command for a tool of the target's binutils, such as "ar", which $AR overrides."""
         return flags_from(name.upper()) or [self.output_of(f"-print-prog-name={name}")]
 
     def copy_runtime_beside(self, dll: Path) -> None:
-        """Copies the compiler's DLLs that this one needs, since Python does not look on PATH."""
+        """Copies the compiler's DLLs that `dll` needs, and those that they need, into its folder.
+
+        Python does not look for a DLL's dependencies on PATH.
+        """
         headers = subprocess.check_output([*self.program("objdump"), "-p", str(dll)], text=True)
         programs = Path(shutil.which(self.cc[0]) or "").parent
-        # Those of Windows itself have no such prefix.
+        # The names of Windows' own DLLs do not start with "lib".
         for name in re.findall(r"DLL Name: (lib\S+)", headers):
             source = programs / name
             if not source.is_file():
