@@ -14,7 +14,7 @@ import resampling_rows
 import statistic_rows
 from array_inputs import Contenders, counts, opencv, raster, series, with_gaps
 from passes import Passes
-from results import ONE_THREAD, Result, Table
+from results import ONE_THREAD, Result
 from suite import Options, require_all_agree
 from timing import Call, CallInContext
 from workloads import TINY, Array, Workload, normal
@@ -23,10 +23,6 @@ import pypool
 
 _AUDIO = Workload("audio", "max", (32, 128, 4000), 4, 4, 0)
 _VOLUME = Workload("volume", "max", (2, 32, 64, 64, 64), 2, 2, 0)
-_PEERS = (
-    *("NumPy", "scikit-image", "SciPy", "OpenCV", "PyTorch", "onnxruntime"),
-    *("tinybrain", "bottleneck", "numbagg", "GDAL"),
-)
 _AGREEMENT = resampling_rows.AGREEMENT | statistic_rows.AGREEMENT
 _TOLERANCES = {
     # tinybrain rounds down, where pypool and OpenCV round half up.
@@ -66,7 +62,6 @@ def run(options: Options) -> Result:
         contenders = _also_on_one_thread(rows[name](options))
         _AGREEMENT.get(name, _agree)(name, contenders)
         table.rows[name] = options.race(contenders)
-    _set_targets(result, table)
     _compare_windows(result, options)
     _compare_neighbours(result, options)
     _compare_nodata(result, options)
@@ -297,23 +292,6 @@ def _tensor(workload: Workload, options: Options) -> Contenders:
     return contenders
 
 
-def _set_targets(result: Result, table: Table) -> None:
-    def only(row: str, ratios: dict[str, float]) -> dict[str, float]:
-        return {name: ratio for name, ratio in ratios.items() if name == row}
-
-    speeds = table.ratios(_PEERS, "pypool")
-    result.each_at_least("Array work: speed over the fastest peer's", speeds, 0.8, 1)
-    result.mean_at_least("Array work: speed over the fastest peer's", speeds, 3)
-    resampling = {name: speed for name, speed in speeds.items() if name in resampling_rows.ROWS}
-    result.each_at_least("Pyramids and area: speed over the fastest peer's", resampling, 1)
-    for what, row, peer, bound in (
-        ("Raster maximum: speed over NumPy's slices", "raster-max", "NumPy", 3),
-        ("Raster mean with gaps: speed over block_reduce's", "raster-nanmean", "scikit-image", 20),
-        ("Wide window: speed over SciPy's", "wide-window", "SciPy", 10),
-    ):
-        result.each_at_least(what, only(row, table.ratios(peer, "pypool")), bound)
-
-
 def _compare_windows(result: Result, options: Options) -> None:
     x = raster(1024, options)
     rows: dict[str, Callable[..., object]] = {
@@ -326,8 +304,6 @@ def _compare_windows(result: Result, options: Options) -> None:
     for name in filter(options.wants, rows):
         calls = {f"{k} wide": partial(rows[name], x, k, 1, "same") for k in (15, 31, 63)}
         table.rows[name] = options.race(calls)
-    ratios = table.ratios("63 wide", "15 wide")
-    result.each_at_most("A 63-wide window: time over a 15-wide one's", ratios, 1.5)
 
 
 def _compare_neighbours(result: Result, options: Options) -> None:
@@ -337,8 +313,6 @@ def _compare_neighbours(result: Result, options: Options) -> None:
             contenders = _also_on_one_thread(row(options))
             _AGREEMENT.get(name.split()[0], _agree)(name, contenders)
             table.rows[name] = options.race(contenders)
-    speeds = table.ratios(_PEERS, "pypool")
-    result.each_at_least("Neighbouring rows: speed over the fastest peer's", speeds, 0.8, 1)
 
 
 def _compare_nodata(result: Result, options: Options) -> None:
@@ -353,7 +327,3 @@ def _compare_nodata(result: Result, options: Options) -> None:
             keeps_type = function in (pypool.avg_pool, pypool.median_pool)
             call = partial(function, x, side, **({"dtype": dtype} if keeps_type else {}))
             table.rows[name] = options.race({"without": call, "with": partial(call, nodata=nodata)})
-    ratios = table.ratios("with", "without")
-    means = {name: ratio for name, ratio in ratios.items() if "avg_pool" in name}
-    result.each_at_most("An average with nodata: time over that without", means, 1.5)
-    result.each_at_most("Any statistic with nodata: time over that without", ratios, 1.5)

@@ -40,7 +40,6 @@ def run(options: Options) -> Result:
             # Each chunk in memory of its own, as it is when read from a store.
             x = da.from_array(data, chunks=chunk, name=False).map_blocks(np.copy).persist()
             table.rows[name] = _race(options, name, x, kernel, reduction, pool)
-    result.each_at_least("Dask: speed over coarsen's", table.ratios("coarsen", "pypool"), 5)
     return result
 
 

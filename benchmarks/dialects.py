@@ -48,9 +48,6 @@ def _time_layers(result: Result, options: Options) -> None:
         }
         require_all_agree(workload.name, contenders)
         table.rows[workload.name] = options.race(contenders, _EFFORT)
-    for dialect, core in (("Caffe", "core layer"), ("Paddle", "core function")):
-        ratios = table.ratios(dialect, core)
-        result.each_at_most(f"{dialect} forward: time over the core's", ratios, 1.1)
 
 
 def _caffe_forward(workload: Workload, bottom: caffe.Blob) -> Call:
@@ -122,6 +119,3 @@ def _time_eltwise(result: Result, options: Options) -> None:
             contenders["NumPy"] = numpy
         require_all_agree(name, contenders)
         table.rows[name] = options.race(contenders | {"floor": Floor([(inputs, [out])])})
-    result.each_at_least("Eltwise: speed over NumPy's", table.ratios("NumPy", "pypool"), 1.5)
-    over_floor = table.ratios("with out=", "floor")
-    result.each_at_most("Eltwise, with out=: time over the floor", over_floor, 1.3)

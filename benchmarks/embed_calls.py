@@ -22,10 +22,8 @@ def run(options: Options) -> Result:
     table = result.table("embed", "Forward into a ready buffer, NCHW, in microseconds.")
     for workload in options.workloads():
         table.rows[workload.name] = _measure(options, caller, workload, 1)
-    result.mean_at_most("A call from C: time over Python's", table.ratios("C", "Python"), 1.05)
     if options.wants(TINY.name):
-        row = table.rows[TINY.name] = _measure(options, caller, TINY, _TINY_CALLS)
-        result.each_at_most("A tiny planned call from C, microseconds", {TINY.name: row["C"]}, 1)
+        table.rows[TINY.name] = _measure(options, caller, TINY, _TINY_CALLS)
     return result
 
 

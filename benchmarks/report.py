@@ -1,8 +1,8 @@
 """Rewrite the tables of RESULTS.md and docs/performance.md, and the chart, from the results.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`. NAME is a table of any
-suite, `targets` (all of them), `targets SUITE...`, `environment`, or one of the summaries in
-highlights.py. A table that no results hold is marked as not recorded.
+suite, `environment`, or one of the summaries in highlights.py. A table that no results hold is
+marked as not recorded.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import chart
 import highlights
-from results import DIRECTORY, Result, environment_markdown, targets_markdown
+from results import DIRECTORY, Result, environment_markdown
 from suite import SUITES
 
 _DOCS = Path(__file__).parent.parent / "docs"
@@ -35,10 +35,8 @@ def main() -> None:
     tables = {table.name: table for result in results.values() for table in result.tables}
 
     def rewritten(block: re.Match[str]) -> str:
-        name, *suites = block[2].split()
-        if name == "targets":
-            text = targets_markdown(t for s in suites or results for t in results[s].targets)
-        elif name == "environment":
+        name = block[2]
+        if name == "environment":
             text = environment_markdown(_merged_environments(results))
         elif name in highlights.SUMMARIES:
             suite, summarise = highlights.SUMMARIES[name]

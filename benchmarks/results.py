@@ -84,7 +84,10 @@ class Target:
 
 @dataclass
 class Result:
-    """The methods that add a target do nothing if no row was measured for it."""
+    """The tables of one run of a suite, and the facts of the machine that it ran on.
+
+    Only the CUDA suites add targets. run.py prints them, and they are neither saved nor published.
+    """
 
     tables: list[Table] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
@@ -107,9 +110,6 @@ class Result:
     def mean_at_least(self, what: str, ratios: Figures, *bounds: float) -> None:
         self._mean(what, ratios, "at least", bounds)
 
-    def mean_at_most(self, what: str, ratios: Figures, *bounds: float) -> None:
-        self._mean(what, ratios, "at most", bounds)
-
     def each_at_least(self, what: str, figures: Figures, *bounds: float) -> None:
         self._worst(what, figures, "at least", bounds)
 
@@ -131,16 +131,14 @@ class Result:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Parsing once more is the way to shorten the floats that json writes.
         data = json.loads(json.dumps(asdict(self)), parse_float=lambda n: float(f"{float(n):.5g}"))
+        del data["targets"]
         path.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: Path) -> Result:
         data = json.loads(path.read_text(encoding="utf-8"))
-        return cls(
-            [Table(**table) for table in data["tables"]],
-            [Target(**target) for target in data["targets"]],
-            data["environment"],
-        )
+        tables = [Table(**table) for table in data["tables"]]
+        return cls(tables=tables, environment=data["environment"])
 
 
 def targets_markdown(targets: Iterable[Target]) -> str:

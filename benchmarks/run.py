@@ -1,4 +1,4 @@
-"""Run benchmark suites, and print their figures and targets.
+"""Run benchmark suites, and print their figures.
 
 Only a whole suite, with its peers, is saved in benchmarks/results, where report.py reads it.
 """
@@ -6,8 +6,8 @@ Only a whole suite, with its peers, is saved in benchmarks/results, where report
 from __future__ import annotations
 
 import argparse
-import importlib
 import multiprocessing
+import pkgutil
 import sys
 import time
 import traceback
@@ -47,11 +47,11 @@ def main() -> None:
         sys.exit(f"These failed: {'; '.join(failed)}")
 
 
-def _run_and_print(module: str, options: Options) -> Result:
+def _run_and_print(suite: str, options: Options) -> Result:
     start, others_at_start = time.perf_counter(), environment.time_spent_by_others()
     # A process for each suite, so that none inherits another's thread pools or heap.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        result = process.submit(_run_suite, module, options).result()
+        result = process.submit(_run_suite, suite, options).result()
     seconds = time.perf_counter() - start
     for table in result.tables:
         print(table.markdown(), end="\n\n")
@@ -63,8 +63,8 @@ def _run_and_print(module: str, options: Options) -> Result:
     return result
 
 
-def _run_suite(module: str, options: Options) -> Result:
-    result: Result = importlib.import_module(module).run(options)
+def _run_suite(suite: str, options: Options) -> Result:
+    result: Result = pkgutil.resolve_name(suite)(options)
     result.tables = [t for t in result.tables if t.rows and options.wants_table(t.name)]
     result.environment = environment.describe() | result.environment
     return result

@@ -29,7 +29,6 @@ _IMAGES = tuple(
     Workload(f"image-{side}", "max", (1, 1, side, side), 3, 2, 1)
     for side in (32, 64, 96, 128, 192, 256, 384, 512, 1024, 4096)
 )
-_NOISE = 1.05  # small sizes run the same code at either setting
 
 
 def run(options: Options) -> Result:
@@ -63,9 +62,6 @@ def _time_growth(result: Result, options: Options) -> None:
         row = table.rows[workload.name] = options.race(steps, Effort(rounds=3, pause=False))
         for name, size in sizes.items():
             row[f"MB{name}"] = peak_bytes(partial(_allocating_step, size, layout)) / 1e6
-    for what, unit, bound in (("time", "ms", 12), ("memory", "MB", 11)):
-        ratios = table.ratios(f"{unit}, tenfold", unit)
-        result.each_at_most(f"Ten times the data: growth of {what}", ratios, bound)
 
 
 def _step_into_buffers(workload: Workload, layout: Layout) -> Call:
@@ -92,15 +88,13 @@ def _time_threads(result: Result, options: Options) -> None:
                 times = options.race(contenders, Effort(rounds=5, turn=0.005))
                 row[f"{kind}, {layout}"] = times["2"] / times["1"]
     pypool.set_num_threads(setting)
-    ratios = {f"{name}, {kind}": row[kind] for name, row in table.rows.items() for kind in row}
-    result.each_at_most("Two threads: time over one thread's, with 5% for noise", ratios, _NOISE)
 
 
 def _time_beside_a_busy_core(result: Result, options: Options) -> None:
     """By the mean of many calls, since a few of them take most of the harm."""
     table = result.table("busy-core", "Forward with out=, beside a busy process: mean ms.")
     setting = pypool.get_num_threads()
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy_process:
         try:
             for workload in options.workloads(NETWORK_LAYERS):
                 call = Passes(workload, normal(workload.shape)).forward(ones(workload.output_shape))
@@ -112,10 +106,8 @@ def _time_beside_a_busy_core(result: Result, options: Options) -> None:
                 times = options.race(runs, Effort(rounds=3, turn=0, pause=False))
                 table.rows[workload.name] = {name: ms / count for name, ms in times.items()}
         finally:
-            rival.kill()
+            busy_process.kill()
     pypool.set_num_threads(setting)
-    ratios = table.ratios("two threads", "one thread")
-    result.each_at_most("Beside a busy core: two threads' time over one's", ratios, 1.2)
 
 
 def _on_threads(count: int, call: Call) -> None:

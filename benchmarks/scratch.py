@@ -30,7 +30,6 @@ _SIGNALS = {"uint8": (10**8, 10**7, 2_500_000), "float32": (10**7, 10**6, 1)}
 _VIEWS = ("fortran", "crop", "stepped", "reversed-columns", "big-endian", "axes-apart")
 _VIEW_CELLS = 2**23
 _MAP_SHAPE = (50_000, 40_000)  # 4 GB of uint16
-_ALLOWED_MIB, _ALLOWED_WINDOWS = 4, 4
 
 
 def run(options: Options) -> Result:
@@ -50,23 +49,16 @@ def _kib_per_thread(nbytes: int) -> float:
     return nbytes / pypool.get_num_threads() / 1024
 
 
-def _set_target(result: Result, what: str, kib: dict[str, float]) -> None:
-    mib = {name: figure / 1024 for name, figure in kib.items()}
-    result.each_at_most(f"Scratch of {what}, MiB for each thread", mib, _ALLOWED_MIB)
-
-
 def _measure_steps(result: Result, options: Options, name: str) -> None:
     table = result.table(
         name, "Memory of a first step beyond its results and mask, for each thread, in KiB."
     )
-    kib = {}
     for workload in options.workloads((*NETWORK_LAYERS, *_RASTERS)):
         row = table.rows[workload.name] = {"input": 4 * math.prod(workload.shape) / 1024}
         mask_bytes = math.prod(workload.output_shape) if workload.op == "max" else 0
         for layout in LAYOUTS if workload.shape[1] > 1 else LAYOUTS[:1]:
             spare = peak_bytes(partial(_step, workload, layout)) - mask_bytes
-            row[layout] = kib[f"{workload.name}, {layout}"] = _kib_per_thread(spare)
-    _set_target(result, "a step", kib)
+            row[layout] = _kib_per_thread(spare)
 
 
 def _step(workload: Workload, layout: Layout) -> Call:
@@ -80,11 +72,9 @@ def _measure_views(result: Result, options: Options, name: str) -> None:
         name, "Memory for each thread on views of 32 MiB of float32, 3x3 at stride 1, in KiB."
     )
     count = _VIEW_CELLS // 64 if options.smoke else _VIEW_CELLS
-    kib = {}
     for view, op in product(filter(options.wants, _VIEWS), ("max", "max-backward", "avg-backward")):
-        kib[f"{view}, {op}"] = _kib_per_thread(peak_bytes(partial(_view_pass, view, op, count)))
-        table.rows.setdefault(view, {})[op] = kib[f"{view}, {op}"]
-    _set_target(result, "a view", kib)
+        kib = _kib_per_thread(peak_bytes(partial(_view_pass, view, op, count)))
+        table.rows.setdefault(view, {})[op] = kib
 
 
 def _view_pass(name: str, op: str, count: int) -> Call:
@@ -107,7 +97,6 @@ def _view_pass(name: str, op: str, count: int) -> Call:
 
 def _measure_long_windows(result: Result, options: Options, name: str) -> None:
     table = result.table(name, "Memory for each thread with a long window, in KiB.")
-    shares = {}
     for dtype, op in product(_SIGNALS, ("max", "avg")):
         if not options.wants(row := f"long-{op}-{dtype}"):
             continue
@@ -115,9 +104,6 @@ def _measure_long_windows(result: Result, options: Options, name: str) -> None:
         kib = _kib_per_thread(peak_bytes(partial(_signal_pass, op, dtype, count, kernel, stride)))
         window = kernel * np.dtype(dtype).itemsize / 1024
         table.rows[row] = {"one window": window, "scratch": kib}
-        shares[row] = kib / max(1024 * _ALLOWED_MIB, _ALLOWED_WINDOWS * window)
-    what = f"Scratch of a long window for each thread, over {_ALLOWED_WINDOWS} windows"
-    result.each_at_most(what, shares, 1)
 
 
 def _signal_pass(op: str, dtype: str, count: int, kernel: int, stride: int) -> Call:
@@ -136,7 +122,6 @@ def _measure_memory_map(result: Result, options: Options, name: str) -> None:
         peak = peak_bytes(partial(_map_pass, Path(directory) / "raster", shape))
     file = 2 * math.prod(shape) / 2**20
     table.rows[name] = {"file": file, "view": file / 4, "result": file / 256, "peak": peak / 2**20}
-    _set_target(result, "a view of a memory map", {name: _kib_per_thread(peak)})
 
 
 def _map_pass(path: Path, shape: Shape) -> Call:

@@ -1,4 +1,4 @@
-"""What a suite is given. A suite is a module with `run(options: Options) -> Result`."""
+"""The list of suites, and what they share. A suite is a function from `Options` to a `Result`."""
 
 from __future__ import annotations
 
@@ -11,28 +11,29 @@ from numpy.typing import ArrayLike
 from timing import Call, Effort, race
 from workloads import NETWORK_LAYERS, Workload
 
+# Each suite's "module:function". A module is imported only in the process that runs its suite.
 SUITES = {
-    "networks": "networks",
-    "cold-heap": "networks_cold_heap",
-    "neighbours": "networks_neighbours",
-    "arrays": "arrays",
-    "dialects": "dialects",
-    "sweep": "sweep",
-    "types": "sweep_types",
-    "layouts": "sweep_layouts",
-    "lengths": "sweep_lengths",
-    "scaling": "scaling",
-    "scratch": "scratch",
-    "torch": "torch_autograd",
-    "training": "torch_training",
-    "models": "torch_models",
-    "dask": "dask_coarsen",
-    "xarray": "xarray_windows",
-    "embed": "embed_calls",
-    "cuda": "cuda_pooling",
-    "cuda-half": "cuda_half",
-    "cuda-filters": "cuda_filters",
-    "cuda-host": "cuda_host",
+    "networks": "networks:run",
+    "cold-heap": "networks:run_with_default_heap",
+    "neighbours": "networks:run_other_sizes",
+    "arrays": "arrays:run",
+    "dialects": "dialects:run",
+    "sweep": "sweeps:run_shapes",
+    "types": "sweeps:run_types",
+    "layouts": "sweeps:run_layouts",
+    "lengths": "sweeps:run_lengths",
+    "scaling": "scaling:run",
+    "scratch": "scratch:run",
+    "torch": "torch_autograd:run",
+    "training": "torch_training:run",
+    "models": "torch_models:run",
+    "dask": "dask_coarsen:run",
+    "xarray": "xarray_windows:run",
+    "embed": "embed_calls:run",
+    "cuda": "cuda_pooling:run",
+    "cuda-half": "cuda_half:run",
+    "cuda-filters": "cuda_filters:run",
+    "cuda-host": "cuda_host:run",
 }
 
 

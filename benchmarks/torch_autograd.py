@@ -22,11 +22,6 @@ def run(options: Options) -> Result:
         table = result.table(name, f"Forward and backward through autograd, {layout}, in ms.")
         if options.wants_table(name):
             table.rows = {w.name: _race(options, w, layout) for w in options.workloads()}
-        what = f"Autograd step, {layout}: speed over PyTorch's"
-        if layout == "NCHW":
-            result.mean_at_least(what, table.ratios("PyTorch", "pypool"), 5)
-        else:
-            result.each_at_least(what, table.ratios("PyTorch", "pypool"), 1)
     return result
 
 

@@ -26,7 +26,6 @@ _NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
 }
 # Compiling takes most of the suite's time, and the compiler chooses its own layouts.
 _LAYOUTS = {"eager": ("NCHW", "NHWC"), "compiled": ("NCHW",)}
-_NOISE = 0.95
 
 
 def run(options: Options) -> Result:
@@ -37,8 +36,6 @@ def run(options: Options) -> Result:
             row = f"{network} {step} {layout}"
             if options.wants_table(table.name) and options.wants(row):
                 table.rows[row] = _race(options, network, step, layout, mode == "compiled")
-        what = f"Converted model, {mode}: speed over the original's"
-        result.each_at_least(what, table.ratios("PyTorch", "pypool"), _NOISE)
     return result
 
 

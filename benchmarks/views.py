@@ -53,10 +53,12 @@ def _without_alpha(dense: Array) -> Array:
 
 
 class View(NamedTuple):
+    """A layout. `arrange` takes a dense array in C order, and gives its cells in that layout."""
+
     arrange: Callable[[Array], Array]
-    inner: Shape = (1040,)  # the dense twin's shape after its first axis
+    inner: Shape = (1040,)  # the dense array's shape after its first axis
     dense_axes: Shape = (0, 1)
-    own_axes: Shape = ()  # the pooled axes, if they are others than the twin's
+    own_axes: Shape = ()  # the pooled axes, if they differ from the dense array's
     arrange_out: Callable[[Array], Array] | None = None  # by default, pypool picks the order
 
     @property
@@ -67,7 +69,7 @@ class View(NamedTuple):
         return (count // math.prod(self.inner), *self.inner)
 
     def kernel(self, side: int) -> Shape:
-        """An axis that the twin lacks has a kernel of 1."""
+        """An axis that the dense array lacks has a kernel of 1."""
         return (side,) * len(self.dense_axes) + (1,) * (len(self.axes) - len(self.dense_axes))
 
 

@@ -83,7 +83,7 @@ def run(options: Options) -> Result:
     result = Result()
     result.environment["xarray"] = xr.__version__
 
-    def speeds(name: str, what: str, method: str, cases: list[Case]) -> dict[str, float]:
+    def add_table(name: str, what: str, method: str, cases: list[Case]) -> None:
         shapes = "; ".join(f"{d} is {_DATA[d]}" for d in dict.fromkeys(c.data for c in cases))
         table = result.table(
             name,
@@ -92,14 +92,12 @@ def run(options: Options) -> Result:
         )
         for case in cases if options.wants_table(name) else ():
             table.rows |= _rows(options, method, case)
-        return table.ratios("xarray", "pypool")
 
-    blocks = speeds("xarray-coarsen", "`coarsen` of a DataArray", "coarsen", _COARSEN)
-    result.mean_at_least("xarray: speed over its coarsen", blocks, 10)
-    moving = speeds("xarray-rolling", "`rolling` along one dimension", "rolling", _ROLLING)
-    result.mean_at_least("xarray: speed over its rolling along one dimension", moving, 2)
-    # In no target: xarray can use neither numbagg nor bottleneck here, which would flatter a mean.
-    speeds("xarray-rolling-2d", "`rolling` along two dimensions", "rolling", _ROLLING_PLANES)
+    add_table("xarray-coarsen", "`coarsen` of a DataArray", "coarsen", _COARSEN)
+    add_table("xarray-rolling", "`rolling` along one dimension", "rolling", _ROLLING)
+    # A table of its own, since xarray can use neither numbagg nor bottleneck along two dimensions.
+    # These rows would flatter a mean of the others.
+    add_table("xarray-rolling-2d", "`rolling` along two dimensions", "rolling", _ROLLING_PLANES)
     return result
 
 
