@@ -1,74 +1,82 @@
-"""The README's chart: pypool's speed over the fastest peer's on every row, losses included."""
+"""Draws docs/speed.svg: pypool's speed over a peer's on a dozen jobs, wins and losses alike."""
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import matplotlib
-from highlights import ARRAY_WORK
+from highlights import ARRAY_JOBS
 from matplotlib.figure import Figure
-from results import Result
+from results import Result, Speed, Table
 
-_AHEAD, _BEHIND = "#2b6cb0", "#dd6b20"
-_LAYER_PANELS = {
-    "step-nchw": "Forward + backward,\nNCHW, against the better\nof oneDNN and PyTorch",
-    "step-nhwc": "Forward + backward,\nNHWC, against PyTorch",
-    "forward-nchw": "Forward, NCHW, against the\nbest of oneDNN, PyTorch,\nonnxruntime, OpenVINO",
-    "forward-nhwc": "Forward, NHWC,\nagainst PyTorch",
-}
-_HEADING: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 11, "fontweight": "bold"}
+_FASTER, _SLOWER = "#2b6cb0", "#dd6b20"
+_TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
+_JOBS = (
+    *("nodata", "nanmean", "rolling-max", "mode-2"),
+    *("pyramid-3d", "median-filter", "photo", "rolling-mean"),
+)
 
 
-def draw(array_work: Result, networks: Result, path: Path) -> None:
-    fastest_first = sorted(array_work["array-work"].speeds().items(), key=lambda row: -row[1].ratio)
-    arrays = {
-        f"{ARRAY_WORK.get(row, row).replace('`', '')} ({peer})": speed
-        for row, (peer, speed) in fastest_first
-    }
-    layers = {
-        title: {row: speed for row, (_, speed) in networks[name].speeds().items()}
-        for name, title in _LAYER_PANELS.items()
-    }
+class _Bar(NamedTuple):
+    work: str
+    speed: Speed
+
+
+def draw(results: Mapping[str, Result], path: Path) -> None:
+    """Write the chart to `path`, in the format of its suffix. `results` are by suite."""
+    bars = sorted(_bars(results), key=lambda bar: bar.speed.ratio)
+    ratios = [bar.speed.ratio for bar in bars]
     # A fixed salt and no date keep the file the same when the figures are.
-    with matplotlib.rc_context({"font.size": 9, "svg.hashsalt": "", "svg.fonttype": "none"}):
-        inches = [0.6 + 0.18 * len(arrays), 1.1 + 0.18 * max(map(len, layers.values()))]
-        figure = Figure(figsize=(8.5, 0.3 + sum(inches)), layout="constrained")
-        upper, lower = figure.subfigures(2, height_ratios=inches, squeeze=False).flat
-
-        upper.suptitle("Array work, against the fastest peer on each job", **_HEADING)
-        upper.supxlabel(f"{array_work.machine}. Some of these peers have one thread.", fontsize=8)
-        panel = upper.subplots()
-        _draw_bars(panel, arrays)
-        panel.set_xlim(min(1, *arrays.values()) / 1.1, max(1, *arrays.values()) * 1.5)
-
-        lower.suptitle("Pooling layers of networks, called on NumPy arrays", **_HEADING)
-        lower.supxlabel(f"{networks.machine}. oneDNN cannot run psp.", fontsize=8)
-        every_speed = [1.0, *(speed for speeds in layers.values() for speed in speeds.values())]
-        panels = lower.subplots(1, len(layers), sharey=True)
-        for panel, (title, speeds) in zip(panels, layers.items(), strict=True):
-            panel.set_title(title, loc="left", fontsize=9)
-            _draw_bars(panel, speeds)
-            panel.set_xlim(min(every_speed) / 1.1, max(every_speed) * 2.5)
-
-        figure.supxlabel(
-            "pypool's speed over the peer's, on a log scale. Orange, left of 1: pypool is slower.",
-            fontsize=9,
-        )
+    with matplotlib.rc_context({"font.size": 10, "svg.hashsalt": "", "svg.fonttype": "none"}):
+        figure = Figure(figsize=(9, 4.8), layout="constrained")
+        axes = figure.subplots()
+        for work, (peer, ratio) in bars:
+            name = f"{work[0].upper()}{work[1:]} ({peer})"
+            axes.barh(name, ratio - 1, left=1, color=_FASTER if ratio >= 1 else _SLOWER)
+            label = f"{ratio:.2f}" if ratio < 1.1 else f"{ratio:.1f}"
+            end = (max(ratio, 1), len(axes.patches) - 1)
+            axes.annotate(label, end, (4, 0), textcoords="offset points", va="center")
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set_xscale("log")
+        axes.set_xticks(_TICKS, [f"{tick:g}\N{MULTIPLICATION SIGN}" for tick in _TICKS])
+        axes.minorticks_off()
+        axes.set_xlim(min(0.5, *ratios) / 1.15, max(ratios) * 1.7)
+        axes.set_ylim(-0.7, len(bars) - 0.3)
+        axes.set_xlabel("The other library's time divided by pypool's (log scale)")
+        axes.grid(axis="x", color="0.88")
+        axes.set_axisbelow(True)
+        axes.tick_params(axis="y", length=0)
+        axes.spines[["left", "right", "top"]].set_visible(False)
+        figure.suptitle("How many times as fast is pypool? Orange bars are losses.", weight="bold")
+        figure.supxlabel(_machines(results), fontsize=8, color="0.3")
         figure.savefig(path, metadata={"Date": None})
 
 
-def _draw_bars(panel: Any, speeds: Mapping[str, float]) -> None:
-    for name, speed in speeds.items():
-        panel.barh(name, speed - 1, left=1, color=_AHEAD if speed >= 1 else _BEHIND)
-        label = f"{speed:.2f}" if speed < 1 else f"{speed:.1f}"
-        end = (max(speed, 1), name)
-        panel.annotate(label, end, (3, 0), textcoords="offset points", va="center")
-    panel.axvline(1, color="black", linewidth=0.8)
-    panel.set_xscale("log")
-    panel.set_xticks([])
-    panel.minorticks_off()
-    panel.set_ylim(len(speeds) - 0.4, -0.6)
-    panel.tick_params(length=0)
-    panel.spines[:].set_visible(False)
+def _bars(results: Mapping[str, Result]) -> list[_Bar]:
+    jobs = results["arrays"]["array-work"].speeds()
+    variations = results["arrays"]["neighbours"].speeds()
+    steps = results["networks"]["step-nchw"]
+    forward = results["networks"]["forward-nchw"].speeds()
+    return [
+        *(_Bar(ARRAY_JOBS[job], jobs[job]) for job in _JOBS),
+        _mean_of_layers(steps, "PyTorch"),
+        _mean_of_layers(steps, "oneDNN"),
+        _Bar("Darknet's max-pooling layer, forward", forward["darknet"]),
+        _Bar("a 4-level pyramid of a small uint16 raster", variations["pyramid-2d 2000"]),
+    ]
+
+
+def _mean_of_layers(steps: Table, peer: str) -> _Bar:
+    ratios = steps.ratios(peer, "pypool").values()
+    mean = Speed(peer, statistics.geometric_mean(ratios))
+    return _Bar(f"{len(ratios)} NCHW layers, forward and backward, mean", mean)
+
+
+def _machines(results: Mapping[str, Result]) -> str:
+    """The footnote. The two suites may have been recorded on different processors."""
+    arrays, networks = results["arrays"].machine, results["networks"].machine
+    machines = arrays if arrays == networks else f"Arrays: {arrays}.\nLayers: {networks}"
+    return f"{machines}.\nNumPy, bottleneck, tinybrain, GDAL and OpenCV's median use one thread."

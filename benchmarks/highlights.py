@@ -1,4 +1,4 @@
-"""The few figures of the users' page: where pypool wins, and every row on which it loses."""
+"""The tables of docs/performance.md: mean speed ratios, and the rows on which pypool loses."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _LAYERS = {
     "forward-nchw": "forward, NCHW",
     "forward-nhwc": "forward, channels-last",
 }
-_HEADLINES = {
+ARRAY_JOBS = {
     "photo": "halving a 4K photograph",
     "halving-2d": "halving a uint16 raster",
     "halving-3d": "halving a uint16 volume",
@@ -24,19 +24,17 @@ _HEADLINES = {
     "nanmean": "4x4 means that omit NaN",
     "wide-window": "a 31x31 maximum filter",
     "rolling-max": "a rolling maximum of 1,000 samples",
-    "rolling-mean": "a rolling mean of 1,000 samples, with gaps",
+    "rolling-mean": "a rolling mean of 1,000 samples that omits NaN",
     "nodata": "halving an int16 raster with a no-data value",
     "mode-2": "the 2x2 mode of a class map",
     "mode-3d": "the 2x2x2 mode of uint64 labels",
-    "nanstd": "4x4 deviations that omit NaN",
+    "nanstd": "4x4 standard deviations that omit NaN",
     "nanmedian": "4x4 medians that omit NaN",
     "median-filter": "a 5x5 median filter",
     "box": "a 15x15 box blur with mirrored edges",
     "rolling-median": "a rolling median of 101 samples",
-    "rolling-std": "a rolling deviation of 1,000 samples",
+    "rolling-std": "a rolling standard deviation of 1,000 samples",
     "rolling-day": "a rolling mean of 86,400 samples",
-}
-ARRAY_WORK = _HEADLINES | {
     "fortran": "halving a uint8 volume in Fortran order, to C order",
     "fortran-out": "halving a uint8 volume in Fortran order, into such an `out`",
     "crop": "halving a crop of a float32 raster",
@@ -50,56 +48,53 @@ ARRAY_WORK = _HEADLINES | {
     "tiny": "a call on 8x8 cells",
 }
 _WITHOUT_THREADS = ("NumPy", "scikit-image", "SciPy", "bottleneck", "tinybrain", "GDAL")
-_HEADER = ["work", "fastest peer", "pypool's speed over it"]
-_NOT_RECORDED = "not recorded"
+_RATIO, _RATIO_ON_ONE_THREAD = "speed ratio", "with pypool on one thread"
+_HEADER = ["work", "fastest peer", _RATIO]
 
 
 def array_means(result: Result) -> str:
-    table = result["array-work"]
-    speeds, on_one_thread = table.speeds(), table.speeds(ONE_THREAD)
-    groups = {
-        "all": list(speeds),
-        "those whose fastest peer has no threads": [
-            job for job, speed in speeds.items() if speed.peer in _WITHOUT_THREADS
-        ],
-        "the others": [job for job, speed in speeds.items() if speed.peer not in _WITHOUT_THREADS],
-    }
-    lines = [
-        [
-            group,
-            str(len(jobs)),
-            _mean(speeds[job] for job in jobs),
-            _mean(on_one_thread[job] for job in jobs) if on_one_thread else _NOT_RECORDED,
-        ]
-        for group, jobs in groups.items()
-    ]
-    header = ["jobs", "number", "pypool's speed over the fastest peer", "with pypool on one thread"]
-    return _measured(result, grid(header, lines, [1, 2, 3]))
-
-
-def array_wins(result: Result) -> str:
     speeds = result["array-work"].speeds()
-    return _array_jobs(result, [job for job in _HEADLINES if speeds[job].ratio >= 1])
+    on_one_thread = result["array-work"].speeds(ONE_THREAD)
+    unthreaded = [job for job, speed in speeds.items() if speed.peer in _WITHOUT_THREADS]
+    groups = {
+        "all jobs": list(speeds),
+        "jobs whose fastest peer has no threads": unthreaded,
+        "the other jobs": [job for job in speeds if job not in unthreaded],
+    }
+    header = ["", "jobs", _RATIO]
+    if on_one_thread:
+        header.append(_RATIO_ON_ONE_THREAD)
+    lines = []
+    for group, jobs in groups.items():
+        line = [group, str(len(jobs)), _mean(speeds[job] for job in jobs)]
+        if on_one_thread:
+            line.append(_mean(on_one_thread[job] for job in jobs))
+        lines.append(line)
+    return _measured(result, grid(header, lines, range(1, len(header))))
 
 
 def array_losses(result: Result) -> str:
-    speeds = result["array-work"].speeds()
-    return _array_jobs(result, [job for job, speed in speeds.items() if speed.ratio < 1])
-
-
-def _array_jobs(result: Result, jobs: list[str]) -> str:
-    table = result["array-work"]
-    speeds, on_one_thread = table.speeds(), table.speeds(ONE_THREAD)
+    """Every array job, and every variation of one, on which a peer was faster."""
     lines = [
-        [
-            ARRAY_WORK[job],
-            speeds[job].peer,
-            rounded(speeds[job].ratio),
-            rounded(on_one_thread[job].ratio) if on_one_thread else _NOT_RECORDED,
-        ]
-        for job in jobs
+        [f"{ARRAY_JOBS[job]} (`{job}`)", speed.peer, f"{speed.ratio:.2f}"]
+        for job, speed in result["array-work"].speeds().items()
+        if speed.ratio < 1
     ]
-    return _measured(result, grid([*_HEADER, "with pypool on one thread"], lines, [2, 3]))
+    lines += [
+        [f"the variation `{row}`", speed.peer, f"{speed.ratio:.2f}"]
+        for row, speed in result["neighbours"].speeds().items()
+        if speed.ratio < 1
+    ]
+    return _measured(result, grid(_HEADER, lines, [2]))
+
+
+def xarray_means(result: Result) -> str:
+    methods = {"xarray-coarsen": "`coarsen`", "xarray-rolling": "`rolling` along one dimension"}
+    lines = []
+    for name, method in methods.items():
+        speeds = result[name].speeds()
+        lines.append([method, str(len(speeds)), _mean(speeds.values())])
+    return _measured(result, grid(["xarray's method", "cases", _RATIO], lines, [1, 2]))
 
 
 def layer_means(result: Result) -> str:
@@ -126,7 +121,7 @@ def _mean_over_pytorch(work: str, ratios: Mapping[str, float]) -> list[str]:
 
 
 def _means_of_layers(lines: list[list[str]]) -> str:
-    return grid(["work", "peer", "layers", "pypool's speed over it"], lines, [2, 3])
+    return grid(["work", "peer", "layers", _RATIO], lines, [2, 3])
 
 
 def layer_losses(result: Result) -> str:
@@ -162,7 +157,7 @@ def _measured(result: Result, table: str) -> str:
 # Each summary by its name in a page, with the suite whose result it takes.
 SUMMARIES = {
     "array-means": ("arrays", array_means),
-    "array-wins": ("arrays", array_wins),
+    "xarray-means": ("xarray", xarray_means),
     "array-losses": ("arrays", array_losses),
     "layer-means": ("networks", layer_means),
     "layer-losses": ("networks", layer_losses),

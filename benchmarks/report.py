@@ -48,7 +48,7 @@ def main() -> None:
     pages = {path: path.read_text(encoding="utf-8") for path in arguments.pages}
     try:
         pages = {path: _BLOCK.sub(rewritten, page) for path, page in pages.items()}
-        chart.draw(results["arrays"], results["networks"], arguments.chart)
+        chart.draw(results, arguments.chart)
     except KeyError as missing:
         parser.error(f"{arguments.results} has no {missing}; it has {', '.join(tables) or 'none'}")
     for path, page in pages.items():
