@@ -1,7 +1,7 @@
 // The argument of every window kernel, and places in its (outer, D, H, W, inner) arrays.
 //
 // Kernels are templates over a Spec, a struct of types and constants that the host writes for
-// each launch (pypool/_backends/cuda/source.py).
+// each launch (pypool/_backends/cuda/runtime/source.py).
 #pragma once
 
 #include "axis.cuh"

@@ -22,7 +22,7 @@ DEVICE T rounded_quotient(__int128 sum, __int128 divisor) {
 }
 
 // Rounded once, to a value that T holds. For an integer T it stays a double, which may be NaN, and
-// reducers/screened.cuh rounds it.
+// reducers/present_only.cuh rounds it.
 template <class T>
 DEVICE auto converted(double number) {
     if constexpr (is_floating<T>) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../core/job.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 #include "per_window.cuh"
 
 // Between the places of the padded input and the real cells.

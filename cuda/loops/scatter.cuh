@@ -7,7 +7,7 @@
 #pragma once
 
 #include "../core/job.cuh"
-#include "../core/staging.cuh"
+#include "../core/shared_buffer.cuh"
 
 struct ScatterJob : BandsJob {
     int64 rows, columns;  // of a tile

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "../core/job.cuh"
-#include "../core/staging.cuh"
+#include "../core/shared_buffer.cuh"
 #include "../core/words.cuh"
 
 // The source and the target along one axis, for a thread that takes SIZE places of the target.

@@ -3,7 +3,7 @@
 
 #include "../core/rounding.cuh"
 #include "../loops/loading.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 #include "../reducers/sum.cuh"
 
 // Along an adaptive axis, a cell has as many units as there are outputs, and a window as many as

@@ -3,7 +3,7 @@
 
 #include "../core/keys.cuh"
 #include "../core/rounding.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 
 // Those from LOWER on pick a cell.
 enum Method { LINEAR, MIDPOINT, LOWER, HIGHER, NEAREST };

@@ -8,7 +8,7 @@
 #include "../core/sums.cuh"
 #include "../loops/loading.cuh"
 #include "../reducers/reducer.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 
 template <class Spec>
 struct Variance : Reducer<Variance<Spec>> {

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from .._backends.base import Arrays, Result
-from .._backends.cuda.context import context_for
 from .._backends.cuda.device_backend import DeviceBackend
-from .._backends.cuda.launcher import Launcher
-from .._backends.cuda.neighbours import torch_stream
-from .._backends.cuda.program import FIRST_SCRATCH, Program
-from .._backends.cuda.source import ALIGNMENT
+from .._backends.cuda.launch.program import FIRST_SCRATCH, Program
+from .._backends.cuda.runtime.context import context_for
+from .._backends.cuda.runtime.launcher import Launcher
+from .._backends.cuda.runtime.neighbours import torch_stream
+from .._backends.cuda.runtime.source import ALIGNMENT
 from .._backends.dense import NO_FAULT
 from .._core import prepared
 from .._spec.operations import Operation, Options

@@ -25,7 +25,7 @@ SET_UP = 50
 SHOWN_LINES = 20  # of a step's output
 
 # These only compile, which needs no card. All other files test kernels, but for NOT_OF_KERNELS.
-WITHOUT_CARD = ["real_nvcc", "nvrtc", "card", "staging"]
+WITHOUT_CARD = ["real_nvcc", "nvrtc", "card", "buffering"]
 NOT_OF_KERNELS = ["contexts", "dlpack", "interplay", "runtime", "sizes", "smoke", "streams"]
 NOT_OF_KERNELS += ["tensors"]
 REHEARSED_ROWS = ["lenet", "* 3 float32", "*array*", "*tensor", "*_pool2d"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 from gpu import rig
 
-from pypool._backends.cuda import context
+from pypool._backends.cuda.runtime import context
 
 # What a quick pass does with the tests of this folder and of tests/dialects/legacy.
 SAMPLED_FILES = {"test_kernels.py", "test_eltwise.py", "test_recorded.py"}

@@ -66,7 +66,7 @@ for request in range(3):
 def test_the_callers_own_context_does_not_start_the_primary_one(tmp_path):
     script = """
 import pycuda.autoinit
-from pypool._backends.cuda.driver import driver as loaded
+from pypool._backends.cuda.runtime.driver import driver as loaded
 pypool.max_pool(X, 2, device="cuda")
 print(loaded().has_active_primary_context(0))
 retained = driver.Device(0).retain_primary_context()

@@ -11,7 +11,7 @@ from strategies import DTYPES, FLOATS, SEEDS, data
 
 import pypool
 from pypool import _core
-from pypool._backends.cuda import builder, planner
+from pypool._backends.cuda.planning import builder, planner
 
 OTHER_FLOATS = [dtype for dtype in FLOATS if dtype != np.float32]
 NOT_FLOATS = [dtype for dtype in DTYPES if dtype not in FLOATS]

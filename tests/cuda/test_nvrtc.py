@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from gpu import processes
 
-from pypool._backends.cuda.nvrtc import installed_nvrtc
+from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
 
 # The emulator loads real machine code only if launches do nothing.
 POOL = """
@@ -30,7 +30,9 @@ def load_all_but_nvrtc(name, load=pathfinder.load_nvidia_dynamic_lib):
     return load(name)
 pathfinder.load_nvidia_dynamic_lib = load_all_but_nvrtc
 """
-CHANGED = "from pypool._backends.cuda.nvrtc import installed_nvrtc\nnvrtc = installed_nvrtc()\n"
+CHANGED = (
+    "from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc\nnvrtc = installed_nvrtc()\n"
+)
 
 
 def pool(folder, before="", **environment):
@@ -42,8 +44,8 @@ def pool(folder, before="", **environment):
 COMPILE_ALL = """
 import ctypes, json, pathlib
 ctypes.CDLL({library!r})
-from pypool._backends.cuda import compiler
-from pypool._backends.cuda.nvrtc import installed_nvrtc
+from pypool._backends.cuda.runtime import compiler
+from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
 for name, text in json.loads(pathlib.Path("kernels.json").read_text()):
     code = installed_nvrtc().compiled(text, {architecture!r}, compiler.OPTIONS)
     assert code.startswith(b"\\x7fELF") and name.encode() in code

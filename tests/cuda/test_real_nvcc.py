@@ -10,8 +10,11 @@ import numpy as np
 import pytest
 from gpu import cases, kernels, rig, statistics
 
-from pypool._backends.cuda import compiler, launches, screen, strided
-from pypool._backends.cuda.source import source
+from pypool._backends.cuda import jobs
+from pypool._backends.cuda.launch import strided
+from pypool._backends.cuda.planning import missing
+from pypool._backends.cuda.runtime import compiler
+from pypool._backends.cuda.runtime.source import source
 from pypool._core import TYPE_NAMES
 from pypool._spec.operations import Operation, Options
 
@@ -77,8 +80,8 @@ def kernels_of_each_type():
                 geometry, Options(Operation.UNPOOL_BACKWARD), dtype, dtype, dtype
             )
         cell = np.dtype(dtype)
-        yield launches._elementwise("eltwise", "max", 2, 2, cell, cell, None)
-        yield launches._elementwise(
+        yield jobs._elementwise("eltwise", "max", 2, 2, cell, cell, None)
+        yield jobs._elementwise(
             "eltwise", "sum", 2, 2, cell, Operation.AVERAGE.result_dtype(cell), None
         )
 
@@ -97,7 +100,7 @@ def kernels_of_each_operation():
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
         for operation in (
-            op for op in Operation if not (op.elementwise or op in screen.ALWAYS_SCREENED)
+            op for op in Operation if not (op.elementwise or op in missing.ALWAYS_SCREENED)
         ):
             options = Options(operation, minimum=True, omit_nan=True, last_writer=True)
             yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(operation, []))
@@ -116,9 +119,9 @@ def kernels_of_each_operation():
         for template in ("eltwise", "eltwise_backward"):
             for count in (0, 3, 8):
                 mask = byte if op == "max" else None
-                yield launches._elementwise(template, op, count, 4, single, single, mask)
-    yield launches._elementwise("product_backward", "prod", 0, 1, single, single, None)
-    yield launches._checking(single)
+                yield jobs._elementwise(template, op, count, 4, single, single, mask)
+    yield jobs._elementwise("product_backward", "prod", 0, 1, single, single, None)
+    yield jobs._checking(single)
     yield source(["ops/copy.cu"], "upload", "UploadJob", {}, {})
     yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single)[0]
 

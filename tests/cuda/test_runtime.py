@@ -9,7 +9,8 @@ from gpu import processes, rig
 from gpu.rig import driver
 
 import pypool
-from pypool._backends.cuda import DeviceArray, compiler, memory
+from pypool._backends.cuda import DeviceArray
+from pypool._backends.cuda.runtime import compiler, memory
 
 X = np.arange(16, dtype=np.float32).reshape(4, 4)
 Y = [[5, 7], [13, 15]]
@@ -86,7 +87,7 @@ def test_nvcc_is_needed_only_for_what_is_not_on_disk(tmp_path):
 def test_a_changed_header_is_not_served_from_the_cache(tmp_path):
     sources, cache = shutil.copytree(compiler.CUDA_SOURCES, tmp_path / "cuda"), tmp_path / "cache"
     script = f"""{POOL}
-import pathlib, pypool._backends.cuda.compiler as compiler
+import pathlib, pypool._backends.cuda.runtime.compiler as compiler
 compiler.CUDA_SOURCES = pathlib.Path({str(sources)!r})
 pool()"""
     assert processes.run(script, tmp_path, PYPOOL_CUDA_CACHE=str(cache)) == POOLED

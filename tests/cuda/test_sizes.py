@@ -7,7 +7,7 @@ from gpu import processes
 
 import pypool
 from pypool._backends.cuda import DeviceArray
-from pypool._backends.cuda.context import context_for
+from pypool._backends.cuda.runtime.context import context_for
 
 LENGTH = 2**31 + 2**29
 

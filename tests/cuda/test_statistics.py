@@ -15,7 +15,7 @@ from window_statistics import PICKING
 
 import pypool
 from pypool import _core
-from pypool._backends.cuda import planner, sorting
+from pypool._backends.cuda.planning import planner, sorting
 
 WRAPPED = {"padding": [(0, 1)], "pad_mode": "wrap"}
 

@@ -8,13 +8,13 @@ from typing import Any
 from ..dense import DenseBackend
 from ..placement import is_on_cuda
 from .array import DeviceArray
-from .compiler import describe_compilers, has_compiler
-from .context import context_for, release_memory
 from .device_backend import DeviceBackend
 from .direct import direct_launch
-from .driver import driver, missing_package
 from .exchange import imported
 from .host_backend import HostBackend
+from .runtime.compiler import describe_compilers, has_compiler
+from .runtime.context import context_for, release_memory
+from .runtime.driver import driver, missing_package
 
 __all__ = [
     "DeviceArray",

@@ -15,12 +15,12 @@ from ..._spec.plan import Shape
 from ..dense import Allocation
 from ..layout import Order, dense_strides, is_dense, memory_order
 from . import dlpack
-from .context import Context, context_for
-from .launcher import Launcher
-from .neighbours import current_stream, torch_stream
-from .source import ALIGNMENT
-from .streams import DEFAULT_STREAM, Stream
-from .strided import copy_strided, outline
+from .launch.strided import copy_strided, outline
+from .runtime.context import Context, context_for
+from .runtime.launcher import Launcher
+from .runtime.neighbours import current_stream, torch_stream
+from .runtime.source import ALIGNMENT
+from .runtime.streams import DEFAULT_STREAM, Stream
 
 
 class DeviceArray(Keyed):

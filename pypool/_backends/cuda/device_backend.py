@@ -11,12 +11,12 @@ from ..._spec.plan import Geometry, Shape
 from ..base import Arrays
 from ..dense import Allocation, DenseBackend, DTypes
 from ..layout import Order, dense_strides
-from . import launches, support
+from . import jobs, support
 from .array import DeviceArray
-from .context import Context
 from .exchange import as_gpuarray, imported
-from .launcher import Launcher, launcher_for
-from .strided import copy_strided, may_overlap
+from .launch.strided import copy_strided, may_overlap
+from .runtime.context import Context
+from .runtime.launcher import Launcher, launcher_for
 
 
 class DeviceBackend(DenseBackend):
@@ -87,13 +87,13 @@ class DeviceBackend(DenseBackend):
         self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
     ) -> Any:
         aligned = all(array is None or array.is_aligned for array in in_place)
-        return launches.job_for(geometry, options, read, written, aligned)
+        return jobs.job_for(geometry, options, read, written, aligned)
 
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
-        return launches.launch(self.launcher(), job, inputs, results, key)
+        return jobs.launch(self.launcher(), job, inputs, results, key)
 
     def describe(self, job: Any) -> dict[str, Any]:
-        return launches.describe(job)
+        return jobs.describe(job)
 
     def launcher(self) -> Launcher:
         if self._launcher is None:

@@ -8,8 +8,8 @@ from ..base import Arrays
 from ..dense import NO_FAULT, DenseCall
 from .array import DeviceArray
 from .exchange import as_gpuarray
-from .launcher import launcher_for
-from .program import Program
+from .launch.program import Program
+from .runtime.launcher import launcher_for
 
 
 class DirectLaunch:

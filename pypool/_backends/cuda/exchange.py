@@ -14,12 +14,12 @@ from ..._spec.plan import Shape
 from ..layout import dense_strides
 from . import dlpack
 from .array import DeviceArray
-from .context import Context, context_for, primary_context
 from .dlpack import named_dtype
-from .driver import driver
-from .launcher import Loan
-from .neighbours import cupy_stream, current_stream, torch_stream
-from .streams import DEFAULT_STREAM, Stream
+from .runtime.context import Context, context_for, primary_context
+from .runtime.driver import driver
+from .runtime.launcher import Loan
+from .runtime.neighbours import cupy_stream, current_stream, torch_stream
+from .runtime.streams import DEFAULT_STREAM, Stream
 
 
 def imported(name: str, array: Any) -> DeviceArray:

@@ -11,10 +11,10 @@ from ..base import Array, Arrays
 from ..dense import NO_FAULT, DenseCall, DTypes
 from ..layout import memory_order
 from ..numpy_arrays import NumpyBackend
-from . import launches, support
+from . import jobs, support
 from .array import DeviceArray
-from .context import Context
-from .launcher import Launcher
+from .runtime.context import Context
+from .runtime.launcher import Launcher
 
 
 class HostBackend(NumpyBackend):
@@ -26,20 +26,20 @@ class HostBackend(NumpyBackend):
     def job(
         self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
     ) -> Any:
-        return launches.job_for(geometry, options, read, written, True)
+        return jobs.job_for(geometry, options, read, written, True)
 
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         read = list(map(self.uploaded, inputs))
         written = list(map(self.uploaded if options.keep else self._room_for, results))
         launcher = Launcher(self._context, self._context.default)
-        fault = launches.launch(launcher, job, read, written, key)
+        fault = jobs.launch(launcher, job, read, written, key)
         for result, twin in zip(results, written, strict=True):
             if result is not None and fault == NO_FAULT:
                 twin.get(result)
         return fault
 
     def describe(self, job: Any) -> dict[str, Any]:
-        return launches.describe(job)
+        return jobs.describe(job)
 
     def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
         fields = super().explain(call, inputs, outs)

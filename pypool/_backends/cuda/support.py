@@ -8,7 +8,7 @@ from ..._spec.edges import padded
 from ..._spec.operations import Options
 from ..._spec.plan import Plan
 from ..base import Arrays, Results
-from .sorting import MOST_SORTED_CELLS, ORDERS
+from .planning.sorting import MOST_SORTED_CELLS, ORDERS
 
 # Each window is sorted afresh, and Ctrl-C cannot stop a kernel.
 _MOST_VISITS_PER_CELL, _MOST_VISITS = 4096, 2**38

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pypool._backends.cuda import context
+from pypool._backends.cuda.runtime import context
 
 HANG_SECONDS = int(os.environ.get("PYPOOL_TEST_HANG_SECONDS", "150"))
 IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pypool._backends.cuda import DeviceArray, dlpack, imported
-from pypool._backends.cuda.context import context_for
-from pypool._backends.cuda.strided import outline
+from pypool._backends.cuda.launch.strided import outline
+from pypool._backends.cuda.runtime.context import context_for
 
 
 def numpy_view(array: DeviceArray) -> NDArray[Any]:

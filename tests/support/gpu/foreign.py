@@ -9,8 +9,8 @@ import pytest
 from gpu.rig import driver
 
 from pypool._backends.cuda import DeviceArray
-from pypool._backends.cuda.context import context_for
-from pypool._backends.cuda.strided import outline
+from pypool._backends.cuda.launch.strided import outline
+from pypool._backends.cuda.runtime.context import context_for
 
 NON_BLOCKING = 1  # such a stream is not ordered with the default one
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pypool._backends.cuda.planner import program_for
+from pypool._backends.cuda.planning.planner import program_for
 from pypool._backends.layout import memory_order
 from pypool._spec.dtypes import compact_mask
 from pypool._spec.operations import Operation, Options

@@ -7,8 +7,8 @@ from unittest import mock
 import torch
 from gpu import rig
 
-from pypool._backends.cuda.context import context_for
-from pypool._backends.cuda.neighbours import torch_stream
+from pypool._backends.cuda.runtime.context import context_for
+from pypool._backends.cuda.runtime.neighbours import torch_stream
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from ..._paths import CUDA_SOURCES
+from ...._paths import CUDA_SOURCES
 from .driver import checked_call
 
 # What nvcc allows without asking: __int128, and generic lambdas with no __device__ of their own.

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..dense import NO_FAULT
+from ...dense import NO_FAULT
+from ..runtime.launcher import Launcher
+from ..runtime.source import Source
 from .arguments import CALL_MEMBERS
-from .launcher import Launcher
-from .source import Source
 
 # Slots in a run's list of addresses. Scratch memory follows them.
 SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, NULL = range(8)

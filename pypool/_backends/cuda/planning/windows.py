@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..._core import is_whole_axis
-from ..._spec.plan import Axis, Geometry
+from ...._core import is_whole_axis
+from ...._spec.plan import Axis, Geometry
 
 ABSENT = Axis(1, 1)
 # Loops over a window up to this size are unrolled. Larger ones are pooled an axis at a time.

@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from ..._spec.dtypes import DType, is_floating
-from ..._spec.operations import Operation
-from .arguments import divisors, integers
+from ...._spec.dtypes import DType, is_floating
+from ...._spec.operations import Operation
+from ..launch.arguments import divisors, integers
+from ..launch.program import NULL
+from ..runtime.source import BLOCK
 from .builder import Builder, Operands, Template
-from .program import NULL
-from .source import BLOCK
 from .windows import ABSENT, can_be_constant, is_small, most_taps
 
 ORDERS = {

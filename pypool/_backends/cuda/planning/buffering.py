@@ -1,11 +1,11 @@
-"""Fit successive bands of tiles into a block's shared memory (cuda/core/staging.cuh)."""
+"""Fit successive bands of tiles into a block's shared memory (cuda/core/shared_buffer.cuh)."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._spec.plan import Axis, Geometry
-from .source import BLOCK
+from ...._spec.plan import Axis, Geometry
+from ..runtime.source import BLOCK
 
 _BUSY_BLOCKS = 1024  # a small array is staged in shorter runs, to give this many
 

@@ -6,8 +6,8 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..._spec.operations import Options
-from ..._spec.plan import Axis, Geometry
+from ...._spec.operations import Options
+from ...._spec.plan import Axis, Geometry
 
 # The members of Job (cuda/core/job.cuh) that change from call to call: nine pointers and the key.
 CALL_MEMBERS = struct.Struct("=10Q")

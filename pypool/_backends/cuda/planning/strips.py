@@ -6,9 +6,9 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ..._spec.plan import Axis, Geometry
-from .source import ALIGNMENT, WARP
-from .staging import Reach, Staging, reach, rooms_for, staging_for
+from ...._spec.plan import Axis, Geometry
+from ..runtime.source import ALIGNMENT, WARP
+from .buffering import Reach, Staging, reach, rooms_for, staging_for
 from .windows import ABSENT, can_be_constant
 
 _LARGEST_KERNEL, _LARGEST_STRIDE = 5, 3

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._spec.dtypes import DType, is_floating
-from ..._spec.edges import period
-from ..._spec.missing import next_after
-from ..._spec.operations import Operation, Options
-from ..._spec.plan import PAD_MODES, Axis, Geometry
-from .arguments import Screen, divisors, integers, scalars
+from ...._spec.dtypes import DType, is_floating
+from ...._spec.edges import period
+from ...._spec.missing import next_after
+from ...._spec.operations import Operation, Options
+from ...._spec.plan import PAD_MODES, Axis, Geometry
+from ..launch.arguments import Screen, divisors, integers, scalars
 from .builder import Operands
 
 ALWAYS_SCREENED = (Operation.COUNT, Operation.VARIANCE, Operation.QUANTILE, Operation.MODE)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._spec.dtypes import BOOL, UINT8, DType
-from ..._spec.edges import padded
-from ..._spec.operations import Operation, Options
-from ..._spec.plan import Geometry
+from ...._spec.dtypes import BOOL, UINT8, DType
+from ...._spec.edges import padded
+from ...._spec.operations import Operation, Options
+from ...._spec.plan import Geometry
+from ..launch.program import Program
 from .builder import Builder, Operand, Operands
-from .program import Program
+from .missing import needs_screening, screen_for
 from .recipes import Recipes
-from .screen import needs_screening, screen_for
 from .stages import Stages
 from .windows import largest_number, simplified
 

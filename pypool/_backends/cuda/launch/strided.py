@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..._spec.dtypes import DType
-from ..._spec.plan import Shape
-from ..cpu import CPU
+from ...._spec.dtypes import DType
+from ...._spec.plan import Shape
+from ...cpu import CPU
+from ..runtime.launcher import Launcher
+from ..runtime.source import Source, bits_dtype, cell_type, source
 from .arguments import divisors, integers
-from .launcher import Launcher
-from .source import Source, bits_dtype, cell_type, source
 
 
 class Strided(Protocol):

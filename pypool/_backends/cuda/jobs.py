@@ -11,11 +11,11 @@ from ..._spec.options import eltwise_name
 from ..._spec.plan import Geometry
 from ..base import Arrays
 from ..dense import NO_FAULT, DTypes
-from .arguments import integers
-from .launcher import Launcher
-from .planner import program_for
-from .program import Program
-from .source import Source, cell_type, cells_per_access, source
+from .launch.arguments import integers
+from .launch.program import Program
+from .planning.planner import program_for
+from .runtime.launcher import Launcher
+from .runtime.source import Source, cell_type, cells_per_access, source
 
 _TERM = struct.Struct("=QQd")
 _MOST_INLINE_TERMS = 8

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..._core import is_whole_axis
-from ..._spec.plan import Axis, Geometry
+from ...._core import is_whole_axis
+from ...._spec.plan import Axis, Geometry
 from .windows import can_be_constant, extent
 
 # These keep a thread's arrays in registers, and its unrolled loops quick to compile.

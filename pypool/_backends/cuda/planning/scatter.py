@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
-from ..._spec.plan import Axis, Geometry
-from .source import BLOCK, WARP
-from .staging import Reach, Staging, reach, rooms_for, staging_for
+from ...._spec.plan import Axis, Geometry
+from ..runtime.source import BLOCK, WARP
+from .buffering import Reach, Staging, reach, rooms_for, staging_for
 from .windows import ABSENT, can_be_constant, overlap
 
 OWNERS = BLOCK // 2  # of a tile, in a block that stages nothing

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..._paths import CUDA_SOURCES
+from ...._paths import CUDA_SOURCES
 from .driver import driver
 from .nvrtc import Nvrtc, installed_nvrtc
 

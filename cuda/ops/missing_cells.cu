@@ -3,7 +3,7 @@
 
 #include "../loops/loading.cuh"
 #include "../reducers/extremum.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 #include "average.cu"
 #include "sum.cu"
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core import is_whole_axis
-from ..._spec.dtypes import FLOAT64, INT64, DType
-from ..._spec.operations import Missing, Operation
+from ...._core import is_whole_axis
+from ...._spec.dtypes import FLOAT64, INT64, DType
+from ...._spec.operations import Missing, Operation
+from ..launch.program import NULL, Program
+from ..runtime.source import PAIR, bits_dtype, cells_per_access
 from .builder import Builder, Operand, Operands, Template
-from .program import NULL, Program
 from .reducers import DIVISOR, REDUCERS, Reducer, Spec, state_bytes
 from .scatter import Scatter, scatter_for
-from .source import PAIR, bits_dtype, cells_per_access
 from .strips import strips_for, takes_strips
 from .tiling import backward_tile, forward_tile
 from .windows import ABSENT, SMALL_TAPS, is_small, most_taps

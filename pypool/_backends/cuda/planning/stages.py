@@ -9,14 +9,14 @@ import math
 
 import numpy as np
 
-from ..._spec.dtypes import FLOAT64, INT64, DType
-from ..._spec.operations import Operation, Options
-from ..._spec.plan import Geometry
+from ...._spec.dtypes import FLOAT64, INT64, DType
+from ...._spec.operations import Operation, Options
+from ...._spec.plan import Geometry
+from ..launch.program import NULL, Program
 from .builder import Builder, Operand, Operands, Template
-from .program import NULL, Program
+from .missing import has_edges, refuses_gaps, weighs_area
 from .recipes import Recipes
 from .reducers import AREA, SCREENED, SHARE, Reducer, Spec, state_bytes
-from .screen import has_edges, refuses_gaps, weighs_area
 from .sorting import ORDERS, add_sorting
 from .windows import is_small, most_taps
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._spec.plan import Axis, Geometry
-from .arguments import axis_numbers, divisors, integers
-from .source import WARP
+from ...._spec.plan import Axis, Geometry
+from ..launch.arguments import axis_numbers, divisors, integers
+from ..runtime.source import WARP
 from .windows import SMALL_KERNEL, overlap, phase_stride
 
 _BUSY_THREADS = 2**18  # fill any card; a constant, so that sums have the same bits on all of them

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core import TYPE_NAMES
-from ..._spec.dtypes import DType
+from ...._core import TYPE_NAMES
+from ...._spec.dtypes import DType
 
 BLOCK, WARP = 256, 32  # threads
 ALIGNMENT = 16  # bytes, of the widest load or store

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._spec.dtypes import FLOAT64, DType, is_floating
-from ..._spec.operations import Operation
+from ...._spec.dtypes import FLOAT64, DType, is_floating
+from ...._spec.operations import Operation
 from .builder import Template
 
 
@@ -65,13 +65,13 @@ def state_bytes(members: list[int]) -> int:
 
 
 def _counted(name: str, plain: Reducer) -> Reducer:
-    """As Counted wraps it (cuda/reducers/screened.cuh)."""
+    """As Counted wraps it (cuda/reducers/present_only.cuh)."""
 
     def state(spec: Spec) -> list[int]:
         members = plain.state(spec)
         return [max(members)] * (state_bytes(members) // max(members)) + [spec.index_bytes]
 
-    return plain._replace(template=Template("screened.cu", name), state=state)
+    return plain._replace(template=Template("missing_cells.cu", name), state=state)
 
 
 REDUCERS = {
@@ -90,7 +90,7 @@ SCREENED = {
     Operation.AVERAGE: _counted("ScreenedAverage", REDUCERS[Operation.AVERAGE]),
     Operation.SUM: _counted("ScreenedSum", REDUCERS[Operation.SUM]),
     Operation.COUNT: Reducer(
-        Template("screened.cu", "ScreenedCount"),
+        Template("missing_cells.cu", "ScreenedCount"),
         lambda spec: [spec.index_bytes],
         refuses=_count_may_not_fit,
     ),
@@ -98,7 +98,7 @@ SCREENED = {
         Template("variance.cu", "ScreenedVariance"), _variance_state, unrolled=False
     ),
 }
-SHARE = Reducer(Template("screened.cu", "ScreenedShare"), lambda spec: [spec.index_bytes])
+SHARE = Reducer(Template("missing_cells.cu", "ScreenedShare"), lambda spec: [spec.index_bytes])
 AREA = Reducer(
     Template("area.cu", "ScreenedArea"),
     lambda spec: [*_sum_state(spec), 8, spec.index_bytes],

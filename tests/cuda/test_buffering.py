@@ -4,9 +4,9 @@ from gpu import kernels
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from pypool._backends.cuda.scatter import scatter_for
-from pypool._backends.cuda.staging import reach
-from pypool._backends.cuda.strips import strips_for, takes_strips
+from pypool._backends.cuda.planning.buffering import reach
+from pypool._backends.cuda.planning.scatter import scatter_for
+from pypool._backends.cuda.planning.strips import strips_for, takes_strips
 
 
 @st.composite

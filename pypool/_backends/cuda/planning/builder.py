@@ -8,16 +8,16 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ..._core import is_whole_axis
-from ..._spec.dtypes import DType
-from ..._spec.operations import Options
-from ..._spec.plan import Axis, Geometry
-from .arguments import NO_SCREEN, Screen, divisors, integers, plan_members
+from ...._core import is_whole_axis
+from ...._spec.dtypes import DType
+from ...._spec.operations import Options
+from ...._spec.plan import Axis, Geometry
+from ..launch.arguments import NO_SCREEN, Screen, divisors, integers, plan_members
+from ..launch.program import FIRST_SCRATCH, NULL, Program, Scratch, Step
+from ..runtime.source import BLOCK, cell_type, source
+from .buffering import Staging, reach
 from .passes import passes_for
-from .program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from .scatter import OWNERS, Scatter
-from .source import BLOCK, cell_type, source
-from .staging import Staging, reach
 from .strips import Strips
 from .tiling import BackwardTile, ForwardTile
 from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, simplified

@@ -1,0 +1,1 @@
+"""Pack the arguments of kernels that are already chosen, and launch them on given addresses."""

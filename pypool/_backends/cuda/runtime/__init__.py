@@ -1,0 +1,1 @@
+"""Talk to the driver: contexts, streams, memory, and compiling and launching one kernel."""
