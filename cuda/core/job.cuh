@@ -35,7 +35,7 @@ struct Place {
 };
 
 template <class Spec>
-struct Layout {
+struct Geometry {
     using Index = typename Spec::Index;
     using At = Place<Index>;
 
@@ -44,7 +44,7 @@ struct Layout {
     const typename Spec::Height height;
     const typename Spec::Width width;
 
-    DEVICE Layout(const Job& job)
+    DEVICE Geometry(const Job& job)
         : job(job), depth{job.depth}, height{job.height}, width{job.width} {}
 
     DEVICE Index inner() const { return Spec::has_inner ? Index(job.inner.value) : 1; }

@@ -6,26 +6,26 @@
 constexpr int BLOCK_THREADS = 256;  // BLOCK in source.py
 
 // A run keeps its place within this many cells, so that cells of any type stay aligned.
-constexpr int STAGE_ALIGNMENT = 16;
-// So many cells before and after a stage may be read, which saves a test.
-constexpr int STAGE_MARGIN = 16;
+constexpr int BUFFER_ALIGNMENT = 16;
+// So many cells before and after a buffer may be read, which saves a test.
+constexpr int BUFFER_MARGIN = 16;
 
 template <class Index>
 struct Run {
     Index first, end;
 
-    // The offset in the array of the stage's first cell.
-    DEVICE Index origin() const { return first & -Index(STAGE_ALIGNMENT); }
+    // The offset in the array of the buffer's first cell.
+    DEVICE Index origin() const { return first & -Index(BUFFER_ALIGNMENT); }
 };
 
 // All threads of the block call `load` and `store`. The caller places the barriers.
-template <class T, int ROOM>
-struct alignas(16) Stage {
+template <class T, int CAPACITY>
+struct alignas(16) SharedBuffer {
     static constexpr int wide = 16 / sizeof(T);
 
-    T room[is_present<T> ? STAGE_MARGIN + STAGE_ALIGNMENT + ROOM + STAGE_MARGIN : STAGE_MARGIN + 1];
+    T storage[is_present<T> ? BUFFER_MARGIN + BUFFER_ALIGNMENT + CAPACITY + BUFFER_MARGIN : BUFFER_MARGIN + 1];
 
-    DEVICE T* cells() { return room + STAGE_MARGIN; }
+    DEVICE T* cells() { return storage + BUFFER_MARGIN; }
 
     // The cells have come after ptx::finish_copies and a barrier.
     template <class Index>
@@ -47,7 +47,7 @@ struct alignas(16) Stage {
 
     DEVICE void clear() {
 #pragma unroll 1
-        for (int n = threadIdx.x * wide; n < STAGE_ALIGNMENT + ROOM; n += BLOCK_THREADS * wide) {
+        for (int n = threadIdx.x * wide; n < BUFFER_ALIGNMENT + CAPACITY; n += BLOCK_THREADS * wide) {
             store_pack(cells() + n, 0, Pack<uint32, 4>{});
         }
     }
@@ -91,7 +91,7 @@ struct alignas(16) Stage {
 };
 
 // Before a block reads what its threads have loaded.
-DEVICE void await_stages() {
+DEVICE void await_buffers() {
     ptx::finish_copies();
     __syncthreads();
 }

@@ -7,25 +7,25 @@
 // vector divides both the row's length and run * stride, so it is all data or all padding, and
 // each tap has a constant place in it.
 template <class Spec, class Reducer, class Index, class State>
-DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, State* windows) {
+DEVICE void reduce_run(const Geometry<Spec>& geometry, const Place<Index>& at, State* windows) {
     using Width = typename Spec::Width;
     constexpr int vector = Spec::vector, stride = Width::fixed_stride;
     constexpr int lead = (vector - Width::fixed_before % vector) % vector;
     constexpr int span = lead + (Spec::run - 1) * stride + Width::fixed_extent;
     constexpr int vectors = (span + vector - 1) / vector;
-    const Index origin = layout.width.start(at.w) - lead;
+    const Index origin = geometry.width.start(at.w) - lead;
 
-    layout.each_row(at, [&](Index tap_d, Index tap_h, Index row, bool real_row) {
+    geometry.each_row(at, [&](Index tap_d, Index tap_h, Index row, bool real_row) {
         Pack<typename Spec::Source, vector> packs[vectors];
         bool real[vectors];
 #pragma unroll
         for (int n = 0; n < vectors; ++n) {
             const Index w = origin + n * vector;
             const Index nearest =
-                Width::clipped ? clamp<Index>(w, 0, layout.width.length() - vector) : w;
+                Width::clipped ? clamp<Index>(w, 0, geometry.width.length() - vector) : w;
             real[n] = real_row && nearest == w;
             packs[n] = load_pack<typename Spec::Source, vector>(
-                layout.job.source, layout.cell_offset(at, row + nearest));
+                geometry.job.source, geometry.cell_offset(at, row + nearest));
         }
 #pragma unroll
         for (int n = 0; n < Spec::run; ++n) {
@@ -33,9 +33,9 @@ DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, State
             for (int tap = 0; tap < Width::fixed_kernel; ++tap) {
                 const int place = lead + n * stride + tap * Width::fixed_dilation;
                 const auto value = packs[place / vector][place % vector];
-                const Index position = layout.position(tap_d, tap_h, tap, row + origin + place);
+                const Index position = geometry.position(tap_d, tap_h, tap, row + origin + place);
                 windows[n] =
-                    Reducer::add(layout.job, windows[n], value, position, real[place / vector]);
+                    Reducer::add(geometry.job, windows[n], value, position, real[place / vector]);
             }
         }
     });
@@ -43,12 +43,12 @@ DEVICE void reduce_run(const Layout<Spec>& layout, const Place<Index>& at, State
 
 // Any layout: one window for each of Spec::lanes adjacent channels.
 template <class Spec, class Reducer, class Index, class State>
-DEVICE void reduce_lanes(const Layout<Spec>& layout, const Place<Index>& at, State* windows) {
-    layout.each_tap(at, [&](Index offset, Index position, bool real) {
-        const auto pack = load_pack<typename Spec::Source, Spec::lanes>(layout.job.source, offset);
+DEVICE void reduce_lanes(const Geometry<Spec>& geometry, const Place<Index>& at, State* windows) {
+    geometry.each_tap(at, [&](Index offset, Index position, bool real) {
+        const auto pack = load_pack<typename Spec::Source, Spec::lanes>(geometry.job.source, offset);
 #pragma unroll
         for (int lane = 0; lane < Spec::lanes; ++lane) {
-            windows[lane] = Reducer::add(layout.job, windows[lane], pack[lane], position, real);
+            windows[lane] = Reducer::add(geometry.job, windows[lane], pack[lane], position, real);
         }
     });
 }
@@ -57,26 +57,26 @@ template <class Spec, class Reducer>
 DEVICE void direct(const TiledJob& job) {
     using Index = typename Spec::Index;
     constexpr int count = Spec::run * Spec::lanes;  // at most one of them is above 1
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
 
     each_item<Index>(job.items, [&](Index item) {
-        Place<Index> at = layout.tile_at(job, item);
+        Place<Index> at = geometry.tile_at(job, item);
         at.w *= Spec::run;
         at.inner *= Spec::lanes;
         typename Reducer::State windows[count];
 #pragma unroll
         for (auto& state : windows) state = Reducer::empty();
         if constexpr (Spec::vector > 1) {
-            reduce_run<Spec, Reducer>(layout, at, windows);
+            reduce_run<Spec, Reducer>(geometry, at, windows);
         } else {
-            reduce_lanes<Spec, Reducer>(layout, at, windows);
+            reduce_lanes<Spec, Reducer>(geometry, at, windows);
         }
 
         Pack<typename Spec::Target, count> results;
         Pack<typename Spec::Mask, count> winners;
 #pragma unroll
         for (int n = 0; n < count; ++n) {
-            results.set(n, Reducer::finish(layout, at, windows[n]));
+            results.set(n, Reducer::finish(geometry, at, windows[n]));
             if constexpr (is_present<typename Spec::Mask>) winners.set(n, windows[n].position);
             at.w += Spec::run > 1;
             at.inner += Spec::lanes > 1;

@@ -1,7 +1,7 @@
 // The backward loop: each thread owns a tile of the input's gradient, and gathers from the
 // windows over it in C order. No two threads write one cell, so the bits never vary.
 //
-// A Contribution is what one window hands to its cells. It is made from (layout, window, dy, mask
+// A Contribution is what one window hands to its cells. It is made from (geometry, window, dy, mask
 // entry, y), and add_to(sum, job, x, position) adds the part for one cell to a sum of type Total.
 #pragma once
 
@@ -38,38 +38,38 @@ struct Tile {
     static constexpr int width = Spec::tile_width ? Spec::tile_width : 1;
     static constexpr int lanes = Spec::lanes, cells = depth * height * width;
 
-    const Layout<Spec>& layout;
+    const Geometry<Spec>& geometry;
     const Place<Index> corner;
     Total sums[cells * lanes] = {};
     Pack<typename Spec::X, lanes> x[cells] = {};
 
-    DEVICE Tile(const Layout<Spec>& layout, const Place<Index>& at)
-        : layout(layout),
+    DEVICE Tile(const Geometry<Spec>& geometry, const Place<Index>& at)
+        : geometry(geometry),
           corner{at.outer, at.d * depth, at.h * height, at.w * width, at.inner * lanes} {
         each_cell([&](int cell, int d, int h, int w) {
             if (is_real(d, h, w)) {
-                x[cell] = load_pack<typename Spec::X, lanes>(layout.job.x, offset(d, h, w));
+                x[cell] = load_pack<typename Spec::X, lanes>(geometry.job.x, offset(d, h, w));
             }
         });
     }
 
     // `from_start` is how far the tile's corner lies from the window's start.
     DEVICE void add(const Place<Index>& window, const Place<Index>& from_start, bool real) {
-        const Job& job = layout.job;
+        const Job& job = geometry.job;
         const Index at =
-            layout.window_offset(corner, layout.window_index(window.d, window.h, window.w));
+            geometry.window_offset(corner, geometry.window_index(window.d, window.h, window.w));
         const auto dy = load_pack<typename Spec::Source, lanes>(job.source, at);
         const auto mask = load_pack<typename Spec::Mask, lanes>(job.mask, at);
         const auto y = load_pack<typename Spec::Y, lanes>(job.y, at);
 #pragma unroll
         for (int lane = 0; lane < lanes; ++lane) {
-            const Contribution contribution(layout, window, dy[lane], mask[lane], y[lane]);
+            const Contribution contribution(geometry, window, dy[lane], mask[lane], y[lane]);
             each_cell([&](int cell, int d, int h, int w) {
-                const Index tap_d = layout.depth.tap_at(from_start.d + d);
-                const Index tap_h = layout.height.tap_at(from_start.h + h);
-                const Index tap_w = layout.width.tap_at(from_start.w + w);
+                const Index tap_d = geometry.depth.tap_at(from_start.d + d);
+                const Index tap_h = geometry.height.tap_at(from_start.h + h);
+                const Index tap_w = geometry.width.tap_at(from_start.w + w);
                 if (real && tap_d >= 0 && tap_h >= 0 && tap_w >= 0) {
-                    const Index position = layout.position(tap_d, tap_h, tap_w, index(d, h, w));
+                    const Index position = geometry.position(tap_d, tap_h, tap_w, index(d, h, w));
                     contribution.add_to(sums[cell * lanes + lane], job, x[cell][lane], position);
                 }
             });
@@ -80,7 +80,7 @@ struct Tile {
     DEVICE void store() const {
         each_cell([&](int cell, int d, int h, int w) {
             if (w % Spec::vector == 0 && is_real(d, h, w)) {
-                store_gradient<Target, Spec::vector * lanes>(layout.job, offset(d, h, w),
+                store_gradient<Target, Spec::vector * lanes>(geometry.job, offset(d, h, w),
                                                              sums + cell * lanes);
             }
         });
@@ -96,34 +96,34 @@ struct Tile {
 
     // A tile may reach past the end of an axis, but its corner does not.
     DEVICE bool is_real(int d, int h, int w) const {
-        return (d == 0 || corner.d + d < layout.depth.length()) &&
-               (h == 0 || corner.h + h < layout.height.length()) &&
-               (w == 0 || corner.w + w < layout.width.length());
+        return (d == 0 || corner.d + d < geometry.depth.length()) &&
+               (h == 0 || corner.h + h < geometry.height.length()) &&
+               (w == 0 || corner.w + w < geometry.width.length());
     }
 
     DEVICE Index index(int d, int h, int w) const {
-        return layout.cell_index(corner.d + d, corner.h + h, corner.w + w);
+        return geometry.cell_index(corner.d + d, corner.h + h, corner.w + w);
     }
 
     DEVICE Index offset(int d, int h, int w) const {
-        return layout.cell_offset(corner, index(d, h, w));
+        return geometry.cell_offset(corner, index(d, h, w));
     }
 };
 
 template <class Spec, class Contribution, class Total = Real<typename Spec::Target>>
 DEVICE void gather(const TiledJob& job) {
     using Index = typename Spec::Index;
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
 
     each_item<Index>(job.items, [&](Index item) {
-        const Place<Index> at = layout.tile_at(job, item);
-        Tile<Spec, Contribution, Total> tile(layout, at);
+        const Place<Index> at = geometry.tile_at(job, item);
+        Tile<Spec, Contribution, Total> tile(geometry, at);
         each_window<Spec, 0, Spec::tile_depth>(
-            job, layout.depth, item, at.d, [&](Index d, Index offset_d, bool real_d) {
+            job, geometry.depth, item, at.d, [&](Index d, Index offset_d, bool real_d) {
                 each_window<Spec, 1, Spec::tile_height>(
-                    job, layout.height, item, at.h, [&](Index h, Index offset_h, bool real_h) {
+                    job, geometry.height, item, at.h, [&](Index h, Index offset_h, bool real_h) {
                         each_window<Spec, 2, Spec::tile_width>(
-                            job, layout.width, item, at.w, [&](Index w, Index offset_w, bool real) {
+                            job, geometry.width, item, at.w, [&](Index w, Index offset_w, bool real) {
                                 tile.add({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
                                          real_d && real_h && real);
                             });

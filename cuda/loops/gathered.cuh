@@ -35,7 +35,7 @@ struct SortedMemory {
 
 // The key of a window's nth real tap in C order, give or take slots that it leaves empty.
 template <class Spec, class Index>
-DEVICE auto gathered_key(const GatheredJob& job, const Layout<Spec>& layout,
+DEVICE auto gathered_key(const GatheredJob& job, const Geometry<Spec>& geometry,
                          const Place<Index>& window, int slot) {
     bool real = true;
     const auto cell = [&](const auto& axis, Index number, Index along) {
@@ -44,12 +44,12 @@ DEVICE auto gathered_key(const GatheredJob& job, const Layout<Spec>& layout,
         return real ? axis.start(number) + (taps.first + along) * axis.dilation() : 0;
     };
     Index rest = slot;
-    const Index w = cell(layout.width, window.w, job.columns.split(rest));
-    const Index h = cell(layout.height, window.h, job.rows.split(rest));
-    const Index d = cell(layout.depth, window.d, rest);
+    const Index w = cell(geometry.width, window.w, job.columns.split(rest));
+    const Index h = cell(geometry.height, window.h, job.rows.split(rest));
+    const Index d = cell(geometry.depth, window.d, rest);
     if (!real) return Keys<Spec>::missing;
-    const Index offset = layout.cell_offset(window, layout.cell_index(d, h, w));
-    return screened_key<Spec>(job, Loader<Spec>{layout}.load(offset), slot);
+    const Index offset = geometry.cell_offset(window, geometry.cell_index(d, h, w));
+    return key_if_present<Spec>(job, Loader<Spec>{geometry}.load(offset), slot);
 }
 
 // The items are whole blocks, so all threads of one reach each barrier.
@@ -58,7 +58,7 @@ DEVICE void gathered(const GatheredJob& job) {
     using Index = typename Spec::Index;
     using Key = typename Keys<Spec>::Key;
     __shared__ Key shared[Spec::shared_slots ? Spec::shared_slots : 1];
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
     const int thread = threadIdx.x, merges = int(job.merges), slots = int(job.block_slots);
     const Index group = slots >> merges, windows = Index(job.windows);
 
@@ -69,8 +69,8 @@ DEVICE void gathered(const GatheredJob& job) {
         for (Index first = block * group; first < windows; first += blocks * group) {
             const int used = int(min(group, windows - first)) << merges;
             for (int slot = thread; slot < used; slot += Spec::threads) {
-                const Place<Index> window = layout.window_at(first + (slot >> merges));
-                keys[slot] = gathered_key(job, layout, window, slot & ((1 << merges) - 1));
+                const Place<Index> window = geometry.window_at(first + (slot >> merges));
+                keys[slot] = gathered_key(job, geometry, window, slot & ((1 << merges) - 1));
             }
             __syncthreads();
             for (int merge = 1; merge <= merges; ++merge) {
@@ -85,7 +85,7 @@ DEVICE void gathered(const GatheredJob& job) {
             for (int own = thread; own < used >> merges; own += Spec::threads) {
                 const SortedMemory<Spec> sorted(keys + (own << merges), 1 << merges);
                 const Index offset = first + own;
-                store_result<Spec, Operation>(layout, layout.window_at(offset), offset, sorted);
+                store_result<Spec, Operation>(geometry, geometry.window_at(offset), offset, sorted);
             }
             __syncthreads();
         }

@@ -12,7 +12,7 @@ struct Padding {
     using Index = typename Spec::Index;
     using At = Place<Index>;
 
-    const Layout<Spec>& layout;
+    const Geometry<Spec>& geometry;
 
     DEVICE At place_at(Index offset) const { return split(offset, &Edge::places); }
     DEVICE At cell_at(Index offset) const { return split(offset, &Edge::length); }
@@ -20,10 +20,10 @@ struct Padding {
     DEVICE Index offset_of_cell(const At& at) const { return joined(at, &Edge::length); }
 
     // The offset of the cell that a place stands for, or PAD_VALUE. MERGED is false if the
-    // layout's axes are known to be the edges' own.
+    // geometry's axes are known to be the edges' own.
     template <bool MERGED = true>
     DEVICE Index source_of(At at) const {
-        const Edge* edges = layout.job.edges;
+        const Edge* edges = geometry.job.edges;
         if (MERGED || !Spec::Depth::absent) at.d = edges[0].cell_at(at.d);
         if (MERGED || !Spec::Height::absent) at.h = edges[1].cell_at(at.h);
         at.w = edges[2].cell_at(at.w);
@@ -33,14 +33,14 @@ struct Padding {
     // From an index in the padded plane to the mask's own.
     DEVICE Index real_index(Index index) const {
         if (index < 0) return index;
-        const Index offset = source_of(place_at(index * layout.inner()));
-        return offset < 0 || !Spec::has_inner ? offset : layout.job.inner.quotient(offset);
+        const Index offset = source_of(place_at(index * geometry.inner()));
+        return offset < 0 || !Spec::has_inner ? offset : geometry.job.inner.quotient(offset);
     }
 
     DEVICE At split(Index rest, Divisor Edge::*size) const {
-        const Edge* edges = layout.job.edges;
+        const Edge* edges = geometry.job.edges;
         At at;
-        at.inner = Spec::has_inner ? layout.job.inner.split(rest) : 0;
+        at.inner = Spec::has_inner ? geometry.job.inner.split(rest) : 0;
         at.w = (edges[2].*size).split(rest);
         at.h = (edges[1].*size).split(rest);
         at.d = (edges[0].*size).split(rest);
@@ -49,10 +49,10 @@ struct Padding {
     }
 
     DEVICE Index joined(const At& at, Divisor Edge::*size) const {
-        const Edge* edges = layout.job.edges;
+        const Edge* edges = geometry.job.edges;
         const Index slice = at.outer * Index((edges[0].*size).value) + at.d;
         const Index row = slice * Index((edges[1].*size).value) + at.h;
-        return (row * Index((edges[2].*size).value) + at.w) * layout.inner() + at.inner;
+        return (row * Index((edges[2].*size).value) + at.w) * geometry.inner() + at.inner;
     }
 };
 
@@ -67,11 +67,11 @@ struct Loader {
         bool allowed;  // by `where`
     };
 
-    const Layout<Spec>& layout;
+    const Geometry<Spec>& geometry;
 
     // At an offset in the padded input.
     DEVICE Cell load(Index offset) const {
-        const Padding<Spec> padding{layout};
+        const Padding<Spec> padding{geometry};
         return from(Spec::has_edges ? padding.source_of(padding.place_at(offset)) : offset);
     }
 
@@ -79,13 +79,13 @@ struct Loader {
     // real comes as one that is not allowed.
     template <class Visit>
     DEVICE void each_tap(const At& window, Visit visit) const {
-        layout.depth.each_tap(window.d, [&](Index tap_d, Index d, bool real_d) {
-            layout.height.each_tap(window.h, [&](Index tap_h, Index h, bool real_h) {
-                layout.width.each_tap(window.w, [&](Index tap_w, Index w, bool real_w) {
+        geometry.depth.each_tap(window.d, [&](Index tap_d, Index d, bool real_d) {
+            geometry.height.each_tap(window.h, [&](Index tap_h, Index h, bool real_h) {
+                geometry.width.each_tap(window.w, [&](Index tap_w, Index w, bool real_w) {
                     const At place{window.outer, d, h, w, window.inner};
                     Cell cell = from(Spec::has_edges
-                                         ? Padding<Spec>{layout}.template source_of<false>(place)
-                                         : layout.cell_offset(place, layout.cell_index(d, h, w)));
+                                         ? Padding<Spec>{geometry}.template source_of<false>(place)
+                                         : geometry.cell_offset(place, geometry.cell_index(d, h, w)));
                     cell.allowed &= real_d & real_h & real_w;
                     visit(At{0, tap_d, tap_h, tap_w, 0}, place, cell);
                 });
@@ -95,7 +95,7 @@ struct Loader {
 
     // A constant loads the first cell all the same, so that no load waits for a branch.
     DEVICE Cell from(Index source) const {
-        const Job& job = layout.job;
+        const Job& job = geometry.job;
         const bool constant = Spec::has_edges && source == PAD_VALUE;
         const Index offset = constant ? 0 : source;
         Cell cell{load_cell<Source>(job.source, offset),
@@ -110,15 +110,15 @@ struct Loader {
 
 // Writes a window's result, and whether it is a gap.
 template <class Spec, class Reducer, class Index, class State>
-DEVICE void store_result(const Layout<Spec>& layout, const Place<Index>& window, Index offset,
+DEVICE void store_result(const Geometry<Spec>& geometry, const Place<Index>& window, Index offset,
                          const State& state) {
-    const Job& job = layout.job;
-    const auto output = Reducer::output(layout, window, state);
+    const Job& job = geometry.job;
+    const auto output = Reducer::output(geometry, window, state);
     store_cell<typename Spec::Target>(job.target, offset, output.value);
     store_cell<typename Spec::Gaps>(job.gaps, offset, output.is_gap);
 }
 
-// A Screened reducer on cells from a Loader: an Operation of per_window.cuh for small windows, and
+// A PresentOnly reducer on cells from a Loader: an Operation of per_window.cuh for small windows, and
 // a Direction of passes.cuh for large ones.
 template <class Spec, class Reducer>
 struct Loaded : Reducer {
@@ -128,46 +128,46 @@ struct Loaded : Reducer {
     using At = Place<Index>;
 
     DEVICE static void pool(const Window<Spec>& window) {
-        const Layout<Spec>& layout = window.layout;
-        const Job& job = layout.job;
+        const Geometry<Spec>& geometry = window.geometry;
+        const Job& job = geometry.job;
         State state = Reducer::empty();
-        Loader<Spec>{layout}.each_tap(window.at, [&](const At& tap, const At& place, Cell cell) {
-            const Index index = layout.cell_index(place.d, place.h, place.w);
+        Loader<Spec>{geometry}.each_tap(window.at, [&](const At& tap, const At& place, Cell cell) {
+            const Index index = geometry.cell_index(place.d, place.h, place.w);
             if constexpr (Spec::weighs_area) {
                 const State term = Reducer::add(job, Reducer::empty(), cell.value, 0, cell.allowed);
-                state = Reducer::combine(job, state, Reducer::weighed(term, layout, window.at, place));
+                state = Reducer::combine(job, state, Reducer::weighed(term, geometry, window.at, place));
             } else {
-                const Index position = layout.position(tap.d, tap.h, tap.w, index);
+                const Index position = geometry.position(tap.d, tap.h, tap.w, index);
                 state = Reducer::add(job, state, cell.value, position, cell.allowed);
             }
         });
-        store(layout, window.at, window.offset, state);
+        store(geometry, window.at, window.offset, state);
     }
 
     DEVICE static State read(const Job& job, Index offset, Index index) {
-        const Layout<Spec> layout(job);
-        const Cell cell = Loader<Spec>{layout}.load(offset);
+        const Geometry<Spec> geometry(job);
+        const Cell cell = Loader<Spec>{geometry}.load(offset);
         return Reducer::add(job, Reducer::empty(), cell.value, index, cell.allowed);
     }
 
     DEVICE static void write(const Job& job, Index offset, State state) {
-        const Layout<Spec> layout(job);
-        const At window = layout.window_at(offset);
+        const Geometry<Spec> geometry(job);
+        const At window = geometry.window_at(offset);
         if constexpr (is_present<typename Spec::Mask>) {
-            state.cells.position = layout.position_of_index(window, state.cells.position);
+            state.cells.position = geometry.position_of_index(window, state.cells.position);
         }
-        store(layout, window, offset, state);
+        store(geometry, window, offset, state);
     }
 
-    DEVICE static void store(const Layout<Spec>& layout, const At& window, Index offset,
+    DEVICE static void store(const Geometry<Spec>& geometry, const At& window, Index offset,
                              const State& state) {
-        store_result<Spec, Reducer>(layout, window, offset, state);
+        store_result<Spec, Reducer>(geometry, window, offset, state);
         if constexpr (is_present<typename Spec::Mask>) {
-            Index position = Reducer::is_gap(layout.job, state) ? -1 : state.cells.position;
+            Index position = Reducer::is_gap(geometry.job, state) ? -1 : state.cells.position;
             if (Spec::has_edges && !Spec::compact_mask) {
-                position = Padding<Spec>{layout}.real_index(position);
+                position = Padding<Spec>{geometry}.real_index(position);
             }
-            store_cell<typename Spec::Mask>(layout.job.mask, offset, position);
+            store_cell<typename Spec::Mask>(geometry.job.mask, offset, position);
         }
     }
 };

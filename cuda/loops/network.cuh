@@ -51,18 +51,18 @@ DEVICE void network(const Job& job) {
     using Index = typename Spec::Index;
     using At = Place<Index>;
     using Cell = typename Loader<Spec>::Cell;
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
 
     each_item<Index>(job.items, [&](Index item) {
-        const At window = layout.window_at(item);
+        const At window = geometry.window_at(item);
         SortedRegisters<Spec> sorted;
         sorted.count = 0;
-        Loader<Spec>{layout}.each_tap(window, [&](const At& tap, const At&, Cell cell) {
-            const int slot = int(layout.tap_number(tap.d, tap.h, tap.w));
-            sorted.keys[slot] = screened_key<Spec>(job, cell, slot);
+        Loader<Spec>{geometry}.each_tap(window, [&](const At& tap, const At&, Cell cell) {
+            const int slot = int(geometry.tap_number(tap.d, tap.h, tap.w));
+            sorted.keys[slot] = key_if_present<Spec>(job, cell, slot);
             sorted.count += sorted.keys[slot] != Keys<Spec>::missing;
         });
         sorted.sort();
-        store_result<Spec, Operation>(layout, window, item, sorted);
+        store_result<Spec, Operation>(geometry, window, item, sorted);
     });
 }

@@ -22,11 +22,11 @@ struct Forward : Reducer {
     }
 
     DEVICE static void write(const Job& job, Index offset, const State& state) {
-        const Layout<Spec> layout(job);
-        const Place<Index> at = layout.window_at(offset);
-        store_cell<typename Spec::Target>(job.target, offset, Reducer::finish(layout, at, state));
+        const Geometry<Spec> geometry(job);
+        const Place<Index> at = geometry.window_at(offset);
+        store_cell<typename Spec::Target>(job.target, offset, Reducer::finish(geometry, at, state));
         if constexpr (is_present<typename Spec::Mask>) {
-            const Index position = layout.position_of_index(at, state.position);
+            const Index position = geometry.position_of_index(at, state.position);
             store_cell<typename Spec::Mask>(job.mask, offset, position);
         }
     }

@@ -9,15 +9,15 @@ struct Window {
     using Index = typename Spec::Index;
     using Source = typename Spec::Source;
 
-    const Layout<Spec>& layout;
+    const Geometry<Spec>& geometry;
     const Index offset;  // of its output
     const Place<Index> at;
 
     // Calls visit(offset, position, value).
     template <class Visit>
     DEVICE void each_cell(Visit visit) const {
-        layout.each_tap(at, [&](Index cell, Index position, bool real) {
-            if (real) visit(cell, position, load_cell<Source>(layout.job.source, cell));
+        geometry.each_tap(at, [&](Index cell, Index position, bool real) {
+            if (real) visit(cell, position, load_cell<Source>(geometry.job.source, cell));
         });
     }
 };
@@ -25,8 +25,8 @@ struct Window {
 template <class Spec, class Operation>
 DEVICE void per_window(const Job& job) {
     using Index = typename Spec::Index;
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
     each_item<Index>(job.items, [&](Index item) {
-        Operation::pool(Window<Spec>{layout, item, layout.window_at(item)});
+        Operation::pool(Window<Spec>{geometry, item, geometry.window_at(item)});
     });
 }

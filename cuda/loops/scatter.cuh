@@ -38,8 +38,8 @@ struct WindowRow {
     using Source = typename Spec::Source;
     using Mask = typename Spec::Mask;
     static constexpr int wide = Spec::Width::fixed_kernel, stride = Spec::Width::fixed_stride;
-    static constexpr int largest_batch = Spec::staged ? 4 : 8;
-    static constexpr bool in_words = Spec::staged && sizeof(Mask) == 1;
+    static constexpr int largest_batch = Spec::buffered ? 4 : 8;
+    static constexpr bool in_words = Spec::buffered && sizeof(Mask) == 1;
 
     const Source* dy;
     const Mask* mask;
@@ -86,7 +86,7 @@ struct WindowRow {
             addresses[n] =
                 row * sums.row_step + ptx::opaque(column * sums.column_step + sums.address);
             // From shared memory, fewer loads meet in a bank. From global memory, none waits.
-            gradients[n] = won[n] || !Spec::staged ? dy[n * Spec::inner] : Source{};
+            gradients[n] = won[n] || !Spec::buffered ? dy[n * Spec::inner] : Source{};
         }
 #pragma unroll
         for (int n = 0; n < BATCH; ++n) ptx::add_if(won[n], addresses[n], value_of(gradients[n]));
@@ -98,20 +98,20 @@ struct WindowRow {
 
 // `dy` and `mask` point at the tile's first window, and `first_sum` at its first cell.
 template <class Spec, class Index>
-DEVICE void add_windows(const Layout<Spec>& layout, const Side<Index>& down,
+DEVICE void add_windows(const Geometry<Spec>& geometry, const Side<Index>& down,
                         const Side<Index>& across, const typename Spec::Source* dy,
                         const typename Spec::Mask* mask, float* first_sum, int row_step,
                         int column_step) {
     const int count = ptx::opaque(int(across.windows.end - across.windows.first));
-    const int left = ptx::opaque(int(layout.width.start(across.windows.first) - across.first));
+    const int left = ptx::opaque(int(geometry.width.start(across.windows.first) - across.first));
     const Sums sums{ptx::shared_address(first_sum), ptx::opaque(4 * row_step), 4 * column_step};
 #pragma unroll 1
     for (Index h = down.windows.first; h < down.windows.end; ++h) {
-        const int top = int(layout.height.start(h) - down.first);
+        const int top = int(geometry.height.start(h) - down.first);
         const uint32 rows = min(int(down.size), top + Spec::Height::fixed_kernel);
         WindowRow<Spec>{dy, mask, top, left, rows, uint32(across.size)}.add(count, sums);
-        dy += layout.width.outputs() * Spec::inner;
-        mask += layout.width.outputs() * Spec::inner;
+        dy += geometry.width.outputs() * Spec::inner;
+        mask += geometry.width.outputs() * Spec::inner;
     }
 }
 
@@ -121,30 +121,30 @@ template <class Spec>
 DEVICE void scatter(const ScatterJob& job) {
     using Index = typename Spec::Index;
     constexpr int owners = Spec::owners;
-    __shared__ float all_sums[Spec::target_room];
+    __shared__ float all_sums[Spec::target_capacity];
     if (threadIdx.x >= owners) return;
     float* const sums = all_sums + threadIdx.x;  // each thread keeps to one bank
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
     const Index tiles = Index(job.bands * job.width_tiles.value * job.inner_tiles.value);
 
     each_item<Index>(job.items, [&](Index thread) {
         const Index item = thread / BLOCK_THREADS * owners + threadIdx.x;
         if (item >= tiles) return;
-        const Place<Index> at = layout.tile_at(job, item);
-        const Side<Index> down(layout.height, at.h, job.rows);
-        const Side<Index> across(layout.width, at.w, job.columns);
+        const Place<Index> at = geometry.tile_at(job, item);
+        const Side<Index> down(geometry.height, at.h, job.rows);
+        const Side<Index> across(geometry.width, at.w, job.columns);
         const int rows = int(down.size), columns = int(across.size);
         for (int n = 0; n < rows * columns; ++n) sums[n * owners] = 0;
-        const Index window = layout.window_index(0, down.windows.first, across.windows.first);
-        const Index first = layout.window_offset(at, window);
-        add_windows(layout, down, across,
+        const Index window = geometry.window_index(0, down.windows.first, across.windows.first);
+        const Index first = geometry.window_offset(at, window);
+        add_windows(geometry, down, across,
                     static_cast<const typename Spec::Source*>(job.source) + first,
                     static_cast<const typename Spec::Mask*>(job.mask) + first, sums,
                     columns * owners, owners);
 #pragma unroll 1
         for (int h = 0; h < rows; ++h) {
             const Index row =
-                layout.cell_offset(at, layout.cell_index(0, down.first + h, across.first));
+                geometry.cell_offset(at, geometry.cell_index(0, down.first + h, across.first));
 #pragma unroll 4
             for (int w = 0; w < columns; ++w) {
                 const float sum = sums[(h * columns + w) * owners];
@@ -154,36 +154,36 @@ DEVICE void scatter(const ScatterJob& job) {
     });
 }
 
-// Channels first: a block stages successive bands of tiles.
+// Channels first: a block buffers successive bands of tiles.
 template <class Spec>
-DEVICE void staged_scatter(const ScatterJob& job) {
+DEVICE void buffered_scatter(const ScatterJob& job) {
     using Index = typename Spec::Index;
-    __shared__ Stage<typename Spec::Source, Spec::source_room> dy;
-    __shared__ Stage<typename Spec::Mask, Spec::source_room> mask;
-    __shared__ Stage<float, Spec::target_room> sums;
-    const Layout<Spec> layout(job);
-    const Index width = layout.width.length(), outputs = layout.width.outputs();
+    __shared__ SharedBuffer<typename Spec::Source, Spec::source_capacity> dy;
+    __shared__ SharedBuffer<typename Spec::Mask, Spec::source_capacity> mask;
+    __shared__ SharedBuffer<float, Spec::target_capacity> sums;
+    const Geometry<Spec> geometry(job);
+    const Index width = geometry.width.length(), outputs = geometry.width.outputs();
 
     each_bands<Index>(job, [&](const Bands<Index>& bands) {
-        const Side<Index> top(layout.height, bands.first.h, job.rows);
-        const Side<Index> bottom(layout.height, bands.last.h, job.rows);
+        const Side<Index> top(geometry.height, bands.first.h, job.rows);
+        const Side<Index> bottom(geometry.height, bands.last.h, job.rows);
         const Run<Index> read =
-            bands.run(layout.height.outputs(), outputs, top.windows.first, bottom.windows.end);
+            bands.run(geometry.height.outputs(), outputs, top.windows.first, bottom.windows.end);
         const Run<Index> written =
-            bands.run(layout.height.length(), width, top.first, bottom.first + bottom.size);
+            bands.run(geometry.height.length(), width, top.first, bottom.first + bottom.size);
         dy.load(job.source, read);
         mask.load(job.mask, read);
         sums.clear();
-        await_stages();
+        await_buffers();
         bands.each_tile([&](Index item) {
-            const Place<Index> at = layout.tile_at(job, item);
-            const Side<Index> down(layout.height, at.h, job.rows);
-            const Side<Index> across(layout.width, at.w, job.columns);
-            const Index window = layout.window_index(0, down.windows.first, across.windows.first);
-            const int first = int(layout.window_offset(at, window) - read.origin());
+            const Place<Index> at = geometry.tile_at(job, item);
+            const Side<Index> down(geometry.height, at.h, job.rows);
+            const Side<Index> across(geometry.width, at.w, job.columns);
+            const Index window = geometry.window_index(0, down.windows.first, across.windows.first);
+            const int first = int(geometry.window_offset(at, window) - read.origin());
             const Index cell =
-                layout.cell_offset(at, layout.cell_index(0, down.first, across.first));
-            add_windows(layout, down, across, dy.cells() + first, mask.cells() + first,
+                geometry.cell_offset(at, geometry.cell_index(0, down.first, across.first));
+            add_windows(geometry, down, across, dy.cells() + first, mask.cells() + first,
                         sums.cells() + int(cell - written.origin()), int(width), 1);
         });
         __syncthreads();

@@ -22,7 +22,7 @@ DEVICE void put_in_order(Key& first, Key& second) {
 }
 
 template <class Spec, class Cell>
-DEVICE typename Keys<Spec>::Key screened_key(const Job& job, const Cell& cell, int tap) {
+DEVICE typename Keys<Spec>::Key key_if_present(const Job& job, const Cell& cell, int tap) {
     const bool present =
         cell.allowed & job.missing.is_present_value<typename Spec::Source>(cell.value);
     return present ? Keys<Spec>::key_of(cell.value, tap) : Keys<Spec>::missing;

@@ -73,7 +73,7 @@ struct Strip {
     // the length of a row and the step from strip to strip, so they are all data or all padding.
     static constexpr int stored = Spec::target_vector * lanes;
 
-    const Layout<Spec>& layout;
+    const Geometry<Spec>& geometry;
     const Down down;
     const Across across;
     const Source* source;
@@ -81,29 +81,29 @@ struct Strip {
     Mask* mask;
     Index source_corner, target_corner;
 
-    DEVICE Strip(const Layout<Spec>& layout, const Place<Index>& at)
-        : layout(layout),
-          down(layout.height, at.h),
-          across(layout.width, at.w),
-          source(static_cast<const Source*>(layout.job.source)),
-          target(static_cast<Target*>(layout.job.target)),
-          mask(static_cast<Mask*>(layout.job.mask)) {
+    DEVICE Strip(const Geometry<Spec>& geometry, const Place<Index>& at)
+        : geometry(geometry),
+          down(geometry.height, at.h),
+          across(geometry.width, at.w),
+          source(static_cast<const Source*>(geometry.job.source)),
+          target(static_cast<Target*>(geometry.job.target)),
+          mask(static_cast<Mask*>(geometry.job.mask)) {
         const Index source_row = at.outer * down.sources + down.source;
         const Index target_row = at.outer * down.targets + down.target;
-        const Index inner = layout.inner(), channel = at.inner * lanes;
+        const Index inner = geometry.inner(), channel = at.inner * lanes;
         source_corner = (source_row * across.sources + across.source) * inner + channel;
         target_corner = (target_row * across.targets + across.target) * inner + channel;
     }
 
     // A row of an array of the source's shape, from COLUMN on. Outside the plane it has words of
-    // `padding`, but beside a staged row it has any cell.
+    // `padding`, but beside a buffered row it has any cell.
     template <int COLUMN = 0, class T>
     DEVICE void load_row(const T* array, int row, uint32 padding, Words<T, lanes>* cells) const {
         constexpr int columns = columns_loaded_at(COLUMN);
         using Loaded = Words<T, columns * lanes>;
         Loaded loaded;
-        if constexpr (Spec::staged) {
-            loaded = Loaded::at(staged_row(array, row) + COLUMN);
+        if constexpr (Spec::buffered) {
+            loaded = Loaded::at(buffered_row(array, row) + COLUMN);
         } else {
             const T* const place = array + offset(source_corner, row, across.sources, COLUMN);
             const bool real = down.has_source(row) & across.has_source(COLUMN);
@@ -124,25 +124,25 @@ struct Strip {
 
     // A row outside the plane is read from the margin, at a place that is aligned alike.
     template <class T>
-    DEVICE const T* staged_row(const T* array, int row) const {
+    DEVICE const T* buffered_row(const T* array, int row) const {
         constexpr int lead = Across::first & (Spec::source_vector - 1);
-        static_assert(lead + Across::count <= STAGE_MARGIN);
+        static_assert(lead + Across::count <= BUFFER_MARGIN);
         const int inside = bytes<T>(source_corner, row, across.sources);
-        const int outside = (lead - STAGE_MARGIN) * int(sizeof(T));
+        const int outside = (lead - BUFFER_MARGIN) * int(sizeof(T));
         return moved(array, ptx::opaque(down.has_source(row) ? inside : outside));
     }
 
     // To an array of the target's shape.
     template <class T>
     DEVICE void store(T* array, int row, int column, const Words<T, stored>& cells) const {
-        T* const place = Spec::staged
+        T* const place = Spec::buffered
                              ? moved(array, bytes<T>(target_corner, row, across.targets)) + column
                              : array + offset(target_corner, row, across.targets, column);
         if (down.has_target(row) & across.has_target(column)) cells.store(place);
     }
 
     DEVICE Index offset(Index corner, int row, Index row_length, int column) const {
-        return corner + row * (row_length * layout.inner()) + column * layout.inner();
+        return corner + row * (row_length * geometry.inner()) + column * geometry.inner();
     }
 
     // Counted in bytes, a place in shared memory is its own address.
@@ -192,42 +192,42 @@ DEVICE auto combine_rows(int window, Row row, Combine combine) {
     return first_comes_last ? combine(row(first), state) : state;
 }
 
-// Straight from the arrays: for channels last, and for rows that are aligned or too long to stage.
+// Straight from the arrays: for channels last, and for rows that are aligned or too long to buffer.
 template <class Spec, class Operation>
 DEVICE void strips(const BandsJob& job) {
     using Index = typename Spec::Index;
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
     each_item<Index>(job.items, [&](Index item) {
-        Operation::pool(Strip<Spec>(layout, layout.tile_at(job, item)));
+        Operation::pool(Strip<Spec>(geometry, geometry.tile_at(job, item)));
     });
 }
 
-// Other rows, channels first: a block stages successive bands of strips.
+// Other rows, channels first: a block buffers successive bands of strips.
 template <class Spec, class Operation>
-DEVICE void staged_strips(const BandsJob& job) {
+DEVICE void buffered_strips(const BandsJob& job) {
     using Index = typename Spec::Index;
     using Down = typename Strip<Spec>::Down;
-    constexpr int mask_room = Spec::backward ? Spec::source_room : Spec::target_room;
-    __shared__ Stage<typename Spec::Source, Spec::source_room> source;
-    __shared__ Stage<typename Spec::Target, Spec::target_room> target;
-    __shared__ Stage<typename Spec::Mask, mask_room> mask;
-    const Layout<Spec> layout(job);
-    const typename Strip<Spec>::Across across(layout.width, 0);
-    if (threadIdx.x < STAGE_MARGIN) {
-        Words<typename Spec::Source, 1>::of(Operation::padding).store(source.room + threadIdx.x);
+    constexpr int mask_capacity = Spec::backward ? Spec::source_capacity : Spec::target_capacity;
+    __shared__ SharedBuffer<typename Spec::Source, Spec::source_capacity> source;
+    __shared__ SharedBuffer<typename Spec::Target, Spec::target_capacity> target;
+    __shared__ SharedBuffer<typename Spec::Mask, mask_capacity> mask;
+    const Geometry<Spec> geometry(job);
+    const typename Strip<Spec>::Across across(geometry.width, 0);
+    if (threadIdx.x < BUFFER_MARGIN) {
+        Words<typename Spec::Source, 1>::of(Operation::padding).store(source.storage + threadIdx.x);
     }
 
     each_bands<Index>(job, [&](const Bands<Index>& bands) {
-        const Down top(layout.height, bands.first.h), bottom(layout.height, bands.last.h);
+        const Down top(geometry.height, bands.first.h), bottom(geometry.height, bands.last.h);
         const Run<Index> read =
             bands.run(top.sources, across.sources, top.source, bottom.source + Down::count);
         const Run<Index> written =
             bands.run(top.targets, across.targets, top.target, bottom.target + Spec::rows);
         source.load(job.source, read);
         if constexpr (Spec::backward) mask.load(job.mask, read);
-        await_stages();
+        await_buffers();
         bands.each_tile([&](Index item) {
-            Strip<Spec> strip(layout, layout.tile_at(job, item));
+            Strip<Spec> strip(geometry, geometry.tile_at(job, item));
             strip.source = source.cells();
             strip.target = target.cells();
             strip.mask = mask.cells();

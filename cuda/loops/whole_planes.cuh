@@ -14,12 +14,12 @@ DEVICE void whole_planes(const WholePlanesJob& job) {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
     constexpr int vector = Spec::vector;
-    const Layout<Spec> layout(job);
-    const Index length = layout.width.length(), last_plane = Index(job.planes) - 1;
+    const Geometry<Spec> geometry(job);
+    const Index length = geometry.width.length(), last_plane = Index(job.planes) - 1;
 
     each_item<Index>(job.items, [&](Index item) {
         const auto contribution_of = [&](Index plane) {
-            return Contribution(layout, Place<Index>{},
+            return Contribution(geometry, Place<Index>{},
                                 load_cell<typename Spec::Source>(job.source, plane),
                                 load_cell<typename Spec::Mask>(job.mask, plane), None());
         };

@@ -46,11 +46,11 @@ struct Area {
         return times(state, units_inside(axis, window, cell));
     }
 
-    DEVICE static State weighed(State state, const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static State weighed(State state, const Geometry<Spec>& geometry, const Place<Index>& window,
                                 const Place<Index>& cell) {
-        return times(state, units_inside(layout.depth, window.d, cell.d) *
-                                units_inside(layout.height, window.h, cell.h) *
-                                units_inside(layout.width, window.w, cell.w));
+        return times(state, units_inside(geometry.depth, window.d, cell.d) *
+                                units_inside(geometry.height, window.h, cell.h) *
+                                units_inside(geometry.width, window.w, cell.w));
     }
 
     DEVICE static State times(State state, int64 units) {
@@ -64,7 +64,7 @@ struct Area {
         return state;
     }
 
-    DEVICE static auto finish(const Layout<Spec>&, const Place<Index>&, const State& state) {
+    DEVICE static auto finish(const Geometry<Spec>&, const Place<Index>&, const State& state) {
         const auto& sum = state.total.sum;
         if constexpr (!is_floating<typename Spec::Source> && !is_floating<Target>) {
             return rounded_quotient<Target>(sum, state.weight);
@@ -80,4 +80,4 @@ struct Area {
 };
 
 template <class Spec>
-using ScreenedArea = Screened<Spec, Area<Spec>>;
+using AreaOfPresent = PresentOnly<Spec, Area<Spec>>;

@@ -9,22 +9,22 @@
 
 // The divisor of a window in which `missing` cells are left out.
 template <class Number, class Spec, class Index>
-DEVICE Number divisor_of(const Layout<Spec>& layout, const Place<Index>& window, Number missing) {
-    const Number counted = layout.template count<Number>(window, layout.job.count_padding);
-    return layout.job.divisor != 0 ? Number(layout.job.divisor) : counted - missing;
+DEVICE Number divisor_of(const Geometry<Spec>& geometry, const Place<Index>& window, Number missing) {
+    const Number counted = geometry.template count<Number>(window, geometry.job.count_padding);
+    return geometry.job.divisor != 0 ? Number(geometry.job.divisor) : counted - missing;
 }
 
 // An integer sum over a window's divisor, rounded half up.
 template <class T, class Spec, class Index>
-DEVICE T rounded(__int128 sum, const Layout<Spec>& layout, const Place<Index>& window,
+DEVICE T rounded(__int128 sum, const Geometry<Spec>& geometry, const Place<Index>& window,
                  Index missing) {
-    constexpr __int128 room = __int128(1) << 124;
-    double given = layout.job.divisor;
-    for (; given != floor(given) && sum < room && sum > -room; sum *= 2) given *= 2;
+    constexpr __int128 limit = __int128(1) << 124;
+    double given = geometry.job.divisor;
+    for (; given != floor(given) && sum < limit && sum > -limit; sum *= 2) given *= 2;
     if (given != floor(given) || fabs(given) >= 0x1p124) return rounded<T>(double(sum) / given);
     const __int128 divisor =
-        given != 0 ? __int128(given) + __int128(layout.job.divisor_rest)
-                   : layout.template count<__int128>(window, layout.job.count_padding) - missing;
+        given != 0 ? __int128(given) + __int128(geometry.job.divisor_rest)
+                   : geometry.template count<__int128>(window, geometry.job.count_padding) - missing;
     return rounded_quotient<T>(sum, divisor);
 }
 
@@ -34,19 +34,19 @@ struct Average : Sum<Spec> {
     using Float = typename Sum<Spec>::Float;
 
     template <class Index, class State>
-    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static Value<Target> finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                        const State& state) {
-        return mean_without(layout, window, state, state.missing);
+        return mean_without(geometry, window, state, state.missing);
     }
 
     // For a window in which `missing` cells are left out.
     template <class Index, class State>
-    DEVICE static auto mean_without(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static auto mean_without(const Geometry<Spec>& geometry, const Place<Index>& window,
                                     const State& state, Index missing) {
         const Float omitted = Float(missing);
-        const Float divisor = divisor_of(layout, window, omitted);
+        const Float divisor = divisor_of(geometry, window, omitted);
         Float mean = divisor == 0 ? 0 : state.sum / divisor;
-        if (Spec::omit_nan && omitted == layout.template count<Float>(window, false)) {
+        if (Spec::omit_nan && omitted == geometry.template count<Float>(window, false)) {
             mean = not_a_number();
         }
         if constexpr (is_floating<Target>) {
@@ -54,7 +54,7 @@ struct Average : Sum<Spec> {
         } else if constexpr (is_floating<typename Spec::Source>) {
             return converted<Target>(mean);
         } else if constexpr (Sum<Spec>::in_128_bits) {
-            return rounded<Target>(state.sum, layout, window, missing);
+            return rounded<Target>(state.sum, geometry, window, missing);
         } else {
             return rounded<Target>(mean);
         }
@@ -71,8 +71,8 @@ struct DivisorWithoutNan : Reducer<DivisorWithoutNan<Spec>> {
     DEVICE static State load(const Job&, Value<typename Spec::Source> x, Index) { return x != x; }
     DEVICE static State combine(const Job&, State a, State b) { return a + b; }
 
-    DEVICE static double finish(const Layout<Spec>& layout, const Place<Index>& at, State state) {
-        return divisor_of(layout, at, double(state));
+    DEVICE static double finish(const Geometry<Spec>& geometry, const Place<Index>& at, State state) {
+        return divisor_of(geometry, at, double(state));
     }
 };
 
@@ -85,12 +85,12 @@ struct AverageBackward {
 
     Number amount;
 
-    DEVICE AverageBackward(const Layout<Spec>& layout, const Place<Index>& window, Number dy, None,
+    DEVICE AverageBackward(const Geometry<Spec>& geometry, const Place<Index>& window, Number dy, None,
                            Value<typename Spec::Y> divisor) {
         if constexpr (Spec::omit_nan) {
             amount = dy / Number(divisor);
         } else {
-            amount = dy / divisor_of(layout, window, Number(0));
+            amount = dy / divisor_of(geometry, window, Number(0));
         }
     }
 
@@ -119,10 +119,10 @@ struct AverageBackwardPasses {
     DEVICE static State combine(const Job&, State a, State b) { return a += b, a; }
 
     DEVICE static State read(const Job& job, Index offset, Index) {
-        const Layout<Spec> layout(job);
+        const Geometry<Spec> geometry(job);
         const auto dy = load_cell<typename Spec::Source>(job.source, offset);
         const auto divisor = load_cell<typename Spec::Y>(job.y, offset);
-        return AverageBackward<Spec>(layout, layout.window_at(offset), dy, {}, divisor).amount;
+        return AverageBackward<Spec>(geometry, geometry.window_at(offset), dy, {}, divisor).amount;
     }
 
     DEVICE static void write(const Job& job, Index offset, State state) {

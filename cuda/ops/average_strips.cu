@@ -45,15 +45,15 @@ DEVICE Factor row_factor(const Strip<Spec>& strip, int row) {
     if (Spec::given_divisor) return {1, 1};
     const auto window = Spec::backward ? strip.down.source : strip.down.target;
     const int least = Spec::backward ? Strip<Spec>::Down::first : 0;
-    return Factor::counted(strip.layout.job, strip.layout.height, window, least, row);
+    return Factor::counted(strip.geometry.job, strip.geometry.height, window, least, row);
 }
 
 template <class Spec>
 DEVICE Factor column_factor(const Strip<Spec>& strip, int column) {
-    if (Spec::given_divisor) return Factor::of(float(strip.layout.job.divisor));
+    if (Spec::given_divisor) return Factor::of(float(strip.geometry.job.divisor));
     const auto window = Spec::backward ? strip.across.source : strip.across.target;
     const int least = Spec::backward ? Strip<Spec>::Across::first : 0;
-    return Factor::counted(strip.layout.job, strip.layout.width, window, least, column);
+    return Factor::counted(strip.geometry.job, strip.geometry.width, window, least, column);
 }
 
 template <class Spec>
@@ -104,7 +104,7 @@ struct AverageStrip {
                 const float cell = loaded[n / lanes * Across::stride + tap][n % lanes];
                 const Total sum = add(rows[h][n], cell, tap == Across::before);
                 rows[h][n] =
-                    !Spec::staged || strip.across.has_tap(n / lanes, tap) ? sum : rows[h][n];
+                    !Spec::buffered || strip.across.has_tap(n / lanes, tap) ? sum : rows[h][n];
             }
         }
 #pragma unroll
@@ -144,7 +144,7 @@ struct AverageBackwardStrip {
 #pragma unroll
             for (int w = 0; w < Across::count; ++w) {
                 const Factor wide = column_factor(strip, w);
-                const bool real = !Spec::staged || strip.across.has_source(w);
+                const bool real = !Spec::buffered || strip.across.has_source(w);
 #pragma unroll
                 for (int lane = 0; lane < lanes; ++lane) {
                     const float gradient = dy[w][lane];

@@ -13,7 +13,7 @@ struct ExtremumBackward {
     const Number dy;
     const Index winner;
 
-    DEVICE ExtremumBackward(const Layout<Spec>&, const Place<Index>&, Number dy,
+    DEVICE ExtremumBackward(const Geometry<Spec>&, const Place<Index>&, Number dy,
                             Value<typename Spec::Mask> entry, None)
         : dy(dy), winner(Index(entry)) {}
 
@@ -35,7 +35,7 @@ struct TiesBackward {
     const Number dy;
     const Compared y;
 
-    DEVICE TiesBackward(const Layout<Spec>&, const Place<Index>&, Number dy, None, Y y)
+    DEVICE TiesBackward(const Geometry<Spec>&, const Place<Index>&, Number dy, None, Y y)
         : dy(dy), y(y) {}
 
     template <class Total>

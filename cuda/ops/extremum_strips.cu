@@ -22,7 +22,7 @@ struct ExtremumStrip {
         ((std::is_same_v<Source, float16> ? 0x7c00u : 0x7f80u) | (Spec::minimum ? 0 : 0x8000)) *
         (is_half<Source> ? 0x10001 : 0x10000);
 
-    // Of the low halves. Cells that were loaded together need no instruction, if it is spelled out.
+    // Of the low halves. Cells that were loaded together need no instruction, if it is written out.
     DEVICE static uint32 paired(uint32 low, uint32 high) {
         if (Spec::source_vector > 1) return (low & 0xffff) | high << 16;
         return __byte_perm(low, high, 0x5410);
@@ -56,7 +56,7 @@ struct ExtremumStrip {
                     states[n] = State::select(stays, states[n], next);
                 } else {
                     auto wins = next.beats(states[n]);
-                    if (Spec::staged) wins &= is_real(tap);
+                    if (Spec::buffered) wins &= is_real(tap);
                     states[n] = State::select(wins, next, states[n]);
                 }
             }
@@ -118,10 +118,10 @@ struct ExtremumBackwardStrip {
     static constexpr int lanes = Spec::lanes, results = Strip<Spec>::results;
     static constexpr uint32 padding = 0;  // which may go to any cell
 
-    // The mask's entries for a row of windows, four to a word. Beside a staged row they are 255.
+    // The mask's entries for a row of windows, four to a word. Beside a buffered row they are 255.
     DEVICE static auto load_entries(const Strip<Spec>& strip, int row) {
         Words<uint8, lanes * Across::count> entries{};
-        if constexpr (Spec::staged) {
+        if constexpr (Spec::buffered) {
             const int start = ptx::opaque(
                 strip.down.has_source(row) ? int(strip.source_corner + row * strip.across.sources)
                                            : 0);

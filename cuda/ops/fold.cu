@@ -11,8 +11,8 @@ DEVICE void fold(const Job& job) {
     using Index = typename Spec::Index;
     using Source = typename Spec::Source;
     using X = typename Spec::X;
-    const Layout<Spec> layout(job);
-    const Padding<Spec> padding{layout};
+    const Geometry<Spec> geometry(job);
+    const Padding<Spec> padding{geometry};
     const auto each_place = [&](int axis, Index cell, auto visit) {
         const Edge& edge = job.edges[axis];
         edge.each_place(cell, Index(0), Index(edge.places.value), [&](Index place) {
@@ -62,7 +62,7 @@ DEVICE void locate_entries(const Job& job) {
     // Then the axes may have become one, but the window holds each cell at its own place.
     constexpr bool whole = Spec::Depth::absent && Spec::Height::absent &&
                            std::is_same_v<typename Spec::Width, WholeAxis<Index>>;
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
     const Edge* edges = job.edges;
     const int64 cells = edges[0].length.value * edges[1].length.value * edges[2].length.value;
 
@@ -70,14 +70,14 @@ DEVICE void locate_entries(const Job& job) {
         const auto entry = load_cell<typename Spec::Mask>(job.mask, item);
         Index index = is_index(entry, cells) ? Index(entry) : -2;
         if (index >= 0) {
-            const Place<Index> window = layout.window_at(item);
-            const Place<Index> cell = Padding<Spec>{layout}.cell_at(index * layout.inner());
+            const Place<Index> window = geometry.window_at(item);
+            const Place<Index> cell = Padding<Spec>{geometry}.cell_at(index * geometry.inner());
             const auto place = [&](int n, const auto& axis, Index number, Index along) {
                 return whole ? along + Index(edges[n].before) : tap_on(edges[n], axis, number, along);
             };
-            const Index d = place(0, layout.depth, window.d, cell.d);
-            const Index h = place(1, layout.height, window.h, cell.h);
-            const Index w = place(2, layout.width, window.w, cell.w);
+            const Index d = place(0, geometry.depth, window.d, cell.d);
+            const Index h = place(1, geometry.height, window.h, cell.h);
+            const Index w = place(2, geometry.width, window.w, cell.w);
             const Index row = d * Index(edges[1].places.value) + h;
             index = (d | h | w) < 0 ? -2 : row * Index(edges[2].places.value) + w;
         }

@@ -11,7 +11,7 @@ struct LpBackward {
 
     const double scale, factor;
 
-    DEVICE LpBackward(const Layout<Spec>&, const Place<Index>&, double dy, None, Pair y)
+    DEVICE LpBackward(const Geometry<Spec>&, const Place<Index>&, double dy, None, Pair y)
         : scale(y.first), factor(dy * y.second) {}
 
     template <class Total>

@@ -8,12 +8,12 @@
 
 // The index in the plane that a window's mask entry names, or -1.
 template <class Spec, class Index>
-DEVICE Index named_cell(const Layout<Spec>& layout, const Place<Index>& window, Index offset) {
+DEVICE Index named_cell(const Geometry<Spec>& geometry, const Place<Index>& window, Index offset) {
     using Mask = typename Spec::Mask;
-    const auto entry = load_cell<Mask>(layout.job.mask, offset);
+    const auto entry = load_cell<Mask>(geometry.job.mask, offset);
     if constexpr (Spec::compact_mask) {
-        const uint32 tap = entry, width = uint32(layout.width.kernel());
-        const uint32 height = uint32(layout.height.kernel());
+        const uint32 tap = entry, width = uint32(geometry.width.kernel());
+        const uint32 height = uint32(geometry.height.kernel());
         // All ones is past the last tap. No entry can lead out of the plane, so none is checked.
         bool real = true;
         const auto cell = [&](const auto& axis, Index number, uint32 along) {
@@ -21,23 +21,23 @@ DEVICE Index named_cell(const Layout<Spec>& layout, const Place<Index>& window, 
             real = real && Index(along) >= taps.first && Index(along) < taps.end;
             return real ? axis.start(number) + Index(along) * axis.dilation() : 0;
         };
-        const Index d = cell(layout.depth, window.d, tap / width / height);
-        const Index h = cell(layout.height, window.h, tap / width % height);
-        const Index w = cell(layout.width, window.w, tap % width);
-        return real ? layout.cell_index(d, h, w) : -1;
+        const Index d = cell(geometry.depth, window.d, tap / width / height);
+        const Index h = cell(geometry.height, window.h, tap / width % height);
+        const Index w = cell(geometry.width, window.w, tap % width);
+        return real ? geometry.cell_index(d, h, w) : -1;
     } else {
-        return is_index(entry, layout.job.plane_cells.value) ? Index(entry) : -1;
+        return is_index(entry, geometry.job.plane_cells.value) ? Index(entry) : -1;
     }
 }
 
 // Calls visit(offset of the window, window, offset of the named cell or -1).
 template <class Spec, class Visit>
-DEVICE void each_entry(const Layout<Spec>& layout, Visit visit) {
+DEVICE void each_entry(const Geometry<Spec>& geometry, Visit visit) {
     using Index = typename Spec::Index;
-    each_item<Index>(layout.job.items, [&](Index item) {
-        const Place<Index> window = layout.window_at(item);
-        const Index index = named_cell(layout, window, item);
-        visit(item, window, index < 0 ? -1 : layout.cell_offset(window, index));
+    each_item<Index>(geometry.job.items, [&](Index item) {
+        const Place<Index> window = geometry.window_at(item);
+        const Index index = named_cell(geometry, window, item);
+        visit(item, window, index < 0 ? -1 : geometry.cell_offset(window, index));
     });
 }
 
@@ -45,15 +45,15 @@ DEVICE void each_entry(const Layout<Spec>& layout, Visit visit) {
 template <class Spec>
 DEVICE void check_mask(const Job& job) {
     using Index = typename Spec::Index;
-    const Layout<Spec> layout(job);
+    const Geometry<Spec> geometry(job);
     each_item<Index>(job.items, [&](Index item) {
         const auto entry = load_cell<typename Spec::Mask>(job.mask, item);
         bool valid = is_index(entry, job.plane_cells.value);
         if (Spec::in_window && valid && Index(entry) >= 0) {
-            const Place<Index> window = layout.window_at(item);
-            const Place<Index> cell = layout.cell_in_plane(Index(entry));
-            valid = layout.depth.holds(window.d, cell.d) && layout.height.holds(window.h, cell.h) &&
-                    layout.width.holds(window.w, cell.w);
+            const Place<Index> window = geometry.window_at(item);
+            const Place<Index> cell = geometry.cell_in_plane(Index(entry));
+            valid = geometry.depth.holds(window.d, cell.d) && geometry.height.holds(window.h, cell.h) &&
+                    geometry.width.holds(window.w, cell.w);
         }
         if (!valid) report_fault(job.scratch_out, item);
     });
@@ -64,8 +64,8 @@ template <class Spec>
 DEVICE void bound_winners(const Job& job) {
     using Index = typename Spec::Index;
     using Unsigned = std::make_unsigned_t<Index>;
-    const Layout<Spec> layout(job);
-    each_entry(layout, [&](Index, const Place<Index>& window, Index cell) {
+    const Geometry<Spec> geometry(job);
+    each_entry(geometry, [&](Index, const Place<Index>& window, Index cell) {
         if (cell < 0) return;
         Bounds<Index>& bounds = static_cast<Bounds<Index>*>(job.scratch_out)[cell];
         const auto include = [&](int n, const auto& axis, Index number) {
@@ -73,9 +73,9 @@ DEVICE void bound_winners(const Job& job) {
             atomicMax(&bounds.from_end[n], Unsigned(axis.outputs() - number));
             atomicMax(&bounds.end[n], Unsigned(number + 1));
         };
-        include(0, layout.depth, window.d);
-        include(1, layout.height, window.h);
-        include(2, layout.width, window.w);
+        include(0, geometry.depth, window.d);
+        include(1, geometry.height, window.h);
+        include(2, geometry.width, window.w);
     });
 }
 
@@ -84,7 +84,7 @@ template <class Spec>
 DEVICE void find_last_writers(const Job& job) {
     using Index = typename Spec::Index;
     using Unsigned = std::make_unsigned_t<Index>;
-    each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
+    each_entry(Geometry<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
         if (cell < 0) return;
         atomicMax(static_cast<Unsigned*>(job.scratch_out) + cell, Unsigned(item + 1));
     });
@@ -106,7 +106,7 @@ template <class Spec>
 DEVICE void unpool_backward(const Job& job) {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
-    each_entry(Layout<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
+    each_entry(Geometry<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
         const bool takes =
             cell >= 0 && (!Spec::last_writer || load_cell<Index>(job.scratch_in, cell) == item + 1);
         store_cell<Target>(job.target, item, takes ? load_cell<Target>(job.source, cell) : 0);

@@ -8,29 +8,29 @@
 #include "sum.cu"
 
 template <class Spec>
-using ScreenedExtremum = Screened<Spec, Counted<Spec, Extremum<Spec>>>;
+using ExtremumOfPresent = PresentOnly<Spec, Counted<Spec, Extremum<Spec>>>;
 
 template <class Spec>
-using ScreenedSum = Screened<Spec, Counted<Spec, SumPool<Spec>>>;
+using SumOfPresent = PresentOnly<Spec, Counted<Spec, SumPool<Spec>>>;
 
 // How many of a window's real cells are missing.
 template <class Spec, class Index>
-DEVICE Index missing_in(const Layout<Spec>& layout, const Place<Index>& window, Index present) {
-    return layout.template count<Index>(window, false) - present;
+DEVICE Index missing_in(const Geometry<Spec>& geometry, const Place<Index>& window, Index present) {
+    return geometry.template count<Index>(window, false) - present;
 }
 
 template <class Spec>
 struct CountedAverage : Counted<Spec, Average<Spec>> {
     template <class Index, class State>
-    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                               const State& state) {
-        const Index missing = missing_in(layout, window, state.count);
-        return Average<Spec>::mean_without(layout, window, state.cells, missing);
+        const Index missing = missing_in(geometry, window, state.count);
+        return Average<Spec>::mean_without(geometry, window, state.cells, missing);
     }
 };
 
 template <class Spec>
-using ScreenedAverage = Screened<Spec, CountedAverage<Spec>>;
+using AverageOfPresent = PresentOnly<Spec, CountedAverage<Spec>>;
 
 // y is the fault word, if a count could pass the range of an integer Target.
 template <class Spec>
@@ -49,11 +49,11 @@ struct Count {
         return {state.count + real};
     }
 
-    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static Value<Target> finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                        State state) {
         if constexpr (is_present<typename Spec::Y>) {
             if (uint64(state.count) > uint64(highest<Target>())) {
-                report_fault(layout.job.y, layout.offset_of(window));
+                report_fault(geometry.job.y, geometry.offset_of(window));
             }
         }
         return Value<Target>(state.count);
@@ -61,7 +61,7 @@ struct Count {
 };
 
 template <class Spec>
-using ScreenedCount = Screened<Spec, Count<Spec>>;
+using CountOfPresent = PresentOnly<Spec, Count<Spec>>;
 
 // What each present cell of a window gets of an average's dy, which is the job's x.
 template <class Spec>
@@ -69,13 +69,13 @@ struct Share : Count<Spec> {
     using Index = typename Spec::Index;
     using Number = Value<typename Spec::Target>;
 
-    DEVICE static Number finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static Number finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                 typename Count<Spec>::State state) {
-        const double dy = load_cell<typename Spec::X>(layout.job.x, layout.offset_of(window));
-        const double missing = double(missing_in(layout, window, state.count));
-        return Number(dy / divisor_of(layout, window, missing));
+        const double dy = load_cell<typename Spec::X>(geometry.job.x, geometry.offset_of(window));
+        const double missing = double(missing_in(geometry, window, state.count));
+        return Number(dy / divisor_of(geometry, window, missing));
     }
 };
 
 template <class Spec>
-using ScreenedShare = Screened<Spec, Share<Spec>>;
+using ShareOfPresent = PresentOnly<Spec, Share<Spec>>;

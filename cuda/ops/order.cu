@@ -35,10 +35,10 @@ struct Quantile {
     using Target = typename Spec::Target;
 
     template <class Index, class Sorted>
-    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>&,
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
                               const Sorted& sorted) {
-        const int method = int(layout.job.method), last = sorted.count - 1;
-        const double place = last * layout.job.q, whole = floor(place);
+        const int method = int(geometry.job.method), last = sorted.count - 1;
+        const double place = last * geometry.job.q, whole = floor(place);
         const double fraction =
             method == LINEAR ? place - whole : method == MIDPOINT && place > whole ? 0.5 : 0;
         const int rank = int(method == HIGHER ? ceil(place) : method == NEAREST ? rint(place) : whole);
@@ -61,7 +61,7 @@ struct Mode {
 
     // Equal cells lie in the order of their taps, so a run's nth is where that value reached n.
     template <class Index, class Sorted>
-    DEVICE static auto finish(const Layout<Spec>&, const Place<Index>&, const Sorted& sorted) {
+    DEVICE static auto finish(const Geometry<Spec>&, const Place<Index>&, const Sorted& sorted) {
         Key best = 0, previous = 0;
         int run = 0, most = 0;
         sorted.each([&](Key key) {
@@ -76,7 +76,7 @@ struct Mode {
 };
 
 template <class Spec>
-using ScreenedQuantile = Screened<Spec, Quantile<Spec>>;
+using QuantileOfPresent = PresentOnly<Spec, Quantile<Spec>>;
 
 template <class Spec>
-using ScreenedMode = Screened<Spec, Mode<Spec>>;
+using ModeOfPresent = PresentOnly<Spec, Mode<Spec>>;

@@ -22,7 +22,7 @@ struct Weights {
 
     template <class Spec>
     DEVICE Weights(const Window<Spec>& window) {
-        void* const fault = window.layout.job.scratch_out;
+        void* const fault = window.geometry.job.scratch_out;
         window.each_cell([&](auto offset, auto, double x) {
             if (!(x >= 0 && is_finite(x))) report_fault(fault, offset);
             if (x > peak) peak = x;
@@ -42,7 +42,7 @@ struct StochasticInference {
         const Weights<std::conditional_t<Spec::large, Compensated, double>> weights(window);
         const double ratio = double(weights.sum_of_squares) / double(weights.sum);
         const double y = weights.peak > 0 ? weights.peak * ratio : 0;
-        store_cell<typename Spec::Target>(window.layout.job.target, window.offset, y);
+        store_cell<typename Spec::Target>(window.geometry.job.target, window.offset, y);
     }
 };
 
@@ -53,11 +53,11 @@ struct StochasticTraining {
 
     DEVICE static void pool(const Window<Spec>& window) {
         const Weights<double> weights(window);
-        const Job& job = window.layout.job;
+        const Job& job = window.geometry.job;
         const Place<Index>& at = window.at;
-        const Index plane = at.outer * window.layout.inner() + at.inner;
+        const Index plane = at.outer * window.geometry.inner() + at.inner;
         const int64 counter =
-            plane * job.plane_outputs.value + window.layout.window_index(at.d, at.h, at.w);
+            plane * job.plane_outputs.value + window.geometry.window_index(at.d, at.h, at.w);
         const double threshold = uniform(job.key, uint64(counter)) * weights.sum;
 
         // The choice moves on to each positive cell until the running sum passes the threshold.

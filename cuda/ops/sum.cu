@@ -11,11 +11,11 @@ struct SumPool : Sum<Spec> {
     using Float = typename Sum<Spec>::Float;
 
     template <class Index, class State>
-    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static Value<Target> finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                        const State& state) {
         if constexpr (is_floating<typename Spec::Source> || is_floating<Target>) {
             const bool none =
-                Spec::omit_nan && state.missing == layout.template count<Index>(window, false);
+                Spec::omit_nan && state.missing == geometry.template count<Index>(window, false);
             const Float sum = none ? not_a_number() : state.sum / Float(1);
             if constexpr (is_floating<Target>) {
                 return Value<Target>(sum);
@@ -30,8 +30,8 @@ struct SumPool : Sum<Spec> {
             if (sum >= lowest<Target>() && sum <= highest<Target>()) return Target(sum);
         }
         if constexpr (is_present<typename Spec::Y>) {
-            const Index index = layout.window_index(window.d, window.h, window.w);
-            report_fault(layout.job.y, layout.window_offset(window, index));
+            const Index index = geometry.window_index(window.d, window.h, window.w);
+            report_fault(geometry.job.y, geometry.window_offset(window, index));
         }
         return 0;
     }

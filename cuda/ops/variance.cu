@@ -74,7 +74,7 @@ struct Variance : Reducer<Variance<Spec>> {
         return job.root ? sqrt(variance) / scale : variance / scale / scale;
     }
 
-    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>&, const State& state) {
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&, const State& state) {
         double squares = state.moments[PLAIN].squares, scale = 1;
         if constexpr (scales > 1) {
             if (!is_finite(squares)) {
@@ -85,9 +85,9 @@ struct Variance : Reducer<Variance<Spec>> {
                 scale = scale_of(SCALED_UP);
             }
         }
-        return converted<typename Spec::Target>(result(layout.job, state.count, squares, scale));
+        return converted<typename Spec::Target>(result(geometry.job, state.count, squares, scale));
     }
 };
 
 template <class Spec>
-using ScreenedVariance = Screened<Spec, Variance<Spec>>;
+using VarianceOfPresent = PresentOnly<Spec, Variance<Spec>>;

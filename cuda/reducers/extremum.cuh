@@ -82,10 +82,10 @@ struct Extremum {
         return select((b.position >= 0) & ((a.position < 0) | wins), b, a);
     }
 
-    DEVICE static Cell finish(const Layout<Spec>& layout, const Place<Index>&, State state) {
+    DEVICE static Cell finish(const Geometry<Spec>& geometry, const Place<Index>&, State state) {
         if (state.position >= 0) return state.best;
         if constexpr (is_floating<Source>) {
-            if (!layout.job.fill_lowest) return not_a_number();
+            if (!geometry.job.fill_lowest) return not_a_number();
         }
         return lowest<Source>();
     }

@@ -41,8 +41,8 @@ struct Lp : Reducer<Lp<Spec>> {
     }
 
     // As a Pair, it is the scale and sum^(1/p - 1), for the gradient: the norm itself may overflow.
-    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>&, State state) {
-        const double sum = double(state.sum), root = power(sum, 1 / layout.job.p);
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&, State state) {
+        const double sum = double(state.sum), root = power(sum, 1 / geometry.job.p);
         if constexpr (std::is_same_v<typename Spec::Target, Pair>) {
             return Pair{state.scale, root / sum};
         } else {

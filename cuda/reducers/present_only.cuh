@@ -25,16 +25,16 @@ struct Counted {
         return {Reducer::add(job, state.cells, value, position, real), state.count + real};
     }
 
-    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                               const State& state) {
-        return Reducer::finish(layout, window, state.cells);
+        return Reducer::finish(geometry, window, state.cells);
     }
 };
 
 // For a reducer whose State has a `count`. It gets only the cells that are present, and finishes
 // only the windows that have enough of them.
 template <class Spec, class Reducer>
-struct Screened : Reducer {
+struct PresentOnly : Reducer {
     using Index = typename Spec::Index;
     using Source = typename Spec::Source;
     using Target = typename Spec::Target;
@@ -58,26 +58,26 @@ struct Screened : Reducer {
 
     // An integer Target has no NaN, so that becomes a gap too. A sum has refused it already.
     template <class State>
-    DEVICE static Output output(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static Output output(const Geometry<Spec>& geometry, const Place<Index>& window,
                                 const State& state) {
-        const Missing& missing = layout.job.missing;
-        if (!is_gap(layout.job, state)) {
-            const auto number = Reducer::finish(layout, window, state);
+        const Missing& missing = geometry.job.missing;
+        if (!is_gap(geometry.job, state)) {
+            const auto number = Reducer::finish(geometry, window, state);
             if (is_floating<Target> || number == number) {
                 const Value<Target> value = stored(number);
                 if (!missing.is_avoided<Target>(value)) return {value, false};
-                if (missing.refuses_avoided) refuse(layout, window, EQUALS_FILL);
+                if (missing.refuses_avoided) refuse(geometry, window, EQUALS_FILL);
                 return {missing.next.as<Target>(), false};
             }
         }
-        if (!missing.has_fill) refuse(layout, window, IS_NAN);
+        if (!missing.has_fill) refuse(geometry, window, IS_NAN);
         return {missing.fill.as<Target>(), true};
     }
 
     template <class State>
-    DEVICE static Value<Target> finish(const Layout<Spec>& layout, const Place<Index>& window,
+    DEVICE static Value<Target> finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                        const State& state) {
-        return output(layout, window, state).value;
+        return output(geometry, window, state).value;
     }
 
     template <class Number>
@@ -90,9 +90,9 @@ struct Screened : Reducer {
     }
 
     // The host passes the fault word as y to a kernel whose results may have to be refused.
-    DEVICE static void refuse(const Layout<Spec>& layout, const Place<Index>& window, int64 cause) {
+    DEVICE static void refuse(const Geometry<Spec>& geometry, const Place<Index>& window, int64 cause) {
         if constexpr (is_present<typename Spec::Y>) {
-            report_fault(layout.job.y, cause + layout.offset_of(window));
+            report_fault(geometry.job.y, cause + geometry.offset_of(window));
         }
     }
 };

@@ -4,7 +4,7 @@
 //   empty()                          the state of no cell
 //   load(job, value, position)       the state of one cell
 //   combine(job, state, other)       the state of the cells of both, which come in any order
-//   finish(layout, window, state)    the output
+//   finish(geometry, window, state)    the output
 //
 // A position is a cell's tap number, or its index in the plane. For a mask, the State needs a
 // member `position`, which is -1 if it names no cell.

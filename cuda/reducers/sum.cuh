@@ -4,7 +4,7 @@
 #include "../core/job.cuh"
 #include "../core/sums.cuh"
 
-// The number of NaN cells, which takes no room in a state that keeps them.
+// The number of NaN cells, which takes no bytes in a state that keeps them.
 template <class Index, bool OMIT_NAN>
 struct Omitted {
     static constexpr Index missing = 0;

@@ -23,7 +23,7 @@ def geometries(draw, least_kernel, most_kernel):
     return kernels.geometry_of((draw(st.sampled_from([1, 7, 5000])), *sides), window)[0]
 
 
-def assert_fits(geometry, rows, backward, staging):
+def assert_fits(geometry, rows, backward, buffering):
     _, height, width = geometry.windows
     down, across = reach(height, rows, backward), reach(width, width.stride, backward)
 
@@ -32,13 +32,13 @@ def assert_fits(geometry, rows, backward, staging):
         return plane * rows_in_plane + min(max(first + band * step, 0), rows_in_plane)
 
     for block in range(down.tiles):  # after so many, the pattern repeats
-        first = block * staging.bands_per_block
-        last = first + staging.bands_per_block - 1
+        first = block * buffering.bands_per_block
+        last = first + buffering.bands_per_block - 1
         read = row_of(last, down.sources, down.first + down.length, down.step)
         read -= row_of(first, down.sources, down.first, down.step)
         written = row_of(last, down.targets, rows, rows) - row_of(first, down.targets, 0, rows)
-        assert read * across.sources <= staging.rooms.source_room
-        assert written * across.targets <= staging.rooms.target_room
+        assert read * across.sources <= buffering.capacities.source_capacity
+        assert written * across.targets <= buffering.capacities.target_capacity
 
 
 @settings(max_examples=200)
@@ -46,13 +46,13 @@ def assert_fits(geometry, rows, backward, staging):
 def test_strips_fit(geometry, itemsize, mask, backward):
     assume(takes_strips(geometry))
     strips = strips_for(geometry, itemsize, mask, True, backward)
-    if strips.staging:
-        assert_fits(geometry, strips.rows, backward, strips.staging)
+    if strips.buffering:
+        assert_fits(geometry, strips.rows, backward, strips.buffering)
 
 
 @settings(max_examples=100)
 @given(geometries(6, 16), st.sampled_from([3, 5, 6]))
 def test_scattered_tiles_fit(geometry, output_bytes):
     scatter = scatter_for(geometry, output_bytes, True)
-    if scatter and scatter.staging:
-        assert_fits(geometry, scatter.rows, True, scatter.staging)
+    if scatter and scatter.buffering:
+        assert_fits(geometry, scatter.rows, True, scatter.buffering)

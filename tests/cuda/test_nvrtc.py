@@ -30,9 +30,10 @@ def load_all_but_nvrtc(name, load=pathfinder.load_nvidia_dynamic_lib):
     return load(name)
 pathfinder.load_nvidia_dynamic_lib = load_all_but_nvrtc
 """
-CHANGED = (
-    "from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc\nnvrtc = installed_nvrtc()\n"
-)
+CHANGED = """
+from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
+nvrtc = installed_nvrtc()
+"""
 
 
 def pool(folder, before="", **environment):

@@ -100,7 +100,7 @@ def kernels_of_each_operation():
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
         for operation in (
-            op for op in Operation if not (op.elementwise or op in missing.ALWAYS_SCREENED)
+            op for op in Operation if not (op.elementwise or op in missing.ALWAYS_NEED_STAGE)
         ):
             options = Options(operation, minimum=True, omit_nan=True, last_writer=True)
             yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(operation, []))

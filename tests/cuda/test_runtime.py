@@ -171,7 +171,7 @@ def test_a_failed_launch_leaves_the_context_usable():
 
 
 def test_a_failed_allocation_leaves_the_context_usable():
-    with pytest.raises(MemoryError, match=f"no room for {2**50} more bytes"):
+    with pytest.raises(MemoryError, match=f"cannot allocate {2**50} more bytes"):
         pypool.adaptive_avg_pool(DeviceArray.from_host(X), 2**24)
     assert driver.Context.get_current() is None
     np.testing.assert_array_equal(pypool.max_pool(X, 2, device="cuda"), Y)

@@ -154,14 +154,14 @@ class DeviceArray(Keyed):
         self._require_like("out", out)
         if self.size:
             in_memory = out.transpose(order)
-            staged = np.require(in_memory, requirements="C")
+            contiguous = np.require(in_memory, requirements="C")
             with self._launcher() as launcher:
-                dense = self._dense_twin(order)
+                dense = self._dense_like(order)
                 if dense is not self:
                     copy_strided(launcher, dense, self)
-                self.context.driver.pycuda.memcpy_dtoh(_as_bytes(staged), dense.address)
-            if staged is not in_memory:
-                in_memory[...] = staged
+                self.context.driver.pycuda.memcpy_dtoh(_as_bytes(contiguous), dense.address)
+            if contiguous is not in_memory:
+                in_memory[...] = contiguous
         return out
 
     def set(self, values: NDArray[Any]) -> None:
@@ -170,10 +170,10 @@ class DeviceArray(Keyed):
         self._require_like("values", values)
         order = memory_order(self.shape, self.strides, ())
         if self.size:
-            staged = np.ascontiguousarray(values.transpose(order))
+            contiguous = np.ascontiguousarray(values.transpose(order))
             with self._launcher() as launcher:
-                dense = self._dense_twin(order)
-                self.context.driver.pycuda.memcpy_htod(dense.address, _as_bytes(staged))
+                dense = self._dense_like(order)
+                self.context.driver.pycuda.memcpy_htod(dense.address, _as_bytes(contiguous))
                 if dense is not self:
                     copy_strided(launcher, self, dense)
 
@@ -181,7 +181,7 @@ class DeviceArray(Keyed):
         self._require_writable()
         if self.size:
             with self._launcher() as launcher:
-                dense = self._dense_twin(memory_order(self.shape, self.strides, ()))
+                dense = self._dense_like(memory_order(self.shape, self.strides, ()))
                 launcher.zero(dense.address, self.size * self.dtype.itemsize)
                 if dense is not self:
                     copy_strided(launcher, self, dense)
@@ -243,7 +243,7 @@ class DeviceArray(Keyed):
     def _is_dense(self, order: Order) -> bool:
         return not self.size or is_dense(self.shape, self.strides, self.dtype.itemsize, order)
 
-    def _dense_twin(self, order: Order) -> DeviceArray:
+    def _dense_like(self, order: Order) -> DeviceArray:
         if self._is_dense(order):
             return self
         return self.empty(self.context, self.shape, self.dtype, order)

@@ -15,13 +15,13 @@ from .runtime.launcher import launcher_for
 class DirectLaunch:
     """A window operation on dense arrays, with a source, mask, x and y, and two results."""
 
-    __slots__ = ("_mask_room", "_program", "_room", "_sizes", "_unchecked")
+    __slots__ = ("_allocation", "_mask_allocation", "_program", "_sizes", "_unchecked")
 
     def __init__(self, call: DenseCall, inputs: Arrays) -> None:
         self._program: Program = call.job
         self._unchecked = self._program.unchecked()
-        self._room: Any = call.rooms[0]
-        self._mask_room: Any = call.rooms[1]
+        self._allocation: Any = call.rooms[0]
+        self._mask_allocation: Any = call.rooms[1]
         self._sizes = [(n, a.size * a.dtype.itemsize) for n, a in enumerate(inputs) if a]
 
     def run(self, arrays: tuple[Any, ...], key: int) -> tuple[Any, Any] | None:
@@ -30,13 +30,13 @@ class DirectLaunch:
         None stands for an overlap, a mixture of contexts or a fault: the long way deals with them.
         """
         source, mask, x, y, target, new_mask = arrays
-        room, mask_room = self._room, self._mask_room
-        if target is not None and self._meets(target.address, room[0], arrays):
+        allocation, mask_allocation = self._allocation, self._mask_allocation
+        if target is not None and self._meets(target.address, allocation[0], arrays):
             return None
         if new_mask is not None:
-            start, size = new_mask.address, mask_room[0]
+            start, size = new_mask.address, mask_allocation[0]
             if self._meets(start, size, arrays) or (
-                target is not None and -room[0] < target.address - start < size
+                target is not None and -allocation[0] < target.address - start < size
             ):
                 return None
         launcher = launcher_for(source.context, arrays)
@@ -45,11 +45,11 @@ class DirectLaunch:
         program = self._unchecked if mask is not None and mask.checked else self._program
         fresh = fresh_mask = None
         if target is None:
-            target = fresh = DeviceArray.allocated(launcher, room)
+            target = fresh = DeviceArray.allocated(launcher, allocation)
         if new_mask is not None:
             mask = new_mask
-        elif mask_room is not None:
-            mask = fresh_mask = DeviceArray.allocated(launcher, mask_room)
+        elif mask_allocation is not None:
+            mask = fresh_mask = DeviceArray.allocated(launcher, mask_allocation)
         slots = [
             source.address,
             target.address,

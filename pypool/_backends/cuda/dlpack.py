@@ -93,8 +93,8 @@ def _layout(
     name: str, lengths: bytes, steps: bytes | None, code: int, bits: int, lanes: int
 ) -> Layout:
     family = _FAMILIES.get(code, f"DLPack's code {code} of size ")
-    spelling = "bool" if (family, bits) == ("bool", 8) else f"{family}{bits}"
-    dtype = named_dtype(name, spelling if lanes == 1 else f"{spelling}x{lanes}")
+    type_name = "bool" if (family, bits) == ("bool", 8) else f"{family}{bits}"
+    dtype = named_dtype(name, type_name if lanes == 1 else f"{type_name}x{lanes}")
     shape = tuple(np.frombuffer(lengths, np.int64).tolist())
     if steps is None:
         return shape, dense_strides(shape, dtype.itemsize, tuple(range(len(shape)))), dtype
@@ -102,15 +102,15 @@ def _layout(
     return shape, tuple((np.frombuffer(steps, np.int64) * dtype.itemsize).tolist()), dtype
 
 
-def named_dtype(name: str, spelling: str) -> DType:
-    if spelling not in TYPE_NAMES:
-        raise TypeError(f"{name} has dtype {spelling}; pypool takes {', '.join(TYPE_NAMES)}")
-    if spelling == "bfloat16":
+def named_dtype(name: str, type_name: str) -> DType:
+    if type_name not in TYPE_NAMES:
+        raise TypeError(f"{name} has dtype {type_name}; pypool takes {', '.join(TYPE_NAMES)}")
+    if type_name == "bfloat16":
         try:
             importlib.import_module("ml_dtypes")
         except ImportError:
             raise TypeError(f"{name} is bfloat16, which needs `pip install ml_dtypes`") from None
-    return np.dtype(spelling)
+    return np.dtype(type_name)
 
 
 def capsule(outline: Any, address: int, ordinal: int, dtype: DType) -> Any:

@@ -123,7 +123,7 @@ def _from_interface(name: str, array: Any) -> DeviceArray:
     address, read_only = interface["data"]
     shape, strides = tuple(interface["shape"]), interface.get("strides")
     typestr = interface["typestr"]
-    # The interface has no spelling for bfloat16, which shows there as two opaque bytes.
+    # The interface has no name for bfloat16, which shows there as two opaque bytes.
     if typestr.endswith("V2") and str(getattr(array, "dtype", "")).endswith("bfloat16"):
         typestr = "bfloat16"
     strides, dtype = _checked_layout(name, shape, strides and tuple(strides), typestr)
@@ -135,10 +135,10 @@ def _from_interface(name: str, array: Any) -> DeviceArray:
 
 @lru_cache(maxsize=1024)
 def _checked_layout(
-    name: str, shape: Shape, strides: Shape | None, spelling: str | DType
+    name: str, shape: Shape, strides: Shape | None, given_type: str | DType
 ) -> tuple[Shape, DType]:
-    is_bfloat16 = str(spelling) == "bfloat16"
-    dtype = named_dtype(name, "bfloat16") if is_bfloat16 else np.dtype(spelling)
+    is_bfloat16 = str(given_type) == "bfloat16"
+    dtype = named_dtype(name, "bfloat16") if is_bfloat16 else np.dtype(given_type)
     if supported(name, dtype) != dtype:
         raise TypeError(f"{name} has dtype {dtype}, but a device array needs native byte order")
     if not strides:

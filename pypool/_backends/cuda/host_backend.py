@@ -30,12 +30,12 @@ class HostBackend(NumpyBackend):
 
     def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
         read = list(map(self.uploaded, inputs))
-        written = list(map(self.uploaded if options.keep else self._room_for, results))
+        written = list(map(self.uploaded if options.keep else self._empty_like, results))
         launcher = Launcher(self._context, self._context.default)
         fault = jobs.launch(launcher, job, read, written, key)
-        for result, twin in zip(results, written, strict=True):
+        for result, on_device in zip(results, written, strict=True):
             if result is not None and fault == NO_FAULT:
-                twin.get(result)
+                on_device.get(result)
         return fault
 
     def describe(self, job: Any) -> dict[str, Any]:
@@ -47,14 +47,14 @@ class HostBackend(NumpyBackend):
         fields["copied_bytes"] += sum(math.prod(r[0]) * r[1].itemsize for r in call.rooms if r)
         return fields
 
-    def _room_for(self, array: Array | None) -> Array:
+    def _empty_like(self, array: Array | None) -> Array:
         if array is None:
             return None
         order = memory_order(array.shape, array.strides, ())
         return DeviceArray.empty(self._context, array.shape, array.dtype, order)
 
     def uploaded(self, array: Array | None) -> Array:
-        twin = self._room_for(array)
-        if twin is not None:
-            twin.set(array)
-        return twin
+        on_device = self._empty_like(array)
+        if on_device is not None:
+            on_device.set(array)
+        return on_device

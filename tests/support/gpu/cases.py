@@ -59,7 +59,7 @@ NETWORK_LAYERS = {
         "k2-6-channels": Case((2, 6, 7, 9), _sliding(2, ceil_mode=True), CHANNELS_LAST),
         "uneven-3-channels": Case((2, 3, 9, 13), _UNEVEN, CHANNELS_LAST),
     },
-    "staged_strips": {
+    "buffered_strips": {
         "k3s1-7x7": Case((3, 25, 7, 7), _sliding(3, 1, 1)),
         "k3s1-even-rows": Case((2, 3, 17, 14), _sliding(3, 1, 1)),
         "k3s2-even-rows": Case((2, 3, 10, 20), _sliding(3, 2, ((0, 1), (0, 0)))),
@@ -70,7 +70,7 @@ NETWORK_LAYERS = {
     "scatter": {
         "k13s1-5-channels": Case((9, 5, 21, 17), _sliding(13, 1, 6), CHANNELS_LAST),
     },
-    "staged_scatter": {
+    "buffered_scatter": {
         "k13s1-19x19": Case((1, 3, 19, 19), _sliding(13, 1, 6)),
         "k16-two-byte-mask": Case((1, 2, 31, 34), _sliding(16, (1, 2), ((3, 0), (9, 15)))),
         "k7s1-tall": Case((1, 2, 103, 85), _sliding(7, 1)),

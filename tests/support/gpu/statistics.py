@@ -90,14 +90,14 @@ ORDERS = _named(
     ("mode", "k4-whole-plane", "f8", "ties", {"pad_mode": "symmetric"}),
 )
 
-_SCREENS = {"pad_mode": "reflect", "where": (1, 2), "nodata": 1}
+_EDGES_AND_MISSING = {"pad_mode": "reflect", "where": (1, 2), "nodata": 1}
 
 # Each takes the most registers that its loop may.
 LARGEST = _named(
-    ("mode", "k4x7", "u1", "ties", {"ties": "first", **_SCREENS}),
+    ("mode", "k4x7", "u1", "ties", {"ties": "first", **_EDGES_AND_MISSING}),
     ("median", "k7x8", "f4", {"pad_mode": "reflect"}),
     ("median", "k4x7", "f8", {"pad_mode": "reflect"}),
-    ("max", "k7x8", "f8", _SCREENS),
+    ("max", "k7x8", "f8", _EDGES_AND_MISSING),
     ("avg", "k4-channels-last", "f2", "spread", {"nodata": 1}),
 )
 

@@ -13,15 +13,15 @@ from ...._spec.plan import Axis, Geometry
 CALL_MEMBERS = struct.Struct("=10Q")
 
 
-class Screen(NamedTuple):
+class StageArguments(NamedTuple):
     """What all launches of a program know of missing cells and edge modes."""
 
     members: bytes  # of Job
     constants: Mapping[str, int]  # of Spec
 
 
-_SCREEN_WORDS = 11 + 1 + 3 * 11  # of Job's missing, pad_value and edges
-NO_SCREEN = Screen(bytes(8 * _SCREEN_WORDS), {"weighs_area": False})
+_STAGE_WORDS = 11 + 1 + 3 * 11  # of Job's missing, pad_value and edges
+NO_STAGE = StageArguments(bytes(8 * _STAGE_WORDS), {"weighs_area": False})
 
 
 def integers(*values: int) -> bytes:
@@ -54,7 +54,7 @@ def axis_numbers(bits: int, axis: Axis) -> bytes:
 
 
 def plan_members(
-    bits: int, geometry: Geometry, options: Options, screen: Screen, items: int
+    bits: int, geometry: Geometry, options: Options, stage: StageArguments, items: int
 ) -> bytes:
     """The rest of Job."""
     depth, height, width = geometry.windows
@@ -68,6 +68,6 @@ def plan_members(
             struct.pack("=3d", options.keep, options.scale, options.divisor_rest),
             integers(options.fill_lowest, options.count_padding, options.ddof, options.root),
             integers(options.method, items),
-            screen.members,
+            stage.members,
         ]
     )

@@ -7,18 +7,18 @@ from typing import NamedTuple
 from ...._spec.plan import Axis, Geometry
 from ..runtime.source import BLOCK
 
-_BUSY_BLOCKS = 1024  # a small array is staged in shorter runs, to give this many
+_BUSY_BLOCKS = 1024  # a small array is buffered in shorter runs, to give this many
 
 
-class Rooms(NamedTuple):
+class Capacities(NamedTuple):
     """Spec's constants, in cells. They follow from the window alone, not from sizes."""
 
-    source_room: int
-    target_room: int
+    source_capacity: int
+    target_capacity: int
 
 
-class Staging(NamedTuple):
-    rooms: Rooms
+class Buffering(NamedTuple):
+    capacities: Capacities
     bands_per_block: int
 
 
@@ -47,24 +47,26 @@ def reach(axis: Axis, size: int, backward: bool) -> Reach:
     return Reach(axis.length, axis.outputs, size, -axis.before, length, size * axis.stride)
 
 
-def rooms_for(
+def capacities_for(
     geometry: Geometry, total: int, per_cell: int, per_output: int, backward: bool
-) -> Rooms:
+) -> Capacities:
     """Share `total` bytes between the cells and the outputs, which take so many bytes each."""
     cells_per_output = geometry.windows[1].stride * geometry.windows[2].stride
     outputs = total // (cells_per_output * per_cell + per_output)
     cells = outputs * cells_per_output
-    return Rooms(outputs, cells) if backward else Rooms(cells, outputs)
+    return Capacities(outputs, cells) if backward else Capacities(cells, outputs)
 
 
-def staging_for(planes: int, down: Reach, across: Reach, rooms: Rooms) -> Staging | None:
+def buffering_for(
+    planes: int, down: Reach, across: Reach, capacities: Capacities
+) -> Buffering | None:
     """None if not even one band fits."""
-    source_rows, target_rows = rooms[0] // across.sources, rooms[1] // across.targets
+    source_rows, target_rows = capacities[0] // across.sources, capacities[1] // across.targets
     wanted = max(planes * down.tiles // _BUSY_BLOCKS, BLOCK // across.tiles, 1)
     if whole := min(source_rows // down.sources, target_rows // down.targets):
-        return Staging(rooms, min(whole, -(-wanted // down.tiles)) * down.tiles)
+        return Buffering(capacities, min(whole, -(-wanted // down.tiles)) * down.tiles)
     # A run may cross into the next plane, over rows that no band reads.
     unread = max(down.sources - down.tiles * down.step - down.first, 0)
     by_source = (source_rows - down.length - unread) // down.step + 1
     bands = min(by_source, target_rows // down.size, down.tiles, wanted)
-    return Staging(rooms, bands) if bands > 0 else None
+    return Buffering(capacities, bands) if bands > 0 else None

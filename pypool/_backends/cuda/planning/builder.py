@@ -12,10 +12,10 @@ from ...._core import is_whole_axis
 from ...._spec.dtypes import DType
 from ...._spec.operations import Options
 from ...._spec.plan import Axis, Geometry
-from ..launch.arguments import NO_SCREEN, Screen, divisors, integers, plan_members
+from ..launch.arguments import NO_STAGE, StageArguments, divisors, integers, plan_members
 from ..launch.program import FIRST_SCRATCH, NULL, Program, Scratch, Step
 from ..runtime.source import BLOCK, cell_type, source
-from .buffering import Staging, reach
+from .buffering import Buffering, reach
 from .passes import passes_for
 from .scatter import OWNERS, Scatter
 from .strips import Strips
@@ -25,7 +25,7 @@ from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, sim
 # A cell under more windows than this adds its gradient in float64, as on the CPU.
 _MOST_FLOAT32_TERMS = 256
 
-_STAGED_BLOCKS = 4  # on a multiprocessor, so that some load while others compute
+_BUFFERED_BLOCKS = 4  # on a multiprocessor, so that some load while others compute
 
 Slots = tuple[int, int]  # of Job's scratch_in and scratch_out
 
@@ -66,13 +66,13 @@ class _Call(NamedTuple):
 
 class Builder:
     def __init__(
-        self, geometry: Geometry, options: Options, bits: int, screen: Screen = NO_SCREEN
+        self, geometry: Geometry, options: Options, bits: int, stage: StageArguments = NO_STAGE
     ) -> None:
         self.geometry, self.options, self.bits = simplified(geometry), options, bits
         self.overlap = math.prod(map(overlap, geometry.windows))  # as given, like the CPU's
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
-        self._screen = screen
+        self._stage = stage
         self._steps: list[Step] = []
         self._scratch: list[Scratch] = []
         self._fault: int | None = None
@@ -150,23 +150,23 @@ class Builder:
         self._add(call, operands, (NULL, NULL), items, {"vector": vector}, integers(self.outputs))
 
     def strips(self, operation: Template, operands: Operands, strips: Strips) -> None:
-        backward, rows, columns, lanes, *_, staging = strips
-        items, members = self._plane_tiles(rows, columns, lanes, backward, staging)
+        backward, rows, columns, lanes, *_, buffering = strips
+        items, members = self._plane_tiles(rows, columns, lanes, backward, buffering)
         constants = {name: getattr(strips, name) for name in strips._fields[:-1]}
-        constants |= {"staged": bool(staging), "given_divisor": self.options.divisor != 0}
+        constants |= {"buffered": bool(buffering), "given_divisor": self.options.divisor != 0}
         call = _loop("strips", "BandsJob", operation)
-        if staging:
-            call = call._replace(function="staged_strips", blocks=_STAGED_BLOCKS)
-            constants |= staging.rooms._asdict()
+        if buffering:
+            call = call._replace(function="buffered_strips", blocks=_BUFFERED_BLOCKS)
+            constants |= buffering.capacities._asdict()
         self._add(call, operands, (NULL, NULL), items, constants, members, True)
 
     def scatter(self, operands: Operands, scatter: Scatter) -> None:
-        rows, columns, staging = scatter
-        items, members = self._plane_tiles(rows, columns, 1, True, staging)
-        if not staging:
+        rows, columns, buffering = scatter
+        items, members = self._plane_tiles(rows, columns, 1, True, buffering)
+        if not buffering:
             items = -(-items // OWNERS) * BLOCK
-        function = "staged_scatter" if staging else "scatter"
-        call = _Call(["loops/scatter.cuh"], function, "ScatterJob", [], _STAGED_BLOCKS)
+        function = "buffered_scatter" if buffering else "scatter"
+        call = _Call(["loops/scatter.cuh"], function, "ScatterJob", [], _BUFFERED_BLOCKS)
         members += integers(rows, columns)
         constants = {**scatter.constants(), "inner": self.geometry.inner}
         self._add(call, operands, (NULL, NULL), items, constants, members, True)
@@ -200,14 +200,14 @@ class Builder:
         return self.geometry.outer * math.prod(counts), divisors(self.bits, *counts)
 
     def _plane_tiles(
-        self, rows: int, columns: int, lanes: int, backward: bool, staging: Staging | None
+        self, rows: int, columns: int, lanes: int, backward: bool, buffering: Buffering | None
     ) -> tuple[int, bytes]:
         """The number of items, and the members of BandsJob."""
         _, height, width = self.geometry.windows
         down, across = reach(height, rows, backward).tiles, reach(width, columns, backward).tiles
         items, members = self._tiles(1, down, across, self.geometry.inner // lanes)
-        bands, per_block = self.geometry.outer * down, staging.bands_per_block if staging else 0
-        if staging:
+        bands, per_block = self.geometry.outer * down, buffering.bands_per_block if buffering else 0
+        if buffering:
             items = -(-bands // per_block) * BLOCK
         return items, members + integers(bands, per_block)
 
@@ -231,7 +231,7 @@ class Builder:
             "compact_mask": self.options.compact_mask and operands.mask.slot != NULL,
             "minimum": self.options.minimum,
             "omit_nan": self.options.omit_nan,
-            **self._screen.constants,
+            **self._stage.constants,
             **constants,
         }
         reports = self._fault in (scratch[1], operands.y.slot) and constants.get("last_pass", True)
@@ -240,7 +240,7 @@ class Builder:
                 source(*call[:3], types, constants, call.arguments, call.blocks),
                 items,
                 operator.itemgetter(*(operand.slot for operand in operands), *scratch),
-                plan_members(self.bits, self.geometry, self.options, self._screen, items) + members,
+                plan_members(self.bits, self.geometry, self.options, self._stage, items) + members,
                 self._fault if reports else None,
             )
         )

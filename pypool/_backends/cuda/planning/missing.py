@@ -9,10 +9,10 @@ from ...._spec.edges import period
 from ...._spec.missing import next_after
 from ...._spec.operations import Operation, Options
 from ...._spec.plan import PAD_MODES, Axis, Geometry
-from ..launch.arguments import Screen, divisors, integers, scalars
+from ..launch.arguments import StageArguments, divisors, integers, scalars
 from .builder import Operands
 
-ALWAYS_SCREENED = (Operation.COUNT, Operation.VARIANCE, Operation.QUANTILE, Operation.MODE)
+ALWAYS_NEED_STAGE = (Operation.COUNT, Operation.VARIANCE, Operation.QUANTILE, Operation.MODE)
 
 
 def has_edges(geometry: Geometry) -> bool:
@@ -44,13 +44,13 @@ def _refuses_avoided(options: Options, target: DType) -> bool:
     return is_integer_sum and options.missing.avoided is not None
 
 
-def needs_screening(geometry: Geometry, options: Options, operands: Operands) -> bool:
+def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> bool:
     """The plain kernels know of no missing cells but NaN, and of no gaps but those that are NaN."""
     missing = options.missing
     return (
         rounds_floats(options, operands)
         or missing.avoided is not None
-        or options.operation in ALWAYS_SCREENED
+        or options.operation in ALWAYS_NEED_STAGE
         or has_edges(geometry)
         or weighs_area(geometry)
         or operands.where.dtype is not None
@@ -61,7 +61,9 @@ def needs_screening(geometry: Geometry, options: Options, operands: Operands) ->
     )
 
 
-def screen_for(geometry: Geometry, options: Options, target: DType, bits: int) -> Screen:
+def stage_arguments(
+    geometry: Geometry, options: Options, target: DType, bits: int
+) -> StageArguments:
     """See cuda/core/missing.cuh and edges.cuh."""
     nodata, fill, avoided, min_count, _, where_hides = options.missing
     if options.operation == Operation.COUNT:
@@ -78,7 +80,7 @@ def screen_for(geometry: Geometry, options: Options, target: DType, bits: int) -
         *(_edge(axis, bits) for axis in geometry.windows),
     ]
     constants = {"has_edges": has_edges(geometry), "weighs_area": weighs_area(geometry)}
-    return Screen(b"".join(members), constants)
+    return StageArguments(b"".join(members), constants)
 
 
 def _edge(axis: Axis, bits: int) -> bytes:

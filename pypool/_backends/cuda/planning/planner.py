@@ -10,12 +10,12 @@ from ...._spec.operations import Operation, Options
 from ...._spec.plan import Geometry
 from ..launch.program import Program
 from .builder import Builder, Operand, Operands
-from .missing import needs_screening, screen_for
+from .missing import needs_stage, stage_arguments
 from .recipes import Recipes
 from .stages import Stages
 from .windows import largest_number, simplified
 
-# Below this, indices are 32 bits wide, with room to spare for a step past the end.
+# Below this, indices are 32 bits wide, and a step past the end cannot overflow.
 NARROW_LIMIT = 2**30
 
 
@@ -35,10 +35,10 @@ def program_for(
     with_padding = geometry._replace(windows=(depth, height, width))
 
     def with_indices_of(bits: int) -> Program:
-        if not needs_screening(geometry, options, operands):
+        if not needs_stage(geometry, options, operands):
             return Recipes(Builder(geometry, options, bits), operands, aligned).program()
-        screen = screen_for(geometry, options, np.dtype(operands.target.dtype), bits)
-        builder = Builder(with_padding, options, bits, screen)
+        stage = stage_arguments(geometry, options, np.dtype(operands.target.dtype), bits)
+        builder = Builder(with_padding, options, bits, stage)
         return Stages(builder, geometry, operands, aligned).program()
 
     if largest_number(simplified(with_padding)) < NARROW_LIMIT:

@@ -85,22 +85,22 @@ REDUCERS = {
 DIVISOR = Reducer(Template("average.cu", "DivisorWithoutNan"), lambda spec: [spec.index_bytes])
 
 # For stages.py. These pass over missing cells of any kind.
-SCREENED = {
-    Operation.EXTREMUM: _counted("ScreenedExtremum", REDUCERS[Operation.EXTREMUM]),
-    Operation.AVERAGE: _counted("ScreenedAverage", REDUCERS[Operation.AVERAGE]),
-    Operation.SUM: _counted("ScreenedSum", REDUCERS[Operation.SUM]),
+REDUCERS_OF_PRESENT = {
+    Operation.EXTREMUM: _counted("ExtremumOfPresent", REDUCERS[Operation.EXTREMUM]),
+    Operation.AVERAGE: _counted("AverageOfPresent", REDUCERS[Operation.AVERAGE]),
+    Operation.SUM: _counted("SumOfPresent", REDUCERS[Operation.SUM]),
     Operation.COUNT: Reducer(
-        Template("missing_cells.cu", "ScreenedCount"),
+        Template("missing_cells.cu", "CountOfPresent"),
         lambda spec: [spec.index_bytes],
         refuses=_count_may_not_fit,
     ),
     Operation.VARIANCE: Reducer(
-        Template("variance.cu", "ScreenedVariance"), _variance_state, unrolled=False
+        Template("variance.cu", "VarianceOfPresent"), _variance_state, unrolled=False
     ),
 }
-SHARE = Reducer(Template("missing_cells.cu", "ScreenedShare"), lambda spec: [spec.index_bytes])
+SHARE = Reducer(Template("missing_cells.cu", "ShareOfPresent"), lambda spec: [spec.index_bytes])
 AREA = Reducer(
-    Template("area.cu", "ScreenedArea"),
+    Template("area.cu", "AreaOfPresent"),
     lambda spec: [*_sum_state(spec), 8, spec.index_bytes],
     unrolled=False,
 )

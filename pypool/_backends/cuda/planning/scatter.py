@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from ...._spec.plan import Axis, Geometry
 from ..runtime.source import BLOCK, WARP
-from .buffering import Reach, Staging, reach, rooms_for, staging_for
+from .buffering import Buffering, Reach, buffering_for, capacities_for, reach
 from .windows import ABSENT, can_be_constant, overlap
 
-OWNERS = BLOCK // 2  # of a tile, in a block that stages nothing
+OWNERS = BLOCK // 2  # of a tile, in a block that buffers nothing
 
 _FEWEST_WINDOWS = 26  # over a cell; below it, looking at each from the cell is cheaper
 _MOST_CHANNELS = 2**20  # keeps the offsets within a batch of windows far from overflow
 _SUM_BYTES = 4
-_SHARED_BYTES = 47 * 1024  # with the stages' margins, all that a kernel may declare
+_SHARED_BYTES = 47 * 1024  # with the buffers' margins, all that a kernel may declare
 _OWN_CELLS = _SHARED_BYTES // _SUM_BYTES // OWNERS
 _LONGEST_SIDE = 20
 _ROW_COST = 2  # of starting on a row of windows, in windows
@@ -25,13 +25,13 @@ _FEWEST_WARPS = 2  # fewer would take as long, waiting for one sum after the oth
 class Scatter(NamedTuple):
     rows: int
     columns: int
-    staging: Staging | None
+    buffering: Buffering | None
 
     def constants(self) -> dict[str, int]:
         """Those of Spec."""
-        if self.staging:
-            return {"staged": True, **self.staging.rooms._asdict()}
-        return {"staged": False, "owners": OWNERS, "target_room": OWNERS * _OWN_CELLS}
+        if self.buffering:
+            return {"buffered": True, **self.buffering.capacities._asdict()}
+        return {"buffered": False, "owners": OWNERS, "target_capacity": OWNERS * _OWN_CELLS}
 
 
 def scatter_for(geometry: Geometry, output_bytes: int, aligned: bool) -> Scatter | None:
@@ -44,12 +44,14 @@ def scatter_for(geometry: Geometry, output_bytes: int, aligned: bool) -> Scatter
     tiles = list(itertools.product(_sides(height), _sides(width)))
     costs: dict[Scatter, float] = {}
     if aligned and geometry.inner == 1:
-        rooms = rooms_for(geometry, _SHARED_BYTES, _SUM_BYTES, output_bytes, backward=True)
+        capacities = capacities_for(
+            geometry, _SHARED_BYTES, _SUM_BYTES, output_bytes, backward=True
+        )
         for down, across in tiles:
-            if staging := staging_for(geometry.outer, down, across, rooms):
-                warps = max(-(-staging.bands_per_block * across.tiles // WARP), _FEWEST_WARPS)
-                blocks = down.tiles / staging.bands_per_block
-                costs[Scatter(down.size, across.size, staging)] = (
+            if buffering := buffering_for(geometry.outer, down, across, capacities):
+                warps = max(-(-buffering.bands_per_block * across.tiles // WARP), _FEWEST_WARPS)
+                blocks = down.tiles / buffering.bands_per_block
+                costs[Scatter(down.size, across.size, buffering)] = (
                     blocks * warps * _cost(down, across)
                 )
     costs = costs or {

@@ -15,8 +15,8 @@ from .builder import Builder, Operands, Template
 from .windows import ABSENT, can_be_constant, is_small, most_taps
 
 ORDERS = {
-    Operation.QUANTILE: Template("order.cu", "ScreenedQuantile"),
-    Operation.MODE: Template("order.cu", "ScreenedMode"),
+    Operation.QUANTILE: Template("order.cu", "QuantileOfPresent"),
+    Operation.MODE: Template("order.cu", "ModeOfPresent"),
 }
 
 _TAP_BITS = 16

@@ -1,6 +1,6 @@
 """Choose the launches of the operations that have missing cells or edge modes.
 
-The builder's geometry is the padded one, and its screen has all that is known of missing cells.
+The builder's geometry is the padded one, and its stage has all that is known of missing cells.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from ..launch.program import NULL, Program
 from .builder import Builder, Operand, Operands, Template
 from .missing import has_edges, refuses_gaps, weighs_area
 from .recipes import Recipes
-from .reducers import AREA, SCREENED, SHARE, Reducer, Spec, state_bytes
+from .reducers import AREA, REDUCERS_OF_PRESENT, SHARE, Reducer, Spec, state_bytes
 from .sorting import ORDERS, add_sorting
 from .windows import is_small, most_taps
 
@@ -28,7 +28,7 @@ class Stages:
         self, builder: Builder, geometry: Geometry, operands: Operands, aligned: bool
     ) -> None:
         """`geometry` is as it was given."""
-        # The screen finds the NaNs, so the reducers must not look for them.
+        # The stage finds the NaNs, so the reducers must not look for them.
         self._options = builder.options._replace(omit_nan=False)
         self._builder = builder.with_options(self._options)
         self._geometry, self._operands, self._aligned = geometry, operands, aligned
@@ -46,7 +46,7 @@ class Stages:
         elif operation == Operation.AVERAGE_BACKWARD:
             self._average_backward()
         else:
-            reducer = AREA if self._weighs_area else SCREENED[operation]
+            reducer = AREA if self._weighs_area else REDUCERS_OF_PRESENT[operation]
             self._reduce(reducer._replace(refuses=lambda _: True) if refuses else reducer, operands)
         return self._builder.finished()
 

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 from ...._spec.plan import Axis, Geometry
 from ..runtime.source import ALIGNMENT, WARP
-from .buffering import Reach, Staging, reach, rooms_for, staging_for
+from .buffering import Buffering, Reach, buffering_for, capacities_for, reach
 from .windows import ABSENT, can_be_constant
 
 _LARGEST_KERNEL, _LARGEST_STRIDE = 5, 3
-_STAGED_BYTES = 36 * 1024  # six such blocks fit a multiprocessor of an H100
+_BUFFERED_BYTES = 36 * 1024  # six such blocks fit a multiprocessor of an H100
 _TALL_PLANE = 64  # from this height on, all planes share a kernel
 _WORD, _BANKS = 4, 32  # of shared memory
 _SAMPLED_WARPS = 4
 _STRIP_COST = 24  # of starting on a strip, in turns
 # The rows of cells that a strip may span, for its values to stay in registers.
-_NARROW_SPAN, _STAGED_SPAN, _WIDE_SPAN = 8, 14, 4
+_NARROW_SPAN, _BUFFERED_SPAN, _WIDE_SPAN = 8, 14, 4
 
 
 class Strips(NamedTuple):
-    """Spec's constants, and then how a block stages them."""
+    """Spec's constants, and then how a block buffers them."""
 
     backward: bool
     rows: int
@@ -30,7 +30,7 @@ class Strips(NamedTuple):
     lanes: int
     source_vector: int
     target_vector: int
-    staging: Staging | None = None
+    buffering: Buffering | None = None
 
 
 def takes_strips(geometry: Geometry) -> bool:
@@ -61,11 +61,11 @@ def strips_for(
     stored = math.gcd(vector, across.targets, columns)
 
     if vector > 1 and not wide_rows:
-        rooms = rooms_for(geometry, _STAGED_BYTES, itemsize, itemsize + mask, backward)
+        capacities = capacities_for(geometry, _BUFFERED_BYTES, itemsize, itemsize + mask, backward)
         fitting = {
-            down: staging
-            for down in _heights(geometry, _STAGED_SPAN, backward)
-            if (staging := staging_for(geometry.outer, down, across, rooms))
+            down: buffering
+            for down in _heights(geometry, _BUFFERED_SPAN, backward)
+            if (buffering := buffering_for(geometry.outer, down, across, capacities))
         }
         if fitting:
             down = next(iter(fitting))
@@ -98,7 +98,7 @@ def _heights(geometry: Geometry, span: int, backward: bool) -> list[Reach]:
 
 
 def _cost(down: Reach, across: Reach, itemsize: int) -> float:
-    """Of a staged plane. Tall strips share more rows, but may overhang it or meet in the banks."""
+    """Of a buffered plane. Tall strips share more rows, but may overhang it or meet in the banks."""
     # So many turns of an access take no longer than the arithmetic. Aligned rows need few accesses.
     hidden_turns = 2 if across.sources * itemsize % _WORD else 3
 

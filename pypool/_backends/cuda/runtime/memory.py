@@ -103,7 +103,7 @@ class MemoryPool:
             try:
                 allocation = pycuda.mem_alloc(size)
             except pycuda.MemoryError:
-                raise MemoryError(f"the CUDA device has no room for {size} more bytes") from None
+                raise MemoryError(f"the CUDA device cannot allocate {size} more bytes") from None
             self._allocations[int(allocation)] = allocation, size
             self.total_bytes += size
         return int(allocation)

@@ -51,5 +51,5 @@ def _torch_memory(torch: Any, device: Any, size: int) -> tuple[int, object]:
     try:
         tensor = torch.empty(size, dtype=torch.uint8, device=device)
     except torch.cuda.OutOfMemoryError as error:
-        raise MemoryError(f"the CUDA device has no room for {size} more bytes") from error
+        raise MemoryError(f"the CUDA device cannot allocate {size} more bytes") from error
     return tensor.data_ptr(), tensor

@@ -38,13 +38,13 @@ def source(
 ) -> Source:
     """A kernel that calls ``template<Spec, more_arguments...>(job)``.
 
-    Its registers leave room for so many `blocks` on a multiprocessor.
+    It uses few enough registers that so many `blocks` fit on a multiprocessor.
     """
     name = f"pypool_{template}"
     lines = [
         *(f'#include "{file}"' for file in files),
         "struct Spec {",
-        *(f"    using {alias} = {spelling};" for alias, spelling in types.items()),
+        *(f"    using {alias} = {cpp_type};" for alias, cpp_type in types.items()),
         *(f"    static constexpr int {key} = {value:d};" for key, value in constants.items()),
         "};",
         # Without that number, the assembler may spill registers to fit more blocks.
