@@ -108,7 +108,8 @@ struct Axis {
         }
     }
 
-    // The same for a single cell and any window, looking only `among` some of the windows.
+    // Calls visit(window, offset, true), in order, for the windows that hold one cell, which lies
+    // `offset` cells after the window's start. It looks only `among` some of the windows.
     template <class Visit>
     DEVICE void each_window_over_cell(Index cell, Range<Index> among, Visit visit) const {
         const Range<Index> spanning = windows_spanning(cell);

@@ -14,7 +14,8 @@ struct Edge {
     Divisor period;  // of the modes after EDGE, and otherwise 1
     int64 before, pad_mode;
 
-    // It has no branch, which would hold back the loads that follow.
+    // Gives the cell that a place stands for, or PAD_VALUE. It has no branch, which would hold back
+    // the loads that follow.
     template <class Index>
     DEVICE Index cell_at(Index place) const {
         const Index cell = place - Index(before), phase = phase_of(cell);

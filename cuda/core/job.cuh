@@ -8,11 +8,28 @@
 #include "edges.cuh"
 #include "missing.cuh"
 
-// Every member takes eight bytes, so that the host packs it without padding (arguments.py).
+// Every member takes eight bytes, so that the host packs it without padding (launch/arguments.py).
 struct Job {
-    void *source, *target, *mask, *x, *y, *where, *gaps;
-    void *scratch_in, *scratch_out;
-    uint64 key;
+    // The arrays. Each has its element type in the Spec, under the same name with a capital letter.
+    // An array that a launch does not use is null, and its type is None.
+    void* source;   // what the loop reads: the input going forward, and dy going backward
+    void* target;   // what it writes: the result going forward, and dx going backward
+    void* mask;     // the position of each window's winner
+    void *x, *y;    // the input and the result of the forward pass, for a gradient that needs them
+    void* where;    // which cells of the input are present
+    void* gaps;     // written: which windows had too few present cells
+    void* dy;       // the gradient of the result, for a launch whose source is the input
+    void* factors;  // for each window, what an earlier launch has computed from x for a gradient
+
+    // Scratch memory, which is also null where it is not used.
+    void* fault;           // one word, for report_fault (grid.cuh)
+    void* earlier_states;  // what the pass before this one wrote (loops/passes.cuh)
+    void* states;          // what this pass writes
+    void* bounds;          // the windows that each cell won (loops/gather.cuh)
+    void* last_writers;    // the last mask entry that names each cell (ops/masks.cu)
+    void* sort_keys;       // for windows that do not fit in shared memory (loops/gathered.cuh)
+
+    uint64 key;  // of stochastic pooling's draws
     AxisNumbers depth, height, width;
     Divisor inner, plane_cells, plane_outputs;
     double divisor, p, q, keep, scale;
@@ -29,11 +46,14 @@ struct TiledJob : Job {
     Divisor depth_tiles, height_tiles, width_tiles, inner_tiles;
 };
 
+// The coordinates of a cell, a window or a tile.
 template <class Index>
 struct Place {
     Index outer, d, h, w, inner;
 };
 
+// The windows of a job along its three axes. It converts between coordinates, indices in a plane
+// and offsets in an array, and visits the taps of a window. What the Spec fixes is a constant here.
 template <class Spec>
 struct Geometry {
     using Index = typename Spec::Index;
@@ -94,6 +114,7 @@ struct Geometry {
         return Spec::compact_mask ? tap_number(tap_d, tap_h, tap_w) : index;
     }
 
+    // The same, from the index in the plane of one of the window's cells. It keeps -1 as it is.
     DEVICE Index position_of_index(const At& window, Index index) const {
         if (!Spec::compact_mask || index < 0) return index;
         const At cell = cell_in_plane(index);
@@ -102,6 +123,7 @@ struct Geometry {
                           width.over_dilation(cell.w - width.start(window.w)));
     }
 
+    // The number of a window's taps that lie on the data, or on the data and its padding.
     template <class Number>
     DEVICE Number count(const At& window, bool with_padding) const {
         return Number(depth.count(window.d, with_padding)) *
@@ -130,6 +152,7 @@ struct Geometry {
         });
     }
 
+    // Gives the coordinates of offset `rest` in an array whose axes have these lengths.
     DEVICE static At split(Index rest, const Divisor& d, const Divisor& h, const Divisor& w,
                            const Divisor& inner) {
         At at;

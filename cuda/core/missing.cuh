@@ -25,7 +25,8 @@ struct Missing {
     int64 has_nodata, has_fill, avoids, omit_nan, where_hides, min_count;
     int64 refuses_avoided;  // an integer sum must stay exact, so it cannot take the next value
 
-    // As far as its value can tell. A gradient that needs no x has None for each cell.
+    // Whether a cell is present, as far as its value can tell. A gradient that needs no x has None
+    // for each cell, which is always present.
     template <class T>
     DEVICE bool is_present_value(Value<T> value) const {
         if constexpr (is_present<T>) {
@@ -35,6 +36,7 @@ struct Missing {
         }
     }
 
+    // Whether the `where` array, if there is one, leaves the cell at this offset in.
     template <class Where, class Index>
     DEVICE bool is_allowed(const void* where, Index offset) const {
         if constexpr (is_present<Where>) {

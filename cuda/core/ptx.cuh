@@ -1,4 +1,4 @@
-// The instructions that C++ cannot express. CUDA's headers have them, but NVRTC comes without those.
+// The instructions that C++ cannot express. CUDA's headers have them, but NVRTC has no headers.
 // A pair is two 16-bit numbers in a word. Comparing pairs gives all ones in each half that holds.
 #pragma once
 

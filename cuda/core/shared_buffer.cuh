@@ -23,11 +23,12 @@ template <class T, int CAPACITY>
 struct alignas(16) SharedBuffer {
     static constexpr int wide = 16 / sizeof(T);
 
-    T storage[is_present<T> ? BUFFER_MARGIN + BUFFER_ALIGNMENT + CAPACITY + BUFFER_MARGIN : BUFFER_MARGIN + 1];
+    T storage[is_present<T> ? BUFFER_MARGIN + BUFFER_ALIGNMENT + CAPACITY + BUFFER_MARGIN
+                            : BUFFER_MARGIN + 1];
 
     DEVICE T* cells() { return storage + BUFFER_MARGIN; }
 
-    // The cells have come after ptx::finish_copies and a barrier.
+    // Starts to copy a run of the array into the buffer. The cells are there after await_buffers.
     template <class Index>
     DEVICE void load(const void* array, Run<Index> run) {
         if constexpr (is_present<T>) {
@@ -47,12 +48,13 @@ struct alignas(16) SharedBuffer {
 
     DEVICE void clear() {
 #pragma unroll 1
-        for (int n = threadIdx.x * wide; n < BUFFER_ALIGNMENT + CAPACITY; n += BLOCK_THREADS * wide) {
+        for (int n = threadIdx.x * wide; n < BUFFER_ALIGNMENT + CAPACITY;
+             n += BLOCK_THREADS * wide) {
             store_pack(cells() + n, 0, Pack<uint32, 4>{});
         }
     }
 
-    // To an array of its own type, or of one that its numbers are rounded to.
+    // Copies the buffer to a run of an array, and rounds the cells if the array has another type.
     template <class Target = T, class Index>
     DEVICE void store(void* array, Run<Index> run) {
         if constexpr (is_present<T>) {
@@ -90,7 +92,7 @@ struct alignas(16) SharedBuffer {
     }
 };
 
-// Before a block reads what its threads have loaded.
+// Waits until all threads of the block have finished their loads into buffers.
 DEVICE void await_buffers() {
     ptx::finish_copies();
     __syncthreads();
@@ -101,7 +103,7 @@ struct BandsJob : TiledJob {
     int64 bands, bands_per_block;
 };
 
-// Those of one block.
+// The successive bands that one block works on.
 template <class Index>
 struct Bands {
     const BandsJob& job;

@@ -41,11 +41,13 @@ DEVICE void reduce_run(const Geometry<Spec>& geometry, const Place<Index>& at, S
     });
 }
 
-// Any layout: one window for each of Spec::lanes adjacent channels.
+// Adds the cells of one window to `windows`, which has a state for each of Spec::lanes adjacent
+// channels. It serves any layout.
 template <class Spec, class Reducer, class Index, class State>
 DEVICE void reduce_lanes(const Geometry<Spec>& geometry, const Place<Index>& at, State* windows) {
     geometry.each_tap(at, [&](Index offset, Index position, bool real) {
-        const auto pack = load_pack<typename Spec::Source, Spec::lanes>(geometry.job.source, offset);
+        const auto pack =
+            load_pack<typename Spec::Source, Spec::lanes>(geometry.job.source, offset);
 #pragma unroll
         for (int lane = 0; lane < Spec::lanes; ++lane) {
             windows[lane] = Reducer::add(geometry.job, windows[lane], pack[lane], position, real);
@@ -53,6 +55,7 @@ DEVICE void reduce_lanes(const Geometry<Spec>& geometry, const Place<Index>& at,
     });
 }
 
+// Reduces the source's windows, and writes the target and, if there is one, the mask.
 template <class Spec, class Reducer>
 DEVICE void direct(const TiledJob& job) {
     using Index = typename Spec::Index;

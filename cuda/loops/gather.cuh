@@ -2,7 +2,7 @@
 // windows over it in C order. No two threads write one cell, so the bits never vary.
 //
 // A Contribution is what one window hands to its cells. It is made from (geometry, window, dy, mask
-// entry, y), and add_to(sum, job, x, position) adds the part for one cell to a sum of type Total.
+// entry, y, factor). Its add_to(sum, job, x, position) adds one cell's part to a sum of type Total.
 #pragma once
 
 #include "../core/job.cuh"
@@ -20,7 +20,7 @@ DEVICE void each_window(const Job& job, const Axis& axis, Index item, Index tile
     if constexpr (TILE > 0) {
         axis.template each_window_over_tile<TILE>(tile, visit);
     } else if constexpr (Spec::bounded) {
-        const Bounds<Index>& bounds = static_cast<const Bounds<Index>*>(job.scratch_in)[item];
+        const Bounds<Index>& bounds = static_cast<const Bounds<Index>*>(job.bounds)[item];
         const Index first = axis.outputs() - Index(bounds.from_end[AXIS]);
         axis.each_window_over_cell(tile, {first, Index(bounds.end[AXIS])}, visit);
     } else {
@@ -61,9 +61,11 @@ struct Tile {
         const auto dy = load_pack<typename Spec::Source, lanes>(job.source, at);
         const auto mask = load_pack<typename Spec::Mask, lanes>(job.mask, at);
         const auto y = load_pack<typename Spec::Y, lanes>(job.y, at);
+        const auto factors = load_pack<typename Spec::Factors, lanes>(job.factors, at);
 #pragma unroll
         for (int lane = 0; lane < lanes; ++lane) {
-            const Contribution contribution(geometry, window, dy[lane], mask[lane], y[lane]);
+            const Contribution contribution(geometry, window, dy[lane], mask[lane], y[lane],
+                                            factors[lane]);
             each_cell([&](int cell, int d, int h, int w) {
                 const Index tap_d = geometry.depth.tap_at(from_start.d + d);
                 const Index tap_h = geometry.height.tap_at(from_start.h + h);
@@ -123,7 +125,8 @@ DEVICE void gather(const TiledJob& job) {
                 each_window<Spec, 1, Spec::tile_height>(
                     job, geometry.height, item, at.h, [&](Index h, Index offset_h, bool real_h) {
                         each_window<Spec, 2, Spec::tile_width>(
-                            job, geometry.width, item, at.w, [&](Index w, Index offset_w, bool real) {
+                            job, geometry.width, item, at.w,
+                            [&](Index w, Index offset_w, bool real) {
                                 tile.add({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
                                          real_d && real_h && real);
                             });

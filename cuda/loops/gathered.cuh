@@ -11,6 +11,7 @@ struct GatheredJob : Job {
     int64 windows;
 };
 
+// One window's sorted keys. Missing cells sort last, so a binary search counts the present ones.
 template <class Spec>
 struct SortedMemory {
     using Key = typename Keys<Spec>::Key;
@@ -33,7 +34,8 @@ struct SortedMemory {
     }
 };
 
-// The key of a window's nth real tap in C order, give or take slots that it leaves empty.
+// Loads the key for one of a window's slots. The real taps fill the slots in C order, and a slot
+// without a tap gets the key of a missing cell.
 template <class Spec, class Index>
 DEVICE auto gathered_key(const GatheredJob& job, const Geometry<Spec>& geometry,
                          const Place<Index>& window, int slot) {
@@ -65,7 +67,7 @@ DEVICE void gathered(const GatheredJob& job) {
     each_item<Index>(job.items, [&](Index item) {
         const Index block = item / Spec::threads, blocks = Index(job.items) / Spec::threads;
         Key* keys = Spec::shared_slots ? shared
-                                       : static_cast<Key*>(job.scratch_out) + int64(block) * slots;
+                                       : static_cast<Key*>(job.sort_keys) + int64(block) * slots;
         for (Index first = block * group; first < windows; first += blocks * group) {
             const int used = int(min(group, windows - first)) << merges;
             for (int slot = thread; slot < used; slot += Spec::threads) {

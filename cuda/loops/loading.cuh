@@ -6,7 +6,7 @@
 #include "../reducers/present_only.cuh"
 #include "per_window.cuh"
 
-// Between the places of the padded input and the real cells.
+// Converts between the places of the padded input and the real cells that they stand for.
 template <class Spec>
 struct Padding {
     using Index = typename Spec::Index;
@@ -30,7 +30,7 @@ struct Padding {
         return (at.d | at.h | at.w) < 0 ? PAD_VALUE : offset_of_cell(at);
     }
 
-    // From an index in the padded plane to the mask's own.
+    // Converts an index in the padded plane to one in the real plane, which the mask holds.
     DEVICE Index real_index(Index index) const {
         if (index < 0) return index;
         const Index offset = source_of(place_at(index * geometry.inner()));
@@ -56,6 +56,7 @@ struct Padding {
     }
 };
 
+// Reads cells of the padded input from `source`, and says whether `where` allows each of them.
 template <class Spec>
 struct Loader {
     using Index = typename Spec::Index;
@@ -69,7 +70,7 @@ struct Loader {
 
     const Geometry<Spec>& geometry;
 
-    // At an offset in the padded input.
+    // Loads the cell at an offset in the padded input.
     DEVICE Cell load(Index offset) const {
         const Padding<Spec> padding{geometry};
         return from(Spec::has_edges ? padding.source_of(padding.place_at(offset)) : offset);
@@ -83,9 +84,10 @@ struct Loader {
             geometry.height.each_tap(window.h, [&](Index tap_h, Index h, bool real_h) {
                 geometry.width.each_tap(window.w, [&](Index tap_w, Index w, bool real_w) {
                     const At place{window.outer, d, h, w, window.inner};
-                    Cell cell = from(Spec::has_edges
-                                         ? Padding<Spec>{geometry}.template source_of<false>(place)
-                                         : geometry.cell_offset(place, geometry.cell_index(d, h, w)));
+                    Cell cell =
+                        from(Spec::has_edges
+                                 ? Padding<Spec>{geometry}.template source_of<false>(place)
+                                 : geometry.cell_offset(place, geometry.cell_index(d, h, w)));
                     cell.allowed &= real_d & real_h & real_w;
                     visit(At{0, tap_d, tap_h, tap_w, 0}, place, cell);
                 });
@@ -118,8 +120,8 @@ DEVICE void store_result(const Geometry<Spec>& geometry, const Place<Index>& win
     store_cell<typename Spec::Gaps>(job.gaps, offset, output.is_gap);
 }
 
-// A PresentOnly reducer on cells from a Loader: an Operation of per_window.cuh for small windows, and
-// a Direction of passes.cuh for large ones.
+// Applies a PresentOnly reducer to cells from a Loader. It serves as an Operation of per_window.cuh
+// for small windows, and as a Direction of passes.cuh for large ones.
 template <class Spec, class Reducer>
 struct Loaded : Reducer {
     using Index = typename Spec::Index;
@@ -135,7 +137,8 @@ struct Loaded : Reducer {
             const Index index = geometry.cell_index(place.d, place.h, place.w);
             if constexpr (Spec::weighs_area) {
                 const State term = Reducer::add(job, Reducer::empty(), cell.value, 0, cell.allowed);
-                state = Reducer::combine(job, state, Reducer::weighed(term, geometry, window.at, place));
+                state = Reducer::combine(job, state,
+                                         Reducer::weighed(term, geometry, window.at, place));
             } else {
                 const Index position = geometry.position(tap.d, tap.h, tap.w, index);
                 state = Reducer::add(job, state, cell.value, position, cell.allowed);

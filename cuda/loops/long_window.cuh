@@ -13,19 +13,21 @@ struct LongWindowJob : PassJob {
 
 constexpr int WARP = 32;
 
+// Gives the state of the thread in this warp whose number is this thread's XOR `distance`.
 template <class State>
-DEVICE State shuffled(State state, int lane_mask) {
+DEVICE State shuffled(State state, int distance) {
     using Word = std::conditional_t<alignof(State) >= sizeof(uint64), uint64, uint32>;
     Word words[sizeof(State) / sizeof(Word)];
     memcpy(words, &state, sizeof words);
 #pragma unroll
-    for (Word& word : words) word = __shfl_xor_sync(~0u, word, lane_mask);
+    for (Word& word : words) word = __shfl_xor_sync(~0u, word, distance);
     memcpy(&state, words, sizeof words);
     return state;
 }
 
-// Takes a window's `cells` of a line along memory, in aligned packs of Spec::vector. It has its
-// `turn` among so many `turns`. The packs at the two ends also hold cells of the neighbours.
+// Reduces this thread's part of a window's `cells` on a line along memory, and gives the state. It
+// loads aligned packs of Spec::vector cells, and takes its `turn` among so many `turns`. The packs
+// at the two ends also hold cells of neighbouring windows, which it leaves out.
 template <class Spec, class Reducer, class Index>
 DEVICE auto reduce_packs(const LongWindowJob& job, const Line<Spec, Reducer>& line,
                          Range<Index> cells, Index turn, Index turns) {
@@ -65,7 +67,8 @@ DEVICE auto reduce_packs(const LongWindowJob& job, const Line<Spec, Reducer>& li
     return state;
 }
 
-// The same for a window in each of Spec::lanes adjacent channels.
+// Adds this thread's part of a window's `cells` to `states`, which has one state for each of
+// Spec::lanes adjacent channels.
 template <class Spec, class Reducer, class Index, class State>
 DEVICE void reduce_channels(const LongWindowJob& job, const Line<Spec, Reducer>& line,
                             Range<Index> cells, Index turn, Index turns, State* states) {

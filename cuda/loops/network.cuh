@@ -3,7 +3,7 @@
 
 #include "sorting.cuh"
 
-// Only constants index `keys`, or they would leave the registers.
+// One window's keys. Only constants index `keys`, or they would leave the registers.
 template <class Spec>
 struct SortedRegisters {
     using Key = typename Keys<Spec>::Key;

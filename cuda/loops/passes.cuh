@@ -12,6 +12,7 @@ struct PassJob : Job {
     Divisor pass_inner;
 };
 
+// The Direction that applies a reducer to the source, and writes the target and the mask.
 template <class Spec, class Reducer>
 struct Forward : Reducer {
     using Index = typename Spec::Index;
@@ -55,12 +56,12 @@ struct Line {
         if constexpr (Spec::first_pass) {
             return Direction::read(job, offset, first_index + n);
         } else {
-            return static_cast<const State*>(job.scratch_in)[offset];
+            return static_cast<const State*>(job.earlier_states)[offset];
         }
     }
 
     DEVICE State& scratch(Index n) const {
-        return static_cast<State*>(job.scratch_out)[first_result + n * step];
+        return static_cast<State*>(job.states)[first_result + n * step];
     }
 
     DEVICE void write(Index n, const State& state) const {

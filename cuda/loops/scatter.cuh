@@ -46,6 +46,8 @@ struct WindowRow {
     int top, left;         // where the next window starts, from the tile's corner
     uint32 rows, columns;  // of the tile, down to the windows' last row
 
+    // Adds the gradients of the next `count` windows to the sums of those winners that lie in the
+    // tile.
     DEVICE void add(int count, const Sums& sums) {
         // The entries of a batch lie in two aligned words, of which one is the next batch's too.
         const int skew = in_words ? ptx::shared_address(mask) & 3 : 0;
@@ -96,7 +98,8 @@ struct WindowRow {
     }
 };
 
-// `dy` and `mask` point at the tile's first window, and `first_sum` at its first cell.
+// Adds the gradients of all windows over a tile to its sums. `dy` and `mask` point at the tile's
+// first window, and `first_sum` at its first cell. The steps count floats.
 template <class Spec, class Index>
 DEVICE void add_windows(const Geometry<Spec>& geometry, const Side<Index>& down,
                         const Side<Index>& across, const typename Spec::Source* dy,
@@ -154,7 +157,8 @@ DEVICE void scatter(const ScatterJob& job) {
     });
 }
 
-// Channels first: a block buffers successive bands of tiles.
+// Channels first: a block copies dy and the mask of successive bands of tiles to shared memory,
+// adds up the gradient there, and copies it to the target.
 template <class Spec>
 DEVICE void buffered_scatter(const ScatterJob& job) {
     using Index = typename Spec::Index;

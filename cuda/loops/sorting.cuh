@@ -21,6 +21,7 @@ DEVICE void put_in_order(Key& first, Key& second) {
     second = b < a ? a : b;
 }
 
+// The sort key of a cell from a Loader. A missing cell gets a key that sorts after all others.
 template <class Spec, class Cell>
 DEVICE typename Keys<Spec>::Key key_if_present(const Job& job, const Cell& cell, int tap) {
     const bool present =

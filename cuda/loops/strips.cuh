@@ -31,6 +31,7 @@ struct Reach {
           source(strip * step + first),
           target(strip * SIZE) {}
 
+    // Whether the strip's source number n lies inside the plane.
     DEVICE bool has_source(int n) const {
         if (!BACKWARD && (n == before || (!Axis::clipped && n < kernel))) return true;
         return n + first < 0 ? std::make_unsigned_t<Index>(source + n) < sources
@@ -57,6 +58,8 @@ struct Reach {
     }
 };
 
+// One thread's strip. It loads rows of the source and stores rows of the target, in the arrays
+// themselves or in their buffers in shared memory.
 template <class Spec>
 struct Strip {
     using Index = typename Spec::Index;
@@ -95,8 +98,9 @@ struct Strip {
         target_corner = (target_row * across.targets + across.target) * inner + channel;
     }
 
-    // A row of an array of the source's shape, from COLUMN on. Outside the plane it has words of
-    // `padding`, but beside a buffered row it has any cell.
+    // Loads a row of the strip from an array of the source's shape into `cells`, from COLUMN on.
+    // Cells outside the plane come as words of `padding`, except to the left and right of a
+    // buffered row, where they may hold anything.
     template <int COLUMN = 0, class T>
     DEVICE void load_row(const T* array, int row, uint32 padding, Words<T, lanes>* cells) const {
         constexpr int columns = columns_loaded_at(COLUMN);
@@ -116,13 +120,15 @@ struct Strip {
         }
     }
 
+    // Gives the width of the widest aligned load that can start at this column of the strip.
     DEVICE static constexpr int columns_loaded_at(int column) {
         int columns = Spec::source_vector;
         while ((Across::first + column) % columns || column + columns > Across::count) columns /= 2;
         return columns;
     }
 
-    // A row outside the plane is read from the margin, at a place that is aligned alike.
+    // Points at a row of the strip in a buffer. A row outside the plane is read from the buffer's
+    // margin, at a place with the same alignment.
     template <class T>
     DEVICE const T* buffered_row(const T* array, int row) const {
         constexpr int lead = Across::first & (Spec::source_vector - 1);
@@ -132,7 +138,7 @@ struct Strip {
         return moved(array, ptx::opaque(down.has_source(row) ? inside : outside));
     }
 
-    // To an array of the target's shape.
+    // Stores cells in an array of the target's shape.
     template <class T>
     DEVICE void store(T* array, int row, int column, const Words<T, stored>& cells) const {
         T* const place = Spec::buffered
@@ -145,7 +151,8 @@ struct Strip {
         return corner + row * (row_length * geometry.inner()) + column * geometry.inner();
     }
 
-    // Counted in bytes, a place in shared memory is its own address.
+    // Gives the offset in bytes of a row in a buffer. Shared memory is addressed in bytes, so an
+    // access then needs no multiplication.
     template <class T>
     DEVICE static int bytes(Index corner, int row, Index row_length) {
         constexpr int size = sizeof(T);
@@ -192,7 +199,8 @@ DEVICE auto combine_rows(int window, Row row, Combine combine) {
     return first_comes_last ? combine(row(first), state) : state;
 }
 
-// Straight from the arrays: for channels last, and for rows that are aligned or too long to buffer.
+// Reads and writes the arrays directly. It serves channels last, and rows that are aligned or too
+// long to buffer.
 template <class Spec, class Operation>
 DEVICE void strips(const BandsJob& job) {
     using Index = typename Spec::Index;
@@ -202,7 +210,8 @@ DEVICE void strips(const BandsJob& job) {
     });
 }
 
-// Other rows, channels first: a block buffers successive bands of strips.
+// Serves the other rows of channels first. A block copies successive bands of strips to shared
+// memory, pools them there, and copies the results out.
 template <class Spec, class Operation>
 DEVICE void buffered_strips(const BandsJob& job) {
     using Index = typename Spec::Index;

@@ -48,6 +48,7 @@ struct WindowsOfPhase {
     DEVICE Index source_length() const { return axis.length(); }
     DEVICE Index result_length() const { return axis.outputs(); }
 
+    // Gives the sources that make a result, by their numbers on the phase.
     DEVICE Range<Index> range(Index result) const {
         const Index first = shift + result * Index(job.phase_stride.value);
         return {clamp<Index>(first, 0, sources.count),
@@ -91,6 +92,8 @@ struct CellsOfPhase {
     }
 };
 
+// Each item is one group of results, of one phase and one channel of a line. The scan to the left
+// leaves its states in job.states, where the scan to the right completes them.
 template <class Spec, class Direction, template <class> class Phase>
 DEVICE void van_herk(const VanHerkJob& job) {
     using Index = typename Spec::Index;

@@ -1,6 +1,6 @@
 // The backward loop of global pooling, channels first. A thread writes Spec::vector cells, which
 // lie in one plane or in two, so its stores are wide whatever a plane's length. It takes a
-// Contribution (gather.cuh) that reads no x.
+// Contribution (gather.cuh) that reads no x, y or factor.
 #pragma once
 
 #include "../core/job.cuh"
@@ -21,7 +21,7 @@ DEVICE void whole_planes(const WholePlanesJob& job) {
         const auto contribution_of = [&](Index plane) {
             return Contribution(geometry, Place<Index>{},
                                 load_cell<typename Spec::Source>(job.source, plane),
-                                load_cell<typename Spec::Mask>(job.mask, plane), None());
+                                load_cell<typename Spec::Mask>(job.mask, plane), None(), None());
         };
         Index plane = item * vector;
         const Index first = job.width.length.split(plane), in_plane = length - first;

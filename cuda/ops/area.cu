@@ -6,8 +6,9 @@
 #include "../reducers/present_only.cuh"
 #include "../reducers/sum.cuh"
 
-// Along an adaptive axis, a cell has as many units as there are outputs, and a window as many as
-// there are cells. So weights are whole, and those of a window add up to a plane's size at most.
+// Gives the weight of a cell in a window along one axis. Along an adaptive axis, a cell has as many
+// units as there are outputs, and a window as many as there are cells. So weights are whole, and
+// those of a window add up to a plane's size at most.
 template <class Axis, class Index>
 DEVICE int64 units_inside(const Axis& axis, Index window, Index cell) {
     if (!axis.adaptive()) return 1;
@@ -41,13 +42,13 @@ struct Area {
         return {total, state.weight + real, state.count + real};
     }
 
-    // For a pass along one axis.
+    // Multiplies the state of one cell by its weight along one axis, for a pass along that axis.
     DEVICE static State weighed(State state, const Axis<Index>& axis, Index window, Index cell) {
         return times(state, units_inside(axis, window, cell));
     }
 
-    DEVICE static State weighed(State state, const Geometry<Spec>& geometry, const Place<Index>& window,
-                                const Place<Index>& cell) {
+    DEVICE static State weighed(State state, const Geometry<Spec>& geometry,
+                                const Place<Index>& window, const Place<Index>& cell) {
         return times(state, units_inside(geometry.depth, window.d, cell.d) *
                                 units_inside(geometry.height, window.h, cell.h) *
                                 units_inside(geometry.width, window.w, cell.w));

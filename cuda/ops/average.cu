@@ -9,7 +9,8 @@
 
 // The divisor of a window in which `missing` cells are left out.
 template <class Number, class Spec, class Index>
-DEVICE Number divisor_of(const Geometry<Spec>& geometry, const Place<Index>& window, Number missing) {
+DEVICE Number divisor_of(const Geometry<Spec>& geometry, const Place<Index>& window,
+                         Number missing) {
     const Number counted = geometry.template count<Number>(window, geometry.job.count_padding);
     return geometry.job.divisor != 0 ? Number(geometry.job.divisor) : counted - missing;
 }
@@ -23,8 +24,9 @@ DEVICE T rounded(__int128 sum, const Geometry<Spec>& geometry, const Place<Index
     for (; given != floor(given) && sum < limit && sum > -limit; sum *= 2) given *= 2;
     if (given != floor(given) || fabs(given) >= 0x1p124) return rounded<T>(double(sum) / given);
     const __int128 divisor =
-        given != 0 ? __int128(given) + __int128(geometry.job.divisor_rest)
-                   : geometry.template count<__int128>(window, geometry.job.count_padding) - missing;
+        given != 0
+            ? __int128(given) + __int128(geometry.job.divisor_rest)
+            : geometry.template count<__int128>(window, geometry.job.count_padding) - missing;
     return rounded_quotient<T>(sum, divisor);
 }
 
@@ -61,7 +63,7 @@ struct Average : Sum<Spec> {
     }
 };
 
-// Each window's divisor with its NaN cells left out. The gradient reads it as y.
+// Each window's divisor with its NaN cells left out. The gradient reads it as its factor.
 template <class Spec>
 struct DivisorWithoutNan : Reducer<DivisorWithoutNan<Spec>> {
     using Index = typename Spec::Index;
@@ -71,7 +73,8 @@ struct DivisorWithoutNan : Reducer<DivisorWithoutNan<Spec>> {
     DEVICE static State load(const Job&, Value<typename Spec::Source> x, Index) { return x != x; }
     DEVICE static State combine(const Job&, State a, State b) { return a + b; }
 
-    DEVICE static double finish(const Geometry<Spec>& geometry, const Place<Index>& at, State state) {
+    DEVICE static double finish(const Geometry<Spec>& geometry, const Place<Index>& at,
+                                State state) {
         return divisor_of(geometry, at, double(state));
     }
 };
@@ -85,8 +88,8 @@ struct AverageBackward {
 
     Number amount;
 
-    DEVICE AverageBackward(const Geometry<Spec>& geometry, const Place<Index>& window, Number dy, None,
-                           Value<typename Spec::Y> divisor) {
+    DEVICE AverageBackward(const Geometry<Spec>& geometry, const Place<Index>& window, Number dy,
+                           None, None, Value<typename Spec::Factors> divisor) {
         if constexpr (Spec::omit_nan) {
             amount = dy / Number(divisor);
         } else {
@@ -121,8 +124,9 @@ struct AverageBackwardPasses {
     DEVICE static State read(const Job& job, Index offset, Index) {
         const Geometry<Spec> geometry(job);
         const auto dy = load_cell<typename Spec::Source>(job.source, offset);
-        const auto divisor = load_cell<typename Spec::Y>(job.y, offset);
-        return AverageBackward<Spec>(geometry, geometry.window_at(offset), dy, {}, divisor).amount;
+        const auto divisor = load_cell<typename Spec::Factors>(job.factors, offset);
+        return AverageBackward<Spec>(geometry, geometry.window_at(offset), dy, {}, {}, divisor)
+            .amount;
     }
 
     DEVICE static void write(const Job& job, Index offset, State state) {

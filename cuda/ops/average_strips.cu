@@ -10,8 +10,8 @@ struct Factor {
 
     DEVICE static Factor of(float value) { return {value, ptx::reciprocal(value)}; }
 
-    // Of the window that lies n after `window`, which is `least` or more. One that does not exist
-    // gets a finite factor too.
+    // Counts the taps along one axis of the window that lies n after `window`. The compiler knows
+    // that `window` is at least `least`. A window that does not exist gets a finite factor too.
     template <class Axis, class Index>
     DEVICE static Factor counted(const Job& job, const Axis& axis, Index window, int least, int n) {
         constexpr int kernel = Axis::fixed_kernel, stride = Axis::fixed_stride;
@@ -29,7 +29,8 @@ struct Factor {
         return {value * other.value, reciprocal * other.reciprocal};
     }
 
-    // A step of Newton's method makes up for the reciprocal's error. A half type would not show it.
+    // Divides `number` by the factor, through its reciprocal. A step of Newton's method makes up
+    // for the reciprocal's error, unless T is a half type, which would not show it.
     template <class T>
     DEVICE float divide(float number) const {
         const float rough = fmaf(number, reciprocal, 0);  // a sum of negative zeros is positive
@@ -39,7 +40,8 @@ struct Factor {
     }
 };
 
-// The factors of a strip's windows. A divisor that was given is all in those of the columns.
+// These two give the factors of a strip's windows along H and along W. If the caller gave the
+// divisor, it is the factor along W, and the factor along H is 1.
 template <class Spec>
 DEVICE Factor row_factor(const Strip<Spec>& strip, int row) {
     if (Spec::given_divisor) return {1, 1};
@@ -123,6 +125,7 @@ struct AverageStrip {
     }
 };
 
+// Spreads each window's dy evenly over its cells: along each row first, and then down the rows.
 template <class Spec>
 struct AverageBackwardStrip {
     using Source = typename Spec::Source;

@@ -35,8 +35,9 @@ struct Terms<0> {
 
 template <int COUNT>
 struct EltwiseJob {
-    void* values;  // the result, or its gradient
-    void* mask;
+    void* result;    // written going forward
+    const void* dy;  // read going backward
+    void* mask;      // the number of the term that won each cell of a max
     int64 cells;
     Terms<COUNT> terms;
 };
@@ -88,7 +89,7 @@ DEVICE void eltwise(const EltwiseJob<Spec::count>& job) {
             results.set(lane, totals[lane]);
             mask.set(lane, winners[lane]);
         }
-        store_pack(job.values, offset, results);
+        store_pack(job.result, offset, results);
         store_pack(job.mask, offset, mask);
     });
 }
@@ -116,7 +117,7 @@ DEVICE void product_backward(const EltwiseJob<Spec::count>& job) {
         const auto input = [&](int number) {
             return double(load_cell<typename Spec::Source>(job.terms[number].input, offset));
         };
-        const double dy = load_cell<Target>(job.values, offset);
+        const double dy = load_cell<Target>(job.dy, offset);
         double prefix = 1, suffix = 1;
         for (int number = job.terms.count() - 1; number >= 0; --number) {
             job.terms.suffixes[number * job.cells + offset] = suffix;
@@ -138,7 +139,7 @@ DEVICE void eltwise_backward(const EltwiseJob<Spec::count>& job) {
 
     each_pack<Spec::lanes>(job.cells, [&](int64 offset, auto width) {
         constexpr int lanes = decltype(width)::value;
-        const auto dy = load_pack<Target, lanes>(job.values, offset);
+        const auto dy = load_pack<Target, lanes>(job.dy, offset);
         [[maybe_unused]] const auto mask = load_pack<typename Spec::Mask, lanes>(job.mask, offset);
 #pragma unroll(Spec::count ? Spec::count : 1)
         for (int number = 0; number < job.terms.count(); ++number) {

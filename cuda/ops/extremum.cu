@@ -14,7 +14,7 @@ struct ExtremumBackward {
     const Index winner;
 
     DEVICE ExtremumBackward(const Geometry<Spec>&, const Place<Index>&, Number dy,
-                            Value<typename Spec::Mask> entry, None)
+                            Value<typename Spec::Mask> entry, None, None)
         : dy(dy), winner(Index(entry)) {}
 
     template <class Total>
@@ -35,7 +35,7 @@ struct TiesBackward {
     const Number dy;
     const Compared y;
 
-    DEVICE TiesBackward(const Geometry<Spec>&, const Place<Index>&, Number dy, None, Y y)
+    DEVICE TiesBackward(const Geometry<Spec>&, const Place<Index>&, Number dy, None, Y y, None)
         : dy(dy), y(y) {}
 
     template <class Total>

@@ -4,7 +4,8 @@
 #include "../loops/strips.cuh"
 #include "../reducers/extremum.cuh"
 
-// Each row's winner first, then the winner of those: it is the first in C order.
+// Finds the winner of each row of a window, and then the winner among those. Of tied cells, that is
+// the first in C order.
 template <class Spec>
 struct ExtremumStrip {
     using Index = typename Spec::Index;
@@ -22,12 +23,15 @@ struct ExtremumStrip {
         ((std::is_same_v<Source, float16> ? 0x7c00u : 0x7f80u) | (Spec::minimum ? 0 : 0x8000)) *
         (is_half<Source> ? 0x10001 : 0x10000);
 
-    // Of the low halves. Cells that were loaded together need no instruction, if it is written out.
+    // Joins the low halves of two words. For cells that were loaded together, the compiler needs no
+    // instruction if this is written as plain arithmetic.
     DEVICE static uint32 paired(uint32 low, uint32 high) {
         if (Spec::source_vector > 1) return (low & 0xffff) | high << 16;
         return __byte_perm(low, high, 0x5410);
     }
 
+    // Loads one row of the source, and writes to `states` the winner of each window's part of that
+    // row.
     DEVICE static void pool_row(const Strip<Spec>& strip, int row, State* states) {
         Words<Source, lanes> cells[Across::count];
         strip.load_row(strip.source, row, padding, cells);
@@ -63,6 +67,7 @@ struct ExtremumStrip {
         }
     }
 
+    // Packs the winners' `taps` for one row of results into bytes, and stores them in the mask.
     DEVICE static void store_mask(const Strip<Spec>& strip, int row, const uint32* taps) {
         // From byte 0 on, the taps of two successive results.
         const auto two = [&](int result) {
@@ -110,7 +115,8 @@ struct ExtremumStrip {
     }
 };
 
-// The windows come in C order, as on the CPU. One comparison serves two results of a row.
+// Adds each window's dy to the cell that its mask entry names. The windows come in C order, as on
+// the CPU. One comparison serves two results of a row.
 template <class Spec>
 struct ExtremumBackwardStrip {
     using Down = typename Strip<Spec>::Down;

@@ -73,7 +73,8 @@ DEVICE void locate_entries(const Job& job) {
             const Place<Index> window = geometry.window_at(item);
             const Place<Index> cell = Padding<Spec>{geometry}.cell_at(index * geometry.inner());
             const auto place = [&](int n, const auto& axis, Index number, Index along) {
-                return whole ? along + Index(edges[n].before) : tap_on(edges[n], axis, number, along);
+                return whole ? along + Index(edges[n].before)
+                             : tap_on(edges[n], axis, number, along);
             };
             const Index d = place(0, geometry.depth, window.d, cell.d);
             const Index h = place(1, geometry.height, window.h, cell.h);

@@ -4,15 +4,15 @@
 #include "../core/job.cuh"
 #include "../reducers/lp.cuh"
 
-// y is the Pair that Lp finishes with.
+// A window's factor is the Pair that Lp finishes with: its scale, and sum^(1/p - 1).
 template <class Spec>
 struct LpBackward {
     using Index = typename Spec::Index;
 
     const double scale, factor;
 
-    DEVICE LpBackward(const Geometry<Spec>&, const Place<Index>&, double dy, None, Pair y)
-        : scale(y.first), factor(dy * y.second) {}
+    DEVICE LpBackward(const Geometry<Spec>&, const Place<Index>&, double dy, None, None, Pair norm)
+        : scale(norm.first), factor(dy * norm.second) {}
 
     template <class Total>
     DEVICE void add_to(Total& sum, const Job& job, Value<typename Spec::X> cell, Index) const {

@@ -52,10 +52,11 @@ DEVICE void check_mask(const Job& job) {
         if (Spec::in_window && valid && Index(entry) >= 0) {
             const Place<Index> window = geometry.window_at(item);
             const Place<Index> cell = geometry.cell_in_plane(Index(entry));
-            valid = geometry.depth.holds(window.d, cell.d) && geometry.height.holds(window.h, cell.h) &&
+            valid = geometry.depth.holds(window.d, cell.d) &&
+                    geometry.height.holds(window.h, cell.h) &&
                     geometry.width.holds(window.w, cell.w);
         }
-        if (!valid) report_fault(job.scratch_out, item);
+        if (!valid) report_fault(job.fault, item);
     });
 }
 
@@ -67,7 +68,7 @@ DEVICE void bound_winners(const Job& job) {
     const Geometry<Spec> geometry(job);
     each_entry(geometry, [&](Index, const Place<Index>& window, Index cell) {
         if (cell < 0) return;
-        Bounds<Index>& bounds = static_cast<Bounds<Index>*>(job.scratch_out)[cell];
+        Bounds<Index>& bounds = static_cast<Bounds<Index>*>(job.bounds)[cell];
         const auto include = [&](int n, const auto& axis, Index number) {
             if (axis.absent) return;
             atomicMax(&bounds.from_end[n], Unsigned(axis.outputs() - number));
@@ -86,7 +87,7 @@ DEVICE void find_last_writers(const Job& job) {
     using Unsigned = std::make_unsigned_t<Index>;
     each_entry(Geometry<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
         if (cell < 0) return;
-        atomicMax(static_cast<Unsigned*>(job.scratch_out) + cell, Unsigned(item + 1));
+        atomicMax(static_cast<Unsigned*>(job.last_writers) + cell, Unsigned(item + 1));
     });
 }
 
@@ -96,7 +97,7 @@ DEVICE void unpool(const Job& job) {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
     each_item<Index>(job.items, [&](Index cell) {
-        const Index writer = load_cell<Index>(job.scratch_in, cell);
+        const Index writer = load_cell<Index>(job.last_writers, cell);
         const Target value = writer ? load_cell<Target>(job.source, writer - 1) : 0;
         store_cell<Target>(job.target, cell, value);
     });
@@ -107,8 +108,8 @@ DEVICE void unpool_backward(const Job& job) {
     using Index = typename Spec::Index;
     using Target = typename Spec::Target;
     each_entry(Geometry<Spec>(job), [&](Index item, const Place<Index>&, Index cell) {
-        const bool takes =
-            cell >= 0 && (!Spec::last_writer || load_cell<Index>(job.scratch_in, cell) == item + 1);
+        const bool takes = cell >= 0 && (!Spec::last_writer ||
+                                         load_cell<Index>(job.last_writers, cell) == item + 1);
         store_cell<Target>(job.target, item, takes ? load_cell<Target>(job.source, cell) : 0);
     });
 }

@@ -19,6 +19,7 @@ DEVICE Index missing_in(const Geometry<Spec>& geometry, const Place<Index>& wind
     return geometry.template count<Index>(window, false) - present;
 }
 
+// An average whose divisor leaves out the missing cells.
 template <class Spec>
 struct CountedAverage : Counted<Spec, Average<Spec>> {
     template <class Index, class State>
@@ -32,7 +33,7 @@ struct CountedAverage : Counted<Spec, Average<Spec>> {
 template <class Spec>
 using AverageOfPresent = PresentOnly<Spec, CountedAverage<Spec>>;
 
-// y is the fault word, if a count could pass the range of an integer Target.
+// Counts the cells that it is given. A count too large for the Target is reported as a fault.
 template <class Spec>
 struct Count {
     using Index = typename Spec::Index;
@@ -45,15 +46,16 @@ struct Count {
     DEVICE static State empty() { return {0}; }
     DEVICE static State combine(const Job&, State a, State b) { return {a.count + b.count}; }
 
-    DEVICE static State add(const Job&, State state, Value<typename Spec::Source>, Index, bool real) {
+    DEVICE static State add(const Job&, State state, Value<typename Spec::Source>, Index,
+                            bool real) {
         return {state.count + real};
     }
 
     DEVICE static Value<Target> finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                        State state) {
-        if constexpr (is_present<typename Spec::Y>) {
+        if constexpr (Spec::reports_faults) {
             if (uint64(state.count) > uint64(highest<Target>())) {
-                report_fault(geometry.job.y, geometry.offset_of(window));
+                report_fault(geometry.job.fault, geometry.offset_of(window));
             }
         }
         return Value<Target>(state.count);
@@ -63,7 +65,8 @@ struct Count {
 template <class Spec>
 using CountOfPresent = PresentOnly<Spec, Count<Spec>>;
 
-// What each present cell of a window gets of an average's dy, which is the job's x.
+// What each present cell of a window gets of an average's dy. The source is the input, if any cell
+// can be missing by its value.
 template <class Spec>
 struct Share : Count<Spec> {
     using Index = typename Spec::Index;
@@ -71,7 +74,7 @@ struct Share : Count<Spec> {
 
     DEVICE static Number finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                                 typename Count<Spec>::State state) {
-        const double dy = load_cell<typename Spec::X>(geometry.job.x, geometry.offset_of(window));
+        const double dy = load_cell<typename Spec::Dy>(geometry.job.dy, geometry.offset_of(window));
         const double missing = double(missing_in(geometry, window, state.count));
         return Number(dy / divisor_of(geometry, window, missing));
     }

@@ -41,7 +41,9 @@ struct Quantile {
         const double place = last * geometry.job.q, whole = floor(place);
         const double fraction =
             method == LINEAR ? place - whole : method == MIDPOINT && place > whole ? 0.5 : 0;
-        const int rank = int(method == HIGHER ? ceil(place) : method == NEAREST ? rint(place) : whole);
+        const int rank = int(method == HIGHER    ? ceil(place)
+                             : method == NEAREST ? rint(place)
+                                                 : whole);
         const auto lower = Keys<Spec>::cell_of(sorted[rank]);
         const auto upper = Keys<Spec>::cell_of(sorted[min(rank + 1, last)]);
         if constexpr (is_floating<Source>) {

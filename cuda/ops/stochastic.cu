@@ -22,9 +22,8 @@ struct Weights {
 
     template <class Spec>
     DEVICE Weights(const Window<Spec>& window) {
-        void* const fault = window.geometry.job.scratch_out;
         window.each_cell([&](auto offset, auto, double x) {
-            if (!(x >= 0 && is_finite(x))) report_fault(fault, offset);
+            if (!(x >= 0 && is_finite(x))) report_fault(window.geometry.job.fault, offset);
             if (x > peak) peak = x;
         });
         if (peak == 0) return;

@@ -4,7 +4,7 @@
 #include "../core/job.cuh"
 #include "../reducers/sum.cuh"
 
-// y is the fault word, if a sum could miss the range of an integer Target.
+// A sum outside the range of an integer Target is reported as a fault.
 template <class Spec>
 struct SumPool : Sum<Spec> {
     using Target = typename Spec::Target;
@@ -29,9 +29,8 @@ struct SumPool : Sum<Spec> {
             const __int128 sum = state.sum;
             if (sum >= lowest<Target>() && sum <= highest<Target>()) return Target(sum);
         }
-        if constexpr (is_present<typename Spec::Y>) {
-            const Index index = geometry.window_index(window.d, window.h, window.w);
-            report_fault(geometry.job.y, geometry.window_offset(window, index));
+        if constexpr (Spec::reports_faults) {
+            report_fault(geometry.job.fault, geometry.offset_of(window));
         }
         return 0;
     }

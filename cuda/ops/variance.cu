@@ -74,7 +74,8 @@ struct Variance : Reducer<Variance<Spec>> {
         return job.root ? sqrt(variance) / scale : variance / scale / scale;
     }
 
-    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&, const State& state) {
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
+                              const State& state) {
         double squares = state.moments[PLAIN].squares, scale = 1;
         if constexpr (scales > 1) {
             if (!is_finite(squares)) {

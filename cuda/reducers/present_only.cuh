@@ -56,6 +56,7 @@ struct PresentOnly : Reducer {
         bool is_gap;
     };
 
+    // Finishes a window, and applies min_count, the fill, and the value that results must avoid.
     // An integer Target has no NaN, so that becomes a gap too. A sum has refused it already.
     template <class State>
     DEVICE static Output output(const Geometry<Spec>& geometry, const Place<Index>& window,
@@ -89,10 +90,11 @@ struct PresentOnly : Reducer {
         }
     }
 
-    // The host passes the fault word as y to a kernel whose results may have to be refused.
-    DEVICE static void refuse(const Geometry<Spec>& geometry, const Place<Index>& window, int64 cause) {
-        if constexpr (is_present<typename Spec::Y>) {
-            report_fault(geometry.job.y, cause + geometry.offset_of(window));
+    // Reports a window's result as a fault. The host sets reports_faults wherever that can happen.
+    DEVICE static void refuse(const Geometry<Spec>& geometry, const Place<Index>& window,
+                              int64 cause) {
+        if constexpr (Spec::reports_faults) {
+            report_fault(geometry.job.fault, cause + geometry.offset_of(window));
         }
     }
 };

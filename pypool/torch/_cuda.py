@@ -8,7 +8,8 @@ from torch import Tensor
 
 from .._backends.base import Arrays, Result
 from .._backends.cuda.device_backend import DeviceBackend
-from .._backends.cuda.launch.program import FIRST_SCRATCH, Program
+from .._backends.cuda.launch.operands import FIRST_SCRATCH
+from .._backends.cuda.launch.program import Program
 from .._backends.cuda.runtime.context import context_for
 from .._backends.cuda.runtime.launcher import Launcher
 from .._backends.cuda.runtime.neighbours import torch_stream

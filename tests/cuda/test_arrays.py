@@ -17,8 +17,9 @@ from strategies import data, in_order
 
 import pypool
 from pypool import caffe
-from pypool._backends.cuda import DeviceArray, jobs
+from pypool._backends.cuda import DeviceArray
 from pypool._backends.cuda.exchange import imported
+from pypool._backends.cuda.launch.elementwise import UPLOAD
 from pypool._backends.cuda.runtime import compiler
 
 X = data((2, 8, 12, 16), np.float32, "spread")
@@ -214,8 +215,8 @@ def test_gpudata_serves_as_pycudas_own_does():
 
         # The members of a kernel's one argument may as well be passed one by one.
         architecture = "sm_{}{}".format(*driver.Context.get_device().compute_capability())
-        module, _ = compiler.module_for(jobs._UPLOAD.text, architecture)
-        upload, words = module.get_function(jobs._UPLOAD.name), np.zeros(500, np.uint64)
+        module, _ = compiler.module_for(UPLOAD.text, architecture)
+        upload, words = module.get_function(UPLOAD.name), np.zeros(500, np.uint64)
         upload(y.gpudata, np.int64(1), words, block=(32, 1, 1))
         assert y.get().ravel().tolist() == [0, 0, *Y.flat[2:]]
         upload.prepare("Pq4000s").prepared_call((1,), (32, 1, 1), y.gpudata, 2, words.tobytes())

@@ -10,11 +10,15 @@ import numpy as np
 import pytest
 from gpu import cases, kernels, rig, statistics
 
-from pypool._backends.cuda import jobs
 from pypool._backends.cuda.launch import strided
+from pypool._backends.cuda.launch.elementwise import UPLOAD
 from pypool._backends.cuda.planning import missing
+from pypool._backends.cuda.planning.elementwise import (
+    ElementwiseTypes,
+    checking_kernel,
+    elementwise_kernel,
+)
 from pypool._backends.cuda.runtime import compiler
-from pypool._backends.cuda.runtime.source import source
 from pypool._core import TYPE_NAMES
 from pypool._spec.operations import Operation, Options
 
@@ -80,9 +84,13 @@ def kernels_of_each_type():
                 geometry, Options(Operation.UNPOOL_BACKWARD), dtype, dtype, dtype
             )
         cell = np.dtype(dtype)
-        yield jobs._elementwise("eltwise", "max", 2, 2, cell, cell, None)
-        yield jobs._elementwise(
-            "eltwise", "sum", 2, 2, cell, Operation.AVERAGE.result_dtype(cell), None
+        yield elementwise_kernel("eltwise", "max", 2, 2, ElementwiseTypes(cell, cell, None))
+        yield elementwise_kernel(
+            "eltwise",
+            "sum",
+            2,
+            2,
+            ElementwiseTypes(cell, Operation.AVERAGE.result_dtype(cell), None),
         )
 
 
@@ -119,11 +127,15 @@ def kernels_of_each_operation():
         for template in ("eltwise", "eltwise_backward"):
             for count in (0, 3, 8):
                 mask = byte if op == "max" else None
-                yield jobs._elementwise(template, op, count, 4, single, single, mask)
-    yield jobs._elementwise("product_backward", "prod", 0, 1, single, single, None)
-    yield jobs._checking(single)
-    yield source(["ops/copy.cu"], "upload", "UploadJob", {}, {})
-    yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single)[0]
+                yield elementwise_kernel(
+                    template, op, count, 4, ElementwiseTypes(single, single, mask)
+                )
+    yield elementwise_kernel(
+        "product_backward", "prod", 0, 1, ElementwiseTypes(single, single, None)
+    )
+    yield checking_kernel(single)
+    yield UPLOAD
+    yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single).kernel
 
 
 def nvcc(sources, directory, *options):

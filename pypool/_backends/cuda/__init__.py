@@ -1,9 +1,13 @@
-"""Run plans on an NVIDIA GPU, with the kernels in ``cuda/``. PyCUDA is imported on first use."""
+"""Run plans on an NVIDIA GPU, with the kernels in ``cuda/``. PyCUDA is imported on first use.
+
+The files here are the two back ends and the device array. A call goes from a back end to `jobs`,
+which has ``planning/`` choose the kernels once, and ``launch/`` pack their arguments and launch
+them on each run. Beneath both, ``runtime/`` talks to the driver.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..dense import DenseBackend
 from ..placement import is_on_cuda
@@ -29,7 +33,7 @@ __all__ = [
 ]
 
 
-def backend_for(device: str | None, arrays: Sequence[Any]) -> DenseBackend:
+def backend_for(device: str | None, arrays: Sequence[object]) -> DenseBackend:
     """The back end for one call. `device` is None only if one of the `arrays` is on a device."""
     ordinal = None if device is None or device == "cuda" else int(device.removeprefix("cuda:"))
     if device is None or any(map(is_on_cuda, arrays)):

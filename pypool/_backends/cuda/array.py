@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike, NDArray
 from ..._core import Keyed
 from ..._spec.dtypes import DType
 from ..._spec.plan import Shape
-from ..dense import Allocation
 from ..layout import Order, dense_strides, is_dense, memory_order
 from . import dlpack
 from .launch.strided import copy_strided, outline
@@ -21,6 +20,20 @@ from .runtime.launcher import Launcher
 from .runtime.neighbours import current_stream, torch_stream
 from .runtime.source import ALIGNMENT
 from .runtime.streams import DEFAULT_STREAM, Stream
+
+
+class DeviceAllocation(NamedTuple):
+    """A dense array that is yet to be allocated."""
+
+    size: int  # in bytes
+    shape: Shape
+    strides: Shape
+    dtype: DType
+
+    @classmethod
+    def of(cls, shape: Shape, dtype: DType, order: Order) -> DeviceAllocation:
+        size = math.prod(shape) * dtype.itemsize
+        return cls(size, shape, dense_strides(shape, dtype.itemsize, order), dtype)
 
 
 class DeviceArray(Keyed):
@@ -41,9 +54,9 @@ class DeviceArray(Keyed):
         shape: Shape,
         strides: Shape,
         dtype: DType,
-        base: Any,
+        base: object,
         stream: Stream | None = None,
-        origin: Any = None,
+        origin: object = None,
         writable: bool = True,
     ) -> None:
         self.context = context
@@ -51,34 +64,34 @@ class DeviceArray(Keyed):
         self.shape = shape
         self.strides = strides
         self.dtype = dtype
-        self.base = base
+        self.base = base  # keeps the memory alive
         self.stream = stream or context.default  # in whose order the memory is written and freed
         self.origin = origin  # the array of another library that this is a view of
         self.writable = writable
 
     @classmethod
     def empty(cls, context: Context, shape: Shape, dtype: DType, order: Order) -> DeviceArray:
-        strides = dense_strides(shape, dtype.itemsize, order)
+        """Allocate a dense array on the default stream. `order` lists its axes, outermost first."""
         launcher = Launcher(context, context.default)
-        return cls.allocated(launcher, (math.prod(shape) * dtype.itemsize, shape, strides, dtype))
+        return cls.allocated(launcher, DeviceAllocation.of(shape, dtype, order))
 
     @classmethod
-    def allocated(cls, launcher: Launcher, allocation: Allocation) -> DeviceArray:
+    def allocated(cls, launcher: Launcher, allocation: DeviceAllocation) -> DeviceArray:
+        """Allocate an array for work on the launcher's stream."""
         size, shape, strides, dtype = allocation
-        address, block = launcher.allocate(size) if size else (0, None)
-        stream = launcher.stream
-        return cls(launcher.context, address, shape, strides, dtype, block, stream.home or stream)
+        memory, stream = launcher.allocate(size), launcher.stream.home or launcher.stream
+        return cls(launcher.context, memory.address, shape, strides, dtype, memory, stream)
 
     @classmethod
     def zeros(cls, shape: Shape, dtype: DTypeLike, ordinal: int | None = None) -> DeviceArray:
-        """In C order."""
+        """Allocate an array of zeros in C order."""
         array = cls.empty(context_for(ordinal), shape, np.dtype(dtype), _c_order(shape))
         array.zero()
         return array
 
     @classmethod
     def from_host(cls, values: NDArray[Any], ordinal: int | None = None) -> DeviceArray:
-        """A copy in the memory order of `values`."""
+        """Copy a NumPy array to a card, in the memory order that it has."""
         order = memory_order(values.shape, values.strides, ())
         array = cls.empty(context_for(ordinal), values.shape, values.dtype, order)
         array.set(values)
@@ -94,15 +107,15 @@ class DeviceArray(Keyed):
 
     @property
     def is_aligned(self) -> bool:
-        """For the widest loads and stores."""
+        """Whether the address allows the widest loads and stores."""
         return self.address % ALIGNMENT == 0
 
     @property
-    def cache_key(self) -> tuple[Any, ...]:
+    def cache_key(self) -> tuple[object, ...]:
         return self.shape, self.strides, self.dtype, self.address % ALIGNMENT == 0, self.writable
 
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
+    def __cuda_array_interface__(self) -> dict[str, object]:
         # PyTorch does not heed the stream that is named here, and refuses what is read-only.
         if pytorchs := torch_stream(self.context):
             self._order_before(pytorchs.handle)
@@ -122,8 +135,11 @@ class DeviceArray(Keyed):
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> Any:
-        """A capsule of the unversioned kind, which every consumer takes."""
+    ) -> object:
+        """Make `stream` wait for the values, and give a capsule that describes them.
+
+        The capsule is of the unversioned kind, which every consumer takes.
+        """
         if stream is not None and (type(stream) is not int or stream < dlpack.NO_ORDER):
             raise ValueError(f"stream must be None, -1 or a stream's handle, not {stream!r}")
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
@@ -136,10 +152,11 @@ class DeviceArray(Keyed):
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CUDA, self.context.ordinal
 
-    def __array__(self, *arguments: Any, **keywords: Any) -> NDArray[Any]:
+    def __array__(self, *arguments: object, **keywords: object) -> NDArray[Any]:
         raise TypeError("this array is on a CUDA device: call its get() to copy it to NumPy")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
+        # Stored pickles name this class by its module, so this file must keep its path.
         return DeviceArray.from_host, (self.get(), self.context.ordinal)
 
     def __repr__(self) -> str:
@@ -229,13 +246,17 @@ class DeviceArray(Keyed):
         return copy
 
     def _launcher(self) -> Launcher:
-        """On the default stream, which is where PyCUDA copies from and to the host."""
+        """Give a launcher that follows this array's stream and the caller's.
+
+        It works on the default stream, which is where PyCUDA copies from and to the host.
+        """
         launcher = Launcher(self.context, self.context.default)
         launcher.follow(self.stream)
         launcher.follow(current_stream(self.context))
         return launcher
 
     def _order_before(self, stream: int) -> None:
+        """Make `stream` wait for the work that is now on this array's stream."""
         if stream != self.stream.handle:
             with self.context:
                 self.context.order(self.stream.handle, stream)
@@ -244,6 +265,7 @@ class DeviceArray(Keyed):
         return not self.size or is_dense(self.shape, self.strides, self.dtype.itemsize, order)
 
     def _dense_like(self, order: Order) -> DeviceArray:
+        """Give this array if it is dense in `order`, or else a new, unwritten one that is."""
         if self._is_dense(order):
             return self
         return self.empty(self.context, self.shape, self.dtype, order)
@@ -263,15 +285,17 @@ def _c_order(shape: Shape) -> Order:
 
 @lru_cache(maxsize=1024)
 def _interface_strides(shape: Shape, strides: Shape, itemsize: int) -> Shape | None:
+    """Give the strides for the array interface, in which None stands for C order."""
     return None if 0 in shape or is_dense(shape, strides, itemsize, _c_order(shape)) else strides
 
 
 def _as_bytes(dense: NDArray[Any]) -> NDArray[np.uint8]:
-    """Because bfloat16 has no buffer format."""
+    """View a dense array as bytes, because PyCUDA needs a buffer and bfloat16 has no format."""
     return dense.reshape(-1).view(np.uint8)
 
 
 def _reshaped_strides(shape: Shape, strides: Shape, wanted: Shape) -> Shape | None:
+    """Find the strides that view an array as the `wanted` shape, or give None if none do."""
     old = [(length, stride) for length, stride in zip(shape, strides, strict=True) if length > 1]
     new: list[int] = []
     left, step = 1, 0  # the evenly spaced cells that no new axis has taken yet

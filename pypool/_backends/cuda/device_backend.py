@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from ..._spec.dtypes import DType
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry, Shape
-from ..base import Arrays
 from ..dense import Allocation, DenseBackend, DTypes
-from ..layout import Order, dense_strides
+from ..layout import Order
 from . import jobs, support
-from .array import DeviceArray
+from .array import DeviceAllocation, DeviceArray
 from .exchange import as_gpuarray, imported
+from .jobs import DeviceArrays, Job
 from .launch.strided import copy_strided, may_overlap
 from .runtime.context import Context
 from .runtime.launcher import Launcher, launcher_for
@@ -33,7 +32,8 @@ class DeviceBackend(DenseBackend):
         self._ordinal = ordinal
         self._views: list[DeviceArray] = []
 
-    def view(self, name: str, array: Any) -> DeviceArray:
+    def view(self, name: str, array: object) -> DeviceArray:
+        """View any library's device array, and note its context and its stream for this call."""
         view = imported(name, array)
         if not self._first_name:
             self._first_name, self._context = name, view.context
@@ -45,7 +45,7 @@ class DeviceBackend(DenseBackend):
             self._launcher = None  # its stream may be another
         return view
 
-    def view_out(self, name: str, array: Any) -> DeviceArray:
+    def view_out(self, name: str, array: object) -> DeviceArray:
         view = self.view(name, array)
         if not view.writable:
             raise ValueError(f"{name} is read-only")
@@ -56,11 +56,11 @@ class DeviceBackend(DenseBackend):
     def export(self, array: DeviceArray) -> Any:
         return as_gpuarray(array) if self._gives_gpuarrays else array
 
-    def allocation(self, shape: Shape, dtype: DType, order: Order) -> Allocation:
-        size = math.prod(shape) * dtype.itemsize
-        return size, shape, dense_strides(shape, dtype.itemsize, order), dtype
+    def allocation(self, shape: Shape, dtype: DType, order: Order) -> DeviceAllocation:
+        return DeviceAllocation.of(shape, dtype, order)
 
     def allocate(self, allocation: Allocation) -> DeviceArray:
+        assert isinstance(allocation, DeviceAllocation)
         return DeviceArray.allocated(self.launcher(), allocation)
 
     def copy(self, target: DeviceArray, source: DeviceArray) -> None:
@@ -77,25 +77,33 @@ class DeviceBackend(DenseBackend):
     def address(self, array: DeviceArray) -> int:
         return array.address
 
-    def item(self, array: DeviceArray, index: Shape) -> Any:
+    def item(self, array: DeviceArray, index: Shape) -> object:
         offset = sum(position * step for position, step in zip(index, array.strides, strict=True))
         address = array.address + offset
         cell = DeviceArray(array.context, address, (), (), array.dtype, array, array.stream)
         return cell.get()[()]
 
     def job(
-        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
-    ) -> Any:
+        self,
+        geometry: Geometry,
+        options: Options,
+        read: DTypes,
+        written: DTypes,
+        in_place: DeviceArrays,
+    ) -> Job:
         aligned = all(array is None or array.is_aligned for array in in_place)
         return jobs.job_for(geometry, options, read, written, aligned)
 
-    def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
+    def launch(
+        self, job: Job, options: Options, inputs: DeviceArrays, results: DeviceArrays, key: int
+    ) -> int:
         return jobs.launch(self.launcher(), job, inputs, results, key)
 
-    def describe(self, job: Any) -> dict[str, Any]:
+    def describe(self, job: Job | None) -> dict[str, object]:
         return jobs.describe(job)
 
     def launcher(self) -> Launcher:
+        """Give the launcher for the arrays that have been viewed so far."""
         if self._launcher is None:
             self._launcher = launcher_for(self._context, self._views)
         assert self._launcher is not None
@@ -112,4 +120,5 @@ class DeviceBackend(DenseBackend):
 
 
 def _repeats_cells(array: DeviceArray) -> bool:
+    """Whether a stride of 0 makes several elements share one address."""
     return any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True))

@@ -1,43 +1,57 @@
-"""The short way for a call that copies nothing, since the long one outlasts a small kernel."""
+"""A shortcut for a call that copies nothing.
+
+`DenseBackend.run` takes longer on the host than a small kernel takes on the card.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..base import Arrays
 from ..dense import NO_FAULT, DenseCall
-from .array import DeviceArray
+from .array import DeviceAllocation, DeviceArray
 from .exchange import as_gpuarray
+from .jobs import DeviceArrays
+from .launch.operands import CallOperands, addresses_of
 from .launch.program import Program
 from .runtime.launcher import launcher_for
 
 
 class DirectLaunch:
-    """A window operation on dense arrays, with a source, mask, x and y, and two results."""
+    """Runs a prepared window operation on dense arrays, without `where` or `gaps`."""
 
-    __slots__ = ("_allocation", "_mask_allocation", "_program", "_sizes", "_unchecked")
+    __slots__ = ("_input_sizes", "_new_mask", "_program", "_target", "_unchecked")
 
-    def __init__(self, call: DenseCall, inputs: Arrays) -> None:
+    def __init__(self, call: DenseCall, inputs: DeviceArrays) -> None:
+        target, new_mask = call.rooms
+        assert isinstance(target, DeviceAllocation)
+        assert new_mask is None or isinstance(new_mask, DeviceAllocation)
+        self._target, self._new_mask = target, new_mask
         self._program: Program = call.job
         self._unchecked = self._program.unchecked()
-        self._allocation: Any = call.rooms[0]
-        self._mask_allocation: Any = call.rooms[1]
-        self._sizes = [(n, a.size * a.dtype.itemsize) for n, a in enumerate(inputs) if a]
+        self._input_sizes = [  # the position of each input that is present, and its bytes
+            (position, array.size * array.dtype.itemsize)
+            for position, array in enumerate(inputs)
+            if array is not None
+        ]
 
-    def run(self, arrays: tuple[Any, ...], key: int) -> tuple[Any, Any] | None:
-        """On the four inputs and the two outs. Gives the fresh results, if any.
+    def run(self, arrays: DeviceArrays, key: int) -> tuple[Any, Any] | None:
+        """Launch on `arrays`, which are the four inputs and then the caller's two outs.
 
-        None stands for an overlap, a mixture of contexts or a fault: the long way deals with them.
+        It allocates the results for which there is no out, and gives the target and the mask that
+        it allocated, as PyCUDA's arrays if the source is one. It gives None if an out overlaps
+        another array, the contexts differ or a kernel reports a fault. The caller must then use
+        `DenseBackend.run`, which handles those cases.
         """
         source, mask, x, y, target, new_mask = arrays
-        allocation, mask_allocation = self._allocation, self._mask_allocation
-        if target is not None and self._meets(target.address, allocation[0], arrays):
+        assert source is not None
+        if target is not None and self._overlaps_input(target.address, self._target.size, arrays):
             return None
         if new_mask is not None:
-            start, size = new_mask.address, mask_allocation[0]
-            if self._meets(start, size, arrays) or (
-                target is not None and -allocation[0] < target.address - start < size
-            ):
+            assert self._new_mask is not None
+            start, size = new_mask.address, self._new_mask.size
+            if self._overlaps_input(start, size, arrays):
+                return None
+            if target is not None and -self._target.size < target.address - start < size:
                 return None
         launcher = launcher_for(source.context, arrays)
         if launcher is None:
@@ -45,37 +59,31 @@ class DirectLaunch:
         program = self._unchecked if mask is not None and mask.checked else self._program
         fresh = fresh_mask = None
         if target is None:
-            target = fresh = DeviceArray.allocated(launcher, allocation)
+            target = fresh = DeviceArray.allocated(launcher, self._target)
         if new_mask is not None:
             mask = new_mask
-        elif mask_allocation is not None:
-            mask = fresh_mask = DeviceArray.allocated(launcher, mask_allocation)
-        slots = [
-            source.address,
-            target.address,
-            0 if mask is None else mask.address,
-            0 if x is None else x.address,
-            0 if y is None else y.address,
-            0,
-            0,
-            0,
-        ]
-        if program.run(launcher, slots, key) != NO_FAULT:
+        elif self._new_mask is not None:
+            mask = fresh_mask = DeviceArray.allocated(launcher, self._new_mask)
+        addresses = addresses_of(CallOperands(source, target, mask, x, y))
+        if program.run(launcher, addresses, key) != NO_FAULT:
             return None
         if source.of_gpuarray:
             return fresh and as_gpuarray(fresh), fresh_mask and as_gpuarray(fresh_mask)
         return fresh, fresh_mask
 
-    def _meets(self, address: int, size: int, inputs: tuple[Any, ...]) -> bool:
-        for number, input_size in self._sizes:
-            if -input_size < inputs[number].address - address < size:
+    def _overlaps_input(self, address: int, size: int, arrays: DeviceArrays) -> bool:
+        for position, input_size in self._input_sizes:
+            array = arrays[position]
+            if array is not None and -input_size < array.address - address < size:
                 return True
         return False
 
 
-def direct_launch(call: DenseCall, inputs: Arrays, outs: Arrays) -> DirectLaunch | None:
-    given = sum(out is not None for out in outs)
-    plain = len(inputs) == 4 and len(outs) == 2 and len(call.ready) == given
-    if not plain or not isinstance(call.job, Program) or any(call.copies):
+def direct_launch(call: DenseCall, inputs: DeviceArrays, outs: DeviceArrays) -> DirectLaunch | None:
+    """Give the shortcut for a prepared call, or None if the call needs `DenseBackend.run`."""
+    if not isinstance(call.job, Program) or len(inputs) != 4 or len(outs) != 2:
         return None
-    return None if call.options.keep and not given else DirectLaunch(call, inputs)
+    given = sum(out is not None for out in outs)
+    if any(call.copies) or len(call.ready) != given or (call.options.keep and not given):
+        return None
+    return DirectLaunch(call, inputs)

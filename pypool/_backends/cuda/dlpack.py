@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 import importlib
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._core import TYPE_NAMES
 from ..._spec.dtypes import DType
@@ -19,11 +20,26 @@ CUDA = DLPACK_CUDA
 VERSION = (1, 0)
 NO_ORDER = -1  # as a stream
 
-Layout = tuple[Shape, Shape, DType]  # with strides in bytes
-
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 _FAMILIES = {code: family for family, code in _CODES.items()}
 _READ_ONLY = 1
+
+
+class Layout(NamedTuple):
+    """How an array lies in memory."""
+
+    shape: Shape
+    strides: Shape  # in bytes
+    dtype: DType
+
+
+class Contents(NamedTuple):
+    """The array that a capsule describes."""
+
+    address: int
+    ordinal: int  # of the card
+    layout: Layout
+    writable: bool  # False for an unversioned capsule, which cannot say
 
 
 class _Tensor(ctypes.Structure):
@@ -64,10 +80,10 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def read(name: str, capsule: Any) -> tuple[int, int, Layout, bool]:
-    """The address, card and layout, and whether it is writable: an unversioned one cannot say.
+def read(name: str, capsule: object) -> Contents:
+    """Read the description of an array from its capsule. Errors call the array `name`.
 
-    The capsule stays unconsumed, so its own end calls the producer's deleter.
+    The capsule stays unconsumed, so its own destructor calls the producer's deleter.
     """
     label = _capsule_name(capsule)
     if label == b"dltensor":
@@ -85,24 +101,26 @@ def read(name: str, capsule: Any) -> tuple[int, int, Layout, bool]:
     lengths = ctypes.string_at(tensor.shape, size)
     strides = ctypes.string_at(tensor.strides, size) if tensor.strides else None
     layout = _layout(name, lengths, strides, tensor.code, tensor.bits, tensor.lanes)
-    return tensor.data + tensor.byte_offset, tensor.device_id, layout, writable
+    return Contents(tensor.data + tensor.byte_offset, tensor.device_id, layout, writable)
 
 
 @lru_cache(maxsize=1024)
 def _layout(
     name: str, lengths: bytes, steps: bytes | None, code: int, bits: int, lanes: int
 ) -> Layout:
+    """Decode a DLTensor's shape, strides and type. `lengths` and `steps` hold 64-bit integers."""
     family = _FAMILIES.get(code, f"DLPack's code {code} of size ")
     type_name = "bool" if (family, bits) == ("bool", 8) else f"{family}{bits}"
     dtype = named_dtype(name, type_name if lanes == 1 else f"{type_name}x{lanes}")
     shape = tuple(np.frombuffer(lengths, np.int64).tolist())
     if steps is None:
-        return shape, dense_strides(shape, dtype.itemsize, tuple(range(len(shape)))), dtype
+        return Layout(shape, dense_strides(shape, dtype.itemsize, tuple(range(len(shape)))), dtype)
     # CuPy divides a negative stride as an unsigned number. A product that wraps undoes that.
-    return shape, tuple((np.frombuffer(steps, np.int64) * dtype.itemsize).tolist()), dtype
+    return Layout(shape, tuple((np.frombuffer(steps, np.int64) * dtype.itemsize).tolist()), dtype)
 
 
 def named_dtype(name: str, type_name: str) -> DType:
+    """Give the dtype called `type_name`, or refuse the array `name` if pypool does not take it."""
     if type_name not in TYPE_NAMES:
         raise TypeError(f"{name} has dtype {type_name}; pypool takes {', '.join(TYPE_NAMES)}")
     if type_name == "bfloat16":
@@ -113,8 +131,8 @@ def named_dtype(name: str, type_name: str) -> DType:
     return np.dtype(type_name)
 
 
-def capsule(outline: Any, address: int, ordinal: int, dtype: DType) -> Any:
-    """NumPy's capsule of an `outline` of the array, corrected for its device and type.
+def capsule(outline: NDArray[Any], address: int, ordinal: int, dtype: DType) -> object:
+    """Make NumPy's capsule of an `outline` of the array, and correct its device and type.
 
     A consumer may call the deleter from any thread, and while Python ends. NumPy's can take that.
     """

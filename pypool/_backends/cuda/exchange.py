@@ -14,7 +14,7 @@ from ..._spec.plan import Shape
 from ..layout import dense_strides
 from . import dlpack
 from .array import DeviceArray
-from .dlpack import named_dtype
+from .dlpack import Layout, named_dtype
 from .runtime.context import Context, context_for, primary_context
 from .runtime.driver import driver
 from .runtime.launcher import Loan
@@ -22,18 +22,19 @@ from .runtime.neighbours import cupy_stream, current_stream, torch_stream
 from .runtime.streams import DEFAULT_STREAM, Stream
 
 
-def imported(name: str, array: Any) -> DeviceArray:
-    """A view of any library's device array. Errors call it `name`."""
-    kind: type = type(array)
-    if kind is DeviceArray:
+def imported(name: str, array: object) -> DeviceArray:
+    """Give a view of any library's device array. Errors call the array `name`."""
+    if type(array) is DeviceArray:
         if array.origin is not None:  # a layer may have kept this view since its stream ended
             array.stream = imported(name, array.origin).stream
-        return array  # type: ignore[no-any-return]
+        return array
+    kind: type = type(array)
     return _importer(kind)(name, array)
 
 
 @lru_cache(maxsize=64)
 def _importer(kind: type) -> Callable[[str, Any], DeviceArray]:
+    """Choose the function that views arrays of this class."""
     if kind is getattr(sys.modules.get("torch"), "Tensor", None):
         return _from_tensor
     if kind is getattr(sys.modules.get("cupy"), "ndarray", None):
@@ -44,7 +45,10 @@ def _importer(kind: type) -> Callable[[str, Any], DeviceArray]:
 
 
 def _from_tensor(name: str, tensor: Any) -> DeviceArray:
-    """Its own DLPack export takes longer than a small kernel, and refuses all but one card."""
+    """View a PyTorch tensor through its attributes.
+
+    Its own DLPack export takes longer than a small kernel, and refuses all but the current card.
+    """
     if not tensor.is_cuda:
         raise _on_host(name, tensor)
     if tensor.requires_grad:
@@ -62,29 +66,36 @@ def _from_tensor(name: str, tensor: Any) -> DeviceArray:
 
 
 @lru_cache(maxsize=1024)
-def _tensor_layout(name: str, shape: Shape, steps: Shape, kind: Any) -> dlpack.Layout:
+def _tensor_layout(name: str, shape: Shape, steps: Shape, kind: object) -> Layout:
     dtype = named_dtype(name, str(kind).removeprefix("torch."))
-    return tuple(shape), tuple(step * dtype.itemsize for step in steps), dtype
+    return Layout(tuple(shape), tuple(step * dtype.itemsize for step in steps), dtype)
 
 
 def _from_cupy(name: str, array: Any) -> DeviceArray:
-    """Its attributes are quicker than its DLPack export, and its own stream needs no ordering."""
+    """View a CuPy array through its attributes.
+
+    They are quicker than its DLPack export, and its own stream needs no ordering.
+    """
     shape, data, dtype = array.shape, array.data, array.dtype
     address = data.ptr
-    strides, dtype = _checked_layout(name, shape, array.strides, dtype)
+    shape, strides, dtype = _checked_layout(name, shape, array.strides, dtype)
     context = _owner(name, address, shape, dtype, data.device_id)
     stream = cupy_stream(context) or context.named_default
     return DeviceArray(context, address, shape, strides, dtype, array, stream, array)
 
 
 def _from_gpuarray(name: str, array: Any) -> DeviceArray:
-    """PyCUDA has no current stream, and its ordinary ones are ordered with the default one."""
+    """View a PyCUDA array, on the default stream.
+
+    PyCUDA has no current stream, and its ordinary ones are ordered with the default one.
+    """
     view = _from_interface(name, array)
     view.stream, view.of_gpuarray = view.context.named_default, True
     return view
 
 
 def _from_any(name: str, array: Any) -> DeviceArray:
+    """View an array that has `__dlpack__`, by DLPack if that says that it is on a CUDA device."""
     kind, ordinal = array.__dlpack_device__()
     if kind != dlpack.CUDA:
         return _from_interface(name, array)
@@ -92,6 +103,7 @@ def _from_any(name: str, array: Any) -> DeviceArray:
 
 
 def _interface_of(name: str, array: Any) -> dict[str, Any] | None:
+    """Give the array's ``__cuda_array_interface__``, or None if it has none."""
     interface: dict[str, Any] | None = getattr(array, "__cuda_array_interface__", None)
     if interface is not None and interface.get("mask") is not None:
         raise TypeError(f"{name} has a mask, which pypool would ignore: fill it with NaN instead")
@@ -101,22 +113,30 @@ def _interface_of(name: str, array: Any) -> dict[str, Any] | None:
 def _from_dlpack(
     name: str, array: Any, context: Context, interface: dict[str, Any] | None
 ) -> DeviceArray:
-    """DLPack orders only what comes before a call. A stream in the `interface` orders the rest."""
+    """View an array by DLPack.
+
+    DLPack orders only the work that comes before a call. If the `interface` names a stream, the
+    call goes on that stream, which orders the later work too.
+    """
     named = interface and interface.get("stream")
     stream = _named_stream(context, named) if named else current_stream(context)
     try:
         capsule = array.__dlpack__(stream=stream.handle, max_version=dlpack.VERSION, copy=False)
     except TypeError:  # from a producer older than those keywords
         capsule = array.__dlpack__(stream=stream.handle)
-    address, card, layout, writable = dlpack.read(name, capsule)
-    context = _owner(name, address, layout[0], layout[2], card)
-    writable = writable or (interface is not None and not interface["data"][1])
+    contents = dlpack.read(name, capsule)
+    address, layout, writable = contents.address, contents.layout, contents.writable
+    context = _owner(name, address, layout.shape, layout.dtype, contents.ordinal)
+    if not writable and interface is not None:
+        _, read_only = interface["data"]
+        writable = not read_only
     # JAX refuses to donate an array for as long as a capsule of it lives.
     loan = Loan(capsule if interface is None else array)
     return DeviceArray(context, address, *layout, loan, stream, array, writable)
 
 
 def _from_interface(name: str, array: Any) -> DeviceArray:
+    """View an array through its ``__cuda_array_interface__``."""
     interface = _interface_of(name, array)
     if interface is None:
         raise _on_host(name, array)
@@ -126,7 +146,7 @@ def _from_interface(name: str, array: Any) -> DeviceArray:
     # The interface has no name for bfloat16, which shows there as two opaque bytes.
     if typestr.endswith("V2") and str(getattr(array, "dtype", "")).endswith("bfloat16"):
         typestr = "bfloat16"
-    strides, dtype = _checked_layout(name, shape, strides and tuple(strides), typestr)
+    shape, strides, dtype = _checked_layout(name, shape, strides and tuple(strides), typestr)
     context = _owner(name, address, shape, dtype, None)
     named = interface.get("stream")
     stream = _named_stream(context, named) if named else None
@@ -136,30 +156,40 @@ def _from_interface(name: str, array: Any) -> DeviceArray:
 @lru_cache(maxsize=1024)
 def _checked_layout(
     name: str, shape: Shape, strides: Shape | None, given_type: str | DType
-) -> tuple[Shape, DType]:
+) -> Layout:
+    """Give the layout of an array, or refuse one that the kernels cannot read.
+
+    Without `strides`, the array is in C order.
+    """
     is_bfloat16 = str(given_type) == "bfloat16"
     dtype = named_dtype(name, "bfloat16") if is_bfloat16 else np.dtype(given_type)
     if supported(name, dtype) != dtype:
         raise TypeError(f"{name} has dtype {dtype}, but a device array needs native byte order")
     if not strides:
-        return dense_strides(shape, dtype.itemsize, tuple(range(len(shape)))), dtype
+        return Layout(shape, dense_strides(shape, dtype.itemsize, tuple(range(len(shape)))), dtype)
     if len(strides) != len(shape) or any(stride % dtype.itemsize for stride in strides):
         raise ValueError(
             f"{name} has strides {strides} for shape {shape}, but a device array needs a multiple "
             f"of its {dtype.itemsize}-byte elements for each axis: copy it"
         )
-    return strides, dtype
+    return Layout(shape, strides, dtype)
 
 
 def _named_stream(context: Context, handle: int) -> Stream:
-    """Nothing says how long it lives, so no result or memory may rest on it."""
+    """Wrap the stream that an array interface names.
+
+    Nothing says how long that stream lives, so results and memory belong to the default stream.
+    """
     if handle == DEFAULT_STREAM:
         return context.named_default
     return Stream(handle, home=context.default)
 
 
 def as_gpuarray(array: DeviceArray) -> Any:
-    """Only for a caller that passed one: others could not count on a current context."""
+    """Give a PyCUDA array that shares the memory of `array`.
+
+    Only a caller that passed one gets one: others could not count on a current context.
+    """
     gpuarray = sys.modules["pycuda.gpuarray"]
     pointer = _pointer_holder()(array) if array.size else None
     with array.context:
@@ -183,7 +213,7 @@ def _pointer_holder() -> Any:
         __int__ = __index__ = get_pointer
 
         @property
-        def __cuda_array_interface__(self) -> dict[str, Any]:
+        def __cuda_array_interface__(self) -> dict[str, object]:
             """A kernel's call takes a pointer only from PyCUDA's own classes, or from this."""
             size = self._array.size * self._array.dtype.itemsize if self._array else 0
             return {
@@ -200,7 +230,11 @@ def _pointer_holder() -> Any:
 
 
 def _owner(name: str, address: int, shape: Shape, dtype: DType, card: int | None) -> Context:
-    """Libraries that name the `card` work in its primary context, unless another is current."""
+    """Find the context that owns an array's memory. `card` is its ordinal, if its library names it.
+
+    Such libraries work in the card's primary context, unless another is current. In all other cases
+    the driver is asked.
+    """
     if address % dtype.itemsize:
         raise ValueError(f"{name} is not aligned to its {dtype.itemsize}-byte elements: copy it")
     if card is not None and (context := context_for(card)).is_primary:
@@ -210,16 +244,15 @@ def _owner(name: str, address: int, shape: Shape, dtype: DType, card: int | None
     residence = driver().residence(address)
     if residence is None:
         raise ValueError(f"{name} points to {address:#x}, which is not memory that CUDA knows")
-    handle, card = residence
-    context = context_for(card, handle)
-    if handle and handle != context.handle:
+    context = context_for(residence.ordinal, residence.context)
+    if residence.context and residence.context != context.handle:
         raise ValueError(
             f"{name} belongs to a CUDA context that is not current in this thread: push it first"
         )
     return context
 
 
-def _on_host(name: str, array: Any) -> ValueError:
+def _on_host(name: str, array: object) -> ValueError:
     return ValueError(
         f"{name} is a {type(array).__name__} on the host, but another array of this call is on "
         "a CUDA device: put them all on one device"

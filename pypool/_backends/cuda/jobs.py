@@ -1,122 +1,83 @@
-"""Launch each operation on dense device arrays."""
+"""Plan, launch and describe the jobs of both CUDA back ends.
+
+The back ends get their operands as lists, in the order that `Backend` documents. This file gives
+them names, and the code that it calls takes them only by name.
+"""
 
 from __future__ import annotations
 
-import struct
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TypeVar
 
 from ..._spec.dtypes import DType
-from ..._spec.operations import Operation, Options
-from ..._spec.options import eltwise_name
+from ..._spec.operations import Options
 from ..._spec.plan import Geometry
-from ..base import Arrays
-from ..dense import NO_FAULT, DTypes
-from .launch.arguments import integers
+from ..dense import DTypes
+from .array import DeviceArray
+from .launch.elementwise import Elementwise, ElementwiseAddresses
+from .launch.operands import CallOperands, addresses_of
 from .launch.program import Program
+from .planning.elementwise import ElementwiseTypes, elementwise_for
 from .planning.planner import program_for
 from .runtime.launcher import Launcher
-from .runtime.source import Source, cell_type, cells_per_access, source
 
-_TERM = struct.Struct("=QQd")
-_MOST_INLINE_TERMS = 8
-_UPLOAD_BYTES = 8 * 500  # of one UploadJob (cuda/ops/copy.cu)
-_UPLOAD = source(["ops/copy.cu"], "upload", "UploadJob", {}, {})
+Job = Program | Elementwise
+DeviceArrays = Sequence[DeviceArray | None]
 
-
-class Elementwise(NamedTuple):
-    """The launches of an elementwise operation (cuda/ops/eltwise.cu)."""
-
-    kernel: Source
-    check: Source | None  # of a mask that it reads
-    coeffs: tuple[float, ...]
-    cells: int
-    items: int
-    suffix_bytes: int  # scratch for the gradient of a long product
-
-    def unchecked(self) -> Elementwise:
-        return self._replace(check=None)
-
-    def run(self, launcher: Launcher, read: list[int], written: list[int]) -> int:
-        count, (dy, mask, *terms) = len(self.coeffs), read
-        own, gradients = ([dy, mask], written) if dy else (written, [0] * count)
-        packed = b"".join(map(_TERM.pack, terms or [0] * count, gradients, self.coeffs))
-        inline = count <= _MOST_INLINE_TERMS
-        sizes = 0 if self.check is None else 8, 0 if inline else len(packed), self.suffix_bytes
-        blocks = [launcher.allocate(size) if size else (0, None) for size in sizes]
-        word, table, suffixes = (address for address, _ in blocks)
-        with launcher:
-            if self.check is not None and not launcher.is_capturing():
-                launcher.zero(word, 8)
-                launcher.launch(self.check, self.cells, integers(mask, word, self.cells, count))
-                if (fault := launcher.first_fault(word)) != NO_FAULT:
-                    return fault
-            if not inline:
-                _upload(launcher, table, packed)
-                packed = integers(table, count, suffixes)
-            launcher.launch(self.kernel, self.items, integers(*own, self.cells) + packed)
-        return NO_FAULT
-
-
-def _upload(launcher: Launcher, address: int, content: bytes) -> None:
-    """As kernels' arguments. A copy would wait, and a graph would not keep what it copies."""
-    for start in range(0, len(content), _UPLOAD_BYTES):
-        part = content[start : start + _UPLOAD_BYTES]
-        job = integers(address + start, len(part) // 8) + part.ljust(_UPLOAD_BYTES, b"\0")
-        launcher.launch(_UPLOAD, len(part) // 8, job)
+T = TypeVar("T")
 
 
 def job_for(
     geometry: Geometry, options: Options, read: DTypes, written: DTypes, aligned: bool
-) -> Program | Elementwise:
-    source, mask, *others = read
-    if options.operation.writes_mask:
-        mask = written[1]
+) -> Job:
+    """Plan the launches for dense arrays of these dtypes. `aligned` allows wide accesses."""
     if not options.operation.elementwise:
-        x, y, where = [*others, None][:3]
-        gaps = [*written, None][2]
-        return program_for(geometry, options, aligned, source, written[0], mask, x, y, where, gaps)
-    count, cells, operation = len(options.coeffs), geometry.outer, options.operation
-    values = written[0] if source is None else source
-    inline = count <= _MOST_INLINE_TERMS
-    template, suffix_bytes = "eltwise" if source is None else "eltwise_backward", 0
-    if operation == Operation.ELTWISE_PROD_BACKWARD and not inline:
-        template, suffix_bytes = "product_backward", 8 * count * cells
-    lanes = cells_per_access(aligned and not suffix_bytes, values)
-    dtypes = others[0] if others else values, values, mask
-    kernel = _elementwise(template, eltwise_name(options), count * inline, lanes, *dtypes)
-    check = _checking(mask) if operation.reads_mask else None
-    return Elementwise(kernel, check, options.coeffs, cells, -(-cells // lanes), suffix_bytes)
+        return program_for(geometry, options, aligned, named(read, written))
+    dy, mask, *terms = read
+    values: DType | None = dy
+    if dy is None:
+        values, mask = written
+    assert values is not None
+    term = terms[0] if terms else values  # the gradient of a sum or a max reads no terms
+    assert term is not None
+    dtypes = ElementwiseTypes(terms=term, values=values, mask=mask)
+    return elementwise_for(geometry.outer, options, dtypes, aligned, backward=dy is not None)
 
 
 def launch(
-    launcher: Launcher, job: Program | Elementwise, inputs: Arrays, results: Arrays, key: int
+    launcher: Launcher, job: Job, inputs: DeviceArrays, results: DeviceArrays, key: int
 ) -> int:
-    if inputs[1] is not None and inputs[1].checked:
+    """Run `job`, which reads `inputs` and writes `results`. Give NO_FAULT or the first fault."""
+    _, mask, *_ = inputs
+    if mask is not None and mask.checked:
         job = job.unchecked()
-    read = [0 if array is None else array.address for array in inputs]
-    written = [0 if array is None else array.address for array in results]
-    if isinstance(job, Elementwise):
-        return job.run(launcher, read, written)
-    source, mask, x, y, where = [*read, 0][:5]
-    target, new_mask, gaps = [*written, 0][:3]
-    return job.run(launcher, [source, target, mask or new_mask, x, y, where, gaps, 0], key)
+    if isinstance(job, Program):
+        return job.run(launcher, addresses_of(named(inputs, results)), key)
+    dy, old_mask, *terms = map(_address, inputs)
+    if job.backward:
+        gradients = [_address(result) for result in results]
+        arrays = ElementwiseAddresses(terms=terms, mask=old_mask, dy=dy, gradients=gradients)
+    else:
+        result, new_mask = map(_address, results)
+        arrays = ElementwiseAddresses(terms=terms, mask=new_mask, result=result)
+    return job.run(launcher, arrays)
 
 
-def describe(job: Program | Elementwise | None) -> dict[str, Any]:
-    kernels, scratch = [], 0
-    if isinstance(job, Elementwise):
-        kernels, scratch = [job.kernel], job.suffix_bytes
-    elif job is not None:
-        kernels, scratch = [step.kernel for step in job.steps], sum(s.size for s in job.scratch)
-    loop = ", ".join(kernel.name.removeprefix("pypool_") for kernel in kernels)
-    return {"backend": "cuda", "loop": loop or None, "scratch_bytes": scratch}
+def describe(job: Job | None) -> dict[str, object]:
+    """Give the fields of an Explanation. There is no job if the result is empty."""
+    if job is None:
+        return {"backend": "cuda", "loop": None, "scratch_bytes": 0}
+    loop = ", ".join(kernel.name.removeprefix("pypool_") for kernel in job.kernels)
+    return {"backend": "cuda", "loop": loop, "scratch_bytes": job.scratch_bytes}
 
 
-def _elementwise(template: str, op: str, count: int, lanes: int, *dtypes: DType | None) -> Source:
-    types = dict(zip(("Source", "Target", "Mask"), map(cell_type, dtypes), strict=True))
-    constants = {"op": ("sum", "prod", "max").index(op), "count": count, "lanes": lanes}
-    return source(["ops/eltwise.cu"], template, "EltwiseJob<Spec::count>", types, constants)
+def named(inputs: Sequence[T | None], results: Sequence[T | None]) -> CallOperands[T]:
+    """Name the operands of a window operation. The lists may end before `where` and `gaps`."""
+    source, old_mask, x, y, where, *_ = *inputs, None
+    target, new_mask, gaps, *_ = *results, None
+    mask = new_mask if old_mask is None else old_mask  # no operation has both
+    return CallOperands(source=source, target=target, mask=mask, x=x, y=y, where=where, gaps=gaps)
 
 
-def _checking(dtype: DType | None) -> Source:
-    return source(["ops/eltwise.cu"], "check_winners", "WinnersJob", {"Mask": cell_type(dtype)}, {})
+def _address(array: DeviceArray | None) -> int:
+    return 0 if array is None else array.address

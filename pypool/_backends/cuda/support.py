@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 
+from ..._spec.dtypes import DType
 from ..._spec.edges import padded
 from ..._spec.operations import Options
 from ..._spec.plan import Plan
 from ..base import Arrays, Results
+from .jobs import named
 from .planning.sorting import MOST_SORTED_CELLS, ORDERS
 
 # Each window is sorted afresh, and Ctrl-C cannot stop a kernel.
@@ -15,13 +17,21 @@ _MOST_VISITS_PER_CELL, _MOST_VISITS = 4096, 2**38
 
 
 def require_support(plan: Plan | None, options: Options, inputs: Arrays, results: Results) -> None:
-    lacking = plan and _lacking(plan, options, inputs)
-    if lacking:
+    """Serve as `DenseBackend.require_support`. Elementwise operations have no plan and no limit."""
+    if plan is not None:
+        source = named(inputs, results).source
+        assert source is not None
+        require_supported(plan, options, source.dtype)
+
+
+def require_supported(plan: Plan, options: Options, dtype: DType) -> None:
+    """Raise NotImplementedError if no kernel runs this operation on a source of this `dtype`."""
+    if lacking := _lacking(plan, options, dtype):
         raise NotImplementedError(f"the CUDA back end does not take {lacking}")
 
 
-def _lacking(plan: Plan, options: Options, inputs: Arrays) -> str | None:
-    dtype = inputs[0].dtype  # type: ignore[union-attr]
+def _lacking(plan: Plan, options: Options, dtype: DType) -> str | None:
+    """Name what the kernels lack for this call, or give None."""
     if len(plan.lean().axes) > 3:
         return "windows over more than 3 axes"
     if len(plan.axes) > 3:

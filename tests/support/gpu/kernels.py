@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pypool._backends.cuda.launch.operands import CallOperands
 from pypool._backends.cuda.planning.planner import program_for
 from pypool._backends.layout import memory_order
 from pypool._spec.dtypes import compact_mask
@@ -20,8 +21,9 @@ def geometry_of(shape, window, order=None):
 
 
 def sources(geometry, options, source, target, mask=None, x=None, y=None):
-    dtypes = (dtype and np.dtype(dtype) for dtype in (source, target, mask, x, y))
-    return [step.kernel for step in program_for(geometry, options, True, *dtypes).steps]
+    named = {"source": source, "target": target, "mask": mask, "x": x, "y": y}
+    dtypes = CallOperands(**{name: np.dtype(dtype) for name, dtype in named.items() if dtype})
+    return program_for(geometry, options, True, dtypes).kernels
 
 
 def step(op, geometry, taps, dtype="float32"):

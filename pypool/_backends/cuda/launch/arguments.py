@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from ...._spec.operations import Options
 from ...._spec.plan import Axis, Geometry
+from .operands import Operands
 
-# The members of Job (cuda/core/job.cuh) that change from call to call: nine pointers and the key.
-CALL_MEMBERS = struct.Struct("=10Q")
+# The members of Job (cuda/core/job.cuh) that change from call to call: its pointers and the key.
+CALL_MEMBERS = struct.Struct(f"={len(Operands._fields) + 1}Q")
 
 
 class StageArguments(NamedTuple):
@@ -29,7 +30,7 @@ def integers(*values: int) -> bytes:
 
 
 def scalars(*values: float | None) -> bytes:
-    """Scalar structs (cuda/core/missing.cuh), from the Python numbers of `as_cell`."""
+    """Pack Scalar structs (cuda/core/missing.cuh) from the Python numbers of `as_cell`."""
     return b"".join(
         struct.pack("=d", value)
         if type(value) is float
@@ -39,7 +40,7 @@ def scalars(*values: float | None) -> bytes:
 
 
 def divisors(bits: int, *values: int) -> bytes:
-    """Divisor structs (cuda/core/grid.cuh), for a kernel whose indices have this many bits."""
+    """Pack Divisor structs (cuda/core/grid.cuh) for a kernel whose indices have so many `bits`."""
     packed = b""
     for value in values:
         shift = (value - 1).bit_length()
@@ -49,6 +50,7 @@ def divisors(bits: int, *values: int) -> bytes:
 
 
 def axis_numbers(bits: int, axis: Axis) -> bytes:
+    """Pack an AxisNumbers struct (cuda/core/axis.cuh)."""
     divided = divisors(bits, axis.length, axis.outputs, axis.stride, axis.dilation)
     return divided + integers(axis.kernel, axis.before, axis.after, axis.adaptive)
 
@@ -56,7 +58,7 @@ def axis_numbers(bits: int, axis: Axis) -> bytes:
 def plan_members(
     bits: int, geometry: Geometry, options: Options, stage: StageArguments, items: int
 ) -> bytes:
-    """The rest of Job."""
+    """Pack the members of Job that follow CALL_MEMBERS. They are the same in every run."""
     depth, height, width = geometry.windows
     cells = depth.length * height.length * width.length
     outputs = depth.outputs * height.outputs * width.outputs

@@ -9,33 +9,44 @@ from ...dense import NO_FAULT
 from ..runtime.launcher import Launcher
 from ..runtime.source import Source
 from .arguments import CALL_MEMBERS
-
-# Slots in a run's list of addresses. Scratch memory follows them.
-SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, NULL = range(8)
-FIRST_SCRATCH = NULL + 1
+from .operands import FIRST_SCRATCH
 
 _MASK_CHECK = "pypool_check_mask"  # without it, a bad entry counts as -1
 
 
 class Scratch(NamedTuple):
-    size: int
+    """A block of memory that lives for one run of a program."""
+
+    size: int  # in bytes
     zeroed: bool
 
 
 class Step(NamedTuple):
+    """One launch of a kernel."""
+
     kernel: Source
-    items: int
-    pointers: Callable[[list[int]], Sequence[int]]  # picks Job's pointers from the slots
+    items: int  # the number of threads that it has work for
+    pointers: Callable[[list[int]], Sequence[int]]  # picks Job's pointers from a run's addresses
     members: bytes  # the rest of the kernel's argument
     fault_slot: int | None  # where it reports bad input, which ends the program
 
 
 class Program(NamedTuple):
+    """The launches of an operation. It serves any dense arrays of the planned shapes and types."""
+
     steps: tuple[Step, ...]
-    scratch: tuple[Scratch, ...]
+    scratch: tuple[Scratch, ...]  # for the slots from FIRST_SCRATCH on
+
+    @property
+    def kernels(self) -> list[Source]:
+        return [step.kernel for step in self.steps]
+
+    @property
+    def scratch_bytes(self) -> int:
+        return sum(scratch.size for scratch in self.scratch)
 
     def unchecked(self) -> Program:
-        """The same for a mask that needs no check, so that nothing waits for one."""
+        """Give the program without the launch that checks its mask, and so without that wait."""
         words = [step.fault_slot for step in self.steps if step.kernel.name == _MASK_CHECK]
         if not words:
             return self
@@ -45,30 +56,40 @@ class Program(NamedTuple):
             tuple(Scratch(0, False) if slot in words else scratch for slot, scratch in slots),
         )
 
-    def run(self, launcher: Launcher, slots: list[int], key: int) -> int:
-        """Launch on the addresses of the slots up to NULL, and give NO_FAULT or an offset."""
-        steps, scratch = self.steps, self.scratch
-        if scratch:
-            blocks = [launcher.allocate(size) if size else (0, None) for size, _ in scratch]
-            slots = [*slots, *(address for address, _ in blocks)]
+    def run(self, launcher: Launcher, addresses: list[int], key: int) -> int:
+        """Allocate the scratch memory, and launch each step on the arrays at `addresses`.
+
+        `addresses` comes from `addresses_of`, and `key` is that of stochastic pooling's draws.
+        The host waits only after a step that can report a fault. The result is NO_FAULT, or the
+        first fault, which holds the offset of the element that was refused.
+        """
+        program = self
+        if self.scratch:
+            blocks = [launcher.allocate(scratch.size) for scratch in self.scratch]
+            addresses = [*addresses, *(block.address for block in blocks)]
         with launcher:
-            if scratch:
-                if any(step.fault_slot for step in steps) and launcher.is_capturing():
-                    steps, scratch = self._for_graphs()
-                for (size, zeroed), address in zip(scratch, slots[FIRST_SCRATCH:], strict=True):
-                    if zeroed:
-                        launcher.zero(address, size)
-            for kernel, items, pointers, members, fault_slot in steps:
-                launcher.launch(kernel, items, CALL_MEMBERS.pack(*pointers(slots), key) + members)
-                if fault_slot is not None:
-                    fault = launcher.first_fault(slots[fault_slot])
+            if self.scratch:
+                if self._waits() and launcher.is_capturing():
+                    program = self._for_graphs()
+                for slot, scratch in enumerate(program.scratch, FIRST_SCRATCH):
+                    if scratch.zeroed:
+                        launcher.zero(addresses[slot], scratch.size)
+            for step in program.steps:
+                job = CALL_MEMBERS.pack(*step.pointers(addresses), key) + step.members
+                launcher.launch(step.kernel, step.items, job)
+                if step.fault_slot is not None:
+                    fault = launcher.first_fault(addresses[step.fault_slot])
                     if fault != NO_FAULT:
                         return fault
         return NO_FAULT
 
+    def _waits(self) -> bool:
+        return any(step.fault_slot is not None for step in self.steps)
+
     def _for_graphs(self) -> Program:
+        """Give a program that never waits for the card, as a graph's capture requires."""
         program = self.unchecked()
-        if any(step.fault_slot for step in program.steps):
+        if program._waits():
             raise RuntimeError(
                 "this call cannot be captured in a CUDA graph: it must wait for the card to check "
                 "its cells, as stochastic pooling does, or that a sum fits its integer type, or "

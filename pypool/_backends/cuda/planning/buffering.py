@@ -11,13 +11,18 @@ _BUSY_BLOCKS = 1024  # a small array is buffered in shorter runs, to give this m
 
 
 class Capacities(NamedTuple):
-    """Spec's constants, in cells. They follow from the window alone, not from sizes."""
+    """How many cells a block's buffers hold.
+
+    They are compiled in, so they follow from the window alone, and not from the array's size.
+    """
 
     source_capacity: int
     target_capacity: int
 
 
 class Buffering(NamedTuple):
+    """How a block copies its part of the arrays through shared memory."""
+
     capacities: Capacities
     bands_per_block: int
 
@@ -25,9 +30,9 @@ class Buffering(NamedTuple):
 class Reach(NamedTuple):
     """The tiles along an axis. Tile n reads at most `length` sources from ``first + n * step``."""
 
-    sources: int
-    targets: int
-    size: int
+    sources: int  # the length of the axis that is read
+    targets: int  # the length of the axis that is written
+    size: int  # the targets in a tile
     first: int
     length: int
     step: int
@@ -38,7 +43,7 @@ class Reach(NamedTuple):
 
 
 def reach(axis: Axis, size: int, backward: bool) -> Reach:
-    """Of tiles of `size` targets. Going backward, that is a multiple of the stride."""
+    """Cut an axis into tiles of `size` targets. Going backward, it is a multiple of the stride."""
     if backward:
         first = (axis.before - axis.kernel) // axis.stride + 1
         length = (axis.before + size - 1) // axis.stride + 1 - first
@@ -51,7 +56,8 @@ def capacities_for(
     geometry: Geometry, total: int, per_cell: int, per_output: int, backward: bool
 ) -> Capacities:
     """Share `total` bytes between the cells and the outputs, which take so many bytes each."""
-    cells_per_output = geometry.windows[1].stride * geometry.windows[2].stride
+    _, height, width = geometry.windows
+    cells_per_output = height.stride * width.stride
     outputs = total // (cells_per_output * per_cell + per_output)
     cells = outputs * cells_per_output
     return Capacities(outputs, cells) if backward else Capacities(cells, outputs)
@@ -60,8 +66,14 @@ def capacities_for(
 def buffering_for(
     planes: int, down: Reach, across: Reach, capacities: Capacities
 ) -> Buffering | None:
-    """None if not even one band fits."""
-    source_rows, target_rows = capacities[0] // across.sources, capacities[1] // across.targets
+    """Choose how many bands a block takes, or give None if not even one fits its buffers.
+
+    A band is a row of tiles, and `down` and `across` describe the tiles of each of the `planes`.
+    """
+    source_rows, target_rows = (
+        capacities.source_capacity // across.sources,
+        capacities.target_capacity // across.targets,
+    )
     wanted = max(planes * down.tiles // _BUSY_BLOCKS, BLOCK // across.tiles, 1)
     if whole := min(source_rows // down.sources, target_rows // down.targets):
         return Buffering(capacities, min(whole, -(-wanted // down.tiles)) * down.tiles)

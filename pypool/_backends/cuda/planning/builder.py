@@ -13,7 +13,9 @@ from ...._spec.dtypes import DType
 from ...._spec.operations import Options
 from ...._spec.plan import Axis, Geometry
 from ..launch.arguments import NO_STAGE, StageArguments, divisors, integers, plan_members
-from ..launch.program import FIRST_SCRATCH, NULL, Program, Scratch, Step
+from ..launch.operands import FIRST_SCRATCH, NULL, Operand, Operands
+from ..launch.program import Program, Scratch, Step
+from ..runtime.launcher import FAULT_WORD
 from ..runtime.source import BLOCK, cell_type, source
 from .buffering import Buffering, reach
 from .passes import passes_for
@@ -27,25 +29,6 @@ _MOST_FLOAT32_TERMS = 256
 
 _BUFFERED_BLOCKS = 4  # on a multiprocessor, so that some load while others compute
 
-Slots = tuple[int, int]  # of Job's scratch_in and scratch_out
-
-
-class Operand(NamedTuple):
-    slot: int = NULL
-    dtype: DType | None = None
-
-
-class Operands(NamedTuple):
-    """What a launch sees as Job's first pointers."""
-
-    source: Operand = Operand()
-    target: Operand = Operand()
-    mask: Operand = Operand()
-    x: Operand = Operand()
-    y: Operand = Operand()
-    where: Operand = Operand()
-    gaps: Operand = Operand()
-
 
 class Template(NamedTuple):
     """A C++ template in a file of ``cuda/ops/``."""
@@ -54,8 +37,22 @@ class Template(NamedTuple):
     name: str
 
 
+class Loop(NamedTuple):
+    """A function template in the file of ``cuda/loops/`` that has its name."""
+
+    name: str
+    job: str  # the struct that it takes
+
+
+class Work(NamedTuple):
+    """How much a launch has to do."""
+
+    items: int  # the number of threads that it has work for
+    members: bytes = b""  # those that the loop's own struct adds to Job
+
+
 class _Call(NamedTuple):
-    """`function<Spec, arguments...>(job)`, and the files that it needs."""
+    """The call `function<Spec, arguments...>(job)`, and the files that it needs."""
 
     files: list[str]
     function: str
@@ -65,20 +62,26 @@ class _Call(NamedTuple):
 
 
 class Builder:
+    """Collects the launches and the scratch memory of one program.
+
+    The methods that take `operands` and give nothing append launches, mostly of the loop in
+    ``cuda/loops/`` that has their name. The kernels' indices have so many `bits`.
+    """
+
     def __init__(
         self, geometry: Geometry, options: Options, bits: int, stage: StageArguments = NO_STAGE
     ) -> None:
         self.geometry, self.options, self.bits = simplified(geometry), options, bits
-        self.overlap = math.prod(map(overlap, geometry.windows))  # as given, like the CPU's
+        # The most windows over one cell. Like the CPU's, it comes from the geometry as given.
+        self.overlap = math.prod(map(overlap, geometry.windows))
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
         self._stage = stage
         self._steps: list[Step] = []
         self._scratch: list[Scratch] = []
-        self._fault: int | None = None
 
     def with_options(self, options: Options) -> Builder:
-        """It appends to the same program."""
+        """Give a builder that appends to the same program, but with other options."""
         other = copy.copy(self)
         other.options = options
         return other
@@ -87,89 +90,83 @@ class Builder:
         return Program(tuple(self._steps), tuple(self._scratch))
 
     def scratch(self, size: int, zeroed: bool = False) -> int:
+        """Reserve `size` bytes for each run of the program, and give their slot."""
         self._scratch.append(Scratch(size, zeroed))
         return FIRST_SCRATCH + len(self._scratch) - 1
 
-    def fault_word(self) -> int:
-        """The slot for a launch to report bad input in, as its scratch_out or its y."""
-        self._fault = self.scratch(8, zeroed=True)
-        return self._fault
+    def scratch_array(self, cells: int, dtype: DType) -> Operand:
+        return Operand(self.scratch(cells * dtype.itemsize), dtype)
 
-    def each_item(
-        self, kernel: Template, operands: Operands, items: int, scratch: Slots, **constants: int
-    ) -> None:
-        """A kernel that needs no loop over windows, with a thread for each item."""
+    def with_fault_word(self, operands: Operands) -> Operands:
+        """Give `operands` a word to report bad input in. The host waits for it after the launch."""
+        if operands.fault != NULL:
+            return operands
+        return operands._replace(fault=self.scratch(FAULT_WORD.size, zeroed=True))
+
+    def each_item(self, kernel: Template, operands: Operands, items: int, **constants: int) -> None:
+        """Append a kernel that needs no loop over windows, with a thread for each item."""
         call = _Call([f"ops/{kernel.file}"], kernel.name, "Job", [])
-        self._add(call, operands, scratch, items, constants)
+        self._add(call, operands, Work(items), constants)
 
     def per_window(self, operation: Template, operands: Operands) -> None:
-        call, scratch = _loop("per_window", "Job", operation), (NULL, self.fault_word())
-        self._add(call, operands, scratch, self.outputs, {"large": not is_small(self.geometry)})
+        call = _loop(Loop("per_window", "Job"), operation)
+        self._add(call, operands, Work(self.outputs), {"large": not is_small(self.geometry)})
 
     def each_window(
-        self,
-        loop: Template,
-        operation: Template,
-        operands: Operands,
-        items: int,
-        scratch: Slots = (NULL, NULL),
-        members: bytes = b"",
-        **constants: int,
+        self, loop: Loop, operation: Template, operands: Operands, work: Work, **constants: int
     ) -> None:
-        """`loop` names a loop over whole windows, and its job. A small window is compiled in."""
-        call, small = _loop(*loop, operation), is_small(self.geometry)
-        self._add(call, operands, scratch, items, {"large": not small, **constants}, members, small)
+        """Append a loop that visits whole windows. A small window is compiled in."""
+        call, small = _loop(loop, operation), is_small(self.geometry)
+        self._add(call, operands, work, {"large": not small, **constants}, constant_window=small)
 
     def direct(self, reducer: Template, operands: Operands, tile: ForwardTile | None) -> None:
-        """Without a `tile`, the window is not compiled in."""
-        lanes, run, _ = chosen = tile or ForwardTile()
+        """Without a `tile`, a thread takes one window, which is not compiled in."""
+        constant_window, tile = tile is not None, tile or ForwardTile()
         depth, height, width = (axis.outputs for axis in self.geometry.windows)
-        items, members = self._tiles(depth, height, width // run, self.geometry.inner // lanes)
-        call, constants = _loop("direct", "TiledJob", reducer), {**chosen._asdict(), "large": False}
-        self._add(call, operands, (NULL, NULL), items, constants, members, bool(tile))
+        work = self._tiles(depth, height, width // tile.run, self.geometry.inner // tile.lanes)
+        call = _loop(Loop("direct", "TiledJob"), reducer)
+        self._add(call, operands, work, {**tile._asdict(), "large": False}, constant_window)
 
-    def gather(
-        self, template: Template, operands: Operands, tile: BackwardTile | None, bounds: int = NULL
-    ) -> None:
-        """The template is a contribution."""
-        windows = self.geometry.windows
-        chosen = tile or BackwardTile(1, 1, *(int(axis == ABSENT) for axis in windows))
-        sizes = zip(windows, chosen[2:], strict=True)
+    def gather(self, contribution: Template, operands: Operands, tile: BackwardTile | None) -> None:
+        """Without a `tile`, a thread takes one cell, and the window is not compiled in."""
+        windows, constant_window = self.geometry.windows, tile is not None
+        if tile is None:
+            depth, height, width = (1 if axis == ABSENT else 0 for axis in windows)
+            tile = BackwardTile(tile_depth=depth, tile_height=height, tile_width=width)
+        sizes = zip(windows, (tile.tile_depth, tile.tile_height, tile.tile_width), strict=True)
         counts = [-(-axis.length // (size or 1)) for axis, size in sizes]
-        items, members = self._tiles(*counts, self.geometry.inner // chosen.lanes)
-        constants = {**chosen._asdict(), "bounded": bounds != NULL}
+        work = self._tiles(*counts, self.geometry.inner // tile.lanes)
+        constants = {**tile._asdict(), "bounded": operands.bounds != NULL}
         total = "double" if self.overlap > _MOST_FLOAT32_TERMS else None
-        call = _loop("gather", "TiledJob", template, total)
-        self._add(call, operands, (bounds, NULL), items, constants, members, bool(tile))
+        call = _loop(Loop("gather", "TiledJob"), contribution, total)
+        self._add(call, operands, work, constants, constant_window)
 
     def whole_planes(self, contribution: Template, operands: Operands, vector: int) -> None:
-        call, items = (
-            _loop("whole_planes", "WholePlanesJob", contribution),
-            -(-self.cells // vector),
-        )
-        self._add(call, operands, (NULL, NULL), items, {"vector": vector}, integers(self.outputs))
+        """A thread stores `vector` cells."""
+        call = _loop(Loop("whole_planes", "WholePlanesJob"), contribution)
+        work = Work(-(-self.cells // vector), integers(self.outputs))
+        self._add(call, operands, work, {"vector": vector})
 
     def strips(self, operation: Template, operands: Operands, strips: Strips) -> None:
-        backward, rows, columns, lanes, *_, buffering = strips
-        items, members = self._plane_tiles(rows, columns, lanes, backward, buffering)
-        constants = {name: getattr(strips, name) for name in strips._fields[:-1]}
-        constants |= {"buffered": bool(buffering), "given_divisor": self.options.divisor != 0}
-        call = _loop("strips", "BandsJob", operation)
-        if buffering:
+        work = self._plane_tiles(
+            strips.rows, strips.columns, strips.lanes, strips.backward, strips.buffering
+        )
+        constants = {**strips.constants(), "given_divisor": self.options.divisor != 0}
+        call = _loop(Loop("strips", "BandsJob"), operation)
+        if strips.buffering:
             call = call._replace(function="buffered_strips", blocks=_BUFFERED_BLOCKS)
-            constants |= buffering.capacities._asdict()
-        self._add(call, operands, (NULL, NULL), items, constants, members, True)
+        self._add(call, operands, work, constants, constant_window=True)
 
     def scatter(self, operands: Operands, scatter: Scatter) -> None:
-        rows, columns, buffering = scatter
-        items, members = self._plane_tiles(rows, columns, 1, True, buffering)
-        if not buffering:
-            items = -(-items // OWNERS) * BLOCK
-        function = "buffered_scatter" if buffering else "scatter"
+        tiles = self._plane_tiles(scatter.rows, scatter.columns, 1, True, scatter.buffering)
+        if scatter.buffering:
+            function, items = "buffered_scatter", tiles.items
+        else:
+            function, items = "scatter", -(-tiles.items // OWNERS) * BLOCK
         call = _Call(["loops/scatter.cuh"], function, "ScatterJob", [], _BUFFERED_BLOCKS)
-        members += integers(rows, columns)
+        work = Work(items, tiles.members + integers(scatter.rows, scatter.columns))
         constants = {**scatter.constants(), "inner": self.geometry.inner}
-        self._add(call, operands, (NULL, NULL), items, constants, members, True)
+        self._add(call, operands, work, constants, constant_window=True)
 
     def passes(
         self,
@@ -180,81 +177,101 @@ class Builder:
         direction: str = "Forward",
         widest: int = 1,
     ) -> None:
-        """The template is a reducer, or going backward a Direction (cuda/loops/passes.cuh)."""
-        steps, written = list(passes_for(self.geometry, self.bits, backward, widest)), NULL
+        """Append a launch for each pass along an axis (cuda/loops/passes.cuh).
+
+        Going forward, `template` is a reducer, which the C++ template named `direction` wraps.
+        Going backward it is a Direction itself. The passes hand on states of `state_bytes` each
+        through scratch memory, and the first may load `widest` cells at once.
+        """
+        steps, states = list(passes_for(self.geometry, self.bits, backward, widest)), NULL
         for number, step in enumerate(steps):
             last = number == len(steps) - 1
-            read, written = written, NULL
-            if step.phase or not last:
-                written = self.scratch(step.results * state_bytes)
-            call = _loop(step.loop, step.job, template, step.phase)
-            if not backward:
-                call.arguments[0] = f"{direction}<Spec, {call.arguments[0]}>"
+            earlier_states, states = states, NULL
+            if step.phase or not last:  # van_herk also keeps states of its own there
+                states = self.scratch(step.results * state_bytes)
+            wrapper = None if backward else direction
+            call = _loop(Loop(step.loop, step.job), template, step.phase, wrapper)
             constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
             constants |= {"first_pass": number == 0, "last_pass": last}
             constants |= {"vector": step.vector, "lanes": step.lanes}
-            self._add(call, operands, (read, written), step.items, constants, step.members)
+            own = operands._replace(earlier_states=earlier_states, states=states)
+            if not last:
+                own = own._replace(fault=NULL)  # only a finished result can be refused
+            self._add(call, own, Work(step.items, step.members), constants)
 
-    def _tiles(self, *counts: int) -> tuple[int, bytes]:
-        """The number of items, and the members of TiledJob."""
-        return self.geometry.outer * math.prod(counts), divisors(self.bits, *counts)
+    def _tiles(self, *counts: int) -> Work:
+        """Give the work of a TiledJob with so many tiles along D, H, W and the inner axis."""
+        return Work(self.geometry.outer * math.prod(counts), divisors(self.bits, *counts))
 
     def _plane_tiles(
         self, rows: int, columns: int, lanes: int, backward: bool, buffering: Buffering | None
-    ) -> tuple[int, bytes]:
-        """The number of items, and the members of BandsJob."""
+    ) -> Work:
+        """Give the work of a BandsJob whose tiles have so many rows, columns and channels."""
         _, height, width = self.geometry.windows
         down, across = reach(height, rows, backward).tiles, reach(width, columns, backward).tiles
-        items, members = self._tiles(1, down, across, self.geometry.inner // lanes)
-        bands, per_block = self.geometry.outer * down, buffering.bands_per_block if buffering else 0
+        tiles = self._tiles(1, down, across, self.geometry.inner // lanes)
+        items, bands, per_block = tiles.items, self.geometry.outer * down, 0
         if buffering:
+            per_block = buffering.bands_per_block
             items = -(-bands // per_block) * BLOCK
-        return items, members + integers(bands, per_block)
+        return Work(items, tiles.members + integers(bands, per_block))
 
     def _add(
         self,
         call: _Call,
         operands: Operands,
-        scratch: Slots,
-        items: int,
+        work: Work,
         constants: Mapping[str, int],
-        members: bytes = b"",
         constant_window: bool = False,
     ) -> None:
+        """Write a kernel's source, pack its argument but for the pointers, and append the step.
+
+        `constants` go into the kernel's Spec, beside those that every kernel has.
+        """
         types = {"Index": f"int{self.bits}"}
-        for name, operand in operands._asdict().items():
+        for name, operand in operands.arrays().items():
             types[name.title()] = cell_type(operand.dtype)
         for name, axis in zip(("Depth", "Height", "Width"), self.geometry.windows, strict=True):
             types[name] = _axis_type(axis, constant_window)
+        reports_faults = operands.fault != NULL
         constants = {
             "has_inner": self.geometry.inner > 1,
-            "compact_mask": self.options.compact_mask and operands.mask.slot != NULL,
+            "compact_mask": self.options.compact_mask and operands.mask.is_present,
             "minimum": self.options.minimum,
             "omit_nan": self.options.omit_nan,
+            "reports_faults": reports_faults,
             **self._stage.constants,
             **constants,
         }
-        reports = self._fault in (scratch[1], operands.y.slot) and constants.get("last_pass", True)
-        self._steps.append(
-            Step(
-                source(*call[:3], types, constants, call.arguments, call.blocks),
-                items,
-                operator.itemgetter(*(operand.slot for operand in operands), *scratch),
-                plan_members(self.bits, self.geometry, self.options, self._stage, items) + members,
-                self._fault if reports else None,
-            )
+        members = plan_members(self.bits, self.geometry, self.options, self._stage, work.items)
+        step = Step(
+            kernel=source(
+                call.files, call.function, call.job, types, constants, call.arguments, call.blocks
+            ),
+            items=work.items,
+            pointers=operator.itemgetter(*operands.slots()),
+            members=members + work.members,
+            fault_slot=operands.fault if reports_faults else None,
         )
+        self._steps.append(step)
 
     def _size(self, lengths: Iterable[int]) -> int:
         return self.geometry.outer * math.prod(lengths) * self.geometry.inner
 
 
-def _loop(name: str, job: str, template: Template, argument: str | None = None) -> _Call:
-    arguments = [f"{template.name}<Spec>", *([argument] if argument else [])]
-    return _Call([f"loops/{name}.cuh", f"ops/{template.file}"], name, job, arguments)
+def _loop(
+    loop: Loop, template: Template, argument: str | None = None, wrapper: str | None = None
+) -> _Call:
+    """Give the call ``loop<Spec, wrapper<Spec, template<Spec>>, argument>``, less what is None."""
+    operation = f"{template.name}<Spec>"
+    if wrapper:
+        operation = f"{wrapper}<Spec, {operation}>"
+    arguments = [operation, argument] if argument else [operation]
+    return _Call([f"loops/{loop.name}.cuh", f"ops/{template.file}"], loop.name, loop.job, arguments)
 
 
 def _axis_type(axis: Axis, constant_window: bool) -> str:
+    """Name the C++ type of an axis (cuda/core/axis.cuh), with its window compiled in if asked."""
     if axis == ABSENT:
         return "AbsentAxis<Index>"
     if is_whole_axis(axis):

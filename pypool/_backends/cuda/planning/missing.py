@@ -10,7 +10,7 @@ from ...._spec.missing import next_after
 from ...._spec.operations import Operation, Options
 from ...._spec.plan import PAD_MODES, Axis, Geometry
 from ..launch.arguments import StageArguments, divisors, integers, scalars
-from .builder import Operands
+from ..launch.operands import Operands
 
 ALWAYS_NEED_STAGE = (Operation.COUNT, Operation.VARIANCE, Operation.QUANTILE, Operation.MODE)
 
@@ -25,16 +25,16 @@ def weighs_area(geometry: Geometry) -> bool:
 
 def rounds_floats(options: Options, operands: Operands) -> bool:
     """Whether results are computed as floats, which may be NaN, but are stored as integers."""
-    if is_floating(np.dtype(operands.target.dtype)):
+    if is_floating(operands.target.known_dtype):
         return False
     if options.operation in (Operation.AVERAGE, Operation.SUM, Operation.QUANTILE):
-        return is_floating(np.dtype(operands.source.dtype))
+        return is_floating(operands.source.known_dtype)
     return options.operation == Operation.VARIANCE
 
 
 def refuses_gaps(options: Options, operands: Operands) -> bool:
     """Whether the kernel may meet a NaN without a fill, or an integer sum that equals the fill."""
-    if _refuses_avoided(options, np.dtype(operands.target.dtype)):
+    if _refuses_avoided(options, operands.target.known_dtype):
         return True
     return rounds_floats(options, operands) and options.missing.fill is None
 
@@ -45,7 +45,10 @@ def _refuses_avoided(options: Options, target: DType) -> bool:
 
 
 def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> bool:
-    """The plain kernels know of no missing cells but NaN, and of no gaps but those that are NaN."""
+    """Whether a call needs the stage for missing cells and edges (stages.py).
+
+    The plain kernels know of no missing cells but NaN, and mark a gap only by giving NaN.
+    """
     missing = options.missing
     return (
         rounds_floats(options, operands)
@@ -53,8 +56,8 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
         or options.operation in ALWAYS_NEED_STAGE
         or has_edges(geometry)
         or weighs_area(geometry)
-        or operands.where.dtype is not None
-        or operands.gaps.dtype is not None
+        or operands.where.is_present
+        or operands.gaps.is_present
         or missing.nodata is not None
         or missing.min_count > 1
         or (options.omit_nan and (missing.fill is not None or missing.min_count == 0))
@@ -64,8 +67,12 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
 def stage_arguments(
     geometry: Geometry, options: Options, target: DType, bits: int
 ) -> StageArguments:
-    """See cuda/core/missing.cuh and edges.cuh."""
-    nodata, fill, avoided, min_count, _, where_hides = options.missing
+    """Pack Job's `missing`, `pad_value` and `edges`, for results of type `target`.
+
+    Their structs are in ``cuda/core/missing.cuh`` and ``cuda/core/edges.cuh``.
+    """
+    missing = options.missing
+    fill, avoided, min_count = missing.fill, missing.avoided, missing.min_count
     if options.operation == Operation.COUNT:
         min_count = 0
     elif not options.operation.to_outputs:
@@ -73,9 +80,10 @@ def stage_arguments(
     default = np.nan if is_floating(target) else 0
     following = None if avoided is None else next_after(avoided, target)
     members = [
-        scalars(nodata, default if fill is None else fill, avoided, following),
-        integers(*(value is not None for value in (nodata, fill, avoided))),
-        integers(options.omit_nan, where_hides, min_count, _refuses_avoided(options, target)),
+        scalars(missing.nodata, default if fill is None else fill, avoided, following),
+        integers(*(value is not None for value in (missing.nodata, fill, avoided))),
+        integers(options.omit_nan, missing.where_hides, min_count),
+        integers(_refuses_avoided(options, target)),
         scalars(options.pad_value),
         *(_edge(axis, bits) for axis in geometry.windows),
     ]
@@ -84,6 +92,7 @@ def stage_arguments(
 
 
 def _edge(axis: Axis, bits: int) -> bytes:
+    """Pack the Edge struct of one axis, for a kernel whose indices have so many `bits`."""
     if not axis.pad_mode:
         return divisors(bits, axis.length, axis.length, 1) + integers(0, 0)
     places, mode, cycle = axis.before + axis.length + axis.after, axis.pad_mode, period(axis)

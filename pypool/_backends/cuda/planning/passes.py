@@ -18,19 +18,32 @@ _TAPS_PER_MEMBER, _TAPS_PER_PART, _FEWEST_PARTS = 4, 16, 4
 
 
 class Pass(NamedTuple):
+    """One launch, which reduces the windows along one axis."""
+
     loop: str
     job: str
     phase: str | None  # van_herk's template for forward or backward
-    teams: bool
-    items: int
-    results: int
+    teams: bool  # whether several threads of a warp share a window
+    items: int  # the number of threads that it has work for
+    results: int  # the number of states that it writes
     members: bytes  # those of the job that follow Job's
     vector: int = 1  # the cells of a line in one load
     lanes: int = 1  # or else the channels
 
 
+class _Lines(NamedTuple):
+    """An array as one pass sees it: (lines, the axis, inner)."""
+
+    axis: Axis
+    lines: int
+    inner: int
+
+
 def passes_for(geometry: Geometry, bits: int, backward: bool, widest: int = 1) -> Iterator[Pass]:
-    """Going backward, the windows must not be adaptive. The first pass may load `widest` cells."""
+    """Give the passes in the order of their launches. The first may load `widest` cells at once.
+
+    Going backward, the windows must not be adaptive.
+    """
     for axis, lines, inner in _along_each_axis(geometry, backward):
         if backward or (overlap(axis) > SMALL_KERNEL and not axis.adaptive):
             yield _van_herk(axis, lines, inner, bits, backward)
@@ -39,18 +52,23 @@ def passes_for(geometry: Geometry, bits: int, backward: bool, widest: int = 1) -
         widest = 1
 
 
-def _along_each_axis(geometry: Geometry, backward: bool) -> Iterator[tuple[Axis, int, int]]:
-    """Each axis that has work to do, W first, with the sizes before and after it in memory."""
+def _along_each_axis(geometry: Geometry, backward: bool) -> Iterator[_Lines]:
+    """Give each axis that has work to do, W first, with the sizes before and after it in memory."""
     inner = geometry.inner
     for number in (2, 1, 0):
         axis = geometry.windows[number]
         earlier = (a.outputs if backward else a.length for a in geometry.windows[:number])
         if number == 2 or axis != Axis(axis.length, axis.length):
-            yield axis, geometry.outer * math.prod(earlier), inner
+            yield _Lines(axis, geometry.outer * math.prod(earlier), inner)
         inner *= axis.length if backward else axis.outputs
 
 
 def _long_window(axis: Axis, lines: int, inner: int, bits: int, widest: int = 1) -> Iterator[Pass]:
+    """Give the passes for windows that overlap little (cuda/loops/long_window.cuh).
+
+    If there are too few windows to fill the card, each is cut into parts, and further passes
+    combine the parts.
+    """
     windows, taps = lines * axis.outputs * inner, min(axis.kernel, axis.length)
     team = vector = 1
     if inner == 1 and taps > SMALL_KERNEL:
@@ -76,6 +94,7 @@ def _long_window(axis: Axis, lines: int, inner: int, bits: int, widest: int = 1)
 
 
 def _van_herk(axis: Axis, lines: int, inner: int, bits: int, backward: bool) -> Pass:
+    """Give the pass for windows that overlap much (cuda/loops/van_herk.cuh)."""
     stride = phase_stride(axis)
     window_step = axis.dilation * stride // axis.stride
     results, step = (axis.length, axis.dilation) if backward else (axis.outputs, window_step)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ...._spec.dtypes import BOOL, UINT8, DType
 from ...._spec.edges import padded
 from ...._spec.operations import Operation, Options
 from ...._spec.plan import Geometry
+from ..launch.operands import CallOperands, operands_of
 from ..launch.program import Program
-from .builder import Builder, Operand, Operands
+from .builder import Builder
 from .missing import needs_stage, stage_arguments
 from .recipes import Recipes
 from .stages import Stages
@@ -20,26 +19,28 @@ NARROW_LIMIT = 2**30
 
 
 def program_for(
-    geometry: Geometry, options: Options, aligned: bool, *dtypes: DType | None
+    geometry: Geometry, options: Options, aligned: bool, dtypes: CallOperands[DType]
 ) -> Program:
-    """`dtypes` are those of source, target, mask, x, y, where and gaps.
+    """Plan the launches of a window operation on dense arrays of these `dtypes`.
 
-    `aligned` allows wide accesses.
+    `aligned` says that every array starts on a multiple of 16 bytes, which allows wide accesses.
     """
-    operands = Operands(
-        *(Operand() if dtype is None else Operand(n, dtype) for n, dtype in enumerate(dtypes))
-    )
-    if options.operation == Operation.AVERAGE and operands.target.dtype == BOOL:
-        operands = operands._replace(target=operands.target._replace(dtype=UINT8))  # in a pyramid
+    operands = operands_of(dtypes)
+    if options.operation == Operation.AVERAGE and dtypes.target == BOOL:
+        # A pyramid of booleans keeps its type, and a rounded mean of them is the byte 0 or 1.
+        operands = operands._replace(target=operands.target._replace(dtype=UINT8))
     depth, height, width = map(padded, geometry.windows)
     with_padding = geometry._replace(windows=(depth, height, width))
 
     def with_indices_of(bits: int) -> Program:
-        if not needs_stage(geometry, options, operands):
-            return Recipes(Builder(geometry, options, bits), operands, aligned).program()
-        stage = stage_arguments(geometry, options, np.dtype(operands.target.dtype), bits)
-        builder = Builder(with_padding, options, bits, stage)
-        return Stages(builder, geometry, operands, aligned).program()
+        if needs_stage(geometry, options, operands):
+            stage = stage_arguments(geometry, options, operands.target.known_dtype, bits)
+            builder = Builder(with_padding, options, bits, stage)
+            Stages(builder, geometry, operands, aligned).add_launches()
+        else:
+            builder = Builder(geometry, options, bits)
+            Recipes(builder, operands, aligned).add_launches()
+        return builder.finished()
 
     if largest_number(simplified(with_padding)) < NARROW_LIMIT:
         program = with_indices_of(32)

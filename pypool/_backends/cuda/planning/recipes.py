@@ -1,16 +1,16 @@
-"""Choose the launches that carry out each window operation."""
+"""Choose the launches of a window operation that needs no stage for missing cells or edges."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ...._core import is_whole_axis
-from ...._spec.dtypes import FLOAT64, INT64, DType
+from ...._spec.dtypes import FLOAT64, DType
 from ...._spec.operations import Missing, Operation
-from ..launch.program import NULL, Program
+from ..launch.operands import NULL, Operand, Operands
 from ..runtime.source import PAIR, bits_dtype, cells_per_access
-from .builder import Builder, Operand, Operands, Template
-from .reducers import DIVISOR, REDUCERS, Reducer, Spec, state_bytes
+from .builder import Builder, Template
+from .reducers import DIVISOR, REDUCERS, Reducer, Reduction, state_bytes
 from .scatter import Scatter, scatter_for
 from .strips import strips_for, takes_strips
 from .tiling import backward_tile, forward_tile
@@ -30,13 +30,14 @@ _ON_STRIPS = {
 
 
 class Recipes:
+    """Appends the launches of the builder's operation on `operands` to the builder."""
+
     def __init__(self, builder: Builder, operands: Operands, aligned: bool) -> None:
         self._builder, self._operands, self._aligned = builder, operands, aligned
         self._geometry, self._options = builder.geometry, builder.options
         self._index_bytes = builder.bits // 8
 
-    def program(self) -> Program:
-        operands = self._operands
+    def add_launches(self) -> None:
         recipes = {
             Operation.STOCHASTIC: lambda: self._stochastic("StochasticTraining"),
             Operation.STOCHASTIC_INFERENCE: lambda: self._stochastic("StochasticInference"),
@@ -44,7 +45,7 @@ class Recipes:
             Operation.AVERAGE_BACKWARD: self._average_backward,
             Operation.LP_BACKWARD: self._lp_backward,
             Operation.ALL_TIES_BACKWARD: lambda: self._gather(
-                Template("extremum.cu", "TiesBackward"), operands
+                Template("extremum.cu", "TiesBackward"), self._operands
             ),
             Operation.UNPOOL: self._unpool,
             Operation.UNPOOL_BACKWARD: self._unpool_backward,
@@ -52,20 +53,39 @@ class Recipes:
         if self._is_plain() and self._has_byte_mask_or_none() and takes_strips(self._geometry):
             self._strips()
         elif self._options.operation in REDUCERS:
-            self.reduce(REDUCERS[self._options.operation], operands)
+            self.reduce(REDUCERS[self._options.operation], self._operands)
         else:
             recipes[self._options.operation]()
-        return self._builder.finished()
+
+    def reduce(self, reducer: Reducer, operands: Operands) -> None:
+        """Append the launches that reduce each window of the source into the target."""
+        reduction = Reduction(
+            source=operands.source.known_dtype,
+            target=operands.target.known_dtype,
+            index_bytes=self._index_bytes,
+            omit_nan=self._options.omit_nan,
+            taps=most_taps(self._geometry),
+        )
+        if reducer.refuses(reduction):
+            operands = self._builder.with_fault_word(operands)
+        if is_small(self._geometry):
+            tile = forward_tile(self._geometry, self._widest(operands))
+            self._builder.direct(reducer.template, operands, tile if reducer.unrolled else None)
+        else:
+            size = state_bytes(reducer.state(reduction))
+            widest = self._widest(operands) if self._is_plain() else 1
+            self._builder.passes(reducer.template, size, operands, widest=widest)
 
     def _is_plain(self) -> bool:
         """Whether it is a network's layer, with no option that the quickest kernels leave out."""
-        options, (source, target, _, *others) = self._options, self._operands
+        options, operands = self._options, self._operands
+        others = operands.x, operands.y, operands.where, operands.gaps
         divisor = abs(options.divisor) or 1
         return (
             options.operation in _ON_STRIPS
-            and np.dtype(source.dtype).name in _NETWORK_TYPES
-            and source.dtype == target.dtype
-            and all(operand.slot == NULL for operand in others)
+            and operands.source.known_dtype.name in _NETWORK_TYPES
+            and operands.source.dtype == operands.target.dtype
+            and not any(operand.is_present for operand in others)
             and (options.omit_nan, options.missing) == (False, Missing())
             and (options.keep, options.scale) == (0, 1)
             and 1 / _MODEST_DIVISOR <= divisor <= _MODEST_DIVISOR
@@ -74,32 +94,23 @@ class Recipes:
 
     def _has_byte_mask_or_none(self) -> bool:
         mask = self._operands.mask
-        return mask.slot == NULL or (self._options.compact_mask and mask.dtype == np.uint8)
+        return not mask.is_present or (self._options.compact_mask and mask.dtype == np.uint8)
 
     def _strips(self) -> None:
-        operands, operation = self._operands, self._options.operation
-        itemsize, mask = np.dtype(operands.source.dtype).itemsize, operands.mask.slot != NULL
-        strips = strips_for(self._geometry, itemsize, mask, self._aligned, not operation.to_outputs)
-        options = (
-            self._options._replace(divisor=1.0) if operation == Operation.SUM else self._options
+        operands, options = self._operands, self._options
+        strips = strips_for(
+            self._geometry,
+            itemsize=operands.source.known_dtype.itemsize,
+            has_mask=operands.mask.is_present,
+            aligned=self._aligned,
+            backward=not options.operation.to_outputs,
         )
-        self._builder.with_options(options).strips(_ON_STRIPS[operation], operands, strips)
-
-    def reduce(self, reducer: Reducer, operands: Operands) -> None:
-        source, target = np.dtype(operands.source.dtype), np.dtype(operands.target.dtype)
-        taps = most_taps(self._geometry)
-        spec = Spec(source, target, self._index_bytes, self._options.omit_nan, taps)
-        if reducer.refuses(spec):
-            operands = operands._replace(y=Operand(self._builder.fault_word(), INT64))
-        if is_small(self._geometry):
-            tile = forward_tile(self._geometry, self._widest(operands))
-            self._builder.direct(reducer.template, operands, tile if reducer.unrolled else None)
-        else:
-            padded = state_bytes(reducer.state(spec))
-            widest = self._widest(operands) if self._is_plain() else 1
-            self._builder.passes(reducer.template, padded, operands, widest=widest)
+        if options.operation == Operation.SUM:
+            options = options._replace(divisor=1.0)  # it runs on the average's kernel
+        self._builder.with_options(options).strips(_ON_STRIPS[options.operation], operands, strips)
 
     def _gather(self, contribution: Template, operands: Operands) -> None:
+        """Append the launch in which each cell adds up the contributions of the windows over it."""
         widest, (depth, height, width) = self._widest(operands), self._geometry.windows
         whole = depth == height == ABSENT and is_whole_axis(width) and self._geometry.inner == 1
         if self._is_plain() and whole and width.length >= widest:
@@ -108,79 +119,89 @@ class Recipes:
             self._builder.gather(contribution, operands, backward_tile(self._geometry, widest))
 
     def _widest(self, operands: Operands) -> int:
-        return cells_per_access(self._aligned, operands.source.dtype)
+        return cells_per_access(self._aligned, operands.source.known_dtype)
 
     def _stochastic(self, name: str) -> None:
-        self._builder.per_window(Template("stochastic.cu", name), self._operands)
+        operands = self._builder.with_fault_word(self._operands)
+        self._builder.per_window(Template("stochastic.cu", name), operands)
 
     def _extremum_backward(self) -> None:
         contribution = Template("extremum.cu", "ExtremumBackward")
         self._check_mask()
         if self._builder.overlap > _MOST_WINDOWS_TRIED:
-            bounds = self._scatter_mask("bound_winners", 6 * self._index_bytes)
-            self._builder.gather(contribution, self._operands, None, bounds)
+            bounds = self._for_each_cell(6 * self._index_bytes)  # two for each axis
+            self._read_mask("bound_winners", Operands(mask=self._operands.mask, bounds=bounds))
+            self._builder.gather(contribution, self._operands._replace(bounds=bounds), None)
         elif scatter := self._scatter():
             self._builder.scatter(self._operands, scatter)
         else:
             self._gather(contribution, self._operands)
 
     def _scatter(self) -> Scatter | None:
+        """Give the tiles for a max gradient on the scatter loop, or None if that does not suit."""
         if not (self._is_plain() and self._options.compact_mask):
             return None
-        source, _, mask = (np.dtype(operand.dtype).itemsize for operand in self._operands[:3])
-        return scatter_for(self._geometry, source + mask, self._aligned)
+        dy, mask = self._operands.source.known_dtype, self._operands.mask.known_dtype
+        return scatter_for(self._geometry, dy.itemsize + mask.itemsize, self._aligned)
 
     def _average_backward(self) -> None:
-        operands = Operands(self._operands.source, self._operands.target)
+        operands = Operands(source=self._operands.source, target=self._operands.target)
         if self._options.omit_nan:
-            operands = self._with_y_from_x(DIVISOR, FLOAT64)
+            operands = self._with_factors(DIVISOR, FLOAT64)
         adaptive = any(axis.adaptive for axis in self._geometry.windows)
         if self._builder.overlap <= SMALL_TAPS or adaptive:
             self._gather(Template("average.cu", "AverageBackward"), operands)
         else:
             direction = Template("average.cu", "AverageBackwardPasses")
-            size = 16 if operands.target.dtype == FLOAT64 else 8
+            size = 16 if operands.target.dtype == FLOAT64 else 8  # a compensated sum, or a double
             self._builder.passes(direction, size, operands, backward=True)
 
     def _lp_backward(self) -> None:
-        operands = self._with_y_from_x(REDUCERS[Operation.LP], PAIR)
+        operands = self._with_factors(REDUCERS[Operation.LP], PAIR)
         self._builder.gather(Template("lp.cu", "LpBackward"), operands, None)
 
-    def _with_y_from_x(self, reducer: Reducer, dtype: DType) -> Operands:
-        """Pool x into scratch memory, and give the operands with that as their y."""
-        y = Operand(self._builder.scratch(self._builder.outputs * dtype.itemsize), dtype)
-        self.reduce(reducer, Operands(self._operands.x, y))
-        return self._operands._replace(y=y)
+    def _with_factors(self, reducer: Reducer, dtype: DType) -> Operands:
+        """Reduce the windows of x into scratch memory, and give the operands with those factors."""
+        factors = self._builder.scratch_array(self._builder.outputs, dtype)
+        self.reduce(reducer, Operands(source=self._operands.x, target=factors))
+        return self._operands._replace(factors=factors, y=Operand())
 
     def _unpool(self) -> None:
         self._check_mask()
-        writers = self._scatter_mask("find_last_writers", self._index_bytes)
-        kernel, operands = Template("masks.cu", "unpool"), self._moved()._replace(mask=Operand())
-        self._builder.each_item(kernel, operands, self._builder.cells, (writers, NULL))
+        operands = self._as_bits()._replace(last_writers=self._find_last_writers())
+        self._builder.each_item(Template("masks.cu", "unpool"), operands, self._builder.cells)
 
     def _unpool_backward(self) -> None:
         self._check_mask()
-        last = self._options.last_writer
-        writers = self._scatter_mask("find_last_writers", self._index_bytes) if last else NULL
-        kernel, items = Template("masks.cu", "unpool_backward"), self._builder.outputs
-        self._builder.each_item(kernel, self._moved(), items, (writers, NULL), last_writer=last)
+        last_writer = self._options.last_writer
+        writers = self._find_last_writers() if last_writer else NULL
+        operands = self._as_bits()._replace(mask=self._operands.mask, last_writers=writers)
+        self._read_mask("unpool_backward", operands, last_writer=last_writer)
 
-    def _moved(self) -> Operands:
-        source, target, mask = self._operands[:3]
-        bits = bits_dtype(np.dtype(target.dtype))
-        return Operands(source._replace(dtype=bits), target._replace(dtype=bits), mask)
+    def _as_bits(self) -> Operands:
+        """Give the source and target as unsigned integers, for a kernel that only moves cells."""
+        source, target = self._operands.source, self._operands.target
+        bits = bits_dtype(target.known_dtype)
+        return Operands(source=source._replace(dtype=bits), target=target._replace(dtype=bits))
 
     def _check_mask(self) -> None:
+        """Append the check of a mask of indices. No entry of a compact mask can do harm."""
         if not self._options.compact_mask:
+            operands = self._builder.with_fault_word(Operands(mask=self._operands.mask))
             in_window = self._options.operation.mask_in_window
-            self._read_mask("check_mask", self._builder.fault_word(), in_window=in_window)
+            self._read_mask("check_mask", operands, in_window=in_window)
 
-    def _scatter_mask(self, name: str, bytes_per_cell: int) -> int:
-        """Run a kernel that records each mask entry at its cell, and give the records' slot."""
-        records = self._builder.scratch(self._builder.cells * bytes_per_cell, zeroed=True)
-        self._read_mask(name, records)
-        return records
+    def _find_last_writers(self) -> int:
+        """Append the launch that finds the last mask entry for each cell, and give their slot."""
+        slot = self._for_each_cell(self._index_bytes)
+        self._read_mask("find_last_writers", Operands(mask=self._operands.mask, last_writers=slot))
+        return slot
 
-    def _read_mask(self, name: str, written: int, **constants: int) -> None:
-        kernel, mask = Template("masks.cu", name), Operands(mask=self._operands.mask)
-        self._builder.each_item(kernel, mask, self._builder.outputs, (NULL, written), **constants)
+    def _for_each_cell(self, size: int) -> int:
+        """Reserve `size` zeroed bytes for each cell, and give their slot."""
+        return self._builder.scratch(self._builder.cells * size, zeroed=True)
+
+    def _read_mask(self, name: str, operands: Operands, **constants: int) -> None:
+        """Append a kernel of ``masks.cu`` that has a thread for each entry of the mask."""
+        kernel = Template("masks.cu", name)
+        self._builder.each_item(kernel, operands, self._builder.outputs, **constants)

@@ -12,8 +12,8 @@ from ...._spec.operations import Operation
 from .builder import Template
 
 
-class Spec(NamedTuple):
-    """What a state's size can depend on."""
+class Reduction(NamedTuple):
+    """The facts of a call that decide the size of a reducer's state, and whether it can fail."""
 
     source: DType
     target: DType
@@ -23,37 +23,42 @@ class Spec(NamedTuple):
 
 
 class Reducer(NamedTuple):
+    """A reducer in ``cuda/ops/``, and what the planner must know to launch it."""
+
     template: Template
     # The bytes of each member of its State, for large windows. cuda/loops/passes.cuh checks them.
-    state: Callable[[Spec], list[int]]
+    state: Callable[[Reduction], list[int]]
     unrolled: bool = True  # False if it is bound by arithmetic, so that unrolling would not pay
-    # Whether `finish` may refuse a result. It then gets the fault word as its y.
-    refuses: Callable[[Spec], bool] = lambda _: False
+    # Whether `finish` may refuse a result. It then gets a fault word.
+    refuses: Callable[[Reduction], bool] = lambda _: False
 
 
-def _sum_state(spec: Spec) -> list[int]:
-    if is_floating(spec.source):
-        total = [8] * (4 if FLOAT64 in (spec.source, spec.target) else 1)
+def _sum_state(reduction: Reduction) -> list[int]:
+    """Give the sizes of the members of Sum's State (cuda/reducers/sum.cuh)."""
+    if is_floating(reduction.source):
+        total = [8] * (4 if FLOAT64 in (reduction.source, reduction.target) else 1)
     else:
-        total = [16 if spec.source.itemsize >= 4 else 8]
-    return total + [spec.index_bytes] * spec.omit_nan
+        total = [16 if reduction.source.itemsize >= 4 else 8]
+    if reduction.omit_nan:
+        return [*total, reduction.index_bytes]  # it also counts the NaNs
+    return total
 
 
-def _variance_state(spec: Spec) -> list[int]:
-    return [8] * (8 if spec.source == FLOAT64 else 4)
+def _variance_state(reduction: Reduction) -> list[int]:
+    return [8] * (8 if reduction.source == FLOAT64 else 4)
 
 
-def _sum_may_not_fit(spec: Spec) -> bool:
-    if is_floating(spec.target):
+def _sum_may_not_fit(reduction: Reduction) -> bool:
+    if is_floating(reduction.target):
         return False
-    if is_floating(spec.source):
+    if is_floating(reduction.source):
         return True
-    (low, high), (lowest, highest) = _range_of(spec.source), _range_of(spec.target)
-    return low * spec.taps < lowest or high * spec.taps > highest
+    (low, high), (lowest, highest) = _range_of(reduction.source), _range_of(reduction.target)
+    return low * reduction.taps < lowest or high * reduction.taps > highest
 
 
-def _count_may_not_fit(spec: Spec) -> bool:
-    return not is_floating(spec.target) and spec.taps > _range_of(spec.target)[1]
+def _count_may_not_fit(reduction: Reduction) -> bool:
+    return not is_floating(reduction.target) and reduction.taps > _range_of(reduction.target)[1]
 
 
 def _range_of(dtype: DType) -> tuple[int, int]:
@@ -61,28 +66,32 @@ def _range_of(dtype: DType) -> tuple[int, int]:
 
 
 def state_bytes(members: list[int]) -> int:
+    """Give the size of a C++ struct whose members have these sizes, with its padding."""
     return -(-sum(members) // max(members)) * max(members)
 
 
 def _counted(name: str, plain: Reducer) -> Reducer:
-    """As Counted wraps it (cuda/reducers/present_only.cuh)."""
+    """Give the row for a `plain` reducer that Counted wraps (cuda/reducers/present_only.cuh)."""
 
-    def state(spec: Spec) -> list[int]:
-        members = plain.state(spec)
-        return [max(members)] * (state_bytes(members) // max(members)) + [spec.index_bytes]
+    def state(reduction: Reduction) -> list[int]:
+        members = plain.state(reduction)
+        return [max(members)] * (state_bytes(members) // max(members)) + [reduction.index_bytes]
 
     return plain._replace(template=Template("missing_cells.cu", name), state=state)
 
 
 REDUCERS = {
     Operation.EXTREMUM: Reducer(
-        Template("extremum.cu", "Extremum"), lambda spec: [spec.source.itemsize, spec.index_bytes]
+        Template("extremum.cu", "Extremum"),
+        lambda reduction: [reduction.source.itemsize, reduction.index_bytes],
     ),
     Operation.AVERAGE: Reducer(Template("average.cu", "Average"), _sum_state),
     Operation.SUM: Reducer(Template("sum.cu", "SumPool"), _sum_state, refuses=_sum_may_not_fit),
     Operation.LP: Reducer(Template("lp.cu", "Lp"), lambda _: [8, 8, 8], unrolled=False),
 }
-DIVISOR = Reducer(Template("average.cu", "DivisorWithoutNan"), lambda spec: [spec.index_bytes])
+DIVISOR = Reducer(
+    Template("average.cu", "DivisorWithoutNan"), lambda reduction: [reduction.index_bytes]
+)
 
 # For stages.py. These pass over missing cells of any kind.
 REDUCERS_OF_PRESENT = {
@@ -91,16 +100,18 @@ REDUCERS_OF_PRESENT = {
     Operation.SUM: _counted("SumOfPresent", REDUCERS[Operation.SUM]),
     Operation.COUNT: Reducer(
         Template("missing_cells.cu", "CountOfPresent"),
-        lambda spec: [spec.index_bytes],
+        lambda reduction: [reduction.index_bytes],
         refuses=_count_may_not_fit,
     ),
     Operation.VARIANCE: Reducer(
         Template("variance.cu", "VarianceOfPresent"), _variance_state, unrolled=False
     ),
 }
-SHARE = Reducer(Template("missing_cells.cu", "ShareOfPresent"), lambda spec: [spec.index_bytes])
+SHARE = Reducer(
+    Template("missing_cells.cu", "ShareOfPresent"), lambda reduction: [reduction.index_bytes]
+)
 AREA = Reducer(
     Template("area.cu", "AreaOfPresent"),
-    lambda spec: [*_sum_state(spec), 8, spec.index_bytes],
+    lambda reduction: [*_sum_state(reduction), 8, reduction.index_bytes],
     unrolled=False,
 )

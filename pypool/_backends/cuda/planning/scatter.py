@@ -23,19 +23,24 @@ _FEWEST_WARPS = 2  # fewer would take as long, waiting for one sum after the oth
 
 
 class Scatter(NamedTuple):
+    """The tile of the gradient whose sums one thread keeps."""
+
     rows: int
     columns: int
     buffering: Buffering | None
 
     def constants(self) -> dict[str, int]:
-        """Those of Spec."""
+        """Give the constants of the kernel's Spec."""
         if self.buffering:
             return {"buffered": True, **self.buffering.capacities._asdict()}
         return {"buffered": False, "owners": OWNERS, "target_capacity": OWNERS * _OWN_CELLS}
 
 
 def scatter_for(geometry: Geometry, output_bytes: int, aligned: bool) -> Scatter | None:
-    """`output_bytes` are those of an element of dy and one of the mask."""
+    """Choose the tile with the least estimated cost, or give None if the loop does not suit.
+
+    `output_bytes` is the size of one element of dy plus one of the mask.
+    """
     depth, height, width = geometry.windows
     if depth != ABSENT or not (_is_dense(height) and _is_dense(width)):
         return None
@@ -63,19 +68,20 @@ def scatter_for(geometry: Geometry, output_bytes: int, aligned: bool) -> Scatter
 
 
 def _is_dense(axis: Axis) -> bool:
+    """Whether the window can be compiled in, and the windows leave no cells between them."""
     touching = axis.dilation == 1 and axis.stride <= axis.kernel and axis.before < axis.kernel
     return can_be_constant(axis) and touching
 
 
 def _sides(axis: Axis) -> list[Reach]:
-    """For each number of tiles, the shortest."""
+    """List the sides that a tile may have: for each number of tiles, the shortest."""
     sizes = range(axis.stride, _LONGEST_SIDE + 1, axis.stride)
     sides = (reach(axis, size, backward=True) for size in reversed(sizes))
     return list({side.tiles: side for side in sides}.values())
 
 
 def _cost(down: Reach, across: Reach) -> int:
-    """Of one tile."""
+    """Estimate the cost of one tile, as the number of windows that its thread visits."""
 
     def most_windows(side: Reach) -> int:
         starts = (side.first + tile * side.step for tile in {0, side.tiles // 2})

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from ...._spec.dtypes import DType, is_floating
 from ...._spec.operations import Operation
 from ..launch.arguments import divisors, integers
-from ..launch.program import NULL
+from ..launch.operands import Operands
 from ..runtime.source import BLOCK
-from .builder import Builder, Operands, Template
+from .builder import Builder, Loop, Template, Work
 from .windows import ABSENT, can_be_constant, is_small, most_taps
 
 ORDERS = {
@@ -29,35 +27,43 @@ _MOST_BLOCKS = 2**16
 
 
 def add_sorting(builder: Builder, operands: Operands) -> None:
+    """Append the launch that sorts each window of the source, and writes its quantile or mode.
+
+    A small window is sorted in the registers of one thread. Otherwise the threads of a block sort a
+    few windows together, in shared memory if they fit, and in scratch memory if not.
+    """
     geometry, operation = builder.geometry, ORDERS[builder.options.operation]
-    tap_bits = _TAP_BITS * builder.options.first_tie
-    key_bytes = _key_bytes(np.dtype(operands.source.dtype), tap_bits)
+    tap_bits = _TAP_BITS if builder.options.first_tie else 0
+    key_bytes = _key_bytes(operands.source.known_dtype, tap_bits)
     constants = {"key_bytes": key_bytes, "tap_bits": tap_bits}
     windows = builder.outputs
-    tap_bytes = key_bytes + 4 * (operands.where.dtype is not None)  # its load takes a register too
+    tap_bytes = key_bytes
+    if operands.where.is_present:
+        tap_bytes += 4  # its load takes a register too
     if (
         is_small(geometry)
         and all(axis == ABSENT or can_be_constant(axis) for axis in geometry.windows)
         and math.prod(axis.kernel for axis in geometry.windows) * tap_bytes <= _REGISTER_BYTES
     ):
-        loop = Template("network", "Job")
-        builder.each_window(loop, operation, operands, windows, (NULL, NULL), b"", **constants)
+        builder.each_window(Loop("network", "Job"), operation, operands, Work(windows), **constants)
         return
     merges = (most_taps(geometry) - 1).bit_length()
     slots = max(1 << merges, _FEWEST_SLOTS)
     blocks = min(-(-windows // (slots >> merges)), _MOST_BLOCKS)
-    shared_slots, scratch = _SHARED_BYTES // key_bytes, NULL
+    shared_slots = _SHARED_BYTES // key_bytes
     if slots > shared_slots:
         blocks = min(blocks, _SCRATCH_BYTES // (slots * key_bytes))
-        shared_slots, scratch = 0, builder.scratch(blocks * slots * key_bytes)
-    spans = (min(axis.kernel, axis.length) for axis in geometry.windows[1:])
+        shared_slots = 0
+        operands = operands._replace(sort_keys=builder.scratch(blocks * slots * key_bytes))
+    _, height, width = geometry.windows
+    spans = (min(axis.kernel, axis.length) for axis in (height, width))
     members = divisors(builder.bits, *spans) + integers(merges, slots, windows)
     constants |= {"shared_slots": shared_slots, "threads": BLOCK}
-    loop, items = Template("gathered", "GatheredJob"), blocks * BLOCK
-    builder.each_window(loop, operation, operands, items, (NULL, scratch), members, **constants)
+    loop, work = Loop("gathered", "GatheredJob"), Work(blocks * BLOCK, members)
+    builder.each_window(loop, operation, operands, work, **constants)
 
 
 def _key_bytes(dtype: DType, tap_bits: int) -> int:
-    """See cuda/core/keys.cuh. Half types are compared as float32."""
+    """Give the size of a sort key (cuda/core/keys.cuh). Half types are compared as float32."""
     cell_bits = 8 * max(dtype.itemsize, 4) if is_floating(dtype) else 8 * dtype.itemsize + 1
     return next(size for size in (4, 8, 16) if cell_bits + tap_bits <= 8 * size)

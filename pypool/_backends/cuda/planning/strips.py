@@ -22,18 +22,27 @@ _NARROW_SPAN, _BUFFERED_SPAN, _WIDE_SPAN = 8, 14, 4
 
 
 class Strips(NamedTuple):
-    """Spec's constants, and then how a block buffers them."""
+    """The block of the target that one thread writes, and how the thread reaches its cells."""
 
     backward: bool
     rows: int
     columns: int
-    lanes: int
-    source_vector: int
-    target_vector: int
+    lanes: int  # adjacent channels
+    source_vector: int  # the cells of a row in one load
+    target_vector: int  # the cells of a row in one store
     buffering: Buffering | None = None
+
+    def constants(self) -> dict[str, int]:
+        """Give the constants of the kernel's Spec."""
+        constants = self._asdict()
+        del constants["buffering"]
+        if self.buffering:
+            return {**constants, "buffered": True, **self.buffering.capacities._asdict()}
+        return {**constants, "buffered": False}
 
 
 def takes_strips(geometry: Geometry) -> bool:
+    """Whether the windows are small and two-dimensional, as the strips loop needs."""
     depth, *plane = geometry.windows
     return depth == ABSENT and all(map(_takes_strips, plane))
 
@@ -46,8 +55,12 @@ def _takes_strips(axis: Axis) -> bool:
 
 
 def strips_for(
-    geometry: Geometry, itemsize: int, mask: bool, aligned: bool, backward: bool
+    geometry: Geometry, itemsize: int, has_mask: bool, aligned: bool, backward: bool
 ) -> Strips:
+    """Choose the strips for a geometry that `takes_strips`, and cells of `itemsize` bytes.
+
+    Channels-first rows that are no multiple of 16 bytes go through shared memory, if they fit.
+    """
     _, height, width = geometry.windows
     widest = ALIGNMENT // itemsize if aligned else 1
     lanes, vector = math.gcd(geometry.inner, widest), widest if geometry.inner == 1 else 1
@@ -61,7 +74,8 @@ def strips_for(
     stored = math.gcd(vector, across.targets, columns)
 
     if vector > 1 and not wide_rows:
-        capacities = capacities_for(geometry, _BUFFERED_BYTES, itemsize, itemsize + mask, backward)
+        output_bytes = itemsize + 1 if has_mask else itemsize
+        capacities = capacities_for(geometry, _BUFFERED_BYTES, itemsize, output_bytes, backward)
         fitting = {
             down: buffering
             for down in _heights(geometry, _BUFFERED_SPAN, backward)
@@ -89,7 +103,7 @@ def _has_rows_of(width: Axis, vector: int) -> bool:
 
 
 def _heights(geometry: Geometry, span: int, backward: bool) -> list[Reach]:
-    """Of the strips that span at most so many rows of cells, the tallest first."""
+    """List the heights of strips that span at most `span` rows of cells, the tallest first."""
     _, height, width = geometry.windows
     if max(height.kernel, width.kernel) > 3:
         span //= 2
@@ -98,12 +112,16 @@ def _heights(geometry: Geometry, span: int, backward: bool) -> list[Reach]:
 
 
 def _cost(down: Reach, across: Reach, itemsize: int) -> float:
-    """Of a buffered plane. Tall strips share more rows, but may overhang it or meet in the banks."""
+    """Estimate the turns that shared memory takes to serve the strips of one buffered plane.
+
+    An access takes several turns if a warp's threads meet in one bank. Tall strips share more rows,
+    but may overhang the plane or meet in the banks more often.
+    """
     # So many turns of an access take no longer than the arithmetic. Aligned rows need few accesses.
     hidden_turns = 2 if across.sources * itemsize % _WORD else 3
 
     def turns(height: int, rows: int, width: int, columns: int) -> float:
-        """Those that a warp takes to reach the corners of its strips, on average."""
+        """Count the turns that a warp takes to reach the corners of its strips, on average."""
         words: defaultdict[int, set[int]] = defaultdict(set)
         for thread in range(_SAMPLED_WARPS * WARP):
             band, strip = divmod(thread, across.tiles)

@@ -15,26 +15,32 @@ _MOST_UNROLLED = 400
 
 
 class ForwardTile(NamedTuple):
-    """See cuda/loops/direct.cuh."""
+    """The windows that one thread reduces in cuda/loops/direct.cuh."""
 
-    lanes: int = 1
-    run: int = 1
-    vector: int = 1
+    lanes: int = 1  # adjacent channels
+    run: int = 1  # adjacent windows of a row
+    vector: int = 1  # the cells of a row in one load
 
 
 class BackwardTile(NamedTuple):
-    """See cuda/loops/gather.cuh. A size of 0 is one cell whose windows are found at run time."""
+    """The cells whose gradient one thread gathers in cuda/loops/gather.cuh.
 
-    lanes: int = 1
-    vector: int = 1
+    A size of 0 is one cell whose windows are found at run time.
+    """
+
+    lanes: int = 1  # adjacent channels
+    vector: int = 1  # the cells of a row in one store
     tile_depth: int = 0
     tile_height: int = 0
     tile_width: int = 0
 
 
 def forward_tile(geometry: Geometry, widest: int) -> ForwardTile:
-    """`widest` is the most cells that one access may move, a power of two."""
-    width = geometry.windows[2]
+    """Choose the tile with the widest loads. One load moves at most `widest` cells.
+
+    `widest` is a power of two.
+    """
+    _, _, width = geometry.windows
     if geometry.inner > 1:
         return ForwardTile(lanes=math.gcd(geometry.inner, widest))
     tiles = [ForwardTile()]
@@ -48,8 +54,10 @@ def forward_tile(geometry: Geometry, widest: int) -> ForwardTile:
 
 
 def backward_tile(geometry: Geometry, widest: int) -> BackwardTile:
+    """Choose the best tile that stays in registers. One store moves at most `widest` cells."""
     held = unrolled = lanes = math.gcd(geometry.inner, widest)
-    vector = math.gcd(geometry.windows[2].length, widest) if geometry.inner == 1 else 1
+    _, _, width = geometry.windows
+    vector = math.gcd(width.length, widest) if geometry.inner == 1 else 1
     sizes: list[int] = []
     for axis in reversed(geometry.windows):
         along_memory = geometry.inner == 1 and not sizes
@@ -60,11 +68,15 @@ def backward_tile(geometry: Geometry, widest: int) -> BackwardTile:
                 size, held, unrolled = candidate, held * candidate, unrolled * steps
                 break
         sizes.append(size)
-    return BackwardTile(lanes, math.gcd(vector, sizes[0] or 1), *reversed(sizes))
+    columns, rows, slices = sizes
+    return BackwardTile(lanes, math.gcd(vector, columns or 1), slices, rows, columns)
 
 
 def _tile_sizes(axis: Axis, vector: int | None) -> list[int]:
-    """The best first. `vector` is given for the axis along which a warp's stores are adjacent."""
+    """List the sizes that a tile may have along an axis, the best first.
+
+    `vector` is given for the axis along which a warp's stores are adjacent.
+    """
     if is_whole_axis(axis):
         return [vector] if vector else [4, 1]
     if not can_be_constant(axis):

@@ -14,7 +14,7 @@ _LARGEST_CONSTANT = 1024  # keeps arithmetic on template arguments far from over
 
 
 def simplified(geometry: Geometry) -> Geometry:
-    """The same problem with the same tap numbers, in the form that runs fastest."""
+    """Give the same problem with the same tap numbers, in the form that runs fastest."""
     depth, height, width = windows = tuple(map(_plain, geometry.windows))
     if all(map(is_whole_axis, windows)):
         cells = depth.length * height.length * width.length
@@ -23,12 +23,14 @@ def simplified(geometry: Geometry) -> Geometry:
 
 
 def _plain(axis: Axis) -> Axis:
+    """Turn adaptive windows of one size into sliding ones, and give a global window one form."""
     if axis.adaptive and axis.length == axis.kernel * axis.outputs:
         axis = Axis(axis.length, axis.outputs, axis.kernel, axis.kernel)
     return Axis(axis.length, 1, axis.length) if is_whole_axis(axis) else axis
 
 
 def is_small(geometry: Geometry) -> bool:
+    """Whether one thread should visit a whole window, and not reduce it an axis at a time."""
     kernels = [axis.kernel for axis in geometry.windows]
     small = max(kernels) <= SMALL_KERNEL and math.prod(kernels) <= SMALL_TAPS
     return small and not all(map(is_whole_axis, geometry.windows))
@@ -40,12 +42,16 @@ def most_taps(geometry: Geometry) -> int:
 
 
 def can_be_constant(axis: Axis) -> bool:
-    """Not if the window follows the input's size, or each size would need a kernel of its own."""
+    """Whether the window may be compiled in.
+
+    It must not follow the input's size, or each size would need a kernel of its own.
+    """
     modest = max(axis.stride, axis.dilation, axis.before) <= _LARGEST_CONSTANT
     return modest and axis.kernel <= SMALL_KERNEL and not axis.adaptive and not is_whole_axis(axis)
 
 
 def extent(axis: Axis) -> int:
+    """Give the number of cells from a window's first tap to its last."""
     return (axis.kernel - 1) * axis.dilation + 1
 
 

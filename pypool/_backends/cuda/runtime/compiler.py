@@ -73,7 +73,10 @@ def describe_compilers() -> str:
 
 
 def _chosen_nvrtc(architecture: str, driver_major: int) -> Nvrtc | None:
-    """None stands for nvcc."""
+    """Give the NVRTC that is to compile for this card and driver, or None if nvcc is to.
+
+    It reads PYPOOL_CUDA_COMPILER, and raises an error if no compiler that it allows can serve.
+    """
     choice = os.environ.get("PYPOOL_CUDA_COMPILER", "")
     if choice not in ("", "nvrtc", "nvcc"):
         raise ValueError(f"PYPOOL_CUDA_COMPILER is {choice!r}, but must be 'nvrtc' or 'nvcc'")
@@ -110,7 +113,7 @@ def _how_to_get_nvrtc(architecture: str, driver_major: int) -> str:
 
 
 def compiled(text: str, architecture: str) -> bytes:
-    """By nvcc."""
+    """Compile a kernel's source with nvcc, and give the machine code."""
     if shutil.which("nvcc") is None:
         raise RuntimeError("CUDA kernels are compiled on first use, but nvcc is not on PATH")
     code: bytes = importlib.import_module("pycuda.compiler").compile(
@@ -132,11 +135,13 @@ def _cache_directory() -> Path:
 
 @cache
 def _sources_digest() -> bytes:
+    """Hash the templates, so that a change to any of them makes the cached kernels stale."""
     paths = sorted(CUDA_SOURCES.rglob("*.cu*"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest()
 
 
 def _write_at_once(path: Path, content: bytes) -> None:
+    """Write a file through a temporary one, so that no other process sees half of it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(content)

@@ -6,7 +6,7 @@ import ctypes
 import threading
 from collections import deque
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from .driver import driver
 from .loaded_kernel import LoadedKernel
@@ -18,8 +18,18 @@ _WAVES = 8  # of blocks; beyond them, threads take several items each
 _IDLE_SHARE = 8  # at most this part of the card's memory is kept for reuse
 
 
+class _Held(NamedTuple):
+    """Arrays that must stay alive until an event has passed."""
+
+    event: object
+    arrays: object
+
+
 class Context:
-    """``with context:`` makes it current in this thread, as its other methods need."""
+    """pypool's state in one CUDA context.
+
+    ``with context:`` makes it current in this thread, as its other methods need.
+    """
 
     def __init__(self, pycuda_context: Any, ordinal: int, is_primary: bool) -> None:
         self.pycuda_context = pycuda_context
@@ -38,7 +48,7 @@ class Context:
         self.named_default = Stream(DEFAULT_STREAM)  # where an array insists on it
         self.torch_streams: dict[int, Stream] = {}
         self.kernels: dict[Source, LoadedKernel] = {}
-        self._held: deque[tuple[object, object]] = deque()  # an event, and what lives until then
+        self._held: deque[_Held] = deque()
         self._spare_events: list[object] = []
         self._loading = threading.Lock()
         self._lock = threading.RLock()  # letting go of an array can run any code
@@ -57,6 +67,7 @@ class Context:
             raise RuntimeError(f"CUDA failed: {error}") from error
 
     def load(self, kernel: Source, job_size: int) -> LoadedKernel:
+        """Give `kernel` as loaded into this context, and compile and load it if it is not yet."""
         with self._loading, self.driver.beside_capture():
             if kernel not in self.kernels:
                 self.kernels[kernel] = LoadedKernel(kernel, self._architecture, job_size)
@@ -81,12 +92,13 @@ class Context:
             self.let_go()
             event = self._spare_events.pop() if self._spare_events else self.driver.new_event()
             self.driver.record(event, stream)
-            self._held.append((event, arrays))
+            self._held.append(_Held(event, arrays))
 
     def let_go(self) -> None:
+        """Drop the arrays from `hold` whose work has ended. It does not wait."""
         with self._lock, self.driver.beside_capture():
-            while self._held and not self.driver.is_pending(self._held[0][0]):
-                self._spare_events.append(self._held.popleft()[0])
+            while self._held and not self.driver.is_pending(self._held[0].event):
+                self._spare_events.append(self._held.popleft().event)
 
 
 # Keyed by the driver's ID. A new context may get the handle of one that has ended, and PyCUDA makes
@@ -100,9 +112,10 @@ ctypes.pythonapi.Py_IncRef(ctypes.py_object((_contexts, _primaries)))
 
 
 def context_for(ordinal: int | None, handle: int = 0) -> Context:
-    """PyCUDA's current context if it is on this card and has this `handle`, or else the primary.
+    """Give PyCUDA's current context if it is on this card and has this `handle`.
 
-    None and 0 stand for any. PyTorch and CuPy work in the primary context.
+    Otherwise give the card's primary context, in which PyTorch and CuPy work. An `ordinal` of None
+    and a `handle` of 0 match any.
     """
     loaded = driver()
     if loaded.forked:
@@ -137,6 +150,7 @@ def _adopt(current: Any) -> Context:
 
 
 def primary_context(ordinal: int) -> Context:
+    """Give the primary context of card `ordinal`, which pypool retains on first use."""
     if context := _primaries.get(ordinal):
         return context
     pycuda = driver().pycuda

@@ -13,7 +13,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 _PACKAGES = {"PyCUDA": "pycuda", "cuda-bindings": "cuda.bindings"}  # and their modules
 
@@ -27,6 +27,13 @@ def missing_package() -> str | None:
         except ModuleNotFoundError:  # not even the module's parent is there
             return package
     return None
+
+
+class Residence(NamedTuple):
+    """Where an address lies."""
+
+    context: int  # its handle, or 0 for memory that belongs to no context, as a pool's does
+    ordinal: int  # of the card
 
 
 class Driver:
@@ -78,17 +85,14 @@ class Driver:
                 "use multiprocessing's 'spawn' or 'forkserver' start method"
             )
 
-    def residence(self, address: int) -> tuple[int, int] | None:
-        """The context and the card, or None if CUDA does not know the address.
-
-        The context is 0 for memory that belongs to none, as a pool's does.
-        """
+    def residence(self, address: int) -> Residence | None:
+        """Find the context and the card of an address, or give None if CUDA does not know it."""
         if self.forked:
             self.require_own_process()
         wanted = self._residence_attributes
         (answers,) = checked_call(self._api.cuPointerGetAttributes, len(wanted), wanted, address)
         context, memory_type, ordinal = answers
-        return (int(context), ordinal) if memory_type else None
+        return Residence(int(context), ordinal) if memory_type else None
 
     def context_id(self, handle: int) -> int:
         """A number that no other context of this process has had or will have."""
@@ -135,7 +139,7 @@ class Driver:
         checked_call(self._api.cuEventRecord, event, stream)
 
     def wait(self, stream: int, event: object) -> None:
-        """The stream waits. The host does not."""
+        """Make `stream` wait for `event`. The host does not wait."""
         checked_call(self._api.cuStreamWaitEvent, stream, event, 0)
 
     def is_pending(self, event: object) -> bool:
@@ -148,7 +152,7 @@ class Driver:
 
     @contextmanager
     def beside_capture(self) -> Iterator[None]:
-        """Around calls such as allocation, which would otherwise spoil any thread's capture."""
+        """Allow calls such as allocation, which would otherwise spoil any thread's capture."""
         exchange = self._api.cuThreadExchangeStreamCaptureMode
         relaxed = self._api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         (before,) = checked_call(exchange, relaxed)

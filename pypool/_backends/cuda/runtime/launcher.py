@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
 from .context import Context
 from .memory import Block
 from .neighbours import current_stream
 from .source import BLOCK, Source
-from .streams import DEFAULT_STREAM, Stream
+from .streams import DEFAULT_STREAM, Memory, Stream
 
-_FAULT_WORD = struct.Struct("=q")
+FAULT_WORD = struct.Struct("=q")  # see report_fault in cuda/core/grid.cuh
+
+_NO_MEMORY = Memory(0)
+
+
+class OnStream(Protocol):
+    """What `launcher_for` reads of a `DeviceArray`."""
+
+    context: Context
+    stream: Stream
+    base: object
+    origin: object
 
 
 class Loan:
@@ -25,10 +36,13 @@ class Loan:
 
 
 class Launcher:
-    """Allocate first. Then launch within ``with launcher:``, which makes the context current."""
+    """Puts the work of one call on a stream.
 
-    _others: tuple[int, ...] = ()
-    _held: tuple[object, ...] = ()
+    Allocate first. Then launch within ``with launcher:``, which makes the context current.
+    """
+
+    _others: tuple[int, ...] = ()  # the handles of the streams that it follows
+    _held: tuple[object, ...] = ()  # what must live until the work has ended
     _blocks: tuple[Block, ...] = ()  # that a graph would go on using
 
     def __init__(self, context: Context, stream: Stream) -> None:
@@ -44,8 +58,10 @@ class Launcher:
         """Keep `owner` alive until the work has ended."""
         self._held += (owner,)
 
-    def allocate(self, size: int) -> tuple[int, object]:
-        """An address, and the object that keeps the memory there."""
+    def allocate(self, size: int) -> Memory:
+        """Give `size` bytes for work on this stream. No bytes have the null address."""
+        if not size:
+            return _NO_MEMORY
         stream = self.stream
         if stream.allocator is not None:
             return stream.allocator(size)
@@ -54,7 +70,7 @@ class Launcher:
         block = self.context.memory.allocate(size, (stream.home or stream).handle)
         if stream.handle != DEFAULT_STREAM:
             self._blocks += (block,)
-        return block.address, block
+        return block
 
     def __enter__(self) -> Launcher:
         self.context.__enter__()
@@ -75,6 +91,10 @@ class Launcher:
             self.context.__exit__(kind, error, traceback)
 
     def launch(self, kernel: Source, items: int, job: bytes) -> None:
+        """Launch `kernel` on the argument `job`, with up to a thread for each item.
+
+        The kernel is compiled and loaded first, if the context does not have it yet.
+        """
         context = self.context
         loaded = context.kernels.get(kernel) or context.load(kernel, len(job))
         blocks = min(-(-items // BLOCK), context.most_blocks)
@@ -88,11 +108,12 @@ class Launcher:
 
     def first_fault(self, address: int) -> int:
         """Wait for a kernel's fault word: the offset that it reported, or -1 for none."""
-        content = self.context.driver.download(address, _FAULT_WORD.size, self.stream.handle)
-        (word,) = _FAULT_WORD.unpack(content)
+        content = self.context.driver.download(address, FAULT_WORD.size, self.stream.handle)
+        (word,) = FAULT_WORD.unpack(content)
         return ~int(word)
 
     def _finish(self) -> None:
+        """Make the followed streams wait for this one, and keep alive what its work still needs."""
         context, handle = self.context, self.stream.handle
         for other in self._others:
             context.order(handle, other)
@@ -103,10 +124,11 @@ class Launcher:
         self._blocks = ()
 
 
-def launcher_for(context: Context, arrays: Sequence[Any]) -> Launcher | None:
-    """For a call on these device arrays and Nones. None if one lies in another context.
+def launcher_for(context: Context, arrays: Sequence[OnStream | None]) -> Launcher | None:
+    """Give the launcher for a call on `arrays`, or None if one of them lies in another context.
 
-    The first that brings a stream decides the stream. Without one, it is the caller's current one.
+    The first array that brings a stream decides the stream. Without one, it is the caller's current
+    stream.
     """
     default = context.default
     for array in arrays:

@@ -26,7 +26,7 @@ class LoadedKernel:
         self._for_other_streams = self._driver.load_function(code, kernel.name)
 
     def launch(self, blocks: int, stream: int, job: bytes) -> None:
-        """`job` is the struct that the kernel takes, of `job_size` bytes."""
+        """Launch so many `blocks`. `job` is the argument of the kernel, of `job_size` bytes."""
         if stream == DEFAULT_STREAM:
             self._for_default_stream.prepared_call((blocks,), (BLOCK, 1, 1), job)
         else:

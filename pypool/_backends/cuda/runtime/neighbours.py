@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from .context import Context
-from .streams import DEFAULT_STREAM, Stream
+from .streams import DEFAULT_STREAM, Memory, Stream
 
 _PER_THREAD_STREAM = 2  # one handle for a stream of each thread
 
 
 def current_stream(context: Context) -> Stream:
-    """For a call whose arrays bring none: any that the caller has made current, or the default."""
+    """Give the side stream that is current in PyTorch or CuPy, or else the default stream."""
     stream = torch_stream(context)
     if stream is None or stream.handle == DEFAULT_STREAM:
         stream = cupy_stream(context)
@@ -21,7 +21,7 @@ def current_stream(context: Context) -> Stream:
 
 
 def torch_stream(context: Context) -> Stream | None:
-    """None if PyTorch has not started CUDA."""
+    """Give PyTorch's current stream on the context's card, or None if it has not started CUDA."""
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():
         return None
@@ -35,7 +35,7 @@ def torch_stream(context: Context) -> Stream | None:
 
 
 def cupy_stream(context: Context) -> Stream | None:
-    """None unless it is another than the default stream."""
+    """Give CuPy's current stream, or None if that is the default one or CuPy is not loaded."""
     cuda = sys.modules.get("cupy.cuda")
     if cuda is None:
         return None
@@ -46,10 +46,13 @@ def cupy_stream(context: Context) -> Stream | None:
     return Stream(stream.ptr, stream, home)
 
 
-def _torch_memory(torch: Any, device: Any, size: int) -> tuple[int, object]:
-    """It belongs to the current stream, or to the graph that is being captured there."""
+def _torch_memory(torch: Any, device: Any, size: int) -> Memory:
+    """Take `size` bytes from PyTorch's allocator.
+
+    They belong to the current stream, or to the graph that is being captured there.
+    """
     try:
         tensor = torch.empty(size, dtype=torch.uint8, device=device)
     except torch.cuda.OutOfMemoryError as error:
         raise MemoryError(f"the CUDA device cannot allocate {size} more bytes") from error
-    return tensor.data_ptr(), tensor
+    return Memory(tensor.data_ptr(), tensor)

@@ -26,7 +26,7 @@ class Nvrtc:
         self.architectures = {f"sm_{number}" for number in capabilities}
 
     def compiled(self, text: str, architecture: str, options: Sequence[str]) -> bytes:
-        """Machine code, since a driver older than NVRTC could not compile its PTX."""
+        """Compile a kernel to machine code. A driver older than NVRTC could not compile its PTX."""
         api = self._api
         words = [*options, *_OWN_OPTIONS, f"-arch={architecture}", f"-I{CUDA_SOURCES}"]
         (program,) = checked_call(api.nvrtcCreateProgram, text.encode(), b"kernel.cu", 0, [], [])
@@ -42,7 +42,7 @@ class Nvrtc:
 
 
 def _fetched(get_size: Callable[..., Any], get: Callable[..., Any], program: object) -> bytes:
-    """One of a compiled program's outputs."""
+    """Read one of a compiled program's outputs, through NVRTC's two functions for it."""
     (size,) = checked_call(get_size, program)
     content = bytearray(size)
     checked_call(get, program, content)
@@ -51,7 +51,7 @@ def _fetched(get_size: Callable[..., Any], get: Callable[..., Any], program: obj
 
 @cache
 def installed_nvrtc() -> Nvrtc | None:
-    """The one that this process has loaded, or else that of a wheel, of conda or of the toolkit."""
+    """Find the NVRTC that this process has loaded, or else one from pip, conda or the toolkit."""
     try:
         importlib.import_module("cuda.bindings")
         pathfinder = importlib.import_module("cuda.pathfinder")  # which the bindings ask too

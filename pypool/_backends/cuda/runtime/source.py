@@ -23,6 +23,8 @@ _CELL_TYPES = {name: name for name in TYPE_NAMES} | {"bool": "bool_", PAIR.name:
 
 
 class Source(NamedTuple):
+    """The name of a kernel, and the C++ text that defines it."""
+
     name: str
     text: str
 
@@ -36,9 +38,10 @@ def source(
     more_arguments: Iterable[str] = (),
     blocks: int = 1,
 ) -> Source:
-    """A kernel that calls ``template<Spec, more_arguments...>(job)``.
+    """Write a kernel that calls ``template<Spec, more_arguments...>(job)``.
 
-    It uses few enough registers that so many `blocks` fit on a multiprocessor.
+    The struct Spec holds the `types` and the `constants`, and `job` names the argument's type.
+    The kernel uses few enough registers that so many `blocks` fit on a multiprocessor.
     """
     name = f"pypool_{template}"
     lines = [
@@ -66,6 +69,6 @@ def bits_dtype(dtype: DType) -> DType:
     return np.dtype(f"u{dtype.itemsize}")
 
 
-def cells_per_access(aligned: bool, dtype: DType | None) -> int:
+def cells_per_access(aligned: bool, dtype: DType) -> int:
     """The most cells that a thread loads at once."""
-    return min(ALIGNMENT // np.dtype(dtype).itemsize, _MOST_LANES) if aligned else 1
+    return min(ALIGNMENT // dtype.itemsize, _MOST_LANES) if aligned else 1

@@ -6,8 +6,15 @@ from collections.abc import Callable
 
 DEFAULT_STREAM = 1  # CUDA's handle for the legacy default stream
 
-# Gives the address of so many bytes, and the object whose end frees them in the stream's order.
-Allocator = Callable[[int], tuple[int, object]]
+
+class Memory:
+    """Device memory that is freed, in the order of its stream, when this object dies."""
+
+    __slots__ = ("address", "owner")
+
+    def __init__(self, address: int, owner: object = None) -> None:
+        self.address = address
+        self.owner = owner  # another library's array, if the memory is that library's
 
 
 class Stream:
@@ -17,4 +24,5 @@ class Stream:
         self.handle = handle
         self.owner = owner  # keeps it from being destroyed
         self.home = home  # where its results belong, if it may be destroyed at any time
-        self.allocator: Allocator | None = None  # its library's, in the place of pypool's
+        # Takes so many bytes from the allocator of the stream's library, in place of the pool.
+        self.allocator: Callable[[int], Memory] | None = None
