@@ -11,7 +11,7 @@ from ..dense import NO_FAULT, DenseCall
 from .array import DeviceAllocation, DeviceArray
 from .exchange import as_gpuarray
 from .jobs import DeviceArrays
-from .launch.operands import CallOperands, addresses_of
+from .launch.operands import addresses_of
 from .launch.program import Program
 from .runtime.launcher import launcher_for
 
@@ -64,7 +64,7 @@ class DirectLaunch:
             mask = new_mask
         elif self._new_mask is not None:
             mask = fresh_mask = DeviceArray.allocated(launcher, self._new_mask)
-        addresses = addresses_of(CallOperands(source, target, mask, x, y))
+        addresses = addresses_of(source=source, target=target, mask=mask, x=x, y=y)
         if program.run(launcher, addresses, key) != NO_FAULT:
             return None
         if source.of_gpuarray:

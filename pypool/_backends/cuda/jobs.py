@@ -52,7 +52,17 @@ def launch(
     if mask is not None and mask.checked:
         job = job.unchecked()
     if isinstance(job, Program):
-        return job.run(launcher, addresses_of(named(inputs, results)), key)
+        given = named(inputs, results)
+        addresses = addresses_of(
+            source=given.source,
+            target=given.target,
+            mask=given.mask,
+            x=given.x,
+            y=given.y,
+            where=given.where,
+            gaps=given.gaps,
+        )
+        return job.run(launcher, addresses, key)
     dy, old_mask, *terms = map(_address, inputs)
     if job.backward:
         gradients = [_address(result) for result in results]

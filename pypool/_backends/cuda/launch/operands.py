@@ -15,14 +15,14 @@ from ...._spec.dtypes import DType
 SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, NULL = range(8)
 FIRST_SCRATCH = NULL + 1
 
-T = TypeVar("T", covariant=True)
+T = TypeVar("T")
 
 
 class Addressed(Protocol):
     address: int
 
 
-@dataclass(slots=True)
+@dataclass
 class CallOperands(Generic[T]):
     """The arrays of a call, or their dtypes. None stands for one that the call does not have.
 
@@ -101,15 +101,24 @@ def operands_of(dtypes: CallOperands[DType]) -> Operands:
     )
 
 
-def addresses_of(arrays: CallOperands[Addressed]) -> list[int]:
+def addresses_of(
+    *,
+    source: Addressed | None = None,
+    target: Addressed | None = None,
+    mask: Addressed | None = None,
+    x: Addressed | None = None,
+    y: Addressed | None = None,
+    where: Addressed | None = None,
+    gaps: Addressed | None = None,
+) -> list[int]:
     """Give the addresses in the slots from SOURCE to NULL, as `Program.run` takes them."""
     return [
-        0 if arrays.source is None else arrays.source.address,
-        0 if arrays.target is None else arrays.target.address,
-        0 if arrays.mask is None else arrays.mask.address,
-        0 if arrays.x is None else arrays.x.address,
-        0 if arrays.y is None else arrays.y.address,
-        0 if arrays.where is None else arrays.where.address,
-        0 if arrays.gaps is None else arrays.gaps.address,
+        0 if source is None else source.address,
+        0 if target is None else target.address,
+        0 if mask is None else mask.address,
+        0 if x is None else x.address,
+        0 if y is None else y.address,
+        0 if where is None else where.address,
+        0 if gaps is None else gaps.address,
         0,
     ]

@@ -161,7 +161,10 @@ class Recipes:
         self._builder.gather(Template("lp.cu", "LpBackward"), operands, None)
 
     def _with_factors(self, reducer: Reducer, dtype: DType) -> Operands:
-        """Reduce the windows of x into scratch memory, and give the operands with those factors."""
+        """Reduce the windows of x into scratch memory, and give the operands with those factors.
+
+        The gradients that take factors do not read y.
+        """
         factors = self._builder.scratch_array(self._builder.outputs, dtype)
         self.reduce(reducer, Operands(source=self._operands.x, target=factors))
         return self._operands._replace(factors=factors, y=Operand())
