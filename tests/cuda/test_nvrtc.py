@@ -41,9 +41,12 @@ def pool(folder, before="", **environment):
     return processes.run(f"{POOL}\n{before}\npool()", folder, **environment)
 
 
-# A process holds one NVRTC, and uses the one that is loaded already.
+# A process holds one NVRTC, and uses the one that is loaded already. Some wheels of NVRTC cannot
+# find their own library of built-ins, which cuda-pathfinder would otherwise load for them.
 COMPILE_ALL = """
 import ctypes, json, pathlib
+for builtins in pathlib.Path({library!r}).parent.glob("libnvrtc-builtins.so.*"):
+    ctypes.CDLL(builtins)
 ctypes.CDLL({library!r})
 from pypool._backends.cuda.runtime import compiler
 from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
