@@ -3,11 +3,12 @@
 
 #include "../core/rounding.cuh"
 #include "../loops/loading.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 #include "../reducers/sum.cuh"
 
-// Along an adaptive axis, a cell has as many units as there are outputs, and a window as many as
-// there are cells. So weights are whole, and those of a window add up to a plane's size at most.
+// Gives the weight of a cell in a window along one axis. Along an adaptive axis, a cell has as many
+// units as there are outputs, and a window as many as there are cells. So weights are whole, and
+// those of a window add up to a plane's size at most.
 template <class Axis, class Index>
 DEVICE int64 units_inside(const Axis& axis, Index window, Index cell) {
     if (!axis.adaptive()) return 1;
@@ -41,16 +42,16 @@ struct Area {
         return {total, state.weight + real, state.count + real};
     }
 
-    // For a pass along one axis.
+    // Multiplies the state of one cell by its weight along one axis, for a pass along that axis.
     DEVICE static State weighed(State state, const Axis<Index>& axis, Index window, Index cell) {
         return times(state, units_inside(axis, window, cell));
     }
 
-    DEVICE static State weighed(State state, const Layout<Spec>& layout, const Place<Index>& window,
-                                const Place<Index>& cell) {
-        return times(state, units_inside(layout.depth, window.d, cell.d) *
-                                units_inside(layout.height, window.h, cell.h) *
-                                units_inside(layout.width, window.w, cell.w));
+    DEVICE static State weighed(State state, const Geometry<Spec>& geometry,
+                                const Place<Index>& window, const Place<Index>& cell) {
+        return times(state, units_inside(geometry.depth, window.d, cell.d) *
+                                units_inside(geometry.height, window.h, cell.h) *
+                                units_inside(geometry.width, window.w, cell.w));
     }
 
     DEVICE static State times(State state, int64 units) {
@@ -64,7 +65,7 @@ struct Area {
         return state;
     }
 
-    DEVICE static auto finish(const Layout<Spec>&, const Place<Index>&, const State& state) {
+    DEVICE static auto finish(const Geometry<Spec>&, const Place<Index>&, const State& state) {
         const auto& sum = state.total.sum;
         if constexpr (!is_floating<typename Spec::Source> && !is_floating<Target>) {
             return rounded_quotient<Target>(sum, state.weight);
@@ -80,4 +81,4 @@ struct Area {
 };
 
 template <class Spec>
-using ScreenedArea = Screened<Spec, Area<Spec>>;
+using AreaOfPresent = PresentOnly<Spec, Area<Spec>>;

@@ -10,8 +10,8 @@ struct Factor {
 
     DEVICE static Factor of(float value) { return {value, ptx::reciprocal(value)}; }
 
-    // Of the window that lies n after `window`, which is `least` or more. One that does not exist
-    // gets a finite factor too.
+    // Counts the taps along one axis of the window that lies n after `window`. The compiler knows
+    // that `window` is at least `least`. A window that does not exist gets a finite factor too.
     template <class Axis, class Index>
     DEVICE static Factor counted(const Job& job, const Axis& axis, Index window, int least, int n) {
         constexpr int kernel = Axis::fixed_kernel, stride = Axis::fixed_stride;
@@ -29,7 +29,8 @@ struct Factor {
         return {value * other.value, reciprocal * other.reciprocal};
     }
 
-    // A step of Newton's method makes up for the reciprocal's error. A half type would not show it.
+    // Divides `number` by the factor, through its reciprocal. A step of Newton's method makes up
+    // for the reciprocal's error, unless T is a half type, which would not show it.
     template <class T>
     DEVICE float divide(float number) const {
         const float rough = fmaf(number, reciprocal, 0);  // a sum of negative zeros is positive
@@ -39,21 +40,22 @@ struct Factor {
     }
 };
 
-// The factors of a strip's windows. A divisor that was given is all in those of the columns.
+// These two give the factors of a strip's windows along H and along W. If the caller gave the
+// divisor, it is the factor along W, and the factor along H is 1.
 template <class Spec>
 DEVICE Factor row_factor(const Strip<Spec>& strip, int row) {
     if (Spec::given_divisor) return {1, 1};
     const auto window = Spec::backward ? strip.down.source : strip.down.target;
     const int least = Spec::backward ? Strip<Spec>::Down::first : 0;
-    return Factor::counted(strip.layout.job, strip.layout.height, window, least, row);
+    return Factor::counted(strip.geometry.job, strip.geometry.height, window, least, row);
 }
 
 template <class Spec>
 DEVICE Factor column_factor(const Strip<Spec>& strip, int column) {
-    if (Spec::given_divisor) return Factor::of(float(strip.layout.job.divisor));
+    if (Spec::given_divisor) return Factor::of(float(strip.geometry.job.divisor));
     const auto window = Spec::backward ? strip.across.source : strip.across.target;
     const int least = Spec::backward ? Strip<Spec>::Across::first : 0;
-    return Factor::counted(strip.layout.job, strip.layout.width, window, least, column);
+    return Factor::counted(strip.geometry.job, strip.geometry.width, window, least, column);
 }
 
 template <class Spec>
@@ -104,7 +106,7 @@ struct AverageStrip {
                 const float cell = loaded[n / lanes * Across::stride + tap][n % lanes];
                 const Total sum = add(rows[h][n], cell, tap == Across::before);
                 rows[h][n] =
-                    !Spec::staged || strip.across.has_tap(n / lanes, tap) ? sum : rows[h][n];
+                    !Spec::buffered || strip.across.has_tap(n / lanes, tap) ? sum : rows[h][n];
             }
         }
 #pragma unroll
@@ -123,6 +125,7 @@ struct AverageStrip {
     }
 };
 
+// Spreads each window's dy evenly over its cells: along each row first, and then down the rows.
 template <class Spec>
 struct AverageBackwardStrip {
     using Source = typename Spec::Source;
@@ -144,7 +147,7 @@ struct AverageBackwardStrip {
 #pragma unroll
             for (int w = 0; w < Across::count; ++w) {
                 const Factor wide = column_factor(strip, w);
-                const bool real = !Spec::staged || strip.across.has_source(w);
+                const bool real = !Spec::buffered || strip.across.has_source(w);
 #pragma unroll
                 for (int lane = 0; lane < lanes; ++lane) {
                     const float gradient = dy[w][lane];

@@ -4,7 +4,8 @@
 #include "../loops/strips.cuh"
 #include "../reducers/extremum.cuh"
 
-// Each row's winner first, then the winner of those: it is the first in C order.
+// Finds the winner of each row of a window, and then the winner among those. Of tied cells, that is
+// the first in C order.
 template <class Spec>
 struct ExtremumStrip {
     using Index = typename Spec::Index;
@@ -22,12 +23,15 @@ struct ExtremumStrip {
         ((std::is_same_v<Source, float16> ? 0x7c00u : 0x7f80u) | (Spec::minimum ? 0 : 0x8000)) *
         (is_half<Source> ? 0x10001 : 0x10000);
 
-    // Of the low halves. Cells that were loaded together need no instruction, if it is spelled out.
+    // Joins the low halves of two words. For cells that were loaded together, the compiler needs no
+    // instruction if this is written as plain arithmetic.
     DEVICE static uint32 paired(uint32 low, uint32 high) {
         if (Spec::source_vector > 1) return (low & 0xffff) | high << 16;
         return __byte_perm(low, high, 0x5410);
     }
 
+    // Loads one row of the source, and writes to `states` the winner of each window's part of that
+    // row.
     DEVICE static void pool_row(const Strip<Spec>& strip, int row, State* states) {
         Words<Source, lanes> cells[Across::count];
         strip.load_row(strip.source, row, padding, cells);
@@ -56,13 +60,14 @@ struct ExtremumStrip {
                     states[n] = State::select(stays, states[n], next);
                 } else {
                     auto wins = next.beats(states[n]);
-                    if (Spec::staged) wins &= is_real(tap);
+                    if (Spec::buffered) wins &= is_real(tap);
                     states[n] = State::select(wins, next, states[n]);
                 }
             }
         }
     }
 
+    // Packs the winners' `taps` for one row of results into bytes, and stores them in the mask.
     DEVICE static void store_mask(const Strip<Spec>& strip, int row, const uint32* taps) {
         // From byte 0 on, the taps of two successive results.
         const auto two = [&](int result) {
@@ -110,7 +115,8 @@ struct ExtremumStrip {
     }
 };
 
-// The windows come in C order, as on the CPU. One comparison serves two results of a row.
+// Adds each window's dy to the cell that its mask entry names. The windows come in C order, as on
+// the CPU. One comparison serves two results of a row.
 template <class Spec>
 struct ExtremumBackwardStrip {
     using Down = typename Strip<Spec>::Down;
@@ -118,10 +124,10 @@ struct ExtremumBackwardStrip {
     static constexpr int lanes = Spec::lanes, results = Strip<Spec>::results;
     static constexpr uint32 padding = 0;  // which may go to any cell
 
-    // The mask's entries for a row of windows, four to a word. Beside a staged row they are 255.
+    // The mask's entries for a row of windows, four to a word. Beside a buffered row they are 255.
     DEVICE static auto load_entries(const Strip<Spec>& strip, int row) {
         Words<uint8, lanes * Across::count> entries{};
-        if constexpr (Spec::staged) {
+        if constexpr (Spec::buffered) {
             const int start = ptx::opaque(
                 strip.down.has_source(row) ? int(strip.source_corner + row * strip.across.sources)
                                            : 0);

@@ -3,7 +3,7 @@
 
 #include "../core/keys.cuh"
 #include "../core/rounding.cuh"
-#include "../reducers/screened.cuh"
+#include "../reducers/present_only.cuh"
 
 // Those from LOWER on pick a cell.
 enum Method { LINEAR, MIDPOINT, LOWER, HIGHER, NEAREST };
@@ -35,13 +35,15 @@ struct Quantile {
     using Target = typename Spec::Target;
 
     template <class Index, class Sorted>
-    DEVICE static auto finish(const Layout<Spec>& layout, const Place<Index>&,
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
                               const Sorted& sorted) {
-        const int method = int(layout.job.method), last = sorted.count - 1;
-        const double place = last * layout.job.q, whole = floor(place);
+        const int method = int(geometry.job.method), last = sorted.count - 1;
+        const double place = last * geometry.job.q, whole = floor(place);
         const double fraction =
             method == LINEAR ? place - whole : method == MIDPOINT && place > whole ? 0.5 : 0;
-        const int rank = int(method == HIGHER ? ceil(place) : method == NEAREST ? rint(place) : whole);
+        const int rank = int(method == HIGHER    ? ceil(place)
+                             : method == NEAREST ? rint(place)
+                                                 : whole);
         const auto lower = Keys<Spec>::cell_of(sorted[rank]);
         const auto upper = Keys<Spec>::cell_of(sorted[min(rank + 1, last)]);
         if constexpr (is_floating<Source>) {
@@ -61,7 +63,7 @@ struct Mode {
 
     // Equal cells lie in the order of their taps, so a run's nth is where that value reached n.
     template <class Index, class Sorted>
-    DEVICE static auto finish(const Layout<Spec>&, const Place<Index>&, const Sorted& sorted) {
+    DEVICE static auto finish(const Geometry<Spec>&, const Place<Index>&, const Sorted& sorted) {
         Key best = 0, previous = 0;
         int run = 0, most = 0;
         sorted.each([&](Key key) {
@@ -76,7 +78,7 @@ struct Mode {
 };
 
 template <class Spec>
-using ScreenedQuantile = Screened<Spec, Quantile<Spec>>;
+using QuantileOfPresent = PresentOnly<Spec, Quantile<Spec>>;
 
 template <class Spec>
-using ScreenedMode = Screened<Spec, Mode<Spec>>;
+using ModeOfPresent = PresentOnly<Spec, Mode<Spec>>;

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from gpu import processes
 
-from pypool._backends.cuda.nvrtc import installed_nvrtc
+from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
 
 # The emulator loads real machine code only if launches do nothing.
 POOL = """
@@ -30,7 +30,10 @@ def load_all_but_nvrtc(name, load=pathfinder.load_nvidia_dynamic_lib):
     return load(name)
 pathfinder.load_nvidia_dynamic_lib = load_all_but_nvrtc
 """
-CHANGED = "from pypool._backends.cuda.nvrtc import installed_nvrtc\nnvrtc = installed_nvrtc()\n"
+CHANGED = """
+from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
+nvrtc = installed_nvrtc()
+"""
 
 
 def pool(folder, before="", **environment):
@@ -38,12 +41,15 @@ def pool(folder, before="", **environment):
     return processes.run(f"{POOL}\n{before}\npool()", folder, **environment)
 
 
-# A process holds one NVRTC, and uses the one that is loaded already.
+# A process holds one NVRTC, and uses the one that is loaded already. Some wheels of NVRTC cannot
+# find their own library of built-ins, which cuda-pathfinder would otherwise load for them.
 COMPILE_ALL = """
 import ctypes, json, pathlib
+for builtins in pathlib.Path({library!r}).parent.glob("libnvrtc-builtins.so.*"):
+    ctypes.CDLL(builtins)
 ctypes.CDLL({library!r})
-from pypool._backends.cuda import compiler
-from pypool._backends.cuda.nvrtc import installed_nvrtc
+from pypool._backends.cuda.runtime import compiler
+from pypool._backends.cuda.runtime.nvrtc import installed_nvrtc
 for name, text in json.loads(pathlib.Path("kernels.json").read_text()):
     code = installed_nvrtc().compiled(text, {architecture!r}, compiler.OPTIONS)
     assert code.startswith(b"\\x7fELF") and name.encode() in code

@@ -10,8 +10,15 @@ import numpy as np
 import pytest
 from gpu import cases, kernels, rig, statistics
 
-from pypool._backends.cuda import compiler, launches, screen, strided
-from pypool._backends.cuda.source import source
+from pypool._backends.cuda.launch import strided
+from pypool._backends.cuda.launch.elementwise import UPLOAD
+from pypool._backends.cuda.planning import missing
+from pypool._backends.cuda.planning.elementwise import (
+    ElementwiseTypes,
+    checking_kernel,
+    elementwise_kernel,
+)
+from pypool._backends.cuda.runtime import compiler
 from pypool._core import TYPE_NAMES
 from pypool._spec.operations import Operation, Options
 
@@ -77,9 +84,13 @@ def kernels_of_each_type():
                 geometry, Options(Operation.UNPOOL_BACKWARD), dtype, dtype, dtype
             )
         cell = np.dtype(dtype)
-        yield launches._elementwise("eltwise", "max", 2, 2, cell, cell, None)
-        yield launches._elementwise(
-            "eltwise", "sum", 2, 2, cell, Operation.AVERAGE.result_dtype(cell), None
+        yield elementwise_kernel("eltwise", "max", 2, 2, ElementwiseTypes(cell, cell, None))
+        yield elementwise_kernel(
+            "eltwise",
+            "sum",
+            2,
+            2,
+            ElementwiseTypes(cell, Operation.AVERAGE.result_dtype(cell), None),
         )
 
 
@@ -97,7 +108,7 @@ def kernels_of_each_operation():
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
         for operation in (
-            op for op in Operation if not (op.elementwise or op in screen.ALWAYS_SCREENED)
+            op for op in Operation if not (op.elementwise or op in missing.ALWAYS_NEED_STAGE)
         ):
             options = Options(operation, minimum=True, omit_nan=True, last_writer=True)
             yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(operation, []))
@@ -116,11 +127,15 @@ def kernels_of_each_operation():
         for template in ("eltwise", "eltwise_backward"):
             for count in (0, 3, 8):
                 mask = byte if op == "max" else None
-                yield launches._elementwise(template, op, count, 4, single, single, mask)
-    yield launches._elementwise("product_backward", "prod", 0, 1, single, single, None)
-    yield launches._checking(single)
-    yield source(["ops/copy.cu"], "upload", "UploadJob", {}, {})
-    yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single)[0]
+                yield elementwise_kernel(
+                    template, op, count, 4, ElementwiseTypes(single, single, mask)
+                )
+    yield elementwise_kernel(
+        "product_backward", "prod", 0, 1, ElementwiseTypes(single, single, None)
+    )
+    yield checking_kernel(single)
+    yield UPLOAD
+    yield strided._copying((2, 3, 4), (48, 16, 4), (4, 8, 24), single).kernel
 
 
 def nvcc(sources, directory, *options):

@@ -9,7 +9,8 @@ from gpu import processes, rig
 from gpu.rig import driver
 
 import pypool
-from pypool._backends.cuda import DeviceArray, compiler, memory
+from pypool._backends.cuda import DeviceArray
+from pypool._backends.cuda.runtime import compiler, memory
 
 X = np.arange(16, dtype=np.float32).reshape(4, 4)
 Y = [[5, 7], [13, 15]]
@@ -86,7 +87,7 @@ def test_nvcc_is_needed_only_for_what_is_not_on_disk(tmp_path):
 def test_a_changed_header_is_not_served_from_the_cache(tmp_path):
     sources, cache = shutil.copytree(compiler.CUDA_SOURCES, tmp_path / "cuda"), tmp_path / "cache"
     script = f"""{POOL}
-import pathlib, pypool._backends.cuda.compiler as compiler
+import pathlib, pypool._backends.cuda.runtime.compiler as compiler
 compiler.CUDA_SOURCES = pathlib.Path({str(sources)!r})
 pool()"""
     assert processes.run(script, tmp_path, PYPOOL_CUDA_CACHE=str(cache)) == POOLED
@@ -170,7 +171,7 @@ def test_a_failed_launch_leaves_the_context_usable():
 
 
 def test_a_failed_allocation_leaves_the_context_usable():
-    with pytest.raises(MemoryError, match=f"no room for {2**50} more bytes"):
+    with pytest.raises(MemoryError, match=f"cannot allocate {2**50} more bytes"):
         pypool.adaptive_avg_pool(DeviceArray.from_host(X), 2**24)
     assert driver.Context.get_current() is None
     np.testing.assert_array_equal(pypool.max_pool(X, 2, device="cuda"), Y)

@@ -1,0 +1,75 @@
+"""Pack the structs that the kernels take. Every member is eight bytes long."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...._spec.operations import Options
+from ...._spec.plan import Axis, Geometry
+from .operands import Operands
+
+# The members of Job (cuda/core/job.cuh) that change from call to call: its pointers and the key.
+CALL_MEMBERS = struct.Struct(f"={len(Operands._fields) + 1}Q")
+
+
+class StageArguments(NamedTuple):
+    """What all launches of a program know of missing cells and edge modes."""
+
+    members: bytes  # of Job
+    constants: Mapping[str, int]  # of Spec
+
+
+_STAGE_WORDS = 11 + 1 + 3 * 11  # of Job's missing, pad_value and edges
+NO_STAGE = StageArguments(bytes(8 * _STAGE_WORDS), {"weighs_area": False})
+
+
+def integers(*values: int) -> bytes:
+    return struct.pack(f"={len(values)}q", *values)
+
+
+def scalars(*values: float | None) -> bytes:
+    """Pack Scalar structs (cuda/core/missing.cuh) from the Python numbers of `as_cell`."""
+    return b"".join(
+        struct.pack("=d", value)
+        if type(value) is float
+        else struct.pack("=Q", (value or 0) % 2**64)
+        for value in values
+    )
+
+
+def divisors(bits: int, *values: int) -> bytes:
+    """Pack Divisor structs (cuda/core/grid.cuh) for a kernel whose indices have so many `bits`."""
+    packed = b""
+    for value in values:
+        shift = (value - 1).bit_length()
+        magic = (((1 << shift) - value) << bits) // value + 1
+        packed += struct.pack("=qQq", value, magic, shift)
+    return packed
+
+
+def axis_numbers(bits: int, axis: Axis) -> bytes:
+    """Pack an AxisNumbers struct (cuda/core/axis.cuh)."""
+    divided = divisors(bits, axis.length, axis.outputs, axis.stride, axis.dilation)
+    return divided + integers(axis.kernel, axis.before, axis.after, axis.adaptive)
+
+
+def plan_members(
+    bits: int, geometry: Geometry, options: Options, stage: StageArguments, items: int
+) -> bytes:
+    """Pack the members of Job that follow CALL_MEMBERS. They are the same in every run."""
+    depth, height, width = geometry.windows
+    cells = depth.length * height.length * width.length
+    outputs = depth.outputs * height.outputs * width.outputs
+    return b"".join(
+        [
+            *(axis_numbers(bits, axis) for axis in geometry.windows),
+            divisors(bits, geometry.inner, cells, outputs),
+            struct.pack("=3d", options.divisor, options.p, options.q),
+            struct.pack("=3d", options.keep, options.scale, options.divisor_rest),
+            integers(options.fill_lowest, options.count_padding, options.ddof, options.root),
+            integers(options.method, items),
+            stage.members,
+        ]
+    )

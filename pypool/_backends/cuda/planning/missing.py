@@ -1,0 +1,101 @@
+"""Which calls have missing cells or edge modes, and what their kernels are told of them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...._spec.dtypes import DType, is_floating
+from ...._spec.edges import period
+from ...._spec.missing import next_after
+from ...._spec.operations import Operation, Options
+from ...._spec.plan import PAD_MODES, Axis, Geometry
+from ..launch.arguments import StageArguments, divisors, integers, scalars
+from ..launch.operands import Operands
+
+ALWAYS_NEED_STAGE = (Operation.COUNT, Operation.VARIANCE, Operation.QUANTILE, Operation.MODE)
+
+
+def has_edges(geometry: Geometry) -> bool:
+    return any(axis.pad_mode for axis in geometry.windows)
+
+
+def weighs_area(geometry: Geometry) -> bool:
+    return any(axis.cell_units for axis in geometry.windows)
+
+
+def rounds_floats(options: Options, operands: Operands) -> bool:
+    """Whether results are computed as floats, which may be NaN, but are stored as integers."""
+    if is_floating(operands.target.known_dtype):
+        return False
+    if options.operation in (Operation.AVERAGE, Operation.SUM, Operation.QUANTILE):
+        return is_floating(operands.source.known_dtype)
+    return options.operation == Operation.VARIANCE
+
+
+def refuses_gaps(options: Options, operands: Operands) -> bool:
+    """Whether the kernel may meet a NaN without a fill, or an integer sum that equals the fill."""
+    if _refuses_avoided(options, operands.target.known_dtype):
+        return True
+    return rounds_floats(options, operands) and options.missing.fill is None
+
+
+def _refuses_avoided(options: Options, target: DType) -> bool:
+    is_integer_sum = options.operation == Operation.SUM and not is_floating(target)
+    return is_integer_sum and options.missing.avoided is not None
+
+
+def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> bool:
+    """Whether a call needs the stage for missing cells and edges (stages.py).
+
+    The plain kernels know of no missing cells but NaN, and mark a gap only by giving NaN.
+    """
+    missing = options.missing
+    return (
+        rounds_floats(options, operands)
+        or missing.avoided is not None
+        or options.operation in ALWAYS_NEED_STAGE
+        or has_edges(geometry)
+        or weighs_area(geometry)
+        or operands.where.is_present
+        or operands.gaps.is_present
+        or missing.nodata is not None
+        or missing.min_count > 1
+        or (options.omit_nan and (missing.fill is not None or missing.min_count == 0))
+    )
+
+
+def stage_arguments(
+    geometry: Geometry, options: Options, target: DType, bits: int
+) -> StageArguments:
+    """Pack Job's `missing`, `pad_value` and `edges`, for results of type `target`.
+
+    Their structs are in ``cuda/core/missing.cuh`` and ``cuda/core/edges.cuh``.
+    """
+    missing = options.missing
+    fill, avoided, min_count = missing.fill, missing.avoided, missing.min_count
+    if options.operation == Operation.COUNT:
+        min_count = 0
+    elif not options.operation.to_outputs:
+        fill, min_count = 0, max(min_count, 1)  # a gap hands nothing on
+    default = np.nan if is_floating(target) else 0
+    following = None if avoided is None else next_after(avoided, target)
+    members = [
+        scalars(missing.nodata, default if fill is None else fill, avoided, following),
+        integers(*(value is not None for value in (missing.nodata, fill, avoided))),
+        integers(options.omit_nan, missing.where_hides, min_count),
+        integers(_refuses_avoided(options, target)),
+        scalars(options.pad_value),
+        *(_edge(axis, bits) for axis in geometry.windows),
+    ]
+    constants = {"has_edges": has_edges(geometry), "weighs_area": weighs_area(geometry)}
+    return StageArguments(b"".join(members), constants)
+
+
+def _edge(axis: Axis, bits: int) -> bytes:
+    """Pack the Edge struct of one axis, for a kernel whose indices have so many `bits`."""
+    if not axis.pad_mode:
+        return divisors(bits, axis.length, axis.length, 1) + integers(0, 0)
+    places, mode, cycle = axis.before + axis.length + axis.after, axis.pad_mode, period(axis)
+    if cycle is None and PAD_MODES[mode] != "constant":
+        mode = PAD_MODES.index("edge")
+    return divisors(bits, places, axis.length, cycle or 1) + integers(axis.before, mode)
