@@ -81,7 +81,7 @@ class BuildKernels(build_ext):
         binding = Path(self.build_temp, "_core.c")
         shutil.copyfile(self.objects.cythonize("python/_core"), binding)
         ext.sources = [str(binding), *BINDING_SOURCES]
-        ext.extra_objects = self.objects.compile_units(units.plain_units(units.SIZE_UNITS))
+        ext.extra_objects = self.objects.compile_units(units.plain_units(units.PLANNER_UNITS))
         if self.toolchain.system == "windows":
             self.link_windows_extension([*ext.sources, *ext.extra_objects], target)
             return

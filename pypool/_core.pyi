@@ -1,9 +1,102 @@
-from collections.abc import Sequence
-from typing import Any
+"""The binding to the planner and the CPU kernels, which is built from ``pyx/python/``."""
 
-from ._spec.plan import Axis
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic, Literal, TypeVar, final
 
-TYPE_NAMES: tuple[str, ...]  # by their numbers
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypeVarTuple, Unpack
+
+from ._backends.base import Work
+from ._backends.cpu.levels import LevelLayout
+from ._backends.cpu.views import View
+from ._backends.numpy_arrays import Allocation
+from ._spec.dtypes import DType, HostArray
+from ._spec.operations import OperationRow, Options
+from ._spec.plan import Axis, Geometry
+from ._spec.planning import Request
+
+_T = TypeVar("_T")
+_T_co = TypeVar("_T_co", covariant=True)
+_Arguments = TypeVarTuple("_Arguments")
+
+# Records
+
+@final
+class Deferred(Generic[_T_co]):
+    """A call that has not been made yet, such as the one that checks a function's arguments.
+
+    `prepared` takes it as part of its key, so a call like an earlier one never has to make it.
+    """
+
+    def resolve(self) -> _T_co: ...
+
+def defer(
+    function: Callable[[Unpack[_Arguments]], _T], /, *arguments: Unpack[_Arguments]
+) -> Deferred[_T]: ...
+def resolve(value: _T | Deferred[_T], /) -> _T:
+    """The result of a deferred call. Anything else stands for itself."""
+
+@final
+class ByRole(Generic[_T_co]):
+    """Something for each array of a call: the array itself, its type, or its layout.
+
+    Going backward, the source is dy and the target is dx, and x and y are the arrays of the forward
+    pass. The mask is read or written, as the operation says. `where` has a boolean for each cell,
+    and `gaps` gets one for each output. An elementwise operation reads `terms`, and going backward
+    writes `gradients`. None stands for whatever a call does not have.
+
+    A slot is a field's name, with the position in it for `terms` and `gradients`, and else None.
+    """
+
+    def __new__(
+        cls,
+        source: _T_co | None = None,
+        target: _T_co | None = None,
+        mask: _T_co | None = None,
+        x: _T_co | None = None,
+        y: _T_co | None = None,
+        where: _T_co | None = None,
+        gaps: _T_co | None = None,
+        terms: tuple[_T_co | None, ...] = (),
+        gradients: tuple[_T_co | None, ...] = (),
+    ) -> ByRole[_T_co]: ...
+    @property
+    def source(self) -> _T_co | None: ...
+    @property
+    def target(self) -> _T_co | None: ...
+    @property
+    def mask(self) -> _T_co | None: ...
+    @property
+    def x(self) -> _T_co | None: ...
+    @property
+    def y(self) -> _T_co | None: ...
+    @property
+    def where(self) -> _T_co | None: ...
+    @property
+    def gaps(self) -> _T_co | None: ...
+    @property
+    def terms(self) -> tuple[_T_co | None, ...]: ...
+    @property
+    def gradients(self) -> tuple[_T_co | None, ...]: ...
+    def items(self) -> list[tuple[tuple[str, int | None], _T_co]]:
+        """The slot and the entry of each that is present."""
+
+    def __getitem__(self, slot: tuple[str, int | None]) -> _T_co | None: ...
+    def updated(self, changes: Mapping[tuple[str, int | None], _T | None]) -> ByRole[_T_co | _T]:
+        """A copy with other entries in some slots."""
+
+    def replace(self, **changes: _T | None) -> ByRole[_T_co | _T]:
+        """A copy with other entries in some of the fields that hold one each."""
+
+    def map(self, function: Callable[[_T_co], _T | None]) -> ByRole[_T]:
+        """Apply a function to each entry that is present."""
+
+# The planner: see pyx/core/planner/planner.pxd. Types are numbered as in TYPE_NAMES, and -1 stands
+# for none.
+
+TYPE_NAMES: tuple[str, ...]
+OPERATIONS: list[OperationRow]
 
 # Ways of rounding the number of windows.
 FLOOR: int
@@ -11,164 +104,168 @@ CEIL: int  # drops a last window that starts past the data
 CEIL_KEEP: int  # drops nothing: Caffe without padding
 TRUNCATE: int  # Paddle's
 
+class Refusal(Exception):
+    """The planner's verdict against a request. The caller words it."""
+
+    cause: Literal[
+        "extent too large",
+        "no output",
+        "empty window",
+        "too many units",
+        "unreasonable",
+        "nodata not in x",
+        "pad_value not in x",
+        "fill not in result",
+        "nodata not in result",
+        "gaps without fill",
+        "mask too narrow",
+        "mask unsigned",
+    ]
+    found: int
+    limit: int
+    reason: str
+
+def plan_sliding_axis(window: Axis, padding: str | None, rounding: int) -> Axis:
+    """Give the axis its outputs, and its padding if that is named by a rule."""
+
+def plan_adaptive_axis(window: Axis, by_area: bool) -> Axis:
+    """Give the windows to an axis that has only its length and its outputs."""
+
+def result_type(options: Options, source_type: int) -> int: ...
+def plan_job(request: Request) -> tuple[Options, Options | None, int]:
+    """Give the options of the job, those of its gradient, and the type of its mask."""
+
+# The size arithmetic, for the dialects that have their own rules about it.
+
 def count_windows(
     rounding: int, length: int, extent: int, stride: int, before: int, after: int
 ) -> int: ...
 def caffe_rounding(ceil_mode: bool, any_axis_padded: bool) -> int: ...
 def same_padding(length: int, extent: int, stride: int, lower: bool) -> tuple[int, int]: ...
-def adaptive_axis(length: int, outputs: int) -> tuple[int, int, int, int, int, int, int, bool]: ...
-def exceeded_limit(
-    windows: Sequence[Axis], planes: float, operation: int, first_tie: bool
-) -> str | None:
-    """Why a call would need unreasonable time or memory."""
+def find_empty_window(window: Axis) -> int:
+    """The number of a window that has no tap on a real cell, or -1."""
 
-def find_empty_window(axis: Axis) -> int: ...
+def is_whole_axis(window: Axis) -> bool: ...
+def replace_places_by_cells(window: Axis, places: NDArray[np.int64]) -> None:
+    """Overwrite each place along a padded axis with the cell that it stands for."""
+
+# The processor, threads and memory
+
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
 def has_openmp() -> bool: ...
 def cpu_quota(cgroup: bytes, mountinfo: bytes) -> int: ...
-def set_result_cache_size(size: int) -> None: ...
-def get_result_cache_size() -> int: ...
 def set_num_threads(count: int) -> None: ...
 def get_num_threads() -> int: ...
 def set_local_threads(count: int) -> int:
     """Override the thread count for calls from this thread (0: no override); gives the old one."""
 
+def set_result_cache_size(size: int) -> None: ...
+def get_result_cache_size() -> int: ...
+def allocate(
+    shape: tuple[int, ...], dtype: DType, transposition: tuple[int, ...] | None
+) -> HostArray: ...
+
+# Jobs on the CPU
+
 LOOPS: tuple[str, ...]
-
-# pyx/core/operations.h, by number: name; direction ("to_outputs", "to_cells" or "elementwise");
-# mask (None, "writes", "in_window" or "in_range"); what it reads of the forward pass (None,
-# "x_if_omitting", "x" or "x_and_y"); and the number of its gradient.
-OPERATIONS: tuple[tuple[str, str, str | None, str | None, int | None], ...]
-
-# Types are numbered as in TYPE_NAMES, and -1 stands for none.
-def result_type(operation: int, source_type: int, method: int) -> int: ...
-def compact_mask_type(taps: float) -> int: ...
-def index_mask_type(cells: int) -> int: ...
-def largest_index(type: int) -> int: ...
-def is_whole_axis(axis: Axis) -> bool: ...
-
-class PreparedJob:
-    def __init__(
-        self,
-        operation: int,
-        options: Any,
-        sizes: tuple[int, Sequence[Axis], int],
-        types: Sequence[int],
-        coeffs: Sequence[float] = ...,
-        layouts: Sequence[tuple[Sequence[Sequence[tuple[int, int]]], bool, bool] | None] = ...,
-        bits: Sequence[int | None] = ...,
-    ) -> None:
-        """`sizes` are outer, three axes and inner; elementwise they are (cells, (), 1).
-
-        `types` are those of source, target, mask, x and y, and then perhaps of where and gaps.
-        `bits` are those of nodata, fill, the avoided value and pad_value. An elementwise job has
-        one of `coeffs` per input, and its x is the list of inputs, whose type the source has too
-        going forward.
-        """
-
-    def describe(self) -> tuple[str, str, int, int]:
-        """The loop, the threads that a run would use now, and the scratch bytes of each."""
-
-    def run(
-        self,
-        source: Any,
-        target: Any,
-        mask: Any,
-        x: Any,
-        y: Any,
-        key: int = 0,
-        where: Any = None,
-        gaps: Any = None,
-    ) -> int:
-        """-1, or the position of the first bad mask entry, stochastic input or refused result.
-
-        The target of an elementwise gradient is a list, with None for those that are not wanted.
-        """
 
 # Above its POSITION_BITS, the fault of a refused result has one of these causes, or else 0.
 IS_NAN: int
 EQUALS_FILL: int
 POSITION_BITS: int
 
-LEVELS_PER_JOB: int
-PARTIAL_BYTES: int
-
-class PreparedPyramid:
+class PreparedJob:
     def __init__(
-        self,
-        options: Any,
-        sizes: tuple[int, Sequence[int], int],
-        types: Sequence[int],
-        layouts: Sequence[Any],
-        levels: Sequence[tuple[Sequence[tuple[int, int, int, int]], int, Any, Any]],
-        weight: int,
-        resumes: bool,
-        bits: Sequence[int | None],
+        self, options: Options, geometry: Geometry, types: ByRole[int], views: ByRole[View]
     ) -> None:
-        """See pyx/core/pyramid.pxd. `sizes` are the source's outer, three lengths and inner.
+        """Choose the loop for planned options. An array without a view is dense and native.
 
-        `types` are those of x, the targets, where and the gaps, and `layouts` those of the source
-        and where. A level has, for each axis, its outputs and its window, cell and offset units;
-        then its weight, and the layouts of its target and gaps. `weight` is the source's.
+        An elementwise job's terms all have the type of x, and its gradients that of the target.
+        Going forward, its source has the type of x too.
         """
 
-    def describe(self) -> tuple[str, str, int, int]: ...
-    def run(
+    def describe(self) -> Work: ...
+    def run(self, arrays: ByRole[HostArray], key: int = 0) -> int:
+        """Give -1, or the position of the first bad mask entry, bad input or refused result."""
+
+LEVELS_PER_JOB: int
+STATE_BYTES: int
+
+class PreparedPyramid(PreparedJob):
+    def __init__(
         self,
-        source: Any,
-        where: Any,
-        targets: Sequence[Any],
-        gaps: Sequence[Any],
-        partials: Any = None,
+        options: Options,
+        geometry: Geometry,
+        types: ByRole[int],
+        views: ByRole[View],
+        levels: Sequence[LevelLayout],
+        resumed_weight: int | None,
+        saves: bool,
+    ) -> None:
+        """See pyx/stages/pyramid/pyramid.pyx. The geometry is that of the first level.
+
+        With a `resumed_weight`, the source holds dense saved states of up to so many cells each.
+        """
+
+    def run_levels(
+        self,
+        arrays: ByRole[HostArray],
+        levels: list[ByRole[HostArray]],
+        saved_states: HostArray | None,
     ) -> int:
-        """-1, or the number of the first level with a refused result, counting from 1."""
+        """Give -1, or the fault of a refused result, whose position is its level's number."""
+
+@final
+class DirectCall:
+    def __init__(self, job: PreparedJob, allocations: ByRole[Allocation]) -> None: ...
+    def run(self, arrays: ByRole[HostArray], key: int, /) -> ByRole[HostArray] | None:
+        """Allocate the results that are not given, run the job, and give all its arrays.
+
+        It gives None if arrays may overlap or the job faults, which the caller must then handle.
+        """
+
+def are_plain(device: object, arrays: ByRole[object], /) -> bool:
+    """Whether the call is the CPU's, and each array is a NumPy array of no subclass."""
+
+# The label counts of mode pyramids: see pyx/loops/labels/labels.pxd.
 
 LABEL_COUNT_BYTES: int
-WINDOW_COUNTS: Any
+WINDOW_COUNTS: DType
 
 def count_labels(
-    cells: Any,
-    where: Any,
+    cells: HostArray,
+    where: HostArray | None,
     kernel: Sequence[int],
-    options: Any,
+    options: Options,
     type: int,
-    nodata: int | None,
     first_position: int,
     steps: Sequence[int],
-) -> tuple[Any, bytes]:
-    """Count the labels in the windows that tile `cells`: see pyx/loops/labels/labels.pxd.
+) -> tuple[HostArray, bytes]:
+    """Count the labels in the windows that tile `cells`.
 
-    It gives a WINDOW_COUNTS for each window, and the list of counts that those refer to. `nodata`
-    is given by its bits. A cell's position in x is `first_position` plus its index times `steps`.
+    It gives a WINDOW_COUNTS for each window, and the list of counts that those refer to. A cell's
+    position in x is `first_position` plus its index times `steps`.
     """
 
 def merge_label_counts(
-    windows: Any, counts: bytes, kernel: Sequence[int], options: Any, type: int
-) -> tuple[Any, bytes]:
+    windows: HostArray, counts: bytes, kernel: Sequence[int], options: Options, type: int
+) -> tuple[HostArray, bytes]:
     """Do as `count_labels` does, from its results for the level below."""
 
-def allocate(shape: tuple[int, ...], dtype: Any, transposition: tuple[int, ...] | None) -> Any: ...
+# The cache of prepared calls
 
-class Keyed: ...
+class Keyed:
+    """An immutable object of pypool's, for which its attribute `cache_key` stands in a key."""
 
-def prepared(spelling: tuple[Any, ...], operands: tuple[Any, ...] = (), /) -> Any:
-    """``spelling[0](*spelling[1:], *operands)``, kept for calls with the same values and types.
+def prepared(function: Callable[[Unpack[_Arguments]], _T], /, *arguments: Unpack[_Arguments]) -> _T:
+    """``function(*arguments)``, kept for later calls with the same values and types.
 
-    A NumPy array among the operands counts only by its shape, strides, type, alignment and
-    writability. With an argument that could change, such as any other array, nothing is kept.
+    A NumPy array in a ByRole counts only by its shape, strides, type, alignment and writability.
+    With an argument that could change, such as any other array, nothing is kept.
     """
 
-def key_of(numbers: tuple[Any, ...]) -> object:
+def key_of(numbers: tuple[object, ...]) -> object:
     """A `cache_key` that is quicker to read than the nested tuples of plain numbers are."""
 
 def forget_prepared() -> None: ...
-def are_plain(device: Any, arrays: tuple[Any, ...], /) -> bool:
-    """Whether the call is the CPU's, and each array is None or its own view."""
-
-class DirectCall:
-    def __init__(self, job: PreparedJob, *allocations: tuple[Any, ...] | None) -> None: ...
-    def run(
-        self, source: Any, mask: Any, x: Any, y: Any, out: Any, mask_out: Any, key: int, /
-    ) -> tuple[Any, Any] | None:
-        """The results; or None if operands overlap or the job faults, for the full path to see."""

@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from ._api.parameters import Parameters
-from ._spec.operations import Operation, Options
+from ._spec.operations import Average, Extremum, Missing, Operation, Options
 
 # In both frameworks NaN never wins a maximum, and a window without a winner gives the lowest value.
-MAX = Options(Operation.EXTREMUM, omit_nan=True, fill_lowest=True)
-PADDED_AVERAGE = Options(Operation.AVERAGE, count_padding=True)
+MAX = Options(
+    Operation.EXTREMUM, missing=Missing(omit_nan=True), extremum=Extremum(fill_lowest=True)
+)
+PADDED_AVERAGE = Options(Operation.AVERAGE, average=Average(count_padding=True))
 
 Settings = TypeVar("Settings")
 

@@ -27,6 +27,7 @@ from numpy.typing import NDArray
 from . import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
 from ._backends.cpu import CPU
 from ._backends.layout import pieces
+from ._core import defer
 from ._execute.pooling import pool, transfer
 from ._spec.arguments import array_shape, choice, flag, integer
 from ._spec.operations import UNPOOL
@@ -217,7 +218,7 @@ class GlobalAveragePool(OpRun):
 
 class GlobalLpPool(OpRun):
     def _run(self, x: _Tensor, *, p: float) -> tuple[_Tensor]:
-        y, _, _ = pool(_flat_planes(x), (whole, 2), (lp_options, p))
+        y, _, _ = pool(_flat_planes(x), defer(whole, 2), defer(lp_options, p))
         return (y.reshape(_one_per_plane(x)),)
 
 

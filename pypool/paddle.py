@@ -13,16 +13,18 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._backends import backend_for
-from ._backends.base import Array
+from ._backends.base import Array, present
 from ._backends.cpu import CPU
-from ._backends.dense import Allocation, DenseBackend
+from ._backends.dense import AnyDenseBackend, DenseBackend
+from ._core import ByRole
 from ._dialect import MAX, PADDED_AVERAGE, Configured
-from ._execute.operands import checked_input, checked_result, handed_back
+from ._execute.operands import checked_input, checked_out, handed_back
 from ._execute.pooling import pool, transfer
 from ._spec import dtypes
 from ._spec.arguments import choice, flag, integer, real
-from ._spec.operations import Operation, Options
+from ._spec.operations import Average, Blend, Operation, Options
 from ._spec.plan import Axis, Plan, Shape
+from ._spec.planning import cell_types
 
 __all__ = ["PoolProjection"]
 
@@ -105,7 +107,9 @@ class PoolProjection(Configured[_Settings]):
         elif flag("exclude_mode", self.exclude_mode):
             average = Options(Operation.AVERAGE)
         else:
-            average = Options(Operation.AVERAGE, divisor=float(height.kernel * width.kernel))
+            average = Options(
+                Operation.AVERAGE, average=Average(divisor=float(height.kernel * width.kernel))
+            )
         options = MAX if kind == "max-projection" else average
         return _Settings(options, integer("channels", self.channels, 1), height, width)
 
@@ -148,14 +152,23 @@ class PoolProjection(Configured[_Settings]):
         itself and not a copy, so leave it unchanged until then.
         """
         options, channels, height, width = self._settings
-        backend: DenseBackend = CPU
+        backend: AnyDenseBackend = CPU
         matrix, result = value, out
-        if not (plain := value is not None and _core.are_plain(None, (value, out))):
+        if not (plain := value is not None and _core.are_plain(None, ByRole(value, out))):
             backend = _backend_for(value, out)
             matrix = backend.view("value", value)
             result = None if out is None else backend.view_out("out", out)
-        arguments = _prepare, options.operation, frame_height, frame_width, channels, height, width
-        plan, allocation = _core.prepared(arguments, (backend, matrix, result))
+        plan, allocation = _core.prepared(
+            _prepare,
+            options,
+            frame_height,
+            frame_width,
+            channels,
+            height,
+            width,
+            backend,
+            ByRole(matrix, result),
+        )
         if out is None:
             result = backend.allocate(allocation)
         # Splitting the columns gives a view whatever the strides, so writes reach the matrix.
@@ -184,19 +197,21 @@ class PoolProjection(Configured[_Settings]):
         dy = checked_input(backend, "out_grad", out_grad, _flat(plan.output_shape))
         dtypes.require_floating("out_grad", dy.dtype)
         dtype = dtypes.supported("out_grad", dy.dtype)
-        dx = checked_result(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype).out
+        dx = checked_out(backend, "in_grad", in_grad, _flat(plan.input_shape), dtype)
         if options is MAX:
             # Pooled again, since callers apply their activation to the output in place.
             y, _, _ = pool(x, plan, options)
-            options = Options(Operation.ALL_TIES_BACKWARD, keep=keep, scale=scale)
+            options = Options(Operation.ALL_TIES_BACKWARD, blend=Blend(keep, scale))
         else:
             y = None
-            options = options._replace(operation=Operation.AVERAGE_BACKWARD, keep=keep, scale=scale)
+            options = options._replace(
+                operation=Operation.AVERAGE_BACKWARD, blend=Blend(keep, scale)
+            )
         dy, dx = backend.reshape(dy, plan.output_shape), backend.reshape(dx, plan.input_shape)
         transfer("out_grad", dy, plan, options, None, dx, x=x, y=y)
 
 
-def _backend_for(*arrays: object) -> DenseBackend:
+def _backend_for(*arrays: object) -> AnyDenseBackend:
     backend = backend_for(None, *arrays)
     if backend is not CPU and not isinstance(backend, DenseBackend):
         raise TypeError("PoolProjection takes NumPy or CUDA arrays: compute a Dask array first")
@@ -237,17 +252,17 @@ def _plan(
 
 
 def _prepare(
-    operation: Operation,
+    options: Options,
     frame_height: int,
     frame_width: int,
     channels: int,
     height: _Side,
     width: _Side,
-    backend: DenseBackend,
-    value: Array,
-    out: Array | None,
-) -> tuple[Plan, Allocation]:
+    backend: AnyDenseBackend,
+    matrices: ByRole[Array],
+) -> tuple[Plan, object]:
     """Check the matrices, and return the plan and the allocation of the result."""
+    value = present(matrices.source)
     batch = value.shape[0] if value.shape else 0
     plan = _plan(batch, frame_height, frame_width, channels, height, width)
     if value.shape != _flat(plan.input_shape):
@@ -257,6 +272,6 @@ def _prepare(
             f"for {channels} channel(s) of {rows} by {columns}"
         )
     shape = _flat(plan.output_shape)
-    dtype = operation.result_dtype(dtypes.supported("value", value.dtype))
-    checked_result(backend, "out", out, shape, dtype)
+    dtype = cell_types(options, dtypes.supported("value", value.dtype)).target
+    checked_out(backend, "out", matrices.target, shape, dtype)
     return plan, backend.allocation(shape, dtype, (0, 1))

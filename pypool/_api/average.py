@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
-from .._execute.operands import NO_MASK
+from .._core import Deferred, defer
 from .._execute.pooling import pool, transfer
-from .._spec.options import Spelling, average_options, gradient_options
+from .._spec.operations import Options
+from .._spec.options import average_options
+from .._spec.planning import gradient_of
 from .._spec.windows import (
     Ints,
     Padding,
@@ -79,9 +81,13 @@ def avg_pool(
     >>> pypool.avg_pool([1, 2, 3, 4], 3, stride=2, padding=1, ceil_mode=True).tolist()
     [1.5, 3.0, 4.0]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = average_options, count_include_pad, divisor, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(
+        average_options, count_include_pad, divisor, nan_policy, nodata, min_count, fill
+    )
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -111,9 +117,15 @@ def adaptive_avg_pool(
     >>> pypool.adaptive_avg_pool([1, 2, 3, 4, 5], 3).tolist()
     [1.5, 3.0, 4.5]
     """
-    options = average_options, False, None, nan_policy, nodata, min_count, fill
+    options = defer(average_options, False, None, nan_policy, nodata, min_count, fill)
     return pool(
-        x, (guarded_adaptive, output_size, axes), options, device, out, NO_MASK, None, dtype, where
+        x,
+        defer(guarded_adaptive, output_size, axes),
+        options,
+        device,
+        out,
+        dtype=dtype,
+        where=where,
     )[0]
 
 
@@ -144,8 +156,8 @@ def global_avg_pool(
     >>> pypool.global_avg_pool([[1, 5], [3, 4]], axes=(1,), keepdims=False).tolist()
     [3.0, 3.5]
     """
-    options = average_options, False, None, nan_policy, nodata, min_count, fill
-    return pool(x, (whole, axes, keepdims), options, device, out, NO_MASK, None, dtype, where)[0]
+    options = defer(average_options, False, None, nan_policy, nodata, min_count, fill)
+    return pool(x, defer(whole, axes, keepdims), options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -181,15 +193,19 @@ def avg_pool_backward(
     >>> pypool.avg_pool_backward([1.0, 1.0], (3,), 2, stride=1).tolist()
     [0.5, 1.0, 0.5]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    plan = planned, windows, input_shape
-    options = gradient_options, (average_options, count_include_pad, divisor)
+    windows = defer(
+        sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    plan = defer(planned, windows, input_shape)
+    options = defer(gradient_of, defer(average_options, count_include_pad, divisor))
     return transfer("dy", dy, plan, options, device, out)
 
 
 class _Average(Summing):
-    def _options(self) -> Spelling:
-        return average_options, False, None, self.nan_policy, self.nodata, self.min_count, self.fill
+    def _options(self) -> Deferred[Options]:
+        return defer(
+            average_options, False, None, self.nan_policy, self.nodata, self.min_count, self.fill
+        )
 
 
 @dataclass(eq=False, kw_only=True)
@@ -204,8 +220,8 @@ class AvgPool(_Average, PaddedWindows):
     count_include_pad: bool = False
     divisor: float | None = None
 
-    def _options(self) -> Spelling:
-        return (
+    def _options(self) -> Deferred[Options]:
+        return defer(
             average_options,
             self.count_include_pad,
             self.divisor,

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
-from .._core import prepared
+from .._core import defer, prepared
 from .._execute.eltwise import combine, distribute
-from .._execute.operands import EXPOSED, STORED, mask_mode, snapshot
-from .._spec.options import eltwise_options, gradient_options, term_count
+from .._execute.operands import mask_mode, snapshot
+from .._spec.operations import Options
+from .._spec.options import eltwise_options, term_count
+from .._spec.plan import Shape
+from .._spec.planning import EXPOSED, STORED
 from . import hints
 from .hints import Host, NumPy
 from .layer_base import Layer
@@ -49,13 +52,22 @@ def eltwise(
     >>> pypool.eltwise("sum", [[5.0, 2.0], [1.0, 4.0]], coeffs=[1, -1]).tolist()
     [4.0, -2.0]
     """
-    options = eltwise_options, op, coeffs, term_count(arrays)
+    options = defer(eltwise_options, op, coeffs, term_count(arrays))
     y, mask = combine(options, arrays, device, out, mask_mode(return_mask))
     return y if mask is None else (y, mask)
 
 
+class _Pass(NamedTuple):
+    """What a forward pass leaves for the backward pass."""
+
+    options: Options
+    shape: Shape
+    terms: list[object]  # copies, if the gradient reads them
+    mask: object
+
+
 @dataclass(eq=False)
-class Eltwise(Layer):
+class Eltwise(Layer[_Pass]):
     """`eltwise` as a layer. The product's gradient multiplies the other inputs; it never divides.
 
     >>> product = pypool.Eltwise("prod")
@@ -86,14 +98,14 @@ class Eltwise(Layer):
     ) -> Any: ...
     def forward(self, arrays: Sequence[Any], *, return_mask: bool = False, out: Any = None) -> Any:
         """Combine a list of arrays. "max" stores its mask, and "prod" copies of the inputs."""
-        options = prepared((eltwise_options, self.op, self.coeffs, term_count(arrays)))
+        options = prepared(eltwise_options, self.op, self.coeffs, term_count(arrays))
         kept = []
-        if prepared((gradient_options, options)).reads_x:
+        if options.gradient_reads_x:
             kept = [snapshot(f"arrays[{n}]", array, self.device) for n, array in enumerate(arrays)]
         mode = mask_mode(return_mask, STORED)
         y, mask = combine(options, arrays, self.device, out, mode)
         exposed = mode is EXPOSED
-        self._saved = (options, tuple(y.shape), kept, None if exposed else mask)
+        self._saved = _Pass(options, tuple(y.shape), kept, None if exposed else mask)
         return (y, mask) if exposed else y
 
     if TYPE_CHECKING:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from numpy.typing import DTypeLike
 
+from .._core import Deferred, defer
 from .._execute.operands import mask_mode
 from .._execute.pooling import pool, transfer
 from .._spec.dtypes import numeric
-from .._spec.operations import EXTREMUM_BACKWARD
-from .._spec.options import Spelling, extremum_options
+from .._spec.operations import EXTREMUM_BACKWARD, Options
+from .._spec.options import extremum_options
 from .._spec.windows import (
     Ints,
     Padding,
@@ -25,7 +26,7 @@ from .._spec.windows import (
 )
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import AdaptiveWindows, GlobalWindow, PaddedWindows, Screening, Selecting
+from .layer_base import AdaptiveWindows, GlobalWindow, MissingCells, PaddedWindows, Selecting
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -109,10 +110,12 @@ def max_pool(
     >>> y.tolist(), mask.tolist()
     ([[5, 8]], [[1, 6]])
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = extremum_options, False, nan_policy, nodata, min_count, fill
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(extremum_options, False, nan_policy, nodata, min_count, fill)
     y, mask, _ = pool(
-        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, where=where
     )
     return y if mask is None else (y, mask)
 
@@ -159,10 +162,12 @@ def min_pool(
     >>> pypool.min_pool([4, 1, 3, 2], 2).tolist()
     [1, 2]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = extremum_options, True, nan_policy, nodata, min_count, fill
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(extremum_options, True, nan_policy, nodata, min_count, fill)
     y, mask, _ = pool(
-        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, where=where
     )
     return y if mask is None else (y, mask)
 
@@ -203,10 +208,10 @@ def adaptive_max_pool(
     >>> pypool.adaptive_max_pool([1, 2, 3, 4, 5], 3).tolist()
     [2, 4, 5]
     """
-    windows = (guarded_adaptive, output_size, axes)
-    options = extremum_options, False, nan_policy, nodata, min_count, fill
+    windows = defer(guarded_adaptive, output_size, axes)
+    options = defer(extremum_options, False, nan_policy, nodata, min_count, fill)
     y, mask, _ = pool(
-        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, where=where
     )
     return y if mask is None else (y, mask)
 
@@ -245,10 +250,10 @@ def adaptive_min_pool(
     >>> pypool.adaptive_min_pool([1, 2, 3, 4, 5], 3).tolist()
     [1, 2, 4]
     """
-    windows = (guarded_adaptive, output_size, axes)
-    options = extremum_options, True, nan_policy, nodata, min_count, fill
+    windows = defer(guarded_adaptive, output_size, axes)
+    options = defer(extremum_options, True, nan_policy, nodata, min_count, fill)
     y, mask, _ = pool(
-        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, None, where
+        x, windows, options, device, out, mask_mode(return_mask), mask_dtype, where=where
     )
     return y if mask is None else (y, mask)
 
@@ -289,10 +294,10 @@ def global_max_pool(
     >>> pypool.global_max_pool([[1, 5], [3, 4]]).tolist()
     [[5]]
     """
-    options = extremum_options, False, nan_policy, nodata, min_count, fill
+    options = defer(extremum_options, False, nan_policy, nodata, min_count, fill)
     mode = mask_mode(return_mask)
     y, mask, _ = pool(
-        x, (whole, axes, keepdims), options, device, out, mode, mask_dtype, None, where
+        x, defer(whole, axes, keepdims), options, device, out, mode, mask_dtype, where=where
     )
     return y if mask is None else (y, mask)
 
@@ -331,10 +336,10 @@ def global_min_pool(
     >>> pypool.global_min_pool([[1, 5], [3, 4]]).tolist()
     [[1]]
     """
-    options = extremum_options, True, nan_policy, nodata, min_count, fill
+    options = defer(extremum_options, True, nan_policy, nodata, min_count, fill)
     mode = mask_mode(return_mask)
     y, mask, _ = pool(
-        x, (whole, axes, keepdims), options, device, out, mode, mask_dtype, None, where
+        x, defer(whole, axes, keepdims), options, device, out, mode, mask_dtype, where=where
     )
     return y if mask is None else (y, mask)
 
@@ -374,17 +379,21 @@ def max_pool_backward(
     >>> pypool.max_pool_backward([1.0, 1.0], mask, (3,), 2, stride=1).tolist()
     [0.0, 2.0, 0.0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    plan = planned, windows, input_shape
+    windows = defer(
+        sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    plan = defer(planned, windows, input_shape)
     return transfer("dy", dy, plan, EXTREMUM_BACKWARD, device, out, mask)
 
 
 @dataclass(eq=False, kw_only=True)
-class _Maximum(Selecting, Screening):
+class _Maximum(Selecting, MissingCells):
     mask_dtype: Any = None
 
-    def _options(self) -> Spelling:
-        return extremum_options, False, self.nan_policy, self.nodata, self.min_count, self.fill
+    def _options(self) -> Deferred[Options]:
+        return defer(
+            extremum_options, False, self.nan_policy, self.nodata, self.min_count, self.fill
+        )
 
     @overload
     def forward(
@@ -440,8 +449,10 @@ class MinPool(_Maximum, PaddedWindows):
     ([1.0], [3.0, 0.0])
     """
 
-    def _options(self) -> Spelling:
-        return extremum_options, True, self.nan_policy, self.nodata, self.min_count, self.fill
+    def _options(self) -> Deferred[Options]:
+        return defer(
+            extremum_options, True, self.nan_policy, self.nodata, self.min_count, self.fill
+        )
 
 
 @dataclass(eq=False)

@@ -33,13 +33,13 @@ class PaddedWindow(Window, total=False):
     pad_value: Any
 
 
-class _Screening(_Pooling, total=False):
+class _Excluding(_Pooling, total=False):
     nan_policy: str
     nodata: Any
     where: Any
 
 
-class _Missing(_Screening, total=False):
+class _Missing(_Excluding, total=False):
     min_count: int
     fill: Any
 
@@ -74,7 +74,7 @@ class Sum(PaddedWindow, AdaptiveAverage): ...
 class Average(AverageBackward, AdaptiveAverage): ...
 
 
-class Count(PaddedWindow, _Screening, total=False):
+class Count(PaddedWindow, _Excluding, total=False):
     dtype: DTypeLike | None
 
 

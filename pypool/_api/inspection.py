@@ -7,10 +7,10 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._core import prepared
+from .._core import defer, prepared
 from .._execute.explanation import DryRun, Explanation
-from .._spec.plan import Plan
 from .._spec.windows import Ints, Padding, PadMode, planned, sliding
+from .resampling import pyramid
 
 
 def output_shape(
@@ -30,8 +30,10 @@ def output_shape(
     >>> pypool.output_shape((8, 64, 112, 112), 3, stride=2, padding=1)
     (8, 64, 56, 56)
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    plan: Plan = prepared((planned, windows, input_shape))
+    windows = defer(
+        sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    plan = prepared(planned, windows, input_shape)
     return plan.output_shape
 
 
@@ -40,14 +42,14 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
 
     The report has `output_shape`, `dtype`, `backend`, `loop`, `instruction_set`, `threads`,
     `scratch_bytes` (of all threads) and `copied_bytes`, the size of any whole copies of operands.
-    The names of loops may change.
+    The names of loops may change. For a `pyramid`, the report is about the first level.
 
     >>> report = pypool.explain(pypool.max_pool, np.zeros((8, 16), "f4")[:, :8], 3, stride=2)
     >>> report.output_shape, report.backend, report.copied_bytes
     ((3, 3), 'cpu', 0)
     """
     ours = inspect.isfunction(function) and function.__module__ == "pypool"
-    if not ours or "device" not in (function.__kwdefaults__ or ()):
+    if not ours or not ("device" in (function.__kwdefaults__ or ()) or function is pyramid):
         raise TypeError(f"function must be one of pypool's that compute arrays, not {function!r}")
     if "rng" in kwargs:
         kwargs["rng"] = copy.deepcopy(kwargs["rng"])  # a call draws from it

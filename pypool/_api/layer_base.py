@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 import numpy as np
 
 from .._backends.cpu import CPU
 from .._backends.layout import Order, memory_order
-from .._core import prepared
-from .._execute.operands import EXPOSED, NO_MASK, STORED, mask_mode, snapshot
+from .._core import Deferred, defer, prepared, resolve
+from .._execute.marked import Marked, with_markings, without_gaps
+from .._execute.operands import mask_mode, snapshot
 from .._execute.pooling import REFUSES_MASKS, check_table, pool, transfer
-from .._execute.screening import Screened, screened, without_gaps
 from .._spec.arguments import device_name
-from .._spec.dtypes import numeric, supported
-from .._spec.options import Spelling, gradient_options, spelled
-from .._spec.plan import Plan
+from .._spec.dtypes import HostArray, numeric, supported
+from .._spec.operations import Options
+from .._spec.plan import Plan, Planner
+from .._spec.planning import EXPOSED, STORED
 from .._spec.windows import Ints, Padding, PadMode, adaptive, ignores_pad_value, sliding, whole
 from .hints import Host, NumPy
 from .parameters import Parameters
 
+Pass = TypeVar("Pass")  # what a forward pass leaves for the backward pass
+
 
 @dataclass(eq=False)
-class Layer(Parameters):
+class Layer(Parameters, Generic[Pass]):
     """Parameters are public attributes, read afresh by each forward pass."""
 
     _: KW_ONLY
@@ -44,12 +47,13 @@ class Layer(Parameters):
         """The same as `forward`."""
         return self.forward(*args, **kwargs)
 
-    def _from_forward(self) -> Any:
-        if self._saved is None:
+    def _from_forward(self) -> Pass:
+        saved: Pass | None = self._saved
+        if saved is None:
             raise RuntimeError(f"{type(self).__name__}.backward was called before forward")
-        return self._saved
+        return saved
 
-    def _chosen_mask(self, passed: Any, stored: Any) -> Any:
+    def _chosen_mask(self, passed: object, stored: object) -> object:
         if passed is None and stored is None:
             raise RuntimeError(
                 f"{type(self).__name__}.forward exposed its mask instead of storing it: "
@@ -58,39 +62,51 @@ class Layer(Parameters):
         return stored if passed is None else passed
 
 
-def _is_complex(x: Any) -> bool:
+def _is_complex(x: object) -> bool:
     """Such input has no gradient."""
     return getattr(getattr(x, "dtype", None), "kind", None) == "c"
 
 
-def _lost_order(x: Any, plan: Plan) -> Order | None:
+def _gradient_reads_x(options: Options | Deferred[Options]) -> bool:
+    return resolve(options).gradient_reads_x
+
+
+def _order_that_dy_hides(x: object, plan: Plan) -> Order | None:
     """With one output per plane, channels-first and channels-last results look the same."""
     if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
-        order: Order = prepared((memory_order, x.shape, x.strides, plan.axes))
-        return order
+        return prepared(memory_order, x.shape, x.strides, plan.axes)
     return None
 
 
-@dataclass(eq=False)
-class Windowed(Layer):
-    """It saves the plan, the gradient's options, what that reads, and any lost order."""
+@dataclass(slots=True)
+class WindowPass:
+    plan: Plan
+    gradient: Options | None  # None after a pass that has no gradient
+    input_order: Order | None = None  # the memory order of x, if dy cannot show it
+    # What the gradient reads: a stored mask, or private copies of x and of `where`.
+    mask: object = None
+    x: object = None
+    where: object = None
 
-    def _windows(self) -> Spelling:
+    def new_gradient(self, dy: object, mask: object) -> HostArray | None:
+        """An array for dx in `input_order`, or None if dx may be lazy or on a device."""
+        assert self.input_order is not None
+        if not isinstance(dy, np.ndarray) or not (mask is None or isinstance(mask, np.ndarray)):
+            return None
+        return CPU.empty(self.plan.input_shape, supported("dy", dy.dtype), self.input_order)
+
+
+@dataclass(eq=False)
+class Windowed(Layer[WindowPass]):
+    def _windows(self) -> Deferred[Planner]:
         raise NotImplementedError
 
-    def _options(self) -> Spelling:
+    def _options(self) -> Options | Deferred[Options]:
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
-        spelled(self._windows())
-        spelled(self._options())
-
-    def _room_for_gradient(self, dy: Any, mask: Any) -> Any:
-        """An array in the input's memory order, which `dy` cannot pass on."""
-        plan, _, _, order = self._saved
-        if not isinstance(dy, np.ndarray) or not (mask is None or isinstance(mask, np.ndarray)):
-            return None  # the result may be lazy, or on a device
-        return CPU.empty(plan.input_shape, supported("dy", dy.dtype), order)
+        resolve(self._windows())
+        resolve(self._options())
 
 
 @dataclass(eq=False)
@@ -103,9 +119,9 @@ class SlidingWindows(Windowed):
     ceil_mode: bool = False
     axes: Ints | None = None
 
-    def _windows(self) -> Spelling:
+    def _windows(self) -> Deferred[Planner]:
         kernel, stride, padding = self.kernel, self.stride, self.padding
-        return sliding, kernel, stride, padding, self.dilation, self.ceil_mode, self.axes
+        return defer(sliding, kernel, stride, padding, self.dilation, self.ceil_mode, self.axes)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -119,14 +135,16 @@ class PaddedWindows(SlidingWindows):
             state = {**state, "pad_value": 0}
         super().__setstate__(state)
 
-    def _windows(self) -> Spelling:
+    def _windows(self) -> Deferred[Planner]:
         kernel, stride, padding, axes = self.kernel, self.stride, self.padding, self.axes
         mode, value = self.pad_mode, self.pad_value
-        return sliding, kernel, stride, padding, self.dilation, self.ceil_mode, axes, mode, value
+        return defer(
+            sliding, kernel, stride, padding, self.dilation, self.ceil_mode, axes, mode, value
+        )
 
 
 @dataclass(eq=False, kw_only=True)
-class Screening(Windowed):
+class MissingCells(Windowed):
     """A layer that passes over missing cells."""
 
     nan_policy: str = "propagate"
@@ -142,8 +160,8 @@ class AdaptiveWindows(Windowed):
     _: KW_ONLY
     axes: Ints | None = None
 
-    def _windows(self) -> Spelling:
-        return adaptive, self.output_size, self.axes
+    def _windows(self) -> Deferred[Planner]:
+        return defer(adaptive, self.output_size, self.axes)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -151,8 +169,8 @@ class GlobalWindow(Windowed):
     axes: Ints | None = None
     keepdims: bool = True
 
-    def _windows(self) -> Spelling:
-        return whole, self.axes, self.keepdims
+    def _windows(self) -> Deferred[Planner]:
+        return defer(whole, self.axes, self.keepdims)
 
 
 class Selecting(Windowed):
@@ -182,9 +200,13 @@ class Selecting(Windowed):
     def _select(self, x: Any, return_mask: bool, where: Any, out: Any) -> Any:
         windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
         dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
-        y, mask, call = pool(x, windows, options, self.device, out, mode, dtype, None, where, key)
+        y, mask, call = pool(
+            x, windows, options, self.device, out, mode, dtype, where=where, key=key
+        )
         stored = None if exposed else mask
-        self._saved = call.plan, call.gradient, stored, _lost_order(x, call.plan)
+        self._saved = WindowPass(
+            call.plan, call.gradient, _order_that_dy_hides(x, call.plan), stored
+        )
         return (y, mask) if exposed else y
 
     @overload
@@ -193,14 +215,15 @@ class Selecting(Windowed):
     def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient for the last forward pass. A `mask` overrides the stored one."""
-        plan, options, stored, order = self._from_forward()
-        if options is None:
+        saved = self._from_forward()
+        if saved.gradient is None:
             raise RuntimeError("the last forward pass had training=False, which has no gradient")
-        if type(dy) is not np.ndarray and isinstance(self, Screening):
+        if type(dy) is not np.ndarray and isinstance(self, MissingCells):
             dy = without_gaps("dy", dy)
-        if out is None and order is not None:
-            out = self._room_for_gradient(dy, mask)
-        return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
+        if out is None and saved.input_order is not None:
+            out = saved.new_gradient(dy, mask)
+        mask = self._chosen_mask(mask, saved.mask)
+        return transfer("dy", dy, saved.plan, saved.gradient, self.device, out, mask)
 
 
 class Blending(Windowed):
@@ -223,17 +246,18 @@ class Blending(Windowed):
     def _blend(self, x: Any, where: Any, out: Any) -> Any:
         windows, options, dtype = self._windows(), self._options(), self._result_dtype()
         cells, present = x, None
-        reads_x = prepared((gradient_options, options)).reads_x
+        reads_x = prepared(_gradient_reads_x, options)
         if where is not REFUSES_MASKS and (where is not None or type(x) is not np.ndarray):
             check_table(x, windows)
-            cells = x = screened(x, options, where, self.device, out)
-        if type(x) is Screened:
+            cells = x = with_markings(x, options, where, self.device, out)
+        if type(x) is Marked:
             cells, present = x.cells, None if x.where is None else snapshot("where", x.where)
             reads_x = reads_x or x.nodata is not None
         reads_x = reads_x and not _is_complex(cells)
         kept = snapshot("x", cells, self.device) if reads_x else None
-        y, _, call = pool(x, windows, options, self.device, out, NO_MASK, None, dtype, where)
-        self._saved = call.plan, call.gradient, (kept, present), _lost_order(cells, call.plan)
+        y, _, call = pool(x, windows, options, self.device, out, dtype=dtype, where=where)
+        order = _order_that_dy_hides(cells, call.plan)
+        self._saved = WindowPass(call.plan, call.gradient, order, None, kept, present)
         return y
 
     @overload
@@ -242,16 +266,19 @@ class Blending(Windowed):
     def backward(self, dy: object, *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, *, out: Any = None) -> Any:
         """The gradient for the last forward pass."""
-        plan, options, (x, where), order = self._from_forward()
-        if type(dy) is not np.ndarray and isinstance(self, Screening):
+        saved = self._from_forward()
+        assert saved.gradient is not None
+        if type(dy) is not np.ndarray and isinstance(self, MissingCells):
             dy = without_gaps("dy", dy)
-        if out is None and order is not None:
-            out = self._room_for_gradient(dy, None)
-        return transfer("dy", dy, plan, options, self.device, out, None, x, None, where)
+        if out is None and saved.input_order is not None:
+            out = saved.new_gradient(dy, None)
+        return transfer(
+            "dy", dy, saved.plan, saved.gradient, self.device, out, x=saved.x, where=saved.where
+        )
 
 
 @dataclass(eq=False, kw_only=True)
-class Summing(Blending, Screening):
+class Summing(Blending, MissingCells):
     """A layer that adds up the cells of a window."""
 
     dtype: Any = None

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
+from .._core import Deferred, defer
 from .._execute.pooling import pool
-from .._spec.options import Spelling, lp_options
+from .._spec.operations import Options
+from .._spec.options import lp_options
 from .._spec.windows import Ints, Padding, guarded
 from . import hints
 from .hints import Host, NumPy
@@ -42,8 +44,8 @@ def lp_pool(
     >>> pypool.lp_pool([3, -4, 0, 2], 2).tolist()
     [5.0, 2.0]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes
-    return pool(x, windows, (lp_options, p), device, out)[0]
+    windows = defer(guarded, kernel, stride, padding, dilation, ceil_mode, axes)
+    return pool(x, windows, defer(lp_options, p), device, out)[0]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -57,5 +59,5 @@ class LpPool(Blending, SlidingWindows):
 
     p: float = 2
 
-    def _options(self) -> Spelling:
-        return lp_options, self.p
+    def _options(self) -> Deferred[Options]:
+        return defer(lp_options, self.p)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
-from .._execute.operands import NO_MASK
+from .._core import defer
 from .._execute.pooling import pool
-from .._spec.options import count_options, variance_options
+from .._spec.options import statistic_options, variance_options
 from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
 from .hints import Host, NumPy
@@ -50,9 +50,11 @@ def count_pool(
     >>> pypool.count_pool([1.0, np.nan, 3.0, 4.0], 2).tolist()
     [1, 2]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = count_options, nan_policy, nodata
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(statistic_options, "COUNT", nan_policy, nodata)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -100,9 +102,11 @@ def var_pool(
     >>> pypool.var_pool([1, 3, 5, 5], 2).tolist()
     [1.0, 0.0]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = variance_options, False, ddof, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(variance_options, False, ddof, nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -139,6 +143,8 @@ def std_pool(
     >>> pypool.std_pool([1e17, 1, 1, 5], 2, 1, "causal")[2:].tolist()
     [0.0, 2.0]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = variance_options, True, ddof, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(variance_options, True, ddof, nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]

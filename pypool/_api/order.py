@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
-from .._execute.operands import NO_MASK
+from .._core import defer
 from .._execute.pooling import pool
 from .._spec.options import mode_options, quantile_options
 from .._spec.windows import Ints, Padding, PadMode, guarded
@@ -62,9 +62,11 @@ def quantile_pool(
     >>> pypool.quantile_pool([4, 1, 3, 2], 4, q=0.25).tolist()
     [1.75]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = quantile_options, q, method, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(quantile_options, q, method, nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -101,9 +103,11 @@ def median_pool(
     >>> pypool.median_pool([1, 9, 2, 3], 3, 1, "same", pad_mode="edge", method="lower").tolist()
     [1, 2, 3, 3]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = quantile_options, 0.5, method, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(quantile_options, 0.5, method, nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -148,6 +152,8 @@ def mode_pool(
     >>> pypool.mode_pool([7, 2, 7, 2], 4, ties="first").tolist()
     [7]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = mode_options, ties, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, None, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(mode_options, ties, nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, where=where)[0]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
+from .._core import defer
 from .._execute import pyramid as execute
-from .._execute.operands import NO_MASK
 from .._execute.pooling import pool
 from .._spec.arguments import choice
 from .._spec.operations import Options
@@ -18,7 +18,7 @@ from .._spec.options import (
     extremum_options,
     mode_options,
     quantile_options,
-    sum_options,
+    statistic_options,
 )
 from .._spec.windows import Ints, by_area
 from . import hints
@@ -31,7 +31,7 @@ _MISSING = {"nan_policy": "propagate", "nodata": None, "min_count": 1, "fill": N
 # For each op: its Options from its own options and then the missing ones, and if it takes dtype.
 _OPS: dict[str, tuple[Callable[..., Options], dict[str, Any], bool]] = {
     "avg": (average_options, {"count_include_pad": False, "divisor": None}, True),
-    "sum": (sum_options, {}, True),
+    "sum": (partial(statistic_options, "SUM"), {}, True),
     "min": (partial(extremum_options, True), {}, False),
     "max": (partial(extremum_options, False), {}, False),
     "mode": (mode_options, {"ties": "smallest"}, False),
@@ -68,9 +68,9 @@ def area_pool(
     >>> pypool.area_pool([0, 10, 20, 30, 40], 3).tolist()
     [4.0, 20.0, 36.0]
     """
-    windows = by_area, output_size, axes
-    options = average_options, False, None, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(by_area, output_size, axes)
+    options = defer(average_options, False, None, nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 # fmt: off
@@ -118,4 +118,5 @@ def pyramid(
             known = ", ".join([*defaults, *operands])
             raise TypeError(f"a pyramid with op {op!r} has no option {name!r}; it takes {known}")
     checked = make_options(*(options.pop(name, default) for name, default in defaults.items()))
-    return execute.pyramid(x, checked, factor, levels, axes, **options)
+    made: list[Any] = execute.pyramid(x, checked, factor, levels, axes, **options)
+    return made

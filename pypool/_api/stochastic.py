@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from .._core import Deferred, defer
 from .._execute.operands import mask_mode
 from .._execute.pooling import pool
-from .._spec.options import Spelling, generator, stochastic_key, stochastic_options
+from .._spec.operations import Options
+from .._spec.options import generator, stochastic_key, stochastic_options
 from .._spec.windows import Ints, Padding, guarded
 from . import hints
 from .hints import Host, NumPy
@@ -57,8 +59,8 @@ def stochastic_pool(
     >>> pypool.stochastic_pool([1.0, 3.0], 2, training=False).round(6).tolist()
     [2.5]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes
-    options, key = (stochastic_options, training), stochastic_key(training, rng)
+    windows = defer(guarded, kernel, stride, padding, dilation, ceil_mode, axes)
+    options, key = defer(stochastic_options, training), stochastic_key(training, rng)
     y, mask, _ = pool(x, windows, options, device, out, mask_mode(return_mask), key=key)
     return y if mask is None else (y, mask)
 
@@ -81,8 +83,8 @@ class StochasticPool(Selecting, SlidingWindows):
         super()._check_parameters()
         self.rng = generator(self.rng)
 
-    def _options(self) -> Spelling:
-        return stochastic_options, self.training
+    def _options(self) -> Deferred[Options]:
+        return defer(stochastic_options, self.training)
 
     def _key(self) -> int:
         self.rng = generator(self.rng)  # in case a seed was assigned since

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import DTypeLike
 
-from .._execute.operands import NO_MASK
+from .._core import Deferred, defer
 from .._execute.pooling import pool
-from .._spec.options import Spelling, sum_options
+from .._spec.operations import Options
+from .._spec.options import statistic_options
 from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
 from .hints import Host, NumPy
@@ -65,9 +66,11 @@ def sum_pool(
     >>> pypool.sum_pool(np.array([200, 100, 7, 2], np.uint8), 2).tolist()
     [300, 9]
     """
-    windows = guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
-    options = sum_options, nan_policy, nodata, min_count, fill
-    return pool(x, windows, options, device, out, NO_MASK, None, dtype, where)[0]
+    windows = defer(
+        guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
+    )
+    options = defer(statistic_options, "SUM", nan_policy, nodata, min_count, fill)
+    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -79,5 +82,7 @@ class SumPool(Summing, PaddedWindows):
     ([6.0, 7.0], [1.0, 3.0, 2.0])
     """
 
-    def _options(self) -> Spelling:
-        return sum_options, self.nan_policy, self.nodata, self.min_count, self.fill
+    def _options(self) -> Deferred[Options]:
+        return defer(
+            statistic_options, "SUM", self.nan_policy, self.nodata, self.min_count, self.fill
+        )

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
-from .._core import prepared
+from .._core import defer, prepared
 from .._execute.operands import snapshot
 from .._execute.pooling import transfer
-from .._spec.operations import UNPOOL, Operation, Options
-from .._spec.options import Spelling
+from .._spec.operations import UNPOOL, Operation, Options, Unpool
 from .._spec.windows import Ints, Padding, planned, sliding
 from . import hints
 from .hints import Host, NumPy
-from .layer_base import SlidingWindows
+from .layer_base import SlidingWindows, WindowPass
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_GRADIENT = Options(Operation.UNPOOL_BACKWARD, unpool=Unpool(last_writer=True))
 
 
 # fmt: off
@@ -51,8 +52,8 @@ def max_unpool(
     >>> pypool.max_unpool(y, mask, (4,), 2).tolist()
     [0, 5, 7, 0]
     """
-    windows = sliding, kernel, stride, padding, dilation, ceil_mode, axes
-    plan = planned, windows, input_shape
+    windows = defer(sliding, kernel, stride, padding, dilation, ceil_mode, axes)
+    plan = defer(planned, windows, input_shape)
     return transfer("y", y, plan, UNPOOL, device, out, mask)
 
 
@@ -65,7 +66,7 @@ class MaxUnpool(SlidingWindows):
     ([0.0, 5.0, 0.0], [0.0, 2.0])
     """
 
-    def _options(self) -> Spelling:
+    def _options(self) -> Options:
         return UNPOOL
 
     @overload
@@ -78,10 +79,10 @@ class MaxUnpool(SlidingWindows):
     ) -> Any: ...
     def forward(self, y: Any, mask: Any, input_shape: Sequence[int], *, out: Any = None) -> Any:
         """Unpool `y`, keeping a copy of `mask`."""
-        plan = prepared((planned, self._windows(), input_shape))
+        plan = prepared(planned, self._windows(), input_shape)
         kept = snapshot("mask", mask, self.device)
         unpooled = transfer("y", y, plan, self._options(), self.device, out, kept)
-        self._saved = plan, Options(Operation.UNPOOL_BACKWARD, last_writer=True), kept, None
+        self._saved = WindowPass(plan, _GRADIENT, mask=kept)
         return unpooled
 
     if TYPE_CHECKING:
@@ -93,5 +94,6 @@ class MaxUnpool(SlidingWindows):
     def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
     def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
         """The gradient with respect to `y`. A `mask` overrides the stored one."""
-        plan, options, stored, _ = self._from_forward()
-        return transfer("dy", dy, plan, options, self.device, out, self._chosen_mask(mask, stored))
+        saved = self._from_forward()
+        mask = self._chosen_mask(mask, saved.mask)
+        return transfer("dy", dy, saved.plan, _GRADIENT, self.device, out, mask)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .._spec.arguments import device_name
 from .._spec.conversion import is_lazy
-from .base import Backend
+from .base import AnyBackend
 from .cpu import CPU
 from .placement import is_on_cuda
 
 
-def backend_for(device: str | None, *arrays: Any) -> Backend:
+def backend_for(device: object, *arrays: object) -> AnyBackend:
     """The back end for one call. `arrays` are its inputs and outputs; None is passed over."""
-    if device is not None:
-        device_name(device)
+    device = device_name(device)
     on_device = False
     for array in arrays:
         if array is None or type(array) is np.ndarray:

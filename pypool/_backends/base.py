@@ -2,57 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol, TypedDict, TypeVar
 
+from .._core import ByRole
 from .._spec.dtypes import DType
-from .._spec.operations import Options
-from .._spec.plan import Plan, Shape
-
-# A back end's own view of an array. It has at least `shape` and `dtype`.
-Array = Any
-Arrays = Sequence[Array | None]
+from .._spec.plan import Shape
+from .._spec.planning import Job
 
 
-class Result(NamedTuple):
-    """An array to produce: into `out` (a view from `view_out`), or afresh if that is None."""
+class Array(Protocol):
+    """A back end's own view of an array."""
 
-    dtype: DType
-    out: Array | None = None
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def dtype(self) -> DType: ...
 
 
-Results = Sequence[Result | None]
+class Work(TypedDict, total=False):
+    """The fields of an Explanation that a back end fills in."""
+
+    backend: str
+    loop: str | None
+    instruction_set: str
+    threads: int
+    scratch_bytes: int
+    copied_bytes: int
 
 
-class Backend(Protocol):
-    """Runs checked calls. Shapes and types are right by the time they get here.
+A = TypeVar("A", bound=Array)
+Call = TypeVar("Call")
+_Entry = TypeVar("_Entry")
 
-    A window operation's inputs are (source, mask, x, y), and its results (target, new mask).
-    They may go on with `where`, and with `gaps`: true for the windows with too few cells. An
-    elementwise one has no plan, and its inputs are (dy, mask, *arrays); going backward it has a
-    result for each term. None stands for whatever an operation does not have.
+
+class Backend(Protocol[A, Call]):
+    """Runs planned jobs on arrays of one kind, whose shapes and types have been checked.
+
+    The `arrays` of a call hold its inputs, and those of its results for which the caller gave an
+    `out`. The job's `results` say which roles are written.
     """
 
-    def view(self, name: str, array: Any) -> Array:
+    def view(self, name: str, array: object) -> A:
         """The caller's input `array`, or an error that names it."""
 
-    def view_out(self, name: str, array: Any) -> Array:
+    def view_out(self, name: str, array: object) -> A:
         """The caller's output `array`, which must be writable."""
 
-    def export(self, array: Array) -> Any:
+    def export(self, array: A) -> object:
         """A fresh result as the caller gets it. `view` takes it back."""
 
-    def reshape(self, array: Array, shape: Shape) -> Array:
+    def reshape(self, array: A, shape: Shape) -> A:
         """A view of `array` with an axis split, or axes of length 1 added or removed."""
 
-    def snapshot(self, array: Array) -> Array:
+    def snapshot(self, array: A) -> A:
         """A copy that later changes to `array` do not reach."""
 
-    def prepare(self, plan: Plan | None, options: Options, inputs: Arrays, results: Results) -> Any:
-        """A call that serves any arrays of the same layouts. It holds none of these."""
+    def prepare(self, job: Job, arrays: ByRole[A]) -> Call:
+        """A call that serves any arrays of the same layouts. It holds none of these arrays."""
 
-    def run(self, call: Any, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array | None]:
-        """The results of a prepared call. The `key` is that of the stochastic draws."""
+    def run(self, call: Call, arrays: ByRole[A], key: int = 0) -> ByRole[A]:
+        """Give the arrays with all their results. The `key` is that of the stochastic draws."""
 
-    def explain(self, call: Any, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
-        """What `run` would do, as fields of an Explanation."""
+    def explain(self, call: Call, arrays: ByRole[A]) -> Work:
+        """Say what `run` would do."""
+
+
+# The caller's arrays choose the back end, so its kind of array is known only at run time.
+AnyBackend = Backend[Any, Any]
+
+
+def present(entry: _Entry | None) -> _Entry:
+    """An entry of a ByRole that the operation is known to have."""
+    assert entry is not None
+    return entry

@@ -1,312 +1,305 @@
-"""What the CPU and CUDA back ends share: results, overlap, and any dense copies."""
+"""What the CPU and CUDA back ends share: results, overlapping arrays, and any dense copies."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from .._core import Keyed, prepared
+from .._core import ByRole, Keyed, prepared
 from .._spec.dtypes import DType, native
 from .._spec.operations import Operation, Options
 from .._spec.plan import Geometry, Plan, Shape
-from .base import Array, Arrays, Result, Results
+from .._spec.planning import Job, Slot
+from . import faults
+from .base import Work, present
+from .faults import NO_FAULT
 from .layout import Order, c_order, carries_in_order, is_dense, memory_order
-from .overlap import overlap_groups
-from .refusals import position_of, reason_for
+from .overlap import Strided, overlap_groups
+from .shapes import checked_result_shape
 
-NO_FAULT = -1
-
-Allocation = tuple[Any, ...]  # the arguments of a back end's `allocate`
-DTypes = list[DType | None]
-
-
-class DenseCall(NamedTuple):
-    plan: Plan | None
-    options: Options
-    order: Order  # in which the job sees the axes
-    copies: list[Allocation | None]  # for each input that the job cannot read
-    dtypes: DTypes  # of the results
-    rooms: list[Allocation | None]  # for each result
-    ready: list[int]  # the results whose `out` the job can write
-    job: Any  # None if there is nothing to compute
+A = TypeVar("A", bound=Strided)
+Allocation = TypeVar("Allocation")  # what a back end needs to know to make a new array
+Kernel = TypeVar("Kernel")  # what it launches
 
 
-class DenseBackend(ABC, Keyed):
-    """A back end whose arrays have `shape`, `strides` in bytes, and `dtype`."""
+class Shortcut(Protocol[A]):
+    def run(self, arrays: ByRole[A], key: int, /) -> ByRole[A] | None:
+        """Do as `DenseBackend.run` does, but give None on any overlap or fault."""
+
+
+@dataclass(slots=True)
+class DenseCall(Generic[A, Allocation, Kernel]):
+    """A job that is prepared for arrays of given layouts. Treat it as immutable."""
+
+    job: Job
+    order: Order  # in which the kernel sees the axes
+    allocations: ByRole[Allocation]  # for each result
+    writable: list[Slot]  # the results whose `out` the kernel can write where it lies
+    copies: dict[Slot, Allocation]  # for each input that the kernel cannot read where it lies
+    kernel: Kernel | None  # None if there is nothing to compute
+    shortcut: Shortcut[A] | None = None  # only if no array needs a copy
+
+
+class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
+    """A back end whose arrays lie in one memory, at strides."""
 
     cache_key = None  # its class is all that a prepared call depends on
 
     @abstractmethod
-    def view(self, name: str, array: Any) -> Array: ...
+    def view(self, name: str, array: object) -> A: ...
 
     @abstractmethod
-    def view_out(self, name: str, array: Any) -> Array: ...
+    def view_out(self, name: str, array: object) -> A: ...
 
-    def export(self, array: Array) -> Any:
+    def export(self, array: A) -> object:
         return array
 
-    def reshape(self, array: Array, shape: Shape) -> Array:
-        return array.reshape(shape)
+    @abstractmethod
+    def reshape(self, array: A, shape: Shape) -> A: ...
 
     @abstractmethod
     def allocation(self, shape: Shape, dtype: DType, order: Order) -> Allocation: ...
 
     @abstractmethod
-    def allocate(self, allocation: Allocation) -> Array: ...
+    def allocate(self, allocation: Allocation) -> A: ...
 
     @abstractmethod
-    def copy(self, target: Array, source: Array) -> None:
+    def copy(self, target: A, source: A) -> None:
         """Copy between arrays of one shape and type, with any strides."""
 
     @abstractmethod
-    def is_native(self, array: Array) -> bool:
+    def is_native(self, array: A) -> bool:
         """Whether the elements are aligned and in native byte order."""
 
     @abstractmethod
-    def overlaps(self, first: Array, second: Array) -> bool:
+    def overlaps(self, first: A, second: A) -> bool:
         """Whether the two may share memory."""
 
     @abstractmethod
-    def address(self, array: Array) -> int: ...
+    def address(self, array: A) -> int: ...
 
     @abstractmethod
-    def item(self, array: Array, index: Shape) -> Any:
+    def item(self, array: A, index: Shape) -> object:
         """One element, for an error message."""
 
     @abstractmethod
-    def job(
-        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
-    ) -> Any:
-        """What `launch` runs. `in_place` are the caller's arrays that it may get uncopied."""
+    def dense_kernel(
+        self, geometry: Geometry, options: Options, types: ByRole[DType], in_place: ByRole[A]
+    ) -> Kernel:
+        """The kernel for dense arrays. `in_place` are the caller's arrays that it gets uncopied."""
 
     @abstractmethod
-    def launch(self, job: Any, options: Options, inputs: Arrays, results: Arrays, key: int) -> int:
+    def launch(self, kernel: Kernel, arrays: ByRole[A], key: int) -> int:
         """Give NO_FAULT, or the flat position in memory of what the operation refuses.
 
-        The arrays lie as the job was told. No result overlaps another operand, but an elementwise
+        The arrays lie as the kernel was told. No result overlaps another array, but an elementwise
         one may be a term or dy, cell for cell.
         """
 
     @abstractmethod
-    def describe(self, job: Any) -> dict[str, Any]:
-        """The fields of an Explanation that depend on the job, which may be None."""
+    def describe(self, kernel: Kernel | None) -> Work: ...
 
-    def require_support(
-        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
-    ) -> None:
+    def require_support(self, job: Job, arrays: ByRole[A]) -> None:
         """A back end that cannot do everything refuses the rest here, by name."""
 
-    def empty(self, shape: Shape, dtype: DType, order: Order) -> Array:
+    def shortcut(
+        self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A]
+    ) -> Shortcut[A] | None:
+        """A quicker way to run a call that has a kernel and copies no array, if there is one."""
+        return None
+
+    def empty(self, shape: Shape, dtype: DType, order: Order) -> A:
         return self.allocate(self.allocation(shape, dtype, order))
 
-    def snapshot(self, array: Array) -> Array:
-        return self._copied(array, prepared((DenseBackend._twin,), (self, array)))
+    def snapshot(self, array: A) -> A:
+        return self._copied(array, prepared(DenseBackend._snapshot_allocation, self, ByRole(array)))
 
-    def prepare(
-        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
-    ) -> DenseCall:
-        plan = plan and plan_for_job(plan, options, inputs, results)
-        self.require_support(plan, options, inputs, results)
-        outs = [result and result.out for result in results]
-        if plan is None:
-            shape, order = _elementwise_layout(options, inputs, results)
-            geometry = Geometry.of_cells(math.prod(shape))
-        else:
-            shape = planned_shape(plan, options, inputs, results)
-            order = self.result_order(plan, options, inputs[0], outs[0])
-            geometry = plan.geometry(order)
-        copies = [
-            None if array is None or self.is_ready(array, order) else self._twin(array, order)
-            for array in inputs
-        ]
-        rooms = [result and self.allocation(shape, result.dtype, order) for result in results]
-        ready = [n for n, out in enumerate(outs) if out is not None and self.is_ready(out, order)]
-        job, written = None, [None if result is None else result.dtype for result in results]
+    def prepare(self, job: Job, arrays: ByRole[A]) -> DenseCall[A, Allocation, Kernel]:
+        call = self.choose_kernel(job, arrays, checked_result_shape(job, arrays))
+        outs = _outs(job, arrays)
+        if call.kernel is not None and not call.copies and len(call.writable) == len(outs):
+            call.shortcut = self.shortcut(call, arrays)
+        return call
+
+    def choose_kernel(
+        self, job: Job, arrays: ByRole[A], shape: Shape
+    ) -> DenseCall[A, Allocation, Kernel]:
+        """Prepare a kernel for dense arrays, with a copy of each array that is not dense."""
+        if job.plan is not None:
+            job = job._replace(plan=plan_for_kernel(job, arrays))
+        self.require_support(job, arrays)
+        order = self.result_order(job, arrays)
+        unready = [slot for slot, array in arrays.items() if not self.is_ready(array, order)]
+        copies = {
+            slot: self.allocation(array.shape, native(array.dtype), order)
+            for slot, array in _inputs(job, arrays).items()
+            if slot in unready
+        }
+        writable = [slot for slot in _outs(job, arrays) if slot not in unready]
+        kernel = None
         if 0 not in shape:
-            read = [None if array is None else native(array.dtype) for array in inputs]
-            in_place = [*_uncopied(inputs, copies), *(outs[n] for n in ready)]
-            job = self.job(geometry, options, read, written, in_place)
-        return DenseCall(plan, options, order, copies, written, rooms, ready, job)
+            geometry = job.plan.geometry(order) if job.plan else Geometry.of_cells(math.prod(shape))
+            in_place = arrays.updated(dict.fromkeys(unready))
+            kernel = self.dense_kernel(geometry, job.options, types_of(job, arrays), in_place)
+        allocations = job.results.map(lambda dtype: self.allocation(shape, dtype, order))
+        return DenseCall(job, order, allocations, writable, copies, kernel)
 
-    def run(self, call: DenseCall, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array]:
-        plan, options, _, copies, dtypes, rooms, ready, job = call
-        if any(copies):
-            pairs = zip(inputs, copies, strict=True)
-            inputs = [self._copied(array, copy) if copy else array for array, copy in pairs]
-        given = {n: out for n, out in enumerate(outs) if out is not None}
-        taken = given and self._taken(call, inputs, given)
-        if plan is not None and len(taken) < len(ready):
-            # The job has the strides of an `out` that it must not write.
-            wanted = [None if d is None else Result(d, taken.get(n)) for n, d in enumerate(dtypes)]
-            call = prepared((type(self).prepare,), (self, plan, options, inputs, wanted))
-            rooms, job = call.rooms, call.job
-        results = [taken[n] if n in taken else r and self.allocate(r) for n, r in enumerate(rooms)]
-        if options.keep and not taken:
-            self.copy(results[0], outs[0])
-        if job is not None:
-            fault = self.launch(job, options, inputs, results, key)
+    def run(
+        self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A], key: int = 0
+    ) -> ByRole[A]:
+        if call.shortcut is not None and (results := call.shortcut.run(arrays, key)):
+            return results
+        if call.copies:
+            copies = call.copies.items()
+            arrays = arrays.updated({s: self._copied(present(arrays[s]), a) for s, a in copies})
+        outs = _outs(call.job, arrays)
+        direct = self._safe_to_write(call, arrays, outs)
+        indirect = {slot: out for slot, out in outs.items() if slot not in direct}
+        if call.job.plan is not None and len(direct) < len(call.writable):
+            # The kernel was prepared for the strides of an `out` that it must not write.
+            call = prepared(
+                type(self).prepare, self, call.job, arrays.updated(dict.fromkeys(indirect))
+            )
+        fresh = {s: self.allocate(each) for s, each in call.allocations.items() if s not in direct}
+        results = arrays.updated(fresh)
+        if call.job.options.blend.keep and indirect:
+            self.copy(present(results.target), present(arrays.target))
+        if call.kernel is not None:
+            fault = self.launch(call.kernel, results, key)
             if fault != NO_FAULT:
-                raise ValueError(self._describe_fault(call, inputs, results[0], fault))
-        for number, out in given.items():
-            if number not in taken:
-                self.copy(out, results[number])
-                results[number] = out
-        return results
+                raise ValueError(self._describe_fault(call, results, fault))
+        for slot, out in indirect.items():
+            self.copy(out, fresh[slot])
+        return results.updated(indirect) if indirect else results
 
-    def compute(
-        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results, key: int = 0
-    ) -> list[Array]:
-        call = prepared((type(self).prepare,), (self, plan, options, inputs, results))
-        return self.run(call, inputs, [result and result.out for result in results], key)
+    def compute(self, job: Job, arrays: ByRole[A], key: int = 0) -> ByRole[A]:
+        """Prepare a job through the cache, and run it."""
+        return self.run(prepared(type(self).prepare, self, job, arrays), arrays, key)
 
-    def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
-        given = {n: out for n, out in enumerate(outs) if out is not None}
-        taken = self._taken(call, _uncopied(inputs, call.copies), given)
-        copied = [array for array, copy in zip(inputs, call.copies, strict=True) if copy]
-        copied += [out for number, out in given.items() if number not in taken]
-        size = sum(array.size * array.dtype.itemsize for array in copied if array is not None)
-        return {**self.describe(call.job), "copied_bytes": size}
+    def explain(self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A]) -> Work:
+        outs = _outs(call.job, arrays)
+        direct = self._safe_to_write(call, arrays.updated(dict.fromkeys(call.copies)), outs)
+        copied = [present(arrays[slot]) for slot in (*call.copies, *outs) if slot not in direct]
+        size = sum(math.prod(array.shape) * array.dtype.itemsize for array in copied)
+        return {**self.describe(call.kernel), "copied_bytes": size}
 
-    def result_order(self, plan: Plan, options: Options, source: Array, out: Array) -> Order:
-        order = memory_order(source.shape, source.strides, plan.axes)
-        if out is not None:
+    def result_order(self, job: Job, arrays: ByRole[A]) -> Order:
+        """The memory order of new results: that of the source, if the pooled axes allow it."""
+        source = present(arrays.terms[0] if arrays.source is None else arrays.source)
+        axes = () if job.plan is None else job.plan.axes
+        order = memory_order(source.shape, source.strides, axes)
+        if axes and arrays.target is not None:
             # Axes of length 1 let a source lie in several orders at once.
-            preferred = memory_order(out.shape, out.strides, plan.axes)
+            preferred = memory_order(arrays.target.shape, arrays.target.strides, axes)
             if preferred != order and self.is_ready(source, preferred):
                 order = preferred
         # Draws are numbered by plane, so the planes must come in the same order in any layout.
-        draws = options.operation == Operation.STOCHASTIC
-        if draws and not carries_in_order(order, source.shape, plan.axes):
-            return c_order(len(order), plan.axes)
+        draws = job.options.operation is Operation.STOCHASTIC
+        if draws and not carries_in_order(order, source.shape, axes):
+            return c_order(len(order), axes)
         return order
 
-    def is_ready(self, array: Array, order: Order) -> bool:
+    def is_ready(self, array: A, order: Order) -> bool:
+        """Whether a kernel for dense arrays can use this one where it lies."""
         dense = is_dense(array.shape, array.strides, array.dtype.itemsize, order)
         return dense and self.is_native(array)
 
-    def _twin(self, array: Array, order: Order | None = None) -> Allocation:
-        order = order or memory_order(array.shape, array.strides, ())
+    def _snapshot_allocation(self, arrays: ByRole[A]) -> Allocation:
+        array = present(arrays.source)
+        order = memory_order(array.shape, array.strides, ())
         return self.allocation(array.shape, native(array.dtype), order)
 
-    def _copied(self, array: Array, allocation: Allocation) -> Array:
+    def _copied(self, array: A, allocation: Allocation) -> A:
         copy = self.allocate(allocation)
         self.copy(copy, array)
         return copy
 
-    def _taken(self, call: DenseCall, inputs: Arrays, outs: dict[int, Array]) -> dict[int, Array]:
-        """Those of the caller's `outs` that a job can write straight into."""
+    def _safe_to_write(
+        self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A], outs: dict[Slot, A]
+    ) -> list[Slot]:
+        """Those of the caller's `outs` that the kernel can write without spoiling an input."""
         if len(outs) > 1:
             self._require_apart(outs)
-        read = [array for array in inputs if array is not None]
-        near = dict.fromkeys(call.ready, read)
-        if call.plan is None and len(call.ready) > 1:
-            # Comparing each of many gradients with each of many terms would take long.
-            ready = [outs[n] for n in call.ready]
-            near = {n: [] for n in call.ready}
-            for group in overlap_groups([*ready, *read], self.address):
-                rivals = [read[n - len(ready)] for n in group if n >= len(ready)]
-                near.update({call.ready[n]: rivals for n in group if n < len(ready)})
-        return {
-            number: outs[number]
-            for number, rivals in near.items()
-            if not any(
-                self.overlaps(outs[number], array)
-                and not self._works_in_place(call, number, outs[number], array, inputs)
-                for array in rivals
-            )
-        }
+        if not call.writable:
+            return []
+        inputs = _inputs(call.job, arrays)
+        candidates = [*call.writable, *inputs]
+        groups = [list(range(len(candidates)))]
+        if call.job.plan is None:  # comparing each of many gradients with each term would take long
+            groups = overlap_groups([present(arrays[slot]) for slot in candidates], self.address)
+        unsafe = set()
+        for group in groups:
+            slots = [candidates[number] for number in group]
+            unsafe |= {
+                written
+                for written in slots
+                if written in outs
+                for read in slots
+                if read in inputs
+                and self.overlaps(outs[written], inputs[read])
+                and not self._works_in_place(arrays, written, read)
+            }
+        return [slot for slot in call.writable if slot not in unsafe]
 
-    def _works_in_place(
-        self, call: DenseCall, number: int, out: Array, array: Array, inputs: Arrays
-    ) -> bool:
-        if call.plan is not None:
+    def _works_in_place(self, arrays: ByRole[A], written: Slot, read: Slot) -> bool:
+        """Whether an elementwise result matches this input cell for cell, and may overwrite it."""
+        if (written[0], read[0]) not in (("target", "terms"), ("gradients", "source")):
             return False
-        if inputs[0] is None:  # no dy, so a forward pass
-            allowed = number == 0
-        else:
-            allowed = array is inputs[0] and sum(array is other for other in inputs) == 1
-        if not allowed or (self.address(out), out.dtype) != (self.address(array), array.dtype):
+        out, array = present(arrays[written]), present(arrays[read])
+        if (self.address(out), out.dtype) != (self.address(array), array.dtype):
             return False
         steps = zip(out.shape, out.strides, array.strides, strict=True)
-        return out is array or all(length == 1 or a == b for length, a, b in steps)
+        return all(length == 1 or own == other for length, own, other in steps)
 
-    def _require_apart(self, outs: dict[int, Array]) -> None:
-        numbers = list(outs)
-        for group in overlap_groups(list(outs.values()), self.address):
-            for first, second in combinations(sorted(numbers[n] for n in group), 2):
-                if self.overlaps(outs[first], outs[second]):
-                    raise ValueError(f"out[{first}] and out[{second}] overlap in memory")
+    def _require_apart(self, outs: dict[Slot, A]) -> None:
+        # The caller knows them as entries of `out`: a gradient each, or the values and the mask.
+        numbers = [number or int(role == "mask") for role, number in outs]
+        arrays = list(outs.values())
+        for group in overlap_groups(arrays, self.address):
+            for first, second in combinations(sorted(group), 2):
+                if self.overlaps(arrays[first], arrays[second]):
+                    pair = f"out[{numbers[first]}] and out[{numbers[second]}]"
+                    raise ValueError(f"{pair} overlap in memory")
 
-    def _describe_fault(self, call: DenseCall, inputs: Arrays, target: Array, fault: int) -> str:
-        operation, order = call.options.operation, call.order
-        name, array = ("mask", inputs[1]) if operation.reads_mask else ("x", inputs[0])
-        if operation.may_refuse_results:
-            array = target
-        assert array is not None
-        in_memory = np.unravel_index(position_of(fault), [array.shape[axis] for axis in order])
+    def _describe_fault(
+        self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A], fault: int
+    ) -> str:
+        options, order = call.job.options, call.order
+        if options.operation.takes_dtype:
+            array = present(arrays.target)
+        else:
+            array = present(arrays.mask if options.operation.reads_mask else arrays.source)
+        in_memory = np.unravel_index(faults.position_of(fault), [array.shape[n] for n in order])
         index = tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
-        if operation.may_refuse_results:
-            reason = reason_for(fault, call.options, target.dtype)
-            return f"the {call.options.noun} for the output at {index} {reason}"
-        entry = f"{name}[{', '.join(map(str, index))}] is {self.item(array, index)}"
-        if not operation.reads_mask:
-            return f"{entry}, but stochastic pooling needs finite values that are not negative"
-        if call.plan is None:
-            return f"{entry}, not -1 or the number of one of {len(call.rooms)} inputs"
-        if operation.mask_in_window:
-            return f"{entry}, which is neither -1 nor the index of a cell in that output's window"
-        return f"{entry}, which is neither -1 nor an index below {call.plan.cells}"
+        if options.operation.takes_dtype:
+            return faults.refused_result(fault, options, index, array.dtype)
+        return faults.bad_entry(call.job, index, self.item(array, index))
 
 
-def plan_for_job(plan: Plan, options: Options, inputs: Arrays, results: Results) -> Plan:
-    """The lean plan, unless a mask's indices count through all the pooled axes."""
-    names_cells = (inputs[1] is not None or results[1] is not None) and not options.compact_mask
-    return plan if names_cells else plan.lean()
+AnyDenseBackend = DenseBackend[Any, Any, Any]
 
 
-def _uncopied(inputs: Arrays, copies: list[Allocation | None]) -> Arrays:
-    return [None if copy else array for array, copy in zip(inputs, copies, strict=True)]
+def plan_for_kernel(job: Job, arrays: ByRole[Strided]) -> Plan:
+    """The plan squeezed for a kernel, unless a mask's indices count through all its axes."""
+    plan, has_mask = present(job.plan), arrays.mask is not None or job.results.mask is not None
+    return plan if has_mask and not job.options.compact_mask else plan.for_kernel()
 
 
-# A kernel trusts its operands' sizes, so these check them once more, whoever the caller is.
+def types_of(job: Job, arrays: ByRole[Strided]) -> ByRole[DType]:
+    """The native type of every array that the job reads or writes."""
+    return arrays.map(lambda array: native(array.dtype)).updated(dict(job.results.items()))
 
 
-def planned_shape(plan: Plan, options: Options, inputs: Arrays, results: Results) -> Shape:
-    """The results' shape."""
-    cells, outputs = plan.input_shape, plan.output_shape
-    source, target = (cells, outputs) if options.operation.to_outputs else (outputs, cells)
-    shapes = {"the source": source, "mask": outputs, "x": cells, "y": outputs, "where": cells}
-    for (name, shape), array in zip(shapes.items(), inputs, strict=False):
-        _require(name, array, shape)
-    _require_rooms(results, target)
-    return target
+def _outs(job: Job, arrays: ByRole[A]) -> dict[Slot, A]:
+    """The results for which the caller gave an array."""
+    return {slot: out for slot, _ in job.results.items() if (out := arrays[slot]) is not None}
 
 
-def _elementwise_layout(options: Options, inputs: Arrays, results: Results) -> tuple[Shape, Order]:
-    dy, mask, *terms = inputs
-    count = len(options.coeffs) if options.reads_x else 0
-    if len(terms) != count:
-        raise ValueError(f"there are {len(terms)} arrays, but the plan has {count}")
-    first: Array = terms[0] if dy is None else dy
-    _require("mask", mask, first.shape)
-    for number, term in enumerate(terms):
-        _require(f"arrays[{number}]", term, first.shape, terms[0].dtype)  # type: ignore[union-attr]
-    _require_rooms(results, first.shape)
-    return first.shape, memory_order(first.shape, first.strides, ())
-
-
-def _require_rooms(results: Results, shape: Shape) -> None:
-    for number, result in enumerate(results):
-        if result is not None:
-            _require(f"out[{number}]", result.out, shape, result.dtype)
-
-
-def _require(name: str, array: Array | None, shape: Shape, dtype: DType | None = None) -> None:
-    if array is not None and array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}, but the plan has shape {shape}")
-    if array is not None and dtype is not None and native(array.dtype) != native(dtype):
-        raise ValueError(f"{name} has dtype {array.dtype}, but the plan has dtype {dtype}")
+def _inputs(job: Job, arrays: ByRole[A]) -> dict[Slot, A]:
+    written = {slot for slot, _ in job.results.items()}
+    return {slot: array for slot, array in arrays.items() if slot not in written}

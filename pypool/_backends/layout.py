@@ -52,6 +52,7 @@ def c_order(rank: int, axes: tuple[int, ...]) -> Order:
 
 
 def carries_in_order(order: Order, shape: Shape, axes: tuple[int, ...]) -> bool:
+    """Whether the axes that are not pooled keep their C order."""
     carried = [axis for axis in order if axis not in axes and shape[axis] > 1]
     return carried == sorted(carried)
 
@@ -81,11 +82,13 @@ def has_distinct_cells(shape: Shape, strides: Shape, itemsize: int) -> bool:
     return True
 
 
-def pieces(shape: Shape, strides: Shape, room: int = PIECE_CELLS) -> Iterator[tuple[slice, ...]]:
-    """Indices that divide an array into parts of at most `room` cells, compact in memory."""
+def pieces(
+    shape: Shape, strides: Shape, capacity: int = PIECE_CELLS
+) -> Iterator[tuple[slice, ...]]:
+    """Indices that divide an array into parts of at most `capacity` cells, compact in memory."""
     cuts: list[list[slice]] = [[] for _ in shape]
     for axis in sorted(range(len(shape)), key=lambda axis: abs(strides[axis])):
-        step = max(1, min(room, shape[axis]))
+        step = max(1, min(capacity, shape[axis]))
         cuts[axis] = [slice(first, first + step) for first in range(0, shape[axis], step)]
-        room //= step
+        capacity //= step
     return product(*cuts)

@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
-from .base import Array
+from .._spec.dtypes import DType
+from .._spec.plan import Shape
+
+
+class Strided(Protocol):
+    """An array whose cells lie in memory at strides given in bytes."""
+
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def strides(self) -> Shape: ...
+    @property
+    def dtype(self) -> DType: ...
+
+
+A = TypeVar("A", bound=Strided)
 
 _FEW = 8  # arrays, which are quicker to compare than to sort
 
 
-def overlap_groups(arrays: Sequence[Array], address: Callable[[Array], int]) -> list[list[int]]:
+def overlap_groups(arrays: Sequence[A], address: Callable[[A], int]) -> list[list[int]]:
     """The numbers of `arrays`, of one shape, in groups that share no memory with each other."""
     numbers = list(range(len(arrays)))
     if len(arrays) <= _FEW:

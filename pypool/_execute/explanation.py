@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._spec.dtypes import DType
 from .._spec.plan import Shape
@@ -12,7 +12,7 @@ from .._spec.plan import Shape
 class DryRun(NamedTuple):
     """As a call's `device`, it has the call prepared and explained, but not run."""
 
-    device: Any
+    device: object
 
 
 @dataclass(frozen=True)

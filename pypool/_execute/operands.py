@@ -3,50 +3,41 @@
 from __future__ import annotations
 
 import importlib
-from enum import Enum
+from collections.abc import Mapping
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 from .._backends import backend_for
-from .._backends.base import Array, Arrays, Backend, Result
-from .._backends.placement import is_on_cuda
+from .._backends.base import AnyBackend, Array
+from .._core import ByRole
 from .._spec.arguments import flag
 from .._spec.dtypes import DType, native, supported
 from .._spec.plan import Shape
+from .._spec.planning import EXPOSED, NO_MASK, MaskMode
 from .explanation import DryRun
 
-
-class MaskMode(Enum):
-    NONE = 0
-    STORED = 1  # for pypool's own use, and only if the operation has a mask
-    EXPOSED = 2
+# What errors call each array, by its role. The name of an array that is written starts with "out".
+Names = Mapping[str, str]
 
 
-NO_MASK, STORED, EXPOSED = MaskMode  # quicker to look up than members are
-
-
-def mask_mode(return_mask: bool, otherwise: MaskMode = NO_MASK) -> MaskMode:
+def mask_mode(return_mask: object, otherwise: MaskMode = NO_MASK) -> MaskMode:
     if return_mask is False:
         return otherwise
     return EXPOSED if flag("return_mask", return_mask) else otherwise
 
 
-def viewed(
-    device: Any, inputs: dict[str, Any], outs: dict[str, Any]
-) -> tuple[Backend, Arrays, Arrays]:
-    """The back end, and its views of the arrays, which errors call by their keys."""
+def viewed(device: object, given: ByRole[object], names: Names) -> tuple[AnyBackend, ByRole[Array]]:
+    """Choose the back end for the caller's arrays, and give its views of them."""
+    entries = given.items()
     device = device.device if type(device) is DryRun else device
-    backend = backend_for(device, *inputs.values(), *outs.values())
-    return (
-        backend,
-        [None if array is None else backend.view(name, array) for name, array in inputs.items()],
-        [None if array is None else backend.view_out(name, array) for name, array in outs.items()],
-    )
-
-
-def stays_on_cuda(device: Any, array: Any) -> bool:
-    return (device is None or (type(device) is str and device == "cuda")) and is_on_cuda(array)
+    backend = backend_for(device, *[array for _, array in entries])
+    views = {}
+    for (role, number), array in entries:
+        name = names[role] if number is None else f"{names[role]}[{number}]"
+        view = backend.view_out if name.startswith("out") else backend.view
+        views[role, number] = view(name, array)
+    return backend, given.updated(views)  # type: ignore[return-value]  # no object is left
 
 
 @cache
@@ -55,27 +46,29 @@ def cuda() -> ModuleType:
     return importlib.import_module("pypool._backends.cuda")
 
 
-def snapshot(name: str, array: Any, device: str | None = None) -> Any:
+def snapshot(name: str, array: object, device: str | None = None) -> Any:
     """A private copy, for a layer to keep until its backward pass."""
     backend = backend_for(device, array)
     return backend.export(backend.snapshot(checked_input(backend, name, array)))
 
 
-def vouch_for(mask: Any) -> None:
+def mark_as_checked(mask: Any) -> None:
     """No caller will see this mask, so a device need not be waited for to check it."""
     if hasattr(mask, "checked"):
         mask.checked = True
 
 
-def checked_input(backend: Backend, name: str, array: Any, shape: Shape | None = None) -> Array:
-    view = backend.view(name, array)
+def checked_input(
+    backend: AnyBackend, name: str, array: object, shape: Shape | None = None
+) -> Array:
+    view: Array = backend.view(name, array)
     supported(name, view.dtype)
     if shape is not None and view.shape != shape:
         raise ValueError(f"{name} has shape {view.shape}, but must have shape {shape}")
     return view
 
 
-def checked_mask(backend: Backend, mask: Any, shape: Shape) -> Array:
+def checked_mask(backend: AnyBackend, mask: object, shape: Shape) -> Array:
     if mask is None:
         raise TypeError("mask must be an array of indices, not None")
     view = checked_input(backend, "mask", mask, shape)
@@ -84,18 +77,21 @@ def checked_mask(backend: Backend, mask: Any, shape: Shape) -> Array:
     return view
 
 
-def checked_result(backend: Backend, name: str, out: Any, shape: Shape, dtype: DType) -> Result:
+def checked_out(
+    backend: AnyBackend, name: str, out: object, shape: Shape, dtype: DType
+) -> Array | None:
+    """The view of an `out` that suits a result of this shape and type, or None if there is none."""
     if out is None:
-        return Result(dtype)
-    view = backend.view_out(name, out)
+        return None
+    view: Array = backend.view_out(name, out)
     if view.shape != shape:
         raise ValueError(f"{name} has shape {view.shape}, but the result has shape {shape}")
     if (native(view.dtype) if dtype.kind in "mMc" else supported(name, view.dtype)) != dtype:
         raise TypeError(f"{name} has dtype {view.dtype}, but the result has dtype {dtype}")
-    return Result(dtype, view)
+    return view
 
 
-def split_out(out: Any, exposes_mask: bool) -> tuple[Any, Any]:
+def split_out(out: object, exposes_mask: bool) -> tuple[object, object]:
     """The places for the values and for the mask."""
     if not isinstance(out, (tuple, list)):
         return out, None
@@ -106,7 +102,7 @@ def split_out(out: Any, exposes_mask: bool) -> tuple[Any, Any]:
     return out[0], out[1]
 
 
-def handed_back(backend: Backend, out: Any, written: Array | None) -> Any:
+def handed_back(backend: AnyBackend, out: object, written: Array | None) -> Any:
     """The caller's own `out` object, or else the fresh result."""
     if out is not None or written is None:
         return out

@@ -1,227 +1,264 @@
-"""Check a pyramid's arrays, and choose how its levels are made."""
+"""Check a pyramid's arrays, and choose how its levels are made.
+
+A level comes from the states of the one before, from that level's own values, or from x itself.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from .._backends.base import Array, Backend
+from .._backends.base import AnyBackend, present
 from .._backends.cpu import CPU
+from .._backends.cpu.kernels import HostArrays
+from .._backends.cpu.levels import explain_levels, write_levels
+from .._backends.cpu.mode_levels import write_modes
 from .._backends.dense import DenseBackend
 from .._backends.layout import has_distinct_cells
-from .._backends.mode_levels import write_modes
 from .._backends.numpy_arrays import NumpyBackend
-from .._backends.pyramid_jobs import write_levels
+from .._core import ByRole
 from .._spec.arguments import integers
-from .._spec.dtypes import BOOL, DType, native
+from .._spec.dtypes import BOOL, UINT8, DType
 from .._spec.levels import Levels, level_plans, plans_from_x
-from .._spec.missing import typed
 from .._spec.operations import METHODS, Operation, Options
 from .._spec.plan import Plan
+from .._spec.planning import CellTypes, cell_types, plan_job
 from .._spec.tables import require_table_axes
 from .._spec.windows import Ints
-from .operands import NO_MASK, checked_result, handed_back, viewed
-from .pooling import cell_types, pool
-from .screening import Screened, room_in, screened, split, with_gaps
+from .explanation import DryRun, Explanation
+from .marked import Marked, cells_of_masked_out, split, with_gaps, with_markings
+from .operands import checked_out, handed_back, viewed
+from .pooling import pool
+
+
+@dataclass(frozen=True)
+class _Pyramid:
+    """A checked request for levels."""
+
+    x: Marked
+    options: Options  # as the caller gave them
+    plans: list[Plan]  # each from the level before
+    types: CellTypes
+    hides_gaps: bool  # a level's gaps cannot be told by their value
+
+    @property
+    def is_chained(self) -> bool:
+        """Whether each level is simply pooled from the values of the one before."""
+        operation = self.options.operation
+        return operation is Operation.QUANTILE or (
+            operation is Operation.EXTREMUM and not self.hides_gaps
+        )
+
+    @property
+    def passes_states(self) -> bool:
+        """Whether each level can be made from the totals or label counts of the one before."""
+        if self.is_chained or not self.plans or 0 in self.plans[0].input_shape:
+            return False
+        if self.options.operation is Operation.MODE:
+            return True
+        shrunk = sum(window.kernel > 1 for window in self.plans[0].windows)
+        return (
+            shrunk <= 3 and self.types.source.kind not in "mMc" and not self.options.average.divisor
+        )
+
+    def planned(self, x: Marked, types: CellTypes) -> Options:
+        """The options of a level that is pooled from this source."""
+        return plan_job(None, self.options, types, x.markings()).job.options
+
+    def levels(self) -> Levels:
+        weights = [1, *(plan.taps for plan in plans_from_x(self.plans))]
+        options = self.planned(self.x, self.types)
+        return Levels(self.plans, weights, options, *self.types, self.x.masked)
+
+    def dtype_to_request(self, source: DType) -> DType | None:
+        """The `dtype` to ask of one call that makes a level from cells of this type."""
+        if self.types.target == cell_types(self.options, source).target:
+            return None
+        if self.types.target == BOOL:
+            raise TypeError("these levels of an x of dtype bool cannot be bool: pass a dtype")
+        return self.types.target
 
 
 def pyramid(
-    x: Any,
+    x: object,
     options: Options,
     factor: Ints,
-    count: Any,
+    count: object,
     axes: Ints | None,
-    where: Any = None,
-    dtype: Any = None,
-    device: Any = None,
-    out: Any = None,
-) -> list[Any]:
+    where: object = None,
+    dtype: object = None,
+    device: object = None,
+    out: object = None,
+) -> Any:
+    """The list of levels, or for a dry run the Explanation of the first."""
     if out is not None and not isinstance(out, (list, tuple)):
         raise TypeError(f"out must be a list with an array per level, not {type(out).__name__}")
     require_table_axes(x, axes, integers("factor", factor, 1))
-    x = screened(x, options, where, device, out[0] if out else None)
-    if type(x) is not Screened:
-        x = Screened(x)
-    backend, (cells, present), _ = viewed(device, {"x": x.cells, "where": x.where}, {})
-    assert cells is not None
+    source = with_markings(x, options, where, device, out[0] if out else None)
+    marked = source if isinstance(source, Marked) else Marked(source)
+    given = ByRole(marked.cells, where=marked.where)
+    backend, inputs = viewed(device, given, {"source": "x", "where": "where"})
+    cells = present(inputs.source)
     if isinstance(backend, DenseBackend):
-        x = x._replace(cells=cells, where=present)
+        marked = marked._replace(cells=cells, where=inputs.where)
     plans = level_plans(cells.shape, factor, count, axes)
-    options, cell_dtype, dtype = _level_types(options, cells.dtype, dtype)
-    final = typed(options, cell_dtype, dtype, x.markings())
-    outs = _rooms(backend, x, plans, dtype, final.fill_value, out)
-    missing, operation = options.missing, options.operation
-    # Otherwise a level's gaps cannot be told by their value.
-    has_where = where is not None or (x.where is not None and not x.masked)
-    hides_gaps = has_where or missing.fill is not None or missing.min_count > 1
-    chained = operation == Operation.QUANTILE or (
-        operation == Operation.EXTREMUM and not hides_gaps
-    )
+    options, types = _level_types(options, cells.dtype, dtype)
+    has_where = where is not None or (marked.where is not None and not marked.masked)
+    hides_gaps = has_where or options.missing.fill is not None or options.missing.min_count > 1
+    request = _Pyramid(marked, options, plans, types, hides_gaps)
+    levels = request.levels()
+    if out is not None:
+        _check_outs(backend, request, out)
+    if type(device) is DryRun:
+        return _explain(request, backend, device)
+    outs = _new_levels(backend, request, levels.options) if out is None else list(out)
     if isinstance(backend, DenseBackend) and backend is not CPU:
-        return _on_cuda(backend, x, plans, options, dtype, outs, chained, hides_gaps)
-    if chained:
-        return _level_by_level(x, plans, options, cell_dtype, dtype, device, outs, hides_gaps)
-    from_x = plans_from_x(plans)
-    levels = Levels(plans, [1, *(plan.taps for plan in from_x)], final, cell_dtype, dtype, x.masked)
-    if not (plans and cells.size and _passes_states(levels)):
-        requested = _requested(options, cell_dtype, dtype)
-        return [
-            _pool(x, plan, options, requested, device, out)
-            for plan, out in zip(from_x, outs, strict=True)
-        ]
+        return _on_cuda(backend, request, outs)
+    if request.is_chained:
+        return _level_by_level(request, device, outs)
+    if not request.passes_states:
+        pairs = zip(plans_from_x(plans), outs, strict=True)
+        return [_pool(request, marked, plan, types.source, device, own) for plan, own in pairs]
     if backend is CPU:
-        write = write_modes if operation == Operation.MODE else write_levels
-        write(levels, x.cells, x.where, *_targets_and_gaps(x, outs))
+        write = write_modes if options.operation is Operation.MODE else write_levels
+        write(levels, ByRole(marked.cells, where=marked.where), _host_outputs(marked, outs))
         return outs
     from .._backends.dask.pyramid import lazy_levels
 
     return [
-        values if gaps is None else with_gaps(values, gaps, final.fill_value)
-        for values, gaps in lazy_levels(levels, cells, present)
+        level.target
+        if level.gaps is None
+        else with_gaps(level.target, level.gaps, levels.options.fill_value)
+        for level in lazy_levels(levels, inputs)
     ]
 
 
-def _level_types(options: Options, source: DType, requested: Any) -> tuple[Options, DType, DType]:
-    cell_dtype, dtype = cell_types(options, source, requested)
-    if requested is not None or options.operation == Operation.SUM:
-        return options, cell_dtype, dtype
-    if cell_dtype == BOOL and options.operation == Operation.QUANTILE and dtype != BOOL:
-        options = options._replace(method=METHODS.index("higher"))  # which rounds half up
-    return options, cell_dtype, cell_dtype
+def _level_types(options: Options, source: DType, requested: object) -> tuple[Options, CellTypes]:
+    """Levels keep x's type, unless they are sums or the caller chooses another."""
+    types = cell_types(options, source, requested)
+    if requested is not None or options.operation is Operation.SUM:
+        return options, types
+    if types.source == BOOL and options.operation is Operation.QUANTILE and types.target != BOOL:
+        higher = options.quantile._replace(method=METHODS.index("higher"))  # which rounds half up
+        options = options._replace(quantile=higher)
+    return options, CellTypes(types.source, types.source)
 
 
-def _requested(options: Options, source: DType, dtype: DType) -> DType | None:
-    """The `dtype` to ask of one pass."""
-    if dtype == options.operation.result_dtype(source, options.method):
-        return None
-    if dtype == BOOL:
-        raise TypeError("these levels of an x of dtype bool cannot be bool: pass a dtype")
-    return dtype
+def _explain(request: _Pyramid, backend: AnyBackend, device: DryRun) -> Explanation:
+    x, plans = request.x, request.plans
+    if not plans:
+        raise ValueError("this pyramid has no level, so there is nothing to explain")
+    if backend is CPU and request.passes_states and request.options.operation is not Operation.MODE:
+        work = explain_levels(request.levels(), ByRole(x.cells, where=x.where))
+        return Explanation(plans[0].output_shape, request.types.target, **work)
+    dtype = request.types.target
+    if dtype == BOOL and request.options.operation.adds:
+        request = replace(request, types=CellTypes(BOOL, UINT8))  # as the kernels see such means
+    first: Explanation = _pool(request, x, plans[0], request.types.source, device, None)
+    return replace(first, dtype=dtype)
 
 
-def _passes_states(levels: Levels) -> bool:
-    """Whether each level can be made from the totals or label counts of the one before."""
-    if levels.options.operation == Operation.MODE:
-        return True
-    shrunk = sum(window.kernel > 1 for window in levels.plans[0].windows)
-    has_divisor = levels.options.operation == Operation.AVERAGE and levels.options.divisor
-    return shrunk <= 3 and levels.cell_dtype.kind not in "mMc" and not has_divisor
+def _new_levels(backend: AnyBackend, request: _Pyramid, planned: Options) -> list[Any]:
+    """An array for each level if they are to lie in host memory, and otherwise None for each."""
+    x = request.x
+    if not isinstance(backend, NumpyBackend):
+        return [None] * len(request.plans)
+    shapes = [plan.output_shape for plan in request.plans]
+    levels = [CPU.empty_in_order_of(x.cells, shape, request.types.target) for shape in shapes]
+    if not x.masked:
+        return levels
+    return [
+        with_gaps(level, CPU.empty_in_order_of(level, level.shape, BOOL), planned.fill_value)
+        for level in levels
+    ]
 
 
-def _rooms(
-    backend: Backend, x: Screened, plans: list[Plan], dtype: DType, fill_value: Any, out: Any
-) -> list[Any]:
-    """The `out` for each level. In memory there is always one, and otherwise perhaps None."""
-    if out is None and not isinstance(backend, NumpyBackend):
-        return [None] * len(plans)
-    if out is None:
-        rooms = [CPU.empty_in_order_of(x.cells, plan.output_shape, dtype) for plan in plans]
-        return [
-            with_gaps(room, CPU.empty_in_order_of(room, room.shape, BOOL), fill_value)
-            if x.masked
-            else room
-            for room in rooms
-        ]
-    if len(out) != len(plans):
-        raise ValueError(f"out has {len(out)} entries, but there are {len(plans)} levels")
-    views: dict[str, Array] = {}
-    for number, (plan, given) in enumerate(zip(plans, out, strict=True)):
-        name, room = f"out[{number}]", room_in(given) if x.masked else given
-        room = backend.view_out(name, room)
-        views[name] = checked_result(backend, name, room, plan.output_shape, dtype).out
-    if isinstance(backend, DenseBackend):
-        _require_apart(backend, views, x)
-    return list(out)
-
-
-def _require_apart(backend: DenseBackend, outs: dict[str, Array], x: Screened) -> None:
-    for name, out in outs.items():
-        if out.size and not has_distinct_cells(out.shape, out.strides, out.dtype.itemsize):
-            raise ValueError(f"{name} has strides {out.strides}, so its cells may overlap")
-    arrays = {**outs, "x": x.cells, "where": x.where}
+def _check_outs(backend: AnyBackend, request: _Pyramid, outs: Sequence[object]) -> None:
+    x, plans = request.x, request.plans
+    if len(outs) != len(plans):
+        raise ValueError(f"out has {len(outs)} entries, but there are {len(plans)} levels")
+    views: dict[str, Any] = {}
+    for number, (plan, out) in enumerate(zip(plans, outs, strict=True)):
+        name = f"out[{number}]"
+        view = backend.view_out(name, cells_of_masked_out(out) if x.masked else out)
+        checked_out(backend, name, view, plan.output_shape, request.types.target)
+        if view.size and not has_distinct_cells(view.shape, view.strides, view.dtype.itemsize):
+            raise ValueError(f"{name} has strides {view.strides}, so its cells may overlap")
+        views[name] = view
+    if not isinstance(backend, DenseBackend):
+        return
+    arrays = {**views, "x": x.cells, "where": x.where}
     for first, second in combinations(arrays, 2):
-        if (
-            first in outs
-            and arrays[second] is not None
-            and backend.overlaps(outs[first], arrays[second])
-        ):
+        is_compared = first in views and arrays[second] is not None
+        if is_compared and backend.overlaps(views[first], arrays[second]):
             raise ValueError(f"{first} and {second} overlap in memory")
 
 
-def _pool(x: Screened, plan: Plan, options: Options, dtype: Any, device: Any, out: Any) -> Any:
+def _pool(
+    request: _Pyramid, x: Marked, plan: Plan, cell_dtype: DType, device: object, out: object
+) -> Any:
+    """One level, by an ordinary call."""
     source = x if x.masked or x.where is not None or x.nodata is not None else x.cells
-    return pool(source, plan, options, device, out, NO_MASK, None, dtype, None)[0]
+    dtype = request.dtype_to_request(cell_dtype)
+    return pool(source, plan, request.options, device, out, dtype=dtype, where=None)[0]
 
 
-def _level_by_level(
-    x: Screened,
-    plans: list[Plan],
-    options: Options,
-    cell_dtype: DType,
-    dtype: DType,
-    device: Any,
-    outs: list[Any],
-    hides_gaps: bool,
-) -> list[Any]:
-    """Each from the one before, whose gaps stay missing."""
-    levels, source = [], x._replace(masked=x.masked or hides_gaps)
-    for plan, out in zip(plans, outs, strict=True):
-        borrows_mask = source.masked and not x.masked
-        room = np.ma.MaskedArray(out) if borrows_mask and out is not None else out
-        level = _pool(source, plan, options, _requested(options, cell_dtype, dtype), device, room)
+def _level_by_level(request: _Pyramid, device: object, outs: list[Any]) -> list[Any]:
+    """Pool each level from the one before, whose gaps stay missing."""
+    x, cell_dtype = request.x, request.types.source
+    levels, source = [], x._replace(masked=x.masked or request.hides_gaps)
+    borrows_mask = source.masked and not x.masked  # only to carry the gaps to the next level
+    for plan, out in zip(request.plans, outs, strict=True):
+        place = np.ma.MaskedArray(out) if borrows_mask and out is not None else out
+        level = _pool(request, source, plan, cell_dtype, device, place)
         cells, gaps = split("x", level)
         levels.append(out if out is not None else cells if borrows_mask else level)
-        source, cell_dtype = _next_source(source, cells, gaps), dtype
+        source, cell_dtype = _next_source(source, cells, gaps), request.types.target
     return levels
 
 
-def _next_source(source: Screened, cells: Any, gaps: Any) -> Screened:
+def _next_source(source: Marked, cells: object, gaps: object) -> Marked:
     """A level as the input of the next. If a mask tells its gaps, no value of it does."""
     nodata = None if source.masked else source.nodata
     return source._replace(cells=cells, where=gaps, hides=True, nodata=nodata)
 
 
-def _targets_and_gaps(x: Screened, outs: list[Any]) -> tuple[list[Any], list[Any]]:
-    """The NumPy arrays to write."""
-    targets = [CPU.view("out", room_in(out) if x.masked else out) for out in outs]
-    for out in outs if x.masked else ():
+def _host_outputs(x: Marked, outs: list[Any]) -> list[HostArrays]:
+    """The NumPy arrays that each level is written to."""
+    if not x.masked:
+        return [ByRole(target=CPU.view("out", out)) for out in outs]
+    for out in outs:
         out.mask = False  # which makes it an array
-    return targets, [out.mask if x.masked else None for out in outs]
+    return [ByRole(target=CPU.view("out", cells_of_masked_out(out)), gaps=out.mask) for out in outs]
 
 
-def _on_cuda(
-    backend: DenseBackend,
-    x: Screened,
-    plans: list[Plan],
-    options: Options,
-    dtype: DType,
-    outs: list[Any],
-    chained: bool,
-    hides_gaps: bool,
-) -> list[Any]:
-    """Each level from the one before if `chained`, and otherwise from x."""
+def _on_cuda(backend: AnyBackend, request: _Pyramid, outs: list[Any]) -> list[Any]:
+    """Pool each level from the one before if it is chained, and otherwise from x."""
     from .._backends.cuda import HostBackend
     from .._backends.cuda import pyramid as cuda
 
-    cell_dtype = native(x.cells.dtype)
-    if options.operation == Operation.AVERAGE and options.divisor:
-        _requested(options, cell_dtype, dtype)  # such a mean of booleans need not be one
-    if not plans:
+    x, types, chained = request.x, request.types, request.is_chained
+    if request.options.average.divisor:
+        request.dtype_to_request(types.source)  # such a mean of booleans need not be one
+    if not request.plans:
         return []
-    gaps = x.masked or (chained and hides_gaps)
-    source = x._replace(masked=gaps)
-    first = later = typed(options, cell_dtype, dtype, source.markings())
+    source = x._replace(masked=x.masked or (chained and request.hides_gaps))
+    first = later = request.planned(source, types)
     if chained:
-        later = typed(options, dtype, dtype, _next_source(source, None, None).markings())
-    levels = cuda.Levels(
-        plans if chained else plans_from_x(plans), first, later, dtype, chained, gaps
-    )
+        later = request.planned(
+            _next_source(source, None, None), CellTypes(types.target, types.target)
+        )
+    plans = request.plans if chained else plans_from_x(request.plans)
+    levels = cuda.Levels(plans, first, later, types.target, chained, source.masked)
     cuda.require_levels(levels, x.cells)
+    inputs = ByRole(x.cells, where=x.where)
     if isinstance(backend, HostBackend):
-        cuda.from_host(backend, levels, x.cells, x.where, *_targets_and_gaps(x, outs))
+        cuda.from_host(backend, levels, inputs, _host_outputs(x, outs))
         return outs
     views = [None if out is None else backend.view_out("out", out) for out in outs]
-    made = cuda.on_device(backend, levels, x.cells, x.where, views)
-    return [handed_back(backend, out, level) for out, (level, _) in zip(outs, made, strict=True)]
+    made = cuda.on_device(backend, levels, inputs, views)
+    return [handed_back(backend, out, level.target) for out, level in zip(outs, made, strict=True)]

@@ -1,1 +1,1 @@
-"""Turn every spelling of a call into explicit numbers, and word the errors."""
+"""Parse the arguments of a call, have the planner resolve them, and word the errors."""

@@ -6,7 +6,8 @@ import math
 import numbers
 import operator
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import SupportsIndex, TypeGuard, cast
 
 import numpy as np
 
@@ -14,17 +15,17 @@ from .conversion import unmasked
 
 MOST_AXES = 64
 LARGEST_PARAMETER = 2**31 - 1
-LARGEST_SIZE = 2**60  # leaves room for byte offsets in 64 bits
+LARGEST_SIZE = 2**60  # so that byte offsets fit in 64 bits
 
 
-def integer(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) -> int:
+def integer(name: str, value: object, least: int, most: int = LARGEST_PARAMETER) -> int:
     if type(value) is not int:
         if isinstance(value, (bool, np.bool_)):
             raise TypeError(f"{name} must be an integer, not {value!r}")
         if isinstance(value, np.ndarray):
             unmasked(name, value)
         try:
-            value = operator.index(value)
+            value = operator.index(cast(SupportsIndex, value))
         except TypeError:
             raise TypeError(f"{name} must be an integer, not {value!r}") from None
     if not least <= value <= most:
@@ -32,18 +33,18 @@ def integer(name: str, value: Any, least: int, most: int = LARGEST_PARAMETER) ->
     return int(value)
 
 
-def is_sequence(value: Any) -> bool:
+def is_sequence(value: object) -> TypeGuard[Sequence[object]]:
     return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) > 0
 
 
-def few_entries(name: str, value: Any, most: int) -> Any:
+def few_entries(name: str, value: Sequence[object], most: int) -> Sequence[object]:
     """Refuses a long sequence, such as an array in the wrong place, before anything walks it."""
     if len(value) > most:
         raise ValueError(f"{name} has {len(value)} entries, but may have at most {most}")
     return value
 
 
-def integers(name: str, value: Any, least: int) -> int | tuple[int, ...]:
+def integers(name: str, value: object, least: int) -> int | tuple[int, ...]:
     """One integer for every pooled axis, or one each."""
     if type(value) is int and least <= value <= LARGEST_PARAMETER:
         return value
@@ -52,7 +53,7 @@ def integers(name: str, value: Any, least: int) -> int | tuple[int, ...]:
     return integer(name, value, least)
 
 
-def array_shape(name: str, value: Any) -> tuple[int, ...]:
+def array_shape(name: str, value: object) -> tuple[int, ...]:
     entries = few_entries(name, value, MOST_AXES) if is_sequence(value) else (value,)
     shape = tuple([integer(f"each entry of {name}", n, 0, LARGEST_SIZE) for n in entries])
     if math.prod(shape) > LARGEST_SIZE:
@@ -60,7 +61,7 @@ def array_shape(name: str, value: Any) -> tuple[int, ...]:
     return shape
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if value is True or value is False:
         return value
     if isinstance(value, (np.bool_, numbers.Integral)) and value in (0, 1):
@@ -68,7 +69,7 @@ def flag(name: str, value: Any) -> bool:
     raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
-def real(name: str, value: Any) -> float:
+def real(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     try:
@@ -80,7 +81,7 @@ def real(name: str, value: Any) -> float:
     return number
 
 
-def device_name(device: Any) -> str | None:
+def device_name(device: object) -> str | None:
     if device is None:
         return None
     if isinstance(device, str) and re.fullmatch(r"cpu|cuda(:[0-9]{1,9})?", device):
@@ -89,7 +90,7 @@ def device_name(device: Any) -> str | None:
     raise error(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}")
 
 
-def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+def choice(name: str, value: object, choices: tuple[str, ...]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     error = ValueError if isinstance(value, str) else TypeError

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from .. import _core
 from .._core import TYPE_NAMES
 
 DType = np.dtype[Any]
+HostArray = NDArray[Any]  # a NumPy array of any type
 
 _FLOATING = frozenset(name for name in TYPE_NAMES if "float" in name)
 _BUILT_IN = {np.dtype(code).type for code in "?bBhHiIlLqQefd"}  # since `dtype.name` is slow
@@ -33,9 +34,20 @@ def native(dtype: DType) -> DType:
     return dtype.newbyteorder("=") if is_time(dtype) else np.dtype(dtype.type)
 
 
+def as_real(dtype: DType) -> DType:
+    """The type in which the kernels see a time, or each part of a complex number."""
+    if is_complex(dtype):
+        return np.finfo(dtype).dtype
+    return INT64 if is_time(dtype) else dtype
+
+
 def type_number(dtype: DType | None) -> int:
-    """The binding's."""
+    """The number by which the binding knows a type."""
     return -1 if dtype is None else TYPE_NAMES.index(dtype.name)
+
+
+def numbered(number: int) -> DType:
+    return np.dtype(TYPE_NAMES[number])
 
 
 def _is_supported(dtype: DType) -> bool:
@@ -50,10 +62,10 @@ def supported(name: str, dtype: DType) -> DType:
     return native(dtype)
 
 
-def numeric(name: str, value: Any, or_complex: bool = False) -> DType:
-    """The integer or floating type that an argument spells."""
+def numeric(name: str, value: object, or_complex: bool = False) -> DType:
+    """The integer or floating type that an argument names."""
     try:
-        dtype = np.dtype(value)
+        dtype = np.dtype(cast(DTypeLike, value))
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a NumPy data type, not {value!r}") from None
     if dtype.kind == "b" or not (_is_supported(dtype) or (or_complex and is_complex(dtype))):
@@ -68,23 +80,3 @@ def is_floating(dtype: DType) -> bool:
 def require_floating(name: str, dtype: DType) -> None:
     if not is_floating(dtype):
         raise TypeError(f"{name} has dtype {dtype}, but gradients need a floating type")
-
-
-def exposed_mask(cells: int, requested: DType | None, needs_minus_one: bool) -> DType:
-    """The type of a mask that holds indices below `cells`."""
-    if requested is None:
-        return np.dtype(TYPE_NAMES[_core.index_mask_type(cells)])
-    largest = _core.largest_index(type_number(requested))
-    if cells - 1 > largest:
-        raise ValueError(
-            f"mask_dtype {requested} holds indices up to {largest}, but they reach {cells - 1}"
-        )
-    if needs_minus_one and requested.kind == "u":
-        raise ValueError(f"mask_dtype {requested} cannot hold the -1 of a window without a winner")
-    return requested
-
-
-def compact_mask(taps: int) -> DType | None:
-    """The type of a mask of tap numbers, or None where indices would be no larger."""
-    number = _core.compact_mask_type(taps)
-    return None if number < 0 else np.dtype(TYPE_NAMES[number])

@@ -1,11 +1,11 @@
-"""Edge modes, for the code that gathers cells itself. The kernels have ``pyx/core/edges.pxd``."""
+"""Edge modes, for the code that gathers cells itself. ``pyx/core/edges.pxd`` has the rule."""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from .. import _core
 from .plan import PAD_MODES, Axis
 
 # In place of a cell.
@@ -19,19 +19,11 @@ def period(window: Axis) -> int | None:
     return periods.get(PAD_MODES[window.pad_mode] or "") if length > 1 else None
 
 
-def cells_at(window: Axis, places: Any) -> Any:
-    """The cells that an array of places stands for. They count from the first real cell."""
-    length, mode = window.length, PAD_MODES[window.pad_mode]
-    if mode in (None, "constant"):
-        padding = PAD_VALUE if mode else NOT_PRESENT
-        cells = np.where((places >= 0) & (places < length), places, padding)
-    elif (cycle := period(window)) is None:
-        cells = np.clip(places, 0, length - 1)
-    elif mode == "wrap":
-        cells = places % cycle
-    else:
-        cells = np.minimum(places % cycle, cycle - places % cycle - (mode == "symmetric"))
-    return np.where(places < length + window.after, cells, NOT_PRESENT)
+def cells_at(window: Axis, places: ArrayLike) -> NDArray[np.int64]:
+    """The cells that some places stand for. Places count from the first real cell."""
+    cells = np.array(places, np.int64, order="C")
+    _core.replace_places_by_cells(window, cells.reshape(-1))
+    return cells
 
 
 def padded(window: Axis) -> Axis:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import _core
 from .arguments import integer, integers
@@ -20,13 +20,14 @@ class Levels(NamedTuple):
 
     plans: list[Plan]  # each from the level before
     weights: list[int]  # the most cells of x under an entry of the source, and then of each level
-    options: Options
+    options: Options  # planned
     cell_dtype: DType
     dtype: DType
     gives_gaps: bool
     first: int = 1  # the number of the first in the whole pyramid
 
     def split(self, count: int) -> tuple[Levels, Levels]:
+        """The first `count` levels, and the rest."""
         plans, weights = self.plans, self.weights
         return (
             self._replace(plans=plans[:count], weights=weights[: count + 1]),
@@ -61,7 +62,8 @@ def binning(shape: Shape, axes: Shape, kernel: list[int]) -> Plan:
     return Plan(shape, axes, tuple(windows))
 
 
-def level_plans(shape: Shape, factor: Ints, levels: Any, axes: Ints | None) -> list[Plan]:
+def level_plans(shape: Shape, factor: Ints, levels: object, axes: Ints | None) -> list[Plan]:
+    """Check a pyramid's arguments, and plan each level from the one before."""
     sizes = integers("factor", factor, 1)
     pooled = pooled_axes(shape, checked_axes(axes), "factor", sizes)
     if axes is None:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .._core import Keyed, key_of
 from .arguments import LARGEST_SIZE
+from .numbers import Scalar
 
 Shape = tuple[int, ...]
+Outputs = TypeVar("Outputs", int, NDArray[np.int64])
 
 PAD_MODES = (None, "constant", "edge", "reflect", "symmetric", "wrap")  # by their numbers
 
@@ -20,7 +25,7 @@ class Axis(NamedTuple):
     outputs) to ceil((i + 1) * length / outputs) instead, and `kernel` is the longest span.
     Kernels take any number of outputs, so the dialects may plan windows that are empty.
 
-    An adaptive axis with `cell_units` weighs its cells by area: see ``pyx/core/pyramid.pxd``.
+    An adaptive axis with `cell_units` weighs its cells by area: see Units in ``pyx/core/job.pxd``.
     """
 
     length: int
@@ -36,13 +41,13 @@ class Axis(NamedTuple):
     cell_units: int = 0
     offset_units: int = 0  # of the first window, in a part of such an axis
 
-    def start(self, output: Any) -> Any:
+    def start(self, output: Outputs) -> Outputs:
         """The first cell of a window, or of an array of windows. It may lie in the padding."""
         if self.adaptive:
             return output * self.length // self.outputs
         return output * self.stride - self.before
 
-    def stop(self, output: Any) -> Any:
+    def stop(self, output: Outputs) -> Outputs:
         if self.adaptive:
             return -(-(output + 1) * self.length // self.outputs)
         return self.start(output) + self.dilation * (self.kernel - 1) + 1
@@ -63,12 +68,12 @@ class Geometry(NamedTuple):
 
     @classmethod
     def of_cells(cls, count: int) -> Geometry:
-        """That of an elementwise operation."""
+        """The geometry of an elementwise operation."""
         return cls(count, (Axis(1, 1), Axis(1, 1), Axis(1, 1)), 1)
 
 
 class Planner(Protocol):
-    """Any way of spelling the windows."""
+    """Checked window arguments, which give a plan once they meet a shape."""
 
     def plan(self, shape: Shape) -> Plan: ...
 
@@ -86,7 +91,7 @@ class Plan(Keyed):
         axes: Shape,
         windows: tuple[Axis, ...],
         keepdims: bool = True,
-        pad_value: Any = 0,
+        pad_value: Scalar = 0,
     ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
         self.cache_key = key_of((input_shape, axes, *map(tuple, windows), keepdims))
@@ -115,13 +120,20 @@ class Plan(Keyed):
             raise ValueError(f"the input has shape {shape}, not the planned {self.input_shape}")
         return self
 
-    def lean(self) -> Plan:
-        """If it has more than three axes, the plan without those that pass through."""
-        if len(self.axes) <= 3:
-            return self
+    def squeezed(self) -> Plan:
+        """The plan without the axes whose windows are single cells. One axis always stays."""
         kept = [n for n, window in enumerate(self.windows) if not window.passes_through] or [-1]
+        if len(kept) == len(self.axes):
+            return self
         axes, windows = zip(*((self.axes[n], self.windows[n]) for n in kept), strict=True)
         return Plan(self.input_shape, axes, windows)
+
+    def for_kernel(self) -> Plan:
+        """The plan, squeezed if it has more than the three axes that a kernel takes."""
+        return self.squeezed() if len(self.axes) > 3 else self
+
+    def without_pad_value(self) -> Plan:
+        return Plan(self.input_shape, self.axes, self.windows)
 
     def geometry(self, order: tuple[int, ...]) -> Geometry:
         """The problem for arrays whose axes lie in memory in `order`, slowest first."""

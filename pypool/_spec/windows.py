@@ -1,18 +1,17 @@
-"""Turn each public spelling of the windows into a plan, and word the errors."""
+"""Check the arguments that describe windows, have the planner resolve them, and word its errors."""
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import _core
+from .._core import Deferred, Refusal
 from .arguments import (
     LARGEST_PARAMETER,
-    LARGEST_SIZE,
     MOST_AXES,
     array_shape,
     choice,
@@ -22,9 +21,7 @@ from .arguments import (
     integers,
     is_sequence,
 )
-from .edges import padded
-from .missing import scalar
-from .options import Spelling, spelled
+from .numbers import Scalar, scalar
 from .plan import PAD_MODES, Axis, Plan, Planner, Shape
 
 Ints = int | Sequence[int]
@@ -46,7 +43,7 @@ class Sliding(NamedTuple):
     ceil_mode: bool
     axes: tuple[int, ...] | None
     pad_mode: _PerAxis
-    pad_value: Any
+    pad_value: Scalar
     may_be_picture: bool = False  # see `refuse_colours`
 
     def plan(self, shape: Shape) -> Plan:
@@ -79,29 +76,9 @@ class Adaptive(NamedTuple):
         axes = pooled_axes(shape, self.axes, "output_size", self.output_size)
         if self.may_be_picture and self.axes is None:
             refuse_colours(shape, axes)
-        windows = []
-        for axis, outputs in zip(
-            axes, for_each_axis("output_size", self.output_size, axes), strict=True
-        ):
-            if shape[axis] * outputs > LARGEST_SIZE:
-                raise ValueError(
-                    f"output_size {outputs} times the length {shape[axis]} of axis {axis} "
-                    f"is above {LARGEST_SIZE}"
-                )
-            window = Axis(*_core.adaptive_axis(shape[axis], outputs))
-            if self.by_area and window.adaptive:
-                common = math.gcd(shape[axis], outputs)
-                window = window._replace(
-                    window_units=shape[axis] // common, cell_units=outputs // common
-                )
-            windows.append(window)
-        plan = Plan(shape, axes, tuple(windows), self.keepdims)
-        if plan.weighs_area and len(plan.lean().axes) > 3:
-            raise ValueError(
-                f"output_size {self.output_size} changes {len(plan.lean().axes)} axes of shape "
-                f"{shape}, but area pooling takes 3 at most"
-            )
-        return plan
+        sizes = zip(axes, for_each_axis("output_size", self.output_size, axes), strict=True)
+        windows = [_adaptive_axis(shape, axis, outputs, self.by_area) for axis, outputs in sizes]
+        return Plan(shape, axes, tuple(windows), self.keepdims)
 
 
 def sliding(
@@ -112,10 +89,10 @@ def sliding(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
+    pad_value: object = 0,
 ) -> Sliding:
-    sizes, pad_value = integers("kernel", kernel, 1), scalar("pad_value", pad_value)
-    if ignores_pad_value(pad_mode, pad_value):
+    sizes, constant = integers("kernel", kernel, 1), scalar("pad_value", pad_value)
+    if ignores_pad_value(pad_mode, constant):
         raise ValueError(
             f"pad_value is {pad_value!r}, but pad_mode is {pad_mode!r}, so the padding would not "
             "have that value: pass pad_mode='constant' too"
@@ -128,19 +105,29 @@ def sliding(
         flag("ceil_mode", ceil_mode),
         checked_axes(axes),
         _checked_pad_mode(pad_mode),
-        pad_value,
+        constant,
     )
 
 
-def ignores_pad_value(pad_mode: PadMode, pad_value: Any) -> bool:
+def ignores_pad_value(pad_mode: PadMode, pad_value: object) -> bool:
     modes = np.ravel(_checked_pad_mode(pad_mode))
     is_default = isinstance(pad_value, (numbers.Number, np.bool_)) and pad_value == 0
     return not is_default and PAD_MODES.index("constant") not in modes
 
 
-def guarded(*arguments: Any) -> Sliding:
+def guarded(
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Padding,
+    dilation: Ints,
+    ceil_mode: bool,
+    axes: Ints | None,
+    pad_mode: PadMode = None,
+    pad_value: object = 0,
+) -> Sliding:
     """The `sliding` windows of a forward function, which may be given a picture."""
-    return sliding(*arguments)._replace(may_be_picture=True)
+    windows = sliding(kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value)
+    return windows._replace(may_be_picture=True)
 
 
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
@@ -160,12 +147,11 @@ def whole(axes: Ints | None = None, keepdims: bool = True) -> Adaptive:
     return Adaptive(1, checked_axes(axes), flag("keepdims", keepdims))
 
 
-def planned(windows: Spelling, input_shape: Any) -> Plan:
-    planner: Planner = spelled(windows)
-    return planner.plan(array_shape("input_shape", input_shape))
+def planned(windows: Deferred[Planner], input_shape: object) -> Plan:
+    return windows.resolve().plan(array_shape("input_shape", input_shape))
 
 
-def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
+def _checked_padding(padding: object) -> int | str | tuple[_Pair, ...]:
     if isinstance(padding, str):
         return choice("padding", padding, ("valid", "same", "same_lower", "causal"))
     if not is_sequence(padding):
@@ -181,8 +167,8 @@ def _checked_padding(padding: Any) -> int | str | tuple[_Pair, ...]:
     return tuple(pairs)
 
 
-def _checked_pad_mode(pad_mode: Any) -> _PerAxis:
-    def number(mode: Any) -> int:
+def _checked_pad_mode(pad_mode: object) -> _PerAxis:
+    def number(mode: object) -> int:
         return 0 if mode is None else PAD_MODES.index(choice("pad_mode", mode, PAD_MODES[1:]))
 
     if not is_sequence(pad_mode):
@@ -190,7 +176,7 @@ def _checked_pad_mode(pad_mode: Any) -> _PerAxis:
     return tuple(map(number, few_entries("pad_mode", pad_mode, MOST_AXES)))
 
 
-def checked_axes(axes: Any) -> tuple[int, ...] | None:
+def checked_axes(axes: object) -> tuple[int, ...] | None:
     if axes is None:
         return None
     checked = integers("axes", axes, -LARGEST_PARAMETER)
@@ -200,6 +186,7 @@ def checked_axes(axes: Any) -> tuple[int, ...] | None:
 def pooled_axes(
     shape: Shape, axes: tuple[int, ...] | None, name: str, sizes: _PerAxis
 ) -> tuple[int, ...]:
+    """The axes to pool, counted from 0. By default they follow from the argument `sizes`."""
     rank = len(shape)
     if rank == 0:
         raise ValueError("the input has shape (), so there is no axis to pool")
@@ -260,37 +247,43 @@ def _sliding_axis(
     kernel: int,
     stride: int,
     dilation: int,
-    padding: Any,
+    padding: int | str | _Pair,
     pad_mode: int,
 ) -> Axis:
-    length = shape[axis]
-    described = f"axis {axis} (length {length}, kernel {kernel}, dilation {dilation}"
-    extent = dilation * (kernel - 1) + 1
-    if extent > LARGEST_PARAMETER:
-        raise ValueError(f"{described}) has a kernel extent of {extent}, above {LARGEST_PARAMETER}")
-    if isinstance(padding, int):
-        before = after = padding
-    elif isinstance(padding, tuple):
-        before, after = padding
-    elif padding == "valid":
-        before = after = 0
-    elif padding == "causal":
-        before, after = extent - 1, 0
+    window = Axis(shape[axis], 1, kernel, stride, dilation, pad_mode=pad_mode)
+    rule = None
+    if isinstance(padding, str):
+        rule, ceil_mode = None if padding == "valid" else padding, False
     else:
-        before, after = _core.same_padding(length, extent, stride, padding == "same_lower")
-    rounding = _core.CEIL if ceil_mode and not isinstance(padding, str) else _core.FLOOR
-    window = Axis(length, 1, kernel, stride, dilation, before, after)
-    window = window._replace(pad_mode=pad_mode if before or after else 0)
-    cells = padded(window)
-    outputs = _core.count_windows(rounding, cells.length, extent, stride, cells.before, cells.after)
-    described += f", stride {stride}, padding ({before}, {after}))"
-    if outputs < 1:
-        raise ValueError(
-            f"{described} has no output: the kernel spans {extent} cells, "
-            f"and the padded input only {length + before + after}"
+        before, after = (padding, padding) if isinstance(padding, int) else padding
+        window = window._replace(before=before, after=after)
+    try:
+        return _core.plan_sliding_axis(window, rule, _core.CEIL if ceil_mode else _core.FLOOR)
+    except Refusal as refusal:
+        raise ValueError(_worded(refusal, axis, window, rule)) from None
+
+
+def _worded(refusal: Refusal, axis: int, window: Axis, rule: str | None) -> str:
+    sizes = f"length {window.length}, kernel {window.kernel}, dilation {window.dilation}"
+    if refusal.cause == "extent too large":
+        return (
+            f"axis {axis} ({sizes}) has a kernel extent of {refusal.found}, above {refusal.limit}"
         )
-    window = window._replace(outputs=outputs)
-    empty = _core.find_empty_window(padded(window))
-    if empty >= 0:
-        raise ValueError(f"on {described}, every tap of window {empty} falls in the padding")
-    return window
+    padding = repr(rule) if rule else (window.before, window.after)
+    described = f"axis {axis} ({sizes}, stride {window.stride}, padding {padding})"
+    if refusal.cause == "no output":
+        return (
+            f"{described} has no output: the kernel spans {refusal.found} cells, "
+            f"and the padded input only {refusal.limit}"
+        )
+    return f"on {described}, every tap of window {refusal.found} falls in the padding"
+
+
+def _adaptive_axis(shape: Shape, axis: int, outputs: int, by_area: bool) -> Axis:
+    try:
+        return _core.plan_adaptive_axis(Axis(shape[axis], outputs), by_area)
+    except Refusal as refusal:
+        raise ValueError(
+            f"output_size {outputs} times the length {shape[axis]} of axis {axis} "
+            f"is above {refusal.limit}"
+        ) from None

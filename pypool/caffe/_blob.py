@@ -9,14 +9,13 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._backends.base import Array
 from .._execute.eltwise import combine
 from .._spec.arguments import array_shape, flag, integer, is_sequence
 from .._spec.dtypes import DType, numeric
 from .._spec.operations import Operation, Options
 from .._spec.plan import Shape
 from ._buffers import Buffer, ForeignBuffer, SyncedBuffer
-from ._memory import SyncedMemory
+from ._memory import Array, SyncedMemory
 from ._mode import on_gpu
 
 _Array = NDArray[Any]

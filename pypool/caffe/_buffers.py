@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._backends.base import Array
 from .._spec.dtypes import DType
 from .._spec.plan import Shape
-from ._memory import SyncedMemory
+from ._memory import Array, SyncedMemory
 from ._mode import on_gpu
 
 

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from .._backends.base import Array
 from .._execute.eltwise import combine, distribute
-from .._execute.operands import STORED, snapshot
+from .._execute.operands import snapshot
 from .._spec.arguments import flag, is_sequence, real
 from .._spec.operations import Operation, Options
+from .._spec.planning import STORED
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
 from ._enums import enum_name
 from ._layer import Blobs, Flags, Layer
-from ._memory import moved
+from ._memory import Array, moved
 from ._mode import on_gpu
 
 _Entry = TypeVar("_Entry")
@@ -59,7 +59,7 @@ class EltwiseLayer(Layer[Options, _Kept]):
         super().__post_init__()
 
     def _translate(self) -> Options:
-        op = Operation["ELTWISE_" + enum_name("operation", self.operation)]
+        op = Operation.named("ELTWISE_" + enum_name("operation", self.operation))
         flag("stable_prod_grad", self.stable_prod_grad)
         enum_name("engine", self.engine)
         given = () if self.coeff is None else self.coeff

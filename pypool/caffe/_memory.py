@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._backends.base import Array
 from .._backends.cuda import DeviceArray
-from .._spec.dtypes import DType
+from .._spec.dtypes import DType, HostArray
 from ._mode import device_ordinal
+
+Array = HostArray | DeviceArray
 
 
 class SyncedMemory:

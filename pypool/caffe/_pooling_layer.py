@@ -8,21 +8,20 @@ from dataclasses import InitVar, dataclass
 from typing import Any, NamedTuple, cast
 
 from .. import _core
-from .._backends.base import Array
 from .._dialect import MAX, PADDED_AVERAGE
-from .._execute.operands import EXPOSED, STORED
 from .._execute.pooling import StoredMask, pool, transfer
 from .._spec import dtypes
 from .._spec.arguments import flag, integer, is_sequence
-from .._spec.operations import EXTREMUM_BACKWARD, Operation, Options
+from .._spec.operations import EXTREMUM_BACKWARD, Average, Operation, Options
 from .._spec.options import generator, stochastic_key
 from .._spec.plan import Axis, Plan, Shape
+from .._spec.planning import EXPOSED, STORED, mask_type
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
 from ._enums import enum_name
 from ._layer import Blobs, Flags, Layer
-from ._memory import moved
+from ._memory import Array, moved
 from ._mode import on_gpu
 
 _Pair = tuple[int, int]
@@ -152,7 +151,7 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
         ceil = enum_name("round_mode", self.round_mode) == "CEIL"
         training = enum_name("phase", self.phase) == "TRAIN"
         padded = flag("avg_include_pad", self.avg_include_pad)
-        average = PADDED_AVERAGE._replace(count_padding=padded)
+        average = PADDED_AVERAGE._replace(average=Average(count_padding=padded))
         backward = average._replace(operation=Operation.AVERAGE_BACKWARD)
         windows = _Windows(kernel, stride, pad, dilation, ceil)
         return _Settings(method, windows, training, average, backward)
@@ -279,7 +278,7 @@ def _per_axis(name: str, value: int | Sequence[int], least: int) -> _Pair:
 def _require_exact_indices(plan: Plan, dtype: dtypes.DType) -> None:
     """Raise unless a mask top of this type holds every index of a plane exactly."""
     try:
-        dtypes.exposed_mask(plan.cells, dtype, True)
+        mask_type(plan, EXPOSED, dtype)
     except ValueError as error:
         raise ValueError(
             f"top[1] cannot be the mask ({error}): leave it out, or make it an int32 Blob"

@@ -16,13 +16,15 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._backends.base import Result
+from .._backends.base import present
 from .._backends.cpu import CPU
-from .._backends.dense import NO_FAULT
+from .._backends.faults import NO_FAULT
+from .._core import ByRole
 from .._spec import dtypes
 from .._spec.operations import Missing, Operation, Options
 from .._spec.options import average_options
 from .._spec.plan import Axis, Plan, Shape
+from .._spec.planning import EXPOSED, STORED, Job, mask_type
 from .._spec.windows import adaptive, sliding
 from . import _cuda
 from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
@@ -36,15 +38,15 @@ class _Call(NamedTuple):
     """What is worked out once for all calls with the same shape, types and settings."""
 
     plan: Plan
-    options: Options
-    cpu_job: object  # None if the result is empty
+    job: Job
+    cpu_kernel: _core.PreparedJob | None  # None if the result is empty
     cuda_programs: _cuda.Programs
 
 
 def max_pool(x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
     call = _prepared(_EXTREMUM, x, None, size, window, channels_last)
     y = empty(x, size, x.dtype, channels_last)
-    _launch(call, laid_out(x, channels_last), None, y, None)
+    _launch(call, ByRole(laid_out(x, channels_last), y))
     return y
 
 
@@ -74,7 +76,7 @@ def max_pool_where(
     call = _prepared(_EXTREMUM, x, mask_dtype, size, window, channels_last)
     y, mask = empty(x, size, x.dtype, channels_last), empty(x, size, mask_dtype, channels_last)
     if where is None:
-        _launch(call, laid_out(x, channels_last), None, y, mask)
+        _launch(call, ByRole(laid_out(x, channels_last), y, mask))
     else:
         _launch_where(call, laid_out(x, channels_last), where, y, mask)
     if y.is_cpu and _may_hold_nan(y):
@@ -124,18 +126,25 @@ def linear(
             )
         mask = laid_out(mask, channels_last)
     result = empty(values, size, values.dtype, channels_last)
-    _launch(call, laid_out(values, channels_last), mask, result, None)
+    _launch(call, ByRole(laid_out(values, channels_last), result, mask))
     return result
 
 
 def _prepared(
-    operation: Operation, values: Tensor, mask: torch.dtype | None, *settings: object
+    operation: Operation,
+    values: Tensor,
+    mask: torch.dtype | None,
+    size: Sequence[int],
+    window: Sequence[int] | None,
+    channels_last: bool,
+    count_include_pad: bool = False,
+    divisor: int | None = None,
 ) -> _Call:
-    """The result of `_prepare`, from the cache. `settings` are its arguments from `size` on."""
+    """The result of `_prepare`, from the cache."""
     dtype = numpy_dtype("input", values.dtype)
     mask_dtype = None if mask is None else numpy_dtype("mask", mask)
-    call: _Call = _core.prepared((_prepare, operation, values.shape, dtype, mask_dtype, *settings))
-    return call
+    settings = size, window, channels_last, count_include_pad, divisor
+    return _core.prepared(_prepare, operation, values.shape, dtype, mask_dtype, *settings)
 
 
 def _prepare(
@@ -169,10 +178,12 @@ def _prepare(
     if operation in _AVERAGING:
         options = average_options(count_include_pad, divisor)._replace(operation=operation)
     order = (0, *range(2, len(shape)), 1) if channels_last else tuple(range(len(shape)))
-    mask_read, mask_written = (None, mask_dtype) if operation.writes_mask else (mask_dtype, None)
-    read, written = [dtype, mask_read, None, None], [dtype, mask_written]
-    job = None if 0 in target else CPU.job(plan.geometry(order), options, read, written, ())
-    return _Call(plan, options, job, {})
+    results = ByRole(target=dtype, mask=mask_dtype if operation.writes_mask else None)
+    kernel = None
+    if 0 not in target:
+        types = ByRole(dtype, dtype, mask_dtype)
+        kernel = CPU.dense_kernel(plan.geometry(order), options, types, ByRole())
+    return _Call(plan, Job(plan, options, results), kernel, {})
 
 
 def _mask_fits(
@@ -182,8 +193,8 @@ def _mask_fits(
     if dtype is None:
         return not operation.reads_mask
     if dtype == dtypes.UINT8:
-        return not unpooling and dtypes.compact_mask(plan.taps) == dtypes.UINT8
-    return dtype in (dtypes.INT64, dtypes.exposed_mask(plan.cells, None, False))
+        return not unpooling and mask_type(plan, STORED) == dtypes.UINT8
+    return dtype in (dtypes.INT64, mask_type(plan, EXPOSED))
 
 
 def _plan(shape: Shape, size: Shape, window: Sequence[int] | None) -> Plan:
@@ -201,29 +212,21 @@ def _plan(shape: Shape, size: Shape, window: Sequence[int] | None) -> Plan:
     return sliding(kernel, stride, padding, dilation, has_ceil_mode(window)).plan(shape)
 
 
-def _launch(
-    call: _Call, source: Tensor, mask: Tensor | None, target: Tensor, new_mask: Tensor | None
-) -> None:
-    """Run the kernel that reads `source` and any `mask`, and writes `target` and any `new_mask`.
-
-    All are dense in the planned memory format, so on the CPU their strides need no look.
-    """
-    if call.cpu_job is None:
+def _launch(call: _Call, tensors: ByRole[Tensor]) -> None:
+    """Run the kernel on tensors that are dense in the planned memory format."""
+    source, target = present(tensors.source), present(tensors.target)
+    if call.cpu_kernel is None:
         return
     if not source.is_cpu:
-        _cuda.launch_dense(
-            call.plan, call.options, call.cuda_programs, source, mask, target, new_mask
-        )
+        _cuda.launch_dense(call.job, call.cuda_programs, tensors)
         return
     advise_huge_pages(target)
-    if new_mask is not None:
-        advise_huge_pages(new_mask)
-    inputs = cells(source), None if mask is None else cells(mask), None, None
-    results = cells(target), None if new_mask is None else cells(new_mask)
+    if call.job.results.mask is not None:
+        advise_huge_pages(present(tensors.mask))
     with _on_pytorchs_threads():
-        fault = CPU.launch(call.cpu_job, call.options, inputs, results, 0)
+        fault = call.cpu_kernel.run(tensors.map(cells))
     if fault != NO_FAULT:  # the general route finds the bad index again, and raises the error
-        _compute(call.plan, call.options, [source, mask, None, None], [target, new_mask])
+        _compute(call.job, tensors)
 
 
 def _launch_where(
@@ -239,25 +242,19 @@ def _launch_where(
             f"where is {where.dtype} of shape {tuple(where.shape)} on {where.device}, "
             f"but must be booleans that expand to {shape} on {source.device}"
         )
-    if call.cpu_job is None:
+    if call.cpu_kernel is None:
         return
-    options = call.options
-    if options.operation.to_outputs:
-        options = options._replace(missing=Missing(fill=0))
-    inputs = [source, None, None, None, where.contiguous().expand(shape)]
+    job = call.job
+    if job.options.operation.to_outputs:
+        job = job._replace(options=job.options._replace(missing=Missing(fill=0)))
     launch = _compute if source.is_cpu else _cuda.launch
-    launch(call.plan, options, inputs, [target, new_mask])
+    launch(job, ByRole(source, target, new_mask, where=where.contiguous().expand(shape)))
 
 
-def _compute(
-    plan: Plan, options: Options, inputs: Sequence[Tensor | None], results: Sequence[Tensor | None]
-) -> None:
+def _compute(job: Job, tensors: ByRole[Tensor]) -> None:
     """The CPU's general route. It takes a broadcast `where`, and raises for a bad index."""
-    arrays = [None if tensor is None else as_array(tensor) for tensor in inputs]
-    outs = [None if tensor is None else as_array(tensor) for tensor in results]
-    places = [None if out is None else Result(out.dtype, out) for out in outs]
     with _on_pytorchs_threads():
-        CPU.compute(plan, options, arrays, places)
+        CPU.compute(job, tensors.map(as_array))
 
 
 @contextmanager

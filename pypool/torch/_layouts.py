@@ -8,12 +8,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._core import TYPE_NAMES, largest_index
 from . import _windows
 
 # As plain numbers, which torch.compile can trace. A byte's last value means "no winner".
-_MOST_TAPS_IN_A_BYTE = largest_index(TYPE_NAMES.index("uint8"))
-_MOST_CELLS_IN_INT32 = largest_index(TYPE_NAMES.index("int32")) + 1
+_MOST_TAPS_IN_A_BYTE = torch.iinfo(torch.uint8).max
+_MOST_CELLS_IN_INT32 = torch.iinfo(torch.int32).max + 1
 
 
 def may_step_over(rank: int, x: Tensor, window: list[int]) -> bool:

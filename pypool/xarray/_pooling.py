@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .. import count_pool
-from .._execute.screening import Screened, with_fill_values
+from .._execute.marked import Marked, with_fill_values
 from .._spec.dtypes import DType, has_nan, native
 from ._metadata import fill_values_of
 from ._statistics import FUNCTIONS, Statistic
@@ -76,7 +76,7 @@ def _pool_axes(
     }
     cells = math.prod(geometry["kernel"])
     min_count = min(min_count, cells + 1)
-    source = with_fill_values(Screened(data), fills) if fills else data
+    source = with_fill_values(Marked(data), fills) if fills else data
     if statistic.name == "count":
         counts = count_pool(source, **geometry, dtype=dtype)
         return _nan_where(counts < min_count, counts) if min_count else counts

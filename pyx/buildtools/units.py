@@ -10,19 +10,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 PYX = Path("pyx")
-SIZE_UNITS = ("core/geometry", "core/windows")
+# The extension links these too, so that Python can call the planner.
+PLANNER_UNITS = ("core/geometry", "core/windows", "core/planner/axes", "core/planner/jobs")
 SHARED_UNITS = (
-    *(*SIZE_UNITS, "core/tiles", "core/choice/dispatch", "core/scheduler"),
+    *PLANNER_UNITS,
+    *("core/tiles", "core/choice/dispatch", "core/scheduler"),
     *("stages/cuts", "loops/order/sorting"),
 )
 # Units that learn their types at run time, and so are built once for each instruction set.
 STAGES = (
     *("core/masks", "stages/blocks", "stages/missing/forward", "stages/missing/backward"),
-    "loops/area/area",
+    *("stages/pyramid/pyramid", "loops/area/area"),
 )
-STAGE_HELPERS = ("boxes", "convert", "store", "missing/marking", "missing/loading", "missing/quantiles")
+STAGE_HELPERS = (
+    *("boxes", "convert", "store"),
+    *("missing/marking", "missing/loading", "missing/quantiles", "missing/results"),
+)
 # The others count on the compiler to vectorise their loops.
-SCALAR_STAGES = ("stages/missing/forward", "stages/missing/loading")
+SCALAR_STAGES = ("stages/missing/forward", "stages/missing/loading", "stages/pyramid/pyramid")
 WIDE_ON_AVX2 = os.environ.get("PYPOOL_WIDE_ON_AVX2") == "1"
 TABLE_FLAGS = ["-DPP_WIDE_ON_AVX2"] * WIDE_ON_AVX2
 
@@ -96,10 +101,11 @@ def registry(
     def row(units: list[Unit | None]) -> str:
         return "{" + ", ".join(f"pp_{unit.name}" if unit else "0" for unit in units) + "}"
 
+    built = [unit for unit in chain(*variants, *stages.values()) if unit]
     lines = [
-        "typedef int (*pp_entry)(void *job);",
+        "typedef int (*pp_entry)(const void *job, void *schedule);",
         f"enum {{ PP_VARIANT_COUNT = {len(VARIANTS)} }};",
-        *(f"int pp_{unit.name}(void *);" for unit in chain(*variants, *stages.values()) if unit),
+        *(f"int pp_{unit.name}(const void *, void *);" for unit in built),
         "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
         *(f"{row(units)}," for units in variants),
         "};",

@@ -1,7 +1,6 @@
 """The entry for Python's extension, so that a wheel holds the kernels once. It is private."""
 
-from core.job cimport prepare
-from core.pyramid cimport prepare_pyramid
+from core.schedule cimport prepare
 from core.scheduler cimport Kernels, pp_run, pp_work
 
 cdef extern from *:
@@ -11,4 +10,4 @@ cdef extern from *:
 
 
 cdef public void pypool_private_kernels(void* kernels) noexcept nogil:
-    (<Kernels*>kernels)[0] = Kernels(prepare, prepare_pyramid, pp_run, pp_work)
+    (<Kernels*>kernels)[0] = Kernels(prepare, pp_run, pp_work)

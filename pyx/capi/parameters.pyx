@@ -4,7 +4,8 @@ from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from capi.plan cimport fail, is_eltwise, null_pointer, picks_a_cell
+from capi.plan cimport fail, has_winners, is_eltwise, null_pointer, row_of
+from core.operations cimport NO_OPERATION, NO_STAND_IN, Operation
 from pypool cimport capi as api
 from pypool.capi cimport pypool_params
 
@@ -58,6 +59,7 @@ cdef int between(const char* name, int64_t value, int64_t least, int64_t most) n
 
 
 cdef int option(const char* name, double value, double unset, bint applies) noexcept nogil:
+    """A field that does not apply to this plan must still have its `unset` value."""
     if not isfinite(value):
         return fail(api.PYPOOL_BAD_PARAMETER, "%s must be finite, not %g", name, value)
     if applies or value == unset:
@@ -112,35 +114,43 @@ cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
 
 
 cdef inline bint is_statistic(int operation) noexcept nogil:
-    return operation <= api.PYPOOL_AVERAGE or operation >= api.PYPOOL_SUM
+    return row_of(operation).stand_in != NO_STAND_IN and operation != api.PYPOOL_MAX_ALL_TIES
 
 
-cdef inline bint screens_cells(const api.pypool_params* params) noexcept nogil:
-    return is_statistic(params.operation) and params.nan_policy != api.PYPOOL_NAN_LEGACY and (
-        params.size_rule not in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE)
-    )
+cdef inline bint has_legacy_sizes(const api.pypool_params* params) noexcept nogil:
+    return params.size_rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE)
+
+
+cdef inline bint takes_missing_cells(const api.pypool_params* params) noexcept nogil:
+    """The legacy rules know neither missing cells nor edge modes."""
+    if has_legacy_sizes(params) or params.nan_policy == api.PYPOOL_NAN_LEGACY:
+        return False
+    return is_statistic(params.operation)
 
 
 cdef int check_statistics(const api.pypool_params* params) noexcept nogil:
     cdef int operation = params.operation
-    cdef bint screens = screens_cells(params), fills = screens and operation != api.PYPOOL_COUNT
+    cdef const Operation* row = row_of(operation)
+    cdef bint may_miss = takes_missing_cells(params)
+    cdef bint fills = may_miss and operation != api.PYPOOL_COUNT
     cdef bint constant = api.PYPOOL_PAD_CONSTANT in (
         params.pad_mode[0], params.pad_mode[1], params.pad_mode[2]
     )
     if params.q < 0 or params.q > 1:
         return fail(api.PYPOOL_BAD_PARAMETER, "q must be between 0 and 1, not %g", params.q)
-    if operation > api.PYPOOL_SUM and not screens:
+    # The legacy frameworks have only the statistics that have gradients.
+    if is_statistic(operation) and row.gradient == NO_OPERATION and not may_miss:
         return option("size_rule", params.size_rule, 0, False)
-    if operation >= api.PYPOOL_QUANTILE and params.size_rule == api.PYPOOL_ADAPTIVE:
+    if row.sorts and params.size_rule == api.PYPOOL_ADAPTIVE:
         return option("size_rule", params.size_rule, 0, False)
     return (
-        option("takes_where", params.takes_where, 0, screens)
+        option("takes_where", params.takes_where, 0, may_miss)
         or option("method", params.method, 0, operation == api.PYPOOL_QUANTILE)
         or option("q", params.q, 0.5, operation == api.PYPOOL_QUANTILE)
         or option("ties", params.ties, 0, operation == api.PYPOOL_MODE)
         or option("ddof", params.ddof, 0, operation in (api.PYPOOL_VARIANCE, api.PYPOOL_DEVIATION))
         or option("min_count", params.min_count, 1, fills)
-        or option("nodata != NULL", params.nodata != NULL, 0, screens)
+        or option("nodata != NULL", params.nodata != NULL, 0, may_miss)
         or option("fill != NULL", params.fill != NULL, 0, fills)
         or option("pad_value != NULL", params.pad_value != NULL, 0, constant)
     )
@@ -149,15 +159,14 @@ cdef int check_statistics(const api.pypool_params* params) noexcept nogil:
 cdef int check_options(const api.pypool_params* params) noexcept nogil:
     cdef int operation = params.operation
     cdef bint windowed = not is_eltwise(operation), averages = operation == api.PYPOOL_AVERAGE
-    cdef bint computes = averages or api.PYPOOL_SUM <= operation < api.PYPOOL_MODE
     cdef bint takes_policy = operation in (api.PYPOOL_MAX, api.PYPOOL_MAX_ALL_TIES) or (
         params.nan_policy == api.PYPOOL_NAN_OMIT and is_statistic(operation)
     )
     if operation == api.PYPOOL_LP and params.p < 1:
         return fail(api.PYPOOL_BAD_PARAMETER, "p must be at least 1, not %g", params.p)
     return (
-        option("output_dtype", params.output_dtype, 0, computes)
-        or option("mask", params.mask, 0, picks_a_cell(operation))
+        option("output_dtype", params.output_dtype, 0, row_of(operation).takes_dtype)
+        or option("mask", params.mask, 0, has_winners(operation))
         or option("mask_dtype", params.mask_dtype, 0, params.mask == api.PYPOOL_EXPOSED_MASK)
         or option("size_rule", params.size_rule, 0, windowed)
         or option("nan_policy", params.nan_policy, 0, takes_policy)
@@ -175,9 +184,10 @@ cdef int check_axes(const api.pypool_params* params) noexcept nogil:
     cdef int rule = params.size_rule, rank = 0 if is_eltwise(params.operation) else params.rank
     cdef int sliding = 0 if rule in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL) else rank
     cdef bint pads_itself = rule in (api.PYPOOL_SAME, api.PYPOOL_SAME_LOWER, api.PYPOOL_CAUSAL)
-    cdef int padded = 0 if pads_itself else sliding, with_modes = sliding * screens_cells(params)
+    cdef int padded = 0 if pads_itself else sliding
+    cdef int with_modes = sliding if takes_missing_cells(params) else 0
     cdef int64_t[3] modes = [params.pad_mode[0], params.pad_mode[1], params.pad_mode[2]]
-    cdef int dilated = 0 if rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE) else sliding
+    cdef int dilated = 0 if has_legacy_sizes(params) else sliding
     cdef int adaptive = rank if rule == api.PYPOOL_ADAPTIVE else 0
     return (
         per_axis("input_shape", params.input_shape, rank, 1, INT64_MAX, 0)

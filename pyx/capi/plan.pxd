@@ -1,17 +1,19 @@
 """What stands behind a pypool_plan, and what the units of the C interface share.
 
-The engine trusts its caller, so these units make every check that pypool's Python layer makes. Like
-the kernels they hold no Python object and no module state. Their functions give a status.
+These units check a C caller's parameters and buffers, hand the parameters to the planner, and word
+its verdict. Like the kernels they hold no Python object and no module state. Their functions give a
+status.
 """
 
 from libc.stdint cimport int64_t
 
-from core.job cimport Job
+from core.job cimport Axis
 from core.operations cimport (
     AVERAGE, COUNT, ELEMENTWISE, ELTWISE_MAX, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM, LP, MODE,
     NO_OPERATION, OPERATIONS, QUANTILE, STOCHASTIC, STOCHASTIC_INFERENCE, SUM, VARIANCE,
-    WRITES_MASK,
+    WRITES_MASK, Operation,
 )
+from core.schedule cimport Plan
 from pypool cimport capi as api
 
 cdef extern from "capi/support.h" nogil:
@@ -20,22 +22,22 @@ cdef extern from "capi/support.h" nogil:
         int threads, void (*body)(void* context, int thread) noexcept nogil, void* context
     )
 
-cdef struct Plan:
+cdef struct Handle:
     api.pypool_params params
     int64_t output_shape[3]
     int64_t input_cells, output_cells
-    # Each has its types. It has a kernel too, unless the batch is empty or calls.pyx refuses it.
-    Job forward, backward, unpool, unpool_backward
+    # Each has its job. It has a schedule too, unless the batch is empty or calls.pyx refuses it.
+    Plan forward, backward, unpool, unpool_backward
     double* ones  # the coefficients of a plain sum, allocated with the plan
 
 # parameters.pyx. `whole` gets the defaults of the fields that an older program does not know.
 cdef extern int pp_read_parameters(
     const api.pypool_params* given, api.pypool_params* whole
 ) noexcept nogil
-# special_values.pyx
-cdef extern int pp_choose_special_values(const api.pypool_params* params, Job* job) noexcept nogil
-# shapes.pyx
-cdef extern int pp_plan_shapes(Plan* plan) noexcept nogil
+# shapes.pyx. It writes the plan's sizes, and three axes, of which the first may be unused.
+cdef extern int pp_plan_shapes(Handle* plan, Axis* axes) noexcept nogil
+# request.pyx. It writes plan.forward.job.
+cdef extern int pp_plan_forward(Handle* plan) noexcept nogil
 
 
 cdef inline int64_t capped_product(int64_t first, int64_t second) noexcept nogil:
@@ -50,7 +52,7 @@ cdef inline int cell_type(int dtype) noexcept nogil:
 
 
 cdef inline int operation_of(int number) noexcept nogil:
-    """The row of core/operations.h for a valid pypool_operation."""
+    """The number in core/operations.h of a valid pypool_operation."""
     cdef int[17] rows = [
         NO_OPERATION, EXTREMUM, EXTREMUM, AVERAGE, LP, STOCHASTIC, STOCHASTIC_INFERENCE, EXTREMUM,
         ELTWISE_SUM, ELTWISE_PROD, ELTWISE_MAX, SUM, COUNT, VARIANCE, VARIANCE, QUANTILE, MODE,
@@ -58,13 +60,17 @@ cdef inline int operation_of(int number) noexcept nogil:
     return rows[number]
 
 
+cdef inline const Operation* row_of(int number) noexcept nogil:
+    return &OPERATIONS[operation_of(number)]
+
+
 cdef inline bint is_eltwise(int operation) noexcept nogil:
-    return OPERATIONS[operation_of(operation)].direction == ELEMENTWISE
+    return row_of(operation).direction == ELEMENTWISE
 
 
-cdef inline bint picks_a_cell(int operation) noexcept nogil:
-    """Whether a mask can say which."""
-    cdef bint writes_mask = OPERATIONS[operation_of(operation)].mask == WRITES_MASK
+cdef inline bint has_winners(int operation) noexcept nogil:
+    """Whether each result is one of the cells, which a mask can name."""
+    cdef bint writes_mask = row_of(operation).mask == WRITES_MASK
     return writes_mask and operation != api.PYPOOL_MAX_ALL_TIES
 
 
@@ -72,14 +78,14 @@ cdef inline int null_pointer(const char* name) noexcept nogil:
     return fail(api.PYPOOL_NULL_POINTER, "%s is NULL", name)
 
 
-cdef inline const char* why_no_gradient(const Plan* plan) noexcept nogil:
+cdef inline const char* why_no_gradient(const Handle* plan) noexcept nogil:
     """NULL if the plan has a backward pass for floating types."""
-    if OPERATIONS[plan.forward.operation].gradient == NO_OPERATION:
+    if row_of(plan.params.operation).gradient == NO_OPERATION:
         return "this plan's operation has no gradient"
-    if picks_a_cell(plan.params.operation) and plan.params.mask == api.PYPOOL_NO_MASK:
+    if has_winners(plan.params.operation) and plan.params.mask == api.PYPOOL_NO_MASK:
         return "this operation's gradient needs a plan with a mask"
     return NULL
 
 
-cdef inline bint can_unpool(const Plan* plan) noexcept nogil:
+cdef inline bint can_unpool(const Handle* plan) noexcept nogil:
     return plan.params.mask == api.PYPOOL_EXPOSED_MASK and not is_eltwise(plan.params.operation)

@@ -1,22 +1,19 @@
-"""Turn checked parameters into the axes of a job, by the size arithmetic of geometry.pyx."""
+"""Have the planner turn checked parameters into axes, and word its verdict."""
 
-from libc.stdint cimport INT32_MAX, int64_t
+from libc.stdint cimport int64_t
 
-from capi.plan cimport Plan, capped_product, fail, is_eltwise
-from core.edges cimport pad_axis
-from core.geometry cimport (
-    CEIL, FLOOR, TRUNCATE, pp_adaptive_axis, pp_caffe_rounding, pp_count_windows,
-    pp_find_empty_window, pp_same_padding, unit_axis,
-)
+from capi.plan cimport Handle, capped_product, fail, is_eltwise
+from core.geometry cimport CEIL, FLOOR, TRUNCATE, pp_caffe_rounding, unit_axis
 from core.job cimport Axis
-from core.planner.limits cimport exceeded_limit
-from core.windows cimport extent_of
+from core.planner.planner cimport (
+    ACCEPTED, CAUSAL_PADDING, EMPTY_WINDOW, EXTENT_TOO_LARGE, GIVEN_PADDING, NO_OUTPUT,
+    SAME_LOWER_PADDING, SAME_PADDING, Verdict, plan_adaptive_axis, plan_sliding_axis,
+)
 from pypool cimport capi as api
 
 cdef enum:
-    # No array vouches for a plan's sizes, so they stay far enough below 2**63 for any scratch.
+    # No real array bounds a plan's sizes, so they must stay far below 2**63 for any scratch.
     SIZE_BITS = 48
-    ADAPTIVE_BITS = 60
 
 
 cdef int count_cells(
@@ -56,6 +53,14 @@ cdef int refuse(int status, int number, const Axis* axis, const char* fault) noe
     )
 
 
+cdef int padding_of(const api.pypool_params* params) noexcept nogil:
+    if params.size_rule == api.PYPOOL_CAUSAL:
+        return CAUSAL_PADDING
+    if params.size_rule == api.PYPOOL_SAME_LOWER:
+        return SAME_LOWER_PADDING
+    return SAME_PADDING if params.size_rule == api.PYPOOL_SAME else GIVEN_PADDING
+
+
 cdef int sliding_axis(const api.pypool_params* params, int number, Axis* axis) noexcept nogil:
     cdef int rule = params.size_rule, bad = api.PYPOOL_BAD_PARAMETER
     cdef bint legacy = rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE)
@@ -65,29 +70,17 @@ cdef int sliding_axis(const api.pypool_params* params, int number, Axis* axis) n
     axis.dilation = params.dilation[number]
     axis.before = params.pad_before[number]
     axis.after = params.pad_after[number]
-    cdef int64_t extent = extent_of(axis)
-    if extent > INT32_MAX:
-        return refuse(api.PYPOOL_TOO_LARGE, number, axis, "has a kernel extent above 2147483647")
+    axis.pad_mode = params.pad_mode[number]
     if legacy and axis.before != axis.after:
         return refuse(bad, number, axis, "must have equal padding on both sides")
     if rule == api.PYPOOL_CAFFE and axis.before >= axis.kernel:
         return refuse(bad, number, axis, "must have less padding than kernel")
-    if rule in (api.PYPOOL_SAME, api.PYPOOL_SAME_LOWER):
-        pp_same_padding(
-            axis.length, extent, axis.stride, rule == api.PYPOOL_SAME_LOWER,
-            &axis.before, &axis.after,
-        )
-    if rule == api.PYPOOL_CAUSAL:
-        axis.before = extent - 1
-    axis.pad_mode = params.pad_mode[number] if axis.before or axis.after else 0
-    cdef Axis padded = axis[0]
-    pad_axis(&padded, False)
-    axis.outputs = padded.outputs = pp_count_windows(
-        rounding_of(params), padded.length, extent, axis.stride, padded.before, padded.after
-    )
-    if axis.outputs < 1:
+    cdef int cause = plan_sliding_axis(axis, padding_of(params), rounding_of(params), legacy).cause
+    if cause == EXTENT_TOO_LARGE:
+        return refuse(api.PYPOOL_TOO_LARGE, number, axis, "has a kernel extent above 2147483647")
+    if cause == NO_OUTPUT:
         return refuse(bad, number, axis, "has no output")
-    if not legacy and pp_find_empty_window(&padded) >= 0:
+    if cause == EMPTY_WINDOW:
         return refuse(bad, number, axis, "has a window whose every tap falls in the padding")
     return api.PYPOOL_OK
 
@@ -96,34 +89,25 @@ cdef int any_axis(const api.pypool_params* params, int number, Axis* axis) noexc
     if params.size_rule not in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL):
         return sliding_axis(params, number, axis)
     cdef int64_t length = params.input_shape[number], outputs = max(params.output_size[number], 1)
-    if capped_product(length, outputs) > <int64_t>1 << ADAPTIVE_BITS:
-        return fail(
-            api.PYPOOL_TOO_LARGE, "output_size[%d] %jd times the length %jd is above 2^%d",
-            number, outputs, length, ADAPTIVE_BITS,
-        )
-    pp_adaptive_axis(axis, length, outputs)
-    return api.PYPOOL_OK
+    cdef Verdict result = plan_adaptive_axis(axis, length, outputs, False)
+    if result.cause == ACCEPTED:
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_TOO_LARGE, "output_size[%d] %jd times the length %jd is above %jd",
+        number, outputs, length, result.limit,
+    )
 
 
-cdef public int pp_plan_shapes(Plan* plan) noexcept nogil:
-    """Sets the plan's sizes, and the geometry of its forward job."""
+cdef public int pp_plan_shapes(Handle* plan, Axis* axes) noexcept nogil:
     cdef const api.pypool_params* params = &plan.params
     cdef int number, rank = 0 if is_eltwise(params.operation) else params.rank
-    cdef Axis* axes = plan.forward.axes
     cdef int status = count_cells("input", params, params.input_shape, rank, &plan.input_cells)
     if status:
         return status
-    plan.forward.outer = params.outer if rank else plan.input_cells
-    plan.forward.inner = params.inner if rank else 1
     axes[0] = axes[1] = axes[2] = unit_axis()
     for number in range(rank):
         status = any_axis(params, number, &axes[3 - rank + number])
         if status:
             return status
         plan.output_shape[number] = axes[3 - rank + number].outputs
-    cdef const char* excess = exceeded_limit(
-        axes, 3, <double>params.outer * params.inner, plan.forward.operation, params.ties
-    )
-    if excess != NULL:
-        return fail(api.PYPOOL_TOO_LARGE, "with this kernel and padding, %s", excess)
     return count_cells("output", params, plan.output_shape, rank, &plan.output_cells)

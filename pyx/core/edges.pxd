@@ -3,7 +3,7 @@
 from libc.stdint cimport INT64_MIN, int64_t
 
 from core.job cimport CONSTANT, EDGE, NO_PAD_MODE, REFLECT, WRAP, Axis, Job
-from core.operations cimport MODE, QUANTILE
+from core.operations cimport OPERATIONS
 from core.windows cimport ceil_div, extent_of, overhang_of, start_of
 
 # In place of a cell.
@@ -22,8 +22,8 @@ cdef inline bint has_edges(const Job* job) noexcept nogil:
 
 
 cdef inline bint needs_full_windows(const Job* job) noexcept nogil:
-    """Such loops get any padding as cells."""
-    return job.operation in (QUANTILE, MODE)
+    """Whether the loop must be given all padding as cells, with or without an edge mode."""
+    return OPERATIONS[job.operation].sorts
 
 
 cdef inline int64_t cells_before(const Job* job, int number) noexcept nogil:
@@ -35,7 +35,7 @@ cdef inline void pad_axis(Axis* axis, bint fully) noexcept nogil:
     """Turns the padding of an edge mode into cells, or if `fully` all that a window reaches."""
     if axis.pad_mode or fully:
         axis.length += axis.before + max(axis.after, overhang_of(axis) if fully else 0)
-        axis.all_cells, axis.before, axis.after = axis.length, 0, 0
+        axis.place.all_cells, axis.before, axis.after = axis.length, 0, 0
     axis.pad_mode = NO_PAD_MODE
 
 

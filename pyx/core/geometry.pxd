@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from core.job cimport NO_PAD_MODE, Axis, Job
+from core.job cimport NO_PAD_MODE, Axis, AxisPlace, Job, Units
 
 # Ways of rounding the number of windows.
 cdef enum:
@@ -25,9 +25,9 @@ cdef extern void pp_complete_axes(Job* job, bint simplifies) noexcept nogil
 
 cdef inline Axis unit_axis() noexcept nogil:
     return Axis(
-        length=1, outputs=1, kernel=1, stride=1, dilation=1, before=0, after=0, adaptive=False,
-        pad_mode=NO_PAD_MODE, reach=1, common=1, inverse=0, first_cell=0, first_output=0,
-        all_cells=1, all_outputs=1,
+        length=1, outputs=1, kernel=1, stride=1, dilation=1, before=0, after=0,
+        pad_mode=NO_PAD_MODE, adaptive=False, weighs_area=False, units=Units(1, 1, 0), reach=1,
+        common=1, inverse=0, place=AxisPlace(0, 0, 1, 1),
     )
 
 
@@ -35,11 +35,14 @@ cdef inline bint is_whole_axis(const Axis* axis) noexcept nogil:
     """Whether one window holds exactly the axis."""
     return (
         axis.outputs == 1 and axis.before == 0 and axis.kernel == axis.length
-        and axis.dilation == 1
+        and axis.dilation == 1 and not axis.weighs_area
     )
 
 
 cdef inline bint passes_through(const Axis* axis) noexcept nogil:
+    """Whether each window is the one cell at its own place."""
+    if axis.adaptive:
+        return False
     return (
         axis.kernel == 1 and axis.stride == 1 and axis.before == 0 and axis.outputs == axis.length
     )

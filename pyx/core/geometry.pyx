@@ -6,7 +6,7 @@ from core.cells cimport ABSENT
 from core.geometry cimport (
     CEIL, CEIL_KEEP, FLOOR, TRUNCATE, is_whole_axis, passes_through, unit_axis,
 )
-from core.job cimport DEPTH, HEIGHT, OPERANDS, PLANE, Axis, Job
+from core.job cimport DEPTH, HEIGHT, PLANE, ROLES, Axis, Job, Units
 from core.operations cimport STOCHASTIC
 from core.windows cimport Span, ceil_div, extent_of, span_of
 
@@ -48,10 +48,12 @@ cdef public void pp_same_padding(
 
 cdef public void pp_adaptive_axis(Axis* axis, int64_t length, int64_t outputs) noexcept nogil:
     """Where `outputs` divides `length` the windows are regular, and take the faster paths."""
+    cdef int64_t common = gcd(length, outputs)
     axis[0] = unit_axis()
-    axis.length = axis.all_cells = length
-    axis.outputs = axis.all_outputs = outputs
-    axis.kernel = ceil_div(length + outputs - gcd(length, outputs), outputs)
+    axis.length = axis.place.all_cells = length
+    axis.outputs = axis.place.all_outputs = outputs
+    axis.units = Units(length // common, outputs // common, 0)
+    axis.kernel = ceil_div(length + outputs - common, outputs)
     axis.stride = max(length // outputs, 1)
     axis.adaptive = length % outputs != 0
 
@@ -97,16 +99,16 @@ cdef int64_t modular_inverse(int64_t value, int64_t modulus) noexcept nogil:
 
 cdef bint is_entire(const Axis* axis) noexcept nogil:
     """Whether it is no part of a longer axis."""
-    return axis.length == axis.all_cells and axis.outputs == axis.all_outputs
+    return axis.length == axis.place.all_cells and axis.outputs == axis.place.all_outputs
 
 
 cdef bint only_carries(const Job* job, int number) noexcept nogil:
     """Whether a pooled axis might as well be a carried one: no index or draw would count it."""
     cdef const Axis* axis = &job.axes[number]
-    if not passes_through(axis) or axis.adaptive:
+    if not passes_through(axis):
         return False
-    return axis.all_cells == 1 or (
-        (job.mask_type == ABSENT or job.options.compact_mask) and job.operation != STOCHASTIC
+    return axis.place.all_cells == 1 or (
+        (job.mask_type == ABSENT or job.compact_mask) and job.operation != STOCHASTIC
     )
 
 
@@ -160,7 +162,7 @@ cdef public void pp_complete_axes(Job* job, bint simplifies) noexcept nogil:
             job.axes[number].dilation = 1
         if job.axes[number].outputs == 1:
             job.axes[number].stride = extent_of(&job.axes[number])
-    for number in range(OPERANDS):
+    for number in range(ROLES):
         has_views = has_views or job.views[number] != NULL
     if simplifies and not has_views:
         simplify_axes(job)

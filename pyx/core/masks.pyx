@@ -8,11 +8,10 @@ from libc.math cimport NAN, floor, floorf
 from libc.stdint cimport int32_t, int64_t
 
 from core.cells cimport INT32, read_many, size_of
-from core.job cimport (
-    NO_FAULT, Axis, Buffers, Job, Task, input_pixels, output_pixels, report_fault, task_begin,
-    task_end,
-)
-from core.operations cimport ELEMENTWISE, MASK_IN_WINDOW, OPERATIONS
+from core.job cimport Axis, Job, input_pixels, is_elementwise, output_pixels
+from core.operands cimport NO_FAULT, Operands, report_fault
+from core.operations cimport MASK_IN_WINDOW, OPERATIONS
+from core.schedule cimport Schedule, Task, task_begin, task_end
 from core.windows cimport Span, span_of
 from platform.interrupt cimport count_work
 
@@ -82,14 +81,14 @@ cdef inline void read_entries(real* entries, const char* mask, int type, int cou
 cdef int64_t first_bad_entry(
     const Job* job, const char* mask, int64_t first, int64_t stop, real limit, real* scratch
 ) noexcept nogil:
-    cdef int64_t room = BATCH, work = 0
+    cdef int64_t capacity = BATCH, work = 0
     cdef real* entries = scratch
-    cdef real* indices = scratch + room
+    cdef real* indices = scratch + capacity
     cdef real* low
     cdef int64_t listed[3]  # where along each axis the batch of those bounds began
     cdef int64_t repeats, phase, row = job.axes[2].outputs * job.inner
     # Batches of whole rows all have the same bounds along the width. None outgrows the last.
-    cdef int64_t batch = room // row * row if row <= room else room
+    cdef int64_t batch = capacity // row * row if row <= capacity else capacity
     cdef real entry, bad = NAN, skipped = -1
     cdef int at, axis, count, found
     listed[0] = listed[1] = listed[2] = -1
@@ -105,11 +104,11 @@ cdef int64_t first_bad_entry(
         for axis in range(2, -1 if OPERATIONS[job.operation].mask == MASK_IN_WINDOW else 2, -1):
             if job.axes[axis].length > 1 or job.has_empty_windows:
                 phase = first % (repeats * job.axes[axis].outputs)
-                low = scratch + (2 + 2 * axis) * room
+                low = scratch + (2 + 2 * axis) * capacity
                 if phase != listed[axis]:
                     listed[axis] = phase
-                    list_bounds(low, low + room, &job.axes[axis], first, count, repeats)
-                check_axis(low, low + room, &job.axes[axis], indices, count)
+                    list_bounds(low, low + capacity, &job.axes[axis], first, count, repeats)
+                check_axis(low, low + capacity, &job.axes[axis], indices, count)
             repeats *= job.axes[axis].outputs
         found = 0
         for at in range(count):
@@ -123,23 +122,25 @@ cdef int64_t first_bad_entry(
 
 
 cdef void check_mask(
-    const Job* job, const Buffers* buffers, const Task* task
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    cdef bint eltwise = OPERATIONS[job.operation].direction == ELEMENTWISE
-    cdef int64_t limit = job.options.inputs if eltwise else input_pixels(job)
+    cdef bint eltwise = is_elementwise(job)
+    cdef int64_t limit = job.terms if eltwise else input_pixels(job)
     cdef int64_t total = job.outer * output_pixels(job) * job.inner
     cdef int64_t first = task_begin(task, total), stop = task_end(task, total), bad
     if job.mask_type == INT32 and limit < SMALL_PLANE:
-        bad = first_bad_entry[float](job, buffers.mask, first, stop, limit, <float*>task.scratch)
+        bad = first_bad_entry[float](job, operands.mask, first, stop, limit, <float*>task.scratch)
     else:
-        bad = first_bad_entry[double](job, buffers.mask, first, stop, limit, <double*>task.scratch)
+        bad = first_bad_entry[double](job, operands.mask, first, stop, limit, <double*>task.scratch)
     if bad != NO_FAULT:
-        report_fault(buffers, bad)
+        report_fault(operands, bad)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    """For a job that has its loop."""
-    cdef Job* job = <Job*>opaque
-    job.check = check_mask
-    job.scratch_bytes = max(job.scratch_bytes, 8 * BATCH * <int64_t>sizeof(double))
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    """Adds the check to a schedule that already has its loop."""
+    schedule.check = check_mask
+    schedule.scratch_bytes = max(schedule.scratch_bytes, 8 * BATCH * <int64_t>sizeof(double))
     return True
+
+
+include "core/choice/entry.pxi"

@@ -1,11 +1,7 @@
-"""The table of operations (operations.h), and the types of their results and masks."""
+"""The table of operations: see operations.h, which explains each column.
 
-from libc.stdint cimport INT64_MAX, int64_t
-
-from core.cells cimport (
-    ABSENT, BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT16, UINT64, UINT8,
-    is_floating, is_unsigned, size_of,
-)
+An operation needs a name here only if code other than its own unit refers to it.
+"""
 
 cdef extern from "core/operations.h" nogil:
     enum:
@@ -30,43 +26,12 @@ cdef extern from "core/operations.h" nogil:
     enum:
         NOTHING "PP_NOTHING", X_IF_OMITTING "PP_X_IF_OMITTING"
         ALWAYS_X "PP_X", X_AND_Y "PP_X_AND_Y"
+    enum:
+        NO_STAND_IN "PP_NO_STAND_IN", PRESENCE_FLAG "PP_PRESENCE_FLAG", NEVER_WINS "PP_NEVER_WINS"
+        SORTS_LAST "PP_SORTS_LAST", SPARE_VALUE "PP_SPARE_VALUE"
     ctypedef struct Operation "pp_operation":
         const char* name
-        int direction, result, mask, reads, gradient
+        int direction, result, mask, reads, gradient, stand_in
+        bint takes_dtype, takes_times, takes_complex, reads_wide_integers, sorts, adds, blends
+        bint like_cells, must_fit, takes_no_cells, weighs_by_value
     const Operation OPERATIONS "pp_operations"[]
-
-# A quantile's methods. Those from LOWER on pick a cell, and so keep the source's type.
-cdef enum:
-    LINEAR, MIDPOINT, LOWER, HIGHER, NEAREST
-
-
-cdef inline int result_type(int operation, int source_type, int method) noexcept nogil:
-    if OPERATIONS[operation].result == AS_COUNT:
-        return INT64
-    if operation == QUANTILE and method >= LOWER:
-        return source_type
-    if OPERATIONS[operation].result == SAME or is_floating(source_type):
-        return source_type
-    if OPERATIONS[operation].result == AS_MEAN:
-        return FLOAT64
-    return UINT64 if is_unsigned(source_type) and source_type != BOOL else INT64
-
-
-cdef inline int compact_mask_type(double taps) noexcept nogil:
-    """For tap numbers, with all ones for "no winner". ABSENT where indices would be no larger."""
-    return UINT8 if taps <= 0xFF else UINT16 if taps <= 0xFFFF else ABSENT
-
-
-cdef inline int index_mask_type(int64_t cells) noexcept nogil:
-    return INT32 if cells - 1 <= largest_index(INT32) else INT64
-
-
-cdef inline int64_t largest_index(int type) noexcept nogil:
-    """The type holds every whole number from 0 to this one."""
-    if type in (INT64, UINT64):
-        return INT64_MAX
-    if not is_floating(type):
-        return (<int64_t>1 << (8 * size_of(type) - (not is_unsigned(type)))) - 1
-    return <int64_t>1 << (
-        8 if type == BFLOAT16 else 11 if type == FLOAT16 else 24 if type == FLOAT32 else 53
-    )

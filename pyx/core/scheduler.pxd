@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int64_t
 
-from core.job cimport Buffers, Job
-from core.pyramid cimport Pyramid
+from core.operands cimport Operands
+from core.schedule cimport Allowed, Plan, Schedule
 from platform.interrupt cimport Poll
 from platform.machine cimport pp_thread_limit
 
@@ -16,18 +16,17 @@ ctypedef public void (*Launch)(void* team, int threads) noexcept nogil
 
 # Gives the job's fault, or INTERRUPTED if `poll` stopped it.
 cdef extern int64_t pp_run(
-    const Job* job, const Buffers* buffers, int threads, Launch launch, Poll poll
+    const Plan* plan, const Operands* operands, int threads, Launch launch, Poll poll
 ) noexcept nogil
 cdef extern void pp_work(void* team, int thread) noexcept nogil
 
 # What the binding takes from the library: see capi/kernels.pyx.
 cdef struct Kernels:
-    bint (*prepare)(Job*, int) noexcept nogil
-    bint (*prepare_pyramid)(Pyramid*, int) noexcept nogil
-    int64_t (*run)(const Job*, const Buffers*, int, Launch, Poll) noexcept nogil
+    bint (*prepare)(Plan*, Allowed) noexcept nogil
+    int64_t (*run)(const Plan*, const Operands*, int, Launch, Poll) noexcept nogil
     void (*work)(void*, int) noexcept nogil
 
 
-cdef inline int count_threads(const Job* job) noexcept nogil:
-    cdef int64_t useful = min(job.work // WORK_PER_THREAD, job.tiling.count)
+cdef inline int count_threads(const Schedule* schedule) noexcept nogil:
+    cdef int64_t useful = min(schedule.work // WORK_PER_THREAD, schedule.tiling.count)
     return 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())

@@ -9,7 +9,8 @@ from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from core.job cimport EARLIER, INTERRUPTED, NO_FAULT, NO_MEMORY, Buffers, Job, Phase, Reserve, Task
+from core.operands cimport INTERRUPTED, NO_FAULT, NO_MEMORY, Operands
+from core.schedule cimport Phase, Plan, Reserve, Schedule, Task, inner_task
 from core.scheduler cimport Launch
 from platform.float_state cimport FloatState, enter_default_floats, restore_floats
 from platform.interrupt cimport Interrupt, Poll, run_interruptibly, wait_interruptibly
@@ -35,12 +36,13 @@ cdef enum:
     WORK_PER_NANOSECOND = 32
     NEIGHBOURS = 3
     STACK_SCRATCH = 2 * 1024
-    RESERVES = 12  # two for each block within a block, as cells are screened and types widen
+    RESERVES = 12  # two or three for each stage, and stages run within each other
 
 
 cdef struct Team:
-    const Job* job
-    Buffers buffers
+    const Plan* plan
+    Operands operands
+    char* shared
     Phase phase
     Interrupt interrupt
     int threads, tasks_each, unfinished
@@ -59,11 +61,6 @@ cdef inline char* aligned(char* memory) noexcept nogil:
     return memory + (-<uintptr_t>memory & 63)
 
 
-cdef inline Phase phase_of(const Job* job, int number) noexcept nogil:
-    """They count from the check, which is 0, to the run."""
-    return job.check if number == 0 else job.run if number > EARLIER else job.earlier[number - 1]
-
-
 cdef void launch_timed(Team* team, Launch launch) noexcept nogil:
     cdef int64_t start = pp_wall_time()
     team.time_alone = 0
@@ -72,34 +69,43 @@ cdef void launch_timed(Team* team, Launch launch) noexcept nogil:
     if not team.interrupt.stopped:
         # A caller that lost its core makes the job look long, so credit no more than its size.
         pp_record_saving(
-            min(team.time_alone - (end - start), team.job.work // WORK_PER_NANOSECOND), end
+            min(team.time_alone - (end - start), team.plan.schedule.work // WORK_PER_NANOSECOND),
+            end,
         )
 
 
+cdef void run_phase(Team* team, Phase phase, Launch launch) noexcept nogil:
+    """Does nothing if there is no such phase, or an earlier one has failed."""
+    if phase == NULL or team.operands.fault[0] != NO_FAULT or team.interrupt.stopped:
+        return
+    team.phase, team.unfinished = phase, team.threads * team.tasks_each
+    memset(team.taken, 0, team.threads)
+    if team.threads == 1:
+        pp_work(team, 0)
+    else:
+        launch_timed(team, launch)
+
+
 cdef public int64_t pp_run(
-    const Job* job, const Buffers* buffers, int threads, Launch launch, Poll poll
+    const Plan* plan, const Operands* operands, int threads, Launch launch, Poll poll
 ) noexcept nogil:
-    cdef int64_t fault = NO_FAULT, useful = min(job.work // WORK_PER_TASK, job.tiling.count)
-    cdef char* shared = <char*>malloc(job.shared_bytes + 64) if job.shared_bytes else NULL
+    cdef const Schedule* schedule = &plan.schedule
+    cdef int64_t fault = NO_FAULT
+    cdef int64_t useful = min(schedule.work // WORK_PER_TASK, schedule.tiling.count)
+    cdef char* shared = <char*>malloc(schedule.shared_bytes + 64) if schedule.shared_bytes else NULL
     cdef Team team
-    cdef int number
-    if job.shared_bytes and shared == NULL:
+    if schedule.shared_bytes and shared == NULL:
         return NO_MEMORY
-    team.job, team.buffers, team.interrupt = job, buffers[0], Interrupt(poll, False)
-    team.buffers.fault, team.buffers.shared = &fault, NULL if shared == NULL else aligned(shared)
+    team.plan, team.operands, team.interrupt = plan, operands[0], Interrupt(poll, False)
+    team.operands.fault, team.shared = &fault, NULL if shared == NULL else aligned(shared)
     team.threads, team.tasks_each = threads, 1
     if threads > 1 and pp_should_work_alone(pp_wall_time()):
         team.threads = 1
     if team.threads > 1:
         team.tasks_each = <int>min(max(useful // team.threads, 1), <int64_t>MOST_TASKS_EACH)
-    for number in range(EARLIER + 2):
-        team.phase, team.unfinished = phase_of(job, number), team.threads * team.tasks_each
-        if team.phase != NULL and fault == NO_FAULT and not team.interrupt.stopped:
-            memset(team.taken, 0, team.threads)
-            if team.threads == 1:
-                pp_work(&team, 0)
-            else:
-                launch_timed(&team, launch)
+    run_phase(&team, schedule.check, launch)
+    run_phase(&team, schedule.before_run, launch)
+    run_phase(&team, schedule.run, launch)
     free(shared)
     return INTERRUPTED if team.interrupt.stopped else fault
 
@@ -113,42 +119,56 @@ cdef public char* pp_more_scratch(const Task* task, int64_t size) noexcept nogil
     return NULL if reserve.memory == NULL else aligned(reserve.memory)
 
 
-cdef public bint pp_run_part(
-    const Job* job, const Buffers* buffers, const Task* task, bint checks
+cdef bint run_phases_here(
+    const Plan* plan, const Operands* operands, const Task* task, Phase first, Phase second
 ) noexcept nogil:
-    cdef Task whole = Task(0, 1, NULL, task.more + 1)
-    cdef Buffers arrays = buffers[0]
-    cdef int64_t shared = (job.shared_bytes + 63) // 64 * 64
-    cdef int number
-    arrays.shared = pp_more_scratch(task, shared + job.scratch_bytes)
-    if arrays.shared == NULL:
+    """Runs all tiles on this thread, with scratch from the task's first reserve."""
+    cdef Task whole = inner_task(task, 1)
+    cdef int64_t shared_bytes = (plan.schedule.shared_bytes + 63) // 64 * 64
+    whole.shared = pp_more_scratch(task, shared_bytes + plan.schedule.scratch_bytes)
+    if whole.shared == NULL:
         return False
-    whole.scratch = arrays.shared + shared
-    for number in range(not checks, 1 if checks else EARLIER + 2):
-        if phase_of(job, number) != NULL:
-            phase_of(job, number)(job, &arrays, &whole)
-    return arrays.fault[0] != NO_MEMORY
+    whole.scratch = whole.shared + shared_bytes
+    if first != NULL:
+        first(&plan.job, &plan.schedule, operands, &whole)
+    if second != NULL:
+        second(&plan.job, &plan.schedule, operands, &whole)
+    return operands.fault[0] != NO_MEMORY
 
 
-cdef public void pp_report_fault(const Buffers* buffers, int64_t position) noexcept nogil:
+cdef public bint pp_check_part(
+    const Plan* plan, const Operands* operands, const Task* task
+) noexcept nogil:
+    return run_phases_here(plan, operands, task, plan.schedule.check, NULL)
+
+
+cdef public bint pp_run_part(
+    const Plan* plan, const Operands* operands, const Task* task
+) noexcept nogil:
+    return run_phases_here(plan, operands, task, plan.schedule.before_run, plan.schedule.run)
+
+
+cdef public void pp_report_fault(const Operands* operands, int64_t position) noexcept nogil:
     cdef int64_t seen = NO_FAULT
-    while not compare_and_swap(buffers.fault, &seen, position, False, RELAXED, RELAXED):
+    while not compare_and_swap(operands.fault, &seen, position, False, RELAXED, RELAXED):
         if seen <= position:
             return
 
 
 cdef int take_tasks(Worker* worker, int owner) noexcept nogil:
-    """Gives how many it took."""
+    """Runs the tasks of thread `owner` that nobody has taken yet, and gives their number."""
     cdef int count = 0
     cdef Team* team = worker.team
-    cdef Task task = Task(0, team.threads * team.tasks_each, worker.scratch, &worker.reserves[0])
+    cdef Task task = Task(
+        0, team.threads * team.tasks_each, worker.scratch, team.shared, &worker.reserves[0]
+    )
     while True:
         task.number = fetch_and_add(&team.taken[owner], 1, RELAXED)
         if task.number >= team.tasks_each:
             return count
         count += 1
         task.number += owner * team.tasks_each
-        team.phase(team.job, &team.buffers, &task)
+        team.phase(&team.plan.job, &team.plan.schedule, &team.operands, &task)
         fetch_and_subtract(&team.unfinished, 1, RELAXED)
 
 
@@ -171,16 +191,16 @@ cdef void work(void* opaque) noexcept nogil:
 cdef public void pp_work(void* opaque, int thread) noexcept nogil:
     cdef Team* team = <Team*>opaque
     cdef char on_stack[STACK_SCRATCH + 64]
-    cdef char* room = on_stack
+    cdef char* scratch = on_stack
     cdef FloatState callers
     cdef Worker worker
     cdef int number
-    if team.job.scratch_bytes > STACK_SCRATCH:
-        room = <char*>malloc(team.job.scratch_bytes + 64)
-        if room == NULL:
-            pp_report_fault(&team.buffers, NO_MEMORY)
+    if team.plan.schedule.scratch_bytes > STACK_SCRATCH:
+        scratch = <char*>malloc(team.plan.schedule.scratch_bytes + 64)
+        if scratch == NULL:
+            pp_report_fault(&team.operands, NO_MEMORY)
             return
-    worker.team, worker.thread, worker.scratch = team, thread, aligned(room)
+    worker.team, worker.thread, worker.scratch = team, thread, aligned(scratch)
     memset(worker.reserves, 0, sizeof(worker.reserves))
     # A caller's traps, rounding or flushing to zero must not make threads disagree.
     enter_default_floats(&callers)
@@ -188,5 +208,5 @@ cdef public void pp_work(void* opaque, int thread) noexcept nogil:
     restore_floats(&callers)
     for number in range(RESERVES):
         free(worker.reserves[number].memory)
-    if room != on_stack:
-        free(room)
+    if scratch != on_stack:
+        free(scratch)

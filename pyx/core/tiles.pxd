@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Task, Tiling
+from core.job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job
+from core.schedule cimport Task, Tiling
 
 cdef public struct Tile:
     int64_t begin[5]
@@ -10,7 +11,9 @@ cdef public struct Tile:
     int64_t left  # in this task, this one included
 
 # tiles.pyx
-cdef extern void start_tiling "pp_start_tiling"(Job* job, bint over_input) noexcept nogil
+cdef extern void start_tiling "pp_start_tiling"(
+    Tiling* tiling, const Job* job, bint over_input
+) noexcept nogil
 cdef extern int64_t cut_exactly "pp_cut_exactly"(
     Tiling* tiling, int dim, int64_t chunk
 ) noexcept nogil
@@ -85,8 +88,11 @@ cdef inline int64_t tile_offset(const Tiling* tiling, const Tile* tile) noexcept
     return row + column_offset(tiling, tile)
 
 
-cdef inline void* carve(uintptr_t* scratch, int64_t size) noexcept nogil:
-    """Takes an aligned piece with slack for two vectors. Carving from 0 measures the scratch."""
+cdef inline void* allocate_from(uintptr_t* scratch, int64_t size) noexcept nogil:
+    """Takes an aligned piece from the scratch memory at `scratch`, and advances that address.
+
+    Each piece has slack for two vectors. Starting from the address 0 measures the memory needed.
+    """
     cdef uintptr_t piece = scratch[0]
     scratch[0] += (size + 191) // 64 * 64
     return <void*>piece

@@ -2,17 +2,15 @@
 
 from libc.stdint cimport int64_t
 
-from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job, Task, Tiling, task_begin, task_end,
-)
+from core.job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job
+from core.schedule cimport Task, Tiling, task_begin, task_end
 from core.tiles cimport Tile, cut_exactly
 from core.windows cimport ceil_div
 from platform.interrupt cimport checkpoint
 
 
-cdef public void pp_start_tiling(Job* job, bint over_input) noexcept nogil:
+cdef public void pp_start_tiling(Tiling* tiling, const Job* job, bint over_input) noexcept nogil:
     """Tiles of one cell. Widen them with `cut`, from CHANNEL to PLANE."""
-    cdef Tiling* tiling = &job.tiling
     cdef int dim
     tiling.extent[PLANE] = job.outer
     tiling.extent[CHANNEL] = job.inner

@@ -1,4 +1,8 @@
-"""Where windows lie along an axis, and what divides their sums."""
+"""Where windows lie along an axis, and what divides their sums.
+
+Loops and stages ask these functions which cells make an output, and which outputs hold a cell. So a
+new way to describe an axis's windows needs to change little but this file and windows.pyx.
+"""
 
 from libc.stdint cimport int64_t
 
@@ -41,13 +45,20 @@ cdef inline int64_t extent_of(const Axis* axis) noexcept nogil:
 
 cdef inline int64_t start_of(const Axis* axis, int64_t output) noexcept nogil:
     if axis.adaptive:
-        return (axis.first_output + output) * axis.all_cells // axis.all_outputs - axis.first_cell
+        return (output * axis.units.window + axis.units.offset) // axis.units.cell
     return output * axis.stride - axis.before
 
 
 cdef inline int64_t overhang_of(const Axis* axis) noexcept nogil:
     """How far the last window of a sliding axis reaches past the data."""
     return max(start_of(axis, axis.outputs - 1) + extent_of(axis) - axis.length, 0)
+
+
+cdef inline Span inner_outputs(const Axis* axis) noexcept nogil:
+    """The outputs of a sliding axis whose windows hold only real cells."""
+    cdef int64_t first = min(ceil_div(axis.before, axis.stride), axis.outputs)
+    cdef int64_t stop = ceil_div(axis.length + axis.before - extent_of(axis) + 1, axis.stride)
+    return Span(first, max(min(stop, axis.outputs) - first, 0), 0, 0)
 
 
 cdef inline int64_t cover_step(const Axis* axis) noexcept nogil:
@@ -58,7 +69,7 @@ cdef inline int64_t cover_step(const Axis* axis) noexcept nogil:
 cdef inline int64_t overlap_of(const Axis* axis) noexcept nogil:
     """The most windows over one cell."""
     if axis.adaptive:
-        return min(ceil_div(axis.all_outputs, axis.all_cells) + 1, axis.outputs)
+        return min(ceil_div(axis.units.cell, axis.units.window) + 1, axis.outputs)
     return min(ceil_div(axis.kernel, axis.stride // axis.common), axis.outputs)
 
 
@@ -73,13 +84,16 @@ cdef inline bint has_only_full_windows(const Job* job) noexcept nogil:
 cdef inline int64_t counted_along(const Job* job, Span span) noexcept nogil:
     """One axis's factor of an average's divisor, unless the caller chose that. It is never 0, so
     an empty window gives 0."""
-    if job.options.divisor:
+    if job.options.average.divisor:
         return 1
-    return max(span.declared if job.options.count_padding else span.count, 1)
+    return max(span.declared if job.options.average.count_padding else span.count, 1)
 
 
 cdef inline double divisor_along(const Job* job, int axis, Span span) noexcept nogil:
-    return job.options.divisor if job.options.divisor and axis == 0 else counted_along(job, span)
+    return (
+        job.options.average.divisor
+        if job.options.average.divisor and axis == 0 else counted_along(job, span)
+    )
 
 
 cdef inline double first_divisor(const Job* job) noexcept nogil:
@@ -95,7 +109,7 @@ cdef inline int64_t entry_scale(const Job* job, int axis) noexcept nogil:
     cdef int64_t scale = 1
     cdef int later
     for later in range(axis + 1, 3):
-        scale *= job.axes[later].kernel if job.options.compact_mask else job.axes[later].all_cells
+        scale *= job.axes[later].kernel if job.compact_mask else job.axes[later].place.all_cells
     return scale
 
 
@@ -103,15 +117,15 @@ cdef inline int64_t first_entry(const Job* job) noexcept nogil:
     """What a block adds to its mask entries, so that they are indices in the whole plane."""
     cdef int64_t entry = 0
     cdef int axis
-    for axis in range(0 if job.options.compact_mask else 3):
-        entry += job.axes[axis].first_cell * entry_scale(job, axis)
+    for axis in range(0 if job.compact_mask else 3):
+        entry += job.axes[axis].place.first_cell * entry_scale(job, axis)
     return entry
 
 
 cdef inline int64_t entry_per_tap(const Job* job, int axis) noexcept nogil:
-    return entry_scale(job, axis) * (1 if job.options.compact_mask else job.axes[axis].dilation)
+    return entry_scale(job, axis) * (1 if job.compact_mask else job.axes[axis].dilation)
 
 
 cdef inline int64_t entry_along(const Job* job, int axis, Span span) noexcept nogil:
     """One axis's part of the mask entry of a window's first real cell."""
-    return entry_scale(job, axis) * (span.tap if job.options.compact_mask else span.first)
+    return entry_scale(job, axis) * (span.tap if job.compact_mask else span.first)

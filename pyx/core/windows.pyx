@@ -23,8 +23,8 @@ cdef public Span pp_span_of(const Axis* axis, int64_t output) noexcept nogil:
     if not axis.adaptive:
         return span_from(axis, start_of(axis, output))
     span.first = start_of(axis, output)
-    span.count = ceil_div((axis.first_output + output + 1) * axis.all_cells, axis.all_outputs)
-    span.count = span.declared = span.count - axis.first_cell - span.first
+    span.count = ceil_div((output + 1) * axis.units.window + axis.units.offset, axis.units.cell)
+    span.count = span.declared = span.count - span.first
     span.tap = 0
     return span
 
@@ -43,10 +43,9 @@ cdef public Span pp_outputs_over(const Axis* axis, int64_t begin, int64_t end) n
     cdef Span outputs
     cdef int64_t stop
     if axis.adaptive:
-        outputs.first = (axis.first_cell + begin) * axis.all_outputs // axis.all_cells
-        outputs.first = max(outputs.first - axis.first_output, 0)
-        stop = ceil_div((axis.first_cell + end) * axis.all_outputs, axis.all_cells)
-        stop = min(stop - axis.first_output, axis.outputs)
+        outputs.first = max(begin * axis.units.cell - axis.units.offset, 0) // axis.units.window
+        stop = ceil_div(end * axis.units.cell - axis.units.offset, axis.units.window)
+        stop = min(stop, axis.outputs)
     else:
         outputs.first = ceil_div(begin + axis.before - extent_of(axis) + 1, axis.stride)
         stop = min(ceil_div(end + axis.before, axis.stride), axis.outputs)
@@ -59,13 +58,13 @@ cdef public Span pp_outputs_over(const Axis* axis, int64_t begin, int64_t end) n
 cdef public int64_t pp_most_cells_under(const Axis* axis, int64_t outputs) noexcept nogil:
     cdef int64_t travel = (outputs - 1) * axis.stride
     if axis.adaptive:
-        travel = ceil_div((outputs - 1) * axis.all_cells, axis.all_outputs)
+        travel = ceil_div((outputs - 1) * axis.units.window, axis.units.cell)
     return min(travel + extent_of(axis), axis.length)
 
 
 cdef public int64_t pp_most_outputs_over(const Axis* axis, int64_t cells) noexcept nogil:
     if axis.adaptive:
-        return min(ceil_div(cells * axis.all_outputs, axis.all_cells) + 1, axis.outputs)
+        return min(ceil_div(cells * axis.units.cell, axis.units.window) + 1, axis.outputs)
     return min(ceil_div(cells + extent_of(axis) - 1, axis.stride), axis.outputs)
 
 

@@ -6,7 +6,9 @@
 from libc.math cimport ilogb, ldexp
 
 from core.cells cimport FLOAT64, is_floating
-from core.job cimport Buffers, Job, Task, real_taps
+from core.job cimport Job, real_taps
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
 from platform.float_state cimport OVERFLOW, UNDERFLOW, flags_show_overflow, took_flag
 
 cdef enum:
@@ -15,43 +17,44 @@ cdef enum:
 
 
 cdef inline void pool_scaled(
-    const Job* job, const Buffers* buffers, const Task* task, double scale
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task,
+    double scale,
 ) noexcept nogil:
     """Runs the loop with the cells divided by `scale`, and the results multiplied by it."""
     cdef Job scaled = job[0]
-    scaled.options.rescues, scaled.options.scale = True, scale
-    job.first_pass(&scaled, buffers, task)
+    scaled.is_overflow_pass, scaled.options.blend.scale = True, scale
+    schedule.first_pass(&scaled, schedule, operands, task)
 
 
 cdef inline void rescue_sums(
-    const Job* job, const Buffers* buffers, const Task* task
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
     cdef bint sees_flags = flags_show_overflow()
-    job.first_pass(job, buffers, task)
+    schedule.first_pass(job, schedule, operands, task)
     if took_flag(OVERFLOW) or not sees_flags:
-        pool_scaled(job, buffers, task, ldexp(4, ilogb(real_taps(job))))
+        pool_scaled(job, schedule, operands, task, ldexp(4, ilogb(real_taps(job))))
 
 
 cdef inline void rescue_squares(
-    const Job* job, const Buffers* buffers, const Task* task
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
     cdef bint sees_flags = flags_show_overflow()
     took_flag(UNDERFLOW)
-    job.first_pass(job, buffers, task)
+    schedule.first_pass(job, schedule, operands, task)
     cdef bint overflowed = took_flag(OVERFLOW), underflowed = took_flag(UNDERFLOW)
     if overflowed or not sees_flags:
-        pool_scaled(job, buffers, task, ldexp(1, SQUARES_EXPONENT))
+        pool_scaled(job, schedule, operands, task, ldexp(1, SQUARES_EXPONENT))
     if underflowed or not sees_flags:
-        pool_scaled(job, buffers, task, ldexp(1, -SQUARES_EXPONENT))
+        pool_scaled(job, schedule, operands, task, ldexp(1, -SQUARES_EXPONENT))
 
 
-cdef inline void guard_sums(Job* job) noexcept nogil:
+cdef inline void guard_sums(const Job* job, Schedule* schedule) noexcept nogil:
     """Keeps the mean of finite cells finite."""
     if is_floating(job.cell_type):
-        job.first_pass, job.run = job.run, rescue_sums
+        schedule.first_pass, schedule.run = schedule.run, rescue_sums
 
 
-cdef inline void guard_squares(Job* job) noexcept nogil:
+cdef inline void guard_squares(const Job* job, Schedule* schedule) noexcept nogil:
     """Keeps a deviation right where its square is out of range. Only float64 cells get so far."""
     if job.cell_type == FLOAT64:
-        job.first_pass, job.run = job.run, rescue_squares
+        schedule.first_pass, schedule.run = schedule.run, rescue_squares

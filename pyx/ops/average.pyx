@@ -5,6 +5,7 @@ from core.cells cimport FLOAT32, FLOAT64, is_floating
 from core.job cimport Job, needs_128_bits, sums_fit
 from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, SUM
+from core.schedule cimport Schedule
 from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
 
 # From loops/overflow.pxi: guard_sums
@@ -13,8 +14,7 @@ include "loops/forward.pxi"
 include "loops/overflow.pxi"
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation not in (AVERAGE, SUM) or OMITTING != skips_cells(job):
         return False
     if job.source_type != CELL_TYPE or needs_128_bits(job):
@@ -24,8 +24,11 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
         return False
     if LANE_TYPE == FLOAT32 and not (is_floating(job.cell_type) or sums_fit(job, 24)):
         return False
-    if not reducer.is_accurate(job, plan_forward(job)):
+    if not reducer.is_accurate(job, plan_forward(job, schedule)):
         return False
     if reducer.can_overflow():
-        guard_sums(job)
+        guard_sums(job, schedule)
     return True
+
+
+include "core/choice/entry.pxi"

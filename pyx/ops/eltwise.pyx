@@ -4,11 +4,13 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from core.cells cimport ANY, size_of
-from core.job cimport Buffers, Job, Task, task_begin, task_end
+from core.job cimport Job
+from core.operands cimport Operands
 from core.operations cimport (
     ELEMENTWISE, ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_PROD_BACKWARD,
     ELTWISE_SUM, ELTWISE_SUM_BACKWARD, OPERATIONS,
 )
+from core.schedule cimport Schedule, Task, task_begin, task_end
 from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
 from platform.compiler cimport unlikely
 from platform.interrupt cimport checkpoint
@@ -29,36 +31,36 @@ cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) 
 
 
 cdef inline void combine_cells(
-    const Job* job, const Buffers* buffers, const vec* coeffs, int64_t at, int64_t count
+    const Job* job, const Operands* operands, const vec* coeffs, int64_t at, int64_t count
 ) noexcept nogil:
     cdef int type = job.source_type if CELL_TYPE == ANY else CELL_TYPE
-    cdef vec result = load_part(buffers.inputs[0], type, at, count), cells
+    cdef vec result = load_part(operands.terms[0], type, at, count), cells
     cdef int64_t number
     if job.operation == ELTWISE_SUM:
         result = v_multiply(result, coeffs[0])
-    for number in range(1, job.options.inputs):
-        cells = load_part(buffers.inputs[number], type, at, count)
+    for number in range(1, job.terms):
+        cells = load_part(operands.terms[number], type, at, count)
         if job.operation == ELTWISE_SUM:
             result = v_add(result, v_multiply(cells, coeffs[number]))
         else:
             result = v_multiply(result, cells)
-    store_part(buffers.target, at, count, result)
+    store_part(operands.target, at, count, result)
 
 
 cdef inline void distribute_cells(
-    const Job* job, const Buffers* buffers, vec* factors, int64_t at, int64_t count
+    const Job* job, const Operands* operands, vec* factors, int64_t at, int64_t count
 ) noexcept nogil:
     """`factors` are the coefficients of a sum, or room for a product's later inputs."""
-    cdef vec dy = load_part(buffers.source, STORED_TYPE, at, count), gradient, winners = dy
+    cdef vec dy = load_part(operands.source, STORED_TYPE, at, count), gradient, winners = dy
     cdef vec earlier = v_all(1)
-    cdef int64_t number, inputs = job.options.inputs
+    cdef int64_t number, inputs = job.terms
     if job.operation == ELTWISE_MAX_BACKWARD:
-        winners = load_part(buffers.mask, job.mask_type, at, count)
+        winners = load_part(operands.mask, job.mask_type, at, count)
     elif job.operation == ELTWISE_PROD_BACKWARD:
         factors[inputs - 1] = v_all(1)
         for number in range(inputs - 1, 0, -1):
             factors[number - 1] = v_multiply(
-                factors[number], load_part(buffers.inputs[number], job.x_type, at, count)
+                factors[number], load_part(operands.terms[number], job.x_type, at, count)
             )
     for number in range(inputs):
         if job.operation == ELTWISE_MAX_BACKWARD:
@@ -67,39 +69,43 @@ cdef inline void distribute_cells(
             gradient = v_multiply(dy, factors[number])
         else:
             gradient = v_multiply(dy, v_multiply(earlier, factors[number]))
-            earlier = v_multiply(earlier, load_part(buffers.inputs[number], job.x_type, at, count))
-        if buffers.targets[number] != NULL:
-            store_part(buffers.targets[number], at, count, gradient)
+            earlier = v_multiply(earlier, load_part(operands.terms[number], job.x_type, at, count))
+        if operands.gradients[number] != NULL:
+            store_part(operands.gradients[number], at, count, gradient)
 
 
-cdef void eltwise(const Job* shared, const Buffers* given, const Task* task) noexcept nogil:
+cdef void eltwise(
+    const Job* shared, const Schedule* schedule, const Operands* given, const Task* task
+) noexcept nogil:
     # Local copies, which no store to the results can alias.
     cdef Job job = shared[0]
-    cdef Buffers buffers = given[0]
+    cdef Operands operands = given[0]
     cdef vec* factors = <vec*>task.scratch
-    cdef int64_t at = task_begin(task, job.tiling.count) * BLOCK_CELLS, number
-    cdef int64_t stop = task_end(task, job.tiling.count) * BLOCK_CELLS
+    cdef int64_t at = task_begin(task, schedule.tiling.count) * BLOCK_CELLS, number
+    cdef int64_t stop = task_end(task, schedule.tiling.count) * BLOCK_CELLS
     cdef bint backward = job.operation not in (ELTWISE_SUM, ELTWISE_PROD)
     stop = min(stop, job.outer)
-    for number in range(job.options.inputs):
-        factors[number] = v_all(buffers.coeffs[number])
+    for number in range(job.terms):
+        factors[number] = v_all(operands.coeffs[number])
     while at < stop:
         if backward:
-            distribute_cells(&job, &buffers, factors, at, min(stop - at, LANES))
+            distribute_cells(&job, &operands, factors, at, min(stop - at, LANES))
         elif at + LANES <= stop:
-            combine_cells(&job, &buffers, factors, at, LANES)
+            combine_cells(&job, &operands, factors, at, LANES)
         else:
-            combine_cells(&job, &buffers, factors, at, stop - at)
+            combine_cells(&job, &operands, factors, at, stop - at)
         at += LANES
         if unlikely(at % BLOCK_CELLS == 0):
             checkpoint()
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if OPERATIONS[job.operation].direction != ELEMENTWISE or job.operation == ELTWISE_MAX:
         return False
     if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
         return False
-    plan_blocks(job, eltwise, job.options.inputs * VECTOR_BYTES)
+    plan_blocks(job, schedule, eltwise, job.terms * VECTOR_BYTES)
     return True
+
+
+include "core/choice/entry.pxi"

@@ -4,6 +4,7 @@ cimport reducers.extremum as reducer
 from core.cells cimport ABSENT, BOOL, FLOAT64, is_floating, size_of
 from core.job cimport Job, all_pixels, omits_nan
 from core.operations cimport ELTWISE_MAX, EXTREMUM
+from core.schedule cimport Schedule
 from simd.vector cimport CELL_TYPE, FLOAT_LANES, LANE_BITS, MASKING, OMITTING
 
 include "loops/forward.pxi"
@@ -21,8 +22,7 @@ cdef bint takes_cells(const Job* job) noexcept nogil:
     return not is_floating(type) and size_of(type) == size_of(CELL_TYPE)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation not in (EXTREMUM, ELTWISE_MAX):
         return False
     if not takes_cells(job) or OMITTING != omits_nan(job):
@@ -33,7 +33,10 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     elif job.mask_type != ABSENT or (job.has_empty_windows and not OMITTING):
         return False
     if job.operation == ELTWISE_MAX:
-        plan_elementwise(job)
+        plan_elementwise(job, schedule)
     else:
-        plan_forward(job)
+        plan_forward(job, schedule)
     return True
+
+
+include "core/choice/entry.pxi"

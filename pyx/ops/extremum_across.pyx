@@ -4,17 +4,20 @@ cimport reducers.extremum as reducer  # no-cython-lint: the loop uses it
 from core.cells cimport ABSENT
 from core.job cimport Job, all_pixels
 from core.operations cimport EXTREMUM
+from core.schedule cimport Schedule
 from loops.across_planes.choice cimport suits_across_planes
 from simd.vector cimport CELL_TYPE, MASKING
 
 include "loops/across_planes/across_planes.pxi"
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation != EXTREMUM or job.source_type != CELL_TYPE or not suits_across_planes(job):
         return False
     if MASKING != (job.mask_type != ABSENT) or all_pixels(job) >= reducer.most_positions():
         return False
-    plan_across_planes(job)
+    plan_across_planes(job, schedule)
     return True
+
+
+include "core/choice/entry.pxi"

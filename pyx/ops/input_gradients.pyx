@@ -3,8 +3,10 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from core.cells cimport FLOAT64
-from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task
+from core.job cimport CHANNEL, DEPTH, Job
+from core.operands cimport Operands
 from core.operations cimport ALL_TIES_BACKWARD, LP_BACKWARD
+from core.schedule cimport Schedule, Task
 from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport Span, outputs_over
 from loops.backward.bands cimport plan_bands, store_band
@@ -57,7 +59,7 @@ cdef inline void lp_gradients(const Run* run, Scratch* scratch) noexcept nogil:
         size = v_abs(norms.cells[at])
         size = v_divide(size, norms.scales[at]) if norms.scaled else size
         gradients[at] = v_divide(size, norms.roots.values[at])
-    raise_to(run, gradients, run.job.options.p - 1)
+    raise_to(run, gradients, run.job.options.lp.p - 1)
     for at in range(run.vectors):
         cells, root = norms.cells[at], norms.roots.values[at]
         size = i_or(v_abs(gradients[at]), i_xor(cells, v_abs(cells)))  # with the cell's sign
@@ -73,13 +75,13 @@ cdef inline void add_gradients(const Run* run, void* opaque) noexcept nogil:
     cdef Run mirror = mirrored(run)
     cdef Tap tap = first_tap(&mirror)
     cdef int64_t at
-    read_outputs(run, scratch.dy, run.buffers.source, job.source_type)
+    read_outputs(run, scratch.dy, run.operands.source, job.source_type)
     if job.operation == LP_BACKWARD:
-        find_norms(run, norms, run.buffers.x, job.x_type)
+        find_norms(run, norms, run.operands.x, job.x_type)
     else:
-        read_outputs(run, norms.peaks, run.buffers.y, job.y_type)
+        read_outputs(run, norms.peaks, run.operands.y, job.y_type)
     while tap.left:
-        read_tap(run, norms.cells, run.buffers.x, job.x_type, tap)
+        read_tap(run, norms.cells, run.operands.x, job.x_type, tap)
         if job.operation == LP_BACKWARD:
             lp_gradients(run, scratch)
         else:
@@ -90,30 +92,34 @@ cdef inline void add_gradients(const Run* run, void* opaque) noexcept nogil:
         next_tap(&mirror, &tap)
 
 
-cdef void input_gradient(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, task), outputs
+cdef void input_gradient(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile tile = first_tile(&schedule.tiling, task), outputs
     cdef Scratch* scratch = <Scratch*>task.scratch
     cdef Span over
     cdef int dim
     scratch.sums = <double*>(scratch + 1)
     while tile.left:
-        scratch.first, scratch.cells = tile_offset(&job.tiling, &tile), cells_in(&tile)
+        scratch.first, scratch.cells = tile_offset(&schedule.tiling, &tile), cells_in(&tile)
         clear(scratch.sums, scratch.cells * sizeof(double))
         outputs = tile
         for dim in range(DEPTH, CHANNEL):
             over = outputs_over(&job.axes[dim - DEPTH], tile.begin[dim], tile.end[dim])
             outputs.begin[dim] = over.first
             outputs.end[dim] = over.first + over.count
-        visit_outputs(job, buffers, &outputs, add_gradients, scratch)
-        store_band(job, buffers, &tile, <char*>scratch.sums, FLOAT64)
-        next_tile(&job.tiling, &tile)
+        visit_outputs(job, operands, &outputs, add_gradients, scratch)
+        store_band(job, schedule, operands, &tile, <char*>scratch.sums, FLOAT64)
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation not in (LP_BACKWARD, ALL_TIES_BACKWARD):
         return False
-    plan_visits(job, sizeof(Scratch))  # for its estimate of the work
-    job.scratch_bytes += plan_bands(job, 4) * sizeof(double)
-    job.run = input_gradient
+    plan_visits(job, schedule, sizeof(Scratch))  # for its estimate of the work
+    schedule.scratch_bytes += plan_bands(job, schedule, 4) * sizeof(double)
+    schedule.run = input_gradient
     return True
+
+
+include "core/choice/entry.pxi"

@@ -3,10 +3,12 @@
 from libc.stdint cimport int64_t
 
 cimport reducers.integer_mean as reducer
+from core.bits cimport value_of
 from core.cells cimport FLOAT32, FLOAT64, INT32, UINT8, is_floating, limit_of, size_of
-from core.job cimport Job, declared_taps, real_taps, sums_fit
-from core.missing cimport skips_cells, value_of
+from core.job cimport Job, declared_taps, needs_128_bits, real_taps, sums_fit
+from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, SUM
+from core.schedule cimport Schedule
 from simd.vector cimport CELL_TYPE, LANE_BITS, OMITTING
 
 include "loops/forward.pxi"
@@ -27,7 +29,7 @@ cdef int quotient_type(const Job* job) noexcept nogil:
     """
     cdef int type = job.target_type
     cdef int64_t most_taps = min(1 << 12, 1 << (24 - 8 * size_of(job.cell_type)))
-    if type == FLOAT64 or job.options.keep != 0 or job.options.scale != 1:
+    if type == FLOAT64 or job.options.blend.keep != 0 or job.options.blend.scale != 1:
         return FLOAT64
     if job.operation == SUM and not is_floating(type):
         return type if holds_sums(type, job.cell_type, real_taps(job)) else INT32
@@ -38,23 +40,22 @@ cdef int quotient_type(const Job* job) noexcept nogil:
     return type if holds_sums(type, job.cell_type, 1) else INT32
 
 
-cdef bint can_fill(const Job* job) noexcept nogil:
+cdef bint sink_can_fill(const Job* job, const Schedule* schedule) noexcept nogil:
     """The sink puts in `fill` and avoids nodata, so its results must be final."""
     cdef int type = job.target_type
-    return job.quotient_type == type and (
+    return schedule.quotient_type == type and (
         is_floating(type) or size_of(type) < 8 or (
-            abs(value_of(job.options.missing.fill, type)) < 2.0 ** 31
-            and abs(value_of(job.options.missing.avoided, type)) < 2.0 ** 31 - 1
+            abs(value_of(job.missing.fill, type)) < 2.0 ** 31
+            and abs(value_of(job.missing.avoided, type)) < 2.0 ** 31 - 1
         )
     )
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
-    cdef bint averages = job.operation == AVERAGE and not job.options.divisor
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef bint averages = job.operation == AVERAGE and not job.options.average.divisor
     if job.source_type != CELL_TYPE or not (averages or job.operation == SUM):
         return False
-    if OMITTING != skips_cells(job):
+    if OMITTING != skips_cells(job) or needs_128_bits(job):
         return False
     if LANE_BITS == 16:
         if not averages or job.target_type != UINT8 or declared_taps(job) > reducer.LARGEST_DIVISOR:
@@ -62,8 +63,11 @@ cdef public bint pp_variant(void* opaque) noexcept nogil:
     elif not sums_fit(job, 31) or declared_taps(job) >= 2.0 ** 31:
         return False
     else:
-        job.quotient_type = quotient_type(job)
-        if OMITTING and not can_fill(job):
+        schedule.quotient_type = quotient_type(job)
+        if OMITTING and not sink_can_fill(job, schedule):
             return False
-    plan_forward(job)
+    plan_forward(job, schedule)
     return True
+
+
+include "core/choice/entry.pxi"

@@ -4,11 +4,12 @@ See loops/order/keys.pxd.
 """
 
 from core.cells cimport size_of
+from core.choice.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
 from core.job cimport Job
 from core.operations cimport MODE, QUANTILE
-from core.choice.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
+from core.schedule cimport Schedule
 from loops.order.choice cimport order_loop
-from simd.vector cimport LANE_BYTES, LANES
+from simd.vector cimport LANES, LANE_BYTES
 
 include "loops/order/phases.pxi"
 include "loops/order/network.pxi"
@@ -19,21 +20,23 @@ include "loops/order/sorted_plane.pxi"
 include "loops/order/histogram.pxi"
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation not in (QUANTILE, MODE) or size_of(job.source_type) != LANE_BYTES:
         return False
-    job.loop = order_loop(job, LANES)
-    if job.loop == NETWORK:
-        plan_network(job)
-    elif job.loop == COLUMNS:
-        plan_columns(job)
-    elif job.loop == PAIRS:
-        plan_pairs(job)
-    elif job.loop == SORTED_PLANE:
-        plan_sorted_plane(job)
-    elif LANE_BYTES == 1 and job.loop == HISTOGRAM:
-        plan_histograms(job)
+    schedule.loop = order_loop(job, LANES)
+    if schedule.loop == NETWORK:
+        plan_network(job, schedule)
+    elif schedule.loop == COLUMNS:
+        plan_columns(job, schedule)
+    elif schedule.loop == PAIRS:
+        plan_pairs(job, schedule)
+    elif schedule.loop == SORTED_PLANE:
+        plan_sorted_plane(job, schedule)
+    elif LANE_BYTES == 1 and schedule.loop == HISTOGRAM:
+        plan_histograms(job, schedule)
     else:
-        plan_gathered(job)
+        plan_gathered(job, schedule)
     return True
+
+
+include "core/choice/entry.pxi"

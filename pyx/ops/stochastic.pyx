@@ -5,8 +5,10 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from core.cells cimport ABSENT, FLOAT64, size_of
-from core.job cimport CHANNEL, DEPTH, PLANE, Buffers, Job, Task, report_fault
+from core.job cimport CHANNEL, DEPTH, PLANE, Job
+from core.operands cimport Operands, report_fault
 from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
+from core.schedule cimport Schedule, Task
 from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
     RUN_VECTORS, Run, Sums, Tap, add_term, entry_of, fill, finish_sums, first_tap, i_any, is_long,
@@ -27,7 +29,7 @@ cdef struct Scratch:
 
 
 cdef inline void read_cells(const Run* run, Scratch* scratch, Tap tap) noexcept nogil:
-    read_tap(run, scratch.cells, run.buffers.source, run.job.source_type, tap)
+    read_tap(run, scratch.cells, run.operands.source, run.job.source_type, tap)
 
 
 cdef inline vec is_allowed(vec cells) noexcept nogil:
@@ -41,7 +43,7 @@ cdef void report_bad_cells(const Run* run, Scratch* scratch) noexcept nogil:
         read_cells(run, scratch, tap)
         for number in range(run.count):
             if not i_any(is_allowed(v_all((<double*>scratch.cells)[number]))):
-                report_fault(run.buffers, position_of(run, tap, number))
+                report_fault(run.operands, position_of(run, tap, number))
         next_tap(run, &tap)
 
 
@@ -98,18 +100,18 @@ cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noex
         totals = scratch.totals.values[at]
         means = i_and(v_above(totals, v_all(0)), v_divide(scratch.squares.values[at], totals))
         scratch.cells[at] = v_multiply(scratch.peaks[at], means) if scaled else means
-    write_outputs(run, run.buffers.target, run.job.target_type, scratch.cells)
+    write_outputs(run, run.operands.target, run.job.target_type, scratch.cells)
 
 
 cdef inline uint64_t output_number(const Run* run, int64_t window) noexcept nogil:
     """Counted as if the pooled axes came last."""
     cdef const Job* job = run.job
-    cdef uint64_t number = job.first_plane + run.place[PLANE] + window * (run.dim == PLANE)
+    cdef uint64_t number = job.place.first_plane + run.place[PLANE] + window * (run.dim == PLANE)
     cdef int axis
-    number *= job.all_channels
-    number += job.first_channel + run.place[CHANNEL] + window * (run.dim == CHANNEL)
+    number *= job.place.all_channels
+    number += job.place.first_channel + run.place[CHANNEL] + window * (run.dim == CHANNEL)
     for axis in range(3):
-        number = number * job.axes[axis].all_outputs + job.axes[axis].first_output
+        number = number * job.axes[axis].place.all_outputs + job.axes[axis].place.first_output
         number += run.place[DEPTH + axis] + window * (run.dim == DEPTH + axis)
     return number
 
@@ -125,7 +127,7 @@ cdef inline double draw(uint64_t key, uint64_t number) noexcept nogil:
 cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
     """Cells and entries are given as if each window were the first."""
     cdef uint64_t first = output_number(run, 0), step = output_number(run, 1) - first
-    cdef uint64_t key = run.buffers.key
+    cdef uint64_t key = run.operands.key
     cdef vec* thresholds = scratch.totals.values
     cdef Tap tap = first_tap(run)
     cdef vec cell, entry, taken, undecided
@@ -154,8 +156,8 @@ cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
 
 
 cdef inline void copy_chosen(const Run* run, const int64_t* chosen, int64_t size) noexcept nogil:
-    cdef const char* source = run.buffers.source
-    cdef char* target = run.buffers.target + run.output * size
+    cdef const char* source = run.operands.source
+    cdef char* target = run.operands.target + run.output * size
     cdef int64_t at, pitch = run.pitch, output_pitch = run.output_pitch * size
     for at in range(run.count):
         memcpy(target + at * output_pitch, source + (chosen[at] + at * pitch) * size, size)
@@ -166,9 +168,9 @@ cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
     cdef int64_t at, step = 0
     if not run.taps:
         fill(run, scratch.cells, 0)
-        write_outputs(run, run.buffers.target, job.target_type, scratch.cells)
+        write_outputs(run, run.operands.target, job.target_type, scratch.cells)
         # The compact "no winner" is all ones, which is where saturation leads.
-        fill(run, scratch.entries, INFINITY if job.options.compact_mask else -1)
+        fill(run, scratch.entries, INFINITY if job.compact_mask else -1)
     else:
         choose(run, scratch)
         if size_of(job.source_type) == 4:
@@ -177,11 +179,11 @@ cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
             copy_chosen(run, <int64_t*>scratch.chosen, size_of(job.source_type))
     if job.mask_type == ABSENT:
         return
-    if DEPTH <= run.dim < CHANNEL and not job.options.compact_mask:
+    if DEPTH <= run.dim < CHANNEL and not job.compact_mask:
         step = job.axes[run.dim - DEPTH].stride * entry_scale(job, run.dim - DEPTH)
     for at in range(run.count if run.taps and step else 0):
         (<double*>scratch.entries)[at] += at * step
-    write_outputs(run, run.buffers.mask, job.mask_type, scratch.entries)
+    write_outputs(run, run.operands.mask, job.mask_type, scratch.entries)
 
 
 cdef inline void pool_run(const Run* run, void* scratch) noexcept nogil:
@@ -193,14 +195,18 @@ cdef inline void pool_run(const Run* run, void* scratch) noexcept nogil:
         write_means(run, <Scratch*>scratch, False)
 
 
-cdef void stochastic(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    visit_task(job, buffers, task, pool_run)
+cdef void stochastic(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    visit_task(job, schedule, operands, task, pool_run)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation != STOCHASTIC and job.operation != STOCHASTIC_INFERENCE:
         return False
-    plan_visits(job, sizeof(Scratch))
-    job.run = stochastic
+    plan_visits(job, schedule, sizeof(Scratch))
+    schedule.run = stochastic
     return True
+
+
+include "core/choice/entry.pxi"

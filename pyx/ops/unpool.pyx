@@ -8,13 +8,15 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from core.cells cimport FLOAT64, size_of
+from core.choice.selection cimport BY_INDEX
 from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, MASK, PLANE, SOURCE, TARGET, WIDTH, Axis, Buffers, Job, Task, Tiling,
-    ViewDim, has_checked_mask, input_pixels, output_pixels, report_fault, task_begin, task_end,
+    CHANNEL, DEPTH, HEIGHT, MASK, PLANE, SOURCE, TARGET, WIDTH, Axis, Job, ViewDim,
+    has_checked_mask, input_pixels, output_pixels,
 )
 from core.masks cimport mask_entry
+from core.operands cimport Operands, report_fault
 from core.operations cimport UNPOOL, UNPOOL_BACKWARD
-from core.choice.selection cimport BY_INDEX
+from core.schedule cimport Schedule, Task, Tiling, task_begin, task_end
 from core.tiles cimport (
     Tile, cells_in, cut, first_tile, narrow_to, next_tile, size_along, start_tiling, tile_offset,
 )
@@ -36,6 +38,10 @@ cdef struct Part:
 cdef struct Stage:
     double mask[BOX_CELLS]
     double values[BOX_CELLS]
+
+
+cdef inline bint marks_taken_cells(const Job* job) noexcept nogil:
+    return job.operation == UNPOOL_BACKWARD and job.options.unpool.last_writer
 
 
 cdef inline int64_t quotient(int64_t index, int64_t length) noexcept nogil:
@@ -108,7 +114,7 @@ cdef inline void read_part(
     cdef int64_t at, index, cell, pixel = part.first_pixel + part.pixels, inner = job.inner
     cdef int64_t channel = part.first_channel
     cdef int mask_type = job.mask_type
-    cdef bint compact = job.options.compact_mask, last_writer = job.options.last_writer
+    cdef bint compact = job.compact_mask, last_writer = job.options.unpool.last_writer
     cdef char* cells = x.cells
     cdef const char* source
     for at in range(part.pixels * part.channels - 1, -1, -1):
@@ -148,13 +154,13 @@ cdef inline void move_part(
         move_part_as(job, x, part, size, viewed, taken)
 
 
-cdef void cut_boxes(Job* job, bint over_input) noexcept nogil:
-    cdef int64_t room = BOX_CELLS
+cdef void cut_boxes(Tiling* tiling, const Job* job, bint over_input) noexcept nogil:
+    cdef int64_t capacity = BOX_CELLS
     cdef int dim
-    start_tiling(job, over_input)
+    start_tiling(tiling, job, over_input)
     for dim in range(CHANNEL, PLANE, -1):
-        cut(&job.tiling, dim, room)
-        room = max(room // job.tiling.extent[dim], 1)
+        cut(tiling, dim, capacity)
+        capacity = max(capacity // tiling.extent[dim], 1)
 
 
 cdef Tile box_at(const Tiling* tiling, int64_t plane, int64_t number) noexcept nogil:
@@ -168,29 +174,32 @@ cdef Tile box_at(const Tiling* tiling, int64_t plane, int64_t number) noexcept n
     return box
 
 
-cdef void clear_boxes(const Job* job, const Operand* x, int64_t plane, char* zeros) noexcept nogil:
-    cdef Job over_input = job[0]
+cdef void clear_boxes(
+    const Job* job, const Schedule* schedule, const Operand* x, int64_t plane, char* zeros
+) noexcept nogil:
+    cdef Tiling over_input
     cdef int64_t number
-    cut_boxes(&over_input, True)
+    cut_boxes(&over_input, job, True)
     clear(zeros, BOX_CELLS * size_of(x.type))
-    for number in range(over_input.tiling.count // job.outer):
-        box = box_at(&over_input.tiling, plane, number)
+    for number in range(over_input.count // job.outer):
+        box = box_at(&over_input, plane, number)
         store_box(x, &box, zeros, &box)
         checkpoint()
 
 
 cdef void move_boxes(
-    const Job* job, const Buffers* buffers, const Operand* x, int64_t plane, Stage* stage
+    const Job* job, const Schedule* schedule, const Operands* operands, const Operand* x,
+    int64_t plane, Stage* stage,
 ) noexcept nogil:
     cdef bint forward = job.operation == UNPOOL
-    cdef Operand mask = operand_of(job, buffers, MASK)
-    cdef Operand y = operand_of(job, buffers, SOURCE if forward else TARGET)
-    cdef int64_t number, count = job.tiling.count // job.outer
+    cdef Operand mask = operand_of(job, operands, MASK)
+    cdef Operand y = operand_of(job, operands, SOURCE if forward else TARGET)
+    cdef int64_t number, count = schedule.tiling.count // job.outer
     cdef Part part
     part.mask, part.values = <char*>stage.mask, <char*>stage.values
     for number in range(count):
-        box = box_at(&job.tiling, plane, number if forward else count - 1 - number)
-        part.first_pixel = tile_offset(&job.tiling, &box) // job.inner % output_pixels(job)
+        box = box_at(&schedule.tiling, plane, number if forward else count - 1 - number)
+        part.first_pixel = tile_offset(&schedule.tiling, &box) // job.inner % output_pixels(job)
         part.first_channel, part.channels = box.begin[CHANNEL], size_along(&box, CHANNEL)
         part.pixels = cells_in(&box) // part.channels
         load_box(&mask, &box, <char*>stage.mask, mask.type, NULL)
@@ -205,10 +214,12 @@ cdef void move_boxes(
         checkpoint()
 
 
-cdef void check_boxes(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Operand mask = operand_of(job, buffers, MASK)
+cdef void check_boxes(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Operand mask = operand_of(job, operands, MASK)
     cdef Stage* stage = <Stage*>task.scratch
-    cdef Tile box = first_tile(&job.tiling, task)
+    cdef Tile box = first_tile(&schedule.tiling, task)
     cdef double entry, limit = input_pixels(job)
     cdef int64_t at
     while box.left:
@@ -216,51 +227,59 @@ cdef void check_boxes(const Job* job, const Buffers* buffers, const Task* task) 
         for at in range(cells_in(&box)):
             entry = stage.mask[at]
             if not (-1 <= entry < limit and entry == <int64_t>entry):
-                report_fault(buffers, tile_offset(&job.tiling, &box) + at)
+                report_fault(operands, tile_offset(&schedule.tiling, &box) + at)
                 break
-        next_tile(&job.tiling, &box)
+        next_tile(&schedule.tiling, &box)
 
 
-cdef void move_planes(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void move_planes(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef bint forward = job.operation == UNPOOL
-    cdef Operand whole = operand_of(job, buffers, TARGET if forward else SOURCE), x = whole
+    cdef Operand whole = operand_of(job, operands, TARGET if forward else SOURCE), x = whole
     cdef int64_t cells = input_pixels(job) * job.inner, outputs = output_pixels(job) * job.inner
     cdef int64_t plane, offset, size = size_of(x.type), work = 0
     cdef Stage* stage = <Stage*>task.scratch
-    cdef uint8_t* taken = <uint8_t*>(stage + job.loads_boxes)
-    cdef char* y = <char*>buffers.source if forward else buffers.target
+    cdef uint8_t* taken = <uint8_t*>(stage + schedule.loads_boxes)
+    cdef char* y = <char*>operands.source if forward else operands.target
     cdef Part part = Part(0, output_pixels(job), 0, job.inner, NULL, NULL)
     for plane in range(task_begin(task, job.outer), task_end(task, job.outer)):
         count_work(&work, cells + outputs)
-        offset = offset_along(&whole, PLANE, plane) if job.loads_boxes else plane * cells * size
+        offset = (
+            offset_along(&whole, PLANE, plane) if schedule.loads_boxes else plane * cells * size
+        )
         x.cells = whole.cells + offset
         if forward and x.view != NULL:
-            clear_boxes(job, &whole, plane, <char*>stage.values)
+            clear_boxes(job, schedule, &whole, plane, <char*>stage.values)
         elif forward:
             clear(x.cells, cells * size)
-        elif job.options.last_writer:
+        elif job.options.unpool.last_writer:
             clear(taken, cells // 8 + 1)
-        if job.loads_boxes:
-            move_boxes(job, buffers, &x, plane, stage)
+        if schedule.loads_boxes:
+            move_boxes(job, schedule, operands, &x, plane, stage)
         else:
-            part.mask = buffers.mask + plane * outputs * size_of(job.mask_type)
+            part.mask = operands.mask + plane * outputs * size_of(job.mask_type)
             part.values = y + plane * outputs * size
             move_part(job, &x, part, size, False, taken)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if job.operation != UNPOOL and job.operation != UNPOOL_BACKWARD:
         return False
-    start_tiling(job, False)
-    job.tiling.count = job.outer
-    job.scratch_bytes = input_pixels(job) * job.inner // 8 + 1 if job.options.last_writer else 0
-    job.loop, job.run = BY_INDEX, move_planes
+    start_tiling(&schedule.tiling, job, False)
+    schedule.tiling.count = job.outer
+    schedule.scratch_bytes = (
+        input_pixels(job) * job.inner // 8 + 1 if marks_taken_cells(job) else 0
+    )
+    schedule.loop, schedule.run = BY_INDEX, move_planes
     if max(input_pixels(job), output_pixels(job)) >= LARGE_PLANE:
-        job.loads_boxes = not job.views[SOURCE] == job.views[TARGET] == job.views[MASK] == NULL
-    if job.loads_boxes:
-        cut_boxes(job, False)
-        job.scratch_bytes += sizeof(Stage)
+        schedule.loads_boxes = not job.views[SOURCE] == job.views[TARGET] == job.views[MASK] == NULL
+    if schedule.loads_boxes:
+        cut_boxes(&schedule.tiling, job, False)
+        schedule.scratch_bytes += sizeof(Stage)
         if has_checked_mask(job):
-            job.check = check_boxes
+            schedule.check = check_boxes
     return True
+
+
+include "core/choice/entry.pxi"

@@ -13,7 +13,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, P
 
 from numpy import empty, ndarray
 
-# From python/_core.pyx: call_in_forked_child
+# From python/threads.pxi: call_in_forked_child
 
 cdef extern from "platform/pages.h":
     void pp_offer_pages(void* start, size_t bytes)

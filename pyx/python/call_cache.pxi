@@ -2,7 +2,6 @@
 # depend only on a call's settings and on its arrays' layouts. Those are written out as the key.
 
 import enum
-import types
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -12,14 +11,11 @@ from cpython.object cimport Py_TYPE, Py_TPFLAGS_HEAPTYPE, PyObject_TypeCheck, Py
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from core.job cimport NO_FAULT
-
-# From python/allocate.pxi: allocate
-# From python/operands.pxi: Reach, reach_of_buffer
+cimport core.job as jobs
 
 import numpy
 
-# From python/_core.pyx: PreparedJob
+# From python/records.pxi: ByRole, Deferred
 
 cdef enum:
     CALLS_KEPT = 4096
@@ -27,11 +23,11 @@ cdef enum:
     DEEPEST = 8  # tuples within tuples
 
 cdef enum Tag:
-    NONE, FALSE, TRUE, INTEGER, FLOAT, STRING, SEQUENCE, DTYPE, ARRAY, OBJECT
+    NONE, FALSE, TRUE, INTEGER, FLOAT, STRING, SEQUENCE, DTYPE, ARRAY, OBJECT, DEFERRED, OPERANDS
 
 cdef struct Key:
     Py_ssize_t size
-    bint arrays  # whether an array stands for its layout. Among the settings, its values matter.
+    bint in_operands  # then an array stands for its layout; anywhere else, its values matter
     unsigned char[LONGEST_KEY] bytes
 
 
@@ -42,7 +38,7 @@ class Keyed:
 
 
 cdef dict prepared_calls = {}
-cdef object KEYED = Keyed, ENUM = enum.Enum, FUNCTION = types.FunctionType
+cdef object KEYED = Keyed, ENUM = enum.Enum
 cdef object NDARRAY = numpy.ndarray, NUMPY_DTYPE = numpy.dtype, NUMPY_SCALAR = numpy.generic
 cdef object DATETIME = numpy.dtypes.DateTime64DType, TIMEDELTA = numpy.dtypes.TimeDelta64DType
 cdef frozenset NUMPY_INTEGERS = frozenset([numpy.dtype(code).type for code in "bBhHiIlLqQ"])
@@ -123,13 +119,18 @@ cdef inline bint put_value(Key* key, value, list held, int depth) except -1:
 cdef bint put_other(Key* key, value, list held, int depth) except -1:
     cdef Py_UCS4 letter
     cdef object kind = type(value)
+    if kind is Deferred:
+        put_object(key, DEFERRED, (<Deferred>value).function, held)
+        return put_entries(key, (<Deferred>value).arguments, held, depth)
+    if kind is ByRole:
+        return put_operands(key, <ByRole>value, held, depth)
     # A tuple without attributes of its own may be a named one.
     if kind is list or (isinstance(value, tuple) and not Py_TYPE(value).tp_dictoffset):
         if kind is not list and kind is not tuple:
             put_object(key, OBJECT, kind, held)
         return put_entries(key, tuple(value) if kind is list else <tuple>value, held, depth)
     if kind is NDARRAY:
-        return key.arrays and put_layout(key, value, held)
+        return key.in_operands and put_layout(key, value, held)
     if kind is str:
         put(key, STRING)
         for letter in <str>value:
@@ -162,38 +163,44 @@ cdef bint is_fixed_class(kind) except -1:
 
 
 cdef bint put_entries(Key* key, tuple entries, list held, int depth) except -1:
-    cdef Py_ssize_t number
     if depth == DEEPEST or not (put(key, SEQUENCE) and put(key, len(entries))):
         return False
-    for number in range(len(entries)):
-        entry = entries[number]
-        if number == 0 and type(entry) is FUNCTION:
-            put_object(key, OBJECT, entry, held)
-        elif not put_value(key, entry, held, depth + 1):
+    for entry in entries:
+        if not put_value(key, entry, held, depth + 1):
             return False
     return True
 
 
-cdef bytes written(tuple spelling, tuple operands, list held):
+cdef bint put_operands(Key* key, ByRole operands, list held, int depth) except -1:
+    cdef bint fits = put(key, OPERANDS)
+    cdef int role
+    key.in_operands = True
+    for role in range(jobs.ROLES):
+        fits = fits and put_value(key, operands.of_role(role), held, depth + 1)
+    fits = fits and put_entries(key, operands.terms, held, depth)
+    fits = fits and put_entries(key, operands.gradients, held, depth)
+    key.in_operands = False
+    return fits
+
+
+cdef bytes key_of_call(function, tuple arguments, list held):
+    """None if an argument could change. `held` gets the objects that the key names."""
     cdef Key key
-    key.size, key.arrays = 0, False
-    if not put_entries(&key, spelling, held, 0):
-        return None
-    key.arrays = True
-    if not put_entries(&key, operands, held, 0):
+    key.size, key.in_operands = 0, False
+    if not (put_object(&key, OBJECT, function, held) and put_entries(&key, arguments, held, 0)):
         return None
     return PyBytes_FromStringAndSize(<char*>key.bytes, key.size)
 
 
-def prepared(tuple spelling, tuple operands=(), /):
-    key = written(spelling, operands, None)
+def prepared(function, /, *arguments):
+    key = key_of_call(function, arguments, None)
     entry = prepared_calls.get(key)
     if entry is not None:
         return (<tuple>entry)[0]
-    call = spelling[0](*spelling[1:], *operands)
+    call = function(*arguments)
     held = []
     # Another thread may have changed a list meanwhile.
-    if key is not None and key == written(spelling, operands, held):
+    if key is not None and key == key_of_call(function, arguments, held):
         if len(prepared_calls) >= CALLS_KEPT:
             prepared_calls.clear()
         prepared_calls[key] = call, held
@@ -201,61 +208,8 @@ def prepared(tuple spelling, tuple operands=(), /):
 
 
 def key_of(tuple numbers):
-    return written(numbers, (), None) or numbers
+    return key_of_call(None, numbers, None) or numbers
 
 
 def forget_prepared():
     prepared_calls.clear()
-
-
-def are_plain(device, tuple arrays, /):
-    for array in arrays:
-        if array is not None and type(array) is not NDARRAY:
-            return False
-    return device is None or (type(device) is str and device == "cpu")
-
-
-cdef struct Extent:
-    size_t start, stop
-
-
-cdef Extent extent_in_memory(array) except *:
-    cdef Py_buffer view
-    if array is None:
-        return Extent(0, 0)
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
-    cdef Reach reach = reach_of_buffer(&view)
-    PyBuffer_Release(&view)
-    return Extent(<size_t>view.buf + reach.lowest, <size_t>view.buf + reach.highest)
-
-
-cdef inline bint overlap(Extent first, Extent second) noexcept:
-    return first.start < second.stop and second.start < first.stop
-
-
-cdef class DirectCall:
-    """A job whose operands need no copy, with the arguments of `allocate` for its results."""
-
-    cdef PreparedJob job
-    cdef tuple target, new_mask
-
-    def __cinit__(self, PreparedJob job not None, tuple target not None, tuple new_mask):
-        self.job, self.target, self.new_mask = job, target, new_mask
-
-    def run(self, source, mask, x, y, target, new_mask, uint64_t key, /):
-        cdef Extent values, indices, read
-        if target is not None or new_mask is not None:
-            values, indices = extent_in_memory(target), extent_in_memory(new_mask)
-            for array in (source, mask, x, y):
-                read = extent_in_memory(array)
-                if overlap(read, values) or overlap(read, indices) or overlap(values, indices):
-                    return None
-        if target is None:
-            target = allocate(self.target[0], self.target[1], self.target[2])
-        if self.new_mask is not None:
-            if new_mask is None:
-                new_mask = allocate(self.new_mask[0], self.new_mask[1], self.new_mask[2])
-            mask = new_mask
-        if self.job.run(source, target, mask, x, y, key) != NO_FAULT:
-            return None
-        return target, new_mask

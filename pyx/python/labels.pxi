@@ -6,17 +6,18 @@ from libc.math cimport NAN
 from libc.stdint cimport INT64_MIN, int64_t
 from libc.string cimport memset
 
+from core.bits cimport bits_of
 from core.cells cimport size_of
-from core.job cimport Options
-from core.missing cimport bits_of
 from loops.labels.labels cimport Labels, WindowCounts, count_windows as count_label_windows
 from loops.labels.tally cimport LabelCount, free_tally
+from core.options cimport Missing
 from platform.interrupt cimport Poll
-from stages.missing.marking cimport screen_for
+from stages.missing.marking cimport test_for_missing
 
 import numpy
 
-# From python/_core.pyx: missing_from, raise_interruption, run_signal_handlers
+# From python/threads.pxi: raise_interruption, run_signal_handlers
+# From python/planning.pxi: missing_from
 # From python/allocate.pxi: new_array
 
 LABEL_COUNT_BYTES = sizeof(LabelCount)
@@ -32,13 +33,12 @@ cdef char* first_cell(array, int64_t itemsize) except NULL:
     return <char*>view.buf
 
 
-cdef void describe_labels(Labels* labels, options, int type, nodata) except *:
-    cdef Options rules
+cdef void describe_labels(Labels* labels, options, int type) except *:
+    cdef Missing missing = missing_from(options.missing, type, type)
     memset(labels, 0, sizeof(Labels))
-    rules.omit_nan = options.omit_nan
-    rules.missing = missing_from(options.missing, (nodata, None, None))
-    labels.type, labels.test, labels.first_tie = type, screen_for(&rules, type), options.first_tie
-    labels.nan = INT64_MIN if rules.missing.has_nat else bits_of(NAN, type)
+    labels.type, labels.test = type, test_for_missing(&missing, type)
+    labels.first_tie = options.mode.first_tie
+    labels.nan = INT64_MIN if missing.has_nat else bits_of(NAN, type)
 
 
 cdef tuple count_all_windows(Labels* labels, source, kernel):
@@ -65,9 +65,9 @@ cdef tuple count_all_windows(Labels* labels, source, kernel):
         free_tally(&labels.tally)
 
 
-def count_labels(cells, where, kernel, options, int type, nodata, first_position, steps):
+def count_labels(cells, where, kernel, options, int type, first_position, steps):
     cdef Labels labels
-    describe_labels(&labels, options, type, nodata)
+    describe_labels(&labels, options, type)
     labels.source, labels.first_position = first_cell(cells, size_of(type)), first_position
     if where is not None:
         if where.shape != cells.shape:
@@ -81,7 +81,7 @@ def count_labels(cells, where, kernel, options, int type, nodata, first_position
 
 def merge_label_counts(windows, bytes counts not None, kernel, options, int type):
     cdef Labels labels
-    describe_labels(&labels, options, type, None)
+    describe_labels(&labels, options, type)
     if windows["begin"].min() < 0 or windows["end"].max() * LABEL_COUNT_BYTES > len(counts):
         raise ValueError(f"the windows name entries beyond the {len(counts)} bytes of counts")
     labels.source = first_cell(windows, sizeof(WindowCounts))

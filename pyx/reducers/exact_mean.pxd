@@ -22,7 +22,7 @@ cdef extern from "reducers/rounding.h" nogil:
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     return Constants(
-        exact_sum.constants_for(job), job.options.divisor, job.options.divisor_rest,
+        exact_sum.constants_for(job), job.options.average.divisor, job.options.average.divisor_rest,
         declared_taps(job),
     )
 

@@ -41,18 +41,18 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef Constants constants
     cdef int type = job.target_type
     cdef int64_t flip = 0
-    if job.options.minimum:
+    if job.options.extremum.minimum:
         flip = sign_bit(LANE_BYTES) if FLOAT_LANES else -1
     if not FLOAT_LANES and is_unsigned(type):
         flip ^= sign_bit(size_of(type))
     constants.flip = i_all(flip)
     if FLOAT_LANES and is_floating(type):
-        constants.fill = v_all(lowest_finite(type)) if job.options.fill_lowest else v_nan()
+        constants.fill = v_all(lowest_finite(type)) if job.options.extremum.fill_lowest else v_nan()
     elif FLOAT_LANES:
         constants.fill = i_xor(v_lowest(), constants.flip)
     else:
         constants.fill = i_xor(i_all(sign_bit(size_of(type))), constants.flip)
-    constants.no_winner = i_all(0xFFFF if job.options.compact_mask else -1)
+    constants.no_winner = i_all(0xFFFF if job.compact_mask else -1)
     if job.mask_type == UINT8:
         constants.no_winner = i_all(0xFF)
     return constants

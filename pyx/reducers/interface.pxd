@@ -67,8 +67,8 @@ cdef inline Infos as_rows(const Job* job, Infos infos) noexcept nogil:
     """A divisor that the caller chose goes in the rows' part, as does a block's place."""
     if MASKING:
         infos.detail = i_add(infos.detail, i_all(first_entry(job)))
-    elif FLOAT_LANES and job.options.divisor:
-        infos.divisor = v_all(job.options.divisor)
+    elif FLOAT_LANES and job.options.average.divisor:
+        infos.divisor = v_all(job.options.average.divisor)
     return infos
 
 

@@ -8,7 +8,7 @@ from reducers.interface cimport FEW, QUICK, Infos, Result
 from reducers.presence cimport Presence, filled, is_present, nudged, presence_for
 from simd.vector cimport (
     CELL_TYPE, COMPENSATED, LANE_TYPE, OMITTING, i_all, i_and, v_add, v_all, v_divide, v_equal,
-    v_multiply, v_select, v_subtract, vec,
+    v_multiply, v_subtract, vec,
 )
 
 cdef enum:
@@ -24,8 +24,7 @@ cdef struct State:
 
 cdef struct Constants:
     vec counts_cells  # false where the caller chose the divisor
-    vec gives_divisors
-    vec cell_scale  # below 1 where the job rescues sums that overflowed
+    vec cell_scale  # below 1 where the job is an overflow pass
     Presence presence
 
 
@@ -42,7 +41,7 @@ cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
     if LANE_TYPE == FLOAT32:
         return (
             chain <= LONGEST_FLOAT32_CHAIN * (1 if CELL_TYPE == FLOAT32 else 16)
-            and <float>job.options.divisor == job.options.divisor
+            and <float>job.options.average.divisor == job.options.average.divisor
             and not (OMITTING and real_taps(job) > 1 << 24)  # counts must be exact
         )
     return (
@@ -52,11 +51,10 @@ cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
 
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
-    cdef double cell_scale = 1 / job.options.scale if job.options.rescues else 1
+    cdef double cell_scale = 1 / job.options.blend.scale if job.is_overflow_pass else 1
     cdef Constants constants
-    constants.counts_cells = i_all(-(not job.options.divisor))
+    constants.counts_cells = i_all(-(not job.options.average.divisor))
     constants.cell_scale = v_all(cell_scale)
-    constants.gives_divisors = i_all(-job.options.gives_divisors)
     if OMITTING:
         constants.presence = presence_for(job, cell_scale)
     return constants
@@ -98,7 +96,6 @@ cdef inline Result finish(
     cdef vec missing = v_subtract(v_multiply(columns.detail, rows.detail), state.count)
     divisor = v_subtract(divisor, i_and(missing, constants.counts_cells))
     cdef vec mean = nudged(&constants.presence, v_divide(total, divisor))
-    mean = v_select(constants.gives_divisors, divisor, mean)
     return Result(filled(&constants.presence, state.count, mean), divisor)
 
 

@@ -59,7 +59,7 @@ cdef inline void add_powers(
                 size = v_abs(cells[at])
                 norms.peaks[at] = v_max(size, norms.peaks[at])
                 cells[at] = v_divide(size, norms.scales[at]) if scaled else size
-            raise_to(run, cells, run.job.options.p)
+            raise_to(run, cells, run.job.options.lp.p)
         for at in range(run.vectors):
             term = v_multiply(cells[at], cells[at]) if plain_squares else cells[at]
             add_term(&norms.roots, at, term, compensated)
@@ -69,7 +69,7 @@ cdef inline void add_powers(
 
 cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
     """Powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p."""
-    cdef bint exact = run.job.options.p == 1 or run.job.options.p == 2
+    cdef bint exact = run.job.options.lp.p == 1 or run.job.options.lp.p == 2
     cdef vec peak, total, unsafe, scaled = i_all(0)
     cdef int64_t at
     join_lanes(run, norms.peaks, True)
@@ -87,7 +87,7 @@ cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
 
 
 cdef inline void find_norms(const Run* run, Norms* norms, const char* x, int type) noexcept nogil:
-    cdef double p = run.job.options.p
+    cdef double p = run.job.options.lp.p
     cdef vec* roots = norms.roots.values
     cdef int64_t at
     norms.scaled = False

@@ -2,9 +2,10 @@
 
 from libc.math cimport INFINITY, NAN, nextafter, nextafterf
 
+from core.bits cimport next_after, value_of
 from core.cells cimport FLOAT32, is_floating, limit_of
-from core.job cimport Job, Missing, omits_nan
-from core.missing cimport next_after, value_of
+from core.job cimport Job, omits_nan
+from core.options cimport Missing
 from platform.compiler cimport unlikely
 from simd.vector cimport (
     LANE_TYPE, i_all, i_and, i_not, i_or, v_above, v_all, v_at_least, v_equal, v_select, vec,
@@ -19,7 +20,7 @@ cdef struct Presence:
 
 cdef inline Presence presence_for(const Job* job, double scale) noexcept nogil:
     """For results that are `scale` times their real size."""
-    cdef const Missing* missing = &job.options.missing
+    cdef const Missing* missing = &job.missing
     cdef int type = job.target_type
     cdef double low = 0, high = 0, next = 0
     if missing.avoids:

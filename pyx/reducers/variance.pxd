@@ -38,14 +38,14 @@ cdef inline int state_vectors() noexcept nogil:
 
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
-    cdef double scale = job.options.scale if job.options.rescues else 1
+    cdef double scale = job.options.blend.scale if job.is_overflow_pass else 1
     cdef Constants constants
     constants.presence = presence_for(job, 1 / scale)
-    constants.ddof, constants.root = v_all(job.options.ddof), job.options.root
+    constants.ddof, constants.root = v_all(job.options.variance.ddof), job.options.variance.root
     constants.cell_scale, constants.scale = v_all(1 / scale), v_all(scale)
     constants.sign = i_all(0 if is_unsigned(job.source_type) else INT64_MIN)
-    constants.has_nodata = i_all(-job.options.missing.has_nodata)
-    constants.nodata = i_all(job.options.missing.nodata)
+    constants.has_nodata = i_all(-job.missing.has_nodata)
+    constants.nodata = i_all(job.missing.nodata)
     return constants
 
 

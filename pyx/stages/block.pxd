@@ -1,11 +1,10 @@
-"""A block of a job, as a smaller job of its own. blocks.pyx and missing.pyx run them."""
+"""A block of a job, as a smaller job of its own. Every stage works on such blocks."""
 
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Task, input_pixels, is_backward,
-)
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, input_pixels, is_backward
+from core.schedule cimport Task, Tiling, share_of
 from core.tiles cimport Tile, first_tile, size_along
 from core.windows cimport Span, cells_under, outputs_over, start_of
 from stages.boxes cimport Operand, is_like_input
@@ -17,8 +16,11 @@ cdef struct Block:
     Tile outputs, cells  # that its job has
     Tile kept  # the part of its target that is stored; the rest is a halo
 
-# cuts.pyx. Tiles the job's outputs, with `room` bytes in all operands where the windows allow.
-cdef extern void cut_blocks "pp_cut_blocks"(Job* job, int64_t room) noexcept nogil
+# In cuts.pyx. It tiles the job's outputs, so that a block's parts of all operands take about
+# `capacity` bytes, if the windows allow that.
+cdef extern void cut_blocks "pp_cut_blocks"(
+    Tiling* tiling, const Job* job, int64_t capacity
+) noexcept nogil
 
 
 cdef inline int64_t first_cell_of(const Axis* axis, int64_t output) noexcept nogil:
@@ -29,19 +31,21 @@ cdef inline int64_t first_cell_of(const Axis* axis, int64_t output) noexcept nog
 
 
 cdef inline void widen(Tile* box, int dim, Span span) noexcept nogil:
+    """Makes the box hold the span too."""
     if span.count:
         box.begin[dim] = min(box.begin[dim], span.first)
         box.end[dim] = max(box.end[dim], span.first + span.count)
 
 
-cdef inline Block block_of(const Job* job, const Tile* tile) noexcept nogil:
+cdef inline Block block_of(const Job* job, const Tiling* tiling, const Tile* tile) noexcept nogil:
+    """The block for a tile of outputs. Going backward, it takes in the windows that overlap it."""
     cdef Block block = Block(tile[0], tile[0], tile[0])
     cdef const Axis* axis
     cdef Span under
     cdef int dim
     for dim in range(DEPTH, CHANNEL):
         axis = &job.axes[dim - DEPTH]
-        if is_backward(job) or job.tiling.parts[dim] == 1:
+        if is_backward(job) or tiling.parts[dim] == 1:
             block.cells.begin[dim] = first_cell_of(axis, tile.begin[dim])
             block.cells.end[dim] = first_cell_of(axis, tile.end[dim])
         else:
@@ -58,11 +62,24 @@ cdef inline Block block_of(const Job* job, const Tile* tile) noexcept nogil:
     return block
 
 
-cdef inline Block middle_block(const Job* job) noexcept nogil:
+cdef inline Block middle_block(const Job* job, const Tiling* tiling) noexcept nogil:
     """Blocks ask for their scratch and choose their loops as they go. This one is typical."""
-    cdef Task middle = Task(job.tiling.count > 1, <int>min(job.tiling.count, 3), NULL, NULL)
-    cdef Tile tile = first_tile(&job.tiling, &middle)
-    return block_of(job, &tile)
+    cdef Task middle = (
+        share_of(1, 3) if tiling.count > 2 else share_of(tiling.count - 1, tiling.count)
+    )
+    cdef Tile tile = first_tile(tiling, &middle)
+    return block_of(job, tiling, &tile)
+
+
+cdef inline Block block_under(const Job* job, const Tile* outputs) noexcept nogil:
+    """The block of a forward job that has just these outputs, and the cells under them."""
+    cdef Block block = Block(outputs[0], outputs[0], outputs[0])
+    cdef Span under
+    cdef int dim
+    for dim in range(DEPTH, CHANNEL):
+        under = cells_under(&job.axes[dim - DEPTH], outputs.begin[dim], outputs.end[dim])
+        block.cells.begin[dim], block.cells.end[dim] = under.first, under.first + under.count
+    return block
 
 
 cdef inline const Tile* box_of(const Job* job, const Block* block, int role) noexcept nogil:
@@ -74,19 +91,23 @@ cdef inline void narrow_job(Job* part, const Job* job, const Block* block) noexc
     cdef Axis* axis
     cdef int dim
     part[0] = job[0]
+    part.pyramid = NULL
     memset(part.views, 0, sizeof(part.views))
     memset(part.pitches, 0, sizeof(part.pitches))
     part.outer, part.inner = size_along(&block.cells, PLANE), size_along(&block.cells, CHANNEL)
-    part.first_plane += block.cells.begin[PLANE]
-    part.first_channel += block.cells.begin[CHANNEL]
+    part.place.first_plane += block.cells.begin[PLANE]
+    part.place.first_channel += block.cells.begin[CHANNEL]
     for dim in range(DEPTH, CHANNEL):
         axis = &part.axes[dim - DEPTH]
-        if not axis.adaptive:
+        if axis.adaptive:
+            axis.units.offset += block.outputs.begin[dim] * axis.units.window
+            axis.units.offset -= block.cells.begin[dim] * axis.units.cell
+        else:
             axis.before = block.cells.begin[dim] - start_of(axis, block.outputs.begin[dim])
         if block.cells.end[dim] < axis.length:
             axis.after = 0
-        axis.first_cell += block.cells.begin[dim]
-        axis.first_output += block.outputs.begin[dim]
+        axis.place.first_cell += block.cells.begin[dim]
+        axis.place.first_output += block.outputs.begin[dim]
         axis.length, axis.outputs = size_along(&block.cells, dim), size_along(&block.outputs, dim)
 
 

@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, OPERANDS, PLANE, SOURCE, TARGET, WHERE, WIDTH, X, Buffers,
-    Job, View, ViewDim, is_backward, takes_pitches,
+    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, ROLES, SOURCE, TARGET, WHERE, WIDTH, X, Job, View,
+    ViewDim, is_backward, takes_pitches, type_of,
 )
+from core.operands cimport Operands, field_of
 from core.tiles cimport Tile, size_along
 
 cdef extern from *:
@@ -26,8 +27,8 @@ cdef struct Operand:
     int64_t extent[5]
     const int64_t* pitches  # see Job; NULL if it has no such gaps
 
-# `dense` has the box's shape and `type`. Unless that is the operand's, `spare` has room for the
-# box in the operand's type.
+# `dense` has the box's shape and `type`. Unless that is the operand's, `spare` must be large enough
+# for the box in the operand's type.
 cdef extern void load_box "pp_load_box"(
     const Operand* operand, const Tile* box, char* dense, int type, char* spare
 ) noexcept nogil
@@ -48,14 +49,16 @@ cdef extern bint convert "pp_convert"(
 
 
 cdef inline bint is_like_input(const Job* job, int role) noexcept nogil:
+    """Whether the array of this role has the input's shape, and not the output's."""
     return role in (X, WHERE) or role == (TARGET if is_backward(job) else SOURCE)
 
 
-cdef inline Operand operand_of(const Job* job, const Buffers* buffers, int role) noexcept nogil:
+cdef inline Operand operand_of(const Job* job, const Operands* operands, int role) noexcept nogil:
+    """Describes one array of a job. Without `operands`, its address is NULL."""
     cdef Operand operand
     cdef int axis
-    operand.cells = NULL if buffers == NULL else (<char**>&buffers.source)[role]
-    operand.type = job.stored_type if role == SOURCE else (&job.source_type)[role]
+    operand.cells = NULL if operands == NULL else field_of(operands, role)[0]
+    operand.type = job.stored_type if role == SOURCE else type_of(job, role)
     operand.view = job.views[role]
     operand.pitches = NULL
     if role == SOURCE and takes_pitches(job) and job.pitches[HEIGHT]:
@@ -71,7 +74,7 @@ cdef inline Operand operand_of(const Job* job, const Buffers* buffers, int role)
 cdef inline bint has_only_source_view(const Job* job) noexcept nogil:
     """Whether a loop that loads boxes can take the other operands as they are."""
     cdef int role
-    for role in range(TARGET, OPERANDS):
+    for role in range(TARGET, ROLES):
         if job.views[role] != NULL:
             return False
     return True
@@ -91,6 +94,7 @@ cdef inline int64_t stride_along(const Operand* operand, int dim) noexcept nogil
 
 
 cdef inline int64_t offset_along(const Operand* operand, int dim, int64_t index) noexcept nogil:
+    """The distance in bytes from index 0 to `index` along one dimension."""
     if operand.view == NULL or operand.view.dims[dim].count == 1:
         return index * stride_along(operand, dim)
     cdef const ViewDim* axes = &operand.view.dims[dim]
@@ -142,6 +146,7 @@ cdef inline bint lies_in_rows(
 
 
 cdef inline bint lies_dense(const Operand* operand, const Tile* box) noexcept nogil:
+    """Whether the box is one unbroken run of aligned, native cells in C order."""
     cdef int64_t pitches[3]
     cdef int64_t dense = size_along(box, WIDTH) * size_along(box, CHANNEL)
     cdef int dim

@@ -7,17 +7,24 @@ from libc.string cimport memcpy
 from core.cells cimport ABSENT, size_of
 from core.geometry cimport pp_find_empty_window
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, OPERANDS, PLANE, SOURCE, TARGET, Axis, Job, is_backward,
+    CHANNEL, DEPTH, DIMENSIONS, PLANE, ROLES, SOURCE, TARGET, Axis, Job, is_backward, type_of,
 )
 from core.operations cimport MASK_IN_RANGE, OPERATIONS
+from core.schedule cimport Tiling
 from core.tiles cimport cut, start_tiling
 from core.windows cimport ceil_div, extent_of, most_cells_under
 from stages.boxes cimport Operand, is_like_input, operand_of, stride_along
 
-# The bytes of an operand that a block holds side by side: at least, and if there is room.
+# The bytes of an operand that a block holds side by side: at least, and preferably.
 cdef enum:
     SHORTEST_RUN = 64
     LONG_RUN = 512
+
+
+cdef int64_t outputs_along(const Job* job, int dim) noexcept nogil:
+    if dim == PLANE:
+        return job.outer
+    return job.inner if dim == CHANNEL else job.axes[dim - DEPTH].outputs
 
 
 cdef int64_t cells_per_output(const Job* job, int dim) noexcept nogil:
@@ -34,29 +41,31 @@ cdef int64_t least_outputs(const Job* job, int dim) noexcept nogil:
     # Such a mask may name any cell of its plane, and a block needs a cell under its first window.
     if OPERATIONS[job.operation].mask == MASK_IN_RANGE or pp_find_empty_window(axis) >= 0:
         return axis.outputs
-    return max((4 + 4 * is_backward(job)) * (extent_of(axis) - axis.stride) // axis.stride, 1)
+    cdef int64_t overlap = extent_of(axis) - axis.stride
+    return max((8 if is_backward(job) else 4) * overlap // axis.stride, 1)
 
 
 cdef double bytes_in_block(const Job* job, const int64_t* chunk) noexcept nogil:
+    """The size of all operands, in a block that has `chunk` outputs along each dimension."""
     cdef double count, outputs = 1, cells = 1, total = 0
     cdef int dim, role
     for dim in range(DIMENSIONS):
         outputs *= chunk[dim]
         if dim == PLANE or dim == CHANNEL:
             cells *= chunk[dim]
-        elif chunk[dim] == job.tiling.extent[dim]:
+        elif chunk[dim] == outputs_along(job, dim):
             cells *= job.axes[dim - DEPTH].length
         else:
             cells *= most_cells_under(&job.axes[dim - DEPTH], chunk[dim])
-    for role in range(OPERANDS):
-        if (&job.source_type)[role] != ABSENT:
+    for role in range(ROLES):
+        if type_of(job, role) != ABSENT:
             count = cells if is_like_input(job, role) else outputs
-            total += count * size_of((&job.source_type)[role])
+            total += count * size_of(type_of(job, role))
     return total
 
 
 cdef void order_by_strides(const Operand* operand, int* dims) noexcept nogil:
-    """From the fastest to the slowest."""
+    """Lists the dimensions from the fastest in memory to the slowest."""
     cdef int dim, at
     for dim in range(CHANNEL, PLANE - 1, -1):
         at = CHANNEL - dim
@@ -70,32 +79,38 @@ cdef inline int largest_role(const Job* job) noexcept nogil:
     return TARGET if is_backward(job) else SOURCE
 
 
+cdef void lengthen_runs_of(
+    const Job* job, const Operand* operand, int role, int64_t* chunk, int64_t shortest
+) noexcept nogil:
+    """Widens a block until its part of the operand lies in runs of `shortest` bytes."""
+    cdef int dims[5]
+    cdef int64_t step, run = size_of(operand.type)
+    cdef int dim, rank
+    order_by_strides(operand, dims)
+    for rank in range(DIMENSIONS):
+        dim = dims[rank]
+        step = cells_per_output(job, dim) if is_like_input(job, role) else 1
+        chunk[dim] = max(chunk[dim], min(ceil_div(shortest, run * step), outputs_along(job, dim)))
+        run = min(run * step * chunk[dim], shortest)
+
+
 cdef void lengthen_runs(const Job* job, int64_t* chunk, int64_t least) noexcept nogil:
     """Widens a block until each operand has runs of `least` bytes, in memory and in scratch."""
-    cdef int dims[5]
-    cdef int64_t run, step, shortest
     cdef Operand operand
-    cdef int dim, role, rank, place
-    for place in range(2 * OPERANDS):
-        role = place // 2
+    cdef int role
+    for role in range(ROLES):
         operand = operand_of(job, NULL, role)
         if operand.type == ABSENT:
             continue
-        shortest = 4 * least if place == 2 * largest_role(job) and least > SHORTEST_RUN else least
-        if place % 2:
-            operand.view, operand.pitches = NULL, NULL
-        order_by_strides(&operand, dims)
-        run = size_of(operand.type)
-        for rank in range(DIMENSIONS):
-            dim = dims[rank]
-            step = cells_per_output(job, dim) if is_like_input(job, role) else 1
-            chunk[dim] = max(
-                chunk[dim], min(ceil_div(shortest, run * step), job.tiling.extent[dim])
-            )
-            run = min(run * step * chunk[dim], shortest)
+        if role == largest_role(job) and least > SHORTEST_RUN:
+            lengthen_runs_of(job, &operand, role, chunk, 4 * least)
+        else:
+            lengthen_runs_of(job, &operand, role, chunk, least)
+        operand.view, operand.pitches = NULL, NULL  # as it will lie in scratch
+        lengthen_runs_of(job, &operand, role, chunk, least)
 
 
-cdef public void pp_cut_blocks(Job* job, int64_t room) noexcept nogil:
+cdef public void pp_cut_blocks(Tiling* tiling, const Job* job, int64_t capacity) noexcept nogil:
     """Blocks hold whole cache lines of every operand, and grow along the largest one's memory."""
     cdef int64_t chunk[5]
     cdef int64_t wider[5]
@@ -103,13 +118,13 @@ cdef public void pp_cut_blocks(Job* job, int64_t room) noexcept nogil:
     cdef int64_t fewer, run = SHORTEST_RUN
     cdef Operand operand
     cdef int dim, rank
-    start_tiling(job, False)
-    cdef const int64_t* extent = job.tiling.extent
+    start_tiling(tiling, job, False)
+    cdef const int64_t* extent = tiling.extent
     for dim in range(DIMENSIONS):
         wider[dim] = min(least_outputs(job, dim), extent[dim])
     while run <= LONG_RUN:
         lengthen_runs(job, wider, run)
-        if run == SHORTEST_RUN or bytes_in_block(job, wider) <= room:
+        if run == SHORTEST_RUN or bytes_in_block(job, wider) <= capacity:
             memcpy(chunk, wider, sizeof(chunk))
         run *= 2
     operand = operand_of(job, NULL, largest_role(job))
@@ -117,5 +132,5 @@ cdef public void pp_cut_blocks(Job* job, int64_t room) noexcept nogil:
     for rank in range(DIMENSIONS):
         dim = dims[rank]
         fewer = chunk[dim]
-        chunk[dim] = <int64_t>min(fewer * room / bytes_in_block(job, chunk), extent[dim])
-        chunk[dim] = cut(&job.tiling, dim, max(chunk[dim], fewer))
+        chunk[dim] = <int64_t>min(fewer * capacity / bytes_in_block(job, chunk), extent[dim])
+        chunk[dim] = cut(tiling, dim, max(chunk[dim], fewer))

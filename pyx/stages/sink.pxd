@@ -2,11 +2,14 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
+from core.bits cimport next_after
 from core.cells cimport ABSENT, INT128, UINT8, is_floating, size_of
-from core.job cimport Buffers, Job
-from core.missing cimport fill_of, next_after
-from core.operations cimport AVERAGE_BACKWARD, SUM
-from core.tiles cimport Tile, carve
+from core.job cimport Job
+from core.missing cimport fill_of
+from core.operands cimport Operands
+from core.operations cimport SUM
+from core.schedule cimport Schedule
+from core.tiles cimport Tile, allocate_from
 from reducers.interface cimport Result
 from simd.vector cimport (
     FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, OMITTING, STORED_TYPE, STORES_QUOTIENTS,
@@ -23,9 +26,9 @@ cdef struct Sink:
     Replacements replacements
 
 
-cdef inline int staged_value_type(const Job* job) noexcept nogil:
+cdef inline int staged_value_type(const Job* job, const Schedule* schedule) noexcept nogil:
     if STORES_QUOTIENTS:
-        return job.quotient_type
+        return schedule.quotient_type
     # One variant serves both signs of an integer type.
     return STORED_TYPE if FLOAT_LANES or STORED_TYPE == INT128 else job.source_type
 
@@ -34,45 +37,49 @@ cdef inline int staged_entry_type(const Job* job) noexcept nogil:
     return UINT8 if job.mask_type == UINT8 else INTEGER_TYPE
 
 
-cdef inline bint converts_values(const Job* job) noexcept nogil:
+cdef inline bint converts_values(const Job* job, const Schedule* schedule) noexcept nogil:
     return (
-        job.target_type != staged_value_type(job) or job.options.keep != 0
-        or job.options.scale != 1 or (job.operation == AVERAGE_BACKWARD and job.options.omit_nan)
+        job.target_type != staged_value_type(job, schedule) or job.options.blend.keep != 0
+        or job.options.blend.scale != 1
     )
 
 
-cdef inline bint converts_results(const Job* job) noexcept nogil:
+cdef inline bint converts_results(const Job* job, const Schedule* schedule) noexcept nogil:
     """Whether results must go through the stage, whatever the shape."""
-    return converts_values(job) or job.mask_type not in (ABSENT, staged_entry_type(job))
+    return converts_values(job, schedule) or job.mask_type not in (ABSENT, staged_entry_type(job))
 
 
-cdef inline Sink no_sink(const Job* job) noexcept nogil:
-    cdef int type = job.quotient_type if STORES_QUOTIENTS else STORED_TYPE
+cdef inline Sink no_sink(const Job* job, const Schedule* schedule) noexcept nogil:
+    cdef int type = schedule.quotient_type if STORES_QUOTIENTS else STORED_TYPE
     cdef Sink sink
     sink.values = sink.entries = NULL
     sink.byte_entries, sink.size = job.mask_type == UINT8, size_of(type)
     sink.floating, sink.divides = is_floating(type), job.operation != SUM
     if STORES_QUOTIENTS and OMITTING:
         sink.replacements.fill = fill_of(job)
-        sink.replacements.avoided = sink.replacements.next = job.options.missing.avoided
-        if job.options.missing.avoids:
-            sink.replacements.next = next_after(job.options.missing.avoided, type)
+        sink.replacements.avoided = sink.replacements.next = job.missing.avoided
+        if job.missing.avoids:
+            sink.replacements.next = next_after(job.missing.avoided, type)
     return sink
 
 
-cdef inline Sink carve_stage(const Job* job, uintptr_t* scratch, int64_t cells) noexcept nogil:
-    cdef Sink stage = no_sink(job)
-    stage.values = <char*>carve(scratch, cells * stage.size)
+cdef inline Sink allocate_stage(
+    const Job* job, const Schedule* schedule, uintptr_t* scratch, int64_t cells
+) noexcept nogil:
+    cdef Sink stage = no_sink(job, schedule)
+    stage.values = <char*>allocate_from(scratch, cells * stage.size)
     if job.mask_type != ABSENT:
-        stage.entries = <char*>carve(scratch, cells * size_of(staged_entry_type(job)))
+        stage.entries = <char*>allocate_from(scratch, cells * size_of(staged_entry_type(job)))
     return stage
 
 
-cdef inline Sink sink_at(const Job* job, const Buffers* buffers, int64_t first) noexcept nogil:
-    cdef Sink sink = no_sink(job)
-    sink.values = buffers.target + first * sink.size
+cdef inline Sink sink_at(
+    const Job* job, const Schedule* schedule, const Operands* operands, int64_t first
+) noexcept nogil:
+    cdef Sink sink = no_sink(job, schedule)
+    sink.values = operands.target + first * sink.size
     if job.mask_type != ABSENT:
-        sink.entries = buffers.mask + first * size_of(job.mask_type)
+        sink.entries = operands.mask + first * size_of(job.mask_type)
     return sink
 
 
@@ -94,11 +101,13 @@ cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogi
 
 
 cdef inline void store_stage(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Sink* stage,
-    int64_t row_pitch, int64_t pixel_pitch,
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Sink* stage, int64_t row_pitch, int64_t pixel_pitch,
 ) noexcept nogil:
-    cdef Staged staged = Staged(stage.values, staged_value_type(job), row_pitch, pixel_pitch)
-    store_tile(job, buffers, tile, &staged, False)
+    cdef Staged staged = Staged(
+        stage.values, staged_value_type(job, schedule), row_pitch, pixel_pitch
+    )
+    store_tile(job, schedule, operands, tile, &staged, False)
     if stage.entries != NULL:
         staged = Staged(stage.entries, staged_entry_type(job), row_pitch, pixel_pitch)
-        store_tile(job, buffers, tile, &staged, True)
+        store_tile(job, schedule, operands, tile, &staged, True)

@@ -2,7 +2,9 @@
 
 from libc.stdint cimport int64_t
 
-from core.job cimport Buffers, Job
+from core.job cimport Job
+from core.operands cimport Operands
+from core.schedule cimport Schedule
 from core.tiles cimport Tile
 
 # Results that a loop left in its scratch, row after row of one tile. Pitches are in cells.
@@ -17,5 +19,6 @@ cdef extern from *:
     """
 
 cdef extern void store_tile "pp_store_tile"(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Staged* staged, bint is_mask
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Staged* staged, bint is_mask,
 ) noexcept nogil

@@ -7,9 +7,11 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from core.cells cimport ABSENT, FLOAT64, INT128, is_floating, size_of
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Tiling, report_fault
-from core.operations cimport AVERAGE_BACKWARD, SUM
+from core.cells cimport FLOAT64, INT128, size_of
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Job
+from core.missing cimport must_fit
+from core.operands cimport Operands, report_fault
+from core.schedule cimport Schedule, Tiling
 from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, tile_offset
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from stages.boxes cimport convert
@@ -24,13 +26,12 @@ cdef struct Destination:
     bint keeps_finite  # cells of the target, after an overflow
     bint takes_finite  # results only, after an underflow
     bint must_fit, blends, as_is
-    const Buffers* buffers
-    int x_type  # unless ABSENT, cells where x is NaN get nothing
+    const Operands* operands
     int64_t work  # since the last checkpoint
 
 
 cdef inline int64_t cell_of(const Destination* to, const char* target) noexcept nogil:
-    return (target - to.buffers.target) // size_of(to.type)
+    return (target - to.operands.target) // size_of(to.type)
 
 
 cdef void convert_cells(
@@ -40,7 +41,7 @@ cdef void convert_cells(
     if convert(target, to.type, source, source_type, count) and to.must_fit:
         for at in range(count):
             if convert(target + at * size, to.type, source + at * step, source_type, 1):
-                report_fault(to.buffers, cell_of(to, target) + at)
+                report_fault(to.operands, cell_of(to, target) + at)
                 return
 
 
@@ -49,14 +50,8 @@ cdef void blend_cells(
 ) noexcept nogil:
     cdef double values[BATCH]
     cdef double kept[BATCH]
-    cdef const char* x
     cdef int i
     convert(<char*>values, FLOAT64, source, source_type, count)
-    if to.x_type != ABSENT:
-        x = to.buffers.x + cell_of(to, target) * size_of(to.x_type)
-        convert(<char*>kept, FLOAT64, x, to.x_type, count)
-        for i in range(count):
-            values[i] = values[i] if kept[i] == kept[i] else 0
     if to.scale != 1:
         for i in range(count):
             values[i] *= to.scale
@@ -165,23 +160,22 @@ cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
 
 
 cdef public void pp_store_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Staged* staged, bint is_mask
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Staged* staged, bint is_mask,
 ) noexcept nogil:
-    """A job that rescues replaces only the cells that it may improve: see loops/overflow.pxi."""
-    cdef const Tiling* tiling = &job.tiling
-    cdef char* array = buffers.mask if is_mask else buffers.target
+    """An overflow pass replaces only the cells that it may improve: see loops/overflow.pxi."""
+    cdef const Tiling* tiling = &schedule.tiling
+    cdef char* array = operands.mask if is_mask else operands.target
     cdef int type = job.mask_type if is_mask else job.target_type
     cdef Destination to = Destination(
-        type, 0, 1, False, False, False, False, False, buffers, ABSENT, 0
+        type, 0, 1, False, False, False, False, False, operands, 0
     )
     if not is_mask:
-        to.keep, to.scale = job.options.keep, job.options.scale
-        to.keeps_finite = job.options.rescues and to.scale > 1
-        to.takes_finite = job.options.rescues and to.scale < 1
-        to.must_fit = job.operation == SUM and not is_floating(type)
-        if job.operation == AVERAGE_BACKWARD and job.options.omit_nan:
-            to.x_type = job.x_type
-    to.blends = staged.type != INT128 and (to.keep != 0 or to.scale != 1 or to.x_type != ABSENT)
+        to.keep, to.scale = job.options.blend.keep, job.options.blend.scale
+        to.keeps_finite = job.is_overflow_pass and to.scale > 1
+        to.takes_finite = job.is_overflow_pass and to.scale < 1
+        to.must_fit = must_fit(job)
+    to.blends = staged.type != INT128 and (to.keep != 0 or to.scale != 1)
     to.as_is = type == staged.type and not to.blends
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)

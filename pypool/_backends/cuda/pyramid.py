@@ -43,7 +43,7 @@ def require_levels(levels: Levels, x: HostArray | DeviceArray) -> None:
     """Refuse a level that the kernels cannot make, before any is made."""
     for number, plan in enumerate(levels.plans, 1):
         try:
-            require_supported(plan.lean(), levels.first, x.dtype)
+            require_supported(plan.for_kernel(), levels.first, x.dtype)
         except NotImplementedError as error:
             if number == 1:
                 raise
@@ -102,7 +102,7 @@ def from_host(
 
 def _order_for(levels: Levels, x: HostArray | DeviceArray) -> Order:
     """Choose one memory order that the kernels take, so that no level copies its source again."""
-    return memory_order(x.shape, x.strides, levels.plans[0].lean().axes)
+    return memory_order(x.shape, x.strides, levels.plans[0].for_kernel().axes)
 
 
 def _dense(backend: DenseBackend, array: EitherArray, order: Order) -> EitherArray:

@@ -32,7 +32,7 @@ def require_supported(plan: Plan, options: Options, dtype: DType) -> None:
 
 def _lacking(plan: Plan, options: Options, dtype: DType) -> str | None:
     """Name what the kernels lack for this call, or give None."""
-    if len(plan.lean().axes) > 3:
+    if len(plan.for_kernel().axes) > 3:
         return "windows over more than 3 axes"
     if len(plan.axes) > 3:
         return "a mask of indices in more than 3 axes: leave those with a kernel of 1 out of axes"

@@ -20,7 +20,7 @@ def pool(call: tasks.Call, tiles: Sequence[Tile], block: Array) -> list[Array | 
     """Like `tasks.pool`, one strip of consecutively numbered outputs at a time."""
     plan = call.plan
     windows = dict(zip(plan.axes, plan.windows, strict=True))
-    pooled = plan.lean().axes
+    pooled = plan.for_kernel().axes
     numbering = [*(axis for axis in range(len(tiles)) if axis not in pooled), *pooled]
     lengths = [plan.output_shape[axis] for axis in numbering]
     cut = [n for n, axis in enumerate(numbering) if len(tiles[axis].outputs) < lengths[n]]

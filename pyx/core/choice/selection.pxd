@@ -6,6 +6,7 @@ from core.cells cimport ABSENT, UINT8
 from core.geometry cimport passes_through
 from core.job cimport WIDTH, Axis, Job, input_pixels, is_backward, output_pixels, real_taps
 from core.operations cimport VARIANCE
+from core.schedule cimport Schedule
 from core.windows cimport extent_of, overhang_of, span_of
 from platform.interrupt cimport MOST_UNINTERRUPTED
 
@@ -14,7 +15,7 @@ cdef enum:
     DIRECT, SEPARABLE, VAN_HERK, ROLLING, LONG_WINDOW, SPLIT_WINDOW, PER_WINDOW
     GATHER, SCATTER, DISJOINT, BROADCAST, BY_INDEX, CELL_BY_CELL
     NETWORK, SELECTION, PAIRS, TALLY, SORTED_PLANE, HISTOGRAM, COLUMNS
-    ACROSS_PLANES, MASK_GATHER
+    ACROSS_PLANES, MASK_GATHER, AREA
 
 cdef enum:
     # Windows from this long take van Herk's method, or the second with many channels or divisions.
@@ -97,7 +98,9 @@ cdef inline int forward_loop(const Job* job, int64_t lanes) noexcept nogil:
     return LONG_WINDOW if suits_long_window(job) else DIRECT
 
 
-cdef inline bint suits_disjoint(const Job* job, int64_t lanes) noexcept nogil:
+cdef inline bint suits_disjoint(
+    const Job* job, const Schedule* schedule, int64_t lanes
+) noexcept nogil:
     """For a job that is cut into bands."""
     cdef const Axis* axis
     cdef int number
@@ -108,11 +111,11 @@ cdef inline bint suits_disjoint(const Job* job, int64_t lanes) noexcept nogil:
     if job.mask_type == ABSENT:
         if overhang_of(&job.axes[1]):
             return False
-    elif not (job.options.compact_mask and job.mask_type == UINT8):
+    elif not (job.compact_mask and job.mask_type == UINT8):
         return False
     return (
         (job.inner >= lanes or (job.inner == 1 and axis.kernel == 2))
-        and axis.outputs == axis.length // axis.kernel and job.tiling.parts[WIDTH] == 1
+        and axis.outputs == axis.length // axis.kernel and schedule.tiling.parts[WIDTH] == 1
         and job.axes[0].kernel == job.axes[0].length == job.axes[0].outputs == 1
         and axis.length * job.inner <= MOST_UNINTERRUPTED
     )
@@ -131,11 +134,13 @@ cdef inline bint suits_broadcast(const Job* job, int64_t lanes) noexcept nogil:
     )
 
 
-cdef inline int backward_loop(const Job* job, int64_t lanes, bint stores_as_is) noexcept nogil:
+cdef inline int backward_loop(
+    const Job* job, const Schedule* schedule, int64_t lanes, bint stores_as_is
+) noexcept nogil:
     """For the gradient of an average, or by a mask."""
     if stores_as_is and job.mask_type == ABSENT and suits_broadcast(job, lanes):
         return BROADCAST
-    if stores_as_is and suits_disjoint(job, lanes):
+    if stores_as_is and suits_disjoint(job, schedule, lanes):
         return DISJOINT
     if job.mask_type != ABSENT:
         return SCATTER

@@ -6,9 +6,11 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, is_backward
 from core.choice.selection cimport ACROSS_PLANES
-from core.tiles cimport Tile, carve, cut, cut_exactly, first_tile, next_tile, start_tiling
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, is_backward
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
+from core.tiles cimport Tile, allocate_from, cut, cut_exactly, first_tile, next_tile, start_tiling
 from core.windows cimport (
     Span, ceil_div, cover_of, divisor_along, entry_per_tap, overlap_of, span_of,
 )
@@ -18,7 +20,7 @@ from simd.vector cimport (
     CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, lane_t, v_all,
     v_divide, vec, vectors_for,
 )
-from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/across_planes/transposing.pxi: load_pixels, store_pixels
 # From loops/across_planes/rows_first.pxi: add_rows
@@ -63,34 +65,40 @@ cdef inline int64_t power_of_two_from(int64_t least) noexcept nogil:
     return power
 
 
-cdef uintptr_t carve_across(const Job* job, Across* loop, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t allocate_across(
+    const Job* job, const Schedule* schedule, Across* loop, uintptr_t scratch
+) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef bint backward = is_backward(job)
-    loop.rows, loop.columns = job.tiling.extent[HEIGHT], job.tiling.extent[WIDTH]
+    loop.rows, loop.columns = schedule.tiling.extent[HEIGHT], schedule.tiling.extent[WIDTH]
     loop.source_rows = axes[1].outputs if backward else axes[1].length
     loop.source_columns = axes[2].outputs if backward else axes[2].length
     loop.group = power_of_two_from(GROUP_PIXELS // max(loop.source_columns, loop.columns) // 2 + 1)
     loop.tallest = overlap_of(&axes[1]) if backward else axes[1].reach
     loop.ring_rows = power_of_two_from(loop.group - 1 + loop.tallest)
     loop.ring_size = power_of_two_from(loop.columns + LANES)
-    loop.row_taps = <Taps*>carve(&scratch, loop.rows * sizeof(Taps))
-    loop.column_taps = <Taps*>carve(&scratch, loop.columns * sizeof(Taps))
-    loop.row_infos = <Infos*>carve(&scratch, loop.rows * sizeof(Infos))
-    loop.column_infos = <Infos*>carve(&scratch, loop.columns * sizeof(Infos))
-    loop.divisors = <lane_t*>carve(&scratch, loop.source_rows * loop.source_columns * LANE_BYTES)
-    loop.pixels = LANES + <vec*>carve(
+    loop.row_taps = <Taps*>allocate_from(&scratch, loop.rows * sizeof(Taps))
+    loop.column_taps = <Taps*>allocate_from(&scratch, loop.columns * sizeof(Taps))
+    loop.row_infos = <Infos*>allocate_from(&scratch, loop.rows * sizeof(Infos))
+    loop.column_infos = <Infos*>allocate_from(&scratch, loop.columns * sizeof(Infos))
+    loop.divisors = <lane_t*>allocate_from(
+        &scratch, loop.source_rows * loop.source_columns * LANE_BYTES
+    )
+    loop.pixels = LANES + <vec*>allocate_from(
         &scratch, (loop.group * loop.source_columns + 2 * LANES) * VECTOR_BYTES
     )
-    loop.states = <vec*>carve(&scratch, loop.ring_rows * loop.columns * state_bytes())
-    loop.results = <Result*>carve(&scratch, loop.ring_size * sizeof(Result))
-    loop.stage = carve_stage(job, &scratch, LANES * (loop.rows * loop.columns + 1))
+    loop.states = <vec*>allocate_from(&scratch, loop.ring_rows * loop.columns * state_bytes())
+    loop.results = <Result*>allocate_from(&scratch, loop.ring_size * sizeof(Result))
+    loop.stage = allocate_stage(job, schedule, &scratch, LANES * (loop.rows * loop.columns + 1))
     return scratch
 
 
-cdef void list_taps(const Job* job, int number, Taps* taps, Infos* infos) noexcept nogil:
+cdef void list_taps(
+    const Job* job, const Schedule* schedule, int number, Taps* taps, Infos* infos
+) noexcept nogil:
     cdef int64_t at
     cdef Span span
-    for at in range(job.tiling.extent[DEPTH + number]):
+    for at in range(schedule.tiling.extent[DEPTH + number]):
         if is_backward(job):
             span = cover_of(&job.axes[number], at)
         else:
@@ -302,34 +310,36 @@ cdef inline bint adds_cells() noexcept nogil:
     return not reducer.quick_fears_nan()
 
 
-cdef void run_across(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_across(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     """The last tile, if short, also pools some planes before it, and stores only its own."""
-    cdef Tile tile = first_tile(&job.tiling, task)
-    cdef NanCheck check = start_nan_check(job.options.rescues)
+    cdef Tile tile = first_tile(&schedule.tiling, task)
+    cdef NanCheck check = start_nan_check(job.is_overflow_pass)
     cdef Across loop
     cdef Sink stage
-    carve_across(job, &loop, <uintptr_t>task.scratch)
+    allocate_across(job, schedule, &loop, <uintptr_t>task.scratch)
     loop.constants, loop.row_entries = reducer.constants_for(job), entry_per_tap(job, 1)
-    list_taps(job, 1, loop.row_taps, loop.row_infos)
-    list_taps(job, 2, loop.column_taps, loop.column_infos)
+    list_taps(job, schedule, 1, loop.row_taps, loop.row_infos)
+    list_taps(job, schedule, 2, loop.column_taps, loop.column_infos)
     if is_backward(job):
         list_divisors(job, &loop)
     cdef int64_t cells = loop.rows * loop.columns, first
     cdef int64_t plane_bytes = loop.source_rows * loop.source_columns * CELL_BYTES
-    cdef bint staged, always_staged = converts_results(job) or (
+    cdef bint staged, always_staged = converts_results(job, schedule) or (
         cells < LANES and not (adds_cells() and has_one_window(job))
     )
     while tile.left:
         first = tile.end[PLANE] - LANES
         staged = always_staged or first < tile.begin[PLANE]
-        loop.sink = loop.stage if staged else sink_at(job, buffers, first * cells)
-        pool_tile(job, &loop, buffers.source + first * plane_bytes, needs_care(&check))
+        loop.sink = loop.stage if staged else sink_at(job, schedule, operands, first * cells)
+        pool_tile(job, &loop, operands.source + first * plane_bytes, needs_care(&check))
         if must_repeat(&check):
             continue
         if staged:
             stage = sink_from(job, loop.stage, (tile.begin[PLANE] - first) * cells)
-            store_stage(job, buffers, &tile, &stage, loop.columns, 1)
-        next_tile(&job.tiling, &tile)
+            store_stage(job, schedule, operands, &tile, &stage, loop.columns, 1)
+        next_tile(&schedule.tiling, &tile)
 
 
 cdef inline Sink sink_from(const Job* job, Sink sink, int64_t cell) noexcept nogil:
@@ -339,15 +349,17 @@ cdef inline Sink sink_from(const Job* job, Sink sink, int64_t cell) noexcept nog
     return sink
 
 
-cdef int64_t plan_across_planes(Job* job) noexcept nogil:
+cdef int64_t plan_across_planes(const Job* job, Schedule* schedule) noexcept nogil:
     """Gives the most times in a row that the loop will combine one cell's state."""
     cdef Across loop
     cdef int dim
-    start_tiling(job, is_backward(job))
+    start_tiling(&schedule.tiling, job, is_backward(job))
     for dim in range(DEPTH, CHANNEL):
-        cut(&job.tiling, dim, job.tiling.extent[dim])
-    cut_exactly(&job.tiling, PLANE, LANES)
-    job.loop, job.run, job.scratch_bytes = ACROSS_PLANES, run_across, carve_across(job, &loop, 0)
+        cut(&schedule.tiling, dim, schedule.tiling.extent[dim])
+    cut_exactly(&schedule.tiling, PLANE, LANES)
+    schedule.loop, schedule.run, schedule.scratch_bytes = (
+        ACROSS_PLANES, run_across, allocate_across(job, schedule, &loop, 0)
+    )
     if is_backward(job):
         return overlap_of(&job.axes[1]) + overlap_of(&job.axes[2])
     if has_one_window(job):

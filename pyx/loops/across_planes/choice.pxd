@@ -3,9 +3,7 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport FLOAT64, is_floating
-from core.job cimport (
-    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps,
-)
+from core.job cimport PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps
 from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, AVERAGE_BACKWARD, EXTREMUM, SUM
 

@@ -1,34 +1,37 @@
-"""Pyramids and area pooling, a row at a time, depth first.
+"""The loop for area pooling, in which each cell counts by the part of it that lies in a window.
 
-A row of a level is made from the rows under it, which are made on demand and written out on the
-way. So the source is read once, each level keeps only a row, and the next gets its exact totals in
-place of its rounded results. Rows are added up first, across the lanes, which leaves few cells for
-the windows along a row.
+Weights are whole numbers of units (see Units in core/job.pxd), so integer totals are exact. For
+each row of outputs, the rows under it are first added up by their weights, across the lanes. That
+leaves few cells for the windows along the row.
+
+It knows nothing of missing cells. For those, stages/missing/ has it add up stand-ins and flags.
 """
 
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uintptr_t
+from libc.float cimport DBL_MAX
+from libc.math cimport fabs, ilogb, ldexp
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
-from core.cells cimport size_of
-from core.job cimport CHANNEL, DEPTH, HEIGHT, SOURCE, WHERE, WIDTH, Buffers, Job, Task
-from core.missing cimport bits_of
-from core.operations cimport AVERAGE, EXTREMUM, SUM
-from core.pyramid cimport (
-    LevelAxis, Pyramid, first_under, stop_before, units_inside, window_start,
+from core.cells cimport FLOAT64, INT128, INT32, UINT64, read_integer, size_of, wide
+from core.choice.selection cimport AREA
+from core.job cimport (
+    CHANNEL, DEPTH, HEIGHT, SOURCE, TARGET, WIDTH, Axis, Job, Units, input_pixels, needs_exact_sums,
+    output_pixels, sum_fits, window_weight,
 )
-from core.tiles cimport Tile, cut, first_tile, narrow_to, next_tile, size_along, start_tiling
-from loops.area.source cimport load_row
-from loops.area.work cimport (
-    CELLS, COUNTS, ROW, Row, Work, as_number, carve_work, find_plane, from_cell, row_in, widened,
+from core.operands cimport Operands
+from core.operations cimport AVERAGE
+from core.schedule cimport Schedule, Task, Tiling
+from core.tiles cimport (
+    Tile, allocate_from, cells_in, cut, first_tile, narrow_to, next_tile, size_along, start_tiling,
 )
+from core.windows cimport ceil_div
 from platform.compiler cimport PREFETCH_BYTES
 from platform.interrupt cimport count_work
-from stages.boxes cimport operand_of
-from stages.missing.marking cimport screen_for
+from stages.boxes cimport (
+    Operand, convert, corner_of, lies_dense, load_box, operand_of, store_box, stride_along,
+)
 
-# From loops/area/results.pxi: write_row
-
-include "loops/area/results.pxi"
+cdef extern from "core/wide.h" nogil:
+    wide pp_wide_mean(wide total, wide count, double divisor, double rest)
 
 cdef extern from "loops/area/rows.h" nogil:
     int addend_type "pp_addend_type"(int type, int total_type)
@@ -37,267 +40,296 @@ cdef extern from "loops/area/rows.h" nogil:
         int64_t weights[2]
         double scale
         int64_t count, ahead
-        bint starts, pairs
+        bint starts
     void pp_add_rows(void* totals, const Addends* rows, int type)
-    void pp_keep_greater(
-        void* totals, const void* cells, int type, int64_t count, int sign, bint starts
-    )
 
 cdef extern from "loops/area/windows.h" nogil:
     ctypedef struct RowWindows "pp_row_windows":
         int64_t outputs, channels, window_units, cell_units, offset_units
-        bint weighs
     void pp_add_windows(void* totals, const void* cells, int type, RowWindows row)
-    void pp_keep_greatest(void* totals, const void* cells, int type, RowWindows row)
 
 cdef enum:
+    ROW = 4096  # the most cells in a row of totals or of columns
     MOST_CHANNELS = ROW // 4
     CELLS_PER_TILE = 64 * 1024  # of the source
 
+# The rows of one plane of an operand, within some channels.
+cdef struct Rows:
+    Operand operand
+    bint are_dense
+    char* corner
+    int64_t depth, height, width  # strides
 
-cdef inline bint adds_pairs(const Work* work, int number, const Tile* row) noexcept nogil:
-    """Whether the rows under one are halved as they are added up, which saves a pass."""
-    cdef const LevelAxis* axes = &work.pyramid.levels[number].axes[0]
+cdef struct Work:
+    const Job* job
+    Units units[3]
+    Rows source, target
+    int column_type, total_type
+    double scale  # of float64 cells: a power of two that keeps their totals finite
+    int64_t ahead  # in bytes, from a row of the source to the same row of the next window
+    int64_t since_checkpoint
+    char* columns  # the rows under one row of outputs, added up
+    char* totals
+    char* spare[3]
+
+
+cdef inline Units units_of(const Axis* axis) noexcept nogil:
+    """An axis whose length the outputs divide has windows of whole cells."""
+    return axis.units if axis.weighs_area else Units(axis.kernel, 1, 0)
+
+
+cdef inline int64_t window_start(const Units* units, int64_t output) noexcept nogil:
+    return output * units.window + units.offset
+
+
+cdef inline int64_t first_under(const Units* units, int64_t output) noexcept nogil:
+    return window_start(units, output) // units.cell
+
+
+cdef inline int64_t stop_before(const Units* units, int64_t output) noexcept nogil:
+    """The end of the cells under the earlier outputs."""
+    return ceil_div(window_start(units, output), units.cell)
+
+
+cdef inline int64_t units_inside(const Units* units, int64_t output, int64_t cell) noexcept nogil:
+    cdef int64_t start = window_start(units, output), first = cell * units.cell
+    return min(start + units.window, first + units.cell) - max(start, first)
+
+
+cdef int type_of_totals(const Job* job, double weight) noexcept nogil:
+    """The narrowest type that is exact for cells of this total weight, if the result needs that."""
+    if job.target_type == INT128:
+        return INT128
+    if sum_fits(job.source_type, weight, 30):
+        return INT32
     return (
-        axes[2].window_units == 2 and size_along(row, CHANNEL) == 1
-        and axes[0].cell_units == axes[1].cell_units == axes[2].cell_units == 1
-        and work.pyramid.job.operation != EXTREMUM
+        INT128 if needs_exact_sums(job) and not sum_fits(job.source_type, weight, 52) else FLOAT64
     )
 
 
-cdef inline Addends one_row(int64_t count, bint starts, bint pairs) noexcept nogil:
-    cdef Addends rows
-    rows.cells[1], rows.weights[0], rows.weights[1], rows.scale, rows.ahead = NULL, 1, 1, 1, 0
-    rows.count, rows.starts, rows.pairs = count, starts, pairs
-    return rows
-
-
-cdef inline void combine(
-    const Work* work, int quantity, Row totals, Row cells, Addends* rows
+cdef const char* widened(
+    const char* cells, int type, int wider, int64_t count, char* buffer
 ) noexcept nogil:
-    cdef bint compares = quantity == CELLS and work.pyramid.job.operation == EXTREMUM
-    cdef int type = totals.type if compares else addend_type(cells.type, totals.type)
-    rows.cells[0] = widened(cells, type, rows.count, work.spare[0])
-    if compares:
-        pp_keep_greater(totals.cells, rows.cells[0], type, rows.count, <int>rows.scale, rows.starts)
+    """The cells in a type that holds them all: where they lie, or else in `buffer`."""
+    cdef int64_t at
+    if type == wider:
+        return cells
+    if wider != INT128:
+        convert(buffer, wider, cells, type, count)
+    elif type == FLOAT64:
+        for at in range(count):
+            (<wide*>buffer)[at] = <int64_t>(<const double*>cells)[at]
+    elif type == UINT64:
+        for at in range(count):
+            (<wide*>buffer)[at] = (<const uint64_t*>cells)[at]
     else:
-        pp_add_rows(totals.cells, rows, type)
+        for at in range(count):
+            (<wide*>buffer)[at] = read_integer(cells, type, at)
+    return buffer
 
 
-cdef inline Row totals_for(const Work* work, int number, int quantity, int64_t pair) noexcept nogil:
-    """The columns or, unless `pair` is -1, the level's row from that cell."""
-    if pair < 0:
-        return work.levels[number].columns[quantity]
-    return from_cell(work.levels[number].rows[quantity], pair)
+cdef void find_rows(Rows* rows, const Tile* tile) noexcept nogil:
+    cdef const Operand* operand = &rows.operand
+    cdef Tile row = tile[0]
+    cdef int dim
+    for dim in range(DEPTH, CHANNEL):
+        row.begin[dim], row.end[dim] = 0, operand.extent[WIDTH] if dim == WIDTH else 1
+    rows.are_dense = lies_dense(operand, &row)
+    rows.corner = corner_of(operand, &row) if rows.are_dense else NULL
+    rows.depth, rows.height = stride_along(operand, DEPTH), stride_along(operand, HEIGHT)
+    rows.width = stride_along(operand, WIDTH)
 
 
-cdef void add_row_below(
-    const Work* work, int number, int64_t count, int64_t weight, bint starts, int64_t pair
-) noexcept nogil:
-    cdef Addends rows = one_row(count, starts, pair >= 0)
-    cdef int quantity
-    for quantity in range(work.quantities):
-        rows.weights[0] = 1 if quantity == COUNTS else weight
-        rows.scale = work.levels[number].step_scale if quantity == CELLS else 1
-        combine(
-            work, quantity, totals_for(work, number, quantity, pair),
-            work.levels[number - 1].rows[quantity], &rows,
-        )
-
-
-cdef inline bint adds_in_place(const Work* work, int64_t pair) noexcept nogil:
-    cdef int type = work.source.operand.type
+cdef inline char* row_in(const Rows* rows, const Tile* row) noexcept nogil:
     return (
-        work.quantities == 1 and work.source.has_dense_rows
-        and work.pyramid.job.operation != EXTREMUM
-        and addend_type(as_number(type), totals_for(work, 1, CELLS, pair).type) == type
+        rows.corner + row.begin[DEPTH] * rows.depth + row.begin[HEIGHT] * rows.height
+        + row.begin[WIDTH] * rows.width
     )
 
 
-cdef void add_source_rows(Work* work, const Tile* row, Tile* below, int64_t pair) noexcept nogil:
-    """Where they lie, two at a time."""
-    cdef const LevelAxis* axes = &work.pyramid.levels[1].axes[0]
-    cdef int64_t count = size_along(below, WIDTH) * size_along(below, CHANNEL)
-    cdef Addends rows = one_row(count, True, pair >= 0)
-    cdef char* totals = totals_for(work, 1, CELLS, pair).cells
+cdef inline const char* read_row(
+    Work* work, const Tile* row, int type, char* buffer
+) noexcept nogil:
+    """A dense row of the source in the given type: where it lies, or else in `buffer`."""
+    cdef const Operand* operand = &work.source.operand
+    cdef char* cells = buffer if type == operand.type else work.spare[2]
+    if work.source.are_dense:
+        cells = row_in(&work.source, row)
+    else:
+        load_box(operand, row, cells, operand.type, NULL)
+    return widened(cells, operand.type, type, cells_in(row), buffer)
+
+
+cdef void add_rows_under(Work* work, const Tile* row, Tile* below) noexcept nogil:
+    """Adds up the rows under one row of outputs, two at a time, within the columns of `below`."""
+    cdef const Units* units = &work.units[0]
     cdef int64_t slice = row.begin[DEPTH], line = row.begin[HEIGHT], depth, height
-    cdef int held = 0
-    rows.scale, rows.ahead = work.levels[1].step_scale, work.ahead
-    for depth in range(first_under(&axes[0], slice), stop_before(&axes[0], slice + 1)):
-        for height in range(first_under(&axes[1], line), stop_before(&axes[1], line + 1)):
-            below.begin[DEPTH], below.begin[HEIGHT] = depth, height
-            rows.cells[held] = row_in(&work.source, below)
-            rows.weights[held] = (
-                units_inside(&axes[0], slice, depth) * units_inside(&axes[1], line, height)
-            )
-            held = not held
-            if not held:
-                pp_add_rows(totals, &rows, work.source.operand.type)
-                rows.starts = False
-            count_work(&work.since_checkpoint, count + 64)
-    if held:
-        rows.cells[1], rows.weights[1] = NULL, 1
-        pp_add_rows(totals, &rows, work.source.operand.type)
-
-
-cdef void pool_windows(
-    const Work* work, int quantity, Row totals, const char* cells, RowWindows windows
-) noexcept nogil:
-    if quantity == CELLS and work.pyramid.job.operation == EXTREMUM:
-        pp_keep_greatest(totals.cells, cells, totals.type, windows)
-    else:
-        pp_add_windows(totals.cells, cells, totals.type, windows)
-
-
-cdef void pool_columns(
-    const Work* work, int number, int64_t first, int64_t outputs, const Tile* below, int64_t at
-) noexcept nogil:
-    """Into the row from its cell `at`. The columns may hold only a part of the last window."""
-    cdef const LevelAxis* axis = &work.pyramid.levels[number].axes[2]
-    cdef int64_t channels = size_along(below, CHANNEL), unit = axis.cell_units
-    cdef int64_t begin = below.begin[WIDTH] * unit, last = window_start(axis, first + outputs - 1)
-    cdef int64_t start = max(last, begin)
-    cdef int64_t length = min(last + axis.window_units, below.end[WIDTH] * unit) - start
-    cdef bint continues = last < begin
-    cdef int quantity
-    cdef Row totals, part
-    cdef Addends pixel = one_row(channels, False, False)
-    cdef const char* cells
-    cdef RowWindows whole = RowWindows(
-        outputs - 1, channels, axis.window_units, unit, window_start(axis, first) - begin, True
-    )
-    cdef RowWindows rest = RowWindows(1, channels, length, unit, (start - begin) % unit, True)
-    for quantity in range(work.quantities):
-        totals = from_cell(work.levels[number].rows[quantity], at)
-        cells = widened(
-            work.levels[number].columns[quantity], totals.type,
-            size_along(below, WIDTH) * channels, work.spare[1],
-        )
-        whole.weighs = rest.weighs = quantity != COUNTS
-        pool_windows(work, quantity, totals, cells, whole)
-        cells += (start - begin) // unit * channels * size_of(totals.type)
-        totals = from_cell(totals, whole.outputs * channels)
-        part = Row(work.spare[2], totals.type) if continues else totals
-        pool_windows(work, quantity, part, cells, rest)
-        if continues:
-            combine(work, quantity, totals, part, &pixel)
-
-
-cdef void pool_row(Work* work, int number, const Tile* row) noexcept nogil:
-    """Leaves the totals in the level's rows. Those below are taken in pieces that fit theirs."""
-    cdef const LevelAxis* axes = &work.pyramid.levels[number].axes[0]
-    cdef int64_t channels = size_along(row, CHANNEL), batch = work.levels[number].batch
-    cdef int64_t first = row.begin[WIDTH], outputs, stop, at, pair
-    cdef bint pairs = adds_pairs(work, number, row)
-    cdef Tile below = row[0]
-    while first < row.end[WIDTH]:
-        outputs, at = min(batch, row.end[WIDTH] - first), (first - row.begin[WIDTH]) * channels
-        pair, stop = at if pairs else -1, stop_before(&axes[2], first + outputs)
-        below.end[WIDTH] = first_under(&axes[2], first)
-        while below.end[WIDTH] < stop:
-            below.begin[WIDTH] = below.end[WIDTH]
-            below.end[WIDTH] = min(below.begin[WIDTH] + work.pixels, stop)
-            if number == 1 and adds_in_place(work, pair):
-                add_source_rows(work, row, &below, pair)
-            else:
-                add_rows_under(work, number, row, &below, pair)
-            if not pairs:
-                pool_columns(work, number, first, outputs, &below, at)
-        first += outputs
-    write_row(work, number, row)
-
-
-cdef inline int64_t outputs_within(const LevelAxis* axis, int64_t cells) noexcept nogil:
-    """How many windows lie within so many cells, wherever they start; but at least one."""
-    return max((cells - (axis.cell_units > 1)) * axis.cell_units // axis.window_units, 1)
-
-
-cdef inline void add_rows_under(
-    Work* work, int number, const Tile* row, Tile* below, int64_t pair
-) noexcept nogil:
-    cdef const LevelAxis* axes = &work.pyramid.levels[number].axes[0]
-    cdef int64_t count = size_along(below, WIDTH) * size_along(below, CHANNEL), depth, height
-    cdef int64_t slice = row.begin[DEPTH], line = row.begin[HEIGHT]
-    cdef bint starts = True
-    for depth in range(first_under(&axes[0], slice), stop_before(&axes[0], slice + 1)):
-        for height in range(first_under(&axes[1], line), stop_before(&axes[1], line + 1)):
+    cdef int type = addend_type(work.source.operand.type, work.column_type), held = 0
+    cdef Addends rows
+    rows.count = size_along(below, WIDTH) * size_along(below, CHANNEL)
+    rows.scale, rows.ahead, rows.starts = work.scale, work.ahead, True
+    for depth in range(first_under(&units[0], slice), stop_before(&units[0], slice + 1)):
+        for height in range(first_under(&units[1], line), stop_before(&units[1], line + 1)):
             narrow_to(below, DEPTH, depth)
             narrow_to(below, HEIGHT, height)
-            if number > 1:
-                pool_row(work, number - 1, below)
-            else:
-                load_row(work, below)
-            add_row_below(
-                work, number, count,
-                units_inside(&axes[0], slice, depth) * units_inside(&axes[1], line, height), starts,
-                pair,
+            rows.cells[held] = read_row(work, below, type, work.spare[held])
+            rows.weights[held] = (
+                units_inside(&units[0], slice, depth) * units_inside(&units[1], line, height)
             )
-            starts = False
+            held += 1
+            if held == 2:
+                pp_add_rows(work.columns, &rows, type)
+                held, rows.starts = 0, False
+            count_work(&work.since_checkpoint, rows.count + 64)
+    if held:
+        rows.cells[1], rows.weights[1] = NULL, 1
+        pp_add_rows(work.columns, &rows, type)
 
 
-cdef void start_work(Work* work, const Pyramid* pyramid, const Buffers* buffers) noexcept nogil:
-    cdef const Job* job = &pyramid.job
-    cdef int number, type = as_number(job.cell_type)
-    carve_work(work, pyramid, (<uintptr_t>(work + 1) + 63) // 64 * 64)
-    work.buffers, work.since_checkpoint, work.stand_in = buffers, 0, 0
-    work.source.operand = operand_of(job, buffers, SOURCE)
-    work.where.operand = operand_of(job, buffers, WHERE)
-    work.test = screen_for(&job.options, type)
-    if job.operation == EXTREMUM:
-        work.stand_in = bits_of(INFINITY if job.options.minimum else -INFINITY, type)
-    for number in range(1, pyramid.depth + 1):
-        work.levels[number].target.operand = pyramid.levels[number].target
-        work.levels[number].target.operand.cells = buffers.targets[2 * number - 2]
+cdef void add_windows(
+    Work* work, int64_t first, int64_t outputs, const Tile* below, char* totals
+) noexcept nogil:
+    """Adds the columns into the totals of some outputs.
+
+    The columns may hold only a part of the last window. If that is not its first part, it is added
+    to the total that the earlier parts left.
+    """
+    cdef const Units* units = &work.units[2]
+    cdef int type = work.total_type
+    cdef int64_t channels = size_along(below, CHANNEL), unit = units.cell
+    cdef int64_t begin = below.begin[WIDTH] * unit, last = window_start(units, first + outputs - 1)
+    cdef int64_t start = max(last, begin), stop = min(last + units.window, below.end[WIDTH] * unit)
+    cdef const char* cells = widened(
+        work.columns, work.column_type, type, size_along(below, WIDTH) * channels, work.spare[0]
+    )
+    pp_add_windows(
+        totals, cells, type,
+        RowWindows(outputs - 1, channels, units.window, unit, window_start(units, first) - begin),
+    )
+    cells += (start - begin) // unit * channels * size_of(type)
+    totals += (outputs - 1) * channels * size_of(type)
+    cdef RowWindows rest = RowWindows(1, channels, stop - start, unit, (start - begin) % unit)
+    if last >= begin:
+        pp_add_windows(totals, cells, type, rest)
+        return
+    cdef Addends part
+    part.cells[0], part.cells[1], part.weights[0], part.weights[1] = work.spare[1], NULL, 1, 1
+    part.scale, part.count, part.ahead, part.starts = 1, channels, 0, False
+    pp_add_windows(work.spare[1], cells, type, rest)
+    pp_add_rows(totals, &part, type)
 
 
-cdef void start_tile(Work* work, const Tile* tile) noexcept nogil:
-    cdef const LevelAxis* rows = &work.pyramid.levels[1].axes[1]
+cdef void divide(Work* work, double* values, const double* totals, int64_t count) noexcept nogil:
+    cdef double divisor = work.job.options.average.divisor or window_weight(work.job)
+    cdef double mean
+    cdef int64_t at
+    divisor *= work.scale
+    if work.scale == 1:
+        for at in range(count):
+            values[at] = totals[at] / divisor
+        return
+    for at in range(count):
+        mean = totals[at] / divisor
+        # Rounding must not make the mean of finite cells infinite.
+        values[at] = min(max(mean, -DBL_MAX), DBL_MAX) if fabs(totals[at]) <= DBL_MAX else mean
+
+
+cdef void write_row(Work* work, const Tile* row) noexcept nogil:
+    """Divides a row of totals, and stores it in the target."""
+    cdef const Job* job = work.job
+    cdef int64_t at, count = cells_in(row)
+    cdef char* results = row_in(&work.target, row) if work.target.are_dense else work.spare[2]
+    cdef wide* exact = <wide*>work.totals
+    cdef wide weight = <wide>work.units[0].window * work.units[1].window * work.units[2].window
+    cdef const char* totals
+    if work.total_type == INT128:
+        if job.operation == AVERAGE:
+            for at in range(count):
+                exact[at] = pp_wide_mean(exact[at], weight, 0, 0)
+        convert(results, job.target_type, work.totals, INT128, count)
+    else:
+        totals = widened(work.totals, work.total_type, FLOAT64, count, work.spare[0])
+        if job.target_type == FLOAT64:
+            divide(work, <double*>results, <const double*>totals, count)
+        else:
+            divide(work, <double*>work.spare[1], <const double*>totals, count)
+            convert(results, job.target_type, work.spare[1], FLOAT64, count)
+    if not work.target.are_dense:
+        store_box(&work.target.operand, row, results, row)
+
+
+cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
+    """Pools one row of outputs. The columns under it are taken in pieces that fit their buffer."""
+    cdef const Units* units = &work.units[2]
+    cdef int64_t channels = size_along(row, CHANNEL), pixels = ROW // channels
+    # How many windows lie within so many pixels, wherever they start.
+    cdef int64_t whole_pixels = pixels - 1 if units.cell > 1 else pixels
+    cdef int64_t batch = max(whole_pixels * units.cell // units.window, 1)
+    cdef int64_t first = row.begin[WIDTH], outputs, stop
+    cdef char* totals = work.totals
+    cdef Tile below = row[0]
+    while first < row.end[WIDTH]:
+        outputs = min(batch, row.end[WIDTH] - first)
+        stop, below.end[WIDTH] = stop_before(units, first + outputs), first_under(units, first)
+        while below.end[WIDTH] < stop:
+            below.begin[WIDTH] = below.end[WIDTH]
+            below.end[WIDTH] = min(below.begin[WIDTH] + pixels, stop)
+            add_rows_under(work, row, &below)
+            add_windows(work, first, outputs, &below, totals)
+        first += outputs
+        totals += outputs * channels * size_of(work.total_type)
+    write_row(work, row)
+
+
+cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcept nogil:
+    """Chooses the types, allocates the buffers from `scratch`, and gives where they end."""
     cdef int number
-    work.pixels = ROW // size_along(tile, CHANNEL)
-    find_plane(&work.source, tile)
-    find_plane(&work.where, tile)
-    work.ahead = PREFETCH_BYTES
-    if rows.length > 1:
-        work.ahead = work.source.height * min(max(rows.window_units // rows.cell_units, 1), 4)
-    for number in range(1, work.pyramid.depth + 1):
-        find_plane(&work.levels[number].target, tile)
-        work.levels[number].batch = outputs_within(
-            &work.pyramid.levels[number].axes[2], work.pixels
-        )
+    work.job, work.since_checkpoint = job, 0
+    for number in range(3):
+        work.units[number] = units_of(&job.axes[number])
+        work.spare[number] = <char*>allocate_from(&scratch, ROW * size_of(INT128))
+    work.total_type = type_of_totals(job, window_weight(job))
+    work.column_type = type_of_totals(job, <double>work.units[0].window * work.units[1].window)
+    work.scale = ldexp(0.25, -ilogb(window_weight(job))) if job.source_type == FLOAT64 else 1
+    work.columns = <char*>allocate_from(&scratch, ROW * size_of(work.column_type))
+    work.totals = <char*>allocate_from(&scratch, ROW * size_of(work.total_type))
+    return scratch
 
 
-cdef void pool_tiles(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Work* work = <Work*>task.scratch
-    cdef Tile row, tile = first_tile(&job.tiling, task)
+cdef void pool_tiles(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile row, tile = first_tile(&schedule.tiling, task)
     cdef int64_t height
-    start_work(work, <const Pyramid*>job, buffers)
+    cdef Work work
+    start_work(&work, job, <uintptr_t>task.scratch)
+    work.source.operand = operand_of(job, operands, SOURCE)
+    work.target.operand = operand_of(job, operands, TARGET)
+    cdef int64_t rows_ahead = min(max(work.units[1].window // work.units[1].cell, 1), 4)
     while tile.left:
-        start_tile(work, &tile)
+        find_rows(&work.source, &tile)
+        find_rows(&work.target, &tile)
+        work.ahead = work.source.height * rows_ahead if job.axes[1].length > 1 else PREFETCH_BYTES
         row = tile
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             narrow_to(&row, HEIGHT, height)
-            pool_row(work, work.pyramid.depth, &row)
-        next_tile(&job.tiling, &tile)
+            pool_row(&work, &row)
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    """Its tiles are rows of the last level, each over about one full row of the source."""
-    cdef Pyramid* pyramid = <Pyramid*>opaque
-    cdef Job* job = &pyramid.job
-    cdef Work work
-    cdef double cells = <double>job.outer * job.inner, shrinking = 1
-    cdef int axis
-    if job.operation not in (AVERAGE, SUM, EXTREMUM):
-        return False
-    for axis in range(3):
-        job.axes[axis].outputs = pyramid.levels[pyramid.depth].axes[axis].outputs
-        cells *= max(job.axes[axis].length, job.axes[axis].outputs)
-        shrinking *= <double>job.axes[axis].length / job.axes[axis].outputs
-    start_tiling(job, False)
-    cdef int64_t channels = cut(&job.tiling, CHANNEL, MOST_CHANNELS), pixels = ROW // channels
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    """A tile is some rows of outputs, each over about one buffer's width of the source."""
+    cdef Tiling* tiling = &schedule.tiling
+    cdef double shrinking = max(<double>input_pixels(job) / output_pixels(job), 1)
     cdef double across = max(<double>job.axes[2].length / job.axes[2].outputs, 1)
-    pixels = cut(&job.tiling, WIDTH, <int64_t>(pixels / across))
-    cut(&job.tiling, HEIGHT, <int64_t>(CELLS_PER_TILE / (pixels * channels * max(shrinking, 1))))
-    job.run, job.scratch_bytes = pool_tiles, carve_work(&work, pyramid, sizeof(Work) + 64)
-    job.work = <int64_t>min(cells * max(size_of(job.cell_type), 2) * work.quantities, 1e18)
+    cdef Work work
+    start_tiling(tiling, job, False)
+    cdef int64_t channels = cut(tiling, CHANNEL, MOST_CHANNELS)
+    cdef int64_t pixels = cut(tiling, WIDTH, <int64_t>(ROW // channels / across))
+    cut(tiling, HEIGHT, <int64_t>(CELLS_PER_TILE / (pixels * channels * shrinking)))
+    schedule.loop, schedule.run, schedule.loads_boxes = AREA, pool_tiles, True
+    schedule.scratch_bytes = start_work(&work, job, 0)
     return True
+
+
+include "core/choice/entry.pxi"

@@ -1,7 +1,7 @@
 /* What the loops over a row share. Each has one body, which the compiler vectorises for each type.
  * Totals are INT32, FLOAT64 or INT128. */
-#ifndef PYPOOL_PYRAMID_RUNS_H
-#define PYPOOL_PYRAMID_RUNS_H
+#ifndef PYPOOL_AREA_RUNS_H
+#define PYPOOL_AREA_RUNS_H
 
 #include "core/cells.h"
 
@@ -9,9 +9,6 @@
 
 enum { PP_RUN = 64 }; /* totals between prefetches */
 static const pp_wide pp_zeros[2 * PP_RUN] __attribute__((aligned(64)));
-
-/* A NaN wins. */
-#define GREATER(kept, cell) (((cell) > (kept)) | ((cell) != (cell)) ? (cell) : (kept))
 
 PP_INLINE void prefetch_run(const void *first, int64_t ahead, int size) {
     for (int at = 0; at < size; at += 64)

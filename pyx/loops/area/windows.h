@@ -1,10 +1,9 @@
-/* Combining the cells of each window along a row. */
+/* Adding up the cells of each window along a row. */
 #include "loops/area/runs.h"
 
-/* In the units of core/pyramid.pxd. The first starts within the first cell. */
+/* In the Units of core/job.pxd. The first window starts within the first cell. */
 typedef struct {
     int64_t outputs, channels, window_units, cell_units, offset_units;
-    int weighs; /* or else each cell in a window counts as 1 */
 } pp_row_windows;
 
 /* `lanes` holds one channel, or several. Then it runs past a pixel, and the next overwrites that.
@@ -19,20 +18,21 @@ typedef struct {
     }                                                                                             \
     PP_INLINE void windows_##name(total *restrict totals, const total *restrict cells,            \
                                   pp_row_windows row, int64_t channels, int64_t whole,            \
-                                  int splits, int weighs) {                                       \
-        int64_t unit = row.cell_units, window = row.window_units, rest = window - whole * unit;   \
-        int64_t offset = row.offset_units;                                                        \
+                                  int splits) {                                                   \
+        int64_t unit = splits ? row.cell_units : 1, window = row.window_units;                    \
+        int64_t rest = window - whole * unit;                                                     \
+        int64_t offset = splits ? row.offset_units : 0;                                           \
         for (int64_t output = 0; output < row.outputs; output++, totals += channels) {            \
             int64_t head = whole || unit - offset < window ? unit - offset : window;              \
             int64_t end = offset + rest, more = splits && end >= unit;                            \
             int64_t near = more ? unit : end, far = end - near;                                   \
             for (int64_t at = 0; at < channels; at += sizeof(lanes) / sizeof(total)) {            \
                 const total *cell = cells + at, *last = cell + whole * channels;                  \
-                lanes sum = load_##name(cell, 1) * (total)(weighs ? head : 1);                    \
+                lanes sum = load_##name(cell, 1) * (total)head;                                   \
                 for (int64_t tap = 1; tap < whole; tap++)                                         \
-                    sum += load_##name(cell + tap * channels, 1) * (total)(weighs ? unit : 1);    \
-                if (splits && whole) sum += load_##name(last, near) * (total)(weighs ? near : 1); \
-                if (splits) sum += load_##name(last + channels, far) * (total)(weighs ? far : 1); \
+                    sum += load_##name(cell + tap * channels, 1) * (total)unit;                   \
+                if (splits && whole) sum += load_##name(last, near) * (total)near;                \
+                if (splits) sum += load_##name(last + channels, far) * (total)far;                \
                 memcpy(totals + at, &sum, sizeof sum);                                            \
             }                                                                                     \
             cells += (whole + more) * channels, offset = end - (unit & -more);                    \
@@ -41,16 +41,15 @@ typedef struct {
     NOT_INLINE void spaced_##name(total *totals, const total *cells, pp_row_windows row) {        \
         int64_t whole = row.window_units / row.cell_units, splits = row.cell_units > 1;           \
         int64_t channels = sizeof(lanes) < 16 ? 1 : row.channels;                                 \
-        if (splits && !row.weighs) windows_##name(totals, cells, row, channels, whole, 1, 0);     \
-        else if (splits && whole == 1) windows_##name(totals, cells, row, channels, 1, 1, 1);     \
-        else if (splits && whole == 2) windows_##name(totals, cells, row, channels, 2, 1, 1);     \
-        else if (splits && whole == 3) windows_##name(totals, cells, row, channels, 3, 1, 1);     \
-        else if (splits) windows_##name(totals, cells, row, channels, whole, 1, 1);               \
-        else if (whole == 2 && channels == 3) windows_##name(totals, cells, row, 3, 2, 0, 0);     \
-        else if (whole == 2) windows_##name(totals, cells, row, channels, 2, 0, 0);               \
-        else if (whole == 3) windows_##name(totals, cells, row, channels, 3, 0, 0);               \
-        else if (whole == 4) windows_##name(totals, cells, row, channels, 4, 0, 0);               \
-        else windows_##name(totals, cells, row, channels, whole, 0, 0);                           \
+        if (splits && whole == 1) windows_##name(totals, cells, row, channels, 1, 1);             \
+        else if (splits && whole == 2) windows_##name(totals, cells, row, channels, 2, 1);        \
+        else if (splits && whole == 3) windows_##name(totals, cells, row, channels, 3, 1);        \
+        else if (splits) windows_##name(totals, cells, row, channels, whole, 1);                  \
+        else if (whole == 2 && channels == 3) windows_##name(totals, cells, row, 3, 2, 0);        \
+        else if (whole == 2) windows_##name(totals, cells, row, channels, 2, 0);                  \
+        else if (whole == 3) windows_##name(totals, cells, row, channels, 3, 0);                  \
+        else if (whole == 4) windows_##name(totals, cells, row, channels, 4, 0);                  \
+        else windows_##name(totals, cells, row, channels, whole, 0);                              \
     }
 /* Unsigned, since lanes past the last pixel may hold anything, and so may overflow. */
 typedef uint32_t four_int32 __attribute__((vector_size(16)));
@@ -65,22 +64,4 @@ PP_INLINE void pp_add_windows(void *totals, const void *cells, int type, pp_row_
     else if (type == PP_INT32)
         (row.channels == 1 ? spaced_int32 : spaced_int32s)(totals, cells, row);
     else (row.channels == 1 ? spaced_double : spaced_doubles)(totals, cells, row);
-}
-
-/* Tap by tap, so that no step waits for the one before. */
-#define KEEP_GREATEST(total)                                                                  \
-    for (int64_t tap = 0; tap < row.window_units; tap++)                                      \
-        for (int64_t channel = 0; channel < row.channels; channel++) {                        \
-            const total *cell = (const total *)cells + tap * row.channels + channel;          \
-            total *kept = (total *)totals + channel;                                          \
-            for (int64_t output = 0; output < row.outputs; output++) {                        \
-                *kept = tap ? GREATER(*kept, *cell) : *cell;                                  \
-                kept += row.channels, cell += row.window_units * row.channels;                \
-            }                                                                                 \
-        }
-
-/* Like pp_add_windows for maxima, of FLOAT64 or INT128, in windows of whole cells. */
-NOT_INLINE void pp_keep_greatest(void *totals, const void *cells, int type, pp_row_windows row) {
-    if (!row.outputs) return; /* its windows may then be far longer than the row */
-    if (type == PP_FLOAT64) KEEP_GREATEST(double) else KEEP_GREATEST(pp_wide)
 }

@@ -6,7 +6,9 @@ never share a cell, and a cell's sum has the same order at any thread count.
 
 from libc.stdint cimport int64_t
 
-from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job
+from core.operands cimport Operands
+from core.schedule cimport Schedule
 from core.tiles cimport Tile, cut, size_along, start_tiling
 from core.windows cimport extent_of
 from stages.store cimport Staged, store_tile
@@ -15,26 +17,29 @@ cdef enum:
     BAND_CELLS = 8 * 1024
 
 
-cdef inline int64_t plan_bands(Job* job, int64_t windows_per_band) noexcept nogil:
+cdef inline int64_t plan_bands(
+    const Job* job, Schedule* schedule, int64_t windows_per_band
+) noexcept nogil:
     """Cuts only the slowest axis that is longer than 1. Gives the most cells in a band."""
     cdef const Axis* axis
     cdef int number, slowest = 0
     while slowest < 2 and job.axes[slowest].length == 1:
         slowest += 1
-    start_tiling(job, True)
-    cdef int64_t cells = cut(&job.tiling, CHANNEL, job.inner)
+    start_tiling(&schedule.tiling, job, True)
+    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, job.inner)
     for number in range(2, slowest, -1):
-        cells *= cut(&job.tiling, DEPTH + number, job.axes[number].length)
+        cells *= cut(&schedule.tiling, DEPTH + number, job.axes[number].length)
     axis = &job.axes[slowest]
     cdef int64_t least = windows_per_band * min(extent_of(axis), axis.length)
-    cells *= cut(&job.tiling, DEPTH + slowest, max(BAND_CELLS // cells, least))
-    if job.tiling.parts[DEPTH + slowest] == 1:
-        cells *= cut(&job.tiling, PLANE, BAND_CELLS // cells)
+    cells *= cut(&schedule.tiling, DEPTH + slowest, max(BAND_CELLS // cells, least))
+    if schedule.tiling.parts[DEPTH + slowest] == 1:
+        cells *= cut(&schedule.tiling, PLANE, BAND_CELLS // cells)
     return cells
 
 
 cdef inline void store_band(
-    const Job* job, const Buffers* buffers, const Tile* band, const char* sums, int type
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* band,
+    const char* sums, int type,
 ) noexcept nogil:
     cdef Staged staged = Staged(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
-    store_tile(job, buffers, band, &staged, False)
+    store_tile(job, schedule, operands, band, &staged, False)

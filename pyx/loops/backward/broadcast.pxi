@@ -4,7 +4,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from core.cells cimport read_cell, size_of
-from core.job cimport Buffers, Job, Task, input_pixels, task_begin, task_end
+from core.job cimport Job, input_pixels
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task, task_begin, task_end
 from core.windows cimport first_divisor
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
@@ -37,14 +39,16 @@ cdef inline void fill_with_pixel(
             step = done
 
 
-cdef void run_broadcast(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_broadcast(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef int64_t inner = job.inner, cells = input_pixels(job) * inner, size = size_of(STORED_TYPE)
     cdef lane_t divisor = first_divisor(job)
     cdef int64_t plane, work = 0
     cdef const char* dy
     cdef char* target
     for plane in range(task_begin(task, job.outer), task_end(task, job.outer)):
-        dy, target = buffers.source + plane * inner * size, buffers.target + plane * cells * size
+        dy, target = operands.source + plane * inner * size, operands.target + plane * cells * size
         count_work(&work, cells)
         if inner == 1:
             fill_with_value(target, cells, <lane_t>read_cell(dy, STORED_TYPE, 0) / divisor)

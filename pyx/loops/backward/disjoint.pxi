@@ -6,7 +6,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from core.cells cimport size_of
-from core.job cimport HEIGHT, PLANE, Axis, Buffers, Job, Task
+from core.job cimport HEIGHT, PLANE, Axis, Job
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
 from core.tiles cimport Tile, cells_in, first_tile, next_tile, tile_offset
 from core.windows cimport first_divisor
 from platform.compiler cimport PREFETCH_BYTES, prefetch
@@ -90,10 +92,12 @@ cdef inline void write_channels(
             at = min(at + LANES, last)
 
 
-cdef void run_disjoint(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_disjoint(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef Axis tall = job.axes[1], wide = job.axes[2]
-    cdef Buffers arrays = buffers[0]
-    cdef Tile band = first_tile(&job.tiling, task)
+    cdef Operands arrays = operands[0]
+    cdef Tile band = first_tile(&schedule.tiling, task)
     cdef int64_t inner = job.inner, size = size_of(CELL_TYPE), across = wide.outputs * inner
     cdef int64_t all_outputs = job.outer * tall.outputs * across, plane, _row, output, plane_end
     cdef int64_t row_bytes = wide.length * inner * size, written = across * wide.kernel * size
@@ -102,7 +106,7 @@ cdef void run_disjoint(const Job* job, const Buffers* buffers, const Task* task)
     cdef char* stop
     row.divisor = first_divisor(job)
     while band.left:
-        row.cells = arrays.target + tile_offset(&job.tiling, &band) * size
+        row.cells = arrays.target + tile_offset(&schedule.tiling, &band) * size
         stop = row.cells + cells_in(&band) * size
         for plane in range(band.begin[PLANE], band.end[PLANE]):
             output, row.tap = plane * tall.outputs * across, 0
@@ -130,4 +134,4 @@ cdef void run_disjoint(const Job* job, const Buffers* buffers, const Task* task)
                 row.tap += wide.kernel
                 if row.tap == tall.kernel * wide.kernel:
                     output, row.tap = output + across, 0
-        next_tile(&job.tiling, &band)
+        next_tile(&schedule.tiling, &band)

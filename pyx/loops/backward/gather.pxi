@@ -6,9 +6,11 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport size_of
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, source_end
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job
+from core.operands cimport Operands, source_end
+from core.schedule cimport Schedule, Task
 from core.tiles cimport (
-    Tile, carve, column_offset, cut, first_tile, most_rows, next_tile, no_tile, row_offset,
+    Tile, allocate_from, column_offset, cut, first_tile, most_rows, next_tile, no_tile, row_offset,
     same_range, size_along, start_tiling,
 )
 from core.windows cimport (
@@ -22,7 +24,7 @@ from simd.vector cimport (
     v_all, v_divide, v_first, v_load, v_load_before, v_load_lanes, v_multiply, v_store,
     v_store_lanes, v_unorder, v_zip_first, v_zip_second, vec, vectors_for,
 )
-from stages.sink cimport Sink, carve_stage, converts_results, store_stage
+from stages.sink cimport Sink, allocate_stage, converts_results, store_stage
 
 # How the terms lie in a row of scratch.
 cdef enum:
@@ -61,29 +63,34 @@ cdef struct Gather:
     bint staged
 
 
-cdef inline int64_t term_pitch(const Job* job, int64_t pixels, int64_t channels) noexcept nogil:
-    if job.layout == AT_STARTS:
+cdef inline int64_t term_pitch(
+    const Job* job, const Schedule* schedule, int64_t pixels, int64_t channels
+) noexcept nogil:
+    if schedule.form == AT_STARTS:
         return (pixels + extent_of(&job.axes[2]) - 1) * job.inner
     return most_outputs_over(&job.axes[2], pixels) * channels
 
 
-cdef uintptr_t carve_gather(const Job* job, Gather* gather, uintptr_t scratch) noexcept nogil:
-    cdef const int64_t* chunk = &job.tiling.chunk[0]
-    cdef int64_t pitch = term_pitch(job, chunk[WIDTH], chunk[CHANNEL]), rows = chunk[PLANE], over
+cdef uintptr_t allocate_gather(
+    const Job* job, const Schedule* schedule, Gather* gather, uintptr_t scratch
+) noexcept nogil:
+    cdef const int64_t* chunk = &schedule.tiling.chunk[0]
+    cdef int64_t pitch = term_pitch(job, schedule, chunk[WIDTH], chunk[CHANNEL])
+    cdef int64_t rows = chunk[PLANE], over
     cdef int axis
     for axis in range(2):
         over = most_outputs_over(&job.axes[axis], chunk[DEPTH + axis])
-        gather.covers[axis] = <Span*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Span))
-        gather.divisors[axis] = <double*>carve(&scratch, over * sizeof(double))
+        gather.covers[axis] = <Span*>allocate_from(&scratch, chunk[DEPTH + axis] * sizeof(Span))
+        gather.divisors[axis] = <double*>allocate_from(&scratch, over * sizeof(double))
         rows *= over
-    gather.column_divisors = <lane_t*>carve(&scratch, (pitch + LANES) * LANE_BYTES)
-    gather.pieces = <Piece*>carve(
-        &scratch, (1 if job.layout == AT_STARTS else chunk[WIDTH]) * sizeof(Piece)
+    gather.column_divisors = <lane_t*>allocate_from(&scratch, (pitch + LANES) * LANE_BYTES)
+    gather.pieces = <Piece*>allocate_from(
+        &scratch, (1 if schedule.form == AT_STARTS else chunk[WIDTH]) * sizeof(Piece)
     )
-    gather.terms = <lane_t*>carve(&scratch, (rows * pitch + 2 * LANES) * LANE_BYTES)
-    gather.spare = <lane_t*>carve(&scratch, (pitch + LANES) * LANE_BYTES)
-    gather.stage = carve_stage(
-        job, &scratch, most_rows(&job.tiling) * chunk[WIDTH] * chunk[CHANNEL]
+    gather.terms = <lane_t*>allocate_from(&scratch, (rows * pitch + 2 * LANES) * LANE_BYTES)
+    gather.spare = <lane_t*>allocate_from(&scratch, (pitch + LANES) * LANE_BYTES)
+    gather.stage = allocate_stage(
+        job, schedule, &scratch, most_rows(&schedule.tiling) * chunk[WIDTH] * chunk[CHANNEL]
     )
     return scratch
 
@@ -100,7 +107,9 @@ cdef void list_covers(const Job* job, const Tile* tile, Gather* gather, int numb
         gather.covers[number][at].first -= over.first
 
 
-cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept nogil:
+cdef void list_pieces(
+    const Job* job, const Schedule* schedule, const Tile* tile, Gather* gather
+) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t at, lane, source, narrowest = channels, work = 0
@@ -108,7 +117,7 @@ cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept
     cdef Piece* piece = gather.pieces
     cdef lane_t divisor
     gather.over[2] = over
-    gather.pitch = term_pitch(job, pixels, channels)
+    gather.pitch = term_pitch(job, schedule, pixels, channels)
     for at in range(over.count):
         count_work(&work, channels)
         divisor = divisor_along(job, 2, span_of(axis, over.first + at))
@@ -117,7 +126,7 @@ cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept
     v_store_lanes(gather.column_divisors + over.count * channels, v_all(1))
     gather.piece_count = gather.lead = 0
     gather.tap_step = cover_step(axis) * channels
-    if job.layout == AT_STARTS:
+    if schedule.form == AT_STARTS:
         gather.lead = start_of(axis, over.first) + extent_of(axis) - 1 - tile.begin[WIDTH]
         gather.lead *= job.inner
         gather.tap_step = axis.dilation * job.inner
@@ -129,16 +138,19 @@ cdef void list_pieces(const Job* job, const Tile* tile, Gather* gather) noexcept
             count_work(&work, 1)
             cover = cover_of(axis, tile.begin[WIDTH] + at)
             source = (cover.first - over.first) * channels if cover.count else 0
-            if job.layout == BY_RUN and at and piece.source == source and piece.taps == cover.count:
+            if (
+                schedule.form == BY_RUN and at and piece.source == source
+                and piece.taps == cover.count
+            ):
                 piece.last = max(at + 1 - piece.target - LANES, 0)
             else:
                 piece = &gather.pieces[gather.piece_count]
                 gather.piece_count += 1
                 piece[0] = Piece(source, at * channels, max(channels - LANES, 0), cover.count)
-        if job.layout == BY_RUN and gather.piece_count == 1:
+        if schedule.form == BY_RUN and gather.piece_count == 1:
             narrowest = pixels
-    gather.staged = narrowest < LANES or converts_results(job)
-    if not gather.staged and job.layout == BY_PIXEL:
+    gather.staged = narrowest < LANES or converts_results(job, schedule)
+    if not gather.staged and schedule.form == BY_PIXEL:
         for at in range(pixels):
             gather.pieces[at].target = at * job.inner
 
@@ -168,16 +180,17 @@ cdef inline void divide_cells(
 
 
 cdef void divide_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Gather* shared
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Gather* shared,
 ) noexcept nogil:
     cdef Gather gather = shared[0]
     cdef const Axis* axes = &job.axes[0]
-    cdef const char* end = source_end(job, buffers)
+    cdef const char* end = source_end(job, operands)
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = gather.over[2].count
     cdef int64_t inner = job.inner, stride = axes[2].stride, size = CELL_BYTES
     cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
     cdef int64_t plane, depth, height, pixel, lane, work = 0
-    cdef bint apart = job.layout == AT_STARTS and stride > 1 and pixels > 1
+    cdef bint apart = schedule.form == AT_STARTS and stride > 1 and pixels > 1
     cdef lane_t* terms = gather.terms + gather.lead
     cdef const lane_t* divisors = gather.column_divisors
     cdef const char* cells
@@ -186,7 +199,7 @@ cdef void divide_tile(
         for depth in range(gather.over[0].count):
             pixel = (plane * axes[0].outputs + gather.over[0].first + depth) * axes[1].outputs
             pixel = (pixel + gather.over[1].first) * axes[2].outputs + gather.over[2].first
-            cells = buffers.source + (pixel * inner + tile.begin[CHANNEL]) * size
+            cells = operands.source + (pixel * inner + tile.begin[CHANNEL]) * size
             for height in range(gather.over[1].count):
                 divisor = v_all(gather.divisors[0][depth] * gather.divisors[1][height])
                 if channels != inner:
@@ -278,14 +291,15 @@ cdef void add_rows(
 
 
 cdef void fill_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Gather* shared
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Gather* shared,
 ) noexcept nogil:
     cdef Gather gather = shared[0]
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = gather.over[1].count * gather.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
-    cdef int64_t row_pitch = row_cells if gather.staged else row_offset(&job.tiling, 0, 0, 1)
+    cdef int64_t row_pitch = row_cells if gather.staged else row_offset(&schedule.tiling, 0, 0, 1)
     cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows, work = 0
-    cdef bint by_run = job.layout == BY_RUN
+    cdef bint by_run = schedule.form == BY_RUN
     cdef const lane_t* plane_terms = gather.terms
     cdef const lane_t* terms
     cdef char* row = gather.stage.values
@@ -294,9 +308,13 @@ cdef void fill_tile(
         for depth in range(size_along(tile, DEPTH)):
             slices = gather.covers[0][depth]
             if not gather.staged:
-                row = buffers.target + size * (
-                    row_offset(&job.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT])
-                    + column_offset(&job.tiling, tile)
+                row = (
+                    operands.target
+                    + size * (
+                        row_offset(
+                            &schedule.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT]
+                        ) + column_offset(&schedule.tiling, tile)
+                    )
                 )
             for height in range(heights):
                 rows = gather.covers[1][height].count if slices.count else 0
@@ -316,57 +334,61 @@ cdef void fill_tile(
                 count_work(&work, row_cells)
         plane_terms += gather.over[0].count * slice_lanes
     if gather.staged:
-        store_stage(job, buffers, tile, &shared.stage, row_cells, size_along(tile, CHANNEL))
+        store_stage(
+            job, schedule, operands, tile, &shared.stage, row_cells, size_along(tile, CHANNEL)
+        )
 
 
-cdef void run_gather(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+cdef void run_gather(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Gather gather
     cdef int axis
-    carve_gather(job, &gather, <uintptr_t>task.scratch)
+    allocate_gather(job, schedule, &gather, <uintptr_t>task.scratch)
     while tile.left:
         for axis in range(2):
             if not same_range(&tile, &listed, DEPTH + axis):
                 list_covers(job, &tile, &gather, axis)
         if not (same_range(&tile, &listed, WIDTH) and same_range(&tile, &listed, CHANNEL)):
-            list_pieces(job, &tile, &gather)
-            if job.layout == AT_STARTS:
+            list_pieces(job, schedule, &tile, &gather)
+            if schedule.form == AT_STARTS:
                 clear(gather.terms, <char*>gather.spare - <char*>gather.terms)
         listed = tile
         gather.row_step = cover_step(&job.axes[1]) * gather.pitch
         gather.slice_step = cover_step(&job.axes[0]) * gather.over[1].count * gather.pitch
-        divide_tile(job, buffers, &tile, &gather)
-        fill_tile(job, buffers, &tile, &gather)
-        next_tile(&job.tiling, &tile)
+        divide_tile(job, schedule, operands, &tile, &gather)
+        fill_tile(job, schedule, operands, &tile, &gather)
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef void plan_gather(Job* job) noexcept nogil:
+cdef void plan_gather(const Job* job, Schedule* schedule) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef Gather gather
     cdef int64_t least[3]
     cdef int64_t step
     cdef int number
-    job.layout = BY_RUN if job.inner == 1 else BY_PIXEL
+    schedule.form = BY_RUN if job.inner == 1 else BY_PIXEL
     if (
         not axis.adaptive and axis.kernel <= 32 and extent_of(axis) <= 1024
         and (job.inner < 2 * LANES if axis.stride == 1 else axis.stride * job.inner < 2 * LANES)
         and (axis.stride < LANES or job.inner > 1)
     ):
-        job.layout = AT_STARTS
+        schedule.form = AT_STARTS
     for number in range(3):
         # Outputs that two tiles term are divided twice, so keep them a small part of a tile.
         axis = &job.axes[number]
         step = min(axis.stride, <int64_t>LONGEST_WHOLE_STRIDE)
         least[number] = 4 * max(extent_of(axis) - axis.stride, 0) * step // axis.stride
         least[number] = min(max(least[number], step), axis.length)
-    start_tiling(job, True)
+    start_tiling(&schedule.tiling, job, True)
     cdef int64_t room = GATHER_TILE_CELLS
-    cdef int64_t cells = cut(&job.tiling, CHANNEL, room // 4)
+    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, room // 4)
     for number in range(2, -1, -1):
         if job.axes[number].outputs == 1:
             least[number] = 1
-        cells *= cut(&job.tiling, DEPTH + number, max(room // cells, least[number]))
+        cells *= cut(&schedule.tiling, DEPTH + number, max(room // cells, least[number]))
         cells = max(cells, LANES)
-    cut(&job.tiling, PLANE, room // cells)
-    job.scratch_bytes = carve_gather(job, &gather, 0)
-    job.run = run_gather
+    cut(&schedule.tiling, PLANE, room // cells)
+    schedule.scratch_bytes = allocate_gather(job, schedule, &gather, 0)
+    schedule.run = run_gather

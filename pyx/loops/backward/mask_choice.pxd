@@ -27,7 +27,7 @@ cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
     cdef int64_t covers = 1, taps = 1
     cdef bint keeps_shape = True
     cdef int number
-    if job.operation != EXTREMUM_BACKWARD or job.mask_type != UINT8 or not job.options.compact_mask:
+    if job.operation != EXTREMUM_BACKWARD or job.mask_type != UINT8 or not job.compact_mask:
         return NOT_GATHERED
     if job.axes[0].length > 1 or job.axes[0].outputs > 1 or job.axes[0].kernel > 1:
         return NOT_GATHERED
@@ -37,7 +37,7 @@ cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
             return NOT_GATHERED
         covers, taps = covers * ((axis.kernel - 1) // axis.stride + 1), taps * axis.kernel
         # In a block of a larger job, a tap that won may lie outside it.
-        keeps_shape &= axis.stride == 1 and axis.outputs == axis.length == axis.all_cells
+        keeps_shape &= axis.stride == 1 and axis.outputs == axis.length == axis.place.all_cells
     if covers > MOST_COVERS or taps > MOST_TAPS:
         return NOT_GATHERED
     if keeps_shape:

@@ -7,8 +7,12 @@
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from core.job cimport HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, output_pixels
-from core.tiles cimport Tile, carve, cells_in, first_tile, next_tile, size_along, tile_offset
+from core.job cimport HEIGHT, PLANE, WIDTH, Axis, Job, output_pixels
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
+from core.tiles cimport (
+    Tile, allocate_from, cells_in, first_tile, next_tile, size_along, tile_offset,
+)
 from core.windows cimport Span, ceil_div, cover_of, outputs_over, start_of
 from loops.backward.mask_choice cimport BY_CELL, BY_ROW, FLAT, MOST_COVERS
 from platform.compiler cimport PREFETCH_BYTES, prefetch
@@ -17,7 +21,7 @@ from simd.vector cimport (
     CELL_BYTES, LANES, i_all, v_held, v_load, v_store, v_unorder, v_zip_first, v_zip_second, vec,
 )
 
-# From loops/backward/scatter.pxi: Scatter, carve_scatter, scatter_band, start_scatter
+# From loops/backward/scatter.pxi: Scatter, allocate_scatter, scatter_band, start_scatter
 
 cdef extern from "simd/matches.h" nogil:
     ctypedef struct lane_bytes:
@@ -61,25 +65,27 @@ cdef inline int64_t margin_of(const Job* job) noexcept nogil:
     return (job.axes[2].kernel + job.axes[2].length - job.axes[2].outputs) * job.inner + LANES
 
 
-cdef inline int64_t rows_listed(const Job* job) noexcept nogil:
+cdef inline int64_t rows_listed(const Job* job, const Schedule* schedule) noexcept nogil:
     """All those of a small plane, so that its bands share one table."""
-    return job.axes[1].length if job.axes[1].length <= 512 else job.tiling.chunk[HEIGHT]
+    return job.axes[1].length if job.axes[1].length <= 512 else schedule.tiling.chunk[HEIGHT]
 
 
-cdef uintptr_t carve_mask_gather(
-    const Job* job, MaskGather* loop, uintptr_t scratch
+cdef uintptr_t allocate_mask_gather(
+    const Job* job, const Schedule* schedule, MaskGather* loop, uintptr_t scratch
 ) noexcept nogil:
     cdef const Axis* wide = &job.axes[2]
-    cdef int64_t lanes = max(wide.length, wide.outputs) * job.inner if job.layout == BY_ROW else 0
+    cdef int64_t lanes = (
+        max(wide.length, wide.outputs) * job.inner if schedule.form == BY_ROW else 0
+    )
     cdef int64_t margin = max(margin_of(job), 0) + wide.kernel * job.inner if lanes else 0
-    if job.layout != FLAT:
-        loop.listed = <Cover*>carve(&scratch, rows_listed(job) * sizeof(Cover))
-        loop.columns = <Cover*>carve(&scratch, wide.length * sizeof(Cover))
-        loop.outside = <char*>carve(&scratch, lanes + 2 * margin) + margin
-        loop.taps = <lane_bytes*>carve(
+    if schedule.form != FLAT:
+        loop.listed = <Cover*>allocate_from(&scratch, rows_listed(job, schedule) * sizeof(Cover))
+        loop.columns = <Cover*>allocate_from(&scratch, wide.length * sizeof(Cover))
+        loop.outside = <char*>allocate_from(&scratch, lanes + 2 * margin) + margin
+        loop.taps = <lane_bytes*>allocate_from(
             &scratch, 2 * job.axes[1].kernel * (wide.kernel + 1) * sizeof(lane_bytes)
         )
-        loop.spare = <char*>carve(&scratch, (lanes + 2 * LANES) * CELL_BYTES)
+        loop.spare = <char*>allocate_from(&scratch, (lanes + 2 * LANES) * CELL_BYTES)
     return scratch
 
 
@@ -97,9 +103,13 @@ cdef void list_covers(
         )
 
 
-cdef void list_rows(const Job* job, MaskGather* loop, const Tile* band) noexcept nogil:
-    cdef int64_t first = band.begin[HEIGHT] // rows_listed(job) * rows_listed(job)
-    cdef int64_t stop = min(first + rows_listed(job), job.axes[1].length)
+cdef void list_rows(
+    const Job* job, const Schedule* schedule, MaskGather* loop, const Tile* band
+) noexcept nogil:
+    cdef int64_t first = (
+        band.begin[HEIGHT] // rows_listed(job, schedule) * rows_listed(job, schedule)
+    )
+    cdef int64_t stop = min(first + rows_listed(job, schedule), job.axes[1].length)
     if first != loop.first_listed:
         list_covers(&job.axes[1], first, stop, loop.row_outputs, loop.tap_step, loop.listed)
     loop.first_listed, loop.rows = first, loop.listed + (band.begin[HEIGHT] - first)
@@ -270,18 +280,18 @@ cdef void gather_by_row(
         gather_rows(job, loop, band, target, loop.shifts, 1)
 
 
-cdef bint can_gather(const Job* job, const Tile* band) noexcept nogil:
+cdef bint can_gather(const Job* job, const Schedule* schedule, const Tile* band) noexcept nogil:
     cdef const Axis* tall = &job.axes[1]
     cdef int64_t row = job.axes[2].outputs * job.inner, margin = 0
     cdef Span over = outputs_over(tall, band.begin[HEIGHT], band.end[HEIGHT])
     cdef int64_t before = (band.begin[PLANE] * tall.outputs + over.first) * row
     cdef int64_t after = (job.outer - band.end[PLANE] + 1) * tall.outputs - over.first - over.count
-    if job.layout != BY_CELL:
+    if schedule.form != BY_CELL:
         margin = max(margin_of(job), job.axes[2].kernel * job.inner + LANES)
-        margin += tall.kernel * row if job.layout == FLAT else 0
+        margin += tall.kernel * row if schedule.form == FLAT else 0
     return (
         min(before, after * row) >= margin and cells_in(band) >= LANES and over.count > 0
-        and (job.layout == FLAT or size_along(band, WIDTH) == job.axes[2].length)
+        and (schedule.form == FLAT or size_along(band, WIDTH) == job.axes[2].length)
     )
 
 
@@ -303,26 +313,26 @@ cdef void list_shifts(const Job* job, MaskGather* loop) noexcept nogil:
 
 
 cdef void start_mask_gather(
-    const Job* job, const Buffers* buffers, MaskGather* loop
+    const Job* job, const Schedule* schedule, const Operands* operands, MaskGather* loop
 ) noexcept nogil:
     cdef const Axis* wide = &job.axes[2]
-    loop.dy, loop.mask, loop.work = buffers.source, buffers.mask, 0
+    loop.dy, loop.mask, loop.work = operands.source, operands.mask, 0
     loop.first_listed = -1
     loop.row_outputs, loop.tap_step = wide.outputs * job.inner, wide.kernel
-    if job.layout == BY_CELL:
+    if schedule.form == BY_CELL:
         list_covers(wide, 0, wide.length, job.inner, 1, loop.columns)
-    elif job.layout == BY_ROW:
+    elif schedule.form == BY_ROW:
         list_shifts(job, loop)
     loop.row_taps = job.axes[1].stride * loop.tap_step
 
 
 cdef void gather_band(
-    const Job* job, MaskGather* loop, const Tile* band, char* target
+    const Job* job, const Schedule* schedule, MaskGather* loop, const Tile* band, char* target
 ) noexcept nogil:
     cdef int64_t plane, height, row_cells = job.axes[2].length * job.inner
-    if job.layout == FLAT:
-        gather_flat(job, loop, target, tile_offset(&job.tiling, band), cells_in(band))
-    elif job.layout == BY_ROW:
+    if schedule.form == FLAT:
+        gather_flat(job, loop, target, tile_offset(&schedule.tiling, band), cells_in(band))
+    elif schedule.form == BY_ROW:
         gather_by_row(job, loop, band, target)
     else:
         for plane in range(band.begin[PLANE], band.end[PLANE]):
@@ -334,23 +344,28 @@ cdef void gather_band(
                 count_work(&loop.work, row_cells)
 
 
-cdef void run_mask_gather(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile band = first_tile(&job.tiling, task)
+cdef void run_mask_gather(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile band = first_tile(&schedule.tiling, task)
     cdef Scatter scatter
     cdef MaskGather loop
     cdef bint scatters = False
-    carve_mask_gather(job, &loop, carve_scatter(job, &scatter, <uintptr_t>task.scratch))
-    start_mask_gather(job, buffers, &loop)
+    allocate_mask_gather(
+        job, schedule, &loop, allocate_scatter(job, schedule, &scatter, <uintptr_t>task.scratch)
+    )
+    start_mask_gather(job, schedule, operands, &loop)
     while band.left:
-        if job.layout != FLAT:
-            list_rows(job, &loop, &band)
-        if not can_gather(job, &band):
+        if schedule.form != FLAT:
+            list_rows(job, schedule, &loop, &band)
+        if not can_gather(job, schedule, &band):
             if not scatters:
-                start_scatter(job, &scatter)
+                start_scatter(job, schedule, &scatter)
             scatters = True
-            scatter_band(job, buffers, &band, &scatter)
+            scatter_band(job, schedule, operands, &band, &scatter)
         else:
             gather_band(
-                job, &loop, &band, buffers.target + tile_offset(&job.tiling, &band) * CELL_BYTES
+                job, schedule, &loop, &band,
+                operands.target + tile_offset(&schedule.tiling, &band) * CELL_BYTES,
             )
-        next_tile(&job.tiling, &band)
+        next_tile(&schedule.tiling, &band)

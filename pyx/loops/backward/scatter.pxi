@@ -6,11 +6,11 @@
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from core.cells cimport INT32, UINT16, UINT8, read_cell, size_of
-from core.job cimport (
-    CHANNEL, DEPTH, PLANE, WIDTH, Axis, Buffers, Job, Task, input_pixels, output_pixels,
-)
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, input_pixels, output_pixels
 from core.masks cimport mask_entry
-from core.tiles cimport Tile, carve, cells_in, first_tile, most_rows, next_tile, tile_offset
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
+from core.tiles cimport Tile, allocate_from, cells_in, first_tile, most_rows, next_tile, tile_offset
 from core.windows cimport Span, extent_of, outputs_over, start_of
 from loops.backward.bands cimport store_band
 from platform.compiler cimport prefetch, unlikely
@@ -41,12 +41,12 @@ cdef struct Scatter:
     int64_t work  # since the last checkpoint
 
 
-cdef inline bint sums_in_place(const Job* job) noexcept nogil:
-    return CELL_TYPE == LANE_TYPE and not converts_values(job)
+cdef inline bint sums_in_place(const Job* job, const Schedule* schedule) noexcept nogil:
+    return CELL_TYPE == LANE_TYPE and not converts_values(job, schedule)
 
 
 cdef inline int64_t offset_count(const Job* job) noexcept nogil:
-    if not job.options.compact_mask:
+    if not job.compact_mask:
         return 0
     return 0x100 if job.mask_type == UINT8 else 0x10000
 
@@ -65,11 +65,15 @@ cdef void list_tap_offsets(const Job* job, int64_t* offsets) noexcept nogil:
         offsets[number] = <int64_t>1 << 62
 
 
-cdef uintptr_t carve_scatter(const Job* job, Scatter* scatter, uintptr_t scratch) noexcept nogil:
-    cdef int64_t cells = most_rows(&job.tiling) * job.tiling.chunk[WIDTH] * job.inner
-    scatter.tap_offsets = <int64_t*>carve(&scratch, offset_count(job) * sizeof(int64_t))
-    scatter.origins = <int64_t*>carve(&scratch, BLOCK_OUTPUTS * sizeof(int64_t))
-    scatter.stage = <lane_t*>carve(&scratch, 0 if sums_in_place(job) else cells * LANE_BYTES)
+cdef uintptr_t allocate_scatter(
+    const Job* job, const Schedule* schedule, Scatter* scatter, uintptr_t scratch
+) noexcept nogil:
+    cdef int64_t cells = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH] * job.inner
+    scatter.tap_offsets = <int64_t*>allocate_from(&scratch, offset_count(job) * sizeof(int64_t))
+    scatter.origins = <int64_t*>allocate_from(&scratch, BLOCK_OUTPUTS * sizeof(int64_t))
+    scatter.stage = <lane_t*>allocate_from(
+        &scratch, 0 if sums_in_place(job, schedule) else cells * LANE_BYTES
+    )
     return scratch
 
 
@@ -85,26 +89,28 @@ cdef inline int64_t start_along(
 cdef inline int64_t origin_along(
     const Job* job, const Scatter* scatter, int dim, int64_t output
 ) noexcept nogil:
-    if job.options.compact_mask or dim == PLANE or dim == CHANNEL:
+    if job.compact_mask or dim == PLANE or dim == CHANNEL:
         return start_along(job, scatter, dim, output)
     return 0
 
 
-cdef void list_origins(const Job* job, Scatter* scatter) noexcept nogil:
+cdef void list_origins(const Job* job, const Schedule* schedule, Scatter* scatter) noexcept nogil:
     cdef int64_t count = 1, step = 1, output, at, origin
     cdef int dim
     cdef bint last
     for dim in range(CHANNEL, PLANE - 1, -1):
         scatter.cell_steps[dim] = step
-        step *= job.tiling.extent[dim]
-        scatter.outputs[dim] = job.tiling.extent[dim]
+        step *= schedule.tiling.extent[dim]
+        scatter.outputs[dim] = schedule.tiling.extent[dim]
         if dim != PLANE and dim != CHANNEL:
             scatter.outputs[dim] = job.axes[dim - DEPTH].outputs
     scatter.origins[0] = 0
     for dim in range(CHANNEL, PLANE - 1, -1):
         scatter.level, scatter.unit_outputs = dim, count
         scatter.units = min(scatter.outputs[dim], BLOCK_OUTPUTS // count)
-        last = dim == PLANE or scatter.units < scatter.outputs[dim] or job.tiling.parts[dim] > 1
+        last = (
+            dim == PLANE or scatter.units < scatter.outputs[dim] or schedule.tiling.parts[dim] > 1
+        )
         if last and dim != PLANE and dim != CHANNEL and job.axes[dim - DEPTH].adaptive:
             scatter.units = 1
         for output in range(scatter.units - 1, -1, -1):
@@ -158,14 +164,14 @@ cdef inline void scatter_block_as(
 
 
 cdef void scatter_block(
-    const Job* job, const Buffers* buffers, const Scatter* scatter,
+    const Job* job, const Operands* operands, const Scatter* scatter,
     int64_t first, int64_t count, int64_t origin,
 ) noexcept nogil:
-    cdef const char* dy = buffers.source + first * CELL_BYTES
-    cdef const char* mask = buffers.mask + first * size_of(job.mask_type)
-    if job.options.compact_mask and job.mask_type == UINT8:
+    cdef const char* dy = operands.source + first * CELL_BYTES
+    cdef const char* mask = operands.mask + first * size_of(job.mask_type)
+    if job.compact_mask and job.mask_type == UINT8:
         scatter_block_as(scatter, dy, mask, UINT8, True, count, origin)
-    elif job.options.compact_mask:
+    elif job.compact_mask:
         scatter_block_as(scatter, dy, mask, UINT16, True, count, origin)
     elif job.mask_type == INT32:
         scatter_block_as(scatter, dy, mask, INT32, False, count, origin)
@@ -182,7 +188,7 @@ cdef inline void clear_up_to(Scatter* scatter, int64_t stop) noexcept nogil:
 
 
 cdef void scatter_along(
-    const Job* job, const Buffers* buffers, const Tile* band, Scatter* scatter,
+    const Job* job, const Operands* operands, const Tile* band, Scatter* scatter,
     int dim, int64_t first, int64_t origin, int64_t reach,
 ) noexcept nogil:
     """`first`, `origin` and `reach` hold the slower dimensions' parts of the first output's
@@ -201,43 +207,48 @@ cdef void scatter_along(
             clear_up_to(scatter, last + scatter.cell_steps[dim])
             count_work(&scatter.work, units * scatter.unit_outputs)
             scatter_block(
-                job, buffers, scatter,
+                job, operands, scatter,
                 (first * scatter.outputs[dim] + output) * scatter.unit_outputs,
                 units * scatter.unit_outputs, origin + origin_along(job, scatter, dim, output),
             )
         else:
             scatter_along(
-                job, buffers, band, scatter, dim + 1, first * scatter.outputs[dim] + output,
+                job, operands, band, scatter, dim + 1, first * scatter.outputs[dim] + output,
                 origin + origin_along(job, scatter, dim, output), last,
             )
         output += units
 
 
-cdef void start_scatter(const Job* job, Scatter* scatter) noexcept nogil:
-    list_origins(job, scatter)
+cdef void start_scatter(const Job* job, const Schedule* schedule, Scatter* scatter) noexcept nogil:
+    list_origins(job, schedule, scatter)
     scatter.work = 0
     scatter.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
-    if job.options.compact_mask:
+    if job.compact_mask:
         list_tap_offsets(job, scatter.tap_offsets)
 
 
 cdef void scatter_band(
-    const Job* job, const Buffers* buffers, const Tile* band, Scatter* scatter
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* band,
+    Scatter* scatter,
 ) noexcept nogil:
-    cdef int64_t offset = tile_offset(&job.tiling, band)
+    cdef int64_t offset = tile_offset(&schedule.tiling, band)
     scatter.cells, scatter.cleared = cells_in(band), 0
-    scatter.sums = <lane_t*>buffers.target + offset if sums_in_place(job) else scatter.stage
-    scatter_along(job, buffers, band, scatter, PLANE, 0, -offset, -offset)
+    scatter.sums = (
+        <lane_t*>operands.target + offset if sums_in_place(job, schedule) else scatter.stage
+    )
+    scatter_along(job, operands, band, scatter, PLANE, 0, -offset, -offset)
     clear_up_to(scatter, scatter.cells)
-    if not sums_in_place(job):
-        store_band(job, buffers, band, <char*>scatter.stage, LANE_TYPE)
+    if not sums_in_place(job, schedule):
+        store_band(job, schedule, operands, band, <char*>scatter.stage, LANE_TYPE)
 
 
-cdef void run_scatter(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile band = first_tile(&job.tiling, task)
+cdef void run_scatter(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile band = first_tile(&schedule.tiling, task)
     cdef Scatter scatter
-    carve_scatter(job, &scatter, <uintptr_t>task.scratch)
-    start_scatter(job, &scatter)
+    allocate_scatter(job, schedule, &scatter, <uintptr_t>task.scratch)
+    start_scatter(job, schedule, &scatter)
     while band.left:
-        scatter_band(job, buffers, &band, &scatter)
-        next_tile(&job.tiling, &band)
+        scatter_band(job, schedule, operands, &band, &scatter)
+        next_tile(&schedule.tiling, &band)

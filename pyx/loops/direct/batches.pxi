@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport HEIGHT, PLANE, WIDTH, Job
+from core.schedule cimport Schedule
 from core.tiles cimport Tile
 from core.windows cimport start_of
 from reducers.interface cimport Infos
@@ -167,10 +168,10 @@ cdef inline void look_down(Direct* direct, const Strip* strip, const char* cells
 
 
 cdef void pool_strips(
-    const Job* job, const Tile* tile, const Tables* tables, Direct* direct, const Segment* segment,
-    bint may_leave,
+    const Job* job, const Schedule* schedule, const Tile* tile, const Tables* tables,
+    Direct* direct, const Segment* segment, bint may_leave,
 ) noexcept nogil:
-    cdef Strip strip = strip_for(job, tile, tables)
+    cdef Strip strip = strip_for(job, schedule, tile, tables)
     cdef int64_t first_row = start_of(&job.axes[1], tile.begin[HEIGHT]) + strip.above
     cdef const char* source = direct.source + segment.source + first_row * direct.input_row_bytes
     cdef Form form = form_of(direct.layout, 0, False, False)
@@ -181,7 +182,7 @@ cdef void pool_strips(
         strip.planes, job.pitches[PLANE] * CELL_BYTES, strip.height,
         strip.above * direct.row_entries, NULL, NULL,
     )
-    if rolls(job, segment) and not (may_leave or direct.careful):
+    if rolls(job, schedule, segment) and not (may_leave or direct.careful):
         batch.rolled = &strip
     for pixel in range(segment.pixels):
         lane = 0
@@ -189,7 +190,7 @@ cdef void pool_strips(
             batch.cells = source + pixel * direct.pixel_bytes + lane * lane_bytes(direct, form)
             batch.infos = infos
             strip.target = strip.rows[0].target + segment.target + pixel * direct.pixel_pitch + lane
-            if job.tiling.parts[WIDTH] > 1:
+            if schedule.tiling.parts[WIDTH] > 1:
                 look_down(direct, &strip, batch.cells)
             fill_strip(direct, segment, &batch, may_leave)
             if batch.rolled == NULL:

@@ -3,11 +3,10 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport FLOAT16
-from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, Tiling, real_taps, row_start,
-    source_end,
-)
 from core.choice.selection cimport DIRECT, SEPARABLE
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps, row_start
+from core.operands cimport Operands, source_end
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport (
     Tile, column_offset, cut, first_tile, next_tile, no_tile, row_offset, rows_in, same_rows,
     size_along, start_tiling,
@@ -20,7 +19,7 @@ from stages.sink cimport sink_at, store_stage
 # From loops/direct/layouts.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, choose_layout,
 #   filled_lanes, picked_cell, picks_for, slots_for
 # From loops/direct/prefetch.pxi: next_cells, next_results, stream_lead
-# From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, carve_tables,
+# From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, allocate_tables,
 #   list_columns, list_rows, same_columns
 # From loops/direct/vectors.pxi: MOST_QUICK_TAPS, Direct
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
@@ -33,7 +32,9 @@ include "loops/direct/separable.pxi"
 include "loops/direct/batches.pxi"
 
 
-cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
+cdef Direct direct_for(
+    const Job* job, const Schedule* schedule, const Operands* operands
+) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef Direct direct
@@ -43,28 +44,30 @@ cdef Direct direct_for(const Job* job, const Buffers* buffers) noexcept nogil:
     direct.row_entries = entry_per_tap(job, 1)
     direct.row_shift = i_all(direct.row_entries)
     direct.slice_shift = i_all(entry_per_tap(job, 0))
-    direct.begin = buffers.source
-    direct.end = source_end(job, buffers)
-    direct.layout = job.layout
+    direct.begin = operands.source
+    direct.end = source_end(job, operands)
+    direct.layout = schedule.form
     direct.input_row_bytes = job.pitches[HEIGHT] * CELL_BYTES
     direct.first_valid_position = i_all(0)
     direct.tap_bytes = axes[2].dilation * pixel_bytes
     direct.pixel_bytes = axes[2].stride * pixel_bytes
     direct.row_bytes = axes[1].dilation * direct.input_row_bytes
     direct.slice_bytes = axes[0].dilation * job.pitches[DEPTH] * CELL_BYTES
-    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job)
-    if CAN_PICK and job.layout == PICKED:
+    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job, schedule)
+    if CAN_PICK and schedule.form == PICKED:
         direct.second_half, direct.picks = picked_cell(job, LANES // 2), picks_for(job)
     direct.first_lead, direct.lead_gain = stream_lead(job), 0
-    if job.layout == CHANNELS:
+    if schedule.form == CHANNELS:
         direct.lead_gain = min(axes[2].stride, axes[2].reach) - 1
         direct.lead_gain *= LANES * CELL_BYTES
-    direct.infos_per_vector = job.layout != CHANNELS
+    direct.infos_per_vector = schedule.form != CHANNELS
     direct.adjacent_taps = axes[2].dilation == 1
     return direct
 
 
-cdef inline bint is_near_ends(const Job* job, const Tile* tile) noexcept nogil:
+cdef inline bint is_near_ends(
+    const Job* job, const Schedule* schedule, const Tile* tile
+) noexcept nogil:
     """Whether a vector that runs past the ends of the tile's rows could leave the array."""
     cdef Span slices = cells_under(&job.axes[0], tile.begin[DEPTH], tile.end[DEPTH])
     cdef Span rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
@@ -74,100 +77,109 @@ cdef inline bint is_near_ends(const Job* job, const Tile* tile) noexcept nogil:
         job, job.outer - tile.end[PLANE], job.axes[0].length - slices.first - slices.count,
         job.axes[1].length - rows.first - rows.count,
     )
-    if job.layout != CHANNELS:
+    if schedule.form != CHANNELS:
         overrun += (job.axes[2].before + overhang_of(&job.axes[2]) + 1) * job.inner
     return min(before, after) < overrun
 
 
 cdef void pool_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const Tables* tables, Direct* direct
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Tables* tables, Direct* direct,
 ) noexcept nogil:
     cdef int64_t origin = start_of(&job.axes[2], tile.begin[WIDTH])
     cdef int64_t cell = row_start(job, tile.begin[PLANE], 0, 0) + origin * job.inner
-    cdef int64_t target = row_offset(&job.tiling, tile.begin[PLANE], 0, 0)
-    cdef bint narrow = job.layout == CHANNELS and size_along(tile, CHANNEL) < LANES
-    cdef bint may_leave, near_ends = is_near_ends(job, tile)
+    cdef int64_t target = row_offset(&schedule.tiling, tile.begin[PLANE], 0, 0)
+    cdef bint narrow = schedule.form == CHANNELS and size_along(tile, CHANNEL) < LANES
+    cdef bint may_leave, near_ends = is_near_ends(job, schedule, tile)
     cdef const Segment* segment
     cdef int64_t number
-    direct.source = buffers.source + (cell + tile.begin[CHANNEL]) * CELL_BYTES
-    direct.origin_entry = origin if MASKING and not job.options.compact_mask else 0
+    direct.source = operands.source + (cell + tile.begin[CHANNEL]) * CELL_BYTES
+    direct.origin_entry = origin if MASKING and not job.compact_mask else 0
     direct.pixel_pitch = tables.pixel_pitch
     direct.sink = tables.stage
     if not tables.staged:
-        direct.sink = sink_at(job, buffers, target + column_offset(&job.tiling, tile))
-    cdef int64_t vectors = slots_for(job, size_along(tile, WIDTH), size_along(tile, CHANNEL))
-    direct.cells_ahead = next_cells(job, buffers, tile, vectors)
-    direct.results_ahead = next_results(job, buffers, tile, vectors, tables.staged)
+        direct.sink = sink_at(
+            job, schedule, operands, target + column_offset(&schedule.tiling, tile)
+        )
+    cdef int64_t vectors = slots_for(
+        job, schedule, size_along(tile, WIDTH), size_along(tile, CHANNEL)
+    )
+    direct.cells_ahead = next_cells(job, schedule, operands, tile, vectors)
+    direct.results_ahead = next_results(job, schedule, operands, tile, vectors, tables.staged)
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
         may_leave = near_ends and (narrow or segment.valid != NULL)
-        if job.loop == SEPARABLE:
-            pool_strips(job, tile, tables, direct, segment, may_leave)
+        if schedule.loop == SEPARABLE:
+            pool_strips(job, schedule, tile, tables, direct, segment, may_leave)
         else:
             pool_windows(direct, segment, tables.rows, rows_in(tile), may_leave)
 
 
-cdef void run_direct(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Direct common = direct_for(job, buffers)
-    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+cdef void run_direct(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Direct common = direct_for(job, schedule, operands)
+    cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Tables tables
     cdef bint new_columns
     cdef NanCheck check = start_nan_check(
-        job.has_empty_windows or job.options.rescues or real_taps(job) > MOST_QUICK_TAPS
+        job.has_empty_windows or job.is_overflow_pass or real_taps(job) > MOST_QUICK_TAPS
     )
     cdef vec spare[MOST_GAP]
     common.spare = spare
-    carve_tables(job, &tables, <uintptr_t>task.scratch)
+    allocate_tables(job, schedule, &tables, <uintptr_t>task.scratch)
     while tile.left:
         new_columns = not same_columns(job, &tile, &listed)
         if new_columns:
-            list_columns(job, &tile, &tables)
+            list_columns(job, schedule, &tile, &tables)
         if new_columns or not same_rows(&tile, &listed):
-            list_rows(job, &tile, &tables)
+            list_rows(job, schedule, &tile, &tables)
         listed = tile
         common.careful = needs_care(&check)
-        pool_tile(job, buffers, &tile, &tables, &common)
+        pool_tile(job, schedule, operands, &tile, &tables, &common)
         if must_repeat(&check):
             continue
         if tables.staged:
-            store_stage(job, buffers, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch)
-        next_tile(&job.tiling, &tile)
+            store_stage(
+                job, schedule, operands, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch
+            )
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef bint suits_separable(const Job* job) noexcept nogil:
+cdef bint suits_separable(const Job* job, const Schedule* schedule) noexcept nogil:
     cdef const Axis* axis = &job.axes[1]
     if (
         axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
         or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
     ):
         return False
-    if job.layout == EVERY_FOURTH or axis.kernel == job.axes[2].kernel == 2:
+    if schedule.form == EVERY_FOURTH or axis.kernel == job.axes[2].kernel == 2:
         return False
     if job.inner > 1024:
         return False  # a tile would hold too few pixels
     # Many channels leave room for only a few columns in a tile, which few taps do not repay.
     cdef int few = 7 if CELL_TYPE == FLOAT16 else 9  # which is slow to load
-    return job.layout != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
+    return schedule.form != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
 
 
-cdef void plan_direct(Job* job) noexcept nogil:
-    cdef Tiling* tiling = &job.tiling
+cdef void plan_direct(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef Tiling* tiling = &schedule.tiling
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, room = TILE_BYTES // size
     cdef int64_t row_room = 4 * room, least_rows = 1
     cdef int number
     cdef Tables tables
-    job.layout = choose_layout(job)
-    job.loop = SEPARABLE if suits_separable(job) else DIRECT
-    start_tiling(job, False)
-    if job.loop == SEPARABLE:
+    schedule.form = choose_layout(job)
+    schedule.loop = SEPARABLE if suits_separable(job, schedule) else DIRECT
+    start_tiling(&schedule.tiling, job, False)
+    if schedule.loop == SEPARABLE:
         # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
         least_rows = min(8 * (axes[1].kernel - axes[1].stride) // axes[1].stride, axes[1].outputs)
         least_rows = max(least_rows, 1)
         row_room = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
         row_room = max(row_room, 4 * LANES)
     cdef int64_t cells = cut(tiling, CHANNEL, 4 * room)
-    cells = max(cells, LANES) if job.layout == CHANNELS else cells
+    cells = max(cells, LANES) if schedule.form == CHANNELS else cells
     cells *= min(axes[2].stride, axes[2].length)
     cells = max(cells * cut(tiling, WIDTH, row_room // cells), 2 * LANES)
     for number in range(1, -1, -1):
@@ -175,5 +187,5 @@ cdef void plan_direct(Job* job) noexcept nogil:
         cells *= cut(tiling, DEPTH + number, max(room // cells, least_rows))
     if tiling.parts[DEPTH] == tiling.parts[HEIGHT] == 1:
         cut(tiling, PLANE, room // cells)
-    job.scratch_bytes = carve_tables(job, &tables, 0)
-    job.run = run_direct
+    schedule.scratch_bytes = allocate_tables(job, schedule, &tables, 0)
+    schedule.run = run_direct

@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport Axis, Job
+from core.schedule cimport Schedule
 from core.windows cimport ceil_div, extent_of, overhang_of
 from simd.vector cimport CAN_PICK, CELLS_PER_LANE, LANES, i_set, vec, vectors_for
 
@@ -35,14 +36,14 @@ cdef inline bint is_unordered(int layout) noexcept nogil:
     return gap_of(layout) > CELLS_PER_LANE
 
 
-cdef inline int64_t lane_stride(const Job* job) noexcept nogil:
+cdef inline int64_t lane_stride(const Job* job, const Schedule* schedule) noexcept nogil:
     """The pixels of the input from one pixel of a vector to the next."""
-    return 1 if job.layout == ALONG_ROW else job.axes[2].stride
+    return 1 if schedule.form == ALONG_ROW else job.axes[2].stride
 
 
-cdef int64_t lanes_before(const Job* job, int64_t cell) noexcept nogil:
+cdef int64_t lanes_before(const Job* job, const Schedule* schedule, int64_t cell) noexcept nogil:
     """How many lanes lie before `cell`, which counts from a vector's first."""
-    cdef int64_t pitch = lane_stride(job) * job.inner
+    cdef int64_t pitch = lane_stride(job, schedule) * job.inner
     if cell <= 0 or pitch == job.inner:
         return max(cell, 0)
     return cell // pitch * job.inner + min(cell % pitch, job.inner)
@@ -52,11 +53,11 @@ cdef int64_t picked_cell(const Job* job, int64_t lane) noexcept nogil:
     return lane // job.inner * job.axes[2].stride * job.inner + lane % job.inner
 
 
-cdef inline int64_t filled_lanes(const Job* job) noexcept nogil:
+cdef inline int64_t filled_lanes(const Job* job, const Schedule* schedule) noexcept nogil:
     """Per vector. Picking fills as many whole pixels as its two loads reach."""
-    if not (CAN_PICK and job.layout == PICKED):
+    if not (CAN_PICK and schedule.form == PICKED):
         return LANES
-    cdef int64_t reached = lanes_before(job, picked_cell(job, LANES // 2) + LANES)
+    cdef int64_t reached = lanes_before(job, schedule, picked_cell(job, LANES // 2) + LANES)
     return min(reached, LANES) // job.inner * job.inner
 
 
@@ -77,14 +78,20 @@ cdef vec picks_for(const Job* job) noexcept nogil:
     return picks
 
 
-cdef inline int64_t lanes_along(const Job* job, int64_t pixels) noexcept nogil:
-    return ((pixels - 1) * (job.axes[2].stride if job.layout == ALONG_ROW else 1) + 1) * job.inner
+cdef inline int64_t lanes_along(
+    const Job* job, const Schedule* schedule, int64_t pixels
+) noexcept nogil:
+    return (
+        ((pixels - 1) * (job.axes[2].stride if schedule.form == ALONG_ROW else 1) + 1) * job.inner
+    )
 
 
-cdef inline int64_t slots_for(const Job* job, int64_t pixels, int64_t channels) noexcept nogil:
-    if job.layout == CHANNELS:
+cdef inline int64_t slots_for(
+    const Job* job, const Schedule* schedule, int64_t pixels, int64_t channels
+) noexcept nogil:
+    if schedule.form == CHANNELS:
         return pixels * vectors_for(channels)
-    return ceil_div(lanes_along(job, pixels), filled_lanes(job))
+    return ceil_div(lanes_along(job, schedule, pixels), filled_lanes(job, schedule))
 
 
 cdef int choose_layout(const Job* job) noexcept nogil:

@@ -6,8 +6,10 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Tiling
 from core.choice.selection cimport SEPARABLE
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Tiling
 from core.tiles cimport Tile, rows_in, size_along, tile_offset
 from core.windows cimport Span, ceil_div, cells_under
 from platform.compiler cimport prefetch
@@ -52,7 +54,8 @@ cdef inline int64_t stream_lead(const Job* job) noexcept nogil:
 
 
 cdef Lookahead next_cells(
-    const Job* job, const Buffers* buffers, const Tile* tile, int64_t vectors
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    int64_t vectors,
 ) noexcept nogil:
     """The rows after the tile's, in one step for each row that its `vectors` of windows read."""
     cdef const Axis* axes = &job.axes[0]
@@ -62,30 +65,34 @@ cdef Lookahead next_cells(
     cdef Span under
     cdef int axis
     if has_wide_gaps(job):
-        return Lookahead(buffers.source, 0)  # it would mostly fetch what lies between the rows
-    if not has_whole_rows(&job.tiling) or (pitch >= LONG_ROW and axes[1].reach <= axes[1].stride):
-        return Lookahead(buffers.source, 0)
+        return Lookahead(operands.source, 0)  # it would mostly fetch what lies between the rows
+    if (
+        not has_whole_rows(&schedule.tiling)
+        or (pitch >= LONG_ROW and axes[1].reach <= axes[1].stride)
+    ):
+        return Lookahead(operands.source, 0)
     for axis in range(2):
         under = cells_under(&axes[axis], tile.begin[DEPTH + axis], tile.end[DEPTH + axis])
         last += (under.first + under.count - 1) * job.pitches[DEPTH + axis]
-        if job.tiling.parts[DEPTH + axis] == 1:
+        if schedule.tiling.parts[DEPTH + axis] == 1:
             rows *= axes[axis].length
         else:
             rows *= min(size_along(tile, DEPTH + axis) * axes[axis].stride, under.count)
-    if job.loop == SEPARABLE:
+    if schedule.loop == SEPARABLE:
         steps *= size_along(tile, PLANE) * max(under.count, 1)
     else:
         steps *= rows_in(tile) * axes[0].reach * axes[1].reach
-    return Lookahead(buffers.source + last * CELL_BYTES + pitch, ceil_div(rows * pitch, steps))
+    return Lookahead(operands.source + last * CELL_BYTES + pitch, ceil_div(rows * pitch, steps))
 
 
 cdef Lookahead next_results(
-    const Job* job, const Buffers* buffers, const Tile* tile, int64_t vectors, bint staged
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    int64_t vectors, bint staged,
 ) noexcept nogil:
     """In one step for each vector. Staged results are written late, so those are the tile's own."""
     cdef int64_t size = size_of(job.target_type)
     cdef int64_t row_bytes = size_along(tile, WIDTH) * size_along(tile, CHANNEL) * size
-    cdef const char* first = buffers.target + tile_offset(&job.tiling, tile) * size
+    cdef const char* first = operands.target + tile_offset(&schedule.tiling, tile) * size
     if not staged:
-        first += rows_in(tile) * row_bytes if has_whole_rows(&job.tiling) else STREAM_LEAD
+        first += rows_in(tile) * row_bytes if has_whole_rows(&schedule.tiling) else STREAM_LEAD
     return Lookahead(first, ceil_div(row_bytes, vectors))

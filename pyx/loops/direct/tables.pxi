@@ -2,9 +2,10 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, Tiling, row_start
 from core.choice.selection cimport SEPARABLE
-from core.tiles cimport Tile, carve, most_rows, row_offset, rows_in, same_range, size_along
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, row_start
+from core.schedule cimport Schedule, Tiling
+from core.tiles cimport Tile, allocate_from, most_rows, row_offset, rows_in, same_range, size_along
 from core.windows cimport (
     Span, ceil_div, entry_scale, extent_of, overhang_of, span_from, span_of, start_of,
 )
@@ -13,7 +14,7 @@ from simd.vector cimport (
     CAN_PICK, CELL_BYTES, LANES, MASKING, VECTOR_BYTES, i_and, i_first, i_leading, i_not, integer_t,
     lane_t, v_first, v_unorder, vec,
 )
-from stages.sink cimport Sink, carve_stage, converts_results
+from stages.sink cimport Sink, allocate_stage, converts_results
 
 # From loops/direct/layouts.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, is_unordered,
 #   lane_stride, lanes_along, lanes_before, picked_cell, slots_for
@@ -62,26 +63,30 @@ cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil
 cdef inline int64_t strip_entry(const Job* job, const Tile* tile, int64_t height) noexcept nogil:
     """Positions count rows from the strip's top; this makes them an output row's mask entries."""
     cdef int64_t top = start_of(&job.axes[1], tile.begin[HEIGHT])
-    return entry_scale(job, 1) * (top - start_of(&job.axes[1], height) * job.options.compact_mask)
+    return entry_scale(job, 1) * (top - start_of(&job.axes[1], height) * job.compact_mask)
 
 
-cdef uintptr_t carve_tables(const Job* job, Tables* tables, uintptr_t scratch) noexcept nogil:
-    cdef const Tiling* tiling = &job.tiling
+cdef uintptr_t allocate_tables(
+    const Job* job, const Schedule* schedule, Tables* tables, uintptr_t scratch
+) noexcept nogil:
+    cdef const Tiling* tiling = &schedule.tiling
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t slots = slots_for(job, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
+    cdef int64_t slots = slots_for(job, schedule, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
     cdef int64_t pieces = tiling.chunk[WIDTH], edges = 0, input_rows = 0
-    if job.layout != CHANNELS:
+    if schedule.form != CHANNELS:
         pieces = slots
         edges = (axis.before + overhang_of(axis) + 1) * job.inner
-        edges = min(slots, ceil_div(edges, filled_lanes(job)) + 4)
-    if job.loop == SEPARABLE:
+        edges = min(slots, ceil_div(edges, filled_lanes(job, schedule)) + 4)
+    if schedule.loop == SEPARABLE:
         input_rows = tiling.chunk[PLANE] * strip_height(job, tiling.chunk[HEIGHT])
-    tables.segments = <Segment*>carve(&scratch, pieces * sizeof(Segment))
-    tables.valid = <vec*>carve(&scratch, edges * axis.kernel * VECTOR_BYTES)
-    tables.infos = <Infos*>carve(&scratch, pieces * sizeof(Infos) if reducer.needs_infos() else 0)
-    tables.rows = <Row*>carve(&scratch, most_rows(tiling) * sizeof(Row))
-    tables.strip = <vec*>carve(&scratch, input_rows * state_bytes())
-    tables.stage = carve_stage(job, &scratch, most_rows(tiling) * slots * LANES)
+    tables.segments = <Segment*>allocate_from(&scratch, pieces * sizeof(Segment))
+    tables.valid = <vec*>allocate_from(&scratch, edges * axis.kernel * VECTOR_BYTES)
+    tables.infos = <Infos*>allocate_from(
+        &scratch, pieces * sizeof(Infos) if reducer.needs_infos() else 0
+    )
+    tables.rows = <Row*>allocate_from(&scratch, most_rows(tiling) * sizeof(Row))
+    tables.strip = <vec*>allocate_from(&scratch, input_rows * state_bytes())
+    tables.stage = allocate_stage(job, schedule, &scratch, most_rows(tiling) * slots * LANES)
     return scratch
 
 
@@ -91,7 +96,7 @@ cdef inline WindowInfo column_info(
     """For the `cell` and `tap` whose position is 0. Indices count from the tile's `origin`, so
     that one table serves all inner tiles."""
     cdef WindowInfo info = info_along(job, 2, span)
-    info.entry = tap if job.options.compact_mask else cell - origin
+    info.entry = tap if job.compact_mask else cell - origin
     return info
 
 
@@ -124,9 +129,10 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
 
 
 cdef void list_infos(
-    const Job* job, Infos* infos, int64_t first_lane, int64_t origin, bint uniform
+    const Job* job, const Schedule* schedule, Infos* infos, int64_t first_lane, int64_t origin,
+    bint uniform,
 ) noexcept nogil:
-    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job)
+    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job, schedule)
     cdef int64_t channel = first_lane % job.inner
     infos[0] = infos_of(column_info(job, span_from(&job.axes[2], start), start, 0, origin))
     if uniform:
@@ -136,33 +142,37 @@ cdef void list_infos(
         channel += 1
         if channel == job.inner:
             channel = 0
-            start += lane_stride(job)
-    if is_unordered(job.layout):
+            start += lane_stride(job, schedule)
+    if is_unordered(schedule.form):
         infos[0] = Infos(v_unorder(infos.divisor), v_unorder(infos.detail))
 
 
-cdef void list_valid_lanes(const Job* job, vec* valid, int64_t first_cell) noexcept nogil:
+cdef void list_valid_lanes(
+    const Job* job, const Schedule* schedule, vec* valid, int64_t first_cell
+) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
-        early = min(lanes_before(job, -cell), LANES)
-        in_time = min(lanes_before(job, axis.length * job.inner - cell), LANES)
+        early = min(lanes_before(job, schedule, -cell), LANES)
+        in_time = min(lanes_before(job, schedule, axis.length * job.inner - cell), LANES)
         valid[tap] = i_and(i_not(i_leading(early)), i_leading(in_time))
-        if is_unordered(job.layout):
+        if is_unordered(schedule.form):
             valid[tap] = v_unorder(valid[tap])
 
 
-cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
+cdef void list_vectors(
+    const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
+) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t lanes = lanes_along(job, size_along(tile, WIDTH))
-    cdef int64_t gap = lane_stride(job), filled = filled_lanes(job)
+    cdef int64_t lanes = lanes_along(job, schedule, size_along(tile, WIDTH))
+    cdef int64_t gap = lane_stride(job, schedule), filled = filled_lanes(job, schedule)
     cdef int64_t origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t read = LANES * gap + max(extent_of(axis) - gap, 0) * job.inner
-    if CAN_PICK and job.layout == PICKED:
+    if CAN_PICK and schedule.form == PICKED:
         read = picked_cell(job, LANES // 2) + LANES + (extent_of(axis) - 1) * job.inner
     cdef int64_t slot, lane, cell
-    cdef bint inside, indexed = MASKING and not job.options.compact_mask
+    cdef bint inside, indexed = MASKING and not job.compact_mask
     cdef vec* valid = tables.valid
     cdef Segment* segment = NULL
     tables.pixel_pitch = axis.stride // gap * job.inner if axis.outputs > 1 else job.inner
@@ -185,20 +195,22 @@ cdef void list_vectors(const Job* job, const Tile* tile, Tables* tables) noexcep
                 tables.infos + slot,
             )
             if not inside:
-                list_valid_lanes(job, valid, cell)
+                list_valid_lanes(job, schedule, valid, cell)
                 segment.valid = valid
                 valid += axis.kernel
         if reducer.needs_infos():
-            list_infos(job, tables.infos + slot, lane, origin, inside and not indexed)
+            list_infos(job, schedule, tables.infos + slot, lane, origin, inside and not indexed)
 
 
-cdef void list_columns(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
+cdef void list_columns(
+    const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
+) noexcept nogil:
     tables.segment_count = 0
-    tables.staged = converts_results(job)
-    if job.layout == CHANNELS:
+    tables.staged = converts_results(job, schedule)
+    if schedule.form == CHANNELS:
         list_pixels(job, tile, tables)
     else:
-        list_vectors(job, tile, tables)
+        list_vectors(job, schedule, tile, tables)
 
 
 cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
@@ -218,7 +230,9 @@ cdef inline bint same_columns(const Job* job, const Tile* first, const Tile* sec
     )
 
 
-cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
+cdef void list_rows(
+    const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
+) noexcept nogil:
     """Lists the first plane's rows, then repeats them for the others."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t depth, height, number
@@ -232,23 +246,23 @@ cdef void list_rows(const Job* job, const Tile* tile, Tables* tables) noexcept n
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             rows = span_of(&axes[1], height)
             row.source = row_start(job, 0, slices.first, rows.first) * CELL_BYTES
-            row.target = row_offset(&job.tiling, 0, depth, height)
+            row.target = row_offset(&schedule.tiling, 0, depth, height)
             if tables.staged:
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
             info = joined(slice_info, info_along(job, 1, rows))
-            if job.loop == SEPARABLE:
+            if schedule.loop == SEPARABLE:
                 info.entry = strip_entry(job, tile, height)
             infos = as_rows(job, infos_of(info))
             row.divisor, row.detail = v_first(infos.divisor), i_first(infos.detail)
             row += 1
 
     cdef int64_t per_plane = row - tables.rows
-    cdef int64_t plane_target = row_offset(&job.tiling, 1, 0, 0)
+    cdef int64_t plane_target = row_offset(&schedule.tiling, 1, 0, 0)
     if tables.staged:
         plane_target = per_plane * tables.row_pitch
-    for number in range(per_plane, 0 if job.loop == SEPARABLE else rows_in(tile)):
+    for number in range(per_plane, 0 if schedule.loop == SEPARABLE else rows_in(tile)):
         row = &tables.rows[number]
         row[0] = row[-per_plane]
         row.source += job.pitches[PLANE] * CELL_BYTES

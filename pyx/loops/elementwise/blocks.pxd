@@ -3,8 +3,9 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport FLOAT64, read_cell, size_of
-from core.job cimport PLANE, Job, Phase
 from core.choice.selection cimport CELL_BY_CELL
+from core.job cimport PLANE, Job
+from core.schedule cimport Phase, Schedule
 from core.tiles cimport cut_exactly, start_tiling
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from simd.vector cimport CELL_TYPE, LANES, v_load, v_load_as, vec
@@ -13,10 +14,12 @@ cdef enum:
     BLOCK_CELLS = 4096
 
 
-cdef inline void plan_blocks(Job* job, Phase run, int64_t scratch_bytes) noexcept nogil:
-    start_tiling(job, False)
-    cut_exactly(&job.tiling, PLANE, BLOCK_CELLS)  # so that only the last block has a tail
-    job.loop, job.run, job.scratch_bytes = CELL_BY_CELL, run, scratch_bytes
+cdef inline void plan_blocks(
+    const Job* job, Schedule* schedule, Phase run, int64_t scratch_bytes
+) noexcept nogil:
+    start_tiling(&schedule.tiling, job, False)
+    cut_exactly(&schedule.tiling, PLANE, BLOCK_CELLS)  # so that only the last block has a tail
+    schedule.loop, schedule.run, schedule.scratch_bytes = CELL_BY_CELL, run, scratch_bytes
 
 
 cdef inline vec load_part(const char* array, int type, int64_t at, int64_t count) noexcept nogil:

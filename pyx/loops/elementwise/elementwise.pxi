@@ -3,23 +3,25 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport FLOAT64, size_of
-from core.job cimport PLANE, Buffers, Job, Task
+from core.job cimport PLANE, Job
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
 from core.tiles cimport Tile, first_tile, next_tile, size_along
 from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from reducers.interface cimport ALIKE, ANYTHING, no_infos
 from simd.vector cimport CELL_TYPE, LANES, i_all, v_load, v_load_before, vec, vectors_for
-from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/states.pxi: State, load_all
 
 
 cdef inline void pool_block(
-    const Job* job, const Buffers* buffers, const Tile* tile, Sink sink, bint guarded
+    const Job* job, const Operands* operands, const Tile* tile, Sink sink, bint guarded
 ) noexcept nogil:
     cdef reducer.Constants constants = reducer.constants_for(job)
     cdef int type = job.source_type
-    cdef int64_t size = size_of(type), inputs = job.options.inputs, vector, number, offset
+    cdef int64_t size = size_of(type), inputs = job.terms, vector, number, offset
     cdef const char* array
     cdef State state
     cdef vec cells
@@ -27,7 +29,7 @@ cdef inline void pool_block(
         offset = (tile.begin[PLANE] + vector * LANES) * size
         state = reducer.empty(ANYTHING)
         for number in range(inputs - 1, -1, -1):
-            array = buffers.inputs[number]
+            array = operands.terms[number]
             if CELL_TYPE == FLOAT64 and type != FLOAT64:
                 cells = load_part(
                     array, type, offset // size, min(job.outer - offset // size, LANES)
@@ -42,20 +44,24 @@ cdef inline void pool_block(
         emit(&sink, vector * LANES, result)
 
 
-cdef void run_elementwise(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_elementwise(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef uintptr_t room = <uintptr_t>task.scratch
-    cdef Sink stage = carve_stage(job, &room, BLOCK_CELLS)
-    cdef Tile tile = first_tile(&job.tiling, task)
+    cdef Sink stage = allocate_stage(job, schedule, &room, BLOCK_CELLS)
+    cdef Tile tile = first_tile(&schedule.tiling, task)
     while tile.left:
-        if converts_results(job) or size_along(&tile, PLANE) % LANES:
-            pool_block(job, buffers, &tile, stage, True)
-            store_stage(job, buffers, &tile, &stage, 1, 1)
+        if converts_results(job, schedule) or size_along(&tile, PLANE) % LANES:
+            pool_block(job, operands, &tile, stage, True)
+            store_stage(job, schedule, operands, &tile, &stage, 1, 1)
         else:
-            pool_block(job, buffers, &tile, sink_at(job, buffers, tile.begin[PLANE]), False)
-        next_tile(&job.tiling, &tile)
+            pool_block(
+                job, operands, &tile, sink_at(job, schedule, operands, tile.begin[PLANE]), False
+            )
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef void plan_elementwise(Job* job) noexcept nogil:
+cdef void plan_elementwise(const Job* job, Schedule* schedule) noexcept nogil:
     cdef uintptr_t scratch = 0
-    carve_stage(job, &scratch, BLOCK_CELLS)
-    plan_blocks(job, run_elementwise, scratch)
+    allocate_stage(job, schedule, &scratch, BLOCK_CELLS)
+    plan_blocks(job, schedule, run_elementwise, scratch)

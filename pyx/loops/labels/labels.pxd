@@ -7,12 +7,12 @@ last axis. Equal neighbours are counted together, so a uniform window is looked 
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 from libc.string cimport memset
 
+from core.bits cimport bits_at
 from core.cells cimport INT16, INT32, INT64, INT8, UINT64, is_floating, read_integer
 from core.job cimport MOST_AXES
-from core.missing cimport bits_at
 from loops.labels.tally cimport LabelCount, Tally, add_count
 from platform.interrupt cimport Poll
-from stages.missing.marking cimport Screen
+from stages.missing.marking cimport CellTest
 
 cdef enum:
     STEPS_BETWEEN_POLLS = 1 << 21
@@ -38,7 +38,7 @@ cdef struct Labels:
     const LabelCount* below
     const char* where  # or NULL
     int64_t first_position
-    Screen test
+    CellTest test
     int64_t nan  # the one label of all NaNs
     bint first_tie
     Tally tally

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 
 cdef struct LabelCount:
-    int64_t label  # the bits of a cell, as in core/missing.pxd
+    int64_t label  # the bits of a cell, as in core/bits.pxd
     int64_t count
     int64_t last  # the C-order position in x of its last cell, which settles ties="first"
 

@@ -5,14 +5,13 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
-    source_end,
-)
 from core.choice.selection cimport has_adjacent_taps
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps, row_start
+from core.operands cimport Operands, source_end
+from core.schedule cimport Schedule, Task
 from core.tiles cimport (
-    Tile, carve, cut, first_tile, most_rows, next_tile, no_tile, rows_in, same_range, same_rows,
-    size_along, start_tiling,
+    Tile, allocate_from, cut, first_tile, most_rows, next_tile, no_tile, rows_in, same_range,
+    same_rows, size_along, start_tiling,
 )
 from core.windows cimport Span, ceil_div, entry_per_tap, span_of
 from platform.compiler cimport PREFETCH_BYTES, prefetch
@@ -21,7 +20,7 @@ from reducers.interface cimport (
     ANYTHING, FEW, Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info,
 )
 from simd.vector cimport CELL_BYTES, LANES, i_all, v_load, v_load_before, vec, vectors_for
-from stages.sink cimport carve_stage, emit, store_stage
+from stages.sink cimport allocate_stage, emit, store_stage
 
 # From loops/long_window/rows.pxi: LongWindow, Window, first_zero, reduce_rows
 # From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
@@ -35,18 +34,18 @@ cdef enum:
     TAPS_PER_GROUP = 8  # streams read side by side
 
 
-cdef uintptr_t carve_long_window(
-    const Job* job, LongWindow* loop, uintptr_t scratch
+cdef uintptr_t allocate_long_window(
+    const Job* job, const Schedule* schedule, LongWindow* loop, uintptr_t scratch
 ) noexcept nogil:
-    cdef int64_t windows = most_rows(&job.tiling) * job.tiling.chunk[WIDTH]
-    cdef int64_t states = vectors_for(job.tiling.chunk[CHANNEL]), stage = windows * states
+    cdef int64_t windows = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH]
+    cdef int64_t states = vectors_for(schedule.tiling.chunk[CHANNEL]), stage = windows * states
     if has_adjacent_taps(job):
         stage = states = vectors_for(windows)
-    loop.windows = <Window*>carve(&scratch, windows * sizeof(Window))
-    loop.columns = <Infos*>carve(&scratch, vectors_for(windows) * sizeof(Infos))
-    loop.rows = <Infos*>carve(&scratch, vectors_for(windows) * sizeof(Infos))
-    loop.states = <vec*>carve(&scratch, states * state_bytes())
-    loop.stage = carve_stage(job, &scratch, stage * LANES)
+    loop.windows = <Window*>allocate_from(&scratch, windows * sizeof(Window))
+    loop.columns = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
+    loop.rows = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
+    loop.states = <vec*>allocate_from(&scratch, states * state_bytes())
+    loop.stage = allocate_stage(job, schedule, &scratch, stage * LANES)
     return scratch
 
 
@@ -163,12 +162,12 @@ cdef void finish_channels(
 
 
 cdef void start_long_window(
-    const Job* job, const Buffers* buffers, LongWindow* loop
+    const Job* job, const Operands* operands, LongWindow* loop
 ) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, pixel_bytes = job.inner * size
     loop.constants = reducer.constants_for(job)
-    loop.end = source_end(job, buffers)
+    loop.end = source_end(job, operands)
     loop.tap_bytes = axes[2].dilation * pixel_bytes
     loop.ahead = max(TAPS_PER_GROUP * loop.tap_bytes, <int64_t>PREFETCH_BYTES)
     if loop.tap_bytes >= 2 * PREFETCH_BYTES:
@@ -181,18 +180,20 @@ cdef void start_long_window(
     loop.slice_entries = entry_per_tap(job, 0)
 
 
-cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+cdef void run_long_window(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef int64_t count, number, pitch
     cdef const char* source
     cdef LongWindow loop
-    carve_long_window(job, &loop, <uintptr_t>task.scratch)
-    start_long_window(job, buffers, &loop)
+    allocate_long_window(job, schedule, &loop, <uintptr_t>task.scratch)
+    start_long_window(job, operands, &loop)
     while tile.left:
         if not (same_rows(&tile, &listed) and same_range(&tile, &listed, WIDTH)):
             list_windows(job, &tile, &loop)
             listed = tile
-        source = buffers.source + row_start(job, tile.begin[PLANE], 0, 0) * CELL_BYTES
+        source = operands.source + row_start(job, tile.begin[PLANE], 0, 0) * CELL_BYTES
         source += tile.begin[CHANNEL] * CELL_BYTES
         count = rows_in(&tile) * size_along(&tile, WIDTH)
         if has_adjacent_taps(job):
@@ -205,8 +206,10 @@ cdef void run_long_window(const Job* job, const Buffers* buffers, const Task* ta
                 empty_states(loop.states, vectors_for(pitch))
                 append_channels(&loop, source, window, 0, vectors_for(pitch))
                 finish_channels(job, &loop, window, vectors_for(pitch), number * pitch)
-        store_stage(job, buffers, &tile, &loop.stage, size_along(&tile, WIDTH) * pitch, pitch)
-        next_tile(&job.tiling, &tile)
+        store_stage(
+            job, schedule, operands, &tile, &loop.stage, size_along(&tile, WIDTH) * pitch, pitch
+        )
+        next_tile(&schedule.tiling, &tile)
 
 
 cdef int64_t long_window_chain(const Job* job) noexcept nogil:
@@ -218,12 +221,12 @@ cdef int64_t long_window_chain(const Job* job) noexcept nogil:
     return job.axes[0].reach * job.axes[1].reach * steps + TAPS_PER_GROUP
 
 
-cdef void plan_long_window(Job* job) noexcept nogil:
+cdef void plan_long_window(const Job* job, Schedule* schedule) noexcept nogil:
     cdef LongWindow loop
     cdef int dim
-    start_tiling(job, False)
-    cdef int64_t cells = cut(&job.tiling, CHANNEL, MOST_CHANNELS) * max(real_taps(job), 32)
+    start_tiling(&schedule.tiling, job, False)
+    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, MOST_CHANNELS) * max(real_taps(job), 32)
     for dim in range(WIDTH, PLANE - 1, -1):
-        cells *= cut(&job.tiling, dim, LONG_TILE_CELLS // cells)
-    job.scratch_bytes = carve_long_window(job, &loop, 0)
-    job.run = run_long_window
+        cells *= cut(&schedule.tiling, dim, LONG_TILE_CELLS // cells)
+    schedule.scratch_bytes = allocate_long_window(job, schedule, &loop, 0)
+    schedule.run = run_long_window

@@ -8,11 +8,10 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport size_of
-from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Buffers, Job, Task, Tiling, output_pixels,
-    row_start, task_begin, task_end,
-)
-from core.tiles cimport Tile, carve, cut, first_tile, next_tile, size_along, start_tiling
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, WIDTH, Job, output_pixels, row_start
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task, Tiling, share_of, task_begin, task_end
+from core.tiles cimport Tile, allocate_from, cut, first_tile, next_tile, size_along, start_tiling
 from core.windows cimport Span, ceil_div, entry_per_tap, span_of
 from platform.float_state cimport OVERFLOW, UNDERFLOW, raise_overflow, raise_underflow, took_flag
 from platform.interrupt cimport checkpoint
@@ -21,7 +20,7 @@ from simd.vector cimport CELL_BYTES, LANES, VECTOR_BYTES, vec, vectors_for
 from stages.boxes cimport (
     Operand, corner_of, has_only_source_view, lies_in_rows, load_box, operand_of,
 )
-from stages.sink cimport carve_stage, store_stage
+from stages.sink cimport allocate_stage, store_stage
 
 # From loops/long_window/long_window.pxi: append_channels, finish_channels, long_window_chain,
 #   start_long_window
@@ -45,11 +44,14 @@ cdef struct Split:
     char* spare
 
 
-cdef uintptr_t carve_split(const Job* job, Split* loop, uintptr_t scratch) noexcept nogil:
-    cdef int64_t cells = job.tiling.chunk[CHANNEL], vectors = vectors_for(cells), pieces = 1, reach
+cdef uintptr_t allocate_split(
+    const Job* job, const Schedule* schedule, Split* loop, uintptr_t scratch
+) noexcept nogil:
+    cdef int64_t cells = schedule.tiling.chunk[CHANNEL], vectors = vectors_for(cells), pieces = 1
+    cdef int64_t reach
     cdef int axis
-    loop.windows = job.tiling
-    loop.windows.count = job.outer * output_pixels(job) * job.tiling.parts[CHANNEL]
+    loop.windows = schedule.tiling
+    loop.windows.count = job.outer * output_pixels(job) * schedule.tiling.parts[CHANNEL]
     for axis in range(2, -1, -1):
         reach = max(job.axes[axis].reach, 1)
         loop.piece[axis] = min(max(PIECE_BYTES // CELL_BYTES // cells, 1), reach)
@@ -59,25 +61,25 @@ cdef uintptr_t carve_split(const Job* job, Split* loop, uintptr_t scratch) noexc
     loop.part_bytes = VECTOR_BYTES + vectors * state_bytes()
     if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
         cells = 0
-    loop.room = <char*>carve(&scratch, cells * CELL_BYTES)
-    loop.spare = <char*>carve(&scratch, cells * size_of(job.stored_type))
-    loop.part_states = <vec*>carve(&scratch, vectors * state_bytes())
-    loop.rows.states = <vec*>carve(&scratch, vectors * state_bytes())
-    loop.rows.stage = carve_stage(job, &scratch, vectors * LANES)
+    loop.room = <char*>allocate_from(&scratch, cells * CELL_BYTES)
+    loop.spare = <char*>allocate_from(&scratch, cells * size_of(job.stored_type))
+    loop.part_states = <vec*>allocate_from(&scratch, vectors * state_bytes())
+    loop.rows.states = <vec*>allocate_from(&scratch, vectors * state_bytes())
+    loop.rows.stage = allocate_stage(job, schedule, &scratch, vectors * LANES)
     return scratch
 
 
 cdef const char* place_piece(
-    const Job* job, const Buffers* buffers, Split* loop, const Tile* box
+    const Job* job, const Operands* operands, Split* loop, const Tile* box
 ) noexcept nogil:
     """Gives its first cell, and tells the loop how the others lie."""
-    cdef Operand source = operand_of(job, buffers, SOURCE)
+    cdef Operand source = operand_of(job, operands, SOURCE)
     cdef LongWindow* rows = &loop.rows
     cdef int64_t channels = size_along(box, CHANNEL)
     cdef int64_t pitches[3]
     cdef const char* cells = loop.room
     if job.stored_type == job.source_type and source.view == NULL:
-        return buffers.source + CELL_BYTES * (
+        return operands.source + CELL_BYTES * (
             row_start(job, box.begin[PLANE], box.begin[DEPTH], box.begin[HEIGHT])
             + box.begin[WIDTH] * job.inner + box.begin[CHANNEL]
         )
@@ -96,12 +98,12 @@ cdef const char* place_piece(
 
 
 cdef void reduce_part(
-    const Job* job, const Buffers* buffers, Split* loop, const Tile* window, int number
+    const Job* job, const Operands* operands, Split* loop, const Tile* window, int number
 ) noexcept nogil:
     """Into the loop's states."""
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), pieces = 1, work = 0
     cdef int64_t at, left, skipped, entry
-    cdef Task part = Task(number, <int>loop.parts, NULL, NULL)
+    cdef Task part = share_of(number, <int>loop.parts)
     cdef Tile box = window[0]
     cdef Span spans[3]
     cdef Window piece
@@ -121,7 +123,7 @@ cdef void reduce_part(
             box.end[DEPTH + axis] = spans[axis].first + min(
                 skipped + loop.piece[axis], spans[axis].count
             )
-        cells = place_piece(job, buffers, loop, &box)
+        cells = place_piece(job, operands, loop, &box)
         piece.source, piece.depth = 0, size_along(&box, DEPTH)
         piece.height, piece.width = size_along(&box, HEIGHT), size_along(&box, WIDTH)
         if job.inner == 1:
@@ -133,25 +135,29 @@ cdef void reduce_part(
             checkpoint()
 
 
-cdef void reduce_parts(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void reduce_parts(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef Split loop
     cdef int64_t number
     cdef char* part
-    carve_split(job, &loop, <uintptr_t>task.scratch)
-    start_long_window(job, buffers, &loop.rows)
-    for number in range(task_begin(task, job.tiling.count), task_end(task, job.tiling.count)):
-        own = Task(<int>(number // loop.parts), <int>loop.windows.count, NULL, NULL)
-        window, part = first_tile(&loop.windows, &own), buffers.shared + number * loop.part_bytes
+    allocate_split(job, schedule, &loop, <uintptr_t>task.scratch)
+    start_long_window(job, operands, &loop.rows)
+    for number in range(
+        task_begin(task, schedule.tiling.count), task_end(task, schedule.tiling.count)
+    ):
+        own = share_of(<int>(number // loop.parts), <int>loop.windows.count)
+        window, part = first_tile(&loop.windows, &own), task.shared + number * loop.part_bytes
         loop.rows.states = <vec*>(part + VECTOR_BYTES)
         took_flag(OVERFLOW | UNDERFLOW)
-        reduce_part(job, buffers, &loop, &window, <int>(number % loop.parts))
+        reduce_part(job, operands, &loop, &window, <int>(number % loop.parts))
         part[0], part[1] = took_flag(OVERFLOW), took_flag(UNDERFLOW)
 
 
 cdef void join_parts(
-    const Job* job, const Buffers* buffers, Split* loop, const Tile* window, int64_t first_part
+    const Job* job, const Operands* operands, Split* loop, const Tile* window, const char* parts
 ) noexcept nogil:
-    """A pass that rescues results has no first phase, and so reduces the parts itself."""
+    """Joins the window's saved `parts`. An overflow pass has none, and reduces them itself."""
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), vector
     cdef vec* joined_states = loop.rows.states
     cdef const vec* states = loop.part_states
@@ -159,11 +165,11 @@ cdef void join_parts(
     cdef int number
     empty_states(joined_states, vectors)
     for number in range(loop.parts):
-        if loop.parts == 1 or job.options.rescues:
+        if loop.parts == 1 or job.is_overflow_pass:
             loop.rows.states = loop.part_states
-            reduce_part(job, buffers, loop, window, number)
+            reduce_part(job, operands, loop, window, number)
         else:
-            part = buffers.shared + (first_part + number) * loop.part_bytes
+            part = parts + number * loop.part_bytes
             states = <const vec*>(part + VECTOR_BYTES)
             if part[0]:
                 raise_overflow()
@@ -175,33 +181,39 @@ cdef void join_parts(
     loop.rows.states = joined_states
 
 
-cdef void run_split_window(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_split_window(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef Split loop
     cdef Window infos
     cdef int64_t channels
-    carve_split(job, &loop, <uintptr_t>task.scratch)
-    start_long_window(job, buffers, &loop.rows)
+    allocate_split(job, schedule, &loop, <uintptr_t>task.scratch)
+    start_long_window(job, operands, &loop.rows)
     cdef int64_t number = task_begin(task, loop.windows.count)
     cdef Tile window = first_tile(&loop.windows, task)
     while window.left:
         channels = size_along(&window, CHANNEL)
-        join_parts(job, buffers, &loop, &window, number * loop.parts)
+        join_parts(
+            job, operands, &loop, &window, task.shared + number * loop.parts * loop.part_bytes
+        )
         infos.row = row_info(job, &window)
         infos.column = info_along(job, 2, span_of(&job.axes[2], window.begin[WIDTH]))
         finish_channels(job, &loop.rows, &infos, vectors_for(channels), 0)
-        store_stage(job, buffers, &window, &loop.rows.stage, channels, channels)
+        store_stage(job, schedule, operands, &window, &loop.rows.stage, channels, channels)
         next_tile(&loop.windows, &window)
         number += 1
 
 
-cdef int64_t plan_split_window(Job* job) noexcept nogil:
+cdef int64_t plan_split_window(const Job* job, Schedule* schedule) noexcept nogil:
     """Gives a bound on the steps that one value goes through."""
     cdef Split loop
-    start_tiling(job, False)
-    cut(&job.tiling, CHANNEL, MOST_SPLIT_CHANNELS)
-    job.scratch_bytes = carve_split(job, &loop, 0)
-    job.run, job.loads_boxes = run_split_window, has_only_source_view(job)
+    start_tiling(&schedule.tiling, job, False)
+    cut(&schedule.tiling, CHANNEL, MOST_SPLIT_CHANNELS)
+    schedule.scratch_bytes = allocate_split(job, schedule, &loop, 0)
+    schedule.run, schedule.loads_boxes = run_split_window, has_only_source_view(job)
     if loop.parts > 1:
-        job.tiling.count *= loop.parts  # the scheduler counts threads by it
-        job.earlier[0], job.shared_bytes = reduce_parts, job.tiling.count * loop.part_bytes
+        schedule.tiling.count *= loop.parts  # the scheduler counts threads by it
+        schedule.before_run, schedule.shared_bytes = (
+            reduce_parts, schedule.tiling.count * loop.part_bytes
+        )
     return long_window_chain(job) + loop.parts

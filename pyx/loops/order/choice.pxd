@@ -6,10 +6,12 @@ All of them give the same bits.
 from libc.math cimport INFINITY, log2
 from libc.stdint cimport int64_t
 
-from core.cells cimport ABSENT, size_of
+from core.cells cimport size_of
+from core.choice.selection cimport (
+    COLUMNS, HISTOGRAM, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY,
+)
 from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
 from core.operations cimport MODE
-from core.choice.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY
 from core.windows cimport ceil_div, cover_step, extent_of
 
 cdef enum:
@@ -32,7 +34,7 @@ cdef inline bint shares_columns(const Job* job) noexcept nogil:
 cdef inline bint suits_columns(const Job* job, int64_t lanes) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     return (
-        job.operation != MODE and job.y_type == ABSENT and axis.stride == 1
+        job.operation != MODE and job.ranks.lowest == job.ranks.highest and axis.stride == 1
         and 2 <= real_taps(job) // axis.kernel <= LONGEST_COLUMN
         and 2 <= axis.kernel <= MOST_COLUMNS
         and (extent_of(axis) - 1) * job.inner <= MOST_HALO_VECTORS * lanes
@@ -51,7 +53,7 @@ cdef inline int sliding_axis(const Job* job) noexcept nogil:
     """For the first of tied values, cells must enter in C order."""
     cdef int number, best = 2
     for number in range(1, -1, -1):
-        if job.operation == MODE and job.options.first_tie:
+        if job.operation == MODE and job.options.mode.first_tie:
             best = number if job.axes[number].kernel > 1 else best
         elif moved_share(&job.axes[number]) < moved_share(&job.axes[best]):
             best = number
@@ -66,7 +68,7 @@ cdef inline double cycles_across_lanes(const Job* job, int64_t lanes) noexcept n
     if taps > (MOST_PAIRED_TAPS if job.operation == MODE else LARGEST_NETWORK):
         return INFINITY
     if job.operation == MODE:
-        cycles = taps * (taps * (0.6 if job.x_type == ABSENT else 0.9) + 4)
+        cycles = taps * (taps * (0.6 if not job.has_presence else 0.9) + 4)
     elif shares_columns(job):
         cycles = taps * levels * 1.6 + tall * log2(tall) * log2(tall) * 0.4
     for number in range(3):

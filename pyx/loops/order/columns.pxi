@@ -7,14 +7,15 @@
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
-from core.cells cimport ABSENT
-from core.job cimport Axis, Buffers, Job, Task, real_taps, source_end
-from core.tiles cimport carve
+from core.job cimport Axis, Job, real_taps
+from core.operands cimport Operands, source_end
+from core.schedule cimport Schedule, Task
+from core.tiles cimport allocate_from
 from loops.order.choice cimport LONGEST_COLUMN, MOST_HALO_VECTORS
 from loops.order.keys cimport Keying, cell_offset, keying_for, keys_of
 from platform.interrupt cimport count_work
 from simd.vector cimport (
-    LANE_BYTES, LANES, VECTOR_BYTES, i_all, i_xor, integer_t, v_highest, v_load_before,
+    LANES, LANE_BYTES, VECTOR_BYTES, i_all, i_xor, integer_t, v_highest, v_load_before,
     v_load_lanes, v_max, v_min, v_store_lanes, vec, vectors_for,
 )
 
@@ -42,13 +43,13 @@ cdef inline int64_t list_pitch() noexcept nogil:
     return (COLUMN_RUN + MOST_HALO_VECTORS + 1) * LANES
 
 
-cdef uintptr_t carve_columns(Columns* loop, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t allocate_columns(Columns* loop, uintptr_t scratch) noexcept nogil:
     cdef int number
     for number in range(3):
-        loop.lists[number] = <integer_t*>carve(
+        loop.lists[number] = <integer_t*>allocate_from(
             &scratch, ((number + 1) * LONGEST_COLUMN + 1) * list_pitch() * LANE_BYTES
         )
-    loop.results = <integer_t*>carve(&scratch, COLUMN_RUN * VECTOR_BYTES)
+    loop.results = <integer_t*>allocate_from(&scratch, COLUMN_RUN * VECTOR_BYTES)
     return scratch
 
 
@@ -150,11 +151,11 @@ cdef void write_rank(const Columns* loop, char* target, int64_t lanes, int rank)
 
 
 cdef void pool_row(
-    const Job* job, const Buffers* buffers, const Columns* loop, const integer_t* cells,
+    const Job* job, const Operands* operands, const Columns* loop, const integer_t* cells,
     int64_t output,
 ) noexcept nogil:
     cdef int64_t at = 0, lanes, length = job.axes[2].outputs * job.inner, work = 0
-    cdef int rank = job.options.lowest_rank
+    cdef int rank = job.ranks.lowest
     while at < length:
         lanes = min(length - at, <int64_t>COLUMN_RUN * LANES >> (loop.wide > 4))
         if loop.tall == 2:
@@ -165,25 +166,27 @@ cdef void pool_row(
             sort_lists(loop, cells + at, lanes, 4)
         else:
             sort_lists(loop, cells + at, lanes, 5)
-        write_rank(loop, buffers.target + (output + at) * LANE_BYTES, lanes, rank)
-        if job.mask_type != ABSENT:
+        write_rank(loop, operands.target + (output + at) * LANE_BYTES, lanes, rank)
+        if job.ranks.with_next:
             write_rank(
-                loop, buffers.mask + (output + at) * LANE_BYTES, lanes,
+                loop, operands.next_cells + (output + at) * LANE_BYTES, lanes,
                 min(rank + 1, real_taps(job) - 1),
             )
         at += lanes
         count_work(&work, lanes)
 
 
-cdef void run_columns(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_columns(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef const integer_t* cells
     cdef int64_t plane, depth, height, output = 0, work = 0
     cdef Columns loop
-    carve_columns(&loop, <uintptr_t>task.scratch)
+    allocate_columns(&loop, <uintptr_t>task.scratch)
     loop.tall, loop.wide = axes[0].kernel * axes[1].kernel, axes[2].kernel
     loop.step, loop.keying = axes[2].dilation * job.inner, keying_for(job)
-    loop.end = source_end(job, buffers)
+    loop.end = source_end(job, operands)
     for height in range(loop.tall):
         loop.rows[height] = cell_offset(
             job, 0, height // axes[1].kernel * axes[0].dilation,
@@ -192,13 +195,13 @@ cdef void run_columns(const Job* job, const Buffers* buffers, const Task* task) 
     for plane in range(job.outer):
         for depth in range(axes[0].outputs):
             for height in range(axes[1].outputs):
-                cells = <const integer_t*>buffers.source
+                cells = <const integer_t*>operands.source
                 cells += cell_offset(job, plane, depth * axes[0].stride, height * axes[1].stride, 0)
-                pool_row(job, buffers, &loop, cells, output)
+                pool_row(job, operands, &loop, cells, output)
                 output += axes[2].outputs * job.inner
                 count_work(&work, axes[2].outputs * job.inner)
 
 
-cdef void plan_columns(Job* job) noexcept nogil:
+cdef void plan_columns(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Columns loop
-    job.run, job.scratch_bytes = run_columns, carve_columns(&loop, 0)
+    schedule.run, schedule.scratch_bytes = run_columns, allocate_columns(&loop, 0)

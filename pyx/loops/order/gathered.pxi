@@ -7,19 +7,16 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memset
 
-from core.cells cimport ABSENT
-from core.job cimport (
-    NO_MEMORY, Axis, Buffers, Job, Task, more_scratch, real_taps, report_fault, source_end,
-)
+from core.job cimport Axis, Job, real_taps
+from core.operands cimport NO_MEMORY, Operands, report_fault, source_end
 from core.operations cimport MODE
-from core.tiles cimport carve
-from loops.order.keys cimport (
-    Keying, cell_offset, key_of, keying_for, keys_of, nodata_key, rank_at,
-)
+from core.schedule cimport Schedule, Task, more_scratch
+from core.tiles cimport allocate_from
+from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, keys_of, nodata_key, rank_at
 from loops.order.sorting cimport DIGIT_BITS, SORT_COUNTERS, bit_length, sort_indices
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work
 from simd.vector cimport (
-    LANE_BYTES, LANES, i_all, i_first, integer_t, v_highest, v_load_before, v_load_lanes, v_max,
+    LANES, LANE_BYTES, i_all, i_first, integer_t, v_highest, v_load_before, v_load_lanes, v_max,
     v_min, v_store_lanes, vec,
 )
 
@@ -39,24 +36,24 @@ cdef struct Gathered:
     uint32_t* used  # its entries
 
 
-cdef uintptr_t carve_gathered(const Job* job, Gathered* loop, uintptr_t scratch) noexcept nogil:
-    loop.keys = <integer_t*>carve(&scratch, real_taps(job) * LANE_BYTES)
-    loop.counters = <uint32_t*>carve(&scratch, SORT_COUNTERS * sizeof(uint32_t))
+cdef uintptr_t allocate_gathered(const Job* job, Gathered* loop, uintptr_t scratch) noexcept nogil:
+    loop.keys = <integer_t*>allocate_from(&scratch, real_taps(job) * LANE_BYTES)
+    loop.counters = <uint32_t*>allocate_from(&scratch, SORT_COUNTERS * sizeof(uint32_t))
     if job.operation == MODE:
         loop.table_bits = min(bit_length(real_taps(job)), 8 * LANE_BYTES, <int>MOST_KEY_BITS) + 1
-        loop.table = <Entry*>carve(&scratch, sizeof(Entry) << loop.table_bits)
-        loop.used = <uint32_t*>carve(&scratch, sizeof(uint32_t) << loop.table_bits)
+        loop.table = <Entry*>allocate_from(&scratch, sizeof(Entry) << loop.table_bits)
+        loop.used = <uint32_t*>allocate_from(&scratch, sizeof(uint32_t) << loop.table_bits)
     return scratch
 
 
 cdef int64_t gather_window(
-    const Job* job, const Buffers* buffers, integer_t* keys, int64_t first
+    const Job* job, const Operands* operands, integer_t* keys, int64_t first
 ) noexcept nogil:
     """Those that are present, if the job says which. Gives their number."""
     cdef const Axis* axes = &job.axes[0]
-    cdef const integer_t* cells = <const integer_t*>buffers.source
-    cdef uint8_t* present = NULL if job.x_type == ABSENT else <uint8_t*>buffers.x
-    cdef const char* end = source_end(job, buffers)
+    cdef const integer_t* cells = <const integer_t*>operands.source
+    cdef const uint8_t* present = operands.presence if job.has_presence else NULL
+    cdef const char* end = source_end(job, operands)
     cdef int64_t step = axes[2].dilation * job.inner, width = axes[2].kernel
     cdef int64_t depth, height, at, row, count = 0, work = 0
     cdef Keying keying = keying_for(job)
@@ -195,13 +192,15 @@ cdef bint sort_for_mode(
     return True
 
 
-cdef void run_gathered(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_gathered(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t plane, depth, height, column, first, count, output = 0, work = 0
     cdef Keying keying = keying_for(job)
     cdef integer_t found[2]
     cdef Gathered loop
-    carve_gathered(job, &loop, <uintptr_t>task.scratch)
+    allocate_gathered(job, &loop, <uintptr_t>task.scratch)
     if job.operation == MODE:
         memset(loop.table, 0, sizeof(Entry) << loop.table_bits)
     for plane in range(job.outer):
@@ -212,24 +211,26 @@ cdef void run_gathered(const Job* job, const Buffers* buffers, const Task* task)
                         job, plane, depth * axes[0].stride, height * axes[1].stride,
                         column // job.inner * axes[2].stride,
                     )
-                    count, found[0] = gather_window(job, buffers, loop.keys, first), nodata_key(job)
-                    if job.options.missing.has_nodata:
+                    count, found[0] = gather_window(job, operands, loop.keys, first), nodata_key(
+                        job
+                    )
+                    if job.missing.has_nodata:
                         count = drop_key(loop.keys, count, found[0])
                     if job.operation != MODE:
-                        select_keys(&loop, count, rank_at(job, buffers, output), found)
+                        select_keys(&loop, count, rank_at(job, operands, output), found)
                     elif not (
-                        tally_keys(&loop, count, job.options.first_tie, found)
-                        or sort_for_mode(&loop, count, job.options.first_tie, task, found)
+                        tally_keys(&loop, count, job.options.mode.first_tie, found)
+                        or sort_for_mode(&loop, count, job.options.mode.first_tie, task, found)
                     ):
-                        report_fault(buffers, NO_MEMORY)
+                        report_fault(operands, NO_MEMORY)
                         return
-                    (<integer_t*>buffers.target)[output] = key_of(keying, found[0])
-                    if job.mask_type != ABSENT:
-                        (<integer_t*>buffers.mask)[output] = key_of(keying, found[1])
+                    (<integer_t*>operands.target)[output] = key_of(keying, found[0])
+                    if job.ranks.with_next:
+                        (<integer_t*>operands.next_cells)[output] = key_of(keying, found[1])
                     output += 1
                     count_work(&work, real_taps(job))
 
 
-cdef void plan_gathered(Job* job) noexcept nogil:
+cdef void plan_gathered(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Gathered loop
-    job.run, job.scratch_bytes = run_gathered, carve_gathered(job, &loop, 0)
+    schedule.run, schedule.scratch_bytes = run_gathered, allocate_gathered(job, &loop, 0)

@@ -7,9 +7,10 @@
 from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.string cimport memset
 
-from core.cells cimport ABSENT
-from core.job cimport Axis, Buffers, Job, Task, real_taps
-from core.tiles cimport carve
+from core.job cimport Axis, Job, real_taps
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
+from core.tiles cimport allocate_from
 from loops.order.keys cimport cell_offset, keying_for, rank_at
 from platform.interrupt cimport count_work
 
@@ -32,10 +33,12 @@ cdef struct Histograms:
     uint8_t flip  # makes a cell unsigned
 
 
-cdef uintptr_t carve_histograms(const Job* job, Histograms* loop, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t allocate_histograms(
+    const Job* job, Histograms* loop, uintptr_t scratch
+) noexcept nogil:
     loop.width, loop.kernel = job.axes[2].length, job.axes[2].kernel
-    loop.columns = <Bins*>carve(&scratch, (COARSE + 1) * loop.width * sizeof(Bins))
-    loop.window = <Bins*>carve(&scratch, (COARSE + 1) * sizeof(Bins))
+    loop.columns = <Bins*>allocate_from(&scratch, (COARSE + 1) * loop.width * sizeof(Bins))
+    loop.window = <Bins*>allocate_from(&scratch, (COARSE + 1) * sizeof(Bins))
     return scratch
 
 
@@ -73,7 +76,7 @@ cdef inline uint8_t find_cell(Histograms* loop, int64_t start, int rank) noexcep
 
 
 cdef void count_plane(
-    const Job* job, const Buffers* buffers, Histograms* loop, const uint8_t* cells, int64_t output
+    const Job* job, const Operands* operands, Histograms* loop, const uint8_t* cells, int64_t output
 ) noexcept nogil:
     cdef const Axis* rows = &job.axes[1]
     cdef int64_t height, column, row, rank, start, counted = 0, work = 0
@@ -88,28 +91,32 @@ cdef void count_plane(
         for row in range(COARSE + 1):
             loop.starts[row] = -loop.kernel
         for column in range(job.axes[2].outputs):
-            rank, start = rank_at(job, buffers, output), column * job.axes[2].stride
-            buffers.target[output] = find_cell(loop, start, rank)
-            if job.mask_type != ABSENT:
-                buffers.mask[output] = find_cell(loop, start, min(rank + 1, real_taps(job) - 1))
+            rank, start = rank_at(job, operands, output), column * job.axes[2].stride
+            operands.target[output] = find_cell(loop, start, rank)
+            if job.ranks.with_next:
+                operands.next_cells[output] = find_cell(
+                    loop, start, min(rank + 1, real_taps(job) - 1)
+                )
             output += job.inner
         count_work(&work, 16 * loop.width)
 
 
-cdef void run_histograms(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_histograms(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef int64_t slice, channel, slices = job.axes[0].outputs
     cdef int64_t outputs = job.axes[1].outputs * job.axes[2].outputs * job.inner
     cdef const uint8_t* cells
     cdef Histograms loop
-    carve_histograms(job, &loop, <uintptr_t>task.scratch)
+    allocate_histograms(job, &loop, <uintptr_t>task.scratch)
     loop.flip = <uint8_t>keying_for(job).flip ^ 0x80
     for slice in range(job.outer * slices):
-        cells = <const uint8_t*>buffers.source
+        cells = <const uint8_t*>operands.source
         cells += cell_offset(job, slice // slices, slice % slices * job.axes[0].stride, 0, 0)
         for channel in range(job.inner):
-            count_plane(job, buffers, &loop, cells + channel, slice * outputs + channel)
+            count_plane(job, operands, &loop, cells + channel, slice * outputs + channel)
 
 
-cdef void plan_histograms(Job* job) noexcept nogil:
+cdef void plan_histograms(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Histograms loop
-    job.run, job.scratch_bytes = run_histograms, carve_histograms(job, &loop, 0)
+    schedule.run, schedule.scratch_bytes = run_histograms, allocate_histograms(job, &loop, 0)

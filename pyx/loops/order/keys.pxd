@@ -1,18 +1,17 @@
 """What the loops for quantiles and modes share. They get a block whose windows are all full.
 
 They compare keys: signed integers in the order of the cells, with -0 and 0 as one. A quantile's
-job writes the cell of each window's rank, and in its mask that of the next, if it has one. The
-ranks are in y, or else all equal options.lowest_rank. A mode passes over nodata, and gives that
-if there is nothing else. Where no value is free to mark missing cells, its x has their presence.
+job writes the cell of each window's rank to the target, and if ranks.with_next is set the cell of
+the next rank to `next_cells`. A mode passes over nodata, and gives nodata if there is nothing else.
+Where no value is free to mark missing cells, it reads a byte for each cell from `presence`.
 """
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
-from core.cells cimport ABSENT, is_floating, is_unsigned
-from core.job cimport Buffers, Job, row_start
-from simd.vector cimport (
-    LANE_BITS, i_all, i_and, i_below, i_subtract, i_xor, integer_t, vec,
-)
+from core.cells cimport is_floating, is_unsigned
+from core.job cimport Job, row_start
+from core.operands cimport Operands
+from simd.vector cimport LANE_BITS, i_all, i_and, i_below, i_subtract, i_xor, integer_t, vec
 
 cdef struct Keying:
     integer_t flip  # the sign bit of unsigned cells
@@ -39,11 +38,13 @@ cdef inline vec keys_of(Keying keying, vec bits) noexcept nogil:
 
 
 cdef inline integer_t nodata_key(const Job* job) noexcept nogil:
-    return key_of(keying_for(job), <integer_t>job.options.missing.nodata)
+    return key_of(keying_for(job), <integer_t>job.missing.nodata)
 
 
-cdef inline int64_t rank_at(const Job* job, const Buffers* buffers, int64_t output) noexcept nogil:
-    return job.options.lowest_rank if job.y_type == ABSENT else (<const int32_t*>buffers.y)[output]
+cdef inline int64_t rank_at(
+    const Job* job, const Operands* operands, int64_t output
+) noexcept nogil:
+    return job.ranks.lowest if job.ranks.lowest == job.ranks.highest else operands.ranks[output]
 
 
 cdef inline int64_t cell_offset(

@@ -8,18 +8,19 @@
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy
 
-from core.cells cimport ABSENT
-from core.job cimport Buffers, Job, Task, real_taps
+from core.job cimport Job, real_taps
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
+from core.tiles cimport allocate_from
 from loops.order.choice cimport shares_columns
-from core.tiles cimport carve
 from loops.order.keys cimport Keying, keying_for, keys_of
 from platform.interrupt cimport count_work
 from simd.vector cimport (
-    LANES, VECTOR_BYTES, i_all, i_equal, integer_t, v_load_lanes, v_max, v_min,
-    v_select, v_store_lanes, vec, vectors_for,
+    LANES, VECTOR_BYTES, i_all, i_equal, integer_t, v_load_lanes, v_max, v_min, v_select,
+    v_store_lanes, vec, vectors_for,
 )
 
-# From loops/order/phases.pxi: LONGEST_RUN, Phases, carve_phases, carve_places, pack_results,
+# From loops/order/phases.pxi: LONGEST_RUN, Phases, allocate_phases, allocate_places, pack_results,
 #   phases_of, split_phases, spread_ranks, tap_offset
 
 cdef enum:
@@ -59,7 +60,9 @@ cdef struct Network:
     integer_t* results[2]
 
 
-cdef uintptr_t carve_network(const Job* job, Network* net, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t allocate_network(
+    const Job* job, const Schedule* schedule, Network* net, uintptr_t scratch
+) noexcept nogil:
     cdef int64_t taps = real_taps(job), most = 24 * taps, slots = 3 * taps + 2
     net.phases, net.taps, net.comparisons, net.exchanges = phases_of(job), taps, 0, 0
     net.halo = 0
@@ -67,18 +70,20 @@ cdef uintptr_t carve_network(const Job* job, Network* net, uintptr_t scratch) no
         net.halo = vectors_for((job.axes[2].kernel - 1) * job.axes[2].dilation * job.inner)
     net.run = min(max(SLOT_BYTES // VECTOR_BYTES // taps, 16, 2 * net.halo), <int64_t>LONGEST_RUN)
     net.run -= (net.run + net.halo) % UNROLLING
-    net.comparators = <Comparator*>carve(&scratch, most * sizeof(Comparator))
-    net.program = <Exchange*>carve(&scratch, most * sizeof(Exchange))
-    net.sorted = <Wire*>carve(&scratch, 7 * taps * sizeof(Wire))
-    net.last_use = <int32_t*>carve(&scratch, (taps + 2 * most) * sizeof(int32_t))
-    net.places = <integer_t**>carve(&scratch, (taps + 2 * most) * sizeof(void*))
-    net.free_slots = <integer_t**>carve(&scratch, slots * sizeof(void*))
-    net.slots = <integer_t*>carve(&scratch, (slots + 1) * (net.run + net.halo) * VECTOR_BYTES)
-    net.keys = carve_phases(&net.phases, &scratch)
-    carve(&scratch, (2 * net.halo + UNROLLING) * VECTOR_BYTES)
-    net.ranks = carve_places(&net.phases, &scratch)
-    net.results[0] = carve_places(&net.phases, &scratch)
-    net.results[1] = carve_places(&net.phases, &scratch)
+    net.comparators = <Comparator*>allocate_from(&scratch, most * sizeof(Comparator))
+    net.program = <Exchange*>allocate_from(&scratch, most * sizeof(Exchange))
+    net.sorted = <Wire*>allocate_from(&scratch, 7 * taps * sizeof(Wire))
+    net.last_use = <int32_t*>allocate_from(&scratch, (taps + 2 * most) * sizeof(int32_t))
+    net.places = <integer_t**>allocate_from(&scratch, (taps + 2 * most) * sizeof(void*))
+    net.free_slots = <integer_t**>allocate_from(&scratch, slots * sizeof(void*))
+    net.slots = <integer_t*>allocate_from(
+        &scratch, (slots + 1) * (net.run + net.halo) * VECTOR_BYTES
+    )
+    net.keys = allocate_phases(&net.phases, &scratch)
+    allocate_from(&scratch, (2 * net.halo + UNROLLING) * VECTOR_BYTES)
+    net.ranks = allocate_places(&net.phases, &scratch)
+    net.results[0] = allocate_places(&net.phases, &scratch)
+    net.results[1] = allocate_places(&net.phases, &scratch)
     return scratch
 
 
@@ -124,7 +129,7 @@ cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
         merge(net, wires, wires, half, wires + half, count - half, 0)
 
 
-cdef void build_network(const Job* job, Network* net) noexcept nogil:
+cdef void build_network(const Job* job, const Schedule* schedule, Network* net) noexcept nogil:
     cdef int columns = job.axes[2].kernel if shares_columns(job) else 1
     cdef int tall = net.taps // columns, width = 1, done = 0, at
     cdef int step = job.axes[2].dilation * job.inner if columns > 1 else 0
@@ -227,31 +232,33 @@ cdef void take_ranks(
     cdef int64_t rank, at
     cdef Wire wire
     cdef vec cells, chosen
-    for rank in range(job.options.lowest_rank, job.options.highest_rank + 1):
+    for rank in range(job.ranks.lowest, job.ranks.highest + 1):
         wire = net.sorted[min(rank + upper, net.taps - 1)]
         keys = net.places[wire.source] + wire.shift + (place if wire.source < net.taps else 0)
         for at in range(vectors):
             cells = v_load_lanes(keys + at * LANES)
-            if rank > job.options.lowest_rank:
+            if rank > job.ranks.lowest:
                 chosen = i_equal(v_load_lanes(net.ranks + place + at * LANES), i_all(rank))
                 cells = v_select(chosen, cells, v_load_lanes(results + at * LANES))
-            if rank == job.options.highest_rank:
+            if rank == job.ranks.highest:
                 cells = keys_of(keying, cells)
             v_store_lanes(results + at * LANES, cells)
 
 
-cdef void run_network(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef bint pairs = job.mask_type != ABSENT
+cdef void run_network(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef bint pairs = job.ranks.with_next
     cdef int64_t place = 0, vectors, work = 0
     cdef Network net
-    carve_network(job, &net, <uintptr_t>task.scratch)
-    build_network(job, &net)
+    allocate_network(job, schedule, &net, <uintptr_t>task.scratch)
+    build_network(job, schedule, &net)
     compile_network(
-        job, &net, job.options.lowest_rank, min(job.options.highest_rank + pairs, net.taps - 1)
+        job, &net, job.ranks.lowest, min(job.ranks.highest + pairs, net.taps - 1)
     )
-    split_phases(job, &net.phases, net.keys, <const integer_t*>buffers.source, keying_for(job))
-    if job.y_type != ABSENT:
-        spread_ranks(job, &net.phases, net.ranks, <const int32_t*>buffers.y)
+    split_phases(job, &net.phases, net.keys, <const integer_t*>operands.source, keying_for(job))
+    if job.ranks.lowest < job.ranks.highest:
+        spread_ranks(job, &net.phases, net.ranks, operands.ranks)
     while place < net.phases.places:
         vectors = min(vectors_for(net.phases.places - place), net.run)
         run_program(&net, place, (vectors + net.halo) * LANES)
@@ -260,11 +267,11 @@ cdef void run_network(const Job* job, const Buffers* buffers, const Task* task) 
             take_ranks(job, &net, place, vectors, True)
         place += vectors * LANES
         count_work(&work, vectors * net.exchanges)
-    pack_results(job, &net.phases, buffers.target, net.results[0])
+    pack_results(job, &net.phases, operands.target, net.results[0])
     if pairs:
-        pack_results(job, &net.phases, buffers.mask, net.results[1])
+        pack_results(job, &net.phases, operands.next_cells, net.results[1])
 
 
-cdef void plan_network(Job* job) noexcept nogil:
+cdef void plan_network(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Network net
-    job.run, job.scratch_bytes = run_network, carve_network(job, &net, 0)
+    schedule.run, schedule.scratch_bytes = run_network, allocate_network(job, schedule, &net, 0)

@@ -3,19 +3,20 @@
 # That gives each cell's count so far. It needs no table and no branch, and a 2x2 window takes six
 # comparisons, so the loop runs at the speed of memory.
 
-from libc.stdint cimport int64_t, uint8_t, uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ABSENT
-from core.job cimport Buffers, Job, Task, input_pixels, real_taps
-from core.tiles cimport carve
+from core.job cimport Job, input_pixels, real_taps
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
+from core.tiles cimport allocate_from
 from loops.order.keys cimport Keying, keying_for, keys_of, nodata_key
 from platform.interrupt cimport count_work
 from simd.vector cimport (
-    LANE_BYTES, LANES, i_all, i_and, i_below, i_equal, i_not, i_or, i_subtract, integer_t,
+    LANES, LANE_BYTES, i_all, i_and, i_below, i_equal, i_not, i_or, i_subtract, integer_t,
     v_load_lanes, v_select, v_store_lanes, vec,
 )
 
-# From loops/order/phases.pxi: Phases, carve_phases, carve_places, pack_results, phases_of,
+# From loops/order/phases.pxi: Phases, allocate_phases, allocate_places, pack_results, phases_of,
 #   split_phases, tap_offset
 
 cdef struct Pairs:
@@ -28,25 +29,25 @@ cdef struct Pairs:
     integer_t* results
 
 
-cdef uintptr_t carve_pairs(const Job* job, Pairs* loop, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t allocate_pairs(const Job* job, Pairs* loop, uintptr_t scratch) noexcept nogil:
     loop.phases = phases_of(job)
-    loop.offsets = <int64_t*>carve(&scratch, real_taps(job) * sizeof(int64_t))
-    loop.window = <vec*>carve(&scratch, 2 * real_taps(job) * sizeof(vec))
-    loop.keys = carve_phases(&loop.phases, &scratch)
-    loop.results = carve_places(&loop.phases, &scratch)
-    if job.x_type != ABSENT:
-        loop.flags = <integer_t*>carve(
+    loop.offsets = <int64_t*>allocate_from(&scratch, real_taps(job) * sizeof(int64_t))
+    loop.window = <vec*>allocate_from(&scratch, 2 * real_taps(job) * sizeof(vec))
+    loop.keys = allocate_phases(&loop.phases, &scratch)
+    loop.results = allocate_places(&loop.phases, &scratch)
+    if job.has_presence:
+        loop.flags = <integer_t*>allocate_from(
             &scratch, job.outer * input_pixels(job) * job.inner * LANE_BYTES
         )
-        loop.present = carve_phases(&loop.phases, &scratch)
+        loop.present = allocate_phases(&loop.phases, &scratch)
     return scratch
 
 
 cdef inline void compare_pairs(
     const Job* job, const Pairs* loop, vec* keys, int taps, bint screened
 ) noexcept nogil:
-    cdef vec prefers_smaller = i_all(-(not job.options.first_tie))
-    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-job.options.missing.has_nodata)
+    cdef vec prefers_smaller = i_all(-(not job.options.mode.first_tie))
+    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-job.missing.has_nodata)
     cdef vec key, count, best, most, wins, same
     cdef Keying keying = keying_for(job)
     cdef vec* present = keys + taps
@@ -72,17 +73,19 @@ cdef inline void compare_pairs(
         count_work(&work, taps * taps)
 
 
-cdef void run_pairs(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_pairs(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef int64_t at, taps = real_taps(job)
     cdef vec few[4]
     cdef Pairs loop
-    carve_pairs(job, &loop, <uintptr_t>task.scratch)
+    allocate_pairs(job, &loop, <uintptr_t>task.scratch)
     for at in range(taps):
         loop.offsets[at] = tap_offset(job, &loop.phases, at)
-    split_phases(job, &loop.phases, loop.keys, <const integer_t*>buffers.source, keying_for(job))
-    if job.x_type != ABSENT:
+    split_phases(job, &loop.phases, loop.keys, <const integer_t*>operands.source, keying_for(job))
+    if job.has_presence:
         for at in range(job.outer * input_pixels(job) * job.inner):
-            loop.flags[at] = -(<const uint8_t*>buffers.x)[at]
+            loop.flags[at] = -operands.presence[at]
         split_phases(job, &loop.phases, loop.present, loop.flags, Keying(0, 0))
         compare_pairs(job, &loop, loop.window, taps, True)
     elif taps == 4:
@@ -91,9 +94,9 @@ cdef void run_pairs(const Job* job, const Buffers* buffers, const Task* task) no
         compare_pairs(job, &loop, loop.window, 8, False)
     else:
         compare_pairs(job, &loop, loop.window, taps, False)
-    pack_results(job, &loop.phases, buffers.target, loop.results)
+    pack_results(job, &loop.phases, operands.target, loop.results)
 
 
-cdef void plan_pairs(Job* job) noexcept nogil:
+cdef void plan_pairs(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Pairs loop
-    job.run, job.scratch_bytes = run_pairs, carve_pairs(job, &loop, 0)
+    schedule.run, schedule.scratch_bytes = run_pairs, allocate_pairs(job, &loop, 0)

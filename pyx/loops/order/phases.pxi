@@ -7,12 +7,12 @@ from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy
 
 from core.job cimport Axis, Job
-from core.tiles cimport carve
+from core.tiles cimport allocate_from
 from core.windows cimport ceil_div, extent_of
 from loops.order.keys cimport Keying, cell_offset, key_of, keys_of
 from platform.interrupt cimport count_work
 from simd.vector cimport (
-    LANE_BYTES, LANES, VECTOR_BYTES, integer_t, v_evens, v_load_before, v_odds, v_reorder,
+    LANES, LANE_BYTES, VECTOR_BYTES, integer_t, v_evens, v_load_before, v_odds, v_reorder,
     v_store_lanes, vec,
 )
 
@@ -46,13 +46,17 @@ cdef Phases phases_of(const Job* job) noexcept nogil:
     return phases
 
 
-cdef inline integer_t* carve_phases(const Phases* phases, uintptr_t* scratch) noexcept nogil:
+cdef inline integer_t* allocate_phases(const Phases* phases, uintptr_t* scratch) noexcept nogil:
     cdef int64_t count = phases.counts[0] * phases.counts[1] * phases.counts[2]
-    return <integer_t*>carve(scratch, count * phases.size * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES)
+    return <integer_t*>allocate_from(
+        scratch, count * phases.size * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES
+    )
 
 
-cdef inline integer_t* carve_places(const Phases* phases, uintptr_t* scratch) noexcept nogil:
-    return <integer_t*>carve(scratch, phases.places * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES)
+cdef inline integer_t* allocate_places(const Phases* phases, uintptr_t* scratch) noexcept nogil:
+    return <integer_t*>allocate_from(
+        scratch, phases.places * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES
+    )
 
 
 cdef inline int64_t first_of_phase(const Axis* axis, int64_t phase) noexcept nogil:

@@ -7,12 +7,13 @@
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memset
 
-from core.cells cimport ABSENT
-from core.job cimport Axis, Buffers, Job, Task, input_pixels, output_pixels, real_taps
+from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
+from core.operands cimport Operands
 from core.operations cimport MODE
-from loops.order.choice cimport sliding_axis
-from core.tiles cimport carve
+from core.schedule cimport Schedule, Task
+from core.tiles cimport allocate_from
 from core.windows cimport cover_step
+from loops.order.choice cimport sliding_axis
 from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, nodata_key, rank_at
 from loops.order.rank_set cimport (
     LEVELS, RankSet, add_rank, find_rank, first_from, remove_rank, words_in,
@@ -35,35 +36,37 @@ cdef struct SortedPlane:
     int64_t work
 
 
-cdef uintptr_t carve_sorted_plane(
+cdef uintptr_t allocate_sorted_plane(
     const Job* job, SortedPlane* loop, uintptr_t scratch
 ) noexcept nogil:
     cdef int64_t cells = input_pixels(job)
     cdef int level
     loop.slab_cells = real_taps(job) // job.axes[sliding_axis(job)].kernel
-    loop.keys = <int64_t*>carve(&scratch, cells * sizeof(int64_t))
-    loop.order = <uint64_t*>carve(&scratch, cells * sizeof(uint64_t))
-    loop.spare = <uint64_t*>carve(&scratch, cells * sizeof(uint64_t) << (job.operation == MODE))
-    loop.counters = <uint32_t*>carve(&scratch, SORT_COUNTERS * sizeof(uint32_t))
-    loop.ranks = <uint32_t*>carve(&scratch, cells * sizeof(uint32_t))
-    loop.slab = <int64_t*>carve(&scratch, loop.slab_cells * sizeof(int64_t))
+    loop.keys = <int64_t*>allocate_from(&scratch, cells * sizeof(int64_t))
+    loop.order = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
+    loop.spare = <uint64_t*>allocate_from(
+        &scratch, cells * sizeof(uint64_t) << (job.operation == MODE)
+    )
+    loop.counters = <uint32_t*>allocate_from(&scratch, SORT_COUNTERS * sizeof(uint32_t))
+    loop.ranks = <uint32_t*>allocate_from(&scratch, cells * sizeof(uint32_t))
+    loop.slab = <int64_t*>allocate_from(&scratch, loop.slab_cells * sizeof(int64_t))
     for level in range(LEVELS):
-        loop.members.words[level] = <uint64_t*>carve(&scratch, 8 * words_in(cells, level))
+        loop.members.words[level] = <uint64_t*>allocate_from(&scratch, 8 * words_in(cells, level))
     return scratch
 
 
 cdef void sort_plane(
-    const Job* job, const Buffers* buffers, SortedPlane* loop, int64_t plane, int64_t channel
+    const Job* job, const Operands* operands, SortedPlane* loop, int64_t plane, int64_t channel
 ) noexcept nogil:
     cdef int64_t cells = input_pixels(job), width = job.axes[2].length, inner = job.inner
-    cdef const uint8_t* present = <const uint8_t*>buffers.x
+    cdef const uint8_t* present = operands.presence
     cdef Keying keying = keying_for(job)
     cdef const integer_t* source
     cdef int64_t first = plane * cells * inner + channel, row, at
     cdef uint32_t cell
     cdef int level
     for row in range(cells // width):
-        source = <const integer_t*>buffers.source + channel + cell_offset(
+        source = <const integer_t*>operands.source + channel + cell_offset(
             job, plane, row // job.axes[1].length, row % job.axes[1].length, 0
         )
         for at in range(width):
@@ -74,8 +77,8 @@ cdef void sort_plane(
         cell = <uint32_t>loop.order[at]
         if job.operation != MODE:
             loop.ranks[cell] = at
-        elif (job.x_type != ABSENT and not present[first + cell * inner]) or (
-            job.options.missing.has_nodata and loop.keys[cell] == nodata_key(job)
+        elif (job.has_presence and not present[first + cell * inner]) or (
+            job.missing.has_nodata and loop.keys[cell] == nodata_key(job)
         ):
             loop.ranks[cell] = UINT32_MAX
         else:
@@ -125,29 +128,29 @@ cdef inline void move_slabs(
 
 
 cdef inline void write_window(
-    const Job* job, const Buffers* buffers, SortedPlane* loop, Keying keying, int64_t output,
+    const Job* job, const Operands* operands, SortedPlane* loop, Keying keying, int64_t output,
     bint for_mode,
 ) noexcept nogil:
     cdef int64_t cell, rank, place
     if for_mode:
         if not loop.spare[1] >> 32:
-            (<integer_t*>buffers.target)[output] = <integer_t>job.options.missing.nodata
+            (<integer_t*>operands.target)[output] = <integer_t>job.missing.nodata
             return
         cell = <uint32_t>~loop.spare[1]
         cell = cell if loop.first_tie else <int64_t>loop.order[cell]
     else:
-        rank = rank_at(job, buffers, output)
+        rank = rank_at(job, operands, output)
         place = find_rank(&loop.members, rank)
         cell = <uint32_t>loop.order[place]
-        if job.mask_type != ABSENT:
+        if job.ranks.with_next:
             place = first_from(&loop.members, place + (rank + 1 < real_taps(job)))
             place = <uint32_t>loop.order[place]
-            (<integer_t*>buffers.mask)[output] = key_of(keying, loop.keys[place])
-    (<integer_t*>buffers.target)[output] = key_of(keying, loop.keys[cell])
+            (<integer_t*>operands.next_cells)[output] = key_of(keying, loop.keys[place])
+    (<integer_t*>operands.target)[output] = key_of(keying, loop.keys[cell])
 
 
 cdef inline void slide(
-    const Job* job, const Buffers* buffers, const SortedPlane* plane, int number, int64_t cell,
+    const Job* job, const Operands* operands, const SortedPlane* plane, int number, int64_t cell,
     int64_t output, int64_t windows, bint for_mode,
 ) noexcept nogil:
     """Through windows that share their taps, which lie `cover_step` apart."""
@@ -163,14 +166,14 @@ cdef inline void slide(
     move_slabs(&loop, cell, kernel - moved, pitch, True, for_mode)
     for window in range(windows):
         move_slabs(&loop, cell + (kernel - moved) * pitch, moved, pitch, True, for_mode)
-        write_window(job, buffers, &loop, keying, output + window * output_pitch, for_mode)
+        write_window(job, operands, &loop, keying, output + window * output_pitch, for_mode)
         move_slabs(&loop, cell, moved, pitch, False, for_mode)
         cell += moved * pitch
     move_slabs(&loop, cell, kernel - moved, pitch, False, for_mode)
 
 
 cdef void slide_over_plane(
-    const Job* job, const Buffers* buffers, SortedPlane* loop, int64_t first_output
+    const Job* job, const Operands* operands, SortedPlane* loop, int64_t first_output
 ) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int number = sliding_axis(job), axis
@@ -189,18 +192,20 @@ cdef void slide_over_plane(
         output = first_output + output * job.inner
         windows = (axes[number].outputs - at[number] - 1) // step + 1
         if job.operation == MODE:
-            slide(job, buffers, loop, number, cell, output, windows, True)
+            slide(job, operands, loop, number, cell, output, windows, True)
         else:
-            slide(job, buffers, loop, number, cell, output, windows, False)
+            slide(job, operands, loop, number, cell, output, windows, False)
         count_work(&loop.work, windows * loop.slab_cells + real_taps(job))
 
 
-cdef void run_sorted_plane(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_sorted_plane(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef int64_t plane, channel, at, rest, pitch
     cdef int axis, number = sliding_axis(job)
     cdef SortedPlane loop
-    carve_sorted_plane(job, &loop, <uintptr_t>task.scratch)
-    loop.first_tie, loop.work = job.options.first_tie, 0
+    allocate_sorted_plane(job, &loop, <uintptr_t>task.scratch)
+    loop.first_tie, loop.work = job.options.mode.first_tie, 0
     for at in range(loop.slab_cells):
         loop.slab[at], rest, pitch = 0, at, 1
         for axis in range(2, -1, -1):
@@ -210,10 +215,10 @@ cdef void run_sorted_plane(const Job* job, const Buffers* buffers, const Task* t
             pitch *= job.axes[axis].length
     for plane in range(job.outer):
         for channel in range(job.inner):
-            sort_plane(job, buffers, &loop, plane, channel)
-            slide_over_plane(job, buffers, &loop, plane * output_pixels(job) * job.inner + channel)
+            sort_plane(job, operands, &loop, plane, channel)
+            slide_over_plane(job, operands, &loop, plane * output_pixels(job) * job.inner + channel)
 
 
-cdef void plan_sorted_plane(Job* job) noexcept nogil:
+cdef void plan_sorted_plane(const Job* job, Schedule* schedule) noexcept nogil:
     cdef SortedPlane loop
-    job.run, job.scratch_bytes = run_sorted_plane, carve_sorted_plane(job, &loop, 0)
+    schedule.run, schedule.scratch_bytes = run_sorted_plane, allocate_sorted_plane(job, &loop, 0)

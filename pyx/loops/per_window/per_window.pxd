@@ -8,11 +8,11 @@ instead, if the operation can add up its cells in any order.
 from libc.stdint cimport int64_t
 
 from core.cells cimport FLOAT32, read_cell, size_of
-from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Buffers, Job, Task, real_taps, row_start,
-)
-from core.operations cimport STOCHASTIC
 from core.choice.selection cimport PER_WINDOW
+from core.job cimport CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Job, real_taps, row_start
+from core.operands cimport Operands
+from core.operations cimport STOCHASTIC
+from core.schedule cimport Schedule, Task
 from core.tiles cimport Tile, cells_in, cut, first_tile, next_tile, size_along, start_tiling
 from core.windows cimport (
     Span, ceil_div, entry_along, entry_per_tap, extent_of, first_entry, span_of,
@@ -46,7 +46,7 @@ cdef enum:
 # Evenly spaced windows along one dimension. Places are those of the first, and pitches in cells.
 cdef struct Run:
     const Job* job
-    const Buffers* buffers
+    const Operands* operands
     Span spans[3]
     int64_t steps[3]  # in cells, from tap to tap
     int64_t first, taps  # of a window's real cells
@@ -199,7 +199,10 @@ cdef inline void finish_sums(const Run* run, Sums* sums) noexcept nogil:
 
 cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogil:
     """A draw must meet the cells in order. Many channels make good runs."""
-    return taps >= SPLIT_TAPS and row >= 16 and job.all_channels < 8 and job.operation != STOCHASTIC
+    return (
+        taps >= SPLIT_TAPS and row >= 16 and job.place.all_channels < 8
+        and job.operation != STOCHASTIC
+    )
 
 
 cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogil:
@@ -252,12 +255,12 @@ cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) n
 
 
 cdef inline void visit_outputs(
-    const Job* job, const Buffers* buffers, const Tile* outputs, Visitor visitor, void* scratch
+    const Job* job, const Operands* operands, const Tile* outputs, Visitor visitor, void* scratch
 ) noexcept nogil:
     cdef Run run
     cdef int64_t pitch, work = 0
     cdef int dim
-    run.job, run.buffers, run.dim = job, buffers, run_dimension(job, outputs)
+    run.job, run.operands, run.dim = job, operands, run_dimension(job, outputs)
     cdef int64_t apart = job.pitches[PLANE] if run.dim == PLANE else 1
     run.output_pitch = 1
     for dim in range(DIMENSIONS):
@@ -286,21 +289,24 @@ cdef inline void visit_outputs(
 
 
 cdef inline void visit_task(
-    const Job* job, const Buffers* buffers, const Task* task, Visitor visitor
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task,
+    Visitor visitor,
 ) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, task)
+    cdef Tile tile = first_tile(&schedule.tiling, task)
     while tile.left:
-        visit_outputs(job, buffers, &tile, visitor, task.scratch)
-        next_tile(&job.tiling, &tile)
+        visit_outputs(job, operands, &tile, visitor, task.scratch)
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef inline void plan_visits(Job* job, int64_t scratch_bytes) noexcept nogil:
+cdef inline void plan_visits(
+    const Job* job, Schedule* schedule, int64_t scratch_bytes
+) noexcept nogil:
     cdef int64_t taps = real_taps(job)
     cdef int64_t fewest = 1 if splits(job, taps, job.axes[2].reach) else 2 * FEW_WINDOWS
     cdef int64_t windows = max(VISITED_TILE_TAPS // taps, fewest)
     cdef int dim
-    start_tiling(job, False)
-    job.loop, job.scratch_bytes = PER_WINDOW, scratch_bytes
-    job.work = <int64_t>min(<double>job.tiling.count * taps * VISIT_COST, 1e18)
+    start_tiling(&schedule.tiling, job, False)
+    schedule.loop, schedule.scratch_bytes = PER_WINDOW, scratch_bytes
+    schedule.work = <int64_t>min(<double>schedule.tiling.count * taps * VISIT_COST, 1e18)
     for dim in range(CHANNEL, PLANE - 1, -1):
-        windows //= cut(&job.tiling, dim, windows)
+        windows //= cut(&schedule.tiling, dim, windows)

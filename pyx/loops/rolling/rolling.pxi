@@ -10,9 +10,12 @@ from libc.math cimport ilogb
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from core.cells cimport size_of
-from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Buffers, Job, Task, is_backward
+from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Job, is_backward
+from core.operands cimport Operands
+from core.schedule cimport Schedule, Task
 from core.tiles cimport (
-    Tile, carve, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling, tile_offset,
+    Tile, allocate_from, cut, cut_exactly, first_tile, next_tile, size_along, start_tiling,
+    tile_offset,
 )
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
 from platform.interrupt cimport count_work
@@ -22,7 +25,7 @@ from simd.vector cimport (
     vectors_for,
 )
 from stages.boxes cimport has_only_source_view
-from stages.sink cimport Sink, carve_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
 
 # From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
 # From loops/rolling/pixels.pxi: Pixels, add_prefixes, append_pixels, set_suffixes
@@ -57,26 +60,28 @@ cdef struct Rolling:
     int64_t block, blocks, head  # before its scanned cells, a window has `blocks` and a `head`
 
 
-cdef uintptr_t carve_rolling(const Job* job, Rolling* loop, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t allocate_rolling(
+    const Job* job, const Schedule* schedule, Rolling* loop, uintptr_t scratch
+) noexcept nogil:
     cdef const Axis* axis = &loop.axis
-    cdef int64_t blocks = most_cells_under(axis, job.tiling.chunk[WIDTH]) // loop.block + 2
-    cdef int64_t room = SERIES_RUN * job.tiling.chunk[CHANNEL]
+    cdef int64_t blocks = most_cells_under(axis, schedule.tiling.chunk[WIDTH]) // loop.block + 2
+    cdef int64_t room = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
     if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
         room *= is_backward(job)
     loop.totals.channels = job.inner > 1
-    loop.totals.nodes = <integer_t*>carve(
+    loop.totals.nodes = <integer_t*>allocate_from(
         &scratch, 3 * blocks * state_bytes() // (1 if job.inner > 1 else LANES)
     )
-    loop.runs[0].room = <char*>carve(&scratch, room * CELL_BYTES)
-    loop.runs[1].room = <char*>carve(&scratch, room * CELL_BYTES)
-    loop.series.spare = <char*>carve(&scratch, room * size_of(job.stored_type))
-    loop.series.terms = <char*>carve(&scratch, room * CELL_BYTES * is_backward(job))
-    loop.rows.states = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
-    loop.scan.room = <char*>carve(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
-    loop.scan.suffixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
-    loop.scan.prefixes = <vec*>carve(&scratch, BLOCK_VECTORS * state_bytes())
-    loop.rows.columns = <Infos*>carve(&scratch, BLOCK_VECTORS * sizeof(Infos))
-    loop.rows.stage = carve_stage(job, &scratch, BLOCK_VECTORS * LANES)
+    loop.runs[0].room = <char*>allocate_from(&scratch, room * CELL_BYTES)
+    loop.runs[1].room = <char*>allocate_from(&scratch, room * CELL_BYTES)
+    loop.series.spare = <char*>allocate_from(&scratch, room * size_of(job.stored_type))
+    loop.series.terms = <char*>allocate_from(&scratch, room * CELL_BYTES * is_backward(job))
+    loop.rows.states = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.scan.room = <char*>allocate_from(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
+    loop.scan.suffixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.scan.prefixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
+    loop.rows.columns = <Infos*>allocate_from(&scratch, BLOCK_VECTORS * sizeof(Infos))
+    loop.rows.stage = allocate_stage(job, schedule, &scratch, BLOCK_VECTORS * LANES)
     return scratch
 
 
@@ -180,7 +185,7 @@ cdef inline WindowInfo rolling_info(
 ) noexcept nogil:
     """Positions count from the series' start, and a compact mask's from the window's."""
     cdef Span span = rolling_span(axis, output)
-    cdef int64_t entry = axis.before - output * axis.stride if job.options.compact_mask else 0
+    cdef int64_t entry = axis.before - output * axis.stride if job.compact_mask else 0
     if is_backward(job) or MASKING:
         return WindowInfo(1, 1, entry)
     return WindowInfo(counted_along(job, span), span.count, 0)
@@ -221,19 +226,20 @@ cdef bint list_rolling_infos(
 
 
 cdef void finish_rolling(
-    const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
+    const Job* job, const Schedule* schedule, const Operands* operands, const Rolling* loop,
+    const Tile* outputs, Infos rows,
 ) noexcept nogil:
     cdef int64_t count = size_along(outputs, WIDTH), vector
     cdef bint varies = reducer.needs_infos() and list_rolling_infos(
         job, loop, outputs.begin[WIDTH], count
     )
-    cdef bint staged = converts_results(job) or count % LANES
+    cdef bint staged = converts_results(job, schedule) or count % LANES
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef const Infos* columns = loop.rows.columns
     cdef Sink sink = loop.rows.stage
     if not staged:
-        sink = sink_at(job, buffers, tile_offset(&job.tiling, outputs))
+        sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs))
     cdef Infos infos = infos_at(columns)
     for vector in range(vectors_for(count)):
         state = get_state(states, vector)
@@ -241,33 +247,37 @@ cdef void finish_rolling(
             infos = infos_at(columns + vector)
         emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
     if staged:
-        store_stage(job, buffers, outputs, &loop.rows.stage, count, 1)
+        store_stage(job, schedule, operands, outputs, &loop.rows.stage, count, 1)
 
 
 cdef void finish_pixels(
-    const Job* job, const Buffers* buffers, const Rolling* loop, const Tile* outputs, Infos rows
+    const Job* job, const Schedule* schedule, const Operands* operands, const Rolling* loop,
+    const Tile* outputs, Infos rows,
 ) noexcept nogil:
     cdef int64_t count = size_along(outputs, WIDTH), first = outputs.begin[WIDTH], at, pitch = LANES
-    cdef bint staged = converts_results(job) or size_along(outputs, CHANNEL) < LANES
+    cdef bint staged = converts_results(job, schedule) or size_along(outputs, CHANNEL) < LANES
     cdef Axis axis = loop.axis
-    cdef bint varies = job.options.compact_mask or not has_full_windows(&axis, first, first + count)
+    cdef bint varies = job.compact_mask or not has_full_windows(&axis, first, first + count)
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef Infos infos = no_infos()
     cdef Sink sink = loop.rows.stage
     if not staged:
-        sink, pitch = sink_at(job, buffers, tile_offset(&job.tiling, outputs)), job.inner
+        sink, pitch = (
+            sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs)), job.inner
+        )
     for at in range(count):
         if varies or at == 0:
             infos = infos_of(rolling_info(job, &axis, first + at))
         result = reducer.finish(&constants, get_state(states, at), infos, rows, ANYTHING)
         emit(&sink, at * pitch, result)
     if staged:
-        store_stage(job, buffers, outputs, &loop.rows.stage, count * LANES, LANES)
+        store_stage(job, schedule, operands, outputs, &loop.rows.stage, count * LANES, LANES)
 
 
 cdef void roll_tile(
-    const Job* job, const Buffers* buffers, Rolling* loop, const Tile* tile
+    const Job* job, const Schedule* schedule, const Operands* operands, Rolling* loop,
+    const Tile* tile,
 ) noexcept nogil:
     cdef int64_t output = tile.begin[WIDTH], end = tile.end[WIDTH], number = 0, count, at, work = 0
     cdef int64_t origin = start_of(&loop.axis, output)
@@ -275,12 +285,14 @@ cdef void roll_tile(
     cdef Infos rows = no_infos()
     if not is_backward(job):
         rows = as_rows(job, infos_of(row_info(job, tile)))
-    open_series(&loop.series, buffers, tile)
+    open_series(&loop.series, operands, tile)
     loop.runs[0].first = loop.runs[0].stop = loop.runs[1].first = loop.runs[1].stop = 0
     total_blocks(loop, origin, cells_under(&loop.axis, output, end))
     while output < end:
         if loop.scans:
-            target = buffers.target + tile_offset(&job.tiling, &outputs) * size_of(job.target_type)
+            target = (
+                operands.target + tile_offset(&schedule.tiling, &outputs) * size_of(job.target_type)
+            )
             count = scan_block(loop, origin, number, output, end, target)
             number += 1
         else:
@@ -295,47 +307,51 @@ cdef void roll_tile(
                 number += 1
         outputs.end[WIDTH] = output + count
         if count and job.inner > 1:
-            finish_pixels(job, buffers, loop, &outputs, rows)
+            finish_pixels(job, schedule, operands, loop, &outputs, rows)
         elif count:
-            finish_rolling(job, buffers, loop, &outputs, rows)
+            finish_rolling(job, schedule, operands, loop, &outputs, rows)
         count_work(&work, BLOCK_VECTORS * LANES)
         output = outputs.begin[WIDTH] = output + count
 
 
-cdef void run_rolling(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, task)
+cdef void run_rolling(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef Rolling loop
     cut_series(job, &loop)
-    carve_rolling(job, &loop, <uintptr_t>task.scratch)
+    allocate_rolling(job, schedule, &loop, <uintptr_t>task.scratch)
     loop.rows.constants = loop.scan.constants = reducer.constants_for(job)
-    loop.ahead = job.tiling.chunk[WIDTH] * loop.axis.stride
+    loop.ahead = schedule.tiling.chunk[WIDTH] * loop.axis.stride
     if loop.ahead * CELL_BYTES > MOST_BYTES_AHEAD:
         loop.ahead = 0
     loop.rows.row_bytes = loop.rows.slice_bytes = 0
     loop.rows.row_entries = loop.rows.slice_entries = 0
     while tile.left:
-        roll_tile(job, buffers, &loop, &tile)
-        next_tile(&job.tiling, &tile)
+        roll_tile(job, schedule, operands, &loop, &tile)
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef int64_t plan_rolling(Job* job) noexcept nogil:
+cdef int64_t plan_rolling(const Job* job, Schedule* schedule) noexcept nogil:
     """Gives the most steps that one value goes through."""
     cdef Rolling loop
     cdef const Axis* axis = &loop.axis
     cut_series(job, &loop)
-    start_tiling(job, is_backward(job))
-    cut_exactly(&job.tiling, CHANNEL, LANES)
+    start_tiling(&schedule.tiling, job, is_backward(job))
+    cut_exactly(&schedule.tiling, CHANNEL, LANES)
     # Where tiles would be too few to share, they are shorter. That costs little beside scans.
-    cdef int64_t cells = axis.outputs * axis.stride // ceil_div(8, job.tiling.count // axis.outputs)
+    cdef int64_t cells = (
+        axis.outputs * axis.stride // ceil_div(8, schedule.tiling.count // axis.outputs)
+    )
     cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
     cells = max(
         min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans)
     )
-    cells = cut(&job.tiling, WIDTH, cells // axis.stride)
+    cells = cut(&schedule.tiling, WIDTH, cells // axis.stride)
     if axis.stride == 1:
-        cut_exactly(&job.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)
-    job.scratch_bytes = carve_rolling(job, &loop, 0)
-    job.run, job.loads_boxes = run_rolling, has_only_source_view(job)
+        cut_exactly(&schedule.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)
+    schedule.scratch_bytes = allocate_rolling(job, schedule, &loop, 0)
+    schedule.run, schedule.loads_boxes = run_rolling, has_only_source_view(job)
     cdef int64_t steps = loop.block
     if job.inner == 1:
         steps = min(steps, <int64_t>SERIES_RUN) // (4 * LANES) + steps // SERIES_RUN

@@ -7,7 +7,8 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from core.cells cimport FLOAT64
-from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Buffers, Job, is_backward
+from core.job cimport CHANNEL, SOURCE, WIDTH, Axis, Job, is_backward
+from core.operands cimport Operands
 from core.tiles cimport Tile, size_along
 from core.windows cimport Span, ceil_div, counted_along
 from simd.vector cimport CELL_BYTES, CELL_TYPE, v_all, v_divide, vec, vectors_for
@@ -43,10 +44,10 @@ cdef inline bint has_full_windows(const Axis* axis, int64_t first, int64_t stop)
     return rolling_span(axis, first).count == rolling_span(axis, stop - 1).count == axis.kernel
 
 
-cdef void open_series(Series* series, const Buffers* buffers, const Tile* tile) noexcept nogil:
+cdef void open_series(Series* series, const Operands* operands, const Tile* tile) noexcept nogil:
     cdef const Job* job = series.job
     cdef int64_t pitches[3]
-    series.operand, series.box, series.cells = operand_of(job, buffers, SOURCE), tile[0], NULL
+    series.operand, series.box, series.cells = operand_of(job, operands, SOURCE), tile[0], NULL
     series.box.begin[WIDTH], series.box.end[WIDTH] = 0, series.operand.extent[WIDTH]
     series.pixel_bytes = size_along(tile, CHANNEL) * CELL_BYTES
     row = series.box
@@ -63,8 +64,10 @@ cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
     cdef Axis axis = job.axes[2]
     cdef int64_t first = series.box.begin[WIDTH], stop = series.box.end[WIDTH], output, at
     cdef int64_t channels = size_along(&series.box, CHANNEL)
-    cdef double divisor = job.options.divisor if job.options.divisor else axis.kernel
-    if job.options.divisor or has_full_windows(&axis, first, stop):
+    cdef double divisor = (
+        job.options.average.divisor if job.options.average.divisor else axis.kernel
+    )
+    if job.options.average.divisor or has_full_windows(&axis, first, stop):
         for at in range(vectors_for((stop - first) * channels)):
             (<vec*>terms)[at] = v_divide((<vec*>terms)[at], v_all(divisor))
         return

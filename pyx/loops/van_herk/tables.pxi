@@ -3,7 +3,8 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, is_backward, row_start
-from core.tiles cimport Tile, carve, same_range, size_along
+from core.schedule cimport Schedule
+from core.tiles cimport Tile, allocate_from, same_range, size_along
 from core.windows cimport (
     Span, cells_under, counted_along, cover_of, cover_step, entry_scale, extent_of,
     most_cells_under, most_outputs_over, outputs_over, span_of, start_of,
@@ -11,7 +12,7 @@ from core.windows cimport (
 from platform.interrupt cimport count_work
 from reducers.interface cimport Infos, WindowInfo, info_along, infos_of, joined, no_infos, set_info
 from simd.vector cimport CELL_BYTES, LANES, MASKING, lane_t, vec, vectors_for
-from stages.sink cimport Sink, carve_stage
+from stages.sink cimport Sink, allocate_stage
 
 # From loops/states.pxi: state_bytes
 # From loops/van_herk/line.pxi: Line
@@ -55,16 +56,20 @@ cdef inline int64_t states_across(const Job* job, int64_t pixels, int64_t channe
     return vectors_for(pixels * channels) if job.inner < LANES else pixels * vectors_for(channels)
 
 
-cdef uintptr_t carve_van_herk(const Job* job, VanHerk* loop, uintptr_t scratch) noexcept nogil:
-    cdef const int64_t* chunk = &job.tiling.chunk[0]
+cdef uintptr_t allocate_van_herk(
+    const Job* job, const Schedule* schedule, VanHerk* loop, uintptr_t scratch
+) noexcept nogil:
+    cdef const int64_t* chunk = &schedule.tiling.chunk[0]
     cdef int64_t under[3]
     cdef int64_t tallest[2]
     cdef int axis
     for axis in range(3):
         under[axis] = most_under(job, axis, chunk[DEPTH + axis])
-        loop.spans[axis] = <Span*>carve(&scratch, chunk[DEPTH + axis] * sizeof(Span))
-        loop.cell_infos[axis] = <WindowInfo*>carve(&scratch, under[axis] * sizeof(WindowInfo))
-        loop.result_infos[axis] = <WindowInfo*>carve(
+        loop.spans[axis] = <Span*>allocate_from(&scratch, chunk[DEPTH + axis] * sizeof(Span))
+        loop.cell_infos[axis] = <WindowInfo*>allocate_from(
+            &scratch, under[axis] * sizeof(WindowInfo)
+        )
+        loop.result_infos[axis] = <WindowInfo*>allocate_from(
             &scratch, chunk[DEPTH + axis] * sizeof(WindowInfo)
         )
     for axis in range(2):
@@ -73,15 +78,15 @@ cdef uintptr_t carve_van_herk(const Job* job, VanHerk* loop, uintptr_t scratch) 
     cdef int64_t results = states_across(job, chunk[WIDTH], chunk[CHANNEL])
     cdef int64_t gather = LANES if job.inner < LANES else 1
     cdef int64_t rows = chunk[PLANE] * tallest[0] * tallest[1]
-    loop.rows = <SourceRow*>carve(&scratch, (rows + LANES) * sizeof(SourceRow))
-    loop.cell_columns = <Infos*>carve(&scratch, cells * sizeof(Infos))
-    loop.result_columns = <Infos*>carve(&scratch, results * sizeof(Infos))
-    loop.positions = <int64_t*>carve(&scratch, cells * gather * sizeof(int64_t))
-    loop.line = <vec*>carve(&scratch, cells * gather * state_bytes())
-    loop.line_results = <vec*>carve(&scratch, results * gather * state_bytes())
-    loop.planes[0] = <vec*>carve(&scratch, (rows + LANES) * results * state_bytes())
-    loop.planes[1] = <vec*>carve(&scratch, rows * results * state_bytes())
-    loop.stage = carve_stage(job, &scratch, results * LANES)
+    loop.rows = <SourceRow*>allocate_from(&scratch, (rows + LANES) * sizeof(SourceRow))
+    loop.cell_columns = <Infos*>allocate_from(&scratch, cells * sizeof(Infos))
+    loop.result_columns = <Infos*>allocate_from(&scratch, results * sizeof(Infos))
+    loop.positions = <int64_t*>allocate_from(&scratch, cells * gather * sizeof(int64_t))
+    loop.line = <vec*>allocate_from(&scratch, cells * gather * state_bytes())
+    loop.line_results = <vec*>allocate_from(&scratch, results * gather * state_bytes())
+    loop.planes[0] = <vec*>allocate_from(&scratch, (rows + LANES) * results * state_bytes())
+    loop.planes[1] = <vec*>allocate_from(&scratch, rows * results * state_bytes())
+    loop.stage = allocate_stage(job, schedule, &scratch, results * LANES)
     return scratch
 
 
@@ -106,7 +111,7 @@ cdef void list_axis(const Job* job, const Tile* tile, VanHerk* loop, int number)
         info = WindowInfo(1, 1, place * scale)
         if loop.backward:
             info.counted = counted_along(job, span_of(axis, place))
-        elif job.options.compact_mask:
+        elif job.compact_mask:
             info.entry = (place - origin) // axis.dilation * scale
         loop.cell_infos[number][at] = info
     for at in range(end - begin):
@@ -114,7 +119,7 @@ cdef void list_axis(const Job* job, const Tile* tile, VanHerk* loop, int number)
         span = cover_of(axis, begin + at) if loop.backward else span_of(axis, begin + at)
         info = WindowInfo(1, 1, 0) if loop.backward else info_along(job, number, span)
         info.entry = 0
-        if job.options.compact_mask:
+        if job.compact_mask:
             info.entry = -((start_of(axis, begin + at) - origin) // axis.dilation * scale)
         loop.result_infos[number][at] = info
         span.first = span.first - under.first if span.count else 0
@@ -154,11 +159,16 @@ cdef void list_width(const Job* job, const Tile* tile, VanHerk* loop) noexcept n
             loop.positions[at] = loop.cell_infos[2][min(at // per_pixel, cells - 1)].entry
 
 
-cdef bint is_inner(const Job* job, int64_t begin, int64_t end) noexcept nogil:
+cdef bint is_inner(
+    const Job* job, const Schedule* schedule, int64_t begin, int64_t end
+) noexcept nogil:
     """Whether a range of columns is a whole tile's, and has the same tables as all others such."""
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t extent = extent_of(axis)
-    if axis.adaptive or end - begin != job.tiling.chunk[WIDTH] or end > job.tiling.extent[WIDTH]:
+    if (
+        axis.adaptive or end - begin != schedule.tiling.chunk[WIDTH]
+        or end > schedule.tiling.extent[WIDTH]
+    ):
         return False
     if is_backward(job):
         extent += axis.stride
@@ -171,7 +181,7 @@ cdef inline SourceRow moved_along(const Job* job, SourceRow row, int64_t columns
     cdef int64_t stride = job.axes[2].stride
     cdef int64_t pixels = columns // stride if is_backward(job) else columns * stride
     row.cells += pixels * job.inner * CELL_BYTES
-    row.entry += 0 if job.options.compact_mask else pixels
+    row.entry += 0 if job.compact_mask else pixels
     return row
 
 
@@ -191,7 +201,8 @@ cdef int64_t list_source_rows(
                 info = joined(loop.cell_infos[0][depth], loop.cell_infos[1][height])
                 loop.rows[count] = SourceRow(
                     source + cell * CELL_BYTES,
-                    job.options.divisor if job.options.divisor else info.counted, info.entry,
+                    job.options.average.divisor if job.options.average.divisor else info.counted,
+                    info.entry,
                 )
                 if loop.moved:
                     loop.rows[count] = moved_along(job, loop.rows[count], loop.moved)
@@ -205,10 +216,12 @@ cdef int64_t list_source_rows(
     return count
 
 
-cdef inline bint shares_columns(const Job* job, const Tile* tile, const Tile* other) noexcept nogil:
+cdef inline bint shares_columns(
+    const Job* job, const Schedule* schedule, const Tile* tile, const Tile* other
+) noexcept nogil:
     return size_along(tile, CHANNEL) == size_along(other, CHANNEL) and (
         same_range(tile, other, WIDTH) or (
-            is_inner(job, tile.begin[WIDTH], tile.end[WIDTH])
-            and is_inner(job, other.begin[WIDTH], other.end[WIDTH])
+            is_inner(job, schedule, tile.begin[WIDTH], tile.end[WIDTH])
+            and is_inner(job, schedule, other.begin[WIDTH], other.end[WIDTH])
         )
     )

@@ -9,9 +9,9 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport size_of
 from core.geometry cimport passes_through
-from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Buffers, Job, Task, Tiling, is_backward, source_end,
-)
+from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Job, is_backward
+from core.operands cimport Operands, source_end
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport (
     Tile, cut, cut_exactly, first_tile, narrow_to, next_tile, no_tile, row_offset, same_range,
     size_along, start_tiling, tile_offset,
@@ -29,7 +29,7 @@ from stages.sink cimport Sink, converts_results, emit, sink_at, store_stage
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 # From loops/states.pxi: get_state, infos_at, load_all, put_state, state_bytes, state_vectors
 # From loops/van_herk/line.pxi: pool_line
-# From loops/van_herk/tables.pxi: SourceRow, VanHerk, carve_van_herk, is_inner, list_axis,
+# From loops/van_herk/tables.pxi: SourceRow, VanHerk, allocate_van_herk, is_inner, list_axis,
 #   list_source_rows, list_width, most_under, shares_columns
 
 include "loops/van_herk/line.pxi"
@@ -106,10 +106,10 @@ cdef void pool_channels(
 
 
 cdef const vec* pool_axes(
-    const Job* job, const Buffers* buffers, const Tile* tile, VanHerk* loop
+    const Job* job, const Operands* operands, const Tile* tile, VanHerk* loop
 ) noexcept nogil:
     """Gives the states of the tile's results, row after row."""
-    cdef int64_t count = list_source_rows(job, buffers.source, tile, loop), row = 0
+    cdef int64_t count = list_source_rows(job, operands.source, tile, loop), row = 0
     cdef int64_t channels = size_along(tile, CHANNEL), width = loop.result_width, number, pitch
     cdef vec* states = loop.planes[0]
     cdef vec* spare = loop.planes[1]
@@ -158,14 +158,14 @@ cdef inline void finish_states(
 
 
 cdef void finish_tile(
-    const Job* job, const Buffers* buffers, const Tile* tile, const VanHerk* shared,
-    const vec* states,
+    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const VanHerk* shared, const vec* states,
 ) noexcept nogil:
     cdef VanHerk loop = shared[0]
     cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height, work = 0
     cdef int64_t run = channels * (size_along(tile, WIDTH) if loop.transposing else 1)
     cdef int64_t vectors = vectors_for(run)
-    cdef bint staged = converts_results(job) or run % LANES
+    cdef bint staged = converts_results(job, schedule) or run % LANES
     cdef Sink sink = loop.stage
     cdef Tile row = tile[0]
     cdef WindowInfo info
@@ -179,14 +179,14 @@ cdef void finish_tile(
                 info = joined(loop.result_infos[0][depth], loop.result_infos[1][height])
                 rows = infos_of(info) if loop.backward else as_rows(job, infos_of(info))
                 if not staged:
-                    sink = sink_at(job, buffers, tile_offset(&job.tiling, &row))
+                    sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, &row))
                 finish_states(
                     &loop, states, rows, sink, vectors, vectors * LANES if staged else job.inner,
                     0 if staged else loop.results_ahead,
                 )
                 if staged:
                     store_stage(
-                        job, buffers, &row, &shared.stage, 0,
+                        job, schedule, operands, &row, &shared.stage, 0,
                         channels if loop.transposing else vectors * LANES,
                     )
                 states += loop.result_width * state_vectors()
@@ -200,62 +200,66 @@ cdef inline bint lacks_rows(const Job* job) noexcept nogil:
     )
 
 
-cdef int64_t count_pieces(const Job* job, const Tile* tile) noexcept nogil:
+cdef int64_t count_pieces(
+    const Job* job, const Schedule* schedule, const Tile* tile
+) noexcept nogil:
     cdef int64_t begin = tile.begin[WIDTH], width = size_along(tile, WIDTH), pieces = 0
-    if job.layout == IN_PIECES:
-        while pieces < min(tile.left, LANES) and is_inner(job, begin, begin + width):
+    if schedule.form == IN_PIECES:
+        while pieces < min(tile.left, LANES) and is_inner(job, schedule, begin, begin + width):
             pieces += 1
             begin += width
     return max(pieces, 1)
 
 
-cdef void run_van_herk(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Tile tile = first_tile(&job.tiling, task), listed = no_tile()
+cdef void run_van_herk(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef VanHerk loop
     cdef NanCheck check = start_nan_check(OMITTING)  # whose loads hide NaN from the flag
     cdef const vec* states
     cdef int64_t _piece
     cdef int axis
-    carve_van_herk(job, &loop, <uintptr_t>task.scratch)
+    allocate_van_herk(job, schedule, &loop, <uintptr_t>task.scratch)
     # Lanes past the last result are pooled too, and must not seem to overflow.
     clear(loop.line_results, <char*>loop.planes[0] - <char*>loop.line_results)
     loop.constants = reducer.constants_for(job)
-    loop.end = source_end(job, buffers)
+    loop.end = source_end(job, operands)
     loop.backward = is_backward(job)
     loop.transposing = job.inner < LANES
     loop.ahead = job.axes[2].outputs * job.inner if loop.backward else job.pitches[HEIGHT]
     loop.ahead *= CELL_BYTES * (LANES if loop.transposing else 2)
-    loop.results_ahead = row_offset(&job.tiling, 0, 0, 2)
+    loop.results_ahead = row_offset(&schedule.tiling, 0, 0, 2)
     if job.outer * job.axes[0].length * job.axes[1].length < 4 * LANES:
         loop.ahead = loop.results_ahead = 256  # since those rows would mostly not exist
     while tile.left:
         for axis in range(2):
             if not same_range(&tile, &listed, DEPTH + axis):
                 list_axis(job, &tile, &loop, axis)
-        if shares_columns(job, &tile, &listed):
+        if shares_columns(job, schedule, &tile, &listed):
             loop.moved += tile.begin[WIDTH] - listed.begin[WIDTH]
         else:
             list_width(job, &tile, &loop)
             loop.moved = 0
         listed = tile
-        loop.pieces = count_pieces(job, &tile)
+        loop.pieces = count_pieces(job, schedule, &tile)
         loop.careful = needs_care(&check)
-        states = pool_axes(job, buffers, &tile, &loop)
+        states = pool_axes(job, operands, &tile, &loop)
         if not must_repeat(&check):
             for _piece in range(loop.pieces):
-                finish_tile(job, buffers, &tile, &loop, states)
-                next_tile(&job.tiling, &tile)
+                finish_tile(job, schedule, operands, &tile, &loop, states)
+                next_tile(&schedule.tiling, &tile)
                 states += loop.result_width * state_vectors()
 
 
-cdef void plan_van_herk(Job* job) noexcept nogil:
-    cdef Tiling* tiling = &job.tiling
+cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef Tiling* tiling = &schedule.tiling
     cdef int64_t room = STATE_BYTES * LANES // state_bytes()
     cdef int64_t least[3]
     cdef int64_t rows = LANES, wanted, step
     cdef int number
     cdef VanHerk loop
-    start_tiling(job, is_backward(job))
+    start_tiling(&schedule.tiling, job, is_backward(job))
     for number in range(3):
         # Cells that two tiles share are pooled twice, so keep them a fixed part of a tile.
         step = 1 if is_backward(job) else job.axes[number].stride
@@ -274,10 +278,12 @@ cdef void plan_van_herk(Job* job) noexcept nogil:
             step = LANES * (job.axes[2].stride if is_backward(job) else 1)
             wanted = cut_exactly(tiling, WIDTH, ceil_div(wanted, step) * step)
         cells *= max(wanted, most_under(job, number, wanted), LANES // cells if number == 2 else 1)
-    job.layout = IN_PIECES if lacks_rows(job) and tiling.parts[WIDTH] > 4 * job.outer else IN_ROWS
-    if job.layout == IN_PIECES:
+    schedule.form = (
+        IN_PIECES if lacks_rows(job) and tiling.parts[WIDTH] > 4 * job.outer else IN_ROWS
+    )
+    if schedule.form == IN_PIECES:
         tiling.columns_slowest = False
     else:
         cut(tiling, PLANE, max(room // cells, 1 if rows > LANES else LANES))
-    job.scratch_bytes = carve_van_herk(job, &loop, 0)
-    job.run = run_van_herk
+    schedule.scratch_bytes = allocate_van_herk(job, schedule, &loop, 0)
+    schedule.run = run_van_herk

@@ -3,46 +3,59 @@
 Each block is a box of real cells. Along each axis, those cells stand in the padded input in up to
 three zones: the padding before, their own place, and the padding after. The gradient of each zone
 comes from a job of its own, and is folded onto the block in float64.
+
+With missing cells, an average's gradient is that of a sum, of dy over each window's count. The
+missing cells then get 0.
 """
 
 from libc.stdint cimport INT64_MIN, int64_t, uintptr_t
 from libc.string cimport memset
 
-from core.cells cimport ABSENT, FLOAT32, FLOAT64, INT64, size_of
+from core.cells cimport ABSENT, FLOAT64, INT64, size_of
 from core.edges cimport Segment, cells_before, segment_at, tap_on
 from core.job cimport (
-    CHANNEL, DEPTH, MASK, NO_FAULT, NO_MEMORY, PLANE, SOURCE, TARGET, WIDTH, X, Axis, Buffers, Job,
-    Task, View, has_checked_mask, input_pixels, more_scratch, prepare_part, report_fault, run_part,
+    CHANNEL, DEPTH, MASK, PLANE, SOURCE, TARGET, WIDTH, Axis, Job, View, has_checked_mask,
+    input_pixels,
 )
-from core.missing cimport needs_screening
-from core.operations cimport AVERAGE_BACKWARD
-from core.tiles cimport Tile, carve, cells_in, first_tile, next_tile, size_along
+from core.missing cimport needs_missing_stage
+from core.operands cimport NO_FAULT, NO_MEMORY, Operands, report_fault
+from core.options cimport AverageOptions, BlendOptions
+from core.schedule cimport Schedule, Task, describe_part, inner_task, more_scratch, prepare_part
+from core.tiles cimport Tile, allocate_from, cells_in, first_tile, next_tile, size_along
 from core.windows cimport Span, cells_under, outputs_over
 from platform.interrupt cimport clear, count_work
-from stages.block cimport (
-    BLOCK_BYTES, Block, block_of, cut_blocks, middle_block, narrow_job, position_in, widen,
-)
+from stages.block cimport BLOCK_BYTES, Block, block_of, cut_blocks, middle_block, position_in, widen
 from stages.boxes cimport Operand, convert, load_box, operand_of, store_box
-from stages.missing.loading cimport MARKS, Loader, drop_missing, load_cells, pad_job, start_loader
+from stages.missing.loading cimport PRESENCE, is_real, load_cells, pad_job
+from stages.missing.marking cimport replace_where
+from stages.missing.results cimport add_padding
+
+# From stages/missing/parts.pxi: Parts, count_present_cells, found_missing, load, run, start_part,
+#   start_parts
+
+include "stages/missing/parts.pxi"
+
+cdef enum:
+    ZONES = 27  # three along each axis
+    OWN_ZONE = 13  # the one without padding
 
 cdef struct Stage:
     const Job* job
-    const Buffers* buffers
-    Job padded, part
-    Loader loader
+    const Operands* operands
+    Parts parts  # whose block is the current zone
     Tile kept  # the block, among the real cells
-    Block zone
-    Task zone_task, deeper
-    int type  # that gradients are computed in
-    char* gradient  # of the zone's cells
-
-
-cdef inline bint marks_cells(const Job* job) noexcept nogil:
-    return job.operation == AVERAGE_BACKWARD and (needs_screening(job) or job.options.omit_nan)
+    Task zone_task
+    int gradient_type
+    # The buffers of a zone. `gradient` has an entry for each cell, and the rest for each output.
+    char* gradient
+    char* dy
+    char* entries
+    double* counts
+    char* spare
 
 
 cdef Span zone_along(const Stage* stage, int dim, int number) noexcept nogil:
-    """The places in the padded axis that hold all those of the zone."""
+    """A range of the padded axis that holds a zone: 0 is before the cells, and 2 is after them."""
     cdef const Axis* axis = &stage.job.axes[dim - DEPTH]
     cdef int64_t begin = stage.kept.begin[dim], end = stage.kept.end[dim]
     cdef int64_t before = cells_before(stage.job, dim - DEPTH), first = 0, stop = 0, low, high
@@ -66,14 +79,14 @@ cdef Span zone_along(const Stage* stage, int dim, int number) noexcept nogil:
 
 
 cdef bint choose_zone(Stage* stage, int number) noexcept nogil:
-    """One of 27. Gives False if no window reaches it."""
-    cdef Block* zone = &stage.zone
+    """Makes one of the ZONES the parts' block. Gives False if no window reaches that zone."""
+    cdef Block* zone = &stage.parts.block
     cdef const Axis* axis
     cdef Span places, outputs
     cdef int dim
     zone.kept = zone.cells = zone.outputs = stage.kept
     for dim in range(DEPTH, CHANNEL):
-        axis, places = &stage.padded.axes[dim - DEPTH], zone_along(stage, dim, number % 3)
+        axis, places = &stage.parts.padded.axes[dim - DEPTH], zone_along(stage, dim, number % 3)
         outputs = outputs_over(axis, places.first, places.first + places.count)
         if not (places.count and outputs.count):
             return False
@@ -87,14 +100,14 @@ cdef bint choose_zone(Stage* stage, int number) noexcept nogil:
 
 
 cdef int64_t locate_entries(
-    const Stage* stage, char* mask, const Tile* outputs, const Tile* cells
+    const Job* job, char* mask, const Tile* outputs, const Tile* cells
 ) noexcept nogil:
     """Turns float64 indices of real cells into int64 ones among `cells` of the padded plane.
 
     Gives the position of the first that names no cell of its window, or NO_FAULT.
     """
     cdef int64_t at, rest, output, index, scale, place, work = 0
-    cdef double entry, limit = input_pixels(stage.job)
+    cdef double entry, limit = input_pixels(job)
     cdef const Axis* axis
     cdef int dim
     for at in range(cells_in(outputs)):
@@ -106,12 +119,12 @@ cdef int64_t locate_entries(
             return at
         rest = <int64_t>entry
         for dim in range(WIDTH, PLANE, -1):
-            axis = &stage.job.axes[dim - DEPTH]
+            axis = &job.axes[dim - DEPTH]
             place = outputs.begin[dim] + output % size_along(outputs, dim)
             place = tap_on(axis, place, rest % axis.length)
             if place == INT64_MIN:
                 return at
-            index += (place + cells_before(stage.job, dim - DEPTH) - cells.begin[dim]) * scale
+            index += (place + cells_before(job, dim - DEPTH) - cells.begin[dim]) * scale
             scale *= size_along(cells, dim)
             rest, output = rest // axis.length, output // size_along(outputs, dim)
         (<int64_t*>mask)[at] = index
@@ -119,66 +132,106 @@ cdef int64_t locate_entries(
     return NO_FAULT
 
 
-cdef bint start_part(Stage* stage) noexcept nogil:
+cdef inline int dy_type(const Stage* stage) noexcept nogil:
+    return FLOAT64 if needs_missing_stage(stage.job) else stage.gradient_type
+
+
+cdef Job* start_gradient(Stage* stage) noexcept nogil:
+    """Starts the part that turns the zone's dy into its gradient."""
     cdef const Job* job = stage.job
-    cdef Job* part = &stage.part
-    narrow_job(part, &stage.padded, &stage.zone)
-    drop_missing(part)
-    part.source_type = part.cell_type = part.target_type = stage.type
-    part.options.keep, part.options.scale = 0, 1
+    cdef Job* part = start_part(&stage.parts, job.operation, stage.gradient, stage.gradient_type)
+    part.source_type = part.cell_type = dy_type(stage)
     part.mask_type = INT64 if has_checked_mask(job) else job.mask_type
-    part.x_type = FLOAT32 if marks_cells(&stage.padded) else ABSENT
-    if part.x_type != ABSENT:
-        part.options.omit_nan, part.options.missing.min_count = True, job.options.missing.min_count
-    return prepare_part(part)
+    stage.parts.arrays.source, stage.parts.arrays.mask = stage.dy, stage.entries
+    return part
 
 
-cdef uintptr_t carve_zone(Stage* stage, Buffers* arrays, uintptr_t scratch) noexcept nogil:
-    """y stands for the spare room of a load."""
-    cdef int64_t outputs = cells_in(&stage.zone.outputs), cells = cells_in(&stage.zone.cells)
-    arrays.source = <char*>carve(&scratch, outputs * size_of(stage.type))
-    arrays.target = <char*>carve(&scratch, cells * size_of(stage.type))
-    arrays.mask = <char*>carve(&scratch, outputs * 8 * (stage.job.mask_type != ABSENT))
-    arrays.x = <char*>carve(&scratch, cells * sizeof(float) * marks_cells(&stage.padded))
-    arrays.y = <char*>carve(&scratch, outputs * 8)
+cdef uintptr_t allocate_zone(Stage* stage, uintptr_t scratch) noexcept nogil:
+    """Allocates the buffers of the current zone from `scratch`, and gives where they end."""
+    cdef int64_t outputs = cells_in(&stage.parts.block.outputs)
+    cdef int64_t cells = cells_in(&stage.parts.block.cells)
+    stage.dy = <char*>allocate_from(&scratch, outputs * size_of(dy_type(stage)))
+    stage.gradient = <char*>allocate_from(&scratch, cells * size_of(stage.gradient_type))
+    stage.spare = <char*>allocate_from(&scratch, outputs * sizeof(double))
+    if stage.job.mask_type != ABSENT:
+        stage.entries = <char*>allocate_from(&scratch, outputs * sizeof(int64_t))
+    if needs_missing_stage(stage.job):
+        stage.parts.flags = <char*>allocate_from(&scratch, cells)
+        stage.counts = <double*>allocate_from(&scratch, outputs * sizeof(double))
     return scratch
 
 
-cdef bint run_zone(Stage* stage) noexcept nogil:
-    """Gives False if memory ran out."""
-    cdef const Job* job = stage.job
-    cdef const Tile* outputs = &stage.zone.outputs
-    cdef Operand operand = operand_of(job, stage.buffers, SOURCE)
-    cdef Buffers arrays = stage.buffers[0]
-    cdef char* scratch = more_scratch(&stage.zone_task, carve_zone(stage, &arrays, 0))
-    if scratch == NULL or not start_part(stage):
+cdef void load_mask(Stage* stage) noexcept nogil:
+    cdef const Block* zone = &stage.parts.block
+    cdef Operand mask = operand_of(stage.job, stage.operands, MASK)
+    if has_checked_mask(stage.job):
+        load_box(&mask, &zone.outputs, stage.entries, FLOAT64, stage.spare)
+        locate_entries(stage.job, stage.entries, &zone.outputs, &zone.cells)
+    else:
+        load_box(&mask, &zone.outputs, stage.entries, mask.type, stage.spare)
+
+
+cdef bint divide_by_counts(Stage* stage) noexcept nogil:
+    """Finds the zone's missing cells, and if need be divides dy by each window's count.
+
+    It gives whether it did that. A window with too few cells then passes on no gradient.
+    """
+    cdef Parts* parts = &stage.parts
+    cdef const AverageOptions* options = &stage.job.options.average
+    cdef int64_t at, count = cells_in(&parts.block.outputs), least = stage.job.missing.min_count
+    cdef double* dy = <double*>stage.dy
+    cdef double* counts = stage.counts
+    parts.loader.loading, parts.loader.found = PRESENCE, 0
+    load_cells(&parts.loader, &parts.block.cells, parts.flags)
+    if least <= 1 and (options.divisor or not found_missing(parts)):
         return False
-    carve_zone(stage, &arrays, <uintptr_t>scratch)
-    stage.gradient = arrays.target
-    load_box(&operand, outputs, <char*>arrays.source, stage.type, <char*>arrays.y)
-    if job.mask_type != ABSENT:
-        operand = operand_of(job, stage.buffers, MASK)
-        load_box(
-            &operand, outputs, arrays.mask, FLOAT64 if has_checked_mask(job) else job.mask_type,
-            <char*>arrays.y,
+    count_present_cells(parts, counts, False)
+    for at in range(count):
+        dy[at] = dy[at] if counts[at] >= least else 0
+    if options.divisor:
+        return False
+    if options.count_padding:
+        add_padding(counts, <double*>stage.spare, &parts.padded, &parts.block.outputs)
+    for at in range(count):
+        dy[at] /= max(counts[at], 1.0)
+    return True
+
+
+cdef bint run_zone(Stage* stage) noexcept nogil:
+    """Writes the gradient of the current zone's cells. Gives False if memory ran out."""
+    cdef Parts* parts = &stage.parts
+    cdef Operand dy = operand_of(stage.job, stage.operands, SOURCE)
+    cdef char* scratch = more_scratch(&stage.zone_task, allocate_zone(stage, 0))
+    if scratch == NULL:
+        return False
+    allocate_zone(stage, <uintptr_t>scratch)
+    parts.fault = NO_FAULT
+    load_box(&dy, &parts.block.outputs, stage.dy, dy_type(stage), stage.spare)
+    if stage.job.mask_type != ABSENT:
+        load_mask(stage)
+    cdef bint divided = needs_missing_stage(stage.job) and divide_by_counts(stage)
+    cdef Job* part = start_gradient(stage)
+    if divided:
+        part.options.average = AverageOptions(False, 1, 0)
+    run(parts)
+    if found_missing(parts):
+        replace_where(
+            stage.gradient, stage.gradient_type, parts.flags, False, cells_in(&parts.block.cells), 0
         )
-    if has_checked_mask(job):
-        locate_entries(stage, arrays.mask, outputs, &stage.zone.cells)
-    if stage.part.x_type != ABSENT:
-        load_cells(&stage.loader, &stage.zone.cells, <char*>arrays.x)
-    return run_part(&stage.part, &arrays, &stage.deeper, False)
+    return parts.fault != NO_MEMORY
 
 
 cdef void fold(
     const Stage* stage, int dim, double* total, const double* gradient, int64_t* work
 ) noexcept nogil:
     """Adds each place of the zone to its cell. The pointers stand at this dimension's start."""
-    cdef const Tile* cells = &stage.zone.cells
+    cdef const Tile* cells = &stage.parts.block.cells
     cdef int64_t channels = size_along(cells, CHANNEL), total_pitch = channels, pitch = channels
     cdef int64_t before = 0 if dim == PLANE else cells_before(stage.job, dim - DEPTH)
-    cdef int64_t place = stage.zone.kept.begin[dim], stop = stage.zone.kept.end[dim], step, cell, at
+    cdef int64_t place = stage.parts.block.kept.begin[dim], stop = stage.parts.block.kept.end[dim]
+    cdef int64_t step, cell, at
     cdef Segment segment = Segment(place, stop - place, 1)
-    cdef double scale = stage.job.options.scale
+    cdef double scale = stage.job.options.blend.scale
     cdef double* sums
     cdef const double* terms
     cdef int later
@@ -201,45 +254,57 @@ cdef void fold(
         count_work(work, segment.length * channels)
 
 
-cdef bint run_block(Stage* stage, const Task* task) noexcept nogil:
-    cdef const Job* job = stage.job
-    cdef Operand target = operand_of(job, stage.buffers, TARGET)
-    cdef int64_t at, count = cells_in(&stage.kept), work = 0
-    cdef bint folds = job.options.keep != 0 or job.options.scale != 1
+cdef bint has_only_own_zone(Stage* stage) noexcept nogil:
     cdef int number
-    for number in range(27):
-        folds = folds or choose_zone(stage, number) != (number == 13)
-    stage.type = FLOAT64 if folds else job.target_type
-    if not folds:
-        choose_zone(stage, 13)
-        if not run_zone(stage):
+    for number in range(ZONES):
+        if choose_zone(stage, number) != (number == OWN_ZONE):
             return False
-        for number in range(DEPTH, CHANNEL):
-            stage.zone.cells.begin[number] -= cells_before(job, number - DEPTH)
-            stage.zone.cells.end[number] -= cells_before(job, number - DEPTH)
-        store_box(&target, &stage.kept, stage.gradient, &stage.zone.cells)
-        return True
+    return True
+
+
+cdef bint store_own_zone(Stage* stage, const Operand* target) noexcept nogil:
+    """For a block that no padding repeats, so that there is nothing to add up."""
+    cdef Tile cells
+    stage.gradient_type = target.type
+    choose_zone(stage, OWN_ZONE)
+    if not run_zone(stage):
+        return False
+    is_real(stage.job, &stage.parts.block.cells, &cells)
+    store_box(target, &stage.kept, stage.gradient, &cells)
+    return True
+
+
+cdef bint run_block(Stage* stage, const Task* task) noexcept nogil:
+    """Writes the gradient of the kept cells. Gives False if memory ran out."""
+    cdef BlendOptions blend = stage.job.options.blend
+    cdef Operand target = operand_of(stage.job, stage.operands, TARGET)
+    cdef int64_t at, count = cells_in(&stage.kept), work = 0
+    cdef int number
+    if blend.keep == 0 and blend.scale == 1 and has_only_own_zone(stage):
+        return store_own_zone(stage, &target)
     cdef double* total = <double*>more_scratch(task, 2 * count * sizeof(double))
     if total == NULL:
         return False
-    if job.options.keep == 0:
+    cdef char* spare = <char*>(total + count)
+    if blend.keep == 0:
         clear(total, count * sizeof(double))
     else:
-        load_box(&target, &stage.kept, <char*>total, FLOAT64, <char*>(total + count))
+        load_box(&target, &stage.kept, <char*>total, FLOAT64, spare)
         for at in range(count):
-            total[at] *= job.options.keep
-    for number in range(27):
+            total[at] *= blend.keep
+    stage.gradient_type = FLOAT64
+    for number in range(ZONES):
         if choose_zone(stage, number):
             if not run_zone(stage):
                 return False
             fold(stage, PLANE, total, <double*>stage.gradient, &work)
-    convert(<char*>(total + count), target.type, <char*>total, FLOAT64, count)
-    store_box(&target, &stage.kept, <char*>(total + count), &stage.kept)
+    convert(spare, target.type, <char*>total, FLOAT64, count)
+    store_box(&target, &stage.kept, spare, &stage.kept)
     return True
 
 
 cdef bint keep_real_cells(Stage* stage, const Block* block) noexcept nogil:
-    """Gives whether the block has any."""
+    """Sets `kept` to the real cells of a block, and gives whether there are any."""
     cdef int64_t before, length
     cdef int dim
     stage.kept = block.kept
@@ -250,59 +315,63 @@ cdef bint keep_real_cells(Stage* stage, const Block* block) noexcept nogil:
     return cells_in(&stage.kept) > 0
 
 
-cdef void run_blocks(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
+cdef void run_blocks(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
     cdef Stage* stage = <Stage*>task.scratch
-    cdef Task loading = Task(0, 1, NULL, task.more + 1)
-    cdef Tile tile = first_tile(&job.tiling, task)
+    cdef Task inner = inner_task(task, 2)
+    cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef Block block
-    stage.job, stage.buffers = job, buffers
-    stage.zone_task, stage.deeper = Task(0, 1, NULL, task.more + 2), Task(0, 1, NULL, task.more + 3)
-    pad_job(&stage.padded, job)
-    start_loader(&stage.loader, job, buffers, X, &loading, <View*>(stage + 1))
-    stage.loader.loading = MARKS
+    stage.job, stage.operands, stage.zone_task = job, operands, inner_task(task, 1)
+    stage.parts.allowed = schedule.allowed
+    pad_job(&stage.parts.padded, job)
+    start_parts(&stage.parts, job, operands, &inner, <View*>(stage + 1))
     while tile.left:
-        block = block_of(&stage.padded, &tile)
+        block = block_of(&stage.parts.padded, &schedule.tiling, &tile)
         if keep_real_cells(stage, &block) and not run_block(stage, task):
-            report_fault(buffers, NO_MEMORY)
+            report_fault(operands, NO_MEMORY)
             return
-        next_tile(&job.tiling, &tile)
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef void check_blocks(const Job* job, const Buffers* buffers, const Task* task) noexcept nogil:
-    cdef Stage* stage = <Stage*>task.scratch
-    cdef Operand mask = operand_of(job, buffers, MASK)
-    cdef Tile tile = first_tile(&job.tiling, task)
+cdef void check_blocks(
+    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
+) noexcept nogil:
+    cdef Operand mask = operand_of(job, operands, MASK)
+    cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef int64_t fault
     cdef char* entries
-    stage.job = job
     while tile.left:
         entries = more_scratch(task, 16 * cells_in(&tile))
         if entries == NULL:
-            report_fault(buffers, NO_MEMORY)
+            report_fault(operands, NO_MEMORY)
             return
         load_box(&mask, &tile, entries, FLOAT64, entries + 8 * cells_in(&tile))
-        fault = locate_entries(stage, entries, &tile, &tile)
+        fault = locate_entries(job, entries, &tile, &tile)
         if fault != NO_FAULT:
-            report_fault(buffers, position_in(&mask, &tile, fault))
-        next_tile(&job.tiling, &tile)
+            report_fault(operands, position_in(&mask, &tile, fault))
+        next_tile(&schedule.tiling, &tile)
 
 
-cdef public bint pp_variant(void* opaque) noexcept nogil:
-    cdef Job* job = <Job*>opaque
-    cdef Buffers arrays
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Stage stage
-    stage.job, stage.type = job, FLOAT64
-    pad_job(&stage.padded, job)
-    cut_blocks(&stage.padded, BLOCK_BYTES)
-    stage.zone = middle_block(&stage.padded)
-    if not start_part(&stage):
+    cdef Parts* parts = &stage.parts
+    memset(&stage, 0, sizeof(stage))
+    stage.job, stage.gradient_type = job, FLOAT64
+    pad_job(&parts.padded, job)
+    cut_blocks(&schedule.tiling, &parts.padded, BLOCK_BYTES)
+    parts.block = middle_block(&parts.padded, &schedule.tiling)
+    start_gradient(&stage)
+    if not prepare_part(&parts.part, schedule.allowed):
         return False
-    job.tiling, job.run, job.check = stage.padded.tiling, run_blocks, NULL
+    schedule.run, schedule.scratch_bytes = run_blocks, sizeof(Stage) + sizeof(View)
     if has_checked_mask(job):
-        job.check = check_blocks
-    memset(job.earlier, 0, sizeof(job.earlier))
-    job.scratch_bytes, job.shared_bytes = sizeof(Stage) + sizeof(View), 0
-    job.loop, job.instruction_set = stage.part.loop, stage.part.instruction_set
-    job.more_bytes = carve_zone(&stage, &arrays, 0) + 16 * cells_in(&stage.zone.kept)
-    job.more_bytes += stage.part.scratch_bytes + stage.part.shared_bytes + stage.part.more_bytes
+        schedule.check = check_blocks
+    schedule.more_bytes = (
+        allocate_zone(&stage, 0) + 2 * cells_in(&parts.block.kept) * sizeof(double)
+    )
+    describe_part(schedule, &parts.part.schedule)
     return True
+
+
+include "core/choice/entry.pxi"

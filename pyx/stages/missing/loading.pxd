@@ -3,14 +3,15 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from core.cells cimport ABSENT, BOOL, FLOAT32, FLOAT64, UINT8
+from core.cells cimport BOOL, FLOAT64, UINT8
 from core.edges cimport NOT_PRESENT, cell_at, cells_before, needs_full_windows, pad_axis
 from core.geometry cimport pp_complete_axes
-from core.job cimport CHANNEL, DEPTH, Buffers, Job, Task, View
-from core.missing cimport none_missing
+from core.job cimport CHANNEL, DEPTH, Job, View
+from core.operands cimport Operands
+from core.schedule cimport Task
 from core.tiles cimport Tile
 from stages.boxes cimport Operand
-from stages.missing.marking cimport Screen
+from stages.missing.marking cimport CellTest
 
 cdef extern from *:
     """
@@ -22,40 +23,43 @@ cdef extern from *:
 # What a loader gives for each cell.
 cdef enum:
     AS_STORED
-    REPLACED  # the stand-in where it is missing
-    MARKED  # in float64, and NaN where it is missing
-    MARKS  # a float32 that is NaN only where it is missing
-    PRESENCE, NANS  # a byte
+    REPLACED  # the cell, or the stand-in if it is missing
+    WIDENED  # the same in float64, which has values to spare
+    PRESENCE  # a byte that is true if the cell is present
+    NANS  # a byte that is true if the cell is present and is NaN
 
 cdef struct Loader:
     const Job* job  # with its real axes
     Operand cells, where
-    Screen test
+    CellTest test
     int loading
     int64_t stand_in
-    int found  # by all that was loaded since this was cleared
-    const Buffers* buffers
+    int found  # by mark_cells, in all that was loaded since this was cleared
+    const Operands* operands
     Task task
-    Tile box  # that `made` stands for
-    View* made
+    # A view whose cells this loader makes on demand, and the box that it stands for.
+    View* on_demand
+    Tile box
 
-# `role` is that of the input. The loader keeps one of the task's reserves, and the room `made`.
+# `role` is that of the input. The loader uses the task's first reserve, and keeps `on_demand`.
 cdef extern void start_loader "pp_start_loader"(
-    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task, View* made
+    Loader* loader, const Job* job, const Operands* operands, int role, const Task* task,
+    View* on_demand,
 ) noexcept nogil
 # If memory runs out, it reports that and gives zeros.
 cdef extern void load_cells "pp_load_cells"(
     Loader* loader, const Tile* box, char* dense
 ) noexcept nogil
-# Makes a box the source of `part`: where it lies, in `room`, or if that is NULL on demand.
+# Makes a box the source of `part`, and gives its address. The cells stay where they lie if they
+# can. Otherwise they go into `buffer`, or if that is NULL are made on demand.
 cdef extern const char* offer_cells "pp_offer_cells"(
-    Loader* loader, const Tile* box, Job* part, char* room
+    Loader* loader, const Tile* box, Job* part, char* buffer
 ) noexcept nogil
 
 
 cdef inline int loaded_type(int loading, int type) noexcept nogil:
-    if loading in (MARKED, MARKS):
-        return FLOAT64 if loading == MARKED else FLOAT32
+    if loading == WIDENED:
+        return FLOAT64
     return type if loading == AS_STORED or (loading == REPLACED and type != BOOL) else UINT8
 
 
@@ -93,9 +97,3 @@ cdef inline bint lacks_cells(const Job* job, const Tile* box) noexcept nogil:
         ):
             return True
     return False
-
-
-cdef inline void drop_missing(Job* part) noexcept nogil:
-    """For a part whose loader has dealt with them."""
-    part.options.missing, part.options.omit_nan = none_missing(), False
-    part.where_type = part.gaps_type = ABSENT

@@ -3,32 +3,29 @@
 Edges come first, so the padding of an edge mode is missing wherever the cell that it repeats is.
 """
 
-from libc.math cimport NAN
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memset
 
-from core.cells cimport ABSENT, BOOL, size_of, write_integer
+from core.bits cimport as_cell
+from core.cells cimport ABSENT, BOOL, FLOAT64, size_of
 from core.edges cimport NOT_PRESENT, PAD_VALUE, Segment, segment_at
-from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, NO_MEMORY, SOURCE, WHERE, Buffers, Job, Task, View,
-    more_scratch, report_fault,
-)
-from core.missing cimport bits_of, signed_type
-from core.tiles cimport Tile, carve, cells_in, size_along
+from core.job cimport CHANNEL, DEPTH, DIMENSIONS, SOURCE, WHERE, Job, View
+from core.operands cimport NO_MEMORY, Operands, report_fault
+from core.schedule cimport Task, more_scratch
+from core.tiles cimport Tile, allocate_from, cells_in, size_along
 from platform.interrupt cimport checkpoint, clear
 from stages.boxes cimport (
     Operand, convert, corner_of, lies_dense, lies_in_rows, load_turned, operand_of, stride_along,
 )
 from stages.missing.loading cimport (
-    AS_STORED, MARKED, MARKS, NANS, REPLACED, Loader, is_real, lacks_cells,
-    load_cells, loaded_type,
+    AS_STORED, NANS, REPLACED, WIDENED, Loader, is_real, lacks_cells, load_cells, loaded_type,
 )
 from stages.missing.marking cimport (
-    FLAG_NAN, FLAG_PRESENT, REPLACE, Screen, replace_where, screen_cells, screen_for,
-    screen_of_value,
+    FLAG_NAN, FLAG_PRESENT, REPLACE, flag_other_cells, mark_cells, replace_where, test_for_missing,
+    test_for_value,
 )
 
-# The filling of a dense box, segment by segment. The three cells stand in the first bytes.
+# The filling of a dense box, segment by segment. The three values are as `as_cell` gives them.
 cdef struct Filling:
     const Job* job
     const Operand* operand
@@ -39,13 +36,8 @@ cdef struct Filling:
     int directions[5]
 
 
-cdef int64_t as_cell(int64_t bits, int type) noexcept nogil:
-    cdef int64_t cell = 0
-    write_integer(<char*>&cell, signed_type(size_of(type)), 0, bits)
-    return cell
-
-
 cdef void fill_with(const Filling* filling, const int64_t* cell) noexcept nogil:
+    """Writes one value all over the current segment's box."""
     cdef Operand one = filling.operand[0]
     cdef int64_t first[5]
     cdef int directions[5]
@@ -57,7 +49,7 @@ cdef void fill_with(const Filling* filling, const int64_t* cell) noexcept nogil:
 
 
 cdef void fill_segments(Filling* filling, int dim, int64_t kind) noexcept nogil:
-    """`kind` is PAD_VALUE or NOT_PRESENT if an earlier axis has made it so, and else 0."""
+    """`kind` is PAD_VALUE or NOT_PRESENT if an earlier axis has on_demand it so, and else 0."""
     cdef int64_t place = filling.around.begin[dim]
     cdef Segment segment
     if dim < CHANNEL:
@@ -82,9 +74,9 @@ cdef void fill_segments(Filling* filling, int dim, int64_t kind) noexcept nogil:
 
 
 cdef const char* padded_cells(
-    const Loader* loader, const Operand* operand, const Tile* box, char* room
+    const Loader* loader, const Operand* operand, const Tile* box, char* buffer
 ) noexcept nogil:
-    """Dense, where they lie or else in `room`."""
+    """Gives the dense cells of a box of the padded operand: where they lie, or in `buffer`."""
     cdef Filling filling
     cdef int dim
     if is_real(loader.job, box, &filling.around):
@@ -92,59 +84,67 @@ cdef const char* padded_cells(
             return NULL
         if lies_dense(operand, &filling.around):
             return corner_of(operand, &filling.around)
-    filling.job, filling.operand, filling.dense = loader.job, operand, room
+    filling.job, filling.operand, filling.dense = loader.job, operand, buffer
     filling.box = filling.around
     if operand == &loader.where:
         filling.real = filling.constant = as_cell(not loader.test.where_hides, BOOL)
         filling.absent = as_cell(loader.test.where_hides, BOOL)
     else:
-        filling.constant = filling.absent = as_cell(loader.job.options.pad_value, operand.type)
+        filling.constant = filling.absent = as_cell(loader.job.pad_value, operand.type)
     for dim in range(DIMENSIONS):
         filling.first[dim], filling.directions[dim] = box.begin[dim], 1
     fill_segments(&filling, DEPTH, 0)
-    return room
+    return buffer
+
+
+cdef void mark_box(
+    Loader* loader, const Tile* box, char* dense, char* raw, char* flags
+) noexcept nogil:
+    """Writes what the loader gives to `dense`. `raw` and `flags` are scratch of the box's size."""
+    cdef int loading = loader.loading, stored = loader.cells.type
+    cdef int64_t count = cells_in(box)
+    cdef const char* cells = raw
+    cdef const char* where = NULL
+    if stored == ABSENT:  # in a gradient that does not read x
+        clear(raw, count)
+    else:
+        cells = padded_cells(loader, &loader.cells, box, raw)
+    if stored == BOOL:  # any byte but 0 is true
+        flag_other_cells(raw, cells, count, test_for_value(0, BOOL))
+        cells = raw
+    if loader.where.type != ABSENT or lacks_cells(loader.job, box):
+        where = padded_cells(loader, &loader.where, box, flags)
+    cdef int action = (
+        REPLACE if loading == REPLACED else FLAG_NAN if loading == NANS else FLAG_PRESENT
+    )
+    loader.found |= mark_cells(
+        flags if loading == WIDENED else dense, cells, where, count, &loader.test, loader.stand_in,
+        action,
+    )
+    if loading == WIDENED:
+        convert(dense, FLOAT64, cells, stored, count)
+        replace_where(dense, FLOAT64, flags, False, count, loader.stand_in)
 
 
 cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noexcept nogil:
-    cdef int loading = loader.loading, stored = loader.cells.type
-    cdef int type = loaded_type(loading, stored)
+    cdef int stored = loader.cells.type
     cdef int64_t count = cells_in(box)
-    cdef bint keeps_size = loading in (AS_STORED, REPLACED)
+    cdef const char* cells
+    if loader.loading == AS_STORED:
+        cells = padded_cells(loader, &loader.cells, box, dense)
+        if cells != dense:
+            convert(dense, stored, cells, stored, count)
+        return
+    cdef bint in_place = loader.loading == REPLACED
     cdef uintptr_t size = 0
-    cdef uintptr_t flags = <uintptr_t>carve(&size, 0 if loading == AS_STORED else count)
-    cdef uintptr_t raw = <uintptr_t>carve(&size, 0 if keeps_size else count * size_of(stored))
+    cdef uintptr_t flags = <uintptr_t>allocate_from(&size, count)
+    cdef uintptr_t raw = <uintptr_t>allocate_from(&size, 0 if in_place else count * size_of(stored))
     cdef char* scratch = more_scratch(&loader.task, size)
     if scratch == NULL:
-        report_fault(loader.buffers, NO_MEMORY)
-        clear(dense, count * size_of(type))
-        return
-    cdef char* room = dense if keeps_size else scratch + raw
-    cdef const char* cells = room
-    if stored == ABSENT:  # a gradient that only `where` or min_count tell apart
-        clear(room, count)
+        report_fault(loader.operands, NO_MEMORY)
+        clear(dense, count * size_of(loaded_type(loader.loading, stored)))
     else:
-        cells = padded_cells(loader, &loader.cells, box, room)
-    cdef const char* where = NULL
-    cdef Screen zero = screen_of_value(0, BOOL)
-    if loading == AS_STORED:
-        if cells != dense:
-            convert(dense, type, cells, type, count)
-        return
-    if stored == BOOL:  # any byte but 0 is true
-        screen_cells(room, cells, NULL, count, &zero, 0, FLAG_PRESENT)
-        cells = room
-    if loader.where.type != ABSENT or lacks_cells(loader.job, box):
-        where = padded_cells(loader, &loader.where, box, scratch + flags)
-    loader.found |= screen_cells(
-        scratch + flags if loading in (MARKED, MARKS) else dense, cells, where, count, &loader.test,
-        loader.stand_in, REPLACE if keeps_size else FLAG_NAN if loading == NANS else FLAG_PRESENT,
-    )
-    if loading == MARKED:
-        convert(dense, type, cells, stored, count)
-    elif loading == MARKS:
-        clear(dense, count * size_of(type))
-    if loading in (MARKED, MARKS):
-        replace_where(dense, type, scratch + flags, False, count, bits_of(NAN, type))
+        mark_box(loader, box, dense, dense if in_place else scratch + raw, scratch + flags)
 
 
 cdef void make_cells(
@@ -160,7 +160,7 @@ cdef void make_cells(
 
 
 cdef public const char* pp_offer_cells(
-    Loader* loader, const Tile* box, Job* part, char* room
+    Loader* loader, const Tile* box, Job* part, char* buffer
 ) noexcept nogil:
     cdef Tile real
     cdef int dim
@@ -169,23 +169,25 @@ cdef public const char* pp_offer_cells(
         if lies_in_rows(&loader.cells, &real, part.pitches):
             return corner_of(&loader.cells, &real)
     memset(part.pitches, 0, sizeof(part.pitches))
-    if room != NULL:
-        load_cells(loader, box, room)
-        return room
-    loader.box, part.views[SOURCE] = box[0], loader.made
+    if buffer != NULL:
+        load_cells(loader, box, buffer)
+        return buffer
+    loader.box, part.views[SOURCE] = box[0], loader.on_demand
     for dim in range(DIMENSIONS):
-        loader.made.dims[dim].count = 1
-        loader.made.dims[dim].lengths[0] = size_along(box, dim)
-        loader.made.dims[dim].strides[0] = stride_along(&loader.cells, dim)
+        loader.on_demand.dims[dim].count = 1
+        loader.on_demand.dims[dim].lengths[0] = size_along(box, dim)
+        loader.on_demand.dims[dim].strides[0] = stride_along(&loader.cells, dim)
     return NULL
 
 
 cdef public void pp_start_loader(
-    Loader* loader, const Job* job, const Buffers* buffers, int role, const Task* task, View* made
+    Loader* loader, const Job* job, const Operands* operands, int role, const Task* task,
+    View* on_demand,
 ) noexcept nogil:
-    loader.job, loader.buffers, loader.task = job, buffers, task[0]
-    loader.cells, loader.where = operand_of(job, buffers, role), operand_of(job, buffers, WHERE)
-    loader.test = screen_for(&job.options, loader.cells.type)
+    loader.job, loader.operands, loader.task = job, operands, task[0]
+    loader.cells, loader.where = operand_of(job, operands, role), operand_of(job, operands, WHERE)
+    loader.test = test_for_missing(&job.missing, loader.cells.type)
     loader.loading, loader.stand_in, loader.found = AS_STORED, 0, 0
-    loader.made = made
-    made.swapped, made.unaligned, made.make, made.maker = False, False, make_cells, loader
+    loader.on_demand = on_demand
+    on_demand.swapped = on_demand.unaligned = False
+    on_demand.make, on_demand.maker = make_cells, loader

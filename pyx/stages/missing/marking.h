@@ -1,4 +1,4 @@
-/* The loops of screen.pyx: one body, which the compiler vectorises for each size of cell. */
+/* The loops of marking.pyx: one body, which the compiler vectorises for each size of cell. */
 #include "core/cells.h"
 #include "platform/vectorise.h"
 
@@ -10,12 +10,12 @@ typedef struct {
     int size, omits_nan, where_hides;
     int64_t magnitude, flip, greatest; /* a NaN has ((bits & magnitude) ^ flip) > greatest */
     int64_t compared, nodata;          /* nodata has (bits & compared) == nodata */
-} pp_screen;
+} pp_cell_test;
 
 /* `target` may be `cells`, or with flags `where`. */
 #define DEFINE(type)                                                                              \
-    PP_INLINE int screen_##type(void *target, const type *cells, const uint8_t *where, int count, \
-                                pp_screen test, type stand_in, int action, int has_nan,           \
+    PP_INLINE int mark_##type(void *target, const type *cells, const uint8_t *where, int count,   \
+                                pp_cell_test test, type stand_in, int action, int has_nan,        \
                                 int has_where) {                                                  \
         type magnitude = test.magnitude, flip = test.flip, greatest = test.greatest;              \
         type compared = test.compared, nodata = test.nodata, omits = -test.omits_nan;             \
@@ -38,18 +38,18 @@ typedef struct {
     }
 DEFINE(int8_t) DEFINE(int16_t) DEFINE(int32_t) DEFINE(int64_t)
 
-#define AS(type, action, has_nan)                                                       \
-    (where ? screen_##type(target, cells, where, count, *test, stand_in, action, has_nan, 1) \
-           : screen_##type(target, cells, where, count, *test, stand_in, action, has_nan, 0))
-#define BODY(type, may_have_nan)                                              \
-    (action == PP_FLAG_NAN                ? AS(type, PP_FLAG_NAN, may_have_nan)  \
-     : action == PP_FLAG_PRESENT          ? AS(type, PP_FLAG_PRESENT, may_have_nan) \
-     : may_have_nan && test->magnitude    ? AS(type, PP_REPLACE, 1)            \
+#define AS(type, action, has_nan)                                                                 \
+    (where ? mark_##type(target, cells, where, count, *test, stand_in, action, has_nan, 1)        \
+           : mark_##type(target, cells, where, count, *test, stand_in, action, has_nan, 0))
+#define BODY(type, may_have_nan)                                                                  \
+    (action == PP_FLAG_NAN                ? AS(type, PP_FLAG_NAN, may_have_nan)                   \
+     : action == PP_FLAG_PRESENT          ? AS(type, PP_FLAG_PRESENT, may_have_nan)               \
+     : may_have_nan && test->magnitude    ? AS(type, PP_REPLACE, 1)                               \
                                           : AS(type, PP_REPLACE, 0))
 
-static __attribute__((noinline, unused)) int pp_screen_run(void *target, const void *cells,
+static __attribute__((noinline, unused)) int pp_mark_run(void *target, const void *cells,
                                                            const uint8_t *where, int count,
-                                                           const pp_screen *test, int64_t stand_in,
+                                                           const pp_cell_test *test, int64_t stand_in,
                                                            int action) {
     return test->size == 1   ? BODY(int8_t, 0)
            : test->size == 2 ? BODY(int16_t, 1)

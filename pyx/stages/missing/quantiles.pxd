@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from core.job cimport Options
+from core.job cimport Ranks
+from core.options cimport QuantileOptions
 
 cdef extern from *:
     """
@@ -11,9 +12,10 @@ cdef extern from *:
     """
 
 # From each window's count: the rank of the cell at or below its quantile, and how far on that lies.
-# Sets the range of ranks in `options`, and gives whether any fraction is above 0.
-cdef extern bint choose_ranks "pp_choose_ranks"(
-    Options* options, const int64_t* counts, int64_t windows, int32_t* ranks, double* fractions
+# It also writes the range of the ranks, and whether any window needs the cell of the next rank.
+cdef extern void choose_ranks "pp_choose_ranks"(
+    QuantileOptions options, Ranks* limits, const double* counts, int64_t windows, int32_t* ranks,
+    double* fractions,
 ) noexcept nogil
 # `upper` is NULL if the results are the `lower` cells. One fraction serves all, unless `varies`.
 cdef extern void interpolate "pp_interpolate"(

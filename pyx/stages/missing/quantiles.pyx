@@ -3,11 +3,11 @@
 from libc.math cimport INFINITY, ceil, fabs, floor, rint
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
-from core.cells cimport FLOAT64, INT128, is_floating, size_of, wide
-from core.job cimport Options
-from core.operations cimport HIGHER, LINEAR, MIDPOINT, NEAREST
-from platform.interrupt cimport count_work
 cimport stages.missing.quantiles  # no-cython-lint: it names these functions for the instruction set
+from core.cells cimport FLOAT64, INT128, is_floating, size_of, wide
+from core.job cimport Ranks
+from core.options cimport HIGHER, LINEAR, MIDPOINT, NEAREST, QuantileOptions
+from platform.interrupt cimport count_work
 from stages.boxes cimport convert
 
 cdef extern from "core/wide.h" nogil:
@@ -17,8 +17,9 @@ cdef enum:
     BATCH = 128
 
 
-cdef public bint pp_choose_ranks(
-    Options* options, const int64_t* counts, int64_t windows, int32_t* ranks, double* fractions
+cdef public void pp_choose_ranks(
+    QuantileOptions options, Ranks* limits, const double* counts, int64_t windows, int32_t* ranks,
+    double* fractions,
 ) noexcept nogil:
     cdef int32_t rank, lowest = INT32_MAX, highest = 0
     cdef int method = options.method, between = 0
@@ -33,8 +34,7 @@ cdef public bint pp_choose_ranks(
         ranks[at] = rank = <int32_t>whole
         lowest, highest = min(lowest, rank), max(highest, rank)
         between |= <int32_t>ceil(fractions[at])
-    options.lowest_rank, options.highest_rank = lowest, highest
-    return between
+    limits[0] = Ranks(lowest, highest, between != 0)
 
 
 cdef inline double lerp(double lower, double upper, double fraction) noexcept nogil:

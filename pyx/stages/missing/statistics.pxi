@@ -1,162 +1,183 @@
-# How each operation passes over the missing cells of a block.
+# How the loops are made to pass over the missing cells of a block.
+#
+# The loader puts a stand-in in each missing cell, of the kind that the table of operations names.
+# Each function here writes the block's values, and finds its gaps.
 
-from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int64_t, uint64_t
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, isfinite, isnan
+from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from core.cells cimport (
-    ABSENT, BOOL, INT128, INT32, INT64, UINT8, is_floating, is_unsigned, size_of, wide,
-)
-from core.job cimport (
-    CHANNEL, DEPTH, NO_FAULT, NO_MEMORY, OUT_OF_RANGE, WIDTH, Job, Missing, real_taps,
-    report_fault,
-)
+from core.bits cimport bits_of, magnitude_bits, value_of
+from core.cells cimport ABSENT, BOOL, FLOAT64, is_floating, is_unsigned, lowest_finite, size_of
+from core.job cimport Job, real_taps, weighs_area, window_weight
 from core.missing cimport (
-    bits_of, fits_float64_lanes, has_wide_integers, magnitude_bits, needs_screening, value_of,
+    lanes_hold, lanes_round_cells, may_miss_cells, must_fit, needs_missing_stage, rounds_floats,
 )
-from core.operations cimport AVERAGE, COUNT, EXTREMUM, MODE, QUANTILE, SUM, VARIANCE
-from core.tiles cimport Tile, size_along
-from core.windows cimport Span, span_of
-from platform.interrupt cimport count_work
-from stages.boxes cimport convert
+from core.operands cimport NO_FAULT, NO_MEMORY
+from core.operations cimport (
+    NEVER_WINS, OPERATIONS, PRESENCE_FLAG, SORTS_LAST, SPARE_VALUE, Operation,
+)
 from stages.missing.loading cimport (
-    AS_STORED, MARKED, PRESENCE, REPLACED, lacks_cells, load_cells, loaded_type,
+    AS_STORED, PRESENCE, REPLACED, WIDENED, lacks_cells, load_cells, loaded_type,
+)
+from stages.missing.marking cimport (
+    FOUND_MISSING, FOUND_STAND_IN, CellTest, flag_other_cells, test_for_nan, test_for_value,
 )
 from stages.missing.quantiles cimport choose_ranks, interpolate
-from stages.missing.marking cimport FOUND_MISSING, FOUND_STAND_IN
+from stages.missing.results cimport Results, add_padding, divide_totals, flag_gaps
 
-# From stages/missing/parts.pxi: Stage, adds_wide, load, run, start_part
-# From stages/missing/gaps.pxi: count_cells, counts_of, find_any, find_gaps_by_value,
-#   flag_other_values, take_rivals
+# From stages/missing/parts.pxi: Parts, count_present_cells, found_missing, load, run, start_count,
+#   start_part
+# From stages/missing/totals.pxi: losing_value, pool_totals, scale_of_totals, start_totals
+# From stages/missing/stage.pxi: Stage, entry_type, pools_by_totals
+# From stages/missing/gaps.pxi: counts_of, find_any, find_gaps_by_count, find_gaps_by_stand_in,
+#   find_gaps_by_value, spread_nan, take_other_entries
 
-cdef extern from "core/wide.h" nogil:
-    wide pp_wide_mean(wide total, wide count, double divisor, double rest)
 
-
-cdef bint is_marked(const Stage* stage) noexcept nogil:
-    """Whether the block has integers as they are stored, and only nodata can be missing."""
+cdef bint only_values_are_missing(const Stage* stage) noexcept nogil:
+    """Whether the block's cells, as they are stored, show by their values which are missing."""
     cdef const Job* job = stage.job
-    return not (
-        is_floating(job.cell_type) or job.cell_type == BOOL or job.options.missing.has_nat
-        or job.where_type != ABSENT or lacks_cells(job, &stage.block.cells)
-    )
+    if job.cell_type == BOOL or job.missing.has_nat or job.where_type != ABSENT:
+        return False
+    return not lacks_cells(job, &stage.parts.block.cells)
+
+
+cdef bint only_nodata_is_missing(const Stage* stage) noexcept nogil:
+    """Whether the block also has no NaN to look for, so that it may need no marking."""
+    return only_values_are_missing(stage) and not is_floating(stage.job.cell_type)
+
+
+cdef void load_unmarked(Stage* stage) noexcept nogil:
+    """Gives the part the cells as they are. Unread, they must be taken to have missing ones."""
+    if may_miss_cells(stage.job):
+        stage.parts.loader.found = FOUND_MISSING
+    load(&stage.parts, AS_STORED, 0)
+
+
+cdef bint lanes_give_fill(const Stage* stage) noexcept nogil:
+    """Whether a reducer that counts its cells can write the job's own fill in the gaps."""
+    cdef const Job* job = stage.job
+    if stage.results.value_type != job.target_type:
+        return False
+    return lanes_hold(job.missing.fill, job.target_type)
+
+
+cdef Job* start_main_part(Stage* stage) noexcept nogil:
+    """Starts the part that computes the statistic itself."""
+    cdef const Job* job = &stage.parts.padded
+    cdef const Operation* row = &OPERATIONS[job.operation]
+    cdef char* values = stage.results.values
+    cdef int type = stage.results.value_type
+    cdef bint has_missing = needs_missing_stage(job)
+    if row.stand_in == PRESENCE_FLAG:
+        return start_count(&stage.parts, values, type, False)
+    if has_missing and pools_by_totals(job):
+        return start_totals(&stage.parts, values, type, scale_of_totals(job, window_weight(job)))
+    if row.sorts:
+        type = loaded_type(REPLACED, job.cell_type)
+    cdef Job* part = start_part(&stage.parts, job.operation, values, type)
+    part.mask_type, stage.parts.arrays.mask = entry_type(stage.job), stage.entries
+    if not has_missing:  # it is here for its edges, and its loop deals with any missing cells
+        part.missing = job.missing
+    elif row.stand_in == SPARE_VALUE and not row.sorts:
+        part.missing.min_count, part.missing.has_fill = job.missing.min_count, not is_floating(type)
+        if lanes_give_fill(stage) and job.missing.has_fill:
+            part.missing.has_fill, part.missing.fill = True, job.missing.fill
+    return part
 
 
 cdef void pool_extremum(Stage* stage) noexcept nogil:
     cdef const Job* job = stage.job
-    cdef const Missing* missing = &job.options.missing
-    cdef int64_t loser = bits_of(INFINITY if job.options.minimum else -INFINITY, job.cell_type)
-    start_part(stage, EXTREMUM, stage.values, job.target_type, stage.entries)
-    if is_marked(stage) and missing.has_nodata and missing.nodata == loser:
-        stage.loader.found = FOUND_MISSING
-        load(stage, AS_STORED, 0)
+    cdef Parts* parts = &stage.parts
+    cdef Results* results = &stage.results
+    cdef int64_t loser = losing_value(job)
+    cdef CellTest is_loser = test_for_value(loser, job.target_type)
+    start_main_part(stage)
+    if only_nodata_is_missing(stage) and job.missing.has_nodata and job.missing.nodata == loser:
+        load_unmarked(stage)
     else:
-        load(stage, REPLACED, loser)
-    run(stage)
-    if stage.dry:
-        return
-    find_gaps_by_value(stage, loser)
-    # The first of the stand-ins has won where a present cell ties with them.
-    if stage.entries != NULL and stage.loader.found & FOUND_STAND_IN:
-        if flag_other_values(stage, loser) & stage.loader.found & FOUND_MISSING:
-            find_any(stage, PRESENCE, stage.chosen, stage.rivals)
-            flag_other_values(stage, loser)
-            take_rivals(stage, False)
+        load(parts, REPLACED, loser)
+    run(parts)
+    find_gaps_by_stand_in(stage, loser)
+    # Where a present cell ties with the stand-ins, the mask may name one of those.
+    if stage.entries != NULL and found_missing(parts) and parts.loader.found & FOUND_STAND_IN:
+        if flag_other_cells(results.flags, results.values, results.count, is_loser):
+            find_any(stage, PRESENCE, results.flags, stage.other_entries)
+            flag_other_cells(results.flags, results.values, results.count, is_loser)
+            take_other_entries(stage, False)
+    if job.missing.has_nat:  # a floating NaN wins by itself
+        spread_nan(stage)
 
 
-cdef Job* start_counting_part(Stage* stage) noexcept nogil:
-    """For a reducer that passes over a stand-in. If its lanes cannot hold `fill`, it gives 0."""
-    cdef const Job* job = stage.job
-    cdef Job* part = start_part(stage, job.operation, stage.values, job.target_type, NULL)
-    stage.filled = fits_float64_lanes(job)
-    if stage.filled:
-        part.options.missing = job.options.missing
-    else:
-        part.options.missing.has_fill = True
-    part.options.missing.min_count = job.options.missing.min_count
-    part.options.omit_nan, part.options.missing.has_nodata = True, False
-    return part
+cdef bint pool_with_spare_value(Stage* stage, int loading, int64_t stand_in) noexcept nogil:
+    """Gives False, and leaves no fault, if a present cell turns out to have the same value."""
+    cdef Parts* parts = &stage.parts
+    cdef Job* part = start_main_part(stage)
+    part.missing.has_nodata, part.missing.nodata, parts.loader.found = True, stand_in, 0
+    load(parts, loading, stand_in)
+    if not parts.loader.found & FOUND_STAND_IN:  # cells that are made on demand show it only later
+        run(parts)
+    if parts.fault == NO_MEMORY or not parts.loader.found & FOUND_STAND_IN:
+        return True
+    parts.fault = NO_FAULT
+    return False
 
 
-cdef void pool_in_lanes(Stage* stage) noexcept nogil:
-    """An integer type has no value to spare, so one is tried that cells seldom have."""
+cdef void find_spare_value_and_pool(Stage* stage) noexcept nogil:
+    """Tries nodata or an extreme value. If the block has that, it widens or tries other values."""
     cdef const Job* job = stage.job
     cdef int type = loaded_type(REPLACED, job.cell_type)
-    cdef int64_t stand_in = bits_of(INFINITY if is_unsigned(type) else -INFINITY, type)
-    cdef Job* part = start_counting_part(stage)
-    cdef bint done = False
-    if is_floating(type):
-        stand_in = bits_of(NAN, type)
-    elif job.options.missing.has_nodata:
-        stand_in = job.options.missing.nodata
-    if is_floating(type) or size_of(type) < 8:
-        part.options.missing.has_nodata = not is_floating(type)
-        part.options.missing.nodata = stand_in
-        load(stage, REPLACED, stand_in)
-        if is_floating(type) or not stage.loader.found & FOUND_STAND_IN:
-            run(stage)
-        done = is_floating(type) or not stage.loader.found & FOUND_STAND_IN
-    if not done:
-        stage.fault = NO_MEMORY if stage.fault == NO_MEMORY else NO_FAULT
-        start_counting_part(stage)
-        load(stage, MARKED, 0)
-        run(stage)
-
-
-cdef void pool_wide_variance(Stage* stage) noexcept nogil:
-    """float64 would round the cells, so stand-ins are tried until one is not among them."""
-    cdef uint64_t stand_in = 0
-    cdef Job* part
-    while stage.fault == NO_FAULT:
+    cdef uint64_t stand_in = bits_of(INFINITY if is_unsigned(type) else lowest_finite(type), type)
+    if job.missing.has_nodata:
+        stand_in = job.missing.nodata
+    if not lanes_round_cells(job) and pool_with_spare_value(stage, REPLACED, stand_in):
+        return
+    if size_of(type) < 8 or lanes_round_cells(job):
+        pool_with_spare_value(stage, WIDENED, bits_of(DBL_MAX, FLOAT64))
+        return
+    while True:
         stand_in = stand_in * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's sequence
-        stage.loader.found = 0
-        part = start_counting_part(stage)
-        part.options.missing.has_nodata, part.options.missing.nodata = True, stand_in
-        load(stage, REPLACED, stand_in)
-        run(stage)
-        if not stage.loader.found & FOUND_STAND_IN:
+        if isfinite(value_of(stand_in, type)) and pool_with_spare_value(stage, REPLACED, stand_in):
             return
 
 
-cdef wide padding_at(const Job* job, const Tile* outputs, int64_t at) noexcept nogil:
-    """The declared padding in the window of a block's output."""
-    cdef wide declared = 1, real = 1
-    cdef Span span
-    cdef int dim
-    at //= size_along(outputs, CHANNEL)
-    for dim in range(WIDTH, DEPTH - 1, -1):
-        span = span_of(&job.axes[dim - DEPTH], outputs.begin[dim] + at % size_along(outputs, dim))
-        declared, real = declared * span.declared, real * span.count
-        at //= size_along(outputs, dim)
-    return declared - real
+cdef void pool_in_lanes(Stage* stage) noexcept nogil:
+    """For a reducer that counts its cells, and passes over one given value."""
+    cdef const Job* job = stage.job
+    cdef int type = stage.results.value_type
+    cdef Job* part = start_main_part(stage)
+    cdef CellTest marker = test_for_value(part.missing.fill, type)
+    if not part.missing.has_fill or isnan(value_of(part.missing.fill, type)):
+        marker = test_for_nan(type)
+    if only_values_are_missing(stage) and not (job.missing.has_nodata and lanes_round_cells(job)):
+        part.missing.has_nodata, part.missing.nodata = job.missing.has_nodata, job.missing.nodata
+        part.missing.omit_nan = job.missing.omit_nan
+        load_unmarked(stage)
+        run(&stage.parts)
+    else:
+        find_spare_value_and_pool(stage)
+    if rounds_floats(job) and not must_fit(job):
+        return  # the last step makes a gap of every NaN
+    if job.gaps_type != ABSENT or job.missing.avoids or not lanes_give_fill(stage):
+        find_gaps_by_value(stage, marker, False)
 
 
-cdef void pool_wide(Stage* stage) noexcept nogil:
-    """Sums in 128 bits, so that the stand-in is 0."""
-    cdef const Job* job = &stage.padded
-    cdef int64_t* halves = <int64_t*>stage.pairs
-    cdef int64_t at, work = 0
-    cdef wide total, count
-    start_part(stage, SUM, stage.pairs, INT128, NULL)
-    load(stage, REPLACED, 0)
-    stage.part.cell_type = INT64
-    run(stage)
-    if stage.dry or stage.fault != NO_FAULT:
-        return
-    cdef const int64_t* counts = counts_of(stage)
-    for at in range(stage.outputs):
-        total = <wide>halves[2 * at + 1] * (<wide>1 << 64) + <size_t>halves[2 * at]
-        if job.operation == AVERAGE:
-            count = max(counts[at], 1)
-            count += padding_at(job, &stage.block.outputs, at) if job.options.count_padding else 0
-            total = pp_wide_mean(total, count, job.options.divisor, job.options.divisor_rest)
-        total *= counts[at] >= job.options.missing.min_count
-        halves[2 * at], halves[2 * at + 1] = <int64_t>total, <int64_t>(total >> 64)
-        count_work(&work, 16)
-    if convert(stage.values, job.target_type, stage.pairs, INT128, stage.outputs):
-        for at in range(stage.outputs if job.operation == SUM else 0):
-            if convert(stage.values, job.target_type, stage.pairs + 16 * at, INT128, 1):
-                report_fault(&stage.arrays, at)
-                return
+cdef void pool_by_totals(Stage* stage) noexcept nogil:
+    cdef Parts* parts = &stage.parts
+    cdef const Job* job = &parts.padded
+    cdef Results* results = &stage.results
+    cdef double scale = scale_of_totals(job, window_weight(job))
+    pool_totals(parts, results.values, results.value_type, scale)
+    # min_count is about cells. But if it is 1, their weights tell the gaps just as well.
+    cdef bint counts_apart = weighs_area(job) and job.missing.min_count > 1
+    count_present_cells(parts, stage.counts, not counts_apart)
+    flag_gaps(results, stage.counts, job.missing.min_count)
+    if counts_apart:
+        count_present_cells(parts, stage.counts, True)
+    if job.options.average.count_padding:
+        add_padding(stage.counts, stage.spare, job, &parts.block.outputs)
+    if parts.fault == NO_FAULT:
+        divide_totals(job, results, stage.counts, scale)
 
 
 cdef inline int64_t last_in_order(const Job* job) noexcept nogil:
@@ -166,79 +187,78 @@ cdef inline int64_t last_in_order(const Job* job) noexcept nogil:
 
 
 cdef void pool_mode(Stage* stage) noexcept nogil:
+    """If a present cell has the stand-in's value, the loop reads flags of presence instead."""
     cdef const Job* job = stage.job
-    cdef const Missing* missing = &job.options.missing
-    cdef int type = loaded_type(REPLACED, job.cell_type)
-    cdef Job* part = start_part(stage, MODE, stage.values, type, NULL)
-    cdef int64_t stand_in = missing.nodata if missing.has_nodata else last_in_order(job)
-    if is_floating(type) and value_of(stand_in, type) == 0:
+    cdef Parts* parts = &stage.parts
+    cdef Job* part = start_main_part(stage)
+    cdef int64_t stand_in = job.missing.nodata if job.missing.has_nodata else last_in_order(job)
+    if is_floating(job.cell_type) and value_of(stand_in, job.cell_type) == 0:
         stand_in = last_in_order(job)  # the loops give -0 as 0
-    if is_marked(stage):
-        stage.loader.found = FOUND_MISSING * missing.has_nodata
-    load(stage, AS_STORED if is_marked(stage) else REPLACED, stand_in)
-    if stage.loader.found & FOUND_MISSING and stage.loader.found & FOUND_STAND_IN:
-        stage.loader.loading = PRESENCE
-        load_cells(&stage.loader, &stage.block.cells, stage.flags)
-        part.x_type, stage.arrays.x = UINT8, stage.flags
-    elif stage.loader.found & FOUND_MISSING:
-        part.options.missing.has_nodata = True
-    part.options.missing.nodata = stand_in
-    run(stage)
-    if not stage.dry and stage.fault == NO_FAULT:
-        find_gaps_by_value(stage, stand_in)
+    if only_nodata_is_missing(stage):
+        load_unmarked(stage)
+    else:
+        load(parts, REPLACED, stand_in)
+    part.has_presence = found_missing(parts) and parts.loader.found & FOUND_STAND_IN != 0
+    part.missing.has_nodata = found_missing(parts) and not part.has_presence
+    part.missing.nodata = stand_in
+    if part.has_presence:
+        parts.loader.loading, parts.arrays.presence = PRESENCE, <uint8_t*>parts.flags
+        load_cells(&parts.loader, &parts.block.cells, parts.flags)
+    run(parts)
+    find_gaps_by_stand_in(stage, stand_in)
+    spread_nan(stage)
 
 
 cdef void pool_quantile(Stage* stage) noexcept nogil:
-    cdef int type = loaded_type(REPLACED, stage.job.cell_type)
-    cdef bint whole = is_marked(stage) and not stage.job.options.missing.has_nodata
-    start_part(stage, QUANTILE, NULL, type, NULL)
-    load(stage, AS_STORED if whole else REPLACED, last_in_order(stage.job))
-    cdef Job* part = &stage.waiting
-    part[0] = stage.part
-    cdef const char* source = stage.arrays.source
-    cdef int64_t taps = real_taps(&stage.padded)
-    cdef bint varies = stage.loader.found & FOUND_MISSING != 0
-    cdef const int64_t* counts = counts_of(stage) if varies else &taps
-    if stage.fault == NO_MEMORY:
+    """Stand-ins sort last, so each window's count says at which rank its quantile lies."""
+    cdef const Job* job = stage.job
+    cdef Parts* parts = &stage.parts
+    cdef Results* results = &stage.results
+    cdef double taps = real_taps(&parts.padded)
+    cdef int type = start_main_part(stage).target_type
+    if only_nodata_is_missing(stage) and not job.missing.has_nodata:
+        load_unmarked(stage)
+    else:
+        load(parts, REPLACED, last_in_order(job))
+    # Counting runs a part of its own, so this one is set aside until then.
+    cdef Job part = parts.part.job
+    cdef const char* source = parts.arrays.source
+    cdef bint varies = found_missing(parts)
+    cdef const double* counts = counts_of(stage) if varies else &taps
+    if parts.fault == NO_MEMORY:
         return
-    cdef bint between = choose_ranks(
-        &part.options, counts, stage.outputs if varies else 1, stage.ranks, stage.fractions
+    choose_ranks(
+        job.options.quantile, &part.ranks, counts, results.count if varies else 1, stage.ranks,
+        stage.fractions,
     )
-    cdef bint final = type == stage.job.target_type and not between
-    cdef char* upper = stage.pairs + stage.outputs * size_of(type) if between else NULL
-    part.mask_type = type if between else ABSENT
-    part.y_type = INT32 if part.options.lowest_rank < part.options.highest_rank else ABSENT
-    stage.part, stage.arrays.source, stage.arrays.y = part[0], source, <char*>stage.ranks
-    stage.arrays.target, stage.arrays.mask = stage.values if final else stage.pairs, upper
-    run(stage)
-    if not (final or stage.dry):
+    cdef bint picks_values = type == results.value_type and not part.ranks.with_next
+    parts.part.job, parts.arrays.source, parts.arrays.ranks = part, source, stage.ranks
+    parts.arrays.target = results.values if picks_values else stage.lower
+    parts.arrays.next_cells = stage.upper if part.ranks.with_next else NULL
+    run(parts)
+    if not picks_values:
         interpolate(
-            stage.values, stage.job.target_type, stage.pairs, upper, type, stage.fractions, varies,
-            stage.outputs,
+            results.values, results.value_type, stage.lower, parts.arrays.next_cells, type,
+            stage.fractions, varies, results.count,
         )
+    find_gaps_by_count(stage)
+    spread_nan(stage)
 
 
 cdef void pool_values(Stage* stage) noexcept nogil:
-    cdef const Job* job = &stage.padded
-    cdef Job* part
-    stage.loader.found, stage.fault, stage.cause = 0, NO_FAULT, OUT_OF_RANGE
-    stage.counted = stage.filled = stage.has_gaps = False
-    if not needs_screening(job):
-        part = start_part(stage, job.operation, stage.values, job.target_type, stage.entries)
-        part.options = job.options
-        load(stage, AS_STORED, 0)
-        run(stage)
-    elif job.operation == COUNT:
-        count_cells(stage, stage.values, job.target_type)
-    elif job.operation == EXTREMUM:
+    cdef const Job* job = &stage.parts.padded
+    cdef const Operation* row = &OPERATIONS[job.operation]
+    if row.stand_in == PRESENCE_FLAG or not needs_missing_stage(job):
+        start_main_part(stage)
+        load(&stage.parts, PRESENCE if row.stand_in == PRESENCE_FLAG else AS_STORED, 0)
+        run(&stage.parts)
+    elif row.stand_in == NEVER_WINS:
         pool_extremum(stage)
-    elif job.operation == QUANTILE:
+    elif row.stand_in == SORTS_LAST:
         pool_quantile(stage)
-    elif job.operation == MODE:
+    elif row.sorts:
         pool_mode(stage)
-    elif job.operation == VARIANCE and has_wide_integers(job):
-        pool_wide_variance(stage)
-    elif adds_wide(job):
-        pool_wide(stage)
+    elif pools_by_totals(job):
+        pool_by_totals(stage)
     else:
         pool_in_lanes(stage)

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...dense import NO_FAULT
+from ...faults import NO_FAULT
 from ..runtime.launcher import FAULT_WORD, Launcher
 from ..runtime.source import Source, source
 from .arguments import integers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ...dense import NO_FAULT
+from ...faults import NO_FAULT
 from ..runtime.launcher import Launcher
 from ..runtime.source import Source
 from .arguments import CALL_MEMBERS

@@ -7,18 +7,22 @@ window, and every later level merges the counts of the one before.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core
-from .._spec.dtypes import BOOL, INT64, DType, is_time, native, type_number
-from .._spec.levels import Levels, plans_from_x
-from .._spec.missing import bits_of
-from .._spec.plan import Plan, Shape
-from .base import Array, Arrays, Result
-from .cpu import CPU
-from .layout import dense_strides, pieces
+from ... import _core
+from ..._core import ByRole
+from ..._spec.dtypes import BOOL, HostArray, as_real, native, type_number
+from ..._spec.levels import Levels, plans_from_x
+from ..._spec.plan import Plan, Shape
+from ..._spec.planning import Job
+from ..base import present
+from ..layout import dense_strides, pieces
+from .backend import CPU
+from .kernels import HostArrays
 
 # Counts pass between blocks and Dask tasks as an array with a bytes object for each window.
 COUNTS = np.dtype(object)
@@ -45,99 +49,82 @@ class Place(NamedTuple):
 class _Counts(NamedTuple):
     """The label counts of one level. Its axes are in the order in which the kernel reads them."""
 
-    windows: Array  # of type WINDOW_COUNTS
+    windows: HostArray  # of type WINDOW_COUNTS
     entries: bytes
     order: list[int]
 
 
 def write_modes(
     levels: Levels,
-    source: Array,
-    where: Array,
-    targets: Arrays,
-    gaps: Arrays,
+    inputs: HostArrays,
+    outputs: Sequence[HostArrays],
     saves: bool = False,
     place: Place | None = None,
-) -> Array:
-    """Write the levels from x, or from COUNTS. If it `saves`, it gives those of the last level.
+) -> HostArray | None:
+    """Write each level's target and gaps, from x and `where`, or from a source of COUNTS.
 
-    A `source` that is only a part of x needs its `place`.
+    If it `saves`, it gives the COUNTS of the last level. A source that is only a part of x needs
+    its `place`.
     """
-    if source.dtype != COUNTS:
+    source = inputs.source
+    if source is not None and source.dtype != COUNTS:
         place = place or Place((0,) * source.ndim, source.shape)
         count = max(sum(weight <= _BLOCK_CELLS for weight in levels.weights[1:]), 1)
         own, levels = levels.split(count)
-        keeps = saves or bool(levels.plans)
-        source = _by_blocks(own, source, where, targets[:count], gaps[:count], place, keeps)
-        targets, gaps = targets[count:], gaps[count:]
+        source = _by_blocks(own, inputs, outputs[:count], place, saves or bool(levels.plans))
+        outputs = outputs[count:]
     if not levels.plans:
         return source
-    counts = _merge_upward(levels, _unpacked(source), levels.plans, targets, gaps)
+    counts = _merge_upward(levels, _unpacked(present(source)), levels.plans, outputs)
     return _packed(counts) if saves else None
 
 
 def _by_blocks(
-    levels: Levels,
-    x: Array,
-    where: Array,
-    targets: Arrays,
-    gaps: Arrays,
-    place: Place,
-    saves: bool,
-) -> Array:
+    levels: Levels, inputs: HostArrays, outputs: Sequence[HostArrays], place: Place, saves: bool
+) -> HostArray | None:
     """Write the levels whose windows fit in a block, and give the last one's COUNTS if asked."""
-    shape, kernel = levels.plans[-1].output_shape, levels.steps()
+    x, shape, kernel = present(inputs.source), levels.plans[-1].output_shape, levels.steps()
     saved = np.empty(shape, COUNTS) if saves else None
     level_steps = [levels.split(number + 1)[0].steps() for number in range(len(levels.plans))]
-    for outputs in pieces(shape, x.strides, max(_BLOCK_CELLS // levels.weights[-1], 1)):
-        cells = tuple(slice(s.start * n, s.stop * n) for s, n in zip(outputs, kernel, strict=True))
+    for last in pieces(shape, x.strides, max(_BLOCK_CELLS // levels.weights[-1], 1)):
+        cells = tuple(slice(s.start * n, s.stop * n) for s, n in zip(last, kernel, strict=True))
         block = np.require(x[cells], native(x.dtype), "A")
         counts = _of_block(
             levels.of_block(block.shape),
-            block,
-            None if where is None else where[cells],
-            [_part(array, cells, n) for array, n in zip(targets, level_steps, strict=True)],
-            [_part(array, cells, n) for array, n in zip(gaps, level_steps, strict=True)],
+            inputs.map(itemgetter(cells)).replace(source=block),
+            [_part(level, cells, steps) for level, steps in zip(outputs, level_steps, strict=True)],
             place.moved(cells),
             saves,
         )
         if saved is not None and counts is not None:
-            saved[outputs] = _packed(counts)
+            saved[last] = _packed(counts)
     return saved
 
 
-def _part(level: Array, cells: tuple[slice, ...], steps: list[int]) -> Array:
+def _part(level: HostArrays, cells: tuple[slice, ...], steps: list[int]) -> HostArrays:
     """The outputs over some cells of x, in a level whose windows have the sizes `steps`."""
-    if level is None:
-        return None
     pairs = zip(cells, steps, strict=True)
-    return level[tuple(slice(part.start // step, part.stop // step) for part, step in pairs)]
+    return level.map(itemgetter(tuple(slice(s.start // step, s.stop // step) for s, step in pairs)))
 
 
 def _of_block(
-    levels: Levels,
-    block: Array,
-    where: Array,
-    targets: Arrays,
-    gaps: Arrays,
-    place: Place,
-    saves: bool,
+    levels: Levels, inputs: HostArrays, outputs: Sequence[HostArrays], place: Place, saves: bool
 ) -> _Counts | None:
+    """Write a block's levels, and give the counts of the last if it needed any."""
     plans, options = plans_from_x(levels.plans), levels.options
+    block, where = present(inputs.source), inputs.where
     direct = sum(plan.taps <= _MOST_DIRECT_TAPS for plan in plans)
     if saves:
         direct = min(direct, len(plans) - 1)
-    for plan, target, own_gaps in zip(plans[:direct], targets, gaps, strict=False):
-        results = [Result(levels.dtype, target), None]
-        if own_gaps is not None:
-            results.append(Result(BOOL, own_gaps))
-        CPU.compute(plan, options, [block, None, None, None, where], results)
+    results = ByRole(target=levels.dtype, gaps=BOOL if levels.gives_gaps else None)
+    for plan, level in zip(plans[:direct], outputs, strict=False):
+        CPU.compute(Job(plan, options, results), level.replace(source=block, where=where))
     if direct == len(plans):
         return None
 
     # The kernel reads along the last axis, so the fastest of the pooled axes goes there.
     order = sorted(range(block.ndim), key=lambda axis: -abs(block.strides[axis]))
-    sizes, numbers = _kernel(plans[direct], order), block.view(_numbers_of(block.dtype))
+    sizes, numbers = _kernel(plans[direct], order), block.view(as_real(block.dtype))
     order.append(order.pop(max((n for n, size in enumerate(sizes) if size > 1), default=-1)))
     windows, entries = _core.count_labels(
         numbers.transpose(order),
@@ -145,26 +132,25 @@ def _of_block(
         _kernel(plans[direct], order),
         options,
         type_number(numbers.dtype),
-        bits_of(options.missing.nodata, numbers.dtype),
         int(np.ravel_multi_index(place.corner, place.whole)),
         [place.steps()[axis] for axis in order],
     )
-    counts, later = _Counts(windows, entries, order), slice(direct + 1, None)
-    _write_level(levels, counts, targets[direct], gaps[direct])
-    return _merge_upward(levels, counts, levels.plans[later], targets[later], gaps[later])
+    counts = _Counts(windows, entries, order)
+    _write_level(levels, counts, outputs[direct])
+    return _merge_upward(levels, counts, levels.plans[direct + 1 :], outputs[direct + 1 :])
 
 
 def _merge_upward(
-    levels: Levels, counts: _Counts, plans: list[Plan], targets: Arrays, gaps: Arrays
+    levels: Levels, counts: _Counts, plans: list[Plan], outputs: Sequence[HostArrays]
 ) -> _Counts:
     """Write a level for each plan, and give the counts of the last."""
-    for plan, target, own_gaps in zip(plans, targets, gaps, strict=True):
-        kernel, cell_type = _kernel(plan, counts.order), type_number(_numbers_of(levels.dtype))
+    for plan, level in zip(plans, outputs, strict=True):
+        kernel, cell_type = _kernel(plan, counts.order), type_number(as_real(levels.dtype))
         windows, entries = _core.merge_label_counts(
             counts.windows, counts.entries, kernel, levels.options, cell_type
         )
         counts = _Counts(windows, entries, counts.order)
-        _write_level(levels, counts, target, own_gaps)
+        _write_level(levels, counts, level)
     return counts
 
 
@@ -173,12 +159,8 @@ def _kernel(plan: Plan, order: list[int]) -> list[int]:
     return [sizes.get(axis, 1) for axis in order]
 
 
-def _numbers_of(dtype: DType) -> DType:
-    """The type in which the kernel reads cells of this one."""
-    return INT64 if is_time(dtype) else dtype
-
-
-def _write_level(levels: Levels, counts: _Counts, target: Array, gaps: Array) -> None:
+def _write_level(levels: Levels, counts: _Counts, level: HostArrays) -> None:
+    target, gaps = present(level.target), level.gaps
     windows, missing = counts.windows.transpose(np.argsort(counts.order)), levels.options.missing
     modes = windows["mode"].astype(f"i{target.itemsize}").view(levels.dtype)
     lacking = windows["cells"] < missing.min_count
@@ -190,14 +172,15 @@ def _write_level(levels: Levels, counts: _Counts, target: Array, gaps: Array) ->
         gaps[...] = lacking
 
 
-def _packed(counts: _Counts) -> Array:
+def _packed(counts: _Counts) -> HostArray:
+    """The counts as COUNTS, with the axes in their own order."""
     size, windows = _core.LABEL_COUNT_BYTES, counts.windows
     spans = zip(windows["begin"].ravel().tolist(), windows["end"].ravel().tolist(), strict=True)
     packed = np.fromiter((counts.entries[a * size : b * size] for a, b in spans), COUNTS)
     return packed.reshape(windows.shape).transpose(np.argsort(counts.order))
 
 
-def _unpacked(packed: Array) -> _Counts:
+def _unpacked(packed: HostArray) -> _Counts:
     each = packed.ravel().tolist()
     lengths = np.fromiter(map(len, each), np.int64) // _core.LABEL_COUNT_BYTES
     windows = np.zeros(len(each), _core.WINDOW_COUNTS)

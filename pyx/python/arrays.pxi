@@ -55,7 +55,7 @@ cdef Reach reach_of_view(const View* view, int64_t itemsize) noexcept:
 cdef void fill_view(View* view, layout, const int64_t* extent) except *:
     cdef ViewDim* axes
     cdef int dim, axis
-    dims, view.swapped, view.unaligned = layout
+    dims, view.swapped, view.unaligned = layout.dims, layout.swapped, layout.unaligned
     view.make = NULL
     for dim in range(DIMENSIONS):
         axes, cells = &view.dims[dim], 1
@@ -68,9 +68,9 @@ cdef void fill_view(View* view, layout, const int64_t* extent) except *:
 
 
 cdef char* cells_of(
-    array, int type, int64_t count, bint written, const View* view=NULL
+    array, int type, int64_t count, bint written, const View* view
 ) except? NULL:
-    """The caller keeps the array alive."""
+    """The address of an array that has the type, size and layout that a job was prepared for."""
     cdef Py_buffer buffer
     if array is None and type == ABSENT:
         return NULL

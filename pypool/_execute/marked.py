@@ -1,4 +1,4 @@
-"""Take a masked array apart for the back ends, and put a masked result together."""
+"""Separate an input's cells from what marks them as missing, and put a masked result together."""
 
 from __future__ import annotations
 
@@ -8,47 +8,50 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.placement import is_on_cuda
+from .._core import Deferred, resolve
 from .._spec.containers import fill_values, matching_axes
 from .._spec.conversion import cells_and_mask, cells_and_own_mask, is_lazy
-from .._spec.missing import Markings
+from .._spec.numbers import Scalar
 from .._spec.operations import Options
-from .._spec.options import Spelling, spelled
+from .._spec.planning import Markings
 from .operands import cuda
 
 
-class Screened(NamedTuple):
-    """An input with some cells excluded."""
+class Marked(NamedTuple):
+    """An input of any library, with what marks some of its cells as missing."""
 
     cells: Any
     where: Any = None  # of their shape
     hides: bool = False  # whether `where` is true at the missing cells
-    masked: bool = False  # whether the result is to be
-    fill_value: Any = None  # a MaskedArray's, if its user has set one
-    nodata: Any = None  # the fill value that its container declares
+    masked: bool = False  # whether the result is to be a masked array
+    fill_value: Scalar | None = None  # a MaskedArray's, if its user has set one
+    nodata: Scalar | None = None  # the fill value that its container declares
 
     def markings(self) -> Markings:
         has_where = self.where is not None
         return Markings(has_where, self.hides, self.masked, self.fill_value, self.nodata)
 
 
-def screened(x: Any, options: Options | Spelling, where: Any, device: Any, out: Any) -> Any:
-    """A Screened, or the plain cells of `x` if nothing excludes any."""
-    if type(x) is Screened or (where is None and type(x) is np.ndarray):
+def with_markings(
+    x: object, options: Options | Deferred[Options], where: object, device: object, out: object
+) -> object:
+    """A Marked, or the plain cells of `x` if nothing excludes any."""
+    if type(x) is Marked or (where is None and type(x) is np.ndarray):
         return x
     cells, mask = split("x", x, cells_and_own_mask)
     # netCDF4 puts a mask on all that it reads. If it hides nothing, it must not fail a call.
     if isinstance(mask, np.ndarray) and _needs_plain_result(device, out):
         mask = mask if np.ma.isMaskedArray(x) or mask.any() else None
     present = None if where is None else _broadcast(where, x, cells)
-    result = Screened(cells, present)
+    result = Marked(cells, present)
     if mask is not None:
         result = _with_mask(result, mask)._replace(fill_value=_own_fill_value(x))
     if isinstance(cells, np.ndarray) and (values := fill_values("x", x, cells.dtype)):
-        return with_fill_values(result, values, spelled(options).missing.nodata)
+        return with_fill_values(result, values, resolve(options).missing.nodata)
     return cells if where is None and mask is None else result
 
 
-def _with_mask(x: Screened, mask: Any) -> Screened:
+def _with_mask(x: Marked, mask: Any) -> Marked:
     if isinstance(mask, np.ndarray) and not any(mask.strides) and not mask.flat[:1].any():
         return x._replace(masked=True)  # it is one False for all cells
     if x.where is None:
@@ -56,11 +59,13 @@ def _with_mask(x: Screened, mask: Any) -> Screened:
     return x._replace(where=x.where > mask, masked=True)
 
 
-def with_fill_values(x: Screened, values: list[Any], nodata: Any = None) -> Screened:
+def with_fill_values(x: Marked, values: list[Scalar], nodata: Scalar | None = None) -> Marked:
     """Exclude the cells that have any of these values, in a call with the given `nodata`.
 
     The kernels test for one value, so any others become a `where`.
     """
+    if nodata != nodata:  # that only asks to omit NaN
+        nodata = None
     if nodata is None:
         x, values = x._replace(nodata=values[0]), values[1:]
     others = [value for value in values if nodata is None or value != nodata]
@@ -88,7 +93,7 @@ def _own_fill_value(x: Any) -> Any:
     return None if is_default else value
 
 
-def _needs_plain_result(device: Any, out: Any) -> bool:
+def _needs_plain_result(device: object, out: object) -> bool:
     return str(device).startswith("cuda") or not (out is None or np.ma.isMaskedArray(out))
 
 
@@ -137,7 +142,7 @@ def _moved(array: Any, axes: list[int], rank: int) -> Any:
     return np.expand_dims(array.transpose(np.argsort(axes)), others)
 
 
-def room_in(out: Any) -> Any:
+def cells_of_masked_out(out: object) -> Any:
     """The cells of the `out` of a masked result."""
     if not isinstance(out, np.ma.MaskedArray) or out.hardmask:
         raise TypeError(
@@ -147,18 +152,17 @@ def room_in(out: Any) -> Any:
     return out.data
 
 
-def with_gaps(values: Any, gaps: Any, fill_value: Any, out: Any = None) -> Any:
+def with_gaps(values: Any, gaps: Any, fill_value: Scalar | None, out: Any = None) -> Any:
     """The masked result. Its `fill_value` is a number as in Options, or None for the default."""
     if out is not None:
         out.mask = gaps
         return out
-    if fill_value is not None:
-        fill_value = np.array(fill_value, values.dtype)
+    typed = None if fill_value is None else np.array(fill_value, values.dtype)
     if is_lazy(values):
         from .._backends.dask import masked
 
-        return masked.join(values, gaps, fill_value)
-    return np.ma.MaskedArray(values, gaps, fill_value=fill_value, shrink=False)
+        return masked.join(values, gaps, typed)
+    return np.ma.MaskedArray(values, gaps, fill_value=typed, shrink=False)
 
 
 def without_gaps(name: str, gradient: Any) -> Any:

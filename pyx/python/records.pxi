@@ -1,0 +1,103 @@
+# The records that every call builds. They are extension types because those are quick to make.
+
+cimport cython
+
+cimport core.job as jobs
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Deferred:
+    cdef readonly object function
+    cdef readonly tuple arguments
+
+    def resolve(self):
+        return self.function(*self.arguments)
+
+    def __reduce__(self):
+        return defer, (self.function, *self.arguments)
+
+    def __class_getitem__(cls, parameters):
+        return cls
+
+
+def defer(function, /, *arguments):
+    cdef Deferred deferred = Deferred.__new__(Deferred)
+    deferred.function, deferred.arguments = function, arguments
+    return deferred
+
+
+def resolve(value, /):
+    return (<Deferred>value).resolve() if type(value) is Deferred else value
+
+
+ROLES = ("source", "target", "mask", "x", "y", "where", "gaps")  # in the order of core/job.pxd
+
+
+@cython.final
+@cython.freelist(8)
+cdef class ByRole:
+    cdef readonly object source, target, mask, x, y, where, gaps
+    cdef readonly tuple terms, gradients
+
+    def __cinit__(
+        self, source=None, target=None, mask=None, x=None, y=None, where=None, gaps=None,
+        tuple terms not None=(), tuple gradients not None=(),
+    ):
+        self.source, self.target, self.mask, self.x, self.y = source, target, mask, x, y
+        self.where, self.gaps, self.terms, self.gradients = where, gaps, terms, gradients
+
+    cdef object of_role(self, int role):
+        if role == jobs.SOURCE:
+            return self.source
+        if role == jobs.TARGET:
+            return self.target
+        if role == jobs.MASK:
+            return self.mask
+        if role == jobs.X:
+            return self.x
+        if role == jobs.Y:
+            return self.y
+        return self.where if role == jobs.WHERE else self.gaps
+
+    cdef list entries(self):
+        """All of them, with None for each that is absent."""
+        return [*[self.of_role(role) for role in range(jobs.ROLES)], *self.terms, *self.gradients]
+
+    def items(self):
+        slots = [(name, None) for name in ROLES]
+        slots += [("terms", number) for number in range(len(self.terms))]
+        slots += [("gradients", number) for number in range(len(self.gradients))]
+        return [pair for pair in zip(slots, self.entries(), strict=True) if pair[1] is not None]
+
+    def __getitem__(self, slot):
+        name, number = slot
+        return getattr(self, name) if number is None else getattr(self, name)[number]
+
+    def updated(self, changes):
+        fields = {name: getattr(self, name) for name in ROLES}
+        lists = {"terms": list(self.terms), "gradients": list(self.gradients)}
+        for (name, number), entry in changes.items():
+            if number is None:
+                fields[name] = entry
+            else:
+                lists[name][number] = entry
+        return ByRole(**fields, terms=tuple(lists["terms"]), gradients=tuple(lists["gradients"]))
+
+    def replace(self, **changes):
+        fields = {name: getattr(self, name) for name in (*ROLES, "terms", "gradients")}
+        return ByRole(**(fields | changes))
+
+    def map(self, function):
+        cdef list each = [None if entry is None else function(entry) for entry in self.entries()]
+        cdef Py_ssize_t stop = jobs.ROLES + len(self.terms)
+        return ByRole(*each[:jobs.ROLES], tuple(each[jobs.ROLES:stop]), tuple(each[stop:]))
+
+    def __reduce__(self):
+        return ByRole, (*self.entries()[:jobs.ROLES], self.terms, self.gradients)
+
+    def __repr__(self):
+        return f"ByRole({dict(self.items())})"
+
+    def __class_getitem__(cls, parameters):
+        return cls
