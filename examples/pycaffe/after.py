@@ -15,7 +15,7 @@ mean = caffe.Blob().from_proto(here / "mean.binaryproto").data
 blobs: dict[str, caffe.Blob] = defaultdict(caffe.Blob, data=caffe.Blob(1, 3, 16, 16))
 net = [
     (layer, [blobs[name] for name in layer.bottom], [blobs[name] for name in layer.top])
-    for layer in caffe.read_layers(here / "net.prototxt", "TEST").values()
+    for layer in caffe.read_layers(here / "net.prototxt", caffe.TEST).values()
 ]
 
 blobs["data"].data[...] = np.arange(3 * 16 * 16).reshape(mean.shape) * 37 % 256 - mean

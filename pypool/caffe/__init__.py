@@ -11,11 +11,14 @@
 
 from ._blob import Blob, clear_param_diffs
 from ._eltwise_layer import EltwiseLayer
+from ._enums import TEST, TRAIN
 from ._mode import get_mode, set_device, set_mode_cpu, set_mode_gpu
 from ._pooling_layer import PoolingLayer
 from ._prototxt import read_layers
 
 __all__ = [
+    "TEST",
+    "TRAIN",
     "Blob",
     "EltwiseLayer",
     "PoolingLayer",
@@ -28,4 +31,5 @@ __all__ = [
 ]
 
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__

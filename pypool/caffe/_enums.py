@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from .._spec.arguments import choice, integer
+
+# pycaffe's constants are 0 and 1. These are names, so that they equal the `phase` of a layer that
+# read_layers made.
+TRAIN: Final = "TRAIN"
+"""The training phase, in which STOCHASTIC pooling draws a cell. It is the string "TRAIN"."""
+TEST: Final = "TEST"
+"""The test phase, in which STOCHASTIC pooling gives its expected value. It is the string "TEST"."""
 
 # Each field's names, in the order of their numbers in caffe.proto.
 ENUMS = {
@@ -11,7 +20,7 @@ ENUMS = {
     "round_mode": ("CEIL", "FLOOR"),
     "engine": ("DEFAULT", "CAFFE", "CUDNN", "MKL2017", "MKLDNN", "LIBDNN"),  # three are forks'
     "operation": ("PROD", "SUM", "MAX"),
-    "phase": ("TRAIN", "TEST"),
+    "phase": (TRAIN, TEST),
 }
 
 

@@ -20,7 +20,7 @@ def read_layers(
     It takes ``layer`` and V1's ``layers`` entries. It passes over all other kinds of layer, with
     one warning for those that pool. Each layer has its `name`, and the names of its `bottom` and
     `top` blobs. Later layers of one name have the keys "name#2", "name#3" and so on.
-    A `phase`, "TRAIN" or "TEST", leaves out the layers that ``include`` or ``exclude`` bar
+    A `phase`, `TRAIN` or `TEST`, leaves out the layers that ``include`` or ``exclude`` bar
     from it, and becomes the phase of the rest.
 
     A syntax error, an unknown field in ``pooling_param`` or ``eltwise_param``, or an invalid

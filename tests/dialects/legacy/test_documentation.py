@@ -12,7 +12,7 @@ from pypool import caffe, paddle
 PUBLIC = [
     caffe,
     paddle,
-    *(getattr(part, name) for part in (caffe, paddle) for name in part.__all__),
+    *filter(callable, (getattr(part, name) for part in (caffe, paddle) for name in part.__all__)),
 ]
 
 

@@ -225,6 +225,12 @@ class TestStochastic:
         with pytest.raises(RuntimeError, match="no gradient in the TEST phase"):
             backward(layer, bottom, top)
 
+    def test_the_phase_constants_work_as_a_keyword_and_as_an_attribute(self, mode):
+        layer = PoolingLayer(pool="STOCHASTIC", kernel_size=2, stride=2, phase=caffe.TEST)
+        assert flat(forward(layer, [row([1, 3])])[0].data) == [2.5]
+        layer.phase = caffe.TRAIN
+        assert flat(forward(layer, [row([1, 3])])[0].data) in ([1], [3])
+
     @pytest.mark.parametrize("phase", ["TRAIN", "TEST"])
     def test_an_empty_window_gives_zero(self, mode, phase):
         layer = PoolingLayer(pool="STOCHASTIC", kernel_size=1, stride=3, phase=phase)

@@ -181,6 +181,13 @@ def test_a_network_without_such_layers(read):
     assert read('layer { name: "relu" type: "ReLU" }') == {}
 
 
+def test_the_phase_constants_choose_layers_and_equal_their_phase(read):
+    text = (SAMPLES / "phases.prototxt").read_text()
+    for phase, pool in [(caffe.TRAIN, "STOCHASTIC"), (caffe.TEST, "AVE")]:
+        layer = read(text, phase)["pool"]
+        assert (layer.pool, layer.phase) == (pool, phase)
+
+
 def test_a_phase_chooses_among_namesakes(read):
     text = (SAMPLES / "phases.prototxt").read_text()
     for layers, expected in [
