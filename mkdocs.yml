@@ -1,5 +1,5 @@
 site_name: pypool
-site_description: Fast, exact pooling and window statistics for arrays
+site_description: Pooling layers and window statistics for NumPy arrays, in Cython and CUDA
 site_dir: build/site
 strict: true
 # Links name files, so the site can be read from a folder too.
@@ -7,29 +7,43 @@ use_directory_urls: false
 
 nav:
   - Home: index.md
-  - Arrays:
-      - Usage: usage.md
-      - Cookbook: cookbook.md
-      - From other libraries: equivalents.md
-      - Examples: examples.md
-      - xarray: xarray.md
-      - Dask: dask.md
-      - CUDA: cuda.md
-      - CUDA statistics: cuda-statistics.md
+  - For everyone:
+      - Tutorial: tutorial.md
+      - Functions: functions.md
+      - Windows and padding: windows.md
+      - Glossary: glossary.md
       - Performance: performance.md
       - Platforms: platforms.md
-  - Frameworks and languages:
+      - Changelog: CHANGELOG.md
+  - Arrays:
+      - Cookbook: cookbook.md
+      - From other libraries: equivalents.md
+      - Statistics: statistics.md
+      - Missing data: missing.md
+      - Resizing and pyramids: resampling.md
+      - Inputs and results: inputs.md
+      - Threads and memory: runtime.md
+      - xarray: xarray.md
+      - Dask, Zarr and HDF5: dask.md
+      - GeoTIFF, OME-Zarr and NetCDF: examples.md
+      - Statistics on CUDA: cuda-statistics.md
+  - Networks:
+      - Layers and gradients: layers.md
       - PyTorch: pytorch.md
+      - ONNX: onnx.md
+      - CUDA: cuda.md
+  - Legacy code:
       - Caffe and Paddle: porting.md
       - C, C++ and Fortran: embedding.md
-  - Changelog: CHANGELOG.md
   - Reference: []  # hooks/reference.py fills it
-  - Internals:
+  - Contributors:
+      - Contributing: CONTRIBUTING.md
+      - Development: development.md
+      - Testing CUDA: cuda-testing.md
       - Architecture: architecture.md
       - CPU kernels: pyx.md
       - CUDA kernels: cuda-kernels.md
       - Benchmarks: benchmarks/RESULTS.md
-      - Development: development.md
 
 exclude_docs: |
   /hooks/

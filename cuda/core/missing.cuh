@@ -1,4 +1,4 @@
-// Missing cells, and what stands in for a result. docs/usage.md has the rules.
+// Missing cells, and what stands in for a result. docs/missing.md has the rules.
 #pragma once
 
 #include "cells.cuh"

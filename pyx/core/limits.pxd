@@ -1,4 +1,4 @@
-"""Calls that would need unreasonable time or memory. docs/usage.md has these limits."""
+"""Calls that would need unreasonable time or memory. docs/functions.md has these limits."""
 
 from libc.stdint cimport INT32_MAX
 

@@ -1,6 +1,4 @@
-"""The examples in docstrings, in the README and in the manual work as shown."""
-
-import re
+"""The examples in docstrings, and the quickstart, work as shown."""
 
 import documents
 import numpy as np
@@ -9,7 +7,6 @@ import pytest
 import pypool
 
 QUICKSTART = documents.ROOT / "examples" / "quickstart.py"
-OPTIONAL = re.compile(r"pypool\.(onnx|torch|caffe|xarray)|import (torch|dask|xarray)|device=\"cuda")
 
 
 @pytest.mark.parametrize("name", pypool.__all__)
@@ -19,12 +16,6 @@ def test_each_public_name_has_a_working_example(name):
 
 def test_the_package_has_a_working_example():
     documents.run_docstring(pypool)
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/cookbook.md"])
-def test_the_examples_of_a_page(page, monkeypatch):
-    monkeypatch.chdir(documents.ROOT)
-    assert documents.run_examples(page, lambda block: not OPTIONAL.search(block)) > 0
 
 
 def test_importing_pypool_loads_nothing_optional(python):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import documents
 import pytest
 from embed.toolchain import EXAMPLES, HEADER, HERE, STRICT, config, run
 
@@ -47,6 +48,33 @@ def test_a_program_runs_without_python_or_an_environment(folder, name):
 )
 def test_a_program_keeps_to_its_standard(folder, command):
     assert not run(*command, *STRICT, f"-I{HEADER.parent}", "-fsyntax-only", cwd=folder).stderr
+
+
+@pytest.mark.parametrize("example", documents.examples("compiled"), ids=str)
+def test_a_program_of_the_manual_prints_what_the_page_shows(example, tmp_path):
+    program, console = example.blocks
+    command, printed = console.text.removeprefix("$ ").split("\n", 1)
+    [name] = re.findall(r"\w+\.(?:c|f90)\b", command)
+    (tmp_path / name).write_text(program.text, encoding="utf-8")
+    strict_command = command.replace(name, " ".join([*STRICT, name]))
+    assert run("sh", "-c", strict_command, cwd=tmp_path).stdout == printed
+
+
+def test_the_readme_command_builds_and_runs_a_program(tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path / "examples" / "embed")
+    readme = (documents.ROOT / "README.md").read_text(encoding="utf-8")
+    [command] = re.findall(r"^cc .*", readme, re.MULTILINE)
+    assert run("sh", "-c", command, cwd=tmp_path).stdout.startswith("ok: ")
+
+
+def test_the_manual_names_every_field_and_call_of_the_header():
+    header = re.sub(r"/\*.*?\*/", "", HEADER.read_text(), flags=re.DOTALL)
+    struct = re.search(r"struct pypool_params \{(.*?)\}", header, re.DOTALL)[1]
+    fields = re.findall(r"(\w+)(?:\[3\])?;", struct)
+    calls = re.findall(r"\b(pypool_\w+)\(", header)
+    page = (documents.ROOT / "docs/embedding.md").read_text(encoding="utf-8")
+    assert "rank" in fields and "pypool_forward" in calls
+    assert [name for name in fields + calls if not re.search(rf"`{name}\b", page)] == []
 
 
 def test_the_instruction_set_is_chosen_at_run_time(folder):

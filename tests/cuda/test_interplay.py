@@ -167,5 +167,6 @@ def test_jax_is_waited_for_and_waits(dtype):
         assert jnp.array_equal(y, x.reshape(*BLOCKS).max((3, 5)))
 
 
-def test_the_manuals_pytorch_example():
-    assert documents.run_examples("docs/cuda.md", lambda block: "import torch" in block) > 0
+@pytest.mark.parametrize("example", documents.examples("cuda-libraries"), ids=str)
+def test_an_example_of_the_manual(example):
+    example.run()

@@ -215,5 +215,6 @@ def test_idle_memory_past_the_limit_goes_back_to_the_driver():
     assert (moved.launches, moved.allocations) == (1, 0)
 
 
-def test_the_manuals_examples():
-    assert documents.run_examples("docs/cuda.md", lambda block: "import torch" not in block) > 0
+@pytest.mark.parametrize("example", documents.examples("cuda"), ids=str)
+def test_an_example_of_the_manual(example):
+    example.run()

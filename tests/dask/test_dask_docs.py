@@ -1,7 +1,9 @@
 """The examples on the manual's page."""
 
-from documents import run_examples
+import pytest
+from documents import examples
 
 
-def test_page():
-    assert run_examples("docs/dask.md") > 0
+@pytest.mark.parametrize("example", examples("dask"), ids=str)
+def test_page(example):
+    example.run()

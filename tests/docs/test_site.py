@@ -46,7 +46,7 @@ def test_no_page_loads_anything_from_elsewhere(pages):
     ("page", "target", "text"),
     [
         ("index.html", "LICENSE.html", "Permission is hereby granted"),
-        ("architecture.html", "pyx.html", 'href="usage.html#operations"'),
+        ("architecture.html", "pyx.html", 'href="statistics.html#accuracy"'),
         ("performance.html", "benchmarks/RESULTS.html", 'href="../performance.html"'),
         ("embedding.html", "examples/embed.html", 'href="embed/pool.c.html"'),
         ("examples.html", "examples/geotiff_overviews.py.html", "write_overviews"),
@@ -62,11 +62,11 @@ def test_a_link_out_of_docs_leads_to_that_file(page, target, text, pages):
 def test_broken_links_and_anchors_fail_the_build(python, tmp_path):
     for name in ("docs", "examples", "benchmarks", "pypool", "pyx"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.so"))
-    for name in ("mkdocs.yml", "README.md", "LICENSE"):
+    for name in ("mkdocs.yml", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     broken = {
-        "README.md": "docs/usage.md#absent-heading",
-        "docs/usage.md": "absent.md",
+        "README.md": "docs/windows.md#absent-heading",
+        "docs/windows.md": "absent.md",
         "docs/dask.md": "../examples/absent.py",
         "docs/cuda.md": "../pyx/README.md#absent-section",
     }

@@ -2,7 +2,7 @@ import runpy
 
 import numpy as np
 import pytest
-from documents import ROOT, run_docstring, run_examples
+from documents import ROOT, examples, run_docstring
 from legacy import naive
 from legacy.running import assert_close, blob, forward, small_integers
 
@@ -21,8 +21,9 @@ def test_each_public_name_has_an_example_that_holds(public):
     run_docstring(public, caffe=caffe, paddle=paddle, np=np)
 
 
-def test_the_examples_of_the_porting_page():
-    assert run_examples("docs/porting.md") == 2
+@pytest.mark.parametrize("example", examples("protobuf"), ids=str)
+def test_an_example_that_reads_caffes_files(example):
+    example.run()
 
 
 def test_the_porting_pages_recipe_for_leaving_caffe():

@@ -247,5 +247,6 @@ def test_the_docstring_example():
     documents.run_docstring(pypool.onnx)
 
 
-def test_the_manual_example():
-    assert documents.run_examples("docs/usage.md", lambda block: "pypool.onnx" in block) == 1
+@pytest.mark.parametrize("example", documents.examples("onnx"), ids=str)
+def test_an_example_of_the_manual(example):
+    example.run()

@@ -4,7 +4,7 @@ import runpy
 
 import pytest
 import torch
-from documents import ROOT, run_docstring, run_examples
+from documents import ROOT, examples, run_docstring
 
 import pypool.torch
 
@@ -19,8 +19,9 @@ def test_the_modules_docstring():
 
 
 @pytest.mark.usefixtures("real_thresholds")
-def test_page():
-    assert run_examples("docs/pytorch.md") > 0
+@pytest.mark.parametrize("example", examples("torch"), ids=str)
+def test_page(example):
+    example.run()
 
 
 @pytest.mark.usefixtures("real_thresholds")

@@ -2,13 +2,14 @@
 
 import pytest
 import xarray as xr
-from documents import run_docstring, run_examples
+from documents import examples, run_docstring
 
 import pypool.xarray
 
 
-def test_page():
-    assert run_examples("docs/xarray.md") > 0
+@pytest.mark.parametrize("example", examples("xarray"), ids=str)
+def test_page(example):
+    example.run()
 
 
 @pytest.mark.parametrize("public", [pypool.xarray, pypool.xarray.coarsen, pypool.xarray.rolling])
