@@ -25,10 +25,10 @@ def output_of(*command, cwd):
 class Installation:
     """A new virtual environment in which `pip install requirement` was run from `cwd`."""
 
-    def __init__(self, directory, requirement, cwd):
+    def __init__(self, directory, requirement, cwd, options=()):
         self._python = directory / "bin" / "python"
         output_of(sys.executable, "-m", "venv", directory, cwd=cwd)
-        self.output_of("-m", "pip", "install", requirement, cwd=cwd)
+        self.output_of("-m", "pip", "install", *options, requirement, cwd=cwd)
 
     def run(self, *arguments, cwd):
         return run(self._python, *arguments, cwd=cwd)
@@ -99,4 +99,5 @@ def from_git(repository, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def from_clone(clone, tmp_path_factory):
-    return Installation(tmp_path_factory.mktemp("venv"), ".", clone)
+    """The README's editable install."""
+    return Installation(tmp_path_factory.mktemp("venv"), ".", clone, ["-e"])

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import zipfile
 
 import pytest
 
@@ -16,24 +15,26 @@ def test_quickstart_runs_outside_the_checkout(way, repository, tmp_path, request
 
 def test_the_readme_command_works_in_a_fresh_clone(clone, from_clone):
     readme = (clone / "README.md").read_text(encoding="utf-8")
-    assert "pip install . && python examples/quickstart.py" in readme
+    assert "pip install -e . && python examples/quickstart.py" in readme
     assert "Checked:" in from_clone.output_of("examples/quickstart.py", cwd=clone)
 
 
-def test_importing_inside_the_clone_says_what_to_do(clone, from_clone):
-    process = from_clone.run("-c", "import pypool", cwd=clone)
+def test_the_readme_install_imports_from_any_folder(clone, from_clone, tmp_path):
+    script = "import pypool; print(pypool.max_pool([1, 5, 7, 2], 2))"
+    for folder in (clone, tmp_path):
+        assert from_clone.output_of("-c", script, cwd=folder) == "[5 7]\n"
+
+
+def test_importing_from_an_unbuilt_checkout_says_what_to_do(repository, from_wheel):
+    process = from_wheel.run("-c", "import pypool", cwd=repository)
     message = process.stderr.splitlines()[-1]
-    assert message.startswith(f"ImportError: {clone / 'pypool'} is pypool's source folder")
+    assert message.startswith(f"ImportError: {repository / 'pypool'} is pypool's source folder")
     assert "run Python from another folder" in message
 
 
-def test_a_checkout_built_in_place_finds_the_cuda_sources(repository, wheel, from_wheel, tmp_path):
-    """The extension is put where `pip install -e .` leaves it, to spare another build."""
-    checkout = shutil.copytree(repository, tmp_path / "checkout")
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(checkout, [name for name in archive.namelist() if name.endswith(".so")])
+def test_an_editable_install_finds_the_cuda_sources(clone, from_clone):
     script = "from pypool._paths import CUDA_SOURCES; print(CUDA_SOURCES)"
-    assert from_wheel.output_of("-c", script, cwd=checkout) == f"{checkout / 'cuda'}\n"
+    assert from_clone.output_of("-c", script, cwd=clone) == f"{clone / 'cuda'}\n"
 
 
 def test_numpy_is_the_only_dependency(from_wheel, tmp_path):
