@@ -85,7 +85,9 @@ markdown_extensions:
       permalink: true
 
 plugins:
-  - search
+  - search:
+      # Split code into names too, so that ceil_mode finds ceil_mode=True.
+      separator: '[\s\-,.:;=()\[\]"]+'
   - mkdocstrings:
       handlers:
         python:

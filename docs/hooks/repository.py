@@ -19,6 +19,8 @@ README = ROOT / "README.md"
 # Code comes first, so that what only looks like a link in it is passed over.
 CODE_OR_LINK = re.compile(r"(?s:```.*?```)|`[^`\n]*`|(?<=\]\()(?P<target>[\w./-]+)(?=[#)])")
 LANGUAGES = {".py": "python", ".pyx": "cython", ".f90": "fortran", ".h": "c", ".cu": "cuda"}
+# The search box would rank a file of code above the manual, and show all of it as one result.
+UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n"
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
@@ -58,7 +60,8 @@ def as_markdown(path: Path) -> str:
     text = path.read_text(encoding="utf-8")
     if path.suffix == ".md":
         return text
-    return f"{title}```{LANGUAGES.get(path.suffix, path.suffix[1:])}\n{text}```\n"
+    language = LANGUAGES.get(path.suffix, path.suffix[1:])
+    return f"{UNSEARCHED}{title}```{language}\n{text}```\n"
 
 
 def relinked(path: Path) -> tuple[str, list[Path]]:

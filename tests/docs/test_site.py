@@ -1,6 +1,7 @@
 """The site that `mkdocs build` has left in build/site, and what makes that command fail."""
 
 import ast
+import json
 import re
 import shutil
 from urllib.parse import urldefrag
@@ -29,6 +30,13 @@ def test_each_public_name_has_a_page(source, pages):
 
 def test_no_doctest_is_shown_as_a_quotation(pages):
     assert [path for path, html in pages.items() if "<blockquote>" in html] == []
+
+
+def test_the_search_covers_the_manual_but_no_source_file():
+    index = json.loads((SITE / "search/search_index.json").read_text(encoding="utf-8"))
+    searched = {urldefrag(entry["location"]).url for entry in index["docs"]}
+    assert {"missing.html", "reference/pypool/function/max_pool.html"} <= searched
+    assert [page for page in searched if page.endswith((".py.html", ".h.html"))] == []
 
 
 def test_no_page_loads_anything_from_elsewhere(pages):
