@@ -119,7 +119,7 @@ def draw_grid(
     for row, column in np.ndindex(side, side):
         window = 2 * (row // window_side) + column // window_side
         fill = COLOURS[window] if coloured[row, column] else WHITE
-        drawing.cell(left + column, top + row, values[row, column], fill)
+        drawing.cell(left + column, top + row, values.item(row, column), fill)
 
 
 def kernel_figure() -> Drawing:
@@ -147,7 +147,8 @@ def mask_figure() -> Drawing:
 
 def gradient_figure() -> Drawing:
     drawing = Drawing(18.6, 5.6)
-    for left, layer in [(0.4, pypool.MaxPool(2)), (10.2, pypool.AvgPool(2))]:
+    layers: list[pypool.MaxPool | pypool.AvgPool] = [pypool.MaxPool(2), pypool.AvgPool(2)]
+    for left, layer in zip([0.4, 10.2], layers, strict=True):
         layer.forward(IMAGE)
         dx = layer.backward(OUTPUT_GRADIENT)
         draw_grid(drawing, left, "dy", OUTPUT_GRADIENT)
