@@ -1,6 +1,7 @@
 """The site that `mkdocs build` has left in build/site, and what makes that command fail."""
 
 import ast
+import json
 import re
 import shutil
 from urllib.parse import urldefrag
@@ -31,6 +32,13 @@ def test_no_doctest_is_shown_as_a_quotation(pages):
     assert [path for path, html in pages.items() if "<blockquote>" in html] == []
 
 
+def test_the_search_covers_the_manual_but_no_source_file():
+    index = json.loads((SITE / "search/search_index.json").read_text(encoding="utf-8"))
+    searched = {urldefrag(entry["location"]).url for entry in index["docs"]}
+    assert {"missing.html", "reference/pypool/function/max_pool.html"} <= searched
+    assert [page for page in searched if page.endswith((".py.html", ".h.html"))] == []
+
+
 def test_no_page_loads_anything_from_elsewhere(pages):
     loaded = {
         (path.parent / address).resolve()
@@ -46,7 +54,7 @@ def test_no_page_loads_anything_from_elsewhere(pages):
     ("page", "target", "text"),
     [
         ("index.html", "LICENSE.html", "Permission is hereby granted"),
-        ("architecture.html", "pyx.html", 'href="usage.html#operations"'),
+        ("architecture.html", "pyx.html", 'href="statistics.html#accuracy"'),
         ("performance.html", "benchmarks/RESULTS.html", 'href="../performance.html"'),
         ("embedding.html", "examples/embed.html", 'href="embed/pool.c.html"'),
         ("examples.html", "examples/geotiff_overviews.py.html", "write_overviews"),
@@ -62,11 +70,11 @@ def test_a_link_out_of_docs_leads_to_that_file(page, target, text, pages):
 def test_broken_links_and_anchors_fail_the_build(python, tmp_path):
     for name in ("docs", "examples", "benchmarks", "pypool", "pyx"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.so"))
-    for name in ("mkdocs.yml", "README.md", "LICENSE"):
+    for name in ("mkdocs.yml", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     broken = {
-        "README.md": "docs/usage.md#absent-heading",
-        "docs/usage.md": "absent.md",
+        "README.md": "docs/windows.md#absent-heading",
+        "docs/windows.md": "absent.md",
         "docs/dask.md": "../examples/absent.py",
         "docs/cuda.md": "../pyx/README.md#absent-section",
     }
