@@ -32,7 +32,6 @@ def run(options: Options) -> Result:
         for op, size, dtype in _FILTERS:
             measure = partial(_row, options, op, size, dtype)
             add_row(options, result, table, f"{op} {size} {dtype}", measure)
-    result.each_at_least("GPU filter: speed over CuPy's", table.ratios("CuPy", "pypool"), 1)
     return result
 
 

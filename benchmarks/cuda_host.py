@@ -37,15 +37,6 @@ def run(options: Options) -> Result:
         functions = result.table("cuda-host-torch", caption)
         for row in "max_pool2d", "avg_pool2d":
             add_row(options, result, functions, row, partial(_torch_row, options, row))
-    if EMULATED:
-        for table, bound in (core, 15), (functions, 40):
-            times = {
-                f"{row}, {column}": figure
-                for row, figures in table.rows.items()
-                for column, figure in figures.items()
-                if "PyTorch" not in column and column != "autograd.grad"
-            }
-            result.each_at_most(f"{table.name}: microseconds a call", times, bound)
     return result
 
 

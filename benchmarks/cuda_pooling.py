@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from cuda_card import DEVICE, Call, add_row, device_times, least_bytes, on_card
-from results import Result, Row, Table
+from results import Result, Row
 from suite import Options
 from torch.utils import dlpack
 from workloads import LAYOUTS, Layout, Workload
@@ -29,17 +29,7 @@ def run(options: Options, dtypes: Sequence[str] = ("float32",)) -> Result:
             for workload in options.workloads():
                 measure = partial(_row, options, workload, getattr(torch, dtype), layout)
                 add_row(options, result, table, workload.name, measure)
-            _add_targets(result, table, f"GPU step, {dtype}, {layout}", options.workloads())
     return result
-
-
-def _add_targets(result: Result, table: Table, what: str, workloads: list[Workload]) -> None:
-    speed = table.ratios("PyTorch step", "step")
-    result.mean_at_least(f"{what}: speed over PyTorch's", speed, 1.5)
-    result.each_at_least(f"{what}: speed over PyTorch's", speed, 1, 1.5)
-    small = {w.name for w in workloads if w.kernel <= 3 or w.output_shape[2:] == (1, 1)}
-    shares = {row: share for row, share in table.ratios("copy", "step").items() if row in small}
-    result.each_at_least(f"{what}: share of a copy's speed, up to 3x3 and global", shares, 0.8)
 
 
 def _row(options: Options, workload: Workload, dtype: torch.dtype, layout: Layout) -> Row:

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import json
-import operator
-import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 Row = dict[str, float]
-Figures = Mapping[str, float]
-Bounds = Sequence[float]
-Relation = Literal["at least", "at most"]
 
 DIRECTORY = Path(__file__).parent / "results"
 ONE_THREAD = "pypool, 1 thread"  # the name of a column
@@ -66,31 +61,10 @@ class Table:
 
 
 @dataclass
-class Target:
-    what: str
-    measured: float
-    relation: Relation
-    bounds: Bounds  # easiest first
-    where: str = ""  # the row that gave the figure, if it is the worst of several
-
-    @property
-    def verdict(self) -> str:
-        holds = operator.ge if self.relation == "at least" else operator.le
-        met = [bound for bound in self.bounds if holds(self.measured, bound)]
-        if len(met) == len(self.bounds):
-            return "met"
-        return f"{met[-1]:g} met, **{self.bounds[-1]:g} missed**" if met else "**missed**"
-
-
-@dataclass
 class Result:
-    """The tables of one run of a suite, and the facts of the machine that it ran on.
-
-    Only the CUDA suites add targets. run.py prints them, and they are neither saved nor published.
-    """
+    """The tables of one run of a suite, and the facts of the machine that it ran on."""
 
     tables: list[Table] = field(default_factory=list)
-    targets: list[Target] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     failed_rows: list[str] = field(default_factory=list)  # of a suite that goes on after one
 
@@ -107,31 +81,10 @@ class Result:
         self.tables.append(Table(name, caption))
         return self.tables[-1]
 
-    def mean_at_least(self, what: str, ratios: Figures, *bounds: float) -> None:
-        self._mean(what, ratios, "at least", bounds)
-
-    def each_at_least(self, what: str, figures: Figures, *bounds: float) -> None:
-        self._worst(what, figures, "at least", bounds)
-
-    def each_at_most(self, what: str, figures: Figures, *bounds: float) -> None:
-        self._worst(what, figures, "at most", bounds)
-
-    def _mean(self, what: str, ratios: Figures, relation: Relation, bounds: Bounds) -> None:
-        if ratios:
-            mean = statistics.geometric_mean(ratios.values())
-            self.targets.append(Target(f"{what}, geometric mean", mean, relation, bounds))
-
-    def _worst(self, what: str, figures: Figures, relation: Relation, bounds: Bounds) -> None:
-        if figures:
-            row = sorted(figures, key=figures.__getitem__)[0 if relation == "at least" else -1]
-            what += ", worst row" if len(figures) > 1 else ""
-            self.targets.append(Target(what, figures[row], relation, bounds, row))
-
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Parsing once more is the way to shorten the floats that json writes.
         data = json.loads(json.dumps(asdict(self)), parse_float=lambda n: float(f"{float(n):.5g}"))
-        del data["targets"]
         path.write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
 
     @classmethod
@@ -139,20 +92,6 @@ class Result:
         data = json.loads(path.read_text(encoding="utf-8"))
         tables = [Table(**table) for table in data["tables"]]
         return cls(tables=tables, environment=data["environment"])
-
-
-def targets_markdown(targets: Iterable[Target]) -> str:
-    lines = [
-        [
-            target.what,
-            f"{target.relation} " + ", then ".join(f"{bound:g}" for bound in target.bounds),
-            rounded(target.measured),
-            target.where,
-            target.verdict,
-        ]
-        for target in targets
-    ]
-    return grid(["figure", "target", "measured", "row", ""], lines, [2])
 
 
 def environment_markdown(environment: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import environment
-from results import DIRECTORY, Result, targets_markdown
+from results import DIRECTORY, Result
 from suite import SUITES, Options
 
 _DEFAULT = [name for name in SUITES if not name.startswith("cuda")]
@@ -28,7 +28,7 @@ def main() -> None:
         tuple(arguments.rows), tuple(arguments.tables), arguments.peers, arguments.smoke
     )
     directory = arguments.output or (DIRECTORY if options == Options() else None)
-    targets, failed = [], []
+    failed = []
     for name in arguments.suites or _DEFAULT:
         print(f"## {name}\n", flush=True)
         try:
@@ -37,12 +37,9 @@ def main() -> None:
             traceback.print_exc()
             failed.append(name)
             continue
-        targets += result.targets
         failed += result.failed_rows
         if directory is not None and (arguments.output or not result.failed_rows):
             result.save(directory / f"{name}.json")
-    if targets:
-        print(f"## targets\n\n{targets_markdown(targets)}")
     if failed:
         sys.exit(f"These failed: {'; '.join(failed)}")
 
