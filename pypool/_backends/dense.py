@@ -117,7 +117,8 @@ class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
         return self.allocate(self.allocation(shape, dtype, order))
 
     def snapshot(self, array: A) -> A:
-        return self._copied(array, prepared(DenseBackend._snapshot_allocation, self, ByRole(array)))
+        allocation = prepared(type(self)._snapshot_allocation, self, ByRole(array))
+        return self._copied(array, allocation)
 
     def prepare(self, job: Job, arrays: ByRole[A]) -> DenseCall[A, Allocation, Kernel]:
         call = self.choose_kernel(job, arrays, checked_result_shape(job, arrays))

@@ -71,7 +71,7 @@ def with_fill_values(x: Marked, values: list[Scalar], nodata: Scalar | None = No
     others = [value for value in values if nodata is None or value != nodata]
     if not others:
         return x
-    excluded = np.isin(x.cells, others)
+    excluded = np.isin(x.cells, np.array(others))
     if x.where is None:
         return x._replace(where=excluded, hides=True)
     return x._replace(where=x.where | excluded if x.hides else x.where > excluded)

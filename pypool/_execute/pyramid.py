@@ -17,7 +17,7 @@ from .._backends.cpu import CPU
 from .._backends.cpu.kernels import HostArrays
 from .._backends.cpu.levels import explain_levels, write_levels
 from .._backends.cpu.mode_levels import write_modes
-from .._backends.dense import DenseBackend
+from .._backends.dense import AnyDenseBackend, DenseBackend
 from .._backends.layout import has_distinct_cells
 from .._backends.numpy_arrays import NumpyBackend
 from .._core import ByRole
@@ -236,7 +236,7 @@ def _host_outputs(x: Marked, outs: list[Any]) -> list[HostArrays]:
     return [ByRole(target=CPU.view("out", cells_of_masked_out(out)), gaps=out.mask) for out in outs]
 
 
-def _on_cuda(backend: AnyBackend, request: _Pyramid, outs: list[Any]) -> list[Any]:
+def _on_cuda(backend: AnyDenseBackend, request: _Pyramid, outs: list[Any]) -> list[Any]:
     """Pool each level from the one before if it is chained, and otherwise from x."""
     from .._backends.cuda import HostBackend
     from .._backends.cuda import pyramid as cuda

@@ -266,11 +266,11 @@ def clear_param_diffs(blobs: Iterable[Blob]) -> None:
     """
     gpu = on_gpu()
     for diff in buffers("blobs", blobs, "diff"):
-        cells: Array = diff.to_overwrite(gpu)
-        if gpu:
-            cells.zero()
-        else:
+        cells = diff.to_overwrite(gpu)
+        if isinstance(cells, np.ndarray):
             cells.fill(0)
+        else:
+            cells.zero()
         diff.written(gpu)
 
 

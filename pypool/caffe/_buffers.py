@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._backends.cuda import DeviceArray
 from .._spec.dtypes import DType
 from .._spec.plan import Shape
 from ._memory import Array, SyncedMemory
@@ -29,12 +30,15 @@ class SyncedBuffer:
     def _view(self, gpu: bool) -> Array:
         if gpu not in self._views:
             flat, shape = self.storage.allocated(gpu), self.shape
-            self._views[gpu] = flat.prefix(shape) if gpu else flat[: self._count].reshape(shape)
+            if isinstance(flat, DeviceArray):
+                self._views[gpu] = flat.prefix(shape)
+            else:
+                self._views[gpu] = flat[: self._count].reshape(shape)
         return self._views[gpu]
 
     def on_host(self, writable: bool) -> NDArray[Any]:
         """A new view for the user, so that changing its shape or flags harms nothing."""
-        view: NDArray[Any] = self.read(False).view()
+        view = np.asarray(self.read(False)).view()
         if writable:
             self.storage.written(False)
         else:
@@ -44,6 +48,7 @@ class SyncedBuffer:
     def on_device(self, writable: bool) -> Array:
         """A view for the user. A writable one counts as a write."""
         cells = self.read(True)
+        assert isinstance(cells, DeviceArray)
         if not writable:
             return cells.read_only()
         self.storage.written(True)

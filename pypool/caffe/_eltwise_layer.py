@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from .._backends.base import present
 from .._execute.eltwise import combine, distribute
 from .._execute.operands import snapshot
 from .._spec.arguments import flag, is_sequence, real
@@ -123,7 +124,7 @@ class EltwiseLayer(Layer[Options, _Kept]):
         _layer.require_floating("a gradient", inputs[0].dtype)
         shapes, mask, arrays = [shape] * len(inputs), None, []
         if options.operation == Operation.ELTWISE_MAX:
-            mask = moved(self._stored(shapes).mask, gpu)
+            mask = moved(present(self._stored(shapes).mask), gpu)
         _layer.require_shape("top[0]", y, shape)
         if options.operation == Operation.ELTWISE_PROD:
             replaced = self._stored(shapes).replaced if any(x.overlaps(y) for x in inputs) else {}

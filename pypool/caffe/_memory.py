@@ -43,9 +43,11 @@ class SyncedMemory:
         array = self.allocated(gpu)
         if self.is_stale(gpu):
             other = self._arrays[not gpu]
-            if gpu:
+            if isinstance(array, DeviceArray):
+                assert isinstance(other, np.ndarray)
                 array.set(other)
             else:
+                assert isinstance(other, DeviceArray)
                 other.get(out=array)
         self._current[gpu] = True
 
@@ -56,6 +58,6 @@ class SyncedMemory:
 
 def moved(array: Array, gpu: bool) -> Array:
     """An array that a forward pass kept, on the side where the backward pass runs."""
-    if isinstance(array, np.ndarray) != gpu:
-        return array
-    return DeviceArray.from_host(array, device_ordinal()) if gpu else array.get()
+    if isinstance(array, DeviceArray):
+        return array if gpu else array.get()
+    return DeviceArray.from_host(array, device_ordinal()) if gpu else array

@@ -200,7 +200,7 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
         method = settings.pool
         (x,) = _layer.counted("Pooling", "bottom", bottoms, 1, 1)
         _layer.counted(f"{method} pooling", "top", tops, 1, 2 if method == "MAX" else 1)
-        plan: Plan = _core.prepared((_plan, x.shape, settings.windows))
+        plan = _core.prepared(_plan, x.shape, settings.windows)
         dtype = x.dtype
         if method != "MAX":
             _layer.require_floating(f"{method} pooling", dtype)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pypool import _core
 from pypool._backends.cpu import CPU
+from pypool._core import ByRole
 from pypool._spec.operations import Operation, Options
 from pypool._spec.plan import Geometry
 from pypool._spec.windows import sliding
@@ -12,7 +12,7 @@ from pypool._spec.windows import sliding
 X, Y = np.ones((4, 4), "f4"), np.empty((2, 2), "f4")
 GEOMETRY = sliding(2).plan(X.shape).geometry((0, 1))
 F4 = X.dtype
-AVERAGE = CPU.job(GEOMETRY, Options(Operation.AVERAGE), [F4, None, None, None], [F4, None], ())
+AVERAGE = CPU.dense_kernel(GEOMETRY, Options(Operation.AVERAGE), ByRole(F4, F4), ByRole())
 MISFITS = {
     "short": X[:2],
     "long": np.ones((5, 4), "f4"),
@@ -29,18 +29,19 @@ MISFITS = {
 @pytest.mark.parametrize("x", MISFITS.values(), ids=MISFITS)
 def test_an_input_that_does_not_fit(x):
     with pytest.raises(ValueError, match="a kernel that takes"):
-        AVERAGE.run(x, Y, None, None, None)
+        AVERAGE.run(ByRole(x, Y))
     options = Options(Operation.ELTWISE_SUM, coeffs=(1, 1))
-    job = CPU.job(Geometry.of_cells(X.size), options, [None, None, F4, F4], [F4, None], ())
+    types = ByRole(target=F4, terms=(F4, F4))
+    job = CPU.dense_kernel(Geometry.of_cells(X.size), options, types, ByRole())
     with pytest.raises(ValueError, match="a kernel that takes"):
-        job.run(None, X.copy(), None, [X, x], None)
+        job.run(ByRole(target=X.copy(), terms=(X, x)))
 
 
 @pytest.mark.parametrize("y", [Y[:1], np.frombuffer(bytes(16), "f4")], ids=["short", "read-only"])
 def test_a_result_that_does_not_fit(y):
     with pytest.raises(ValueError, match="a kernel that takes 4 writable cells"):
-        AVERAGE.run(X, y, None, None, None)
+        AVERAGE.run(ByRole(X, y))
 
 
-def test_python_names_every_operation_of_the_table():
-    assert [each.name for each in sorted(Operation)] == [row[0] for row in _core.OPERATIONS]
+def test_each_operation_that_python_names_is_in_the_table():
+    assert all(Operation.named(name).name == name for name in Operation.__annotations__)

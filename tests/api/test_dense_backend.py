@@ -6,57 +6,66 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pypool
-from pypool._backends.base import Result
-from pypool._backends.cpu import CPU, CpuBackend
+from pypool._backends.cpu.backend import CPU, CpuBackend
 from pypool._backends.layout import PIECE_CELLS
 from pypool._backends.overlap import overlap_groups
+from pypool._core import ByRole
 from pypool._spec.operations import Operation, Options
+from pypool._spec.planning import Job
 from pypool._spec.windows import sliding
 
 F8 = np.dtype("f8")
-FRESH = Result(F8)
 PLAN = sliding(2).plan((8,))
 CELLS, OUTPUTS, SHORT = np.ones(8), np.ones(4), np.ones(3)
 
 
-def compute(name, inputs, results):
-    """Absent inputs and results at the end may be left out."""
-    if name.startswith("ELTWISE"):
-        return CPU.compute(None, Options(Operation[name], coeffs=(1.0, 1.0)), inputs, results)
-    inputs, results = [*inputs, None, None, None][:4], [*results, None][:2]
-    return CPU.compute(PLAN, Options(Operation[name]), inputs, results)
+def compute(name, arrays):
+    operation = Operation.named(name)
+    results = ByRole(target=F8, mask=F8 if operation.writes_mask else None)
+    if not operation.elementwise:
+        return CPU.compute(Job(PLAN, Options(operation), results), arrays)
+    if operation.gradient is None:
+        results = ByRole(gradients=(F8, F8))
+        arrays = ByRole(
+            arrays.source,
+            mask=arrays.mask,
+            terms=arrays.terms,
+            gradients=arrays.gradients or (None, None),
+        )
+    return CPU.compute(Job(None, Options(operation, coeffs=(1.0, 1.0)), results), arrays)
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("name", "arrays"),
     [
-        ("EXTREMUM", [SHORT], [FRESH]),
-        ("EXTREMUM", [CELLS], [Result(F8, SHORT)]),
-        ("EXTREMUM", [CELLS], [FRESH, Result(F8, SHORT)]),
-        ("EXTREMUM_BACKWARD", [OUTPUTS, SHORT], [FRESH]),
-        ("ALL_TIES_BACKWARD", [OUTPUTS, None, SHORT, OUTPUTS], [FRESH]),
-        ("ALL_TIES_BACKWARD", [OUTPUTS, None, CELLS, SHORT], [FRESH]),
-        ("ELTWISE_PROD", [None, None, CELLS, SHORT], [FRESH, None]),
-        ("ELTWISE_PROD", [None, None, CELLS, CELLS], [Result(F8, SHORT), None]),
-        ("ELTWISE_MAX", [None, None, CELLS, CELLS], [FRESH, Result(F8, SHORT)]),
-        ("ELTWISE_PROD_BACKWARD", [CELLS, None, CELLS, SHORT], [FRESH] * 2),
-        ("ELTWISE_MAX_BACKWARD", [CELLS, SHORT], [FRESH] * 2),
-        ("ELTWISE_MAX_BACKWARD", [CELLS, CELLS], [FRESH, Result(F8, SHORT)]),
+        ("EXTREMUM", ByRole(SHORT)),
+        ("EXTREMUM", ByRole(CELLS, target=SHORT)),
+        ("EXTREMUM", ByRole(CELLS, mask=SHORT)),
+        ("EXTREMUM", ByRole(CELLS, where=SHORT)),
+        ("EXTREMUM_BACKWARD", ByRole(OUTPUTS, mask=SHORT)),
+        ("ALL_TIES_BACKWARD", ByRole(OUTPUTS, x=SHORT, y=OUTPUTS)),
+        ("ALL_TIES_BACKWARD", ByRole(OUTPUTS, x=CELLS, y=SHORT)),
+        ("ELTWISE_PROD", ByRole(terms=(CELLS, SHORT))),
+        ("ELTWISE_PROD", ByRole(terms=(CELLS, CELLS), target=SHORT)),
+        ("ELTWISE_MAX", ByRole(terms=(CELLS, CELLS), mask=SHORT)),
+        ("ELTWISE_PROD_BACKWARD", ByRole(CELLS, terms=(CELLS, SHORT))),
+        ("ELTWISE_MAX_BACKWARD", ByRole(CELLS, mask=SHORT)),
+        ("ELTWISE_MAX_BACKWARD", ByRole(CELLS, mask=CELLS, gradients=(None, SHORT))),
     ],
 )
-def test_every_operand_must_have_its_planned_shape(call):
+def test_every_operand_must_have_its_planned_shape(name, arrays):
     with pytest.raises(ValueError, match=r"shape \(3,\), but the plan has shape \([48],\)"):
-        compute(*call)
+        compute(name, arrays)
 
 
 def test_eltwise_inputs_must_be_as_planned():
     with pytest.raises(ValueError, match=r"float32, but .* float64"):
-        compute("ELTWISE_PROD", [None, None, CELLS, CELLS.astype("f4")], [FRESH, None])
+        compute("ELTWISE_PROD", ByRole(terms=(CELLS, CELLS.astype("f4"))))
     with pytest.raises(ValueError, match="1 arrays, but the plan has 2"):
-        compute("ELTWISE_PROD", [None, None, CELLS], [FRESH, None])
+        compute("ELTWISE_PROD", ByRole(terms=(CELLS,)))
 
 
-ROOMS = {
+OUTS = {
     "none": lambda n: None,
     "apart": lambda n: [np.empty((2, 2)) for _ in range(n)],
     "rows": lambda n: list(np.empty((n, 2, 2))),
@@ -65,14 +74,14 @@ ROOMS = {
 }
 
 
-@pytest.mark.parametrize("room", ROOMS.values(), ids=ROOMS)
+@pytest.mark.parametrize("new_outs", OUTS.values(), ids=OUTS)
 @pytest.mark.parametrize("op", ["sum", "prod", "max"])
-def test_eltwise_does_not_compare_every_pair(op, room, monkeypatch):
+def test_eltwise_does_not_compare_every_pair(op, new_outs, monkeypatch):
     count, comparisons, overlaps = 300, [], CpuBackend.overlaps
     monkeypatch.setattr(CpuBackend, "overlaps", lambda *a: comparisons.append(1) or overlaps(*a))
     layer, dy = pypool.Eltwise(op), np.array([[1.0, 2.0], [3.0, 4.0]])
     layer(list(np.ones((count, 2, 2))), out=np.empty((2, 2)))
-    gradients = layer.backward(dy, out=room(count))
+    gradients = layer.backward(dy, out=new_outs(count))
     assert len(comparisons) < 4 * count
     assert np.array_equal(gradients, [dy * (op != "max" or n == 0) for n in range(count)])
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import pypool
 from pypool import _core
-from pypool._backends.cpu import CpuBackend
+from pypool._backends.cpu.backend import CpuBackend
 
 SHAPE = (6, 40)
 SAME_SIZE = {"kernel": 3, "stride": 1, "padding": 1}

@@ -78,7 +78,7 @@ class CpuBackend(NumpyBackend[CpuKernel]):
         }
         if not buffered:
             return kernel_for(math.prod(shape))
-        return PiecewiseKernel(job, shape, order, buffered, kernel_for, self.copy)
+        return PiecewiseKernel(job, shape, order, buffered, kernel_for, self)
 
     def dense_kernel(
         self, geometry: Geometry, options: Options, types: ByRole[DType], in_place: HostArrays

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,7 +109,8 @@ class ManyAxesKernel(SeveralCalls):
         """The cells of a slab along one axis, with `constant` in its constant padding."""
         if array is None:
             return None
-        cells = array[(..., *np.ix_(*slab.cells), slice(None), slice(None))]
+        index: tuple[Any, ...] = (..., *np.ix_(*slab.cells), slice(None), slice(None))
+        cells: HostArray = array[index]
         cells = cells.reshape(*array.shape[: -len(self.plan.axes)], -1, *array.shape[-2:])
         cells[..., slab.indices < 0, :, :] = constant
         return cells

@@ -12,12 +12,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from ..._spec.dtypes import DType, HostArray
+from ..._spec.dtypes import DType
 from ..._spec.plan import Shape
 from ..._spec.planning import Job, Slot
 from ..base import Work, present
 from ..faults import NO_FAULT
 from ..layout import Order, pieces
+from ..numpy_arrays import NumpyBackend
 from .kernels import CpuKernel, HostArrays
 
 _BUFFER_BYTES = 2**20  # for all arrays together
@@ -36,10 +37,10 @@ class PiecewiseKernel:
         order: Order,
         buffered: dict[Slot, DType],
         kernel_for: Callable[[int], CpuKernel],
-        copy: Callable[[HostArray, HostArray], None],
+        backend: NumpyBackend[CpuKernel],
     ) -> None:
         self._shape, self._order, self._buffered = shape, order, buffered
-        self._kernel_for, self._copy = cache(kernel_for), copy
+        self._kernel_for, self._backend = cache(kernel_for), backend
         self._results = [slot for slot, _ in job.results.items()]
         self._cell_bytes = sum(dtype.itemsize for dtype in buffered.values())
         self._capacity = min(max(_BUFFER_BYTES // self._cell_bytes, 1), math.prod(shape))
@@ -70,12 +71,12 @@ class PiecewiseKernel:
             shape = tuple(first.shape[axis] for axis in self._order)
             dense = {slot: buffer[: first.size].reshape(shape) for slot, buffer in buffers.items()}
             for slot in dense.keys() - self._results:
-                self._copy(dense[slot], present(parts[slot]).transpose(self._order))
+                self._backend.copy(dense[slot], present(parts[slot]).transpose(self._order))
             fault = self._kernel_for(first.size).run(parts.updated(dense), 0)
             if fault != NO_FAULT:
                 return done + fault
             for slot in dense.keys() & self._results:
-                self._copy(present(parts[slot]).transpose(self._order), dense[slot])
+                self._backend.copy(present(parts[slot]).transpose(self._order), dense[slot])
             done += first.size
         return NO_FAULT
 
