@@ -51,7 +51,10 @@ class NumpyBackend(DenseBackend[HostArray, Allocation, Kernel]):
         return _core.allocate(*allocation)
 
     def empty_in_order_of(self, like: HostArray, shape: Shape, dtype: DType) -> HostArray:
-        order = stride_order(like.shape, like.strides, tuple(range(like.ndim)), True)
+        """A new array whose axes lie in memory in the order of another's."""
+        order = _core.prepared(
+            stride_order, like.shape, like.strides, tuple(range(like.ndim)), True
+        )
         return self.empty(shape, dtype, order)
 
     def copy(self, target: HostArray, source: HostArray) -> None:

@@ -20,13 +20,13 @@ from .._backends.cpu.mode_levels import write_modes
 from .._backends.dense import AnyDenseBackend, DenseBackend
 from .._backends.layout import has_distinct_cells
 from .._backends.numpy_arrays import NumpyBackend
-from .._core import ByRole
+from .._core import ByRole, prepared
 from .._spec.arguments import integers
 from .._spec.dtypes import BOOL, UINT8, DType
 from .._spec.levels import Levels, level_plans, plans_from_x
 from .._spec.operations import METHODS, Operation, Options
-from .._spec.plan import Plan
-from .._spec.planning import CellTypes, cell_types, plan_job
+from .._spec.plan import Plan, Shape
+from .._spec.planning import CellTypes, Markings, cell_types, plan_job
 from .._spec.tables import require_table_axes
 from .._spec.windows import Ints
 from .explanation import DryRun, Explanation
@@ -37,21 +37,23 @@ from .pooling import pool
 
 @dataclass(frozen=True)
 class _Pyramid:
-    """A checked request for levels."""
+    """A checked request for levels, which does not depend on the arrays' addresses or values."""
 
-    x: Marked
     options: Options  # as the caller gave them
-    plans: list[Plan]  # each from the level before
     types: CellTypes
+    levels: Levels
     hides_gaps: bool  # a level's gaps cannot be told by their value
+
+    @property
+    def plans(self) -> list[Plan]:
+        return self.levels.plans
 
     @property
     def is_chained(self) -> bool:
         """Whether each level is simply pooled from the values of the one before."""
-        operation = self.options.operation
-        return operation is Operation.QUANTILE or (
-            operation is Operation.EXTREMUM and not self.hides_gaps
-        )
+        if self.options.operation is Operation.EXTREMUM:
+            return not self.hides_gaps
+        return self.options.operation is Operation.QUANTILE
 
     @property
     def passes_states(self) -> bool:
@@ -60,19 +62,13 @@ class _Pyramid:
             return False
         if self.options.operation is Operation.MODE:
             return True
-        shrunk = sum(window.kernel > 1 for window in self.plans[0].windows)
-        return (
-            shrunk <= 3 and self.types.source.kind not in "mMc" and not self.options.average.divisor
-        )
+        if self.types.source.kind in "mMc" or self.options.average.divisor:
+            return False
+        return sum(window.kernel > 1 for window in self.plans[0].windows) <= 3
 
     def planned(self, x: Marked, types: CellTypes) -> Options:
         """The options of a level that is pooled from this source."""
         return plan_job(None, self.options, types, x.markings()).job.options
-
-    def levels(self) -> Levels:
-        weights = [1, *(plan.taps for plan in plans_from_x(self.plans))]
-        options = self.planned(self.x, self.types)
-        return Levels(self.plans, weights, options, *self.types, self.x.masked)
 
     def dtype_to_request(self, source: DType) -> DType | None:
         """The `dtype` to ask of one call that makes a level from cells of this type."""
@@ -105,24 +101,32 @@ def pyramid(
     cells = present(inputs.source)
     if isinstance(backend, DenseBackend):
         marked = marked._replace(cells=cells, where=inputs.where)
-    plans = level_plans(cells.shape, factor, count, axes)
-    options, types = _level_types(options, cells.dtype, dtype)
     has_where = where is not None or (marked.where is not None and not marked.masked)
-    hides_gaps = has_where or options.missing.fill is not None or options.missing.min_count > 1
-    request = _Pyramid(marked, options, plans, types, hides_gaps)
-    levels = request.levels()
+    request = prepared(
+        _prepare,
+        options,
+        factor,
+        count,
+        axes,
+        dtype,
+        cells.shape,
+        cells.dtype,
+        marked.markings(),
+        has_where,
+    )
+    levels = request.levels
     if out is not None:
-        _check_outs(backend, request, out)
+        _check_outs(backend, request, marked, out)
     if type(device) is DryRun:
-        return _explain(request, backend, device)
-    outs = _new_levels(backend, request, levels.options) if out is None else list(out)
+        return _explain(request, marked, backend, device)
+    outs = _new_levels(backend, levels, marked) if out is None else list(out)
     if isinstance(backend, DenseBackend) and backend is not CPU:
-        return _on_cuda(backend, request, outs)
+        return _on_cuda(backend, request, marked, outs)
     if request.is_chained:
-        return _level_by_level(request, device, outs)
+        return _level_by_level(request, marked, device, outs)
     if not request.passes_states:
-        pairs = zip(plans_from_x(plans), outs, strict=True)
-        return [_pool(request, marked, plan, types.source, device, own) for plan, own in pairs]
+        pairs = zip(plans_from_x(levels.plans), outs, strict=True)
+        return [_pool(request, marked, plan, levels.cell_dtype, device, own) for plan, own in pairs]
     if backend is CPU:
         write = write_modes if options.operation is Operation.MODE else write_levels
         write(levels, ByRole(marked.cells, where=marked.where), _host_outputs(marked, outs))
@@ -137,6 +141,26 @@ def pyramid(
     ]
 
 
+def _prepare(
+    given: Options,
+    factor: Ints,
+    count: object,
+    axes: Ints | None,
+    dtype: object,
+    shape: Shape,
+    source: DType,
+    markings: Markings,
+    has_where: bool,
+) -> _Pyramid:
+    plans = level_plans(shape, factor, count, axes)
+    options, types = _level_types(given, source, dtype)
+    planned = plan_job(None, options, types, markings).job.options
+    weights = [1, *(plan.taps for plan in plans_from_x(plans))]
+    levels = Levels(plans, weights, planned, types.source, types.target, markings.masked)
+    hides_gaps = has_where or options.missing.fill is not None or options.missing.min_count > 1
+    return _Pyramid(options, types, levels, hides_gaps)
+
+
 def _level_types(options: Options, source: DType, requested: object) -> tuple[Options, CellTypes]:
     """Levels keep x's type, unless they are sums or the caller chooses another."""
     types = cell_types(options, source, requested)
@@ -148,12 +172,12 @@ def _level_types(options: Options, source: DType, requested: object) -> tuple[Op
     return options, CellTypes(types.source, types.source)
 
 
-def _explain(request: _Pyramid, backend: AnyBackend, device: DryRun) -> Explanation:
-    x, plans = request.x, request.plans
+def _explain(request: _Pyramid, x: Marked, backend: AnyBackend, device: DryRun) -> Explanation:
+    plans = request.plans
     if not plans:
         raise ValueError("this pyramid has no level, so there is nothing to explain")
     if backend is CPU and request.passes_states and request.options.operation is not Operation.MODE:
-        work = explain_levels(request.levels(), ByRole(x.cells, where=x.where))
+        work = explain_levels(request.levels, ByRole(x.cells, where=x.where))
         return Explanation(plans[0].output_shape, request.types.target, **work)
     dtype = request.types.target
     if dtype == BOOL and request.options.operation.adds:
@@ -162,23 +186,24 @@ def _explain(request: _Pyramid, backend: AnyBackend, device: DryRun) -> Explanat
     return replace(first, dtype=dtype)
 
 
-def _new_levels(backend: AnyBackend, request: _Pyramid, planned: Options) -> list[Any]:
+def _new_levels(backend: AnyBackend, levels: Levels, x: Marked) -> list[Any]:
     """An array for each level if they are to lie in host memory, and otherwise None for each."""
-    x = request.x
     if not isinstance(backend, NumpyBackend):
-        return [None] * len(request.plans)
-    shapes = [plan.output_shape for plan in request.plans]
-    levels = [CPU.empty_in_order_of(x.cells, shape, request.types.target) for shape in shapes]
+        return [None] * len(levels.plans)
+    arrays = [
+        CPU.empty_in_order_of(x.cells, plan.output_shape, levels.dtype) for plan in levels.plans
+    ]
     if not x.masked:
-        return levels
+        return arrays
+    fill_value = levels.options.fill_value
     return [
-        with_gaps(level, CPU.empty_in_order_of(level, level.shape, BOOL), planned.fill_value)
-        for level in levels
+        with_gaps(array, CPU.empty_in_order_of(array, array.shape, BOOL), fill_value)
+        for array in arrays
     ]
 
 
-def _check_outs(backend: AnyBackend, request: _Pyramid, outs: Sequence[object]) -> None:
-    x, plans = request.x, request.plans
+def _check_outs(backend: AnyBackend, request: _Pyramid, x: Marked, outs: Sequence[object]) -> None:
+    plans = request.plans
     if len(outs) != len(plans):
         raise ValueError(f"out has {len(outs)} entries, but there are {len(plans)} levels")
     views: dict[str, Any] = {}
@@ -207,9 +232,9 @@ def _pool(
     return pool(source, plan, request.options, device, out, dtype=dtype, where=None)[0]
 
 
-def _level_by_level(request: _Pyramid, device: object, outs: list[Any]) -> list[Any]:
+def _level_by_level(request: _Pyramid, x: Marked, device: object, outs: list[Any]) -> list[Any]:
     """Pool each level from the one before, whose gaps stay missing."""
-    x, cell_dtype = request.x, request.types.source
+    cell_dtype = request.types.source
     levels, source = [], x._replace(masked=x.masked or request.hides_gaps)
     borrows_mask = source.masked and not x.masked  # only to carry the gaps to the next level
     for plan, out in zip(request.plans, outs, strict=True):
@@ -236,12 +261,12 @@ def _host_outputs(x: Marked, outs: list[Any]) -> list[HostArrays]:
     return [ByRole(target=CPU.view("out", cells_of_masked_out(out)), gaps=out.mask) for out in outs]
 
 
-def _on_cuda(backend: AnyDenseBackend, request: _Pyramid, outs: list[Any]) -> list[Any]:
+def _on_cuda(backend: AnyDenseBackend, request: _Pyramid, x: Marked, outs: list[Any]) -> list[Any]:
     """Pool each level from the one before if it is chained, and otherwise from x."""
     from .._backends.cuda import HostBackend
     from .._backends.cuda import pyramid as cuda
 
-    x, types, chained = request.x, request.types, request.is_chained
+    types, chained = request.types, request.is_chained
     if request.options.average.divisor:
         request.dtype_to_request(types.source)  # such a mean of booleans need not be one
     if not request.plans:

@@ -52,7 +52,7 @@ def test_the_number_of_levels():
 def test_area_pool_refuses():
     with pytest.raises(ValueError, match="output_size must be between 1"):
         pypool.area_pool(X, 0)
-    with pytest.raises(ValueError, match=r"changes 4 axes .* takes 3 at most"):
+    with pytest.raises(ValueError, match=r"area pooling changes 3 axes at most"):
         pypool.area_pool(np.zeros((3,) * 4), (2,) * 4)
 
 

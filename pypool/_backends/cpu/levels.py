@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,11 @@ from .views import Layout, View, view_of
 # The exact total and the count under one output, which pass between jobs and between Dask tasks.
 STATE = np.dtype((np.void, _core.STATE_BYTES))
 
-_LARGEST_WINDOW = 2**14  # in cells of a job's source, so that whole windows fit in the cache
+# A job's blocks must hold whole windows of its last level, fit the cache, and still have long rows.
+_LARGEST_WINDOW = 2**12  # in cells of its source
+_MOST_ROWS = 32  # of a window, in each plane
+_SMALLEST_WINDOW = 2**8  # that a job stops at, so that its states take little memory
+_SMALL_SOURCE = 2**18  # cells, of which one job takes all levels
 
 
 class LevelLayout(NamedTuple):
@@ -45,24 +50,39 @@ def write_levels(
 
     If it `saves`, it gives the states of the last level.
     """
-    while levels.plans:
-        count = _levels_in_one_job(levels)
-        own, levels = levels.split(count)
-        inputs = ByRole(_run(own, inputs, list(outputs[:count]), saves or bool(levels.plans)))
+    jobs = _core.prepared(_split_into_jobs, levels)
+    for own in jobs:
+        count = len(own.plans)
+        inputs = ByRole(_run(own, inputs, list(outputs[:count]), saves or own is not jobs[-1]))
         outputs = outputs[count:]
     return inputs.source
 
 
 def explain_levels(levels: Levels, inputs: HostArrays) -> Work:
     """Describe the first job, which does nearly all the work, for new results."""
-    own = levels.split(_levels_in_one_job(levels))[0]
+    own = _split_into_jobs(levels)[0]
     kernel = _prepare(own, inputs, [ByRole()] * len(own.plans), False).kernel
     return {"backend": "cpu", **kernel.describe(), "copied_bytes": 0}
 
 
+def _split_into_jobs(levels: Levels) -> list[Levels]:
+    jobs = []
+    while levels.plans:
+        own, levels = levels.split(_levels_in_one_job(levels))
+        jobs.append(own)
+    return jobs
+
+
 def _levels_in_one_job(levels: Levels) -> int:
-    fitting = sum(weight <= _LARGEST_WINDOW * levels.weights[0] for weight in levels.weights[1:])
-    return min(max(fitting, 1), _core.LEVELS_PER_JOB)
+    most = min(len(levels.plans), _core.LEVELS_PER_JOB)
+    if math.prod(levels.plans[0].input_shape) <= _SMALL_SOURCE:
+        return most
+    for count in range(1, most):
+        window, larger = (math.prod(levels.split(n)[0].steps()) for n in (count, count + 1))
+        *_, rows, _ = 1, *sorted(levels.split(count + 1)[0].steps())
+        if larger > _LARGEST_WINDOW or (rows > _MOST_ROWS and window >= _SMALLEST_WINDOW):
+            return count
+    return most
 
 
 def _prepare(
@@ -104,7 +124,7 @@ def _prepare(
 def _run(
     levels: Levels, inputs: HostArrays, outputs: list[HostArrays], saves: bool
 ) -> HostArray | None:
-    kernel, order = _prepare(levels, inputs, outputs, saves)
+    kernel, order = _core.prepared(_prepare, levels, inputs, outputs, saves)
     source, shape = present(inputs.source), levels.plans[-1].output_shape
     if source.dtype == STATE:
         inputs = ByRole(np.require(source.transpose(order), requirements=("C", "A")))

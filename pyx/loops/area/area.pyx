@@ -4,21 +4,21 @@ Weights are whole numbers of units (see Units in core/job.pxd), so integer total
 each row of outputs, the rows under it are first added up by their weights, across the lanes. That
 leaves few cells for the windows along the row.
 
-It knows nothing of missing cells. For those, stages/missing/ has it add up stand-ins and flags.
+The stages also ask it for plain totals, by a sum or by an average whose divisor is a power of two.
+stages/missing/ has it add up stand-ins and flags, so that it need know nothing of missing cells.
+stages/pyramid/ has it add up small windows of whole cells, of which the last may be cut short.
 """
 
-from libc.float cimport DBL_MAX
-from libc.math cimport fabs, ilogb, ldexp
+from libc.math cimport ilogb, ldexp
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
-from core.cells cimport FLOAT64, INT128, INT32, UINT64, read_integer, size_of, wide
+from core.cells cimport FLOAT64, INT128, INT32, UINT64, is_floating, read_integer, size_of, wide
 from core.choice.selection cimport AREA
 from core.job cimport (
     CHANNEL, DEPTH, HEIGHT, SOURCE, TARGET, WIDTH, Axis, Job, Units, input_pixels, needs_exact_sums,
     output_pixels, sum_fits, window_weight,
 )
 from core.operands cimport Operands
-from core.operations cimport AVERAGE
 from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport (
     Tile, allocate_from, cells_in, cut, first_tile, narrow_to, next_tile, size_along, start_tiling,
@@ -29,9 +29,7 @@ from platform.interrupt cimport count_work
 from stages.boxes cimport (
     Operand, convert, corner_of, lies_dense, load_box, operand_of, store_box, stride_along,
 )
-
-cdef extern from "core/wide.h" nogil:
-    wide pp_wide_mean(wide total, wide count, double divisor, double rest)
+from stages.missing.results cimport write_means
 
 cdef extern from "loops/area/rows.h" nogil:
     int addend_type "pp_addend_type"(int type, int total_type)
@@ -40,7 +38,7 @@ cdef extern from "loops/area/rows.h" nogil:
         int64_t weights[2]
         double scale
         int64_t count, ahead
-        bint starts
+        bint starts, pairs
     void pp_add_rows(void* totals, const Addends* rows, int type)
 
 cdef extern from "loops/area/windows.h" nogil:
@@ -65,6 +63,8 @@ cdef struct Work:
     Units units[3]
     Rows source, target
     int column_type, total_type
+    bint adds_pairs  # the rows are halved as they are added up, which saves the pass along them
+    bint gives_own_totals  # the target takes the totals just as they are
     double scale  # of float64 cells: a power of two that keeps their totals finite
     int64_t ahead  # in bytes, from a row of the source to the same row of the next window
     int64_t since_checkpoint
@@ -83,12 +83,14 @@ cdef inline int64_t window_start(const Units* units, int64_t output) noexcept no
 
 
 cdef inline int64_t first_under(const Units* units, int64_t output) noexcept nogil:
-    return window_start(units, output) // units.cell
+    cdef int64_t start = window_start(units, output)
+    return start if units.cell == 1 else start // units.cell
 
 
-cdef inline int64_t stop_before(const Units* units, int64_t output) noexcept nogil:
+cdef inline int64_t stop_before(const Work* work, int axis, int64_t output) noexcept nogil:
     """The end of the cells under the earlier outputs."""
-    return ceil_div(window_start(units, output), units.cell)
+    cdef const Units* units = &work.units[axis]
+    return min(ceil_div(window_start(units, output), units.cell), work.job.axes[axis].length)
 
 
 cdef inline int64_t units_inside(const Units* units, int64_t output, int64_t cell) noexcept nogil:
@@ -96,10 +98,14 @@ cdef inline int64_t units_inside(const Units* units, int64_t output, int64_t cel
     return min(start + units.window, first + units.cell) - max(start, first)
 
 
+cdef inline bint gives_totals(const Job* job) noexcept nogil:
+    return job.options.average.divisor != 0
+
+
 cdef int type_of_totals(const Job* job, double weight) noexcept nogil:
     """The narrowest type that is exact for cells of this total weight, if the result needs that."""
-    if job.target_type == INT128:
-        return INT128
+    if gives_totals(job) and not is_floating(job.target_type):  # the stage has chosen it
+        return job.target_type
     if sum_fits(job.source_type, weight, 30):
         return INT32
     return (
@@ -160,16 +166,16 @@ cdef inline const char* read_row(
     return widened(cells, operand.type, type, cells_in(row), buffer)
 
 
-cdef void add_rows_under(Work* work, const Tile* row, Tile* below) noexcept nogil:
+cdef void add_rows_under(Work* work, const Tile* row, Tile* below, char* sums) noexcept nogil:
     """Adds up the rows under one row of outputs, two at a time, within the columns of `below`."""
     cdef const Units* units = &work.units[0]
     cdef int64_t slice = row.begin[DEPTH], line = row.begin[HEIGHT], depth, height
     cdef int type = addend_type(work.source.operand.type, work.column_type), held = 0
     cdef Addends rows
     rows.count = size_along(below, WIDTH) * size_along(below, CHANNEL)
-    rows.scale, rows.ahead, rows.starts = work.scale, work.ahead, True
-    for depth in range(first_under(&units[0], slice), stop_before(&units[0], slice + 1)):
-        for height in range(first_under(&units[1], line), stop_before(&units[1], line + 1)):
+    rows.scale, rows.ahead, rows.starts, rows.pairs = work.scale, work.ahead, True, work.adds_pairs
+    for depth in range(first_under(&units[0], slice), stop_before(work, 0, slice + 1)):
+        for height in range(first_under(&units[1], line), stop_before(work, 1, line + 1)):
             narrow_to(below, DEPTH, depth)
             narrow_to(below, HEIGHT, height)
             rows.cells[held] = read_row(work, below, type, work.spare[held])
@@ -178,12 +184,12 @@ cdef void add_rows_under(Work* work, const Tile* row, Tile* below) noexcept nogi
             )
             held += 1
             if held == 2:
-                pp_add_rows(work.columns, &rows, type)
+                pp_add_rows(sums, &rows, type)
                 held, rows.starts = 0, False
             count_work(&work.since_checkpoint, rows.count + 64)
     if held:
         rows.cells[1], rows.weights[1] = NULL, 1
-        pp_add_rows(work.columns, &rows, type)
+        pp_add_rows(sums, &rows, type)
 
 
 cdef void add_windows(
@@ -214,46 +220,22 @@ cdef void add_windows(
         return
     cdef Addends part
     part.cells[0], part.cells[1], part.weights[0], part.weights[1] = work.spare[1], NULL, 1, 1
-    part.scale, part.count, part.ahead, part.starts = 1, channels, 0, False
+    part.scale, part.count, part.ahead, part.starts, part.pairs = 1, channels, 0, False, False
     pp_add_windows(work.spare[1], cells, type, rest)
     pp_add_rows(totals, &part, type)
 
 
-cdef void divide(Work* work, double* values, const double* totals, int64_t count) noexcept nogil:
-    cdef double divisor = work.job.options.average.divisor or window_weight(work.job)
-    cdef double mean
-    cdef int64_t at
-    divisor *= work.scale
-    if work.scale == 1:
-        for at in range(count):
-            values[at] = totals[at] / divisor
-        return
-    for at in range(count):
-        mean = totals[at] / divisor
-        # Rounding must not make the mean of finite cells infinite.
-        values[at] = min(max(mean, -DBL_MAX), DBL_MAX) if fabs(totals[at]) <= DBL_MAX else mean
-
-
 cdef void write_row(Work* work, const Tile* row) noexcept nogil:
-    """Divides a row of totals, and stores it in the target."""
+    """Stores a row of totals in the target, as their means unless the job asks for the totals."""
     cdef const Job* job = work.job
-    cdef int64_t at, count = cells_in(row)
     cdef char* results = row_in(&work.target, row) if work.target.are_dense else work.spare[2]
-    cdef wide* exact = <wide*>work.totals
-    cdef wide weight = <wide>work.units[0].window * work.units[1].window * work.units[2].window
-    cdef const char* totals
-    if work.total_type == INT128:
-        if job.operation == AVERAGE:
-            for at in range(count):
-                exact[at] = pp_wide_mean(exact[at], weight, 0, 0)
-        convert(results, job.target_type, work.totals, INT128, count)
+    if gives_totals(job):
+        convert(results, job.target_type, work.totals, work.total_type, cells_in(row))
     else:
-        totals = widened(work.totals, work.total_type, FLOAT64, count, work.spare[0])
-        if job.target_type == FLOAT64:
-            divide(work, <double*>results, <const double*>totals, count)
-        else:
-            divide(work, <double*>work.spare[1], <const double*>totals, count)
-            convert(results, job.target_type, work.spare[1], FLOAT64, count)
+        write_means(
+            job, results, work.totals, work.total_type, cells_in(row),
+            window_weight(job) * work.scale,
+        )
     if not work.target.are_dense:
         store_box(&work.target.operand, row, results, row)
 
@@ -266,19 +248,23 @@ cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
     cdef int64_t whole_pixels = pixels - 1 if units.cell > 1 else pixels
     cdef int64_t batch = max(whole_pixels * units.cell // units.window, 1)
     cdef int64_t first = row.begin[WIDTH], outputs, stop
-    cdef char* totals = work.totals
+    # Adding pairs writes nothing past the row, so those totals can go straight into the target.
+    cdef bint in_place = work.adds_pairs and work.target.are_dense and work.gives_own_totals
+    cdef char* totals = row_in(&work.target, row) if in_place else work.totals
     cdef Tile below = row[0]
     while first < row.end[WIDTH]:
         outputs = min(batch, row.end[WIDTH] - first)
-        stop, below.end[WIDTH] = stop_before(units, first + outputs), first_under(units, first)
+        stop, below.end[WIDTH] = stop_before(work, 2, first + outputs), first_under(units, first)
         while below.end[WIDTH] < stop:
             below.begin[WIDTH] = below.end[WIDTH]
             below.end[WIDTH] = min(below.begin[WIDTH] + pixels, stop)
-            add_rows_under(work, row, &below)
-            add_windows(work, first, outputs, &below, totals)
+            add_rows_under(work, row, &below, totals if work.adds_pairs else work.columns)
+            if not work.adds_pairs:
+                add_windows(work, first, outputs, &below, totals)
         first += outputs
         totals += outputs * channels * size_of(work.total_type)
-    write_row(work, row)
+    if not in_place:
+        write_row(work, row)
 
 
 cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcept nogil:
@@ -290,7 +276,16 @@ cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcep
         work.spare[number] = <char*>allocate_from(&scratch, ROW * size_of(INT128))
     work.total_type = type_of_totals(job, window_weight(job))
     work.column_type = type_of_totals(job, <double>work.units[0].window * work.units[1].window)
-    work.scale = ldexp(0.25, -ilogb(window_weight(job))) if job.source_type == FLOAT64 else 1
+    work.scale = 1
+    if gives_totals(job):
+        work.scale = 1 / job.options.average.divisor
+    elif job.source_type == FLOAT64:
+        work.scale = ldexp(0.25, -ilogb(window_weight(job)))
+    work.gives_own_totals = gives_totals(job) and work.total_type == job.target_type
+    work.adds_pairs = (
+        work.units[2].window == 2 and job.inner == 1 and work.column_type == work.total_type
+        and work.units[0].cell == work.units[1].cell == work.units[2].cell == 1
+    )
     work.columns = <char*>allocate_from(&scratch, ROW * size_of(work.column_type))
     work.totals = <char*>allocate_from(&scratch, ROW * size_of(work.total_type))
     return scratch

@@ -16,6 +16,7 @@ cdef extern from *:
     #define pp_add_padding PP_JOIN(pp_add_padding_, PP_ISA)
     #define pp_flag_gaps PP_JOIN(pp_flag_gaps_, PP_ISA)
     #define pp_divide_totals PP_JOIN(pp_divide_totals_, PP_ISA)
+    #define pp_write_means PP_JOIN(pp_write_means_, PP_ISA)
     #define pp_finish_results PP_JOIN(pp_finish_results_, PP_ISA)
     """
 
@@ -49,6 +50,11 @@ cdef extern void flag_gaps "pp_flag_gaps"(
 # `scale`, to keep them finite.
 cdef extern void divide_totals "pp_divide_totals"(
     const Job* job, Results* results, const double* counts, double scale
+) noexcept nogil
+# Writes the means of a run of totals that have one divisor, for a job without gaps. The totals are
+# INT32, FLOAT64 or INT128, and stay as they are.
+cdef extern void write_means "pp_write_means"(
+    const Job* job, char* means, const char* totals, int total_type, int64_t count, double divisor
 ) noexcept nogil
 # The last step. It writes results.finished, and gives NO_FAULT or the first result that is refused.
 cdef extern int64_t finish_results "pp_finish_results"(

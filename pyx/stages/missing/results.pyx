@@ -11,7 +11,7 @@ from libc.string cimport memchr
 
 cimport stages.missing.results  # no-cython-lint: it names these functions for the instruction set
 from core.bits cimport bits_of, next_after
-from core.cells cimport FLOAT64, INT128, UINT8, size_of, wide
+from core.cells cimport FLOAT64, INT128, UINT8, is_floating, size_of, wide
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job
 from core.missing cimport can_fill, fill_of, must_fit, rounds_floats
 from core.operands cimport EQUALS_FILL, IS_NAN, NO_FAULT, OUT_OF_RANGE, refusal
@@ -28,6 +28,14 @@ from stages.missing.results cimport AREA_UNITS, DECLARED_CELLS, REAL_CELLS, Resu
 
 cdef extern from "core/wide.h" nogil:
     wide pp_wide_mean(wide total, wide count, double divisor, double rest)
+
+cdef extern from "stages/missing/means.h" nogil:
+    bint pp_divide_run(
+        char* means, int type, const char* totals, int total_type, int64_t count, double divisor
+    )
+
+cdef enum:
+    BATCH = 128
 
 
 cdef double size_along_axis(const Axis* axis, int64_t output, int measure) noexcept nogil:
@@ -134,6 +142,32 @@ cdef public void pp_divide_totals(
             mean = total / (counts[at] * (1 / scale))
             # Rounding must not make the mean of finite cells infinite.
             values[at] = min(max(mean, -DBL_MAX), DBL_MAX) if fabs(total) <= DBL_MAX else mean
+
+
+cdef public void pp_write_means(
+    const Job* job, char* means, const char* totals, int total_type, int64_t count, double divisor
+) noexcept nogil:
+    cdef int type = job.target_type
+    cdef double values[BATCH]
+    cdef double quotients[BATCH]
+    cdef wide exact[BATCH]
+    cdef int64_t at, batch
+    # A mean lies within the range of its cells' own type.
+    if is_floating(type) or type == job.cell_type:
+        if pp_divide_run(means, type, totals, total_type, count, divisor):
+            return
+    while count > 0:
+        batch = min(count, <int64_t>BATCH)
+        if total_type == INT128:
+            for at in range(batch):
+                exact[at] = pp_wide_mean((<const wide*>totals)[at], <wide>divisor, 0, 0)
+            convert(means, type, <char*>exact, INT128, batch)
+        else:
+            convert(<char*>values, FLOAT64, totals, total_type, batch)
+            pp_divide_run(<char*>quotients, FLOAT64, <char*>values, FLOAT64, batch, divisor)
+            convert(means, type, <char*>quotients, FLOAT64, batch)
+        means, totals = means + batch * size_of(type), totals + batch * size_of(total_type)
+        count -= batch
 
 
 cdef void make_gaps_of_nans(Results* results) noexcept nogil:

@@ -28,7 +28,7 @@ from stages.missing.results cimport Results, add_padding, divide_totals, flag_ga
 
 # From stages/missing/parts.pxi: Parts, count_present_cells, found_missing, load, run, start_count,
 #   start_part
-# From stages/missing/totals.pxi: losing_value, pool_totals, scale_of_totals, start_totals
+# From stages/missing/totals.pxi: load_terms, losing_value, scale_of_totals, start_totals
 # From stages/missing/stage.pxi: Stage, entry_type, pools_by_totals
 # From stages/missing/gaps.pxi: counts_of, find_any, find_gaps_by_count, find_gaps_by_stand_in,
 #   find_gaps_by_value, spread_nan, take_other_entries
@@ -167,7 +167,9 @@ cdef void pool_by_totals(Stage* stage) noexcept nogil:
     cdef const Job* job = &parts.padded
     cdef Results* results = &stage.results
     cdef double scale = scale_of_totals(job, window_weight(job))
-    pool_totals(parts, results.values, results.value_type, scale)
+    start_main_part(stage)
+    load_terms(parts)
+    run(parts)
     # min_count is about cells. But if it is 1, their weights tell the gaps just as well.
     cdef bint counts_apart = weighs_area(job) and job.missing.min_count > 1
     count_present_cells(parts, stage.counts, not counts_apart)

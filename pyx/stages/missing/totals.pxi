@@ -13,7 +13,7 @@ from core.missing cimport may_miss_cells
 from core.operations cimport AVERAGE, EXTREMUM, OPERATIONS, SUM
 from stages.missing.loading cimport AS_STORED, REPLACED, lacks_cells
 
-# From stages/missing/parts.pxi: Parts, load, run, start_part
+# From stages/missing/parts.pxi: Parts, load, start_part
 
 
 cdef int64_t losing_value(const Job* job) noexcept nogil:
@@ -46,12 +46,10 @@ cdef Job* start_totals(Parts* parts, char* totals, int type, double scale) noexc
     return part
 
 
-cdef void pool_totals(Parts* parts, char* totals, int type, double scale) noexcept nogil:
-    """A missing cell is loaded as the value that changes no total."""
+cdef void load_terms(Parts* parts) noexcept nogil:
+    """Gives a part its cells, with each missing one replaced by the value that changes no total."""
     cdef const Job* job = parts.loader.job
-    start_totals(parts, totals, type, scale)
     if may_miss_cells(job) or lacks_cells(job, &parts.block.cells):
         load(parts, REPLACED, 0 if OPERATIONS[job.operation].adds else losing_value(job))
     else:
         load(parts, AS_STORED, 0)
-    run(parts)

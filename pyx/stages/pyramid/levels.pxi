@@ -35,7 +35,7 @@ cdef void make_level_job(Job* level, const Job* job, int number) noexcept nogil:
     level.views[TARGET] = job.pyramid.levels[number].target_view
     level.views[GAPS] = job.pyramid.levels[number].gaps_view
     if level.target_type == BOOL and OPERATIONS[job.operation].adds:
-        level.target_type = UINT8  # so that a mean of booleans is rounded
+        level.target_type = level.cell_type = UINT8  # so that a mean of booleans is rounded
     for axis in range(3):
         tile_axis(&level.axes[axis], job.axes[axis].length, kernel_over_source(job, number, axis))
     pp_complete_axes(level, False)

@@ -1,9 +1,9 @@
 """The stage that makes several levels of a pyramid from one read of its source.
 
 It cuts the source into blocks that fit the cache and that split no window of the last level. In a
-block, the first level is the ordinary job of its statistic. The second gets its states, which are
-exact totals and counts, from the same cells. Every later level merges the states of the one before,
-so rounding and gaps never accumulate. All of these steps are ordinary jobs too.
+block, ordinary jobs give the first level's states, which are exact totals and counts. Every later
+level merges the states of the one before, by ordinary jobs too, so rounding and gaps never
+accumulate. Each level's results then come from its states.
 
 A job can save the states of its last level, and another can resume from them. That is how the
 smallest levels stay exact, and also those whose windows span Dask chunks.
@@ -12,31 +12,30 @@ A fault's position is the number of the level whose result was refused.
 """
 
 from libc.stdint cimport int64_t, uintptr_t
-from libc.string cimport memset
 
-from core.cells cimport ABSENT, INT128, size_of
-from core.job cimport MOST_LEVELS, TARGET, Job, Pyramid, View, needs_exact_sums
+from core.cells cimport ABSENT, INT128, INT32, size_of
+from core.job cimport MOST_LEVELS, TARGET, Job, Pyramid, View, sum_fits
 from core.operands cimport NO_FAULT, NO_MEMORY, Operands, cause_of, refusal, report_fault
 from core.operations cimport EXTREMUM, OPERATIONS
-from core.schedule cimport Allowed, Schedule, Task, inner_task, more_scratch
+from core.schedule cimport Schedule, Task, describe_part, inner_task, more_scratch, prepare_part
 from core.tiles cimport Tile, allocate_from, cells_in, first_tile, next_tile
 from stages.block cimport Block, block_under, cut_blocks, middle_block
 from stages.missing.results cimport (
-    REAL_CELLS, Results, divide_totals, finish_results, flag_gaps, list_window_sizes,
-    place_in_result, store_results,
+    REAL_CELLS, Results, list_window_sizes, place_in_result, store_results,
 )
 
-# From stages/missing/parts.pxi: Parts, allocate_cell_buffers, count_present_cells, found_missing,
-#   start_parts
-# From stages/missing/totals.pxi: pool_totals, scale_of_totals, type_of_totals
-# From stages/missing/stage.pxi: Stage
-# From stages/missing/block.pxi: describe_block, pool_block, set_job, start_stage
+# From stages/missing/parts.pxi: Parts, MOST_LOADED_CELLS, allocate_cell_buffers, start_parts
+# From stages/missing/totals.pxi: scale_of_totals, start_totals, type_of_totals
 # From stages/pyramid/levels.pxi: block_over, make_level_job, make_step_job
-# From stages/pyramid/states.pxi: States, merge_states, restore_states, save_states
+# From stages/pyramid/states.pxi: States, merge_states, pool_states, prefer_rows, restore_states,
+#   save_states, saved_type
+# From stages/pyramid/results.pxi: finish_level
 
-include "stages/missing/block.pxi"
+include "stages/missing/parts.pxi"
+include "stages/missing/totals.pxi"
 include "stages/pyramid/levels.pxi"
 include "stages/pyramid/states.pxi"
+include "stages/pyramid/results.pxi"
 
 cdef enum:
     SOURCE_BLOCK_BYTES = 256 * 1024
@@ -47,59 +46,52 @@ cdef struct Work:
     const Operands* operands
     Job levels[MOST_LEVELS]  # each as if it were pooled from the source
     Job steps[MOST_LEVELS]  # each from the level before
-    Operands first_operands
-    Stage first  # pools the first level
-    Parts parts  # make the states
+    Parts parts
+    View on_demand
     int totals_type
     States states[2]  # of one level and of the next, in turn
     Results results
-    View on_demand[2]
-
-
-cdef inline int first_with_states(const Pyramid* pyramid) noexcept nogil:
-    """The first level whose states this job makes. It is `depth` if there is none."""
-    return 0 if pyramid.resumes or (pyramid.depth == 1 and pyramid.saves) else 1
+    double* spare
 
 
 cdef int type_of_all_totals(const Job* job) noexcept nogil:
-    if job.pyramid.resumes and needs_exact_sums(job):
-        return INT128
-    return type_of_totals(job, job.pyramid.levels[job.pyramid.depth - 1].weight)
+    """The narrowest type that holds the totals of every level of the job."""
+    cdef double weight = job.pyramid.levels[job.pyramid.depth - 1].weight
+    if job.pyramid.resumes:
+        return saved_type(job)
+    if OPERATIONS[job.operation].adds and sum_fits(job.cell_type, weight, 30):
+        return INT32
+    return type_of_totals(job, weight)
 
 
-cdef uintptr_t allocate_states(Work* work, int64_t count, uintptr_t scratch) noexcept nogil:
-    """Allocates the buffers for `count` states from `scratch`, and gives where they end."""
+cdef uintptr_t allocate_buffers(Work* work, uintptr_t scratch) noexcept nogil:
+    """Allocates the buffers for the first level's block from `scratch`, and gives their end."""
+    cdef const Job* job = work.job
+    cdef const Block* block = &work.parts.block
+    cdef int64_t outputs = cells_in(&block.outputs)
+    cdef int64_t[2] counts = [outputs, cells_in(&block.cells) if job.pyramid.resumes else outputs]
     cdef int number
-    allocate_cell_buffers(&work.parts, &scratch, size_of(work.job.cell_type))
+    allocate_cell_buffers(&work.parts, &scratch, size_of(job.cell_type))
     for number in range(2):
         work.states[number].totals = <char*>allocate_from(
-            &scratch, count * size_of(work.totals_type)
+            &scratch, counts[number] * size_of(work.totals_type)
         )
-        work.states[number].counts = <double*>allocate_from(&scratch, count * sizeof(double))
-    work.results.finished = <char*>allocate_from(&scratch, count * size_of(work.job.target_type))
-    work.results.enough = <char*>allocate_from(&scratch, count)
-    work.results.flags = <char*>allocate_from(&scratch, count)
+        work.states[number].counts = <double*>allocate_from(
+            &scratch, counts[number] * sizeof(double)
+        )
+    work.spare = <double*>allocate_from(&scratch, outputs * sizeof(double))
+    work.results.finished = <char*>allocate_from(&scratch, outputs * size_of(job.target_type))
+    work.results.enough = <char*>allocate_from(&scratch, outputs)
+    work.results.flags = <char*>allocate_from(&scratch, outputs)
     return scratch
 
 
-cdef void pool_first_states(Work* work, int number, States* states) noexcept nogil:
-    """Makes a level's states from the cells of the parts' block."""
-    cdef Parts* parts = &work.parts
-    states.box = parts.block.outputs
+cdef void start_level(Work* work, int number, const Tile* below, States* states) noexcept nogil:
+    """Readies the parts to pool one level from a box of the level below."""
+    work.parts.padded = work.steps[number]
+    work.parts.block = block_over(&work.steps[number], below)
+    states.box = work.parts.block.outputs
     states.scale = scale_of_totals(work.job, work.job.pyramid.levels[number].weight)
-    parts.padded, parts.loader.found = work.levels[number], 0
-    pool_totals(parts, states.totals, work.totals_type, states.scale)
-    states.counted = found_missing(parts)
-    if states.counted:
-        count_present_cells(parts, states.counts, False)
-
-
-cdef void merge_into(Work* work, int number, const States* below, States* states) noexcept nogil:
-    cdef Parts* parts = &work.parts
-    parts.padded, parts.block = work.steps[number], block_over(&work.steps[number], &below.box)
-    states.box = parts.block.outputs
-    states.scale = scale_of_totals(work.job, work.job.pyramid.levels[number].weight)
-    merge_states(parts, below, states, work.totals_type)
 
 
 cdef int64_t write_level(Work* work, int number, States* states) noexcept nogil:
@@ -108,98 +100,67 @@ cdef int64_t write_level(Work* work, int number, States* states) noexcept nogil:
     cdef const Job* level = &work.levels[number]
     cdef Operands arrays = work.operands[0]
     cdef Results results = work.results
-    if not states.counted:
-        list_window_sizes(states.counts, level, &states.box, REAL_CELLS)
     if pyramid.saves and number == pyramid.depth - 1:
+        if not states.counted:
+            list_window_sizes(states.counts, level, &states.box, REAL_CELLS)
         save_states(level, states, work.totals_type, arrays.saved_states)
-    if number == 0 and not pyramid.resumes:
-        return NO_FAULT  # its own job has written it
     arrays.target, arrays.gaps = arrays.levels[number].target, arrays.levels[number].gaps
-    results.count, results.has_gaps = cells_in(&states.box), False
-    results.values, results.value_type = states.totals, work.totals_type
     cdef char* place = place_in_result(level, &arrays, TARGET, &states.box)
     if place != NULL:
         results.finished = place
-    if states.counted or level.missing.min_count > 1:
-        flag_gaps(&results, states.counts, level.missing.min_count)
-    if OPERATIONS[level.operation].adds:
-        divide_totals(level, &results, states.counts, states.scale)
-    cdef int64_t fault = finish_results(level, &results)
+    cdef int64_t fault = finish_level(level, states, work.totals_type, &results, work.spare)
+    if fault != NO_FAULT:
+        return refusal(cause_of(fault), number)
     store_results(level, &arrays, &states.box, &results)
-    return fault
-
-
-cdef inline int64_t fault_in_level(int64_t fault, int number) noexcept nogil:
-    return fault if fault < 0 else refusal(cause_of(fault), number)
-
-
-cdef int64_t pool_upper_levels(Work* work, const Tile* cells, const Task* task) noexcept nogil:
-    """Writes the levels that come from states, for one block of the source."""
-    cdef const Pyramid* pyramid = work.job.pyramid
-    cdef int number, first = first_with_states(pyramid)
-    cdef States* states = &work.states[0]
-    cdef States* other = &work.states[1]
-    work.parts.block, work.parts.fault = block_over(&work.levels[first], cells), NO_FAULT
-    cdef int64_t fault, count = cells_in(cells if pyramid.resumes else &work.parts.block.outputs)
-    cdef char* scratch = more_scratch(task, allocate_states(work, count, 64))
-    if scratch == NULL:
-        return NO_MEMORY
-    allocate_states(work, count, <uintptr_t>scratch)
-    if pyramid.resumes:
-        other.box, other.scale = cells[0], scale_of_totals(work.job, pyramid.source_weight)
-        restore_states(work.job, other, work.totals_type, work.operands.states_below)
-        merge_into(work, first, other, states)
-    else:
-        pool_first_states(work, first, states)
-    for number in range(first, pyramid.depth):
-        if number + 1 < pyramid.depth:  # before write_level overwrites the totals
-            merge_into(work, number + 1, states, other)
-        if work.parts.fault != NO_FAULT:
-            return work.parts.fault
-        fault = write_level(work, number, states)
-        if fault != NO_FAULT:
-            return fault_in_level(fault, number)
-        states, other = other, states
     return NO_FAULT
 
 
 cdef int64_t pool_levels(Work* work, const Tile* cells, const Task* task) noexcept nogil:
+    """Writes every level for one block of the source, and gives any fault."""
     cdef const Pyramid* pyramid = work.job.pyramid
-    cdef int64_t fault = NO_FAULT
-    if not pyramid.resumes:
-        work.first.parts.block = block_over(&work.levels[0], cells)
-        fault = fault_in_level(pool_block(&work.first, task), 0)
-    if fault == NO_FAULT and first_with_states(pyramid) < pyramid.depth:
-        fault = pool_upper_levels(work, cells, task)
-    return fault
-
-
-cdef void start_work(
-    Work* work, const Job* job, Allowed allowed, const Operands* operands, const Task* task
-) noexcept nogil:
-    cdef Task inner = inner_task(task, 1)
+    cdef Parts* parts = &work.parts
+    cdef States* states = &work.states[0]
+    cdef States* other = &work.states[1]
     cdef int number
-    work.job, work.operands, work.totals_type = job, operands, type_of_all_totals(job)
-    for number in range(job.pyramid.depth):
-        make_level_job(&work.levels[number], job, number)
-        make_step_job(&work.steps[number], job, number)
-    work.first_operands = operands[0]
-    work.first_operands.target = operands.levels[0].target
-    work.first_operands.gaps = operands.levels[0].gaps
-    set_job(&work.first, &work.levels[0], allowed)
-    start_stage(&work.first, &work.first_operands, task, &work.on_demand[0])
-    work.parts.allowed, work.parts.padded = allowed, job[0]
-    start_parts(&work.parts, job, operands, &inner, &work.on_demand[1])
+    start_level(work, 0, cells, states)
+    cdef char* scratch = more_scratch(task, allocate_buffers(work, 64))
+    if scratch == NULL:
+        return NO_MEMORY
+    allocate_buffers(work, <uintptr_t>scratch)
+    parts.fault = NO_FAULT
+    if pyramid.resumes:
+        other.box, other.scale = cells[0], scale_of_totals(work.job, pyramid.source_weight)
+        restore_states(work.job, other, work.totals_type, work.operands.states_below)
+        merge_states(parts, other, states, work.totals_type)
+    else:
+        pool_states(parts, states, work.totals_type)
+    for number in range(pyramid.depth):
+        if number + 1 < pyramid.depth:  # before write_level overwrites the totals
+            start_level(work, number + 1, &states.box, other)
+            merge_states(parts, states, other, work.totals_type)
+        if parts.fault == NO_FAULT:
+            parts.fault = write_level(work, number, states)
+        if parts.fault != NO_FAULT:
+            return parts.fault
+        states, other = other, states
+    return NO_FAULT
 
 
 cdef void run_blocks(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
     cdef Work* work = <Work*>task.scratch
+    cdef Task inner = inner_task(task, 1)
     cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef Block block
     cdef int64_t fault = NO_FAULT
-    start_work(work, job, schedule.allowed, operands, task)
+    cdef int number
+    work.job, work.operands, work.totals_type = job, operands, type_of_all_totals(job)
+    for number in range(job.pyramid.depth):
+        make_level_job(&work.levels[number], job, number)
+        make_step_job(&work.steps[number], job, number)
+    work.parts.allowed = schedule.allowed
+    start_parts(&work.parts, job, operands, &inner, &work.on_demand)
     while tile.left and fault != NO_MEMORY:
         block = block_under(&work.levels[job.pyramid.depth - 1], &tile)
         fault = pool_levels(work, &block.cells, task)
@@ -210,23 +171,31 @@ cdef void run_blocks(
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     """The tiles are boxes of the last level. The schedule reports the first level's loop."""
-    cdef Job level
-    cdef Stage stage
+    cdef Job last
+    cdef Parts parts
     if not (OPERATIONS[job.operation].adds or job.operation == EXTREMUM):
         return False
-    make_level_job(&level, job, job.pyramid.depth - 1)
-    level.target_type = level.gaps_type = ABSENT  # so that only the source shapes the blocks
+    make_level_job(&last, job, job.pyramid.depth - 1)
+    last.target_type = last.gaps_type = ABSENT  # so that only the source shapes the blocks
     if job.pyramid.resumes:
-        level.source_type = level.stored_type = INT128
-    cut_blocks(&schedule.tiling, &level, SOURCE_BLOCK_BYTES)
-    cdef Block block = middle_block(&level, &schedule.tiling)
+        last.source_type = last.stored_type = INT128
+    cut_blocks(&schedule.tiling, &last, SOURCE_BLOCK_BYTES)
+    cdef Block block = middle_block(&last, &schedule.tiling)
     schedule.run, schedule.scratch_bytes = run_blocks, sizeof(Work)
-    schedule.work = 2 * min(schedule.work, <int64_t>1 << 56)
-    memset(&stage, 0, sizeof(stage))
-    make_level_job(&level, job, 0)
-    set_job(&stage, &level, schedule.allowed)
-    stage.parts.block = block_over(&level, &block.cells)
-    return describe_block(&stage, schedule)
+    make_step_job(&parts.padded, job, 0)
+    parts.block = block_over(&parts.padded, &block.cells)
+    # The cells and their flags, and for each output two states, a spare value and a result.
+    schedule.more_bytes = (
+        min(cells_in(&block.cells), MOST_LOADED_CELLS) * (size_of(job.cell_type) + 1)
+    )
+    schedule.more_bytes += (
+        cells_in(&parts.block.outputs) * (2 * size_of(type_of_all_totals(job)) + 34)
+    )
+    prefer_rows(start_totals(&parts, NULL, type_of_all_totals(job), 1))
+    if not prepare_part(&parts.part, schedule.allowed):
+        return False
+    describe_part(schedule, &parts.part.schedule)
+    return True
 
 
 include "core/choice/entry.pxi"

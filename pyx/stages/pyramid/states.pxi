@@ -1,18 +1,24 @@
 # The states of one level in one block: how they merge, and how they pass from one job to the next.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from core.cells cimport FLOAT64, INT128, size_of, wide
-from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, SOURCE, TARGET, WIDTH, Job, needs_exact_sums
+from core.cells cimport FLOAT64, INT128, read_cell, size_of, wide, write_cell
+from core.job cimport CHANNEL, SOURCE, TARGET, WIDTH, Axis, Job, Units
 from core.operands cimport SavedState
-from core.operations cimport SUM
+from core.operations cimport OPERATIONS
 from core.tiles cimport Tile, cells_in, size_along
 from stages.block cimport position_in
 from stages.boxes cimport Operand, operand_of
+from stages.missing.loading cimport PRESENCE
 
-# From stages/missing/parts.pxi: Parts, run, start_part
-# From stages/missing/totals.pxi: start_totals
+# From stages/missing/parts.pxi: Parts, found_missing, load, run, start_count
+# From stages/missing/totals.pxi: load_terms, start_totals, type_of_totals
+
+cdef enum:
+    # The loop of area pooling does not compensate its sums, so it takes no more additions in a row.
+    MOST_ROW_ADDITIONS = 128
 
 cdef struct States:
     Tile box  # among the outputs of the level
@@ -22,54 +28,60 @@ cdef struct States:
     bint counted  # otherwise no cell is missing, and the counts follow from the geometry
 
 
-cdef void add_wide_row(
-    wide* target, const wide* source, int64_t pixels, int64_t channels, int64_t kernel
-) noexcept nogil:
-    cdef int64_t pixel, channel, taps = 0
-    for pixel in range(pixels):
-        for channel in range(channels):
-            target[channel] += source[pixel * channels + channel]
-        taps += 1
-        if taps == kernel:
-            target, taps = target + channels, 0
+cdef void prefer_rows(Job* part) noexcept nogil:
+    """Sends a sum of small windows to the loop of area pooling, as windows of whole cells.
+
+    That loop keeps totals in their own type and halves rows as it adds them, so it is several times
+    as quick here as the general loops are. It is also the only loop that reads 128 bits.
+    """
+    cdef int64_t additions = part.axes[0].kernel * part.axes[1].kernel + part.axes[2].kernel
+    cdef Axis* axis
+    cdef int number
+    if not OPERATIONS[part.operation].adds:
+        return
+    if (
+        part.source_type != INT128
+        and (additions > MOST_ROW_ADDITIONS or part.target_type == INT128)
+    ):
+        return
+    for number in range(3):
+        axis = &part.axes[number]
+        axis.weighs_area, axis.units = axis.kernel > 1 or number == 2, Units(axis.kernel, 1, 0)
 
 
-cdef void add_wide_totals(const Job* step, const States* below, States* states) noexcept nogil:
-    """Merges totals of 128 bits, which no loop reads."""
-    cdef const Tile* box = &states.box
-    cdef const wide* source = <const wide*>below.totals
-    cdef int64_t pixels = size_along(&below.box, WIDTH), channels = size_along(box, CHANNEL)
-    cdef int64_t plane, depth, height, slice, row
-    memset(states.totals, 0, cells_in(box) * sizeof(wide))
-    for plane in range(size_along(box, PLANE)):
-        for depth in range(size_along(&below.box, DEPTH)):
-            slice = plane * size_along(box, DEPTH) + depth // step.axes[0].kernel
-            for height in range(size_along(&below.box, HEIGHT)):
-                row = slice * size_along(box, HEIGHT) + height // step.axes[1].kernel
-                add_wide_row(
-                    <wide*>states.totals + row * size_along(box, WIDTH) * channels, source, pixels,
-                    channels, step.axes[2].kernel,
-                )
-                source += pixels * channels
-
-
-cdef void run_on(Parts* parts, const void* source, int type) noexcept nogil:
-    parts.part.job.source_type = parts.part.job.cell_type = type
-    parts.arrays.source = <const char*>source
+cdef void run_step(Parts* parts) noexcept nogil:
+    prefer_rows(&parts.part.job)
     run(parts)
 
 
+cdef void read_from(Parts* parts, const void* source, int type) noexcept nogil:
+    parts.part.job.source_type = parts.part.job.cell_type = type
+    parts.arrays.source = <const char*>source
+
+
+cdef void pool_states(Parts* parts, States* states, int type) noexcept nogil:
+    """Makes the first level's states from the cells of the parts' block."""
+    parts.loader.found = 0
+    start_totals(parts, states.totals, type, states.scale)
+    load_terms(parts)
+    run_step(parts)
+    states.counted = found_missing(parts)
+    if states.counted:
+        start_count(parts, <char*>states.counts, FLOAT64, False)
+        load(parts, PRESENCE, 0)
+        run_step(parts)
+
+
 cdef void merge_states(Parts* parts, const States* below, States* states, int type) noexcept nogil:
-    """Pools the states of the level below by ordinary jobs. The parts have the step's job."""
-    if type == INT128:
-        add_wide_totals(&parts.padded, below, states)
-    else:
-        start_totals(parts, states.totals, type, states.scale / below.scale)
-        run_on(parts, below.totals, type)
+    """Makes a level's states from those of the level below, which are the parts' cells."""
+    start_totals(parts, states.totals, type, states.scale / below.scale)
+    read_from(parts, below.totals, type)
+    run_step(parts)
     states.counted = below.counted
     if states.counted:
-        start_part(parts, SUM, <char*>states.counts, FLOAT64)
-        run_on(parts, below.counts, FLOAT64)
+        start_count(parts, <char*>states.counts, FLOAT64, False)
+        read_from(parts, below.counts, FLOAT64)
+        run_step(parts)
 
 
 cdef inline int64_t run_length(const Operand* whole, const Tile* box) noexcept nogil:
@@ -78,10 +90,14 @@ cdef inline int64_t run_length(const Operand* whole, const Tile* box) noexcept n
     return channels * size_along(box, WIDTH) if channels == whole.extent[CHANNEL] else channels
 
 
+cdef int saved_type(const Job* job) noexcept nogil:
+    return type_of_totals(job, INFINITY)
+
+
 cdef void save_states(
     const Job* level, const States* states, int type, SavedState* saved
 ) noexcept nogil:
-    """Exact totals are always saved in 128 bits, since a later level may need those."""
+    """Sums are saved in the widest type, since a later level may need that."""
     cdef Operand whole = operand_of(level, NULL, TARGET)
     cdef int64_t at, size = size_of(type), length = run_length(&whole, &states.box)
     cdef SavedState* state = NULL
@@ -89,10 +105,13 @@ cdef void save_states(
     for at in range(cells_in(&states.box)):
         state = state + 1 if at % length else saved + position_in(&whole, &states.box, at)
         memset(state.total, 0, sizeof(state.total))
-        memcpy(state.total, states.totals + at * size, size)
-        if type == FLOAT64 and needs_exact_sums(level):
-            total = <int64_t>(<double*>states.totals)[at]
+        if type == saved_type(level):
+            memcpy(state.total, states.totals + at * size, size)
+        elif saved_type(level) == INT128:
+            total = <int64_t>read_cell(states.totals, type, at)
             memcpy(state.total, &total, sizeof(total))
+        else:
+            write_cell(state.total, FLOAT64, 0, read_cell(states.totals, type, at))
         state.count = states.counts[at]
 
 
