@@ -9,7 +9,7 @@ from torch import Tensor
 from .._backends.base import Arrays, Result
 from .._backends.cuda.device_backend import DeviceBackend
 from .._backends.cuda.launch.operands import FIRST_SCRATCH
-from .._backends.cuda.launch.program import Program
+from .._backends.cuda.launch.program import WindowProgram
 from .._backends.cuda.runtime.context import context_for
 from .._backends.cuda.runtime.launcher import Launcher
 from .._backends.cuda.runtime.neighbours import torch_stream
@@ -23,7 +23,7 @@ _INPUTS = ("input", "indices", "x", "y", "where")
 _RESULTS = ("out", "out[1]")
 
 Tensors = Sequence[Tensor | None]
-Programs = dict[bool, Program | None]  # by whether all tensors are aligned
+Programs = dict[bool, WindowProgram | None]  # by whether all tensors are aligned
 
 
 def launch_dense(
@@ -51,7 +51,7 @@ def launch_dense(
         programs[aligned] = launch(plan, options, (source, mask, None, None), (target, new_mask))
 
 
-def launch(plan: Plan, options: Options, inputs: Tensors, results: Tensors) -> Program | None:
+def launch(plan: Plan, options: Options, inputs: Tensors, results: Tensors) -> WindowProgram | None:
     """Fill `results` from `inputs`, which are a back end's operands, perhaps with `where`.
 
     All but `where` are dense in one memory format, and the results are new and not empty.
@@ -69,7 +69,7 @@ def launch(plan: Plan, options: Options, inputs: Tensors, results: Tensors) -> P
     backend.run(call, views, outs)
     if any(call.copies) or len(call.ready) < sum(out is not None for out in outs):
         return None
-    program: Program = call.job
+    program: WindowProgram = call.job
     return program.unchecked() if checked else program
 
 

@@ -9,10 +9,10 @@ from ..._spec.operations import Options
 from ..._spec.plan import Geometry, Shape
 from ..dense import Allocation, DenseBackend, DTypes
 from ..layout import Order
-from . import jobs, support
+from . import programs, support
 from .array import DeviceAllocation, DeviceArray
 from .exchange import as_gpuarray, imported
-from .jobs import DeviceArrays, Job
+from .programs import DeviceArrays, Job
 from .launch.strided import copy_strided, may_overlap
 from .runtime.context import Context
 from .runtime.launcher import Launcher, launcher_for
@@ -92,15 +92,15 @@ class DeviceBackend(DenseBackend):
         in_place: DeviceArrays,
     ) -> Job:
         aligned = all(array is None or array.is_aligned for array in in_place)
-        return jobs.job_for(geometry, options, read, written, aligned)
+        return programs.job_for(geometry, options, read, written, aligned)
 
     def launch(
         self, job: Job, options: Options, inputs: DeviceArrays, results: DeviceArrays, key: int
     ) -> int:
-        return jobs.launch(self.launcher(), job, inputs, results, key)
+        return programs.launch(self.launcher(), job, inputs, results, key)
 
     def describe(self, job: Job | None) -> dict[str, object]:
-        return jobs.describe(job)
+        return programs.describe(job)
 
     def launcher(self) -> Launcher:
         """Give the launcher for the arrays that have been viewed so far."""

@@ -10,9 +10,9 @@ from typing import Any
 from ..dense import NO_FAULT, DenseCall
 from .array import DeviceAllocation, DeviceArray
 from .exchange import as_gpuarray
-from .jobs import DeviceArrays
+from .programs import DeviceArrays
 from .launch.operands import addresses_of
-from .launch.program import Program
+from .launch.program import WindowProgram
 from .runtime.launcher import launcher_for
 
 
@@ -26,7 +26,7 @@ class DirectLaunch:
         assert isinstance(target, DeviceAllocation)
         assert new_mask is None or isinstance(new_mask, DeviceAllocation)
         self._target, self._new_mask = target, new_mask
-        self._program: Program = call.job
+        self._program: WindowProgram = call.job
         self._unchecked = self._program.unchecked()
         self._input_sizes = [  # the position of each input that is present, and its bytes
             (position, array.size * array.dtype.itemsize)
@@ -81,7 +81,7 @@ class DirectLaunch:
 
 def direct_launch(call: DenseCall, inputs: DeviceArrays, outs: DeviceArrays) -> DirectLaunch | None:
     """Give the shortcut for a prepared call, or None if the call needs `DenseBackend.run`."""
-    if not isinstance(call.job, Program) or len(inputs) != 4 or len(outs) != 2:
+    if not isinstance(call.job, WindowProgram) or len(inputs) != 4 or len(outs) != 2:
         return None
     given = sum(out is not None for out in outs)
     if any(call.copies) or len(call.ready) != given or (call.options.keep and not given):

@@ -14,9 +14,9 @@ from ..base import Arrays
 from ..dense import NO_FAULT, DenseCall, DTypes
 from ..layout import memory_order
 from ..numpy_arrays import NumpyBackend
-from . import jobs, support
+from . import programs, support
 from .array import DeviceArray
-from .jobs import Job
+from .programs import Job
 from .runtime.context import Context
 from .runtime.launcher import Launcher
 
@@ -32,7 +32,7 @@ class HostBackend(NumpyBackend):
     def job(
         self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
     ) -> Job:
-        return jobs.job_for(geometry, options, read, written, aligned=True)
+        return programs.job_for(geometry, options, read, written, aligned=True)
 
     def launch(
         self, job: Job, options: Options, inputs: HostArrays, results: HostArrays, key: int
@@ -42,7 +42,7 @@ class HostBackend(NumpyBackend):
         read = [None if array is None else self.uploaded(array) for array in inputs]
         written = [None if array is None else for_result(array) for array in results]
         launcher = Launcher(self._context, self._context.default)
-        fault = jobs.launch(launcher, job, read, written, key)
+        fault = programs.launch(launcher, job, read, written, key)
         if fault == NO_FAULT:
             for result, on_device in zip(results, written, strict=True):
                 if on_device is not None:
@@ -50,7 +50,7 @@ class HostBackend(NumpyBackend):
         return fault
 
     def describe(self, job: Job | None) -> dict[str, object]:
-        return jobs.describe(job)
+        return programs.describe(job)
 
     def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
         """Give the fields of an Explanation, in which every input and result counts as copied."""

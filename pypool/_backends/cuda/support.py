@@ -9,7 +9,7 @@ from ..._spec.edges import padded
 from ..._spec.operations import Options
 from ..._spec.plan import Plan
 from ..base import Arrays, Results
-from .jobs import named
+from .programs import named
 from .planning.sorting import MOST_SORTED_CELLS, ORDERS
 
 # Each window is sorted afresh, and Ctrl-C cannot stop a kernel.

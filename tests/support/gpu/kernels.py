@@ -3,7 +3,7 @@
 import numpy as np
 
 from pypool._backends.cuda.launch.operands import CallOperands
-from pypool._backends.cuda.planning.planner import program_for
+from pypool._backends.cuda.planning.planner import window_program_for
 from pypool._backends.layout import memory_order
 from pypool._spec.dtypes import compact_mask
 from pypool._spec.operations import Operation, Options
@@ -23,7 +23,7 @@ def geometry_of(shape, window, order=None):
 def sources(geometry, options, source, target, mask=None, x=None, y=None):
     named = {"source": source, "target": target, "mask": mask, "x": x, "y": y}
     dtypes = CallOperands(**{name: np.dtype(dtype) for name, dtype in named.items() if dtype})
-    return program_for(geometry, options, True, dtypes).kernels
+    return window_program_for(geometry, options, True, dtypes).kernels
 
 
 def step(op, geometry, taps, dtype="float32"):

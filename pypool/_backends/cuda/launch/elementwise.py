@@ -29,7 +29,7 @@ class ElementwiseAddresses(NamedTuple):
     gradients: Sequence[int] = ()  # one for each term
 
 
-class Elementwise(NamedTuple):
+class ElementwiseProgram(NamedTuple):
     """The launches of an operation. It serves any dense arrays of the planned size and types."""
 
     kernel: Source
@@ -45,7 +45,7 @@ class Elementwise(NamedTuple):
         """The kernels that `explain` names."""
         return [self.kernel]
 
-    def unchecked(self) -> Elementwise:
+    def unchecked(self) -> ElementwiseProgram:
         """Give the launches without the check of the mask, and so without that wait."""
         return self._replace(check=None)
 
@@ -63,15 +63,15 @@ class Elementwise(NamedTuple):
         with launcher:
             if self.check is not None and not launcher.is_capturing():
                 launcher.zero(word.address, FAULT_WORD.size)
-                job = integers(arrays.mask, word.address, self.cells, count)
-                launcher.launch(self.check, self.cells, job)
+                argument = integers(arrays.mask, word.address, self.cells, count)
+                launcher.launch(self.check, self.cells, argument)
                 if (fault := launcher.first_fault(word.address)) != NO_FAULT:
                     return fault
             if not inline:
                 _upload(launcher, table.address, terms)
                 terms = integers(table.address, count, suffixes.address)
-            job = integers(arrays.result, arrays.dy, arrays.mask, self.cells) + terms
-            launcher.launch(self.kernel, self.items, job)
+            argument = integers(arrays.result, arrays.dy, arrays.mask, self.cells) + terms
+            launcher.launch(self.kernel, self.items, argument)
         return NO_FAULT
 
 
@@ -82,5 +82,5 @@ def _upload(launcher: Launcher, address: int, content: bytes) -> None:
     """
     for start in range(0, len(content), _UPLOAD_BYTES):
         part = content[start : start + _UPLOAD_BYTES]
-        job = integers(address + start, len(part) // 8) + part.ljust(_UPLOAD_BYTES, b"\0")
-        launcher.launch(UPLOAD, len(part) // 8, job)
+        argument = integers(address + start, len(part) // 8) + part.ljust(_UPLOAD_BYTES, b"\0")
+        launcher.launch(UPLOAD, len(part) // 8, argument)

@@ -111,7 +111,7 @@ def addresses_of(
     where: Addressed | None = None,
     gaps: Addressed | None = None,
 ) -> list[int]:
-    """Give the addresses in the slots from SOURCE to NULL, as `Program.run` takes them."""
+    """Give the addresses in the slots from SOURCE to NULL, as `WindowProgram.run` takes them."""
     return [
         0 if source is None else source.address,
         0 if target is None else target.address,

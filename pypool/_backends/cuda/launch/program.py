@@ -31,7 +31,7 @@ class Step(NamedTuple):
     fault_slot: int | None  # where it reports bad input, which ends the program
 
 
-class Program(NamedTuple):
+class WindowProgram(NamedTuple):
     """The launches of an operation. It serves any dense arrays of the planned shapes and types."""
 
     steps: tuple[Step, ...]
@@ -45,13 +45,13 @@ class Program(NamedTuple):
     def scratch_bytes(self) -> int:
         return sum(scratch.size for scratch in self.scratch)
 
-    def unchecked(self) -> Program:
+    def unchecked(self) -> WindowProgram:
         """Give the program without the launch that checks its mask, and so without that wait."""
         words = [step.fault_slot for step in self.steps if step.kernel.name == _MASK_CHECK]
         if not words:
             return self
         slots = enumerate(self.scratch, FIRST_SCRATCH)
-        return Program(
+        return WindowProgram(
             tuple(step for step in self.steps if step.kernel.name != _MASK_CHECK),
             tuple(Scratch(0, False) if slot in words else scratch for slot, scratch in slots),
         )
@@ -75,8 +75,8 @@ class Program(NamedTuple):
                     if scratch.zeroed:
                         launcher.zero(addresses[slot], scratch.size)
             for step in program.steps:
-                job = CALL_MEMBERS.pack(*step.pointers(addresses), key) + step.members
-                launcher.launch(step.kernel, step.items, job)
+                argument = CALL_MEMBERS.pack(*step.pointers(addresses), key) + step.members
+                launcher.launch(step.kernel, step.items, argument)
                 if step.fault_slot is not None:
                     fault = launcher.first_fault(addresses[step.fault_slot])
                     if fault != NO_FAULT:
@@ -86,7 +86,7 @@ class Program(NamedTuple):
     def _waits(self) -> bool:
         return any(step.fault_slot is not None for step in self.steps)
 
-    def _for_graphs(self) -> Program:
+    def _for_graphs(self) -> WindowProgram:
         """Give a program that never waits for the card, as a graph's capture requires."""
         program = self.unchecked()
         if program._waits():

@@ -51,8 +51,8 @@ def copy_strided(launcher: Launcher, target: Strided, origin: Strided) -> None:
     The launcher must be entered.
     """
     copy = _copying(target.shape, target.strides, origin.strides, target.dtype)
-    job = integers(target.address, origin.address) + copy.members
-    launcher.launch(copy.kernel, math.prod(target.shape), job)
+    argument = integers(target.address, origin.address) + copy.members
+    launcher.launch(copy.kernel, math.prod(target.shape), argument)
 
 
 @lru_cache(maxsize=256)

@@ -14,7 +14,7 @@ from ...._spec.operations import Options
 from ...._spec.plan import Axis, Geometry
 from ..launch.arguments import NO_STAGE, StageArguments, divisors, integers, plan_members
 from ..launch.operands import FIRST_SCRATCH, NULL, Operand, Operands
-from ..launch.program import Program, Scratch, Step
+from ..launch.program import WindowProgram, Scratch, Step
 from ..runtime.launcher import FAULT_WORD
 from ..runtime.source import BLOCK, cell_type, source
 from .buffering import Buffering, reach
@@ -41,7 +41,7 @@ class Loop(NamedTuple):
     """A function template in the file of ``cuda/loops/`` that has its name."""
 
     name: str
-    job: str  # the struct that it takes
+    struct: str  # the C++ type of its argument
 
 
 class Work(NamedTuple):
@@ -56,7 +56,7 @@ class _Call(NamedTuple):
 
     files: list[str]
     function: str
-    job: str
+    struct: str  # the C++ type of its argument
     arguments: list[str]
     blocks: int = 1  # that must fit a multiprocessor
 
@@ -86,8 +86,8 @@ class Builder:
         other.options = options
         return other
 
-    def finished(self) -> Program:
-        return Program(tuple(self._steps), tuple(self._scratch))
+    def finished(self) -> WindowProgram:
+        return WindowProgram(tuple(self._steps), tuple(self._scratch))
 
     def scratch(self, size: int, zeroed: bool = False) -> int:
         """Reserve `size` bytes for each run of the program, and give their slot."""
@@ -190,7 +190,7 @@ class Builder:
             if step.phase or not last:  # van_herk also keeps states of its own there
                 states = self.scratch(step.results * state_bytes)
             wrapper = None if backward else direction
-            call = _loop(Loop(step.loop, step.job), template, step.phase, wrapper)
+            call = _loop(Loop(step.loop, step.struct), template, step.phase, wrapper)
             constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
             constants |= {"first_pass": number == 0, "last_pass": last}
             constants |= {"vector": step.vector, "lanes": step.lanes}
@@ -246,7 +246,13 @@ class Builder:
         members = plan_members(self.bits, self.geometry, self.options, self._stage, work.items)
         step = Step(
             kernel=source(
-                call.files, call.function, call.job, types, constants, call.arguments, call.blocks
+                call.files,
+                call.function,
+                call.struct,
+                types,
+                constants,
+                call.arguments,
+                call.blocks,
             ),
             items=work.items,
             pointers=operator.itemgetter(*operands.slots()),
@@ -267,7 +273,9 @@ def _loop(
     if wrapper:
         operation = f"{wrapper}<Spec, {operation}>"
     arguments = [operation, argument] if argument else [operation]
-    return _Call([f"loops/{loop.name}.cuh", f"ops/{template.file}"], loop.name, loop.job, arguments)
+    return _Call(
+        [f"loops/{loop.name}.cuh", f"ops/{template.file}"], loop.name, loop.struct, arguments
+    )
 
 
 def _axis_type(axis: Axis, constant_window: bool) -> str:

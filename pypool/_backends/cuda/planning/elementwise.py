@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...._spec.dtypes import DType
 from ...._spec.operations import Operation, Options
 from ...._spec.options import eltwise_name
-from ..launch.elementwise import MOST_INLINE_TERMS, Elementwise
+from ..launch.elementwise import MOST_INLINE_TERMS, ElementwiseProgram
 from ..runtime.source import Source, cell_type, cells_per_access, source
 
 _OPERATIONS = ("sum", "prod", "max")  # in the order of the kernels' enum
@@ -19,9 +19,9 @@ class ElementwiseTypes(NamedTuple):
     mask: DType | None = None
 
 
-def elementwise_for(
+def elementwise_program_for(
     cells: int, options: Options, dtypes: ElementwiseTypes, aligned: bool, backward: bool
-) -> Elementwise:
+) -> ElementwiseProgram:
     """Plan an operation on arrays of so many `cells`. `aligned` allows wide loads and stores."""
     count = len(options.coeffs)
     inline_terms = count if count <= MOST_INLINE_TERMS else 0
@@ -29,7 +29,7 @@ def elementwise_for(
     lanes, scratch_bytes = cells_per_access(aligned, dtypes.values), 0
     if options.operation == Operation.ELTWISE_PROD_BACKWARD and not inline_terms:
         template, lanes, scratch_bytes = "product_backward", 1, 8 * count * cells
-    return Elementwise(
+    return ElementwiseProgram(
         kernel=elementwise_kernel(template, eltwise_name(options), inline_terms, lanes, dtypes),
         check=checking_kernel(dtypes.mask) if options.operation.reads_mask else None,
         backward=backward,

@@ -21,12 +21,12 @@ class Pass(NamedTuple):
     """One launch, which reduces the windows along one axis."""
 
     loop: str
-    job: str
+    struct: str  # the C++ type of its argument
     phase: str | None  # van_herk's template for forward or backward
     teams: bool  # whether several threads of a warp share a window
     items: int  # the number of threads that it has work for
     results: int  # the number of states that it writes
-    members: bytes  # those of the job that follow Job's
+    members: bytes  # those of that struct that follow Job's
     vector: int = 1  # the cells of a line in one load
     lanes: int = 1  # or else the channels
 

@@ -7,7 +7,7 @@ from ...._spec.edges import padded
 from ...._spec.operations import Operation, Options
 from ...._spec.plan import Geometry
 from ..launch.operands import CallOperands, operands_of
-from ..launch.program import Program
+from ..launch.program import WindowProgram
 from .builder import Builder
 from .missing import needs_stage, stage_arguments
 from .recipes import Recipes
@@ -18,9 +18,9 @@ from .windows import largest_number, simplified
 NARROW_LIMIT = 2**30
 
 
-def program_for(
+def window_program_for(
     geometry: Geometry, options: Options, aligned: bool, dtypes: CallOperands[DType]
-) -> Program:
+) -> WindowProgram:
     """Plan the launches of a window operation on dense arrays of these `dtypes`.
 
     `aligned` says that every array starts on a multiple of 16 bytes, which allows wide accesses.
@@ -32,7 +32,7 @@ def program_for(
     depth, height, width = map(padded, geometry.windows)
     with_padding = geometry._replace(windows=(depth, height, width))
 
-    def with_indices_of(bits: int) -> Program:
+    def with_indices_of(bits: int) -> WindowProgram:
         if needs_stage(geometry, options, operands):
             stage = stage_arguments(geometry, options, operands.target.known_dtype, bits)
             builder = Builder(with_padding, options, bits, stage)

@@ -66,11 +66,11 @@ class Context:
         if error is not None and isinstance(error, self.driver.pycuda.Error):
             raise RuntimeError(f"CUDA failed: {error}") from error
 
-    def load(self, kernel: Source, job_size: int) -> LoadedKernel:
+    def load(self, kernel: Source, argument_size: int) -> LoadedKernel:
         """Give `kernel` as loaded into this context, and compile and load it if it is not yet."""
         with self._loading, self.driver.beside_capture():
             if kernel not in self.kernels:
-                self.kernels[kernel] = LoadedKernel(kernel, self._architecture, job_size)
+                self.kernels[kernel] = LoadedKernel(kernel, self._architecture, argument_size)
         return self.kernels[kernel]
 
     def is_capturing(self, stream: int) -> bool:

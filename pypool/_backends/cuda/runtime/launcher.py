@@ -90,15 +90,15 @@ class Launcher:
         finally:
             self.context.__exit__(kind, error, traceback)
 
-    def launch(self, kernel: Source, items: int, job: bytes) -> None:
-        """Launch `kernel` on the argument `job`, with up to a thread for each item.
+    def launch(self, kernel: Source, items: int, argument: bytes) -> None:
+        """Launch `kernel` on its packed `argument`, with up to a thread for each item.
 
         The kernel is compiled and loaded first, if the context does not have it yet.
         """
         context = self.context
-        loaded = context.kernels.get(kernel) or context.load(kernel, len(job))
+        loaded = context.kernels.get(kernel) or context.load(kernel, len(argument))
         blocks = min(-(-items // BLOCK), context.most_blocks)
-        loaded.launch(blocks, self.stream.handle, job)
+        loaded.launch(blocks, self.stream.handle, argument)
 
     def zero(self, address: int, size: int) -> None:
         self.context.driver.zero(address, size, self.stream.handle)

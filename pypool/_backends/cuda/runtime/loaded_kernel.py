@@ -19,15 +19,15 @@ class LoadedKernel:
     It must never be dropped, because PyCUDA cannot unload a module from just any thread.
     """
 
-    def __init__(self, kernel: Source, architecture: str, job_size: int) -> None:
+    def __init__(self, kernel: Source, architecture: str, argument_size: int) -> None:
         self._driver = driver()
         module, code = module_for(kernel.text, architecture)
-        self._for_default_stream = module.get_function(kernel.name).prepare(f"{job_size}s")
+        self._for_default_stream = module.get_function(kernel.name).prepare(f"{argument_size}s")
         self._for_other_streams = self._driver.load_function(code, kernel.name)
 
-    def launch(self, blocks: int, stream: int, job: bytes) -> None:
-        """Launch so many `blocks`. `job` is the argument of the kernel, of `job_size` bytes."""
+    def launch(self, blocks: int, stream: int, argument: bytes) -> None:
+        """Launch so many `blocks`. The kernel's `argument` has `argument_size` bytes."""
         if stream == DEFAULT_STREAM:
-            self._for_default_stream.prepared_call((blocks,), (BLOCK, 1, 1), job)
+            self._for_default_stream.prepared_call((blocks,), (BLOCK, 1, 1), argument)
         else:
-            self._driver.launch(self._for_other_streams, blocks, BLOCK, stream, job)
+            self._driver.launch(self._for_other_streams, blocks, BLOCK, stream, argument)

@@ -32,7 +32,7 @@ class Source(NamedTuple):
 def source(
     files: Iterable[str],
     template: str,
-    job: str,
+    struct: str,
     types: Mapping[str, str],
     constants: Mapping[str, int],
     more_arguments: Iterable[str] = (),
@@ -40,7 +40,7 @@ def source(
 ) -> Source:
     """Write a kernel that calls ``template<Spec, more_arguments...>(job)``.
 
-    The struct Spec holds the `types` and the `constants`, and `job` names the argument's type.
+    The struct Spec holds the `types` and the `constants`, and `struct` names the argument's type.
     The kernel uses few enough registers that so many `blocks` fit on a multiprocessor.
     """
     name = f"pypool_{template}"
@@ -52,7 +52,7 @@ def source(
         "};",
         # Without that number, the assembler may spill registers to fit more blocks.
         f'extern "C" __global__ void __launch_bounds__({BLOCK}, {blocks}) '
-        f"{name}(const {job} job) {{",
+        f"{name}(const {struct} job) {{",
         f"    {template}<{', '.join(['Spec', *more_arguments])}>(job);",
         "}\n",
     ]

@@ -14,14 +14,14 @@ from ..._spec.operations import Options
 from ..._spec.plan import Geometry
 from ..dense import DTypes
 from .array import DeviceArray
-from .launch.elementwise import Elementwise, ElementwiseAddresses
+from .launch.elementwise import ElementwiseProgram, ElementwiseAddresses
 from .launch.operands import CallOperands, addresses_of
-from .launch.program import Program
-from .planning.elementwise import ElementwiseTypes, elementwise_for
-from .planning.planner import program_for
+from .launch.program import WindowProgram
+from .planning.elementwise import ElementwiseTypes, elementwise_program_for
+from .planning.planner import window_program_for
 from .runtime.launcher import Launcher
 
-Job = Program | Elementwise
+Job = WindowProgram | ElementwiseProgram
 DeviceArrays = Sequence[DeviceArray | None]
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def job_for(
 ) -> Job:
     """Plan the launches for dense arrays of these dtypes. `aligned` allows wide accesses."""
     if not options.operation.elementwise:
-        return program_for(geometry, options, aligned, named(read, written))
+        return window_program_for(geometry, options, aligned, named(read, written))
     dy, mask, *terms = read
     values: DType | None = dy
     if dy is None:
@@ -41,7 +41,9 @@ def job_for(
     term = terms[0] if terms else values  # the gradient of a sum or a max reads no terms
     assert term is not None
     dtypes = ElementwiseTypes(terms=term, values=values, mask=mask)
-    return elementwise_for(geometry.outer, options, dtypes, aligned, backward=dy is not None)
+    return elementwise_program_for(
+        geometry.outer, options, dtypes, aligned, backward=dy is not None
+    )
 
 
 def launch(
@@ -51,7 +53,7 @@ def launch(
     _, mask, *_ = inputs
     if mask is not None and mask.checked:
         job = job.unchecked()
-    if isinstance(job, Program):
+    if isinstance(job, WindowProgram):
         given = named(inputs, results)
         addresses = addresses_of(
             source=given.source,
