@@ -238,7 +238,7 @@ def _host_outputs(x: Marked, outs: list[Any]) -> list[HostArrays]:
 
 def _on_cuda(backend: AnyBackend, request: _Pyramid, outs: list[Any]) -> list[Any]:
     """Pool each level from the one before if it is chained, and otherwise from x."""
-    from .._backends.cuda import HostBackend
+    from .._backends.cuda import DeviceBackend, HostBackend
     from .._backends.cuda import pyramid as cuda
 
     x, types, chained = request.x, request.types, request.is_chained
@@ -259,6 +259,7 @@ def _on_cuda(backend: AnyBackend, request: _Pyramid, outs: list[Any]) -> list[An
     if isinstance(backend, HostBackend):
         cuda.from_host(backend, levels, inputs, _host_outputs(x, outs))
         return outs
+    assert isinstance(backend, DeviceBackend)
     views = [None if out is None else backend.view_out("out", out) for out in outs]
     made = cuda.on_device(backend, levels, inputs, views)
     return [handed_back(backend, out, level.target) for out, level in zip(outs, made, strict=True)]
