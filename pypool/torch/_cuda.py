@@ -1,78 +1,62 @@
-"""Run a prepared call on CUDA tensors: on the current stream, with PyTorch's memory for scratch."""
+"""Run a planned job on CUDA tensors: on the current stream, with PyTorch's memory for scratch."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from torch import Tensor
 
-from .._backends.base import Arrays, Result
+from .._backends.base import present
+from .._backends.cuda.array import DeviceArray
 from .._backends.cuda.device_backend import DeviceBackend
-from .._backends.cuda.launch.operands import FIRST_SCRATCH
-from .._backends.cuda.launch.program import WindowProgram
+from .._backends.cuda.programs import Program
 from .._backends.cuda.runtime.context import context_for
 from .._backends.cuda.runtime.launcher import Launcher
 from .._backends.cuda.runtime.neighbours import torch_stream
 from .._backends.cuda.runtime.source import ALIGNMENT
-from .._backends.dense import NO_FAULT
-from .._core import prepared
-from .._spec.operations import Operation, Options
-from .._spec.plan import Plan
+from .._backends.cuda.runtime.streams import Memory
+from .._backends.faults import NO_FAULT
+from .._core import ByRole, prepared
+from .._spec.operations import Operation
+from .._spec.planning import Job
 
-_INPUTS = ("input", "indices", "x", "y", "where")
-_RESULTS = ("out", "out[1]")
+_NAMES = {"source": "input", "target": "out", "mask": "indices", "where": "where"}  # for errors
 
-Tensors = Sequence[Tensor | None]
-Programs = dict[bool, WindowProgram | None]  # by whether all tensors are aligned
+Programs = dict[bool, Program | None]  # by whether all tensors are aligned
 
 
-def launch_dense(
-    plan: Plan,
-    options: Options,
-    programs: Programs,
-    source: Tensor,
-    mask: Tensor | None,
-    target: Tensor,
-    new_mask: Tensor | None,
-) -> None:
-    """As `launch`, but from the second time on it runs the program that the first time built.
+def launch_dense(job: Job, programs: Programs, tensors: ByRole[Tensor]) -> None:
+    """As `launch` without `where`, but from the second time on it runs the first time's program.
 
     It stores that program in `programs`, which the caller keeps for tensors of these types and this
     memory format, on one device.
     """
-    either_mask = new_mask if mask is None else mask
-    mask_address = 0 if either_mask is None else either_mask.data_ptr()
-    addresses = source.data_ptr(), target.data_ptr(), mask_address
-    aligned = all(address % ALIGNMENT == 0 for address in addresses)
-    slots = [*addresses, *[0] * (FIRST_SCRATCH - len(addresses))]  # the other operands are absent
+    source, target, mask = present(tensors.source), present(tensors.target), tensors.mask
+    read, written = source.data_ptr(), target.data_ptr()
+    indices = 0 if mask is None else mask.data_ptr()
+    aligned = read % ALIGNMENT == written % ALIGNMENT == indices % ALIGNMENT == 0
     program, context = programs.get(aligned), context_for(source.get_device())
-    stream = torch_stream(context) if program and context.is_primary else None
-    if not (program and stream and program.run(Launcher(context, stream), slots, 0) == NO_FAULT):
-        programs[aligned] = launch(plan, options, (source, mask, None, None), (target, new_mask))
+    if program and context.is_primary and (stream := torch_stream(context)):
+        memory = ByRole(Memory(read), Memory(written), Memory(indices))
+        if program.run(Launcher(context, stream), memory, 0) == NO_FAULT:
+            return
+    programs[aligned] = launch(job, tensors)
 
 
-def launch(plan: Plan, options: Options, inputs: Tensors, results: Tensors) -> WindowProgram | None:
-    """Fill `results` from `inputs`, which are a back end's operands, perhaps with `where`.
+def launch(job: Job, tensors: ByRole[Tensor]) -> Program | None:
+    """Run `job`, and give its program unless that ran on copies.
 
-    All but `where` are dense in one memory format, and the results are new and not empty.
+    All tensors but `where` are dense in one memory format, and the results are new and not empty.
     Only unpooling checks its indices, and so waits for the device. Other operations get indices
-    that pooling made or that unpooling has checked. Returns the program, unless it ran on copies.
+    that pooling made or that unpooling has checked.
     """
     backend = DeviceBackend(None)
-    views, outs = _viewed(backend, _INPUTS, inputs), _viewed(backend, _RESULTS, results)
-    checked = options.operation != Operation.UNPOOL
-    _, indices, *_ = views
-    if indices is not None:
-        indices.checked = checked
-    places = [None if out is None else Result(out.dtype, out) for out in outs]
-    call = prepared((DeviceBackend.prepare,), (backend, plan, options, views, places))
-    backend.run(call, views, outs)
-    if any(call.copies) or len(call.ready) < sum(out is not None for out in outs):
+    views = {slot: backend.view(_NAMES[slot[0]], each.detach()) for slot, each in tensors.items()}
+    arrays = ByRole[DeviceArray]().updated(views)
+    checked = job.options.operation is not Operation.UNPOOL
+    if arrays.mask is not None:
+        arrays.mask.checked = checked
+    call = prepared(DeviceBackend.prepare, backend, job, arrays)
+    backend.run(call, arrays)
+    if call.shortcut is None:
         return None
-    program: WindowProgram = call.job
+    program = present(call.kernel)
     return program.unchecked() if checked else program
-
-
-def _viewed(backend: DeviceBackend, names: Sequence[str], tensors: Tensors) -> Arrays:
-    pairs = zip(names, tensors, strict=False)
-    return [None if t is None else backend.view(name, t.detach()) for name, t in pairs]

@@ -12,15 +12,15 @@ from gpu import cases, kernels, rig, statistics
 
 from pypool._backends.cuda.launch import strided
 from pypool._backends.cuda.launch.elementwise import UPLOAD
-from pypool._backends.cuda.planning import missing
 from pypool._backends.cuda.planning.elementwise import (
     ElementwiseTypes,
     checking_kernel,
     elementwise_kernel,
 )
+from pypool._backends.cuda.planning.recipes import PLAIN_OPERATIONS
 from pypool._backends.cuda.runtime import compiler
 from pypool._core import TYPE_NAMES
-from pypool._spec.operations import Operation, Options
+from pypool._spec.operations import Extremum, Missing, Operation, Options, Unpool
 
 # Operation, shape, kernel, stride and padding, from well-known networks.
 MAIN = {
@@ -71,9 +71,9 @@ def kernels_of_each_layer():
 def kernels_of_each_type():
     for dtype in TYPE_NAMES[rig.SAMPLE]:
         for name in ("k2-wide-rows", "global-7x7"):
-            geometry, taps = case_geometry(name)
+            geometry, plan = case_geometry(name)
             for op in ("max", "avg"):
-                forward, backward = kernels.step(op, geometry, taps, dtype)
+                forward, backward = kernels.step(op, geometry, plan, dtype)
                 yield from forward + backward
             if dtype != "bool":
                 yield from kernels.sources(geometry, Options(Operation.AVERAGE), dtype, dtype)
@@ -90,7 +90,7 @@ def kernels_of_each_type():
             "sum",
             2,
             2,
-            ElementwiseTypes(cell, Operation.AVERAGE.result_dtype(cell), None),
+            ElementwiseTypes(cell, kernels.mean_dtype(cell), None),
         )
 
 
@@ -107,10 +107,13 @@ def kernels_of_each_operation():
     }
     for name, outer in ("k3s2-padded-wide-rows", 1), ("wide", 2**31):
         geometry = case_geometry(name)[0]._replace(outer=outer)
-        for operation in (
-            op for op in Operation if not (op.elementwise or op in missing.ALWAYS_NEED_STAGE)
-        ):
-            options = Options(operation, minimum=True, omit_nan=True, last_writer=True)
+        for operation in PLAIN_OPERATIONS:
+            options = Options(
+                operation,
+                missing=Missing(omit_nan=True),
+                extremum=Extremum(minimum=True),
+                unpool=Unpool(last_writer=True),
+            )
             yield from kernels.sources(geometry, options, "f4", "f4", *reads.get(operation, []))
     single, byte = np.dtype("f4"), np.dtype("u1")
     # Sums that are compensated, scaled or wider than their cells.

@@ -7,10 +7,10 @@ from gpu import rig
 from strategies import data
 
 import pypool
-from pypool._execute.operands import MaskMode
 from pypool._execute.pooling import StoredMask, pool, transfer
-from pypool._spec.operations import Operation, Options
+from pypool._spec.operations import Average, Blend, Extremum, Missing, Operation, Options
 from pypool._spec.plan import Axis, Plan
+from pypool._spec.planning import MaskMode
 from pypool._spec.windows import sliding
 
 # The first and last windows of an axis hold no cell. No public function plans such windows.
@@ -35,7 +35,11 @@ def assert_as_on_cpu(compute, rtol=0):
 def test_windows_without_a_winner(plan, fill_lowest):
     x = data(plan.input_shape, np.float32, "many_nans")
     dy = data(plan.output_shape, np.float32)
-    options = Options(Operation.EXTREMUM, omit_nan=True, fill_lowest=fill_lowest)
+    options = Options(
+        Operation.EXTREMUM,
+        missing=Missing(omit_nan=True),
+        extremum=Extremum(fill_lowest=fill_lowest),
+    )
 
     def compute(device):
         y, mask, _ = pool(x, plan, options, device, None, MaskMode.EXPOSED)
@@ -55,12 +59,15 @@ def test_windows_without_a_winner(plan, fill_lowest):
 @plans
 @pytest.mark.parametrize("options", [{}, {"count_padding": True}, {"divisor": 4.0}], ids=str)
 def test_empty_windows_average_to_zero(plan, options):
+    average = Average(**options)
     x, dy = data(plan.input_shape, np.float32), data(plan.output_shape, np.float32)
 
     def compute(device):
-        y = pool(x, plan, Options(Operation.AVERAGE, **options), device)[0]
+        y = pool(x, plan, Options(Operation.AVERAGE, average=average), device)[0]
         assert y.flat[0] == y.flat[-1] == 0
-        return y, transfer("dy", dy, plan, Options(Operation.AVERAGE_BACKWARD, **options), device)
+        return y, transfer(
+            "dy", dy, plan, Options(Operation.AVERAGE_BACKWARD, average=average), device
+        )
 
     assert_as_on_cpu(compute, 1e-5)
 
@@ -95,7 +102,8 @@ def test_gradients_scale_and_accumulate(plan, operation, keep):
 
     def compute(device):
         out = data(x.shape, np.float32, seed=2) if keep else np.full_like(x, np.nan)
-        transfer("dy", dy, plan, Options(operation, keep=keep, scale=-3.0), device, out, **more)
+        options = Options(operation, blend=Blend(keep, scale=-3.0))
+        transfer("dy", dy, plan, options, device, out, **more)
         assert not np.isnan(out).any()
         return [out]
 

@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import pypool
+from pypool import _core
+from pypool._execute.pooling import pool
+from pypool._spec.operations import Operation, Options
+from pypool._spec.windows import sliding
 
 HUGE = np.broadcast_to(np.float32(0), (4096, 4096))
 
@@ -29,3 +33,12 @@ HUGE = np.broadcast_to(np.float32(0), (4096, 4096))
 def test_what_only_the_cpu_does_is_refused_by_name(function, x, options, name):
     with pytest.raises(NotImplementedError, match=name):
         function(x, device="cuda", **options)
+
+
+def test_an_operation_without_a_kernel_is_refused_by_name():
+    """It imitates a new row of the table, which only the CPU implements."""
+    row = next(row for row in _core.OPERATIONS if row["name"] == "VARIANCE")
+    options = Options(Operation(row | {"name": "SKEWNESS"}))
+    _core.forget_prepared()  # the cache knows an operation by its number
+    with pytest.raises(NotImplementedError, match="does not take the operation 'skewness'"):
+        pool(np.ones(4), sliding(2), options, "cuda")

@@ -1,19 +1,17 @@
-"""Run plans on an NVIDIA GPU, with the kernels in ``cuda/``. PyCUDA is imported on first use.
+"""Run jobs on an NVIDIA GPU, with the kernels in ``cuda/``. PyCUDA is imported on first use.
 
-The files here are the two back ends and the device array. A call goes from a back end to `jobs`,
-which has ``planning/`` choose the kernels once, and ``launch/`` pack their arguments and launch
-them on each run. Beneath both, ``runtime/`` talks to the driver.
+The files here are the two back ends and the device array. A call goes from a back end to
+`programs`, which has ``planning/`` choose the kernels once, and ``launch/`` pack their arguments
+and launch them on each run. Beneath both, ``runtime/`` talks to the driver.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dense import DenseBackend
 from ..placement import is_on_cuda
 from .array import DeviceArray
 from .device_backend import DeviceBackend
-from .direct import direct_launch
 from .exchange import imported
 from .host_backend import HostBackend
 from .runtime.compiler import describe_compilers, has_compiler
@@ -26,14 +24,13 @@ __all__ = [
     "HostBackend",
     "backend_for",
     "describe",
-    "direct_launch",
     "imported",
     "is_installed",
     "release_memory",
 ]
 
 
-def backend_for(device: str | None, arrays: Sequence[object]) -> DenseBackend:
+def backend_for(device: str | None, arrays: Sequence[object]) -> DeviceBackend | HostBackend:
     """The back end for one call. `device` is None only if one of the `arrays` is on a device."""
     ordinal = None if device is None or device == "cuda" else int(device.removeprefix("cuda:"))
     if device is None or any(map(is_on_cuda, arrays)):

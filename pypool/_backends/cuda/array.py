@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..._core import Keyed
-from ..._spec.dtypes import DType
+from ..._spec.dtypes import DType, HostArray
 from ..._spec.plan import Shape
 from ..layout import Order, dense_strides, is_dense, memory_order
 from . import dlpack
@@ -90,7 +90,7 @@ class DeviceArray(Keyed):
         return array
 
     @classmethod
-    def from_host(cls, values: NDArray[Any], ordinal: int | None = None) -> DeviceArray:
+    def from_host(cls, values: HostArray, ordinal: int | None = None) -> DeviceArray:
         """Copy a NumPy array to a card, in the memory order that it has."""
         order = memory_order(values.shape, values.strides, ())
         array = cls.empty(context_for(ordinal), values.shape, values.dtype, order)
@@ -100,6 +100,10 @@ class DeviceArray(Keyed):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     @property
     def ndim(self) -> int:
@@ -152,7 +156,7 @@ class DeviceArray(Keyed):
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CUDA, self.context.ordinal
 
-    def __array__(self, *arguments: object, **keywords: object) -> NDArray[Any]:
+    def __array__(self, *arguments: object, **keywords: object) -> HostArray:
         raise TypeError("this array is on a CUDA device: call its get() to copy it to NumPy")
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -162,7 +166,7 @@ class DeviceArray(Keyed):
     def __repr__(self) -> str:
         return f"<DeviceArray {self.shape} of {self.dtype} on cuda:{self.context.ordinal}>"
 
-    def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    def get(self, out: HostArray | None = None) -> HostArray:
         """Wait for the values, and copy them to a NumPy array."""
         order = memory_order(self.shape, self.strides, ())
         if out is None:
@@ -181,7 +185,7 @@ class DeviceArray(Keyed):
                 in_memory[...] = contiguous
         return out
 
-    def set(self, values: NDArray[Any]) -> None:
+    def set(self, values: HostArray) -> None:
         """Copy a NumPy array of the same shape and type into this one."""
         self._require_writable()
         self._require_like("values", values)
@@ -199,7 +203,7 @@ class DeviceArray(Keyed):
         if self.size:
             with self._launcher() as launcher:
                 dense = self._dense_like(memory_order(self.shape, self.strides, ()))
-                launcher.zero(dense.address, self.size * self.dtype.itemsize)
+                launcher.zero(dense.address, self.nbytes)
                 if dense is not self:
                     copy_strided(launcher, self, dense)
 
@@ -274,7 +278,7 @@ class DeviceArray(Keyed):
         if not self.writable:
             raise ValueError(f"{self!r} is read-only")
 
-    def _require_like(self, name: str, array: NDArray[Any]) -> None:
+    def _require_like(self, name: str, array: HostArray) -> None:
         if (array.shape, array.dtype) != (self.shape, self.dtype):
             raise ValueError(f"{name} is {array.shape} of {array.dtype}, unlike {self!r}")
 
@@ -289,7 +293,7 @@ def _interface_strides(shape: Shape, strides: Shape, itemsize: int) -> Shape | N
     return None if 0 in shape or is_dense(shape, strides, itemsize, _c_order(shape)) else strides
 
 
-def _as_bytes(dense: NDArray[Any]) -> NDArray[np.uint8]:
+def _as_bytes(dense: HostArray) -> NDArray[np.uint8]:
     """View a dense array as bytes, because PyCUDA needs a buffer and bfloat16 has no format."""
     return dense.reshape(-1).view(np.uint8)
 

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..._core import ByRole
 from ..._spec.dtypes import DType
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry, Shape
-from ..dense import Allocation, DenseBackend, DTypes
+from ..._spec.planning import Job
+from ..base import Work, present
+from ..dense import DenseBackend, DenseCall
 from ..layout import Order
 from . import programs, support
 from .array import DeviceAllocation, DeviceArray
+from .direct import DirectLaunch
 from .exchange import as_gpuarray, imported
-from .programs import DeviceArrays, Job
 from .launch.strided import copy_strided, may_overlap
+from .programs import Program
 from .runtime.context import Context
 from .runtime.launcher import Launcher, launcher_for
 
 
-class DeviceBackend(DenseBackend):
+class DeviceBackend(DenseBackend[DeviceArray, DeviceAllocation, Program]):
     """Serves one call. The first array that it views decides the context and the result's type."""
 
     _context: Context
     _first_name = ""
     _gives_gpuarrays = False
     _launcher: Launcher | None = None
-
-    require_support = staticmethod(support.require_support)
 
     def __init__(self, ordinal: int | None = None) -> None:
         self._ordinal = ordinal
@@ -53,14 +53,16 @@ class DeviceBackend(DenseBackend):
             raise ValueError(f"{name} has strides {view.strides}, so its elements share memory")
         return view
 
-    def export(self, array: DeviceArray) -> Any:
+    def export(self, array: DeviceArray) -> object:
         return as_gpuarray(array) if self._gives_gpuarrays else array
+
+    def reshape(self, array: DeviceArray, shape: Shape) -> DeviceArray:
+        return array.reshape(shape)
 
     def allocation(self, shape: Shape, dtype: DType, order: Order) -> DeviceAllocation:
         return DeviceAllocation.of(shape, dtype, order)
 
-    def allocate(self, allocation: Allocation) -> DeviceArray:
-        assert isinstance(allocation, DeviceAllocation)
+    def allocate(self, allocation: DeviceAllocation) -> DeviceArray:
         return DeviceArray.allocated(self.launcher(), allocation)
 
     def copy(self, target: DeviceArray, source: DeviceArray) -> None:
@@ -83,24 +85,33 @@ class DeviceBackend(DenseBackend):
         cell = DeviceArray(array.context, address, (), (), array.dtype, array, array.stream)
         return cell.get()[()]
 
-    def job(
+    def require_support(self, job: Job, arrays: ByRole[DeviceArray]) -> None:
+        support.require_support(job, arrays)
+
+    def dense_kernel(
         self,
         geometry: Geometry,
         options: Options,
-        read: DTypes,
-        written: DTypes,
-        in_place: DeviceArrays,
-    ) -> Job:
-        aligned = all(array is None or array.is_aligned for array in in_place)
-        return programs.job_for(geometry, options, read, written, aligned)
+        types: ByRole[DType],
+        in_place: ByRole[DeviceArray],
+    ) -> Program:
+        aligned = all(array.is_aligned for _, array in in_place.items())
+        return programs.program_for(geometry, options, types, aligned)
 
-    def launch(
-        self, job: Job, options: Options, inputs: DeviceArrays, results: DeviceArrays, key: int
-    ) -> int:
-        return programs.launch(self.launcher(), job, inputs, results, key)
+    def shortcut(
+        self, call: DenseCall[DeviceArray, DeviceAllocation, Program], arrays: ByRole[DeviceArray]
+    ) -> DirectLaunch | None:
+        """There is none for a job that writes gaps, or the gradients of several terms."""
+        results = call.allocations
+        if results.target is None or results.gaps is not None:
+            return None
+        return DirectLaunch(present(call.kernel), results.target, results.mask)
 
-    def describe(self, job: Job | None) -> dict[str, object]:
-        return programs.describe(job)
+    def launch(self, kernel: Program, arrays: ByRole[DeviceArray], key: int) -> int:
+        return programs.launch(self.launcher(), kernel, arrays, key)
+
+    def describe(self, kernel: Program | None) -> Work:
+        return programs.describe(kernel)
 
     def launcher(self) -> Launcher:
         """Give the launcher for the arrays that have been viewed so far."""

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ctypes
 import importlib
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._core import TYPE_NAMES
-from ..._spec.dtypes import DType
+from ..._spec.dtypes import DType, HostArray
 from ..._spec.plan import Shape
 from ..layout import dense_strides
 from ..placement import DLPACK_CUDA
@@ -131,7 +130,7 @@ def named_dtype(name: str, type_name: str) -> DType:
     return np.dtype(type_name)
 
 
-def capsule(outline: NDArray[Any], address: int, ordinal: int, dtype: DType) -> object:
+def capsule(outline: HostArray, address: int, ordinal: int, dtype: DType) -> object:
     """Make NumPy's capsule of an `outline` of the array, and correct its device and type.
 
     A consumer may call the deleter from any thread, and while Python ends. NumPy's can take that.

@@ -185,7 +185,7 @@ def _named_stream(context: Context, handle: int) -> Stream:
     return Stream(handle, home=context.default)
 
 
-def as_gpuarray(array: DeviceArray) -> Any:
+def as_gpuarray(array: DeviceArray) -> object:
     """Give a PyCUDA array that shares the memory of `array`.
 
     Only a caller that passed one gets one: others could not count on a current context.
@@ -215,7 +215,7 @@ def _pointer_holder() -> Any:
         @property
         def __cuda_array_interface__(self) -> dict[str, object]:
             """A kernel's call takes a pointer only from PyCUDA's own classes, or from this."""
-            size = self._array.size * self._array.dtype.itemsize if self._array else 0
+            size = self._array.nbytes if self._array else 0
             return {
                 "shape": (size,),
                 "typestr": "|u1",

@@ -3,69 +3,88 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-from numpy.typing import NDArray
-
+from ..._core import ByRole
+from ..._spec.dtypes import DType, HostArray
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry
-from ..base import Arrays
-from ..dense import NO_FAULT, DenseCall, DTypes
+from ..._spec.planning import Job
+from ..base import Work, present
+from ..dense import DenseCall
+from ..faults import NO_FAULT
 from ..layout import memory_order
-from ..numpy_arrays import NumpyBackend
+from ..numpy_arrays import Allocation, NumpyBackend
 from . import programs, support
 from .array import DeviceArray
-from .programs import Job
+from .programs import Program
 from .runtime.context import Context
 from .runtime.launcher import Launcher
 
-HostArrays = Sequence[NDArray[Any] | None]
+
+class HostKernel(NamedTuple):
+    """A program, and which way its arrays must be copied."""
+
+    program: Program
+    written: set[str]  # the roles that come back from the card
+    reads_results: bool  # they also go there, because the program blends into them
 
 
-class HostBackend(NumpyBackend):
-    require_support = staticmethod(support.require_support)
-
+class HostBackend(NumpyBackend[HostKernel]):
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def job(
-        self, geometry: Geometry, options: Options, read: DTypes, written: DTypes, in_place: Arrays
-    ) -> Job:
-        return programs.job_for(geometry, options, read, written, aligned=True)
+    def require_support(self, job: Job, arrays: ByRole[HostArray]) -> None:
+        support.require_support(job, arrays)
 
-    def launch(
-        self, job: Job, options: Options, inputs: HostArrays, results: HostArrays, key: int
-    ) -> int:
-        """Copy the inputs to the card, run the job, and copy the results back unless it failed."""
-        for_result = self.uploaded if options.keep else self._empty_like  # `keep` reads the target
-        read = [None if array is None else self.uploaded(array) for array in inputs]
-        written = [None if array is None else for_result(array) for array in results]
+    def dense_kernel(
+        self,
+        geometry: Geometry,
+        options: Options,
+        types: ByRole[DType],
+        in_place: ByRole[HostArray],
+    ) -> HostKernel:
+        written = {"target", "gaps", "gradients"}
+        if options.operation.writes_mask:
+            written.add("mask")
+        program = programs.program_for(geometry, options, types, aligned=True)
+        return HostKernel(program, written, options.blend.keep != 0)
+
+    def launch(self, kernel: HostKernel, arrays: ByRole[HostArray], key: int) -> int:
+        """Copy the inputs to the card, launch, and copy the results back unless that failed."""
+        on_card = arrays.map(self._empty_like)
+        for (role, number), array in on_card.items():
+            if kernel.reads_results or role not in kernel.written:
+                array.set(present(arrays[role, number]))
         launcher = Launcher(self._context, self._context.default)
-        fault = programs.launch(launcher, job, read, written, key)
+        fault = programs.launch(launcher, kernel.program, on_card, key)
         if fault == NO_FAULT:
-            for result, on_device in zip(results, written, strict=True):
-                if on_device is not None:
-                    on_device.get(result)
+            for (role, number), array in on_card.items():
+                if role in kernel.written:
+                    array.get(arrays[role, number])
         return fault
 
-    def describe(self, job: Job | None) -> dict[str, object]:
-        return programs.describe(job)
+    def describe(self, kernel: HostKernel | None) -> Work:
+        return programs.describe(None if kernel is None else kernel.program)
 
-    def explain(self, call: DenseCall, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
+    def explain(
+        self, call: DenseCall[HostArray, Allocation, HostKernel], arrays: ByRole[HostArray]
+    ) -> Work:
         """Give the fields of an Explanation, in which every input and result counts as copied."""
-        fields = super().explain(call, inputs, outs)
-        fields["copied_bytes"] += sum(array.nbytes for array in inputs if array is not None)
-        for shape, dtype, *_ in filter(None, call.rooms):
-            fields["copied_bytes"] += math.prod(shape) * dtype.itemsize
-        return fields
+        work, results = super().explain(call, arrays), dict(call.allocations.items())
+        work["copied_bytes"] += sum(
+            array.nbytes for slot, array in arrays.items() if slot not in results
+        )
+        for result in results.values():
+            work["copied_bytes"] += math.prod(result.shape) * result.dtype.itemsize
+        return work
 
-    def uploaded(self, array: NDArray[Any]) -> DeviceArray:
+    def uploaded(self, array: HostArray) -> DeviceArray:
         """Copy `array` to the card, in the memory order that it has."""
         on_device = self._empty_like(array)
         on_device.set(array)
         return on_device
 
-    def _empty_like(self, array: NDArray[Any]) -> DeviceArray:
+    def _empty_like(self, array: HostArray) -> DeviceArray:
         order = memory_order(array.shape, array.strides, ())
         return DeviceArray.empty(self._context, array.shape, array.dtype, order)

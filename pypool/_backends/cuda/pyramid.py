@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._spec.dtypes import BOOL, DType, native
+from ..._core import ByRole
+from ..._spec.dtypes import BOOL, DType, HostArray, native
 from ..._spec.operations import Options
 from ..._spec.plan import Plan
-from ..base import Result
+from ..._spec.planning import Job
+from ..base import Array, present
 from ..dense import DenseBackend
-from ..layout import Order, memory_order
+from ..layout import memory_order
+from ..overlap import Strided
 from .array import DeviceArray
 from .device_backend import DeviceBackend
 from .host_backend import HostBackend
-from .support import require_supported
+from .support import require_support
 
-HostArray = NDArray[Any]
-EitherArray = TypeVar("EitherArray", HostArray, DeviceArray)
+A = TypeVar("A", bound=Strided)
+Allocation = TypeVar("Allocation")
+Kernel = TypeVar("Kernel")
 
 
 class Levels(NamedTuple):
@@ -33,17 +36,18 @@ class Levels(NamedTuple):
     chained: bool  # each level pools the one before, whose gaps are its `where`, and not x
     gives_gaps: bool
 
+    def jobs(self) -> Iterator[Job]:
+        """Give the job of each level."""
+        results = ByRole(target=self.dtype, gaps=BOOL if self.gives_gaps else None)
+        for number, plan in enumerate(self.plans):
+            yield Job(plan, self.first if number == 0 else self.later, results)
 
-class Level(NamedTuple):
-    values: DeviceArray
-    gaps: DeviceArray | None  # true for the windows with too few present cells
 
-
-def require_levels(levels: Levels, x: HostArray | DeviceArray) -> None:
+def require_levels(levels: Levels, x: Array) -> None:
     """Refuse a level that the kernels cannot make, before any is made."""
-    for number, plan in enumerate(levels.plans, 1):
+    for number, job in enumerate(levels.jobs(), 1):
         try:
-            require_supported(plan.for_kernel(), levels.first, x.dtype)
+            require_support(job._replace(plan=present(job.plan).for_kernel()), ByRole(x))
         except NotImplementedError as error:
             if number == 1:
                 raise
@@ -52,63 +56,50 @@ def require_levels(levels: Levels, x: HostArray | DeviceArray) -> None:
 
 
 def on_device(
-    backend: DenseBackend,
+    backend: DeviceBackend,
     levels: Levels,
-    x: DeviceArray,
-    where: DeviceArray | None,
+    inputs: ByRole[DeviceArray],
     outs: Sequence[DeviceArray | None],
-) -> Iterator[Level]:
-    """Make each level in turn, in its element of `outs`, or in a new array if that is None."""
-    order = _order_for(levels, x)
-    options, source = levels.first, _dense(backend, x, order)
-    if where is not None:
-        where = _dense(backend, where, order)
-    for plan, out in zip(levels.plans, outs, strict=True):
-        inputs, results = [source, None, None, None], [Result(levels.dtype, out), None]
-        if where is not None:
-            inputs.append(where)
-        if levels.gives_gaps:
-            results.append(Result(BOOL))
-        values, _, gaps, *_ = *backend.compute(plan, options, inputs, results), None
-        level = Level(values, gaps)
+) -> Iterator[ByRole[DeviceArray]]:
+    """Make each level in turn, in its element of `outs`, or in a new array if that is None.
+
+    The `inputs` are the source and any `where`. Each level is a target, with gaps if it has them.
+    """
+    inputs = _dense(backend, levels, inputs)
+    for job, out in zip(levels.jobs(), outs, strict=True):
+        level = backend.compute(job, inputs.replace(target=out))
         yield level
-        options = levels.later
         if levels.chained:
-            source, where = level.values, level.gaps
+            inputs = ByRole(level.target, where=level.gaps)
 
 
 def from_host(
     host: HostBackend,
     levels: Levels,
-    x: HostArray,
-    where: HostArray | None,
-    outs: Sequence[HostArray | None],
-    gaps: Sequence[HostArray | None],
+    inputs: ByRole[HostArray],
+    outputs: Sequence[ByRole[HostArray]],
 ) -> None:
-    """Make the levels of a NumPy array, and copy them to those `outs` and `gaps` that are given."""
-    backend, order = DeviceBackend(None), _order_for(levels, x)
-    source = backend.view("x", host.uploaded(_dense(host, x, order)))
-    present = None
-    if where is not None:
-        present = backend.view("where", host.uploaded(_dense(host, where, order)))
-    made = on_device(backend, levels, source, present, [None] * len(outs))
-    for level, out, out_gaps in zip(made, outs, gaps, strict=True):
-        if out is not None:
-            np.copyto(out, level.values.get())
-        if out_gaps is not None:
-            assert level.gaps is not None
-            np.copyto(out_gaps, level.gaps.get())
+    """Make the levels of a NumPy array, and copy each to the arrays that its output has."""
+    backend = DeviceBackend(None)
+    on_card = _dense(host, levels, inputs).map(lambda each: backend.view("x", host.uploaded(each)))
+    made = on_device(backend, levels, on_card, [None] * len(outputs))
+    for level, output in zip(made, outputs, strict=True):
+        for slot, out in output.items():
+            np.copyto(out, present(level[slot]).get())
 
 
-def _order_for(levels: Levels, x: HostArray | DeviceArray) -> Order:
-    """Choose one memory order that the kernels take, so that no level copies its source again."""
-    return memory_order(x.shape, x.strides, levels.plans[0].for_kernel().axes)
+def _dense(
+    backend: DenseBackend[A, Allocation, Kernel], levels: Levels, inputs: ByRole[A]
+) -> ByRole[A]:
+    """Give the inputs in one memory order that the kernels take, so that no level copies them."""
+    x = present(inputs.source)
+    order = memory_order(x.shape, x.strides, levels.plans[0].for_kernel().axes)
 
+    def dense(array: A) -> A:
+        if backend.is_ready(array, order):
+            return array
+        copy = backend.empty(array.shape, native(array.dtype), order)
+        backend.copy(copy, array)
+        return copy
 
-def _dense(backend: DenseBackend, array: EitherArray, order: Order) -> EitherArray:
-    """Give `array` if it is dense in this order, and otherwise a copy that is."""
-    if backend.is_ready(array, order):
-        return array
-    copy: EitherArray = backend.empty(array.shape, native(array.dtype), order)
-    backend.copy(copy, array)
-    return copy
+    return inputs.map(dense)

@@ -11,7 +11,7 @@ from strategies import Case
 
 import pypool
 from pypool._backends.cuda import HostBackend
-from pypool._backends.dense import NO_FAULT
+from pypool._backends.faults import NO_FAULT
 
 EVERY_AXIS = (0, 1, 2, 3)
 
@@ -125,4 +125,4 @@ def kernels():
                 layer.backward(y)
                 if name in ("max", "min"):
                     layer.backward(y, np.zeros(y.shape, np.int32))
-    return [step.kernel for call in launch.call_args_list for step in call.args[0].steps]
+    return [step.kernel for call in launch.call_args_list for step in call.args[0].program.steps]

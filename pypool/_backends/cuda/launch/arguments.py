@@ -1,4 +1,7 @@
-"""Pack the structs that the kernels take. Every member is eight bytes long."""
+"""Pack the structs that the kernels take. Every member is eight bytes long.
+
+Job is here the C++ struct in ``cuda/core/job.cuh``, which is the argument of one launch.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ...._spec.numbers import Scalar
 from ...._spec.operations import Options
 from ...._spec.plan import Axis, Geometry
 from .operands import Operands
@@ -29,14 +33,16 @@ def integers(*values: int) -> bytes:
     return struct.pack(f"={len(values)}q", *values)
 
 
-def scalars(*values: float | None) -> bytes:
-    """Pack Scalar structs (cuda/core/missing.cuh) from the Python numbers of `as_cell`."""
-    return b"".join(
-        struct.pack("=d", value)
-        if type(value) is float
-        else struct.pack("=Q", (value or 0) % 2**64)
-        for value in values
-    )
+def scalars(*values: Scalar | None) -> bytes:
+    """Pack Scalar structs (cuda/core/missing.cuh) from the planner's numbers. None becomes 0."""
+    packed = b""
+    for value in values:
+        if isinstance(value, float):
+            packed += struct.pack("=d", value)
+        else:
+            assert value is None or isinstance(value, int)
+            packed += struct.pack("=Q", (value or 0) % 2**64)
+    return packed
 
 
 def divisors(bits: int, *values: int) -> bytes:
@@ -62,14 +68,15 @@ def plan_members(
     depth, height, width = geometry.windows
     cells = depth.length * height.length * width.length
     outputs = depth.outputs * height.outputs * width.outputs
+    average = options.average
     return b"".join(
         [
             *(axis_numbers(bits, axis) for axis in geometry.windows),
             divisors(bits, geometry.inner, cells, outputs),
-            struct.pack("=3d", options.divisor, options.p, options.q),
-            struct.pack("=3d", options.keep, options.scale, options.divisor_rest),
-            integers(options.fill_lowest, options.count_padding, options.ddof, options.root),
-            integers(options.method, items),
+            struct.pack("=3d", average.divisor, options.lp.p, options.quantile.q),
+            struct.pack("=3d", options.blend.keep, options.blend.scale, average.divisor_rest),
+            integers(options.extremum.fill_lowest, average.count_padding),
+            integers(options.variance.ddof, options.variance.root, options.quantile.method, items),
             stage.members,
         ]
     )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...._core import ByRole
 from ...faults import NO_FAULT
 from ..runtime.launcher import FAULT_WORD, Launcher
 from ..runtime.source import Source, source
 from .arguments import integers
+from .operands import Addressed
 
 # Up to this many terms travel in the kernel's argument. More lie in a table in device memory.
 MOST_INLINE_TERMS = 8
@@ -19,22 +20,11 @@ _UPLOAD_BYTES = 8 * 500  # of one UploadJob
 _TERM = struct.Struct("=QQd")  # the addresses of an input and of its gradient, and a coefficient
 
 
-class ElementwiseAddresses(NamedTuple):
-    """The arrays of a call. An absent array is 0, and an absent list is empty."""
-
-    terms: Sequence[int]
-    mask: int
-    result: int = 0  # going forward
-    dy: int = 0  # going backward
-    gradients: Sequence[int] = ()  # one for each term
-
-
 class ElementwiseProgram(NamedTuple):
     """The launches of an operation. It serves any dense arrays of the planned size and types."""
 
     kernel: Source
     check: Source | None  # the kernel that checks a mask before it is read
-    backward: bool
     coeffs: tuple[float, ...]  # one for each term
     cells: int
     items: int  # the number of threads that the kernel has work for
@@ -49,13 +39,16 @@ class ElementwiseProgram(NamedTuple):
         """Give the launches without the check of the mask, and so without that wait."""
         return self._replace(check=None)
 
-    def run(self, launcher: Launcher, arrays: ElementwiseAddresses) -> int:
-        """Launch on `arrays`. Give NO_FAULT, or the offset of the mask's first bad entry."""
-        count = len(self.coeffs)
-        absent = [0] * count
-        terms = b"".join(
-            map(_TERM.pack, arrays.terms or absent, arrays.gradients or absent, self.coeffs)
-        )
+    def run(self, launcher: Launcher, arrays: ByRole[Addressed], key: int) -> int:
+        """Launch on `arrays`. Give NO_FAULT, or the offset of the mask's first bad entry.
+
+        No elementwise operation draws at random, so `key` is not used.
+        """
+        count, mask = len(self.coeffs), _address(arrays.mask)
+        absent = [None] * count
+        inputs = map(_address, arrays.terms or absent)
+        gradients = map(_address, arrays.gradients or absent)
+        terms = b"".join(map(_TERM.pack, inputs, gradients, self.coeffs))
         inline = count <= MOST_INLINE_TERMS
         word = launcher.allocate(0 if self.check is None else FAULT_WORD.size)
         table = launcher.allocate(0 if inline else len(terms))
@@ -63,16 +56,20 @@ class ElementwiseProgram(NamedTuple):
         with launcher:
             if self.check is not None and not launcher.is_capturing():
                 launcher.zero(word.address, FAULT_WORD.size)
-                argument = integers(arrays.mask, word.address, self.cells, count)
+                argument = integers(mask, word.address, self.cells, count)
                 launcher.launch(self.check, self.cells, argument)
                 if (fault := launcher.first_fault(word.address)) != NO_FAULT:
                     return fault
             if not inline:
                 _upload(launcher, table.address, terms)
                 terms = integers(table.address, count, suffixes.address)
-            argument = integers(arrays.result, arrays.dy, arrays.mask, self.cells) + terms
-            launcher.launch(self.kernel, self.items, argument)
+            head = integers(_address(arrays.target), _address(arrays.source), mask, self.cells)
+            launcher.launch(self.kernel, self.items, head + terms)
         return NO_FAULT
+
+
+def _address(array: Addressed | None) -> int:
+    return 0 if array is None else array.address
 
 
 def _upload(launcher: Launcher, address: int, content: bytes) -> None:

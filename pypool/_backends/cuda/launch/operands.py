@@ -7,35 +7,17 @@ then a null pointer, and then the scratch memory.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
+from ...._core import ByRole
 from ...._spec.dtypes import DType
 
 SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, NULL = range(8)
 FIRST_SCRATCH = NULL + 1
 
-T = TypeVar("T")
-
 
 class Addressed(Protocol):
     address: int
-
-
-@dataclass
-class CallOperands(Generic[T]):
-    """The arrays of a call, or their dtypes. None stands for one that the call does not have.
-
-    Job, in ``cuda/core/job.cuh``, says what each array is.
-    """
-
-    source: T | None = None
-    target: T | None = None
-    mask: T | None = None
-    x: T | None = None
-    y: T | None = None
-    where: T | None = None
-    gaps: T | None = None
 
 
 class Operand(NamedTuple):
@@ -56,7 +38,7 @@ class Operand(NamedTuple):
 
 
 class Operands(NamedTuple):
-    """The pointers of one launch, with the names and in the order that Job has them."""
+    """The pointers of one launch, with the names and in the order of ``cuda/core/job.cuh``."""
 
     source: Operand = Operand()
     target: Operand = Operand()
@@ -80,11 +62,11 @@ class Operands(NamedTuple):
         return {name: each for name, each in self._asdict().items() if isinstance(each, Operand)}
 
     def slots(self) -> list[int]:
-        """Give the slot of each of Job's pointers."""
+        """Give the slot of each pointer."""
         return [each.slot if isinstance(each, Operand) else each for each in self]
 
 
-def operands_of(dtypes: CallOperands[DType]) -> Operands:
+def operands_of(dtypes: ByRole[DType]) -> Operands:
     """Give each of a call's arrays its slot."""
 
     def operand(slot: int, dtype: DType | None) -> Operand:
@@ -101,24 +83,15 @@ def operands_of(dtypes: CallOperands[DType]) -> Operands:
     )
 
 
-def addresses_of(
-    *,
-    source: Addressed | None = None,
-    target: Addressed | None = None,
-    mask: Addressed | None = None,
-    x: Addressed | None = None,
-    y: Addressed | None = None,
-    where: Addressed | None = None,
-    gaps: Addressed | None = None,
-) -> list[int]:
-    """Give the addresses in the slots from SOURCE to NULL, as `WindowProgram.run` takes them."""
+def addresses_of(arrays: ByRole[Addressed]) -> list[int]:
+    """Give the addresses in the slots from SOURCE to NULL."""
     return [
-        0 if source is None else source.address,
-        0 if target is None else target.address,
-        0 if mask is None else mask.address,
-        0 if x is None else x.address,
-        0 if y is None else y.address,
-        0 if where is None else where.address,
-        0 if gaps is None else gaps.address,
+        0 if arrays.source is None else arrays.source.address,
+        0 if arrays.target is None else arrays.target.address,
+        0 if arrays.mask is None else arrays.mask.address,
+        0 if arrays.x is None else arrays.x.address,
+        0 if arrays.y is None else arrays.y.address,
+        0 if arrays.where is None else arrays.where.address,
+        0 if arrays.gaps is None else arrays.gaps.address,
         0,
     ]

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ...._core import ByRole
 from ...faults import NO_FAULT
 from ..runtime.launcher import Launcher
 from ..runtime.source import Source
 from .arguments import CALL_MEMBERS
-from .operands import FIRST_SCRATCH
+from .operands import FIRST_SCRATCH, Addressed, addresses_of
 
 _MASK_CHECK = "pypool_check_mask"  # without it, a bad entry counts as -1
 
@@ -26,7 +27,7 @@ class Step(NamedTuple):
 
     kernel: Source
     items: int  # the number of threads that it has work for
-    pointers: Callable[[list[int]], Sequence[int]]  # picks Job's pointers from a run's addresses
+    pointers: Callable[[list[int]], Sequence[int]]  # picks its pointers from a run's addresses
     members: bytes  # the rest of the kernel's argument
     fault_slot: int | None  # where it reports bad input, which ends the program
 
@@ -56,17 +57,17 @@ class WindowProgram(NamedTuple):
             tuple(Scratch(0, False) if slot in words else scratch for slot, scratch in slots),
         )
 
-    def run(self, launcher: Launcher, addresses: list[int], key: int) -> int:
-        """Allocate the scratch memory, and launch each step on the arrays at `addresses`.
+    def run(self, launcher: Launcher, arrays: ByRole[Addressed], key: int) -> int:
+        """Allocate the scratch memory, and launch each step on `arrays`.
 
-        `addresses` comes from `addresses_of`, and `key` is that of stochastic pooling's draws.
-        The host waits only after a step that can report a fault. The result is NO_FAULT, or the
-        first fault, which holds the offset of the element that was refused.
+        `key` is that of stochastic pooling's draws. The host waits only after a step that can
+        report a fault. The result is NO_FAULT, or the first fault, which holds the offset of the
+        element that was refused.
         """
-        program = self
+        program, addresses = self, addresses_of(arrays)
         if self.scratch:
             blocks = [launcher.allocate(scratch.size) for scratch in self.scratch]
-            addresses = [*addresses, *(block.address for block in blocks)]
+            addresses += [block.address for block in blocks]
         with launcher:
             if self.scratch:
                 if self._waits() and launcher.is_capturing():

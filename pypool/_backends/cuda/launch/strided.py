@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...._spec.dtypes import DType
+from ...._spec.dtypes import DType, HostArray
 from ...._spec.plan import Shape
 from ...cpu import CPU
 from ..runtime.launcher import Launcher
@@ -99,7 +98,7 @@ def _span(shape: Shape, strides: Shape, itemsize: int) -> _Span:
     return _Span(sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends) + itemsize)
 
 
-def outline(array: Strided) -> NDArray[Any]:
+def outline(array: Strided) -> HostArray:
     """Make a NumPy array at the device's addresses, which keeps `array` alive. Never read it."""
     if 0 in array.shape:  # its address is null, which NumPy refuses before version 2.4
         return np.empty(array.shape, bits_dtype(array.dtype))

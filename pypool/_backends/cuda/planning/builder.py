@@ -14,7 +14,7 @@ from ...._spec.operations import Options
 from ...._spec.plan import Axis, Geometry
 from ..launch.arguments import NO_STAGE, StageArguments, divisors, integers, plan_members
 from ..launch.operands import FIRST_SCRATCH, NULL, Operand, Operands
-from ..launch.program import WindowProgram, Scratch, Step
+from ..launch.program import Scratch, Step, WindowProgram
 from ..runtime.launcher import FAULT_WORD
 from ..runtime.source import BLOCK, cell_type, source
 from .buffering import Buffering, reach
@@ -151,7 +151,7 @@ class Builder:
         work = self._plane_tiles(
             strips.rows, strips.columns, strips.lanes, strips.backward, strips.buffering
         )
-        constants = {**strips.constants(), "given_divisor": self.options.divisor != 0}
+        constants = {**strips.constants(), "given_divisor": self.options.average.divisor != 0}
         call = _loop(Loop("strips", "BandsJob"), operation)
         if strips.buffering:
             call = call._replace(function="buffered_strips", blocks=_BUFFERED_BLOCKS)
@@ -237,8 +237,8 @@ class Builder:
         constants = {
             "has_inner": self.geometry.inner > 1,
             "compact_mask": self.options.compact_mask and operands.mask.is_present,
-            "minimum": self.options.minimum,
-            "omit_nan": self.options.omit_nan,
+            "minimum": self.options.extremum.minimum,
+            "omit_nan": self.options.missing.omit_nan,
             "reports_faults": reports_faults,
             **self._stage.constants,
             **constants,

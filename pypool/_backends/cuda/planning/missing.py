@@ -6,13 +6,12 @@ import numpy as np
 
 from ...._spec.dtypes import DType, is_floating
 from ...._spec.edges import period
-from ...._spec.missing import next_after
+from ...._spec.numbers import next_after
 from ...._spec.operations import Operation, Options
 from ...._spec.plan import PAD_MODES, Axis, Geometry
 from ..launch.arguments import StageArguments, divisors, integers, scalars
 from ..launch.operands import Operands
-
-ALWAYS_NEED_STAGE = (Operation.COUNT, Operation.VARIANCE, Operation.QUANTILE, Operation.MODE)
+from .recipes import PLAIN_OPERATIONS
 
 
 def has_edges(geometry: Geometry) -> bool:
@@ -25,11 +24,10 @@ def weighs_area(geometry: Geometry) -> bool:
 
 def rounds_floats(options: Options, operands: Operands) -> bool:
     """Whether results are computed as floats, which may be NaN, but are stored as integers."""
-    if is_floating(operands.target.known_dtype):
+    operation = options.operation
+    if is_floating(operands.target.known_dtype) or not operation.blends:
         return False
-    if options.operation in (Operation.AVERAGE, Operation.SUM, Operation.QUANTILE):
-        return is_floating(operands.source.known_dtype)
-    return options.operation == Operation.VARIANCE
+    return is_floating(operands.source.known_dtype) or not (operation.adds or operation.sorts)
 
 
 def refuses_gaps(options: Options, operands: Operands) -> bool:
@@ -40,8 +38,8 @@ def refuses_gaps(options: Options, operands: Operands) -> bool:
 
 
 def _refuses_avoided(options: Options, target: DType) -> bool:
-    is_integer_sum = options.operation == Operation.SUM and not is_floating(target)
-    return is_integer_sum and options.missing.avoided is not None
+    is_exact = options.operation.must_fit and not is_floating(target)
+    return is_exact and options.missing.avoided is not None
 
 
 def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> bool:
@@ -53,14 +51,14 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
     return (
         rounds_floats(options, operands)
         or missing.avoided is not None
-        or options.operation in ALWAYS_NEED_STAGE
+        or options.operation not in PLAIN_OPERATIONS
         or has_edges(geometry)
         or weighs_area(geometry)
         or operands.where.is_present
         or operands.gaps.is_present
         or missing.nodata is not None
         or missing.min_count > 1
-        or (options.omit_nan and (missing.fill is not None or missing.min_count == 0))
+        or (missing.omit_nan and (missing.fill is not None or missing.min_count == 0))
     )
 
 
@@ -73,16 +71,16 @@ def stage_arguments(
     """
     missing = options.missing
     fill, avoided, min_count = missing.fill, missing.avoided, missing.min_count
-    if options.operation == Operation.COUNT:
-        min_count = 0
+    if options.operation is Operation.COUNT:
+        min_count = 0  # a count has no gaps
     elif not options.operation.to_outputs:
-        fill, min_count = 0, max(min_count, 1)  # a gap hands nothing on
+        fill = 0  # a gap hands nothing on
     default = np.nan if is_floating(target) else 0
-    following = None if avoided is None else next_after(avoided, target)
+    following = next_after(avoided, target) if isinstance(avoided, (int, float)) else None
     members = [
         scalars(missing.nodata, default if fill is None else fill, avoided, following),
         integers(*(value is not None for value in (missing.nodata, fill, avoided))),
-        integers(options.omit_nan, missing.where_hides, min_count),
+        integers(missing.omit_nan, missing.where_hides, min_count),
         integers(_refuses_avoided(options, target)),
         scalars(options.pad_value),
         *(_edge(axis, bits) for axis in geometry.windows),

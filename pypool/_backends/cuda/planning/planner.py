@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...._core import ByRole
 from ...._spec.dtypes import BOOL, UINT8, DType
 from ...._spec.edges import padded
-from ...._spec.operations import Operation, Options
+from ...._spec.operations import Options
 from ...._spec.plan import Geometry
-from ..launch.operands import CallOperands, operands_of
+from ..launch.operands import operands_of
 from ..launch.program import WindowProgram
 from .builder import Builder
 from .missing import needs_stage, stage_arguments
@@ -19,14 +20,11 @@ NARROW_LIMIT = 2**30
 
 
 def window_program_for(
-    geometry: Geometry, options: Options, aligned: bool, dtypes: CallOperands[DType]
+    geometry: Geometry, options: Options, dtypes: ByRole[DType], aligned: bool
 ) -> WindowProgram:
-    """Plan the launches of a window operation on dense arrays of these `dtypes`.
-
-    `aligned` says that every array starts on a multiple of 16 bytes, which allows wide accesses.
-    """
+    """Plan the launches of a window operation on dense arrays of these `dtypes`."""
     operands = operands_of(dtypes)
-    if options.operation == Operation.AVERAGE and dtypes.target == BOOL:
+    if options.operation.adds and dtypes.target == BOOL:
         # A pyramid of booleans keeps its type, and a rounded mean of them is the byte 0 or 1.
         operands = operands._replace(target=operands.target._replace(dtype=UINT8))
     depth, height, width = map(padded, geometry.windows)

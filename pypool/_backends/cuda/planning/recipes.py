@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...._core import is_whole_axis
 from ...._spec.dtypes import FLOAT64, DType
-from ...._spec.operations import Missing, Operation
+from ...._spec.operations import Blend, Missing, Operation
 from ..launch.operands import NULL, Operand, Operands
 from ..runtime.source import PAIR, bits_dtype, cells_per_access
 from .builder import Builder, Template
@@ -24,7 +26,7 @@ _ON_STRIPS = {
     Operation.EXTREMUM: Template("extremum_strips.cu", "ExtremumStrip"),
     Operation.EXTREMUM_BACKWARD: Template("extremum_strips.cu", "ExtremumBackwardStrip"),
     Operation.AVERAGE: Template("average_strips.cu", "AverageStrip"),
-    Operation.SUM: Template("average_strips.cu", "AverageStrip"),
+    Operation.SUM: Template("average_strips.cu", "AverageStrip"),  # its divisor is 1
     Operation.AVERAGE_BACKWARD: Template("average_strips.cu", "AverageBackwardStrip"),
 }
 
@@ -38,24 +40,12 @@ class Recipes:
         self._index_bytes = builder.bits // 8
 
     def add_launches(self) -> None:
-        recipes = {
-            Operation.STOCHASTIC: lambda: self._stochastic("StochasticTraining"),
-            Operation.STOCHASTIC_INFERENCE: lambda: self._stochastic("StochasticInference"),
-            Operation.EXTREMUM_BACKWARD: self._extremum_backward,
-            Operation.AVERAGE_BACKWARD: self._average_backward,
-            Operation.LP_BACKWARD: self._lp_backward,
-            Operation.ALL_TIES_BACKWARD: lambda: self._gather(
-                Template("extremum.cu", "TiesBackward"), self._operands
-            ),
-            Operation.UNPOOL: self._unpool,
-            Operation.UNPOOL_BACKWARD: self._unpool_backward,
-        }
         if self._is_plain() and self._has_byte_mask_or_none() and takes_strips(self._geometry):
             self._strips()
         elif self._options.operation in REDUCERS:
             self.reduce(REDUCERS[self._options.operation], self._operands)
         else:
-            recipes[self._options.operation]()
+            _RECIPES[self._options.operation](self)
 
     def reduce(self, reducer: Reducer, operands: Operands) -> None:
         """Append the launches that reduce each window of the source into the target."""
@@ -63,7 +53,7 @@ class Recipes:
             source=operands.source.known_dtype,
             target=operands.target.known_dtype,
             index_bytes=self._index_bytes,
-            omit_nan=self._options.omit_nan,
+            omit_nan=self._options.missing.omit_nan,
             taps=most_taps(self._geometry),
         )
         if reducer.refuses(reduction):
@@ -80,14 +70,14 @@ class Recipes:
         """Whether it is a network's layer, with no option that the quickest kernels leave out."""
         options, operands = self._options, self._operands
         others = operands.x, operands.y, operands.where, operands.gaps
-        divisor = abs(options.divisor) or 1
+        divisor = abs(options.average.divisor) or 1
         return (
             options.operation in _ON_STRIPS
             and operands.source.known_dtype.name in _NETWORK_TYPES
             and operands.source.dtype == operands.target.dtype
             and not any(operand.is_present for operand in others)
-            and (options.omit_nan, options.missing) == (False, Missing())
-            and (options.keep, options.scale) == (0, 1)
+            and options.missing == Missing()
+            and options.blend == Blend()
             and 1 / _MODEST_DIVISOR <= divisor <= _MODEST_DIVISOR
             and not any(axis.pad_mode or axis.cell_units for axis in self._geometry.windows)
         )
@@ -105,9 +95,7 @@ class Recipes:
             aligned=self._aligned,
             backward=not options.operation.to_outputs,
         )
-        if options.operation == Operation.SUM:
-            options = options._replace(divisor=1.0)  # it runs on the average's kernel
-        self._builder.with_options(options).strips(_ON_STRIPS[options.operation], operands, strips)
+        self._builder.strips(_ON_STRIPS[options.operation], operands, strips)
 
     def _gather(self, contribution: Template, operands: Operands) -> None:
         """Append the launch in which each cell adds up the contributions of the windows over it."""
@@ -146,7 +134,7 @@ class Recipes:
 
     def _average_backward(self) -> None:
         operands = Operands(source=self._operands.source, target=self._operands.target)
-        if self._options.omit_nan:
+        if self._options.missing.omit_nan:
             operands = self._with_factors(DIVISOR, FLOAT64)
         adaptive = any(axis.adaptive for axis in self._geometry.windows)
         if self._builder.overlap <= SMALL_TAPS or adaptive:
@@ -159,6 +147,9 @@ class Recipes:
     def _lp_backward(self) -> None:
         operands = self._with_factors(REDUCERS[Operation.LP], PAIR)
         self._builder.gather(Template("lp.cu", "LpBackward"), operands, None)
+
+    def _ties_backward(self) -> None:
+        self._gather(Template("extremum.cu", "TiesBackward"), self._operands)
 
     def _with_factors(self, reducer: Reducer, dtype: DType) -> Operands:
         """Reduce the windows of x into scratch memory, and give the operands with those factors.
@@ -176,7 +167,7 @@ class Recipes:
 
     def _unpool_backward(self) -> None:
         self._check_mask()
-        last_writer = self._options.last_writer
+        last_writer = self._options.unpool.last_writer
         writers = self._find_last_writers() if last_writer else NULL
         operands = self._as_bits()._replace(mask=self._operands.mask, last_writers=writers)
         self._read_mask("unpool_backward", operands, last_writer=last_writer)
@@ -208,3 +199,17 @@ class Recipes:
         """Append a kernel of ``masks.cu`` that has a thread for each entry of the mask."""
         kernel = Template("masks.cu", name)
         self._builder.each_item(kernel, operands, self._builder.outputs, **constants)
+
+
+# For the operations that are not simply a reducer.
+_RECIPES: dict[Operation, Callable[[Recipes], None]] = {
+    Operation.STOCHASTIC: lambda recipes: recipes._stochastic("StochasticTraining"),
+    Operation.STOCHASTIC_INFERENCE: lambda recipes: recipes._stochastic("StochasticInference"),
+    Operation.EXTREMUM_BACKWARD: Recipes._extremum_backward,
+    Operation.AVERAGE_BACKWARD: Recipes._average_backward,
+    Operation.LP_BACKWARD: Recipes._lp_backward,
+    Operation.ALL_TIES_BACKWARD: Recipes._ties_backward,
+    Operation.UNPOOL: Recipes._unpool,
+    Operation.UNPOOL_BACKWARD: Recipes._unpool_backward,
+}
+PLAIN_OPERATIONS = (*REDUCERS, *_RECIPES)  # those that have kernels without the stage

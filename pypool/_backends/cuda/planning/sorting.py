@@ -33,7 +33,7 @@ def add_sorting(builder: Builder, operands: Operands) -> None:
     few windows together, in shared memory if they fit, and in scratch memory if not.
     """
     geometry, operation = builder.geometry, ORDERS[builder.options.operation]
-    tap_bits = _TAP_BITS if builder.options.first_tie else 0
+    tap_bits = _TAP_BITS if builder.options.mode.first_tie else 0
     key_bytes = _key_bytes(operands.source.known_dtype, tap_bits)
     constants = {"key_bytes": key_bytes, "tap_bits": tap_bits}
     windows = builder.outputs

@@ -12,14 +12,14 @@ import math
 import numpy as np
 
 from ...._spec.dtypes import FLOAT64, DType
-from ...._spec.operations import Operation, Options
+from ...._spec.operations import Average, Options
 from ...._spec.plan import Geometry
 from ..launch.operands import Operand, Operands
 from .builder import Builder, Loop, Template, Work
 from .missing import has_edges, refuses_gaps, weighs_area
 from .recipes import Recipes
 from .reducers import AREA, REDUCERS_OF_PRESENT, SHARE, Reducer, Reduction, state_bytes
-from .sorting import ORDERS, add_sorting
+from .sorting import add_sorting
 from .windows import is_small, most_taps
 
 _MOST_DIRECT_TAPS = 16  # with more, the tests of a thread's many cells would spill registers
@@ -35,24 +35,25 @@ class Stages:
         self, builder: Builder, geometry: Geometry, operands: Operands, aligned: bool
     ) -> None:
         # The stage finds the NaNs, so the reducers must not look for them.
-        self._options = builder.options._replace(omit_nan=False)
+        missing = builder.options.missing._replace(omit_nan=False)
+        self._options = builder.options._replace(missing=missing)
         self._builder = builder.with_options(self._options)
         self._geometry, self._operands, self._aligned = geometry, operands, aligned
         self._has_edges, self._weighs_area = has_edges(geometry), weighs_area(geometry)
 
     def add_launches(self) -> None:
-        if self._options.operation == Operation.EXTREMUM_BACKWARD:
-            self._extremum_backward()
-        elif self._options.operation == Operation.AVERAGE_BACKWARD:
-            self._average_backward()
-        else:
+        if self._options.operation.to_outputs:
             self._forward()
+        elif self._options.operation.reads_mask:
+            self._extremum_backward()
+        else:
+            self._average_backward()
 
     def _forward(self) -> None:
         operation, operands = self._options.operation, self._operands
         if refuses_gaps(self._options, operands):
             operands = self._builder.with_fault_word(operands)
-        if operation in ORDERS:
+        if operation.sorts:
             add_sorting(self._builder, operands)
         else:
             self._reduce(AREA if self._weighs_area else REDUCERS_OF_PRESENT[operation], operands)
@@ -116,7 +117,7 @@ class Stages:
             shares = self._builder.scratch_array(self._builder.outputs, self._gradient_dtype())
             sharing = Operands(source=operands.x, target=shares, where=operands.where, dy=dy)
             self._reduce(SHARE, sharing)
-            options, dy = options._replace(divisor=1.0), shares
+            options, dy = options._replace(average=Average(divisor=1.0)), shares
         gradient = self._padded_gradient(options, dy, Operand())
         if excludes_cells or self._has_edges:
             self._fold(gradient)
