@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import cache
+
 import numpy as np
 
 from .._spec.arguments import device_name
@@ -18,16 +21,23 @@ def backend_for(device: object, *arrays: object) -> AnyBackend:
     for array in arrays:
         if array is None or type(array) is np.ndarray:
             continue
-        if is_lazy(array):
+        if is_on_cuda(array):
+            on_device = True
+        elif is_lazy(array):
             from . import dask
 
             return dask.backend_for(device)
-        on_device = on_device or is_on_cuda(array)
     if device is None or device == "cpu":
         if not on_device:
             return CPU
         if device == "cpu":
             raise ValueError("device is 'cpu', but an array is on a CUDA device: copy it over")
+    return _cuda_chooser()(device, arrays)
+
+
+@cache
+def _cuda_chooser() -> Callable[[str | None, Sequence[object]], AnyBackend]:
+    """Import the CUDA back end on first use. An import statement in each call would be slow."""
     from . import cuda
 
-    return cuda.backend_for(device, arrays)
+    return cuda.backend_for

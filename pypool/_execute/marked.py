@@ -14,7 +14,6 @@ from .._spec.conversion import cells_and_mask, cells_and_own_mask, is_lazy
 from .._spec.numbers import Scalar
 from .._spec.operations import Options
 from .._spec.planning import Markings
-from .operands import cuda
 
 
 class Marked(NamedTuple):
@@ -117,7 +116,9 @@ def _broadcast(where: Any, x: Any, cells: Any) -> Any:
         present = _moved(present, axes, cells.ndim)
         unknown = None if unknown is None else _moved(unknown, axes, cells.ndim)
     if on_cuda := is_on_cuda(present) or is_on_cuda(cells):
-        cells, present = cuda().imported("x", cells), cuda().imported("where", present)
+        from .._backends.cuda import imported
+
+        cells, present = imported("x", cells), imported("where", present)
     if present.dtype != bool:
         raise TypeError(f"where must be an array of booleans, but has dtype {present.dtype}")
     pairs = zip(reversed(present.shape), reversed(cells.shape), strict=False)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Mapping
-from functools import cache
-from types import ModuleType
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._backends import backend_for
@@ -28,22 +25,42 @@ def mask_mode(return_mask: object, otherwise: MaskMode = NO_MASK) -> MaskMode:
 
 
 def viewed(device: object, given: ByRole[object], names: Names) -> tuple[AnyBackend, ByRole[Array]]:
-    """Choose the back end for the caller's arrays, and give its views of them."""
-    entries = given.items()
+    """Choose the back end for the caller's arrays, and give its views of them.
+
+    The inputs are viewed before the outs, because a back end may go by the first array that it
+    sees. No caller gives `gaps`. The roles are spelled out, which is several times faster than a
+    loop over `given.items()`.
+    """
+    source, target, mask, x, y = given.source, given.target, given.mask, given.x, given.y
+    where, terms, gradients = given.where, given.terms, given.gradients
     device = device.device if type(device) is DryRun else device
-    backend = backend_for(device, *[array for _, array in entries])
-    views = {}
-    for (role, number), array in entries:
-        name = names[role] if number is None else f"{names[role]}[{number}]"
-        view = backend.view_out if name.startswith("out") else backend.view
-        views[role, number] = view(name, array)
-    return backend, given.updated(views)  # type: ignore[return-value]  # no object is left
+    backend = backend_for(device, source, *terms, mask, x, y, where, target, *gradients)
+    if source is not None:
+        source = backend.view(names["source"], source)
+    if terms:
+        terms = _each_viewed(backend.view, names["terms"], terms)
+    if x is not None:
+        x = backend.view(names["x"], x)
+    if y is not None:
+        y = backend.view(names["y"], y)
+    if where is not None:
+        where = backend.view(names["where"], where)
+    if target is not None:
+        target = backend.view_out(names["target"], target)
+    if mask is not None:
+        view = backend.view_out if names["mask"].startswith("out") else backend.view
+        mask = view(names["mask"], mask)
+    if gradients:
+        gradients = _each_viewed(backend.view_out, names["gradients"], gradients)
+    views = ByRole(source, target, mask, x, y, where, None, terms, gradients)
+    return backend, views  # type: ignore[return-value]  # no object is left
 
 
-@cache
-def cuda() -> ModuleType:
-    """The CUDA back end, which is imported on first use. An import statement would be slow."""
-    return importlib.import_module("pypool._backends.cuda")
+def _each_viewed(
+    view: Callable[[str, object], Array], name: str, arrays: tuple[object, ...]
+) -> tuple[Array | None, ...]:
+    entries = enumerate(arrays)
+    return tuple([None if each is None else view(f"{name}[{n}]", each) for n, each in entries])
 
 
 def snapshot(name: str, array: object, device: str | None = None) -> Any:
