@@ -263,7 +263,7 @@ def _host_outputs(x: Marked, outs: list[Any]) -> list[HostArrays]:
 
 def _on_cuda(backend: AnyDenseBackend, request: _Pyramid, x: Marked, outs: list[Any]) -> list[Any]:
     """Pool each level from the one before if it is chained, and otherwise from x."""
-    from .._backends.cuda import HostBackend
+    from .._backends.cuda import DeviceBackend, HostBackend
     from .._backends.cuda import pyramid as cuda
 
     types, chained = request.types, request.is_chained
@@ -284,6 +284,7 @@ def _on_cuda(backend: AnyDenseBackend, request: _Pyramid, x: Marked, outs: list[
     if isinstance(backend, HostBackend):
         cuda.from_host(backend, levels, inputs, _host_outputs(x, outs))
         return outs
+    assert isinstance(backend, DeviceBackend)
     views = [None if out is None else backend.view_out("out", out) for out in outs]
     made = cuda.on_device(backend, levels, inputs, views)
     return [handed_back(backend, out, level.target) for out, level in zip(outs, made, strict=True)]

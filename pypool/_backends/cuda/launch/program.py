@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ...._core import ByRole
 from ...faults import NO_FAULT
 from ..runtime.launcher import Launcher
 from ..runtime.source import Source
 from .arguments import CALL_MEMBERS
-from .operands import FIRST_SCRATCH
+from .operands import FIRST_SCRATCH, Addressed, addresses_of
 
 _MASK_CHECK = "pypool_check_mask"  # without it, a bad entry counts as -1
 
@@ -26,12 +27,12 @@ class Step(NamedTuple):
 
     kernel: Source
     items: int  # the number of threads that it has work for
-    pointers: Callable[[list[int]], Sequence[int]]  # picks Job's pointers from a run's addresses
+    pointers: Callable[[list[int]], Sequence[int]]  # picks its pointers from a run's addresses
     members: bytes  # the rest of the kernel's argument
     fault_slot: int | None  # where it reports bad input, which ends the program
 
 
-class Program(NamedTuple):
+class WindowProgram(NamedTuple):
     """The launches of an operation. It serves any dense arrays of the planned shapes and types."""
 
     steps: tuple[Step, ...]
@@ -45,28 +46,28 @@ class Program(NamedTuple):
     def scratch_bytes(self) -> int:
         return sum(scratch.size for scratch in self.scratch)
 
-    def unchecked(self) -> Program:
+    def unchecked(self) -> WindowProgram:
         """Give the program without the launch that checks its mask, and so without that wait."""
         words = [step.fault_slot for step in self.steps if step.kernel.name == _MASK_CHECK]
         if not words:
             return self
         slots = enumerate(self.scratch, FIRST_SCRATCH)
-        return Program(
+        return WindowProgram(
             tuple(step for step in self.steps if step.kernel.name != _MASK_CHECK),
             tuple(Scratch(0, False) if slot in words else scratch for slot, scratch in slots),
         )
 
-    def run(self, launcher: Launcher, addresses: list[int], key: int) -> int:
-        """Allocate the scratch memory, and launch each step on the arrays at `addresses`.
+    def run(self, launcher: Launcher, arrays: ByRole[Addressed], key: int) -> int:
+        """Allocate the scratch memory, and launch each step on `arrays`.
 
-        `addresses` comes from `addresses_of`, and `key` is that of stochastic pooling's draws.
-        The host waits only after a step that can report a fault. The result is NO_FAULT, or the
-        first fault, which holds the offset of the element that was refused.
+        `key` is that of stochastic pooling's draws. The host waits only after a step that can
+        report a fault. The result is NO_FAULT, or the first fault, which holds the offset of the
+        element that was refused.
         """
-        program = self
+        program, addresses = self, addresses_of(arrays)
         if self.scratch:
             blocks = [launcher.allocate(scratch.size) for scratch in self.scratch]
-            addresses = [*addresses, *(block.address for block in blocks)]
+            addresses += [block.address for block in blocks]
         with launcher:
             if self.scratch:
                 if self._waits() and launcher.is_capturing():
@@ -75,8 +76,8 @@ class Program(NamedTuple):
                     if scratch.zeroed:
                         launcher.zero(addresses[slot], scratch.size)
             for step in program.steps:
-                job = CALL_MEMBERS.pack(*step.pointers(addresses), key) + step.members
-                launcher.launch(step.kernel, step.items, job)
+                argument = CALL_MEMBERS.pack(*step.pointers(addresses), key) + step.members
+                launcher.launch(step.kernel, step.items, argument)
                 if step.fault_slot is not None:
                     fault = launcher.first_fault(addresses[step.fault_slot])
                     if fault != NO_FAULT:
@@ -86,7 +87,7 @@ class Program(NamedTuple):
     def _waits(self) -> bool:
         return any(step.fault_slot is not None for step in self.steps)
 
-    def _for_graphs(self) -> Program:
+    def _for_graphs(self) -> WindowProgram:
         """Give a program that never waits for the card, as a graph's capture requires."""
         program = self.unchecked()
         if program._waits():

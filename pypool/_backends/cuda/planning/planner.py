@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from ...._core import ByRole
 from ...._spec.dtypes import BOOL, UINT8, DType
 from ...._spec.edges import padded
-from ...._spec.operations import Operation, Options
+from ...._spec.operations import Options
 from ...._spec.plan import Geometry
-from ..launch.operands import CallOperands, operands_of
-from ..launch.program import Program
+from ..launch.operands import operands_of
+from ..launch.program import WindowProgram
 from .builder import Builder
 from .missing import needs_stage, stage_arguments
 from .recipes import Recipes
@@ -18,21 +19,18 @@ from .windows import largest_number, simplified
 NARROW_LIMIT = 2**30
 
 
-def program_for(
-    geometry: Geometry, options: Options, aligned: bool, dtypes: CallOperands[DType]
-) -> Program:
-    """Plan the launches of a window operation on dense arrays of these `dtypes`.
-
-    `aligned` says that every array starts on a multiple of 16 bytes, which allows wide accesses.
-    """
+def window_program_for(
+    geometry: Geometry, options: Options, dtypes: ByRole[DType], aligned: bool
+) -> WindowProgram:
+    """Plan the launches of a window operation on dense arrays of these `dtypes`."""
     operands = operands_of(dtypes)
-    if options.operation == Operation.AVERAGE and dtypes.target == BOOL:
+    if options.operation.adds and dtypes.target == BOOL:
         # A pyramid of booleans keeps its type, and a rounded mean of them is the byte 0 or 1.
         operands = operands._replace(target=operands.target._replace(dtype=UINT8))
     depth, height, width = map(padded, geometry.windows)
     with_padding = geometry._replace(windows=(depth, height, width))
 
-    def with_indices_of(bits: int) -> Program:
+    def with_indices_of(bits: int) -> WindowProgram:
         if needs_stage(geometry, options, operands):
             stage = stage_arguments(geometry, options, operands.target.known_dtype, bits)
             builder = Builder(with_padding, options, bits, stage)
