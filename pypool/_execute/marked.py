@@ -157,7 +157,7 @@ def with_gaps(values: Any, gaps: Any, fill_value: Scalar | None, out: Any = None
     if out is not None:
         out.mask = gaps
         return out
-    typed = None if fill_value is None else np.array(fill_value, values.dtype)
+    typed = None if fill_value is None else np.array(fill_value, values.dtype)[()]
     if is_lazy(values):
         from .._backends.dask import masked
 

@@ -12,7 +12,7 @@ from dask.callbacks import Callback
 
 import pypool
 from pypool import _core
-from pypool._backends.cpu import CpuBackend
+from pypool._backends.cpu.backend import CpuBackend
 
 
 def _explode(block):

@@ -26,7 +26,8 @@ def variable(tmp_path):
 
 
 def test_a_netcdf_variable_with_a_gap(variable):
-    for x in variable, [variable, variable], da.from_array(variable, chunks=1):
+    lazy = da.from_array(variable, chunks=1, lock=True)  # netCDF4 is not thread-safe
+    for x in variable, [variable, variable], lazy:
         assert (np.asarray(pypool.avg_pool(x, (2, 2))) == 4).all()
     variable.set_always_mask(False)  # so that only the chunk with the gap shows a mask
     result = pypool.avg_pool(da.from_array(variable, chunks=1), 2)

@@ -1,184 +1,160 @@
-"""Check Dask operands, and lay out one task per block of the result."""
+"""Check Dask operands, and choose how a job is divided into tasks."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import dask.array as da
 import numpy as np
 
+from ..._core import ByRole
 from ..._spec.conversion import cells_and_mask, mask_error, require_on_host
-from ..._spec.dtypes import INT64, DType, supported
-from ..._spec.operations import Operation, Options
-from ..._spec.plan import Plan, Shape
-from ..base import Array, Arrays, Results
+from ..._spec.dtypes import INT64, supported
+from ..._spec.plan import Shape
+from ..._spec.planning import Job
+from ..base import Work, present
 from ..cpu import CPU
+from ..shapes import checked_result_shape
 from . import draws, edges, reduction, tasks
-from .graph import Graph, grid
-from .tiling import Tile, carried_tiles, pooled_tiles, spans
+from .arrays import DaskArray, LazyArrays, empty, in_one_chunk
+from .graph import Graph, blockwise, most_chunked
+from .tiling import Guide, chunk_spans, is_on_cells, tiles_of
 
 
 class DaskBackend:
-    def view(self, name: str, array: Any) -> Array:
-        if isinstance(array, da.Array):
-            return _checked(name, array)
+    """A Backend whose prepared call is the Job itself, since each task prepares its own kernel."""
+
+    def view(self, name: str, array: object) -> DaskArray:
+        if isinstance(array, DaskArray):
+            _require_numpy_chunks(name, array)
+            return array
         if hasattr(array, "__cuda_array_interface__"):
             raise TypeError(f"{name} is on a CUDA device, but Dask arrays are pooled on the CPU")
         in_memory = CPU.view(name, array)
         if in_memory.dtype.kind not in "mMc":
             supported(name, in_memory.dtype)
-        return da.from_array(in_memory, chunks=-1)
+        return in_one_chunk(in_memory)
 
-    def view_out(self, name: str, array: Any) -> Array:
+    def view_out(self, name: str, array: object) -> DaskArray:
         raise TypeError(
             f"{name} cannot be written lazily, so it must be None with Dask arrays: "
             "pass the result to dask.array.store"
         )
 
-    def export(self, array: Array) -> Any:
+    def export(self, array: DaskArray) -> DaskArray:
         return array
 
-    def reshape(self, array: Array, shape: Shape) -> Array:
+    def reshape(self, array: DaskArray, shape: Shape) -> DaskArray:
+        """Add or remove axes of length 1.
+
+        Dask's reshape may merge chunks, and its indexing would cut them before they are checked.
+        """
         if 0 in shape:
-            return _empty(shape, array.dtype)
-        # Dask's reshape may merge chunks, and its indexing would cut them before they are checked.
-        before = list(map(spans, array.chunks))
-        long = (along for along, n in zip(before, array.shape, strict=True) if n != 1)
-        after = [[range(1)] if n == 1 else next(long) for n in shape]
-        graph = Graph("reshape", [array], shape)
-        blocks = graph.gather("source", array, before).values()
-        keys = {
-            index: graph.add("block", index, partial(tasks.reshape, own), block)
-            for (index, own), block in zip(grid(after), blocks, strict=True)
-        }
-        return graph.arrays(keys, after, [array.dtype])[0]
+            return empty(shape, array.dtype)
+        before = chunk_spans(array.chunks)
+        long_axes = (along for along, n in zip(before, array.shape, strict=True) if n != 1)
+        after = [[range(1)] if n == 1 else next(long_axes) for n in shape]
+        graph = Graph("reshape", ByRole(array), shape)
+        blocks = present(graph.gather(ByRole(array), lambda _: before).source)
+        indices = np.ndindex(*map(len, after))
+        renumbered = dict(zip(indices, blocks.values(), strict=True))
+        nodes = graph.add_each("block", tasks.reshape, after, ByRole(renumbered))
+        return present(graph.results(nodes, after, ByRole(target=array.dtype)).target)
 
-    def snapshot(self, array: Array) -> Array:
-        return array.copy()
+    def snapshot(self, array: DaskArray) -> DaskArray:
+        copy: DaskArray = array.copy()
+        return copy
 
-    def prepare(
-        self, plan: Plan | None, options: Options, inputs: Arrays, results: Results
-    ) -> tasks.Call | partial[Any]:
-        if plan is None:
-            return partial(tasks.eltwise, options, results, [a is not None for a in inputs])
-        dtypes: list[Any] = [result and result.dtype for result in results]
-        names = [n for n, array in zip(tasks.INPUTS, inputs, strict=False) if array is not None]
-        return tasks.Call(plan, options, dtypes[0], dtypes[1], tuple(names), len(results) > 2)
+    def prepare(self, job: Job, arrays: LazyArrays) -> Job:
+        return job
 
-    def run(self, call: Any, inputs: Arrays, outs: Arrays, key: int = 0) -> list[Array | None]:
-        arrays = [array for array in inputs if array is not None]
-        if not isinstance(call, tasks.Call):
-            return _blockwise(call, arrays, call.args[1])
-        call, plan, operation = call._replace(key=key), call.plan, call.options.operation
-        if 0 in plan.input_shape:
-            shape = plan.output_shape if operation.to_outputs else plan.input_shape
-            return [_empty(shape, dtype) for dtype in call.dtypes]
-        operands = dict(zip(call.operands, arrays, strict=True))
-        if plan.has_edges:
-            return _with_edges(call, operands)
-        if reduction.applies(call, arrays[0]):
-            return reduction.reduce(_graph(call, operands), call, *arrays)
-        return _tiled(call, operands)
+    def run(self, call: Job, arrays: LazyArrays, key: int = 0) -> LazyArrays:
+        return arrays.updated(dict(_results(call, arrays, key).items()))
 
-    def explain(self, call: Any, inputs: Arrays, outs: Arrays) -> dict[str, Any]:
+    def explain(self, call: Job, arrays: LazyArrays) -> Work:
         """Each task picks its own loop, for its own block and its worker's CPU."""
-        loop = "blockwise"
-        if isinstance(call, tasks.Call):
-            loop = "tree" if reduction.applies(call, inputs[0]) else "tiles"
+        if call.plan is None:
+            loop = "blockwise"
+        elif reduction.applies(call, arrays):
+            loop = "tree"
+        else:
+            loop = "tiles"
         return {"backend": "dask", "loop": loop, "threads": 1}
 
 
-def _checked(name: str, array: Array) -> Array:
+def _require_numpy_chunks(name: str, array: DaskArray) -> None:
+    """Require that the array declares chunks of known sizes that are plain NumPy arrays."""
     if any(map(math.isnan, array.shape)):
         raise ValueError(
             f"{name} has shape {array.shape}, with unknown chunk sizes: "
             f"call {name}.compute_chunk_sizes() first"
         )
-    sample = da.utils.meta_from_array(array)
+    sample: object = da.utils.meta_from_array(array)
     require_on_host(f"each chunk of {name}", sample)
     if not isinstance(sample, (np.ndarray, np.generic)):
         raise TypeError(f"{name} has chunks of type {type(sample).__name__}, not NumPy arrays")
     if cells_and_mask(name, sample)[1] is not None:
         raise mask_error(f"each chunk of {name}", sample)
-    return array
 
 
-def _empty(shape: Shape, dtype: DType | None) -> Array:
-    return None if dtype is None else da.from_array(np.empty(shape, dtype), chunks=-1)
+def _results(job: Job, operands: LazyArrays, key: int) -> LazyArrays:
+    """Give the lazy results of a job, without its operands."""
+    shape = checked_result_shape(job, operands)
+    if 0 in shape:
+        return job.results.map(partial(empty, shape))
+    if job.plan is None:
+        label, task = job.options.operation.name.lower(), partial(tasks.compute, job)
+        return blockwise(label, task, operands, job.results, job.options)
+    if reduction.applies(job, operands):
+        return reduction.reduce(_graph(job, operands), job, operands)
+    role, number = most_chunked(operands)
+    guide = Guide(present(operands[role, number]).chunks, is_on_cells(job, role))
+    if job.plan.has_edges:
+        return _with_edges(job, operands, guide, key)
+    return _tiled(job, operands, guide, key)
 
 
-def _graph(call: tasks.Call, operands: dict[str, Array], *identity: Any) -> Graph:
-    label, plan = call.options.operation.name.lower(), call.plan
-    return Graph(label, list(operands.values()), plan.axes, plan.windows, call[1:], *identity)
+def _graph(job: Job, operands: LazyArrays, *identity: object) -> Graph:
+    """An empty graph for a window operation."""
+    label, plan = job.options.operation.name.lower(), present(job.plan)
+    return Graph(label, operands, plan.axes, plan.windows, job.options, job.results, *identity)
 
 
-def _guide(operands: dict[str, Array]) -> tuple[str, Any]:
-    """The operand whose chunks the tiles follow, and those."""
-    name = max(operands, key=lambda name: operands[name].npartitions)
-    return name, operands[name].chunks
+def _with_edges(job: Job, operands: LazyArrays, guide: Guide, key: int) -> LazyArrays:
+    """Pad the operands, run the job without its edge modes, and take the padding off again.
+
+    The `guide` has the chunks from before the padding, so that regular chunks stay regular.
+    """
+    plan, options = present(job.plan), job.options
+    for slot, array in operands.items():
+        role, _ = slot
+        if is_on_cells(job, role):
+            # A constant that pads the cells is present, so `where` is padded to say that.
+            constant = not options.missing.where_hides if role == "where" else options.pad_value
+            operands = operands.updated({slot: edges.pad(plan, array, constant)})
+
+    # A compact mask holds tap numbers, which padding does not change.
+    if operands.mask is not None and not options.compact_mask:
+        operands = operands.replace(mask=edges.padded_mask(plan, operands.mask))
+    index_dtype = None if options.compact_mask else job.results.mask
+    types = job.results if index_dtype is None else job.results.replace(mask=INT64)
+
+    results = _tiled(Job(edges.padded_plan(plan), options, types), operands, guide, key)
+    if index_dtype is not None:
+        results = results.replace(mask=edges.real_mask(plan, present(results.mask), index_dtype))
+    if not options.operation.to_outputs:
+        results = results.replace(target=edges.fold(plan, present(results.target)))
+    return results
 
 
-def _with_edges(call: tasks.Call, operands: dict[str, Array]) -> list[Array | None]:
-    plan, options, guide = call.plan, call.options, _guide(operands)
-    names_cells = not options.compact_mask
-    for name, array in operands.items():
-        if call.on_cells(name):
-            constant = not options.missing.where_hides if name == "where" else options.pad_value
-            operands[name] = edges.pad(plan, array, constant)
-        elif name == "mask" and names_cells:
-            operands[name] = edges.padded_mask(plan, array)
-    padded = call._replace(plan=edges.padded_plan(plan))
-    if call.mask_dtype is not None and names_cells:
-        padded = padded._replace(mask_dtype=INT64)
-    target, mask, *gaps = _tiled(padded, operands, guide)
-    if call.mask_dtype is not None and names_cells:
-        mask = edges.real_mask(plan, mask, call.mask_dtype)
-    return [target if options.operation.to_outputs else edges.fold(plan, target), mask, *gaps]
-
-
-def _tiled(
-    call: tasks.Call, operands: dict[str, Array], followed: tuple[str, Any] | None = None
-) -> list[Array | None]:
-    guide, guide_chunks = followed or _guide(operands)
-    graph = _graph(call, operands, guide_chunks)
-    windows = dict(zip(call.plan.axes, call.plan.windows, strict=True))
-    tiles: list[list[Tile]] = [
-        pooled_tiles(windows[axis], call.options, chunks, call.on_cells(guide))
-        if axis in windows
-        else carried_tiles(chunks)
-        for axis, chunks in enumerate(guide_chunks)
-    ]
+def _tiled(job: Job, operands: LazyArrays, guide: Guide, key: int) -> LazyArrays:
+    """Add a task for each tile, which reads the tile's cells or outputs of every operand."""
+    graph, tiles = _graph(job, operands, guide, key), tiles_of(job, guide)
     cells = [[tile.cells for tile in along] for along in tiles]
     outputs = [[tile.outputs for tile in along] for along in tiles]
-    blocks = [
-        graph.gather(name, array, cells if call.on_cells(name) else outputs)
-        for name, array in operands.items()
-    ]
-    task = draws.pool if call.options.operation == Operation.STOCHASTIC else tasks.pool
-    keys = {
-        index: graph.add("pool", index, partial(task, call, own), *(b[index] for b in blocks))
-        for index, own in grid(tiles)
-    }
     kept = [[tile.kept for tile in along] for along in tiles]
-    return graph.arrays(keys, kept, call.dtypes)
-
-
-def _blockwise(
-    task: partial[Any], operands: Sequence[Array], results: Results
-) -> list[Array | None]:
-    """Run `task` on the blocks of the operand that has most, and the same parts of the others."""
-    dtypes = [None if result is None else result.dtype for result in results]
-    guide = max(operands, key=lambda array: array.npartitions)
-    if guide.size == 0:
-        return [_empty(guide.shape, dtype) for dtype in dtypes]
-    graph = Graph(task.func.__name__, operands, task.args)
-    common = list(map(spans, guide.chunks))
-    blocks = [graph.gather(f"input{n}", array, common) for n, array in enumerate(operands)]
-    keys = {
-        index: graph.add("combine", index, partial(task, own), *(b[index] for b in blocks))
-        for index, own in grid(common)
-    }
-    return graph.arrays(keys, common, dtypes)
+    blocks = graph.gather(operands, lambda role: cells if is_on_cells(job, role) else outputs)
+    pool = draws.pool if draws.is_random(job) else tasks.pool
+    nodes = graph.add_each("pool", partial(pool, job, key), tiles, blocks)
+    return graph.results(nodes, kept, job.results)

@@ -1,61 +1,60 @@
-"""Dask arrays of masked chunks, as an array of cells and one of booleans."""
+"""Take Dask arrays of masked chunks apart into cells and booleans, and put them together."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import dask.array as da
 import numpy as np
 
+from ..._core import ByRole
 from ..._spec.conversion import cells_and_mask, require_on_host
+from ..._spec.dtypes import BOOL, HostArray
 from ..._spec.plan import Shape
-from ..base import Array
-from .graph import Graph
-from .tiling import spans
+from ..base import present
+from ..cpu.kernels import HostArrays
+from .arrays import DaskArray, in_one_chunk
+from .graph import blockwise
+from .tiling import Region
 
-_BOOL = np.dtype(bool)
 
-
-def sample_of(array: Any) -> Any:
+def sample_of(array: object) -> object:
     """An empty array like the chunks of a Dask array."""
     return da.utils.meta_from_array(array)
 
 
-def split(name: str, array: Any) -> tuple[Any, Array | None]:
-    """The cells of a lazy object, and its mask or None. It must be a Dask array."""
-    if not isinstance(array, da.Array):
+def split(name: str, array: object) -> tuple[object, da.Array | None]:
+    """Give the cells of a lazy object, and its mask or None. It must be a Dask array."""
+    if not isinstance(array, DaskArray):
         require_on_host(name, array)
+        return array, None
     sample = sample_of(array)
     if not isinstance(sample, np.ndarray) or cells_and_mask(name, sample)[1] is None:
         return array, None
     if np.isnan(array.size):
         return array, None  # the back end refuses it
-    if array.size == 0:
-        return tuple(
-            da.from_array(np.empty(array.shape, d), chunks=-1) for d in (array.dtype, bool)
-        )
-    graph, own = Graph("unmask", [array]), list(map(spans, array.chunks))
-    blocks = graph.gather("source", array, own, masked=True)
-    keys = {index: graph.add("split", index, _split, block) for index, block in blocks.items()}
-    cells, mask = graph.arrays(keys, own, [array.dtype, _BOOL])
-    return cells, mask
+    types = ByRole(target=array.dtype, gaps=BOOL)
+    parts = blockwise("unmask", _split, ByRole(array), types, may_be_masked=True)
+    return parts.target, parts.gaps
 
 
-def join(values: Array, gaps: Array, fill_value: Any) -> Array:
+def join(values: da.Array, gaps: da.Array, fill_value: np.generic | None) -> da.Array:
+    """Give an array of masked chunks. A `fill_value` of None stands for NumPy's default."""
     meta = np.ma.MaskedArray(np.empty((0,) * values.ndim, values.dtype), fill_value=fill_value)
-    return da.map_blocks(partial(_joined, fill_value), values, gaps, meta=meta)
+    joined: da.Array = da.map_blocks(partial(_joined, fill_value), values, gaps, meta=meta)
+    return joined
 
 
-def broadcast(where: Any, shape: Shape) -> Array:
-    return da.broadcast_to(
-        where if isinstance(where, da.Array) else da.from_array(where, -1), shape
-    )
+def broadcast(where: da.Array | HostArray, shape: Shape) -> da.Array:
+    lazy = where if isinstance(where, da.Array) else in_one_chunk(where)
+    result: da.Array = da.broadcast_to(lazy, shape)
+    return result
 
 
-def _split(chunk: Any) -> tuple[Array, Array]:
-    return np.ma.getdata(chunk), np.ma.getmaskarray(chunk)
+def _split(region: Region, blocks: HostArrays) -> HostArrays:
+    chunk = present(blocks.source)
+    return ByRole(target=np.ma.getdata(chunk), gaps=np.ma.getmaskarray(chunk))
 
 
-def _joined(fill_value: Any, values: Array, gaps: Array) -> Array:
+def _joined(fill_value: np.generic | None, values: HostArray, gaps: HostArray) -> HostArray:
     return np.ma.MaskedArray(values, gaps, fill_value=fill_value, shrink=False)

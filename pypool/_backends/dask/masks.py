@@ -6,45 +6,48 @@ Both directions go through coordinates: for each pooled axis, an array of the wi
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._spec.dtypes import DType
+from ..._spec.dtypes import DType, HostArray
 from ..._spec.indices import along, lengths, ravel, unravel
 from ..._spec.plan import Plan
-from ..base import Array
 from .tiling import Tile
 
 
+class Winners(NamedTuple):
+    """The cell that each output of a block has picked."""
+
+    cells: list[HostArray]  # for each pooled axis, the coordinates in the whole array
+    absent: HostArray  # true for an output that has no winner
+
+
 def encode(
-    plan: Plan, tiles: Sequence[Tile], cells: Array, missing: Array, compact: bool, dtype: DType
-) -> Array:
-    """The block of the whole array's mask whose winners are at `cells`."""
+    plan: Plan, outputs: list[HostArray], winners: Winners, compact: bool, dtype: DType
+) -> HostArray:
+    """Make the entries of the whole array's mask, for outputs numbered as by `output_numbers`."""
     if compact:
         taps = [
-            (cell - window.start(outputs)) // window.dilation
-            for cell, window, outputs in zip(
-                cells, plan.windows, _outputs(plan, tiles), strict=True
-            )
+            (cells - window.start(numbers)) // window.dilation
+            for cells, window, numbers in zip(winners.cells, plan.windows, outputs, strict=True)
         ]
         indices = ravel(taps, [window.kernel for window in plan.windows])
     else:
-        indices = ravel(cells, lengths(plan))
-    return np.where(missing, -1, indices).astype(dtype, copy=False)
+        indices = ravel(winners.cells, lengths(plan))
+    return np.where(winners.absent, -1, indices).astype(dtype, copy=False)
 
 
-def decode(
-    plan: Plan, tiles: Sequence[Tile], mask: Array, compact: bool
-) -> tuple[list[Array], Array]:
-    """The winners' cells, and where there is none. Each must lie in its own window."""
-    per_axis = list(zip(plan.windows, _outputs(plan, tiles), strict=True))
+def decode(plan: Plan, tiles: Sequence[Tile], mask: HostArray, compact: bool) -> Winners:
+    """Read a block of the whole array's mask. It raises if a winner is not in its own window."""
+    per_axis = list(zip(plan.windows, output_numbers(plan, tiles), strict=True))
     if compact:
         taps = unravel(mask.astype(np.int64), [window.kernel for window in plan.windows])
         cells = [
             window.start(outputs) + tap * window.dilation
             for tap, (window, outputs) in zip(taps, per_axis, strict=True)
         ]
-        return cells, mask == np.iinfo(mask.dtype).max
+        return Winners(cells, mask == np.iinfo(mask.dtype).max)
     with np.errstate(invalid="ignore"):
         indices = mask.astype(np.int64)
     valid = (indices >= 0) & (indices < plan.cells) & (indices == mask)
@@ -54,8 +57,8 @@ def decode(
         valid &= (cell >= first) & (cell < window.stop(outputs))
         if window.dilation > 1:
             valid &= (cell - first) % window.dilation == 0
-    missing = mask == -1
-    valid |= missing
+    absent = mask == -1
+    valid |= absent
     if not valid.all():
         place = np.unravel_index(np.argmin(valid), valid.shape)
         index = ", ".join(str(tile.outputs[n]) for tile, n in zip(tiles, place, strict=True))
@@ -63,10 +66,11 @@ def decode(
             f"mask[{index}] is {mask[place]}, which is neither -1 nor the index of a cell in that "
             "output's window, as it must be when a pooled axis has several chunks"
         )
-    return cells, missing
+    return Winners(cells, absent)
 
 
-def _outputs(plan: Plan, tiles: Sequence[Tile]) -> list[Array]:
+def output_numbers(plan: Plan, tiles: Sequence[Tile]) -> list[HostArray]:
+    """For each pooled axis, the numbers of the tile's outputs, shaped to broadcast over a block."""
     return [
         along(plan, axis, np.arange(tiles[axis].outputs.start, tiles[axis].outputs.stop))
         for axis in plan.axes

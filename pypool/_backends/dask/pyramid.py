@@ -6,47 +6,79 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import NamedTuple, cast
 
-from ..._spec.dtypes import BOOL
+from ..._core import ByRole
+from ..._spec.dtypes import BOOL, DType, HostArray
 from ..._spec.levels import Levels
-from ..._spec.operations import Operation
-from ..base import Array
+from ..._spec.planning import Slot
+from ..base import Array, present
 from ..cpu import CPU
-from ..mode_levels import COUNTS, Place, write_modes
-from ..pyramid_jobs import PARTIAL, write_levels
-from .graph import Graph, grid
+from ..cpu.kernels import HostArrays
+from ..cpu.levels import STATE, write_levels
+from ..cpu.mode_levels import COUNTS, Place, write_modes
+from .arrays import DaskArray, LazyArrays
+from .graph import Declared, Graph, in_slots
 from .tasks import on_chunk
-from .tiling import regular_size
+from .tiling import Chunks, Region, regular_size
 
-_LEAST_SHRINKING = 64  # that makes the totals cheap beside the cells
+_LEAST_SHRINKING = 64  # cells for each state, which makes the states cheap beside the cells
 _MOST_MERGED = 8  # chunks in a block, unless one window needs more
 _SMALL_BLOCK = 2**16  # cells, which any number of chunks may make up
 
 
-def lazy_levels(levels: Levels, source: Array, where: Array) -> list[tuple[Array, Array]]:
-    """Each level, and its gaps or None."""
-    results: list[tuple[Array, Array]] = []
-    state = COUNTS if levels.options.operation == Operation.MODE else PARTIAL
+class _Result(NamedTuple):
+    """Names one of the arrays that a task makes."""
+
+    level: int  # among the task's own
+    slot: Slot
+
+
+_SAVED_STATES = _Result(-1, ("source", None))  # of the last level, as the source of the next tasks
+
+
+def lazy_levels(levels: Levels, views: ByRole[Array]) -> list[LazyArrays]:
+    """Give the target and any gaps of each level, from this back end's views of x and `where`."""
+    inputs = cast(LazyArrays, views)
+    results: list[LazyArrays] = []
     while levels.plans:
-        own, levels = levels.split(_count_levels(levels, source.chunks))
-        operands = [source] if where is None else [source, where]
-        windows = [(plan.axes, plan.windows) for plan in own.plans]
-        graph = Graph("pyramid", operands, windows, own[1:], bool(levels.plans))
-        cuts = list(map(_aligned_cuts, source.chunks, own.steps()))
-        spans = _spans(cuts, [1] * source.ndim)
-        blocks = [graph.gather(f"input{n}", array, spans) for n, array in enumerate(operands)]
-        task = partial(_pool, own, bool(levels.plans))
-        keys = {
-            index: graph.add("pool", index, partial(task, place), *(b[index] for b in blocks))
-            for index, place in grid(spans)
-        }
-        spans_of_levels = [_spans(cuts, own.split(n + 1)[0].steps()) for n in range(len(own.plans))]
-        dtypes = own.dtype, BOOL if own.gives_gaps else None
-        layouts = [(dtype, each) for dtype in dtypes for each in spans_of_levels]
-        *arrays, source = graph.unlike_arrays(keys, [*layouts, (state, spans_of_levels[-1])])
-        results += zip(arrays[: len(own.plans)], arrays[len(own.plans) :], strict=True)
-        where = None
+        own, levels = levels.split(_count_levels(levels, present(inputs.source).chunks))
+        arrays = _add_tasks(own, inputs, saves=bool(levels.plans))
+        types = _types(own)
+        for level in range(len(own.plans)):
+            slots = {slot: arrays[_Result(level, slot)] for slot, _ in types.items()}
+            results.append(in_slots(types, slots))
+        inputs = ByRole(arrays.get(_SAVED_STATES))
     return results
+
+
+def _types(levels: Levels) -> ByRole[DType]:
+    return ByRole(target=levels.dtype, gaps=BOOL if levels.gives_gaps else None)
+
+
+def _counts_labels(levels: Levels) -> bool:
+    """Whether the states are the counts of each label, which a statistic that sorts needs."""
+    return levels.options.operation.sorts
+
+
+def _add_tasks(levels: Levels, inputs: LazyArrays, saves: bool) -> dict[_Result, DaskArray]:
+    """Make all these levels with one task for each block, and the last one's states if asked."""
+    source = present(inputs.source)
+    windows = [(plan.axes, plan.windows) for plan in levels.plans]
+    graph = Graph("pyramid", inputs, windows, levels._replace(plans=[]), saves)
+    cuts = list(map(_aligned_cuts, source.chunks, levels.steps()))
+    spans = _spans(cuts, [1] * source.ndim)
+    blocks = graph.gather(inputs, lambda _: spans)
+    nodes = graph.add_each("pool", partial(_pool, levels, saves), spans, blocks)
+    declared = {}
+    for level in range(len(levels.plans)):
+        so_far, _ = levels.split(level + 1)
+        for slot, dtype in _types(levels).items():
+            declared[_Result(level, slot)] = Declared(dtype, _spans(cuts, so_far.steps()))
+    if saves:
+        dtype = COUNTS if _counts_labels(levels) else STATE
+        declared[_SAVED_STATES] = Declared(dtype, _spans(cuts, levels.steps()))
+    return graph.arrays(nodes, declared)
 
 
 def _aligned_cuts(chunks: Sequence[int], step: int) -> list[int]:
@@ -58,14 +90,19 @@ def _aligned_cuts(chunks: Sequence[int], step: int) -> list[int]:
 
 
 def _spans(cuts: list[list[int]], steps: list[int]) -> list[list[range]]:
+    """The spans between the cuts, in a level that has an output for every `steps` entries."""
     return [
         [range(first // step, -(-last // step)) for first, last in pairwise(along)]
         for along, step in zip(cuts, steps, strict=True)
     ]
 
 
-def _count_levels(levels: Levels, chunks: Sequence[Sequence[int]]) -> int:
-    """As many as the chunks allow as they are; more only if those would leave many totals."""
+def _count_levels(levels: Levels, chunks: Chunks) -> int:
+    """Choose how many levels one task makes.
+
+    It makes all those whose windows the chunks do not cut. It makes more, from blocks that are cut
+    elsewhere, only while it would otherwise pass on many states and the blocks stay small.
+    """
     largest = max(_MOST_MERGED * math.prod(map(max, chunks)), _SMALL_BLOCK)
     cuts = list(map(_aligned_cuts, chunks, [1] * len(chunks)))
     shrinking = levels.plans[0].taps
@@ -79,19 +116,26 @@ def _count_levels(levels: Levels, chunks: Sequence[Sequence[int]]) -> int:
 
 
 def _pool(
-    levels: Levels, saves: bool, place: Sequence[range], source: Array, where: Array = None
-) -> list[Array]:
-    corner = Place(tuple(span.start for span in place), levels.plans[0].input_shape)
+    levels: Levels, saves: bool, region: Region, blocks: HostArrays
+) -> dict[_Result, HostArray]:
+    """Compute the levels of one block of the source."""
+    source = present(blocks.source)
+    place = Place(tuple(span.start for span in region), levels.plans[0].input_shape)
     levels = levels.of_block(source.shape)
-    shapes = [plan.output_shape for plan in levels.plans]
-    targets = [CPU.empty_in_order_of(source, shape, levels.dtype) for shape in shapes]
-    gaps = [
-        CPU.empty_in_order_of(source, shape, BOOL) if levels.gives_gaps else None
-        for shape in shapes
+    outputs = [
+        _types(levels).map(partial(CPU.empty_in_order_of, source, plan.output_shape))
+        for plan in levels.plans
     ]
-    with on_chunk(place):
-        if levels.options.operation == Operation.MODE:
-            state = write_modes(levels, source, where, targets, gaps, saves, corner)
+    with on_chunk(region):
+        if _counts_labels(levels):
+            states = write_modes(levels, blocks, outputs, saves, place)
         else:
-            state = write_levels(levels, source, where, targets, gaps, saves)
-    return [*targets, *gaps, state]
+            states = write_levels(levels, blocks, outputs, saves)
+    results = {
+        _Result(level, slot): array
+        for level, arrays in enumerate(outputs)
+        for slot, array in arrays.items()
+    }
+    if states is not None:
+        results[_SAVED_STATES] = states
+    return results

@@ -12,6 +12,12 @@ from typing import NamedTuple
 
 from ..._spec.operations import Options
 from ..._spec.plan import Axis
+from ..._spec.planning import Job
+from ..base import present
+
+Chunks = Sequence[Sequence[int]]  # for each axis, the size of each chunk
+Spans = Sequence[Sequence[range]]  # for each axis, the span of each block
+Region = Sequence[range]  # for each axis, the span of one block
 
 
 class Tile(NamedTuple):
@@ -22,17 +28,41 @@ class Tile(NamedTuple):
     kept: range  # the part of the target that the task returns; the rest is halo
 
 
+class Guide(NamedTuple):
+    """The chunks of one operand, which the tiles follow."""
+
+    chunks: Chunks
+    of_cells: bool  # whether they divide the cells, and not the outputs
+
+
+def is_on_cells(job: Job, role: str) -> bool:
+    """Whether an operand has the plan's input shape, rather than its output shape."""
+    if role == "source":
+        return job.options.operation.to_outputs
+    return role in ("x", "where")
+
+
+def tiles_of(job: Job, guide: Guide) -> list[list[Tile]]:
+    """Cut each axis of a job into tiles. An axis that is not pooled has one for each chunk."""
+    plan = present(job.plan)
+    tiles = [[Tile(span, span, span) for span in along] for along in chunk_spans(guide.chunks)]
+    for axis, window in zip(plan.axes, plan.windows, strict=True):
+        tiles[axis] = _pooled_tiles(window, job.options, guide.chunks[axis], guide.of_cells)
+    return tiles
+
+
+def chunk_spans(chunks: Chunks) -> list[list[range]]:
+    return [spans(along) for along in chunks]
+
+
 def spans(chunks: Iterable[int]) -> list[range]:
-    """The chunks along one axis that are not empty."""
+    """The spans of the chunks along one axis that are not empty."""
     return [range(*ends) for ends in pairwise(accumulate(filter(None, chunks), initial=0))]
 
 
 def within(inner: range, outer: range) -> slice:
+    """The slice that takes `inner` from an array that covers `outer`."""
     return slice(inner.start - outer.start, inner.stop - outer.start)
-
-
-def carried_tiles(chunks: Sequence[int]) -> list[Tile]:
-    return [Tile(span, span, span) for span in spans(chunks)]
 
 
 def regular_size(chunks: Sequence[int]) -> int | None:
@@ -45,7 +75,7 @@ def regular_size(chunks: Sequence[int]) -> int | None:
     return size if is_regular else None
 
 
-def pooled_tiles(
+def _pooled_tiles(
     window: Axis, options: Options, chunks: Sequence[int], of_cells: bool
 ) -> list[Tile]:
     """Tiles that follow `chunks`, which divide the cells if `of_cells` and else the outputs.
@@ -53,7 +83,7 @@ def pooled_tiles(
     Regular chunks give tiles whose kept parts are regular too.
     """
     forward = options.operation.to_outputs
-    if sum(map(bool, chunks)) == 1:
+    if len(spans(chunks)) == 1:
         kept = [range(window.outputs if forward else window.length)]
     elif size := regular_size(chunks):
         kept = _regular_spans(window, size, of_cells, forward)
@@ -63,7 +93,7 @@ def pooled_tiles(
         return [_backward_tile(window, cells) for cells in kept]
     if len(kept) == 1:
         return [Tile(range(window.length), kept[0], kept[0])]
-    return [forward_tile(window, own, options.last_writer) for own in kept]
+    return [forward_tile(window, own, options.unpool.last_writer) for own in kept]
 
 
 def _anchor(window: Axis, output: int) -> int:
@@ -92,7 +122,10 @@ def _regular_spans(window: Axis, size: int, of_cells: bool, forward: bool) -> li
 def _irregular_spans(
     window: Axis, chunks: Sequence[int], of_cells: bool, forward: bool
 ) -> list[range]:
-    """Parts of the target that end where chunks do, if that leaves them some data and a halo's."""
+    """Cut the target where the chunks end.
+
+    A cut is left out if a part would have only padding under it, or fewer cells than the halo.
+    """
     cuts, anchor = list(accumulate(chunks)), partial(_anchor, window)
     if of_cells:
         cuts = [bisect_left(range(window.outputs), cut, key=anchor) for cut in cuts]
@@ -106,10 +139,12 @@ def _irregular_spans(
 
 
 def _covered(window: Axis, outputs: range) -> range:
+    """The real cells from the start of the first of these windows to the end of the last."""
     return range(max(window.start(outputs[0]), 0), min(window.stop(outputs[-1]), window.length))
 
 
 def _touching(window: Axis, cells: range) -> range:
+    """The outputs whose windows reach into these cells."""
     everything = range(window.outputs)
     return range(
         bisect_right(everything, cells.start, key=window.stop),
@@ -121,14 +156,21 @@ def _hull(first: range, second: range) -> range:
     return range(min(first.start, second.start), max(first.stop, second.stop))
 
 
-def forward_tile(window: Axis, own: range, with_rivals: bool = False) -> Tile:
-    """Rivals are the other windows that could name a cell that one of `own` names."""
-    outputs = _hull(own, _touching(window, _covered(window, own))) if with_rivals else own
+def forward_tile(window: Axis, own: range, with_overlapping: bool = False) -> Tile:
+    """The tile that keeps the outputs `own`.
+
+    If `with_overlapping`, it also computes the other windows that share a cell with those.
+    """
+    outputs = _hull(own, _touching(window, _covered(window, own))) if with_overlapping else own
     return Tile(_covered(window, outputs), outputs, own)
 
 
 def _backward_tile(window: Axis, kept: range) -> Tile:
-    """It has every output whose anchor is kept, or else the last one, and all that reach those."""
+    """The tile that keeps these cells of a gradient.
+
+    It has all the outputs whose windows reach them. So that it is never without an output, and so
+    that every mask entry is checked, it also has those whose anchors lie in or just before them.
+    """
     everything, anchor = range(window.outputs), partial(_anchor, window)
     first = bisect_right(everything, kept.start, key=anchor) - 1
     stop = bisect_left(everything, kept.stop, key=anchor)
