@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     class DaskArray(da.Array):
         """Dask lets a length be NaN, and gives no types for the other attributes here."""
 
+        chunks: tuple[Shape, ...]
+
         @property
         def shape(self) -> Shape: ...
         @property
-        def chunks(self) -> tuple[Shape, ...]: ...  # type: ignore[override]  # it is never set
-        @property
         def dtype(self) -> DType: ...
+        def copy(self) -> DaskArray: ...
 
 else:
     DaskArray = da.Array

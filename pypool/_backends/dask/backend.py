@@ -63,8 +63,7 @@ class DaskBackend:
         return present(graph.results(nodes, after, ByRole(target=array.dtype)).target)
 
     def snapshot(self, array: DaskArray) -> DaskArray:
-        copy: DaskArray = array.copy()
-        return copy
+        return array.copy()
 
     def prepare(self, job: Job, arrays: LazyArrays) -> Job:
         return job

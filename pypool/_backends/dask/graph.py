@@ -14,6 +14,7 @@ from itertools import accumulate, product
 from operator import itemgetter
 from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
+import dask.array as da
 import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
@@ -199,7 +200,7 @@ class Graph:
         for entry, (dtype, spans) in declared.items():
             chunks = tuple(tuple(map(len, along)) for along in spans)
             meta = np.empty((0,) * len(chunks), dtype)
-            arrays[entry] = DaskArray(graph, names[entry], chunks, meta=meta)
+            arrays[entry] = cast(DaskArray, da.Array(graph, names[entry], chunks, meta=meta))
         return arrays
 
     def _name(self, step: str) -> str:
