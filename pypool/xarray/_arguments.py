@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 import xarray as xr
 
@@ -12,16 +11,19 @@ from .._spec.arguments import flag, integer
 
 
 def window_sizes(
-    obj: Any, dim: Any, keywords: Mapping[str, Any], unknown_dim: type[Exception]
+    obj: object, dim: object, keywords: Mapping[str, int], unknown_dim: type[Exception]
 ) -> dict[Hashable, int]:
-    """xarray's two methods raise different errors for a dimension that `obj` lacks."""
+    """Check the windows, which are given in `dim` or as `keywords`, and give their sizes.
+
+    It raises `unknown_dim` for a dimension that `obj` lacks, as xarray's two methods differ there.
+    """
     if not isinstance(obj, (xr.DataArray, xr.Dataset)):
         raise TypeError(f"obj must be an xarray DataArray or Dataset, not {type(obj).__name__}")
     if dim is not None and not isinstance(dim, Mapping):
         raise TypeError(f"dim must map dimensions to window sizes, as {{'x': 2}} does, not {dim!r}")
     if dim is not None and keywords:
         raise ValueError(f"give the windows in dim or as keywords, not both: {dim} and {keywords}")
-    sizes: Mapping[Any, Any] = keywords if dim is None else dim
+    sizes: dict[Hashable, object] = dict((keywords if dim is None else dim).items())
     for name in sizes:
         if name not in obj.dims:
             raise unknown_dim(f"obj has no dimension {name!r}, only {tuple(obj.dims)}")
@@ -34,6 +36,7 @@ def window_sizes(
 
 
 def keeps_attrs(keep_attrs: bool | None) -> bool:
+    """Whether to keep the attributes. None leaves that to xarray's option of the same name."""
     if keep_attrs is None:
         return xr.get_options()["keep_attrs"] is not False
     return flag("keep_attrs", keep_attrs)

@@ -15,10 +15,10 @@ from .._spec.dtypes import INT64, DType, has_nan, native
 from ._arguments import window_sizes
 from ._metadata import Blocks, fill_values_of, result_attrs, with_coarser_grid, without_packing
 from ._pooling import Window, pool
-from ._statistics import FUNCTIONS, Statistic, average_dtype, promoted
+from ._statistics import FUNCTIONS, Data, Statistic, average_dtype, promoted
 from ._windowed import Labelled, Windowed, checked, is_numpy_or_dask, naming
 
-CoordFunc = str | Callable[..., Any]
+CoordFunc = str | Callable[..., object]
 
 
 def coarsen(
@@ -59,12 +59,17 @@ def coarsen(
 
 class Coarsen(Windowed[Labelled]):
     def __init__(
-        self, obj: Labelled, sizes: dict[Hashable, int], boundary: Any, side: Any, coord_func: Any
+        self,
+        obj: Labelled,
+        sizes: dict[Hashable, int],
+        boundary: object,
+        side: object,
+        coord_func: object,
     ) -> None:
         super().__init__(obj, sizes)
         self._coord_funcs = _checked_coord_funcs(coord_func, obj)
-        self._boundaries: dict[Hashable, Any] = {}
-        self._sides: dict[Hashable, Any] = {}
+        self._boundaries: dict[Hashable, str] = {}
+        self._sides: dict[Hashable, str] = {}
         for dim, size in sizes.items():
             rule = _entry("boundary", boundary, dim, "exact", "trim", "pad")
             length = obj.sizes[dim]
@@ -89,7 +94,7 @@ class Coarsen(Windowed[Labelled]):
         """The sum of each window. Where NaN is skipped, fewer than `min_count` cells give NaN."""
         return self._reduce(keep_attrs, checked("sum", skipna, dtype, min_count))
 
-    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Any:
+    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Data:
         sizes, windows, padded = self._sizes_in(variable), {}, False
         for dim, size in sizes.items():
             length, left = variable.sizes[dim], self._sides[dim] == "left"
@@ -101,7 +106,7 @@ class Coarsen(Windowed[Labelled]):
                 )
             elif excess:
                 padded = True
-                kernel = min(size, length)  # a longer one would only add padding
+                kernel = min(size, length)  # a longer window would only add padding
                 padding = -length % kernel
                 windows[dim] = Window(kernel, kernel, *((0, padding) if left else (padding, 0)))
 
@@ -120,17 +125,25 @@ class Coarsen(Windowed[Labelled]):
             dtype = native(variable.dtype)  # labels stay labels
         return pool(variable, windows, statistic, skipna, min_count, statistic.chosen_dtype(dtype))
 
-    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Any:
+    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Data:
         return self._coarsened(variable, statistic.name, statistic.xarray_keywords())
 
-    def _coarsened(self, variable: xr.Variable, func: CoordFunc, keywords: dict[str, Any]) -> Any:
-        own: Any = variable.to_base_variable()  # whose method has no annotations
-        result = own.coarsen(self._sizes, func, self._boundaries, self._sides, **keywords)
+    def _coarsened(
+        self, variable: xr.Variable, func: CoordFunc, keywords: Mapping[str, object]
+    ) -> Data:
+        """Have xarray coarsen one variable. A lazy result gets the chunks of pypool's results."""
+        own = variable.to_base_variable()
+        result: xr.Variable = own.coarsen(
+            self._sizes, func, self._boundaries, self._sides, **keywords
+        )
+        data: Data = result.data
         if variable.chunks is None or result.chunks is None:
-            return result.data
+            return data
         # xarray wants the chunks of an object's variables to agree, and cuts them otherwise.
         ones = xr.Variable(variable.dims, np.ones_like(variable.data, bool))
-        return result.data.rechunk(self._by_pypool(ones, Statistic("max")).chunks)
+        pooled = xr.Variable(variable.dims, self._by_pypool(ones, Statistic("max")))
+        data = result.chunk(dict(pooled.chunksizes)).data
+        return data
 
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
@@ -161,6 +174,7 @@ class Coarsen(Windowed[Labelled]):
         return self._labelled(variables, xr.Coordinates(coords, indexes), keep_attrs)
 
     def _blocks(self, dim: Hashable) -> Blocks:
+        """Where the windows of a dimension lie, for the transform of a raster."""
         size, length = self._sizes[dim], self._obj.sizes[dim]
         if self._sides[dim] == "left":
             return Blocks(size)
@@ -169,6 +183,7 @@ class Coarsen(Windowed[Labelled]):
     def _coordinate(
         self, name: Hashable, variable: xr.Variable, keep_attrs: bool, skipna: bool | None
     ) -> xr.Variable:
+        """Coarsen one coordinate with its `coord_func`."""
         func = self._coord_funcs.get(name, "mean")
         takes_skipna = skipna is not None and isinstance(func, str) and func != "count"
         with naming(f"coord_func {func!r} of coordinate {name!r} ({variable.dtype})"):
@@ -187,6 +202,7 @@ class Coarsen(Windowed[Labelled]):
 
 
 def _result_dtype(statistic: Statistic, cells: DType) -> DType:
+    """The type of a statistic of such cells, which is the one that xarray gives."""
     if statistic.name == "count":
         return INT64
     if statistic.name == "sum":
@@ -194,7 +210,8 @@ def _result_dtype(statistic: Statistic, cells: DType) -> DType:
     return cells if statistic.picks_a_cell else average_dtype(cells)
 
 
-def _entry(name: str, value: Any, dim: Hashable, *choices: str) -> str:
+def _entry(name: str, value: object, dim: Hashable, *choices: str) -> str:
+    """Give a dimension's choice, from an argument that is one choice or a mapping to them."""
     if not isinstance(value, Mapping):
         return choice(name, value, choices)
     if dim not in value:
@@ -202,10 +219,12 @@ def _entry(name: str, value: Any, dim: Hashable, *choices: str) -> str:
     return choice(f"{name}[{dim!r}]", value[dim], choices)
 
 
-def _checked_coord_funcs(coord_func: Any, obj: Labelled) -> dict[Hashable, CoordFunc]:
-    is_mapping = isinstance(coord_func, Mapping)
-    funcs = dict(coord_func) if is_mapping else dict.fromkeys(obj.dims, coord_func)
-    for func in funcs.values():
+def _checked_coord_funcs(coord_func: object, obj: Labelled) -> dict[Hashable, CoordFunc]:
+    """Give the function of each coordinate that has one. A single one is for the dimensions."""
+    given = coord_func if isinstance(coord_func, Mapping) else dict.fromkeys(obj.dims, coord_func)
+    funcs: dict[Hashable, CoordFunc] = {}
+    for name, func in given.items():
         if not (isinstance(func, str) or callable(func)):
             raise TypeError(f"coord_func must be a statistic's name or a function, not {func!r}")
+        funcs[name] = func
     return funcs

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import xarray as xr
 
 from .._spec.containers import FILL_ATTRIBUTES, fill_values
+from .._spec.numbers import Scalar
 from ._statistics import Statistic
+
+Attributes = dict[Hashable, object]
 
 # An encoding's keys that fit values into a file's type. A result may need more range or digits.
 _PACKING = (
@@ -31,13 +34,14 @@ class Blocks(NamedTuple):
     first_cell: int = 0  # of the first block, which is negative if that starts in padding
 
 
-def fill_values_of(variable: xr.Variable) -> list[Any]:
+def fill_values_of(variable: xr.Variable) -> list[Scalar]:
+    """The values that the variable's attributes declare as missing."""
     return fill_values("it", variable, variable.dtype)
 
 
 def result_attrs(
     variable: xr.Variable, statistic: Statistic | None, keep_attrs: bool
-) -> dict[Hashable, Any]:
+) -> Attributes:
     """The attributes of a variable's statistic or, without a statistic, of its copy."""
     attrs = dict(variable.attrs) if keep_attrs else {}
     if fill_values_of(variable):
@@ -51,23 +55,23 @@ def result_attrs(
     return _rescaled({key: value for key, value in attrs.items() if key not in _RANGES}, statistic)
 
 
-def _rescaled(attrs: dict[Hashable, Any], statistic: Statistic) -> dict[Hashable, Any]:
+def _rescaled(attrs: Attributes, statistic: Statistic) -> Attributes:
     """For values that are still packed, the scale and offset that unpack their statistic."""
     if statistic.name == "sum":
-        if np.any(attrs.get("add_offset", 0)):
+        if np.asarray(attrs.get("add_offset", 0)).any():
             raise ValueError(
                 f"its values are packed with add_offset={attrs['add_offset']}, which no offset of "
                 "their sum can undo: open it with mask_and_scale=True, or call xarray.decode_cf"
             )
         return attrs
     attrs.pop("add_offset", None)
-    scale = attrs.pop("scale_factor", None)
+    scale = cast("float | None", attrs.pop("scale_factor", None))
     if scale is not None and statistic.name != "count":
         attrs["scale_factor"] = scale**2 if statistic.name == "var" else abs(scale)
     return attrs
 
 
-def without_packing(encoding: Mapping[Any, Any]) -> dict[Any, Any]:
+def without_packing(encoding: Mapping[Hashable, object]) -> Attributes:
     return {key: value for key, value in encoding.items() if key not in _PACKING}
 
 
@@ -96,6 +100,7 @@ def with_coarser_grid(
 
 
 def _find_dim(obj: xr.DataArray | xr.Dataset, names: tuple[str, ...]) -> Hashable | None:
+    """The first dimension whose name, axis attribute or standard name is among `names`."""
     for dim in obj.dims:
         attrs = obj.coords[dim].attrs if dim in obj.coords else {}
         if any(name in names for name in (dim, attrs.get("axis"), attrs.get("standard_name"))):

@@ -13,7 +13,7 @@ from .._spec.arguments import LARGEST_SIZE, flag, integer
 from .._spec.dtypes import FLOAT64, DType, native
 from ._arguments import window_sizes
 from ._pooling import Window, pool
-from ._statistics import Statistic, average_dtype, promoted
+from ._statistics import Data, Statistic, average_dtype, promoted
 from ._windowed import Labelled, Windowed, checked
 
 # xarray fills the gaps before it takes these, so `skipna` changes nothing.
@@ -54,7 +54,7 @@ def rolling(
 
 class Rolling(Windowed[Labelled]):
     def __init__(
-        self, obj: Labelled, sizes: dict[Hashable, int], min_periods: int | None, center: Any
+        self, obj: Labelled, sizes: dict[Hashable, int], min_periods: int | None, center: object
     ) -> None:
         super().__init__(obj, sizes)
         if not sizes:
@@ -75,11 +75,11 @@ class Rolling(Windowed[Labelled]):
         """The sum of each window."""
         return self._reduce(keep_attrs, checked("sum", skipna, dtype))
 
-    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Any:
+    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Data:
         sizes, windows = self._sizes_in(variable), {}
         for dim, size in sizes.items():
             before = size // 2 if self._centers[dim] else size - 1
-            reach = max(variable.sizes[dim] - 1, 0)  # a longer one would only add padding
+            reach = max(variable.sizes[dim] - 1, 0)  # a longer window would only add padding
             before, after = min(before, reach), min(size - 1 - before, reach)
             windows[dim] = Window(before + 1 + after, 1, before, after)
 
@@ -91,24 +91,27 @@ class Rolling(Windowed[Labelled]):
         dtype = statistic.chosen_dtype(_result_dtype(statistic, variable.dtype, min_count))
         return pool(variable, windows, statistic, skipna, min_count, dtype)
 
-    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Any:
+    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Data:
         windows = xr.DataArray(variable).rolling(
             self._sizes_in(variable), self._min_periods, self._centers
         )
-        # Those two take only real numbers, and xarray does not always check.
+        # Bottleneck and numbagg take only real numbers, and xarray does not always check.
         with xr.set_options(use_bottleneck=False, use_numbagg=False):
-            return getattr(windows, statistic.name)(**statistic.xarray_keywords()).data
+            data: Data = getattr(windows, statistic.name)(**statistic.xarray_keywords()).data
+        return data
 
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
     ) -> Labelled:
         for name, old in self._data_variables().items():
-            if old.chunks:  # those smaller than a window were merged, but must fit the coordinates'
+            # Chunks smaller than a window were merged, but must agree with the coordinates' chunks.
+            if old.chunks:
                 variables[name] = variables[name].chunk(dict(old.chunksizes))
         return self._labelled(variables, self._obj.coords, keep_attrs)
 
 
 def _result_dtype(statistic: Statistic, cells: DType, min_count: int) -> DType:
+    """The type of a rolling statistic, which is the one that xarray gives."""
     if statistic.name == "count":
         return FLOAT64
     if statistic.name in ("mean", "sum"):

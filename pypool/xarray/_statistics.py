@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -20,9 +20,23 @@ from .. import (
     sum_pool,
     var_pool,
 )
-from .._spec.dtypes import FLOAT64, DType, has_nan, is_complex, is_floating, is_time, native
+from .._spec.dtypes import (
+    FLOAT64,
+    DType,
+    HostArray,
+    has_nan,
+    is_complex,
+    is_floating,
+    is_time,
+    native,
+)
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+if TYPE_CHECKING:  # Dask is optional
+    from .._backends.dask.arrays import DaskArray
+
+Data: TypeAlias = "HostArray | DaskArray"  # the array of a variable
+
+FUNCTIONS: dict[str, Callable[..., Data]] = {
     "mean": avg_pool,
     "sum": sum_pool,
     "min": min_pool,
@@ -36,28 +50,44 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+class Parameters(TypedDict, total=False):
+    """The keywords that only some statistics have. They go to the pooling function as they are."""
+
+    ddof: int
+    ties: str
+    q: float
+    method: str
+
+
 @dataclass(frozen=True)
 class Statistic:
+    """One call of a method such as ``mean``. None stands for an argument that was not given."""
+
     name: str
     skipna: bool | None = None
     dtype: DType | None = None
     min_count: int | None = None
-    options: dict[str, Any] = field(default_factory=dict)  # for the pooling function
+    parameters: Parameters = field(default_factory=Parameters)
 
     @property
     def in_xarray(self) -> bool:
+        """Whether xarray's `coarsen` and `rolling` have this statistic too."""
         return self.name not in ("mode", "quantile")
 
     @property
     def picks_a_cell(self) -> bool:
-        picking_quantile = self.options.get("method") in ("lower", "higher", "nearest")
+        """Whether each result is the value of one of the window's cells."""
+        picking_quantile = self.parameters.get("method") in ("lower", "higher", "nearest")
         return picking_quantile or self.name in ("min", "max", "mode")
 
-    def xarray_keywords(self) -> dict[str, Any]:
+    def xarray_keywords(self) -> dict[str, object]:
+        """The arguments for xarray's own method."""
         given = {"skipna": self.skipna, "dtype": self.dtype, "min_count": self.min_count}
-        return {name: value for name, value in given.items() if value is not None} | self.options
+        keywords = {name: value for name, value in given.items() if value is not None}
+        return {**keywords, **self.parameters}
 
     def has_kernel(self, dtype: DType) -> bool:
+        """Whether pypool can give xarray's result for cells of this type."""
         if dtype.kind == "m" and self.name == "median":
             return False  # the kernel rounds half up, where NumPy truncates
         if is_time(dtype):
@@ -71,6 +101,7 @@ class Statistic:
         return not is_time(dtype) if self.skipna is None else self.skipna
 
     def chosen_dtype(self, default: DType) -> DType:
+        """The caller's `dtype` if there is one, and otherwise the `default`."""
         if self.dtype is None:
             return default
         if not np.can_cast(default, self.dtype, "same_kind"):
@@ -89,4 +120,5 @@ def promoted(dtype: DType) -> DType:
 
 
 def average_dtype(dtype: DType) -> DType:
+    """The type of a mean of such cells."""
     return native(dtype) if has_nan(dtype) else FLOAT64

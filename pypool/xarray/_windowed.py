@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 import numpy as np
 import xarray as xr
@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 
 from .._spec.arguments import LARGEST_SIZE, flag, integer, is_sequence
 from .._spec.containers import refuse_quantity
-from .._spec.dtypes import numeric
+from .._spec.dtypes import HostArray, numeric
 from .._spec.options import mode_options, quantile_options
 from ._arguments import keeps_attrs
 from ._metadata import fill_values_of, result_attrs
-from ._statistics import FUNCTIONS, Statistic
+from ._statistics import FUNCTIONS, Data, Parameters, Statistic
 
 Labelled = TypeVar("Labelled", bound=xr.DataArray | xr.Dataset)
 
@@ -59,7 +59,7 @@ class Windowed(ABC, Generic[Labelled]):
     ) -> Labelled:
         """The variance of each window, whose divisor is the count less `ddof`."""
         ddof = integer("ddof", ddof, 0)
-        return self._reduce(keep_attrs, checked("var", skipna, dtype, ddof=ddof))
+        return self._reduce(keep_attrs, checked("var", skipna, dtype, parameters={"ddof": ddof}))
 
     def std(
         self,
@@ -71,7 +71,7 @@ class Windowed(ABC, Generic[Labelled]):
     ) -> Labelled:
         """The standard deviation of each window: the root of `var`."""
         ddof = integer("ddof", ddof, 0)
-        return self._reduce(keep_attrs, checked("std", skipna, dtype, ddof=ddof))
+        return self._reduce(keep_attrs, checked("std", skipna, dtype, parameters={"ddof": ddof}))
 
     def median(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
         """The median of each window."""
@@ -86,11 +86,11 @@ class Windowed(ABC, Generic[Labelled]):
     ) -> Labelled:
         """The commonest value of each window, with `ties` as in `pypool.mode_pool`."""
         mode_options(ties, "omit")  # checks it, though no variable may come to be pooled
-        return self._reduce(keep_attrs, checked("mode", skipna, ties=ties))
+        return self._reduce(keep_attrs, checked("mode", skipna, parameters={"ties": ties}))
 
     def quantile(
         self,
-        q: float | Sequence[float] | np.ndarray[Any, Any],
+        q: float | Sequence[float] | HostArray,
         *,
         method: str = "linear",
         keep_attrs: bool | None = None,
@@ -102,7 +102,8 @@ class Windowed(ABC, Generic[Labelled]):
         them a new first dimension.
         """
         several = is_sequence(q)
-        listed: Any = q if several else [q[()] if isinstance(q, np.ndarray) else q]
+        single = q[()] if isinstance(q, np.ndarray) else q
+        listed = cast("Sequence[float]", q if several else [single])  # each is checked below
         if len(listed) == 0:
             raise ValueError("q must hold at least one quantile")
         for each in listed:
@@ -110,7 +111,9 @@ class Windowed(ABC, Generic[Labelled]):
         obj = self._obj
         if "quantile" in obj.dims or (isinstance(obj, xr.Dataset) and "quantile" in obj.data_vars):
             raise ValueError("obj already has a dimension or variable 'quantile': rename it")
-        statistics = [checked("quantile", skipna, q=each, method=method) for each in listed]
+        statistics = [
+            checked("quantile", skipna, parameters={"q": each, "method": method}) for each in listed
+        ]
         result = self._reduce(keep_attrs, *statistics, stacked=several)
         return cast(Labelled, result.assign_coords(quantile=np.array(q, float)))
 
@@ -128,18 +131,18 @@ class Windowed(ABC, Generic[Labelled]):
         return f"<pypool {type(self).__name__} of a {type(self._obj).__name__} ({windows})>"
 
     @abstractmethod
-    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Any:
-        """The array of the result."""
+    def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Data:
+        """Give the array of one variable's result, from pypool's kernels."""
 
     @abstractmethod
-    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Any:
-        """The same, for a type on which pypool has no kernel for the statistic."""
+    def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Data:
+        """Have xarray compute the array, for a type on which pypool lacks the statistic."""
 
     @abstractmethod
     def _assembled(
         self, variables: dict[Hashable, xr.Variable], keep_attrs: bool, skipna: bool | None
     ) -> Labelled:
-        """The result, from its data variables."""
+        """Make the result from its data variables, and give it its coordinates."""
 
     def _data_variables(self) -> dict[Hashable, xr.Variable]:
         obj: xr.DataArray | xr.Dataset = self._obj
@@ -153,6 +156,10 @@ class Windowed(ABC, Generic[Labelled]):
     def _reduce(
         self, keep_attrs: bool | None, *statistics: Statistic, stacked: bool = False
     ) -> Labelled:
+        """Pool every variable that has a dimension of the windows, and copy the others.
+
+        If `stacked`, the statistics go along a new dimension "quantile". Otherwise there is one.
+        """
         keep_attrs, variables = keeps_attrs(keep_attrs), {}
         for name, variable in self._data_variables().items():
             subject = "the array" if name is None else f"variable {name!r}"
@@ -169,7 +176,8 @@ class Windowed(ABC, Generic[Labelled]):
                 variables[name].encoding["grid_mapping"] = variable.encoding["grid_mapping"]
         return self._assembled(variables, keep_attrs, statistics[0].skipna)
 
-    def _pooled(self, variable: xr.Variable, statistic: Statistic) -> Any:
+    def _pooled(self, variable: xr.Variable, statistic: Statistic) -> Data:
+        """Give the array of one variable's result, from pypool if it can, and else from xarray."""
         if not is_numpy_or_dask(variable):
             kind = type(variable.data)
             raise TypeError(
@@ -188,6 +196,7 @@ class Windowed(ABC, Generic[Labelled]):
     def _labelled(
         self, variables: dict[Hashable, xr.Variable], coords: xr.Coordinates, keep_attrs: bool
     ) -> Labelled:
+        """Make an object of the input's kind from these variables and coordinates."""
         obj: xr.DataArray | xr.Dataset = self._obj
         if isinstance(obj, xr.Dataset):
             return cast(Labelled, xr.Dataset(variables, coords, obj.attrs if keep_attrs else {}))
@@ -199,26 +208,31 @@ class Windowed(ABC, Generic[Labelled]):
 
 
 def checked(
-    name: str, skipna: Any = None, dtype: Any = None, min_count: Any = None, **options: Any
+    name: str,
+    skipna: object = None,
+    dtype: object = None,
+    min_count: object = None,
+    parameters: Parameters | None = None,
 ) -> Statistic:
+    """Check the arguments that the methods share. The caller has checked the `parameters`."""
     return Statistic(
         name,
         None if skipna is None else flag("skipna", skipna),
         None if dtype is None else numeric("dtype", dtype, or_complex=True),
         None if min_count is None else integer("min_count", min_count, 0, LARGEST_SIZE),
-        options,
+        parameters or {},
     )
 
 
 def is_numpy_or_dask(variable: xr.Variable) -> bool:
-    """Converting any other array could drop its units, or fetch it from a device."""
+    """Any other array is refused, as converting it could drop units or copy from a device."""
     data = variable.data
     return isinstance(data, np.ndarray) or type(data).__module__.startswith("dask.array")
 
 
 @contextmanager
 def naming(work: str) -> Iterator[None]:
-    """Errors from deeper down do not know which of a Dataset's variables they are about."""
+    """Put the `work` into any error, which would not say which variable it is about."""
     try:
         yield
     except (TypeError, ValueError, NameError, NotImplementedError) as error:
