@@ -11,10 +11,13 @@ from .._backends.placement import is_on_cuda
 from .._core import Deferred, resolve
 from .._spec.containers import fill_values, matching_axes
 from .._spec.conversion import cells_and_mask, cells_and_own_mask, is_lazy
+from .._spec.dtypes import DType, is_floating
 from .._spec.numbers import Scalar
 from .._spec.operations import Options
 from .._spec.planning import Markings
 from .operands import cuda
+
+_FLOATING_FILL_VALUE = 1e20  # the default fill_value of NumPy's own floating types
 
 
 class Marked(NamedTuple):
@@ -83,14 +86,25 @@ def _own_fill_value(x: Any) -> Any:
         from .._backends.dask import masked
 
         x = masked.sample_of(x)
-    if not (isinstance(x, np.ma.MaskedArray) and x.ndim and x.dtype.kind in "biufcmM"):
+    if not (isinstance(x, np.ma.MaskedArray) and x.ndim):
         return None
-    value = x.view().fill_value  # reading it would store the default in x
+    if not (x.dtype.kind in "biufcmM" or _is_bfloat16(x.dtype)):
+        return None
+    # Reading it from x would store the default there, after which a bfloat16 x has no view().
+    value = x[:0].fill_value
+    if _is_bfloat16(x.dtype):
+        is_default = isinstance(value, bytes) or value == x.dtype.type(_FLOATING_FILL_VALUE)
+        return None if is_default else value
     # NumPy keeps its default in a wide type, or else wraps it around, as to 63 in a byte.
     default = np.array(np.ma.default_fill_value(x.dtype))
     with np.errstate(over="ignore"):
         is_default = np.asarray(value).astype(x.dtype) == default.astype(x.dtype)
     return None if is_default else value
+
+
+def _is_bfloat16(dtype: DType) -> bool:
+    """NumPy takes this type for raw bytes, and so gives it the default fill_value b'???'."""
+    return dtype.kind == "V" and is_floating(dtype)
 
 
 def _needs_plain_result(device: object, out: object) -> bool:
@@ -157,7 +171,11 @@ def with_gaps(values: Any, gaps: Any, fill_value: Scalar | None, out: Any = None
     if out is not None:
         out.mask = gaps
         return out
-    typed = None if fill_value is None else np.array(fill_value, values.dtype)[()]
+    # Dask drops a fill_value that differs between chunks, as a bfloat16 NaN seems to.
+    is_dropped = fill_value != fill_value and is_lazy(values)
+    if _is_bfloat16(values.dtype) and (fill_value is None or is_dropped):
+        fill_value = _FLOATING_FILL_VALUE
+    typed = None if fill_value is None else np.array(fill_value, values.dtype).flat[0]
     if is_lazy(values):
         from .._backends.dask import masked
 
