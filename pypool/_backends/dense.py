@@ -42,7 +42,7 @@ class DenseCall(Generic[A, Allocation, Kernel]):
     writable: list[Slot]  # the results whose `out` the kernel can write where it lies
     copies: dict[Slot, Allocation]  # for each input that the kernel cannot read where it lies
     kernel: Kernel | None  # None if there is nothing to compute
-    shortcut: Shortcut[A] | None = None  # only if no array needs a copy
+    shortcut: Shortcut[A] | None = None  # only if the kernel can write every `out` where it lies
 
 
 class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
@@ -110,7 +110,7 @@ class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
     def shortcut(
         self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A]
     ) -> Shortcut[A] | None:
-        """A quicker way to run a call that has a kernel and copies no array, if there is one."""
+        """A quicker way to run a call that has a kernel, once its inputs have been copied."""
         return None
 
     def empty(self, shape: Shape, dtype: DType, order: Order) -> A:
@@ -123,7 +123,7 @@ class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
     def prepare(self, job: Job, arrays: ByRole[A]) -> DenseCall[A, Allocation, Kernel]:
         call = self.choose_kernel(job, arrays, checked_result_shape(job, arrays))
         outs = _outs(job, arrays)
-        if call.kernel is not None and not call.copies and len(call.writable) == len(outs):
+        if call.kernel is not None and len(call.writable) == len(outs):
             call.shortcut = self.shortcut(call, arrays)
         return call
 
@@ -153,11 +153,20 @@ class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
     def run(
         self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A], key: int = 0
     ) -> ByRole[A]:
+        if call.copies:
+            arrays = self._with_copies(call, arrays)
         if call.shortcut is not None and (results := call.shortcut.run(arrays, key)):
             return results
-        if call.copies:
-            copies = call.copies.items()
-            arrays = arrays.updated({s: self._copied(present(arrays[s]), a) for s, a in copies})
+        return self._run_in_full(call, arrays, key)
+
+    def _with_copies(self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A]) -> ByRole[A]:
+        copies = call.copies.items()
+        return arrays.updated({s: self._copied(present(arrays[s]), a) for s, a in copies})
+
+    def _run_in_full(
+        self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A], key: int
+    ) -> ByRole[A]:
+        """Run the kernel, on a new array for each `out` that it must not write. Word any fault."""
         outs = _outs(call.job, arrays)
         direct = self._safe_to_write(call, arrays, outs)
         indirect = {slot: out for slot, out in outs.items() if slot not in direct}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.placement import is_on_cuda
-from .._core import Deferred, resolve
+from .._core import Deferred, prepared, resolve
 from .._spec.containers import fill_values, matching_axes
 from .._spec.conversion import cells_and_mask, cells_and_own_mask, is_lazy
 from .._spec.dtypes import DType, is_floating
@@ -48,7 +48,8 @@ def with_markings(
     result = Marked(cells, present)
     if mask is not None:
         result = _with_mask(result, mask)._replace(fill_value=_own_fill_value(x))
-    if isinstance(cells, np.ndarray) and (values := fill_values("x", x, cells.dtype)):
+    in_container = cells is not x and isinstance(cells, np.ndarray)
+    if in_container and (values := fill_values("x", x, cells.dtype)):
         return with_fill_values(result, values, resolve(options).missing.nodata)
     return cells if where is None and mask is None else result
 
@@ -94,11 +95,14 @@ def _own_fill_value(x: Any) -> Any:
     if _is_bfloat16(x.dtype):
         is_default = isinstance(value, bytes) or value == x.dtype.type(_FLOATING_FILL_VALUE)
         return None if is_default else value
-    # NumPy keeps its default in a wide type, or else wraps it around, as to 63 in a byte.
-    default = np.array(np.ma.default_fill_value(x.dtype))
+    return None if value in prepared(_default_fill_values, x.dtype) else value
+
+
+def _default_fill_values(dtype: DType) -> tuple[Scalar, Scalar]:
+    """NumPy keeps its default in a wide type, or else wraps it around, as to 63 in a byte."""
+    default = np.array(np.ma.default_fill_value(dtype))
     with np.errstate(over="ignore"):
-        is_default = np.asarray(value).astype(x.dtype) == default.astype(x.dtype)
-    return None if is_default else value
+        return default[()], default.astype(dtype)[()]
 
 
 def _is_bfloat16(dtype: DType) -> bool:
@@ -114,6 +118,8 @@ def split(
     name: str, array: Any, convert: Callable[[str, Any], tuple[Any, Any]] = cells_and_mask
 ) -> tuple[Any, Any]:
     """The cells, and the mask or None. `convert` gives those of an array in host memory."""
+    if type(array) is np.ndarray:
+        return array, None
     if is_lazy(array):
         from .._backends.dask import masked
 
@@ -125,6 +131,9 @@ def split(
 
 def _broadcast(where: Any, x: Any, cells: Any) -> Any:
     """`where` with the shape of `cells`, which are those of the container `x`."""
+    both_plain = type(where) is np.ndarray and type(cells) is np.ndarray
+    if both_plain and where.dtype == bool and where.shape == cells.shape:
+        return where
     present, unknown = split("where", where)
     if (axes := matching_axes("where", where, "x", x)) is not None:
         present = _moved(present, axes, cells.ndim)

@@ -73,15 +73,15 @@ class Prepared:
     dtype: DType
     call: object  # the back end's
 
-    def run(self, backend: AnyBackend, arrays: ByRole[Any], key: int) -> ByRole[Any]:
-        """Give the back end's views of all the arrays, with the results."""
-        if self.plan.keepdims:
-            return backend.run(self.call, arrays, key)
+    def run_without_keepdims(
+        self, backend: AnyBackend, arrays: ByRole[Array], key: int
+    ) -> ByRole[Array]:
+        """Run a call whose caller sees the outputs without their pooled axes."""
         results = backend.run(self.call, _with_pooled_axes(backend, self.plan, arrays), key)
-        written = ByRole(target=results.target, mask=results.mask, gaps=results.gaps)
         if not self.options.operation.to_outputs:
-            return written
-        return written.map(lambda result: backend.reshape(result, self.shape))
+            return results
+        written = ByRole(None, results.target, results.mask, gaps=results.gaps)
+        return _reshaped(backend, written, self.shape)
 
     def explain(self, backend: AnyBackend, arrays: ByRole[Array]) -> Explanation:
         work = backend.explain(self.call, _with_pooled_axes(backend, self.plan, arrays))
@@ -121,9 +121,12 @@ def pool(
     )
     if type(device) is DryRun:
         return call.explain(backend, arrays), None, call
-    results = call.run(backend, arrays, key)
+    if call.plan.keepdims:
+        results = backend.run(call.call, arrays, key)
+    else:
+        results, plain = call.run_without_keepdims(backend, arrays, key), False
     y, mask = results.target, results.mask
-    if not (plain and call.plan.keepdims):
+    if not plain:
         y, mask = handed_back(backend, out, y), handed_back(backend, mask_out, mask)
         if mode is STORED:
             mark_as_checked(mask)
@@ -161,7 +164,10 @@ def transfer(
     call = prepared(_prepare_transfer, name, plan, options, compact, backend, arrays)
     if type(device) is DryRun:
         return call.explain(backend, arrays)
-    result = call.run(backend, arrays, 0).target
+    if call.plan.keepdims:
+        result = backend.run(call.call, arrays).target
+    else:
+        result = call.run_without_keepdims(backend, arrays, 0).target
     return result if plain and out is None else handed_back(backend, out, result)
 
 
@@ -242,7 +248,9 @@ def _prepare_transfer(
 
 def _with_pooled_axes(backend: AnyBackend, plan: Plan, arrays: ByRole[Array]) -> ByRole[Array]:
     """Back ends know nothing of `keepdims`, so give the pooled axes back to the outputs."""
-    shape = plan.output_shape
-    if plan.keepdims:
-        return arrays
+    return arrays if plan.keepdims else _reshaped(backend, arrays, plan.output_shape)
+
+
+def _reshaped(backend: AnyBackend, arrays: ByRole[Array], shape: Shape) -> ByRole[Array]:
+    """Give `shape` to those of the arrays that have another rank."""
     return arrays.map(lambda a: a if len(a.shape) == len(shape) else backend.reshape(a, shape))

@@ -52,6 +52,10 @@ def cells_and_mask(name: str, array: Any) -> tuple[NDArray[Any], Mask]:
 
 def cells_and_own_mask(name: str, array: Any) -> tuple[NDArray[Any], Mask]:
     """Do as `cells_and_mask` does, but leave the cells that have a fill value to the caller."""
+    if type(array) is np.ma.MaskedArray:  # the most common kind needs none of the tests below
+        cells, mask = array.data, np.ma.getmask(array)
+        if type(cells) is np.ndarray and type(mask) is np.ndarray and mask.dtype == bool:
+            return cells, mask
     if not isinstance(array, _SEQUENCES):
         return _of_object(name, array)
     if _holds_only_plain(name, array):

@@ -72,8 +72,6 @@ cdef char* cells_of(
 ) except? NULL:
     """The address of an array that has the type, size and layout that a job was prepared for."""
     cdef Py_buffer buffer
-    if array is None and type == ABSENT:
-        return NULL
     if array is None or type_number(array.dtype) != type + SWAPPED * (
         view != NULL and view.swapped
     ):

@@ -21,6 +21,7 @@ cdef enum:
     CALLS_KEPT = 4096
     LONGEST_KEY = 4096  # bytes, on a stack that may be small
     DEEPEST = 8  # tuples within tuples
+    END_OF_OPERANDS = 127  # above any role
 
 cdef enum Tag:
     NONE, FALSE, TRUE, INTEGER, FLOAT, STRING, SEQUENCE, DTYPE, ARRAY, OBJECT, DEFERRED, OPERANDS
@@ -172,15 +173,19 @@ cdef bint put_entries(Key* key, tuple entries, list held, int depth) except -1:
 
 
 cdef bint put_operands(Key* key, ByRole operands, list held, int depth) except -1:
+    """Write only the entries that are there, each after its role."""
     cdef bint fits = put(key, OPERANDS)
     cdef int role
     key.in_operands = True
     for role in range(jobs.ROLES):
-        fits = fits and put_value(key, operands.of_role(role), held, depth + 1)
-    fits = fits and put_entries(key, operands.terms, held, depth)
-    fits = fits and put_entries(key, operands.gradients, held, depth)
+        entry = operands.of_role(role)
+        if entry is not None:
+            fits = fits and put(key, role) and put_value(key, entry, held, depth + 1)
+    if operands.terms or operands.gradients:
+        fits = fits and put(key, jobs.ROLES) and put_entries(key, operands.terms, held, depth)
+        fits = fits and put_entries(key, operands.gradients, held, depth)
     key.in_operands = False
-    return fits
+    return fits and put(key, END_OF_OPERANDS)
 
 
 cdef bytes key_of_call(function, tuple arguments, list held):

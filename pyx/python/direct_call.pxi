@@ -1,4 +1,4 @@
-# Run a prepared job without a step in Python, if none of its arrays needs a copy.
+# Run a prepared job without a step in Python, unless a result may overlap another array.
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
@@ -27,9 +27,10 @@ def are_plain(device, ByRole arrays not None, /):
     for role in range(jobs.ROLES):
         if not is_plain(arrays.of_role(role)):
             return False
-    for array in arrays.terms + arrays.gradients:
-        if not is_plain(array):
-            return False
+    if arrays.terms or arrays.gradients:
+        for array in arrays.terms + arrays.gradients:
+            if not is_plain(array):
+                return False
     return device is None or (type(device) is str and device == "cpu")
 
 
@@ -63,7 +64,8 @@ cdef bint may_overlap_another(ByRole arrays, int written) except -1:
 cdef inline object given_or_new(array, allocation):
     if array is not None or allocation is None:
         return array
-    return allocate(allocation.shape, allocation.dtype, allocation.transposition)
+    shape, dtype, transposition = <tuple>allocation
+    return allocate(shape, dtype, transposition)
 
 
 @cython.final

@@ -1,5 +1,6 @@
 # A job that is ready to run on the CPU, for any arrays of the layouts that it was given.
 
+cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t, uint64_t
@@ -82,7 +83,9 @@ cdef int64_t size_of_operand(const Operand* operand) noexcept:
     return cells
 
 
-cdef char* address_of(array, const Operand* operand, bint written) except? NULL:
+cdef inline char* address_of(array, const Operand* operand, bint written) except? NULL:
+    if array is None and operand.type == ABSENT:
+        return NULL
     return cells_of(array, operand.type, size_of_operand(operand), written, operand.view)
 
 
@@ -165,10 +168,10 @@ cdef class PreparedJob:
             "scratch_bytes": count_threads(schedule) * scratch_per_thread(schedule),
         }
 
-    cdef char* address(self, ByRole arrays, int role) except? NULL:
-        return address_of(
-            arrays.of_role(role), &self.arrays[role], is_written(&self.plan.job, role)
-        )
+    @cython.final
+    cdef inline char* address(self, ByRole arrays, int role) except? NULL:
+        array = arrays.of_role(role)
+        return address_of(array, &self.arrays[role], is_written(&self.plan.job, role))
 
     cpdef int64_t run(self, ByRole arrays, uint64_t key=0) except? -3:
         cdef Operands operands

@@ -32,10 +32,12 @@ def resolve(value, /):
 
 
 ROLES = ("source", "target", "mask", "x", "y", "where", "gaps")  # in the order of core/job.pxd
+cdef tuple SLOTS = tuple([(name, None) for name in ROLES])
 
 
 @cython.final
 @cython.freelist(8)
+@cython.no_gc  # it holds arrays and their descriptions, which never refer back to it
 cdef class ByRole:
     cdef readonly object source, target, mask, x, y, where, gaps
     cdef readonly tuple terms, gradients
@@ -47,7 +49,7 @@ cdef class ByRole:
         self.source, self.target, self.mask, self.x, self.y = source, target, mask, x, y
         self.where, self.gaps, self.terms, self.gradients = where, gaps, terms, gradients
 
-    cdef object of_role(self, int role):
+    cdef inline object of_role(self, int role):
         if role == jobs.SOURCE:
             return self.source
         if role == jobs.TARGET:
@@ -65,24 +67,24 @@ cdef class ByRole:
         return [*[self.of_role(role) for role in range(jobs.ROLES)], *self.terms, *self.gradients]
 
     def items(self):
-        slots = [(name, None) for name in ROLES]
-        slots += [("terms", number) for number in range(len(self.terms))]
-        slots += [("gradients", number) for number in range(len(self.gradients))]
-        return [pair for pair in zip(slots, self.entries(), strict=True) if pair[1] is not None]
+        cdef list pairs = [(SLOTS[role], self.of_role(role)) for role in range(jobs.ROLES)]
+        pairs += [(("terms", number), term) for number, term in enumerate(self.terms)]
+        pairs += [(("gradients", number), each) for number, each in enumerate(self.gradients)]
+        return [pair for pair in pairs if pair[1] is not None]
 
     def __getitem__(self, slot):
         name, number = slot
         return getattr(self, name) if number is None else getattr(self, name)[number]
 
     def updated(self, changes):
-        fields = {name: getattr(self, name) for name in ROLES}
-        lists = {"terms": list(self.terms), "gradients": list(self.gradients)}
+        cdef list each = [self.of_role(role) for role in range(jobs.ROLES)]
+        cdef dict lists = {"terms": list(self.terms), "gradients": list(self.gradients)}
         for (name, number), entry in changes.items():
             if number is None:
-                fields[name] = entry
+                each[ROLES.index(name)] = entry
             else:
                 lists[name][number] = entry
-        return ByRole(**fields, terms=tuple(lists["terms"]), gradients=tuple(lists["gradients"]))
+        return ByRole(*each, tuple(lists["terms"]), tuple(lists["gradients"]))
 
     def replace(self, **changes):
         fields = {name: getattr(self, name) for name in (*ROLES, "terms", "gradients")}

@@ -17,7 +17,7 @@ from ..numpy_arrays import Allocation, NumpyBackend
 from .kernels import CpuKernel, HostArrays
 from .many_axes import ManyAxesKernel
 from .other_types import ComplexKernel, TimeKernel
-from .piecewise import PiecewiseKernel
+from .piecewise import PiecewiseKernel, fits_buffers
 from .views import Layout, kernel_order, view_of
 
 CpuCall = DenseCall[HostArray, Allocation, CpuKernel]
@@ -25,7 +25,9 @@ CpuCall = DenseCall[HostArray, Allocation, CpuKernel]
 
 class CpuBackend(NumpyBackend[CpuKernel]):
     def choose_kernel(self, job: Job, arrays: HostArrays, shape: Shape) -> CpuCall:
-        """No array is copied whole for its layout."""
+        """No large array is copied whole for its layout."""
+        if job.plan is None and fits_buffers(arrays, shape):
+            return super().choose_kernel(job, arrays, shape)
         order = self.result_order(job, arrays)
         allocations = job.results.map(lambda dtype: self.allocation(shape, dtype, order))
         writable = [slot for slot, _ in job.results.items() if _has_distinct_cells(arrays[slot])]

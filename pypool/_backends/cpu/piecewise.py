@@ -24,6 +24,12 @@ from .kernels import CpuKernel, HostArrays
 _BUFFER_BYTES = 2**20  # for all arrays together
 
 
+def fits_buffers(arrays: HostArrays, shape: Shape) -> bool:
+    """Whether the arrays are so small that whole copies take no more memory than the buffers."""
+    cell_bytes = sum(array.dtype.itemsize for _, array in arrays.items())
+    return math.prod(shape) * cell_bytes <= _BUFFER_BYTES
+
+
 class PiecewiseKernel:
     """Copies the arrays in the `buffered` slots through dense buffers of the given types.
 
@@ -44,8 +50,7 @@ class PiecewiseKernel:
         self._results = [slot for slot, _ in job.results.items()]
         self._cell_bytes = sum(dtype.itemsize for dtype in buffered.values())
         self._capacity = min(max(_BUFFER_BYTES // self._cell_bytes, 1), math.prod(shape))
-        self._is_whole = self._capacity == math.prod(shape)
-        self._checks_first = job.options.operation.reads_mask and not self._is_whole
+        self._checks_first = job.options.operation.reads_mask
 
     def describe(self) -> Work:
         work = self._kernel_for(self._capacity).describe()
@@ -82,9 +87,6 @@ class PiecewiseKernel:
 
     def _pieces(self, arrays: HostArrays) -> Iterator[HostArrays]:
         """The same piece of each array, in the order of the job's cells."""
-        if self._is_whole:
-            yield arrays
-            return
         shape = tuple(self._shape[axis] for axis in self._order)
         for cuts in pieces(shape, tuple(range(len(shape), 0, -1)), self._capacity):
             piece = tuple(cuts[self._order.index(axis)] for axis in range(len(shape)))

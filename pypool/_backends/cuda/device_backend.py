@@ -101,9 +101,9 @@ class DeviceBackend(DenseBackend[DeviceArray, DeviceAllocation, Program]):
     def shortcut(
         self, call: DenseCall[DeviceArray, DeviceAllocation, Program], arrays: ByRole[DeviceArray]
     ) -> DirectLaunch | None:
-        """There is none for a job that writes gaps, or the gradients of several terms."""
+        """There is none for a job that copies an input, or writes gaps or several gradients."""
         results = call.allocations
-        if results.target is None or results.gaps is not None:
+        if call.copies or results.target is None or results.gaps is not None:
             return None
         return DirectLaunch(present(call.kernel), results.target, results.mask)
 
