@@ -1,4 +1,4 @@
-"""Pooling for arrays, forward and backward. ``help(pypool.max_pool)`` explains the windows.
+"""Pooling for arrays, forward and backward. `help` on a function explains its parameters.
 
 Functions such as `max_pool` keep nothing. Layers such as `MaxPool` take the same parameters, and
 keep from a forward pass what their `backward` needs.
@@ -41,6 +41,7 @@ from ._api.config import (
     set_result_cache_size,
     show_config,
 )
+from ._api.docstrings import fill_docstrings as _fill_docstrings
 from ._api.eltwise import Eltwise, eltwise
 from ._api.embedding import get_include
 from ._api.extremum import (
@@ -61,6 +62,7 @@ from ._api.lp import LpPool, lp_pool
 from ._api.moments import count_pool, std_pool, var_pool
 from ._api.order import median_pool, mode_pool, quantile_pool
 from ._api.resampling import area_pool, pyramid
+from ._api.shared_docs import SHARED as _SHARED
 from ._api.stochastic import StochasticPool, stochastic_pool
 from ._api.sum import SumPool, sum_pool
 from ._api.unpool import MaxUnpool, max_unpool
@@ -118,3 +120,4 @@ __all__ = [
 # Pickles and help() then name the public place, which leaves the private modules free to move.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+_fill_docstrings([globals()[_name] for _name in __all__], _SHARED)

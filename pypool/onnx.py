@@ -33,7 +33,7 @@ from ._spec.arguments import array_shape, choice, flag, integer
 from ._spec.operations import UNPOOL
 from ._spec.options import lp_options
 from ._spec.plan import Axis, Plan, Shape
-from ._spec.windows import whole
+from ._spec.windows import PaddingName, whole
 
 try:
     from onnx.reference.op_run import OpRun
@@ -44,7 +44,12 @@ __all__ = ["OPS"]
 
 _Tensor = NDArray[Any]
 _Attribute = Sequence[int] | None
-_AUTO_PADS = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"}
+_Padding = PaddingName | tuple[tuple[int, int], ...]
+_AUTO_PADS: dict[str, PaddingName] = {
+    "SAME_UPPER": "same",
+    "SAME_LOWER": "same_lower",
+    "VALID": "valid",
+}
 
 
 class _Window(TypedDict):
@@ -52,7 +57,7 @@ class _Window(TypedDict):
 
     kernel: list[int]
     stride: list[int]
-    padding: str | tuple[tuple[int, int], ...]
+    padding: _Padding
     dilation: list[int]
     ceil_mode: bool
     axes: range
@@ -86,7 +91,7 @@ def _window(
     """Check a node's attributes against the rank of `x`, and translate them."""
     rank = len(_spatial_shape(x))
     sides = _entries("pads", pads, 2 * rank, 0)
-    padding: str | tuple[tuple[int, int], ...] = tuple(zip(sides[:rank], sides[rank:], strict=True))
+    padding: _Padding = tuple(zip(sides[:rank], sides[rank:], strict=True))
     if choice("auto_pad", auto_pad, ("NOTSET", *_AUTO_PADS)) != "NOTSET":
         if any(sides):
             raise ValueError(f"pads {sides} cannot be used together with auto_pad {auto_pad}")

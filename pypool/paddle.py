@@ -9,7 +9,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from . import _core
 from ._backends import backend_for
@@ -21,12 +21,14 @@ from ._dialect import MAX, PADDED_AVERAGE, Configured
 from ._execute.operands import checked_input, checked_out, handed_back
 from ._execute.pooling import pool, transfer
 from ._spec import dtypes
-from ._spec.arguments import choice, flag, integer, real
+from ._spec.arguments import Int, Real, choice, flag, integer, real
 from ._spec.operations import Average, Blend, Operation, Options
 from ._spec.plan import Axis, Plan, Shape
 from ._spec.planning import cell_types
 
 __all__ = ["PoolProjection"]
+
+_PoolType = Literal["max-projection", "avg-projection"]
 
 # In the order of _Side, each with its least value.
 _WIDTH_FIELDS = {"img_size": 0, "size_x": 1, "stride": 1, "padding": 0}
@@ -56,15 +58,42 @@ class _ForwardPass(NamedTuple):
 class PoolProjection(Configured[_Settings]):
     """Paddle's pooling of matrices whose rows are flattened (C, H, W) images.
 
-    `pool_type` is "max-projection" or "avg-projection". `size_x`, `stride`, `img_size` and
-    `padding` are for the width; the ``_y`` fields, for the height, default to them. An
-    `img_size` of 0 leaves the size to `forward`. `output_x` and `output_y` are recomputed.
-
-    The average divides by the cells and padding under the window if `exclude_mode` is None, by
-    the cells alone if it is True, and always by ``size_x * size_y`` if it is False.
-
     Arrays on a CUDA device are pooled there.
 
+    Parameters
+    ----------
+    pool_type : {"max-projection", "avg-projection"}
+        The statistic.
+    channels : int
+        The number of channels of an image.
+    size_x : int
+        The width of a window.
+    img_size : int
+        The width of an image. 0 leaves the size to `forward`.
+    stride : int, default 1
+        The distance from one window to the next along the width.
+    padding : int, default 0
+        The positions to add at both ends of the width.
+    size_y, img_size_y, stride_y, padding_y : int, optional
+        The same four numbers for the height. Each defaults to its value for the width.
+    output_x, output_y : int, optional
+        The width and the height of the output. pypool computes them, and ignores what you pass.
+    exclude_mode : bool, optional
+        With None, the average divides by the cells and padding under the window. With True, it
+        divides by the cells alone, and with False always by ``size_x * size_y``.
+
+    Returns
+    -------
+    projection : PoolProjection
+        Its `forward` pools a matrix, and its `backward` accumulates the gradient.
+
+    See Also
+    --------
+    pypool.MaxPool : Max pooling of plain arrays.
+    pypool.AvgPool : Average pooling of plain arrays.
+
+    Examples
+    --------
     >>> pool = paddle.PoolProjection(
     ...     pool_type="max-projection", channels=1, size_x=2, size_y=1, stride=2, img_size=4
     ... )
@@ -78,18 +107,18 @@ class PoolProjection(Configured[_Settings]):
     [[1.0, 11.0, 21.0, 21.0]]
     """
 
-    pool_type: str
-    channels: int
-    size_x: int
-    img_size: int
-    stride: int = 1
-    padding: int = 0
-    size_y: int | None = None
-    img_size_y: int | None = None
-    stride_y: int | None = None
-    padding_y: int | None = None
-    output_x: int = 0
-    output_y: int = 0
+    pool_type: _PoolType
+    channels: Int
+    size_x: Int
+    img_size: Int
+    stride: Int = 1
+    padding: Int = 0
+    size_y: Int | None = None
+    img_size_y: Int | None = None
+    stride_y: Int | None = None
+    padding_y: Int | None = None
+    output_x: Int = 0
+    output_y: Int = 0
     exclude_mode: bool | None = None
 
     def __post_init__(self) -> None:
@@ -101,7 +130,7 @@ class PoolProjection(Configured[_Settings]):
     def _translate(self) -> _Settings:
         height = self._side("img_size_y", "size_y", "stride_y", "padding_y")
         width = self._side(*_WIDTH_FIELDS)
-        kind = choice("pool_type", self.pool_type, ("max-projection", "avg-projection"))
+        kind = choice("pool_type", self.pool_type, get_args(_PoolType))
         if self.exclude_mode is None:
             average = PADDED_AVERAGE
         elif flag("exclude_mode", self.exclude_mode):
@@ -121,11 +150,23 @@ class PoolProjection(Configured[_Settings]):
             numbers.append(integer(given, getattr(self, given), least))
         return _Side(*numbers)
 
-    def get_size(self, frame_height: int = 0, frame_width: int = 0) -> int:
-        """The columns of the output, for a frame size as in `forward`.
+    def get_size(self, frame_height: Int = 0, frame_width: Int = 0) -> int:
+        """Give the number of columns of the output.
 
         Like Paddle's ``getSize``, it sets `output_y` and `output_x`.
 
+        Parameters
+        ----------
+        frame_height, frame_width : int, default 0
+            A size other than 0 overrides the configured size of an image.
+
+        Returns
+        -------
+        columns : int
+            The number of channels, times the height and the width of the output.
+
+        Examples
+        --------
         >>> paddle.PoolProjection(
         ...     pool_type="max-projection", channels=3, size_x=2, stride=2, img_size=8
         ... ).get_size()
@@ -143,13 +184,27 @@ class PoolProjection(Configured[_Settings]):
         _, _, fields["output_y"], fields["output_x"] = plan.output_shape
 
     def forward(
-        self, value: Any, frame_height: int = 0, frame_width: int = 0, out: Any = None
+        self, value: Any, frame_height: Int = 0, frame_width: Int = 0, out: Any = None
     ) -> Any:
-        """Pool the (batch, C*H*W) matrix `value`, overwriting `out` if that is given.
+        """Pool a matrix of images.
 
-        `out` may be a column slice of a wider matrix. A frame size other than 0 overrides the
-        configured one, for this call and its backward pass. As in Paddle, max keeps `value`
-        itself and not a copy, so leave it unchanged until then.
+        As in Paddle, max keeps `value` itself and not a copy, so leave it unchanged until the
+        backward pass.
+
+        Parameters
+        ----------
+        value : array_like
+            A matrix of the shape (batch, C * H * W).
+        frame_height, frame_width : int, default 0
+            A size other than 0 overrides the configured size of an image, for this call and its
+            backward pass.
+        out : array, optional
+            A matrix to overwrite. It may be a column slice of a wider matrix.
+
+        Returns
+        -------
+        output : array
+            A matrix with one pooled image in each row.
         """
         options, channels, height, width = self._settings
         backend: AnyDenseBackend = CPU
@@ -179,12 +234,22 @@ class PoolProjection(Configured[_Settings]):
         return result if plain else handed_back(backend, out, result)
 
     def backward(
-        self, out_grad: Any, in_grad: Any, scale_targets: float = 1, scale_output: float = 1
+        self, out_grad: Any, in_grad: Any, scale_targets: Real = 1, scale_output: Real = 1
     ) -> None:
         """Set `in_grad` to ``scale_targets * in_grad + scale_output * gradient``.
 
-        An `in_grad` of None does nothing. In max, every cell that equals its window's output
-        gets the whole of that output's gradient.
+        In max, every cell that equals its window's output gets the whole of that output's gradient.
+
+        Parameters
+        ----------
+        out_grad : array_like
+            The gradient with respect to the last output.
+        in_grad : array or None
+            The matrix to update, in the shape of the last input. With None, nothing is done.
+        scale_targets : float, default 1
+            The factor of what `in_grad` holds already.
+        scale_output : float, default 1
+            The factor of the new gradient.
         """
         if in_grad is None:
             return
@@ -237,7 +302,7 @@ def _axis(name: str, side: _Side) -> Axis:
 
 
 def _plan(
-    batch: int, frame_height: int, frame_width: int, channels: int, height: _Side, width: _Side
+    batch: int, frame_height: Int, frame_width: Int, channels: int, height: _Side, width: _Side
 ) -> Plan:
     """Plan the pooling of a batch. A frame size other than 0 replaces the configured one."""
     height = height._replace(length=integer("frame_height", frame_height, 0) or height.length)
@@ -253,8 +318,8 @@ def _plan(
 
 def _prepare(
     options: Options,
-    frame_height: int,
-    frame_width: int,
+    frame_height: Int,
+    frame_width: Int,
     channels: int,
     height: _Side,
     width: _Side,

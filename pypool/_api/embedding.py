@@ -9,10 +9,21 @@ from .config import VERSION
 
 
 def get_include() -> str:
-    """The folder of ``pypool.h``, the header of the C library, and of its Fortran module.
+    """Give the folder of ``pypool.h``, the header of the C library, and of its Fortran module.
 
     The command ``pypool-config --cflags --libs`` prints all the flags that a program needs.
 
+    Returns
+    -------
+    folder : str
+        The path to pass to the compiler with ``-I``.
+
+    See Also
+    --------
+    show_config : Prints the version of this installation.
+
+    Examples
+    --------
     >>> import os
     >>> sorted(os.listdir(pypool.get_include()))
     ['pypool.f90', 'pypool.h']

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 from numpy.typing import DTypeLike
 
 from .._core import Deferred, defer
 from .._execute.operands import mask_mode
 from .._execute.pooling import pool, transfer
+from .._spec.arguments import Int
 from .._spec.dtypes import numeric
 from .._spec.operations import EXTREMUM_BACKWARD, Options
-from .._spec.options import extremum_options
+from .._spec.options import NanPolicy, extremum_options
 from .._spec.windows import (
     Ints,
     Padding,
@@ -25,29 +25,48 @@ from .._spec.windows import (
     whole,
 )
 from . import hints
-from .hints import Host, NumPy
-from .layer_base import AdaptiveWindows, GlobalWindow, MissingCells, PaddedWindows, Selecting
+from .hints import AnyArray, Host, NumPy, Value
+from .layer_base import (
+    AdaptiveWindows,
+    GlobalWindow,
+    MissingCells,
+    PaddedWindows,
+    ReturnsMask,
+    Selecting,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+class _AdaptiveMaxKeywords(hints.Missing, total=False):
+    mask_dtype: DTypeLike | None
+
+
+class _GlobalMaxKeywords(_AdaptiveMaxKeywords, total=False):
+    keepdims: bool
+
+
+class _ExtremumKeywords(hints.PaddedWindow, _AdaptiveMaxKeywords): ...
+
+
 # fmt: off
 @overload
 def max_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: Literal[False] = ..., **keywords: Unpack[hints.Extremum]) -> NumPy: ...
+    return_mask: Literal[False] = ..., **keywords: Unpack[_ExtremumKeywords]) -> NumPy: ...
 @overload
 def max_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: Literal[True], **keywords: Unpack[hints.Extremum]) -> tuple[NumPy, NumPy]: ...
+    return_mask: Literal[True], **keywords: Unpack[_ExtremumKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
 def max_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: Literal[True], **keywords: Unpack[hints.Extremum]) -> tuple[Any, Any]: ...
+    return_mask: Literal[True],
+    **keywords: Unpack[_ExtremumKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
 def max_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: bool = ..., **keywords: Unpack[hints.Extremum]) -> Any: ...
+    return_mask: bool = ..., **keywords: Unpack[_ExtremumKeywords]) -> AnyArray: ...
 # fmt: on
 def max_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -56,59 +75,58 @@ def max_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
+    pad_value: Value = 0,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The largest value of each window. The first winner in C order takes a tie.
+    out: object = None,
+) -> AnyArray:
+    """Take the largest value of each window.
+
+    If several cells tie, the first one in C order wins. The result has the type of `x`.
 
     Parameters
     ----------
-    x : array
-        Anything ``numpy.asarray`` takes, a CUDA array, or a Dask array.
-    kernel, stride, dilation : int, or one int per pooled axis
-        The stride defaults to the kernel.
-    padding : int, or an int or (before, after) per pooled axis, or a name
-        The names are "valid", "same", "same_lower", and "causal", which ends each window at its
-        own cell. Without a `pad_mode`, padding is not present, and never wins.
-    ceil_mode : bool
-        Round the number of windows up.
-    axes : the pooled axes, in increasing order
-        By default the last ``len(kernel)``; for an int kernel (L,), (H, W) or (N, C, H, W).
-        Channels-last is ``(1, 2)``, and an RGB picture ``(0, 1)``.
-    pad_mode : "edge", "reflect", "symmetric", "wrap" or "constant", or one or None per pooled axis
-        Pad as ``numpy.pad`` does. "constant" pads with `pad_value`.
-    return_mask : bool
-        Also return each winner's C-order index within the pooled axes (h * W + w).
-    mask_dtype : integer or floating type
-        By default int32, or int64 where an index needs it.
-    nan_policy : "propagate" or "omit"
-        With "omit", NaN cells are missing. A missing cell never wins, and is not counted.
-    nodata : number
-        Cells that equal it are missing.
-    where : array of booleans that broadcasts to `x`
-        Cells where it is false are missing. So are those that `x` masks, and then the result is a
-        MaskedArray.
-    min_count : int
-        A window with fewer present cells gives `fill`, and mask -1.
-    fill : number
-        By default `nodata`, or the fill value that `x` declares, or else NaN.
-    device : None, "cpu", "cuda" or "cuda:N"
-        By default, where `x` is.
-    out : array, or a (values, mask) pair with `return_mask`
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out_with_mask)s
+
+    Returns
+    -------
+    %(y)s
+    %(mask)s
+
+    See Also
+    --------
+    MaxPool : The same as a layer, with a backward pass.
+    max_pool_backward : The gradient, from the mask.
+    min_pool : The smallest value of each window.
+    adaptive_max_pool : The same, for an output of a given size.
 
     Examples
     --------
     >>> y, mask = pypool.max_pool([[1, 5, 2, 0], [3, 4, 8, 8]], 2, return_mask=True)
     >>> y.tolist(), mask.tolist()
     ([[5, 8]], [[1, 6]])
+
+    With a stride of 1 and the padding "same", it is a sliding filter.
+
+    >>> pypool.max_pool([1, 5, 2, 0, 3], 3, stride=1, padding="same").tolist()
+    [5, 5, 5, 3, 3]
     """
     windows = defer(
         guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
@@ -123,19 +141,20 @@ def max_pool(
 # fmt: off
 @overload
 def min_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: Literal[False] = ..., **keywords: Unpack[hints.Extremum]) -> NumPy: ...
+    return_mask: Literal[False] = ..., **keywords: Unpack[_ExtremumKeywords]) -> NumPy: ...
 @overload
 def min_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: Literal[True], **keywords: Unpack[hints.Extremum]) -> tuple[NumPy, NumPy]: ...
+    return_mask: Literal[True], **keywords: Unpack[_ExtremumKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
 def min_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: Literal[True], **keywords: Unpack[hints.Extremum]) -> tuple[Any, Any]: ...
+    return_mask: Literal[True],
+    **keywords: Unpack[_ExtremumKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
 def min_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
-    return_mask: bool = ..., **keywords: Unpack[hints.Extremum]) -> Any: ...
+    return_mask: bool = ..., **keywords: Unpack[_ExtremumKeywords]) -> AnyArray: ...
 # fmt: on
 def min_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -144,23 +163,57 @@ def min_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
+    pad_value: Value = 0,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The smallest value of each window. Parameters are those of `max_pool`.
+    out: object = None,
+) -> AnyArray:
+    """Take the smallest value of each window.
 
-    Its gradient comes from `max_pool_backward`, which reads only the mask.
+    If several cells tie, the first one in C order wins. The result has the type of `x`.
 
+    Parameters
+    ----------
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out_with_mask)s
+
+    Returns
+    -------
+    %(y)s
+    %(mask)s
+
+    See Also
+    --------
+    MinPool : The same as a layer, with a backward pass.
+    max_pool_backward : The gradient, from the mask.
+    max_pool : The largest value of each window.
+    adaptive_min_pool : The same, for an output of a given size.
+
+    Examples
+    --------
     >>> pypool.min_pool([4, 1, 3, 2], 2).tolist()
     [1, 2]
+
+    With a stride of 1 and the padding "same", it is a sliding filter.
+
+    >>> pypool.min_pool([1, 5, 2, 0, 3], 3, stride=1, padding="same").tolist()
+    [1, 1, 0, 0, 0]
     """
     windows = defer(
         guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
@@ -175,36 +228,64 @@ def min_pool(
 # fmt: off
 @overload
 def adaptive_max_pool(x: Host, output_size: Ints, *, return_mask: Literal[False] = ...,
-    **keywords: Unpack[hints.AdaptiveMax]) -> NumPy: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> NumPy: ...
 @overload
 def adaptive_max_pool(x: Host, output_size: Ints, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.AdaptiveMax]) -> tuple[NumPy, NumPy]: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
 def adaptive_max_pool(x: object, output_size: Ints, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.AdaptiveMax]) -> tuple[Any, Any]: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
 def adaptive_max_pool(x: object, output_size: Ints, *, return_mask: bool = ...,
-    **keywords: Unpack[hints.AdaptiveMax]) -> Any: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> AnyArray: ...
 # fmt: on
 def adaptive_max_pool(
-    x: Any,
+    x: object,
     output_size: Ints,
     *,
     axes: Ints | None = None,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """Max pooling to `output_size`: window i of n spans floor(i L / n) to ceil((i + 1) L / n).
+    out: object = None,
+) -> AnyArray:
+    """Take the largest value of each window, for an output of a given size.
 
-    See `max_pool` for the other parameters.
+    With n outputs along an axis of length L, window i starts at floor(i * L / n) and ends before
+    ceil((i + 1) * L / n). Neighbouring windows may therefore share a cell.
 
+    Parameters
+    ----------
+    %(x)s
+    %(output_size)s
+    %(axes)s
+    %(return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out_with_mask)s
+
+    Returns
+    -------
+    %(y)s
+    %(mask)s
+
+    See Also
+    --------
+    AdaptiveMaxPool : The same as a layer, with a backward pass.
+    max_pool : The same, for windows of a given size.
+    global_max_pool : The same, for one window that covers the pooled axes.
+
+    Examples
+    --------
     >>> pypool.adaptive_max_pool([1, 2, 3, 4, 5], 3).tolist()
     [2, 4, 5]
     """
@@ -219,34 +300,63 @@ def adaptive_max_pool(
 # fmt: off
 @overload
 def adaptive_min_pool(x: Host, output_size: Ints, *, return_mask: Literal[False] = ...,
-    **keywords: Unpack[hints.AdaptiveMax]) -> NumPy: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> NumPy: ...
 @overload
 def adaptive_min_pool(x: Host, output_size: Ints, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.AdaptiveMax]) -> tuple[NumPy, NumPy]: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
 def adaptive_min_pool(x: object, output_size: Ints, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.AdaptiveMax]) -> tuple[Any, Any]: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
 def adaptive_min_pool(x: object, output_size: Ints, *, return_mask: bool = ...,
-    **keywords: Unpack[hints.AdaptiveMax]) -> Any: ...
+    **keywords: Unpack[_AdaptiveMaxKeywords]) -> AnyArray: ...
 # fmt: on
 def adaptive_min_pool(
-    x: Any,
+    x: object,
     output_size: Ints,
     *,
     axes: Ints | None = None,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """Min pooling over the windows of `adaptive_max_pool`, with its parameters.
+    out: object = None,
+) -> AnyArray:
+    """Take the smallest value of each window, for an output of a given size.
 
+    With n outputs along an axis of length L, window i starts at floor(i * L / n) and ends before
+    ceil((i + 1) * L / n). Neighbouring windows may therefore share a cell.
+
+    Parameters
+    ----------
+    %(x)s
+    %(output_size)s
+    %(axes)s
+    %(return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out_with_mask)s
+
+    Returns
+    -------
+    %(y)s
+    %(mask)s
+
+    See Also
+    --------
+    min_pool : The same, for windows of a given size.
+    global_min_pool : The same, for one window that covers the pooled axes.
+
+    Examples
+    --------
     >>> pypool.adaptive_min_pool([1, 2, 3, 4, 5], 3).tolist()
     [1, 2, 4]
     """
@@ -261,36 +371,63 @@ def adaptive_min_pool(
 # fmt: off
 @overload
 def global_max_pool(x: Host, *, return_mask: Literal[False] = ...,
-    **keywords: Unpack[hints.GlobalMax]) -> NumPy: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> NumPy: ...
 @overload
 def global_max_pool(x: Host, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.GlobalMax]) -> tuple[NumPy, NumPy]: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
 def global_max_pool(x: object, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.GlobalMax]) -> tuple[Any, Any]: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
 def global_max_pool(x: object, *, return_mask: bool = ...,
-    **keywords: Unpack[hints.GlobalMax]) -> Any: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> AnyArray: ...
 # fmt: on
 def global_max_pool(
-    x: Any,
+    x: object,
     *,
     axes: Ints | None = None,
     keepdims: bool = True,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The largest value over the pooled axes, which stay with length 1 if `keepdims`.
+    out: object = None,
+) -> AnyArray:
+    """Take the largest value over the pooled axes.
 
-    See `max_pool` for the other parameters.
+    If several cells tie, the first one in C order wins. The result has the type of `x`.
 
+    Parameters
+    ----------
+    %(x)s
+    %(axes)s
+    %(keepdims)s
+    %(return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out_with_mask)s
+
+    Returns
+    -------
+    %(y)s
+    %(mask)s
+
+    See Also
+    --------
+    GlobalMaxPool : The same as a layer, with a backward pass.
+    adaptive_max_pool : The same, for an output of any size.
+    global_avg_pool : The mean over the pooled axes.
+
+    Examples
+    --------
     >>> pypool.global_max_pool([[1, 5], [3, 4]]).tolist()
     [[5]]
     """
@@ -305,34 +442,62 @@ def global_max_pool(
 # fmt: off
 @overload
 def global_min_pool(x: Host, *, return_mask: Literal[False] = ...,
-    **keywords: Unpack[hints.GlobalMax]) -> NumPy: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> NumPy: ...
 @overload
 def global_min_pool(x: Host, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.GlobalMax]) -> tuple[NumPy, NumPy]: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
 def global_min_pool(x: object, *, return_mask: Literal[True],
-    **keywords: Unpack[hints.GlobalMax]) -> tuple[Any, Any]: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
 def global_min_pool(x: object, *, return_mask: bool = ...,
-    **keywords: Unpack[hints.GlobalMax]) -> Any: ...
+    **keywords: Unpack[_GlobalMaxKeywords]) -> AnyArray: ...
 # fmt: on
 def global_min_pool(
-    x: Any,
+    x: object,
     *,
     axes: Ints | None = None,
     keepdims: bool = True,
     return_mask: bool = False,
     mask_dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The smallest value over the pooled axes. Parameters are those of `global_max_pool`.
+    out: object = None,
+) -> AnyArray:
+    """Take the smallest value over the pooled axes.
 
+    If several cells tie, the first one in C order wins. The result has the type of `x`.
+
+    Parameters
+    ----------
+    %(x)s
+    %(axes)s
+    %(keepdims)s
+    %(return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out_with_mask)s
+
+    Returns
+    -------
+    %(y)s
+    %(mask)s
+
+    See Also
+    --------
+    adaptive_min_pool : The same, for an output of any size.
+    global_avg_pool : The mean over the pooled axes.
+
+    Examples
+    --------
     >>> pypool.global_min_pool([[1, 5], [3, 4]]).tolist()
     [[1]]
     """
@@ -346,18 +511,18 @@ def global_min_pool(
 
 # fmt: off
 @overload
-def max_pool_backward(dy: Host, mask: Host, input_shape: Sequence[int], kernel: Ints,
+def max_pool_backward(dy: Host, mask: Host, input_shape: Ints, kernel: Ints,
     stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.PaddedWindow]) -> NumPy: ...
 @overload
-def max_pool_backward(dy: object, mask: object, input_shape: Sequence[int], kernel: Ints,
+def max_pool_backward(dy: object, mask: object, input_shape: Ints, kernel: Ints,
     stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.PaddedWindow]) -> Any: ...
+    **keywords: Unpack[hints.PaddedWindow]) -> AnyArray: ...
 # fmt: on
 def max_pool_backward(
-    dy: Any,
-    mask: Any,
-    input_shape: Sequence[int],
+    dy: object,
+    mask: object,
+    input_shape: Ints,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -366,15 +531,39 @@ def max_pool_backward(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
+    pad_value: Value = 0,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The gradient of max, min or stochastic pooling with respect to its input.
+    out: object = None,
+) -> AnyArray:
+    """Compute the gradient of max, min or stochastic pooling with respect to its input.
 
-    Each value of `dy` is added to the cell that `mask` names. A mask entry must lie in its own
-    window, or be -1 for none. Pass the window of the forward call.
+    Each value of `dy` is added to the cell that `mask` names. Pass the same window arguments as in
+    the forward call.
 
+    Parameters
+    ----------
+    %(dy)s
+    mask : array_like
+        The mask that the forward call returned. Each entry must lie in its own window, or be -1.
+    %(input_shape)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(dx)s
+
+    See Also
+    --------
+    max_pool : The forward pass.
+    MaxPool : A layer that remembers the mask and the windows for you.
+    max_unpool : Writes the values instead of adding them.
+
+    Examples
+    --------
     >>> y, mask = pypool.max_pool([1.0, 5.0, 2.0], 2, stride=1, return_mask=True)
     >>> pypool.max_pool_backward([1.0, 1.0], mask, (3,), 2, stride=1).tolist()
     [0.0, 2.0, 0.0]
@@ -387,8 +576,10 @@ def max_pool_backward(
 
 
 @dataclass(eq=False, kw_only=True)
-class _Maximum(Selecting, MissingCells):
-    mask_dtype: Any = None
+class _Maximum(Selecting[ReturnsMask], MissingCells):
+    """What the layers of max and min pooling share, whatever their windows."""
+
+    mask_dtype: DTypeLike | None = None
 
     def _options(self) -> Deferred[Options]:
         return defer(
@@ -397,30 +588,62 @@ class _Maximum(Selecting, MissingCells):
 
     @overload
     def forward(
-        self, x: Host, *, return_mask: Literal[False] = ..., where: Any = ..., out: Any = ...
+        self: _Maximum[Literal[False]],
+        x: Host,
+        *,
+        return_mask: None = ...,
+        where: object = ...,
+        out: object = ...,
     ) -> NumPy: ...
     @overload
     def forward(
-        self, x: Host, *, return_mask: Literal[True], where: Any = ..., out: Any = ...
+        self: _Maximum[Literal[True]],
+        x: Host,
+        *,
+        return_mask: None = ...,
+        where: object = ...,
+        out: object = ...,
     ) -> tuple[NumPy, NumPy]: ...
     @overload
     def forward(
-        self, x: object, *, return_mask: bool = ..., where: Any = ..., out: Any = ...
-    ) -> Any: ...
+        self, x: Host, *, return_mask: Literal[False], where: object = ..., out: object = ...
+    ) -> NumPy: ...
+    @overload
     def forward(
-        self, x: Any, *, return_mask: bool = False, where: Any = None, out: Any = None
-    ) -> Any:
-        """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead.
+        self, x: Host, *, return_mask: Literal[True], where: object = ..., out: object = ...
+    ) -> tuple[NumPy, NumPy]: ...
+    @overload
+    def forward(
+        self, x: object, *, return_mask: bool | None = ..., where: object = ..., out: object = ...
+    ) -> AnyArray: ...
+    def forward(
+        self,
+        x: object,
+        *,
+        return_mask: bool | None = None,
+        where: object = None,
+        out: object = None,
+    ) -> AnyArray:
+        """Pool `x`, and store or return the mask.
 
-        A `where` takes the place of the layer's own.
+        Parameters
+        ----------
+        %(x)s
+        %(forward_return_mask)s
+        %(forward_where)s
+        %(out_with_mask)s
+
+        Returns
+        -------
+        %(y)s
+        %(mask)s
         """
-        return self._select(x, return_mask, self.where if where is None else where, out)
+        if where is None:
+            where = self.where
+        return self._select(x, return_mask, out, where, self.mask_dtype, 0)
 
     if TYPE_CHECKING:
         __call__ = forward
-
-    def _mask_dtype(self) -> Any:
-        return self.mask_dtype
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -429,21 +652,81 @@ class _Maximum(Selecting, MissingCells):
 
 
 @dataclass(eq=False)
-class MaxPool(_Maximum, PaddedWindows):
-    """`max_pool` as a layer. It stores the mask in one byte per output where that fits.
+class MaxPool(_Maximum[ReturnsMask], PaddedWindows):
+    """Max pooling as a layer, which sends each gradient back to the cell that won.
 
+    It stores its mask in one byte for each output if a window has up to 255 cells.
+
+    Parameters
+    ----------
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(layer_return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+
+    Returns
+    -------
+    %(layer)s
+
+    See Also
+    --------
+    max_pool : The same as a function, which remembers nothing.
+    MaxUnpool : Puts the pooled values back in their cells.
+
+    Examples
+    --------
     >>> pool = pypool.MaxPool(2)
     >>> pool([1.0, 5.0, 7.0, 2.0]).tolist()
     [5.0, 7.0]
     >>> pool.backward([10.0, 20.0]).tolist()
     [0.0, 10.0, 20.0, 0.0]
+    >>> pool.mask.tolist()
+    [1, 2]
+
+    With `return_mask`, the mask is a second output of every call.
+
+    >>> y, mask = pypool.MaxPool(2, return_mask=True)([1.0, 5.0, 7.0, 2.0])
+    >>> mask.tolist()
+    [1, 2]
     """
 
 
 @dataclass(eq=False)
-class MinPool(_Maximum, PaddedWindows):
-    """`min_pool` as a layer.
+class MinPool(_Maximum[ReturnsMask], PaddedWindows):
+    """Min pooling as a layer, which sends each gradient back to the cell that won.
 
+    It stores its mask in one byte for each output if a window has up to 255 cells.
+
+    Parameters
+    ----------
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(layer_return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+
+    Returns
+    -------
+    %(layer)s
+
+    See Also
+    --------
+    min_pool : The same as a function, which remembers nothing.
+    MaxUnpool : Puts the pooled values back in their cells.
+
+    Examples
+    --------
     >>> pool = pypool.MinPool(2)
     >>> pool([1.0, 5.0]).tolist(), pool.backward([3.0]).tolist()
     ([1.0], [3.0, 0.0])
@@ -456,9 +739,32 @@ class MinPool(_Maximum, PaddedWindows):
 
 
 @dataclass(eq=False)
-class AdaptiveMaxPool(_Maximum, AdaptiveWindows):
-    """`adaptive_max_pool` as a layer.
+class AdaptiveMaxPool(_Maximum[ReturnsMask], AdaptiveWindows):
+    """Adaptive max pooling as a layer, which gives an output of a fixed size.
 
+    Parameters
+    ----------
+    %(output_size)s
+    %(axes)s
+    %(layer_return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+
+    Returns
+    -------
+    %(layer)s
+
+    See Also
+    --------
+    adaptive_max_pool : The same as a function. It says where the windows lie.
+    MaxPool : The layer for windows of a given size.
+
+    Examples
+    --------
     >>> pool = pypool.AdaptiveMaxPool(2)
     >>> pool([1.0, 5.0, 2.0]).tolist(), pool.backward([1.0, 1.0]).tolist()
     ([5.0, 5.0], [0.0, 2.0, 0.0])
@@ -466,9 +772,32 @@ class AdaptiveMaxPool(_Maximum, AdaptiveWindows):
 
 
 @dataclass(eq=False)
-class GlobalMaxPool(_Maximum, GlobalWindow):
-    """`global_max_pool` as a layer.
+class GlobalMaxPool(_Maximum[ReturnsMask], GlobalWindow):
+    """Global max pooling as a layer, which takes the largest value over the pooled axes.
 
+    Parameters
+    ----------
+    %(axes)s
+    %(keepdims)s
+    %(layer_return_mask)s
+    %(mask_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+
+    Returns
+    -------
+    %(layer)s
+
+    See Also
+    --------
+    global_max_pool : The same as a function, which remembers nothing.
+    GlobalAvgPool : The layer for the mean over the pooled axes.
+
+    Examples
+    --------
     >>> pool = pypool.GlobalMaxPool()
     >>> pool([1.0, 5.0, 2.0]).tolist(), pool.backward([1.0]).tolist()
     ([5.0], [0.0, 1.0, 0.0])

@@ -1,6 +1,6 @@
-"""What the overloads tell type checkers: which arrays give NumPy results, and the keywords.
+"""What the overloads tell type checkers: which arrays give NumPy results, and shared keywords.
 
-Dask and CUDA arrays give their own kind, which is Any here, since their packages are optional.
+A function with keywords of its own extends one of these records in its own file.
 """
 
 from collections.abc import Sequence
@@ -8,103 +8,54 @@ from typing import Any, TypedDict
 
 from numpy.typing import DTypeLike, NDArray
 
+from .._spec.arguments import Int
+from .._spec.numbers import Scalar
+from .._spec.options import NanPolicy
 from .._spec.windows import Ints, PadMode
 
 NumPy = NDArray[Any]
-Host = NumPy | Sequence[Any]
+Host = NumPy | Sequence[object]  # an input that gives a NumPy result
+# A result of the input's own kind. The packages of Dask and CUDA arrays are optional, so their
+# types cannot be named here.
+AnyArray = Any
+Value = Scalar | NumPy  # one special value, such as nodata; an array must have no axes
 
 
-class _Computing(TypedDict, total=False):
+class Computing(TypedDict, total=False):
     device: str | None
-    out: Any
+    out: object
 
 
-class _Pooling(_Computing, total=False):
+class Pooling(Computing, total=False):
     axes: Ints | None
 
 
-class Window(_Pooling, total=False):
+class Window(Pooling, total=False):
     dilation: Ints
     ceil_mode: bool
 
 
 class PaddedWindow(Window, total=False):
     pad_mode: PadMode
-    pad_value: Any
+    pad_value: Value
 
 
-class _Excluding(_Pooling, total=False):
-    nan_policy: str
-    nodata: Any
-    where: Any
+class Excluding(Pooling, total=False):
+    nan_policy: NanPolicy
+    nodata: Value | None
+    where: object
 
 
-class _Missing(_Excluding, total=False):
-    min_count: int
-    fill: Any
+class Missing(Excluding, total=False):
+    min_count: Int
+    fill: Value | None
 
 
-class AdaptiveMax(_Missing, total=False):
-    mask_dtype: DTypeLike | None
+class Computed(Missing, total=False):
+    """The keywords of a function that computes new values over windows that it chooses itself."""
 
-
-class AdaptiveAverage(_Missing, total=False):
     dtype: DTypeLike | None
 
 
-class GlobalMax(AdaptiveMax, total=False):
-    keepdims: bool
-
-
-class GlobalAverage(AdaptiveAverage, total=False):
-    keepdims: bool
-
-
-class AverageBackward(PaddedWindow, total=False):
-    count_include_pad: bool
-    divisor: float | None
-
-
-class Extremum(PaddedWindow, AdaptiveMax): ...
-
-
-class Sum(PaddedWindow, AdaptiveAverage): ...
-
-
-class Average(AverageBackward, AdaptiveAverage): ...
-
-
-class Count(PaddedWindow, _Excluding, total=False):
-    dtype: DTypeLike | None
-
-
-class Variance(Sum, total=False):
-    ddof: int
-
-
-class Quantile(Sum, total=False):
-    method: str
-
-
-class Mode(PaddedWindow, _Missing, total=False):
-    ties: str
-
-
-class Pyramid(AdaptiveAverage, total=False):
-    count_include_pad: bool
-    divisor: float | None
-    method: str
-    ties: str
-
-
-class Lp(Window, total=False):
-    p: float
-
-
-class Stochastic(Window, total=False):
-    training: bool
-    rng: Any
-
-
-class Eltwise(_Computing, total=False):
-    coeffs: Sequence[float] | None
+class Statistic(PaddedWindow, Computed):
+    """The keywords of a statistic of sliding windows that has no parameters of its own."""

@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._backends.cpu import CPU
 from .._backends.layout import Order, memory_order
 from .._core import Deferred, defer, prepared, resolve
 from .._execute.marked import Marked, with_markings, without_gaps
 from .._execute.operands import mask_mode, snapshot
-from .._execute.pooling import REFUSES_MASKS, check_table, pool, transfer
-from .._spec.arguments import device_name
+from .._execute.pooling import REFUSES_MASKS, StoredMask, check_table, pool, transfer
+from .._execute.stored_masks import window_indices
+from .._spec.arguments import Int, device_name, flag
 from .._spec.dtypes import HostArray, numeric, supported
 from .._spec.operations import Options
+from .._spec.options import NanPolicy
 from .._spec.plan import Plan, Planner
 from .._spec.planning import EXPOSED, STORED
 from .._spec.windows import Ints, Padding, PadMode, adaptive, ignores_pad_value, sliding, whole
-from .hints import Host, NumPy
+from .hints import AnyArray, Host, NumPy, Value
 from .parameters import Parameters
 
 Pass = TypeVar("Pass")  # what a forward pass leaves for the backward pass
+
+# A layer's own `return_mask`, from which a type checker knows whether a call gives a pair.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    ReturnsMask = typing_extensions.TypeVar(
+        "ReturnsMask", bound=Literal[True, False], default=Literal[False]
+    )
+else:  # the standard TypeVar takes a default only from Python 3.13 on
+    ReturnsMask = TypeVar("ReturnsMask")
 
 
 @dataclass(eq=False)
@@ -38,22 +51,25 @@ class Layer(Parameters, Generic[Pass]):
         self._check_parameters()
 
     def _check_parameters(self) -> None:
+        """Raise now what the first forward pass would raise about the parameters alone."""
         raise NotImplementedError
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: AnyArray, **kwargs: AnyArray) -> AnyArray:
         raise NotImplementedError
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: AnyArray, **kwargs: AnyArray) -> AnyArray:
         """The same as `forward`."""
         return self.forward(*args, **kwargs)
 
     def _from_forward(self) -> Pass:
+        """What the last forward pass left behind. There must have been one."""
         saved: Pass | None = self._saved
         if saved is None:
             raise RuntimeError(f"{type(self).__name__}.backward was called before forward")
         return saved
 
     def _chosen_mask(self, passed: object, stored: object) -> object:
+        """The mask for a backward pass: the caller's if there is one, or else the stored one."""
         if passed is None and stored is None:
             raise RuntimeError(
                 f"{type(self).__name__}.forward exposed its mask instead of storing it: "
@@ -63,7 +79,7 @@ class Layer(Parameters, Generic[Pass]):
 
 
 def _is_complex(x: object) -> bool:
-    """Such input has no gradient."""
+    """Whether `x` holds complex numbers, which have no gradient."""
     return getattr(getattr(x, "dtype", None), "kind", None) == "c"
 
 
@@ -72,7 +88,10 @@ def _gradient_reads_x(options: Options | Deferred[Options]) -> bool:
 
 
 def _order_that_dy_hides(x: object, plan: Plan) -> Order | None:
-    """With one output per plane, channels-first and channels-last results look the same."""
+    """The memory order of `x` if the gradient cannot take its order from dy, and otherwise None.
+
+    With one output for each plane, channels-first and channels-last results look the same.
+    """
     if plan.outputs == 1 and isinstance(x, np.ndarray) and not x.flags.c_contiguous:
         return prepared(memory_order, x.shape, x.strides, plan.axes)
     return None
@@ -80,11 +99,14 @@ def _order_that_dy_hides(x: object, plan: Plan) -> Order | None:
 
 @dataclass(slots=True)
 class WindowPass:
+    """What the forward pass of a layer with windows leaves for the backward pass."""
+
     plan: Plan
     gradient: Options | None  # None after a pass that has no gradient
     input_order: Order | None = None  # the memory order of x, if dy cannot show it
     # What the gradient reads: a stored mask, or private copies of x and of `where`.
     mask: object = None
+    mask_dtype: DTypeLike | None = None  # in which the property `mask` gives a stored mask
     x: object = None
     where: object = None
 
@@ -98,14 +120,18 @@ class WindowPass:
 
 @dataclass(eq=False)
 class Windowed(Layer[WindowPass]):
+    """A layer with windows. A public layer joins one kind of window with one kind of operation."""
+
     def _windows(self) -> Deferred[Planner]:
+        """The windows that the attributes describe now. They are checked only when they are new."""
         raise NotImplementedError
 
     def _options(self) -> Options | Deferred[Options]:
+        """The operation that the attributes describe now."""
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
-        resolve(self._windows())
+        self._windows().resolve()
         resolve(self._options())
 
 
@@ -127,9 +153,9 @@ class SlidingWindows(Windowed):
 @dataclass(eq=False, kw_only=True)
 class PaddedWindows(SlidingWindows):
     pad_mode: PadMode = None
-    pad_value: Any = 0
+    pad_value: Value = 0
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         # A pickle of format 2 may have a pad_value that had no effect, which is now refused.
         if ignores_pad_value(state.get("pad_mode"), state.get("pad_value", 0)):
             state = {**state, "pad_value": 0}
@@ -147,11 +173,11 @@ class PaddedWindows(SlidingWindows):
 class MissingCells(Windowed):
     """A layer that passes over missing cells."""
 
-    nan_policy: str = "propagate"
-    nodata: Any = None
-    where: Any = None
-    min_count: int = 1
-    fill: Any = None
+    nan_policy: NanPolicy = "propagate"
+    nodata: Value | None = None
+    where: object = None
+    min_count: Int = 1
+    fill: Value | None = None
 
 
 @dataclass(eq=False)
@@ -173,48 +199,68 @@ class GlobalWindow(Windowed):
         return defer(whole, self.axes, self.keepdims)
 
 
-class Selecting(Windowed):
+@dataclass(eq=False, kw_only=True)
+class Selecting(Windowed, Generic[ReturnsMask]):
     """A layer whose outputs are cells of its input, named by a mask."""
 
-    def _mask_dtype(self) -> Any:
-        return None
+    return_mask: ReturnsMask = cast(ReturnsMask, False)  # noqa: RUF009
 
-    def _key(self) -> int:
-        return 0
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        flag("return_mask", self.return_mask)
 
-    @overload
-    def forward(self, x: Host, *, return_mask: Literal[False] = ..., out: Any = ...) -> NumPy: ...
-    @overload
-    def forward(
-        self, x: Host, *, return_mask: Literal[True], out: Any = ...
-    ) -> tuple[NumPy, NumPy]: ...
-    @overload
-    def forward(self, x: object, *, return_mask: bool = ..., out: Any = ...) -> Any: ...
-    def forward(self, x: Any, *, return_mask: bool = False, out: Any = None) -> Any:
-        """Pool `x`. The mask is stored inside, or with `return_mask` is returned instead."""
-        return self._select(x, return_mask, REFUSES_MASKS, out)
+    @property
+    def mask(self) -> AnyArray | None:
+        """The mask that the last forward pass stored, as indices, or None if it stored none.
 
-    if TYPE_CHECKING:
-        __call__ = forward
+        Each read gives a new array, equal to the one that ``return_mask=True`` would have given.
+        A CUDA mask is translated on the host, and then copied back to the card.
+        """
+        saved: WindowPass | None = self._saved
+        if saved is None or not isinstance(saved.mask, StoredMask):
+            return None
+        return window_indices(saved.mask, saved.plan, saved.mask_dtype)
 
-    def _select(self, x: Any, return_mask: bool, where: Any, out: Any) -> Any:
+    def _select(
+        self,
+        x: object,
+        return_mask: bool | None,
+        out: object,
+        where: object,
+        mask_dtype: DTypeLike | None,
+        key: int,
+    ) -> AnyArray:
+        """Run a forward pass, and store or return its mask. `key` is that of the random draws."""
+        if return_mask is None:
+            return_mask = self.return_mask
         windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
-        dtype, key, exposed = self._mask_dtype(), self._key(), mode is EXPOSED
         y, mask, call = pool(
-            x, windows, options, self.device, out, mode, dtype, where=where, key=key
+            x, windows, options, self.device, out, mode, mask_dtype, where=where, key=key
         )
-        stored = None if exposed else mask
-        self._saved = WindowPass(
-            call.plan, call.gradient, _order_that_dy_hides(x, call.plan), stored
-        )
-        return (y, mask) if exposed else y
+        order = _order_that_dy_hides(x, call.plan)
+        if mode is EXPOSED:
+            self._saved = WindowPass(call.plan, call.gradient, order)
+            return y, mask
+        self._saved = WindowPass(call.plan, call.gradient, order, mask, mask_dtype)
+        return y
 
     @overload
-    def backward(self, dy: Host, mask: Host | None = ..., *, out: Any = ...) -> NumPy: ...
+    def backward(self, dy: Host, mask: Host | None = ..., *, out: object = ...) -> NumPy: ...
     @overload
-    def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
-    def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
-        """The gradient for the last forward pass. A `mask` overrides the stored one."""
+    def backward(self, dy: object, mask: object = ..., *, out: object = ...) -> AnyArray: ...
+    def backward(self, dy: object, mask: object = None, *, out: object = None) -> AnyArray:
+        """Compute the gradient for the last forward pass.
+
+        Parameters
+        ----------
+        %(dy)s
+        %(backward_mask)s
+        %(out)s
+
+        Returns
+        -------
+        %(dx)s
+        """
         saved = self._from_forward()
         if saved.gradient is None:
             raise RuntimeError("the last forward pass had training=False, which has no gradient")
@@ -229,21 +275,33 @@ class Selecting(Windowed):
 class Blending(Windowed):
     """A layer whose outputs are computed from all the cells of a window."""
 
-    def _result_dtype(self) -> Any:
+    def _result_dtype(self) -> DTypeLike | None:
+        """The type that the caller has chosen for the result, if any."""
         return None
 
     @overload
-    def forward(self, x: Host, *, out: Any = ...) -> NumPy: ...
+    def forward(self, x: Host, *, out: object = ...) -> NumPy: ...
     @overload
-    def forward(self, x: object, *, out: Any = ...) -> Any: ...
-    def forward(self, x: Any, *, out: Any = None) -> Any:
-        """Pool `x`, keeping a copy of it only if the gradient depends on it."""
+    def forward(self, x: object, *, out: object = ...) -> AnyArray: ...
+    def forward(self, x: object, *, out: object = None) -> AnyArray:
+        """Pool `x`, and keep a copy of it if the gradient depends on it.
+
+        Parameters
+        ----------
+        %(x)s
+        %(out)s
+
+        Returns
+        -------
+        %(y)s
+        """
         return self._blend(x, REFUSES_MASKS, out)
 
     if TYPE_CHECKING:
         __call__ = forward
 
-    def _blend(self, x: Any, where: Any, out: Any) -> Any:
+    def _blend(self, x: object, where: object, out: object) -> AnyArray:
+        """Run a forward pass, and save copies of `x` and `where` if the gradient reads them."""
         windows, options, dtype = self._windows(), self._options(), self._result_dtype()
         cells, present = x, None
         reads_x = prepared(_gradient_reads_x, options)
@@ -257,15 +315,25 @@ class Blending(Windowed):
         kept = snapshot("x", cells, self.device) if reads_x else None
         y, _, call = pool(x, windows, options, self.device, out, dtype=dtype, where=where)
         order = _order_that_dy_hides(cells, call.plan)
-        self._saved = WindowPass(call.plan, call.gradient, order, None, kept, present)
+        self._saved = WindowPass(call.plan, call.gradient, order, None, None, kept, present)
         return y
 
     @overload
-    def backward(self, dy: Host, *, out: Any = ...) -> NumPy: ...
+    def backward(self, dy: Host, *, out: object = ...) -> NumPy: ...
     @overload
-    def backward(self, dy: object, *, out: Any = ...) -> Any: ...
-    def backward(self, dy: Any, *, out: Any = None) -> Any:
-        """The gradient for the last forward pass."""
+    def backward(self, dy: object, *, out: object = ...) -> AnyArray: ...
+    def backward(self, dy: object, *, out: object = None) -> AnyArray:
+        """Compute the gradient for the last forward pass.
+
+        Parameters
+        ----------
+        %(dy)s
+        %(out)s
+
+        Returns
+        -------
+        %(dx)s
+        """
         saved = self._from_forward()
         assert saved.gradient is not None
         if type(dy) is not np.ndarray and isinstance(self, MissingCells):
@@ -281,23 +349,31 @@ class Blending(Windowed):
 class Summing(Blending, MissingCells):
     """A layer that adds up the cells of a window."""
 
-    dtype: Any = None
+    dtype: DTypeLike | None = None
 
     @overload
-    def forward(self, x: Host, *, where: Any = ..., out: Any = ...) -> NumPy: ...
+    def forward(self, x: Host, *, where: object = ..., out: object = ...) -> NumPy: ...
     @overload
-    def forward(self, x: object, *, where: Any = ..., out: Any = ...) -> Any: ...
-    def forward(self, x: Any, *, where: Any = None, out: Any = None) -> Any:
-        """Pool `x`, keeping a copy of it only if the gradient depends on it.
+    def forward(self, x: object, *, where: object = ..., out: object = ...) -> AnyArray: ...
+    def forward(self, x: object, *, where: object = None, out: object = None) -> AnyArray:
+        """Pool `x`, and keep a copy of it if the gradient depends on it.
 
-        A `where` takes the place of the layer's own.
+        Parameters
+        ----------
+        %(x)s
+        %(forward_where)s
+        %(out)s
+
+        Returns
+        -------
+        %(y)s
         """
         return self._blend(x, self.where if where is None else where, out)
 
     if TYPE_CHECKING:
         __call__ = forward
 
-    def _result_dtype(self) -> Any:
+    def _result_dtype(self) -> DTypeLike | None:
         return self.dtype
 
     def _check_parameters(self) -> None:

@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 from numpy.typing import DTypeLike
 
 from .._core import defer
 from .._execute.pooling import pool
-from .._spec.options import statistic_options, variance_options
+from .._spec.arguments import Int
+from .._spec.options import NanPolicy, statistic_options, variance_options
 from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
-from .hints import Host, NumPy
+from .hints import AnyArray, Host, NumPy, Value
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+class _CountKeywords(hints.PaddedWindow, hints.Excluding, total=False):
+    dtype: DTypeLike | None
+
+
+class _VarianceKeywords(hints.Statistic, total=False):
+    ddof: Int
+
+
 # fmt: off
 @overload
 def count_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Count]) -> NumPy: ...
+    **keywords: Unpack[_CountKeywords]) -> NumPy: ...
 @overload
 def count_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Count]) -> Any: ...
+    **keywords: Unpack[_CountKeywords]) -> AnyArray: ...
 # fmt: on
 def count_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -35,18 +44,42 @@ def count_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
+    pad_value: Value = 0,
     dtype: DTypeLike | None = None,
-    nan_policy: str = "omit",
-    nodata: Any = None,
-    where: Any = None,
+    nan_policy: NanPolicy = "omit",
+    nodata: Value | None = None,
+    where: object = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The number of present cells in each window, by default as int64.
+    out: object = None,
+) -> AnyArray:
+    """Count the cells of each window that are not missing.
 
-    See `max_pool` for the parameters. Here NaN is missing unless ``nan_policy="propagate"``.
+    Parameters
+    ----------
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    dtype : data-type, optional
+        The type of the result. It defaults to int64.
+    nan_policy : {"propagate", "omit"}, default "omit"
+        With "omit", NaN cells are missing, and so are not counted. With "propagate", they count
+        like any other cell. The other functions default to "propagate".
+    %(markers)s
+    %(device)s
+    %(out)s
 
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    sum_pool : The sum of each window.
+    avg_pool : The sum divided by this count.
+
+    Examples
+    --------
     >>> pypool.count_pool([1.0, np.nan, 3.0, 4.0], 2).tolist()
     [1, 2]
     """
@@ -60,13 +93,13 @@ def count_pool(
 # fmt: off
 @overload
 def var_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Variance]) -> NumPy: ...
+    **keywords: Unpack[_VarianceKeywords]) -> NumPy: ...
 @overload
 def var_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Variance]) -> Any: ...
+    **keywords: Unpack[_VarianceKeywords]) -> AnyArray: ...
 # fmt: on
 def var_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -75,27 +108,44 @@ def var_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
-    ddof: int = 0,
+    pad_value: Value = 0,
+    ddof: Int = 0,
     dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The variance of each window. See `max_pool` for the shared parameters.
+    out: object = None,
+) -> AnyArray:
+    """Take the variance of each window.
+
+    It is never negative, and is exactly 0 if all cells of the window are equal.
 
     Parameters
     ----------
-    ddof : int
-        The divisor is the count less this. A window with no more cells gives `fill`.
-    dtype : type of the result
-        As in `avg_pool`.
-    fill : number
-        By default NaN, even with `nodata`, since a variance is not the value of a cell.
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(ddof)s
+    %(mean_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(spread_fill)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    std_pool : The square root of the variance.
+    avg_pool : The mean of each window.
 
     Examples
     --------
@@ -112,13 +162,13 @@ def var_pool(
 # fmt: off
 @overload
 def std_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Variance]) -> NumPy: ...
+    **keywords: Unpack[_VarianceKeywords]) -> NumPy: ...
 @overload
 def std_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Variance]) -> Any: ...
+    **keywords: Unpack[_VarianceKeywords]) -> AnyArray: ...
 # fmt: on
 def std_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -127,19 +177,47 @@ def std_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
-    ddof: int = 0,
+    pad_value: Value = 0,
+    ddof: Int = 0,
     dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The standard deviation of each window: the root of `var_pool`, with its parameters.
+    out: object = None,
+) -> AnyArray:
+    """Take the standard deviation of each window.
 
+    pypool keeps no running sum, so a huge value leaves no trace once it is out of the window.
+
+    Parameters
+    ----------
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(ddof)s
+    %(mean_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(spread_fill)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    var_pool : The square of the standard deviation.
+    avg_pool : The mean of each window.
+
+    Examples
+    --------
     >>> pypool.std_pool([1e17, 1, 1, 5], 2, 1, "causal")[2:].tolist()
     [0.0, 2.0]
     """

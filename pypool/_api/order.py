@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 from numpy.typing import DTypeLike
 
 from .._core import defer
 from .._execute.pooling import pool
-from .._spec.options import mode_options, quantile_options
+from .._spec.arguments import Int, Real
+from .._spec.options import Method, NanPolicy, Ties, mode_options, quantile_options
 from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
-from .hints import Host, NumPy
+from .hints import AnyArray, Host, NumPy, Value
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+class _QuantileKeywords(hints.Statistic, total=False):
+    method: Method
+
+
+class _ModeKeywords(hints.PaddedWindow, hints.Missing, total=False):
+    ties: Ties
+
+
 # fmt: off
 @overload
 def quantile_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    *, q: float, **keywords: Unpack[hints.Quantile]) -> NumPy: ...
+    *, q: Real, **keywords: Unpack[_QuantileKeywords]) -> NumPy: ...
 @overload
 def quantile_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    *, q: float, **keywords: Unpack[hints.Quantile]) -> Any: ...
+    *, q: Real, **keywords: Unpack[_QuantileKeywords]) -> AnyArray: ...
 # fmt: on
 def quantile_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -35,27 +44,46 @@ def quantile_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
-    q: float,
-    method: str = "linear",
+    pad_value: Value = 0,
+    q: Real,
+    method: Method = "linear",
     dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """A quantile of each window, as ``numpy.quantile``. See `max_pool` for the shared parameters.
+    out: object = None,
+) -> AnyArray:
+    """Take a quantile of each window, as ``numpy.quantile`` does.
 
     Parameters
     ----------
-    q : number from 0 to 1
-    method : "linear", "midpoint", "lower", "higher" or "nearest"
-        The last three pick a cell, and keep the type of `x`.
-    dtype : type of the result
-        As in `avg_pool`.
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    q : float
+        The quantile, from 0 for the smallest value to 1 for the largest.
+    %(method)s
+    %(mean_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    median_pool : The quantile at 0.5.
+    min_pool : The smallest value of each window.
+    max_pool : The largest value of each window.
 
     Examples
     --------
@@ -72,13 +100,13 @@ def quantile_pool(
 # fmt: off
 @overload
 def median_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Quantile]) -> NumPy: ...
+    **keywords: Unpack[_QuantileKeywords]) -> NumPy: ...
 @overload
 def median_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Quantile]) -> Any: ...
+    **keywords: Unpack[_QuantileKeywords]) -> AnyArray: ...
 # fmt: on
 def median_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -87,18 +115,50 @@ def median_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
-    method: str = "linear",
+    pad_value: Value = 0,
+    method: Method = "linear",
     dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The median of each window: `quantile_pool` with ``q=0.5``.
+    out: object = None,
+) -> AnyArray:
+    """Take the median of each window.
+
+    Parameters
+    ----------
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(method)s
+    %(mean_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    quantile_pool : Any other quantile.
+    mode_pool : The commonest value of each window, for labels.
+    avg_pool : The mean of each window.
+
+    Examples
+    --------
+    >>> pypool.median_pool([3, 90, 4, 5, 6, 7], 3).tolist()
+    [4.0, 6.0]
+
+    This is a median filter that repeats the edges and keeps the type of its input.
 
     >>> pypool.median_pool([1, 9, 2, 3], 3, 1, "same", pad_mode="edge", method="lower").tolist()
     [1, 2, 3, 3]
@@ -113,13 +173,13 @@ def median_pool(
 # fmt: off
 @overload
 def mode_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Mode]) -> NumPy: ...
+    **keywords: Unpack[_ModeKeywords]) -> NumPy: ...
 @overload
 def mode_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Mode]) -> Any: ...
+    **keywords: Unpack[_ModeKeywords]) -> AnyArray: ...
 # fmt: on
 def mode_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -128,22 +188,42 @@ def mode_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
-    ties: str = "smallest",
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    pad_value: Value = 0,
+    ties: Ties = "smallest",
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The commonest value of each window. See `max_pool` for the shared parameters.
+    out: object = None,
+) -> AnyArray:
+    """Take the commonest value of each window. The result has the type of `x`.
 
     Parameters
     ----------
-    ties : "smallest" or "first"
-        SciPy's rule, or GDAL's: the first value, in C order, to reach the top count.
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    ties : {"smallest", "first"}, default "smallest"
+        Which of several equally common values to take. "smallest" is SciPy's rule. "first" is
+        GDAL's, and takes the value that first reaches the highest count in C order.
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    pyramid : Modes at several scales, from one read of the input.
+    median_pool : The median of each window.
 
     Examples
     --------

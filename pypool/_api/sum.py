@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 from numpy.typing import DTypeLike
 
 from .._core import Deferred, defer
 from .._execute.pooling import pool
+from .._spec.arguments import Int
 from .._spec.operations import Options
-from .._spec.options import statistic_options
+from .._spec.options import NanPolicy, statistic_options
 from .._spec.windows import Ints, Padding, PadMode, guarded
 from . import hints
-from .hints import Host, NumPy
+from .hints import AnyArray, Host, NumPy, Value
 from .layer_base import PaddedWindows, Summing
 
 if TYPE_CHECKING:
@@ -23,13 +24,13 @@ if TYPE_CHECKING:
 # fmt: off
 @overload
 def sum_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Sum]) -> NumPy: ...
+    **keywords: Unpack[hints.Statistic]) -> NumPy: ...
 @overload
 def sum_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Sum]) -> Any: ...
+    **keywords: Unpack[hints.Statistic]) -> AnyArray: ...
 # fmt: on
 def sum_pool(
-    x: Any,
+    x: object,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -38,28 +39,45 @@ def sum_pool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
-    pad_value: Any = 0,
+    pad_value: Value = 0,
     dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
-    nodata: Any = None,
-    where: Any = None,
-    min_count: int = 1,
-    fill: Any = None,
+    nan_policy: NanPolicy = "propagate",
+    nodata: Value | None = None,
+    where: object = None,
+    min_count: Int = 1,
+    fill: Value | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """The sum of each window. See `max_pool` for the shared parameters.
+    out: object = None,
+) -> AnyArray:
+    """Take the sum of each window.
+
+    With ``min_count=0``, a window without a present cell gives 0. Otherwise, unless you pass
+    `fill`, `nodata` marks the gaps, and so a sum must not equal it. Such a floating sum becomes the
+    next value of its type, and such an integer sum is a ValueError.
 
     Parameters
     ----------
-    dtype : type of the result
-        By default as in ``numpy.sum``. Integer sums are exact, and floating ones round half up to
-        an integer type. A sum that an integer type cannot hold is a ValueError.
-    fill : number
-        Unless it is given, a sum must not equal `nodata`, which then marks the gaps. A floating
-        one becomes the next value of its type, and an integer one is a ValueError.
-    min_count : int
-        With 0, a window without a present cell gives 0.
+    %(x)s
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(sum_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    %(y)s
+
+    See Also
+    --------
+    SumPool : The same as a layer, with a backward pass.
+    avg_pool : The mean of each window.
+    count_pool : The number of present cells in each window.
 
     Examples
     --------
@@ -75,8 +93,31 @@ def sum_pool(
 
 @dataclass(eq=False, kw_only=True)
 class SumPool(Summing, PaddedWindows):
-    """`sum_pool` as a layer. Missing cells get no gradient.
+    """Sum pooling as a layer. Missing cells get no gradient.
 
+    Parameters
+    ----------
+    %(window)s
+    %(axes)s
+    %(edges)s
+    %(sum_dtype)s
+    %(nan_policy)s
+    %(markers)s
+    %(min_count)s
+    %(fill)s
+    %(device)s
+
+    Returns
+    -------
+    %(layer)s
+
+    See Also
+    --------
+    sum_pool : The same as a function, which remembers nothing.
+    AvgPool : The layer for the mean of each window.
+
+    Examples
+    --------
     >>> pool = pypool.SumPool(2, stride=1)
     >>> pool([1.0, 5.0, 2.0]).tolist(), pool.backward([1.0, 2.0]).tolist()
     ([6.0, 7.0], [1.0, 3.0, 2.0])

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 from .._core import defer, prepared
 from .._execute.operands import snapshot
@@ -12,7 +11,7 @@ from .._execute.pooling import transfer
 from .._spec.operations import UNPOOL, Operation, Options, Unpool
 from .._spec.windows import Ints, Padding, planned, sliding
 from . import hints
-from .hints import Host, NumPy
+from .hints import AnyArray, Host, NumPy
 from .layer_base import SlidingWindows, WindowPass
 
 if TYPE_CHECKING:
@@ -23,17 +22,18 @@ _GRADIENT = Options(Operation.UNPOOL_BACKWARD, unpool=Unpool(last_writer=True))
 
 # fmt: off
 @overload
-def max_unpool(y: Host, mask: Host, input_shape: Sequence[int], kernel: Ints,
+def max_unpool(y: Host, mask: Host, input_shape: Ints, kernel: Ints,
     stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.Window]) -> NumPy: ...
 @overload
-def max_unpool(y: object, mask: object, input_shape: Sequence[int], kernel: Ints,
-    stride: Ints | None = ..., padding: Padding = ..., **keywords: Unpack[hints.Window]) -> Any: ...
+def max_unpool(y: object, mask: object, input_shape: Ints, kernel: Ints,
+    stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.Window]) -> AnyArray: ...
 # fmt: on
 def max_unpool(
-    y: Any,
-    mask: Any,
-    input_shape: Sequence[int],
+    y: object,
+    mask: object,
+    input_shape: Ints,
     kernel: Ints,
     stride: Ints | None = None,
     padding: Padding = 0,
@@ -42,12 +42,34 @@ def max_unpool(
     ceil_mode: bool = False,
     axes: Ints | None = None,
     device: str | None = None,
-    out: Any = None,
-) -> Any:
-    """Put each value of `y` back at the cell that `mask` names, and zeros elsewhere.
+    out: object = None,
+) -> AnyArray:
+    """Put each value of `y` back in the cell that `mask` names, with zeros elsewhere.
 
-    A mask entry may name any cell of its plane, or be -1 for none. The last writer wins.
+    If several entries name the same cell, the last one wins. Pass the same window arguments as in
+    the call that pooled.
 
+    Parameters
+    ----------
+    %(unpooled_from)s
+    %(input_shape)s
+    %(window)s
+    %(axes)s
+    %(device)s
+    %(out)s
+
+    Returns
+    -------
+    x : array
+        An array of the shape `input_shape` and the type of `y`.
+
+    See Also
+    --------
+    MaxUnpool : The same as a layer, with a backward pass.
+    max_pool : Gives the values and the mask.
+
+    Examples
+    --------
     >>> y, mask = pypool.max_pool([1, 5, 7, 2], 2, return_mask=True)
     >>> pypool.max_unpool(y, mask, (4,), 2).tolist()
     [0, 5, 7, 0]
@@ -59,8 +81,25 @@ def max_unpool(
 
 @dataclass(eq=False)
 class MaxUnpool(SlidingWindows):
-    """`max_unpool` as a layer. Of the values that name one cell, only the last gets gradient.
+    """Unpooling as a layer. If several values name one cell, only the last gets a gradient.
 
+    Parameters
+    ----------
+    %(window)s
+    %(axes)s
+    %(device)s
+
+    Returns
+    -------
+    %(layer)s
+
+    See Also
+    --------
+    max_unpool : The same as a function, which remembers nothing.
+    MaxPool : Gives the values and the mask.
+
+    Examples
+    --------
     >>> unpool = pypool.MaxUnpool(2, stride=1)
     >>> unpool([5.0, 5.0], [1, 1], (3,)).tolist(), unpool.backward([1.0, 2.0, 3.0]).tolist()
     ([0.0, 5.0, 0.0], [0.0, 2.0])
@@ -70,15 +109,27 @@ class MaxUnpool(SlidingWindows):
         return UNPOOL
 
     @overload
-    def forward(
-        self, y: Host, mask: Host, input_shape: Sequence[int], *, out: Any = ...
-    ) -> NumPy: ...
+    def forward(self, y: Host, mask: Host, input_shape: Ints, *, out: object = ...) -> NumPy: ...
     @overload
     def forward(
-        self, y: object, mask: object, input_shape: Sequence[int], *, out: Any = ...
-    ) -> Any: ...
-    def forward(self, y: Any, mask: Any, input_shape: Sequence[int], *, out: Any = None) -> Any:
-        """Unpool `y`, keeping a copy of `mask`."""
+        self, y: object, mask: object, input_shape: Ints, *, out: object = ...
+    ) -> AnyArray: ...
+    def forward(
+        self, y: object, mask: object, input_shape: Ints, *, out: object = None
+    ) -> AnyArray:
+        """Unpool `y`, and keep a copy of `mask`.
+
+        Parameters
+        ----------
+        %(unpooled_from)s
+        %(input_shape)s
+        %(out)s
+
+        Returns
+        -------
+        x : array
+            An array of the shape `input_shape` and the type of `y`.
+        """
         plan = prepared(planned, self._windows(), input_shape)
         kept = snapshot("mask", mask, self.device)
         unpooled = transfer("y", y, plan, self._options(), self.device, out, kept)
@@ -89,11 +140,25 @@ class MaxUnpool(SlidingWindows):
         __call__ = forward
 
     @overload
-    def backward(self, dy: Host, mask: Host | None = ..., *, out: Any = ...) -> NumPy: ...
+    def backward(self, dy: Host, mask: Host | None = ..., *, out: object = ...) -> NumPy: ...
     @overload
-    def backward(self, dy: object, mask: object = ..., *, out: Any = ...) -> Any: ...
-    def backward(self, dy: Any, mask: Any = None, *, out: Any = None) -> Any:
-        """The gradient with respect to `y`. A `mask` overrides the stored one."""
+    def backward(self, dy: object, mask: object = ..., *, out: object = ...) -> AnyArray: ...
+    def backward(self, dy: object, mask: object = None, *, out: object = None) -> AnyArray:
+        """Compute the gradient for the last forward pass.
+
+        Parameters
+        ----------
+        %(dy)s
+        mask : array_like, optional
+            A mask to use in place of the stored one.
+        %(out)s
+
+        Returns
+        -------
+        gradient : array
+            The gradient with respect to the pooled values. It has their shape, and the type of
+            `dy`.
+        """
         saved = self._from_forward()
         mask = self._chosen_mask(mask, saved.mask)
         return transfer("dy", dy, saved.plan, _GRADIENT, self.device, out, mask)

@@ -6,12 +6,15 @@ import math
 import numbers
 import operator
 import re
-from collections.abc import Sequence
-from typing import SupportsIndex, TypeGuard, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, SupportsIndex, TypeGuard, cast
 
 import numpy as np
 
 from .conversion import unmasked
+
+Int = int | np.integer[Any]
+Real = float | np.floating[Any] | np.integer[Any]
 
 MOST_AXES = 64
 LARGEST_PARAMETER = 2**31 - 1
@@ -87,11 +90,34 @@ def device_name(device: object) -> str | None:
     if isinstance(device, str) and re.fullmatch(r"cpu|cuda(:[0-9]{1,9})?", device):
         return device
     error = ValueError if isinstance(device, str) else TypeError
-    raise error(f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    problem = f"device must be None, 'cpu', 'cuda' or 'cuda:N', not {device!r}"
+    # This also reads a card's number, a torch.device, and TensorFlow's "/GPU:0".
+    if card := re.fullmatch(r"/?(?:gpu|cuda)?:?([0-9]*)", str(device).lower()):
+        problem += f": write device='cuda:{card[1]}'" if card[1] else ": write device='cuda'"
+    elif "cpu" in str(device).lower():
+        problem += ": write device='cpu'"
+    raise error(problem)
 
 
-def choice(name: str, value: object, choices: tuple[str, ...]) -> str:
+def choice(
+    name: str, value: object, choices: tuple[str, ...], advice: Mapping[str, str] | None = None
+) -> str:
+    """Return `value` if it is one of the `choices`, and otherwise raise an error that lists them.
+
+    `advice` maps the words that other libraries use, in lower case, to what to write instead.
+    """
     if isinstance(value, str) and value in choices:
         return value
+    problem = f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}"
+    # A function such as numpy.mean stands for its name.
+    word = str(getattr(value, "__name__", value) if callable(value) else value).lower()
+    remedies = {own.lower(): f"write {name}={own!r}" for own in choices} | dict(advice or {})
+    if word in remedies:
+        problem += f": {remedies[word]}"
     error = ValueError if isinstance(value, str) else TypeError
-    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    raise error(problem)
+
+
+def synonyms(name: str, own_words: Mapping[str, str]) -> dict[str, str]:
+    """The `advice` for `choice`, from pypool's own word for each word of another library."""
+    return {word: f"write {name}={own!r}" for word, own in own_words.items()}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .arguments import LARGEST_SIZE, choice, flag, integer, is_sequence, real
+from .arguments import LARGEST_SIZE, Int, Real, choice, flag, integer, is_sequence, real, synonyms
 from .numbers import scalar
 from .operations import (
     METHODS,
@@ -21,12 +23,44 @@ from .operations import (
     Variance,
 )
 
+if TYPE_CHECKING:  # NumPy loads numpy.random only on first use
+    from numpy.random import BitGenerator, Generator, SeedSequence
+
+    Seed = (
+        Int
+        | Sequence[int]
+        | NDArray[np.integer[Any]]
+        | SeedSequence
+        | BitGenerator
+        | Generator
+        | None
+    )
+
+NanPolicy = Literal["propagate", "omit"]
+Method = Literal["linear", "midpoint", "lower", "higher", "nearest"]
+Ties = Literal["smallest", "first"]
+EltwiseOp = Literal["sum", "prod", "max"]
+
+_NAN_POLICY_ADVICE = {
+    **synonyms("nan_policy", dict.fromkeys(("skip", "skipna", "ignore", "drop", "true"), "omit")),
+    "raise": "pypool does not raise on NaN, so test numpy.isnan(x).any() before the call",
+}
+_METHOD_ADVICE = synonyms("method", {"low": "lower", "high": "higher", "upper": "higher"})
+_ELTWISE_ADVICE = {
+    **synonyms("op", {"add": "sum", "mul": "prod", "multiply": "prod", "maximum": "max"}),
+    **dict.fromkeys(
+        ("mean", "avg", "average"), "write op='sum', with coeffs=[1 / n] * n for n arrays"
+    ),
+    **dict.fromkeys(("sub", "subtract"), "write op='sum', coeffs=[1, -1]"),
+}
+
 
 def missing_options(
     nan_policy: str, nodata: object = None, min_count: object = 1, fill: object = None
 ) -> Missing:
+    policy = choice("nan_policy", nan_policy, get_args(NanPolicy), _NAN_POLICY_ADVICE)
     return Missing(
-        omit_nan=choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit",
+        omit_nan=policy == "omit",
         nodata=None if nodata is None else scalar("nodata", nodata),
         fill=None if fill is None else scalar("fill", fill),
         min_count=integer("min_count", min_count, 0, LARGEST_SIZE),
@@ -50,7 +84,7 @@ def extremum_options(
 
 def average_options(
     count_include_pad: bool = False,
-    divisor: float | None = None,
+    divisor: Real | None = None,
     nan_policy: str = "propagate",
     nodata: object = None,
     min_count: object = 1,
@@ -66,7 +100,7 @@ def average_options(
 
 
 def variance_options(
-    root: bool, ddof: int, nan_policy: str, nodata: object, min_count: object, fill: object
+    root: bool, ddof: Int, nan_policy: str, nodata: object, min_count: object, fill: object
 ) -> Options:
     variance = Variance(root, integer("ddof", ddof, 0))
     missing = missing_options(nan_policy, nodata, min_count, fill)
@@ -74,16 +108,20 @@ def variance_options(
 
 
 def quantile_options(
-    q: float,
+    q: Real,
     method: str,
     nan_policy: str,
     nodata: object = None,
     min_count: object = 1,
     fill: object = None,
 ) -> Options:
-    if not 0 <= real("q", q) <= 1:
-        raise ValueError(f"q must be between 0 and 1, not {q}")
-    quantile = Quantile(float(q), METHODS.index(choice("method", method, METHODS)))
+    if is_sequence(q):
+        raise TypeError(f"q must be a real number, not {q!r}: make one call for each quantile")
+    share = real("q", q)
+    if not 0 <= share <= 1:
+        remedy = f": for that percentile, write q={share / 100:g}" if 1 < share <= 100 else ""
+        raise ValueError(f"q must be between 0 and 1, not {q}{remedy}")
+    quantile = Quantile(share, METHODS.index(choice("method", method, METHODS, _METHOD_ADVICE)))
     missing = missing_options(nan_policy, nodata, min_count, fill)
     return Options(Operation.QUANTILE, missing=missing, quantile=quantile)
 
@@ -91,21 +129,23 @@ def quantile_options(
 def mode_options(
     ties: str, nan_policy: str, nodata: object = None, min_count: object = 1, fill: object = None
 ) -> Options:
-    mode = Mode(first_tie=choice("ties", ties, ("smallest", "first")) == "first")
+    mode = Mode(first_tie=choice("ties", ties, get_args(Ties)) == "first")
     missing = missing_options(nan_policy, nodata, min_count, fill)
     return Options(Operation.MODE, missing=missing, mode=mode)
 
 
-def lp_options(p: float) -> Options:
+def lp_options(p: Real) -> Options:
+    if isinstance(p, float) and p == np.inf:
+        raise ValueError("p must be finite, not inf: for that norm, call max_pool on abs(x)")
     if real("p", p) < 1:
         raise ValueError(f"p must be at least 1, not {p}")
     return Options(Operation.LP, lp=Lp(float(p)))
 
 
-def generator(rng: Any) -> np.random.Generator:
+def generator(rng: object) -> np.random.Generator:
     """`rng` is anything that NumPy takes as a seed."""
     try:
-        return np.random.default_rng(rng)
+        return np.random.default_rng(cast("Seed", rng))
     except (TypeError, ValueError) as error:
         raise type(error)(f"rng {rng!r} cannot seed numpy.random.default_rng: {error}") from None
 
@@ -123,7 +163,8 @@ def stochastic_key(training: bool, rng: object) -> int:
 
 def eltwise_options(op: str, coeffs: object, count: int | None = None) -> Options:
     """The options for `count` arrays, if that number is known yet."""
-    operation = Operation.named("ELTWISE_" + choice("op", op, ("sum", "prod", "max")).upper())
+    name = choice("op", op, get_args(EltwiseOp), _ELTWISE_ADVICE)
+    operation = Operation.named(f"ELTWISE_{name.upper()}")
     if coeffs is None:
         return Options(operation, coeffs=(1.0,) * (count or 0))
     if op != "sum":

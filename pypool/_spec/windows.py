@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import datetime
 import numbers
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._core import Deferred, Refusal
 from .arguments import (
     LARGEST_PARAMETER,
     MOST_AXES,
+    Int,
     array_shape,
     choice,
     few_entries,
@@ -20,17 +23,53 @@ from .arguments import (
     integer,
     integers,
     is_sequence,
+    synonyms,
 )
 from .numbers import Scalar, scalar
 from .plan import PAD_MODES, Axis, Plan, Planner, Shape
 
-Ints = int | Sequence[int]
-Padding = int | str | Sequence[int | Sequence[int]]
-PadMode = str | Sequence[str | None] | None
+Ints = Int | Sequence[Int] | NDArray[np.integer[Any]]
+PaddingName = Literal["valid", "same", "same_lower", "causal"]
+Padding = PaddingName | Ints | Sequence[Ints]
+PadModeName = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+PadMode = PadModeName | Sequence[PadModeName | None] | None
 
 _PerAxis = int | tuple[int, ...]
 _Pair = tuple[int, int]
 _Entry = TypeVar("_Entry")
+
+_PADDING_NAMES: tuple[str, ...] = get_args(PaddingName)
+_PAD_MODE_NAMES: tuple[str, ...] = get_args(PadModeName)
+
+# The pad modes of scipy.ndimage, PyTorch, OpenCV and Dask, with NumPy's name for each.
+_FOREIGN_PAD_MODES = {
+    "nearest": "edge",
+    "replicate": "edge",
+    "mirror": "reflect",
+    "reflect_101": "reflect",
+    "grid-mirror": "symmetric",
+    "grid-wrap": "wrap",
+    "circular": "wrap",
+    "periodic": "wrap",
+    "grid-constant": "constant",
+    "zeros": "constant",
+}
+_TWO_REFLECTS = " (as in numpy.pad; what scipy.ndimage calls 'reflect' is 'symmetric' here)"
+
+_PAD_MODE_ADVICE = {
+    **synonyms("pad_mode", _FOREIGN_PAD_MODES),
+    "mirror": f"write pad_mode='reflect'{_TWO_REFLECTS}",
+    **{name: f"write padding={name!r}" for name in _PADDING_NAMES},
+}
+_PADDING_ADVICE = {
+    **{name: f"write padding='same', pad_mode={name!r}" for name in _PAD_MODE_NAMES},
+    **{name: f"write padding='same', pad_mode={own!r}" for name, own in _FOREIGN_PAD_MODES.items()},
+    **dict.fromkeys(
+        ("reflect", "mirror"), f"write padding='same', pad_mode='reflect'{_TWO_REFLECTS}"
+    ),
+    **synonyms("padding", {"same_upper": "same", "center": "same_lower"}),
+    "full": "write the length of the kernel minus 1 as the padding",
+}
 
 
 class Sliding(NamedTuple):
@@ -91,7 +130,7 @@ def sliding(
     pad_mode: PadMode = None,
     pad_value: object = 0,
 ) -> Sliding:
-    sizes, constant = integers("kernel", kernel, 1), scalar("pad_value", pad_value)
+    sizes, constant = _checked_kernel(kernel), scalar("pad_value", pad_value)
     if ignores_pad_value(pad_mode, constant):
         raise ValueError(
             f"pad_value is {pad_value!r}, but pad_mode is {pad_mode!r}, so the padding would not "
@@ -99,7 +138,7 @@ def sliding(
         )
     return Sliding(
         sizes,
-        sizes if stride is None else integers("stride", stride, 1),
+        sizes if stride is None else _checked_stride(stride),
         _checked_padding(padding),
         integers("dilation", dilation, 1),
         flag("ceil_mode", ceil_mode),
@@ -109,7 +148,8 @@ def sliding(
     )
 
 
-def ignores_pad_value(pad_mode: PadMode, pad_value: object) -> bool:
+def ignores_pad_value(pad_mode: object, pad_value: object) -> bool:
+    """Whether a `pad_value` was given although no axis is padded with a constant."""
     modes = np.ravel(_checked_pad_mode(pad_mode))
     is_default = isinstance(pad_value, (numbers.Number, np.bool_)) and pad_value == 0
     return not is_default and PAD_MODES.index("constant") not in modes
@@ -131,7 +171,7 @@ def guarded(
 
 
 def adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
-    return Adaptive(integers("output_size", output_size, 1), checked_axes(axes))
+    return Adaptive(_checked_output_size(output_size), checked_axes(axes))
 
 
 def guarded_adaptive(output_size: Ints, axes: Ints | None = None) -> Adaptive:
@@ -151,13 +191,63 @@ def planned(windows: Deferred[Planner], input_shape: object) -> Plan:
     return windows.resolve().plan(array_shape("input_shape", input_shape))
 
 
+def _checked_kernel(kernel: object) -> _PerAxis:
+    problem = "kernel must be an integer or one for each pooled axis, not"
+    if isinstance(kernel, (str, datetime.timedelta, np.timedelta64)):  # as pandas takes them
+        raise TypeError(f"{problem} {kernel!r}: write the number of cells in a window")
+    if isinstance(kernel, np.ndarray) and (
+        kernel.ndim > 1 or (kernel.ndim and kernel.dtype == bool)
+    ):
+        raise TypeError(
+            f"{problem} a footprint or weights: windows are plain boxes, so write "
+            f"kernel={kernel.shape} for a box of that size"
+        )
+    return integers("kernel", kernel, 1)
+
+
+def _checked_stride(stride: object) -> _PerAxis:
+    """The stride is the third argument, where other libraries take a padding or a function."""
+    if isinstance(stride, str):
+        word = stride.lower()
+        remedy = _PADDING_ADVICE.get(word, "a name belongs in padding or pad_mode")
+        if word in _PADDING_NAMES:
+            remedy = f"write padding={word!r}"
+        raise TypeError(
+            f"stride must be an integer, not {stride!r}: {remedy}, and add stride=1 for a window "
+            "at every cell"
+        )
+    if callable(stride):
+        raise TypeError(
+            f"stride must be an integer, not {stride!r}: pypool takes no function, so call the "
+            "one for your statistic, such as avg_pool or median_pool"
+        )
+    return integers("stride", stride, 1)
+
+
+def _checked_output_size(output_size: object) -> _PerAxis:
+    if isinstance(output_size, (tuple, list)) and any(size is None for size in output_size):
+        raise TypeError(
+            "output_size must be an integer, not None: to keep the length of an axis, write that "
+            "length, or leave the axis out of axes"
+        )
+    return integers("output_size", output_size, 1)
+
+
 def _checked_padding(padding: object) -> int | str | tuple[_Pair, ...]:
+    """One number, the name of a rule, or a (before, after) pair for each axis."""
     if isinstance(padding, str):
-        return choice("padding", padding, ("valid", "same", "same_lower", "causal"))
+        return choice("padding", padding, _PADDING_NAMES, _PADDING_ADVICE)
+    if padding is None:
+        raise TypeError("padding must be an integer, not None: write padding=0 for no padding")
     if not is_sequence(padding):
         return integer("padding", padding, 0)
     pairs = []
     for entry in few_entries("padding", padding, MOST_AXES):
+        if isinstance(entry, str):
+            raise TypeError(
+                f"padding must be an integer on each axis, not {entry!r}: a name applies to all "
+                "pooled axes, so write it once, as in padding='same'"
+            )
         sides = integers("padding", entry, 0)
         if isinstance(sides, int):
             sides = (sides, sides)
@@ -168,8 +258,12 @@ def _checked_padding(padding: object) -> int | str | tuple[_Pair, ...]:
 
 
 def _checked_pad_mode(pad_mode: object) -> _PerAxis:
+    """The number of the mode in PAD_MODES, for all axes or for each."""
+
     def number(mode: object) -> int:
-        return 0 if mode is None else PAD_MODES.index(choice("pad_mode", mode, PAD_MODES[1:]))
+        if mode is None:
+            return 0
+        return PAD_MODES.index(choice("pad_mode", mode, _PAD_MODE_NAMES, _PAD_MODE_ADVICE))
 
     if not is_sequence(pad_mode):
         return number(pad_mode)
@@ -179,6 +273,11 @@ def _checked_pad_mode(pad_mode: object) -> _PerAxis:
 def checked_axes(axes: object) -> tuple[int, ...] | None:
     if axes is None:
         return None
+    if isinstance(axes, str):  # a data format of Keras, or a dimension of xarray or pandas
+        raise TypeError(
+            f"axes must be an integer or several, not {axes!r}: write the numbers of the axes to "
+            "pool, such as axes=(1, 2) for channels-last images or axes=0 for the rows of a table"
+        )
     checked = integers("axes", axes, -LARGEST_PARAMETER)
     return (checked,) if isinstance(checked, int) else checked
 
@@ -210,7 +309,10 @@ def pooled_axes(
         raise ValueError(f"axes {axes} are out of range for shape {shape}")
     pooled = tuple(axis % rank for axis in axes)
     if list(pooled) != sorted(set(pooled)):
-        raise ValueError(f"axes {axes} must be distinct and in increasing order for shape {shape}")
+        raise ValueError(
+            f"axes {axes} must be distinct and in increasing order for shape {shape}: write "
+            f"axes={tuple(sorted(set(pooled)))}, and give any sizes for each axis in that order"
+        )
     for axis in pooled:
         if shape[axis] == 0:
             raise ValueError(f"axis {axis} of shape {shape} has length 0, so it cannot be pooled")

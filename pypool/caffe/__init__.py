@@ -9,12 +9,14 @@
 (1, 3, 4, 4)
 """
 
+from .._api.docstrings import fill_docstrings as _fill_docstrings
 from ._blob import Blob, clear_param_diffs
 from ._eltwise_layer import EltwiseLayer
 from ._enums import TEST, TRAIN
 from ._mode import get_mode, set_device, set_mode_cpu, set_mode_gpu
 from ._pooling_layer import PoolingLayer
 from ._prototxt import read_layers
+from ._shared_docs import SHARED as _SHARED
 
 __all__ = [
     "TEST",
@@ -33,3 +35,4 @@ __all__ = [
 for _name in __all__:
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
+_fill_docstrings([EltwiseLayer, PoolingLayer], _SHARED)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._execute.eltwise import combine
-from .._spec.arguments import array_shape, flag, integer, is_sequence
+from .._spec.arguments import Int, array_shape, flag, integer, is_sequence
 from .._spec.dtypes import DType, numeric
 from .._spec.operations import Operation, Options
 from .._spec.plan import Shape
+from .._spec.windows import Ints
 from ._buffers import Buffer, ForeignBuffer, SyncedBuffer
 from ._memory import Array, SyncedMemory
 from ._mode import on_gpu
@@ -34,13 +35,30 @@ class _Pickled(TypedDict):
 class Blob:
     """Values (`data`) and their gradient (`diff`), of one shape, zero until written.
 
-    `dtype` is float32, float64 or int32. As in Caffe, ``Blob()`` holds nothing until it is
-    reshaped.
+    Each of the two is copied between host and device only when the stale side is asked for. `data`,
+    `diff`, `gpu_data` and `gpu_diff` count as writes, which make the other side stale; their
+    ``const_`` forms do not. So ask again after a layer has run, and keep no old view.
 
-    Each of the two is copied between host and device only when the stale side is asked for.
-    `data`, `diff`, `gpu_data` and `gpu_diff` count as writes, which make the other side stale;
-    their ``const_`` forms do not. So ask again after a layer has run, and keep no old view.
+    Parameters
+    ----------
+    *shape : int
+        The length of each axis, or one sequence of them. As in Caffe, ``Blob()`` holds nothing
+        until it is reshaped.
+    dtype : {float32, float64, int32}, default float32
+        The type of the values and of the gradient.
 
+    Returns
+    -------
+    blob : Blob
+        A blob of zeros, for use as a bottom or a top of a layer.
+
+    See Also
+    --------
+    PoolingLayer : Pools one blob into another.
+    clear_param_diffs : Zeroes the gradients of several blobs.
+
+    Examples
+    --------
     >>> blob = caffe.Blob(2, 3)
     >>> blob.data += 1
     >>> blob.diff[0] = 0.25
@@ -49,7 +67,7 @@ class Blob:
     [[0.75, 0.75, 0.75], [1.0, 1.0, 1.0]]
     """
 
-    def __init__(self, *shape: int | Sequence[int], dtype: DTypeLike = np.float32):
+    def __init__(self, *shape: Ints, dtype: DTypeLike = np.float32):
         self._dtype = numeric("dtype", dtype)
         if self._dtype.name not in _DTYPES:
             raise TypeError(f"dtype must be one of {', '.join(_DTYPES)}, not {self._dtype}")
@@ -116,8 +134,19 @@ class Blob:
         """The length of axis 3, or 1 without it."""
         return self._four_axes()[3]
 
-    def offset(self, n: int, c: int = 0, h: int = 0, w: int = 0) -> int:
-        """The flat position of a cell. An index may equal its length, to measure a step."""
+    def offset(self, n: Int, c: Int = 0, h: Int = 0, w: Int = 0) -> int:
+        """Give the flat position of a cell.
+
+        Parameters
+        ----------
+        n, c, h, w : int
+            The index along each of the four axes. An index may equal its length, to measure a step.
+
+        Returns
+        -------
+        position : int
+            The position in C order.
+        """
         position = 0
         for name, index, length in zip("nchw", (n, c, h, w), self._four_axes(), strict=True):
             position = position * length + integer(name, index, 0, length)
@@ -171,8 +200,17 @@ class Blob:
         """The gradient on the device, read-only."""
         return self._diff.on_device(writable=False)
 
-    def reshape(self, *dims: int | Sequence[int]) -> None:
-        """Within the largest count so far this keeps the flat contents; past it, all is zero."""
+    def reshape(self, *dims: Ints) -> None:
+        """Give the blob another shape.
+
+        Up to the largest count that it has had so far, it keeps its flat contents. Beyond that
+        count, all of it becomes zero.
+
+        Parameters
+        ----------
+        *dims : int
+            The length of each axis, or one sequence of them.
+        """
         shape = array_shape("shape", dims[0] if len(dims) == 1 and is_sequence(dims[0]) else dims)
         if len(shape) > _MOST_AXES:
             raise ValueError(f"shape has {len(shape)} axes, but a Blob has at most {_MOST_AXES}")
@@ -187,18 +225,36 @@ class Blob:
         self._shape, self._capacity = shape, max(self._capacity, count)
 
     def reshape_like(self, other: Any) -> None:
-        """Take the shape of `other`."""
+        """Take the shape of `other`.
+
+        Parameters
+        ----------
+        other : Blob
+            A blob, or anything else that has a ``shape``.
+        """
         if not hasattr(other, "shape"):
             raise TypeError(f"other must be a Blob, not {type(other).__name__}")
         self.reshape(*other.shape)
 
     def share_data(self, other: Blob) -> None:
-        """Use the values of `other`, which has the same count and type, in place of its own."""
+        """Use the values of `other` in place of its own.
+
+        Parameters
+        ----------
+        other : Blob
+            A blob of the same count and type.
+        """
         self._require_same_count_and_dtype(other)
         self._data = SyncedBuffer(other._data.storage, self._data.shape)
 
     def share_diff(self, other: Blob) -> None:
-        """Use the gradient of `other`, which has the same count and type, in place of its own."""
+        """Use the gradient of `other` in place of its own.
+
+        Parameters
+        ----------
+        other : Blob
+            A blob of the same count and type.
+        """
         self._require_same_count_and_dtype(other)
         self._diff = SyncedBuffer(other._diff.storage, self._diff.shape)
 
@@ -220,8 +276,20 @@ class Blob:
         self._data.written(gpu)
 
     def to_proto(self, write_diff: bool = False) -> bytes:
-        """The bytes of a Caffe BlobProto with the shape and `data`, and with `diff` if asked.
+        """Serialise the shape and `data` as a Caffe BlobProto.
 
+        Parameters
+        ----------
+        write_diff : bool, default False
+            Whether to include `diff`.
+
+        Returns
+        -------
+        proto : bytes
+            The contents of a ``.binaryproto`` file.
+
+        Examples
+        --------
         >>> caffe.Blob().from_proto(caffe.Blob(3, 2).to_proto())
         Blob(3, 2, dtype='float32')
         """
@@ -233,10 +301,21 @@ class Blob:
         return serialized(self.const_data, diff)
 
     def from_proto(self, proto: object, reshape: bool = True) -> Blob:
-        """Take the shape, `data` and any `diff` of a Caffe BlobProto, and return this blob.
+        """Take the shape, `data` and any `diff` of a Caffe BlobProto.
 
-        `proto` is the path of a ``.binaryproto`` file, its bytes, or a ``caffe_pb2.BlobProto``.
-        Without `reshape`, the shapes must agree. After an error the blob is as it was.
+        After an error, the blob is as it was.
+
+        Parameters
+        ----------
+        proto : path, bytes or BlobProto
+            The path of a ``.binaryproto`` file, its bytes, or a ``caffe_pb2.BlobProto``.
+        reshape : bool, default True
+            Whether to take the shape too. Otherwise the shapes must agree.
+
+        Returns
+        -------
+        blob : Blob
+            This blob.
         """
         from ._blob_proto import as_four_numbers, parsed
 
@@ -258,6 +337,17 @@ class Blob:
 def clear_param_diffs(blobs: Iterable[Blob]) -> None:
     """Zero the diff of each blob, on the current mode's side.
 
+    Parameters
+    ----------
+    blobs : iterable of Blob
+        The blobs.
+
+    See Also
+    --------
+    Blob : Its method ``update`` subtracts the diff from the data.
+
+    Examples
+    --------
     >>> weights = caffe.Blob(2)
     >>> weights.diff = 3
     >>> caffe.clear_param_diffs([weights])

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from .._execute.eltwise import combine, distribute
 from .._execute.operands import snapshot
-from .._spec.arguments import flag, is_sequence, real
+from .._spec.arguments import Real, flag, is_sequence, real
 from .._spec.operations import Operation, Options
 from .._spec.planning import STORED
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
-from ._enums import enum_name
+from ._enums import EltwiseOp, Engine, enum_name
 from ._layer import Blobs, Flags, Layer
 from ._memory import Array, moved
 from ._mode import on_gpu
@@ -32,13 +32,32 @@ class _Kept(NamedTuple):
 class EltwiseLayer(Layer[Options, _Kept]):
     """Caffe's Eltwise layer. The keywords are the fields of ``eltwise_param``.
 
-    `operation` is "SUM" (the default), "PROD" or "MAX", or Caffe's number for it. `coeff` has
-    one number per bottom; PROD refuses it and MAX ignores it. The gradient of PROD never
-    divides, whatever `stable_prod_grad` says. In MAX, bottom 1 wins a tie with bottom 0, later
-    bottoms lose ties, and NaN propagates. Intel Caffe's `engine` is ignored.
-
     It takes two or more bottoms of one shape, and one top, which may be one of the bottoms.
 
+    Parameters
+    ----------
+    operation : {"SUM", "PROD", "MAX"} or int, default "SUM"
+        The operation, or Caffe's number for it. In MAX, bottom 1 wins a tie with bottom 0, later
+        bottoms lose ties, and NaN propagates.
+    coeff : sequence of float, optional
+        For SUM, the number by which to multiply each bottom. PROD refuses it, and MAX ignores it.
+    stable_prod_grad : bool, default True
+        It is ignored, because the gradient of PROD never divides.
+    engine : str or int, default "DEFAULT"
+        It must be the name or number of an engine of Caffe or its forks, and is otherwise ignored.
+
+    Returns
+    -------
+    layer : EltwiseLayer
+        Call its `setup` once, and then `forward` and `backward`, each with lists of blobs.
+
+    See Also
+    --------
+    read_layers : Makes the layers of a prototxt file.
+    pypool.Eltwise : The same operations on plain arrays.
+
+    Examples
+    --------
     >>> layer = caffe.EltwiseLayer(operation="SUM", coeff=[1, -1])
     >>> bottom, top = [caffe.Blob(2), caffe.Blob(2)], [caffe.Blob()]
     >>> bottom[0].data[...], bottom[1].data[...] = [5, 7], [1, 2]
@@ -48,13 +67,13 @@ class EltwiseLayer(Layer[Options, _Kept]):
     [4.0, 5.0]
     """
 
-    operation: str | int = "SUM"
-    coeff: Sequence[float] = ()
+    operation: EltwiseOp = "SUM"
+    coeff: Sequence[Real] = ()
     stable_prod_grad: bool = True
-    engine: str | int = "DEFAULT"
+    engine: Engine = "DEFAULT"
 
     def __post_init__(self) -> None:
-        self.operation = enum_name("operation", self.operation)
+        self.operation = cast(EltwiseOp, enum_name("operation", self.operation))
         self.coeff = self._translate().coeffs
         super().__post_init__()
 
@@ -89,12 +108,22 @@ class EltwiseLayer(Layer[Options, _Kept]):
         return Options(op, coeffs=coeffs), _in_tie_order(op, inputs), y
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        """Give the top the shape of the bottoms. `forward` does this too."""
+        """Give the top the shape of the bottoms. `forward` does this too.
+
+        Parameters
+        ----------
+        %(blobs)s
+        """
         _, inputs, y = self._checked(bottom, top)
         _layer.reshaped(top, [y], inputs[0].shape)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        """Combine the bottoms' data into the top's, on the current mode's side."""
+        """Combine the bottoms' data into the top's, on the current mode's side.
+
+        Parameters
+        ----------
+        %(blobs)s
+        """
         options, inputs, y = self._checked(bottom, top)
         shape, gpu = inputs[0].shape, on_gpu()
         (y,) = _layer.reshaped(top, [y], shape)
@@ -114,6 +143,10 @@ class EltwiseLayer(Layer[Options, _Kept]):
         """Overwrite the diff of each bottom whose flag is true.
 
         A blob that is several of the bottoms gets the sum of their gradients, as in a Caffe net.
+
+        Parameters
+        ----------
+        %(backward_blobs)s
         """
         options, inputs, y = self._checked(bottom, top)
         wanted = _in_tie_order(options.operation, _layer.flags(propagate_down, len(inputs)))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, Literal
 
-from .._spec.arguments import choice, integer
+from .._spec.arguments import Int, choice, integer
 
 # pycaffe's constants are 0 and 1. These are names, so that they equal the `phase` of a layer that
 # read_layers made.
@@ -12,6 +12,13 @@ TRAIN: Final = "TRAIN"
 """The training phase, in which STOCHASTIC pooling draws a cell. It is the string "TRAIN"."""
 TEST: Final = "TEST"
 """The test phase, in which STOCHASTIC pooling gives its expected value. It is the string "TEST"."""
+
+# What type checkers accept for each field.
+Pool = Literal["MAX", "AVE", "AVG", "STOCHASTIC"] | Int
+RoundMode = Literal["CEIL", "FLOOR"] | Int
+Engine = Literal["DEFAULT", "CAFFE", "CUDNN", "MKL2017", "MKLDNN", "LIBDNN"] | Int
+EltwiseOp = Literal["PROD", "SUM", "MAX"] | Int
+Phase = Literal["TRAIN", "TEST"] | Int
 
 # Each field's names, in the order of their numbers in caffe.proto.
 ENUMS = {

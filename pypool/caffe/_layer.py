@@ -37,7 +37,12 @@ class Layer(Configured[Settings], Generic[Settings, Kept]):
     top: tuple[str, ...] = ()
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
-        """Check the blobs, give the tops their shape, and forget any earlier forward pass."""
+        """Check the blobs, give the tops their shape, and forget any earlier forward pass.
+
+        Parameters
+        ----------
+        %(blobs)s
+        """
         self.reshape(bottom, top)
         self._saved = None
 

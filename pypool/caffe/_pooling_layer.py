@@ -11,15 +11,16 @@ from .. import _core
 from .._dialect import MAX, PADDED_AVERAGE
 from .._execute.pooling import StoredMask, pool, transfer
 from .._spec import dtypes
-from .._spec.arguments import flag, integer, is_sequence
+from .._spec.arguments import Int, flag, integer, is_sequence
 from .._spec.operations import EXTREMUM_BACKWARD, Average, Operation, Options
 from .._spec.options import generator, stochastic_key
 from .._spec.plan import Axis, Plan, Shape
 from .._spec.planning import EXPOSED, STORED, mask_type
+from .._spec.windows import Ints
 from . import _layer
 from ._blob import buffers
 from ._buffers import Buffer
-from ._enums import enum_name
+from ._enums import Engine, Phase, Pool, RoundMode, enum_name
 from ._layer import Blobs, Flags, Layer
 from ._memory import Array, moved
 from ._mode import on_gpu
@@ -56,18 +57,59 @@ class _CheckedBlobs(NamedTuple):
 class PoolingLayer(Layer[_Settings, StoredMask]):
     """Caffe's Pooling layer. The keywords are the fields of ``pooling_param``.
 
-    `pool` is "MAX" (the default), "AVE" or "STOCHASTIC". Give `kernel_size` or both `kernel_h` and
-    `kernel_w`, and likewise `stride` (default 1) and `pad` (default 0); or give `global_pooling`.
-    `round_mode` is "CEIL" or "FLOOR", and `engine` is ignored. Enums may be numbers. STOCHASTIC
-    draws from `seed` in the "TRAIN" `phase`, and gives the expected value, without a gradient, in
-    "TEST".
+    It takes one (N, C, H, W) bottom and one top. A second top exposes the mask of MAX. An
+    enumeration may be given by its name or by Caffe's number for it.
 
-    From Caffe's forks: `kernel_size`, `stride`, `pad` and `dilation` may be (height, width), and
-    without `avg_include_pad`, AVE divides by the number of real cells. Dragon's names work too:
-    `method` for `pool`, "AVG" for "AVE", and `kernel` for `kernel_size`.
+    Parameters
+    ----------
+    pool : {"MAX", "AVE", "STOCHASTIC"} or int, default "MAX"
+        The statistic. Dragon's "AVG" is another name for "AVE".
+    kernel_size : int or (int, int), optional
+        The size of a window. Give this, or both `kernel_h` and `kernel_w`, or `global_pooling`. As
+        in Caffe's forks, this field, `stride`, `pad` and `dilation` may be (height, width).
+    kernel_h, kernel_w : int, optional
+        The height and the width of a window.
+    stride : int or (int, int), default 1
+        The distance from one window to the next.
+    stride_h, stride_w : int, optional
+        The stride along each axis, in place of `stride`.
+    pad : int or (int, int), default 0
+        The positions to add at both ends of each axis.
+    pad_h, pad_w : int, optional
+        The padding along each axis, in place of `pad`.
+    dilation : int or (int, int), default 1
+        The distance from one position of a window to the next.
+    avg_include_pad : bool, default True
+        Whether AVE counts the padding in its divisor, as Caffe does. Otherwise it counts only the
+        real cells.
+    global_pooling : bool, default False
+        Whether one window covers the whole image.
+    round_mode : {"CEIL", "FLOOR"} or int, default "CEIL"
+        How the number of windows is rounded.
+    engine : str or int, default "DEFAULT"
+        It must be the name or number of an engine of Caffe or its forks, and is otherwise ignored.
+    phase : {"TRAIN", "TEST"} or int, default "TRAIN"
+        In "TRAIN", STOCHASTIC draws a cell. In "TEST", it gives the expected value, which has no
+        gradient.
+    seed : int, Generator or None, optional
+        The seed of those draws. It may be anything that ``numpy.random.default_rng`` takes.
+    method : str or int, optional
+        Dragon's name for `pool`.
+    kernel : int or (int, int), optional
+        Dragon's name for `kernel_size`.
 
-    It takes one (N, C, H, W) bottom and one top. A second top exposes the mask of MAX.
+    Returns
+    -------
+    layer : PoolingLayer
+        Call its `setup` once, and then `forward` and `backward`, each with lists of blobs.
 
+    See Also
+    --------
+    read_layers : Makes the layers of a prototxt file.
+    pypool.MaxPool : Max pooling of plain arrays.
+
+    Examples
+    --------
     >>> layer = caffe.PoolingLayer(pool="MAX", kernel_size=2, stride=2)
     >>> bottom, top = [caffe.Blob(1, 1, 1, 3)], [caffe.Blob(), caffe.Blob()]
     >>> bottom[0].data[...] = [1, 5, 2]
@@ -81,30 +123,30 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
     [0.0, 10.0, 20.0]
     """
 
-    pool: str | int | None = None
-    kernel_size: int | Sequence[int] | None = None
-    kernel_h: int | None = None
-    kernel_w: int | None = None
-    stride: int | Sequence[int] | None = None
-    stride_h: int | None = None
-    stride_w: int | None = None
-    pad: int | Sequence[int] | None = None
-    pad_h: int | None = None
-    pad_w: int | None = None
-    dilation: int | Sequence[int] = 1
+    pool: Pool | None = None
+    kernel_size: Ints | None = None
+    kernel_h: Int | None = None
+    kernel_w: Int | None = None
+    stride: Ints | None = None
+    stride_h: Int | None = None
+    stride_w: Int | None = None
+    pad: Ints | None = None
+    pad_h: Int | None = None
+    pad_w: Int | None = None
+    dilation: Ints = 1
     avg_include_pad: bool = True
     global_pooling: bool = False
-    round_mode: str | int = "CEIL"
-    engine: str | int = "DEFAULT"
-    phase: str | int = "TRAIN"
+    round_mode: RoundMode = "CEIL"
+    engine: Engine = "DEFAULT"
+    phase: Phase = "TRAIN"
     seed: Any = None  # whatever numpy.random.default_rng takes
-    method: InitVar[str | int | None] = None
-    kernel: InitVar[int | Sequence[int] | None] = None
+    method: InitVar[Pool | None] = None
+    kernel: InitVar[Ints | None] = None
 
     def __post_init__(
         self,
-        method: str | int | None = None,  # noqa: RUF033 (unpickling passes no arguments)
-        kernel: int | Sequence[int] | None = None,  # noqa: RUF033
+        method: Pool | None = None,  # noqa: RUF033 (unpickling passes no arguments)
+        kernel: Ints | None = None,  # noqa: RUF033
     ) -> None:
         if kernel is not None:
             if self.kernel_size is not None:
@@ -112,9 +154,9 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
             _per_axis("kernel", kernel, 1)  # so that an error names the caller's keyword
             self.kernel_size = kernel
         if method is None:
-            self.pool = "MAX" if self.pool is None else enum_name("pool", self.pool)
+            self.pool = "MAX" if self.pool is None else cast(Pool, enum_name("pool", self.pool))
         elif self.pool is None:
-            self.pool = enum_name("method", method)
+            self.pool = cast(Pool, enum_name("method", method))
         else:
             raise ValueError("give pool or method, its other name, but not both")
         self._last_checked: _CheckedBlobs | None = None
@@ -214,12 +256,22 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
         return plan
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        """Give the tops the shape that follows from the bottom. `forward` does this too."""
+        """Give the tops the shape that follows from the bottom. `forward` does this too.
+
+        Parameters
+        ----------
+        %(blobs)s
+        """
         plan, _, tops = self._checked(bottom, top)
         _layer.reshaped(top, tops, plan.output_shape)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        """Pool the bottom's data into the first top's, on the current mode's side."""
+        """Pool the bottom's data into the first top's, on the current mode's side.
+
+        Parameters
+        ----------
+        %(blobs)s
+        """
         plan, x, tops = self._checked(bottom, top)
         settings, gpu = self._settings, on_gpu()
         tops = _layer.reshaped(top, tops, plan.output_shape)
@@ -245,7 +297,12 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
             data.written(gpu)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
-        """Overwrite the bottom's diff from the first top's, unless its flag is false."""
+        """Overwrite the bottom's diff from the first top's, unless its flag is false.
+
+        Parameters
+        ----------
+        %(backward_blobs)s
+        """
         plan, x, tops = self._checked(bottom, top)
         if not _layer.flags(propagate_down, 1)[0]:
             return
@@ -268,7 +325,7 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
         dx.written(gpu)
 
 
-def _per_axis(name: str, value: int | Sequence[int], least: int) -> _Pair:
+def _per_axis(name: str, value: Ints, least: int) -> _Pair:
     entries = cast("Sequence[int]", value if is_sequence(value) else (value,))
     if len(entries) not in (1, 2):
         raise ValueError(f"{name} has {len(entries)} entries, but the layer pools 2 axes")

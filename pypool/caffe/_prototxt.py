@@ -6,27 +6,46 @@ import os
 import warnings
 
 from ._eltwise_layer import EltwiseLayer
-from ._enums import enum_name
+from ._enums import Phase, enum_name
 from ._pooling_layer import PoolingLayer
 
 LARGEST_FILE = 2 * 2**20  # characters; GoogLeNet's definition has 40,000
 
 
 def read_layers(
-    path: str | os.PathLike[str], phase: str | int | None = None
+    path: str | os.PathLike[str], phase: Phase | None = None
 ) -> dict[str, PoolingLayer | EltwiseLayer]:
-    """The Pooling and Eltwise layers of a prototxt file, by name and in file order.
+    """Read the Pooling and Eltwise layers of a prototxt file.
 
-    It takes ``layer`` and V1's ``layers`` entries. It passes over all other kinds of layer, with
-    one warning for those that pool. Each layer has its `name`, and the names of its `bottom` and
-    `top` blobs. Later layers of one name have the keys "name#2", "name#3" and so on.
-    A `phase`, `TRAIN` or `TEST`, leaves out the layers that ``include`` or ``exclude`` bar
-    from it, and becomes the phase of the rest.
+    It takes ``layer`` entries and the ``layers`` entries of V1 files. It passes over all other
+    kinds of layer, with one warning for those that pool.
 
-    A syntax error, an unknown field in ``pooling_param`` or ``eltwise_param``, or an invalid
-    layer raises a ValueError that names the line. The file may have 2,097,152 characters and
-    nest 100 deep. Reading needs protobuf, which is the extra ``[caffe]``.
+    A syntax error, an unknown field in ``pooling_param`` or ``eltwise_param``, or an invalid layer
+    raises a ValueError that names the line. Reading needs protobuf, which the extra ``[caffe]``
+    installs.
 
+    Parameters
+    ----------
+    path : str or path-like
+        The file. It may have 2,097,152 characters, and nest 100 deep.
+    phase : {"TRAIN", "TEST"} or int, optional
+        Leaves out the layers that ``include`` or ``exclude`` bar from this phase, and becomes the
+        phase of the rest.
+
+    Returns
+    -------
+    layers : dict
+        The layers by name, in the order of the file. Later layers of one name have the keys
+        "name#2", "name#3" and so on. Each layer has its ``name``, and the names of its ``bottom``
+        and ``top`` blobs.
+
+    See Also
+    --------
+    PoolingLayer : The class of a Pooling layer.
+    EltwiseLayer : The class of an Eltwise layer.
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "deploy.prototxt")

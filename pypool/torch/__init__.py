@@ -7,6 +7,7 @@
 [[5.0, 0.0]]
 """
 
+from .._api.docstrings import fill_docstrings as _fill_docstrings
 from ._conversion import convert, revert
 from ._explanation import explain
 from ._functions import (
@@ -50,6 +51,7 @@ from ._modules import (
     MaxUnpool3d,
 )
 from ._patching import patched
+from ._shared_docs import SHARED as _SHARED
 
 __all__ = [
     "AdaptiveAvgPool1d",
@@ -97,3 +99,4 @@ __all__ = [
 # Saved models then name the public place, which leaves the private modules free to move.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+_fill_docstrings([globals()[_name] for _name in __all__], _SHARED)

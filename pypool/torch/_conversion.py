@@ -19,9 +19,27 @@ def convert(model: _Model) -> _Model:
     """Give every pooling module of `model` pypool's class, in place, and return `model`.
 
     The modules stay the same objects, so hooks, sharing and ``state_dict`` are unchanged.
-    Subclasses of PyTorch's modules, and calls of ``torch.nn.functional``, are left alone:
-    `explain` lists them, and `patched` reaches them.
+    Subclasses of PyTorch's modules, and calls of ``torch.nn.functional``, are left alone: `explain`
+    lists them, and `patched` reaches them.
 
+    Parameters
+    ----------
+    model : torch.nn.Module
+        The model, which is changed in place.
+
+    Returns
+    -------
+    model : torch.nn.Module
+        The same object.
+
+    See Also
+    --------
+    revert : Undoes the conversion.
+    explain : Lists what was converted.
+    patched : Reaches the calls that this leaves alone.
+
+    Examples
+    --------
     >>> model = torch.nn.Sequential(torch.nn.Conv2d(1, 4, 3), torch.nn.MaxPool2d(2))
     >>> type(pypool.torch.convert(model)[1])
     <class 'pypool.torch.MaxPool2d'>
@@ -35,6 +53,22 @@ def revert(model: _Model) -> _Model:
     A module with a padding or a learnt ``norm_type`` that PyTorch lacks is a ValueError, and
     nothing is changed.
 
+    Parameters
+    ----------
+    model : torch.nn.Module
+        The model, which is changed in place.
+
+    Returns
+    -------
+    model : torch.nn.Module
+        The same object.
+
+    See Also
+    --------
+    convert : Gives the modules pypool's classes.
+
+    Examples
+    --------
     >>> type(pypool.torch.revert(pypool.torch.MaxPool2d(2)))
     <class 'torch.nn.modules.pooling.MaxPool2d'>
     """

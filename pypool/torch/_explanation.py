@@ -43,12 +43,34 @@ class Explanation(list[Entry]):
 
 
 def explain(model: nn.Module, /, *args: object, **kwargs: object) -> list[Entry]:
-    """What of `model` was converted, and what was not. The list prints as a table.
+    """List the pooling of a model, and whether pypool or PyTorch runs it.
 
-    Each entry has `module`, `operation`, `on_pypool` and `reason`. Without inputs there is one for
-    each pooling module. With inputs the model runs once, on copies of its buffers, and there is one
-    for each call, those of ``torch.nn.functional`` too.
+    Without inputs, there is an entry for each pooling module. With inputs, the model runs once on
+    copies of its buffers, and there is an entry for each call, those of ``torch.nn.functional``
+    too.
 
+    Parameters
+    ----------
+    model : torch.nn.Module
+        The model.
+    *args
+        The positional inputs to run it on, if any.
+    **kwargs
+        The keyword inputs to run it on, if any.
+
+    Returns
+    -------
+    entries : list
+        It prints as a table. Each entry has ``module``, which is the name in the model,
+        ``operation``, ``on_pypool``, and the ``reason`` why PyTorch runs it.
+
+    See Also
+    --------
+    convert : Gives the modules pypool's classes.
+    patched : Sends direct calls of functions to pypool.
+
+    Examples
+    --------
     >>> model = torch.nn.Sequential(pypool.torch.MaxPool2d(2), torch.nn.AvgPool2d(2))
     >>> pypool.torch.explain(model)
     0  MaxPool2d  pypool

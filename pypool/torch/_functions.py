@@ -45,6 +45,28 @@ def max_pool1d(
 ) -> Tensor | _Pair:
     """Window maxima of (N, C, L) or (C, L), as ``torch.nn.functional.max_pool1d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(window)s
+    %(padding)s
+    %(dilation)s
+    %(ceil_mode)s
+    %(return_indices)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+    %(indices)s
+
+    See Also
+    --------
+    MaxPool1d : The same as a module.
+    pypool.max_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.max_pool1d(x, 2).tolist()
     [[5.0, 4.0]]
@@ -81,6 +103,28 @@ def max_pool2d(
 ) -> Tensor | _Pair:
     """Window maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.max_pool2d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(window)s
+    %(padding)s
+    %(dilation)s
+    %(ceil_mode)s
+    %(return_indices)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+    %(indices)s
+
+    See Also
+    --------
+    MaxPool2d : The same as a module.
+    pypool.max_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.max_pool2d(x, 2).tolist()
     [[[5.0]]]
@@ -117,6 +161,28 @@ def max_pool3d(
 ) -> Tensor | _Pair:
     """Window maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.max_pool3d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(window)s
+    %(padding)s
+    %(dilation)s
+    %(ceil_mode)s
+    %(return_indices)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+    %(indices)s
+
+    See Also
+    --------
+    MaxPool3d : The same as a module.
+    pypool.max_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.max_pool3d(x, 2).tolist()
     [[[[7.0]]]]
@@ -138,6 +204,26 @@ def avg_pool1d(
 ) -> Tensor:
     """Window means of (N, C, L) or (C, L), as ``torch.nn.functional.avg_pool1d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(window)s
+    %(padding)s
+    %(ceil_mode)s
+    %(count_include_pad)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    AvgPool1d : The same as a module.
+    pypool.avg_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.avg_pool1d(x, 2).tolist()
     [[3.0, 3.0]]
@@ -160,6 +246,27 @@ def avg_pool2d(
 ) -> Tensor:
     """Window means of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.avg_pool2d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(window)s
+    %(padding)s
+    %(ceil_mode)s
+    %(count_include_pad)s
+    %(divisor_override)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    AvgPool2d : The same as a module.
+    pypool.avg_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.avg_pool2d(x, 2).tolist()
     [[[3.0]]]
@@ -190,6 +297,27 @@ def avg_pool3d(
 ) -> Tensor:
     """Window means of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.avg_pool3d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(window)s
+    %(padding)s
+    %(ceil_mode)s
+    %(count_include_pad)s
+    %(divisor_override)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    AvgPool3d : The same as a module.
+    pypool.avg_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.avg_pool3d(x, 2).tolist()
     [[[[3.5]]]]
@@ -223,6 +351,25 @@ def adaptive_max_pool1d(
 ) -> Tensor | _Pair:
     """Maxima of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_max_pool1d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(output_size)s
+    %(return_indices)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+    %(indices)s
+
+    See Also
+    --------
+    AdaptiveMaxPool1d : The same as a module.
+    pypool.adaptive_max_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.adaptive_max_pool1d(x, 2).tolist()
     [[5.0, 4.0]]
@@ -246,6 +393,25 @@ def adaptive_max_pool2d(
 ) -> Tensor | _Pair:
     """Maxima of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_max_pool2d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(output_size)s
+    %(return_indices)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+    %(indices)s
+
+    See Also
+    --------
+    AdaptiveMaxPool2d : The same as a module.
+    pypool.adaptive_max_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.adaptive_max_pool2d(x, 1).tolist()
     [[[5.0]]]
@@ -269,6 +435,25 @@ def adaptive_max_pool3d(
 ) -> Tensor | _Pair:
     """Maxima of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_max_pool3d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(output_size)s
+    %(return_indices)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+    %(indices)s
+
+    See Also
+    --------
+    AdaptiveMaxPool3d : The same as a module.
+    pypool.adaptive_max_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.adaptive_max_pool3d(x, 1).tolist()
     [[[[7.0]]]]
@@ -279,6 +464,23 @@ def adaptive_max_pool3d(
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize, *, where: _Where = None) -> Tensor:
     """Means of (N, C, L) or (C, L), as ``torch.nn.functional.adaptive_avg_pool1d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(output_size)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    AdaptiveAvgPool1d : The same as a module.
+    pypool.adaptive_avg_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.adaptive_avg_pool1d(x, 2).tolist()
     [[3.0, 3.0]]
@@ -289,6 +491,23 @@ def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize, *, where: _Where
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize, *, where: _Where = None) -> Tensor:
     """Means of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.adaptive_avg_pool2d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(output_size)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    AdaptiveAvgPool2d : The same as a module.
+    pypool.adaptive_avg_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.adaptive_avg_pool2d(x, 1).tolist()
     [[[3.0]]]
@@ -299,6 +518,23 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize, *, where: _Where
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize, *, where: _Where = None) -> Tensor:
     """Means of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.adaptive_avg_pool3d``.
 
+    Parameters
+    ----------
+    %(input)s
+    %(output_size)s
+    %(where)s
+
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    AdaptiveAvgPool3d : The same as a module.
+    pypool.adaptive_avg_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.adaptive_avg_pool3d(x, 1).tolist()
     [[[[3.5]]]]
@@ -318,8 +554,26 @@ def lp_pool1d(
 ) -> Tensor:
     """Window norms of (N, C, L) or (C, L), as ``torch.nn.functional.lp_pool1d``.
 
-    A tensor as `norm_type` gets a gradient.
+    Parameters
+    ----------
+    %(input)s
+    %(norm_type)s
+    %(window)s
+    %(ceil_mode)s
+    %(padding)s
+    %(where)s
 
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    LPPool1d : The same as a module.
+    pypool.lp_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[3.0, 4.0, 6.0, 8.0]])
     >>> pypool.torch.lp_pool1d(x, 2, 2).tolist()
     [[5.0, 10.0]]
@@ -339,8 +593,26 @@ def lp_pool2d(
 ) -> Tensor:
     """Window norms of (N, C, H, W) or (C, H, W), as ``torch.nn.functional.lp_pool2d``.
 
-    A tensor as `norm_type` gets a gradient.
+    Parameters
+    ----------
+    %(input)s
+    %(norm_type)s
+    %(window)s
+    %(ceil_mode)s
+    %(padding)s
+    %(where)s
 
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    LPPool2d : The same as a module.
+    pypool.lp_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 2.0], [2.0, 4.0]]])
     >>> pypool.torch.lp_pool2d(x, 2, 2).tolist()
     [[[5.0]]]
@@ -360,8 +632,26 @@ def lp_pool3d(
 ) -> Tensor:
     """Window norms of (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.lp_pool3d``.
 
-    A tensor as `norm_type` gets a gradient.
+    Parameters
+    ----------
+    %(input)s
+    %(norm_type)s
+    %(window)s
+    %(ceil_mode)s
+    %(padding)s
+    %(where)s
 
+    Returns
+    -------
+    %(output)s
+
+    See Also
+    --------
+    LPPool3d : The same as a module.
+    pypool.lp_pool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.eye(2).expand(1, 2, 2, 2)
     >>> pypool.torch.lp_pool3d(x, 2, 2).tolist()
     [[[[2.0]]]]
@@ -379,6 +669,24 @@ def max_unpool1d(
 ) -> Tensor:
     """Put maxima back in (N, C, L) or (C, L), as ``torch.nn.functional.max_unpool1d``.
 
+    Parameters
+    ----------
+    %(unpooled_from)s
+    %(window)s
+    %(padding)s
+    %(unpooled_size)s
+
+    Returns
+    -------
+    %(unpooled)s
+
+    See Also
+    --------
+    MaxUnpool1d : The same as a module.
+    pypool.max_unpool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> y, indices = pypool.torch.max_pool1d(x, 2, return_indices=True)
     >>> pypool.torch.max_unpool1d(y, indices, 2).tolist()
@@ -397,6 +705,24 @@ def max_unpool2d(
 ) -> Tensor:
     """Put maxima back in (N, C, H, W) or (C, H, W), as ``torch.nn.functional.max_unpool2d``.
 
+    Parameters
+    ----------
+    %(unpooled_from)s
+    %(window)s
+    %(padding)s
+    %(unpooled_size)s
+
+    Returns
+    -------
+    %(unpooled)s
+
+    See Also
+    --------
+    MaxUnpool2d : The same as a module.
+    pypool.max_unpool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> y, indices = pypool.torch.max_pool2d(x, 2, return_indices=True)
     >>> pypool.torch.max_unpool2d(y, indices, 2).tolist()
@@ -415,6 +741,24 @@ def max_unpool3d(
 ) -> Tensor:
     """Put maxima back in (N, C, D, H, W) or (C, D, H, W), as ``torch.nn.functional.max_unpool3d``.
 
+    Parameters
+    ----------
+    %(unpooled_from)s
+    %(window)s
+    %(padding)s
+    %(unpooled_size)s
+
+    Returns
+    -------
+    %(unpooled)s
+
+    See Also
+    --------
+    MaxUnpool3d : The same as a module.
+    pypool.max_unpool : The counterpart for NumPy arrays.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> y, indices = pypool.torch.max_pool3d(x, 2, return_indices=True)
     >>> pypool.torch.max_unpool3d(y, indices, 2).tolist()

@@ -47,6 +47,25 @@ def _in_place_of(original: type[nn.Module]) -> Callable[[_Forward], _Forward]:
 class MaxPool1d(nn.MaxPool1d):
     """``torch.nn.MaxPool1d``, computed by `max_pool1d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+    %(dilation)s
+    %(return_indices)s
+    %(ceil_mode)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    max_pool1d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.MaxPool1d(2)(x).tolist()
     [[5.0, 4.0]]
@@ -69,6 +88,25 @@ class MaxPool1d(nn.MaxPool1d):
 class MaxPool2d(nn.MaxPool2d):
     """``torch.nn.MaxPool2d``, computed by `max_pool2d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+    %(dilation)s
+    %(return_indices)s
+    %(ceil_mode)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    max_pool2d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.MaxPool2d(2)(x).tolist()
     [[[5.0]]]
@@ -91,6 +129,25 @@ class MaxPool2d(nn.MaxPool2d):
 class MaxPool3d(nn.MaxPool3d):
     """``torch.nn.MaxPool3d``, computed by `max_pool3d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+    %(dilation)s
+    %(return_indices)s
+    %(ceil_mode)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    max_pool3d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.MaxPool3d(2)(x).tolist()
     [[[[7.0]]]]
@@ -113,6 +170,24 @@ class MaxPool3d(nn.MaxPool3d):
 class AvgPool1d(nn.AvgPool1d):
     """``torch.nn.AvgPool1d``, computed by `avg_pool1d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+    %(ceil_mode)s
+    %(count_include_pad)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    avg_pool1d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.AvgPool1d(2)(x).tolist()
     [[3.0, 3.0]]
@@ -146,6 +221,25 @@ class AvgPool1d(nn.AvgPool1d):
 class AvgPool2d(nn.AvgPool2d):
     """``torch.nn.AvgPool2d``, computed by `avg_pool2d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+    %(ceil_mode)s
+    %(count_include_pad)s
+    %(divisor_override)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    avg_pool2d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.AvgPool2d(2)(x).tolist()
     [[[3.0]]]
@@ -168,6 +262,25 @@ class AvgPool2d(nn.AvgPool2d):
 class AvgPool3d(nn.AvgPool3d):
     """``torch.nn.AvgPool3d``, computed by `avg_pool3d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+    %(ceil_mode)s
+    %(count_include_pad)s
+    %(divisor_override)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    avg_pool3d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.AvgPool3d(2)(x).tolist()
     [[[[3.5]]]]
@@ -190,6 +303,22 @@ class AvgPool3d(nn.AvgPool3d):
 class AdaptiveMaxPool1d(nn.AdaptiveMaxPool1d):
     """``torch.nn.AdaptiveMaxPool1d``, computed by `adaptive_max_pool1d`.
 
+    Parameters
+    ----------
+    %(output_size)s
+    %(return_indices)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    adaptive_max_pool1d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.AdaptiveMaxPool1d(2)(x).tolist()
     [[5.0, 4.0]]
@@ -205,6 +334,22 @@ class AdaptiveMaxPool1d(nn.AdaptiveMaxPool1d):
 class AdaptiveMaxPool2d(nn.AdaptiveMaxPool2d):
     """``torch.nn.AdaptiveMaxPool2d``, computed by `adaptive_max_pool2d`.
 
+    Parameters
+    ----------
+    %(output_size)s
+    %(return_indices)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    adaptive_max_pool2d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.AdaptiveMaxPool2d(1)(x).tolist()
     [[[5.0]]]
@@ -220,6 +365,22 @@ class AdaptiveMaxPool2d(nn.AdaptiveMaxPool2d):
 class AdaptiveMaxPool3d(nn.AdaptiveMaxPool3d):
     """``torch.nn.AdaptiveMaxPool3d``, computed by `adaptive_max_pool3d`.
 
+    Parameters
+    ----------
+    %(output_size)s
+    %(return_indices)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    adaptive_max_pool3d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.AdaptiveMaxPool3d(1)(x).tolist()
     [[[[7.0]]]]
@@ -235,6 +396,21 @@ class AdaptiveMaxPool3d(nn.AdaptiveMaxPool3d):
 class AdaptiveAvgPool1d(nn.AdaptiveAvgPool1d):
     """``torch.nn.AdaptiveAvgPool1d``, computed by `adaptive_avg_pool1d`.
 
+    Parameters
+    ----------
+    %(output_size)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    adaptive_avg_pool1d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> pypool.torch.AdaptiveAvgPool1d(2)(x).tolist()
     [[3.0, 3.0]]
@@ -248,6 +424,21 @@ class AdaptiveAvgPool1d(nn.AdaptiveAvgPool1d):
 class AdaptiveAvgPool2d(nn.AdaptiveAvgPool2d):
     """``torch.nn.AdaptiveAvgPool2d``, computed by `adaptive_avg_pool2d`.
 
+    Parameters
+    ----------
+    %(output_size)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    adaptive_avg_pool2d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> pypool.torch.AdaptiveAvgPool2d(1)(x).tolist()
     [[[3.0]]]
@@ -261,6 +452,21 @@ class AdaptiveAvgPool2d(nn.AdaptiveAvgPool2d):
 class AdaptiveAvgPool3d(nn.AdaptiveAvgPool3d):
     """``torch.nn.AdaptiveAvgPool3d``, computed by `adaptive_avg_pool3d`.
 
+    Parameters
+    ----------
+    %(output_size)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    adaptive_avg_pool3d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> pypool.torch.AdaptiveAvgPool3d(1)(x).tolist()
     [[[[3.5]]]]
@@ -310,6 +516,24 @@ class _LPPool(nn.Module):
 class LPPool1d(_LPPool, nn.LPPool1d):
     """``torch.nn.LPPool1d``, computed by `lp_pool1d`. A parameter as `norm_type` is learnt.
 
+    Parameters
+    ----------
+    %(norm_type)s
+    %(window)s
+    %(ceil_mode)s
+    %(padding)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    lp_pool1d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[3.0, 4.0, 6.0, 8.0]])
     >>> pypool.torch.LPPool1d(2, 2)(x).tolist()
     [[5.0, 10.0]]
@@ -331,6 +555,24 @@ class LPPool1d(_LPPool, nn.LPPool1d):
 class LPPool2d(_LPPool, nn.LPPool2d):
     """``torch.nn.LPPool2d``, computed by `lp_pool2d`. A parameter as `norm_type` is learnt.
 
+    Parameters
+    ----------
+    %(norm_type)s
+    %(window)s
+    %(ceil_mode)s
+    %(padding)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    lp_pool2d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 2.0], [2.0, 4.0]]])
     >>> pypool.torch.LPPool2d(2, 2)(x).tolist()
     [[[5.0]]]
@@ -352,6 +594,24 @@ class LPPool2d(_LPPool, nn.LPPool2d):
 class LPPool3d(_LPPool, nn.LPPool3d):
     """``torch.nn.LPPool3d``, computed by `lp_pool3d`. A parameter as `norm_type` is learnt.
 
+    Parameters
+    ----------
+    %(norm_type)s
+    %(window)s
+    %(ceil_mode)s
+    %(padding)s
+
+    Returns
+    -------
+    %(module)s
+
+    See Also
+    --------
+    lp_pool3d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.eye(2).expand(1, 2, 2, 2)
     >>> pypool.torch.LPPool3d(2, 2)(x).tolist()
     [[[[2.0]]]]
@@ -373,6 +633,22 @@ class LPPool3d(_LPPool, nn.LPPool3d):
 class MaxUnpool1d(nn.MaxUnpool1d):
     """``torch.nn.MaxUnpool1d``, computed by `max_unpool1d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+
+    Returns
+    -------
+    %(unpool_module)s
+
+    See Also
+    --------
+    max_unpool1d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[1.0, 5.0, 4.0, 2.0]])
     >>> y, indices = pypool.torch.max_pool1d(x, 2, return_indices=True)
     >>> pypool.torch.MaxUnpool1d(2)(y, indices).tolist()
@@ -394,6 +670,22 @@ class MaxUnpool1d(nn.MaxUnpool1d):
 class MaxUnpool2d(nn.MaxUnpool2d):
     """``torch.nn.MaxUnpool2d``, computed by `max_unpool2d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+
+    Returns
+    -------
+    %(unpool_module)s
+
+    See Also
+    --------
+    max_unpool2d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.tensor([[[1.0, 5.0], [4.0, 2.0]]])
     >>> y, indices = pypool.torch.max_pool2d(x, 2, return_indices=True)
     >>> pypool.torch.MaxUnpool2d(2)(y, indices).tolist()
@@ -415,6 +707,22 @@ class MaxUnpool2d(nn.MaxUnpool2d):
 class MaxUnpool3d(nn.MaxUnpool3d):
     """``torch.nn.MaxUnpool3d``, computed by `max_unpool3d`.
 
+    Parameters
+    ----------
+    %(window)s
+    %(padding)s
+
+    Returns
+    -------
+    %(unpool_module)s
+
+    See Also
+    --------
+    max_unpool3d : The same as a function.
+    convert : Gives pypool's classes to the modules of an existing model.
+
+    Examples
+    --------
     >>> x = torch.arange(8.0).reshape(1, 2, 2, 2)
     >>> y, indices = pypool.torch.max_pool3d(x, 2, return_indices=True)
     >>> pypool.torch.MaxUnpool3d(2)(y, indices).tolist()

@@ -74,6 +74,18 @@ def patched() -> AbstractContextManager[object]:
 
     It reaches them however they were imported, and so also modules that are not converted.
 
+    Returns
+    -------
+    context : context manager
+        Use it in a ``with`` statement.
+
+    See Also
+    --------
+    convert : Changes the modules of a model for good.
+    explain : Lists which library runs each call.
+
+    Examples
+    --------
     >>> with pypool.torch.patched():
     ...     pypool.torch.explain(torch.nn.MaxPool2d(2), torch.rand(1, 1, 4, 4))
     (model)  MaxPool2d  pypool

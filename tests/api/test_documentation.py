@@ -1,5 +1,8 @@
 """The examples in docstrings, and the quickstart, work as shown."""
 
+from inspect import getdoc
+
+import docstrings
 import documents
 import numpy as np
 import pytest
@@ -12,6 +15,36 @@ QUICKSTART = documents.ROOT / "examples" / "quickstart.py"
 @pytest.mark.parametrize("name", pypool.__all__)
 def test_each_public_name_has_a_working_example(name):
     documents.run_docstring(getattr(pypool, name), pypool=pypool, np=np)
+
+
+@pytest.mark.parametrize("name", pypool.__all__)
+def test_each_public_name_documents_its_signature(name):
+    assert docstrings.problems(getattr(pypool, name)) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("\nddof : int", "\ndof : int", "ddof is not documented"),
+        ("\nddof : int", "\nbias : bool\n    Gone.\nddof : int", "bias is not a parameter"),
+        ("ddof : int, default 0", "ddof : int, default 1", "ddof does not default to 1"),
+        (', "omit"}', "}", "nan_policy does not list 'omit'"),
+        ("\nReturns\n", "\nResult\n", "it has no Returns"),
+        ("std_pool : ", "sd_pool : ", "sd_pool does not exist"),
+        ("\n\nReturns", "\n%(out)s\n\nReturns", "it has a placeholder"),
+    ],
+)
+def test_a_flaw_in_a_docstring_is_found(monkeypatch, old, new, problem):
+    monkeypatch.setattr(pypool.var_pool, "__doc__", getdoc(pypool.var_pool).replace(old, new))
+    assert f"var_pool: {problem}" in docstrings.problems(pypool.var_pool)
+
+
+def test_pypool_works_without_docstrings(python):
+    code = (
+        "import pypool, pypool.caffe, pypool.paddle;"
+        "print(pypool.max_pool.__doc__, pypool.MaxPool(2)([1, 2]))"
+    )
+    assert python("-OO", "-c", code).stdout.split() == ["None", "[2]"]
 
 
 def test_the_package_has_a_working_example():

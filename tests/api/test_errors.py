@@ -1,5 +1,7 @@
 """Bad input gets an exception of the right class that names the argument and the numbers."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -228,3 +230,90 @@ def test_a_layer_refuses_bad_parameters_when_it_is_made(kind, parameters):
 def test_bad_thread_counts(count, error):
     with pytest.raises(error, match=f"count .* not {count}"):
         pypool.set_num_threads(count)
+
+
+@pytest.mark.parametrize(
+    ("window", "remedy"),
+    [
+        ({"stride": "same"}, "write padding='same', and add stride=1"),
+        ({"stride": "VALID"}, "write padding='valid'"),
+        ({"stride": "nearest"}, "write padding='same', pad_mode='edge', and add stride=1"),
+        ({"stride": np.mean}, "such as avg_pool"),
+        ({"padding": "reflect"}, "write padding='same', pad_mode='reflect' .*'symmetric' here"),
+        ({"padding": "wrap"}, "write padding='same', pad_mode='wrap'"),
+        ({"padding": "zeros"}, "write padding='same', pad_mode='constant'"),
+        ({"padding": "SAME"}, "write padding='same'$"),
+        ({"padding": "SAME_UPPER"}, "write padding='same'$"),
+        ({"padding": "full"}, "the kernel minus 1"),
+        ({"padding": None}, "write padding=0"),
+        ({"padding": ("same", "valid")}, "write it once"),
+        ({"kernel": np.ones((3, 2))}, r"write kernel=\(3, 2\)"),
+        ({"kernel": np.ones(3, bool)}, r"write kernel=\(3,\)"),
+        ({"kernel": "3D"}, "write the number of cells"),
+        ({"kernel": np.timedelta64(3, "D")}, "write the number of cells"),
+        ({"axes": "channels_last"}, r"axes=\(1, 2\) for channels-last"),
+        ({"axes": (-1, -2)}, r"write axes=\(0, 1\)"),
+    ],
+)
+def test_a_window_as_other_libraries_take_it_gets_a_remedy(window, remedy):
+    for call in SLIDING_CALLS.values():
+        with pytest.raises((TypeError, ValueError), match=remedy):
+            call(**{"kernel": 2, **window})
+
+
+# The series 1 2 3, as each mode of scipy.ndimage, PyTorch or OpenCV pads it by two positions.
+@pytest.mark.parametrize(
+    ("mode", "padded"),
+    [
+        ("nearest", [1, 1, 1, 2, 3, 3, 3]),
+        ("replicate", [1, 1, 1, 2, 3, 3, 3]),
+        ("mirror", [3, 2, 1, 2, 3, 2, 1]),
+        ("REFLECT_101", [3, 2, 1, 2, 3, 2, 1]),
+        ("grid-mirror", [2, 1, 1, 2, 3, 3, 2]),
+        ("grid-wrap", [2, 3, 1, 2, 3, 1, 2]),
+        ("circular", [2, 3, 1, 2, 3, 1, 2]),
+        ("grid-constant", [0, 0, 1, 2, 3, 0, 0]),
+        ("zeros", [0, 0, 1, 2, 3, 0, 0]),
+    ],
+)
+def test_the_advised_pad_mode_pads_as_the_foreign_one_does(mode, padded):
+    with pytest.raises(ValueError, match="write pad_mode=") as refusal:
+        pypool.sum_pool([1, 2, 3], 1, 1, 2, pad_mode=mode)
+    advised = re.search(r"write pad_mode='(\w+)'", str(refusal.value))[1]
+    assert pypool.sum_pool([1, 2, 3], 1, 1, 2, pad_mode=advised).tolist() == padded
+
+
+@pytest.mark.parametrize(
+    ("call", "remedy"),
+    [
+        (
+            lambda: pypool.max_pool(X, 2, pad_mode="mirror"),
+            "ndimage calls 'reflect' is 'symmetric'",
+        ),
+        (lambda: pypool.max_pool(X, 2, pad_mode="same"), "write padding='same'"),
+        (lambda: pypool.max_pool(X, 2, nan_policy="skip"), "write nan_policy='omit'"),
+        (lambda: pypool.max_pool(X, 2, nan_policy=True), "write nan_policy='omit'"),
+        (lambda: pypool.max_pool(X, 2, nan_policy="raise"), "test numpy.isnan"),
+        (lambda: pypool.max_pool(X, 2, device="gpu"), "write device='cuda'"),
+        (lambda: pypool.max_pool(X, 2, device="/GPU:1"), "write device='cuda:1'"),
+        (lambda: pypool.max_pool(X, 2, device=0), "write device='cuda:0'"),
+        (lambda: pypool.max_pool(X, 2, device="CPU"), "write device='cpu'"),
+        (lambda: pypool.quantile_pool(X, 2, q=90), "write q=0.9"),
+        (lambda: pypool.quantile_pool(X, 2, q=[0.1, 0.9]), "one call for each"),
+        (lambda: pypool.median_pool(X, 2, method="low"), "write method='lower'"),
+        (lambda: pypool.lp_pool(X, 2, p=np.inf), r"max_pool on abs\(x\)"),
+        (lambda: pypool.adaptive_avg_pool(X, (None, 2)), "write that length"),
+        (lambda: pypool.eltwise("add", [X, X]), "write op='sum'"),
+        (lambda: pypool.eltwise(np.maximum, [X, X]), "write op='max'"),
+        (lambda: pypool.eltwise("subtract", [X, X]), r"coeffs=\[1, -1\]"),
+        (lambda: pypool.pyramid(X, "average"), "write op='mean'"),
+        (lambda: pypool.pyramid(X, np.median), "write op='median'"),
+        (lambda: pypool.pyramid(X, np.nanmean), "write op='mean', nan_policy='omit'"),
+        (lambda: pypool.pyramid(X, 3), "write factor=3 or levels=3"),
+        (lambda: pypool.pyramid(X, downscale=2), "write factor"),
+        (lambda: pypool.pyramid(X, max_layer=2), "write levels"),
+    ],
+)
+def test_an_option_as_other_libraries_take_it_gets_a_remedy(call, remedy):
+    with pytest.raises((TypeError, ValueError), match=remedy):
+        call()

@@ -58,7 +58,7 @@ def test_a_layer_takes_the_parameters_of_its_function(kind):
     [name] = (
         n for n in pypool.__all__ if n.islower() and n.replace("_", "") == kind.__name__.lower()
     )
-    per_call = {"x", "y", "mask", "input_shape", "arrays", "out", "return_mask"}
+    per_call = {"x", "y", "mask", "input_shape", "arrays", "out"}
 
     def parameters(target):
         found = inspect.signature(target).parameters.values()
