@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import backend_for
 from .._backends.base import present
 from .._backends.layout import memory_order
 from .._spec.conversion import is_lazy
@@ -18,7 +17,6 @@ from .._spec.indices import along, lengths, ravel
 from .._spec.plan import Plan
 from .._spec.planning import EXPOSED, mask_type
 from .._spec.taps import places_of_taps
-from .operands import cuda
 from .pooling import StoredMask
 
 # It takes a block of a stored mask, and the index of the block's first entry in the whole mask.
@@ -74,9 +72,10 @@ def _translated(mask: Any, translate: _Translate, dtype: DType) -> Any:
     origin = (0,) * len(mask.shape)
     if isinstance(mask, np.ndarray):
         return translate(mask, origin)
+    from .._backends.cuda import DeviceBackend
+
     # The layer's own passes never need indices, so no CUDA kernel makes them from tap numbers.
-    backend = backend_for(None, mask)
-    assert isinstance(backend, cuda().DeviceBackend)
+    backend = DeviceBackend()
     view = backend.view("mask", mask)
     indices = backend.empty(view.shape, dtype, memory_order(view.shape, view.strides, ()))
     indices.set(translate(view.get(), origin))
