@@ -13,6 +13,8 @@ DOCTEST = re.compile(r"^>>> .*(?:\n.+)*", re.MULTILINE)
 QUOTED_NAME = re.compile(r"(?<!`)`(\w+)`(?!`)")
 SEE_ALSO = re.compile(r"(?<=^See Also\n--------\n)(?:.+\n)+", re.MULTILINE)
 SEE_ALSO_ENTRY = re.compile(r"^([\w.]+) : ", re.MULTILINE)
+# numpydoc's braces around the choices of a parameter. Griffe would drop all that follows them.
+CHOICES = re.compile(r"^(\S.* : .*)\{(.*)\}", re.MULTILINE)
 
 # These files are run by themselves, because importing pypool would need its compiled kernels.
 PACKAGE = Path(__file__).resolve().parents[2] / "pypool"
@@ -34,6 +36,7 @@ class Docstrings(griffe.Extension):
             return
         folder = obj.path.partition(".")[2].partition(".")[0]
         text = filled(f"{obj.docstring.value}\n", SHARED.get(folder, {}))
+        text = CHOICES.sub(r"\1one of \2", text)
         text = SEE_ALSO.sub(lambda section: SEE_ALSO_ENTRY.sub(list_item, section[0]), text)
         obj.docstring.value = DOCTEST.sub("```pycon\n\\g<0>\n```", text.rstrip())
 
@@ -45,12 +48,22 @@ class Docstrings(griffe.Extension):
                 link(module.docstring, module.path, names)
                 for name in names:
                     link(module[name].docstring, module.path, names - {name})
+                    if module.name == "torch" and module[name].is_class:
+                        parse_unchecked(module[name].docstring)
 
 
 def list_item(entry: re.Match[str]) -> str:
     """The start of an item of See Also. `link` finds the page of a name without a module."""
     name = entry[1]
     return f"- [`{name}`][{name}]: " if "." in name else f"- `{name}`: "
+
+
+def parse_unchecked(docstring: griffe.Docstring) -> None:
+    """Parse it now, without comparing its parameters with a signature.
+
+    A module's constructor may be PyTorch's, which the site cannot see. The tests compare them.
+    """
+    docstring.parsed = docstring.parse("numpy", warn_unknown_params=False)
 
 
 def link(docstring: griffe.Docstring | None, module: str, names: set[str]) -> None:

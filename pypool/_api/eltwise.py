@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, cast, overload
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, overload
 
 from .._core import defer, prepared
 from .._execute.eltwise import combine, distribute
@@ -127,7 +127,7 @@ class Eltwise(Layer[_Pass], Generic[ReturnsMask]):
     op: EltwiseOp
     _: KW_ONLY
     coeffs: _Coeffs | None = None
-    return_mask: ReturnsMask = cast(ReturnsMask, False)  # noqa: RUF009
+    return_mask: ReturnsMask = False  # type: ignore[assignment]  # the default of the TypeVar
 
     def _check_parameters(self) -> None:
         options = eltwise_options(self.op, self.coeffs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -203,7 +203,7 @@ class GlobalWindow(Windowed):
 class Selecting(Windowed, Generic[ReturnsMask]):
     """A layer whose outputs are cells of its input, named by a mask."""
 
-    return_mask: ReturnsMask = cast(ReturnsMask, False)  # noqa: RUF009
+    return_mask: ReturnsMask = False  # type: ignore[assignment]  # the default of the TypeVar
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -233,7 +233,8 @@ class Selecting(Windowed, Generic[ReturnsMask]):
         """Run a forward pass, and store or return its mask. `key` is that of the random draws."""
         if return_mask is None:
             return_mask = self.return_mask
-        windows, options, mode = self._windows(), self._options(), mask_mode(return_mask, STORED)
+        mode = STORED if return_mask is False else mask_mode(return_mask, STORED)
+        windows, options = self._windows(), self._options()
         y, mask, call = pool(
             x, windows, options, self.device, out, mode, mask_dtype, where=where, key=key
         )
