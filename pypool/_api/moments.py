@@ -60,7 +60,7 @@ def count_pool(
     %(window)s
     %(axes)s
     %(edges)s
-    dtype : data-type, optional
+    dtype : dtype, optional
         The type of the result. It defaults to int64.
     nan_policy : {"propagate", "omit"}, default "omit"
         With "omit", NaN cells are missing, and so are not counted. With "propagate", they count

@@ -76,7 +76,7 @@ SHARED = {
             `backward`. Otherwise the layer stores the mask, and its property ``mask`` gives it.
     """,
     "mask_dtype": """
-        mask_dtype : data-type, optional
+        mask_dtype : dtype, optional
             The type of the mask, which may be any integer or floating type that holds every index.
             It defaults to int32, or to int64 if the pooled axes hold more than 2**31 cells.
     """,
@@ -88,13 +88,13 @@ SHARED = {
             A number to divide every sum by, in place of the number of its cells.
     """,
     "mean_dtype": """
-        dtype : data-type, optional
+        dtype : dtype, optional
             The type of the result. It defaults to the type of the input, or to float64 for integers
             and booleans. An integer type rounds half up and clips to its range. It turns NaN into
             `fill`, or raises a ValueError if there is none.
     """,
     "sum_dtype": """
-        dtype : data-type, optional
+        dtype : dtype, optional
             The type of the result. It defaults to the type that ``numpy.sum`` gives. Sums of
             integers are exact, and an integer type rounds a sum of floats half up. A sum that an
             integer type cannot hold is a ValueError.
