@@ -14,11 +14,17 @@ def problems(public):
     """All that is wrong in the docstrings of `public` and of its public methods."""
     found = _problems(public, ["See Also", "Examples"])
     if inspect.isclass(public):
-        for name, method in inspect.getmembers(public, inspect.isfunction):
-            # A PyTorch module's `forward` is PyTorch's own interface, which the class describes.
-            is_ours = method.__module__.startswith("pypool") and not hasattr(method, "__wrapped__")
-            if is_ours and name[0] != "_" and name != "extra_repr":
-                found += _problems(method, [])
+        found += problems_of_methods(public)
+    return found
+
+
+def problems_of_methods(cls):
+    found = []
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        # A PyTorch module's `forward` is PyTorch's own interface, which the class describes.
+        is_ours = method.__module__.startswith("pypool") and not hasattr(method, "__wrapped__")
+        if is_ours and name[0] != "_" and name != "extra_repr":
+            found += _problems(method, [])
     return found
 
 
