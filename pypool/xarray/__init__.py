@@ -8,11 +8,15 @@
 ([2.0, 6.0], [5.0, 25.0])
 """
 
+from .._api.docstrings import fill_docstrings as _fill_docstrings
+from . import _coarsen, _rolling
 from ._coarsen import coarsen
 from ._rolling import rolling
+from ._shared_docs import SHARED as _SHARED
 
 __all__ = ["coarsen", "rolling"]
 
 # help() then names the public place, which leaves the private modules free to move.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+_fill_docstrings([coarsen, rolling, _coarsen.Coarsen, _rolling.Rolling], _SHARED)

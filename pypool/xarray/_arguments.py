@@ -11,7 +11,7 @@ from .._spec.arguments import flag, integer
 
 
 def window_sizes(
-    obj: object, dim: object, keywords: Mapping[str, int], unknown_dim: type[Exception]
+    obj: object, dim: object, keywords: Mapping[str, object], unknown_dim: type[Exception]
 ) -> dict[Hashable, int]:
     """Check the windows, which are given in `dim` or as `keywords`, and give their sizes.
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 
-from .._spec.arguments import choice
+from .._spec.arguments import Int, choice
 from .._spec.dtypes import INT64, DType, has_nan, native
 from ._arguments import window_sizes
 from ._metadata import Blocks, fill_values_of, result_attrs, with_coarser_grid, without_packing
@@ -18,35 +18,43 @@ from ._pooling import Window, pool
 from ._statistics import FUNCTIONS, Data, Statistic, average_dtype, promoted
 from ._windowed import Labelled, Windowed, checked, is_numpy_or_dask, naming
 
+Boundary = Literal["exact", "trim", "pad"]
+Side = Literal["left", "right"]
 CoordFunc = str | Callable[..., object]
 
 
 def coarsen(
     obj: Labelled,
-    dim: Mapping[Any, int] | None = None,
-    boundary: str | Mapping[Any, str] = "exact",
-    side: str | Mapping[Any, str] = "left",
+    dim: Mapping[Any, Int] | None = None,
+    boundary: Boundary | Mapping[Any, Boundary] = "exact",
+    side: Side | Mapping[Any, Side] = "left",
     coord_func: CoordFunc | Mapping[Any, CoordFunc] = "mean",
-    **windows: int,
+    **windows: Int,
 ) -> Coarsen[Labelled]:
-    """Blocks of `obj`, as ``obj.coarsen(...)`` gives them.
-
-    The result has the methods ``mean``, ``sum``, ``min``, ``max``, ``var``, ``std``, ``median``,
-    ``count``, ``mode`` and ``quantile``.
+    """Divide `obj` into blocks, as ``obj.coarsen(...)`` does.
 
     Parameters
     ----------
-    obj : DataArray or Dataset
-        In memory, in a file or in Dask arrays, which stay lazy.
-    dim : mapping from dimensions to window sizes
-        Or give them as keywords.
-    boundary : "exact", "trim" or "pad", or a mapping from dimensions to those
-        Whether cells that do not fill a window are an error, are dropped, or get a window.
-    side : "left" or "right", or a mapping from dimensions to those
-        The end at which the whole windows start.
-    coord_func : name of a statistic or function of ``(array, axis)``, or a mapping to those
-        For the coordinates of the dimensions. A mapping may name any coordinate. Those that are
-        not named take the mean.
+    %(obj)s
+    boundary : {"exact", "trim", "pad"} or mapping, default "exact"
+        Whether cells that do not fill a window are an error, are dropped, or get a window. A
+        mapping gives a rule for each dimension.
+    side : {"left", "right"} or mapping, default "left"
+        The end at which the whole windows start. A mapping gives a side for each dimension.
+    coord_func : str, callable or mapping, default "mean"
+        The name of a statistic, or a function of ``(array, axis)``, for the coordinates of the
+        dimensions. A mapping may name any coordinate, and those that it does not name take the
+        mean.
+    %(windows)s
+
+    Returns
+    -------
+    %(windowed)s
+
+    See Also
+    --------
+    rolling : A window at every cell.
+    pypool.avg_pool : Block means of plain arrays.
 
     Examples
     --------
@@ -88,10 +96,23 @@ class Coarsen(Windowed[Labelled]):
         keep_attrs: bool | None = None,
         *,
         skipna: bool | None = None,
-        min_count: int | None = None,
+        min_count: Int | None = None,
         dtype: DTypeLike | None = None,
     ) -> Labelled:
-        """The sum of each window. Where NaN is skipped, fewer than `min_count` cells give NaN."""
+        """The sum of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        min_count : int, optional
+            Where NaN is left out, a window with fewer cells gives NaN.
+        %(dtype)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("sum", skipna, dtype, min_count))
 
     def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Data:

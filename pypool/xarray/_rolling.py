@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 from numpy.typing import DTypeLike
 
-from .._spec.arguments import LARGEST_SIZE, flag, integer
+from .._spec.arguments import LARGEST_SIZE, Int, flag, integer
 from .._spec.dtypes import FLOAT64, DType, native
 from ._arguments import window_sizes
 from ._pooling import Window, pool
@@ -22,26 +22,31 @@ _ALWAYS_SKIPPING = ("mean", "sum", "min", "max", "count")
 
 def rolling(
     obj: Labelled,
-    dim: Mapping[Any, int] | None = None,
-    min_periods: int | None = None,
+    dim: Mapping[Any, Int] | None = None,
+    min_periods: Int | None = None,
     center: bool | Mapping[Any, bool] = False,
-    **windows: int,
+    **windows: Int,
 ) -> Rolling[Labelled]:
-    """Moving windows over `obj`, as ``obj.rolling(...)`` gives them.
-
-    The result has the methods ``mean``, ``sum``, ``min``, ``max``, ``var``, ``std``, ``median``,
-    ``count``, ``mode`` and ``quantile``.
+    """Lay a window at every cell of `obj`, as ``obj.rolling(...)`` does.
 
     Parameters
     ----------
-    obj : DataArray or Dataset
-        In memory, in a file or in Dask arrays, which stay lazy.
-    dim : mapping from dimensions to window sizes
-        Or give them as keywords.
-    min_periods : int
-        A window with fewer present cells gives NaN. By default it needs all of them.
-    center : bool, or a mapping from dimensions to bools
-        Whether a window lies around its cell, or ends there. An even one has its extra cell before.
+    %(obj)s
+    min_periods : int, optional
+        A window with fewer present cells gives NaN. By default, it needs all of its cells.
+    center : bool or mapping, default False
+        Whether a window lies around its cell, or ends there. A centred window of even size has its
+        spare cell at the start. A mapping gives a choice for each dimension.
+    %(windows)s
+
+    Returns
+    -------
+    %(windowed)s
+
+    See Also
+    --------
+    coarsen : Blocks that lie side by side.
+    pypool.avg_pool : Moving means of plain arrays, with ``stride=1``.
 
     Examples
     --------
@@ -54,7 +59,7 @@ def rolling(
 
 class Rolling(Windowed[Labelled]):
     def __init__(
-        self, obj: Labelled, sizes: dict[Hashable, int], min_periods: int | None, center: object
+        self, obj: Labelled, sizes: dict[Hashable, int], min_periods: Int | None, center: object
     ) -> None:
         super().__init__(obj, sizes)
         if not sizes:
@@ -72,7 +77,18 @@ class Rolling(Windowed[Labelled]):
         skipna: bool | None = None,
         dtype: DTypeLike | None = None,
     ) -> Labelled:
-        """The sum of each window."""
+        """The sum of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        %(dtype)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("sum", skipna, dtype))
 
     def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Data:

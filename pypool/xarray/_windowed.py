@@ -11,10 +11,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 
-from .._spec.arguments import LARGEST_SIZE, flag, integer, is_sequence
+from .._spec.arguments import LARGEST_SIZE, Int, Real, flag, integer, is_sequence
 from .._spec.containers import refuse_quantity
 from .._spec.dtypes import HostArray, numeric
-from .._spec.options import mode_options, quantile_options
+from .._spec.options import Method, Ties, mode_options, quantile_options
 from ._arguments import keeps_attrs
 from ._metadata import fill_values_of, result_attrs
 from ._statistics import FUNCTIONS, Data, Parameters, Statistic
@@ -38,15 +38,46 @@ class Windowed(ABC, Generic[Labelled]):
         skipna: bool | None = None,
         dtype: DTypeLike | None = None,
     ) -> Labelled:
-        """The mean of each window."""
+        """The mean of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        %(dtype)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("mean", skipna, dtype))
 
     def min(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
-        """The smallest value of each window."""
+        """The smallest value of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("min", skipna))
 
     def max(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
-        """The largest value of each window."""
+        """The largest value of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("max", skipna))
 
     def var(
@@ -54,10 +85,22 @@ class Windowed(ABC, Generic[Labelled]):
         keep_attrs: bool | None = None,
         *,
         skipna: bool | None = None,
-        ddof: int = 0,
+        ddof: Int = 0,
         dtype: DTypeLike | None = None,
     ) -> Labelled:
-        """The variance of each window, whose divisor is the count less `ddof`."""
+        """The variance of each window, whose divisor is the count less `ddof`.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        %(ddof)s
+        %(dtype)s
+
+        Returns
+        -------
+        %(result)s
+        """
         ddof = integer("ddof", ddof, 0)
         return self._reduce(keep_attrs, checked("var", skipna, dtype, parameters={"ddof": ddof}))
 
@@ -66,40 +109,94 @@ class Windowed(ABC, Generic[Labelled]):
         keep_attrs: bool | None = None,
         *,
         skipna: bool | None = None,
-        ddof: int = 0,
+        ddof: Int = 0,
         dtype: DTypeLike | None = None,
     ) -> Labelled:
-        """The standard deviation of each window: the root of `var`."""
+        """The standard deviation of each window: the root of `var`.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        %(ddof)s
+        %(dtype)s
+
+        Returns
+        -------
+        %(result)s
+        """
         ddof = integer("ddof", ddof, 0)
         return self._reduce(keep_attrs, checked("std", skipna, dtype, parameters={"ddof": ddof}))
 
     def median(self, keep_attrs: bool | None = None, *, skipna: bool | None = None) -> Labelled:
-        """The median of each window."""
+        """The median of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("median", skipna))
 
     def count(self, keep_attrs: bool | None = None) -> Labelled:
-        """The number of cells in each window that are not NaN or NaT."""
+        """The number of cells in each window that are not NaN or NaT.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+
+        Returns
+        -------
+        %(result)s
+        """
         return self._reduce(keep_attrs, checked("count"))
 
     def mode(
-        self, keep_attrs: bool | None = None, *, skipna: bool | None = None, ties: str = "smallest"
+        self, keep_attrs: bool | None = None, *, skipna: bool | None = None, ties: Ties = "smallest"
     ) -> Labelled:
-        """The commonest value of each window, with `ties` as in `pypool.mode_pool`."""
+        """The commonest value of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        ties : {"smallest", "first"}, default "smallest"
+            Which of several equally common values to take, as in ``pypool.mode_pool``.
+
+        Returns
+        -------
+        %(result)s
+        """
         mode_options(ties, "omit")  # checks it, though no variable may come to be pooled
         return self._reduce(keep_attrs, checked("mode", skipna, parameters={"ties": ties}))
 
     def quantile(
         self,
-        q: float | Sequence[float] | HostArray,
+        q: Real | Sequence[Real] | HostArray,
         *,
-        method: str = "linear",
+        method: Method = "linear",
         keep_attrs: bool | None = None,
         skipna: bool | None = None,
     ) -> Labelled:
-        """Quantiles of each window, with `method` as in `pypool.quantile_pool`.
+        """Quantiles of each window.
 
-        As in ``DataArray.quantile``, `q` becomes the coordinate "quantile", and a sequence of
-        them a new first dimension.
+        Parameters
+        ----------
+        q : float or sequence of float
+            The quantiles, from 0 to 1. As in ``DataArray.quantile``, one becomes the coordinate
+            "quantile", and a sequence becomes a new first dimension.
+        method : {"linear", "midpoint", "lower", "higher", "nearest"}, default "linear"
+            What to give between two cells, as in ``pypool.quantile_pool``.
+        %(keep_attrs)s
+        %(skipna)s
+
+        Returns
+        -------
+        %(result)s
         """
         several = is_sequence(q)
         single = q[()] if isinstance(q, np.ndarray) else q

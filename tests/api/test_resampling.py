@@ -14,7 +14,7 @@ ROOMS = [np.zeros(shape, np.uint8) for shape in ((3, 4), (2, 2), (1, 1))]
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"op": "mean"}, ValueError, "op must be one of 'avg'"),
+        ({"op": "std"}, ValueError, "op must be one of 'avg'"),
         ({"factor": 0}, ValueError, "factor must be between 1"),
         ({"factor": 1.5}, TypeError, "factor must be an integer"),
         ({"factor": 1}, ValueError, "factor 1 shrinks no axis"),

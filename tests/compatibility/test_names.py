@@ -17,6 +17,11 @@ def test_released_names_take_released_calls(module):
     released = json.loads((RELEASED / f"{module}.json").read_text())
     today = interface.describe(importlib.import_module(module))
     assert released.keys() - today.keys() == set()
+    # A layer's `forward` now defaults to the layer's own `return_mask`, which defaults to False.
+    for name, words in today.items():
+        if name.endswith(".forward") and "return_mask=None" in words:
+            assert "return_mask=False" in today[name.replace(".forward", ".__init__")]
+            words[words.index("return_mask=None")] = "return_mask=False"
     changed = {
         name: (old, today[name])
         for name, old in released.items()

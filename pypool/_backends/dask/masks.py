@@ -13,6 +13,7 @@ import numpy as np
 from ..._spec.dtypes import DType, HostArray
 from ..._spec.indices import along, lengths, ravel, unravel
 from ..._spec.plan import Plan
+from ..._spec.taps import places_of_taps
 from .tiling import Tile
 
 
@@ -40,19 +41,14 @@ def encode(
 
 def decode(plan: Plan, tiles: Sequence[Tile], mask: HostArray, compact: bool) -> Winners:
     """Read a block of the whole array's mask. It raises if a winner is not in its own window."""
-    per_axis = list(zip(plan.windows, output_numbers(plan, tiles), strict=True))
+    numbers = output_numbers(plan, tiles)
     if compact:
-        taps = unravel(mask.astype(np.int64), [window.kernel for window in plan.windows])
-        cells = [
-            window.start(outputs) + tap * window.dilation
-            for tap, (window, outputs) in zip(taps, per_axis, strict=True)
-        ]
-        return Winners(cells, mask == np.iinfo(mask.dtype).max)
+        return Winners(*places_of_taps(plan, numbers, mask))
     with np.errstate(invalid="ignore"):
         indices = mask.astype(np.int64)
     valid = (indices >= 0) & (indices < plan.cells) & (indices == mask)
     cells = unravel(indices, lengths(plan))
-    for cell, (window, outputs) in zip(cells, per_axis, strict=True):
+    for cell, window, outputs in zip(cells, plan.windows, numbers, strict=True):
         first = window.start(outputs)
         valid &= (cell >= first) & (cell < window.stop(outputs))
         if window.dilation > 1:

@@ -1,5 +1,6 @@
 """The examples on the manual's page and in the docstrings."""
 
+import docstrings
 import pytest
 import xarray as xr
 from documents import examples, run_docstring
@@ -15,6 +16,12 @@ def test_page(example):
 @pytest.mark.parametrize("public", [pypool.xarray, pypool.xarray.coarsen, pypool.xarray.rolling])
 def test_docstrings(public):
     run_docstring(public, pypool=pypool, xr=xr)
+
+
+@pytest.mark.parametrize("function", [pypool.xarray.coarsen, pypool.xarray.rolling])
+def test_a_function_and_its_methods_document_their_signatures(function):
+    windowed = type(function(xr.DataArray([1.0], dims="x"), x=1))
+    assert docstrings.problems(function) + docstrings.problems_of_methods(windowed) == []
 
 
 def test_it_is_imported_on_request(python):
