@@ -67,6 +67,16 @@ def test_the_result_may_be_an_input(op):
     checks.assert_same(on_device[1].get(), pypool.eltwise(op, arrays))
 
 
+def test_the_result_may_overlap_an_input_in_part():
+    """The shortcut must leave this call to the general route, which writes a copy first."""
+    values, shape = np.arange(4100, dtype=np.float32), (4096,)
+    whole = DeviceArray.from_host(values)
+    term = whole.prefix(shape)
+    out = DeviceArray(whole.context, whole.address + 16, shape, term.strides, term.dtype, whole)
+    pypool.eltwise("sum", [term, term], out=out)
+    np.testing.assert_array_equal(out.get(), 2 * values[:4096])
+
+
 def test_a_gradient_may_overwrite_dy():
     layer = pypool.Eltwise("sum", coeffs=[2, 3, 4])
     layer([DeviceArray.from_host(array) for array in inputs(3)])
