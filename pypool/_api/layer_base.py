@@ -312,11 +312,12 @@ class Blending(Windowed):
         if type(x) is Marked:
             cells, present = x.cells, None if x.where is None else snapshot("where", x.where)
             reads_x = reads_x or x.nodata is not None
-        reads_x = reads_x and not _is_complex(cells)
-        kept = snapshot("x", cells, self.device) if reads_x else None
+        lacks_gradient = reads_x and _is_complex(cells)
+        kept = snapshot("x", cells, self.device) if reads_x and not lacks_gradient else None
         y, _, call = pool(x, windows, options, self.device, out, dtype=dtype, where=where)
         order = _order_that_dy_hides(cells, call.plan)
-        self._saved = WindowPass(call.plan, call.gradient, order, None, None, kept, present)
+        gradient = None if lacks_gradient else call.gradient
+        self._saved = WindowPass(call.plan, gradient, order, None, None, kept, present)
         return y
 
     @overload
@@ -336,7 +337,8 @@ class Blending(Windowed):
         %(dx)s
         """
         saved = self._from_forward()
-        assert saved.gradient is not None
+        if saved.gradient is None:
+            raise TypeError("the x of the last forward pass was complex, so it has no gradient")
         if type(dy) is not np.ndarray and isinstance(self, MissingCells):
             dy = without_gaps("dy", dy)
         if out is None and saved.input_order is not None:

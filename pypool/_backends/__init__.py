@@ -16,7 +16,7 @@ from .placement import is_on_cuda
 
 def backend_for(device: object, *arrays: object) -> AnyBackend:
     """The back end for one call. `arrays` are its inputs and outputs; None is passed over."""
-    device = device_name(device)
+    name = None if device is None else device_name(device)
     on_device = False
     for array in arrays:
         if array is None or type(array) is np.ndarray:
@@ -26,13 +26,13 @@ def backend_for(device: object, *arrays: object) -> AnyBackend:
         elif is_lazy(array):
             from . import dask
 
-            return dask.backend_for(device)
-    if device is None or device == "cpu":
+            return dask.backend_for(name)
+    if name is None or name == "cpu":
         if not on_device:
             return CPU
-        if device == "cpu":
+        if name == "cpu":
             raise ValueError("device is 'cpu', but an array is on a CUDA device: copy it over")
-    return _cuda_chooser()(device, arrays)
+    return _cuda_chooser()(name, arrays)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .._backends.base import AnyBackend, Array
 from .._backends.cpu import CPU
+from .._backends.placement import is_on_cuda
 from .._core import ByRole, Deferred, are_plain, prepared, resolve
 from .._spec import dtypes
 from .._spec.dtypes import DType
@@ -111,10 +112,12 @@ def pool(
     arrays: ByRole[Any] = ByRole(x, out, mask_out)
     backend: AnyBackend = CPU
     markings = None
-    plain = (where is None or where is REFUSES_MASKS) and are_plain(device, arrays)
+    has_where = where is not None and where is not REFUSES_MASKS
+    plain = not has_where and are_plain(device, arrays)
     if not plain:
-        check_table(x, windows)
-        arrays, markings = _taken_apart(arrays, options, where, device)
+        if has_where or not is_on_cuda(x):  # a CUDA array is no table, and has no mask
+            check_table(x, windows)
+            arrays, markings = _taken_apart(arrays, options, where, device)
         backend, arrays = viewed(device, arrays, _FORWARD_NAMES)
     call = prepared(
         _prepare_pool, windows, options, mode, mask_dtype, dtype, markings, backend, arrays
@@ -127,7 +130,9 @@ def pool(
         results, plain = call.run_without_keepdims(backend, arrays, key), False
     y, mask = results.target, results.mask
     if not plain:
-        y, mask = handed_back(backend, out, y), handed_back(backend, mask_out, mask)
+        y = handed_back(backend, out, y)
+        if mask is not None:
+            mask = handed_back(backend, mask_out, mask)
         if mode is STORED:
             mark_as_checked(mask)
         if results.gaps is not None:

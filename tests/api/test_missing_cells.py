@@ -166,6 +166,14 @@ def test_complex_numbers(dtype):
     assert pypool.avg_pool(np.ma.masked_equal(x[3:], 7), 1).tolist() == [2j, None, None]
 
 
+@pytest.mark.parametrize("options", [{"nodata": 7}, {"nan_policy": "omit"}])
+def test_complex_cells_that_may_be_missing_have_no_gradient(options):
+    layer = pypool.AvgPool(2, **options)
+    assert layer(np.array([1j, 7, 2, 4])).shape == (2,)
+    with pytest.raises(TypeError, match="was complex, so it has no gradient"):
+        layer.backward(np.ones(2))
+
+
 def test_entries_of_1_change_nothing():
     x = np.random.default_rng(0).standard_normal((2, 6, 3, 8, 8))
     y = pypool.avg_pool(x, (1, 3, 1, 4, 4))

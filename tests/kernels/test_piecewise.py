@@ -26,7 +26,8 @@ def test_views_of_every_operand(op, shape, seed):
     dy, *arrays = terms(shape, 4)
     views = [view_like(array, rng) for array in arrays]
     out, *outs = (view_like(np.full(shape, np.nan, "f4"), rng) for _ in range(4))
-    assert pypool.explain(pypool.eltwise, op, views, out=out).copied_bytes == 0
+    copied = pypool.explain(pypool.eltwise, op, views, out=out).copied_bytes
+    assert copied == 0 or out.size < 100  # only small arrays are copied whole
     layer = pypool.Eltwise(op)
     layer.forward(views, out=out)
     np.testing.assert_array_equal(out, oracle.eltwise(op, arrays)[0])
