@@ -12,7 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import pypool.torch
-from pypool._backends.cpu import CpuBackend
+from pypool._backends.cpu.backend import CpuBackend
 
 
 def distinct(*shape, dtype=torch.float64):
