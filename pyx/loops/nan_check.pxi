@@ -1,4 +1,4 @@
-# Whether a tile may use the reducer's QUICK forms.
+# Whether a tile may use the reducer's QUICK versions.
 #
 # A loop tries them first. Comparing a NaN raises the processor's "invalid" flag at no cost; then
 # the tile is pooled again carefully, and so are the next few.

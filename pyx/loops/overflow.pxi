@@ -26,7 +26,7 @@ cdef inline void pool_scaled(
     schedule.first_pass(&scaled, schedule, operands, task)
 
 
-cdef inline void rescue_sums(
+cdef inline void run_sums_with_overflow_pass(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
     cdef bint sees_flags = flags_show_overflow()
@@ -35,7 +35,7 @@ cdef inline void rescue_sums(
         pool_scaled(job, schedule, operands, task, ldexp(4, ilogb(real_taps(job))))
 
 
-cdef inline void rescue_squares(
+cdef inline void run_squares_with_overflow_pass(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
     cdef bint sees_flags = flags_show_overflow()
@@ -51,10 +51,10 @@ cdef inline void rescue_squares(
 cdef inline void guard_sums(const Job* job, Schedule* schedule) noexcept nogil:
     """Keeps the mean of finite cells finite."""
     if is_floating(job.cell_type):
-        schedule.first_pass, schedule.run = schedule.run, rescue_sums
+        schedule.first_pass, schedule.run = schedule.run, run_sums_with_overflow_pass
 
 
 cdef inline void guard_squares(const Job* job, Schedule* schedule) noexcept nogil:
     """Keeps a deviation right where its square is out of range. Only float64 cells get so far."""
     if job.cell_type == FLOAT64:
-        schedule.first_pass, schedule.run = schedule.run, rescue_squares
+        schedule.first_pass, schedule.run = schedule.run, run_squares_with_overflow_pass

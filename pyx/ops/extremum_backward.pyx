@@ -7,7 +7,7 @@ from core.operations cimport EXTREMUM_BACKWARD
 from core.schedule cimport Schedule
 from core.windows cimport overlap_of
 from loops.backward.bands cimport plan_bands
-from loops.backward.mask_choice cimport NOT_GATHERED, gather_layout
+from loops.backward.mask_choice cimport NOT_GATHERED, mask_gather_form
 from simd.vector cimport CELL_TYPE, LANES, LANE_BYTES, LANE_TYPE
 from stages.sink cimport converts_values
 
@@ -30,7 +30,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         return False
     plan_bands(job, schedule, 16 if sums_in_place(job, schedule) else 16 // LANE_BYTES)
     schedule.loop = backward_loop(job, schedule, LANES, not converts_values(job, schedule))
-    schedule.form = NOT_GATHERED if converts_values(job, schedule) else gather_layout(job, LANES)
+    schedule.form = NOT_GATHERED if converts_values(job, schedule) else mask_gather_form(job, LANES)
     if schedule.loop == DISJOINT:
         schedule.run, schedule.scratch_bytes = run_disjoint, 0
     elif schedule.form != NOT_GATHERED:

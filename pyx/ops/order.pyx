@@ -33,7 +33,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     elif schedule.loop == SORTED_PLANE:
         plan_sorted_plane(job, schedule)
     elif LANE_BYTES == 1 and schedule.loop == HISTOGRAM:
-        plan_histograms(job, schedule)
+        plan_histogram(job, schedule)
     else:
         plan_gathered(job, schedule)
     return True

@@ -1,7 +1,7 @@
 """Unpooling and its gradient, which move cells of any type by a mask, one plane at a time.
 
 A mask may name any cell of its plane, so stages/blocks.pyx could not cut a large one. Here its
-outputs are staged a box at a time instead, and its cells are reached where they lie.
+outputs are buffered a box at a time instead, and its cells are reached where they lie.
 """
 
 from libc.stdint cimport int64_t, uint8_t
@@ -35,7 +35,7 @@ cdef struct Part:
     const char* mask
     char* values
 
-cdef struct Stage:
+cdef struct Buffer:
     double mask[BOX_CELLS]
     double values[BOX_CELLS]
 
@@ -189,26 +189,26 @@ cdef void clear_boxes(
 
 cdef void move_boxes(
     const Job* job, const Schedule* schedule, const Operands* operands, const Operand* x,
-    int64_t plane, Stage* stage,
+    int64_t plane, Buffer* buffer,
 ) noexcept nogil:
     cdef bint forward = job.operation == UNPOOL
     cdef Operand mask = operand_of(job, operands, MASK)
     cdef Operand y = operand_of(job, operands, SOURCE if forward else TARGET)
     cdef int64_t number, count = schedule.tiling.count // job.outer
     cdef Part part
-    part.mask, part.values = <char*>stage.mask, <char*>stage.values
+    part.mask, part.values = <char*>buffer.mask, <char*>buffer.values
     for number in range(count):
         box = box_at(&schedule.tiling, plane, number if forward else count - 1 - number)
         part.first_pixel = tile_offset(&schedule.tiling, &box) // job.inner % output_pixels(job)
         part.first_channel, part.channels = box.begin[CHANNEL], size_along(&box, CHANNEL)
         part.pixels = cells_in(&box) // part.channels
-        load_box(&mask, &box, <char*>stage.mask, mask.type, NULL)
+        load_box(&mask, &box, <char*>buffer.mask, mask.type, NULL)
         if forward:
             load_box(&y, &box, part.values, y.type, NULL)
         if x.view == NULL:
-            move_part(job, x, part, size_of(x.type), False, <uint8_t*>(stage + 1))
+            move_part(job, x, part, size_of(x.type), False, <uint8_t*>(buffer + 1))
         else:
-            move_part(job, x, part, size_of(x.type), True, <uint8_t*>(stage + 1))
+            move_part(job, x, part, size_of(x.type), True, <uint8_t*>(buffer + 1))
         if not forward:
             store_box(&y, &box, part.values, &box)
         checkpoint()
@@ -218,14 +218,14 @@ cdef void check_boxes(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
     cdef Operand mask = operand_of(job, operands, MASK)
-    cdef Stage* stage = <Stage*>task.scratch
+    cdef Buffer* buffer = <Buffer*>task.scratch
     cdef Tile box = first_tile(&schedule.tiling, task)
     cdef double entry, limit = input_pixels(job)
     cdef int64_t at
     while box.left:
-        load_box(&mask, &box, <char*>stage.mask, FLOAT64, <char*>stage.values)
+        load_box(&mask, &box, <char*>buffer.mask, FLOAT64, <char*>buffer.values)
         for at in range(cells_in(&box)):
-            entry = stage.mask[at]
+            entry = buffer.mask[at]
             if not (-1 <= entry < limit and entry == <int64_t>entry):
                 report_fault(operands, tile_offset(&schedule.tiling, &box) + at)
                 break
@@ -239,8 +239,8 @@ cdef void move_planes(
     cdef Operand whole = operand_of(job, operands, TARGET if forward else SOURCE), x = whole
     cdef int64_t cells = input_pixels(job) * job.inner, outputs = output_pixels(job) * job.inner
     cdef int64_t plane, offset, size = size_of(x.type), work = 0
-    cdef Stage* stage = <Stage*>task.scratch
-    cdef uint8_t* taken = <uint8_t*>(stage + schedule.loads_boxes)
+    cdef Buffer* buffer = <Buffer*>task.scratch
+    cdef uint8_t* taken = <uint8_t*>(buffer + schedule.loads_boxes)
     cdef char* y = <char*>operands.source if forward else operands.target
     cdef Part part = Part(0, output_pixels(job), 0, job.inner, NULL, NULL)
     for plane in range(task_begin(task, job.outer), task_end(task, job.outer)):
@@ -250,13 +250,13 @@ cdef void move_planes(
         )
         x.cells = whole.cells + offset
         if forward and x.view != NULL:
-            clear_boxes(job, schedule, &whole, plane, <char*>stage.values)
+            clear_boxes(job, schedule, &whole, plane, <char*>buffer.values)
         elif forward:
             clear(x.cells, cells * size)
         elif job.options.unpool.last_writer:
             clear(taken, cells // 8 + 1)
         if schedule.loads_boxes:
-            move_boxes(job, schedule, operands, &x, plane, stage)
+            move_boxes(job, schedule, operands, &x, plane, buffer)
         else:
             part.mask = operands.mask + plane * outputs * size_of(job.mask_type)
             part.values = y + plane * outputs * size
@@ -276,7 +276,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         schedule.loads_boxes = not job.views[SOURCE] == job.views[TARGET] == job.views[MASK] == NULL
     if schedule.loads_boxes:
         cut_boxes(&schedule.tiling, job, False)
-        schedule.scratch_bytes += sizeof(Stage)
+        schedule.scratch_bytes += sizeof(Buffer)
         if has_checked_mask(job):
             schedule.check = check_boxes
     return True

@@ -11,7 +11,7 @@ cdef inline bint needs_infos() noexcept nogil:
 
 
 cdef inline bint quick_fears_nan() noexcept nogil:
-    """Whether a NaN spoils the QUICK forms. It must then raise the "invalid" flag."""
+    """Whether a NaN spoils the QUICK versions. It must then raise the "invalid" flag."""
     return False
 
 
@@ -26,7 +26,7 @@ cdef inline State shifted(State state, vec shift) noexcept nogil:
 
 
 cdef inline State as_padding(State first_real) noexcept nogil:
-    """A state that changes nothing when it comes before `first_real`, even in the QUICK forms."""
+    """A state that changes nothing when it comes before `first_real`, even in the QUICK versions."""
     return empty(ANYTHING)
 
 

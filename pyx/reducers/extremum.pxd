@@ -1,7 +1,7 @@
 """The reducer of max and min: who wins, and what a window without a winner gives.
 
 Cells are flipped on the way in and out, so that min and unsigned types need only a signed max.
-The QUICK forms take a third of the time, since they leave NaN and empty states aside.
+The QUICK versions take a third of the time, since they leave NaN and empty states aside.
 """
 
 from libc.stdint cimport int64_t
@@ -58,9 +58,9 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     return constants
 
 
-cdef inline State selected(vec mask, State chosen, State other) noexcept nogil:
+cdef inline State selected(vec flags, State chosen, State other) noexcept nogil:
     return State(
-        v_select(mask, chosen.value, other.value), v_select(mask, chosen.position, other.position)
+        v_select(flags, chosen.value, other.value), v_select(flags, chosen.position, other.position)
     )
 
 

@@ -2,8 +2,8 @@
 #include <immintrin.h>
 
 #if LANE_BYTES >= 4
-#define SELECT(mask, chosen, otherwise) \
-    _mm256_blendv_ps((__m256)otherwise, (__m256)chosen, (__m256)mask)
+#define SELECT(flags, chosen, otherwise) \
+    _mm256_blendv_ps((__m256)otherwise, (__m256)chosen, (__m256)flags)
 #endif
 
 #if PP_LANE == PP_FLOAT32

@@ -1,8 +1,8 @@
 /* NEON on AArch64: the operations that it does better than their portable forms in vector.h. */
 #include <arm_neon.h>
 
-#define SELECT(mask, chosen, otherwise) \
-    vbslq_u8((uint8x16_t)(mask), (uint8x16_t)(chosen), (uint8x16_t)(otherwise))
+#define SELECT(flags, chosen, otherwise) \
+    vbslq_u8((uint8x16_t)(flags), (uint8x16_t)(chosen), (uint8x16_t)(otherwise))
 
 /* Floats compare and select, as in the portable form. FMAX and FMAXNM would rank the two zeros, give
  * another operand for a NaN, and raise no flag for a quiet one. */

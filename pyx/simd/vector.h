@@ -2,7 +2,7 @@
  *
  * setup.py compiles an operation once per line of core/choice/variants.h and of instruction_sets.h.
  * PP_CELL is the type in the arrays and PP_LANE the type that the loop computes in. One `vec` holds
- * values (the v_ functions), or integers and true/false masks as wide as a lane (the i_ functions).
+ * values (the v_ functions), or integers and true/false flags as wide as a lane (the i_ functions).
  *
  * Every operation here has a portable form. An instruction set's header replaces some, by defining
  * the macros that are tested below.
@@ -150,11 +150,11 @@ PP_INLINE int i_known_true(vec a) {
     return __builtin_constant_p(((integer_vec)a)[0]) && ((integer_vec)a)[0] == -1;
 }
 
-PP_INLINE vec v_select(vec mask, vec chosen, vec otherwise) {
+PP_INLINE vec v_select(vec flags, vec chosen, vec otherwise) {
 #ifdef SELECT
-    if (!__builtin_constant_p(((integer_vec)mask)[0])) return (vec)SELECT(mask, chosen, otherwise);
+    if (!__builtin_constant_p(((integer_vec)flags)[0])) return (vec)SELECT(flags, chosen, otherwise);
 #endif
-    return i_or(i_and(mask, chosen), i_and(i_not(mask), otherwise));
+    return i_or(i_and(flags, chosen), i_and(i_not(flags), otherwise));
 }
 
 /* Both give b on a tie. Where either is NaN they give b, and raise the "invalid" flag. */
@@ -341,22 +341,22 @@ PP_INLINE vec i_load_every(const char *cells, int gap, int offset) {
     return offset == gap - 1 ? (vec)groups : i_and((vec)groups, i_all((unsigned_t)-1 >> spare));
 }
 
-/* Copies to `room` those of `size` bytes that lie in [begin, end), and 0 for the others. */
+/* Copies to `buffer` those of `size` bytes that lie in [begin, end), and 0 for the others. */
 static __attribute__((noinline, unused)) const char *copy_within(
-    void *room, const char *cells, int64_t size, const char *begin, const char *end) {
+    void *buffer, const char *cells, int64_t size, const char *begin, const char *end) {
     const char *low = cells < begin ? begin : cells;
     const char *high = cells + size < end ? cells + size : end;
-    memset(room, 0, (size_t)size);
-    if (low < high) memcpy((char *)room + (low - cells), low, (size_t)(high - low));
-    return room;
+    memset(buffer, 0, (size_t)size);
+    if (low < high) memcpy((char *)buffer + (low - cells), low, (size_t)(high - low));
+    return buffer;
 }
 
 /* Loads a vector that may run past the array's `end`. */
 PP_INLINE vec v_load_before(const char *cells, const char *end) {
-    vec room;
+    vec buffer;
     int64_t size = LANES * CELL_BYTES;
     if (__builtin_expect(cells + size > end, 0))
-        cells = copy_within(&room, cells, size, cells, end);
+        cells = copy_within(&buffer, cells, size, cells, end);
     return v_load(cells);
 }
 

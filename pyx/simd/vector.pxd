@@ -44,7 +44,7 @@ cdef extern from "simd/vector.h" nogil:
     vec v_above(vec a, vec b)
     vec v_equal(vec a, vec b)
     vec v_is_nan(vec a)
-    vec v_select(vec mask, vec chosen, vec otherwise)
+    vec v_select(vec flags, vec chosen, vec otherwise)
     vec i_add(vec a, vec b)
     vec i_subtract(vec a, vec b)
     vec i_multiply(vec a, vec b)
@@ -74,7 +74,7 @@ cdef extern from "simd/vector.h" nogil:
     vec i_load_every(const char* cells, int gap, int offset)
     vec v_pick(const char* first, const char* second, vec picks)
     const char* copy_within(
-        void* room, const char* cells, int64_t size, const char* begin, const char* end
+        void* buffer, const char* cells, int64_t size, const char* begin, const char* end
     )
     vec v_held(vec a)
     bint i_known_true(vec a)

@@ -15,7 +15,7 @@ from simd.vector cimport (
     FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, OMITTING, STORED_TYPE, STORES_QUOTIENTS,
     Replacements, i_store_narrow, i_store_quotients, v_store, v_store_lanes, v_store_pairs,
 )
-from stages.store cimport Staged, store_tile
+from stages.store cimport Buffered, store_tile
 
 cdef struct Sink:
     char* values
@@ -26,27 +26,27 @@ cdef struct Sink:
     Replacements replacements
 
 
-cdef inline int staged_value_type(const Job* job, const Schedule* schedule) noexcept nogil:
+cdef inline int buffered_value_type(const Job* job, const Schedule* schedule) noexcept nogil:
     if STORES_QUOTIENTS:
         return schedule.quotient_type
     # One variant serves both signs of an integer type.
     return STORED_TYPE if FLOAT_LANES or STORED_TYPE == INT128 else job.source_type
 
 
-cdef inline int staged_entry_type(const Job* job) noexcept nogil:
+cdef inline int buffered_entry_type(const Job* job) noexcept nogil:
     return UINT8 if job.mask_type == UINT8 else INTEGER_TYPE
 
 
 cdef inline bint converts_values(const Job* job, const Schedule* schedule) noexcept nogil:
     return (
-        job.target_type != staged_value_type(job, schedule) or job.options.blend.keep != 0
+        job.target_type != buffered_value_type(job, schedule) or job.options.blend.keep != 0
         or job.options.blend.scale != 1
     )
 
 
 cdef inline bint converts_results(const Job* job, const Schedule* schedule) noexcept nogil:
-    """Whether results must go through the stage, whatever the shape."""
-    return converts_values(job, schedule) or job.mask_type not in (ABSENT, staged_entry_type(job))
+    """Whether results must go through the buffer, whatever the shape."""
+    return converts_values(job, schedule) or job.mask_type not in (ABSENT, buffered_entry_type(job))
 
 
 cdef inline Sink no_sink(const Job* job, const Schedule* schedule) noexcept nogil:
@@ -63,14 +63,14 @@ cdef inline Sink no_sink(const Job* job, const Schedule* schedule) noexcept nogi
     return sink
 
 
-cdef inline Sink allocate_stage(
+cdef inline Sink allocate_buffer(
     const Job* job, const Schedule* schedule, uintptr_t* scratch, int64_t cells
 ) noexcept nogil:
-    cdef Sink stage = no_sink(job, schedule)
-    stage.values = <char*>allocate_from(scratch, cells * stage.size)
+    cdef Sink buffer = no_sink(job, schedule)
+    buffer.values = <char*>allocate_from(scratch, cells * buffer.size)
     if job.mask_type != ABSENT:
-        stage.entries = <char*>allocate_from(scratch, cells * size_of(staged_entry_type(job)))
-    return stage
+        buffer.entries = <char*>allocate_from(scratch, cells * size_of(buffered_entry_type(job)))
+    return buffer
 
 
 cdef inline Sink sink_at(
@@ -100,14 +100,14 @@ cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogi
             v_store_lanes(sink.entries + at * LANE_BYTES, result.extra)
 
 
-cdef inline void store_stage(
+cdef inline void store_buffer(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
-    const Sink* stage, int64_t row_pitch, int64_t pixel_pitch,
+    const Sink* buffer, int64_t row_pitch, int64_t pixel_pitch,
 ) noexcept nogil:
-    cdef Staged staged = Staged(
-        stage.values, staged_value_type(job, schedule), row_pitch, pixel_pitch
+    cdef Buffered buffered = Buffered(
+        buffer.values, buffered_value_type(job, schedule), row_pitch, pixel_pitch
     )
-    store_tile(job, schedule, operands, tile, &staged, False)
-    if stage.entries != NULL:
-        staged = Staged(stage.entries, staged_entry_type(job), row_pitch, pixel_pitch)
-        store_tile(job, schedule, operands, tile, &staged, True)
+    store_tile(job, schedule, operands, tile, &buffered, False)
+    if buffer.entries != NULL:
+        buffered = Buffered(buffer.entries, buffered_entry_type(job), row_pitch, pixel_pitch)
+        store_tile(job, schedule, operands, tile, &buffered, True)

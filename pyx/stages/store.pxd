@@ -8,7 +8,7 @@ from core.schedule cimport Schedule
 from core.tiles cimport Tile
 
 # Results that a loop left in its scratch, row after row of one tile. Pitches are in cells.
-cdef struct Staged:
+cdef struct Buffered:
     const char* cells
     int type
     int64_t row_pitch, pixel_pitch
@@ -20,5 +20,5 @@ cdef extern from *:
 
 cdef extern void store_tile "pp_store_tile"(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
-    const Staged* staged, bint is_mask,
+    const Buffered* buffered, bint is_mask,
 ) noexcept nogil

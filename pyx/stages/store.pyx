@@ -15,7 +15,7 @@ from core.schedule cimport Schedule, Tiling
 from core.tiles cimport Tile, column_offset, row_offset, rows_in, size_along, tile_offset
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from stages.boxes cimport convert
-from stages.store cimport Staged
+from stages.store cimport Buffered
 
 cdef enum:
     BATCH = 128  # cells blended at a time
@@ -125,14 +125,14 @@ cdef void compact(
 
 cdef inline void move_row(
     Destination* to, char* target, int64_t target_pitch, const char* source,
-    const Staged* staged, int64_t pixels, int64_t channels,
+    const Buffered* buffered, int64_t pixels, int64_t channels,
 ) noexcept nogil:
     cdef double packed[BATCH]
-    cdef int64_t size = channels * size_of(staged.type)
-    cdef int64_t pitch = staged.pixel_pitch * size_of(staged.type)
+    cdef int64_t size = channels * size_of(buffered.type)
+    cdef int64_t pitch = buffered.pixel_pitch * size_of(buffered.type)
     cdef int64_t count
     if channels == target_pitch and pitch == size:
-        move_cells(to, target, source, staged.type, pixels * channels)
+        move_cells(to, target, source, buffered.type, pixels * channels)
     elif channels == target_pitch and size <= 32 and to.as_is:
         compact(target, source, size, pitch, pixels)
     else:
@@ -141,9 +141,9 @@ cdef inline void move_row(
             if channels == target_pitch and size <= 32:
                 count = min(pixels, 8 * BATCH // size)
                 compact(<char*>packed, source, size, pitch, count)
-                move_cells(to, target, <char*>packed, staged.type, count * channels)
+                move_cells(to, target, <char*>packed, buffered.type, count * channels)
             else:
-                move_cells(to, target, source, staged.type, channels)
+                move_cells(to, target, source, buffered.type, channels)
             source += count * pitch
             target += count * target_pitch * size_of(to.type)
             pixels -= count
@@ -161,7 +161,7 @@ cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
 
 cdef public void pp_store_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
-    const Staged* staged, bint is_mask,
+    const Buffered* buffered, bint is_mask,
 ) noexcept nogil:
     """An overflow pass replaces only the cells that it may improve: see loops/overflow.pxi."""
     cdef const Tiling* tiling = &schedule.tiling
@@ -175,20 +175,20 @@ cdef public void pp_store_tile(
         to.keeps_finite = job.is_overflow_pass and to.scale > 1
         to.takes_finite = job.is_overflow_pass and to.scale < 1
         to.must_fit = must_fit(job)
-    to.blends = staged.type != INT128 and (to.keep != 0 or to.scale != 1)
-    to.as_is = type == staged.type and not to.blends
+    to.blends = buffered.type != INT128 and (to.keep != 0 or to.scale != 1)
+    to.as_is = type == buffered.type and not to.blends
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t pitch = tiling.extent[CHANNEL], size = size_of(type)
-    cdef const char* source = staged.cells
+    cdef const char* source = buffered.cells
     cdef int64_t plane, depth, height, offset
-    if staged.row_pitch == pixels * staged.pixel_pitch and is_contiguous(tiling, tile):
+    if buffered.row_pitch == pixels * buffered.pixel_pitch and is_contiguous(tiling, tile):
         array += tile_offset(tiling, tile) * size
-        move_row(&to, array, pitch, source, staged, rows_in(tile) * pixels, channels)
+        move_row(&to, array, pitch, source, buffered, rows_in(tile) * pixels, channels)
         return
     array += column_offset(tiling, tile) * size
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(tile.begin[DEPTH], tile.end[DEPTH]):
             for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
                 offset = row_offset(tiling, plane, depth, height)
-                move_row(&to, array + offset * size, pitch, source, staged, pixels, channels)
-                source += staged.row_pitch * size_of(staged.type)
+                move_row(&to, array + offset * size, pitch, source, buffered, pixels, channels)
+                source += buffered.row_pitch * size_of(buffered.type)

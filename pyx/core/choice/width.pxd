@@ -4,7 +4,7 @@ from core.cells cimport size_of
 from core.job cimport Axis, Job, real_taps
 from core.operations cimport EXTREMUM_BACKWARD, LP, MODE, QUANTILE
 from loops.across_planes.choice cimport suits_across_planes
-from loops.backward.mask_choice cimport NOT_GATHERED, gather_layout
+from loops.backward.mask_choice cimport NOT_GATHERED, mask_gather_form
 
 cdef enum:
     SHORTEST_WIDE_ROW = 16  # outputs, of vectors of 64 bytes
@@ -17,7 +17,7 @@ cdef inline bint suits_wide_vectors(const Job* job) noexcept nogil:
     if job.operation in (LP, QUANTILE, MODE) or suits_across_planes(job):
         return True
     if job.operation == EXTREMUM_BACKWARD:
-        return gather_layout(job, 16) != NOT_GATHERED and axes[2].kernel > axes[2].stride
+        return mask_gather_form(job, 16) != NOT_GATHERED and axes[2].kernel > axes[2].stride
     return axes[2].outputs * job.inner >= SHORTEST_WIDE_ROW and (
         size_of(job.source_type) <= 2 or job.inner >= MANY_CHANNELS
         or real_taps(job) >= 2.0 * axes[0].stride * axes[1].stride * axes[2].stride

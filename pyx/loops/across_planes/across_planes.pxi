@@ -20,7 +20,7 @@ from simd.vector cimport (
     CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, lane_t, v_all,
     v_divide, vec, vectors_for,
 )
-from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at, store_buffer
 
 # From loops/across_planes/transposing.pxi: load_pixels, store_pixels
 # From loops/across_planes/rows_first.pxi: add_rows
@@ -55,7 +55,7 @@ cdef struct Across:
     vec* pixels
     vec* states
     Result* results
-    Sink stage, sink
+    Sink buffer, sink
 
 
 cdef inline int64_t power_of_two_from(int64_t least) noexcept nogil:
@@ -89,7 +89,7 @@ cdef uintptr_t allocate_across(
     )
     loop.states = <vec*>allocate_from(&scratch, loop.ring_rows * loop.columns * state_bytes())
     loop.results = <Result*>allocate_from(&scratch, loop.ring_size * sizeof(Result))
-    loop.stage = allocate_stage(job, schedule, &scratch, LANES * (loop.rows * loop.columns + 1))
+    loop.buffer = allocate_buffer(job, schedule, &scratch, LANES * (loop.rows * loop.columns + 1))
     return scratch
 
 
@@ -317,7 +317,7 @@ cdef void run_across(
     cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef NanCheck check = start_nan_check(job.is_overflow_pass)
     cdef Across loop
-    cdef Sink stage
+    cdef Sink buffer
     allocate_across(job, schedule, &loop, <uintptr_t>task.scratch)
     loop.constants, loop.row_entries = reducer.constants_for(job), entry_per_tap(job, 1)
     list_taps(job, schedule, 1, loop.row_taps, loop.row_infos)
@@ -326,19 +326,19 @@ cdef void run_across(
         list_divisors(job, &loop)
     cdef int64_t cells = loop.rows * loop.columns, first
     cdef int64_t plane_bytes = loop.source_rows * loop.source_columns * CELL_BYTES
-    cdef bint staged, always_staged = converts_results(job, schedule) or (
+    cdef bint buffered, always_buffered = converts_results(job, schedule) or (
         cells < LANES and not (adds_cells() and has_one_window(job))
     )
     while tile.left:
         first = tile.end[PLANE] - LANES
-        staged = always_staged or first < tile.begin[PLANE]
-        loop.sink = loop.stage if staged else sink_at(job, schedule, operands, first * cells)
+        buffered = always_buffered or first < tile.begin[PLANE]
+        loop.sink = loop.buffer if buffered else sink_at(job, schedule, operands, first * cells)
         pool_tile(job, &loop, operands.source + first * plane_bytes, needs_care(&check))
         if must_repeat(&check):
             continue
-        if staged:
-            stage = sink_from(job, loop.stage, (tile.begin[PLANE] - first) * cells)
-            store_stage(job, schedule, operands, &tile, &stage, loop.columns, 1)
+        if buffered:
+            buffer = sink_from(job, loop.buffer, (tile.begin[PLANE] - first) * cells)
+            store_buffer(job, schedule, operands, &tile, &buffer, loop.columns, 1)
         next_tile(&schedule.tiling, &tile)
 
 

@@ -11,7 +11,7 @@ from core.operands cimport Operands
 from core.schedule cimport Schedule
 from core.tiles cimport Tile, cut, size_along, start_tiling
 from core.windows cimport extent_of
-from stages.store cimport Staged, store_tile
+from stages.store cimport Buffered, store_tile
 
 cdef enum:
     BAND_CELLS = 8 * 1024
@@ -41,5 +41,5 @@ cdef inline void store_band(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* band,
     const char* sums, int type,
 ) noexcept nogil:
-    cdef Staged staged = Staged(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
-    store_tile(job, schedule, operands, band, &staged, False)
+    cdef Buffered buffered = Buffered(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
+    store_tile(job, schedule, operands, band, &buffered, False)

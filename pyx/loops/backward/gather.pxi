@@ -24,7 +24,7 @@ from simd.vector cimport (
     v_all, v_divide, v_first, v_load, v_load_before, v_load_lanes, v_multiply, v_store,
     v_store_lanes, v_unorder, v_zip_first, v_zip_second, vec, vectors_for,
 )
-from stages.sink cimport Sink, allocate_stage, converts_results, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, store_buffer
 
 # How the terms lie in a row of scratch.
 cdef enum:
@@ -59,8 +59,8 @@ cdef struct Gather:
     lane_t* spare  # one row
     int64_t pitch, lead  # of a row of terms; the lanes before its first term
     int64_t tap_step, row_step, slice_step  # in lanes
-    Sink stage
-    bint staged
+    Sink buffer
+    bint buffered
 
 
 cdef inline int64_t term_pitch(
@@ -89,7 +89,7 @@ cdef uintptr_t allocate_gather(
     )
     gather.terms = <lane_t*>allocate_from(&scratch, (rows * pitch + 2 * LANES) * LANE_BYTES)
     gather.spare = <lane_t*>allocate_from(&scratch, (pitch + LANES) * LANE_BYTES)
-    gather.stage = allocate_stage(
+    gather.buffer = allocate_buffer(
         job, schedule, &scratch, most_rows(&schedule.tiling) * chunk[WIDTH] * chunk[CHANNEL]
     )
     return scratch
@@ -149,8 +149,8 @@ cdef void list_pieces(
                 piece[0] = Piece(source, at * channels, max(channels - LANES, 0), cover.count)
         if schedule.form == BY_RUN and gather.piece_count == 1:
             narrowest = pixels
-    gather.staged = narrowest < LANES or converts_results(job, schedule)
-    if not gather.staged and schedule.form == BY_PIXEL:
+    gather.buffered = narrowest < LANES or converts_results(job, schedule)
+    if not gather.buffered and schedule.form == BY_PIXEL:
         for at in range(pixels):
             gather.pieces[at].target = at * job.inner
 
@@ -297,17 +297,17 @@ cdef void fill_tile(
     cdef Gather gather = shared[0]
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = gather.over[1].count * gather.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
-    cdef int64_t row_pitch = row_cells if gather.staged else row_offset(&schedule.tiling, 0, 0, 1)
+    cdef int64_t row_pitch = row_cells if gather.buffered else row_offset(&schedule.tiling, 0, 0, 1)
     cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows, work = 0
     cdef bint by_run = schedule.form == BY_RUN
     cdef const lane_t* plane_terms = gather.terms
     cdef const lane_t* terms
-    cdef char* row = gather.stage.values
+    cdef char* row = gather.buffer.values
     cdef Span slices
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(size_along(tile, DEPTH)):
             slices = gather.covers[0][depth]
-            if not gather.staged:
+            if not gather.buffered:
                 row = (
                     operands.target
                     + size * (
@@ -333,9 +333,9 @@ cdef void fill_tile(
                 row += row_pitch * size
                 count_work(&work, row_cells)
         plane_terms += gather.over[0].count * slice_lanes
-    if gather.staged:
-        store_stage(
-            job, schedule, operands, tile, &shared.stage, row_cells, size_along(tile, CHANNEL)
+    if gather.buffered:
+        store_buffer(
+            job, schedule, operands, tile, &shared.buffer, row_cells, size_along(tile, CHANNEL)
         )
 
 
@@ -382,13 +382,13 @@ cdef void plan_gather(const Job* job, Schedule* schedule) noexcept nogil:
         least[number] = 4 * max(extent_of(axis) - axis.stride, 0) * step // axis.stride
         least[number] = min(max(least[number], step), axis.length)
     start_tiling(&schedule.tiling, job, True)
-    cdef int64_t room = GATHER_TILE_CELLS
-    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, room // 4)
+    cdef int64_t capacity = GATHER_TILE_CELLS
+    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, capacity // 4)
     for number in range(2, -1, -1):
         if job.axes[number].outputs == 1:
             least[number] = 1
-        cells *= cut(&schedule.tiling, DEPTH + number, max(room // cells, least[number]))
+        cells *= cut(&schedule.tiling, DEPTH + number, max(capacity // cells, least[number]))
         cells = max(cells, LANES)
-    cut(&schedule.tiling, PLANE, room // cells)
+    cut(&schedule.tiling, PLANE, capacity // cells)
     schedule.scratch_bytes = allocate_gather(job, schedule, &gather, 0)
     schedule.run = run_gather

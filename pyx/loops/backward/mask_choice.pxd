@@ -22,7 +22,7 @@ cdef enum:
     LONGEST_ROW = 1 << 14  # that tables are kept for
 
 
-cdef inline int gather_layout(const Job* job, int64_t lanes) noexcept nogil:
+cdef inline int mask_gather_form(const Job* job, int64_t lanes) noexcept nogil:
     cdef const Axis* axis
     cdef int64_t covers = 1, taps = 1
     cdef bint keeps_shape = True

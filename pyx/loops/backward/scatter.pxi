@@ -32,7 +32,7 @@ cdef struct Scatter:
     int64_t units, unit_outputs  # steps along it per block, and outputs per step
     int64_t outputs[5]
     int64_t cell_steps[5]
-    lane_t* stage
+    lane_t* buffer
     # Of the band at hand. It is cleared just ahead of the scatter, to stay in cache.
     lane_t* sums
     int64_t cells, cleared
@@ -71,7 +71,7 @@ cdef uintptr_t allocate_scatter(
     cdef int64_t cells = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH] * job.inner
     scatter.tap_offsets = <int64_t*>allocate_from(&scratch, offset_count(job) * sizeof(int64_t))
     scatter.origins = <int64_t*>allocate_from(&scratch, BLOCK_OUTPUTS * sizeof(int64_t))
-    scatter.stage = <lane_t*>allocate_from(
+    scatter.buffer = <lane_t*>allocate_from(
         &scratch, 0 if sums_in_place(job, schedule) else cells * LANE_BYTES
     )
     return scratch
@@ -234,12 +234,12 @@ cdef void scatter_band(
     cdef int64_t offset = tile_offset(&schedule.tiling, band)
     scatter.cells, scatter.cleared = cells_in(band), 0
     scatter.sums = (
-        <lane_t*>operands.target + offset if sums_in_place(job, schedule) else scatter.stage
+        <lane_t*>operands.target + offset if sums_in_place(job, schedule) else scatter.buffer
     )
     scatter_along(job, operands, band, scatter, PLANE, 0, -offset, -offset)
     clear_up_to(scatter, scatter.cells)
     if not sums_in_place(job, schedule):
-        store_band(job, schedule, operands, band, <char*>scatter.stage, LANE_TYPE)
+        store_band(job, schedule, operands, band, <char*>scatter.buffer, LANE_TYPE)
 
 
 cdef void run_scatter(

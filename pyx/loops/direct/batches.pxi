@@ -1,4 +1,4 @@
-# Pool a batch of rows for one segment, with the body that suits its layout and taps.
+# Pool a batch of rows for one segment, with the body that suits its form and taps.
 
 from libc.stdint cimport int64_t
 
@@ -9,68 +9,68 @@ from core.windows cimport start_of
 from reducers.interface cimport Infos
 from simd.vector cimport CAN_PICK, CELL_BYTES, LANES, MASKING, UNROLLED, i_all, v_select, vec
 
-# From loops/direct/layouts.pxi: ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
+# From loops/direct/forms.pxi: ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
 # From loops/direct/prefetch.pxi: down_column
 # From loops/direct/separable.pxi: Batch, Strip, fill_strip_as, join_strip, roll_strip, rolls,
 #   strip_for
 # From loops/direct/tables.pxi: Row, Segment, Tables
-# From loops/direct/vectors.pxi: Direct, Form, form_of, lane_bytes, pool_row, vector_step
+# From loops/direct/vectors.pxi: Direct, Body, body_of, lane_bytes, pool_row, vector_step
 # From loops/states.pxi: state_vectors
 
 
 cdef inline void pool_rows(
-    Direct* shared, const Segment* listed, const Batch* given, Form form
+    Direct* shared, const Segment* listed, const Batch* given, Body body
 ) noexcept nogil:
     # Local copies, which no store to the results can alias.
     cdef Direct direct = shared[0]
     cdef Segment segment = listed[0]
     cdef Batch batch = given[0]
-    cdef Form square = form
+    cdef Body square = body
     cdef vec valid[4]
     cdef int64_t number
-    square.height = form.taps
+    square.height = body.taps
     # Three taps by three rows mostly overlap, and then only many channels come this way.
-    cdef bint squares = form.taps == 2 or (
-        form.taps == 3 and form.layout == ALONG_ROW and not form.at_edge
+    cdef bint squares = body.taps == 2 or (
+        body.taps == 3 and body.form == ALONG_ROW and not body.at_edge
     )
-    if form.at_edge and form.taps:
-        for number in range(form.taps):
+    if body.at_edge and body.taps:
+        for number in range(body.taps):
             valid[number] = segment.valid[number]
         segment.valid = valid
-    if MASKING and form.at_edge:
-        for number in range((form.taps if form.taps else segment.taps) - 1, -1, -1):
+    if MASKING and body.at_edge:
+        for number in range((body.taps if body.taps else segment.taps) - 1, -1, -1):
             direct.first_valid_position = v_select(
                 segment.valid[number], i_all(number * direct.tap_entries),
                 direct.first_valid_position,
             )
-    if form.taps == 3 and batch.rolled != NULL:
-        if form.layout == ALONG_ROW and batch.rolled.stride == 1:
-            roll_strip(&direct, &segment, &batch, 1, form)
+    if body.taps == 3 and batch.rolled != NULL:
+        if body.form == ALONG_ROW and batch.rolled.stride == 1:
+            roll_strip(&direct, &segment, &batch, 1, body)
         else:
-            roll_strip(&direct, &segment, &batch, 2, form)
-    elif form.layout != EVERY_FOURTH and batch.strip != NULL:
-        fill_strip_as(&direct, &segment, &batch, form)
+            roll_strip(&direct, &segment, &batch, 2, body)
+    elif body.form != EVERY_FOURTH and batch.strip != NULL:
+        fill_strip_as(&direct, &segment, &batch, body)
     else:
         for number in range(batch.count):
-            if squares and batch.rows.count == form.taps and batch.rows.height == form.taps:
+            if squares and batch.rows.count == body.taps and batch.rows.height == body.taps:
                 pool_row(&direct, &segment, batch.rows, square)
             else:
-                pool_row(&direct, &segment, batch.rows, form)
+                pool_row(&direct, &segment, batch.rows, body)
             batch.rows += 1
     shared.cells_ahead.next = direct.cells_ahead.next
     shared.results_ahead.next = direct.results_ahead.next
 
 
 cdef inline void pool_quickly(
-    Direct* direct, const Segment* segment, const Batch* batch, int layout, bint at_edge
+    Direct* direct, const Segment* segment, const Batch* batch, int form, bint at_edge
 ) noexcept nogil:
-    cdef bint unrolls = UNROLLED and (layout != EVERY_OTHER or direct.adjacent_taps)
+    cdef bint unrolls = UNROLLED and (form != EVERY_OTHER or direct.adjacent_taps)
     if unrolls and segment.taps == 2:
-        pool_rows(direct, segment, batch, form_of(layout, 2, at_edge, True))
+        pool_rows(direct, segment, batch, body_of(form, 2, at_edge, True))
     elif unrolls and segment.taps == 3:
-        pool_rows(direct, segment, batch, form_of(layout, 3, at_edge, True))
+        pool_rows(direct, segment, batch, body_of(form, 3, at_edge, True))
     else:
-        pool_rows(direct, segment, batch, form_of(layout, 0, at_edge, True))
+        pool_rows(direct, segment, batch, body_of(form, 0, at_edge, True))
 
 
 cdef void pool_batch(
@@ -78,16 +78,16 @@ cdef void pool_batch(
 ) noexcept nogil:
     cdef bint at_edge = segment.valid != NULL
     cdef int strided = PICKED if CAN_PICK else EVERY_OTHER
-    cdef int layout = ALONG_ROW if direct.layout == CHANNELS else direct.layout
+    cdef int form = ALONG_ROW if direct.form == CHANNELS else direct.form
     if guarded or direct.careful:
-        pool_rows(direct, segment, batch, Form(layout, 0, 0, at_edge, False, guarded))
-    elif layout == EVERY_FOURTH and at_edge:
-        pool_rows(direct, segment, batch, form_of(EVERY_FOURTH, 4, True, True))
-    elif layout == EVERY_FOURTH:
-        pool_rows(direct, segment, batch, form_of(EVERY_FOURTH, 4, False, True))
-    elif layout == strided and at_edge:
+        pool_rows(direct, segment, batch, Body(form, 0, 0, at_edge, False, guarded))
+    elif form == EVERY_FOURTH and at_edge:
+        pool_rows(direct, segment, batch, body_of(EVERY_FOURTH, 4, True, True))
+    elif form == EVERY_FOURTH:
+        pool_rows(direct, segment, batch, body_of(EVERY_FOURTH, 4, False, True))
+    elif form == strided and at_edge:
         pool_quickly(direct, segment, batch, strided, True)
-    elif layout == strided:
+    elif form == strided:
         pool_quickly(direct, segment, batch, strided, False)
     elif at_edge:
         pool_quickly(direct, segment, batch, ALONG_ROW, True)
@@ -118,7 +118,7 @@ cdef inline Batch windows_of(const Row* rows, int64_t count) noexcept nogil:
 cdef void pool_windows(
     Direct* direct, const Segment* segment, const Row* rows, int64_t count, bint may_leave
 ) noexcept nogil:
-    """In order, since a narrow row's vector runs on into the next row of the stage."""
+    """In order, since a narrow row's vector runs on into the next row of the buffer."""
     cdef int64_t row, first = 0
     cdef Batch batch
     for row in range(count if may_leave else 0):
@@ -174,7 +174,7 @@ cdef void pool_strips(
     cdef Strip strip = strip_for(job, schedule, tile, tables)
     cdef int64_t first_row = start_of(&job.axes[1], tile.begin[HEIGHT]) + strip.above
     cdef const char* source = direct.source + segment.source + first_row * direct.input_row_bytes
-    cdef Form form = form_of(direct.layout, 0, False, False)
+    cdef Body body = body_of(direct.form, 0, False, False)
     cdef int64_t pixel, lane
     cdef const Infos* infos = segment.infos
     cdef Batch batch = Batch(
@@ -187,7 +187,7 @@ cdef void pool_strips(
     for pixel in range(segment.pixels):
         lane = 0
         while True:
-            batch.cells = source + pixel * direct.pixel_bytes + lane * lane_bytes(direct, form)
+            batch.cells = source + pixel * direct.pixel_bytes + lane * lane_bytes(direct, body)
             batch.infos = infos
             strip.target = strip.rows[0].target + segment.target + pixel * direct.pixel_pitch + lane
             if schedule.tiling.parts[WIDTH] > 1:
@@ -198,5 +198,5 @@ cdef void pool_strips(
             infos += direct.infos_per_vector
             if lane == segment.last:
                 break
-            lane = min(lane + vector_step(direct, form), segment.last)
+            lane = min(lane + vector_step(direct, body), segment.last)
         infos += 1 - direct.infos_per_vector

@@ -13,10 +13,10 @@ from core.tiles cimport (
 )
 from core.windows cimport Span, cells_under, entry_per_tap, most_cells_under, overhang_of, start_of
 from simd.vector cimport CAN_PICK, CELL_BYTES, CELL_TYPE, LANES, MASKING, i_all, vec
-from stages.sink cimport sink_at, store_stage
+from stages.sink cimport sink_at, store_buffer
 
 # From loops/direct/batches.pxi: pool_strips, pool_windows
-# From loops/direct/layouts.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, choose_layout,
+# From loops/direct/forms.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, direct_form,
 #   filled_lanes, picked_cell, picks_for, slots_for
 # From loops/direct/prefetch.pxi: next_cells, next_results, stream_lead
 # From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, allocate_tables,
@@ -24,7 +24,7 @@ from stages.sink cimport sink_at, store_stage
 # From loops/direct/vectors.pxi: MOST_QUICK_TAPS, Direct
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 
-include "loops/direct/layouts.pxi"
+include "loops/direct/forms.pxi"
 include "loops/direct/tables.pxi"
 include "loops/direct/prefetch.pxi"
 include "loops/direct/vectors.pxi"
@@ -46,7 +46,7 @@ cdef Direct direct_for(
     direct.slice_shift = i_all(entry_per_tap(job, 0))
     direct.begin = operands.source
     direct.end = source_end(job, operands)
-    direct.layout = schedule.form
+    direct.form = schedule.form
     direct.input_row_bytes = job.pitches[HEIGHT] * CELL_BYTES
     direct.first_valid_position = i_all(0)
     direct.tap_bytes = axes[2].dilation * pixel_bytes
@@ -96,8 +96,8 @@ cdef void pool_tile(
     direct.source = operands.source + (cell + tile.begin[CHANNEL]) * CELL_BYTES
     direct.origin_entry = origin if MASKING and not job.compact_mask else 0
     direct.pixel_pitch = tables.pixel_pitch
-    direct.sink = tables.stage
-    if not tables.staged:
+    direct.sink = tables.buffer
+    if not tables.buffered:
         direct.sink = sink_at(
             job, schedule, operands, target + column_offset(&schedule.tiling, tile)
         )
@@ -105,7 +105,7 @@ cdef void pool_tile(
         job, schedule, size_along(tile, WIDTH), size_along(tile, CHANNEL)
     )
     direct.cells_ahead = next_cells(job, schedule, operands, tile, vectors)
-    direct.results_ahead = next_results(job, schedule, operands, tile, vectors, tables.staged)
+    direct.results_ahead = next_results(job, schedule, operands, tile, vectors, tables.buffered)
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
         may_leave = near_ends and (narrow or segment.valid != NULL)
@@ -139,9 +139,9 @@ cdef void run_direct(
         pool_tile(job, schedule, operands, &tile, &tables, &common)
         if must_repeat(&check):
             continue
-        if tables.staged:
-            store_stage(
-                job, schedule, operands, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch
+        if tables.buffered:
+            store_buffer(
+                job, schedule, operands, &tile, &tables.buffer, tables.row_pitch, tables.pixel_pitch
             )
         next_tile(&schedule.tiling, &tile)
 
@@ -165,27 +165,27 @@ cdef bint suits_separable(const Job* job, const Schedule* schedule) noexcept nog
 cdef void plan_direct(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t size = CELL_BYTES, room = TILE_BYTES // size
-    cdef int64_t row_room = 4 * room, least_rows = 1
+    cdef int64_t size = CELL_BYTES, capacity = TILE_BYTES // size
+    cdef int64_t row_capacity = 4 * capacity, least_rows = 1
     cdef int number
     cdef Tables tables
-    schedule.form = choose_layout(job)
+    schedule.form = direct_form(job)
     schedule.loop = SEPARABLE if suits_separable(job, schedule) else DIRECT
     start_tiling(&schedule.tiling, job, False)
     if schedule.loop == SEPARABLE:
         # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
         least_rows = min(8 * (axes[1].kernel - axes[1].stride) // axes[1].stride, axes[1].outputs)
         least_rows = max(least_rows, 1)
-        row_room = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
-        row_room = max(row_room, 4 * LANES)
-    cdef int64_t cells = cut(tiling, CHANNEL, 4 * room)
+        row_capacity = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
+        row_capacity = max(row_capacity, 4 * LANES)
+    cdef int64_t cells = cut(tiling, CHANNEL, 4 * capacity)
     cells = max(cells, LANES) if schedule.form == CHANNELS else cells
     cells *= min(axes[2].stride, axes[2].length)
-    cells = max(cells * cut(tiling, WIDTH, row_room // cells), 2 * LANES)
+    cells = max(cells * cut(tiling, WIDTH, row_capacity // cells), 2 * LANES)
     for number in range(1, -1, -1):
         cells *= min(axes[number].stride, axes[number].length)
-        cells *= cut(tiling, DEPTH + number, max(room // cells, least_rows))
+        cells *= cut(tiling, DEPTH + number, max(capacity // cells, least_rows))
     if tiling.parts[DEPTH] == tiling.parts[HEIGHT] == 1:
-        cut(tiling, PLANE, room // cells)
+        cut(tiling, PLANE, capacity // cells)
     schedule.scratch_bytes = allocate_tables(job, schedule, &tables, 0)
     schedule.run = run_direct

@@ -14,10 +14,10 @@ from platform.compiler cimport unlikely
 from reducers.interface cimport ANYTHING, QUICK, Infos
 from simd.vector cimport UNROLLED, i_add, i_all, vec
 
-# From loops/direct/layouts.pxi: ALONG_ROW, CHANNELS, EVERY_OTHER
+# From loops/direct/forms.pxi: ALONG_ROW, CHANNELS, EVERY_OTHER
 # From loops/direct/prefetch.pxi: look_ahead
 # From loops/direct/tables.pxi: Row, Segment, Tables, strip_height
-# From loops/direct/vectors.pxi: Direct, Form, finish_window, first_position, form_of, reduce_taps,
+# From loops/direct/vectors.pxi: Direct, Body, finish_window, first_position, body_of, reduce_taps,
 #   tap_state
 # From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, quick_combine,
 #   state_vectors
@@ -47,21 +47,21 @@ cdef struct Batch:
 
 cdef inline StateX4 load_tap_x4(
     const Direct* direct, const Segment* segment, const char* cells, int64_t step, int64_t tap,
-    vec position, Form form,
+    vec position, Body body,
 ) noexcept nogil:
     return StateX4(
-        tap_state(direct, segment, cells, tap, position, form),
-        tap_state(direct, segment, cells + step, tap, position, form),
-        tap_state(direct, segment, cells + 2 * step, tap, position, form),
-        tap_state(direct, segment, cells + 3 * step, tap, position, form),
+        tap_state(direct, segment, cells, tap, position, body),
+        tap_state(direct, segment, cells + step, tap, position, body),
+        tap_state(direct, segment, cells + 2 * step, tap, position, body),
+        tap_state(direct, segment, cells + 3 * step, tap, position, body),
     )
 
 
 cdef inline StateX4 reduce_taps_x4(
-    Direct* direct, const Segment* segment, const char* cells, int64_t step, Form form
+    Direct* direct, const Segment* segment, const char* cells, int64_t step, Body body
 ) noexcept nogil:
     cdef StateX4 four = load_tap_x4(
-        direct, segment, cells, step, 0, first_position(direct, form), form
+        direct, segment, cells, step, 0, first_position(direct, body), body
     )
     cdef vec position = i_all(0)
     cdef int64_t tap
@@ -70,7 +70,7 @@ cdef inline StateX4 reduce_taps_x4(
     for tap in range(1, segment.taps):
         position = i_add(position, direct.tap_shift)
         four = combine_x4(
-            four, load_tap_x4(direct, segment, cells, step, tap, position, form), True
+            four, load_tap_x4(direct, segment, cells, step, tap, position, body), True
         )
     return four
 
@@ -83,7 +83,7 @@ cdef inline void put_row(
 
 
 cdef inline void fill_strip_as(
-    Direct* direct, const Segment* segment, const Batch* batch, Form form
+    Direct* direct, const Segment* segment, const Batch* batch, Body body
 ) noexcept nogil:
     cdef int64_t plane, row, step = direct.input_row_bytes
     cdef const char* cells
@@ -95,8 +95,8 @@ cdef inline void fill_strip_as(
         strip = batch.strip + plane * batch.plane_states * state_vectors()
         entry = i_all(batch.first_entry)
         row = 0
-        while form.quick and not form.taps and row + 4 <= batch.count:
-            four = reduce_taps_x4(direct, segment, cells + row * step, step, form)
+        while body.quick and not body.taps and row + 4 <= batch.count:
+            four = reduce_taps_x4(direct, segment, cells + row * step, step, body)
             put_row(direct, strip, row, four.first, &entry)
             put_row(direct, strip, row + 1, four.second, &entry)
             put_row(direct, strip, row + 2, four.third, &entry)
@@ -104,7 +104,7 @@ cdef inline void fill_strip_as(
             row += 4
         for row in range(row, batch.count):
             put_row(
-                direct, strip, row, reduce_taps(direct, segment, cells + row * step, form), &entry
+                direct, strip, row, reduce_taps(direct, segment, cells + row * step, body), &entry
             )
 
 
@@ -127,12 +127,12 @@ cdef struct Cursor:
 
 
 cdef inline State next_row(
-    Direct* direct, const Segment* segment, Cursor* cursor, Form form
+    Direct* direct, const Segment* segment, Cursor* cursor, Body body
 ) noexcept nogil:
     if unlikely(cursor.cells >= cursor.stop):
         return reducer.empty(QUICK)
     cdef State state = reducer.shifted(
-        reduce_taps(direct, segment, cursor.cells, form), cursor.entry
+        reduce_taps(direct, segment, cursor.cells, body), cursor.entry
     )
     cursor.cells += direct.input_row_bytes
     cursor.entry = i_add(cursor.entry, direct.row_shift)
@@ -140,7 +140,7 @@ cdef inline State next_row(
 
 
 cdef inline void roll_strip(
-    Direct* direct, const Segment* segment, const Batch* batch, int64_t stride, Form form
+    Direct* direct, const Segment* segment, const Batch* batch, int64_t stride, Body body
 ) noexcept nogil:
     cdef Strip strip = batch.rolled[0]
     cdef Infos column = infos_at(batch.infos)
@@ -153,9 +153,9 @@ cdef inline void roll_strip(
         top.stop = top.cells + batch.count * direct.input_row_bytes
         top.entry = i_all(batch.first_entry)
         cursor = top
-        upper = lower = next_row(direct, segment, &cursor, form)
+        upper = lower = next_row(direct, segment, &cursor, body)
         if stride == 1 and not strip.above:
-            lower = next_row(direct, segment, &cursor, form)
+            lower = next_row(direct, segment, &cursor, body)
         elif strip.above:
             upper = reducer.as_padding(upper)
             if stride == 2:
@@ -164,13 +164,13 @@ cdef inline void roll_strip(
         row = strip.rows
         while row != strip.rows + strip.outputs:
             if stride == 2:
-                lower = next_row(direct, segment, &cursor, form)
+                lower = next_row(direct, segment, &cursor, body)
             state = quick_combine(upper, lower)
             upper = lower
-            lower = next_row(direct, segment, &cursor, form)
+            lower = next_row(direct, segment, &cursor, body)
             if stride == 2:
                 upper = lower
-            finish_window(direct, quick_combine(state, lower), &column, row, target, form)
+            finish_window(direct, quick_combine(state, lower), &column, row, target, body)
             target += strip.row_pitch
             row += 1
 
@@ -203,14 +203,14 @@ cdef inline StateX4 sliding_windows(const vec* states, int64_t kernel) noexcept 
 
 
 cdef inline void finish_row(
-    Direct* direct, const Strip* strip, int64_t row, State state, const Infos* column, Form form
+    Direct* direct, const Strip* strip, int64_t row, State state, const Infos* column, Body body
 ) noexcept nogil:
     cdef int64_t target = strip.target + row * strip.row_pitch
-    finish_window(direct, state, column, strip.rows + row, target, form)
+    finish_window(direct, state, column, strip.rows + row, target, body)
 
 
 cdef inline void join_strip_as(
-    Direct* shared, const Strip* given, const Infos* infos, Form form
+    Direct* shared, const Strip* given, const Infos* infos, Body body
 ) noexcept nogil:
     cdef Direct direct = shared[0]
     cdef Strip strip = given[0]
@@ -224,27 +224,27 @@ cdef inline void join_strip_as(
         for row in range(strip.above):
             put_state(strip.states, row, reducer.as_padding(get_state(strip.states, strip.above)))
         for row in range(strip.below, strip.height):
-            put_state(strip.states, row, reducer.empty(QUICK if form.quick else ANYTHING))
+            put_state(strip.states, row, reducer.empty(QUICK if body.quick else ANYTHING))
         row = 0
         while row < strip.outputs:
-            if form.quick and strip.outputs >= 4:
+            if body.quick and strip.outputs >= 4:
                 row = min(row, strip.outputs - 4)
                 window = strip.states + row * strip.stride * state_vectors()
                 if slides:
                     four = sliding_windows(window, strip.kernel)
                 else:
                     four = strided_windows(window, strip.kernel, strip.stride)
-                finish_row(&direct, &strip, row, four.first, &column, form)
-                finish_row(&direct, &strip, row + 1, four.second, &column, form)
-                finish_row(&direct, &strip, row + 2, four.third, &column, form)
-                finish_row(&direct, &strip, row + 3, four.fourth, &column, form)
+                finish_row(&direct, &strip, row, four.first, &column, body)
+                finish_row(&direct, &strip, row + 1, four.second, &column, body)
+                finish_row(&direct, &strip, row + 2, four.third, &column, body)
+                finish_row(&direct, &strip, row + 3, four.fourth, &column, body)
                 row += 4
             else:
                 window = strip.states + row * strip.stride * state_vectors()
                 state = get_state(window, 0)
                 for tap in range(1, strip.kernel):
-                    state = combine_alike(state, get_state(window, tap), form.quick)
-                finish_row(&direct, &strip, row, state, &column, form)
+                    state = combine_alike(state, get_state(window, tap), body.quick)
+                finish_row(&direct, &strip, row, state, &column, body)
                 row += 1
         strip.states += strip.height * state_vectors()
         strip.target += strip.plane_pitch
@@ -254,13 +254,13 @@ cdef inline void join_strip_as(
 cdef void join_strip(
     Direct* direct, const Strip* strip, const Infos* infos, bint may_leave
 ) noexcept nogil:
-    # Guarded rows took the careful forms, which may leave an empty state and no flag.
+    # Guarded rows took the careful bodies, which may leave an empty state and no flag.
     if direct.careful or may_leave:
-        join_strip_as(direct, strip, infos, form_of(direct.layout, 0, False, False))
-    elif direct.layout == EVERY_OTHER:
-        join_strip_as(direct, strip, infos, form_of(EVERY_OTHER, 0, False, True))
+        join_strip_as(direct, strip, infos, body_of(direct.form, 0, False, False))
+    elif direct.form == EVERY_OTHER:
+        join_strip_as(direct, strip, infos, body_of(EVERY_OTHER, 0, False, True))
     else:
-        join_strip_as(direct, strip, infos, form_of(ALONG_ROW, 0, False, True))
+        join_strip_as(direct, strip, infos, body_of(ALONG_ROW, 0, False, True))
 
 
 cdef Strip strip_for(
@@ -274,6 +274,6 @@ cdef Strip strip_for(
     strip.height = strip_height(job, strip.outputs)
     strip.above, strip.below = max(-top, 0), min(axis.length - top, strip.height)
     strip.kernel, strip.stride = axis.kernel, axis.stride
-    strip.row_pitch = tables.row_pitch if tables.staged else row_offset(&schedule.tiling, 0, 0, 1)
+    strip.row_pitch = tables.row_pitch if tables.buffered else row_offset(&schedule.tiling, 0, 0, 1)
     strip.plane_pitch = strip.outputs * strip.row_pitch
     return strip

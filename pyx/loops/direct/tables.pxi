@@ -14,9 +14,9 @@ from simd.vector cimport (
     CAN_PICK, CELL_BYTES, LANES, MASKING, VECTOR_BYTES, i_and, i_first, i_leading, i_not, integer_t,
     lane_t, v_first, v_unorder, vec,
 )
-from stages.sink cimport Sink, allocate_stage, converts_results
+from stages.sink cimport Sink, allocate_buffer, converts_results
 
-# From loops/direct/layouts.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, is_unordered,
+# From loops/direct/forms.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, is_unordered,
 #   lane_stride, lanes_along, lanes_before, picked_cell, slots_for
 # From loops/states.pxi: state_bytes
 
@@ -50,10 +50,10 @@ cdef struct Tables:
     Infos* infos
     Row* rows
     vec* strip  # a state per row of the tile's windows, for one vector of columns
-    Sink stage
+    Sink buffer
     int64_t segment_count
-    int64_t row_pitch, pixel_pitch  # of the stage
-    bint staged
+    int64_t row_pitch, pixel_pitch  # of the buffer
+    bint buffered
 
 
 cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil:
@@ -86,7 +86,7 @@ cdef uintptr_t allocate_tables(
     )
     tables.rows = <Row*>allocate_from(&scratch, most_rows(tiling) * sizeof(Row))
     tables.strip = <vec*>allocate_from(&scratch, input_rows * state_bytes())
-    tables.stage = allocate_stage(job, schedule, &scratch, most_rows(tiling) * slots * LANES)
+    tables.buffer = allocate_buffer(job, schedule, &scratch, most_rows(tiling) * slots * LANES)
     return scratch
 
 
@@ -106,8 +106,8 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
     cdef int64_t pixel, source, pixel_bytes = job.inner * CELL_BYTES
     cdef Segment* segment = NULL
     cdef Span span
-    tables.staged = tables.staged or channels < LANES
-    tables.pixel_pitch = max(channels, LANES) if tables.staged else job.inner
+    tables.buffered = tables.buffered or channels < LANES
+    tables.pixel_pitch = max(channels, LANES) if tables.buffered else job.inner
     tables.row_pitch = size_along(tile, WIDTH) * tables.pixel_pitch
     for pixel in range(size_along(tile, WIDTH)):
         span = span_of(axis, tile.begin[WIDTH] + pixel)
@@ -177,7 +177,9 @@ cdef void list_vectors(
     cdef Segment* segment = NULL
     tables.pixel_pitch = axis.stride // gap * job.inner if axis.outputs > 1 else job.inner
     tables.row_pitch = lanes if lanes <= filled else lanes + LANES - filled
-    tables.staged = tables.staged or min(lanes, filled) < LANES or tables.pixel_pitch != job.inner
+    tables.buffered = (
+        tables.buffered or min(lanes, filled) < LANES or tables.pixel_pitch != job.inner
+    )
     for slot in range(ceil_div(lanes, filled)):
         lane = max(min(slot * filled, lanes - filled), 0)
         cell = origin * job.inner + lane * gap
@@ -206,7 +208,7 @@ cdef void list_columns(
     const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
 ) noexcept nogil:
     tables.segment_count = 0
-    tables.staged = converts_results(job, schedule)
+    tables.buffered = converts_results(job, schedule)
     if schedule.form == CHANNELS:
         list_pixels(job, tile, tables)
     else:
@@ -247,7 +249,7 @@ cdef void list_rows(
             rows = span_of(&axes[1], height)
             row.source = row_start(job, 0, slices.first, rows.first) * CELL_BYTES
             row.target = row_offset(&schedule.tiling, 0, depth, height)
-            if tables.staged:
+            if tables.buffered:
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
@@ -260,7 +262,7 @@ cdef void list_rows(
 
     cdef int64_t per_plane = row - tables.rows
     cdef int64_t plane_target = row_offset(&schedule.tiling, 1, 0, 0)
-    if tables.staged:
+    if tables.buffered:
         plane_target = per_plane * tables.row_pitch
     for number in range(per_plane, 0 if schedule.loop == SEPARABLE else rows_in(tile)):
         row = &tables.rows[number]

@@ -11,14 +11,14 @@ from simd.vector cimport (
 )
 from stages.sink cimport Sink, emit
 
-# From loops/direct/layouts.pxi: ALONG_ROW, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED,
+# From loops/direct/forms.pxi: ALONG_ROW, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED,
 #   filled_lanes, gap_of, is_unordered
 # From loops/direct/prefetch.pxi: Lookahead, look_ahead
 # From loops/direct/tables.pxi: Row, Segment
 # From loops/states.pxi: State, combine_alike, infos_at
 
 cdef enum:
-    MOST_QUICK_TAPS = 2048  # since only the careful forms have checkpoints within a tile
+    MOST_QUICK_TAPS = 2048  # since only the careful bodies have checkpoints within a tile
 
 
 cdef struct Direct:
@@ -28,7 +28,7 @@ cdef struct Direct:
     const char* begin  # of the array
     const char* end
     vec* spare  # a copy of cells near either
-    int layout
+    int form
     Sink sink
     Lookahead cells_ahead, results_ahead
     int64_t tap_bytes, row_bytes, slice_bytes  # from tap to tap
@@ -44,52 +44,52 @@ cdef struct Direct:
 
 
 # Which body to generate: literals where it matters, and 0 in `taps` or `height` for "any".
-cdef struct Form:
-    int layout
+cdef struct Body:
+    int form
     int64_t taps, height
     bint at_edge  # a single vector that meets an edge
     bint quick  # see QUICK in reducers/interface.pxd
     bint guarded  # against reading outside the array
 
 
-cdef inline Form form_of(int layout, int64_t taps, bint at_edge, bint quick) noexcept nogil:
-    return Form(layout, taps, 0, at_edge, quick, False)
+cdef inline Body body_of(int form, int64_t taps, bint at_edge, bint quick) noexcept nogil:
+    return Body(form, taps, 0, at_edge, quick, False)
 
 
 cdef inline vec load_alternate(
-    const Direct* direct, const char* cells, bint odd, Form form
+    const Direct* direct, const char* cells, bint odd, Body body
 ) noexcept nogil:
     if CELLS_PER_LANE >= 2:
         return i_load_every(cells, 2, odd)
     cdef vec first = v_load(cells)
     cdef vec second = v_load(cells + LANES * CELL_BYTES)
-    if form.layout == EVERY_OTHER:
+    if body.form == EVERY_OTHER:
         first, second = v_held(first), v_held(second)
     return v_odds(first, second) if odd else v_evens(first, second)
 
 
 cdef inline vec load_tap(
-    const Direct* direct, const char* cells, int64_t tap, Form form
+    const Direct* direct, const char* cells, int64_t tap, Body body
 ) noexcept nogil:
     cdef int64_t size = CELL_BYTES
-    cdef int64_t read = (MOST_GAP if form.layout == PICKED else gap_of(form.layout)) * LANES * size
+    cdef int64_t read = (MOST_GAP if body.form == PICKED else gap_of(body.form)) * LANES * size
     cdef vec first, second
-    if form.layout == EVERY_OTHER:
+    if body.form == EVERY_OTHER:
         # Later taps start one cell early and take the odd lanes, so as to read nothing past them.
-        cells += tap * (size if form.taps else direct.tap_bytes) - size if tap else 0
-    elif form.layout != EVERY_FOURTH:
+        cells += tap * (size if body.taps else direct.tap_bytes) - size if tap else 0
+    elif body.form != EVERY_FOURTH:
         cells += tap * direct.tap_bytes
-    if form.guarded and (cells < direct.begin or cells + read > direct.end):
+    if body.guarded and (cells < direct.begin or cells + read > direct.end):
         cells = copy_within(direct.spare, cells, read, direct.begin, direct.end)
-    if CAN_PICK and form.layout == PICKED:
+    if CAN_PICK and body.form == PICKED:
         return v_pick(cells, cells + direct.second_half, direct.picks)
-    if not CAN_PICK and form.layout == EVERY_OTHER:
-        return load_alternate(direct, cells, tap != 0, form)
-    if form.layout == EVERY_FOURTH and CELLS_PER_LANE >= 4:
+    if not CAN_PICK and body.form == EVERY_OTHER:
+        return load_alternate(direct, cells, tap != 0, body)
+    if body.form == EVERY_FOURTH and CELLS_PER_LANE >= 4:
         return i_load_every(cells, 4, tap)
-    if form.layout == EVERY_FOURTH:
-        first = load_alternate(direct, cells, tap & 1, form)
-        second = load_alternate(direct, cells + 2 * LANES * size, tap & 1, form)
+    if body.form == EVERY_FOURTH:
+        first = load_alternate(direct, cells, tap & 1, body)
+        second = load_alternate(direct, cells + 2 * LANES * size, tap & 1, body)
         if is_unordered(EVERY_OTHER):
             first, second = v_reorder(first), v_reorder(second)
         return v_odds(first, second) if tap & 2 else v_evens(first, second)
@@ -98,123 +98,123 @@ cdef inline vec load_tap(
 
 cdef inline State tap_state(
     const Direct* direct, const Segment* segment, const char* cells, int64_t tap, vec position,
-    Form form,
+    Body body,
 ) noexcept nogil:
     return reducer.load(
-        &direct.constants, load_tap(direct, cells, tap, form), position,
-        segment.valid[tap] if form.at_edge else i_all(-1), QUICK if form.quick else ANYTHING,
+        &direct.constants, load_tap(direct, cells, tap, body), position,
+        segment.valid[tap] if body.at_edge else i_all(-1), QUICK if body.quick else ANYTHING,
     )
 
 
-cdef inline vec first_position(const Direct* direct, Form form) noexcept nogil:
-    return direct.first_valid_position if form.quick and form.at_edge else i_all(0)
+cdef inline vec first_position(const Direct* direct, Body body) noexcept nogil:
+    return direct.first_valid_position if body.quick and body.at_edge else i_all(0)
 
 
 cdef inline State reduce_taps(
-    Direct* direct, const Segment* segment, const char* cells, Form form
+    Direct* direct, const Segment* segment, const char* cells, Body body
 ) noexcept nogil:
-    if not form.quick and segment.taps == 0:
+    if not body.quick and segment.taps == 0:
         return reducer.empty(ANYTHING)
-    if form.layout != PICKED:  # which is bound by its loads, not by memory
+    if body.form != PICKED:  # which is bound by its loads, not by memory
         look_ahead(&direct.cells_ahead)
     cdef State later, state = tap_state(
-        direct, segment, cells, 0, first_position(direct, form), form
+        direct, segment, cells, 0, first_position(direct, body), body
     )
     cdef vec position = i_all(0)
     cdef int64_t tap
-    for tap in range(1, form.taps if form.taps else segment.taps):
-        if not form.quick and unlikely(tap % 64 == 0):
+    for tap in range(1, body.taps if body.taps else segment.taps):
+        if not body.quick and unlikely(tap % 64 == 0):
             checkpoint()
         position = i_add(position, direct.tap_shift)
-        later = tap_state(direct, segment, cells, tap, position, form)
-        state = reducer.combine(state, later, QUICK if form.quick else ANYTHING)
+        later = tap_state(direct, segment, cells, tap, position, body)
+        state = reducer.combine(state, later, QUICK if body.quick else ANYTHING)
     return state
 
 
 cdef inline State reduce_streamed(
-    Direct* direct, const Segment* segment, const char* cells, Form form
+    Direct* direct, const Segment* segment, const char* cells, Body body
 ) noexcept nogil:
     prefetch(cells + direct.lead)
-    if form.layout == EVERY_FOURTH:
+    if body.form == EVERY_FOURTH:
         prefetch(cells + direct.lead + 64)
-    return reduce_taps(direct, segment, cells, form)
+    return reduce_taps(direct, segment, cells, body)
 
 
 cdef inline State reduce_window(
-    Direct* direct, const Segment* segment, const Row* row, const char* cells, Form form
+    Direct* direct, const Segment* segment, const Row* row, const char* cells, Body body
 ) noexcept nogil:
-    if not form.quick and row.count == 0:
+    if not body.quick and row.count == 0:
         return reducer.empty(ANYTHING)
-    cdef State later, state = reduce_streamed(direct, segment, cells, form)
+    cdef State later, state = reduce_streamed(direct, segment, cells, body)
     cdef vec entry = i_all(0), slice_shift = entry
     cdef const char* slice_cells = cells
     cdef int64_t number, left = row.height
-    for number in range(1, form.height if form.height else row.count):
-        if not form.quick and unlikely(number % 32 == 0):
+    for number in range(1, body.height if body.height else row.count):
+        if not body.quick and unlikely(number % 32 == 0):
             checkpoint()
         left -= 1
-        if form.height or left:
+        if body.height or left:
             cells += direct.row_bytes
             entry = i_add(entry, direct.row_shift)
         else:
             left = row.height
             cells = slice_cells = slice_cells + direct.slice_bytes
             entry = slice_shift = i_add(slice_shift, direct.slice_shift)
-        later = reducer.shifted(reduce_streamed(direct, segment, cells, form), entry)
-        state = combine_alike(state, later, form.quick)
+        later = reducer.shifted(reduce_streamed(direct, segment, cells, body), entry)
+        state = combine_alike(state, later, body.quick)
     return state
 
 
 cdef inline void finish_window(
-    Direct* direct, State state, const Infos* column, const Row* row, int64_t target, Form form
+    Direct* direct, State state, const Infos* column, const Row* row, int64_t target, Body body
 ) noexcept nogil:
     cdef Infos rows = Infos(v_all(row.divisor), i_all(row.detail + direct.origin_entry))
     cdef Result result = reducer.finish(
-        &direct.constants, state, infos_at(column), rows, QUICK if form.quick else ANYTHING
+        &direct.constants, state, infos_at(column), rows, QUICK if body.quick else ANYTHING
     )
-    if is_unordered(form.layout):
+    if is_unordered(body.form):
         result = Result(v_reorder(result.values), v_reorder(result.extra))
     look_ahead(&direct.results_ahead)
     emit(&direct.sink, target, result)
 
 
-cdef inline int64_t lane_bytes(const Direct* direct, Form form) noexcept nogil:
+cdef inline int64_t lane_bytes(const Direct* direct, Body body) noexcept nogil:
     """Of the input, from one vector to the next, for each lane between them."""
-    if CAN_PICK and form.layout == PICKED:
+    if CAN_PICK and body.form == PICKED:
         return direct.stride
-    return CELL_BYTES * gap_of(form.layout)
+    return CELL_BYTES * gap_of(body.form)
 
 
-cdef inline int64_t vector_step(const Direct* direct, Form form) noexcept nogil:
-    return direct.filled_lanes if CAN_PICK and form.layout == PICKED else LANES
+cdef inline int64_t vector_step(const Direct* direct, Body body) noexcept nogil:
+    return direct.filled_lanes if CAN_PICK and body.form == PICKED else LANES
 
 
 cdef inline void pool_row(
-    Direct* direct, const Segment* segment, const Row* listed, Form form
+    Direct* direct, const Segment* segment, const Row* listed, Body body
 ) noexcept nogil:
     cdef Row row = listed[0]
     cdef const Infos* infos = segment.infos
-    cdef int64_t pixel, left, target, step = vector_step(direct, form)
+    cdef int64_t pixel, left, target, step = vector_step(direct, body)
     cdef const char* cells
-    for pixel in range(1 if form.at_edge or form.layout != ALONG_ROW else segment.pixels):
+    for pixel in range(1 if body.at_edge or body.form != ALONG_ROW else segment.pixels):
         cells = direct.source + row.source + segment.source + pixel * direct.pixel_bytes
         target = row.target + segment.target + pixel * direct.pixel_pitch
-        left = 0 if form.at_edge else segment.last
+        left = 0 if body.at_edge else segment.last
         direct.lead = direct.first_lead
         while True:
             finish_window(
-                direct, reduce_window(direct, segment, &row, cells, form), infos, &row, target, form
+                direct, reduce_window(direct, segment, &row, cells, body), infos, &row, target, body
             )
-            if form.layout == ALONG_ROW:
+            if body.form == ALONG_ROW:
                 direct.lead += direct.lead_gain
-            infos += direct.infos_per_vector if form.layout == ALONG_ROW else 1
+            infos += direct.infos_per_vector if body.form == ALONG_ROW else 1
             if unlikely(left < step):
                 if left == 0:
                     break
-                cells -= (step - left) * lane_bytes(direct, form)
+                cells -= (step - left) * lane_bytes(direct, body)
                 target -= step - left
                 left = step
-            cells += step * lane_bytes(direct, form)
+            cells += step * lane_bytes(direct, body)
             target += step
             left -= step
         infos += 1 - direct.infos_per_vector

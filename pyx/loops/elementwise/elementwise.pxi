@@ -11,7 +11,7 @@ from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from reducers.interface cimport ALIKE, ANYTHING, no_infos
 from simd.vector cimport CELL_TYPE, LANES, i_all, v_load, v_load_before, vec, vectors_for
-from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at, store_buffer
 
 # From loops/states.pxi: State, load_all
 
@@ -47,13 +47,13 @@ cdef inline void pool_block(
 cdef void run_elementwise(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    cdef uintptr_t room = <uintptr_t>task.scratch
-    cdef Sink stage = allocate_stage(job, schedule, &room, BLOCK_CELLS)
+    cdef uintptr_t scratch = <uintptr_t>task.scratch
+    cdef Sink buffer = allocate_buffer(job, schedule, &scratch, BLOCK_CELLS)
     cdef Tile tile = first_tile(&schedule.tiling, task)
     while tile.left:
         if converts_results(job, schedule) or size_along(&tile, PLANE) % LANES:
-            pool_block(job, operands, &tile, stage, True)
-            store_stage(job, schedule, operands, &tile, &stage, 1, 1)
+            pool_block(job, operands, &tile, buffer, True)
+            store_buffer(job, schedule, operands, &tile, &buffer, 1, 1)
         else:
             pool_block(
                 job, operands, &tile, sink_at(job, schedule, operands, tile.begin[PLANE]), False
@@ -63,5 +63,5 @@ cdef void run_elementwise(
 
 cdef void plan_elementwise(const Job* job, Schedule* schedule) noexcept nogil:
     cdef uintptr_t scratch = 0
-    allocate_stage(job, schedule, &scratch, BLOCK_CELLS)
+    allocate_buffer(job, schedule, &scratch, BLOCK_CELLS)
     plan_blocks(job, schedule, run_elementwise, scratch)

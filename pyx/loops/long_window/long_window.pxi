@@ -20,7 +20,7 @@ from reducers.interface cimport (
     ANYTHING, FEW, Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info,
 )
 from simd.vector cimport CELL_BYTES, LANES, i_all, v_load, v_load_before, vec, vectors_for
-from stages.sink cimport allocate_stage, emit, store_stage
+from stages.sink cimport allocate_buffer, emit, store_buffer
 
 # From loops/long_window/rows.pxi: LongWindow, Window, first_zero, reduce_rows
 # From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
@@ -38,14 +38,14 @@ cdef uintptr_t allocate_long_window(
     const Job* job, const Schedule* schedule, LongWindow* loop, uintptr_t scratch
 ) noexcept nogil:
     cdef int64_t windows = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH]
-    cdef int64_t states = vectors_for(schedule.tiling.chunk[CHANNEL]), stage = windows * states
+    cdef int64_t states = vectors_for(schedule.tiling.chunk[CHANNEL]), buffer = windows * states
     if has_adjacent_taps(job):
-        stage = states = vectors_for(windows)
+        buffer = states = vectors_for(windows)
     loop.windows = <Window*>allocate_from(&scratch, windows * sizeof(Window))
     loop.columns = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
     loop.rows = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
     loop.states = <vec*>allocate_from(&scratch, states * state_bytes())
-    loop.stage = allocate_stage(job, schedule, &scratch, stage * LANES)
+    loop.buffer = allocate_buffer(job, schedule, &scratch, buffer * LANES)
     return scratch
 
 
@@ -101,7 +101,7 @@ cdef void reduce_along_rows(
             &loop.constants, get_state(loop.states, number), infos_at(loop.columns + number),
             infos_at(loop.rows + number), ANYTHING,
         )
-        emit(&loop.stage, number * LANES, result)
+        emit(&loop.buffer, number * LANES, result)
 
 
 cdef inline void reduce_group(
@@ -158,7 +158,7 @@ cdef void finish_channels(
     for vector in range(vectors):
         state = get_state(loop.states, vector)
         result = reducer.finish(&loop.constants, state, column, row, ANYTHING)
-        emit(&loop.stage, target + vector * LANES, result)
+        emit(&loop.buffer, target + vector * LANES, result)
 
 
 cdef void start_long_window(
@@ -206,8 +206,8 @@ cdef void run_long_window(
                 empty_states(loop.states, vectors_for(pitch))
                 append_channels(&loop, source, window, 0, vectors_for(pitch))
                 finish_channels(job, &loop, window, vectors_for(pitch), number * pitch)
-        store_stage(
-            job, schedule, operands, &tile, &loop.stage, size_along(&tile, WIDTH) * pitch, pitch
+        store_buffer(
+            job, schedule, operands, &tile, &loop.buffer, size_along(&tile, WIDTH) * pitch, pitch
         )
         next_tile(&schedule.tiling, &tile)
 

@@ -33,7 +33,7 @@ cdef struct LongWindow:
     Infos* columns  # of the windows, one per lane
     Infos* rows
     vec* states
-    Sink stage
+    Sink buffer
 
 
 cdef inline State load_state(

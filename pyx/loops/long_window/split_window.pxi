@@ -20,7 +20,7 @@ from simd.vector cimport CELL_BYTES, LANES, VECTOR_BYTES, vec, vectors_for
 from stages.boxes cimport (
     Operand, corner_of, has_only_source_view, lies_in_rows, load_box, operand_of,
 )
-from stages.sink cimport allocate_stage, store_stage
+from stages.sink cimport allocate_buffer, store_buffer
 
 # From loops/long_window/long_window.pxi: append_channels, finish_channels, long_window_chain,
 #   start_long_window
@@ -40,7 +40,7 @@ cdef struct Split:
     int64_t piece[3]  # its most cells along each axis
     int64_t part_bytes  # in shared scratch: whether it overflowed and underflowed, and its states
     vec* part_states
-    char* room
+    char* piece_cells
     char* spare
 
 
@@ -61,11 +61,11 @@ cdef uintptr_t allocate_split(
     loop.part_bytes = VECTOR_BYTES + vectors * state_bytes()
     if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
         cells = 0
-    loop.room = <char*>allocate_from(&scratch, cells * CELL_BYTES)
+    loop.piece_cells = <char*>allocate_from(&scratch, cells * CELL_BYTES)
     loop.spare = <char*>allocate_from(&scratch, cells * size_of(job.stored_type))
     loop.part_states = <vec*>allocate_from(&scratch, vectors * state_bytes())
     loop.rows.states = <vec*>allocate_from(&scratch, vectors * state_bytes())
-    loop.rows.stage = allocate_stage(job, schedule, &scratch, vectors * LANES)
+    loop.rows.buffer = allocate_buffer(job, schedule, &scratch, vectors * LANES)
     return scratch
 
 
@@ -77,7 +77,7 @@ cdef const char* place_piece(
     cdef LongWindow* rows = &loop.rows
     cdef int64_t channels = size_along(box, CHANNEL)
     cdef int64_t pitches[3]
-    cdef const char* cells = loop.room
+    cdef const char* cells = loop.piece_cells
     if job.stored_type == job.source_type and source.view == NULL:
         return operands.source + CELL_BYTES * (
             row_start(job, box.begin[PLANE], box.begin[DEPTH], box.begin[HEIGHT])
@@ -86,7 +86,7 @@ cdef const char* place_piece(
     if job.stored_type == job.source_type and lies_in_rows(&source, box, pitches):
         cells = corner_of(&source, box)
     else:
-        load_box(&source, box, loop.room, job.source_type, loop.spare)
+        load_box(&source, box, loop.piece_cells, job.source_type, loop.spare)
         pitches[HEIGHT] = size_along(box, WIDTH) * channels
         pitches[DEPTH] = size_along(box, HEIGHT) * pitches[HEIGHT]
     rows.tap_bytes = channels * CELL_BYTES
@@ -199,7 +199,7 @@ cdef void run_split_window(
         infos.row = row_info(job, &window)
         infos.column = info_along(job, 2, span_of(&job.axes[2], window.begin[WIDTH]))
         finish_channels(job, &loop.rows, &infos, vectors_for(channels), 0)
-        store_stage(job, schedule, operands, &window, &loop.rows.stage, channels, channels)
+        store_buffer(job, schedule, operands, &window, &loop.rows.buffer, channels, channels)
         next_tile(&loop.windows, &window)
         number += 1
 

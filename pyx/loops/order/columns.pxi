@@ -97,7 +97,7 @@ cdef inline void add_column(
 cdef inline void sort_lists(
     const Columns* loop, const integer_t* cells, int64_t lanes, int tall
 ) noexcept nogil:
-    """Each stage goes as far as the later ones read."""
+    """Each buffer goes as far as the later ones read."""
     cdef int64_t vectors = vectors_for(lanes + (loop.wide - 1) * loop.step)
     cdef const char* last = <const char*>(cells + loop.rows[tall - 1] + vectors * LANES)
     if not loop.keying.magnitude and last <= loop.end:

@@ -142,19 +142,19 @@ cdef bint tally_keys(
     const Gathered* loop, int64_t count, bint first_tie, integer_t* mode
 ) noexcept nogil:
     """Gives False if the table would not do."""
-    cdef uint64_t slot, mask = (<uint64_t>1 << loop.table_bits) - 1
+    cdef uint64_t slot, last_slot = (<uint64_t>1 << loop.table_bits) - 1
     cdef int64_t at = 0, stop, used = 0, probes = PROBES_PER_KEY * count, work = 0
     cdef const integer_t* keys = loop.keys
     cdef Entry* table = loop.table
     cdef uint32_t most = 0
     cdef integer_t key
-    while at < count and probes > 0 and <uint64_t>used <= mask // 2 + 1:
+    while at < count and probes > 0 and <uint64_t>used <= last_slot // 2 + 1:
         key, stop = keys[at], at + 1
         while stop < count and keys[stop] == key:  # labels come in patches
             stop += 1
         slot = <uint64_t><int64_t>key * 0x9E3779B97F4A7C15ULL >> (64 - loop.table_bits)
         while table[slot].count and table[slot].key != key:
-            slot, probes = (slot + 1) & mask, probes - 1
+            slot, probes = (slot + 1) & last_slot, probes - 1
         loop.used[used] = slot
         used += table[slot].count == 0
         table[slot] = Entry(key, table[slot].count + (stop - at))

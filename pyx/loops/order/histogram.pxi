@@ -117,6 +117,6 @@ cdef void run_histograms(
             count_plane(job, operands, &loop, cells + channel, slice * outputs + channel)
 
 
-cdef void plan_histograms(const Job* job, Schedule* schedule) noexcept nogil:
+cdef void plan_histogram(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Histograms loop
     schedule.run, schedule.scratch_bytes = run_histograms, allocate_histograms(job, &loop, 0)

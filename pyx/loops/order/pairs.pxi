@@ -44,7 +44,7 @@ cdef uintptr_t allocate_pairs(const Job* job, Pairs* loop, uintptr_t scratch) no
 
 
 cdef inline void compare_pairs(
-    const Job* job, const Pairs* loop, vec* keys, int taps, bint screened
+    const Job* job, const Pairs* loop, vec* keys, int taps, bint has_presence
 ) noexcept nogil:
     cdef vec prefers_smaller = i_all(-(not job.options.mode.first_tie))
     cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-job.missing.has_nodata)
@@ -60,8 +60,8 @@ cdef inline void compare_pairs(
             count = i_all(1)
             for earlier in range(tap):
                 same = i_equal(key, keys[earlier])
-                count = i_subtract(count, i_and(same, present[earlier]) if screened else same)
-            if screened:
+                count = i_subtract(count, i_and(same, present[earlier]) if has_presence else same)
+            if has_presence:
                 present[tap] = v_load_lanes(loop.present + place + loop.offsets[tap])
                 count = i_and(count, present[tap])
             count = i_and(count, i_not(i_and(i_equal(key, nodata), skips)))

@@ -27,12 +27,12 @@ cdef void insert_each(const int64_t* keys, uint64_t* order, int64_t count) noexc
 cdef void sort_by_digit(
     const uint64_t* order, uint64_t* sorted, int64_t count, uint32_t* counters, int shift, int bits
 ) noexcept nogil:
-    cdef uint32_t total = 0, mask = (1 << bits) - 1, digit
+    cdef uint32_t total = 0, last_digit = (1 << bits) - 1, digit
     cdef int64_t at
-    for digit in range(mask + 1):
+    for digit in range(last_digit + 1):
         counters[digit], total = total, total + counters[digit]
     for at in range(count):
-        digit = order[at] >> shift & mask
+        digit = order[at] >> shift & last_digit
         sorted[counters[digit]] = order[at]
         counters[digit] += 1
         if at % CELLS_PER_CHECKPOINT == CELLS_PER_CHECKPOINT - 1:
@@ -55,13 +55,13 @@ cdef void sort_run(
     if not passes:
         return
     bits = (sorted + passes - 1) // passes
-    cdef uint64_t leading, mask = (1 << bits) - 1
+    cdef uint64_t leading, last_digit = (1 << bits) - 1
     memset(counters, 0, (passes << bits) * sizeof(uint32_t))
     for at in range(count):
         leading = (<uint64_t>keys[<uint32_t>order[at]] - <uint64_t>least) >> (width - sorted)
         order[at] = leading << 32 | <uint32_t>order[at]
         for number in range(passes):
-            counters[(number << bits) + (leading >> number * bits & mask)] += 1
+            counters[(number << bits) + (leading >> number * bits & last_digit)] += 1
     for number in range(passes):
         sort_by_digit(
             spare if number % 2 else order, order if number % 2 else spare, count,

@@ -221,7 +221,7 @@ cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil
     """Completes a run of at most that many windows, from its place."""
     cdef const Job* job = run.job
     cdef const Axis* axis
-    cdef int64_t room
+    cdef int64_t cells_left
     cdef int dim
     run.taps, run.output = 1, run.place[PLANE]
     for dim in range(DEPTH, CHANNEL):
@@ -231,9 +231,9 @@ cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil
         if dim == run.dim and (axis.adaptive or run.spans[dim - DEPTH].count < axis.kernel):
             most = 1
         elif dim == run.dim:
-            room = axis.length - extent_of(axis) - run.spans[dim - DEPTH].first
-            if (most - 1) * axis.stride > room:
-                most = room // axis.stride + 1
+            cells_left = axis.length - extent_of(axis) - run.spans[dim - DEPTH].first
+            if (most - 1) * axis.stride > cells_left:
+                most = cells_left // axis.stride + 1
     run.output = run.output * job.inner + run.place[CHANNEL]
     run.first = row_start(job, run.place[PLANE], run.spans[0].first, run.spans[1].first)
     run.first += run.spans[2].first * job.inner + run.place[CHANNEL]

@@ -25,7 +25,7 @@ from simd.vector cimport (
     vectors_for,
 )
 from stages.boxes cimport has_only_source_view
-from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at, store_buffer
 
 # From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
 # From loops/rolling/pixels.pxi: Pixels, add_prefixes, append_pixels, set_suffixes
@@ -65,23 +65,23 @@ cdef uintptr_t allocate_rolling(
 ) noexcept nogil:
     cdef const Axis* axis = &loop.axis
     cdef int64_t blocks = most_cells_under(axis, schedule.tiling.chunk[WIDTH]) // loop.block + 2
-    cdef int64_t room = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
+    cdef int64_t capacity = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
     if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
-        room *= is_backward(job)
+        capacity *= is_backward(job)
     loop.totals.channels = job.inner > 1
     loop.totals.nodes = <integer_t*>allocate_from(
         &scratch, 3 * blocks * state_bytes() // (1 if job.inner > 1 else LANES)
     )
-    loop.runs[0].room = <char*>allocate_from(&scratch, room * CELL_BYTES)
-    loop.runs[1].room = <char*>allocate_from(&scratch, room * CELL_BYTES)
-    loop.series.spare = <char*>allocate_from(&scratch, room * size_of(job.stored_type))
-    loop.series.terms = <char*>allocate_from(&scratch, room * CELL_BYTES * is_backward(job))
+    loop.runs[0].buffer = <char*>allocate_from(&scratch, capacity * CELL_BYTES)
+    loop.runs[1].buffer = <char*>allocate_from(&scratch, capacity * CELL_BYTES)
+    loop.series.spare = <char*>allocate_from(&scratch, capacity * size_of(job.stored_type))
+    loop.series.terms = <char*>allocate_from(&scratch, capacity * CELL_BYTES * is_backward(job))
     loop.rows.states = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
-    loop.scan.room = <char*>allocate_from(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
+    loop.scan.buffer = <char*>allocate_from(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
     loop.scan.suffixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
     loop.scan.prefixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
     loop.rows.columns = <Infos*>allocate_from(&scratch, BLOCK_VECTORS * sizeof(Infos))
-    loop.rows.stage = allocate_stage(job, schedule, &scratch, BLOCK_VECTORS * LANES)
+    loop.rows.buffer = allocate_buffer(job, schedule, &scratch, BLOCK_VECTORS * LANES)
     return scratch
 
 
@@ -233,12 +233,12 @@ cdef void finish_rolling(
     cdef bint varies = reducer.needs_infos() and list_rolling_infos(
         job, loop, outputs.begin[WIDTH], count
     )
-    cdef bint staged = converts_results(job, schedule) or count % LANES
+    cdef bint buffered = converts_results(job, schedule) or count % LANES
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef const Infos* columns = loop.rows.columns
-    cdef Sink sink = loop.rows.stage
-    if not staged:
+    cdef Sink sink = loop.rows.buffer
+    if not buffered:
         sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs))
     cdef Infos infos = infos_at(columns)
     for vector in range(vectors_for(count)):
@@ -246,8 +246,8 @@ cdef void finish_rolling(
         if varies:
             infos = infos_at(columns + vector)
         emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
-    if staged:
-        store_stage(job, schedule, operands, outputs, &loop.rows.stage, count, 1)
+    if buffered:
+        store_buffer(job, schedule, operands, outputs, &loop.rows.buffer, count, 1)
 
 
 cdef void finish_pixels(
@@ -255,14 +255,14 @@ cdef void finish_pixels(
     const Tile* outputs, Infos rows,
 ) noexcept nogil:
     cdef int64_t count = size_along(outputs, WIDTH), first = outputs.begin[WIDTH], at, pitch = LANES
-    cdef bint staged = converts_results(job, schedule) or size_along(outputs, CHANNEL) < LANES
+    cdef bint buffered = converts_results(job, schedule) or size_along(outputs, CHANNEL) < LANES
     cdef Axis axis = loop.axis
     cdef bint varies = job.compact_mask or not has_full_windows(&axis, first, first + count)
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef Infos infos = no_infos()
-    cdef Sink sink = loop.rows.stage
-    if not staged:
+    cdef Sink sink = loop.rows.buffer
+    if not buffered:
         sink, pitch = (
             sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs)), job.inner
         )
@@ -271,8 +271,8 @@ cdef void finish_pixels(
             infos = infos_of(rolling_info(job, &axis, first + at))
         result = reducer.finish(&constants, get_state(states, at), infos, rows, ANYTHING)
         emit(&sink, at * pitch, result)
-    if staged:
-        store_stage(job, schedule, operands, outputs, &loop.rows.stage, count * LANES, LANES)
+    if buffered:
+        store_buffer(job, schedule, operands, outputs, &loop.rows.buffer, count * LANES, LANES)
 
 
 cdef void roll_tile(

@@ -18,7 +18,7 @@ cdef struct Scan:
     reducer.Constants constants
     int64_t length  # of the series
     int64_t pitch  # cells in a stretch, and so states in a block
-    char* room  # for a block that reaches past the series
+    char* buffer  # for a block that reaches past the series
     vec* suffixes
     vec* prefixes
 
@@ -49,7 +49,7 @@ cdef inline void scan(
         return
     if clipped:
         cells = copy_within(
-            loop.room, cells, block * CELL_BYTES, cells + low * CELL_BYTES,
+            loop.buffer, cells, block * CELL_BYTES, cells + low * CELL_BYTES,
             cells + high * CELL_BYTES,
         )
         low_lane, low, high_lane, high = low // pitch, low % pitch, high // pitch, high % pitch

@@ -27,9 +27,9 @@ cdef struct Series:
     char* spare
     char* terms  # of a gradient, before they are spread
 
-# The cells from `first` to `stop` lie in `room`.
+# The cells from `first` to `stop` lie in `buffer`.
 cdef struct Loaded:
-    char* room
+    char* buffer
     int64_t first, stop
 
 
@@ -80,15 +80,15 @@ cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
 cdef void spread_gradients(Series* series, const Loaded* run) noexcept nogil:
     cdef int64_t stride = series.job.axes[2].stride, size = series.pixel_bytes, output
     cdef int64_t first = ceil_div(run.first, stride), stop = ceil_div(run.stop, stride)
-    cdef char* terms = run.room if stride == 1 else series.terms
+    cdef char* terms = run.buffer if stride == 1 else series.terms
     series.box.begin[WIDTH], series.box.end[WIDTH] = first, stop
     if first < stop:
         load_box(&series.operand, &series.box, terms, FLOAT64, series.spare)
         divide_gradients(series, <double*>terms)
     if stride > 1:
-        memset(run.room, 0, (run.stop - run.first) * size)
+        memset(run.buffer, 0, (run.stop - run.first) * size)
         for output in range(first, stop):
-            memcpy(run.room + (output * stride - run.first) * size, terms, size)
+            memcpy(run.buffer + (output * stride - run.first) * size, terms, size)
             terms += size
 
 
@@ -103,6 +103,6 @@ cdef const char* fetch(Series* series, Loaded* run, int64_t first, int64_t stop)
             spread_gradients(series, run)
         else:
             series.box.begin[WIDTH], series.box.end[WIDTH] = run.first, run.stop
-            load_box(&series.operand, &series.box, run.room, series.job.source_type, series.spare)
-    series.end = run.room + (run.stop - run.first) * series.pixel_bytes
-    return <const char*>(<uintptr_t>run.room - run.first * series.pixel_bytes)
+            load_box(&series.operand, &series.box, run.buffer, series.job.source_type, series.spare)
+    series.end = run.buffer + (run.stop - run.first) * series.pixel_bytes
+    return <const char*>(<uintptr_t>run.buffer - run.first * series.pixel_bytes)

@@ -12,7 +12,7 @@ from core.windows cimport (
 from platform.interrupt cimport count_work
 from reducers.interface cimport Infos, WindowInfo, info_along, infos_of, joined, no_infos, set_info
 from simd.vector cimport CELL_BYTES, LANES, MASKING, lane_t, vec, vectors_for
-from stages.sink cimport Sink, allocate_stage
+from stages.sink cimport Sink, allocate_buffer
 
 # From loops/states.pxi: state_bytes
 # From loops/van_herk/line.pxi: Line
@@ -43,7 +43,7 @@ cdef struct VanHerk:
     vec* line
     vec* line_results
     vec* planes[2]  # what the passes over rows and slices read and write in turn
-    Sink stage
+    Sink buffer
 
 
 cdef inline int64_t most_under(const Job* job, int axis, int64_t results) noexcept nogil:
@@ -86,7 +86,7 @@ cdef uintptr_t allocate_van_herk(
     loop.line_results = <vec*>allocate_from(&scratch, results * gather * state_bytes())
     loop.planes[0] = <vec*>allocate_from(&scratch, (rows + LANES) * results * state_bytes())
     loop.planes[1] = <vec*>allocate_from(&scratch, rows * results * state_bytes())
-    loop.stage = allocate_stage(job, schedule, &scratch, results * LANES)
+    loop.buffer = allocate_buffer(job, schedule, &scratch, results * LANES)
     return scratch
 
 

@@ -24,7 +24,7 @@ from simd.vector cimport (
     CELL_BYTES, FLOAT_LANES, LANES, MASKING, OMITTING, STORED_TYPE, i_add, i_all, v_all, v_divide,
     v_load_before, v_multiply, v_transpose, vec, vectors_for,
 )
-from stages.sink cimport Sink, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, converts_results, emit, sink_at, store_buffer
 
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 # From loops/states.pxi: get_state, infos_at, load_all, put_state, state_bytes, state_vectors
@@ -165,8 +165,8 @@ cdef void finish_tile(
     cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height, work = 0
     cdef int64_t run = channels * (size_along(tile, WIDTH) if loop.transposing else 1)
     cdef int64_t vectors = vectors_for(run)
-    cdef bint staged = converts_results(job, schedule) or run % LANES
-    cdef Sink sink = loop.stage
+    cdef bint buffered = converts_results(job, schedule) or run % LANES
+    cdef Sink sink = loop.buffer
     cdef Tile row = tile[0]
     cdef WindowInfo info
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
@@ -178,15 +178,15 @@ cdef void finish_tile(
                 narrow_to(&row, HEIGHT, tile.begin[HEIGHT] + height)
                 info = joined(loop.result_infos[0][depth], loop.result_infos[1][height])
                 rows = infos_of(info) if loop.backward else as_rows(job, infos_of(info))
-                if not staged:
+                if not buffered:
                     sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, &row))
                 finish_states(
-                    &loop, states, rows, sink, vectors, vectors * LANES if staged else job.inner,
-                    0 if staged else loop.results_ahead,
+                    &loop, states, rows, sink, vectors, vectors * LANES if buffered else job.inner,
+                    0 if buffered else loop.results_ahead,
                 )
-                if staged:
-                    store_stage(
-                        job, schedule, operands, &row, &shared.stage, 0,
+                if buffered:
+                    store_buffer(
+                        job, schedule, operands, &row, &shared.buffer, 0,
                         channels if loop.transposing else vectors * LANES,
                     )
                 states += loop.result_width * state_vectors()
@@ -254,7 +254,7 @@ cdef void run_van_herk(
 
 cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
-    cdef int64_t room = STATE_BYTES * LANES // state_bytes()
+    cdef int64_t capacity = STATE_BYTES * LANES // state_bytes()
     cdef int64_t least[3]
     cdef int64_t rows = LANES, wanted, step
     cdef int number
@@ -269,12 +269,12 @@ cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
     cdef int64_t cells = cut_exactly(tiling, CHANNEL, CHANNEL_VECTORS * LANES)
     for number in range(2, -1, -1):
         step = 1 if is_backward(job) else min(job.axes[number].stride, job.axes[number].length)
-        wanted = room // cells // step
+        wanted = capacity // cells // step
         if number == 2:
             wanted = min(wanted // rows, 512 // cells)
         wanted = cut(tiling, DEPTH + number, max(wanted, least[number]))
         if number == 2 and job.inner < LANES:
-            # Whole vectors need no stage, and whole strides let tiles share their tables.
+            # Whole vectors need no buffer, and whole strides let tiles share their tables.
             step = LANES * (job.axes[2].stride if is_backward(job) else 1)
             wanted = cut_exactly(tiling, WIDTH, ceil_div(wanted, step) * step)
         cells *= max(wanted, most_under(job, number, wanted), LANES // cells if number == 2 else 1)
@@ -284,6 +284,6 @@ cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
     if schedule.form == IN_PIECES:
         tiling.columns_slowest = False
     else:
-        cut(tiling, PLANE, max(room // cells, 1 if rows > LANES else LANES))
+        cut(tiling, PLANE, max(capacity // cells, 1 if rows > LANES else LANES))
     schedule.scratch_bytes = allocate_van_herk(job, schedule, &loop, 0)
     schedule.run = run_van_herk

@@ -26,14 +26,14 @@ cdef enum:
     WIDEST_EXTENT = 1024
 
 
-cdef inline int64_t gap_of(int layout) noexcept nogil:
+cdef inline int64_t gap_of(int form) noexcept nogil:
     """The cells from one lane to the next."""
-    return 2 if layout == EVERY_OTHER else 4 if layout == EVERY_FOURTH else 1
+    return 2 if form == EVERY_OTHER else 4 if form == EVERY_FOURTH else 1
 
 
-cdef inline bint is_unordered(int layout) noexcept nogil:
+cdef inline bint is_unordered(int form) noexcept nogil:
     """Whether its loads shuffle, and so leave lanes for v_reorder."""
-    return gap_of(layout) > CELLS_PER_LANE
+    return gap_of(form) > CELLS_PER_LANE
 
 
 cdef inline int64_t lane_stride(const Job* job, const Schedule* schedule) noexcept nogil:
@@ -94,7 +94,7 @@ cdef inline int64_t slots_for(
     return ceil_div(lanes_along(job, schedule, pixels), filled_lanes(job, schedule))
 
 
-cdef int choose_layout(const Job* job) noexcept nogil:
+cdef int direct_form(const Job* job) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     if (
         axis.adaptive or axis.kernel > WIDEST_KERNEL
