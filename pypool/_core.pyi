@@ -1,6 +1,6 @@
 """The binding to the planner and the CPU kernels, which is built from ``pyx/python/``."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Generic, Literal, TypeVar, final
 
 import numpy as np
@@ -168,7 +168,16 @@ def allocate(
 
 # Jobs on the CPU
 
-LOOPS: tuple[str, ...]
+LOOPS: tuple[str, ...]  # the names in pyx/core/choice/loops.h, in order of preference
+
+def disable_loops(names: Iterable[str]) -> None:
+    """Make later calls avoid exactly these loops, unless no other loop can run a job.
+
+    This is for tests and measurements. It affects all threads, and forgets the prepared calls.
+    """
+
+def disable_variant(row: int | None) -> None:
+    """Likewise avoid one optional row of pyx/core/choice/variants.h, counted from 0, or none."""
 
 # Above its POSITION_BITS, the fault of a refused result has one of these causes, or else 0.
 IS_NAN: int

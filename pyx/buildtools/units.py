@@ -14,7 +14,7 @@ PYX = Path("pyx")
 PLANNER_UNITS = ("core/geometry", "core/windows", "core/planner/axes", "core/planner/jobs")
 SHARED_UNITS = (
     *PLANNER_UNITS,
-    *("core/tiles", "core/choice/dispatch", "core/scheduler"),
+    *("core/tiles", "core/choice/dispatch", "core/choice/selection", "core/scheduler"),
     *("stages/cuts", "loops/order/sorting"),
 )
 # Units that learn their types at run time, and so are built once for each instruction set.
@@ -26,10 +26,10 @@ STAGE_HELPERS = (
     *("boxes", "convert", "store"),
     *("missing/marking", "missing/loading", "missing/quantiles", "missing/results"),
 )
-# The others count on the compiler to vectorise their loops.
+# These are built with -O1. The other stages get -O3, since the compiler must vectorise their loops.
 SCALAR_STAGES = ("stages/missing/forward", "stages/missing/loading", "stages/pyramid/pyramid")
 WIDE_ON_AVX2 = os.environ.get("PYPOOL_WIDE_ON_AVX2") == "1"
-TABLE_FLAGS = ["-DPP_WIDE_ON_AVX2"] * WIDE_ON_AVX2
+TABLE_FLAGS = ["-DPP_WIDE_ON_AVX2"] if WIDE_ON_AVX2 else []
 
 
 class Unit(NamedTuple):
@@ -41,6 +41,8 @@ class Unit(NamedTuple):
 
 
 class InstructionSet(NamedTuple):
+    """A row of simd/instruction_sets.h, which explains the columns."""
+
     name: str
     vector_bytes: int
     tuned: bool
@@ -48,12 +50,32 @@ class InstructionSet(NamedTuple):
     flags: list[str]
 
 
+class Variant(NamedTuple):
+    """A row of core/choice/variants.h, which explains the columns."""
+
+    source: str
+    cell: str
+    lane: str
+    masking: bool
+    omitting: bool
+    compensated: bool
+    unrolled: bool
+    optional: bool
+    wide: bool
+
+
 def rows_of(table: str, macro: str) -> list[list[str]]:
+    """The arguments of each line of a C table that calls the macro."""
     rows = re.findall(rf"^{macro}\((.*)\)", table, re.MULTILINE)
     return [re.split(", +", row) for row in rows]
 
 
-VARIANTS = rows_of((PYX / "core/choice/variants.h").read_text(), "VARIANT")
+VARIANTS = [
+    Variant(source, cell, lane, *(flag == "1" for flag in flags))
+    for source, cell, lane, *flags in rows_of(
+        (PYX / "core/choice/variants.h").read_text(), "VARIANT"
+    )
+]
 
 
 def instruction_sets(table: str) -> list[InstructionSet]:
@@ -65,6 +87,7 @@ def instruction_sets(table: str) -> list[InstructionSet]:
 
 
 def isa_unit(isa: InstructionSet, source: str, suffix: str, flags: list[str]) -> Unit:
+    """A unit for one instruction set, whose entry point is named after it and the suffix."""
     name = f"{Path(source).name}{suffix}_{isa.name}"
     defines = [f"-Dpp_variant=pp_{name}", f"-DPP_ISA={isa.name}"]
     header = "portable" if isa.wide and WIDE_ON_AVX2 else isa.name
@@ -72,21 +95,28 @@ def isa_unit(isa: InstructionSet, source: str, suffix: str, flags: list[str]) ->
     return Unit(source, name, [*flags, *isa.flags, *defines])
 
 
-def variant_unit(isa: InstructionSet, variant: list[str]) -> Unit | None:
-    source, cell, lane, masking, omitting, compensated, unrolled, optional, wide = variant
-    if (optional == "1" and not isa.tuned) or (isa.wide and wide == "0"):
+def variant_unit(isa: InstructionSet, variant: Variant) -> Unit | None:
+    """The variant's unit for an instruction set, or None if that set does without it."""
+    if (variant.optional and not isa.tuned) or (isa.wide and not variant.wide):
         return None
+    # Rare types and old processors do not repay much build time.
+    is_rare = variant.optional and not variant.unrolled
     flags = [
-        # Rare types and old processors do not repay much build time.
-        "-O2" if isa.tuned and (unrolled, optional) != ("0", "1") else "-O1",
-        *(f"-DPP_CELL=PP_{cell}", f"-DPP_LANE=PP_{lane}", f"-DPP_MASKING={masking}"),
-        *(f"-DPP_OMITTING={omitting}", f"-DPP_COMPENSATED={compensated}"),
-        f"-DPP_UNROLLED={unrolled if isa.tuned else 0}",
+        "-O2" if isa.tuned and not is_rare else "-O1",
+        f"-DPP_CELL=PP_{variant.cell}",
+        f"-DPP_LANE=PP_{variant.lane}",
+        f"-DPP_MASKING={variant.masking:d}",
+        f"-DPP_OMITTING={variant.omitting:d}",
+        f"-DPP_COMPENSATED={variant.compensated:d}",
+        f"-DPP_UNROLLED={variant.unrolled and isa.tuned:d}",
     ]
-    return isa_unit(isa, f"ops/{source}", f"_{cell}_{lane}_{masking}{omitting}{compensated}", flags)
+    switches = f"{variant.masking:d}{variant.omitting:d}{variant.compensated:d}"
+    suffix = f"_{variant.cell}_{variant.lane}_{switches}"
+    return isa_unit(isa, f"ops/{variant.source}", suffix, flags)
 
 
 def stage_unit(isa: InstructionSet, source: str) -> Unit:
+    """A stage reads its types at run time, but simd/vector.h needs some type to be defined."""
     level = "-O1" if source in SCALAR_STAGES else "-O3"
     return isa_unit(isa, source, "", [level, "-DPP_CELL=PP_INT8", "-DPP_LANE=PP_INT8"])
 
@@ -101,6 +131,9 @@ def registry(
     def row(units: list[Unit | None]) -> str:
         return "{" + ", ".join(f"pp_{unit.name}" if unit else "0" for unit in units) + "}"
 
+    def flags(values: Iterable[bool]) -> str:
+        return "{" + ", ".join("1" if value else "0" for value in values) + "}"
+
     built = [unit for unit in chain(*variants, *stages.values()) if unit]
     lines = [
         "typedef int (*pp_entry)(const void *job, void *schedule);",
@@ -109,7 +142,8 @@ def registry(
         "static const pp_entry pp_variants[][PP_VARIANT_COUNT] = {",
         *(f"{row(units)}," for units in variants),
         "};",
-        f"static const int pp_is_wide[] = {{{', '.join(str(+s.wide) for s in sets)}}};",
+        f"static const int pp_is_optional[] = {flags(row.optional for row in VARIANTS)};",
+        f"static const int pp_is_wide[] = {flags(isa.wide for isa in sets)};",
         *(f"static const pp_entry pp_{name}[] = {row(units)};" for name, units in stages.items()),
     ]
     return "\n".join([*lines, ""])

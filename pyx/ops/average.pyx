@@ -4,7 +4,7 @@ cimport reducers.mean as reducer
 from core.cells cimport FLOAT32, FLOAT64, is_floating
 from core.job cimport Job, needs_128_bits, sums_fit
 from core.missing cimport skips_cells
-from core.operations cimport AVERAGE, SUM
+from core.operations cimport OPERATIONS
 from core.schedule cimport Schedule
 from simd.vector cimport CELL_TYPE, LANE_TYPE, OMITTING, STORED_TYPE
 
@@ -15,7 +15,7 @@ include "loops/overflow.pxi"
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if job.operation not in (AVERAGE, SUM) or OMITTING != skips_cells(job):
+    if not OPERATIONS[job.operation].adds or OMITTING != skips_cells(job):
         return False
     if job.source_type != CELL_TYPE or needs_128_bits(job):
         return False

@@ -4,11 +4,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from core.cells cimport ANY, size_of
-from core.job cimport Job
+from core.job cimport Job, is_elementwise
 from core.operands cimport Operands
 from core.operations cimport (
-    ELEMENTWISE, ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_PROD_BACKWARD,
-    ELTWISE_SUM, ELTWISE_SUM_BACKWARD, OPERATIONS,
+    ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD_BACKWARD, ELTWISE_SUM, ELTWISE_SUM_BACKWARD,
+    NO_OPERATION, OPERATIONS,
 )
 from core.schedule cimport Schedule, Task, task_begin, task_end
 from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
@@ -83,7 +83,7 @@ cdef void eltwise(
     cdef vec* factors = <vec*>task.scratch
     cdef int64_t at = task_begin(task, schedule.tiling.count) * BLOCK_CELLS, number
     cdef int64_t stop = task_end(task, schedule.tiling.count) * BLOCK_CELLS
-    cdef bint backward = job.operation not in (ELTWISE_SUM, ELTWISE_PROD)
+    cdef bint backward = OPERATIONS[job.operation].gradient == NO_OPERATION
     stop = min(stop, job.outer)
     for number in range(job.terms):
         factors[number] = v_all(operands.coeffs[number])
@@ -100,7 +100,7 @@ cdef void eltwise(
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if OPERATIONS[job.operation].direction != ELEMENTWISE or job.operation == ELTWISE_MAX:
+    if not is_elementwise(job) or job.operation == ELTWISE_MAX:
         return False
     if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
         return False

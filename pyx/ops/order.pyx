@@ -4,11 +4,10 @@ See loops/order/keys.pxd.
 """
 
 from core.cells cimport size_of
-from core.choice.selection cimport COLUMNS, HISTOGRAM, NETWORK, PAIRS, SORTED_PLANE
+from core.choice.selection cimport ORDER_UNIT, Unit, choose_loop, plan_loop
 from core.job cimport Job
-from core.operations cimport MODE, QUANTILE
+from core.operations cimport OPERATIONS
 from core.schedule cimport Schedule
-from loops.order.choice cimport order_loop
 from simd.vector cimport LANES, LANE_BYTES
 
 include "loops/order/phases.pxi"
@@ -21,21 +20,11 @@ include "loops/order/histogram.pxi"
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if job.operation not in (QUANTILE, MODE) or size_of(job.source_type) != LANE_BYTES:
+    if not OPERATIONS[job.operation].sorts or size_of(job.source_type) != LANE_BYTES:
         return False
-    schedule.loop = order_loop(job, LANES)
-    if schedule.loop == NETWORK:
-        plan_network(job, schedule)
-    elif schedule.loop == COLUMNS:
-        plan_columns(job, schedule)
-    elif schedule.loop == PAIRS:
-        plan_pairs(job, schedule)
-    elif schedule.loop == SORTED_PLANE:
-        plan_sorted_plane(job, schedule)
-    elif LANE_BYTES == 1 and schedule.loop == HISTOGRAM:
-        plan_histogram(job, schedule)
-    else:
-        plan_gathered(job, schedule)
+    cdef Unit unit = Unit(ORDER_UNIT, LANES, False, False, False)
+    schedule.loop = choose_loop(job, unit, schedule.allowed.disabled_loops)
+    plan_loop(ORDER_UNIT, job, schedule)
     return True
 
 

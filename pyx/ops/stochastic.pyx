@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 from core.cells cimport ABSENT, FLOAT64, size_of
 from core.job cimport CHANNEL, DEPTH, PLANE, Job
 from core.operands cimport Operands, report_fault
-from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
+from core.operations cimport OPERATIONS, STOCHASTIC
 from core.schedule cimport Schedule, Task
 from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
@@ -202,7 +202,7 @@ cdef void stochastic(
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if job.operation != STOCHASTIC and job.operation != STOCHASTIC_INFERENCE:
+    if not OPERATIONS[job.operation].weighs_by_value:
         return False
     plan_visits(job, schedule, sizeof(Scratch))
     schedule.run = stochastic

@@ -263,9 +263,7 @@ cdef void move_planes(
             move_part(job, &x, part, size, False, taken)
 
 
-cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if job.operation != UNPOOL and job.operation != UNPOOL_BACKWARD:
-        return False
+cdef void plan_by_index(const Job* job, Schedule* schedule) noexcept nogil:
     start_tiling(&schedule.tiling, job, False)
     schedule.tiling.count = job.outer
     schedule.scratch_bytes = (
@@ -279,6 +277,12 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         schedule.scratch_bytes += sizeof(Buffer)
         if has_checked_mask(job):
             schedule.check = check_boxes
+
+
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    if job.operation != UNPOOL and job.operation != UNPOOL_BACKWARD:
+        return False
+    plan_by_index(job, schedule)
     return True
 
 

@@ -2,12 +2,13 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 cimport core.job as jobs
 cimport core.operands as faults
 from core.cells cimport ABSENT
+from core.choice.selection cimport LOOP_COUNT, LOOP_NAMES
 from core.job cimport (
     CHANNEL, DEPTH, DIMENSIONS, GAPS, MASK, MOST_LEVELS, SOURCE, TARGET, WHERE, Job, Level, Pyramid,
     View, is_backward, is_elementwise, is_written, reads_x,
@@ -27,20 +28,36 @@ from stages.boxes cimport Operand, operand_of
 # From python/planning.pxi: axis_from, missing_from, options_from, planned_bits, table
 # From python/arrays.pxi: cells_of, fill_view
 # From python/allocate.pxi: release_kept_blocks
+# From python/call_cache.pxi: forget_prepared
 
 IS_NAN, EQUALS_FILL, POSITION_BITS = faults.IS_NAN, faults.EQUALS_FILL, faults.POSITION_BITS
 LEVELS_PER_JOB = MOST_LEVELS
 STATE_BYTES = sizeof(SavedState)
-LOOPS = (
-    *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
-    *("gather", "scatter", "disjoint", "broadcast", "by_index", "cell_by_cell"),
-    *("network", "selection", "pairs", "tally", "sorted_plane", "histogram", "columns"),
-    *("across_planes", "mask_gather", "area"),
-)
+LOOPS = tuple([LOOP_NAMES[loop].decode("ascii") for loop in range(LOOP_COUNT)])
+
+# The switch for tests and measurements: see docs/loops.md.
+cdef uint32_t disabled_loops = 0
+cdef int disabled_variant = -1
 
 cdef enum:
     # Below this, releasing the GIL would cost more than the kernel.
     WORK_WORTH_RELEASING = 16 * 1024
+
+
+def disable_loops(names):
+    global disabled_loops
+    disabled_loops = sum([1 << LOOPS.index(name) for name in set(names)])
+    forget_prepared()
+
+
+def disable_variant(row):
+    global disabled_variant
+    disabled_variant = -1 if row is None else row
+    forget_prepared()
+
+
+cdef Allowed allowed_now() noexcept:
+    return Allowed(pp_instruction_set(), disabled_loops, disabled_variant)
 
 
 cdef int64_t scratch_per_thread(const Schedule* schedule) noexcept:
@@ -151,7 +168,7 @@ cdef class PreparedJob:
             (job.mask_type == ABSENT and row.mask in (MASK_IN_WINDOW, MASK_IN_RANGE))
             or (job.x_type == ABSENT and reads_x(job))
             or (job.y_type == ABSENT and row.reads == X_AND_Y)
-            or not kernels.prepare(&self.plan, Allowed(pp_instruction_set(), 0, -1))
+            or not kernels.prepare(&self.plan, allowed_now())
         ):
             types = [self.arrays[role].type for role in range(jobs.ROLES)]
             raise TypeError(f"{row.name.decode('ascii')} does not take operands of types {types}")

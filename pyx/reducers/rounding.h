@@ -4,7 +4,7 @@
 
 typedef VECTOR_OF(double) double_vec;
 
-/* See PP_ROUNDER. */
+/* These two convert between small integers and doubles, by adding and subtracting PP_ROUNDER. */
 PP_INLINE double_vec as_doubles(vec a) {
     return (double_vec)i_add(a, i_all(PP_ROUNDER_BITS)) - PP_ROUNDER;
 }
@@ -24,6 +24,8 @@ PP_INLINE void round_short_means(vec *low, vec *high, double_vec whole) {
     *high = (vec)(as_doubles(first) * 0x1p32 + as_doubles(second) < 0);
 }
 
+/* Replaces the 128-bit sums in `low` and `high` by their rounded means. Each divisor is the product
+ * of `columns` and `rows`, unless the caller chose one, which is then `divisor` plus `rest`. */
 static __attribute__((noinline, unused)) void pp_round_quotients(
     vec *low, vec *high, const vec *columns, const vec *rows, double divisor, double rest,
     double taps) {

@@ -3,7 +3,7 @@
  * setup.py builds every row whose flags the compiler takes. A set that is `tuned` gets the optional
  * variants, the unrolled bodies and -O2, as does the best one that is built; old processors do not
  * repay that build time. A set that is `wide` gets only the variants marked so, and only the jobs
- * that core/choice/width.pxd finds it to suit. The row before it takes the others.
+ * that core/choice/selection.pyx finds to suit it. The row before it takes the others.
  */
 
 /*              name      vector bytes, tuned, wide, flags, whether this processor runs it */

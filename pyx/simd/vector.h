@@ -4,6 +4,8 @@
  * PP_CELL is the type in the arrays and PP_LANE the type that the loop computes in. One `vec` holds
  * values (the v_ functions), or integers and true/false flags as wide as a lane (the i_ functions).
  *
+ * A comparison gives flags, which have all bits set in each lane where it holds.
+ *
  * Every operation here has a portable form. An instruction set's header replaces some, by defining
  * the macros that are tested below.
  */
@@ -111,8 +113,11 @@ typedef VECTOR_OF(cell_t) cell_vec;
 
 #define SAME(n, i) n
 #define NUMBER(n, i) (i)
+/* v_all and i_all put one value in every lane. i_ramp gives 0, 1, 2 and so on. */
 PP_INLINE vec v_all(lane_t value) { return (vec){EACH_LANE(SAME, value)}; }
-PP_INLINE vec i_all(int64_t position) { return (vec)(integer_vec){EACH_LANE(SAME, (integer_t)position)}; }
+PP_INLINE vec i_all(int64_t position) {
+    return (vec)(integer_vec){EACH_LANE(SAME, (integer_t)position)};
+}
 PP_INLINE vec v_nan(void) { return i_all((unsigned_t)-1 >> 1); }
 #if FLOAT_LANES
 PP_INLINE vec v_lowest(void) { return v_all(-INFINITY); }
@@ -124,7 +129,9 @@ PP_INLINE vec i_ramp(void) { return (vec)(integer_vec){EACH_LANE(NUMBER, 0)}; }
 PP_INLINE lane_t v_first(vec a) { return a[0]; }
 PP_INLINE integer_t i_first(vec a) { return ((integer_vec)a)[0]; }
 PP_INLINE void v_set(vec *a, int64_t lane, lane_t value) { ((lane_t *)a)[lane] = value; }
-PP_INLINE void i_set(vec *a, int64_t lane, int64_t position) { ((integer_t *)a)[lane] = (integer_t)position; }
+PP_INLINE void i_set(vec *a, int64_t lane, int64_t position) {
+    ((integer_t *)a)[lane] = (integer_t)position;
+}
 
 PP_INLINE vec v_add(vec a, vec b) { return a + b; }
 PP_INLINE vec v_subtract(vec a, vec b) { return a - b; }
@@ -152,7 +159,8 @@ PP_INLINE int i_known_true(vec a) {
 
 PP_INLINE vec v_select(vec flags, vec chosen, vec otherwise) {
 #ifdef SELECT
-    if (!__builtin_constant_p(((integer_vec)flags)[0])) return (vec)SELECT(flags, chosen, otherwise);
+    if (!__builtin_constant_p(((integer_vec)flags)[0]))
+        return (vec)SELECT(flags, chosen, otherwise);
 #endif
     return i_or(i_and(flags, chosen), i_and(i_not(flags), otherwise));
 }
@@ -219,6 +227,7 @@ PP_INLINE vec v_zip_first(vec evens, vec odds) { return SHUFFLE(evens, odds, INT
 PP_INLINE vec v_zip_second(vec evens, vec odds) { return SHUFFLE(evens, odds, INTERLEAVE, 1); }
 
 #define PARTNER(distance, i) (((i) ^ distance) % LANES)
+/* Swaps each lane with the one at this distance, which is a power of two. */
 PP_INLINE vec v_swap(vec a, int distance) {
     switch (distance) {
     case 1: return SHUFFLE(a, a, PARTNER, 1);
@@ -258,7 +267,7 @@ PP_INLINE void v_transpose(vec *rows) {
 #endif
 }
 
-/* The first few are spelled out, so that a struct of vectors stays in registers at -O1 too. */
+/* The first few are written out, so that a struct of vectors stays in registers at -O1 too. */
 PP_INLINE void v_copy(vec *target, const vec *source, int count) {
     target[0] = source[0];
     if (count > 1) target[1] = source[1];
@@ -273,6 +282,7 @@ PP_INLINE vec v_held(vec a) {
     return a;
 }
 
+/* These two move a vector as it is, without converting it. */
 PP_INLINE vec v_load_lanes(const void *lanes) {
     vec a;
     memcpy(&a, lanes, sizeof a);
@@ -290,6 +300,7 @@ PP_INLINE void v_store_pairs(char *place, vec first, vec second) {
 /* True in the first `count` lanes; count is at most LANES. */
 PP_INLINE vec i_leading(int64_t count) { return i_below(i_ramp(), i_all(count)); }
 
+/* Loads LANES cells of a type that is known only at run time, and converts them to lanes. */
 static __attribute__((noinline, unused)) vec v_load_as(const char *cells, int type) {
 #define READ(literal, i) (lane_t) pp_read(cells, literal, i)
 #define BODY(literal) return (vec){EACH_LANE(READ, literal)}
@@ -297,6 +308,7 @@ static __attribute__((noinline, unused)) vec v_load_as(const char *cells, int ty
 #undef BODY
 }
 
+/* Loads LANES cells of PP_CELL from any address, and converts them to lanes. */
 PP_INLINE vec v_load(const char *cells) {
 #if PP_CELL == PP_ANY || PP_LANE == PP_INT128 || LOADS_BITS
     return v_load_lanes(cells);
@@ -383,6 +395,7 @@ PP_INLINE void i_store_narrow(char *place, vec a, int bytes) {
 #endif
 }
 
+/* Loads an unsigned byte into each lane. */
 PP_INLINE vec i_load_bytes(const char *place) {
 #ifdef LOAD_BYTES
     return (vec)LOAD_BYTES(place);

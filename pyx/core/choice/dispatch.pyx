@@ -4,12 +4,13 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
-from core.choice.width cimport suits_wide_vectors
+from core.choice.selection cimport AREA, comes_first, suits_wide_vectors
+from core.choice.thresholds cimport LARGEST_BAND_BYTES
 from core.edges cimport has_edges
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     SOURCE, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, input_pixels, is_backward,
-    is_elementwise, needs_128_bits, output_pixels, takes_pitches, weighs_area,
+    is_elementwise, needs_128_bits, output_pixels, takes_pitches,
 )
 from core.missing cimport needs_missing_stage
 from core.schedule cimport Allowed, Plan, Schedule
@@ -23,6 +24,7 @@ cdef extern from "registry.h" nogil:
     enum:
         PP_VARIANT_COUNT
     const Entry pp_variants[][PP_VARIANT_COUNT]
+    const bint pp_is_optional[]  # for each variant
     const bint pp_is_wide[]
     const Entry pp_area[]
     const Entry pp_masks[]
@@ -30,9 +32,6 @@ cdef extern from "registry.h" nogil:
     const Entry pp_forward[]
     const Entry pp_backward[]
     const Entry pp_pyramid[]
-
-cdef enum:
-    LARGEST_BAND = 2 * 1024 * 1024  # bytes
 
 
 cdef int64_t estimate_work(const Job* job) noexcept nogil:
@@ -69,15 +68,18 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
     cdef Allowed allowed = plan.schedule.allowed
     cdef int64_t work = estimate_work(job)
     cdef int number, level, best = allowed.instruction_set
-    if weighs_area(job):
+    if comes_first(AREA, job, allowed.disabled_loops):
         return offer_to_stage(plan, pp_area, work)
-    if pp_is_wide[best] and not suits_wide_vectors(job):
+    if pp_is_wide[best] and not suits_wide_vectors(job, allowed.disabled_loops):
         best -= 1
     for number in range(PP_VARIANT_COUNT):
         level = best
         while level > 0 and pp_variants[level][number] == NULL:
             level -= 1
-        if pp_variants[level][number] == NULL or number == allowed.disabled_variant:
+        if pp_variants[level][number] == NULL:
+            continue
+        # Some job needs each variant that is not optional, so those cannot be disabled.
+        if number == allowed.disabled_variant and pp_is_optional[number]:
             continue
         if offer(plan, pp_variants[level][number], level, work):
             if has_checked_mask(job) and plan.schedule.check == NULL:
@@ -150,6 +152,6 @@ cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
     if not pp_prepare_part(plan, allowed):
         return False
     # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
-    if is_backward(job) and plan.schedule.scratch_bytes > LARGEST_BAND:
+    if is_backward(job) and plan.schedule.scratch_bytes > LARGEST_BAND_BYTES:
         return offer_to_stage(plan, pp_blocks, plan.schedule.work)
     return True

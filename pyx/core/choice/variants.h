@@ -1,14 +1,20 @@
-/* Every compiled variant of the operations. A job goes to the first that accepts it.
+/* Every compiled variant of the operations. A job goes to the first row whose unit accepts it.
  *
- * setup.py compiles ops/UNIT.pyx once per line and instruction set, with the next columns as
- * PP_CELL (the type in the arrays), PP_LANE (the type computed in), PP_MASKING (tracks the
- * winner), PP_OMITTING (passes over NaN and nodata), PP_COMPENSATED (keeps a sum's rounding error) and
- * PP_UNROLLED (has bodies for literal windows of 2 to 4).
- * A job that none takes is widened by stages/blocks.pyx, and a PP_CELL of ANY is read at run time.
- * The _across units have one loop each, and come first since they take only the jobs that suit it.
- * An optional variant gives the results of another, but for the last bits of sums, and faster. To save
- * build time, only the tuned instruction sets have it.
- * A wide one is also built for the widest vectors.
+ * The build compiles ops/UNIT.pyx once for each row and instruction set. The columns are:
+ *   cell         the type in the arrays; a variant for ANY reads the type at run time
+ *   lane         the type in which the variant computes
+ *   masking      it tracks which cell won
+ *   omitting     it passes over NaN and nodata in its lanes
+ *   compensated  it keeps the rounding error of a sum
+ *   unrolled     it has unrolled bodies for windows of 2 to 4 cells
+ *   optional     it only adds speed, since another variant gives its results, up to the last bits
+ *                of sums; to save build time, only the tuned instruction sets have it
+ *   wide         it is also built for the widest vectors
+ * The units see the first six as the macros PP_CELL, PP_LANE and so on.
+ *
+ * If no row takes a job, dispatch.pyx tries wider types, and stages/blocks.pyx converts the cells.
+ * The _across units come first, as their loop does in loops.h. docs/loops.md gives what each
+ * optional variant gains.
  */
 
 /*      unit               cell      lane     masking omitting compensated unrolled optional wide */

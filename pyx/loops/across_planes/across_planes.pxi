@@ -6,7 +6,6 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.choice.selection cimport ACROSS_PLANES
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, is_backward
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task
@@ -14,7 +13,7 @@ from core.tiles cimport Tile, allocate_from, cut, cut_exactly, first_tile, next_
 from core.windows cimport (
     Span, ceil_div, cover_of, divisor_along, entry_per_tap, overlap_of, span_of,
 )
-from loops.across_planes.choice cimport has_one_window
+from loops.across_planes.limits cimport has_one_window
 from reducers.interface cimport ANYTHING, QUICK, Infos, Result, as_rows, info_along, infos_of
 from simd.vector cimport (
     CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, lane_t, v_all,
@@ -349,7 +348,9 @@ cdef inline Sink sink_from(const Job* job, Sink sink, int64_t cell) noexcept nog
     return sink
 
 
-cdef int64_t plan_across_planes(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_across_planes "pp_plan_across_planes"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
     """Gives the most times in a row that the loop will combine one cell's state."""
     cdef Across loop
     cdef int dim
@@ -357,9 +358,8 @@ cdef int64_t plan_across_planes(const Job* job, Schedule* schedule) noexcept nog
     for dim in range(DEPTH, CHANNEL):
         cut(&schedule.tiling, dim, schedule.tiling.extent[dim])
     cut_exactly(&schedule.tiling, PLANE, LANES)
-    schedule.loop, schedule.run, schedule.scratch_bytes = (
-        ACROSS_PLANES, run_across, allocate_across(job, schedule, &loop, 0)
-    )
+    schedule.run = run_across
+    schedule.scratch_bytes = allocate_across(job, schedule, &loop, 0)
     if is_backward(job):
         return overlap_of(&job.axes[1]) + overlap_of(&job.axes[2])
     if has_one_window(job):

@@ -10,7 +10,7 @@ from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job
 from core.operands cimport Operands
 from core.schedule cimport Schedule
 from core.tiles cimport Tile, cut, size_along, start_tiling
-from core.windows cimport extent_of
+from core.windows cimport ceil_div, cover_step, extent_of, most_outputs_over
 from stages.store cimport Buffered, store_tile
 
 cdef enum:
@@ -43,3 +43,8 @@ cdef inline void store_band(
 ) noexcept nogil:
     cdef Buffered buffered = Buffered(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
     store_tile(job, schedule, operands, band, &buffered, False)
+
+
+cdef inline int64_t terms_along(const Job* job, int axis) noexcept nogil:
+    """The most outputs along an axis that add to the gradient of one cell."""
+    return ceil_div(most_outputs_over(&job.axes[axis], 1), cover_step(&job.axes[axis]))

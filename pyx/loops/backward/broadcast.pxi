@@ -7,6 +7,7 @@ from core.cells cimport read_cell, size_of
 from core.job cimport Job, input_pixels
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task, task_begin, task_end
+from core.tiles cimport start_tiling
 from core.windows cimport first_divisor
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
@@ -54,3 +55,9 @@ cdef void run_broadcast(
             fill_with_value(target, cells, <lane_t>read_cell(dy, STORED_TYPE, 0) / divisor)
         else:
             fill_with_pixel(target, cells, dy, inner, divisor)
+
+
+cdef int64_t plan_broadcast "pp_plan_broadcast"(const Job* job, Schedule* schedule) noexcept nogil:
+    start_tiling(&schedule.tiling, job, False)
+    schedule.run = run_broadcast
+    return 0

@@ -135,3 +135,9 @@ cdef void run_disjoint(
                 if row.tap == tall.kernel * wide.kernel:
                     output, row.tap = output + across, 0
         next_tile(&schedule.tiling, &band)
+
+
+cdef int64_t plan_disjoint "pp_plan_disjoint"(const Job* job, Schedule* schedule) noexcept nogil:
+    """The tiles are the bands that the unit has already cut."""
+    schedule.run = run_disjoint
+    return 0

@@ -6,6 +6,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport size_of
+from core.choice.thresholds cimport FEW_GATHERED_VECTORS, WIDEST_ROW_EXTENT, WIDEST_ROW_KERNEL
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task
@@ -17,6 +18,7 @@ from core.windows cimport (
     Span, cover_of, cover_step, divisor_along, extent_of, most_outputs_over, outputs_over, span_of,
     start_of,
 )
+from loops.backward.bands cimport terms_along
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport (
@@ -362,21 +364,28 @@ cdef void run_gather(
         next_tile(&schedule.tiling, &tile)
 
 
-cdef void plan_gather(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int gather_form(const Job* job) noexcept nogil:
+    """AT_STARTS fills the lanes where the channels are too few to, unless the stride is long."""
     cdef const Axis* axis = &job.axes[2]
+    if (
+        not axis.adaptive and axis.kernel <= WIDEST_ROW_KERNEL
+        and extent_of(axis) <= WIDEST_ROW_EXTENT
+        and axis.stride * job.inner < FEW_GATHERED_VECTORS * LANES
+        and (axis.stride < LANES or job.inner > 1)
+    ):
+        return AT_STARTS
+    return BY_RUN if job.inner == 1 else BY_PIXEL
+
+
+cdef int64_t plan_gather "pp_plan_gather"(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef const Axis* axis
     cdef Gather gather
     cdef int64_t least[3]
     cdef int64_t step
     cdef int number
-    schedule.form = BY_RUN if job.inner == 1 else BY_PIXEL
-    if (
-        not axis.adaptive and axis.kernel <= 32 and extent_of(axis) <= 1024
-        and (job.inner < 2 * LANES if axis.stride == 1 else axis.stride * job.inner < 2 * LANES)
-        and (axis.stride < LANES or job.inner > 1)
-    ):
-        schedule.form = AT_STARTS
+    schedule.form = gather_form(job)
     for number in range(3):
-        # Outputs that two tiles term are divided twice, so keep them a small part of a tile.
+        # Outputs that two tiles share are divided twice, so keep them a small part of a tile.
         axis = &job.axes[number]
         step = min(axis.stride, <int64_t>LONGEST_WHOLE_STRIDE)
         least[number] = 4 * max(extent_of(axis) - axis.stride, 0) * step // axis.stride
@@ -392,3 +401,4 @@ cdef void plan_gather(const Job* job, Schedule* schedule) noexcept nogil:
     cut(&schedule.tiling, PLANE, capacity // cells)
     schedule.scratch_bytes = allocate_gather(job, schedule, &gather, 0)
     schedule.run = run_gather
+    return terms_along(job, 0) * terms_along(job, 1) + terms_along(job, 2)

@@ -14,14 +14,16 @@ from core.tiles cimport (
     Tile, allocate_from, cells_in, first_tile, next_tile, size_along, tile_offset,
 )
 from core.windows cimport Span, ceil_div, cover_of, outputs_over, start_of
-from loops.backward.mask_choice cimport BY_CELL, BY_ROW, FLAT, MOST_COVERS
+from loops.backward.bands cimport plan_bands
+from loops.backward.mask_forms cimport BY_CELL, BY_ROW, FLAT, MOST_COVERS, mask_gather_form
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, count_work
 from simd.vector cimport (
     CELL_BYTES, LANES, i_all, v_held, v_load, v_store, v_unorder, v_zip_first, v_zip_second, vec,
 )
 
-# From loops/backward/scatter.pxi: Scatter, allocate_scatter, scatter_band, start_scatter
+# From loops/backward/scatter.pxi: Scatter, allocate_scatter, scatter_band, start_scatter,
+#   windows_over_cell
 
 cdef extern from "simd/matches.h" nogil:
     ctypedef struct lane_bytes:
@@ -369,3 +371,17 @@ cdef void run_mask_gather(
                 operands.target + tile_offset(&schedule.tiling, &band) * CELL_BYTES,
             )
         next_tile(&schedule.tiling, &band)
+
+
+cdef int64_t plan_mask_gather "pp_plan_mask_gather"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
+    """No output is visited twice, so its bands can be shorter than the scatter's."""
+    cdef Scatter scatter
+    cdef MaskGather loop
+    plan_bands(job, schedule, 1)
+    schedule.form, schedule.run = mask_gather_form(job, LANES), run_mask_gather
+    schedule.scratch_bytes = allocate_mask_gather(
+        job, schedule, &loop, allocate_scatter(job, schedule, &scatter, 0)
+    )
+    return windows_over_cell(job)

@@ -11,7 +11,7 @@ from core.masks cimport mask_entry
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task
 from core.tiles cimport Tile, allocate_from, cells_in, first_tile, most_rows, next_tile, tile_offset
-from core.windows cimport Span, extent_of, outputs_over, start_of
+from core.windows cimport Span, extent_of, outputs_over, overlap_of, start_of
 from loops.backward.bands cimport store_band
 from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport clear, count_work
@@ -252,3 +252,16 @@ cdef void run_scatter(
     while band.left:
         scatter_band(job, schedule, operands, &band, &scatter)
         next_tile(&schedule.tiling, &band)
+
+
+cdef inline int64_t windows_over_cell(const Job* job) noexcept nogil:
+    """The most values of dy that one cell may get."""
+    return overlap_of(&job.axes[0]) * overlap_of(&job.axes[1]) * overlap_of(&job.axes[2])
+
+
+cdef int64_t plan_scatter "pp_plan_scatter"(const Job* job, Schedule* schedule) noexcept nogil:
+    """The tiles are the bands that the unit has already cut."""
+    cdef Scatter scatter
+    schedule.run = run_scatter
+    schedule.scratch_bytes = allocate_scatter(job, schedule, &scatter, 0)
+    return windows_over_cell(job)

@@ -6,15 +6,15 @@ from core.job cimport HEIGHT, PLANE, WIDTH, Job
 from core.schedule cimport Schedule
 from core.tiles cimport Tile
 from core.windows cimport start_of
+from loops.direct.forms cimport ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
 from reducers.interface cimport Infos
 from simd.vector cimport CAN_PICK, CELL_BYTES, LANES, MASKING, UNROLLED, i_all, v_select, vec
 
-# From loops/direct/forms.pxi: ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
 # From loops/direct/prefetch.pxi: down_column
 # From loops/direct/separable.pxi: Batch, Strip, fill_strip_as, join_strip, roll_strip, rolls,
 #   strip_for
 # From loops/direct/tables.pxi: Row, Segment, Tables
-# From loops/direct/vectors.pxi: Direct, Body, body_of, lane_bytes, pool_row, vector_step
+# From loops/direct/vectors.pxi: Body, Direct, body_of, lane_bytes, pool_row, vector_step
 # From loops/states.pxi: state_vectors
 
 

@@ -2,8 +2,7 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport FLOAT16
-from core.choice.selection cimport DIRECT, SEPARABLE
+from core.choice.selection cimport SEPARABLE
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps, row_start
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task, Tiling
@@ -12,19 +11,19 @@ from core.tiles cimport (
     size_along, start_tiling,
 )
 from core.windows cimport Span, cells_under, entry_per_tap, most_cells_under, overhang_of, start_of
-from simd.vector cimport CAN_PICK, CELL_BYTES, CELL_TYPE, LANES, MASKING, i_all, vec
+from loops.direct.forms cimport CHANNELS, MOST_GAP, PICKED, direct_form, picked_cell
+from simd.vector cimport CAN_PICK, CELL_BYTES, LANES, MASKING, i_all, vec
 from stages.sink cimport sink_at, store_buffer
 
 # From loops/direct/batches.pxi: pool_strips, pool_windows
-# From loops/direct/forms.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, direct_form,
-#   filled_lanes, picked_cell, picks_for, slots_for
+# From loops/direct/lanes.pxi: filled_lanes, picks_for, slots_for
 # From loops/direct/prefetch.pxi: next_cells, next_results, stream_lead
 # From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, allocate_tables,
 #   list_columns, list_rows, same_columns
 # From loops/direct/vectors.pxi: MOST_QUICK_TAPS, Direct
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 
-include "loops/direct/forms.pxi"
+include "loops/direct/lanes.pxi"
 include "loops/direct/tables.pxi"
 include "loops/direct/prefetch.pxi"
 include "loops/direct/vectors.pxi"
@@ -146,31 +145,14 @@ cdef void run_direct(
         next_tile(&schedule.tiling, &tile)
 
 
-cdef bint suits_separable(const Job* job, const Schedule* schedule) noexcept nogil:
-    cdef const Axis* axis = &job.axes[1]
-    if (
-        axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
-        or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
-    ):
-        return False
-    if schedule.form == EVERY_FOURTH or axis.kernel == job.axes[2].kernel == 2:
-        return False
-    if job.inner > 1024:
-        return False  # a tile would hold too few pixels
-    # Many channels leave room for only a few columns in a tile, which few taps do not repay.
-    cdef int few = 7 if CELL_TYPE == FLOAT16 else 9  # which is slow to load
-    return schedule.form != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
-
-
-cdef void plan_direct(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_direct "pp_plan_direct"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, capacity = TILE_BYTES // size
     cdef int64_t row_capacity = 4 * capacity, least_rows = 1
     cdef int number
     cdef Tables tables
-    schedule.form = direct_form(job)
-    schedule.loop = SEPARABLE if suits_separable(job, schedule) else DIRECT
+    schedule.form = direct_form(job, LANES, CAN_PICK)
     start_tiling(&schedule.tiling, job, False)
     if schedule.loop == SEPARABLE:
         # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
@@ -189,3 +171,4 @@ cdef void plan_direct(const Job* job, Schedule* schedule) noexcept nogil:
         cut(tiling, PLANE, capacity // cells)
     schedule.scratch_bytes = allocate_tables(job, schedule, &tables, 0)
     schedule.run = run_direct
+    return axes[0].reach * axes[1].reach + axes[2].reach

@@ -10,14 +10,14 @@ from core.job cimport HEIGHT, PLANE, Axis, Job
 from core.schedule cimport Schedule
 from core.tiles cimport Tile, row_offset, size_along
 from core.windows cimport start_of
+from loops.direct.forms cimport ALONG_ROW, CHANNELS, EVERY_OTHER
 from platform.compiler cimport unlikely
 from reducers.interface cimport ANYTHING, QUICK, Infos
 from simd.vector cimport UNROLLED, i_add, i_all, vec
 
-# From loops/direct/forms.pxi: ALONG_ROW, CHANNELS, EVERY_OTHER
 # From loops/direct/prefetch.pxi: look_ahead
 # From loops/direct/tables.pxi: Row, Segment, Tables, strip_height
-# From loops/direct/vectors.pxi: Direct, Body, finish_window, first_position, body_of, reduce_taps,
+# From loops/direct/vectors.pxi: Body, Direct, body_of, finish_window, first_position, reduce_taps,
 #   tap_state
 # From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, quick_combine,
 #   state_vectors

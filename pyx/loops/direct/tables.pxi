@@ -9,6 +9,7 @@ from core.tiles cimport Tile, allocate_from, most_rows, row_offset, rows_in, sam
 from core.windows cimport (
     Span, ceil_div, entry_scale, extent_of, overhang_of, span_from, span_of, start_of,
 )
+from loops.direct.forms cimport CHANNELS, MOST_GAP, PICKED, picked_cell
 from reducers.interface cimport Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info
 from simd.vector cimport (
     CAN_PICK, CELL_BYTES, LANES, MASKING, VECTOR_BYTES, i_and, i_first, i_leading, i_not, integer_t,
@@ -16,8 +17,8 @@ from simd.vector cimport (
 )
 from stages.sink cimport Sink, allocate_buffer, converts_results
 
-# From loops/direct/forms.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, is_unordered,
-#   lane_stride, lanes_along, lanes_before, picked_cell, slots_for
+# From loops/direct/lanes.pxi: filled_lanes, is_unordered, lane_stride, lanes_along, lanes_before,
+#   slots_for
 # From loops/states.pxi: state_bytes
 
 cdef enum:

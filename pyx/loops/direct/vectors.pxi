@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t
 
+from loops.direct.forms cimport ALONG_ROW, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED
 from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport checkpoint
 from reducers.interface cimport ANYTHING, QUICK, Infos, Result
@@ -11,8 +12,7 @@ from simd.vector cimport (
 )
 from stages.sink cimport Sink, emit
 
-# From loops/direct/forms.pxi: ALONG_ROW, EVERY_FOURTH, EVERY_OTHER, MOST_GAP, PICKED,
-#   filled_lanes, gap_of, is_unordered
+# From loops/direct/lanes.pxi: filled_lanes, gap_of, is_unordered
 # From loops/direct/prefetch.pxi: Lookahead, look_ahead
 # From loops/direct/tables.pxi: Row, Segment
 # From loops/states.pxi: State, combine_alike, infos_at

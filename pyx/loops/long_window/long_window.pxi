@@ -5,7 +5,6 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.choice.selection cimport has_adjacent_taps
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps, row_start
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task
@@ -14,6 +13,7 @@ from core.tiles cimport (
     same_rows, size_along, start_tiling,
 )
 from core.windows cimport Span, ceil_div, entry_per_tap, span_of
+from loops.long_window.limits cimport has_adjacent_taps
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
 from reducers.interface cimport (
@@ -221,7 +221,9 @@ cdef int64_t long_window_chain(const Job* job) noexcept nogil:
     return job.axes[0].reach * job.axes[1].reach * steps + TAPS_PER_GROUP
 
 
-cdef void plan_long_window(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_long_window "pp_plan_long_window"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
     cdef LongWindow loop
     cdef int dim
     start_tiling(&schedule.tiling, job, False)
@@ -230,3 +232,4 @@ cdef void plan_long_window(const Job* job, Schedule* schedule) noexcept nogil:
         cells *= cut(&schedule.tiling, dim, LONG_TILE_CELLS // cells)
     schedule.scratch_bytes = allocate_long_window(job, schedule, &loop, 0)
     schedule.run = run_long_window
+    return long_window_chain(job)

@@ -204,7 +204,9 @@ cdef void run_split_window(
         number += 1
 
 
-cdef int64_t plan_split_window(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_split_window "pp_plan_split_window"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
     """Gives a bound on the steps that one value goes through."""
     cdef Split loop
     start_tiling(&schedule.tiling, job, False)

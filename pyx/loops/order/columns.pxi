@@ -11,8 +11,8 @@ from core.job cimport Axis, Job, real_taps
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
-from loops.order.choice cimport LONGEST_COLUMN, MOST_HALO_VECTORS
 from loops.order.keys cimport Keying, cell_offset, keying_for, keys_of
+from loops.order.limits cimport LONGEST_COLUMN, MOST_HALO_VECTORS
 from platform.interrupt cimport count_work
 from simd.vector cimport (
     LANES, LANE_BYTES, VECTOR_BYTES, i_all, i_xor, integer_t, v_highest, v_load_before,
@@ -202,6 +202,8 @@ cdef void run_columns(
                 count_work(&work, axes[2].outputs * job.inner)
 
 
-cdef void plan_columns(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_columns "pp_plan_columns"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Columns loop
-    schedule.run, schedule.scratch_bytes = run_columns, allocate_columns(&loop, 0)
+    schedule.run = run_columns
+    schedule.scratch_bytes = allocate_columns(&loop, 0)
+    return 0

@@ -231,6 +231,8 @@ cdef void run_gathered(
                     count_work(&work, real_taps(job))
 
 
-cdef void plan_gathered(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_gathered "pp_plan_gathered"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Gathered loop
-    schedule.run, schedule.scratch_bytes = run_gathered, allocate_gathered(job, &loop, 0)
+    schedule.run = run_gathered
+    schedule.scratch_bytes = allocate_gathered(job, &loop, 0)
+    return 0

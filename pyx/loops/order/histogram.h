@@ -3,7 +3,7 @@
 
 typedef uint16_t pp_bins __attribute__((vector_size(32), may_alias, aligned(32)));
 
-/* `change` is 1 or -1. */
+/* Adds `change`, which is 1 or -1, to this bin and to all those above it. */
 PP_INLINE void pp_count_bin(pp_bins *bins, int bin, int change) {
     static const uint16_t steps[32] = {[16 ... 31] = 1};
     pp_bins step;
@@ -14,7 +14,7 @@ PP_INLINE void pp_count_bin(pp_bins *bins, int bin, int change) {
 PP_INLINE void pp_add_bins(pp_bins *bins, const pp_bins *more) { *bins += *more; }
 PP_INLINE void pp_subtract_bins(pp_bins *bins, const pp_bins *fewer) { *bins -= *fewer; }
 
-/* The bin of the cell with this rank, which becomes its rank within the bin. */
+/* Gives the bin that holds the cell of this rank, and sets `rank` to its rank within that bin. */
 PP_INLINE int pp_find_bin(const pp_bins *bins, int *rank) {
     typedef uint64_t words __attribute__((vector_size(32)));
     words passed = (words)(*bins <= (uint16_t)*rank) & 0x0001000100010001;

@@ -13,6 +13,7 @@ from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
 from loops.order.keys cimport cell_offset, keying_for, rank_at
 from platform.interrupt cimport count_work
+from simd.vector cimport LANE_BYTES
 
 cdef extern from "loops/order/histogram.h" nogil:
     ctypedef struct Bins "pp_bins":
@@ -117,6 +118,9 @@ cdef void run_histograms(
             count_plane(job, operands, &loop, cells + channel, slice * outputs + channel)
 
 
-cdef void plan_histogram(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_histogram "pp_plan_histogram"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Histograms loop
-    schedule.run, schedule.scratch_bytes = run_histograms, allocate_histograms(job, &loop, 0)
+    if LANE_BYTES == 1:  # it is never chosen for wider cells, so their variants can drop its code
+        schedule.run = run_histograms
+        schedule.scratch_bytes = allocate_histograms(job, &loop, 0)
+    return 0

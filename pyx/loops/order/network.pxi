@@ -12,8 +12,8 @@ from core.job cimport Job, real_taps
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
-from loops.order.choice cimport shares_columns
 from loops.order.keys cimport Keying, keying_for, keys_of
+from loops.order.limits cimport shares_columns
 from platform.interrupt cimport count_work
 from simd.vector cimport (
     LANES, VECTOR_BYTES, i_all, i_equal, integer_t, v_load_lanes, v_max, v_min, v_select,
@@ -272,6 +272,8 @@ cdef void run_network(
         pack_results(job, &net.phases, operands.next_cells, net.results[1])
 
 
-cdef void plan_network(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_network "pp_plan_network"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Network net
-    schedule.run, schedule.scratch_bytes = run_network, allocate_network(job, schedule, &net, 0)
+    schedule.run = run_network
+    schedule.scratch_bytes = allocate_network(job, schedule, &net, 0)
+    return 0

@@ -20,7 +20,7 @@ PP_INLINE void pp_merge_vectors(vec *wires, int count, int more) {
     }
 }
 
-/* Of two to five. */
+/* Sorts each lane of two to five vectors, in place. */
 PP_INLINE void pp_sort_vectors(vec *wires, int count) {
     pp_merge_vectors(wires, 1, 1);
     if (count > 3) pp_merge_vectors(wires + 2, 1, 1);

@@ -97,6 +97,8 @@ cdef void run_pairs(
     pack_results(job, &loop.phases, operands.target, loop.results)
 
 
-cdef void plan_pairs(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_pairs "pp_plan_pairs"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Pairs loop
-    schedule.run, schedule.scratch_bytes = run_pairs, allocate_pairs(job, &loop, 0)
+    schedule.run = run_pairs
+    schedule.scratch_bytes = allocate_pairs(job, &loop, 0)
+    return 0

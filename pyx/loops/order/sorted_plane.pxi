@@ -13,8 +13,8 @@ from core.operations cimport MODE
 from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
 from core.windows cimport cover_step
-from loops.order.choice cimport sliding_axis
 from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, nodata_key, rank_at
+from loops.order.limits cimport sliding_axis
 from loops.order.rank_set cimport (
     LEVELS, RankSet, add_rank, find_rank, first_from, remove_rank, words_in,
 )
@@ -219,6 +219,10 @@ cdef void run_sorted_plane(
             slide_over_plane(job, operands, &loop, plane * output_pixels(job) * job.inner + channel)
 
 
-cdef void plan_sorted_plane(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_sorted_plane "pp_plan_sorted_plane"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
     cdef SortedPlane loop
-    schedule.run, schedule.scratch_bytes = run_sorted_plane, allocate_sorted_plane(job, &loop, 0)
+    schedule.run = run_sorted_plane
+    schedule.scratch_bytes = allocate_sorted_plane(job, &loop, 0)
+    return 0

@@ -26,7 +26,7 @@ PP_INLINE float_vec floats_at(const char *cells, int64_t at) {
     return floats;
 }
 
-/* Lanes past `count` repeat the last cell. */
+/* Reads `count` cells into the lanes of `values`. The lanes after those repeat the last cell. */
 static __attribute__((noinline, unused)) void read_run(
     vec *values, const char *cells, int type, int64_t pitch, int64_t count) {
     int64_t at = 0;
@@ -48,6 +48,7 @@ static __attribute__((noinline, unused)) void read_run(
 #undef BODY
 }
 
+/* Converts the first `count` lanes of `values` to `type`, and writes them to the cells. */
 static __attribute__((noinline, unused)) void write_run(
     char *cells, int type, int64_t pitch, const vec *values, int64_t count) {
     const double *lanes = (const double *)values;

@@ -18,6 +18,7 @@ from core.tiles cimport (
     tile_offset,
 )
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
+from loops.rolling.limits cimport BLOCK_VECTORS
 from platform.interrupt cimport count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
 from simd.vector cimport (
@@ -42,7 +43,6 @@ include "loops/rolling/series.pxi"
 include "loops/rolling/totals.pxi"
 
 cdef enum:
-    BLOCK_VECTORS = 64  # so that a float64 sum needs no compensation
     LEAST_UNSCANNED_STRIDE = 16  # in vectors
     LEAST_ROLLING_TILE = 16 * 1024  # cells
     MOST_BYTES_AHEAD = 4 * 1024 * 1024  # that the last cache would keep
@@ -332,7 +332,7 @@ cdef void run_rolling(
         next_tile(&schedule.tiling, &tile)
 
 
-cdef int64_t plan_rolling(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_rolling "pp_plan_rolling"(const Job* job, Schedule* schedule) noexcept nogil:
     """Gives the most steps that one value goes through."""
     cdef Rolling loop
     cdef const Axis* axis = &loop.axis

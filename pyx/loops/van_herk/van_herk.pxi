@@ -17,6 +17,7 @@ from core.tiles cimport (
     size_along, start_tiling, tile_offset,
 )
 from core.windows cimport ceil_div, extent_of
+from loops.backward.bands cimport terms_along
 from platform.compiler cimport prefetch
 from platform.interrupt cimport clear, count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, joined
@@ -252,7 +253,7 @@ cdef void run_van_herk(
                 states += loop.result_width * state_vectors()
 
 
-cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_van_herk "pp_plan_van_herk"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Tiling* tiling = &schedule.tiling
     cdef int64_t capacity = STATE_BYTES * LANES // state_bytes()
     cdef int64_t least[3]
@@ -287,3 +288,6 @@ cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
         cut(tiling, PLANE, max(capacity // cells, 1 if rows > LANES else LANES))
     schedule.scratch_bytes = allocate_van_herk(job, schedule, &loop, 0)
     schedule.run = run_van_herk
+    if is_backward(job):
+        return terms_along(job, 0) + terms_along(job, 1) + terms_along(job, 2) - 1
+    return job.axes[0].reach + job.axes[1].reach + job.axes[2].reach - 1

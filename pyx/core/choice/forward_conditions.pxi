@@ -1,0 +1,208 @@
+# The conditions of the loops that run a reducer over windows: see loops.h.
+#
+# van_herk, rolling and across_planes also run the average's gradient, so they ask for the direction.
+
+from libc.stdint cimport int64_t
+
+from core.cells cimport FLOAT16, FLOAT64, is_floating
+from core.choice.thresholds cimport (
+    FEW_OUTPUTS, FEW_SEPARABLE_FLOAT16_TAPS, FEW_SEPARABLE_TAPS, LARGEST_ACROSS_PLANE,
+    LEAST_VAN_HERK_OUTPUTS, LEAST_VAN_HERK_OVERLAP, LEAST_VAN_HERK_STRIDES, LONGEST_ACROSS_ROW,
+    MANY_CHANNEL_VECTORS, MOST_ACROSS_TAPS, MOST_COUNTED_CHANNELS, MOST_LANES,
+    MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS, NARROWEST_ACROSS_GRADIENT_KERNEL,
+    NARROWEST_ACROSS_KERNEL, NARROW_ROW, SHORTEST_COSTLY_ROLLING, SHORTEST_EARLY_VAN_HERK,
+    SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING, SHORTEST_ROLLING, SHORTEST_VAN_HERK,
+    SMALLEST_LONG_WINDOW, SMALLEST_LONG_WINDOW_OF_CHANNELS, SMALLEST_SPLIT_WINDOW,
+    TALLEST_SEPARABLE, WIDEST_DILATED_VAN_HERK,
+)
+from core.geometry cimport passes_through
+from core.job cimport (
+    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps, weighs_area,
+)
+from core.missing cimport skips_cells
+from core.operations cimport AVERAGE_BACKWARD, EXTREMUM, OPERATIONS
+from core.windows cimport extent_of
+from loops.across_planes.limits cimport has_one_window
+from loops.direct.forms cimport CHANNELS, EVERY_FOURTH, direct_form
+from loops.long_window.limits cimport has_adjacent_taps
+from loops.rolling.limits cimport BLOCK_VECTORS
+
+# From core/choice/selection.pyx: Choice
+
+
+cdef inline bint has_costly_steps(const Job* job) noexcept nogil:
+    """Whether combining two states takes more than an addition or a comparison, as a variance's
+    division does."""
+    return OPERATIONS[job.operation].blends and not OPERATIONS[job.operation].adds
+
+
+cdef inline double window_spacing(const Job* job) noexcept nogil:
+    """The input pixels for each output. A window of n times so many lies n deep over each cell."""
+    return <double>job.axes[0].stride * job.axes[1].stride * job.axes[2].stride
+
+
+cdef inline bint has_flat_planes(const Job* job) noexcept nogil:
+    """Whether the job pools two axes at most."""
+    return job.axes[0].length == job.axes[0].outputs == job.axes[0].kernel == 1
+
+
+cdef public bint pp_can_weigh_area(Choice* choice) noexcept nogil:
+    return weighs_area(choice.job)
+
+
+cdef public bint pp_can_go_across_planes(Choice* choice) noexcept nogil:
+    """It needs float32 lanes, and enough dense planes and pixels to transpose a square of them."""
+    cdef const Job* job = choice.job
+    if job.inner > 1 or job.outer < MOST_LANES or job.views[SOURCE] != NULL:
+        return False
+    if not (OPERATIONS[job.operation].adds or job.operation in (EXTREMUM, AVERAGE_BACKWARD)):
+        return False
+    if not is_floating(job.cell_type) or job.source_type == FLOAT64:
+        return False
+    if skips_cells(job) or job.has_empty_windows or not has_flat_planes(job):
+        return False
+    if job.axes[1].dilation > 1 or job.axes[2].dilation > 1:
+        return False
+    # It has no checkpoint within a plane, so this limit also bounds the wait for Ctrl-C.
+    if max(input_pixels(job), output_pixels(job)) > LARGEST_ACROSS_PLANE:
+        return False
+    if is_backward(job):
+        return output_pixels(job) >= MOST_LANES
+    return job.pitches[PLANE] == input_pixels(job) >= MOST_LANES
+
+
+cdef public bint pp_across_planes_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    cdef const Axis* rows = &job.axes[1]
+    cdef const Axis* columns = &job.axes[2]
+    cdef bint is_narrow = columns.length <= NARROW_ROW
+    if max(rows.length, rows.outputs, columns.length, columns.outputs) > LONGEST_ACROSS_ROW:
+        return False
+    if has_one_window(job):
+        return True
+    if max(rows.reach, columns.reach) > MOST_ACROSS_TAPS:
+        return False
+    if columns.adaptive:
+        return True
+    if is_backward(job):
+        if columns.stride == 1:
+            return is_narrow and columns.kernel >= NARROWEST_ACROSS_GRADIENT_KERNEL
+        return not columns.kernel == columns.stride == 2  # `disjoint` has a form for those
+    if columns.stride == 1:
+        return is_narrow and columns.kernel >= NARROWEST_ACROSS_KERNEL
+    # `direct` has forms for a stride of 2, and for windows of 4 at a stride of 4.
+    if columns.kernel == columns.stride == 4:
+        return is_narrow
+    return columns.stride > 2
+
+
+cdef public bint pp_can_roll(Choice* choice) noexcept nogil:
+    """It pools one axis, and each window must hold a whole block and a whole stride."""
+    cdef const Job* job = choice.job
+    cdef const Axis* axis = &job.axes[2]
+    cdef int64_t shortest_block = BLOCK_VECTORS
+    if job.inner == 1:
+        shortest_block = choice.unit.lanes * choice.unit.lanes  # a square that it transposes
+    return (
+        axis.reach > max(shortest_block, axis.stride) and axis.dilation == 1 and not axis.adaptive
+        and passes_through(&job.axes[0]) and passes_through(&job.axes[1])
+    )
+
+
+cdef public bint pp_rolling_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    cdef int64_t shortest = SHORTEST_ROLLING
+    if job.inner > 1 or is_backward(job):
+        shortest = SHORTEST_OTHER_ROLLING
+    elif has_costly_steps(job):
+        shortest = SHORTEST_COSTLY_ROLLING
+    return job.axes[2].reach >= shortest and pp_van_herk_pays(choice)
+
+
+cdef public bint pp_van_herk_pays(Choice* choice) noexcept nogil:
+    """It pays if the windows are long and overlap along one axis, or overlap much along all."""
+    cdef const Job* job = choice.job
+    cdef const Axis* axis
+    cdef int64_t shortest = SHORTEST_VAN_HERK
+    cdef double overlap = 1
+    cdef int number
+    cdef bint has_many_channels = job.inner >= MANY_CHANNEL_VECTORS * choice.unit.lanes
+    if (has_many_channels and not is_backward(job)) or has_costly_steps(job):
+        shortest = SHORTEST_EARLY_VAN_HERK
+    for number in range(3):
+        axis = &job.axes[number]
+        if axis.reach >= max(shortest, LEAST_VAN_HERK_STRIDES * axis.stride):
+            if axis.outputs >= LEAST_VAN_HERK_OUTPUTS:
+                return True
+    # `separable` pools each row once too, if the window lies in a plane and its rows are adjacent.
+    if job.axes[0].reach == 1 and job.axes[1].dilation == 1:
+        return False
+    for number in range(3):
+        axis = &job.axes[number]
+        # Adaptive windows overlap only if they are tiny.
+        if axis.adaptive or (axis.dilation > 1 and extent_of(axis) > WIDEST_DILATED_VAN_HERK):
+            return False
+        overlap *= <double>axis.reach * axis.outputs / axis.length
+    return overlap >= LEAST_VAN_HERK_OVERLAP
+
+
+cdef public bint pp_can_split_window(Choice* choice) noexcept nogil:
+    """It reads a window as boxes of adjacent cells."""
+    cdef const Axis* axes = &choice.job.axes[0]
+    return axes[0].dilation == axes[1].dilation == axes[2].dilation == 1
+
+
+cdef public bint pp_split_window_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    if real_taps(job) * min(job.inner, <int64_t>MOST_COUNTED_CHANNELS) < SMALLEST_SPLIT_WINDOW:
+        return False
+    if job.axes[2].reach < SHORTEST_LONG_ROW:
+        return False
+    return output_pixels(job) < FEW_OUTPUTS or pp_long_window_pays(choice)
+
+
+cdef public bint pp_long_window_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    cdef const Axis* axis = &job.axes[2]
+    cdef int64_t taps = real_taps(job)
+    if has_adjacent_taps(job) and axis.adaptive:
+        return True  # `direct` would fill only one lane
+    if axis.reach < SHORTEST_LONG_ROW:
+        return False
+    if has_adjacent_taps(job):
+        return taps >= SMALLEST_LONG_WINDOW and (
+            axis.stride >= SHORTEST_LONG_ROW or axis.outputs < FEW_OUTPUTS
+        )
+    return (
+        SMALLEST_LONG_WINDOW_OF_CHANNELS <= taps <= MOST_LONG_WINDOW_OVERLAP * window_spacing(job)
+    )
+
+
+cdef inline int form_of_direct(const Choice* choice) noexcept nogil:
+    return direct_form(choice.job, choice.unit.lanes, choice.unit.can_pick)
+
+
+cdef public bint pp_can_separate(Choice* choice) noexcept nogil:
+    """It needs sliding windows of adjacent rows, which overlap from one output row to the next."""
+    cdef const Job* job = choice.job
+    cdef const Axis* rows = &job.axes[1]
+    if rows.adaptive or rows.dilation > 1 or rows.kernel <= rows.stride:
+        return False
+    if job.has_empty_windows or not has_flat_planes(job):
+        return False
+    return form_of_direct(choice) != EVERY_FOURTH  # that form has no body for single rows
+
+
+cdef public bint pp_separable_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    cdef const Axis* rows = &job.axes[1]
+    cdef int64_t few_taps = FEW_SEPARABLE_TAPS
+    if rows.kernel > TALLEST_SEPARABLE or job.inner > MOST_SEPARABLE_CHANNELS:
+        return False
+    if rows.kernel == job.axes[2].kernel == 2:  # `direct` has an unrolled body for those
+        return False
+    if job.source_type == FLOAT16:
+        few_taps = FEW_SEPARABLE_FLOAT16_TAPS
+    if rows.kernel * job.axes[2].reach > few_taps * rows.stride:
+        return True
+    return form_of_direct(choice) != CHANNELS
