@@ -11,9 +11,10 @@ from core.operations cimport OPERATIONS, STOCHASTIC
 from core.schedule cimport Schedule, Task
 from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
-    RUN_VECTORS, Run, Sums, Tap, add_term, entry_of, fill, finish_sums, first_tap, i_any, is_long,
-    join_lanes, next_tap, plan_visits, position_of, read_tap, start_sums, visit_task, write_outputs,
+    RUN_VECTORS, Run, Tap, entry_of, fill, first_tap, i_any, next_tap, plan_visits, position_of,
+    read_tap, visit_task, write_outputs,
 )
+from loops.per_window.sums cimport Sums, add_term, finish_sums, is_long, join_lanes, start_sums
 from simd.vector cimport (
     LANES, i_all, i_and, i_not, i_or, v_above, v_add, v_all, v_at_least, v_divide, v_highest, v_max,
     v_multiply, v_select, vec,

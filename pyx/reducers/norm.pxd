@@ -5,9 +5,9 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport FLOAT64
 from loops.per_window.per_window cimport (
-    RUN_VECTORS, Run, Sums, Tap, add_term, fill, finish_sums, first_tap, i_any, is_long, join_lanes,
-    next_tap, read_tap, start_sums, v_abs,
+    RUN_VECTORS, Run, Tap, fill, first_tap, i_any, next_tap, read_tap, v_abs,
 )
+from loops.per_window.sums cimport Sums, add_term, finish_sums, is_long, join_lanes, start_sums
 from simd.vector cimport (
     i_all, i_and, i_or, v_above, v_all, v_at_least, v_divide, v_equal, v_highest, v_max, v_multiply,
     v_select, v_sqrt, vec,

@@ -19,9 +19,7 @@ from core.windows cimport (
 )
 from platform.compiler cimport unlikely
 from platform.interrupt cimport checkpoint, count_work
-from simd.vector cimport (
-    LANES, i_and, i_leading, v_above, v_add, v_all, v_held, v_highest, v_subtract, vec, vectors_for,
-)
+from simd.vector cimport LANES, i_and, i_leading, v_all, v_held, vec, vectors_for
 
 cdef extern from "loops/per_window/runs.h" nogil:
     enum:
@@ -36,7 +34,6 @@ cdef enum:
     VISITED_TILE_TAPS = 32 * 1024
     VISIT_COST = 4  # in bytes streamed, per tap
     TAPS_PER_CHECKPOINT = 8 * 1024
-    LONGEST_PLAIN_SUM = 128  # terms, which stay within 1e-14
     # Windows that lie far apart compete for the same few places in the cache.
     RUN_BYTES = 16 * 1024
     FEW_WINDOWS = 8
@@ -59,10 +56,6 @@ cdef struct Run:
 cdef struct Tap:
     int64_t cell, left
     int64_t column, row
-
-cdef struct Sums:
-    vec values[RUN_VECTORS]
-    vec errors[RUN_VECTORS]
 
 ctypedef void (*Visitor)(const Run* run, void* scratch) noexcept nogil
 
@@ -156,45 +149,6 @@ cdef inline void fill(const Run* run, vec* values, double value) noexcept nogil:
     cdef int64_t at
     for at in range(run.vectors):
         values[at] = v_held(v_all(value))  # or it becomes a call of memset
-
-
-cdef inline bint is_long(const Run* run) noexcept nogil:
-    return run.taps > LONGEST_PLAIN_SUM
-
-
-cdef inline void start_sums(const Run* run, Sums* sums) noexcept nogil:
-    fill(run, sums.values, 0)
-    if is_long(run):
-        fill(run, sums.errors, 0)
-
-
-cdef inline void add_term(Sums* sums, int64_t at, vec term, bint compensated) noexcept nogil:
-    """In a long window, the rounding errors are added up too, by Knuth's TwoSum."""
-    cdef vec before = sums.values[at], rounded = v_add(before, term), taken, error
-    sums.values[at] = rounded
-    if compensated:
-        taken = v_subtract(rounded, before)
-        error = v_add(v_subtract(before, v_subtract(rounded, taken)), v_subtract(term, taken))
-        sums.errors[at] = v_add(sums.errors[at], error)
-
-
-cdef inline void join_lanes(const Run* run, vec* values, bint peaks) noexcept nogil:
-    """Gives each lane of a split window the sum of all, or their peak."""
-    cdef double lane, joined = 0
-    cdef int64_t at
-    if run.split:
-        for at in range(run.count):
-            lane = (<double*>values)[at]
-            joined = max(joined, lane) if peaks else joined + lane
-        fill(run, values, joined)
-
-
-cdef inline void finish_sums(const Run* run, Sums* sums) noexcept nogil:
-    cdef int64_t at
-    for at in range(run.vectors if is_long(run) else 0):
-        finite = v_above(v_highest(), v_abs(sums.errors[at]))
-        sums.values[at] = v_add(sums.values[at], i_and(finite, sums.errors[at]))
-    join_lanes(run, sums.values, False)
 
 
 cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogil:
