@@ -34,9 +34,10 @@ cdef inline Run mirrored(const Run* run) noexcept nogil:
     """With the taps from last to first, a cell gets its gradients in the order of its windows."""
     cdef Run mirror = run[0]
     cdef int axis
-    for axis in range(0 if run.split else 3):
-        mirror.first += (run.spans[axis].count - 1) * run.steps[axis]
-        mirror.steps[axis] = -run.steps[axis]
+    if not run.split:
+        for axis in range(3):
+            mirror.first += (run.spans[axis].count - 1) * run.steps[axis]
+            mirror.steps[axis] = -run.steps[axis]
     return mirror
 
 

@@ -16,15 +16,16 @@ cdef inline void write_norms(const Run* run, void* scratch) noexcept nogil:
     cdef vec* roots = norms.roots.values
     cdef int64_t at
     find_norms(run, norms, run.operands.source, run.job.source_type)
-    for at in range(run.vectors if norms.scaled else 0):
-        roots[at] = v_multiply(norms.scales[at], roots[at])
+    if norms.scaled:
+        for at in range(run.vectors):
+            roots[at] = v_multiply(norms.scales[at], roots[at])
     write_outputs(run, run.operands.target, run.job.target_type, roots)
 
 
 cdef void lp(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    visit_task(job, schedule, operands, task, write_norms)
+    visit_task(job, &schedule.tiling, operands, task, write_norms)
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:

@@ -12,7 +12,7 @@ from core.schedule cimport Schedule, Task
 from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
     RUN_VECTORS, Run, Tap, entry_of, fill, first_tap, i_any, next_tap, plan_visits, position_of,
-    read_tap, visit_task, write_outputs,
+    read_tap, step_along, visit_task, write_outputs,
 )
 from loops.per_window.sums cimport Sums, add_term, finish_sums, is_long, join_lanes, start_sums
 from simd.vector cimport (
@@ -107,13 +107,13 @@ cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noex
 cdef inline uint64_t output_number(const Run* run, int64_t window) noexcept nogil:
     """Counted as if the pooled axes came last."""
     cdef const Job* job = run.job
-    cdef uint64_t number = job.place.first_plane + run.place[PLANE] + window * (run.dim == PLANE)
+    cdef uint64_t number = job.place.first_plane + run.place[PLANE] + step_along(run, PLANE, window)
     cdef int axis
     number *= job.place.all_channels
-    number += job.place.first_channel + run.place[CHANNEL] + window * (run.dim == CHANNEL)
+    number += job.place.first_channel + run.place[CHANNEL] + step_along(run, CHANNEL, window)
     for axis in range(3):
         number = number * job.axes[axis].place.all_outputs + job.axes[axis].place.first_output
-        number += run.place[DEPTH + axis] + window * (run.dim == DEPTH + axis)
+        number += run.place[DEPTH + axis] + step_along(run, DEPTH + axis, window)
     return number
 
 
@@ -182,8 +182,9 @@ cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
         return
     if DEPTH <= run.dim < CHANNEL and not job.compact_mask:
         step = job.axes[run.dim - DEPTH].stride * entry_scale(job, run.dim - DEPTH)
-    for at in range(run.count if run.taps and step else 0):
-        (<double*>scratch.entries)[at] += at * step
+    if run.taps and step:
+        for at in range(run.count):
+            (<double*>scratch.entries)[at] += at * step
     write_outputs(run, run.operands.mask, job.mask_type, scratch.entries)
 
 
@@ -199,7 +200,7 @@ cdef inline void pool_run(const Run* run, void* scratch) noexcept nogil:
 cdef void stochastic(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    visit_task(job, schedule, operands, task, pool_run)
+    visit_task(job, &schedule.tiling, operands, task, pool_run)
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:

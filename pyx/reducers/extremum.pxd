@@ -24,7 +24,7 @@ cdef struct Constants:
 
 
 cdef inline int state_vectors() noexcept nogil:
-    return 1 + MASKING
+    return 2 if MASKING else 1
 
 
 cdef inline int64_t sign_bit(int64_t size) noexcept nogil:

@@ -33,7 +33,7 @@ cdef struct Constants:
 
 
 cdef inline int state_vectors() noexcept nogil:
-    return 1 + OMITTING
+    return 2 if OMITTING else 1
 
 
 cdef inline Constants constants_for(const Job* job) noexcept nogil:

@@ -29,7 +29,9 @@ cdef struct Constants:
 
 
 cdef inline int state_vectors() noexcept nogil:
-    return 3 if COMPENSATED else 1 + OMITTING
+    if COMPENSATED:
+        return 3
+    return 2 if OMITTING else 1
 
 
 cdef inline bint can_overflow() noexcept nogil:
@@ -53,7 +55,7 @@ cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef double cell_scale = 1 / job.options.blend.scale if job.is_overflow_pass else 1
     cdef Constants constants
-    constants.counts_cells = i_all(-(not job.options.average.divisor))
+    constants.counts_cells = i_all(0 if job.options.average.divisor else -1)
     constants.cell_scale = v_all(cell_scale)
     if OMITTING:
         constants.presence = presence_for(job, cell_scale)

@@ -37,7 +37,7 @@ cdef inline Presence presence_for(const Job* job, double scale) noexcept nogil:
         next *= scale
     return Presence(
         v_all(value_of(missing.nodata, job.cell_type) if missing.has_nodata else NAN),
-        i_all(-(not omits_nan(job))), v_all(missing.min_count),
+        i_all(0 if omits_nan(job) else -1), v_all(missing.min_count),
         v_all(value_of(missing.fill, type) * scale if missing.has_fill else NAN),
         v_all(low * scale), v_all(high * scale), v_all(next),
         missing.avoids,

@@ -28,7 +28,7 @@ cdef struct State:
 cdef struct Constants:
     Presence presence
     vec ddof
-    vec cell_scale, scale  # 1, unless the job rescues results: see loops/overflow.pxi
+    vec cell_scale, scale  # 1, unless the job is an overflow pass: see loops/overflow.pxi
     vec sign, has_nodata, nodata  # for 64-bit integers, as bits
     bint root
 
@@ -44,7 +44,7 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     constants.ddof, constants.root = v_all(job.options.variance.ddof), job.options.variance.root
     constants.cell_scale, constants.scale = v_all(1 / scale), v_all(scale)
     constants.sign = i_all(0 if is_unsigned(job.source_type) else INT64_MIN)
-    constants.has_nodata = i_all(-job.missing.has_nodata)
+    constants.has_nodata = i_all(-1 if job.missing.has_nodata else 0)
     constants.nodata = i_all(job.missing.nodata)
     return constants
 

@@ -168,7 +168,8 @@ cdef public void pp_store_tile(
     cdef char* array = operands.mask if is_mask else operands.target
     cdef int type = job.mask_type if is_mask else job.target_type
     cdef Destination to = Destination(
-        type, 0, 1, False, False, False, False, False, operands, 0
+        type=type, keep=0, scale=1, keeps_finite=False, takes_finite=False, must_fit=False,
+        blends=False, as_is=False, operands=operands, work=0,
     )
     if not is_mask:
         to.keep, to.scale = job.options.blend.keep, job.options.blend.scale

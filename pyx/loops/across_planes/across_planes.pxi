@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, is_backward
 from core.operands cimport Operands
-from core.schedule cimport Schedule, Task
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, allocate_from, cut, cut_exactly, first_tile, next_tile, start_tiling
 from core.windows cimport (
     Span, ceil_div, cover_of, divisor_along, entry_per_tap, overlap_of, span_of,
@@ -93,11 +93,11 @@ cdef uintptr_t allocate_across(
 
 
 cdef void list_taps(
-    const Job* job, const Schedule* schedule, int number, Taps* taps, Infos* infos
+    const Job* job, const Tiling* tiling, int number, Taps* taps, Infos* infos
 ) noexcept nogil:
     cdef int64_t at
     cdef Span span
-    for at in range(schedule.tiling.extent[DEPTH + number]):
+    for at in range(tiling.extent[DEPTH + number]):
         if is_backward(job):
             span = cover_of(&job.axes[number], at)
         else:
@@ -218,8 +218,9 @@ cdef void load_group(
         at = min(at, cells - LANES)
         load_pixels(pixels + (at - begin), planes, cells, at)
         at += LANES
-    for at in range(end - begin if backward else 0):
-        pixels[at] = v_divide(pixels[at], v_all(divisors[at]))
+    if backward:
+        for at in range(end - begin):
+            pixels[at] = v_divide(pixels[at], v_all(divisors[at]))
 
 
 cdef inline void pool_planes(
@@ -319,8 +320,8 @@ cdef void run_across(
     cdef Sink buffer
     allocate_across(job, schedule, &loop, <uintptr_t>task.scratch)
     loop.constants, loop.row_entries = reducer.constants_for(job), entry_per_tap(job, 1)
-    list_taps(job, schedule, 1, loop.row_taps, loop.row_infos)
-    list_taps(job, schedule, 2, loop.column_taps, loop.column_infos)
+    list_taps(job, &schedule.tiling, 1, loop.row_taps, loop.row_infos)
+    list_taps(job, &schedule.tiling, 2, loop.column_taps, loop.column_infos)
     if is_backward(job):
         list_divisors(job, &loop)
     cdef int64_t cells = loop.rows * loop.columns, first
@@ -336,12 +337,12 @@ cdef void run_across(
         if must_repeat(&check):
             continue
         if buffered:
-            buffer = sink_from(job, loop.buffer, (tile.begin[PLANE] - first) * cells)
+            buffer = sink_from(loop.buffer, (tile.begin[PLANE] - first) * cells)
             store_buffer(job, schedule, operands, &tile, &buffer, loop.columns, 1)
         next_tile(&schedule.tiling, &tile)
 
 
-cdef inline Sink sink_from(const Job* job, Sink sink, int64_t cell) noexcept nogil:
+cdef inline Sink sink_from(Sink sink, int64_t cell) noexcept nogil:
     sink.values += cell * sink.size
     if sink.entries != NULL:
         sink.entries += cell * (1 if sink.byte_entries else LANE_BYTES)

@@ -66,9 +66,9 @@ cdef struct Gather:
 
 
 cdef inline int64_t term_pitch(
-    const Job* job, const Schedule* schedule, int64_t pixels, int64_t channels
+    const Job* job, int form, int64_t pixels, int64_t channels
 ) noexcept nogil:
-    if schedule.form == AT_STARTS:
+    if form == AT_STARTS:
         return (pixels + extent_of(&job.axes[2]) - 1) * job.inner
     return most_outputs_over(&job.axes[2], pixels) * channels
 
@@ -77,7 +77,7 @@ cdef uintptr_t allocate_gather(
     const Job* job, const Schedule* schedule, Gather* gather, uintptr_t scratch
 ) noexcept nogil:
     cdef const int64_t* chunk = &schedule.tiling.chunk[0]
-    cdef int64_t pitch = term_pitch(job, schedule, chunk[WIDTH], chunk[CHANNEL])
+    cdef int64_t pitch = term_pitch(job, schedule.form, chunk[WIDTH], chunk[CHANNEL])
     cdef int64_t rows = chunk[PLANE], over
     cdef int axis
     for axis in range(2):
@@ -119,7 +119,7 @@ cdef void list_pieces(
     cdef Piece* piece = gather.pieces
     cdef lane_t divisor
     gather.over[2] = over
-    gather.pitch = term_pitch(job, schedule, pixels, channels)
+    gather.pitch = term_pitch(job, schedule.form, pixels, channels)
     for at in range(over.count):
         count_work(&work, channels)
         divisor = divisor_along(job, 2, span_of(axis, over.first + at))
@@ -182,8 +182,7 @@ cdef inline void divide_cells(
 
 
 cdef void divide_tile(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
-    const Gather* shared,
+    const Job* job, int form, const Operands* operands, const Tile* tile, const Gather* shared
 ) noexcept nogil:
     cdef Gather gather = shared[0]
     cdef const Axis* axes = &job.axes[0]
@@ -192,7 +191,7 @@ cdef void divide_tile(
     cdef int64_t inner = job.inner, stride = axes[2].stride, size = CELL_BYTES
     cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
     cdef int64_t plane, depth, height, pixel, lane, work = 0
-    cdef bint apart = schedule.form == AT_STARTS and stride > 1 and pixels > 1
+    cdef bint apart = form == AT_STARTS and stride > 1 and pixels > 1
     cdef lane_t* terms = gather.terms + gather.lead
     cdef const lane_t* divisors = gather.column_divisors
     cdef const char* cells
@@ -300,7 +299,7 @@ cdef void fill_tile(
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = gather.over[1].count * gather.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
     cdef int64_t row_pitch = row_cells if gather.buffered else row_offset(&schedule.tiling, 0, 0, 1)
-    cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows, work = 0
+    cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, first, rows, work = 0
     cdef bint by_run = schedule.form == BY_RUN
     cdef const lane_t* plane_terms = gather.terms
     cdef const lane_t* terms
@@ -310,14 +309,10 @@ cdef void fill_tile(
         for depth in range(size_along(tile, DEPTH)):
             slices = gather.covers[0][depth]
             if not gather.buffered:
-                row = (
-                    operands.target
-                    + size * (
-                        row_offset(
-                            &schedule.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT]
-                        ) + column_offset(&schedule.tiling, tile)
-                    )
+                first = row_offset(
+                    &schedule.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT]
                 )
+                row = operands.target + (first + column_offset(&schedule.tiling, tile)) * size
             for height in range(heights):
                 rows = gather.covers[1][height].count if slices.count else 0
                 terms = plane_terms + slices.first * slice_lanes
@@ -359,7 +354,7 @@ cdef void run_gather(
         listed = tile
         gather.row_step = cover_step(&job.axes[1]) * gather.pitch
         gather.slice_step = cover_step(&job.axes[0]) * gather.over[1].count * gather.pitch
-        divide_tile(job, schedule, operands, &tile, &gather)
+        divide_tile(job, schedule.form, operands, &tile, &gather)
         fill_tile(job, schedule, operands, &tile, &gather)
         next_tile(&schedule.tiling, &tile)
 

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from core.job cimport HEIGHT, PLANE, WIDTH, Axis, Job, output_pixels
 from core.operands cimport Operands
-from core.schedule cimport Schedule, Task
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport (
     Tile, allocate_from, cells_in, first_tile, next_tile, size_along, tile_offset,
 )
@@ -36,6 +36,7 @@ cdef extern from "simd/matches.h" nogil:
 cdef enum:
     OUTSIDE = 0x80  # or-ed into a mask entry
     NO_TAP = 0x7F
+    MOST_LISTED_ROWS = 512
 
 # The windows over a cell along one axis, as the first one's place in dy and its tap.
 cdef struct Cover:
@@ -67,9 +68,9 @@ cdef inline int64_t margin_of(const Job* job) noexcept nogil:
     return (job.axes[2].kernel + job.axes[2].length - job.axes[2].outputs) * job.inner + LANES
 
 
-cdef inline int64_t rows_listed(const Job* job, const Schedule* schedule) noexcept nogil:
+cdef inline int64_t rows_listed(const Job* job, const Tiling* tiling) noexcept nogil:
     """All those of a small plane, so that its bands share one table."""
-    return job.axes[1].length if job.axes[1].length <= 512 else schedule.tiling.chunk[HEIGHT]
+    return job.axes[1].length if job.axes[1].length <= MOST_LISTED_ROWS else tiling.chunk[HEIGHT]
 
 
 cdef uintptr_t allocate_mask_gather(
@@ -81,7 +82,9 @@ cdef uintptr_t allocate_mask_gather(
     )
     cdef int64_t margin = max(margin_of(job), 0) + wide.kernel * job.inner if lanes else 0
     if schedule.form != FLAT:
-        loop.listed = <Cover*>allocate_from(&scratch, rows_listed(job, schedule) * sizeof(Cover))
+        loop.listed = <Cover*>allocate_from(
+            &scratch, rows_listed(job, &schedule.tiling) * sizeof(Cover)
+        )
         loop.columns = <Cover*>allocate_from(&scratch, wide.length * sizeof(Cover))
         loop.outside = <char*>allocate_from(&scratch, lanes + 2 * margin) + margin
         loop.taps = <lane_bytes*>allocate_from(
@@ -106,12 +109,10 @@ cdef void list_covers(
 
 
 cdef void list_rows(
-    const Job* job, const Schedule* schedule, MaskGather* loop, const Tile* band
+    const Job* job, const Tiling* tiling, MaskGather* loop, const Tile* band
 ) noexcept nogil:
-    cdef int64_t first = (
-        band.begin[HEIGHT] // rows_listed(job, schedule) * rows_listed(job, schedule)
-    )
-    cdef int64_t stop = min(first + rows_listed(job, schedule), job.axes[1].length)
+    cdef int64_t count = rows_listed(job, tiling), first = band.begin[HEIGHT] // count * count
+    cdef int64_t stop = min(first + count, job.axes[1].length)
     if first != loop.first_listed:
         list_covers(&job.axes[1], first, stop, loop.row_outputs, loop.tap_step, loop.listed)
     loop.first_listed, loop.rows = first, loop.listed + (band.begin[HEIGHT] - first)
@@ -282,18 +283,18 @@ cdef void gather_by_row(
         gather_rows(job, loop, band, target, loop.shifts, 1)
 
 
-cdef bint can_gather(const Job* job, const Schedule* schedule, const Tile* band) noexcept nogil:
+cdef bint can_gather(const Job* job, int form, const Tile* band) noexcept nogil:
     cdef const Axis* tall = &job.axes[1]
     cdef int64_t row = job.axes[2].outputs * job.inner, margin = 0
     cdef Span over = outputs_over(tall, band.begin[HEIGHT], band.end[HEIGHT])
     cdef int64_t before = (band.begin[PLANE] * tall.outputs + over.first) * row
     cdef int64_t after = (job.outer - band.end[PLANE] + 1) * tall.outputs - over.first - over.count
-    if schedule.form != BY_CELL:
+    if form != BY_CELL:
         margin = max(margin_of(job), job.axes[2].kernel * job.inner + LANES)
-        margin += tall.kernel * row if schedule.form == FLAT else 0
+        margin += tall.kernel * row if form == FLAT else 0
     return (
         min(before, after * row) >= margin and cells_in(band) >= LANES and over.count > 0
-        and (schedule.form == FLAT or size_along(band, WIDTH) == job.axes[2].length)
+        and (form == FLAT or size_along(band, WIDTH) == job.axes[2].length)
     )
 
 
@@ -315,15 +316,15 @@ cdef void list_shifts(const Job* job, MaskGather* loop) noexcept nogil:
 
 
 cdef void start_mask_gather(
-    const Job* job, const Schedule* schedule, const Operands* operands, MaskGather* loop
+    const Job* job, int form, const Operands* operands, MaskGather* loop
 ) noexcept nogil:
     cdef const Axis* wide = &job.axes[2]
     loop.dy, loop.mask, loop.work = operands.source, operands.mask, 0
     loop.first_listed = -1
     loop.row_outputs, loop.tap_step = wide.outputs * job.inner, wide.kernel
-    if schedule.form == BY_CELL:
+    if form == BY_CELL:
         list_covers(wide, 0, wide.length, job.inner, 1, loop.columns)
-    elif schedule.form == BY_ROW:
+    elif form == BY_ROW:
         list_shifts(job, loop)
     loop.row_taps = job.axes[1].stride * loop.tap_step
 
@@ -356,13 +357,13 @@ cdef void run_mask_gather(
     allocate_mask_gather(
         job, schedule, &loop, allocate_scatter(job, schedule, &scatter, <uintptr_t>task.scratch)
     )
-    start_mask_gather(job, schedule, operands, &loop)
+    start_mask_gather(job, schedule.form, operands, &loop)
     while band.left:
         if schedule.form != FLAT:
-            list_rows(job, schedule, &loop, &band)
-        if not can_gather(job, schedule, &band):
+            list_rows(job, &schedule.tiling, &loop, &band)
+        if not can_gather(job, schedule.form, &band):
             if not scatters:
-                start_scatter(job, schedule, &scatter)
+                start_scatter(job, &schedule.tiling, &scatter)
             scatters = True
             scatter_band(job, schedule, operands, &band, &scatter)
         else:

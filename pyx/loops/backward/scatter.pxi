@@ -9,7 +9,7 @@ from core.cells cimport INT32, UINT16, UINT8, read_cell, size_of
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, input_pixels, output_pixels
 from core.masks cimport mask_entry
 from core.operands cimport Operands
-from core.schedule cimport Schedule, Task
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, allocate_from, cells_in, first_tile, most_rows, next_tile, tile_offset
 from core.windows cimport Span, extent_of, outputs_over, overlap_of, start_of
 from loops.backward.bands cimport store_band
@@ -94,14 +94,14 @@ cdef inline int64_t origin_along(
     return 0
 
 
-cdef void list_origins(const Job* job, const Schedule* schedule, Scatter* scatter) noexcept nogil:
+cdef void list_origins(const Job* job, const Tiling* tiling, Scatter* scatter) noexcept nogil:
     cdef int64_t count = 1, step = 1, output, at, origin
     cdef int dim
     cdef bint last
     for dim in range(CHANNEL, PLANE - 1, -1):
         scatter.cell_steps[dim] = step
-        step *= schedule.tiling.extent[dim]
-        scatter.outputs[dim] = schedule.tiling.extent[dim]
+        step *= tiling.extent[dim]
+        scatter.outputs[dim] = tiling.extent[dim]
         if dim != PLANE and dim != CHANNEL:
             scatter.outputs[dim] = job.axes[dim - DEPTH].outputs
     scatter.origins[0] = 0
@@ -109,7 +109,7 @@ cdef void list_origins(const Job* job, const Schedule* schedule, Scatter* scatte
         scatter.level, scatter.unit_outputs = dim, count
         scatter.units = min(scatter.outputs[dim], BLOCK_OUTPUTS // count)
         last = (
-            dim == PLANE or scatter.units < scatter.outputs[dim] or schedule.tiling.parts[dim] > 1
+            dim == PLANE or scatter.units < scatter.outputs[dim] or tiling.parts[dim] > 1
         )
         if last and dim != PLANE and dim != CHANNEL and job.axes[dim - DEPTH].adaptive:
             scatter.units = 1
@@ -219,8 +219,8 @@ cdef void scatter_along(
         output += units
 
 
-cdef void start_scatter(const Job* job, const Schedule* schedule, Scatter* scatter) noexcept nogil:
-    list_origins(job, schedule, scatter)
+cdef void start_scatter(const Job* job, const Tiling* tiling, Scatter* scatter) noexcept nogil:
+    list_origins(job, tiling, scatter)
     scatter.work = 0
     scatter.clearing_rate = min(BATCH * LANE_BYTES * input_pixels(job) // output_pixels(job), 128)
     if job.compact_mask:
@@ -248,7 +248,7 @@ cdef void run_scatter(
     cdef Tile band = first_tile(&schedule.tiling, task)
     cdef Scatter scatter
     allocate_scatter(job, schedule, &scatter, <uintptr_t>task.scratch)
-    start_scatter(job, schedule, &scatter)
+    start_scatter(job, &schedule.tiling, &scatter)
     while band.left:
         scatter_band(job, schedule, operands, &band, &scatter)
         next_tile(&schedule.tiling, &band)

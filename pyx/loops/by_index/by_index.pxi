@@ -57,9 +57,7 @@ cdef Tile box_at(const Tiling* tiling, int64_t plane, int64_t number) noexcept n
     return box
 
 
-cdef void clear_boxes(
-    const Job* job, const Schedule* schedule, const Operand* x, int64_t plane, char* zeros
-) noexcept nogil:
+cdef void clear_boxes(const Job* job, const Operand* x, int64_t plane, char* zeros) noexcept nogil:
     cdef Tiling over_input
     cdef int64_t number
     cut_boxes(&over_input, job, True)
@@ -71,18 +69,18 @@ cdef void clear_boxes(
 
 
 cdef void move_boxes(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Operand* x,
-    int64_t plane, Buffer* buffer,
+    const Job* job, const Tiling* tiling, const Operands* operands, const Operand* x, int64_t plane,
+    Buffer* buffer,
 ) noexcept nogil:
     cdef bint forward = job.operation == UNPOOL
     cdef Operand mask = operand_of(job, operands, MASK)
     cdef Operand y = operand_of(job, operands, SOURCE if forward else TARGET)
-    cdef int64_t number, count = schedule.tiling.count // job.outer
+    cdef int64_t number, count = tiling.count // job.outer
     cdef Part part
     part.mask, part.values = <char*>buffer.mask, <char*>buffer.values
     for number in range(count):
-        box = box_at(&schedule.tiling, plane, number if forward else count - 1 - number)
-        part.first_pixel = tile_offset(&schedule.tiling, &box) // job.inner % output_pixels(job)
+        box = box_at(tiling, plane, number if forward else count - 1 - number)
+        part.first_pixel = tile_offset(tiling, &box) // job.inner % output_pixels(job)
         part.first_channel, part.channels = box.begin[CHANNEL], size_along(&box, CHANNEL)
         part.pixels = cells_in(&box) // part.channels
         load_box(&mask, &box, <char*>buffer.mask, mask.type, NULL)
@@ -123,7 +121,7 @@ cdef void move_planes(
     cdef int64_t cells = input_pixels(job) * job.inner, outputs = output_pixels(job) * job.inner
     cdef int64_t plane, offset, size = size_of(x.type), work = 0
     cdef Buffer* buffer = <Buffer*>task.scratch
-    cdef uint8_t* taken = <uint8_t*>(buffer + schedule.loads_boxes)
+    cdef uint8_t* taken = <uint8_t*>(buffer + 1 if schedule.loads_boxes else buffer)
     cdef char* y = <char*>operands.source if forward else operands.target
     cdef Part part = Part(0, output_pixels(job), 0, job.inner, NULL, NULL)
     for plane in range(task_begin(task, job.outer), task_end(task, job.outer)):
@@ -133,13 +131,13 @@ cdef void move_planes(
         )
         x.cells = whole.cells + offset
         if forward and x.view != NULL:
-            clear_boxes(job, schedule, &whole, plane, <char*>buffer.values)
+            clear_boxes(job, &whole, plane, <char*>buffer.values)
         elif forward:
             clear(x.cells, cells * size)
         elif job.options.unpool.last_writer:
             clear(taken, cells // 8 + 1)
         if schedule.loads_boxes:
-            move_boxes(job, schedule, operands, &x, plane, buffer)
+            move_boxes(job, &schedule.tiling, operands, &x, plane, buffer)
         else:
             part.mask = operands.mask + plane * outputs * size_of(job.mask_type)
             part.values = y + plane * outputs * size

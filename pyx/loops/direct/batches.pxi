@@ -121,14 +121,15 @@ cdef void pool_windows(
     """In order, since a narrow row's vector runs on into the next row of the buffer."""
     cdef int64_t row, first = 0
     cdef Batch batch
-    for row in range(count if may_leave else 0):
-        if leaves_array(direct, segment, &rows[row]):
-            if row > first:
-                batch = windows_of(rows + first, row - first)
-                pool_batch(direct, segment, &batch, False)
-            batch = windows_of(rows + row, 1)
-            pool_batch(direct, segment, &batch, True)
-            first = row + 1
+    if may_leave:
+        for row in range(count):
+            if leaves_array(direct, segment, &rows[row]):
+                if row > first:
+                    batch = windows_of(rows + first, row - first)
+                    pool_batch(direct, segment, &batch, False)
+                batch = windows_of(rows + row, 1)
+                pool_batch(direct, segment, &batch, True)
+                first = row + 1
     batch = windows_of(rows + first, count - first)
     pool_batch(direct, segment, &batch, False)
 
@@ -171,7 +172,7 @@ cdef void pool_strips(
     const Job* job, const Schedule* schedule, const Tile* tile, const Tables* tables,
     Direct* direct, const Segment* segment, bint may_leave,
 ) noexcept nogil:
-    cdef Strip strip = strip_for(job, schedule, tile, tables)
+    cdef Strip strip = strip_for(job, &schedule.tiling, tile, tables)
     cdef int64_t first_row = start_of(&job.axes[1], tile.begin[HEIGHT]) + strip.above
     cdef const char* source = direct.source + segment.source + first_row * direct.input_row_bytes
     cdef Body body = body_of(direct.form, 0, False, False)
@@ -182,7 +183,7 @@ cdef void pool_strips(
         strip.planes, job.pitches[PLANE] * CELL_BYTES, strip.height,
         strip.above * direct.row_entries, NULL, NULL,
     )
-    if rolls(job, schedule, segment) and not (may_leave or direct.careful):
+    if rolls(job, schedule.form, segment) and not (may_leave or direct.careful):
         batch.rolled = &strip
     for pixel in range(segment.pixels):
         lane = 0

@@ -31,9 +31,7 @@ include "loops/direct/separable.pxi"
 include "loops/direct/batches.pxi"
 
 
-cdef Direct direct_for(
-    const Job* job, const Schedule* schedule, const Operands* operands
-) noexcept nogil:
+cdef Direct direct_for(const Job* job, int form, const Operands* operands) noexcept nogil:
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef Direct direct
@@ -45,28 +43,26 @@ cdef Direct direct_for(
     direct.slice_shift = i_all(entry_per_tap(job, 0))
     direct.begin = operands.source
     direct.end = source_end(job, operands)
-    direct.form = schedule.form
+    direct.form = form
     direct.input_row_bytes = job.pitches[HEIGHT] * CELL_BYTES
     direct.first_valid_position = i_all(0)
     direct.tap_bytes = axes[2].dilation * pixel_bytes
     direct.pixel_bytes = axes[2].stride * pixel_bytes
     direct.row_bytes = axes[1].dilation * direct.input_row_bytes
     direct.slice_bytes = axes[0].dilation * job.pitches[DEPTH] * CELL_BYTES
-    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job, schedule)
-    if CAN_PICK and schedule.form == PICKED:
+    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job, form)
+    if CAN_PICK and form == PICKED:
         direct.second_half, direct.picks = picked_cell(job, LANES // 2), picks_for(job)
     direct.first_lead, direct.lead_gain = stream_lead(job), 0
-    if schedule.form == CHANNELS:
+    if form == CHANNELS:
         direct.lead_gain = min(axes[2].stride, axes[2].reach) - 1
         direct.lead_gain *= LANES * CELL_BYTES
-    direct.infos_per_vector = schedule.form != CHANNELS
+    direct.infos_per_vector = 0 if form == CHANNELS else 1
     direct.adjacent_taps = axes[2].dilation == 1
     return direct
 
 
-cdef inline bint is_near_ends(
-    const Job* job, const Schedule* schedule, const Tile* tile
-) noexcept nogil:
+cdef inline bint is_near_ends(const Job* job, int form, const Tile* tile) noexcept nogil:
     """Whether a vector that runs past the ends of the tile's rows could leave the array."""
     cdef Span slices = cells_under(&job.axes[0], tile.begin[DEPTH], tile.end[DEPTH])
     cdef Span rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
@@ -76,7 +72,7 @@ cdef inline bint is_near_ends(
         job, job.outer - tile.end[PLANE], job.axes[0].length - slices.first - slices.count,
         job.axes[1].length - rows.first - rows.count,
     )
-    if schedule.form != CHANNELS:
+    if form != CHANNELS:
         overrun += (job.axes[2].before + overhang_of(&job.axes[2]) + 1) * job.inner
     return min(before, after) < overrun
 
@@ -89,7 +85,7 @@ cdef void pool_tile(
     cdef int64_t cell = row_start(job, tile.begin[PLANE], 0, 0) + origin * job.inner
     cdef int64_t target = row_offset(&schedule.tiling, tile.begin[PLANE], 0, 0)
     cdef bint narrow = schedule.form == CHANNELS and size_along(tile, CHANNEL) < LANES
-    cdef bint may_leave, near_ends = is_near_ends(job, schedule, tile)
+    cdef bint may_leave, near_ends = is_near_ends(job, schedule.form, tile)
     cdef const Segment* segment
     cdef int64_t number
     direct.source = operands.source + (cell + tile.begin[CHANNEL]) * CELL_BYTES
@@ -101,10 +97,12 @@ cdef void pool_tile(
             job, schedule, operands, target + column_offset(&schedule.tiling, tile)
         )
     cdef int64_t vectors = slots_for(
-        job, schedule, size_along(tile, WIDTH), size_along(tile, CHANNEL)
+        job, schedule.form, size_along(tile, WIDTH), size_along(tile, CHANNEL)
     )
     direct.cells_ahead = next_cells(job, schedule, operands, tile, vectors)
-    direct.results_ahead = next_results(job, schedule, operands, tile, vectors, tables.buffered)
+    direct.results_ahead = next_results(
+        job, &schedule.tiling, operands, tile, vectors, tables.buffered
+    )
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
         may_leave = near_ends and (narrow or segment.valid != NULL)
@@ -117,7 +115,7 @@ cdef void pool_tile(
 cdef void run_direct(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    cdef Direct common = direct_for(job, schedule, operands)
+    cdef Direct common = direct_for(job, schedule.form, operands)
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Tables tables
     cdef bint new_columns

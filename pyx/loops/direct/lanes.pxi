@@ -3,7 +3,6 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport Job
-from core.schedule cimport Schedule
 from core.windows cimport ceil_div
 from loops.direct.forms cimport ALONG_ROW, CHANNELS, EVERY_FOURTH, EVERY_OTHER, PICKED, picked_cell
 from simd.vector cimport CAN_PICK, CELLS_PER_LANE, LANES, i_set, vec, vectors_for
@@ -19,24 +18,24 @@ cdef inline bint is_unordered(int form) noexcept nogil:
     return gap_of(form) > CELLS_PER_LANE
 
 
-cdef inline int64_t lane_stride(const Job* job, const Schedule* schedule) noexcept nogil:
+cdef inline int64_t lane_stride(const Job* job, int form) noexcept nogil:
     """The pixels of the input from one pixel of a vector to the next."""
-    return 1 if schedule.form == ALONG_ROW else job.axes[2].stride
+    return 1 if form == ALONG_ROW else job.axes[2].stride
 
 
-cdef int64_t lanes_before(const Job* job, const Schedule* schedule, int64_t cell) noexcept nogil:
+cdef int64_t lanes_before(const Job* job, int form, int64_t cell) noexcept nogil:
     """How many lanes lie before `cell`, which counts from a vector's first."""
-    cdef int64_t pitch = lane_stride(job, schedule) * job.inner
+    cdef int64_t pitch = lane_stride(job, form) * job.inner
     if cell <= 0 or pitch == job.inner:
         return max(cell, 0)
     return cell // pitch * job.inner + min(cell % pitch, job.inner)
 
 
-cdef inline int64_t filled_lanes(const Job* job, const Schedule* schedule) noexcept nogil:
+cdef inline int64_t filled_lanes(const Job* job, int form) noexcept nogil:
     """Per vector. Picking fills as many whole pixels as its two loads reach."""
-    if not (CAN_PICK and schedule.form == PICKED):
+    if not (CAN_PICK and form == PICKED):
         return LANES
-    cdef int64_t reached = lanes_before(job, schedule, picked_cell(job, LANES // 2) + LANES)
+    cdef int64_t reached = lanes_before(job, form, picked_cell(job, LANES // 2) + LANES)
     return min(reached, LANES) // job.inner * job.inner
 
 
@@ -48,17 +47,15 @@ cdef vec picks_for(const Job* job) noexcept nogil:
     return picks
 
 
-cdef inline int64_t lanes_along(
-    const Job* job, const Schedule* schedule, int64_t pixels
-) noexcept nogil:
+cdef inline int64_t lanes_along(const Job* job, int form, int64_t pixels) noexcept nogil:
     return (
-        ((pixels - 1) * (job.axes[2].stride if schedule.form == ALONG_ROW else 1) + 1) * job.inner
+        ((pixels - 1) * (job.axes[2].stride if form == ALONG_ROW else 1) + 1) * job.inner
     )
 
 
 cdef inline int64_t slots_for(
-    const Job* job, const Schedule* schedule, int64_t pixels, int64_t channels
+    const Job* job, int form, int64_t pixels, int64_t channels
 ) noexcept nogil:
-    if schedule.form == CHANNELS:
+    if form == CHANNELS:
         return pixels * vectors_for(channels)
-    return ceil_div(lanes_along(job, schedule, pixels), filled_lanes(job, schedule))
+    return ceil_div(lanes_along(job, form, pixels), filled_lanes(job, form))

@@ -86,13 +86,13 @@ cdef Lookahead next_cells(
 
 
 cdef Lookahead next_results(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
+    const Job* job, const Tiling* tiling, const Operands* operands, const Tile* tile,
     int64_t vectors, bint buffered,
 ) noexcept nogil:
     """In one step for each vector. Buffered results are written late, so those are the tile's own."""
     cdef int64_t size = size_of(job.target_type)
     cdef int64_t row_bytes = size_along(tile, WIDTH) * size_along(tile, CHANNEL) * size
-    cdef const char* first = operands.target + tile_offset(&schedule.tiling, tile) * size
+    cdef const char* first = operands.target + tile_offset(tiling, tile) * size
     if not buffered:
-        first += rows_in(tile) * row_bytes if has_whole_rows(&schedule.tiling) else STREAM_LEAD
+        first += rows_in(tile) * row_bytes if has_whole_rows(tiling) else STREAM_LEAD
     return Lookahead(first, ceil_div(row_bytes, vectors))

@@ -7,7 +7,7 @@
 from libc.stdint cimport int64_t
 
 from core.job cimport HEIGHT, PLANE, Axis, Job
-from core.schedule cimport Schedule
+from core.schedule cimport Tiling
 from core.tiles cimport Tile, row_offset, size_along
 from core.windows cimport start_of
 from loops.direct.forms cimport ALONG_ROW, CHANNELS, EVERY_OTHER
@@ -108,15 +108,13 @@ cdef inline void fill_strip_as(
             )
 
 
-cdef inline bint rolls(
-    const Job* job, const Schedule* schedule, const Segment* segment
-) noexcept nogil:
+cdef inline bint rolls(const Job* job, int form, const Segment* segment) noexcept nogil:
     """Whether every window is three by three, so that the strip can stay in registers."""
     cdef const Axis* tall = &job.axes[1]
     if not (UNROLLED and tall.kernel == segment.taps == 3 and tall.before <= 1):
         return False
     return (
-        schedule.form in (ALONG_ROW, CHANNELS) or (tall.stride == 2 and job.axes[2].dilation == 1)
+        form in (ALONG_ROW, CHANNELS) or (tall.stride == 2 and job.axes[2].dilation == 1)
     )
 
 
@@ -264,7 +262,7 @@ cdef void join_strip(
 
 
 cdef Strip strip_for(
-    const Job* job, const Schedule* schedule, const Tile* tile, const Tables* tables
+    const Job* job, const Tiling* tiling, const Tile* tile, const Tables* tables
 ) noexcept nogil:
     cdef const Axis* axis = &job.axes[1]
     cdef int64_t top = start_of(axis, tile.begin[HEIGHT])
@@ -274,6 +272,6 @@ cdef Strip strip_for(
     strip.height = strip_height(job, strip.outputs)
     strip.above, strip.below = max(-top, 0), min(axis.length - top, strip.height)
     strip.kernel, strip.stride = axis.kernel, axis.stride
-    strip.row_pitch = tables.row_pitch if tables.buffered else row_offset(&schedule.tiling, 0, 0, 1)
+    strip.row_pitch = tables.row_pitch if tables.buffered else row_offset(tiling, 0, 0, 1)
     strip.plane_pitch = strip.outputs * strip.row_pitch
     return strip

@@ -64,7 +64,9 @@ cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil
 cdef inline int64_t strip_entry(const Job* job, const Tile* tile, int64_t height) noexcept nogil:
     """Positions count rows from the strip's top; this makes them an output row's mask entries."""
     cdef int64_t top = start_of(&job.axes[1], tile.begin[HEIGHT])
-    return entry_scale(job, 1) * (top - start_of(&job.axes[1], height) * job.compact_mask)
+    if job.compact_mask:  # whose entries count from the window's first row
+        top -= start_of(&job.axes[1], height)
+    return entry_scale(job, 1) * top
 
 
 cdef uintptr_t allocate_tables(
@@ -72,12 +74,12 @@ cdef uintptr_t allocate_tables(
 ) noexcept nogil:
     cdef const Tiling* tiling = &schedule.tiling
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t slots = slots_for(job, schedule, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
+    cdef int64_t slots = slots_for(job, schedule.form, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
     cdef int64_t pieces = tiling.chunk[WIDTH], edges = 0, input_rows = 0
     if schedule.form != CHANNELS:
         pieces = slots
         edges = (axis.before + overhang_of(axis) + 1) * job.inner
-        edges = min(slots, ceil_div(edges, filled_lanes(job, schedule)) + 4)
+        edges = min(slots, ceil_div(edges, filled_lanes(job, schedule.form)) + 4)
     if schedule.loop == SEPARABLE:
         input_rows = tiling.chunk[PLANE] * strip_height(job, tiling.chunk[HEIGHT])
     tables.segments = <Segment*>allocate_from(&scratch, pieces * sizeof(Segment))
@@ -130,10 +132,9 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
 
 
 cdef void list_infos(
-    const Job* job, const Schedule* schedule, Infos* infos, int64_t first_lane, int64_t origin,
-    bint uniform,
+    const Job* job, int form, Infos* infos, int64_t first_lane, int64_t origin, bint uniform
 ) noexcept nogil:
-    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job, schedule)
+    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job, form)
     cdef int64_t channel = first_lane % job.inner
     infos[0] = infos_of(column_info(job, span_from(&job.axes[2], start), start, 0, origin))
     if uniform:
@@ -143,34 +144,30 @@ cdef void list_infos(
         channel += 1
         if channel == job.inner:
             channel = 0
-            start += lane_stride(job, schedule)
-    if is_unordered(schedule.form):
+            start += lane_stride(job, form)
+    if is_unordered(form):
         infos[0] = Infos(v_unorder(infos.divisor), v_unorder(infos.detail))
 
 
-cdef void list_valid_lanes(
-    const Job* job, const Schedule* schedule, vec* valid, int64_t first_cell
-) noexcept nogil:
+cdef void list_valid_lanes(const Job* job, int form, vec* valid, int64_t first_cell) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
-        early = min(lanes_before(job, schedule, -cell), LANES)
-        in_time = min(lanes_before(job, schedule, axis.length * job.inner - cell), LANES)
+        early = min(lanes_before(job, form, -cell), LANES)
+        in_time = min(lanes_before(job, form, axis.length * job.inner - cell), LANES)
         valid[tap] = i_and(i_not(i_leading(early)), i_leading(in_time))
-        if is_unordered(schedule.form):
+        if is_unordered(form):
             valid[tap] = v_unorder(valid[tap])
 
 
-cdef void list_vectors(
-    const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
-) noexcept nogil:
+cdef void list_vectors(const Job* job, int form, const Tile* tile, Tables* tables) noexcept nogil:
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t lanes = lanes_along(job, schedule, size_along(tile, WIDTH))
-    cdef int64_t gap = lane_stride(job, schedule), filled = filled_lanes(job, schedule)
+    cdef int64_t lanes = lanes_along(job, form, size_along(tile, WIDTH))
+    cdef int64_t gap = lane_stride(job, form), filled = filled_lanes(job, form)
     cdef int64_t origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t read = LANES * gap + max(extent_of(axis) - gap, 0) * job.inner
-    if CAN_PICK and schedule.form == PICKED:
+    if CAN_PICK and form == PICKED:
         read = picked_cell(job, LANES // 2) + LANES + (extent_of(axis) - 1) * job.inner
     cdef int64_t slot, lane, cell
     cdef bint inside, indexed = MASKING and not job.compact_mask
@@ -198,11 +195,11 @@ cdef void list_vectors(
                 tables.infos + slot,
             )
             if not inside:
-                list_valid_lanes(job, schedule, valid, cell)
+                list_valid_lanes(job, form, valid, cell)
                 segment.valid = valid
                 valid += axis.kernel
         if reducer.needs_infos():
-            list_infos(job, schedule, tables.infos + slot, lane, origin, inside and not indexed)
+            list_infos(job, form, tables.infos + slot, lane, origin, inside and not indexed)
 
 
 cdef void list_columns(
@@ -213,7 +210,7 @@ cdef void list_columns(
     if schedule.form == CHANNELS:
         list_pixels(job, tile, tables)
     else:
-        list_vectors(job, schedule, tile, tables)
+        list_vectors(job, schedule.form, tile, tables)
 
 
 cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
@@ -265,8 +262,9 @@ cdef void list_rows(
     cdef int64_t plane_target = row_offset(&schedule.tiling, 1, 0, 0)
     if tables.buffered:
         plane_target = per_plane * tables.row_pitch
-    for number in range(per_plane, 0 if schedule.loop == SEPARABLE else rows_in(tile)):
-        row = &tables.rows[number]
-        row[0] = row[-per_plane]
-        row.source += job.pitches[PLANE] * CELL_BYTES
-        row.target += plane_target
+    if schedule.loop != SEPARABLE:
+        for number in range(per_plane, rows_in(tile)):
+            row = &tables.rows[number]
+            row[0] = row[-per_plane]
+            row.source += job.pitches[PLANE] * CELL_BYTES
+            row.target += plane_target

@@ -33,12 +33,17 @@ cdef enum:
     MOST_SPLIT_CHANNELS = 512
 
 
+# The first vector of a part in the shared scratch memory. The part's states follow it.
+cdef struct PartFlags:
+    bint overflowed, underflowed
+
+
 cdef struct Split:
     LongWindow rows
     Tiling windows  # tiles of one pixel
     int64_t parts  # of each
     int64_t piece[3]  # its most cells along each axis
-    int64_t part_bytes  # in shared scratch: whether it overflowed and underflowed, and its states
+    int64_t part_bytes  # of its PartFlags and its states
     vec* part_states
     char* piece_cells
     char* spare
@@ -151,7 +156,8 @@ cdef void reduce_parts(
         loop.rows.states = <vec*>(part + VECTOR_BYTES)
         took_flag(OVERFLOW | UNDERFLOW)
         reduce_part(job, operands, &loop, &window, <int>(number % loop.parts))
-        part[0], part[1] = took_flag(OVERFLOW), took_flag(UNDERFLOW)
+        (<PartFlags*>part).overflowed = took_flag(OVERFLOW)
+        (<PartFlags*>part).underflowed = took_flag(UNDERFLOW)
 
 
 cdef void join_parts(
@@ -171,9 +177,9 @@ cdef void join_parts(
         else:
             part = parts + number * loop.part_bytes
             states = <const vec*>(part + VECTOR_BYTES)
-            if part[0]:
+            if (<const PartFlags*>part).overflowed:
                 raise_overflow()
-            if part[1]:
+            if (<const PartFlags*>part).underflowed:
                 raise_underflow()
         for vector in range(vectors):
             earlier, later = get_state(joined_states, vector), get_state(states, vector)
@@ -215,7 +221,6 @@ cdef int64_t plan_split_window "pp_plan_split_window"(
     schedule.run, schedule.loads_boxes = run_split_window, has_only_source_view(job)
     if loop.parts > 1:
         schedule.tiling.count *= loop.parts  # the scheduler counts threads by it
-        schedule.before_run, schedule.shared_bytes = (
-            reduce_parts, schedule.tiling.count * loop.part_bytes
-        )
+        schedule.before_run = reduce_parts
+        schedule.shared_bytes = schedule.tiling.count * loop.part_bytes
     return long_window_chain(job) + loop.parts

@@ -106,8 +106,10 @@ cdef inline void sort_lists(
         sort_columns(loop, cells, vectors, tall, False)
     if loop.wide > 2:
         add_column(loop, vectors_for(lanes + (loop.wide - 2) * loop.step), tall, 1)
+    if loop.wide == 6:  # a window's second half has three columns too
+        lanes += 3 * loop.step
     if loop.wide > 4:
-        add_column(loop, vectors_for(lanes + (loop.wide == 6) * 3 * loop.step), tall, 2)
+        add_column(loop, vectors_for(lanes), tall, 2)
 
 
 cdef inline void select_rank(
@@ -155,9 +157,10 @@ cdef void pool_row(
     int64_t output,
 ) noexcept nogil:
     cdef int64_t at = 0, lanes, length = job.axes[2].outputs * job.inner, work = 0
+    cdef int64_t run = LANES * (COLUMN_RUN // 2 if loop.wide > 4 else COLUMN_RUN)
     cdef int rank = job.ranks.lowest
     while at < length:
-        lanes = min(length - at, <int64_t>COLUMN_RUN * LANES >> (loop.wide > 4))
+        lanes = min(length - at, run)
         if loop.tall == 2:
             sort_lists(loop, cells + at, lanes, 2)
         elif loop.tall == 3:

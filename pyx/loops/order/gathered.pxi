@@ -105,9 +105,8 @@ cdef void run_gathered(
                         job, plane, depth * axes[0].stride, height * axes[1].stride,
                         column // job.inner * axes[2].stride,
                     )
-                    count, found[0] = gather_window(job, operands, loop.keys, first), nodata_key(
-                        job
-                    )
+                    count = gather_window(job, operands, loop.keys, first)
+                    found[0] = nodata_key(job)
                     if job.missing.has_nodata:
                         count = drop_key(loop.keys, count, found[0])
                     if job.operation != MODE:

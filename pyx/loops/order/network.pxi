@@ -60,9 +60,7 @@ cdef struct Network:
     integer_t* results[2]
 
 
-cdef uintptr_t allocate_network(
-    const Job* job, const Schedule* schedule, Network* net, uintptr_t scratch
-) noexcept nogil:
+cdef uintptr_t allocate_network(const Job* job, Network* net, uintptr_t scratch) noexcept nogil:
     cdef int64_t taps = real_taps(job), most = 24 * taps, slots = 3 * taps + 2
     net.phases, net.taps, net.comparisons, net.exchanges = phases_of(job), taps, 0, 0
     net.halo = 0
@@ -129,7 +127,7 @@ cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
         merge(net, wires, wires, half, wires + half, count - half, 0)
 
 
-cdef void build_network(const Job* job, const Schedule* schedule, Network* net) noexcept nogil:
+cdef void build_network(const Job* job, Network* net) noexcept nogil:
     cdef int columns = job.axes[2].kernel if shares_columns(job) else 1
     cdef int tall = net.taps // columns, width = 1, done = 0, at
     cdef int step = job.axes[2].dilation * job.inner if columns > 1 else 0
@@ -170,7 +168,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
         if max(last_use[source], last_use[source + 1]) == UNUSED:
             continue
         # A run is read ahead of where it is written, so an output may take an input's slot.
-        for side in range(1 + (pair.first.source != pair.second.source)):
+        for side in range(1 if pair.first.source == pair.second.source else 2):
             source = pair.second.source if side else pair.first.source
             if source >= net.taps and last_use[source] == number:
                 net.free_slots[free] = net.places[source]
@@ -187,7 +185,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
         net.program[net.exchanges] = Exchange(
             net.places[pair.first.source] + pair.first.shift,
             net.places[pair.second.source] + pair.second.shift, outputs[0], outputs[1],
-            -(pair.first.source < net.taps), -(pair.second.source < net.taps),
+            -1 if pair.first.source < net.taps else 0, -1 if pair.second.source < net.taps else 0,
         )
         net.exchanges += 1
 
@@ -227,13 +225,14 @@ cdef void take_ranks(
     const Job* job, const Network* net, int64_t place, int64_t vectors, bint upper
 ) noexcept nogil:
     cdef Keying keying = keying_for(job)
-    cdef integer_t* results = net.results[upper] + place
+    cdef int later = 1 if upper else 0
+    cdef integer_t* results = net.results[later] + place
     cdef const integer_t* keys
     cdef int64_t rank, at
     cdef Wire wire
     cdef vec cells, chosen
     for rank in range(job.ranks.lowest, job.ranks.highest + 1):
-        wire = net.sorted[min(rank + upper, net.taps - 1)]
+        wire = net.sorted[min(rank + later, net.taps - 1)]
         keys = net.places[wire.source] + wire.shift + (place if wire.source < net.taps else 0)
         for at in range(vectors):
             cells = v_load_lanes(keys + at * LANES)
@@ -251,11 +250,10 @@ cdef void run_network(
     cdef bint pairs = job.ranks.with_next
     cdef int64_t place = 0, vectors, work = 0
     cdef Network net
-    allocate_network(job, schedule, &net, <uintptr_t>task.scratch)
-    build_network(job, schedule, &net)
-    compile_network(
-        job, &net, job.ranks.lowest, min(job.ranks.highest + pairs, net.taps - 1)
-    )
+    allocate_network(job, &net, <uintptr_t>task.scratch)
+    build_network(job, &net)
+    cdef int64_t highest = job.ranks.highest + 1 if pairs else job.ranks.highest
+    compile_network(job, &net, job.ranks.lowest, min(highest, net.taps - 1))
     split_phases(job, &net.phases, net.keys, <const integer_t*>operands.source, keying_for(job))
     if job.ranks.lowest < job.ranks.highest:
         spread_ranks(job, &net.phases, net.ranks, operands.ranks)
@@ -275,5 +273,5 @@ cdef void run_network(
 cdef int64_t plan_network "pp_plan_network"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Network net
     schedule.run = run_network
-    schedule.scratch_bytes = allocate_network(job, schedule, &net, 0)
+    schedule.scratch_bytes = allocate_network(job, &net, 0)
     return 0

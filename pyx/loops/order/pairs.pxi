@@ -46,8 +46,8 @@ cdef uintptr_t allocate_pairs(const Job* job, Pairs* loop, uintptr_t scratch) no
 cdef inline void compare_pairs(
     const Job* job, const Pairs* loop, vec* keys, int taps, bint has_presence
 ) noexcept nogil:
-    cdef vec prefers_smaller = i_all(-(not job.options.mode.first_tie))
-    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-job.missing.has_nodata)
+    cdef vec prefers_smaller = i_all(0 if job.options.mode.first_tie else -1)
+    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-1 if job.missing.has_nodata else 0)
     cdef vec key, count, best, most, wins, same
     cdef Keying keying = keying_for(job)
     cdef vec* present = keys + taps

@@ -123,12 +123,15 @@ cdef void split_row(
         for phase in range(phases.counts[2]):
             first = first_of_phase(axis, phase)
             length = min(phases.lengths[2], ceil_div(axis.length - first, stride))
-            for at in range(length if inner == 1 else 0):
-                keys[at] = key_of(keying, row[first + at * stride])
-            for at in range(0 if inner == 1 else length):
-                split_by(
-                    keys + at * inner, 0, row + (first + at * stride) * inner, inner, keying, end, 1
-                )
+            if inner == 1:
+                for at in range(length):
+                    keys[at] = key_of(keying, row[first + at * stride])
+            else:
+                for at in range(length):
+                    split_by(
+                        keys + at * inner, 0, row + (first + at * stride) * inner, inner, keying,
+                        end, 1,
+                    )
             keys += phases.size
 
 
@@ -144,7 +147,9 @@ cdef void split_phases(
         for slice in range(phases.lengths[0]):
             for deep in range(phases.counts[0]):
                 depth = slice * axes[0].stride + first_of_phase(&axes[0], deep)
-                for row in range(phases.lengths[1] if depth < axes[0].length else 0):
+                if depth >= axes[0].length:
+                    continue
+                for row in range(phases.lengths[1]):
                     place = ((plane * phases.lengths[0] + slice) * phases.lengths[1] + row)
                     place *= phases.pitches[1]
                     for tall in range(phases.counts[1]):

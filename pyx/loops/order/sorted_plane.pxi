@@ -45,7 +45,7 @@ cdef uintptr_t allocate_sorted_plane(
     loop.keys = <int64_t*>allocate_from(&scratch, cells * sizeof(int64_t))
     loop.order = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
     loop.spare = <uint64_t*>allocate_from(
-        &scratch, cells * sizeof(uint64_t) << (job.operation == MODE)
+        &scratch, (2 * cells if job.operation == MODE else cells) * sizeof(uint64_t)
     )
     loop.counters = <uint32_t*>allocate_from(&scratch, SORT_COUNTERS * sizeof(uint32_t))
     loop.ranks = <uint32_t*>allocate_from(&scratch, cells * sizeof(uint32_t))
@@ -143,7 +143,8 @@ cdef inline void write_window(
         place = find_rank(&loop.members, rank)
         cell = <uint32_t>loop.order[place]
         if job.ranks.with_next:
-            place = first_from(&loop.members, place + (rank + 1 < real_taps(job)))
+            if rank + 1 < real_taps(job):
+                place = first_from(&loop.members, place + 1)
             place = <uint32_t>loop.order[place]
             (<integer_t*>operands.next_cells)[output] = key_of(keying, loop.keys[place])
     (<integer_t*>operands.target)[output] = key_of(keying, loop.keys[cell])

@@ -69,13 +69,14 @@ cdef void sort_run(
         )
     if passes % 2:
         memcpy(order, spare, count * sizeof(uint64_t))
-    for at in range(1, count + 1 if sorted < width else 0):
-        if at == count or order[at] >> 32 != order[first] >> 32:
-            if at - first > 1:
-                sort_run(keys, order + first, spare, at - first, counters)
-            first = at
-        if at % CELLS_PER_CHECKPOINT == 0:
-            checkpoint()
+    if sorted < width:
+        for at in range(1, count + 1):
+            if at == count or order[at] >> 32 != order[first] >> 32:
+                if at - first > 1:
+                    sort_run(keys, order + first, spare, at - first, counters)
+                first = at
+            if at % CELLS_PER_CHECKPOINT == 0:
+                checkpoint()
 
 
 cdef public void pp_sort_indices(

@@ -12,7 +12,7 @@ from core.choice.selection cimport PER_WINDOW
 from core.job cimport CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Job, real_taps, row_start
 from core.operands cimport Operands
 from core.operations cimport STOCHASTIC
-from core.schedule cimport Schedule, Task
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, cells_in, cut, first_tile, next_tile, size_along, start_tiling
 from core.windows cimport (
     Span, ceil_div, entry_along, entry_per_tap, extent_of, first_entry, span_of,
@@ -64,6 +64,11 @@ cdef inline int64_t windows_in(const Run* run) noexcept nogil:
     return 1 if run.split else run.count
 
 
+cdef inline int64_t step_along(const Run* run, int dim, int64_t window) noexcept nogil:
+    """How many outputs lie between the run's first window and this one, along a dimension."""
+    return window if run.dim == dim else 0
+
+
 cdef inline Tap first_tap(const Run* run) noexcept nogil:
     return Tap(run.first, run.taps, 0, 0)
 
@@ -109,15 +114,15 @@ cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcep
     """Where the tap's cell would lie in a dense source, in the lane of that number."""
     if run.split:
         tap.column, number = tap.column + number, 0
-    cdef int64_t position = run.place[PLANE] + number * (run.dim == PLANE)
+    cdef int64_t position = run.place[PLANE] + step_along(run, PLANE, number)
     cdef const Axis* axis
     cdef int dim
     for dim in range(DEPTH, CHANNEL):
         axis = &run.job.axes[dim - DEPTH]
         position = position * axis.length + run.spans[dim - DEPTH].first
         position += tap_along(run, tap, dim - DEPTH) * axis.dilation
-        position += number * axis.stride * (run.dim == dim)
-    return position * run.job.inner + run.place[CHANNEL] + number * (run.dim == CHANNEL)
+        position += step_along(run, dim, number) * axis.stride
+    return position * run.job.inner + run.place[CHANNEL] + step_along(run, CHANNEL, number)
 
 
 cdef inline void read_tap(
@@ -128,8 +133,9 @@ cdef inline void read_tap(
         cells[0] = v_all(read_cell(array, FLOAT32, tap.cell))
         return
     read_run(cells, array + tap.cell * size_of(type), type, run.pitch, lanes)
-    for at in range(lanes // LANES, run.vectors if run.split else 0):
-        cells[at] = i_and(cells[at], i_leading(lanes - at * LANES))
+    if run.split:
+        for at in range(lanes // LANES, run.vectors):
+            cells[at] = i_and(cells[at], i_leading(lanes - at * LANES))
 
 
 cdef inline void read_outputs(
@@ -243,13 +249,13 @@ cdef inline void visit_outputs(
 
 
 cdef inline void visit_task(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task,
+    const Job* job, const Tiling* tiling, const Operands* operands, const Task* task,
     Visitor visitor,
 ) noexcept nogil:
-    cdef Tile tile = first_tile(&schedule.tiling, task)
+    cdef Tile tile = first_tile(tiling, task)
     while tile.left:
         visit_outputs(job, operands, &tile, visitor, task.scratch)
-        next_tile(&schedule.tiling, &tile)
+        next_tile(tiling, &tile)
 
 
 cdef inline void plan_visits(

@@ -46,7 +46,8 @@ cdef inline void join_lanes(const Run* run, vec* values, bint peaks) noexcept no
 
 cdef inline void finish_sums(const Run* run, Sums* sums) noexcept nogil:
     cdef int64_t at
-    for at in range(run.vectors if is_long(run) else 0):
-        finite = v_above(v_highest(), v_abs(sums.errors[at]))
-        sums.values[at] = v_add(sums.values[at], i_and(finite, sums.errors[at]))
+    if is_long(run):
+        for at in range(run.vectors):
+            finite = v_above(v_highest(), v_abs(sums.errors[at]))
+            sums.values[at] = v_add(sums.values[at], i_and(finite, sums.errors[at]))
     join_lanes(run, sums.values, False)

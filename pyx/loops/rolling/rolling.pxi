@@ -66,8 +66,8 @@ cdef uintptr_t allocate_rolling(
     cdef const Axis* axis = &loop.axis
     cdef int64_t blocks = most_cells_under(axis, schedule.tiling.chunk[WIDTH]) // loop.block + 2
     cdef int64_t capacity = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
-    if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
-        capacity *= is_backward(job)
+    if job.views[SOURCE] == NULL and job.stored_type == job.source_type and not is_backward(job):
+        capacity = 0  # the cells are read where they lie
     loop.totals.channels = job.inner > 1
     loop.totals.nodes = <integer_t*>allocate_from(
         &scratch, 3 * blocks * state_bytes() // (1 if job.inner > 1 else LANES)
@@ -75,7 +75,9 @@ cdef uintptr_t allocate_rolling(
     loop.runs[0].buffer = <char*>allocate_from(&scratch, capacity * CELL_BYTES)
     loop.runs[1].buffer = <char*>allocate_from(&scratch, capacity * CELL_BYTES)
     loop.series.spare = <char*>allocate_from(&scratch, capacity * size_of(job.stored_type))
-    loop.series.terms = <char*>allocate_from(&scratch, capacity * CELL_BYTES * is_backward(job))
+    loop.series.terms = <char*>allocate_from(
+        &scratch, capacity * CELL_BYTES if is_backward(job) else 0
+    )
     loop.rows.states = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
     loop.scan.buffer = <char*>allocate_from(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
     loop.scan.suffixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
@@ -98,8 +100,9 @@ cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
     elif loop.scans:
         loop.scan.pitch = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) // LANES * LANES
         loop.scan.length, loop.block = axis.length, loop.scan.pitch * LANES
-    loop.blocks = (axis.kernel - loop.scans) // loop.block
-    loop.head = (axis.kernel - loop.scans) % loop.block
+    # A window's last cell comes from a scanned prefix, if there is one.
+    cdef int64_t unscanned = axis.kernel - 1 if loop.scans else axis.kernel
+    loop.blocks, loop.head = unscanned // loop.block, unscanned % loop.block
 
 
 cdef inline Pixels pixels_at(const Rolling* loop, const char* cells) noexcept nogil:
@@ -138,7 +141,7 @@ cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil
         middle, state = min(first + loop.head, stop), reducer.empty(ANYTHING)
         append_cells(loop, first, middle, &state, &work)
         put_total(totals, 2 * totals.count + number, state)
-        if loop.blocks > loop.scans:
+        if loop.blocks > (1 if loop.scans else 0):  # some window holds a whole block
             append_cells(loop, middle, min(first + loop.block, stop), &state, &work)
         put_total(totals, totals.count + number, state)
     join_blocks(totals)
@@ -162,17 +165,19 @@ cdef int64_t scan_block(
         set_suffixes(pixels_at(loop, cells), first, loop.block, state, states)
         cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
         add_prefixes(pixels_at(loop, cells), last, loop.block, states)
-        for at in range(count if stride > 1 else 0):
-            put_state(states, at, get_state(states, skipped + at * stride))
+        if stride > 1:
+            for at in range(count):
+                put_state(states, at, get_state(states, skipped + at * stride))
         return count
     scan(&loop.scan, cells, first, cells + (last + loop.ahead) * CELL_BYTES, False)
     cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
     scan(&loop.scan, cells, last, target, True)
     join_scans(&loop.scan, state, states)
-    for at in range(count if stride > 1 else 0):
-        lane = skipped + at * stride
-        for part in range(state_vectors()):
-            lanes[place_of(at, part)] = lanes[place_of(lane, part)]
+    if stride > 1:
+        for at in range(count):
+            lane = skipped + at * stride
+            for part in range(state_vectors()):
+                lanes[place_of(at, part)] = lanes[place_of(lane, part)]
     return count
 
 
@@ -263,9 +268,8 @@ cdef void finish_pixels(
     cdef Infos infos = no_infos()
     cdef Sink sink = loop.rows.buffer
     if not buffered:
-        sink, pitch = (
-            sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs)), job.inner
-        )
+        sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs))
+        pitch = job.inner
     for at in range(count):
         if varies or at == 0:
             infos = infos_of(rolling_info(job, &axis, first + at))
@@ -344,9 +348,8 @@ cdef int64_t plan_rolling "pp_plan_rolling"(const Job* job, Schedule* schedule) 
         axis.outputs * axis.stride // ceil_div(8, schedule.tiling.count // axis.outputs)
     )
     cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
-    cells = max(
-        min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans)
-    )
+    cells = min(cells, WINDOWS_PER_TILE * axis.reach)
+    cells = max(cells, <int64_t>(LEAST_ROLLING_TILE if loop.scans else 4 * LEAST_ROLLING_TILE))
     cells = cut(&schedule.tiling, WIDTH, cells // axis.stride)
     if axis.stride == 1:
         cut_exactly(&schedule.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)

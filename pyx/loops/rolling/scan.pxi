@@ -79,7 +79,7 @@ cdef inline State other_stretches(State totals, bint upward) noexcept nogil:
     cdef vec takes
     cdef int level, part
     for level in range(LANE_LEVELS):
-        takes = i_equal(i_and(i_ramp(), i_all(1 << level)), i_all(upward << level))
+        takes = i_equal(i_and(i_ramp(), i_all(1 << level)), i_all(1 << level if upward else 0))
         for part in range(state_vectors()):
             (<vec*>&passed)[part] = v_select(
                 takes, v_swap((<vec*>&totals)[part], 1 << level), (<vec*>&nothing)[part]

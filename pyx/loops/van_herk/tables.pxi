@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, is_backward, row_start
-from core.schedule cimport Schedule
+from core.schedule cimport Schedule, Tiling
 from core.tiles cimport Tile, allocate_from, same_range, size_along
 from core.windows cimport (
     Span, cells_under, counted_along, cover_of, cover_step, entry_scale, extent_of,
@@ -159,15 +159,13 @@ cdef void list_width(const Job* job, const Tile* tile, VanHerk* loop) noexcept n
             loop.positions[at] = loop.cell_infos[2][min(at // per_pixel, cells - 1)].entry
 
 
-cdef bint is_inner(
-    const Job* job, const Schedule* schedule, int64_t begin, int64_t end
-) noexcept nogil:
+cdef bint is_inner(const Job* job, const Tiling* tiling, int64_t begin, int64_t end) noexcept nogil:
     """Whether a range of columns is a whole tile's, and has the same tables as all others such."""
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t extent = extent_of(axis)
     if (
-        axis.adaptive or end - begin != schedule.tiling.chunk[WIDTH]
-        or end > schedule.tiling.extent[WIDTH]
+        axis.adaptive or end - begin != tiling.chunk[WIDTH]
+        or end > tiling.extent[WIDTH]
     ):
         return False
     if is_backward(job):
@@ -217,11 +215,11 @@ cdef int64_t list_source_rows(
 
 
 cdef inline bint shares_columns(
-    const Job* job, const Schedule* schedule, const Tile* tile, const Tile* other
+    const Job* job, const Tiling* tiling, const Tile* tile, const Tile* other
 ) noexcept nogil:
     return size_along(tile, CHANNEL) == size_along(other, CHANNEL) and (
         same_range(tile, other, WIDTH) or (
-            is_inner(job, schedule, tile.begin[WIDTH], tile.end[WIDTH])
-            and is_inner(job, schedule, other.begin[WIDTH], other.end[WIDTH])
+            is_inner(job, tiling, tile.begin[WIDTH], tile.end[WIDTH])
+            and is_inner(job, tiling, other.begin[WIDTH], other.end[WIDTH])
         )
     )

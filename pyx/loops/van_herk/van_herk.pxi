@@ -206,7 +206,9 @@ cdef int64_t count_pieces(
 ) noexcept nogil:
     cdef int64_t begin = tile.begin[WIDTH], width = size_along(tile, WIDTH), pieces = 0
     if schedule.form == IN_PIECES:
-        while pieces < min(tile.left, LANES) and is_inner(job, schedule, begin, begin + width):
+        while (
+            pieces < min(tile.left, LANES) and is_inner(job, &schedule.tiling, begin, begin + width)
+        ):
             pieces += 1
             begin += width
     return max(pieces, 1)
@@ -237,7 +239,7 @@ cdef void run_van_herk(
         for axis in range(2):
             if not same_range(&tile, &listed, DEPTH + axis):
                 list_axis(job, &tile, &loop, axis)
-        if shares_columns(job, schedule, &tile, &listed):
+        if shares_columns(job, &schedule.tiling, &tile, &listed):
             loop.moved += tile.begin[WIDTH] - listed.begin[WIDTH]
         else:
             list_width(job, &tile, &loop)
