@@ -16,15 +16,20 @@ cdef struct NanCheck:
 
 
 cdef inline NanCheck start_nan_check(bint always_careful) noexcept nogil:
+    """Lowers the flag. Where an emulator never raises it, every tile is pooled carefully."""
     return NanCheck(always_careful or (reducer.quick_fears_nan() and not flags_show_nan()), 0)
 
 
 cdef inline bint needs_care(const NanCheck* check) noexcept nogil:
+    """Whether the next tile must do without the QUICK versions."""
     return check.always_careful or check.careful_tiles > 0
 
 
 cdef inline bint must_repeat(NanCheck* check) noexcept nogil:
-    """Call it after each tile."""
+    """Whether the tile that was just pooled met a NaN, and must be pooled again.
+
+    A loop must call this after each tile.
+    """
     if not reducer.quick_fears_nan():
         return False
     if took_flag(INVALID) and not needs_care(check):

@@ -29,6 +29,7 @@ cdef inline void pool_scaled(
 cdef inline void run_sums_with_overflow_pass(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Runs the loop. If a sum overflowed, runs it again on cells that are too small for that."""
     cdef bint sees_flags = flags_show_overflow()
     schedule.first_pass(job, schedule, operands, task)
     if took_flag(OVERFLOW) or not sees_flags:
@@ -38,6 +39,11 @@ cdef inline void run_sums_with_overflow_pass(
 cdef inline void run_squares_with_overflow_pass(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Runs the loop.
+
+    Runs it again on smaller cells if a square overflowed, and on larger cells if a square
+    underflowed.
+    """
     cdef bint sees_flags = flags_show_overflow()
     took_flag(UNDERFLOW)
     schedule.first_pass(job, schedule, operands, task)
@@ -49,12 +55,15 @@ cdef inline void run_squares_with_overflow_pass(
 
 
 cdef inline void guard_sums(const Job* job, Schedule* schedule) noexcept nogil:
-    """Keeps the mean of finite cells finite."""
+    """Adds an overflow pass to a planned loop, which keeps the mean of finite cells finite."""
     if is_floating(job.cell_type):
         schedule.first_pass, schedule.run = schedule.run, run_sums_with_overflow_pass
 
 
 cdef inline void guard_squares(const Job* job, Schedule* schedule) noexcept nogil:
-    """Keeps a deviation right where its square is out of range. Only float64 cells get so far."""
+    """Adds overflow passes to a planned loop, for deviations whose squares are out of range.
+
+    Only float64 cells can be that large or that small.
+    """
     if job.cell_type == FLOAT64:
         schedule.first_pass, schedule.run = schedule.run, run_squares_with_overflow_pass

@@ -12,6 +12,7 @@ cdef struct StateX4:
 
 
 cdef inline StateX4 get_x4(const vec* states, int64_t step) noexcept nogil:
+    """Reads four states that lie `step` states apart. A step of 0 reads one state four times."""
     return StateX4(
         get_state(states, 0), get_state(states, step),
         get_state(states, 2 * step), get_state(states, 3 * step),

@@ -15,6 +15,9 @@ include "loops/overflow.pxi"
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    """Takes sums and averages of this variant's cells, if its lanes are accurate enough for the
+    loop.
+    """
     if not OPERATIONS[job.operation].adds or OMITTING != skips_cells(job):
         return False
     if job.source_type != CELL_TYPE or needs_128_bits(job):

@@ -21,6 +21,7 @@ from simd.vector cimport (
 
 
 cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) noexcept nogil:
+    """Stores the first `count` lanes from cell `at` on."""
     cdef vec whole
     array += at * size_of(STORED_TYPE)
     if count == LANES:
@@ -33,6 +34,7 @@ cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) 
 cdef inline void combine_cells(
     const Job* job, const Operands* operands, const vec* coeffs, int64_t at, int64_t count
 ) noexcept nogil:
+    """Writes the weighted sum or the product of the terms, for `count` cells from cell `at` on."""
     cdef int type = job.source_type if CELL_TYPE == ANY else CELL_TYPE
     cdef vec result = load_part(operands.terms[0], type, at, count), cells
     cdef int64_t number
@@ -50,7 +52,11 @@ cdef inline void combine_cells(
 cdef inline void distribute_cells(
     const Job* job, const Operands* operands, vec* factors, int64_t at, int64_t count
 ) noexcept nogil:
-    """`factors` are the coefficients of a sum, or room for a product's later inputs."""
+    """Writes each term's gradient, for `count` cells from cell `at` on.
+
+    For a sum, `factors` holds the coefficients. For a product it is scratch memory, which gets the
+    product of the terms after each term. So nothing is divided, and a zero does no harm.
+    """
     cdef vec dy = load_part(operands.source, STORED_TYPE, at, count), gradient, winners = dy
     cdef vec earlier = v_all(1)
     cdef int64_t number, inputs = job.terms

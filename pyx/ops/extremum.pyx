@@ -12,6 +12,7 @@ include "loops/elementwise/elementwise.pxi"
 
 
 cdef bint takes_cells(const Job* job) noexcept nogil:
+    """Whether this variant reads the job's source. One integer variant serves both signs."""
     cdef int type = job.source_type
     if job.operation == ELTWISE_MAX and CELL_TYPE == FLOAT64:
         return is_floating(type) or size_of(type) < 8  # its loop widens what is exact
@@ -23,6 +24,10 @@ cdef bint takes_cells(const Job* job) noexcept nogil:
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    """Takes the job if this variant reads its cells.
+
+    A mask needs a MASKING variant. So do empty windows, unless NaN can stand for "no winner".
+    """
     if job.operation not in (EXTREMUM, ELTWISE_MAX):
         return False
     if not takes_cells(job) or OMITTING != omits_nan(job):

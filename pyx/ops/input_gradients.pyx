@@ -31,7 +31,10 @@ cdef struct Scratch:
 
 
 cdef inline Run mirrored(const Run* run) noexcept nogil:
-    """With the taps from last to first, a cell gets its gradients in the order of its windows."""
+    """Gives the run with its taps from last to first.
+
+    A cell then gets its gradients in the order of its windows.
+    """
     cdef Run mirror = run[0]
     cdef int axis
     if not run.split:
@@ -42,6 +45,7 @@ cdef inline Run mirrored(const Run* run) noexcept nogil:
 
 
 cdef inline void add_to_band(const Run* run, Scratch* scratch, Tap tap) noexcept nogil:
+    """Adds scratch.gradients to the cells at one tap of the run, if they lie in the band."""
     cdef uint64_t cell = tap.cell - scratch.first, cells = scratch.cells
     cdef double* sums = scratch.sums
     cdef int64_t at, pitch = run.pitch
@@ -52,6 +56,9 @@ cdef inline void add_to_band(const Run* run, Scratch* scratch, Tap tap) noexcept
 
 
 cdef inline void lp_gradients(const Run* run, Scratch* scratch) noexcept nogil:
+    """Writes dy * sign(x) * (|x| / norm) ** (p - 1) to scratch.gradients, for the tap that was last
+    read.
+    """
     cdef Norms* norms = &scratch.norms
     cdef vec* gradients = scratch.gradients
     cdef vec cells, root, size, zero = v_all(0)
@@ -70,6 +77,7 @@ cdef inline void lp_gradients(const Run* run, Scratch* scratch) noexcept nogil:
 
 
 cdef inline void add_gradients(const Run* run, void* opaque) noexcept nogil:
+    """Adds the gradients of a run of windows to the band, tap by tap."""
     cdef const Job* job = run.job
     cdef Scratch* scratch = <Scratch*>opaque
     cdef Norms* norms = &scratch.norms
@@ -96,6 +104,7 @@ cdef inline void add_gradients(const Run* run, void* opaque) noexcept nogil:
 cdef void input_gradient(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Sums each of the task's bands in float64, from all the windows over it, and stores it."""
     cdef Tile tile = first_tile(&schedule.tiling, task), outputs
     cdef Scratch* scratch = <Scratch*>task.scratch
     cdef Span over

@@ -15,6 +15,7 @@ include "loops/forward.pxi"
 
 
 cdef bint holds_sums(int type, int cell_type, int64_t taps) noexcept nogil:
+    """Whether an integer type holds the sum of any `taps` cells."""
     return (
         limit_of(type, False) <= taps * limit_of(cell_type, False)
         and taps * (limit_of(cell_type, True) - 1) < limit_of(type, True)
@@ -22,10 +23,11 @@ cdef bint holds_sums(int type, int cell_type, int64_t taps) noexcept nogil:
 
 
 cdef int quotient_type(const Job* job) noexcept nogil:
-    """What the loop stores: the target's type if it can, and else one that converts exactly.
+    """Gives the type that the loop stores. That is the target's type if it can be, and else one
+    that converts to it exactly.
 
-    A float32 quotient of a sum under 2**24 by a divisor under 2**12 lies on the right side of
-    every tie of a second rounding, to an integer or to a half type.
+    A float32 quotient of a sum under 2**24 by a divisor under 2**12 lies on the right side of every
+    tie of a second rounding, to an integer or to a half type.
     """
     cdef int type = job.target_type
     cdef int64_t most_taps = min(1 << 12, 1 << (24 - 8 * size_of(job.cell_type)))
@@ -41,7 +43,10 @@ cdef int quotient_type(const Job* job) noexcept nogil:
 
 
 cdef bint sink_can_fill(const Job* job, const Schedule* schedule) noexcept nogil:
-    """The sink puts in `fill` and avoids nodata, so its results must be final."""
+    """Whether the sink can put in `fill` and avoid nodata.
+
+    For that, its results must need no further conversion, and both values must fit its lanes.
+    """
     cdef int type = job.target_type
     return schedule.quotient_type == type and (
         is_floating(type) or size_of(type) < 8 or (

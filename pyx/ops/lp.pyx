@@ -12,6 +12,7 @@ from simd.vector cimport v_multiply, vec
 
 
 cdef inline void write_norms(const Run* run, void* scratch) noexcept nogil:
+    """Writes the norms of a run of windows to the target."""
     cdef Norms* norms = <Norms*>scratch
     cdef vec* roots = norms.roots.values
     cdef int64_t at

@@ -34,10 +34,12 @@ cdef inline void read_cells(const Run* run, Scratch* scratch, Tap tap) noexcept 
 
 
 cdef inline vec is_allowed(vec cells) noexcept nogil:
+    """Flags the cells that can be weights, which are finite and not negative."""
     return i_and(v_at_least(cells, v_all(0)), v_above(v_highest(), cells))
 
 
 cdef void report_bad_cells(const Run* run, Scratch* scratch) noexcept nogil:
+    """Reports each cell of the run that cannot be a weight."""
     cdef Tap tap = first_tap(run)
     cdef int64_t number
     while tap.left:
@@ -49,7 +51,7 @@ cdef void report_bad_cells(const Run* run, Scratch* scratch) noexcept nogil:
 
 
 cdef inline void find_peaks(const Run* run, Scratch* scratch) noexcept nogil:
-    """That of a window of zeros counts as 1."""
+    """Writes each window's greatest cell to scratch.peaks, or 1 for a window of zeros."""
     cdef Tap tap = first_tap(run)
     cdef int64_t at
     fill(run, scratch.peaks, 0)
@@ -67,6 +69,10 @@ cdef inline void find_peaks(const Run* run, Scratch* scratch) noexcept nogil:
 cdef inline void add_weights(
     const Run* run, Scratch* scratch, bint scaled, bint squares
 ) noexcept nogil:
+    """Sums each window's cells into scratch.totals, and reports those that cannot be weights.
+
+    If `scaled`, it first divides them by their peak. If `squares`, it also sums their squares.
+    """
     cdef bint compensated = is_long(run) and squares
     cdef Tap tap = first_tap(run)
     cdef vec weights, allowed = i_all(-1)
@@ -92,6 +98,7 @@ cdef inline void add_weights(
 
 
 cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noexcept nogil:
+    """Writes the expected value of each window's draw, which is sum(x * x) / sum(x)."""
     cdef vec totals, means
     cdef int64_t at
     add_weights(run, scratch, scaled, True)
@@ -105,7 +112,10 @@ cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noex
 
 
 cdef inline uint64_t output_number(const Run* run, int64_t window) noexcept nogil:
-    """Counted as if the pooled axes came last."""
+    """Gives a window's number in the whole job, as if the pooled axes came last.
+
+    So its draw depends neither on the layout nor on the blocks.
+    """
     cdef const Job* job = run.job
     cdef uint64_t number = job.place.first_plane + run.place[PLANE] + step_along(run, PLANE, window)
     cdef int axis
@@ -118,7 +128,7 @@ cdef inline uint64_t output_number(const Run* run, int64_t window) noexcept nogi
 
 
 cdef inline double draw(uint64_t key, uint64_t number) noexcept nogil:
-    """SplitMix64."""
+    """Gives the uniform number in [0, 1) for an output, by SplitMix64."""
     cdef uint64_t bits = key + (number + 1) * 0x9E3779B97F4A7C15ULL
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
@@ -126,7 +136,11 @@ cdef inline double draw(uint64_t key, uint64_t number) noexcept nogil:
 
 
 cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
-    """Cells and entries are given as if each window were the first."""
+    """Draws a cell of each window, and writes its place and its mask entry to the scratch memory.
+
+    It takes the last positive cell before which the running sum has not passed the window's
+    threshold. Places and entries are given as if each window were the run's first.
+    """
     cdef uint64_t first = output_number(run, 0), step = output_number(run, 1) - first
     cdef uint64_t key = run.operands.key
     cdef vec* thresholds = scratch.totals.values
@@ -157,6 +171,7 @@ cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
 
 
 cdef inline void copy_chosen(const Run* run, const int64_t* chosen, int64_t size) noexcept nogil:
+    """Copies each window's chosen cell to the target, bit for bit."""
     cdef const char* source = run.operands.source
     cdef char* target = run.operands.target + run.output * size
     cdef int64_t at, pitch = run.pitch, output_pitch = run.output_pitch * size
@@ -165,6 +180,7 @@ cdef inline void copy_chosen(const Run* run, const int64_t* chosen, int64_t size
 
 
 cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
+    """Draws a cell of each window, and writes it and its mask entry. An empty window gives 0."""
     cdef const Job* job = run.job
     cdef int64_t at, step = 0
     if not run.taps:

@@ -7,6 +7,7 @@ from simd.vector cimport FLOAT_LANES, vec
 
 
 cdef inline bint needs_infos() noexcept nogil:
+    """Whether `finish` reads its Infos. If it does not, the loops do not list them."""
     return True
 
 
@@ -16,22 +17,22 @@ cdef inline bint quick_fears_nan() noexcept nogil:
 
 
 cdef inline bint is_associative() noexcept nogil:
-    """Whether (a, b), c gives the same bits as a, (b, c)."""
+    """Whether combining (a, b) with c gives the same bits as combining a with (b, c)."""
     return not FLOAT_LANES
 
 
 cdef inline State shifted(State state, vec shift) noexcept nogil:
-    """With `shift` added to its positions."""
+    """Gives the state with `shift` added to its positions."""
     return state
 
 
 cdef inline State as_padding(State first_real) noexcept nogil:
-    """A state that changes nothing when it comes before `first_real`, even in the QUICK versions."""
+    """Gives a state that changes nothing before `first_real`, even in the QUICK versions."""
     return empty(ANYTHING)
 
 
 cdef inline State combine_unordered(State first, State second) noexcept nogil:
-    """For two states whose order only their positions tell."""
+    """Combines two states whose order only their positions tell."""
     return combine(first, second, ALIKE)
 
 

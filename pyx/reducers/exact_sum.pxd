@@ -27,6 +27,7 @@ cdef inline State empty(int promise) noexcept nogil:
 cdef inline State load(
     const Constants* constants, vec cells, vec position, vec valid, int promise
 ) noexcept nogil:
+    """Extends each cell to 128 bits, by its sign if it has one."""
     cells = i_and(cells, valid)
     return State(cells, i_and(i_below(cells, i_all(0)), constants.is_signed))
 

@@ -17,7 +17,7 @@ from simd.vector cimport (
 
 cdef struct State:
     vec value  # under OMITTING without MASKING, NaN stands for "no winner"
-    vec position  # of the winner, with MASKING; negative while there is none
+    vec position  # of the winner, under MASKING; negative while there is none
 
 cdef struct Constants:
     vec flip, fill, no_winner
@@ -28,12 +28,12 @@ cdef inline int state_vectors() noexcept nogil:
 
 
 cdef inline int64_t sign_bit(int64_t size) noexcept nogil:
-    """Sign-extended, as a narrow cell is when it is loaded."""
+    """Gives the sign bit of a cell of this size, extended as a narrow cell is when it is loaded."""
     return <int64_t>(<unsigned long long>-1 << (8 * size - 1))
 
 
 cdef inline int64_t most_positions() noexcept nogil:
-    """Leaves room for a position to be shifted either way without changing its sign."""
+    """Gives a bound on positions, which lets them be shifted either way without changing sign."""
     return -(sign_bit(LANE_BYTES) // 4)
 
 
@@ -65,7 +65,7 @@ cdef inline State selected(vec flags, State chosen, State other) noexcept nogil:
 
 
 cdef inline State empty(int promise) noexcept nogil:
-    """A QUICK one may only come after a real state."""
+    """Gives the state of no cells. Under QUICK it may only come after a real state."""
     cdef vec value = v_nan() if OMITTING and not MASKING and promise != QUICK else v_lowest()
     return State(value, i_all(-2 * most_positions()))
 
@@ -87,7 +87,10 @@ cdef inline State load(
 
 
 cdef inline State combine(State earlier, State later, int promise) noexcept nogil:
-    """The earlier takes a tie, and if NaN it takes everything."""
+    """Gives the winner of two states.
+
+    The earlier wins a tie, and a NaN beats every number unless NaN is omitted.
+    """
     cdef vec wins, best = v_max(later.value, earlier.value)
     if promise == QUICK:
         wins = v_above(later.value, earlier.value)
@@ -107,6 +110,8 @@ cdef inline State combine(State earlier, State later, int promise) noexcept nogi
 cdef inline Result finish(
     const Constants* constants, State state, Infos columns, Infos rows, int promise
 ) noexcept nogil:
+    """Gives each winner and its mask entry, or the fill and "no winner" for a window that has none.
+    """
     cdef vec lost = i_all(0)
     if promise == QUICK:
         if OMITTING:  # a window of one cell has compared nothing, so its NaN has raised no flag

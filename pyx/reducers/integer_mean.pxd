@@ -24,11 +24,11 @@ cdef enum:
 
 cdef struct State:
     vec total
-    vec missing  # under OMITTING, less one for each cell that equals nodata
+    vec missing  # under OMITTING, minus the number of cells that equal nodata
 
 cdef struct Constants:
     vec half_divisor, reciprocal
-    bint one_exact_divisor  # of all windows, which those two stand for
+    bint one_exact_divisor  # all windows have the divisor that those two describe
     vec nodata, min_count
 
 
@@ -65,7 +65,10 @@ cdef inline State combine(State earlier, State later, int promise) noexcept nogi
 cdef inline Result finish_present(
     const Constants* constants, State state, Infos columns, Infos rows
 ) noexcept nogil:
-    """The divisor is 0 where the cells are too few."""
+    """Gives the sums, with their divisors for the sink.
+
+    A divisor is 0 where too few cells are present.
+    """
     cdef vec count = i_add(i_multiply(columns.detail, rows.detail), state.missing)
     cdef vec divisor = i_add(i_multiply(columns.divisor, rows.divisor), state.missing)
     cdef vec enough = i_not(i_below(count, constants.min_count))
@@ -75,6 +78,7 @@ cdef inline Result finish_present(
 cdef inline Result finish(
     const Constants* constants, State state, Infos columns, Infos rows, int promise
 ) noexcept nogil:
+    """Gives the sums and their divisors, or in lanes of 16 bits the means, rounded half up."""
     if OMITTING:
         return finish_present(constants, state, columns, rows)
     if STORES_QUOTIENTS:

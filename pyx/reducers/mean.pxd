@@ -35,11 +35,14 @@ cdef inline int state_vectors() noexcept nogil:
 
 
 cdef inline bint can_overflow() noexcept nogil:
+    """Whether a sum of finite cells can leave the range of the lanes."""
     return CELL_TYPE == LANE_TYPE or CELL_TYPE == BFLOAT16
 
 
 cdef inline bint is_accurate(const Job* job, int64_t chain) noexcept nogil:
-    """Whether this variant's lanes can take `chain` additions in a row, and the divisor."""
+    """Whether this variant's lanes stay accurate over `chain` additions in a row, and hold the
+    divisor exactly.
+    """
     if LANE_TYPE == FLOAT32:
         return (
             chain <= LONGEST_FLOAT32_CHAIN * (1 if CELL_TYPE == FLOAT32 else 16)
@@ -77,7 +80,7 @@ cdef inline State load(
 
 
 cdef inline State combine(State earlier, State later, int promise) noexcept nogil:
-    """The error of each addition is exact by Knuth's TwoSum."""
+    """Adds two states. If COMPENSATED, it finds the addition's exact error by Knuth's TwoSum."""
     cdef vec total = v_add(earlier.total, later.total), error = v_all(-0.0), taken
     if COMPENSATED and promise != FEW:
         taken = v_subtract(total, earlier.total)
@@ -90,6 +93,11 @@ cdef inline State combine(State earlier, State later, int promise) noexcept nogi
 cdef inline Result finish(
     const Constants* constants, State state, Infos columns, Infos rows, int promise
 ) noexcept nogil:
+    """Divides the sums.
+
+    Under OMITTING the missing cells leave the divisor, and a window with too few cells gets the
+    fill.
+    """
     cdef vec total = state.total, divisor = v_multiply(columns.divisor, rows.divisor)
     if COMPENSATED:  # the error of an infinite sum is NaN
         total = v_add(total, i_and(state.error, v_equal(state.error, state.error)))

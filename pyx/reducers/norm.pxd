@@ -26,6 +26,7 @@ cdef struct Norms:
 
 
 cdef inline void raise_to(const Run* run, vec* bases, double p) noexcept nogil:
+    """Raises each of the run's lanes to the power p, in place."""
     cdef double* lanes = <double*>bases
     cdef int64_t at
     cdef int _factor
@@ -47,6 +48,12 @@ cdef inline void raise_to(const Run* run, vec* bases, double p) noexcept nogil:
 cdef inline void add_powers(
     const Run* run, Norms* norms, const char* x, int type, bint plain_squares
 ) noexcept nogil:
+    """Sums |x| ** p over each window into norms.roots, after dividing by the scales if there are
+    any.
+
+    It also finds each window's peak, unless `plain_squares` promises that no square can leave the
+    range.
+    """
     cdef bint compensated = is_long(run), scaled = norms.scaled
     cdef Tap tap = first_tap(run)
     cdef vec* cells = norms.cells
@@ -68,7 +75,10 @@ cdef inline void add_powers(
 
 
 cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
-    """Powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p."""
+    """Sets the scale of each window whose sum is unsafe to its peak. Gives whether there was any.
+
+    Powers of x / peak cannot leave the range of float64, or magnify the rounding of 1 / p.
+    """
     cdef bint exact = run.job.options.lp.p == 1 or run.job.options.lp.p == 2
     cdef vec peak, total, unsafe, scaled = i_all(0)
     cdef int64_t at
@@ -87,6 +97,7 @@ cdef inline bint choose_scales(const Run* run, Norms* norms) noexcept nogil:
 
 
 cdef inline void find_norms(const Run* run, Norms* norms, const char* x, int type) noexcept nogil:
+    """Writes the run's norms to `norms`. If any sum was unsafe, it sums again with scales."""
     cdef double p = run.job.options.lp.p
     cdef vec* roots = norms.roots.values
     cdef int64_t at

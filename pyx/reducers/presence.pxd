@@ -19,7 +19,7 @@ cdef struct Presence:
 
 
 cdef inline Presence presence_for(const Job* job, double scale) noexcept nogil:
-    """For results that are `scale` times their real size."""
+    """Gives the job's constants, for results that are `scale` times their real size."""
     cdef const Missing* missing = &job.missing
     cdef int type = job.target_type
     cdef double low = 0, high = 0, next = 0
@@ -45,11 +45,13 @@ cdef inline Presence presence_for(const Job* job, double scale) noexcept nogil:
 
 
 cdef inline vec is_present(const Presence* presence, vec cells) noexcept nogil:
+    """Flags the cells that are neither nodata nor an omitted NaN."""
     cdef vec ordered = v_equal(cells, cells)
     return i_and(i_or(ordered, presence.keeps_nan), i_not(v_equal(cells, presence.nodata)))
 
 
 cdef inline vec nudged(const Presence* presence, vec values) noexcept nogil:
+    """Replaces each result that would be stored as the avoided value by the next value."""
     if not unlikely(presence.avoids):
         return values
     cdef vec avoided = i_and(v_at_least(values, presence.low), v_at_least(presence.high, values))
@@ -57,4 +59,5 @@ cdef inline vec nudged(const Presence* presence, vec values) noexcept nogil:
 
 
 cdef inline vec filled(const Presence* presence, vec counts, vec values) noexcept nogil:
+    """Replaces the result of each window with too few cells by the fill."""
     return v_select(v_above(presence.min_count, counts), presence.fill, values)

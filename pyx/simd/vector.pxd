@@ -1,4 +1,7 @@
-"""Vectors, and the constants of the variant being compiled: see vector.h and core/choice/variants.h."""
+"""Vectors, and the constants of the variant that is being compiled.
+
+vector.h documents the operations, and core/choice/variants.h the constants.
+"""
 
 from libc.stdint cimport int64_t
 

@@ -1,4 +1,8 @@
-"""Where a loop's vectors of results go: straight into the arrays, or into scratch for store.pyx."""
+"""A sink is where a loop's vectors of results go.
+
+It points straight into the target and the mask if they take whole vectors of the loop's types.
+Otherwise it points into a buffer in scratch memory, which store.pyx then converts and packs.
+"""
 
 from libc.stdint cimport int64_t, uintptr_t
 
@@ -27,6 +31,7 @@ cdef struct Sink:
 
 
 cdef inline int buffered_value_type(const Job* job, const Schedule* schedule) noexcept nogil:
+    """Gives the type in which `emit` writes values."""
     if STORES_QUOTIENTS:
         return schedule.quotient_type
     # One variant serves both signs of an integer type.
@@ -34,10 +39,12 @@ cdef inline int buffered_value_type(const Job* job, const Schedule* schedule) no
 
 
 cdef inline int buffered_entry_type(const Job* job) noexcept nogil:
+    """Gives the type in which `emit` writes mask entries."""
     return UINT8 if job.mask_type == UINT8 else INTEGER_TYPE
 
 
 cdef inline bint converts_values(const Job* job, const Schedule* schedule) noexcept nogil:
+    """Whether the values must be converted or blended on their way into the target."""
     return (
         job.target_type != buffered_value_type(job, schedule) or job.options.blend.keep != 0
         or job.options.blend.scale != 1
@@ -45,11 +52,12 @@ cdef inline bint converts_values(const Job* job, const Schedule* schedule) noexc
 
 
 cdef inline bint converts_results(const Job* job, const Schedule* schedule) noexcept nogil:
-    """Whether results must go through the buffer, whatever the shape."""
+    """Whether the results must go through a buffer, whatever the tile's shape."""
     return converts_values(job, schedule) or job.mask_type not in (ABSENT, buffered_entry_type(job))
 
 
 cdef inline Sink no_sink(const Job* job, const Schedule* schedule) noexcept nogil:
+    """Gives a sink for the job that points nowhere yet."""
     cdef int type = schedule.quotient_type if STORES_QUOTIENTS else STORED_TYPE
     cdef Sink sink
     sink.values = sink.entries = NULL
@@ -66,6 +74,7 @@ cdef inline Sink no_sink(const Job* job, const Schedule* schedule) noexcept nogi
 cdef inline Sink allocate_buffer(
     const Job* job, const Schedule* schedule, uintptr_t* scratch, int64_t cells
 ) noexcept nogil:
+    """Gives a sink over scratch memory for so many results, and advances `scratch` past it."""
     cdef Sink buffer = no_sink(job, schedule)
     buffer.values = <char*>allocate_from(scratch, cells * buffer.size)
     if job.mask_type != ABSENT:
@@ -76,6 +85,7 @@ cdef inline Sink allocate_buffer(
 cdef inline Sink sink_at(
     const Job* job, const Schedule* schedule, const Operands* operands, int64_t first
 ) noexcept nogil:
+    """Gives a sink that writes straight into the target and the mask, from output `first` on."""
     cdef Sink sink = no_sink(job, schedule)
     sink.values = operands.target + first * sink.size
     if job.mask_type != ABSENT:
@@ -84,6 +94,7 @@ cdef inline Sink sink_at(
 
 
 cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogil:
+    """Writes a whole vector of results, from cell `at` of the sink on."""
     if STORES_QUOTIENTS:
         i_store_quotients(
             sink.values, at, result.values, result.extra, sink.size, sink.floating, sink.divides,
@@ -104,6 +115,10 @@ cdef inline void store_buffer(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const Sink* buffer, int64_t row_pitch, int64_t pixel_pitch,
 ) noexcept nogil:
+    """Moves a tile's values and mask entries from a buffer into their arrays.
+
+    Pitches are in cells.
+    """
     cdef Buffered buffered = Buffered(
         buffer.values, buffered_value_type(job, schedule), row_pitch, pixel_pitch
     )

@@ -20,6 +20,7 @@ from stages.store cimport Buffered
 cdef enum:
     BATCH = 128  # cells blended at a time
 
+# How cells are written to the target or the mask.
 cdef struct Destination:
     int type
     double keep, scale
@@ -31,12 +32,14 @@ cdef struct Destination:
 
 
 cdef inline int64_t cell_of(const Destination* to, const char* target) noexcept nogil:
+    """Gives the number of the target's cell at this address."""
     return (target - to.operands.target) // size_of(to.type)
 
 
 cdef void convert_cells(
     const Destination* to, char* target, const char* source, int source_type, int64_t count
 ) noexcept nogil:
+    """Converts cells into the target. If they must fit, it reports the first that does not."""
     cdef int64_t at, size = size_of(to.type), step = size_of(source_type)
     if convert(target, to.type, source, source_type, count) and to.must_fit:
         for at in range(count):
@@ -48,6 +51,10 @@ cdef void convert_cells(
 cdef void blend_cells(
     const Destination* to, char* target, const char* source, int source_type, int count
 ) noexcept nogil:
+    """Writes keep * target + scale * source, for at most BATCH cells.
+
+    An overflow pass instead picks the better of the two.
+    """
     cdef double values[BATCH]
     cdef double kept[BATCH]
     cdef int i
@@ -70,6 +77,7 @@ cdef void blend_cells(
 cdef void move_cells(
     Destination* to, char* target, const char* source, int source_type, int64_t cells
 ) noexcept nogil:
+    """Copies, converts or blends a dense run of cells, as the destination asks."""
     cdef int count
     while cells > 0:
         count = <int>min(cells, <int64_t>(BATCH if to.blends else CELLS_PER_CHECKPOINT))
@@ -88,7 +96,10 @@ cdef void move_cells(
 cdef inline void compact_by(
     char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels, int move
 ) noexcept nogil:
-    """Moves `move` bytes per pixel; the next pixel overwrites any excess."""
+    """Packs pixels by copying a literal `move` bytes of each.
+
+    The next pixel overwrites any excess.
+    """
     cdef int64_t pixel, _pixel
     while pixels > 4:
         for pixel in range(4):
@@ -106,7 +117,11 @@ cdef inline void compact_by(
 cdef void compact(
     char* target, const char* source, int64_t size, int64_t pitch, int64_t pixels
 ) noexcept nogil:
-    """Packs pixels of `size` bytes. A move is under twice that, so only the last could overrun."""
+    """Packs pixels of `size` bytes, which lie `pitch` bytes apart.
+
+    A move is shorter than two pixels, so only the last could run over, and that one is copied
+    exactly.
+    """
     if size == 1:
         compact_by(target, source, 1, pitch, pixels, 1)
     elif size == 2:
@@ -127,6 +142,7 @@ cdef inline void move_row(
     Destination* to, char* target, int64_t target_pitch, const char* source,
     const Buffered* buffered, int64_t pixels, int64_t channels,
 ) noexcept nogil:
+    """Moves a row of pixels into the target, where they lie `target_pitch` cells apart."""
     cdef double packed[BATCH]
     cdef int64_t size = channels * size_of(buffered.type)
     cdef int64_t pitch = buffered.pixel_pitch * size_of(buffered.type)
@@ -150,6 +166,7 @@ cdef inline void move_row(
 
 
 cdef bint is_contiguous(const Tiling* tiling, const Tile* tile) noexcept nogil:
+    """Whether the tile is one unbroken stretch of its array."""
     cdef int dim = PLANE
     while dim < CHANNEL and size_along(tile, dim) == 1:
         dim += 1
@@ -163,7 +180,10 @@ cdef public void pp_store_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const Buffered* buffered, bint is_mask,
 ) noexcept nogil:
-    """An overflow pass replaces only the cells that it may improve: see loops/overflow.pxi."""
+    """Moves a tile from a loop's buffer into the target, or into the mask if `is_mask`.
+
+    An overflow pass replaces only the cells that it may improve: see loops/overflow.pxi.
+    """
     cdef const Tiling* tiling = &schedule.tiling
     cdef char* array = operands.mask if is_mask else operands.target
     cdef int type = job.mask_type if is_mask else job.target_type

@@ -1,4 +1,7 @@
-"""Every loop gives the oracle's answers. tests/api/test_instruction_sets.py reruns this folder."""
+"""Ordinary calls reach every loop, and get the oracle's answers.
+
+test_each_loop.py forces each loop instead. tests/api/test_instruction_sets.py reruns this folder.
+"""
 
 import checks
 import numpy as np
@@ -8,12 +11,12 @@ from strategies import data
 import pypool
 from pypool import _core
 from pypool._execute.explanation import DryRun
-from pypool._execute.operands import STORED
 from pypool._execute.pooling import pool, transfer
 from pypool._spec import windows
 from pypool._spec.options import extremum_options
+from pypool._spec.planning import STORED
 
-MAXIMUM = extremum_options(False, "propagate")
+MAXIMUM = extremum_options(False, "propagate", None, 1, None)
 LEVEL = _core.instruction_set()
 # AVX-512 leaves the other loops to AVX2.
 ORDER_LOOPS = {"columns", "network", "selection", "pairs", "tally", "sorted_plane", "histogram"}
@@ -83,9 +86,10 @@ def test_those_cases_reach_every_loop():
     reports.append(forward(pypool.max_pool, np.ones((1, 256, 4096), np.float16), sliding(256)))
     # Only a layer's stored mask is gathered. test_small_planes.py checks that loop.
     x = np.ones((9, 30, 30), np.float32)
-    y, mask, call = pool(x, (windows.sliding, 3, 1, 1, 1, False, (1, 2)), MAXIMUM, mode=STORED)
+    y, mask, call = pool(x, windows.sliding(3, 1, 1, 1, False, (1, 2)), MAXIMUM, mode=STORED)
     reports.append(transfer("dy", y, call.plan, call.gradient, DryRun(None), mask=mask))
-    loops = set(_core.LOOPS) - ORDER_LOOPS  # test_statistics.py reaches those
+    # test_statistics.py and test_area.py reach the others.
+    loops = set(_core.LOOPS) - ORDER_LOOPS - {"area"}
     if LEVEL == "baseline" and len(_core.instruction_sets()) > 1:
         loops.remove("across_planes")  # which only the tuned sets have
     assert {report.loop for report in reports} == loops

@@ -1,4 +1,8 @@
-"""Give a job to the first variant that takes it, if need be through a stage."""
+"""Prepares a job: gives it to the first variant that takes it, if need be through a stage.
+
+The variant then asks the table in loops.h for a loop. A stage is a step around a loop, which cuts
+the job into blocks and prepares each block as a job of its own.
+"""
 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
@@ -35,7 +39,10 @@ cdef extern from "registry.h" nogil:
 
 
 cdef int64_t estimate_work(const Job* job) noexcept nogil:
-    """Roughly the bytes that could be streamed in the time that the job takes."""
+    """Gives roughly the bytes that could be streamed in the time that the job takes.
+
+    The scheduler decides by it how many threads to use.
+    """
     cdef double cells = <double>job.outer * job.inner
     cdef int64_t overlap = 0
     cdef int number
@@ -49,7 +56,10 @@ cdef int64_t estimate_work(const Job* job) noexcept nogil:
 
 
 cdef inline bint offer(Plan* plan, Entry entry, int instruction_set, int64_t work) noexcept nogil:
-    """Gives whether the unit took the job. It starts from a schedule without phases or scratch."""
+    """Offers the job to a unit, with a schedule that has no phases and no scratch memory yet.
+
+    Gives whether the unit took the job.
+    """
     cdef Schedule* schedule = &plan.schedule
     schedule.instruction_set, schedule.work, schedule.loads_boxes = instruction_set, work, False
     schedule.check = schedule.before_run = NULL
@@ -89,6 +99,7 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
 
 
 cdef bint choose_variant_for(Plan* plan, int source_type) noexcept nogil:
+    """Makes the job read its source as this type, and looks for a variant that takes it so."""
     plan.job.source_type = source_type
     return choose_variant(plan)
 
@@ -120,6 +131,9 @@ cdef bint takes_arrays_as_they_lie(Job* job) noexcept nogil:
 
 
 cdef public bint pp_prepare_part(Plan* plan, Allowed allowed) noexcept nogil:
+    """Finds a variant for a job without edges, and adds the stage for blocks if its arrays need
+    copying.
+    """
     cdef Job* job = &plan.job
     pp_complete_axes(job, True)
     job.stored_type, plan.schedule.allowed = job.source_type, allowed
@@ -132,6 +146,11 @@ cdef public bint pp_prepare_part(Plan* plan, Allowed allowed) noexcept nogil:
 
 
 cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
+    """Prepares a caller's job.
+
+    Pyramids, edges and most missing cells go to their stages, which call prepare_part for their
+    blocks.
+    """
     cdef Job* job = &plan.job
     cdef Axis* axis
     cdef int number

@@ -1,6 +1,6 @@
 # The conditions of the loops that run a reducer over windows: see loops.h.
 #
-# van_herk, rolling and across_planes also run the average's gradient, so they ask for the direction.
+# van_herk, rolling and across_planes also run the average's gradient.
 
 from libc.stdint cimport int64_t
 

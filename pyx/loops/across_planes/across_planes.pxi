@@ -41,10 +41,13 @@ cdef enum:
 cdef struct Taps:
     int64_t first, count
 
+# One thread's tables and buffers. In `pixels`, `states` and `results`, each lane belongs to one of
+# the tile's planes.
 cdef struct Across:
     reducer.Constants constants
     int64_t source_rows, source_columns, rows, columns
-    int64_t group, ring_rows, ring_size  # rows transposed at a time; of `states`; of `results`
+    int64_t group  # the rows that are transposed at a time
+    int64_t ring_rows, ring_size  # the rows in the ring `states`, and the pixels in `results`
     int64_t row_entries, tallest
     Taps* row_taps
     Taps* column_taps
@@ -67,6 +70,10 @@ cdef inline int64_t power_of_two_from(int64_t least) noexcept nogil:
 cdef uintptr_t allocate_across(
     const Job* job, const Schedule* schedule, Across* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Sets the loop's sizes, and places its buffers from `scratch` on.
+
+    Gives the address after them.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef bint backward = is_backward(job)
     loop.rows, loop.columns = schedule.tiling.extent[HEIGHT], schedule.tiling.extent[WIDTH]
@@ -95,6 +102,10 @@ cdef uintptr_t allocate_across(
 cdef void list_taps(
     const Job* job, const Tiling* tiling, int number, Taps* taps, Infos* infos
 ) noexcept nogil:
+    """Lists the source pixels of each target pixel along one axis.
+
+    Going forward, it also writes their Infos.
+    """
     cdef int64_t at
     cdef Span span
     for at in range(tiling.extent[DEPTH + number]):
@@ -108,6 +119,7 @@ cdef void list_taps(
 
 
 cdef void list_divisors(const Job* job, Across* loop) noexcept nogil:
+    """Writes the average's divisor for each pixel of dy."""
     cdef double chosen = divisor_along(job, 0, span_of(&job.axes[0], 0))
     cdef int64_t row, column, across = loop.source_columns
     cdef lane_t factor
@@ -120,12 +132,14 @@ cdef void list_divisors(const Job* job, Across* loop) noexcept nogil:
 
 
 cdef inline State take(const Across* loop, vec cells, int64_t tap, bint quick) noexcept nogil:
+    """Gives the state of one transposed pixel, whose position in its window is `tap`."""
     return reducer.load(&loop.constants, cells, i_all(tap), i_all(-1), QUICK if quick else ANYTHING)
 
 
 cdef inline void pool_column(
     const Across* loop, const vec* pixels, vec* states, int64_t rows, int64_t taps, bint quick
 ) noexcept nogil:
+    """Pools one column of windows along each of `rows` rows, and writes a state for each row."""
     cdef int64_t _row, tap
     cdef State state
     for _row in range(rows):
@@ -140,7 +154,10 @@ cdef inline void pool_column(
 cdef inline void pool_group(
     const Across* loop, int64_t first, int64_t rows, bint quick
 ) noexcept nogil:
-    """Along each row of the group, into the ring of states."""
+    """Pools each transposed row of a group along its length, into the ring of states.
+
+    A literal count of taps gets an unrolled body.
+    """
     cdef vec* states = row_of_states(loop, first)
     cdef const vec* pixels
     cdef int64_t column, taps
@@ -166,6 +183,7 @@ cdef inline vec* row_of_states(const Across* loop, int64_t row) noexcept nogil:
 cdef inline void join_rows(
     const Across* loop, int64_t row, int64_t taps, bint quick, bint backward
 ) noexcept nogil:
+    """Combines the states of `taps` rows into one row of the target, in the ring of results."""
     cdef int64_t first = loop.row_taps[row].first, column, tap
     cdef Infos infos = infos_at(loop.row_infos + row)
     cdef Result* place
@@ -193,6 +211,7 @@ cdef inline void join_rows(
 cdef inline void finish_row(
     const Across* loop, int64_t row, bint quick, bint backward
 ) noexcept nogil:
+    """Calls join_rows, with a literal count of rows where an unrolled body pays."""
     cdef int64_t taps = loop.row_taps[row].count
     if quick and taps == 3:
         join_rows(loop, row, 3, quick, backward)
@@ -209,7 +228,10 @@ cdef inline void finish_row(
 cdef void load_group(
     const Across* loop, const char* planes, int64_t first, int64_t rows, bint backward
 ) noexcept nogil:
-    """The last square of a plane overlaps the one before."""
+    """Transposes `rows` rows of all the tile's planes into loop.pixels.
+
+    Going backward, it also divides them. The last square of a plane overlaps the square before it.
+    """
     cdef int64_t cells = loop.source_rows * loop.source_columns, begin = first * loop.source_columns
     cdef int64_t at = begin, end = begin + rows * loop.source_columns
     cdef vec* pixels = loop.pixels
@@ -226,6 +248,10 @@ cdef void load_group(
 cdef inline void pool_planes(
     const Across* shared, const char* planes, bint quick, bint backward
 ) noexcept nogil:
+    """Pools the tile's planes row by row.
+
+    It loads rows as they are needed, and stores results as soon as they fill a square.
+    """
     cdef Across loop = shared[0]
     cdef int64_t loaded = 0, stored = 0, row, rows
     for row in range(loop.rows):
@@ -241,7 +267,10 @@ cdef inline void pool_planes(
 cdef inline int64_t store_finished(
     const Across* loop, int64_t stored, int64_t finished
 ) noexcept nogil:
-    """In whole squares until the plane's end. Gives how many pixels are then stored."""
+    """Stores the finished pixels that fill whole squares, and at the plane's end all the others.
+
+    Gives how many pixels have then been stored.
+    """
     cdef int64_t cells = loop.rows * loop.columns
     while stored + LANES <= finished or stored < finished == cells:
         store_pixels(
@@ -252,7 +281,11 @@ cdef inline int64_t store_finished(
 
 
 cdef inline bint adds_rows_first(const Across* loop) noexcept nogil:
-    """If that transposes less, and each window leaves room for a square on one side of it."""
+    """Whether to sum by rows_first.pxi.
+
+    That must save a third of the transposing, and each window must have a square's worth of cells
+    on one side of it.
+    """
     cdef int64_t squares = loop.rows * vectors_for(loop.source_columns)
     return 3 * squares <= 2 * vectors_for(loop.source_rows * loop.source_columns) and (
         (loop.source_rows - loop.tallest + 2) * loop.source_columns >= 2 * LANES
@@ -260,6 +293,10 @@ cdef inline bint adds_rows_first(const Across* loop) noexcept nogil:
 
 
 cdef void add_planes(const Across* shared, const char* planes, bint careful) noexcept nogil:
+    """Sums the tile's planes by rows_first.pxi.
+
+    It adds each window's rows first, and then its columns.
+    """
     cdef Across loop = shared[0]
     cdef int64_t stored = 0, row, column, tap, cells = loop.source_rows * loop.source_columns
     cdef int64_t squares = loop.rows * vectors_for(loop.source_columns)
@@ -288,6 +325,7 @@ cdef void add_planes(const Across* shared, const char* planes, bint careful) noe
 cdef void pool_tile(
     const Job* job, const Across* loop, const char* planes, bint careful
 ) noexcept nogil:
+    """Pools LANES planes into loop.sink, by the method that suits the job."""
     if adds_cells() and is_backward(job):
         pool_planes(loop, planes, True, True)
     elif adds_cells() and has_one_window(job):
@@ -307,13 +345,17 @@ cdef void pool_tile(
 
 
 cdef inline bint adds_cells() noexcept nogil:
+    """Whether the reducer sums, so that the cells may be combined in any order."""
     return not reducer.quick_fears_nan()
 
 
 cdef void run_across(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    """The last tile, if short, also pools some planes before it, and stores only its own."""
+    """Pools the task's tiles.
+
+    If the last tile is short, it also pools some of the planes before it, and stores only its own.
+    """
     cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef NanCheck check = start_nan_check(job.is_overflow_pass)
     cdef Across loop
@@ -343,6 +385,7 @@ cdef void run_across(
 
 
 cdef inline Sink sink_from(Sink sink, int64_t cell) noexcept nogil:
+    """Gives a sink that starts at this cell of another."""
     sink.values += cell * sink.size
     if sink.entries != NULL:
         sink.entries += cell * (1 if sink.byte_entries else LANE_BYTES)
@@ -352,7 +395,7 @@ cdef inline Sink sink_from(Sink sink, int64_t cell) noexcept nogil:
 cdef int64_t plan_across_planes "pp_plan_across_planes"(
     const Job* job, Schedule* schedule
 ) noexcept nogil:
-    """Gives the most times in a row that the loop will combine one cell's state."""
+    """A tile is LANES whole planes."""
     cdef Across loop
     cdef int dim
     start_tiling(&schedule.tiling, job, is_backward(job))

@@ -14,6 +14,10 @@ cdef inline void add_square(
     const reducer.Constants* constants, vec* sums, const char* cells, int64_t plane_bytes,
     int64_t row_bytes, int64_t rows, int promise, const char** ahead, int64_t lines,
 ) noexcept nogil:
+    """Adds `rows` rows of LANES columns in each plane, and writes the transposed sums to `sums`.
+
+    It prefetches `lines` cache lines from `ahead` for each plane.
+    """
     cdef vec square[LANES]
     cdef State state
     cdef int64_t row
@@ -39,7 +43,12 @@ cdef void add_rows(
     const reducer.Constants* shared, vec* sums, const char* planes, int64_t plane_cells,
     int64_t columns, int64_t first, int64_t rows, bint careful, const char** next, int64_t lines,
 ) noexcept nogil:
-    """`sums` has room before it, for a square that starts early so as to end within the plane."""
+    """Adds `rows` rows from row `first` on, and writes a vector of planes to `sums` for each
+    column.
+
+    The last square may start early, so that it ends within the plane. So `sums` needs LANES spare
+    vectors before it.
+    """
     cdef reducer.Constants constants = shared[0]
     cdef int64_t at = 0, last = plane_cells - (first + rows - 1) * columns - LANES
     cdef int64_t pitch = plane_cells * CELL_BYTES, step = columns * CELL_BYTES

@@ -13,6 +13,7 @@ from stages.sink cimport Sink, emit
 
 
 cdef inline void prefetch_share(const char* first, int64_t at, int64_t size) noexcept nogil:
+    """Prefetches the part of the next tile that goes with the square from pixel `at`."""
     cdef int64_t line
     for line in range(LANES * LANES * size // 64):
         prefetch(first + at * LANES * size + 64 * line)
@@ -28,7 +29,8 @@ cdef inline void prefetch_lines(const char** next, int64_t lines) noexcept nogil
 cdef inline void load_pixels(
     vec* pixels, const char* planes, int64_t plane_cells, int64_t at
 ) noexcept nogil:
-    """LANES of them, from pixel `at` on."""
+    """Loads LANES pixels of LANES planes, from pixel `at` on, and writes a vector for each pixel.
+    """
     cdef vec square[LANES]
     cdef const char* cells = planes + at * CELL_BYTES
     cdef int lane
@@ -44,7 +46,11 @@ cdef inline void load_pixels(
 cdef void store_pixels(
     const Sink* shared, const Result* ring, int64_t ring_size, int64_t plane_cells, int64_t at
 ) noexcept nogil:
-    """Planes of fewer than LANES pixels run on into the next, which then overwrites the excess."""
+    """Transposes LANES pixels of the ring of results, from pixel `at` on, and emits them.
+
+    A plane of fewer than LANES pixels runs on into the next plane, which then overwrites the
+    excess.
+    """
     cdef Sink sink = shared[0]
     cdef vec values[LANES]
     cdef vec entries[LANES]

@@ -16,7 +16,11 @@ cdef inline State add_plane(
     const reducer.Constants* constants, const char* plane, int64_t cells, int64_t whole, vec rest,
     int promise,
 ) noexcept nogil:
-    """In `whole` vectors, and the lanes `rest` of a last one that overlaps them."""
+    """Adds a plane's cells lane by lane.
+
+    It reads `whole` vectors, and a last one that overlaps them, of which only the lanes flagged in
+    `rest` count.
+    """
     cdef const char* last = plane + (cells - LANES) * CELL_BYTES
     cdef State state = reducer.load(constants, v_load(last), i_all(0), rest, promise)
     cdef int64_t _vector
@@ -34,6 +38,7 @@ cdef Result add_whole_planes(
     const reducer.Constants* shared, const char* planes, int64_t cells, const Infos* columns,
     const Infos* rows, bint careful,
 ) noexcept nogil:
+    """Gives the results of LANES planes, one in each lane."""
     cdef reducer.Constants constants = shared[0]
     cdef int64_t whole = (cells - 1) // LANES
     cdef vec rest = i_not(i_leading(LANES * (whole + 1) - cells))

@@ -20,7 +20,11 @@ cdef enum:
 cdef inline int64_t plan_bands(
     const Job* job, Schedule* schedule, int64_t windows_per_band
 ) noexcept nogil:
-    """Cuts only the slowest axis that is longer than 1. Gives the most cells in a band."""
+    """Cuts the input into bands, and gives the most cells in one.
+
+    It cuts only the slowest axis that is longer than 1. Outputs at the seams are visited twice, so
+    a band is at least `windows_per_band` windows long.
+    """
     cdef const Axis* axis
     cdef int number, slowest = 0
     while slowest < 2 and job.axes[slowest].length == 1:
@@ -41,6 +45,7 @@ cdef inline void store_band(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* band,
     const char* sums, int type,
 ) noexcept nogil:
+    """Converts a band's dense sums, which are of this type, into the target."""
     cdef Buffered buffered = Buffered(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
     store_tile(job, schedule, operands, band, &buffered, False)
 

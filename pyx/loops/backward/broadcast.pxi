@@ -1,4 +1,4 @@
-# The loop for a global average's gradient: every pixel of a plane gets the same.
+# The loop for a global average's gradient: every pixel of a plane gets the same values.
 
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -18,6 +18,7 @@ cdef enum:
 
 
 cdef inline void fill_with_value(char* target, int64_t cells, lane_t value) noexcept nogil:
+    """Fills a plane of one channel. The last vector overlaps the vector before it."""
     cdef int64_t cell = 0, size = size_of(STORED_TYPE)
     while cell + LANES < cells:
         prefetch(target + cell * size + PREFETCH_BYTES)
@@ -29,6 +30,7 @@ cdef inline void fill_with_value(char* target, int64_t cells, lane_t value) noex
 cdef inline void fill_with_pixel(
     char* target, int64_t cells, const char* dy, int64_t channels, lane_t divisor
 ) noexcept nogil:
+    """Writes dy / divisor to the first pixel, and copies that over the plane in growing steps."""
     cdef int64_t vector, at, size = size_of(STORED_TYPE), done = channels * size, step = done
     for vector in range(vectors_for(channels)):
         at = min(vector * LANES, channels - LANES) * size

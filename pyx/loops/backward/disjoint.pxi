@@ -19,6 +19,7 @@ from simd.vector cimport (
     vec,
 )
 
+# One row of the target, with the row of dy and of the mask whose windows cover it.
 cdef struct DisjointRow:
     char* cells
     const char* dy
@@ -33,6 +34,7 @@ cdef inline void write_vector(const DisjointRow* row, int64_t at, vec values) no
 
 
 cdef inline vec read_dy(const DisjointRow* row, int64_t at) noexcept nogil:
+    """Reads a vector of dy. For an average it also divides it."""
     prefetch(row.dy + at * size_of(CELL_TYPE) + PREFETCH_BYTES)
     cdef vec dy = v_load(row.dy + at * size_of(CELL_TYPE))
     return dy if MASKING else v_divide(dy, v_all(row.divisor))
@@ -43,11 +45,15 @@ cdef inline vec read_winners(const DisjointRow* row, int64_t at) noexcept nogil:
 
 
 cdef inline vec part_of(vec dy, vec winners, vec tap) noexcept nogil:
+    """Gives the gradient of the cells at this tap of their windows."""
     return i_and(dy, i_equal(winners, tap)) if MASKING else dy
 
 
 cdef inline void write_pairs(const DisjointRow* row, int64_t outputs) noexcept nogil:
-    """A row shorter than a vector runs on into later ones, which then overwrite the excess."""
+    """Writes a row of one channel, whose windows are two cells wide.
+
+    A row that is shorter than a vector runs on into later rows, which then overwrite the excess.
+    """
     cdef int64_t at = 0, last = max(outputs - LANES, 0)
     cdef vec dy, winners, left, right, tap = i_all(row.tap)
     while True:
@@ -61,7 +67,9 @@ cdef inline void write_pairs(const DisjointRow* row, int64_t outputs) noexcept n
 
 
 cdef void write_last_pairs(DisjointRow row, int64_t outputs) noexcept nogil:
-    """For a short row with too little after it."""
+    """Does write_pairs through copies, for a short row that is too near the end of an array or a
+    band.
+    """
     cdef vec dy, mask
     cdef vec cells[2]
     cdef char* target = row.cells
@@ -77,6 +85,10 @@ cdef void write_last_pairs(DisjointRow row, int64_t outputs) noexcept nogil:
 cdef inline void write_channels(
     const DisjointRow* row, int64_t outputs, int64_t kernel, int64_t channels
 ) noexcept nogil:
+    """Writes a row whose vectors hold channels.
+
+    A pixel's last vector overlaps the one before it.
+    """
     cdef int64_t output, tap, at, last, cell
     cdef vec dy, winners, taps, first_tap = i_all(row.tap)
     for output in range(outputs):
@@ -95,6 +107,7 @@ cdef inline void write_channels(
 cdef void run_disjoint(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Writes the task's bands row by row. Cells that no window covers get 0."""
     cdef Axis tall = job.axes[1], wide = job.axes[2]
     cdef Operands arrays = operands[0]
     cdef Tile band = first_tile(&schedule.tiling, task)

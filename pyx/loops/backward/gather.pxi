@@ -28,7 +28,7 @@ from simd.vector cimport (
 )
 from stages.sink cimport Sink, allocate_buffer, converts_results, store_buffer
 
-# How the terms lie in a row of scratch.
+# The loop's forms, which say how the terms lie in a row of scratch memory.
 cdef enum:
     # At their windows' starts, with zeros between and around, so that a vector of neighbouring
     # cells adds one shifted vector per tap.
@@ -50,6 +50,7 @@ cdef struct Piece:
     int64_t taps
 
 
+# One thread's tables and buffers for the tile at hand.
 cdef struct Gather:
     Span over[3]  # the outputs that cover the tile
     Span* covers[2]  # per slice and per row of the tile, counted from `over`
@@ -68,6 +69,7 @@ cdef struct Gather:
 cdef inline int64_t term_pitch(
     const Job* job, int form, int64_t pixels, int64_t channels
 ) noexcept nogil:
+    """Gives the lanes in one row of terms, for a tile of so many pixels and channels."""
     if form == AT_STARTS:
         return (pixels + extent_of(&job.axes[2]) - 1) * job.inner
     return most_outputs_over(&job.axes[2], pixels) * channels
@@ -76,6 +78,7 @@ cdef inline int64_t term_pitch(
 cdef uintptr_t allocate_gather(
     const Job* job, const Schedule* schedule, Gather* gather, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef const int64_t* chunk = &schedule.tiling.chunk[0]
     cdef int64_t pitch = term_pitch(job, schedule.form, chunk[WIDTH], chunk[CHANNEL])
     cdef int64_t rows = chunk[PLANE], over
@@ -98,6 +101,9 @@ cdef uintptr_t allocate_gather(
 
 
 cdef void list_covers(const Job* job, const Tile* tile, Gather* gather, int number) noexcept nogil:
+    """Lists, along the depth or the height, the outputs over each of the tile's cells, and their
+    divisors.
+    """
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t begin = tile.begin[DEPTH + number], end = tile.end[DEPTH + number], at
     cdef Span over = outputs_over(axis, begin, end)
@@ -112,6 +118,10 @@ cdef void list_covers(const Job* job, const Tile* tile, Gather* gather, int numb
 cdef void list_pieces(
     const Job* job, const Schedule* schedule, const Tile* tile, Gather* gather
 ) noexcept nogil:
+    """Lists the divisors of the tile's columns, and cuts its rows into pieces.
+
+    It also decides whether the results go through the buffer.
+    """
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t at, lane, source, narrowest = channels, work = 0
@@ -161,7 +171,11 @@ cdef inline void divide_cells(
     lane_t* terms, const char* cells, const char* end, const lane_t* divisors,
     vec row_divisor, int64_t lanes, bint doubled,
 ) noexcept nogil:
-    """Writes zeros past the last lane, and if `doubled` after every lane."""
+    """Divides `lanes` cells of dy by their divisors, and writes them to `terms`.
+
+    It writes zeros in the rest of the last vector. If `doubled`, it also writes a zero after each
+    term, as a stride of 2 needs.
+    """
     cdef int64_t lane = 0
     cdef vec term, zero = i_all(0)
     while lane < lanes:
@@ -184,6 +198,7 @@ cdef inline void divide_cells(
 cdef void divide_tile(
     const Job* job, int form, const Operands* operands, const Tile* tile, const Gather* shared
 ) noexcept nogil:
+    """Turns the part of dy that covers the tile into terms, arranged as the form asks."""
     cdef Gather gather = shared[0]
     cdef const Axis* axes = &job.axes[0]
     cdef const char* end = source_end(job, operands)
@@ -228,6 +243,7 @@ cdef void divide_tile(
 cdef inline vec sum_terms(
     const Gather* gather, const lane_t* terms, int64_t rows, int64_t taps
 ) noexcept nogil:
+    """Adds up a vector of terms from each of `rows` by `taps` windows."""
     cdef vec along, total = i_all(0)
     cdef int64_t row, tap
     for row in range(rows):
@@ -243,6 +259,7 @@ cdef inline void fill_piece(
     const Gather* gather, const lane_t* terms, char* target, int64_t last,
     int64_t rows, int64_t taps, bint one_value,
 ) noexcept nogil:
+    """Writes one piece of a row. With `one_value`, all its cells get the sum of its first."""
     cdef int64_t lane = 0
     cdef vec total = i_all(0)
     if one_value and rows and taps:
@@ -260,6 +277,7 @@ cdef inline void fill_piece(
 cdef inline void fill_row(
     const Gather* gather, const lane_t* terms, char* row, int64_t rows, bint by_run
 ) noexcept nogil:
+    """Writes all the pieces of a row. A literal count of taps gets an unrolled body."""
     cdef Piece piece
     cdef int64_t number
     cdef char* target
@@ -281,6 +299,7 @@ cdef inline void fill_row(
 cdef void add_rows(
     const Gather* gather, const lane_t* terms, int64_t slices, int64_t rows
 ) noexcept nogil:
+    """Adds up whole rows of terms into gather.spare, so that each cell need read only one row."""
     cdef int64_t vector, depth
     cdef vec total
     for vector in range(vectors_for(gather.pitch)):
@@ -295,6 +314,7 @@ cdef void fill_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const Gather* shared,
 ) noexcept nogil:
+    """Writes the tile's gradient from its terms, row by row."""
     cdef Gather gather = shared[0]
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = gather.over[1].count * gather.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
@@ -339,6 +359,7 @@ cdef void fill_tile(
 cdef void run_gather(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Does the task's tiles. It keeps each table for as long as the tiles have the same range."""
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Gather gather
     cdef int axis

@@ -42,6 +42,7 @@ cdef enum:
 cdef struct Cover:
     int64_t output, tap, count
 
+# One window over a vector of cells: how far on its output lies, and the cells' tap in it.
 cdef struct Term:
     int64_t offset, tap
 
@@ -49,9 +50,9 @@ cdef struct MaskGather:
     const char* dy
     const char* mask
     int64_t row_outputs  # with their channels
-    # From one row of a window to the next, in tap numbers or for BY_ROW in `taps`; and from one
-    # window over a cell to the one below.
-    int64_t tap_step, row_taps
+    # These two count tap numbers, or in the form BY_ROW entries of `taps`.
+    int64_t tap_step  # from one row of a window to the next
+    int64_t row_taps  # from a cell's tap in one window to its tap in the window above
     Cover* rows  # of the band
     Cover* listed  # of the rows from first_listed on
     int64_t first_listed
@@ -64,18 +65,19 @@ cdef struct MaskGather:
 
 
 cdef inline int64_t margin_of(const Job* job) noexcept nogil:
-    """In lanes, how far a vector may read past either end of a row of dy."""
+    """Gives how many lanes a vector may read past either end of a row of dy."""
     return (job.axes[2].kernel + job.axes[2].length - job.axes[2].outputs) * job.inner + LANES
 
 
 cdef inline int64_t rows_listed(const Job* job, const Tiling* tiling) noexcept nogil:
-    """All those of a small plane, so that its bands share one table."""
+    """Gives how many rows one table of covers holds. A small plane's bands all share one table."""
     return job.axes[1].length if job.axes[1].length <= MOST_LISTED_ROWS else tiling.chunk[HEIGHT]
 
 
 cdef uintptr_t allocate_mask_gather(
     const Job* job, const Schedule* schedule, MaskGather* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's tables from `scratch` on, and gives the address after them."""
     cdef const Axis* wide = &job.axes[2]
     cdef int64_t lanes = (
         max(wide.length, wide.outputs) * job.inner if schedule.form == BY_ROW else 0
@@ -97,7 +99,10 @@ cdef uintptr_t allocate_mask_gather(
 cdef void list_covers(
     const Axis* axis, int64_t begin, int64_t end, int64_t outputs, int64_t taps, Cover* covers
 ) noexcept nogil:
-    """`outputs` and `taps` are the steps of each along the axis."""
+    """Lists the windows over each cell from `begin` to `end`.
+
+    One step along the axis adds `outputs` to a place in dy, and `taps` to a tap number.
+    """
     cdef Span span
     cdef int64_t cell
     for cell in range(begin, end):
@@ -111,6 +116,7 @@ cdef void list_covers(
 cdef void list_rows(
     const Job* job, const Tiling* tiling, MaskGather* loop, const Tile* band
 ) noexcept nogil:
+    """Points loop.rows at the covers of the band's rows, after listing them if that is needed."""
     cdef int64_t count = rows_listed(job, tiling), first = band.begin[HEIGHT] // count * count
     cdef int64_t stop = min(first + count, job.axes[1].length)
     if first != loop.first_listed:
@@ -121,7 +127,10 @@ cdef void list_rows(
 cdef inline void gather_run(
     char* target, const char* dy, const char* mask, const Term* given, int count, int64_t lanes
 ) noexcept nogil:
-    """The last vector overlaps the one before."""
+    """Writes `lanes` neighbouring cells that all have the same terms.
+
+    The last vector overlaps the vector before it.
+    """
     cdef int64_t at = 0, last = lanes - LANES
     cdef int number
     cdef Term terms[MOST_COVERS]
@@ -149,6 +158,7 @@ cdef inline void gather_run(
 cdef inline void gather_terms(
     char* target, const char* dy, const char* mask, const Term* terms, int count, int64_t lanes
 ) noexcept nogil:
+    """Calls gather_run, with a literal count for the common windows."""
     if count == 1:
         gather_run(target, dy, mask, terms, 1, lanes)
     elif count == 2:
@@ -164,7 +174,10 @@ cdef inline void gather_terms(
 cdef void gather_flat(
     const Job* job, MaskGather* loop, char* target, int64_t first, int64_t cells
 ) noexcept nogil:
-    """No tap that won lies in the padding, so none matches from across the edge of a plane."""
+    """Writes a band in the form FLAT, as one run that ignores the ends of rows and planes.
+
+    No tap that won lies in the padding, so no entry from across such an end can match.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef Term terms[MOST_COVERS]
     cdef int64_t tap, offset, run, done = 0
@@ -186,6 +199,10 @@ cdef void gather_flat(
 cdef void gather_by_cell(
     const Job* job, const MaskGather* shared, char* target, int64_t first, Cover rows
 ) noexcept nogil:
+    """Writes one row in the form BY_CELL.
+
+    `first` is the place in dy of the plane's first output.
+    """
     cdef MaskGather loop = shared[0]
     cdef int64_t inner = job.inner, stride = job.axes[2].stride, cell, row, column
     cdef Term terms[MOST_COVERS]
@@ -209,7 +226,10 @@ cdef inline void gather_row(
     const MaskGather* loop, char* target, int64_t lanes, int64_t inner, int64_t first, Cover rows,
     int64_t count, int64_t shifts, int64_t stride,
 ) noexcept nogil:
-    """It writes whole vectors, and so runs on past the row's end."""
+    """Writes one row in the form BY_ROW, which lies under `count` rows of windows.
+
+    It stores whole vectors, and so runs on past the row's end.
+    """
     cdef int64_t lane = loop.first_shift * inner, row, shift, output
     cdef const lane_bytes* taps
     cdef lane_bytes entries
@@ -245,6 +265,10 @@ cdef inline void gather_rows(
     const Job* job, MaskGather* shared, const Tile* band, char* target, int64_t shifts,
     int64_t stride,
 ) noexcept nogil:
+    """Writes a band in the form BY_ROW.
+
+    A row that would run past the band's end goes through loop.spare.
+    """
     cdef MaskGather loop = shared[0]
     cdef int64_t inner = 1 if stride == 2 else job.inner, lanes = job.axes[2].length * inner
     cdef int64_t size = lanes * CELL_BYTES, heights = size_along(band, HEIGHT)
@@ -271,6 +295,7 @@ cdef inline void gather_rows(
 cdef void gather_by_row(
     const Job* job, MaskGather* loop, const Tile* band, char* target
 ) noexcept nogil:
+    """Calls gather_rows, with literals for the common windows."""
     if job.axes[2].stride == 2 and loop.shifts == 2:
         gather_rows(job, loop, band, target, 2, 2)
     elif job.axes[2].stride == 2:
@@ -284,6 +309,7 @@ cdef void gather_by_row(
 
 
 cdef bint can_gather(const Job* job, int form, const Tile* band) noexcept nogil:
+    """Whether the band is far enough from the ends of dy that no vector reads outside it."""
     cdef const Axis* tall = &job.axes[1]
     cdef int64_t row = job.axes[2].outputs * job.inner, margin = 0
     cdef Span over = outputs_over(tall, band.begin[HEIGHT], band.end[HEIGHT])
@@ -299,6 +325,9 @@ cdef bint can_gather(const Job* job, int form, const Tile* band) noexcept nogil:
 
 
 cdef void list_shifts(const Job* job, MaskGather* loop) noexcept nogil:
+    """Writes the tables of the form BY_ROW: the tap to match in each window over a vector, and
+    which lanes lie outside a row of dy.
+    """
     cdef const Axis* wide = &job.axes[2]
     cdef int64_t row, at, column
     loop.first_shift = -((wide.kernel - 1 - wide.before) // wide.stride)
@@ -350,6 +379,7 @@ cdef void gather_band(
 cdef void run_mask_gather(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Gathers each of the task's bands, or scatters it if it lies at an end of the array."""
     cdef Tile band = first_tile(&schedule.tiling, task)
     cdef Scatter scatter
     cdef MaskGather loop

@@ -33,7 +33,7 @@ cdef struct Scatter:
     int64_t outputs[5]
     int64_t cell_steps[5]
     lane_t* buffer
-    # Of the band at hand. It is cleared just ahead of the scatter, to stay in cache.
+    # The sums of the band at hand. They are cleared just ahead of the scatter, to stay in cache.
     lane_t* sums
     int64_t cells, cleared
     const char* next_cleared  # prefetched during the scatter, by `clearing_rate` bytes per batch
@@ -42,17 +42,22 @@ cdef struct Scatter:
 
 
 cdef inline bint sums_in_place(const Job* job, const Schedule* schedule) noexcept nogil:
+    """Whether the loop can add straight into the target, and needs no buffer."""
     return CELL_TYPE == LANE_TYPE and not converts_values(job, schedule)
 
 
 cdef inline int64_t offset_count(const Job* job) noexcept nogil:
+    """Gives how many different entries a compact mask can hold, or 0 for a mask of indices."""
     if not job.compact_mask:
         return 0
     return 0x100 if job.mask_type == UINT8 else 0x10000
 
 
 cdef void list_tap_offsets(const Job* job, int64_t* offsets) noexcept nogil:
-    """Entries that are no tap, such as "no winner", point far outside any band."""
+    """Lists each tap's distance from its window's start.
+
+    Entries that are no tap, such as "no winner", point far outside any band.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t depth, height, width, row, number = 0
     for depth in range(axes[0].kernel):
@@ -68,6 +73,7 @@ cdef void list_tap_offsets(const Job* job, int64_t* offsets) noexcept nogil:
 cdef uintptr_t allocate_scatter(
     const Job* job, const Schedule* schedule, Scatter* scatter, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef int64_t cells = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH] * job.inner
     scatter.tap_offsets = <int64_t*>allocate_from(&scratch, offset_count(job) * sizeof(int64_t))
     scatter.origins = <int64_t*>allocate_from(&scratch, BLOCK_OUTPUTS * sizeof(int64_t))
@@ -80,7 +86,7 @@ cdef uintptr_t allocate_scatter(
 cdef inline int64_t start_along(
     const Job* job, const Scatter* scatter, int dim, int64_t output
 ) noexcept nogil:
-    """One dimension's part of the place where a window starts."""
+    """Gives one dimension's part of the place where a window starts."""
     if dim != PLANE and dim != CHANNEL:
         output = start_of(&job.axes[dim - DEPTH], output)
     return output * scatter.cell_steps[dim]
@@ -89,12 +95,15 @@ cdef inline int64_t start_along(
 cdef inline int64_t origin_along(
     const Job* job, const Scatter* scatter, int dim, int64_t output
 ) noexcept nogil:
+    """Gives one dimension's part of the place to which an output's mask entry 0 points."""
     if job.compact_mask or dim == PLANE or dim == CHANNEL:
         return start_along(job, scatter, dim, output)
     return 0
 
 
 cdef void list_origins(const Job* job, const Tiling* tiling, Scatter* scatter) noexcept nogil:
+    """Chooses the shape of a block of outputs, and lists each output's origin within such a block.
+    """
     cdef int64_t count = 1, step = 1, output, at, origin
     cdef int dim
     cdef bint last
@@ -128,6 +137,10 @@ cdef inline uint64_t place_of(
     const Scatter* scatter, const char* mask, int mask_type, bint compact, int64_t at,
     int64_t origin,
 ) noexcept nogil:
+    """Gives the place in the band that output `at` of a block names.
+
+    It may lie outside the band.
+    """
     cdef int64_t entry = mask_entry(mask, mask_type, at)
     origin += scatter.origins[at]
     if compact:
@@ -138,6 +151,7 @@ cdef inline uint64_t place_of(
 cdef inline void add_at(
     const Scatter* scatter, uint64_t place, const char* dy, int64_t at
 ) noexcept nogil:
+    """Adds one value of dy at a place, unless that belongs to another band."""
     if not unlikely(place >= <uint64_t>scatter.cells):
         scatter.sums[place] += <lane_t>read_cell(dy, CELL_TYPE, at)
 
@@ -146,6 +160,7 @@ cdef inline void scatter_block_as(
     const Scatter* shared, const char* dy, const char* mask, int mask_type, bint compact,
     int64_t count, int64_t origin,
 ) noexcept nogil:
+    """Adds `count` values of dy into the band, for a literal type of mask."""
     cdef Scatter scatter = shared[0]
     cdef uint64_t places[BATCH]
     cdef int64_t at = 0
@@ -180,6 +195,7 @@ cdef void scatter_block(
 
 
 cdef inline void clear_up_to(Scatter* scatter, int64_t stop) noexcept nogil:
+    """Sets the band's sums to 0, as far as `stop`."""
     stop = min(stop, scatter.cells)
     if stop > scatter.cleared:
         clear(scatter.sums + scatter.cleared, (stop - scatter.cleared) * LANE_BYTES)
@@ -191,8 +207,12 @@ cdef void scatter_along(
     const Job* job, const Operands* operands, const Tile* band, Scatter* scatter,
     int dim, int64_t first, int64_t origin, int64_t reach,
 ) noexcept nogil:
-    """`first`, `origin` and `reach` hold the slower dimensions' parts of the first output's
-    number, of the place of its mask entry 0, and of the place of its window's last row."""
+    """Scatters the outputs over the band, recursing from `dim` to the dimension that blocks divide.
+
+    The slower dimensions have added their parts to three sums. `first` is the first output's
+    number, `origin` is the place of its mask entry 0, and `reach` is the place of its window's last
+    row.
+    """
     cdef int64_t output = band.begin[dim], stop = band.end[dim], extent = 1, units, last
     cdef Span over
     if dim != PLANE and dim != CHANNEL:
@@ -231,6 +251,7 @@ cdef void scatter_band(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* band,
     Scatter* scatter,
 ) noexcept nogil:
+    """Writes the gradient of one band."""
     cdef int64_t offset = tile_offset(&schedule.tiling, band)
     scatter.cells, scatter.cleared = cells_in(band), 0
     scatter.sums = (

@@ -28,16 +28,19 @@ cdef enum:
     LARGE_PLANE = 8 * 1024  # pixels, of which a block may hold 128 bytes each
     BOX_CELLS = 4096
 
+# The mask entries and the values of one box of outputs, in any type of up to 8 bytes.
 cdef struct Buffer:
     double mask[BOX_CELLS]
     double values[BOX_CELLS]
 
 
 cdef inline bint marks_taken_cells(const Job* job) noexcept nogil:
+    """Whether the loop keeps a bit for each cell, to give its gradient to only one output."""
     return job.operation == UNPOOL_BACKWARD and job.options.unpool.last_writer
 
 
 cdef void cut_boxes(Tiling* tiling, const Job* job, bint over_input) noexcept nogil:
+    """Cuts each plane of the input or of the output into boxes that fit the buffer."""
     cdef int64_t capacity = BOX_CELLS
     cdef int dim
     start_tiling(tiling, job, over_input)
@@ -47,6 +50,7 @@ cdef void cut_boxes(Tiling* tiling, const Job* job, bint over_input) noexcept no
 
 
 cdef Tile box_at(const Tiling* tiling, int64_t plane, int64_t number) noexcept nogil:
+    """Gives a plane's box of this number, counting in C order."""
     cdef Tile box
     cdef int dim
     for dim in range(CHANNEL, PLANE, -1):
@@ -58,6 +62,7 @@ cdef Tile box_at(const Tiling* tiling, int64_t plane, int64_t number) noexcept n
 
 
 cdef void clear_boxes(const Job* job, const Operand* x, int64_t plane, char* zeros) noexcept nogil:
+    """Fills one plane of a target that has a view with zeros. It overwrites `zeros`."""
     cdef Tiling over_input
     cdef int64_t number
     cut_boxes(&over_input, job, True)
@@ -72,6 +77,7 @@ cdef void move_boxes(
     const Job* job, const Tiling* tiling, const Operands* operands, const Operand* x, int64_t plane,
     Buffer* buffer,
 ) noexcept nogil:
+    """Moves the cells of one plane, taking its outputs through the buffer a box at a time."""
     cdef bint forward = job.operation == UNPOOL
     cdef Operand mask = operand_of(job, operands, MASK)
     cdef Operand y = operand_of(job, operands, SOURCE if forward else TARGET)
@@ -98,6 +104,7 @@ cdef void move_boxes(
 cdef void check_boxes(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Reports the first mask entry of each box that is neither -1 nor an index of the plane."""
     cdef Operand mask = operand_of(job, operands, MASK)
     cdef Buffer* buffer = <Buffer*>task.scratch
     cdef Tile box = first_tile(&schedule.tiling, task)
@@ -116,6 +123,10 @@ cdef void check_boxes(
 cdef void move_planes(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Does the task's planes.
+
+    `x` is the array of the input's shape, and `y` that of the output's.
+    """
     cdef bint forward = job.operation == UNPOOL
     cdef Operand whole = operand_of(job, operands, TARGET if forward else SOURCE), x = whole
     cdef int64_t cells = input_pixels(job) * job.inner, outputs = output_pixels(job) * job.inner
@@ -145,6 +156,7 @@ cdef void move_planes(
 
 
 cdef void plan_by_index(const Job* job, Schedule* schedule) noexcept nogil:
+    """A tile is a plane. Large planes that have views are cut into boxes, within that tile."""
     start_tiling(&schedule.tiling, job, False)
     schedule.tiling.count = job.outer
     schedule.scratch_bytes = (

@@ -19,12 +19,18 @@ cdef struct Part:
 
 
 cdef inline int64_t quotient(int64_t index, int64_t length) noexcept nogil:
-    """Quicker than in integers, and exact for any index below 2**51."""
+    """Gives index // length.
+
+    This is quicker than in integers, and exact for any index below 2**51.
+    """
     return <int64_t>((index + 0.5) / length)
 
 
 cdef inline char* cell_at(const Operand* x, int64_t index, int64_t channel) noexcept nogil:
-    """In the plane that `x.cells` points to. Each pooled dimension is one axis of the view."""
+    """Gives the address of a cell of the plane that `x.cells` points to.
+
+    Each pooled dimension must be a single axis of the view.
+    """
     cdef const ViewDim* dims = &x.view.dims[0]
     cdef int64_t row = quotient(index, x.extent[WIDTH])
     cdef int64_t depth = quotient(row, x.extent[HEIGHT]) if x.extent[DEPTH] > 1 else 0
@@ -48,6 +54,7 @@ cdef inline void move_cell(
 cdef inline void unpool_part(
     const Job* job, const Operand* x, Part part, int64_t size, bint viewed
 ) noexcept nogil:
+    """Copies each of the part's values to the cell of x that its mask entry names."""
     cdef int64_t at, index, channel = part.first_channel, inner = job.inner
     cdef int64_t stop = channel + part.channels
     cdef int mask_type = job.mask_type
@@ -65,7 +72,7 @@ cdef inline void unpool_part(
 
 
 cdef int64_t index_of_tap(const Job* job, int64_t pixel, int64_t tap) noexcept nogil:
-    """The index that a compact mask's entry stands for, or -1."""
+    """Gives the index that a compact mask's entry stands for, or -1."""
     cdef const Axis* axis
     cdef int64_t cell, index = 0, scale = 1
     cdef int number
@@ -84,7 +91,10 @@ cdef int64_t index_of_tap(const Job* job, int64_t pixel, int64_t tap) noexcept n
 cdef inline void read_part(
     const Job* job, const Operand* x, Part part, int64_t size, bint viewed, uint8_t* taken
 ) noexcept nogil:
-    """Runs backward, so that the last writer is the first to claim its cell's bit in `taken`."""
+    """Copies into each of the part's values the cell of x that its mask entry names.
+
+    It runs backward, so that the last writer is the first to claim its cell's bit in `taken`.
+    """
     cdef int64_t at, index, cell, pixel = part.first_pixel + part.pixels, inner = job.inner
     cdef int64_t channel = part.first_channel
     cdef int mask_type = job.mask_type
@@ -122,6 +132,7 @@ cdef inline void move_part_as(
 cdef inline void move_part(
     const Job* job, const Operand* x, Part part, int64_t size, bint viewed, uint8_t* taken
 ) noexcept nogil:
+    """Moves a part in the job's direction. Cells of 4 bytes get a body of their own."""
     if size == 4:
         move_part_as(job, x, part, 4, viewed, taken)
     else:

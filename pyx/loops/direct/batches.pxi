@@ -21,6 +21,10 @@ from simd.vector cimport CAN_PICK, CELL_BYTES, LANES, MASKING, UNROLLED, i_all, 
 cdef inline void pool_rows(
     Direct* shared, const Segment* listed, const Batch* given, Body body
 ) noexcept nogil:
+    """Pools a batch for one segment. It is inlined once for each literal `body`.
+
+    The batch says whether to keep a strip in registers, to fill a strip, or to pool whole windows.
+    """
     # Local copies, which no store to the results can alias.
     cdef Direct direct = shared[0]
     cdef Segment segment = listed[0]
@@ -64,6 +68,7 @@ cdef inline void pool_rows(
 cdef inline void pool_quickly(
     Direct* direct, const Segment* segment, const Batch* batch, int form, bint at_edge
 ) noexcept nogil:
+    """Calls pool_rows with a QUICK body, which is unrolled for two or three taps."""
     cdef bint unrolls = UNROLLED and (form != EVERY_OTHER or direct.adjacent_taps)
     if unrolls and segment.taps == 2:
         pool_rows(direct, segment, batch, body_of(form, 2, at_edge, True))
@@ -76,6 +81,10 @@ cdef inline void pool_quickly(
 cdef void pool_batch(
     Direct* direct, const Segment* segment, const Batch* batch, bint guarded
 ) noexcept nogil:
+    """Calls pool_rows with the body that suits the form and the segment.
+
+    The bodies that are careful or guarded are rare, so they share one general copy.
+    """
     cdef bint at_edge = segment.valid != NULL
     cdef int strided = PICKED if CAN_PICK else EVERY_OTHER
     cdef int form = ALONG_ROW if direct.form == CHANNELS else direct.form
@@ -96,13 +105,14 @@ cdef void pool_batch(
 
 
 cdef inline int64_t bytes_read(const Direct* direct, const Segment* segment) noexcept nogil:
-    """From a vector's first tap in one row."""
+    """Gives how many bytes a vector of windows may read in one row, from its first tap on."""
     return (segment.taps - 1) * direct.tap_bytes + MOST_GAP * LANES * CELL_BYTES
 
 
 cdef inline bint leaves_array(
     const Direct* direct, const Segment* segment, const Row* row
 ) noexcept nogil:
+    """Whether a load for this row of windows could reach outside the source."""
     cdef const char* first = direct.source + row.source + segment.source
     cdef int64_t reach = (segment.pixels - 1) * direct.pixel_bytes + bytes_read(direct, segment)
     reach += (row.height - 1) * direct.row_bytes
@@ -118,7 +128,10 @@ cdef inline Batch windows_of(const Row* rows, int64_t count) noexcept nogil:
 cdef void pool_windows(
     Direct* direct, const Segment* segment, const Row* rows, int64_t count, bint may_leave
 ) noexcept nogil:
-    """In order, since a narrow row's vector runs on into the next row of the buffer."""
+    """Pools rows of whole windows, and guards those that could read outside the array.
+
+    The rows go in order, since a narrow row's vector runs on into the next row of the buffer.
+    """
     cdef int64_t row, first = 0
     cdef Batch batch
     if may_leave:
@@ -137,7 +150,10 @@ cdef void pool_windows(
 cdef void fill_strip(
     Direct* direct, const Segment* segment, const Batch* whole, bint may_leave
 ) noexcept nogil:
-    """Takes the rows that could leave the array one by one, guarded."""
+    """Pools the batch's input rows into its strip.
+
+    Rows that could read outside the array go one by one, with guarded loads.
+    """
     cdef Batch batch = whole[0]
     cdef int64_t plane, row, rows, reach = bytes_read(direct, segment)
     cdef bint inside
@@ -161,6 +177,7 @@ cdef void fill_strip(
 
 
 cdef inline void look_down(Direct* direct, const Strip* strip, const char* cells) noexcept nogil:
+    """Aims the prefetches at the same columns of the tile below."""
     cdef int64_t size = direct.sink.size
     direct.cells_ahead = down_column(cells, direct.input_row_bytes, strip.outputs * strip.stride)
     direct.results_ahead = down_column(
@@ -172,6 +189,7 @@ cdef void pool_strips(
     const Job* job, const Schedule* schedule, const Tile* tile, const Tables* tables,
     Direct* direct, const Segment* segment, bint may_leave,
 ) noexcept nogil:
+    """Pools a segment by the method of separable.pxi, one vector of columns at a time."""
     cdef Strip strip = strip_for(job, &schedule.tiling, tile, tables)
     cdef int64_t first_row = start_of(&job.axes[1], tile.begin[HEIGHT]) + strip.above
     cdef const char* source = direct.source + segment.source + first_row * direct.input_row_bytes

@@ -1,4 +1,10 @@
 # The loop for ordinary windows: each vector of outputs reads its taps straight from the input.
+#
+# It also runs the loop that is called `separable`, which differs in how it joins a window's rows.
+#
+# tables.pxi cuts a tile's columns into segments, whose vectors all have the same taps. batches.pxi
+# picks a body for a segment, and runs it down the tile's rows. The bodies are in vectors.pxi and
+# separable.pxi. forms.pxd and lanes.pxi say what the lanes hold.
 
 from libc.stdint cimport int64_t, uintptr_t
 
@@ -32,6 +38,7 @@ include "loops/direct/batches.pxi"
 
 
 cdef Direct direct_for(const Job* job, int form, const Operands* operands) noexcept nogil:
+    """Gives the loop's values that are the same for all tiles."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef Direct direct
@@ -81,6 +88,7 @@ cdef void pool_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const Tables* tables, Direct* direct,
 ) noexcept nogil:
+    """Points `direct` at the tile's cells and results, and pools each of its segments."""
     cdef int64_t origin = start_of(&job.axes[2], tile.begin[WIDTH])
     cdef int64_t cell = row_start(job, tile.begin[PLANE], 0, 0) + origin * job.inner
     cdef int64_t target = row_offset(&schedule.tiling, tile.begin[PLANE], 0, 0)
@@ -115,6 +123,10 @@ cdef void pool_tile(
 cdef void run_direct(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Pools the task's tiles.
+
+    It lists a table anew only when a tile needs another, and repeats a tile in which it met a NaN.
+    """
     cdef Direct common = direct_for(job, schedule.form, operands)
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Tables tables
@@ -144,6 +156,7 @@ cdef void run_direct(
 
 
 cdef int64_t plan_direct "pp_plan_direct"(const Job* job, Schedule* schedule) noexcept nogil:
+    """Chooses the form, and cuts tiles whose input stays in the first-level cache."""
     cdef Tiling* tiling = &schedule.tiling
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, capacity = TILE_BYTES // size

@@ -1,4 +1,4 @@
-# How the lanes of one of the direct loop's vectors map to outputs.
+# How the lanes of one of the direct loop's vectors map to outputs, in each form of forms.pxd.
 
 from libc.stdint cimport int64_t
 
@@ -9,22 +9,24 @@ from simd.vector cimport CAN_PICK, CELLS_PER_LANE, LANES, i_set, vec, vectors_fo
 
 
 cdef inline int64_t gap_of(int form) noexcept nogil:
-    """The cells from one lane to the next."""
+    """Gives the cells from one lane to the next."""
     return 2 if form == EVERY_OTHER else 4 if form == EVERY_FOURTH else 1
 
 
 cdef inline bint is_unordered(int form) noexcept nogil:
-    """Whether its loads shuffle, and so leave lanes for v_reorder."""
+    """Whether the form's loads shuffle, and so leave the lanes in an order that v_reorder must
+    undo.
+    """
     return gap_of(form) > CELLS_PER_LANE
 
 
 cdef inline int64_t lane_stride(const Job* job, int form) noexcept nogil:
-    """The pixels of the input from one pixel of a vector to the next."""
+    """Gives the pixels of the input from one pixel of a vector to the next."""
     return 1 if form == ALONG_ROW else job.axes[2].stride
 
 
 cdef int64_t lanes_before(const Job* job, int form, int64_t cell) noexcept nogil:
-    """How many lanes lie before `cell`, which counts from a vector's first."""
+    """Gives how many lanes lie before `cell`, which counts from a vector's first cell."""
     cdef int64_t pitch = lane_stride(job, form) * job.inner
     if cell <= 0 or pitch == job.inner:
         return max(cell, 0)
@@ -32,7 +34,10 @@ cdef int64_t lanes_before(const Job* job, int form, int64_t cell) noexcept nogil
 
 
 cdef inline int64_t filled_lanes(const Job* job, int form) noexcept nogil:
-    """Per vector. Picking fills as many whole pixels as its two loads reach."""
+    """Gives the lanes of a vector that hold results.
+
+    PICKED fills only as many whole pixels as its two loads reach.
+    """
     if not (CAN_PICK and form == PICKED):
         return LANES
     cdef int64_t reached = lanes_before(job, form, picked_cell(job, LANES // 2) + LANES)
@@ -40,6 +45,7 @@ cdef inline int64_t filled_lanes(const Job* job, int form) noexcept nogil:
 
 
 cdef vec picks_for(const Job* job) noexcept nogil:
+    """Gives the byte that each lane of the form PICKED takes from its half's load."""
     cdef vec picks
     cdef int64_t lane, half = LANES // 2
     for lane in range(LANES):
@@ -48,6 +54,7 @@ cdef vec picks_for(const Job* job) noexcept nogil:
 
 
 cdef inline int64_t lanes_along(const Job* job, int form, int64_t pixels) noexcept nogil:
+    """Gives the lanes that a row of so many output pixels spans, in any form but CHANNELS."""
     return (
         ((pixels - 1) * (job.axes[2].stride if form == ALONG_ROW else 1) + 1) * job.inner
     )
@@ -56,6 +63,7 @@ cdef inline int64_t lanes_along(const Job* job, int form, int64_t pixels) noexce
 cdef inline int64_t slots_for(
     const Job* job, int form, int64_t pixels, int64_t channels
 ) noexcept nogil:
+    """Gives the vectors that a row of so many output pixels needs."""
     if form == CHANNELS:
         return pixels * vectors_for(channels)
     return ceil_div(lanes_along(job, form, pixels), filled_lanes(job, form))

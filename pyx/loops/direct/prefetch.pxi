@@ -21,6 +21,7 @@ cdef enum:
     LONG_ROW = 4096
 
 
+# A stream of prefetches, which look_ahead advances by one step.
 cdef struct Lookahead:
     const char* next
     int64_t rate  # bytes per step
@@ -32,7 +33,7 @@ cdef inline void look_ahead(Lookahead* ahead) noexcept nogil:
 
 
 cdef inline Lookahead down_column(const char* top, int64_t pitch, int64_t rows) noexcept nogil:
-    """The same column, `rows` further down."""
+    """Gives a stream down the same column, which starts `rows` further down."""
     return Lookahead(top + rows * pitch, pitch)
 
 
@@ -41,11 +42,15 @@ cdef inline bint has_whole_rows(const Tiling* tiling) noexcept nogil:
 
 
 cdef inline bint has_wide_gaps(const Job* job) noexcept nogil:
+    """Whether over a third of the memory from row to row is unused, as in a narrow crop."""
     return 2 * job.pitches[HEIGHT] > 3 * job.axes[2].length * job.inner
 
 
 cdef inline int64_t stream_lead(const Job* job) noexcept nogil:
-    """Short rows with gaps between them are no stream, so their lead is some windows down."""
+    """Gives how many bytes ahead of a load to prefetch.
+
+    Short rows with gaps between them are no stream, so their lead is some windows further down.
+    """
     cdef int64_t row_bytes = job.axes[2].length * job.inner * CELL_BYTES
     if row_bytes >= LONG_ROW or not has_wide_gaps(job):
         return STREAM_LEAD
@@ -57,7 +62,11 @@ cdef Lookahead next_cells(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     int64_t vectors,
 ) noexcept nogil:
-    """The rows after the tile's, in one step for each row that its `vectors` of windows read."""
+    """Gives a stream over the input rows after the tile's, or one that stands still if that would
+    not help.
+
+    It takes one step for each row that a vector of windows reads. A row has `vectors` of those.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pitch = job.pitches[HEIGHT] * CELL_BYTES
     cdef int64_t last = (tile.end[PLANE] - 1) * job.pitches[PLANE]
@@ -89,7 +98,10 @@ cdef Lookahead next_results(
     const Job* job, const Tiling* tiling, const Operands* operands, const Tile* tile,
     int64_t vectors, bint buffered,
 ) noexcept nogil:
-    """In one step for each vector. Buffered results are written late, so those are the tile's own."""
+    """Gives a stream over the next tile's results, with one step for each vector.
+
+    Buffered results are written late, so for those it covers this tile's own.
+    """
     cdef int64_t size = size_of(job.target_type)
     cdef int64_t row_bytes = size_along(tile, WIDTH) * size_along(tile, CHANNEL) * size
     cdef const char* first = operands.target + tile_offset(tiling, tile) * size

@@ -23,6 +23,7 @@ from simd.vector cimport UNROLLED, i_add, i_all, vec
 #   state_vectors
 # From loops/states_x4.pxi: StateX4, combine_x4, get_x4
 
+# The states of the input rows under a tile, for one vector of columns, and where its results go.
 cdef struct Strip:
     vec* states
     const Row* rows
@@ -41,7 +42,7 @@ cdef struct Batch:
     vec* strip
     int64_t planes, plane_bytes, plane_states
     int64_t first_entry
-    const Strip* rolled  # if set, combine_alike the rows at once as this strip would
+    const Strip* rolled  # if this is set, the rows are joined at once, and not stored
     const Infos* infos
 
 
@@ -49,6 +50,7 @@ cdef inline StateX4 load_tap_x4(
     const Direct* direct, const Segment* segment, const char* cells, int64_t step, int64_t tap,
     vec position, Body body,
 ) noexcept nogil:
+    """Loads one tap in four rows, which lie `step` bytes apart."""
     return StateX4(
         tap_state(direct, segment, cells, tap, position, body),
         tap_state(direct, segment, cells + step, tap, position, body),
@@ -60,6 +62,7 @@ cdef inline StateX4 load_tap_x4(
 cdef inline StateX4 reduce_taps_x4(
     Direct* direct, const Segment* segment, const char* cells, int64_t step, Body body
 ) noexcept nogil:
+    """Does reduce_taps for four rows at once."""
     cdef StateX4 four = load_tap_x4(
         direct, segment, cells, step, 0, first_position(direct, body), body
     )
@@ -78,6 +81,7 @@ cdef inline StateX4 reduce_taps_x4(
 cdef inline void put_row(
     const Direct* direct, vec* strip, int64_t row, State state, vec* entry
 ) noexcept nogil:
+    """Stores a row's state with its positions moved to that row, and advances `entry` by a row."""
     put_state(strip, row, reducer.shifted(state, entry[0]))
     entry[0] = i_add(entry[0], direct.row_shift)
 
@@ -85,6 +89,7 @@ cdef inline void put_row(
 cdef inline void fill_strip_as(
     Direct* direct, const Segment* segment, const Batch* batch, Body body
 ) noexcept nogil:
+    """Pools each of the batch's input rows along its length, and writes its state to the strip."""
     cdef int64_t plane, row, step = direct.input_row_bytes
     cdef const char* cells
     cdef vec* strip
@@ -118,6 +123,7 @@ cdef inline bint rolls(const Job* job, int form, const Segment* segment) noexcep
     )
 
 
+# The next input row of a strip that stays in registers, and the mask entry of its first tap.
 cdef struct Cursor:
     const char* cells
     const char* stop
@@ -127,6 +133,7 @@ cdef struct Cursor:
 cdef inline State next_row(
     Direct* direct, const Segment* segment, Cursor* cursor, Body body
 ) noexcept nogil:
+    """Pools the cursor's row and advances the cursor. Rows of padding give the empty state."""
     if unlikely(cursor.cells >= cursor.stop):
         return reducer.empty(QUICK)
     cdef State state = reducer.shifted(
@@ -140,6 +147,10 @@ cdef inline State next_row(
 cdef inline void roll_strip(
     Direct* direct, const Segment* segment, const Batch* batch, int64_t stride, Body body
 ) noexcept nogil:
+    """Pools windows of three rows at a literal `stride` of 1 or 2, and emits their results.
+
+    It goes down the column with only the last two rows' states, which stay in registers.
+    """
     cdef Strip strip = batch.rolled[0]
     cdef Infos column = infos_at(batch.infos)
     cdef State upper, lower, state
@@ -174,7 +185,7 @@ cdef inline void roll_strip(
 
 
 cdef inline StateX4 strided_windows(const vec* states, int64_t kernel, int64_t step) noexcept nogil:
-    """Four windows of `kernel` states, which start `step` apart."""
+    """Gives four windows of `kernel` states each, which start `step` states apart."""
     cdef StateX4 four = get_x4(states, step)
     cdef int64_t _tap
     for _tap in range(1, kernel):
@@ -184,7 +195,10 @@ cdef inline StateX4 strided_windows(const vec* states, int64_t kernel, int64_t s
 
 
 cdef inline StateX4 sliding_windows(const vec* states, int64_t kernel) noexcept nogil:
-    """The same for a step of 1 and a kernel of 4 or more, joining what all four hold only once."""
+    """Gives four neighbouring windows of `kernel` states each.
+
+    It combines the states that all four hold only once, so the kernel must be at least 4.
+    """
     cdef State shared = get_state(states, 3), ahead = get_state(states, kernel)
     cdef int64_t tap
     for tap in range(4, kernel):
@@ -210,6 +224,8 @@ cdef inline void finish_row(
 cdef inline void join_strip_as(
     Direct* shared, const Strip* given, const Infos* infos, Body body
 ) noexcept nogil:
+    """Fills the strip's rows of padding, combines its states into windows, and emits their results.
+    """
     cdef Direct direct = shared[0]
     cdef Strip strip = given[0]
     cdef Infos column = infos_at(infos)
@@ -252,6 +268,7 @@ cdef inline void join_strip_as(
 cdef void join_strip(
     Direct* direct, const Strip* strip, const Infos* infos, bint may_leave
 ) noexcept nogil:
+    """Calls join_strip_as with a literal body."""
     # Guarded rows took the careful bodies, which may leave an empty state and no flag.
     if direct.careful or may_leave:
         join_strip_as(direct, strip, infos, body_of(direct.form, 0, False, False))
@@ -264,6 +281,7 @@ cdef void join_strip(
 cdef Strip strip_for(
     const Job* job, const Tiling* tiling, const Tile* tile, const Tables* tables
 ) noexcept nogil:
+    """Describes the tile's strip. The caller sets `target` for each vector of columns."""
     cdef const Axis* axis = &job.axes[1]
     cdef int64_t top = start_of(axis, tile.begin[HEIGHT])
     cdef Strip strip

@@ -37,6 +37,7 @@ cdef struct Segment:
     const Infos* infos  # per pixel for CHANNELS, otherwise per vector
 
 
+# One row of a tile's outputs.
 cdef struct Row:
     int64_t source  # bytes from the tile's first plane to the window's first row
     int64_t target
@@ -58,11 +59,14 @@ cdef struct Tables:
 
 
 cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil:
+    """Gives the rows under so many rows of outputs, padding included."""
     return (outputs - 1) * job.axes[1].stride + job.axes[1].kernel
 
 
 cdef inline int64_t strip_entry(const Job* job, const Tile* tile, int64_t height) noexcept nogil:
-    """Positions count rows from the strip's top; this makes them an output row's mask entries."""
+    """Gives what turns a position, which counts from the strip's top, into a mask entry of this
+    output row.
+    """
     cdef int64_t top = start_of(&job.axes[1], tile.begin[HEIGHT])
     if job.compact_mask:  # whose entries count from the window's first row
         top -= start_of(&job.axes[1], height)
@@ -72,6 +76,7 @@ cdef inline int64_t strip_entry(const Job* job, const Tile* tile, int64_t height
 cdef uintptr_t allocate_tables(
     const Job* job, const Schedule* schedule, Tables* tables, uintptr_t scratch
 ) noexcept nogil:
+    """Places the tables and buffers from `scratch` on, and gives the address after them."""
     cdef const Tiling* tiling = &schedule.tiling
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t slots = slots_for(job, schedule.form, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
@@ -96,14 +101,17 @@ cdef uintptr_t allocate_tables(
 cdef inline WindowInfo column_info(
     const Job* job, Span span, int64_t cell, int64_t tap, int64_t origin
 ) noexcept nogil:
-    """For the `cell` and `tap` whose position is 0. Indices count from the tile's `origin`, so
-    that one table serves all inner tiles."""
+    """Describes a window along the width, given the `cell` and `tap` whose position is 0.
+
+    Indices count from the tile's `origin`, so that one table serves all inner tiles.
+    """
     cdef WindowInfo info = info_along(job, 2, span)
     info.entry = tap if job.compact_mask else cell - origin
     return info
 
 
 cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
+    """Lists the segments of the form CHANNELS. Evenly spaced pixels with as many taps share one."""
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t channels = size_along(tile, CHANNEL), origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t pixel, source, pixel_bytes = job.inner * CELL_BYTES
@@ -134,6 +142,10 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
 cdef void list_infos(
     const Job* job, int form, Infos* infos, int64_t first_lane, int64_t origin, bint uniform
 ) noexcept nogil:
+    """Writes the Infos of the vector that starts at `first_lane`.
+
+    If `uniform`, its first window stands for all.
+    """
     cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job, form)
     cdef int64_t channel = first_lane % job.inner
     infos[0] = infos_of(column_info(job, span_from(&job.axes[2], start), start, 0, origin))
@@ -150,6 +162,7 @@ cdef void list_infos(
 
 
 cdef void list_valid_lanes(const Job* job, int form, vec* valid, int64_t first_cell) noexcept nogil:
+    """Flags, for each tap of a vector, the lanes whose cell lies within the row."""
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
@@ -162,6 +175,11 @@ cdef void list_valid_lanes(const Job* job, int form, vec* valid, int64_t first_c
 
 
 cdef void list_vectors(const Job* job, int form, const Tile* tile, Tables* tables) noexcept nogil:
+    """Lists the segments of the forms whose vectors lie along a row.
+
+    Neighbouring vectors that read only real cells share a segment. A vector that meets an edge has
+    a segment of its own, with its valid lanes.
+    """
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t lanes = lanes_along(job, form, size_along(tile, WIDTH))
     cdef int64_t gap = lane_stride(job, form), filled = filled_lanes(job, form)
@@ -205,6 +223,7 @@ cdef void list_vectors(const Job* job, int form, const Tile* tile, Tables* table
 cdef void list_columns(
     const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
 ) noexcept nogil:
+    """Lists the tile's segments, and decides whether its results go through the buffer."""
     tables.segment_count = 0
     tables.buffered = converts_results(job, schedule)
     if schedule.form == CHANNELS:
@@ -214,6 +233,7 @@ cdef void list_columns(
 
 
 cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
+    """Whether no vector of the tile comes near either end of a row."""
     cdef const Axis* axis = &job.axes[2]
     return (
         not axis.adaptive and start_of(axis, tile.begin[WIDTH]) >= 0
@@ -222,6 +242,7 @@ cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
 
 
 cdef inline bint same_columns(const Job* job, const Tile* first, const Tile* second) noexcept nogil:
+    """Whether one tile's segments serve the other."""
     if size_along(first, CHANNEL) != size_along(second, CHANNEL):
         return False
     return same_range(first, second, WIDTH) or (
@@ -233,7 +254,7 @@ cdef inline bint same_columns(const Job* job, const Tile* first, const Tile* sec
 cdef void list_rows(
     const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
 ) noexcept nogil:
-    """Lists the first plane's rows, then repeats them for the others."""
+    """Lists the rows of the tile's first plane, and repeats them for its other planes."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t depth, height, number
     cdef Span slices, rows

@@ -21,13 +21,14 @@ cdef enum:
     MOST_QUICK_TAPS = 2048  # since only the careful bodies have checkpoints within a tile
 
 
+# All that the inner loops read. They work on a local copy, so that it can stay in registers.
 cdef struct Direct:
     reducer.Constants constants
     vec picks, first_valid_position, tap_shift, row_shift, slice_shift
     const char* source  # of the tile
     const char* begin  # of the array
     const char* end
-    vec* spare  # a copy of cells near either
+    vec* spare  # holds a copy of the cells near either end of the array
     int form
     Sink sink
     Lookahead cells_ahead, results_ahead
@@ -43,7 +44,8 @@ cdef struct Direct:
     bint adjacent_taps, careful
 
 
-# Which body to generate: literals where it matters, and 0 in `taps` or `height` for "any".
+# Which copy of the inner loops to generate. Callers pass literals, so the compiler drops the
+# branches on them. A 0 in `taps` or `height` means that the count is read at run time.
 cdef struct Body:
     int form
     int64_t taps, height
@@ -59,6 +61,7 @@ cdef inline Body body_of(int form, int64_t taps, bint at_edge, bint quick) noexc
 cdef inline vec load_alternate(
     const Direct* direct, const char* cells, bint odd, Body body
 ) noexcept nogil:
+    """Loads the even or the odd cells of two vectors' worth. The lanes may be out of order."""
     if CELLS_PER_LANE >= 2:
         return i_load_every(cells, 2, odd)
     cdef vec first = v_load(cells)
@@ -71,6 +74,7 @@ cdef inline vec load_alternate(
 cdef inline vec load_tap(
     const Direct* direct, const char* cells, int64_t tap, Body body
 ) noexcept nogil:
+    """Loads one tap of a vector of windows, whose first tap lies at `cells`."""
     cdef int64_t size = CELL_BYTES
     cdef int64_t read = (MOST_GAP if body.form == PICKED else gap_of(body.form)) * LANES * size
     cdef vec first, second
@@ -100,6 +104,7 @@ cdef inline State tap_state(
     const Direct* direct, const Segment* segment, const char* cells, int64_t tap, vec position,
     Body body,
 ) noexcept nogil:
+    """Gives the state of one tap of a vector of windows."""
     return reducer.load(
         &direct.constants, load_tap(direct, cells, tap, body), position,
         segment.valid[tap] if body.at_edge else i_all(-1), QUICK if body.quick else ANYTHING,
@@ -107,12 +112,18 @@ cdef inline State tap_state(
 
 
 cdef inline vec first_position(const Direct* direct, Body body) noexcept nogil:
+    """Gives the position of a row's first tap.
+
+    In a QUICK body padding may tie with a real cell, so the first tap carries the position of the
+    first real cell.
+    """
     return direct.first_valid_position if body.quick and body.at_edge else i_all(0)
 
 
 cdef inline State reduce_taps(
     Direct* direct, const Segment* segment, const char* cells, Body body
 ) noexcept nogil:
+    """Gives the state of one row of a vector of windows."""
     if not body.quick and segment.taps == 0:
         return reducer.empty(ANYTHING)
     if body.form != PICKED:  # which is bound by its loads, not by memory
@@ -134,6 +145,7 @@ cdef inline State reduce_taps(
 cdef inline State reduce_streamed(
     Direct* direct, const Segment* segment, const char* cells, Body body
 ) noexcept nogil:
+    """Does reduce_taps, and prefetches further along the same row."""
     prefetch(cells + direct.lead)
     if body.form == EVERY_FOURTH:
         prefetch(cells + direct.lead + 64)
@@ -143,6 +155,7 @@ cdef inline State reduce_streamed(
 cdef inline State reduce_window(
     Direct* direct, const Segment* segment, const Row* row, const char* cells, Body body
 ) noexcept nogil:
+    """Gives the state of a vector of whole windows, by combining their rows in C order."""
     if not body.quick and row.count == 0:
         return reducer.empty(ANYTHING)
     cdef State later, state = reduce_streamed(direct, segment, cells, body)
@@ -168,6 +181,7 @@ cdef inline State reduce_window(
 cdef inline void finish_window(
     Direct* direct, State state, const Infos* column, const Row* row, int64_t target, Body body
 ) noexcept nogil:
+    """Turns a vector of states into results, and emits them at cell `target` of the sink."""
     cdef Infos rows = Infos(v_all(row.divisor), i_all(row.detail + direct.origin_entry))
     cdef Result result = reducer.finish(
         &direct.constants, state, infos_at(column), rows, QUICK if body.quick else ANYTHING
@@ -179,7 +193,7 @@ cdef inline void finish_window(
 
 
 cdef inline int64_t lane_bytes(const Direct* direct, Body body) noexcept nogil:
-    """Of the input, from one vector to the next, for each lane between them."""
+    """Gives the bytes of input from one vector to the next, for each lane between them."""
     if CAN_PICK and body.form == PICKED:
         return direct.stride
     return CELL_BYTES * gap_of(body.form)
@@ -192,6 +206,10 @@ cdef inline int64_t vector_step(const Direct* direct, Body body) noexcept nogil:
 cdef inline void pool_row(
     Direct* direct, const Segment* segment, const Row* listed, Body body
 ) noexcept nogil:
+    """Pools and emits one row of a segment.
+
+    The last vector steps back to overlap the one before it.
+    """
     cdef Row row = listed[0]
     cdef const Infos* infos = segment.infos
     cdef int64_t pixel, left, target, step = vector_step(direct, body)

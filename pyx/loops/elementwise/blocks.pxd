@@ -17,13 +17,17 @@ cdef enum:
 cdef inline void plan_blocks(
     const Job* job, Schedule* schedule, Phase run, int64_t scratch_bytes
 ) noexcept nogil:
+    """Plans the loop `cell_by_cell`, whose tiles are runs of BLOCK_CELLS cells."""
     start_tiling(&schedule.tiling, job, False)
     cut_exactly(&schedule.tiling, PLANE, BLOCK_CELLS)  # so that only the last block has a tail
     schedule.loop, schedule.run, schedule.scratch_bytes = CELL_BY_CELL, run, scratch_bytes
 
 
 cdef inline vec load_part(const char* array, int type, int64_t at, int64_t count) noexcept nogil:
-    """Loads `count` cells. Unlike v_load, it takes any type."""
+    """Loads `count` cells from cell `at` on, with 0 in the other lanes.
+
+    Unlike v_load, it takes any type.
+    """
     cdef double padded[LANES]
     cdef int lane
     array += at * size_of(type)

@@ -19,6 +19,10 @@ from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at,
 cdef inline void pool_block(
     const Job* job, const Operands* operands, const Tile* tile, Sink sink, bint guarded
 ) noexcept nogil:
+    """Combines the terms over one tile, and emits the results.
+
+    A `guarded` tile may end within a vector.
+    """
     cdef reducer.Constants constants = reducer.constants_for(job)
     cdef int type = job.source_type
     cdef int64_t size = size_of(type), inputs = job.terms, vector, number, offset

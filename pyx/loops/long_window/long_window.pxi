@@ -37,6 +37,7 @@ cdef enum:
 cdef uintptr_t allocate_long_window(
     const Job* job, const Schedule* schedule, LongWindow* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef int64_t windows = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH]
     cdef int64_t states = vectors_for(schedule.tiling.chunk[CHANNEL]), buffer = windows * states
     if has_adjacent_taps(job):
@@ -50,6 +51,7 @@ cdef uintptr_t allocate_long_window(
 
 
 cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexcept nogil:
+    """Lists the tile's windows. If each will take a lane, it also lists their Infos."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef int64_t depth, height, width, row, number, count = 0
@@ -85,6 +87,7 @@ cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexc
 cdef void reduce_along_rows(
     const LongWindow* shared, const char* source, int64_t count
 ) noexcept nogil:
+    """Pools `count` windows of adjacent taps, each into a lane, and emits them to the buffer."""
     cdef LongWindow loop = shared[0]
     cdef const Window* window
     cdef int64_t number, work = 0
@@ -108,6 +111,7 @@ cdef inline void reduce_group(
     const LongWindow* loop, const char* cells, int64_t taps, int64_t entry, int64_t vectors,
     bint guarded,
 ) noexcept nogil:
+    """Adds `taps` neighbouring pixels to the loop's states, one vector of channels at a time."""
     cdef int64_t vector, tap
     cdef const char* place
     cdef State state, earlier
@@ -128,7 +132,10 @@ cdef void append_channels(
     const LongWindow* shared, const char* source, const Window* window, int64_t position,
     int64_t vectors,
 ) noexcept nogil:
-    """Adds a window, or a later piece of one, to the loop's states."""
+    """Adds a window, or a later piece of one, to the loop's states.
+
+    Its first cell has this `position`.
+    """
     cdef LongWindow loop = shared[0]
     cdef int64_t read = vectors * LANES * CELL_BYTES
     cdef int64_t depth, height, entry, left, taps, work = 0
@@ -153,6 +160,7 @@ cdef void append_channels(
 cdef void finish_channels(
     const Job* job, const LongWindow* loop, const Window* window, int64_t vectors, int64_t target
 ) noexcept nogil:
+    """Turns the loop's states into one pixel's results, at cell `target` of the buffer."""
     cdef Infos column = infos_of(window.column), row = as_rows(job, infos_of(window.row))
     cdef int64_t vector
     for vector in range(vectors):
@@ -164,6 +172,7 @@ cdef void finish_channels(
 cdef void start_long_window(
     const Job* job, const Operands* operands, LongWindow* loop
 ) noexcept nogil:
+    """Sets the loop's values that are the same for all tiles."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, pixel_bytes = job.inner * size
     loop.constants = reducer.constants_for(job)
@@ -213,7 +222,7 @@ cdef void run_long_window(
 
 
 cdef int64_t long_window_chain(const Job* job) noexcept nogil:
-    """The most steps that one value goes through."""
+    """Gives the most additions in a row that one cell's value goes through."""
     cdef int64_t width = job.axes[2].reach
     cdef int64_t steps = ceil_div(width, TAPS_PER_GROUP)
     if has_adjacent_taps(job):

@@ -17,12 +17,14 @@ from stages.sink cimport Sink
 
 # From loops/states.pxi: State, load_all, state_vectors
 
+# The real cells of one window, or of a piece of one.
 cdef struct Window:
     int64_t source  # bytes from the tile's first plane
     int64_t depth, height, width
     WindowInfo column, row
 
 
+# One thread's values and buffers. split_window and rolling use this struct too.
 cdef struct LongWindow:
     reducer.Constants constants
     const char* end  # of the array
@@ -45,7 +47,7 @@ cdef inline State load_state(
 cdef inline State reduce_run(
     const LongWindow* loop, const char* cells, int64_t width, int64_t entry, State state
 ) noexcept nogil:
-    """Adds one row of a window to `state`, lane by lane."""
+    """Adds `width` cells of a row to `state`, lane by lane. The first has the position `entry`."""
     cdef int64_t step = LANES * CELL_BYTES
     cdef vec position = i_add(i_ramp(), i_all(entry)), last
     cdef State pair[2]
@@ -77,7 +79,7 @@ cdef inline State reduce_run(
 
 
 cdef inline State across_lanes(State state) noexcept nogil:
-    """Combines all lanes, into each."""
+    """Combines all the lanes, and gives the result in each of them."""
     cdef State partner = state
     cdef int level, part
     for level in range(1, LANE_LEVELS + 1):
@@ -90,6 +92,10 @@ cdef inline State across_lanes(State state) noexcept nogil:
 cdef State first_zero(
     const LongWindow* loop, const char* source, const Window* window
 ) noexcept nogil:
+    """Gives the state of the window's first zero.
+
+    Combining the lanes forgets whether +0 or -0 came first, and a maximum must give the first.
+    """
     cdef int64_t depth, height, width, work = 0
     cdef const char* row
     cdef double cell
@@ -107,6 +113,7 @@ cdef State first_zero(
 cdef inline State reduce_rows(
     const LongWindow* loop, const char* source, const Window* window, int64_t* work
 ) noexcept nogil:
+    """Gives the state of a whole window, in every lane."""
     cdef const char* cells
     cdef int64_t depth, height, entry, left, run
     state = reducer.empty(ANYTHING)
@@ -127,7 +134,10 @@ cdef void append_rows(
     const LongWindow* loop, const char* source, const Window* piece, int64_t entry, State* state,
     int64_t* work,
 ) noexcept nogil:
-    """Adds a later piece of a window, whose first cell is at position `entry`."""
+    """Adds a later piece of a window to `state`.
+
+    The piece's first cell has the position `entry`.
+    """
     cdef State later = reducer.shifted(reduce_rows(loop, source, piece, work), i_all(entry))
     later = reducer.combine(state[0], later, ANYTHING)
     if reducer.hides_order(later) and not reducer.hides_order(state[0]):
@@ -136,7 +146,7 @@ cdef void append_rows(
 
 
 cdef inline WindowInfo row_info(const Job* job, const Tile* tile) noexcept nogil:
-    """Of the windows in the tile's first row."""
+    """Describes the windows in the tile's first row, along the depth and the height."""
     return joined(
         info_along(job, 0, span_of(&job.axes[0], tile.begin[DEPTH])),
         info_along(job, 1, span_of(&job.axes[1], tile.begin[HEIGHT])),

@@ -41,8 +41,8 @@ cdef struct PartFlags:
 cdef struct Split:
     LongWindow rows
     Tiling windows  # tiles of one pixel
-    int64_t parts  # of each
-    int64_t piece[3]  # its most cells along each axis
+    int64_t parts  # of each window
+    int64_t piece[3]  # the most cells of a piece along each axis
     int64_t part_bytes  # of its PartFlags and its states
     vec* part_states
     char* piece_cells
@@ -52,6 +52,10 @@ cdef struct Split:
 cdef uintptr_t allocate_split(
     const Job* job, const Schedule* schedule, Split* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Chooses the pieces and the parts, and places the buffers from `scratch` on.
+
+    Gives the address after them.
+    """
     cdef int64_t cells = schedule.tiling.chunk[CHANNEL], vectors = vectors_for(cells), pieces = 1
     cdef int64_t reach
     cdef int axis
@@ -77,7 +81,10 @@ cdef uintptr_t allocate_split(
 cdef const char* place_piece(
     const Job* job, const Operands* operands, Split* loop, const Tile* box
 ) noexcept nogil:
-    """Gives its first cell, and tells the loop how the others lie."""
+    """Gives the address of a piece's first cell, and tells loop.rows how its other cells lie.
+
+    It loads the piece into scratch memory if its type or layout needs that.
+    """
     cdef Operand source = operand_of(job, operands, SOURCE)
     cdef LongWindow* rows = &loop.rows
     cdef int64_t channels = size_along(box, CHANNEL)
@@ -105,7 +112,7 @@ cdef const char* place_piece(
 cdef void reduce_part(
     const Job* job, const Operands* operands, Split* loop, const Tile* window, int number
 ) noexcept nogil:
-    """Into the loop's states."""
+    """Pools the pieces of one part of a window, in order, into loop.rows.states."""
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), pieces = 1, work = 0
     cdef int64_t at, left, skipped, entry
     cdef Task part = share_of(number, <int>loop.parts)
@@ -143,6 +150,10 @@ cdef void reduce_part(
 cdef void reduce_parts(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """The first phase, which pools the task's parts into the shared scratch memory.
+
+    Another thread may join them, so it saves the processor's flags with each part.
+    """
     cdef Split loop
     cdef int64_t number
     cdef char* part
@@ -163,7 +174,10 @@ cdef void reduce_parts(
 cdef void join_parts(
     const Job* job, const Operands* operands, Split* loop, const Tile* window, const char* parts
 ) noexcept nogil:
-    """Joins the window's saved `parts`. An overflow pass has none, and reduces them itself."""
+    """Joins a window's saved `parts` into loop.rows.states, and raises the flags that they saved.
+
+    If the window has only one part, or this is an overflow pass, it pools the parts itself.
+    """
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), vector
     cdef vec* joined_states = loop.rows.states
     cdef const vec* states = loop.part_states
@@ -190,6 +204,8 @@ cdef void join_parts(
 cdef void run_split_window(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """The last phase, which joins the parts of each of the task's windows and stores the results.
+    """
     cdef Split loop
     cdef Window infos
     cdef int64_t channels
@@ -213,7 +229,7 @@ cdef void run_split_window(
 cdef int64_t plan_split_window "pp_plan_split_window"(
     const Job* job, Schedule* schedule
 ) noexcept nogil:
-    """Gives a bound on the steps that one value goes through."""
+    """A tile is one part of one window. With several parts, there are two phases."""
     cdef Split loop
     start_tiling(&schedule.tiling, job, False)
     cut(&schedule.tiling, CHANNEL, MOST_SPLIT_CHANNELS)

@@ -28,7 +28,7 @@ cdef enum:
     COLUMN_RUN = 32
     AT_ONCE = 4
 
-# A sorted list has one row of scratch for each of its ranks.
+# One thread's buffers. A sorted list has one row of scratch memory for each of its ranks.
 cdef struct Columns:
     integer_t* lists[3]  # of runs of one, two and three columns
     integer_t* results
@@ -40,6 +40,7 @@ cdef struct Columns:
 
 
 cdef inline int64_t list_pitch() noexcept nogil:
+    """Gives the lanes from one rank of a list to the next."""
     return (COLUMN_RUN + MOST_HALO_VECTORS + 1) * LANES
 
 
@@ -56,7 +57,10 @@ cdef uintptr_t allocate_columns(Columns* loop, uintptr_t scratch) noexcept nogil
 cdef inline void sort_columns(
     const Columns* given, const integer_t* cells, int64_t vectors, int tall, bint plain
 ) noexcept nogil:
-    """`plain` cells are integers, and far from the array's end."""
+    """Sorts the keys of each column of `tall` cells, into lists[0].
+
+    `plain` promises that the cells are integers, and far from the array's end.
+    """
     cdef Columns loop = given[0]  # a copy stays in registers
     cdef const integer_t* place
     cdef vec wires[5]
@@ -77,7 +81,7 @@ cdef inline void sort_columns(
 cdef inline void add_column(
     const Columns* loop, int64_t vectors, int tall, int columns
 ) noexcept nogil:
-    """From the lists of that many columns to those of one more."""
+    """Merges each sorted list of so many `columns` with the next column, into lists[columns]."""
     cdef const integer_t* earlier = loop.lists[columns - 1]
     cdef const integer_t* later = loop.lists[0] + columns * loop.step
     cdef integer_t* merged = loop.lists[columns]
@@ -97,7 +101,10 @@ cdef inline void add_column(
 cdef inline void sort_lists(
     const Columns* loop, const integer_t* cells, int64_t lanes, int tall
 ) noexcept nogil:
-    """Each buffer goes as far as the later ones read."""
+    """Makes the sorted lists for `lanes` windows.
+
+    Each step goes as far along the row as the later steps read.
+    """
     cdef int64_t vectors = vectors_for(lanes + (loop.wide - 1) * loop.step)
     cdef const char* last = <const char*>(cells + loop.rows[tall - 1] + vectors * LANES)
     if not loop.keying.magnitude and last <= loop.end:
@@ -115,6 +122,10 @@ cdef inline void sort_lists(
 cdef inline void select_rank(
     const Columns* loop, integer_t* results, int64_t lanes, int rank
 ) noexcept nogil:
+    """Writes each window's cell of this rank, from the lists of its two halves.
+
+    It writes whole groups of AT_ONCE vectors.
+    """
     cdef int left = (loop.wide + 1) // 2, count = left * loop.tall, taken, part
     cdef int more = (loop.wide - left) * loop.tall
     cdef const integer_t* first = loop.lists[left - 1]
@@ -146,6 +157,7 @@ cdef inline void select_rank(
 
 
 cdef void write_rank(const Columns* loop, char* target, int64_t lanes, int rank) noexcept nogil:
+    """Calls select_rank, through a buffer if that would write past `lanes` cells."""
     cdef bint whole = lanes % (AT_ONCE * LANES) == 0
     select_rank(loop, <integer_t*>target if whole else loop.results, lanes, rank)
     if not whole:
@@ -156,6 +168,7 @@ cdef void pool_row(
     const Job* job, const Operands* operands, const Columns* loop, const integer_t* cells,
     int64_t output,
 ) noexcept nogil:
+    """Pools one row of outputs, a run at a time. `output` is the place of its first result."""
     cdef int64_t at = 0, lanes, length = job.axes[2].outputs * job.inner, work = 0
     cdef int64_t run = LANES * (COLUMN_RUN // 2 if loop.wide > 4 else COLUMN_RUN)
     cdef int rank = job.ranks.lowest

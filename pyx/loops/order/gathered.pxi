@@ -22,6 +22,7 @@ cdef enum:
     MOST_KEY_BITS = 16  # of the number of keys in a table, which is half full at most
     PROBES_PER_KEY = 4
 
+# A slot of the hash table. It is free while its count is 0.
 cdef struct Entry:
     integer_t key
     uint32_t count
@@ -50,7 +51,10 @@ cdef uintptr_t allocate_gathered(const Job* job, Gathered* loop, uintptr_t scrat
 cdef int64_t gather_window(
     const Job* job, const Operands* operands, integer_t* keys, int64_t first
 ) noexcept nogil:
-    """Those that are present, if the job says which. Gives their number."""
+    """Copies the keys of the window that starts at cell `first`, and gives their number.
+
+    If the job has presence flags, it copies only the keys that are present.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef const integer_t* cells = <const integer_t*>operands.source
     cdef const uint8_t* present = operands.presence if job.has_presence else NULL
@@ -78,6 +82,7 @@ cdef int64_t gather_window(
 
 
 cdef int64_t drop_key(integer_t* keys, int64_t count, integer_t unwanted) noexcept nogil:
+    """Removes every copy of a key, in place, and gives how many keys are left."""
     cdef int64_t at, kept = 0
     cdef integer_t key
     for at in range(count):

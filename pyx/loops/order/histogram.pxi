@@ -27,7 +27,8 @@ cdef enum:
     COARSE = 16  # the place of the coarse bins, after the fine ones
 
 cdef struct Histograms:
-    Bins* columns  # all columns of one place, then those of the next
+    # A histogram has 16 groups of fine bins, and then the coarse bins, each at its own `place`.
+    Bins* columns  # the bins of all columns for one place, then those for the next
     Bins* window
     int64_t width, kernel
     int64_t starts[17]  # the first column that each of the window's bins hold
@@ -46,6 +47,7 @@ cdef uintptr_t allocate_histograms(
 cdef inline void count_row(
     const Histograms* loop, const uint8_t* cells, int64_t step, int change
 ) noexcept nogil:
+    """Adds a row's cells to the columns' histograms, or with a `change` of -1 removes them."""
     cdef int64_t at, width = loop.width
     cdef Bins* columns = loop.columns
     cdef int value
@@ -56,6 +58,10 @@ cdef inline void count_row(
 
 
 cdef inline const Bins* bins_from(Histograms* loop, int place, int64_t start) noexcept nogil:
+    """Brings one group of the window's bins up to the window that starts at column `start`.
+
+    It slides the group there, or sums it afresh if that takes fewer steps.
+    """
     cdef const Bins* columns = loop.columns + place * loop.width
     cdef Bins bins = loop.window[place]
     cdef int64_t at
@@ -72,6 +78,7 @@ cdef inline const Bins* bins_from(Histograms* loop, int place, int64_t start) no
 
 
 cdef inline uint8_t find_cell(Histograms* loop, int64_t start, int rank) noexcept nogil:
+    """Gives the cell of this rank in the window that starts at column `start`."""
     cdef int coarse = find_bin(bins_from(loop, COARSE, start), &rank)
     return (coarse << 4 | find_bin(bins_from(loop, coarse, start), &rank)) ^ loop.flip
 
@@ -79,6 +86,7 @@ cdef inline uint8_t find_cell(Histograms* loop, int64_t start, int rank) noexcep
 cdef void count_plane(
     const Job* job, const Operands* operands, Histograms* loop, const uint8_t* cells, int64_t output
 ) noexcept nogil:
+    """Pools one channel of one plane. `output` is the place of its first result."""
     cdef const Axis* rows = &job.axes[1]
     cdef int64_t height, column, row, rank, start, counted = 0, work = 0
     memset(loop.columns, 0, (COARSE + 1) * loop.width * sizeof(Bins))

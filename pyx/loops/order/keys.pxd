@@ -19,6 +19,7 @@ cdef struct Keying:
 
 
 cdef inline Keying keying_for(const Job* job) noexcept nogil:
+    """Gives the bits that turn the job's cells into keys."""
     cdef integer_t sign = <integer_t>(<unsigned long long>1 << (LANE_BITS - 1))
     return Keying(
         sign if is_unsigned(job.source_type) else 0, ~sign if is_floating(job.source_type) else 0
@@ -26,12 +27,13 @@ cdef inline Keying keying_for(const Job* job) noexcept nogil:
 
 
 cdef inline integer_t key_of(Keying keying, integer_t bits) noexcept nogil:
-    """It is its own inverse."""
+    """Turns a cell's bits into its key, or a key back into the cell's bits."""
     cdef integer_t negative = (bits & -(keying.magnitude & 1)) >> (LANE_BITS - 1)
     return ((bits ^ (negative & keying.magnitude)) - negative) ^ keying.flip
 
 
 cdef inline vec keys_of(Keying keying, vec bits) noexcept nogil:
+    """Does key_of in each lane."""
     cdef vec change = i_and(i_below(bits, i_all(0)), i_all(keying.magnitude))
     change = i_subtract(i_xor(bits, change), i_below(i_all(0), change))
     return i_xor(change, i_all(keying.flip))
@@ -44,6 +46,7 @@ cdef inline integer_t nodata_key(const Job* job) noexcept nogil:
 cdef inline int64_t rank_at(
     const Job* job, const Operands* operands, int64_t output
 ) noexcept nogil:
+    """Gives the rank to pick in the window of this output."""
     return job.ranks.lowest if job.ranks.lowest == job.ranks.highest else operands.ranks[output]
 
 

@@ -29,14 +29,16 @@ cdef enum:
     UNROLLING = 4
     SLOT_BYTES = 24 * 1024  # in all, where that leaves runs of some length
 
-# A tap, or after those the low or the high output of a comparator; some lanes on.
+# A value in the network, read `shift` lanes further on. Sources count the taps first, and then the
+# low and the high output of each comparator.
 cdef struct Wire:
     int32_t source, shift
 
 cdef struct Comparator:
     Wire first, second
 
-# A comparator at work. An input that `moves` is a tap, and goes on with the run.
+# A comparator with the addresses of its values. An input that `moves` is a tap, which lies further
+# on for each run. Its field then has all bits set.
 cdef struct Exchange:
     const integer_t* first
     const integer_t* second
@@ -44,13 +46,14 @@ cdef struct Exchange:
     integer_t* high
     int64_t first_moves, second_moves
 
+# The comparators, the program that is compiled from them, and its buffers.
 cdef struct Network:
     Phases phases
     int taps, comparisons, exchanges
     int64_t run, halo  # in vectors
     Comparator* comparators
     Exchange* program
-    Wire* sorted  # then two more lists, and room for a merge
+    Wire* sorted  # the window's wires by rank; space for two more lists and a merge follows
     int32_t* last_use  # of each source
     integer_t** places  # of each source
     integer_t** free_slots
@@ -61,6 +64,10 @@ cdef struct Network:
 
 
 cdef uintptr_t allocate_network(const Job* job, Network* net, uintptr_t scratch) noexcept nogil:
+    """Sets the network's sizes, and places its buffers from `scratch` on.
+
+    Gives the address after them.
+    """
     cdef int64_t taps = real_taps(job), most = 24 * taps, slots = 3 * taps + 2
     net.phases, net.taps, net.comparisons, net.exchanges = phases_of(job), taps, 0, 0
     net.halo = 0
@@ -86,6 +93,7 @@ cdef uintptr_t allocate_network(const Job* job, Network* net, uintptr_t scratch)
 
 
 cdef void compare(Network* net, Wire* first, Wire* second) noexcept nogil:
+    """Adds a comparator of two wires, and replaces them by its low and its high output."""
     cdef int32_t low = net.taps + 2 * net.comparisons
     if first.source == GREATEST:
         first[0], second[0] = second[0], first[0]
@@ -99,7 +107,10 @@ cdef void merge(
     Network* net, Wire* merged, const Wire* first, int count, const Wire* second, int more,
     int shift,
 ) noexcept nogil:
-    """The second list is read `shift` lanes on."""
+    """Adds the comparators that merge two sorted lists, and writes the resulting wires to `merged`.
+
+    The lists have `count` and `more` wires. The second is read `shift` lanes further on.
+    """
     cdef Wire* wires = net.sorted + 3 * net.taps
     cdef int half = 1, distance, start, at
     while half < max(count, more):
@@ -120,6 +131,7 @@ cdef void merge(
 
 
 cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
+    """Adds the comparators that sort a list, and replaces its wires by the sorted ones."""
     cdef int half = count // 2
     if half:
         sort_wires(net, wires, half)
@@ -128,6 +140,11 @@ cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
 
 
 cdef void build_network(const Job* job, Network* net) noexcept nogil:
+    """Lists the comparators that sort a window, and leaves its wires in net.sorted.
+
+    Where columns are shared, it merges runs of 1, 2, 4 or more columns, by the binary digits of the
+    window's width.
+    """
     cdef int columns = job.axes[2].kernel if shares_columns(job) else 1
     cdef int tall = net.taps // columns, width = 1, done = 0, at
     cdef int step = job.axes[2].dilation * job.inner if columns > 1 else 0
@@ -146,7 +163,10 @@ cdef void build_network(const Job* job, Network* net) noexcept nogil:
 
 
 cdef void compile_network(const Job* job, Network* net, int lowest, int highest) noexcept nogil:
-    """Keeps what those ranks need, and gives each output a slot until its last use."""
+    """Writes the program of the comparators that the ranks from `lowest` to `highest` depend on.
+
+    Each output gets a slot of scratch memory, which is free again after the output's last use.
+    """
     cdef int32_t* last_use = net.last_use
     cdef integer_t* unused = net.slots
     cdef integer_t* outputs[2]
@@ -193,6 +213,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
 cdef inline void exchange(
     Exchange step, int64_t place, int64_t lanes, bint keeps_low, bint keeps_high
 ) noexcept nogil:
+    """Runs one comparator over `lanes` windows, from the window at `place` on."""
     cdef const integer_t* first = step.first + (place & step.first_moves)
     cdef const integer_t* second = step.second + (place & step.second_moves)
     cdef int64_t at = 0
@@ -224,6 +245,9 @@ cdef void run_program(const Network* net, int64_t place, int64_t lanes) noexcept
 cdef void take_ranks(
     const Job* job, const Network* net, int64_t place, int64_t vectors, bint upper
 ) noexcept nogil:
+    """Copies each window's cell of its rank to net.results[0], or if `upper` that of the next rank
+    to net.results[1].
+    """
     cdef Keying keying = keying_for(job)
     cdef int later = 1 if upper else 0
     cdef integer_t* results = net.results[later] + place
@@ -247,6 +271,7 @@ cdef void take_ranks(
 cdef void run_network(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Builds the network for the block, and runs it on the block's windows, a run at a time."""
     cdef bint pairs = job.ranks.with_next
     cdef int64_t place = 0, vectors, work = 0
     cdef Network net

@@ -22,10 +22,10 @@ from simd.vector cimport (
 cdef struct Pairs:
     Phases phases
     int64_t* offsets  # of the taps
-    vec* window  # its keys, and then whether they are present
+    vec* window  # the keys of a vector of windows, and then their presence flags
     integer_t* keys
-    integer_t* flags  # of the cells, as masks
-    integer_t* present  # their phases
+    integer_t* flags  # for each cell; all bits are set if it is present
+    integer_t* present  # those flags, split into phases
     integer_t* results
 
 
@@ -46,6 +46,10 @@ cdef uintptr_t allocate_pairs(const Job* job, Pairs* loop, uintptr_t scratch) no
 cdef inline void compare_pairs(
     const Job* job, const Pairs* loop, vec* keys, int taps, bint has_presence
 ) noexcept nogil:
+    """Writes the mode of every window to loop.results.
+
+    `keys` is scratch memory for the taps, and for their flags if `has_presence`.
+    """
     cdef vec prefers_smaller = i_all(0 if job.options.mode.first_tie else -1)
     cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-1 if job.missing.has_nodata else 0)
     cdef vec key, count, best, most, wins, same

@@ -19,6 +19,7 @@ from simd.vector cimport (
 cdef enum:
     LONGEST_RUN = 32  # vectors, that a loop may read past the last place
 
+# The shape of a block's phases. The arrays have an entry for each axis.
 cdef struct Phases:
     int64_t counts[3]
     int64_t lengths[3]  # of each phase
@@ -47,6 +48,7 @@ cdef Phases phases_of(const Job* job) noexcept nogil:
 
 
 cdef inline integer_t* allocate_phases(const Phases* phases, uintptr_t* scratch) noexcept nogil:
+    """Takes scratch memory for the keys of all the phases."""
     cdef int64_t count = phases.counts[0] * phases.counts[1] * phases.counts[2]
     return <integer_t*>allocate_from(
         scratch, count * phases.size * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES
@@ -54,17 +56,19 @@ cdef inline integer_t* allocate_phases(const Phases* phases, uintptr_t* scratch)
 
 
 cdef inline integer_t* allocate_places(const Phases* phases, uintptr_t* scratch) noexcept nogil:
+    """Takes scratch memory for one value at each place."""
     return <integer_t*>allocate_from(
         scratch, phases.places * LANE_BYTES + LONGEST_RUN * VECTOR_BYTES
     )
 
 
 cdef inline int64_t first_of_phase(const Axis* axis, int64_t phase) noexcept nogil:
+    """Gives the first cell of a phase along an axis."""
     return phase if axis.dilation == 1 else phase * axis.dilation % axis.stride
 
 
 cdef int64_t tap_offset(const Job* job, const Phases* phases, int64_t tap) noexcept nogil:
-    """Taps count in C order."""
+    """Gives how far a tap's key lies from its window's place. Taps count in C order."""
     cdef int64_t offset = 0, size = phases.size, own
     cdef const Axis* axis
     cdef int number
@@ -81,7 +85,10 @@ cdef inline void split_by(
     integer_t* keys, int64_t size, const integer_t* row, int64_t length, Keying keying,
     const char* end, int stride,
 ) noexcept nogil:
-    """Into all phases of a stride that is a power of two."""
+    """Deals a row's keys out to all the phases of a literal stride of 1, 2, 4 or 8.
+
+    The phases lie `size` keys apart, and each gets `length` keys, rounded up to whole vectors.
+    """
     cdef vec parts[8]
     cdef vec sorted[8]
     cdef vec first, second
@@ -106,7 +113,10 @@ cdef void split_row(
     const Job* job, const Phases* phases, integer_t* keys, const integer_t* row, Keying keying,
     const char* end,
 ) noexcept nogil:
-    """It may write on into the next row's place."""
+    """Deals one row's keys out to its phases along the width.
+
+    It may write on into the next row's place.
+    """
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t stride = axis.stride, inner = job.inner, length = phases.lengths[2]
     cdef int64_t phase, first, at
@@ -138,7 +148,10 @@ cdef void split_row(
 cdef void split_phases(
     const Job* job, const Phases* phases, integer_t* keys, const integer_t* cells, Keying keying
 ) noexcept nogil:
-    """In the order of memory, so that the processor sees the rows coming."""
+    """Turns the block's cells into keys, and writes them to their phases.
+
+    It reads the rows in the order of memory, so that the processor can prefetch them.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t last = cell_offset(job, job.outer - 1, axes[0].length - 1, axes[1].length - 1, 0)
     cdef const char* end = <const char*>(cells + last + axes[2].length * job.inner)
@@ -165,6 +178,7 @@ cdef void split_phases(
 
 
 cdef inline int64_t place_of_row(const Job* job, const Phases* phases, int64_t row) noexcept nogil:
+    """Gives the place of the first window in a row of outputs, counting the rows of all planes."""
     if phases.lengths[1] == job.axes[1].outputs and phases.lengths[0] == job.axes[0].outputs:
         return row * phases.pitches[1]
     cdef int64_t slice = row // job.axes[1].outputs, plane = slice // job.axes[0].outputs
@@ -176,6 +190,7 @@ cdef inline int64_t place_of_row(const Job* job, const Phases* phases, int64_t r
 cdef void pack_results(
     const Job* job, const Phases* phases, char* target, const integer_t* results
 ) noexcept nogil:
+    """Copies the results to a dense target, without the places that belong to no window."""
     cdef int64_t row, rows = job.outer * job.axes[0].outputs * job.axes[1].outputs
     cdef int64_t size = job.axes[2].outputs * job.inner * LANE_BYTES
     if rows * size == phases.places * LANE_BYTES:
@@ -187,6 +202,7 @@ cdef void pack_results(
 cdef void spread_ranks(
     const Job* job, const Phases* phases, integer_t* spread, const int32_t* ranks
 ) noexcept nogil:
+    """Copies each window's rank from a dense array to the window's place."""
     cdef int64_t row, at, count = job.axes[2].outputs * job.inner
     cdef integer_t* place
     for row in range(job.outer * job.axes[0].outputs * job.axes[1].outputs):

@@ -13,6 +13,7 @@ cdef struct RankSet:
 
 
 cdef inline int64_t words_in(int64_t ranks, int level) noexcept nogil:
+    """Gives the words that one level needs for so many ranks."""
     return (ranks >> 6 * (level + 1)) + 2
 
 
@@ -35,7 +36,7 @@ cdef inline void remove_rank(RankSet* ranks, uint64_t rank) noexcept nogil:
 
 
 cdef inline uint64_t first_from(const RankSet* ranks, uint64_t rank) noexcept nogil:
-    """There must be one."""
+    """Gives the least member from `rank` up. There must be one."""
     cdef uint64_t word = ranks.words[0][rank >> 6] >> (rank & 63)
     cdef int level = 0
     while not word:
@@ -49,7 +50,7 @@ cdef inline uint64_t first_from(const RankSet* ranks, uint64_t rank) noexcept no
 
 
 cdef inline uint64_t last_until(const RankSet* ranks, uint64_t rank) noexcept nogil:
-    """There must be one."""
+    """Gives the greatest member from `rank` down. There must be one."""
     cdef uint64_t word = ranks.words[0][rank >> 6] << (~rank & 63)
     cdef int level = 0
     while not word:
@@ -63,7 +64,10 @@ cdef inline uint64_t last_until(const RankSet* ranks, uint64_t rank) noexcept no
 
 
 cdef inline int64_t find_rank(RankSet* ranks, int64_t smaller) noexcept nogil:
-    """The member with this many below it. It takes a step for each that has crossed the cursor."""
+    """Gives the member that has `smaller` members below it, and moves the cursor there.
+
+    It takes a step for each member on the way, so it is quick when the window has changed little.
+    """
     if ranks.below > smaller:
         while ranks.below > smaller:
             ranks.cursor, ranks.below = last_until(ranks, ranks.cursor - 1), ranks.below - 1

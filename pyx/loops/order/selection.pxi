@@ -16,6 +16,10 @@ from simd.vector cimport (
 
 
 cdef void find_range(integer_t* keys, int64_t count, integer_t* ends) noexcept nogil:
+    """Writes the least key to ends[0] and the greatest to ends[1].
+
+    It overwrites a vector's worth after the keys.
+    """
     cdef vec least = i_all(keys[0]), greatest = least
     cdef int64_t at = 0
     v_store_lanes(keys + count, least)
@@ -32,7 +36,10 @@ cdef void find_range(integer_t* keys, int64_t count, integer_t* ends) noexcept n
 cdef void select_keys(
     const Gathered* loop, int64_t count, int64_t rank, integer_t* found
 ) noexcept nogil:
-    """Finds the keys of this rank and the next. It spoils the others."""
+    """Writes the key of this rank to found[0], and that of the next to found[1].
+
+    It overwrites the keys.
+    """
     cdef integer_t* keys = loop.keys
     cdef uint32_t* counters = loop.counters
     cdef integer_t ends[2]

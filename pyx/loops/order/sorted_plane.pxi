@@ -58,6 +58,10 @@ cdef uintptr_t allocate_sorted_plane(
 cdef void sort_plane(
     const Job* job, const Operands* operands, SortedPlane* loop, int64_t plane, int64_t channel
 ) noexcept nogil:
+    """Sorts one channel of one plane, writes each cell's rank, and empties the window.
+
+    For a mode, equal cells share a rank, and loop.order keeps one cell of each value.
+    """
     cdef int64_t cells = input_pixels(job), width = job.axes[2].length, inner = job.inner
     cdef const uint8_t* present = operands.presence
     cdef Keying keying = keying_for(job)
@@ -95,7 +99,10 @@ cdef void sort_plane(
 
 
 cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexcept nogil:
-    """Of values with the top count, the first to reach it is the one whose last cell is first."""
+    """Counts a cell that enters or leaves the window, and updates the tournament above its value.
+
+    Of the values with the top count, the first to reach it is the one whose last cell comes first.
+    """
     cdef uint64_t* tree = loop.spare
     cdef uint64_t node = loop.ranks[cell]
     if node == UINT32_MAX:
@@ -114,6 +121,11 @@ cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexc
 cdef inline void move_slabs(
     SortedPlane* loop, int64_t first, int64_t count, int64_t pitch, bint enters, bint for_mode
 ) noexcept nogil:
+    """Adds `count` slabs to the window, or removes them.
+
+    A slab is a window's cells at one place along the sliding axis. The first starts at cell
+    `first`.
+    """
     cdef int64_t _slab, at
     for _slab in range(count):
         for at in range(loop.slab_cells):
@@ -131,6 +143,7 @@ cdef inline void write_window(
     const Job* job, const Operands* operands, SortedPlane* loop, Keying keying, int64_t output,
     bint for_mode,
 ) noexcept nogil:
+    """Writes the quantile or the mode of the window as it now stands."""
     cdef int64_t cell, rank, place
     if for_mode:
         if not loop.spare[1] >> 32:
@@ -154,7 +167,10 @@ cdef inline void slide(
     const Job* job, const Operands* operands, const SortedPlane* plane, int number, int64_t cell,
     int64_t output, int64_t windows, bint for_mode,
 ) noexcept nogil:
-    """Through windows that share their taps, which lie `cover_step` apart."""
+    """Pools one line of windows along axis `number`, and leaves the window empty again.
+
+    The windows are those that share their taps, which lie cover_step outputs apart.
+    """
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t pitch = axis.dilation, output_pitch = cover_step(axis) * job.inner, window
     cdef int64_t moved = axis.stride // axis.common, kernel = axis.kernel
@@ -176,6 +192,7 @@ cdef inline void slide(
 cdef void slide_over_plane(
     const Job* job, const Operands* operands, SortedPlane* loop, int64_t first_output
 ) noexcept nogil:
+    """Pools every line of windows in a plane that has been sorted."""
     cdef const Axis* axes = &job.axes[0]
     cdef int number = sliding_axis(job), axis
     cdef int64_t step = cover_step(&axes[number]), cell, output, windows, line, rest

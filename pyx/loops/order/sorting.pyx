@@ -14,6 +14,7 @@ cdef enum:
 
 
 cdef void insert_each(const int64_t* keys, uint64_t* order, int64_t count) noexcept nogil:
+    """Sorts a short run of indices by insertion."""
     cdef int64_t at, place
     cdef uint64_t entry
     for at in range(1, count):
@@ -27,6 +28,7 @@ cdef void insert_each(const int64_t* keys, uint64_t* order, int64_t count) noexc
 cdef void sort_by_digit(
     const uint64_t* order, uint64_t* sorted, int64_t count, uint32_t* counters, int shift, int bits
 ) noexcept nogil:
+    """Moves the entries to `sorted` in the order of one digit, whose counts are in `counters`."""
     cdef uint32_t total = 0, last_digit = (1 << bits) - 1, digit
     cdef int64_t at
     for digit in range(last_digit + 1):
@@ -42,6 +44,10 @@ cdef void sort_by_digit(
 cdef void sort_run(
     const int64_t* keys, uint64_t* order, uint64_t* spare, int64_t count, uint32_t* counters
 ) noexcept nogil:
+    """Sorts a run of indices by their keys.
+
+    Each entry's upper half holds its key's leading bits meanwhile.
+    """
     cdef int64_t at, first = 0, least = INT64_MAX, greatest = INT64_MIN
     if count <= LONGEST_INSERTION:
         insert_each(keys, order, count)

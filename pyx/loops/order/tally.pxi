@@ -15,7 +15,10 @@ from simd.vector cimport integer_t
 cdef bint tally_keys(
     const Gathered* loop, int64_t count, bint first_tie, integer_t* mode
 ) noexcept nogil:
-    """Gives False if the table would not do."""
+    """Writes the commonest key to `mode`, and leaves the table empty again.
+
+    Gives False if the table filled up, or the keys collided too often.
+    """
     cdef uint64_t slot, last_slot = (<uint64_t>1 << loop.table_bits) - 1
     cdef int64_t at = 0, stop, used = 0, probes = PROBES_PER_KEY * count, work = 0
     cdef const integer_t* keys = loop.keys
@@ -44,7 +47,7 @@ cdef bint tally_keys(
 cdef bint sort_for_mode(
     const Gathered* loop, int64_t count, bint first_tie, const Task* task, integer_t* mode
 ) noexcept nogil:
-    """Gives False if memory ran out."""
+    """Writes the commonest key to `mode`, by sorting the keys. Gives False if memory ran out."""
     cdef int64_t* keys = <int64_t*>more_scratch(task, 3 * count * sizeof(int64_t))
     cdef int64_t at, first = 0, most = 0, soonest = 0
     if keys == NULL:

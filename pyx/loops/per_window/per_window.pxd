@@ -53,6 +53,7 @@ cdef struct Run:
     bint split  # it is one window, and the lanes are neighbouring taps of a row
     int64_t count, vectors, pitch, output_pitch  # of the lanes
 
+# A cursor over the taps of a run's first window. `left` counts this tap too, and is 0 at the end.
 cdef struct Tap:
     int64_t cell, left
     int64_t column, row
@@ -74,10 +75,15 @@ cdef inline Tap first_tap(const Run* run) noexcept nogil:
 
 
 cdef inline int64_t lanes_at(const Run* run, Tap tap) noexcept nogil:
+    """Gives how many lanes hold a cell at this tap.
+
+    A split window has fewer at the end of a row.
+    """
     return min(run.count, run.spans[2].count - tap.column) if run.split else run.count
 
 
 cdef inline void next_tap(const Run* run, Tap* tap) noexcept nogil:
+    """Advances the cursor in C order. In a split window it passes a tap for each lane."""
     cdef int64_t taps = lanes_at(run, tap[0]) if run.split else 1
     if unlikely(tap.left & (TAPS_PER_CHECKPOINT - 1) < taps):
         checkpoint()
@@ -94,14 +100,14 @@ cdef inline void next_tap(const Run* run, Tap* tap) noexcept nogil:
 
 
 cdef inline int64_t tap_along(const Run* run, Tap tap, int axis) noexcept nogil:
-    """The tap's number among the window's real ones along an axis."""
+    """Gives the tap's number among the window's real taps along an axis."""
     if axis or run.spans[0].count == 1:
         return tap.column if axis == 2 else tap.row if axis else 0
     return (run.taps - tap.left) // (run.spans[1].count * run.spans[2].count)
 
 
 cdef inline int64_t entry_of(const Run* run, Tap tap) noexcept nogil:
-    """The tap's mask entry, in the first window."""
+    """Gives the tap's mask entry in the run's first window."""
     cdef int64_t entry = first_entry(run.job)
     cdef int axis
     for axis in range(3):
@@ -111,7 +117,7 @@ cdef inline int64_t entry_of(const Run* run, Tap tap) noexcept nogil:
 
 
 cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcept nogil:
-    """Where the tap's cell would lie in a dense source, in the lane of that number."""
+    """Gives where the tap's cell in lane `number` would lie in a dense source, to report it."""
     if run.split:
         tap.column, number = tap.column + number, 0
     cdef int64_t position = run.place[PLANE] + step_along(run, PLANE, number)
@@ -128,6 +134,7 @@ cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcep
 cdef inline void read_tap(
     const Run* run, vec* cells, const char* array, int type, Tap tap
 ) noexcept nogil:
+    """Reads one tap of all the run's windows into `cells`. A split window's unused lanes get 0."""
     cdef int64_t at, lanes = lanes_at(run, tap)
     if run.count == 1 and type == FLOAT32:
         cells[0] = v_all(read_cell(array, FLOAT32, tap.cell))
@@ -141,6 +148,7 @@ cdef inline void read_tap(
 cdef inline void read_outputs(
     const Run* run, vec* values, const char* array, int type
 ) noexcept nogil:
+    """Reads each window's value from an array of the output's shape, into its lane or lanes."""
     cdef int64_t pitch = 0 if run.split else run.output_pitch
     read_run(values, array + run.output * size_of(type), type, pitch, run.count)
 
@@ -152,13 +160,17 @@ cdef inline void write_outputs(
 
 
 cdef inline void fill(const Run* run, vec* values, double value) noexcept nogil:
+    """Sets all the run's lanes of `values` to one value."""
     cdef int64_t at
     for at in range(run.vectors):
         values[at] = v_held(v_all(value))  # or it becomes a call of memset
 
 
 cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogil:
-    """A draw must meet the cells in order. Many channels make good runs."""
+    """Whether a window of so many taps, `row` of them in a row, is split among the lanes.
+
+    A random draw must meet the cells in order, and many channels fill the lanes better.
+    """
     return (
         taps >= SPLIT_TAPS and row >= 16 and job.place.all_channels < 8
         and job.operation != STOCHASTIC
@@ -166,8 +178,11 @@ cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogi
 
 
 cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogil:
-    """Where runs are long and their cells close. Of the pooled dimensions only the fastest will do,
-    so that windows which share a cell come in order."""
+    """Gives the dimension along which runs are long and their cells are close.
+
+    Of the pooled dimensions only the fastest will do, so that windows which share a cell come in
+    order.
+    """
     cdef int dim = WIDTH
     while dim > DEPTH and size_along(outputs, dim) == 1:
         dim -= 1
@@ -178,7 +193,11 @@ cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogi
 
 
 cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil:
-    """Completes a run of at most that many windows, from its place."""
+    """Completes a run from its place and its spans.
+
+    It takes at most `most` windows, which lie `pitch` cells apart, and ends before a window of
+    another shape.
+    """
     cdef const Job* job = run.job
     cdef const Axis* axis
     cdef int64_t cells_left
@@ -205,7 +224,10 @@ cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil
 
 
 cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) noexcept nogil:
-    """Gives False where it wraps around."""
+    """Moves the run along a dimension of the tile.
+
+    Gives False if it wrapped around to the start.
+    """
     cdef bint within = run.place[dim] + step < outputs.end[dim]
     cdef int64_t place = run.place[dim] + step if within else outputs.begin[dim]
     if place != run.place[dim] and DEPTH <= dim <= WIDTH:
@@ -217,6 +239,7 @@ cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) n
 cdef inline void visit_outputs(
     const Job* job, const Operands* operands, const Tile* outputs, Visitor visitor, void* scratch
 ) noexcept nogil:
+    """Cuts a box of outputs into runs, and calls the visitor on each."""
     cdef Run run
     cdef int64_t pitch, work = 0
     cdef int dim
@@ -252,6 +275,7 @@ cdef inline void visit_task(
     const Job* job, const Tiling* tiling, const Operands* operands, const Task* task,
     Visitor visitor,
 ) noexcept nogil:
+    """Calls the visitor on each run of the task's tiles."""
     cdef Tile tile = first_tile(tiling, task)
     while tile.left:
         visit_outputs(job, operands, &tile, visitor, task.scratch)
@@ -261,6 +285,7 @@ cdef inline void visit_task(
 cdef inline void plan_visits(
     const Job* job, Schedule* schedule, int64_t scratch_bytes
 ) noexcept nogil:
+    """Cuts the outputs into tiles of about equal work. The caller sets schedule.run."""
     cdef int64_t taps = real_taps(job)
     cdef int64_t fewest = 1 if splits(job, taps, job.axes[2].reach) else 2 * FEW_WINDOWS
     cdef int64_t windows = max(VISITED_TILE_TAPS // taps, fewest)

@@ -14,6 +14,7 @@ cdef struct Sums:
 
 
 cdef inline bint is_long(const Run* run) noexcept nogil:
+    """Whether the run's windows have so many taps that their sums must be compensated."""
     return run.taps > LONGEST_PLAIN_SUM
 
 
@@ -24,7 +25,10 @@ cdef inline void start_sums(const Run* run, Sums* sums) noexcept nogil:
 
 
 cdef inline void add_term(Sums* sums, int64_t at, vec term, bint compensated) noexcept nogil:
-    """In a long window, the rounding errors are added up too, by Knuth's TwoSum."""
+    """Adds a term to vector `at` of the sums.
+
+    If `compensated`, it also adds up the rounding errors, by Knuth's TwoSum.
+    """
     cdef vec before = sums.values[at], rounded = v_add(before, term), taken, error
     sums.values[at] = rounded
     if compensated:
@@ -34,7 +38,8 @@ cdef inline void add_term(Sums* sums, int64_t at, vec term, bint compensated) no
 
 
 cdef inline void join_lanes(const Run* run, vec* values, bint peaks) noexcept nogil:
-    """Gives each lane of a split window the sum of all, or their peak."""
+    """Sets each lane of a split window to the sum of all its lanes, or to their maximum if `peaks`.
+    """
     cdef double lane, joined = 0
     cdef int64_t at
     if run.split:
@@ -45,6 +50,7 @@ cdef inline void join_lanes(const Run* run, vec* values, bint peaks) noexcept no
 
 
 cdef inline void finish_sums(const Run* run, Sums* sums) noexcept nogil:
+    """Adds the finite rounding errors back, and leaves each window's sum in sums.values."""
     cdef int64_t at
     if is_long(run):
         for at in range(run.vectors):

@@ -1,4 +1,6 @@
-# What scan.pxi and long_window/rows.pxi do for one channel, where the lanes hold several.
+# The rolling loop's totals, suffixes and prefixes, where the lanes hold channels.
+#
+# With one channel, long_window/rows.pxi and scan.pxi make those instead.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -19,6 +21,7 @@ cdef struct Pixels:
 
 
 cdef inline State load_pixel(const Pixels* pixels, int64_t at) noexcept nogil:
+    """Gives the state of one pixel, which is empty outside the series."""
     if unlikely(<uint64_t>at >= <uint64_t>pixels.length):
         return reducer.empty(ANYTHING)
     cdef const char* cells = pixels.cells + at * pixels.pitch
@@ -29,6 +32,7 @@ cdef inline State load_pixel(const Pixels* pixels, int64_t at) noexcept nogil:
 cdef inline State append_pixels(
     Pixels pixels, int64_t first, int64_t stop, State state
 ) noexcept nogil:
+    """Gives `state` combined with the pixels from `first` to `stop`."""
     cdef int64_t at
     for at in range(first, stop):
         state = reducer.combine(state, load_pixel(&pixels, at), ANYTHING)
@@ -38,6 +42,8 @@ cdef inline State append_pixels(
 cdef inline void set_suffixes(
     Pixels pixels, int64_t first, int64_t count, State between, vec* windows
 ) noexcept nogil:
+    """Starts each of `count` windows with its suffix of a block, followed by the state `between`.
+    """
     cdef State passed = reducer.empty(ANYTHING)
     cdef int64_t at
     for at in range(count - 1, -1, -1):
@@ -48,6 +54,7 @@ cdef inline void set_suffixes(
 cdef inline void add_prefixes(
     Pixels pixels, int64_t first, int64_t count, vec* windows
 ) noexcept nogil:
+    """Ends each of `count` windows with its prefix of the pixels from `first` on."""
     cdef State passed = reducer.empty(ANYTHING)
     cdef int64_t at
     for at in range(count):

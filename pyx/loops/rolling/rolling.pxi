@@ -48,6 +48,7 @@ cdef enum:
     MOST_BYTES_AHEAD = 4 * 1024 * 1024  # that the last cache would keep
     WINDOWS_PER_TILE = 4  # in its length, since each tile makes its own totals
 
+# One thread's values and buffers.
 cdef struct Rolling:
     LongWindow rows
     Series series
@@ -63,6 +64,7 @@ cdef struct Rolling:
 cdef uintptr_t allocate_rolling(
     const Job* job, const Schedule* schedule, Rolling* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef const Axis* axis = &loop.axis
     cdef int64_t blocks = most_cells_under(axis, schedule.tiling.chunk[WIDTH]) // loop.block + 2
     cdef int64_t capacity = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
@@ -88,6 +90,7 @@ cdef uintptr_t allocate_rolling(
 
 
 cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
+    """Sets the windows over the series, the length of a block, and whether blocks are scanned."""
     cdef Axis* axis = &loop.axis
     axis[0] = job.axes[2]
     if is_backward(job):
@@ -113,6 +116,7 @@ cdef inline Pixels pixels_at(const Rolling* loop, const char* cells) noexcept no
 cdef inline void append_cells(
     Rolling* loop, int64_t first, int64_t stop, State* state, int64_t* work
 ) noexcept nogil:
+    """Adds the real cells from `first` to `stop` to `state`."""
     cdef Window piece
     cdef const char* cells
     first, stop = max(first, 0), min(stop, loop.axis.length)
@@ -130,7 +134,7 @@ cdef inline void append_cells(
 
 
 cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil:
-    """Block 0 starts at cell `origin`."""
+    """Builds the tree of totals for the cells `under` a tile. Block 0 starts at cell `origin`."""
     cdef Totals* totals = &loop.totals
     cdef int64_t number, first, middle, stop = under.first + under.count, work = 0
     cdef State state
@@ -151,7 +155,11 @@ cdef int64_t scan_block(
     Rolling* loop, int64_t origin, int64_t number, int64_t output, int64_t end,
     const char* target,
 ) noexcept nogil:
-    """Lists the states of the windows that start in a block, and gives their count."""
+    """Writes the states of the windows that start in a block to loop.rows.states, and gives their
+    count.
+
+    The first is that of `output`, and they stop before `end`. `target` serves only for prefetching.
+    """
     cdef int64_t first = origin + number * loop.block, stride = loop.axis.stride, at, lane
     cdef int64_t skipped = start_of(&loop.axis, output) - first
     cdef int64_t count = min(ceil_div(loop.block - skipped, stride), end - output)
@@ -182,13 +190,18 @@ cdef int64_t scan_block(
 
 
 cdef inline uint64_t place_of(uint64_t lane, int part) noexcept nogil:
+    """Gives where one vector's part of a lane lies in a row of states, counted in lanes."""
     return (lane // LANES * state_vectors() + part) * LANES + lane % LANES
 
 
 cdef inline WindowInfo rolling_info(
     const Job* job, const Axis* axis, int64_t output
 ) noexcept nogil:
-    """Positions count from the series' start, and a compact mask's from the window's."""
+    """Describes one window.
+
+    Positions count from the series' start, but a compact mask's entries count from the window's
+    start.
+    """
     cdef Span span = rolling_span(axis, output)
     cdef int64_t entry = axis.before - output * axis.stride if job.compact_mask else 0
     if is_backward(job) or MASKING:
@@ -199,7 +212,10 @@ cdef inline WindowInfo rolling_info(
 cdef bint list_rolling_infos(
     const Job* job, const Rolling* loop, int64_t output, int64_t count
 ) noexcept nogil:
-    """Gives False if the first serves all."""
+    """Lists the Infos of `count` windows from `output` on.
+
+    Gives False if they are all alike, and then writes only the first vector.
+    """
     cdef Axis axis = loop.axis
     cdef Infos* columns = loop.rows.columns
     cdef WindowInfo first = rolling_info(job, &axis, output)
@@ -234,6 +250,7 @@ cdef void finish_rolling(
     const Job* job, const Schedule* schedule, const Operands* operands, const Rolling* loop,
     const Tile* outputs, Infos rows,
 ) noexcept nogil:
+    """Turns the listed states into results and stores them, where each lane holds a window."""
     cdef int64_t count = size_along(outputs, WIDTH), vector
     cdef bint varies = reducer.needs_infos() and list_rolling_infos(
         job, loop, outputs.begin[WIDTH], count
@@ -259,6 +276,7 @@ cdef void finish_pixels(
     const Job* job, const Schedule* schedule, const Operands* operands, const Rolling* loop,
     const Tile* outputs, Infos rows,
 ) noexcept nogil:
+    """Turns the listed states into results and stores them, where the lanes hold channels."""
     cdef int64_t count = size_along(outputs, WIDTH), first = outputs.begin[WIDTH], at, pitch = LANES
     cdef bint buffered = converts_results(job, schedule) or size_along(outputs, CHANNEL) < LANES
     cdef Axis axis = loop.axis
@@ -283,6 +301,7 @@ cdef void roll_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, Rolling* loop,
     const Tile* tile,
 ) noexcept nogil:
+    """Totals the blocks under a tile, and then pools its windows, a batch at a time."""
     cdef int64_t output = tile.begin[WIDTH], end = tile.end[WIDTH], number = 0, count, at, work = 0
     cdef int64_t origin = start_of(&loop.axis, output)
     cdef Tile outputs = tile[0]
@@ -337,7 +356,7 @@ cdef void run_rolling(
 
 
 cdef int64_t plan_rolling "pp_plan_rolling"(const Job* job, Schedule* schedule) noexcept nogil:
-    """Gives the most steps that one value goes through."""
+    """A tile is a stretch of one series, a few windows long, with one vector of channels."""
     cdef Rolling loop
     cdef const Axis* axis = &loop.axis
     cut_series(job, &loop)

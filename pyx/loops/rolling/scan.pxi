@@ -24,6 +24,7 @@ cdef struct Scan:
 
 
 cdef inline State in_order(State passed, State state, bint upward) noexcept nogil:
+    """Combines what a scan has passed with its next state, with the earlier cells first."""
     if upward:
         return reducer.combine(passed, state, ANYTHING)
     return reducer.combine(state, passed, ANYTHING)
@@ -32,7 +33,11 @@ cdef inline State in_order(State passed, State state, bint upward) noexcept nogi
 cdef inline void scan(
     const Scan* shared, const char* series, int64_t first, const char* wanted, bint upward
 ) noexcept nogil:
-    """Of the block from cell `first`. Meanwhile it prefetches as many cells from `wanted`."""
+    """Writes the prefixes of the block from cell `first` if `upward`, and otherwise its suffixes.
+
+    Each covers only its own lane's stretch. Meanwhile it prefetches a block's worth of cells from
+    `wanted`.
+    """
     cdef Scan loop = shared[0]
     cdef int64_t pitch = loop.pitch, block = pitch * LANES, square, at, lane
     cdef int64_t low_lane = 0, high_lane = 0
@@ -74,7 +79,9 @@ cdef inline void scan(
 
 
 cdef inline State other_stretches(State totals, bint upward) noexcept nogil:
-    """For each lane, of all the lanes below it if `upward`, or else above it."""
+    """Gives each lane the total of all the lanes below it if `upward`, and otherwise of those
+    above.
+    """
     cdef State others = reducer.empty(ANYTHING), nothing = others, passed = totals
     cdef vec takes
     cdef int level, part
@@ -93,7 +100,9 @@ cdef inline State other_stretches(State totals, bint upward) noexcept nogil:
 
 
 cdef void join_scans(const Scan* shared, State between, vec* windows) noexcept nogil:
-    """Lists the windows' states in their order."""
+    """Combines each suffix, the state `between` and each prefix, and writes the windows in their
+    order.
+    """
     cdef Scan loop = shared[0]
     cdef int64_t squares = loop.pitch // LANES, square, lane, at
     cdef vec rows[LANES]

@@ -17,6 +17,7 @@ from stages.boxes cimport Operand, corner_of, lies_in_rows, load_box, operand_of
 cdef enum:
     SERIES_RUN = 4096  # pixels that are loaded at once, and at least a block
 
+# The cells of one tile's row. `box` is the part that was last loaded.
 cdef struct Series:
     const Job* job
     Operand operand
@@ -34,17 +35,19 @@ cdef struct Loaded:
 
 
 cdef inline Span rolling_span(const Axis* axis, int64_t output) noexcept nogil:
-    """As span_of, without its divisions. It gives only the counts."""
+    """Gives the counts that span_of would give, without its divisions."""
     cdef int64_t start = output * axis.stride - axis.before, stop = start + axis.kernel
     cdef int64_t count = max(min(stop, axis.length) - max(start, 0), 0)
     return Span(0, count, 0, max(min(stop, axis.length + axis.after) - start, 0))
 
 
 cdef inline bint has_full_windows(const Axis* axis, int64_t first, int64_t stop) noexcept nogil:
+    """Whether the windows from `first` to `stop` hold no padding."""
     return rolling_span(axis, first).count == rolling_span(axis, stop - 1).count == axis.kernel
 
 
 cdef void open_series(Series* series, const Operands* operands, const Tile* tile) noexcept nogil:
+    """Points the series at a tile's row, and finds out whether it can be read where it lies."""
     cdef const Job* job = series.job
     cdef int64_t pitches[3]
     series.operand, series.box, series.cells = operand_of(job, operands, SOURCE), tile[0], NULL
@@ -60,6 +63,7 @@ cdef void open_series(Series* series, const Operands* operands, const Tile* tile
 
 
 cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
+    """Divides the loaded values of dy by their windows' divisors, in place."""
     cdef const Job* job = series.job
     cdef Axis axis = job.axes[2]
     cdef int64_t first = series.box.begin[WIDTH], stop = series.box.end[WIDTH], output, at
@@ -78,6 +82,7 @@ cdef void divide_gradients(const Series* series, double* terms) noexcept nogil:
 
 
 cdef void spread_gradients(Series* series, const Loaded* run) noexcept nogil:
+    """Fills a run with dy over its divisors, a stride apart, with zeros between."""
     cdef int64_t stride = series.job.axes[2].stride, size = series.pixel_bytes, output
     cdef int64_t first = ceil_div(run.first, stride), stop = ceil_div(run.stop, stride)
     cdef char* terms = run.buffer if stride == 1 else series.terms
@@ -93,7 +98,10 @@ cdef void spread_gradients(Series* series, const Loaded* run) noexcept nogil:
 
 
 cdef const char* fetch(Series* series, Loaded* run, int64_t first, int64_t stop) noexcept nogil:
-    """Makes the real cells of a range readable, and gives the place that cell 0 would have."""
+    """Makes the real cells from `first` to `stop` readable, loading them into `run` if need be.
+
+    Gives the address that cell 0 would have, and sets series.end.
+    """
     if series.cells != NULL:
         return series.cells
     first, stop = max(first, 0), min(stop, series.length)

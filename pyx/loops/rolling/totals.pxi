@@ -38,6 +38,7 @@ cdef inline void put_total(const Totals* totals, int64_t node, State state) noex
 
 
 cdef void join_blocks(const Totals* totals) noexcept nogil:
+    """Fills in the tree's inner nodes from the blocks' states."""
     cdef int64_t node, work = 0
     put_total(totals, 0, reducer.empty(ANYTHING))
     for node in range(totals.count - 1, 0, -1):
@@ -47,7 +48,7 @@ cdef void join_blocks(const Totals* totals) noexcept nogil:
 
 
 cdef State total_of(const Totals* totals, int64_t first, int64_t stop) noexcept nogil:
-    """Of the blocks from `first` to `stop`, and the head of the next."""
+    """Gives the state of the blocks from `first` to `stop`, with the head of the next block."""
     cdef State earlier = reducer.empty(ANYTHING), later = earlier
     stop -= totals.first
     if 0 <= stop < totals.count:

@@ -14,6 +14,7 @@ from simd.vector cimport vec
 # From loops/states.pxi: State, state_vectors
 # From loops/states_x4.pxi: StateX4, combine_x4, get_x4, put_x4
 
+# The windows along one axis of a tile.
 cdef struct Line:
     const Span* spans  # one per result; `first` counts from the line's start
     int64_t results
@@ -24,7 +25,11 @@ cdef struct Line:
 cdef inline void pool_columns(
     Line line, vec* cells, vec* results, int64_t pitch, bint four, bint quick
 ) noexcept nogil:
-    """Runs down one column of states, or `four` side by side. It spoils the cells."""
+    """Pools down one column of states, or down `four` side by side, whose rows lie `pitch` apart.
+
+    A window that starts after the last block makes a new block, whose cells it overwrites with
+    their suffixes. `running` then grows the prefix of the cells after that block.
+    """
     cdef int64_t jump = line.step * pitch, phase, number, work = 0
     cdef State empty = reducer.empty(ANYTHING)
     cdef StateX4 nothing = StateX4(empty, empty, empty, empty), running = nothing, result
@@ -67,7 +72,10 @@ cdef inline void pool_columns(
 cdef void pool_line(
     const Line* line, vec* cells, vec* results, int64_t width, bint careful
 ) noexcept nogil:
-    """Cells and results are rows of `width` states."""
+    """Pools along the line, where the cells and the results are rows of `width` states.
+
+    It overwrites the cells.
+    """
     cdef int64_t pitch = width * state_vectors(), at = 0, work = 0
     while at < pitch:
         count_work(&work, line.results + line.spans[0].count)

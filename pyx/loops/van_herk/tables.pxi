@@ -17,12 +17,14 @@ from stages.sink cimport Sink, allocate_buffer
 # From loops/states.pxi: state_bytes
 # From loops/van_herk/line.pxi: Line
 
+# One row of the source under a tile.
 cdef struct SourceRow:
     const char* cells
     lane_t divisor  # going backward
     int64_t entry
 
 
+# One thread's tables and buffers. The arrays of three have an entry for each axis.
 cdef struct VanHerk:
     reducer.Constants constants
     const char* end  # of the array
@@ -47,18 +49,21 @@ cdef struct VanHerk:
 
 
 cdef inline int64_t most_under(const Job* job, int axis, int64_t results) noexcept nogil:
+    """Gives the most source cells along an axis that so many results draw on."""
     if is_backward(job):
         return most_outputs_over(&job.axes[axis], results)
     return most_cells_under(&job.axes[axis], results)
 
 
 cdef inline int64_t states_across(const Job* job, int64_t pixels, int64_t channels) noexcept nogil:
+    """Gives the states in one row. Many channels start a new vector for each pixel."""
     return vectors_for(pixels * channels) if job.inner < LANES else pixels * vectors_for(channels)
 
 
 cdef uintptr_t allocate_van_herk(
     const Job* job, const Schedule* schedule, VanHerk* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef const int64_t* chunk = &schedule.tiling.chunk[0]
     cdef int64_t under[3]
     cdef int64_t tallest[2]
@@ -91,7 +96,11 @@ cdef uintptr_t allocate_van_herk(
 
 
 cdef void list_axis(const Job* job, const Tile* tile, VanHerk* loop, int number) noexcept nogil:
-    """A compact mask's positions count taps from the tile's first window, less each result's."""
+    """Lists the tile's windows along one axis, and describes each of its cells and results.
+
+    For a compact mask, positions count taps from the tile's first window. Each result then
+    subtracts its own window's start.
+    """
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t begin = tile.begin[DEPTH + number], end = tile.end[DEPTH + number]
     cdef int64_t scale = entry_scale(job, number), origin = start_of(axis, begin), at, place
@@ -129,6 +138,7 @@ cdef void list_axis(const Job* job, const Tile* tile, VanHerk* loop, int number)
 cdef void list_column_infos(
     const VanHerk* loop, Infos* columns, const WindowInfo* infos, int64_t pixels, int64_t channels
 ) noexcept nogil:
+    """Spreads the descriptions of a row's pixels over the lanes that hold those pixels."""
     cdef int64_t pixel, at, lane = 0, work = 0
     if loop.transposing and pixels:
         columns[vectors_for(pixels * channels) - 1] = no_infos()
@@ -143,6 +153,7 @@ cdef void list_column_infos(
 
 
 cdef void list_width(const Job* job, const Tile* tile, VanHerk* loop) noexcept nogil:
+    """Writes all the tables that depend on the tile's columns."""
     cdef int64_t channels = size_along(tile, CHANNEL), pixels = size_along(tile, WIDTH)
     cdef int64_t per_pixel = channels if loop.transposing else vectors_for(channels), at, work = 0
     list_axis(job, tile, loop, 2)
@@ -160,7 +171,10 @@ cdef void list_width(const Job* job, const Tile* tile, VanHerk* loop) noexcept n
 
 
 cdef bint is_inner(const Job* job, const Tiling* tiling, int64_t begin, int64_t end) noexcept nogil:
-    """Whether a range of columns is a whole tile's, and has the same tables as all others such."""
+    """Whether a range of columns is a whole tile that meets no edge.
+
+    All such tiles have the same tables.
+    """
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t extent = extent_of(axis)
     if (
@@ -175,7 +189,7 @@ cdef bint is_inner(const Job* job, const Tiling* tiling, int64_t begin, int64_t 
 
 
 cdef inline SourceRow moved_along(const Job* job, SourceRow row, int64_t columns) noexcept nogil:
-    """The same row, for a tile that lies `columns` further on."""
+    """Gives the same row for a tile that lies `columns` further on."""
     cdef int64_t stride = job.axes[2].stride
     cdef int64_t pixels = columns // stride if is_backward(job) else columns * stride
     row.cells += pixels * job.inner * CELL_BYTES
@@ -186,6 +200,10 @@ cdef inline SourceRow moved_along(const Job* job, SourceRow row, int64_t columns
 cdef int64_t list_source_rows(
     const Job* job, const char* source, const Tile* tile, VanHerk* loop
 ) noexcept nogil:
+    """Lists the rows under the tile, and gives their number.
+
+    It repeats the last to fill a vector.
+    """
     cdef int64_t plane, depth, height, cell, count = 0, work = 0
     cdef int64_t first_slice = loop.under[0].first, first_row = loop.under[1].first
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
@@ -217,6 +235,7 @@ cdef int64_t list_source_rows(
 cdef inline bint shares_columns(
     const Job* job, const Tiling* tiling, const Tile* tile, const Tile* other
 ) noexcept nogil:
+    """Whether the tables of one tile's columns serve the other."""
     return size_along(tile, CHANNEL) == size_along(other, CHANNEL) and (
         same_range(tile, other, WIDTH) or (
             is_inner(job, tiling, tile.begin[WIDTH], tile.end[WIDTH])

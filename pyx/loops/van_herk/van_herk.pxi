@@ -40,7 +40,7 @@ cdef enum:
     STATE_BYTES = 256 * 1024  # of states, where the windows allow
     CHANNEL_VECTORS = 4
 
-# What the lanes hold during the pass along the width, where they do not hold channels.
+# The loop's forms: what the lanes hold in the pass along the width, if they do not hold channels.
 cdef enum:
     IN_ROWS, IN_PIECES
 
@@ -48,6 +48,7 @@ cdef enum:
 cdef inline vec load_row(
     const VanHerk* loop, const SourceRow* row, int64_t cell, int64_t vector
 ) noexcept nogil:
+    """Loads a vector of a source row. Going backward, it divides that by its windows' divisors."""
     cdef const char* place = row.cells + cell * CELL_BYTES
     cdef vec cells = v_load_before(place, loop.end)
     prefetch(place + loop.ahead)
@@ -57,6 +58,7 @@ cdef inline vec load_row(
 
 
 cdef inline void put_in_line(const VanHerk* loop, int64_t at, vec cells) noexcept nogil:
+    """Writes the state of a vector of cells to place `at` of loop.line."""
     cdef vec position = i_all(loop.positions[at] if MASKING else 0)
     put_state(loop.line, at, load_all(&loop.constants, cells, position))
 
@@ -64,7 +66,9 @@ cdef inline void put_in_line(const VanHerk* loop, int64_t at, vec cells) noexcep
 cdef void pool_transposed(
     const VanHerk* shared, const SourceRow* rows, int64_t channels, vec* results
 ) noexcept nogil:
-    """Pools LANES rows along the width."""
+    """Transposes LANES rows, pools them along the width, and transposes their states back into
+    `results`.
+    """
     cdef VanHerk loop = shared[0]
     cdef vec block[LANES]
     cdef int64_t vector, lane, part, parts = state_vectors(), work = 0
@@ -91,7 +95,7 @@ cdef void pool_transposed(
 cdef void pool_channels(
     const VanHerk* shared, const SourceRow* listed, int64_t inner, int64_t vectors, vec* results
 ) noexcept nogil:
-    """Pools one row along the width."""
+    """Pools one row along the width, with channels in the lanes, into `results`."""
     cdef VanHerk loop = shared[0]
     cdef SourceRow row = listed[0]
     cdef int64_t pixel, vector, at = 0, work = 0
@@ -109,7 +113,10 @@ cdef void pool_channels(
 cdef const vec* pool_axes(
     const Job* job, const Operands* operands, const Tile* tile, VanHerk* loop
 ) noexcept nogil:
-    """Gives the states of the tile's results, row after row."""
+    """Pools the tile along the width, the height and the depth in turn.
+
+    Gives the states of its results, row after row.
+    """
     cdef int64_t count = list_source_rows(job, operands.source, tile, loop), row = 0
     cdef int64_t channels = size_along(tile, CHANNEL), width = loop.result_width, number, pitch
     cdef vec* states = loop.planes[0]
@@ -144,7 +151,10 @@ cdef inline void finish_states(
     const VanHerk* loop, const vec* states, Infos rows, Sink sink,
     int64_t vectors, int64_t pitch, int64_t ahead,
 ) noexcept nogil:
-    """Each run of `vectors` starts `pitch` cells after the last."""
+    """Turns one row of states into results and emits them.
+
+    Each run of `vectors` starts `pitch` cells after the run before it.
+    """
     cdef int64_t at, target = 0, left = vectors, work = 0
     for at in range(loop.result_width):
         count_work(&work, 1)
@@ -162,6 +172,7 @@ cdef void finish_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const VanHerk* shared, const vec* states,
 ) noexcept nogil:
+    """Turns the tile's states into results, and stores them row by row."""
     cdef VanHerk loop = shared[0]
     cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height, work = 0
     cdef int64_t run = channels * (size_along(tile, WIDTH) if loop.transposing else 1)
@@ -204,6 +215,8 @@ cdef inline bint lacks_rows(const Job* job) noexcept nogil:
 cdef int64_t count_pieces(
     const Job* job, const Schedule* schedule, const Tile* tile
 ) noexcept nogil:
+    """Gives how many tiles of one row, from this one on, are pooled at once in the form IN_PIECES.
+    """
     cdef int64_t begin = tile.begin[WIDTH], width = size_along(tile, WIDTH), pieces = 0
     if schedule.form == IN_PIECES:
         while (
@@ -217,6 +230,10 @@ cdef int64_t count_pieces(
 cdef void run_van_herk(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Pools the task's tiles.
+
+    It lists a table anew only when a tile needs another, and repeats a tile in which it met a NaN.
+    """
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef VanHerk loop
     cdef NanCheck check = start_nan_check(OMITTING)  # whose loads hide NaN from the flag
@@ -256,6 +273,7 @@ cdef void run_van_herk(
 
 
 cdef int64_t plan_van_herk "pp_plan_van_herk"(const Job* job, Schedule* schedule) noexcept nogil:
+    """Cuts tiles whose states fit the second-level cache, unless the windows need larger ones."""
     cdef Tiling* tiling = &schedule.tiling
     cdef int64_t capacity = STATE_BYTES * LANES // state_bytes()
     cdef int64_t least[3]

@@ -1,0 +1,298 @@
+"""What each loop and each optional variant of the CPU kernels gains. docs/loops.md has the results.
+
+    python benchmarks/loops.py [PATTERN]
+
+It times a few typical jobs with a loop or a variant and without it, and prints Markdown tables.
+A gain is the time without over the time with. PATTERN picks loops and variants by their names, and
+"missing" picks the last table, which compares the two ways to pass over missing cells.
+
+Jobs run on one thread, and are timed by that thread's own clock, so other processes disturb the
+figures only through the caches and the memory. The sides take turns, and each keeps its minimum.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ml_dtypes  # noqa: F401  # it teaches NumPy the name "bfloat16"
+import numpy as np
+from numpy.typing import NDArray
+
+import pypool
+from pypool import _core
+from pypool._execute.explanation import DryRun
+from pypool._execute.pooling import pool, transfer
+from pypool._spec import windows
+from pypool._spec.options import extremum_options
+from pypool._spec.planning import STORED
+
+VARIANTS_TABLE = Path(__file__).parents[1] / "pyx/core/choice/variants.h"
+ROUNDS = 7
+TURN_SECONDS = 0.004
+NODATA = 7
+
+
+class Job(NamedTuple):
+    """A call of `pypool.NAME_pool` on the last axes of `shape`, or the gradient of one."""
+
+    name: str
+    shape: tuple[int, ...]
+    kernel: tuple[int, ...]
+    stride: int
+    dtype: str = "float32"
+    padding: int = 0
+    channels: int = 1  # a further axis, which comes last
+    gradient: bool = False
+    options: tuple[tuple[str, object], ...] = ()
+
+    def __str__(self) -> str:
+        shape = self.shape if self.channels == 1 else (*self.shape, self.channels)
+        name = f"{self.name} gradient" if self.gradient else self.name
+        window = f"{'x'.join(map(str, self.kernel))}/{self.stride}"
+        return f"{name} {window}, {'x'.join(map(str, shape))} {self.dtype}"
+
+    def array(self) -> NDArray[Any]:
+        """Random cells, with 11 classes for a mode. If any may be missing, one in twenty is."""
+        rng, shape, options = np.random.default_rng(0), (*self.shape, self.channels), self.options
+        x = (rng.random(shape, np.float32) * (11 if self.name == "mode" else 250)).astype(
+            self.dtype
+        )
+        if ("nodata", NODATA) in options:
+            x[rng.random(shape) < 0.05] = NODATA
+        elif ("nan_policy", "omit") in options:
+            x[rng.random(shape) < 0.05] = np.nan
+        return x
+
+    def bind(self) -> Callable[..., Any]:
+        """The call with its arrays. It takes `device`, with which it can be explained instead."""
+        x, axes = self.array(), tuple(range(len(self.shape) - len(self.kernel), len(self.shape)))
+        window = (self.kernel, self.stride, self.padding)
+        function = getattr(pypool, f"{self.name}_pool")
+        forward = partial(function, x, *window, axes=axes, **dict(self.options))
+        if not self.gradient:
+            return forward
+        if self.name == "avg":
+            return partial(pypool.avg_pool_backward, forward(), x.shape, *window, axes=axes)
+        # This is what a layer does. Only a layer's stored mask holds tap numbers.
+        planner = windows.sliding(*window, 1, False, axes)
+        dy, mask, call = pool(
+            x, planner, extremum_options(False, "propagate", None, 1, None), mode=STORED
+        )
+        return partial(transfer, "dy", dy, call.plan, call.gradient, mask=mask)
+
+
+IMAGE, SMALL_IMAGE = (512, 512), (256, 256)
+# The other loops are the only ones for their operations.
+LOOP_JOBS = {
+    "across_planes": [
+        Job("avg", (2048, 7, 7), (7, 7), 1),
+        Job("avg", (1024, 17, 17), (5, 5), 3),
+        Job("max", (1024, 13, 13), (5, 5), 1, padding=2),
+        Job("avg", (1024, 17, 17), (3, 3), 1, padding=1, gradient=True),
+    ],
+    "broadcast": [
+        Job("avg", (4096, 7, 7), (7, 7), 1, gradient=True),
+        Job("avg", (64, 56, 56), (56, 56), 1, gradient=True),
+        Job("avg", (8, 7, 7), (7, 7), 1, channels=512, gradient=True),
+    ],
+    "disjoint": [
+        Job("max", (64, 56, 56), (2, 2), 2, gradient=True),
+        Job("max", (512, 14, 14), (2, 2), 2, gradient=True),
+        Job("avg", (64, 56, 56), (2, 2), 2, gradient=True),
+        Job("avg", (56, 56), (2, 2), 2, channels=64, gradient=True),
+    ],
+    "rolling": [
+        Job("max", (1_000_000,), (1000,), 1),
+        Job("avg", (1_000_000,), (100_000,), 1, "float64"),
+        Job("max", (50_000,), (5000,), 1, channels=16),
+    ],
+    "van_herk": [
+        Job("max", IMAGE, (15, 15), 1),
+        Job("max", IMAGE, (31, 31), 1),
+        Job("avg", IMAGE, (63, 63), 1),
+        Job("max", (48, 48, 48), (7, 7, 7), 1),
+    ],
+    "split_window": [
+        Job("avg", (1024, 1024), (1024, 1024), 1),
+        Job("max", (1024, 1024), (1024, 1024), 1, "uint8"),
+        Job("avg", (1024, 1024), (1024, 1024), 1, "int32"),
+        Job("avg", IMAGE, IMAGE, 1, channels=3),
+    ],
+    "long_window": [
+        Job("avg", (128, 56, 56), (56, 56), 1),
+        Job("max", (1024, 1024), (16, 16), 16),
+        Job("avg", (4, 28, 28), (28, 28), 1, channels=256),
+    ],
+    "separable": [
+        Job("max", (64, 56, 56), (3, 3), 1, padding=1),
+        Job("max", (16, 112, 112), (3, 3), 2, padding=1),
+        Job("avg", IMAGE, (9, 9), 1),
+    ],
+    "direct": [
+        Job("max", (64, 56, 56), (2, 2), 2),
+        Job("max", (56, 56), (3, 3), 2, channels=64),
+    ],
+    "gather": [
+        Job("avg", (64, 56, 56), (3, 3), 1, padding=1, gradient=True),
+        Job("avg", (56, 56), (3, 3), 2, channels=64, gradient=True),
+    ],
+    "mask_gather": [
+        Job("max", (16, 112, 112), (3, 3), 2, padding=1, gradient=True),
+        Job("max", (1024, 14, 14), (3, 3), 1, padding=1, gradient=True),
+        Job("max", (4, 56, 56), (3, 3), 2, channels=64, gradient=True),
+    ],
+    "columns": [
+        Job("median", IMAGE, (3, 3), 1, "uint8"),
+        Job("median", IMAGE, (3, 3), 1),
+        Job("median", IMAGE, (5, 5), 1),
+    ],
+    "network": [Job("median", IMAGE, (2, 2), 2), Job("median", SMALL_IMAGE, (7, 7), 1)],
+    "pairs": [Job("mode", IMAGE, (2, 2), 2, "uint8"), Job("mode", SMALL_IMAGE, (5, 5), 1, "int32")],
+    "sorted_plane": [
+        Job("median", (128, 128), (31, 31), 1),
+        Job("median", (20_000,), (1001,), 1),
+        Job("mode", (128, 128), (21, 21), 1, "int32"),
+    ],
+    "histogram": [
+        Job("median", SMALL_IMAGE, (17, 17), 1, "uint8"),
+        Job("median", SMALL_IMAGE, (51, 51), 1, "uint8"),
+    ],
+    "selection": [Job("median", IMAGE, (32, 32), 32), Job("median", IMAGE, (32, 32), 16)],
+    "tally": [Job("mode", IMAGE, (16, 16), 16, "int32"), Job("mode", IMAGE, (16, 16), 8, "int32")],
+}
+
+
+class Variant(NamedTuple):
+    """An optional row of variants.h."""
+
+    row: int
+    unit: str
+    cell: str
+    lane: str
+    masking: bool
+    omitting: bool
+
+    def __str__(self) -> str:
+        flags = (", masking" if self.masking else "") + (", omitting" if self.omitting else "")
+        return f"`{self.unit}`, {self.cell} in {self.lane}{flags}"
+
+
+def optional_variants() -> Iterator[Variant]:
+    rows = re.findall(r"^VARIANT\((.*)\)", VARIANTS_TABLE.read_text(), re.MULTILINE)
+    for number, row in enumerate(rows):
+        unit, cell, lane, masking, omitting, _, _, optional, _ = re.split(", +", row.lower())
+        if optional == "1":
+            yield Variant(number, unit, cell, lane, masking == "1", omitting == "1")
+
+
+def jobs_for(variant: Variant) -> list[Job]:
+    """Jobs that the variant takes."""
+    name = {"extremum": "max", "extremum_across": "max", "variance": "std"}.get(variant.unit, "avg")
+    options: dict[str, object] = {}
+    if variant.masking:
+        options["return_mask"] = True
+    if variant.omitting and "float" in variant.cell:
+        options["nan_policy"] = "omit"
+    elif variant.omitting:
+        options["nodata"] = NODATA
+    geometries = [(IMAGE, (2, 2), 2), (IMAGE, (3, 3), 1), (IMAGE, (15, 15), 1)]
+    if variant.unit.endswith("_across"):
+        geometries = [((1024, 17, 17), (5, 5), 3), ((1024, 13, 13), (5, 5), 1)]
+    elif variant[1:4] == ("average", "float32", "float64"):  # for sums too long for float32
+        geometries = [(IMAGE, (31, 31), 1), (IMAGE, (64, 64), 64), ((300_000,), (1000,), 1)]
+    elif variant[1:4] == ("average", "uint8", "float64"):  # integer_average takes the other jobs
+        options["divisor"] = 3
+    dtype = "uint8" if variant.cell == "int8" else variant.cell
+    return [Job(name, *geometry, dtype, options=tuple(options.items())) for geometry in geometries]
+
+
+def seconds_per_call(call: Callable[[], object]) -> float:
+    """The quickest call of one turn. The first call, which prepares the job, is never that."""
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < TURN_SECONDS:
+        start = time.thread_time()
+        call()
+        times.append(time.thread_time() - start)
+    return min(times)
+
+
+def enable_everything() -> None:
+    _core.disable_loops([])
+    _core.disable_variant(None)
+
+
+def gain_of(call: Callable[[], object], disable: Callable[[], None]) -> float:
+    with_it, without_it = [], []
+    for _ in range(ROUNDS):
+        with_it.append(seconds_per_call(call))
+        disable()
+        without_it.append(seconds_per_call(call))
+        enable_everything()
+    return min(without_it) / min(with_it)
+
+
+def report_loop(loop: str, job: Job) -> None:
+    call, disable = job.bind(), partial(_core.disable_loops, [loop])
+    chosen = call(device=DryRun(None)).loop
+    disable()
+    substitute = call(device=DryRun(None)).loop
+    enable_everything()
+    if chosen != loop:
+        print(f"| `{loop}` | {job} | | none here, where `{chosen}` takes the job |")
+    elif substitute == loop:
+        print(f"| `{loop}` | {job} | no other loop can | |")
+    else:
+        print(f"| `{loop}` | {job} | `{substitute}` | {gain_of(call, disable):.2f} |", flush=True)
+
+
+def report_variant(variant: Variant) -> None:
+    disable = partial(_core.disable_variant, variant.row)
+    gains = {job: gain_of(job.bind(), disable) for job in jobs_for(variant)}
+    best = max(gains, key=gains.__getitem__)
+    print(f"| {variant} | {min(gains.values()):.2f} | {gains[best]:.2f} | {best} |", flush=True)
+
+
+def report_missing_cells(name: str, dtype: str) -> None:
+    """Compare finding missing cells in the lanes with the stage, which gets them as `where`."""
+    option = ("nan_policy", "omit") if "float" in dtype else ("nodata", NODATA)
+    gains = []
+    for kernel, stride in ((2, 2), (3, 1), (15, 1)):
+        job = Job(name, IMAGE, (kernel, kernel), stride, dtype, options=(option,))
+        x, in_lanes = job.array(), job.bind()
+        present = ~np.isnan(x) if "float" in dtype else x != NODATA
+        function = getattr(pypool, f"{name}_pool")
+        in_stage = partial(function, x, kernel, stride, axes=(0, 1), where=present)
+        turns = [(seconds_per_call(in_stage), seconds_per_call(in_lanes)) for _ in range(ROUNDS)]
+        stage_seconds, lanes_seconds = np.min(turns, axis=0)
+        gains.append(f"{stage_seconds / lanes_seconds:.2f}")
+    print(f"| {name}, {dtype} | {' | '.join(gains)} |", flush=True)
+
+
+def main() -> None:
+    pattern = re.compile(sys.argv[1] if len(sys.argv) > 1 else "")
+    pypool.set_num_threads(1)
+    print("| loop | job | without it | gain |\n|---|---|---|--:|")
+    for loop in filter(pattern.search, LOOP_JOBS):
+        for job in LOOP_JOBS[loop]:
+            report_loop(loop, job)
+    print("\n| variant | least gain | most gain | job with the most |\n|---|--:|--:|---|")
+    for variant in optional_variants():
+        if pattern.search(str(variant)):
+            report_variant(variant)
+    if pattern.search("missing"):
+        print("\n| job | 2x2/2 | 3x3/1 | 15x15/1 |\n|---|--:|--:|--:|")
+        for name, dtype in product(("max", "avg", "std"), ("float32", "float64")):
+            report_missing_cells(name, dtype)
+        for dtype in ("uint8", "int16"):
+            report_missing_cells("avg", dtype)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,285 @@
+"""Each loop gives the oracle's answers wherever it can run a job, and not only where it pays.
+
+A test disables all other loops, and draws cases from around those that its loop accepts. A case
+that the loop cannot run falls to another, so each test also counts the cases that reached its loop.
+"""
+
+import math
+from typing import NamedTuple
+
+import checks
+import numpy as np
+import pytest
+import strategies
+from hypothesis import settings
+from resampling import exact_area_means, pick
+from statistic_checks import check_statistic, function_for
+from strategies import DTYPES, FILLS, FLOATS, data
+
+import pypool
+from pypool import _core
+from pypool._execute.explanation import DryRun
+from pypool._execute.pooling import pool, transfer
+from pypool._spec import windows
+from pypool._spec.options import extremum_options
+from pypool._spec.planning import STORED
+
+CASES = max(settings().max_examples, 20)
+MOST_TAPS = 1300  # the oracle loops over them
+MOST_WORK = 1_500_000  # cells times taps
+
+
+class Domain(NamedTuple):
+    """What a case is drawn from. Each axis draws its own kernel, stride and dilation."""
+
+    dtypes: tuple = (*FLOATS, *DTYPES)
+    ranks: tuple = (1, 2, 2, 3)
+    kernels: range = range(1, 9)
+    strides: tuple = (1, 1, 2, 3, 4, None)  # None stands for the kernel
+    dilations: tuple = (1, 1, 1, 2, 3)
+    planes: tuple = (1, 2, 3)
+    channels: tuple = (1, 1, 1, 2, 3, 17, 40)
+    slack: int = 70  # the most cells by which an axis is longer than its window needs
+    padded: float = 0.6  # the share of cases
+    adaptive: float = 0.1
+
+
+def draw_sliding(rng, domain, rank):
+    """The lengths of the pooled axes, and a window that may be invalid for them."""
+    window = {"kernel": [], "stride": [], "dilation": [], "padding": []}
+    lengths, padded = [], rng.random() < domain.padded
+    for _ in range(rank):
+        kernel, dilation = pick(rng, domain.kernels), pick(rng, domain.dilations)
+        extent = dilation * (kernel - 1) + 1
+        padding = tuple(rng.integers(0, extent, 2).tolist()) if padded else (0, 0)
+        window["kernel"].append(kernel)
+        window["stride"].append(pick(rng, domain.strides) or kernel)
+        window["dilation"].append(dilation)
+        window["padding"].append(padding)
+        slack = int(rng.integers(domain.slack // rank + 1))
+        lengths.append(max(extent - sum(padding), dilation) + slack)
+    window = {name: tuple(values) for name, values in window.items()}
+    return lengths, {**window, "ceil_mode": padded and rng.random() < 0.5}
+
+
+def draw_case(rng, domain):
+    """An array of the shape (planes, pooled axes, channels), and a valid window."""
+    while True:
+        rank = pick(rng, domain.ranks)
+        lengths, window = draw_sliding(rng, domain, rank)
+        taps = math.prod(window["kernel"])
+        if rng.random() < domain.adaptive:
+            window = {"output_size": tuple(int(rng.integers(1, n + 2)) for n in lengths)}
+        window["axes"] = tuple(range(1, rank + 1))
+        shape = (pick(rng, domain.planes), *lengths, pick(rng, domain.channels))
+        is_quick = taps <= MOST_TAPS and math.prod(shape) * taps <= MOST_WORK
+        if is_quick and strategies.is_valid(shape, window):
+            dtype, fill = pick(rng, domain.dtypes), pick(rng, FILLS)
+            return data(shape, dtype, fill, rng.integers(2**16)), window
+
+
+# Each of these checks a case against the oracle, and gives the loop that ran it.
+
+
+def loop_of(name, x, window, **options):
+    return pypool.explain(function_for(name, window), x, **window, **options).loop
+
+
+def extremum(rng, x, window):
+    options = {"nan_policy": pick(rng, ["propagate"] * 4 + ["omit"])}
+    checks.check_max_pool(x, window, minimum=rng.random() < 0.3, **options)
+    return loop_of("max", x, window, **options)
+
+
+def average(rng, x, window):
+    options = {"nan_policy": pick(rng, ["propagate"] * 4 + ["omit"])}
+    if "kernel" in window:
+        options["count_include_pad"] = rng.random() < 0.5
+    checks.check_avg_pool(x, window, **options)
+    return loop_of("avg", x, window, **options)
+
+
+def variance(rng, x, window):
+    check_statistic("var", x, window, {})
+    return loop_of("var", x, window)
+
+
+def average_gradient(rng, x, window):
+    checks.check_avg_pool(x, window)
+    dy = pypool.avg_pool(x, **window)
+    return pypool.explain(pypool.avg_pool_backward, dy, x.shape, **window).loop
+
+
+def mask_gradient(rng, x, window):
+    """It reports on the gradient by a layer's stored mask, which no public function explains."""
+    checks.check_max_pool(x, window)
+    names = ("kernel", "stride", "padding", "dilation", "ceil_mode", "axes")
+    planner = windows.sliding(*(window[name] for name in names))
+    y, mask, call = pool(
+        x, planner, extremum_options(False, "propagate", None, 1, None), mode=STORED
+    )
+    return transfer("dy", y, call.plan, call.gradient, DryRun(None), mask=mask).loop
+
+
+def quantile(rng, x, window):
+    options = {"q": pick(rng, [0, 0.25, 0.5, 0.90625, 1]), "method": pick(rng, ["linear", "lower"])}
+    check_statistic("quantile", x, window, options)
+    return loop_of("quantile", x, window, **options)
+
+
+def mode(rng, x, window):
+    options = {"ties": pick(rng, ["smallest", "first"])}
+    check_statistic("mode", x, window, options)
+    return loop_of("mode", x, window, **options)
+
+
+def norm(rng, x, window):
+    checks.check_lp_pool(x, window, p=pick(rng, [1, 2, 3.5]))
+    return loop_of("lp", x, window)
+
+
+def unpooling(rng, x, window):
+    checks.check_max_unpool(x, window)
+    y, mask = pypool.max_pool(x, **window, return_mask=True)
+    return pypool.explain(pypool.max_unpool, y, mask, x.shape, **window).loop
+
+
+def elementwise(rng, x, window):
+    operation, terms = pick(rng, ["sum", "prod", "max"]), [x, x[::-1].copy()]
+    checks.check_eltwise(operation, terms)
+    return pypool.explain(pypool.eltwise, operation, terms).loop
+
+
+def area(rng, x, window):
+    x, axes = data(x.shape, np.float64, "spread"), window["axes"]
+    size = [int(rng.integers(1, x.shape[axis] + 3)) for axis in axes]
+    means, _ = exact_area_means(x, np.ones(x.shape, bool), size, axes)
+    y = pypool.area_pool(x, size, axes=axes)
+    np.testing.assert_allclose(y, means.astype(np.float64), rtol=0, atol=1e-12)
+    return pypool.explain(pypool.area_pool, x, size, axes=axes).loop
+
+
+ANY = Domain()
+SLIDING = ANY._replace(adaptive=0)
+GRADIENTS = SLIDING._replace(dtypes=FLOATS)
+LONG_SERIES = SLIDING._replace(
+    ranks=(1,), kernels=range(65, 500), strides=(1, 1, 2, 5, 64, 150), dilations=(1,), slack=700
+)
+SMALL_PLANES = ANY._replace(
+    dtypes=[dtype for dtype in FLOATS if dtype.itemsize < 8],
+    ranks=(1, 2, 2),
+    kernels=range(1, 20),
+    dilations=(1,),
+    planes=(16, 17, 35),
+    channels=(1,),
+)
+PLANES = SLIDING._replace(ranks=(2,), kernels=range(2, 9), strides=(1, 1, 2, 3), dilations=(1,))
+TILING = GRADIENTS._replace(
+    ranks=(1, 2),
+    kernels=range(2, 4),
+    strides=(None,),
+    dilations=(1,),
+    channels=(1, 16, 19, 40),
+    padded=0,
+)
+WHOLE = GRADIENTS._replace(dilations=(1,), channels=(1, 1, 16, 19, 40), slack=0, padded=0)
+FEW_COVERS = PLANES._replace(
+    dtypes=FLOATS, kernels=range(1, 5), strides=(1, 2, 2), planes=(3, 60), channels=(1, 1, 3, 17)
+)
+COLUMNS = PLANES._replace(kernels=range(2, 6), strides=(1,), channels=(1, 1, 2), padded=0.1)
+BYTES = PLANES._replace(dtypes=["u1", "i1"], kernels=range(1, 20), strides=(1, 2, 5))
+
+# A loop, a check and a domain.
+REDUCERS = {extremum: ANY, average: ANY, variance: SLIDING}
+TRIALS = [
+    *(
+        (loop, check, domain)
+        for loop in ("van_herk", "split_window", "long_window", "direct")
+        for check, domain in REDUCERS.items()
+    ),
+    *(("separable", check, PLANES) for check in REDUCERS),
+    *(("rolling", check, LONG_SERIES) for check in REDUCERS),
+    ("rolling", average_gradient, LONG_SERIES._replace(dtypes=FLOATS)),
+    ("across_planes", extremum, SMALL_PLANES),
+    ("across_planes", average, SMALL_PLANES),
+    ("across_planes", average_gradient, SMALL_PLANES._replace(adaptive=0)),
+    ("van_herk", average_gradient, GRADIENTS),
+    ("gather", average_gradient, GRADIENTS),
+    ("broadcast", average_gradient, WHOLE),
+    ("disjoint", average_gradient, TILING),
+    ("disjoint", mask_gradient, TILING),
+    ("mask_gather", mask_gradient, FEW_COVERS),
+    ("scatter", mask_gradient, GRADIENTS),
+    ("columns", quantile, COLUMNS),
+    ("network", quantile, SLIDING),
+    ("sorted_plane", quantile, SLIDING),
+    ("histogram", quantile, BYTES),
+    ("selection", quantile, SLIDING),
+    ("pairs", mode, SLIDING),
+    ("sorted_plane", mode, SLIDING),
+    ("tally", mode, SLIDING),
+    ("per_window", norm, SLIDING),
+    ("by_index", unpooling, SLIDING),
+    ("cell_by_cell", elementwise, ANY),
+    ("area", area, SLIDING._replace(ranks=(1, 2), channels=(1, 3), slack=8)),
+]
+
+
+@pytest.fixture(autouse=True)
+def enable_everything_afterwards():
+    yield
+    _core.disable_loops([])
+    _core.disable_variant(None)
+
+
+@pytest.mark.parametrize(
+    ("loop", "check", "domain"), TRIALS, ids=[f"{row[0]}-{row[1].__name__}" for row in TRIALS]
+)
+def test_a_loop_on_its_own(loop, check, domain):
+    is_tuned = _core.instruction_set() != "baseline" or len(_core.instruction_sets()) == 1
+    if loop == "across_planes" and not is_tuned:
+        pytest.skip("only the tuned instruction sets have this loop")
+    _core.disable_loops(set(_core.LOOPS) - {loop})
+    reached = []
+    for seed in range(CASES):
+        rng = np.random.default_rng(seed)
+        x, window = draw_case(rng, domain)
+        print(seed, x.shape, x.dtype, window)  # pytest shows the last one if it fails
+        reached.append(check(rng, x, window))
+    assert reached.count(loop) >= CASES // 3, reached
+
+
+def test_every_loop_has_a_trial():
+    assert {loop for loop, _, _ in TRIALS} == set(_core.LOOPS)
+
+
+@pytest.mark.parametrize(
+    ("disabled", "expected"),
+    [
+        ([], "rolling"),
+        (["rolling"], "van_herk"),  # the next that pays
+        (["rolling", "van_herk"], "direct"),
+        (["rolling", "van_herk", "direct"], "split_window"),  # none pays, so the first that can
+        (_core.LOOPS, "rolling"),  # as if none were disabled
+    ],
+)
+def test_a_job_falls_down_the_table(disabled, expected):
+    x, window = data((2000,), np.float32, "spread"), {"kernel": 600, "stride": 1, "axes": (0,)}
+    _core.disable_loops(disabled)
+    assert loop_of("max", x, window) == expected
+    checks.check_max_pool(x, window)
+
+
+def test_jobs_run_without_any_one_variant():
+    """The other variants of a maximum track the winner, and so need more scratch memory."""
+    window = {"kernel": 15, "stride": 1, "axes": (0, 1)}
+    arrays = [data((40, 50), dtype, "any_finite") for dtype in ("f8", "i2", "i8")]
+    maxima = [pypool.max_pool(x, **window) for x in arrays]
+    scratch_sizes = set()
+    for row in range(100):  # there are fewer
+        _core.disable_variant(row)
+        for x, expected in zip(arrays, maxima, strict=True):
+            checks.assert_same(pypool.max_pool(x, **window), expected)
+        scratch_sizes.add(pypool.explain(pypool.max_pool, arrays[0], **window).scratch_bytes)
+    has_optional = _core.instruction_set() != "baseline" or len(_core.instruction_sets()) == 1
+    assert len(scratch_sizes) == (2 if has_optional else 1)
