@@ -4,11 +4,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from core.cells cimport ANY, size_of
-from core.job cimport Job
+from core.job cimport Job, is_elementwise
 from core.operands cimport Operands
 from core.operations cimport (
-    ELEMENTWISE, ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_PROD_BACKWARD,
-    ELTWISE_SUM, ELTWISE_SUM_BACKWARD, OPERATIONS,
+    ELTWISE_MAX, ELTWISE_MAX_BACKWARD, ELTWISE_PROD_BACKWARD, ELTWISE_SUM, ELTWISE_SUM_BACKWARD,
+    NO_OPERATION, OPERATIONS,
 )
 from core.schedule cimport Schedule, Task, task_begin, task_end
 from loops.elementwise.blocks cimport BLOCK_CELLS, load_part, plan_blocks
@@ -21,6 +21,7 @@ from simd.vector cimport (
 
 
 cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) noexcept nogil:
+    """Stores the first `count` lanes from cell `at` on."""
     cdef vec whole
     array += at * size_of(STORED_TYPE)
     if count == LANES:
@@ -33,6 +34,7 @@ cdef inline void store_part(char* array, int64_t at, int64_t count, vec values) 
 cdef inline void combine_cells(
     const Job* job, const Operands* operands, const vec* coeffs, int64_t at, int64_t count
 ) noexcept nogil:
+    """Writes the weighted sum or the product of the terms, for `count` cells from cell `at` on."""
     cdef int type = job.source_type if CELL_TYPE == ANY else CELL_TYPE
     cdef vec result = load_part(operands.terms[0], type, at, count), cells
     cdef int64_t number
@@ -50,7 +52,11 @@ cdef inline void combine_cells(
 cdef inline void distribute_cells(
     const Job* job, const Operands* operands, vec* factors, int64_t at, int64_t count
 ) noexcept nogil:
-    """`factors` are the coefficients of a sum, or room for a product's later inputs."""
+    """Writes each term's gradient, for `count` cells from cell `at` on.
+
+    For a sum, `factors` holds the coefficients. For a product it is scratch memory, which gets the
+    product of the terms after each term. So nothing is divided, and a zero does no harm.
+    """
     cdef vec dy = load_part(operands.source, STORED_TYPE, at, count), gradient, winners = dy
     cdef vec earlier = v_all(1)
     cdef int64_t number, inputs = job.terms
@@ -83,7 +89,7 @@ cdef void eltwise(
     cdef vec* factors = <vec*>task.scratch
     cdef int64_t at = task_begin(task, schedule.tiling.count) * BLOCK_CELLS, number
     cdef int64_t stop = task_end(task, schedule.tiling.count) * BLOCK_CELLS
-    cdef bint backward = job.operation not in (ELTWISE_SUM, ELTWISE_PROD)
+    cdef bint backward = OPERATIONS[job.operation].gradient == NO_OPERATION
     stop = min(stop, job.outer)
     for number in range(job.terms):
         factors[number] = v_all(operands.coeffs[number])
@@ -100,7 +106,7 @@ cdef void eltwise(
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if OPERATIONS[job.operation].direction != ELEMENTWISE or job.operation == ELTWISE_MAX:
+    if not is_elementwise(job) or job.operation == ELTWISE_MAX:
         return False
     if CELL_TYPE != ANY and job.source_type != CELL_TYPE:
         return False

@@ -7,13 +7,14 @@ from libc.string cimport memcpy
 from core.cells cimport ABSENT, FLOAT64, size_of
 from core.job cimport CHANNEL, DEPTH, PLANE, Job
 from core.operands cimport Operands, report_fault
-from core.operations cimport STOCHASTIC, STOCHASTIC_INFERENCE
+from core.operations cimport OPERATIONS, STOCHASTIC
 from core.schedule cimport Schedule, Task
 from core.windows cimport entry_scale
 from loops.per_window.per_window cimport (
-    RUN_VECTORS, Run, Sums, Tap, add_term, entry_of, fill, finish_sums, first_tap, i_any, is_long,
-    join_lanes, next_tap, plan_visits, position_of, read_tap, start_sums, visit_task, write_outputs,
+    RUN_VECTORS, Run, Tap, entry_of, fill, first_tap, i_any, next_tap, plan_visits, position_of,
+    read_tap, step_along, visit_task, write_outputs,
 )
+from loops.per_window.sums cimport Sums, add_term, finish_sums, is_long, join_lanes, start_sums
 from simd.vector cimport (
     LANES, i_all, i_and, i_not, i_or, v_above, v_add, v_all, v_at_least, v_divide, v_highest, v_max,
     v_multiply, v_select, vec,
@@ -33,10 +34,12 @@ cdef inline void read_cells(const Run* run, Scratch* scratch, Tap tap) noexcept 
 
 
 cdef inline vec is_allowed(vec cells) noexcept nogil:
+    """Flags the cells that can be weights, which are finite and not negative."""
     return i_and(v_at_least(cells, v_all(0)), v_above(v_highest(), cells))
 
 
 cdef void report_bad_cells(const Run* run, Scratch* scratch) noexcept nogil:
+    """Reports each cell of the run that cannot be a weight."""
     cdef Tap tap = first_tap(run)
     cdef int64_t number
     while tap.left:
@@ -48,7 +51,7 @@ cdef void report_bad_cells(const Run* run, Scratch* scratch) noexcept nogil:
 
 
 cdef inline void find_peaks(const Run* run, Scratch* scratch) noexcept nogil:
-    """That of a window of zeros counts as 1."""
+    """Writes each window's greatest cell to scratch.peaks, or 1 for a window of zeros."""
     cdef Tap tap = first_tap(run)
     cdef int64_t at
     fill(run, scratch.peaks, 0)
@@ -66,6 +69,10 @@ cdef inline void find_peaks(const Run* run, Scratch* scratch) noexcept nogil:
 cdef inline void add_weights(
     const Run* run, Scratch* scratch, bint scaled, bint squares
 ) noexcept nogil:
+    """Sums each window's cells into scratch.totals, and reports those that cannot be weights.
+
+    If `scaled`, it first divides them by their peak. If `squares`, it also sums their squares.
+    """
     cdef bint compensated = is_long(run) and squares
     cdef Tap tap = first_tap(run)
     cdef vec weights, allowed = i_all(-1)
@@ -91,6 +98,7 @@ cdef inline void add_weights(
 
 
 cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noexcept nogil:
+    """Writes the expected value of each window's draw, which is sum(x * x) / sum(x)."""
     cdef vec totals, means
     cdef int64_t at
     add_weights(run, scratch, scaled, True)
@@ -104,20 +112,23 @@ cdef inline void write_means(const Run* run, Scratch* scratch, bint scaled) noex
 
 
 cdef inline uint64_t output_number(const Run* run, int64_t window) noexcept nogil:
-    """Counted as if the pooled axes came last."""
+    """Gives a window's number in the whole job, as if the pooled axes came last.
+
+    So its draw depends neither on the layout nor on the blocks.
+    """
     cdef const Job* job = run.job
-    cdef uint64_t number = job.place.first_plane + run.place[PLANE] + window * (run.dim == PLANE)
+    cdef uint64_t number = job.place.first_plane + run.place[PLANE] + step_along(run, PLANE, window)
     cdef int axis
     number *= job.place.all_channels
-    number += job.place.first_channel + run.place[CHANNEL] + window * (run.dim == CHANNEL)
+    number += job.place.first_channel + run.place[CHANNEL] + step_along(run, CHANNEL, window)
     for axis in range(3):
         number = number * job.axes[axis].place.all_outputs + job.axes[axis].place.first_output
-        number += run.place[DEPTH + axis] + window * (run.dim == DEPTH + axis)
+        number += run.place[DEPTH + axis] + step_along(run, DEPTH + axis, window)
     return number
 
 
 cdef inline double draw(uint64_t key, uint64_t number) noexcept nogil:
-    """SplitMix64."""
+    """Gives the uniform number in [0, 1) for an output, by SplitMix64."""
     cdef uint64_t bits = key + (number + 1) * 0x9E3779B97F4A7C15ULL
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
@@ -125,7 +136,11 @@ cdef inline double draw(uint64_t key, uint64_t number) noexcept nogil:
 
 
 cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
-    """Cells and entries are given as if each window were the first."""
+    """Draws a cell of each window, and writes its place and its mask entry to the scratch memory.
+
+    It takes the last positive cell before which the running sum has not passed the window's
+    threshold. Places and entries are given as if each window were the run's first.
+    """
     cdef uint64_t first = output_number(run, 0), step = output_number(run, 1) - first
     cdef uint64_t key = run.operands.key
     cdef vec* thresholds = scratch.totals.values
@@ -156,6 +171,7 @@ cdef inline void choose(const Run* run, Scratch* scratch) noexcept nogil:
 
 
 cdef inline void copy_chosen(const Run* run, const int64_t* chosen, int64_t size) noexcept nogil:
+    """Copies each window's chosen cell to the target, bit for bit."""
     cdef const char* source = run.operands.source
     cdef char* target = run.operands.target + run.output * size
     cdef int64_t at, pitch = run.pitch, output_pitch = run.output_pitch * size
@@ -164,6 +180,7 @@ cdef inline void copy_chosen(const Run* run, const int64_t* chosen, int64_t size
 
 
 cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
+    """Draws a cell of each window, and writes it and its mask entry. An empty window gives 0."""
     cdef const Job* job = run.job
     cdef int64_t at, step = 0
     if not run.taps:
@@ -181,8 +198,9 @@ cdef inline void write_choices(const Run* run, Scratch* scratch) noexcept nogil:
         return
     if DEPTH <= run.dim < CHANNEL and not job.compact_mask:
         step = job.axes[run.dim - DEPTH].stride * entry_scale(job, run.dim - DEPTH)
-    for at in range(run.count if run.taps and step else 0):
-        (<double*>scratch.entries)[at] += at * step
+    if run.taps and step:
+        for at in range(run.count):
+            (<double*>scratch.entries)[at] += at * step
     write_outputs(run, run.operands.mask, job.mask_type, scratch.entries)
 
 
@@ -198,11 +216,11 @@ cdef inline void pool_run(const Run* run, void* scratch) noexcept nogil:
 cdef void stochastic(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    visit_task(job, schedule, operands, task, pool_run)
+    visit_task(job, &schedule.tiling, operands, task, pool_run)
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    if job.operation != STOCHASTIC and job.operation != STOCHASTIC_INFERENCE:
+    if not OPERATIONS[job.operation].weighs_by_value:
         return False
     plan_visits(job, schedule, sizeof(Scratch))
     schedule.run = stochastic

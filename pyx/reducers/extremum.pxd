@@ -1,7 +1,7 @@
 """The reducer of max and min: who wins, and what a window without a winner gives.
 
 Cells are flipped on the way in and out, so that min and unsigned types need only a signed max.
-The QUICK forms take a third of the time, since they leave NaN and empty states aside.
+The QUICK versions take a third of the time, since they leave NaN and empty states aside.
 """
 
 from libc.stdint cimport int64_t
@@ -17,23 +17,23 @@ from simd.vector cimport (
 
 cdef struct State:
     vec value  # under OMITTING without MASKING, NaN stands for "no winner"
-    vec position  # of the winner, with MASKING; negative while there is none
+    vec position  # of the winner, under MASKING; negative while there is none
 
 cdef struct Constants:
     vec flip, fill, no_winner
 
 
 cdef inline int state_vectors() noexcept nogil:
-    return 1 + MASKING
+    return 2 if MASKING else 1
 
 
 cdef inline int64_t sign_bit(int64_t size) noexcept nogil:
-    """Sign-extended, as a narrow cell is when it is loaded."""
+    """Gives the sign bit of a cell of this size, extended as a narrow cell is when it is loaded."""
     return <int64_t>(<unsigned long long>-1 << (8 * size - 1))
 
 
 cdef inline int64_t most_positions() noexcept nogil:
-    """Leaves room for a position to be shifted either way without changing its sign."""
+    """Gives a bound on positions, which lets them be shifted either way without changing sign."""
     return -(sign_bit(LANE_BYTES) // 4)
 
 
@@ -58,14 +58,14 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     return constants
 
 
-cdef inline State selected(vec mask, State chosen, State other) noexcept nogil:
+cdef inline State selected(vec flags, State chosen, State other) noexcept nogil:
     return State(
-        v_select(mask, chosen.value, other.value), v_select(mask, chosen.position, other.position)
+        v_select(flags, chosen.value, other.value), v_select(flags, chosen.position, other.position)
     )
 
 
 cdef inline State empty(int promise) noexcept nogil:
-    """A QUICK one may only come after a real state."""
+    """Gives the state of no cells. Under QUICK it may only come after a real state."""
     cdef vec value = v_nan() if OMITTING and not MASKING and promise != QUICK else v_lowest()
     return State(value, i_all(-2 * most_positions()))
 
@@ -87,7 +87,10 @@ cdef inline State load(
 
 
 cdef inline State combine(State earlier, State later, int promise) noexcept nogil:
-    """The earlier takes a tie, and if NaN it takes everything."""
+    """Gives the winner of two states.
+
+    The earlier wins a tie, and a NaN beats every number unless NaN is omitted.
+    """
     cdef vec wins, best = v_max(later.value, earlier.value)
     if promise == QUICK:
         wins = v_above(later.value, earlier.value)
@@ -107,6 +110,8 @@ cdef inline State combine(State earlier, State later, int promise) noexcept nogi
 cdef inline Result finish(
     const Constants* constants, State state, Infos columns, Infos rows, int promise
 ) noexcept nogil:
+    """Gives each winner and its mask entry, or the fill and "no winner" for a window that has none.
+    """
     cdef vec lost = i_all(0)
     if promise == QUICK:
         if OMITTING:  # a window of one cell has compared nothing, so its NaN has raised no flag

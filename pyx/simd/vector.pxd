@@ -1,4 +1,7 @@
-"""Vectors, and the constants of the variant being compiled: see vector.h and core/choice/variants.h."""
+"""Vectors, and the constants of the variant that is being compiled.
+
+vector.h documents the operations, and core/choice/variants.h the constants.
+"""
 
 from libc.stdint cimport int64_t
 
@@ -44,7 +47,7 @@ cdef extern from "simd/vector.h" nogil:
     vec v_above(vec a, vec b)
     vec v_equal(vec a, vec b)
     vec v_is_nan(vec a)
-    vec v_select(vec mask, vec chosen, vec otherwise)
+    vec v_select(vec flags, vec chosen, vec otherwise)
     vec i_add(vec a, vec b)
     vec i_subtract(vec a, vec b)
     vec i_multiply(vec a, vec b)
@@ -74,7 +77,7 @@ cdef extern from "simd/vector.h" nogil:
     vec i_load_every(const char* cells, int gap, int offset)
     vec v_pick(const char* first, const char* second, vec picks)
     const char* copy_within(
-        void* room, const char* cells, int64_t size, const char* begin, const char* end
+        void* buffer, const char* cells, int64_t size, const char* begin, const char* end
     )
     vec v_held(vec a)
     bint i_known_true(vec a)

@@ -1,15 +1,20 @@
-"""Give a job to the first variant that takes it, if need be through a stage."""
+"""Prepares a job: gives it to the first variant that takes it, if need be through a stage.
+
+The variant then asks the table in loops.h for a loop. A stage is a step around a loop, which cuts
+the job into blocks and prepares each block as a job of its own.
+"""
 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
-from core.choice.width cimport suits_wide_vectors
+from core.choice.selection cimport AREA, comes_first, suits_wide_vectors
+from core.choice.thresholds cimport LARGEST_BAND_BYTES
 from core.edges cimport has_edges
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     SOURCE, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, input_pixels, is_backward,
-    is_elementwise, needs_128_bits, output_pixels, takes_pitches, weighs_area,
+    is_elementwise, needs_128_bits, output_pixels, takes_pitches,
 )
 from core.missing cimport needs_missing_stage
 from core.schedule cimport Allowed, Plan, Schedule
@@ -23,6 +28,7 @@ cdef extern from "registry.h" nogil:
     enum:
         PP_VARIANT_COUNT
     const Entry pp_variants[][PP_VARIANT_COUNT]
+    const bint pp_is_optional[]  # for each variant
     const bint pp_is_wide[]
     const Entry pp_area[]
     const Entry pp_masks[]
@@ -31,12 +37,12 @@ cdef extern from "registry.h" nogil:
     const Entry pp_backward[]
     const Entry pp_pyramid[]
 
-cdef enum:
-    LARGEST_BAND = 2 * 1024 * 1024  # bytes
-
 
 cdef int64_t estimate_work(const Job* job) noexcept nogil:
-    """Roughly the bytes that could be streamed in the time that the job takes."""
+    """Gives roughly the bytes that could be streamed in the time that the job takes.
+
+    The scheduler decides by it how many threads to use.
+    """
     cdef double cells = <double>job.outer * job.inner
     cdef int64_t overlap = 0
     cdef int number
@@ -50,7 +56,10 @@ cdef int64_t estimate_work(const Job* job) noexcept nogil:
 
 
 cdef inline bint offer(Plan* plan, Entry entry, int instruction_set, int64_t work) noexcept nogil:
-    """Gives whether the unit took the job. It starts from a schedule without phases or scratch."""
+    """Offers the job to a unit, with a schedule that has no phases and no scratch memory yet.
+
+    Gives whether the unit took the job.
+    """
     cdef Schedule* schedule = &plan.schedule
     schedule.instruction_set, schedule.work, schedule.loads_boxes = instruction_set, work, False
     schedule.check = schedule.before_run = NULL
@@ -69,15 +78,18 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
     cdef Allowed allowed = plan.schedule.allowed
     cdef int64_t work = estimate_work(job)
     cdef int number, level, best = allowed.instruction_set
-    if weighs_area(job):
+    if comes_first(AREA, job, allowed.disabled_loops):
         return offer_to_stage(plan, pp_area, work)
-    if pp_is_wide[best] and not suits_wide_vectors(job):
+    if pp_is_wide[best] and not suits_wide_vectors(job, allowed.disabled_loops):
         best -= 1
     for number in range(PP_VARIANT_COUNT):
         level = best
         while level > 0 and pp_variants[level][number] == NULL:
             level -= 1
-        if pp_variants[level][number] == NULL or number == allowed.disabled_variant:
+        if pp_variants[level][number] == NULL:
+            continue
+        # Some job needs each variant that is not optional, so those cannot be disabled.
+        if number == allowed.disabled_variant and pp_is_optional[number]:
             continue
         if offer(plan, pp_variants[level][number], level, work):
             if has_checked_mask(job) and plan.schedule.check == NULL:
@@ -87,6 +99,7 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
 
 
 cdef bint choose_variant_for(Plan* plan, int source_type) noexcept nogil:
+    """Makes the job read its source as this type, and looks for a variant that takes it so."""
     plan.job.source_type = source_type
     return choose_variant(plan)
 
@@ -118,6 +131,9 @@ cdef bint takes_arrays_as_they_lie(Job* job) noexcept nogil:
 
 
 cdef public bint pp_prepare_part(Plan* plan, Allowed allowed) noexcept nogil:
+    """Finds a variant for a job without edges, and adds the stage for blocks if its arrays need
+    copying.
+    """
     cdef Job* job = &plan.job
     pp_complete_axes(job, True)
     job.stored_type, plan.schedule.allowed = job.source_type, allowed
@@ -130,6 +146,11 @@ cdef public bint pp_prepare_part(Plan* plan, Allowed allowed) noexcept nogil:
 
 
 cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
+    """Prepares a caller's job.
+
+    Pyramids, edges and most missing cells go to their stages, which call prepare_part for their
+    blocks.
+    """
     cdef Job* job = &plan.job
     cdef Axis* axis
     cdef int number
@@ -150,6 +171,6 @@ cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
     if not pp_prepare_part(plan, allowed):
         return False
     # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
-    if is_backward(job) and plan.schedule.scratch_bytes > LARGEST_BAND:
+    if is_backward(job) and plan.schedule.scratch_bytes > LARGEST_BAND_BYTES:
         return offer_to_stage(plan, pp_blocks, plan.schedule.work)
     return True

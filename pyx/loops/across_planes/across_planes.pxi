@@ -6,21 +6,20 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.choice.selection cimport ACROSS_PLANES
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, is_backward
 from core.operands cimport Operands
-from core.schedule cimport Schedule, Task
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, allocate_from, cut, cut_exactly, first_tile, next_tile, start_tiling
 from core.windows cimport (
     Span, ceil_div, cover_of, divisor_along, entry_per_tap, overlap_of, span_of,
 )
-from loops.across_planes.choice cimport has_one_window
+from loops.across_planes.limits cimport has_one_window
 from reducers.interface cimport ANYTHING, QUICK, Infos, Result, as_rows, info_along, infos_of
 from simd.vector cimport (
     CELL_BYTES, LANES, LANE_BYTES, LANE_LEVELS, MASKING, VECTOR_BYTES, i_all, lane_t, v_all,
     v_divide, vec, vectors_for,
 )
-from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at, store_buffer
 
 # From loops/across_planes/transposing.pxi: load_pixels, store_pixels
 # From loops/across_planes/rows_first.pxi: add_rows
@@ -42,10 +41,13 @@ cdef enum:
 cdef struct Taps:
     int64_t first, count
 
+# One thread's tables and buffers. In `pixels`, `states` and `results`, each lane belongs to one of
+# the tile's planes.
 cdef struct Across:
     reducer.Constants constants
     int64_t source_rows, source_columns, rows, columns
-    int64_t group, ring_rows, ring_size  # rows transposed at a time; of `states`; of `results`
+    int64_t group  # the rows that are transposed at a time
+    int64_t ring_rows, ring_size  # the rows in the ring `states`, and the pixels in `results`
     int64_t row_entries, tallest
     Taps* row_taps
     Taps* column_taps
@@ -55,7 +57,7 @@ cdef struct Across:
     vec* pixels
     vec* states
     Result* results
-    Sink stage, sink
+    Sink buffer, sink
 
 
 cdef inline int64_t power_of_two_from(int64_t least) noexcept nogil:
@@ -68,6 +70,10 @@ cdef inline int64_t power_of_two_from(int64_t least) noexcept nogil:
 cdef uintptr_t allocate_across(
     const Job* job, const Schedule* schedule, Across* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Sets the loop's sizes, and places its buffers from `scratch` on.
+
+    Gives the address after them.
+    """
     cdef const Axis* axes = &job.axes[0]
     cdef bint backward = is_backward(job)
     loop.rows, loop.columns = schedule.tiling.extent[HEIGHT], schedule.tiling.extent[WIDTH]
@@ -89,16 +95,20 @@ cdef uintptr_t allocate_across(
     )
     loop.states = <vec*>allocate_from(&scratch, loop.ring_rows * loop.columns * state_bytes())
     loop.results = <Result*>allocate_from(&scratch, loop.ring_size * sizeof(Result))
-    loop.stage = allocate_stage(job, schedule, &scratch, LANES * (loop.rows * loop.columns + 1))
+    loop.buffer = allocate_buffer(job, schedule, &scratch, LANES * (loop.rows * loop.columns + 1))
     return scratch
 
 
 cdef void list_taps(
-    const Job* job, const Schedule* schedule, int number, Taps* taps, Infos* infos
+    const Job* job, const Tiling* tiling, int number, Taps* taps, Infos* infos
 ) noexcept nogil:
+    """Lists the source pixels of each target pixel along one axis.
+
+    Going forward, it also writes their Infos.
+    """
     cdef int64_t at
     cdef Span span
-    for at in range(schedule.tiling.extent[DEPTH + number]):
+    for at in range(tiling.extent[DEPTH + number]):
         if is_backward(job):
             span = cover_of(&job.axes[number], at)
         else:
@@ -109,6 +119,7 @@ cdef void list_taps(
 
 
 cdef void list_divisors(const Job* job, Across* loop) noexcept nogil:
+    """Writes the average's divisor for each pixel of dy."""
     cdef double chosen = divisor_along(job, 0, span_of(&job.axes[0], 0))
     cdef int64_t row, column, across = loop.source_columns
     cdef lane_t factor
@@ -121,12 +132,14 @@ cdef void list_divisors(const Job* job, Across* loop) noexcept nogil:
 
 
 cdef inline State take(const Across* loop, vec cells, int64_t tap, bint quick) noexcept nogil:
+    """Gives the state of one transposed pixel, whose position in its window is `tap`."""
     return reducer.load(&loop.constants, cells, i_all(tap), i_all(-1), QUICK if quick else ANYTHING)
 
 
 cdef inline void pool_column(
     const Across* loop, const vec* pixels, vec* states, int64_t rows, int64_t taps, bint quick
 ) noexcept nogil:
+    """Pools one column of windows along each of `rows` rows, and writes a state for each row."""
     cdef int64_t _row, tap
     cdef State state
     for _row in range(rows):
@@ -141,7 +154,10 @@ cdef inline void pool_column(
 cdef inline void pool_group(
     const Across* loop, int64_t first, int64_t rows, bint quick
 ) noexcept nogil:
-    """Along each row of the group, into the ring of states."""
+    """Pools each transposed row of a group along its length, into the ring of states.
+
+    A literal count of taps gets an unrolled body.
+    """
     cdef vec* states = row_of_states(loop, first)
     cdef const vec* pixels
     cdef int64_t column, taps
@@ -167,6 +183,7 @@ cdef inline vec* row_of_states(const Across* loop, int64_t row) noexcept nogil:
 cdef inline void join_rows(
     const Across* loop, int64_t row, int64_t taps, bint quick, bint backward
 ) noexcept nogil:
+    """Combines the states of `taps` rows into one row of the target, in the ring of results."""
     cdef int64_t first = loop.row_taps[row].first, column, tap
     cdef Infos infos = infos_at(loop.row_infos + row)
     cdef Result* place
@@ -194,6 +211,7 @@ cdef inline void join_rows(
 cdef inline void finish_row(
     const Across* loop, int64_t row, bint quick, bint backward
 ) noexcept nogil:
+    """Calls join_rows, with a literal count of rows where an unrolled body pays."""
     cdef int64_t taps = loop.row_taps[row].count
     if quick and taps == 3:
         join_rows(loop, row, 3, quick, backward)
@@ -210,7 +228,10 @@ cdef inline void finish_row(
 cdef void load_group(
     const Across* loop, const char* planes, int64_t first, int64_t rows, bint backward
 ) noexcept nogil:
-    """The last square of a plane overlaps the one before."""
+    """Transposes `rows` rows of all the tile's planes into loop.pixels.
+
+    Going backward, it also divides them. The last square of a plane overlaps the square before it.
+    """
     cdef int64_t cells = loop.source_rows * loop.source_columns, begin = first * loop.source_columns
     cdef int64_t at = begin, end = begin + rows * loop.source_columns
     cdef vec* pixels = loop.pixels
@@ -219,13 +240,18 @@ cdef void load_group(
         at = min(at, cells - LANES)
         load_pixels(pixels + (at - begin), planes, cells, at)
         at += LANES
-    for at in range(end - begin if backward else 0):
-        pixels[at] = v_divide(pixels[at], v_all(divisors[at]))
+    if backward:
+        for at in range(end - begin):
+            pixels[at] = v_divide(pixels[at], v_all(divisors[at]))
 
 
 cdef inline void pool_planes(
     const Across* shared, const char* planes, bint quick, bint backward
 ) noexcept nogil:
+    """Pools the tile's planes row by row.
+
+    It loads rows as they are needed, and stores results as soon as they fill a square.
+    """
     cdef Across loop = shared[0]
     cdef int64_t loaded = 0, stored = 0, row, rows
     for row in range(loop.rows):
@@ -241,7 +267,10 @@ cdef inline void pool_planes(
 cdef inline int64_t store_finished(
     const Across* loop, int64_t stored, int64_t finished
 ) noexcept nogil:
-    """In whole squares until the plane's end. Gives how many pixels are then stored."""
+    """Stores the finished pixels that fill whole squares, and at the plane's end all the others.
+
+    Gives how many pixels have then been stored.
+    """
     cdef int64_t cells = loop.rows * loop.columns
     while stored + LANES <= finished or stored < finished == cells:
         store_pixels(
@@ -252,7 +281,11 @@ cdef inline int64_t store_finished(
 
 
 cdef inline bint adds_rows_first(const Across* loop) noexcept nogil:
-    """If that transposes less, and each window leaves room for a square on one side of it."""
+    """Whether to sum by rows_first.pxi.
+
+    That must save a third of the transposing, and each window must have a square's worth of cells
+    on one side of it.
+    """
     cdef int64_t squares = loop.rows * vectors_for(loop.source_columns)
     return 3 * squares <= 2 * vectors_for(loop.source_rows * loop.source_columns) and (
         (loop.source_rows - loop.tallest + 2) * loop.source_columns >= 2 * LANES
@@ -260,6 +293,10 @@ cdef inline bint adds_rows_first(const Across* loop) noexcept nogil:
 
 
 cdef void add_planes(const Across* shared, const char* planes, bint careful) noexcept nogil:
+    """Sums the tile's planes by rows_first.pxi.
+
+    It adds each window's rows first, and then its columns.
+    """
     cdef Across loop = shared[0]
     cdef int64_t stored = 0, row, column, tap, cells = loop.source_rows * loop.source_columns
     cdef int64_t squares = loop.rows * vectors_for(loop.source_columns)
@@ -288,6 +325,7 @@ cdef void add_planes(const Across* shared, const char* planes, bint careful) noe
 cdef void pool_tile(
     const Job* job, const Across* loop, const char* planes, bint careful
 ) noexcept nogil:
+    """Pools LANES planes into loop.sink, by the method that suits the job."""
     if adds_cells() and is_backward(job):
         pool_planes(loop, planes, True, True)
     elif adds_cells() and has_one_window(job):
@@ -307,59 +345,65 @@ cdef void pool_tile(
 
 
 cdef inline bint adds_cells() noexcept nogil:
+    """Whether the reducer sums, so that the cells may be combined in any order."""
     return not reducer.quick_fears_nan()
 
 
 cdef void run_across(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    """The last tile, if short, also pools some planes before it, and stores only its own."""
+    """Pools the task's tiles.
+
+    If the last tile is short, it also pools some of the planes before it, and stores only its own.
+    """
     cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef NanCheck check = start_nan_check(job.is_overflow_pass)
     cdef Across loop
-    cdef Sink stage
+    cdef Sink buffer
     allocate_across(job, schedule, &loop, <uintptr_t>task.scratch)
     loop.constants, loop.row_entries = reducer.constants_for(job), entry_per_tap(job, 1)
-    list_taps(job, schedule, 1, loop.row_taps, loop.row_infos)
-    list_taps(job, schedule, 2, loop.column_taps, loop.column_infos)
+    list_taps(job, &schedule.tiling, 1, loop.row_taps, loop.row_infos)
+    list_taps(job, &schedule.tiling, 2, loop.column_taps, loop.column_infos)
     if is_backward(job):
         list_divisors(job, &loop)
     cdef int64_t cells = loop.rows * loop.columns, first
     cdef int64_t plane_bytes = loop.source_rows * loop.source_columns * CELL_BYTES
-    cdef bint staged, always_staged = converts_results(job, schedule) or (
+    cdef bint buffered, always_buffered = converts_results(job, schedule) or (
         cells < LANES and not (adds_cells() and has_one_window(job))
     )
     while tile.left:
         first = tile.end[PLANE] - LANES
-        staged = always_staged or first < tile.begin[PLANE]
-        loop.sink = loop.stage if staged else sink_at(job, schedule, operands, first * cells)
+        buffered = always_buffered or first < tile.begin[PLANE]
+        loop.sink = loop.buffer if buffered else sink_at(job, schedule, operands, first * cells)
         pool_tile(job, &loop, operands.source + first * plane_bytes, needs_care(&check))
         if must_repeat(&check):
             continue
-        if staged:
-            stage = sink_from(job, loop.stage, (tile.begin[PLANE] - first) * cells)
-            store_stage(job, schedule, operands, &tile, &stage, loop.columns, 1)
+        if buffered:
+            buffer = sink_from(loop.buffer, (tile.begin[PLANE] - first) * cells)
+            store_buffer(job, schedule, operands, &tile, &buffer, loop.columns, 1)
         next_tile(&schedule.tiling, &tile)
 
 
-cdef inline Sink sink_from(const Job* job, Sink sink, int64_t cell) noexcept nogil:
+cdef inline Sink sink_from(Sink sink, int64_t cell) noexcept nogil:
+    """Gives a sink that starts at this cell of another."""
     sink.values += cell * sink.size
     if sink.entries != NULL:
         sink.entries += cell * (1 if sink.byte_entries else LANE_BYTES)
     return sink
 
 
-cdef int64_t plan_across_planes(const Job* job, Schedule* schedule) noexcept nogil:
-    """Gives the most times in a row that the loop will combine one cell's state."""
+cdef int64_t plan_across_planes "pp_plan_across_planes"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
+    """A tile is LANES whole planes."""
     cdef Across loop
     cdef int dim
     start_tiling(&schedule.tiling, job, is_backward(job))
     for dim in range(DEPTH, CHANNEL):
         cut(&schedule.tiling, dim, schedule.tiling.extent[dim])
     cut_exactly(&schedule.tiling, PLANE, LANES)
-    schedule.loop, schedule.run, schedule.scratch_bytes = (
-        ACROSS_PLANES, run_across, allocate_across(job, schedule, &loop, 0)
-    )
+    schedule.run = run_across
+    schedule.scratch_bytes = allocate_across(job, schedule, &loop, 0)
     if is_backward(job):
         return overlap_of(&job.axes[1]) + overlap_of(&job.axes[2])
     if has_one_window(job):

@@ -10,8 +10,8 @@ from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job
 from core.operands cimport Operands
 from core.schedule cimport Schedule
 from core.tiles cimport Tile, cut, size_along, start_tiling
-from core.windows cimport extent_of
-from stages.store cimport Staged, store_tile
+from core.windows cimport ceil_div, cover_step, extent_of, most_outputs_over
+from stages.store cimport Buffered, store_tile
 
 cdef enum:
     BAND_CELLS = 8 * 1024
@@ -20,7 +20,11 @@ cdef enum:
 cdef inline int64_t plan_bands(
     const Job* job, Schedule* schedule, int64_t windows_per_band
 ) noexcept nogil:
-    """Cuts only the slowest axis that is longer than 1. Gives the most cells in a band."""
+    """Cuts the input into bands, and gives the most cells in one.
+
+    It cuts only the slowest axis that is longer than 1. Outputs at the seams are visited twice, so
+    a band is at least `windows_per_band` windows long.
+    """
     cdef const Axis* axis
     cdef int number, slowest = 0
     while slowest < 2 and job.axes[slowest].length == 1:
@@ -41,5 +45,11 @@ cdef inline void store_band(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* band,
     const char* sums, int type,
 ) noexcept nogil:
-    cdef Staged staged = Staged(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
-    store_tile(job, schedule, operands, band, &staged, False)
+    """Converts a band's dense sums, which are of this type, into the target."""
+    cdef Buffered buffered = Buffered(sums, type, size_along(band, WIDTH) * job.inner, job.inner)
+    store_tile(job, schedule, operands, band, &buffered, False)
+
+
+cdef inline int64_t terms_along(const Job* job, int axis) noexcept nogil:
+    """The most outputs along an axis that add to the gradient of one cell."""
+    return ceil_div(most_outputs_over(&job.axes[axis], 1), cover_step(&job.axes[axis]))

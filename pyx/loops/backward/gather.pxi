@@ -6,6 +6,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.cells cimport size_of
+from core.choice.thresholds cimport FEW_GATHERED_VECTORS, WIDEST_ROW_EXTENT, WIDEST_ROW_KERNEL
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task
@@ -17,6 +18,7 @@ from core.windows cimport (
     Span, cover_of, cover_step, divisor_along, extent_of, most_outputs_over, outputs_over, span_of,
     start_of,
 )
+from loops.backward.bands cimport terms_along
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport (
@@ -24,9 +26,9 @@ from simd.vector cimport (
     v_all, v_divide, v_first, v_load, v_load_before, v_load_lanes, v_multiply, v_store,
     v_store_lanes, v_unorder, v_zip_first, v_zip_second, vec, vectors_for,
 )
-from stages.sink cimport Sink, allocate_stage, converts_results, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, store_buffer
 
-# How the terms lie in a row of scratch.
+# The loop's forms, which say how the terms lie in a row of scratch memory.
 cdef enum:
     # At their windows' starts, with zeros between and around, so that a vector of neighbouring
     # cells adds one shifted vector per tap.
@@ -48,6 +50,7 @@ cdef struct Piece:
     int64_t taps
 
 
+# One thread's tables and buffers for the tile at hand.
 cdef struct Gather:
     Span over[3]  # the outputs that cover the tile
     Span* covers[2]  # per slice and per row of the tile, counted from `over`
@@ -59,14 +62,15 @@ cdef struct Gather:
     lane_t* spare  # one row
     int64_t pitch, lead  # of a row of terms; the lanes before its first term
     int64_t tap_step, row_step, slice_step  # in lanes
-    Sink stage
-    bint staged
+    Sink buffer
+    bint buffered
 
 
 cdef inline int64_t term_pitch(
-    const Job* job, const Schedule* schedule, int64_t pixels, int64_t channels
+    const Job* job, int form, int64_t pixels, int64_t channels
 ) noexcept nogil:
-    if schedule.form == AT_STARTS:
+    """Gives the lanes in one row of terms, for a tile of so many pixels and channels."""
+    if form == AT_STARTS:
         return (pixels + extent_of(&job.axes[2]) - 1) * job.inner
     return most_outputs_over(&job.axes[2], pixels) * channels
 
@@ -74,8 +78,9 @@ cdef inline int64_t term_pitch(
 cdef uintptr_t allocate_gather(
     const Job* job, const Schedule* schedule, Gather* gather, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef const int64_t* chunk = &schedule.tiling.chunk[0]
-    cdef int64_t pitch = term_pitch(job, schedule, chunk[WIDTH], chunk[CHANNEL])
+    cdef int64_t pitch = term_pitch(job, schedule.form, chunk[WIDTH], chunk[CHANNEL])
     cdef int64_t rows = chunk[PLANE], over
     cdef int axis
     for axis in range(2):
@@ -89,13 +94,16 @@ cdef uintptr_t allocate_gather(
     )
     gather.terms = <lane_t*>allocate_from(&scratch, (rows * pitch + 2 * LANES) * LANE_BYTES)
     gather.spare = <lane_t*>allocate_from(&scratch, (pitch + LANES) * LANE_BYTES)
-    gather.stage = allocate_stage(
+    gather.buffer = allocate_buffer(
         job, schedule, &scratch, most_rows(&schedule.tiling) * chunk[WIDTH] * chunk[CHANNEL]
     )
     return scratch
 
 
 cdef void list_covers(const Job* job, const Tile* tile, Gather* gather, int number) noexcept nogil:
+    """Lists, along the depth or the height, the outputs over each of the tile's cells, and their
+    divisors.
+    """
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t begin = tile.begin[DEPTH + number], end = tile.end[DEPTH + number], at
     cdef Span over = outputs_over(axis, begin, end)
@@ -110,6 +118,10 @@ cdef void list_covers(const Job* job, const Tile* tile, Gather* gather, int numb
 cdef void list_pieces(
     const Job* job, const Schedule* schedule, const Tile* tile, Gather* gather
 ) noexcept nogil:
+    """Lists the divisors of the tile's columns, and cuts its rows into pieces.
+
+    It also decides whether the results go through the buffer.
+    """
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t pixels = size_along(tile, WIDTH), channels = size_along(tile, CHANNEL)
     cdef int64_t at, lane, source, narrowest = channels, work = 0
@@ -117,7 +129,7 @@ cdef void list_pieces(
     cdef Piece* piece = gather.pieces
     cdef lane_t divisor
     gather.over[2] = over
-    gather.pitch = term_pitch(job, schedule, pixels, channels)
+    gather.pitch = term_pitch(job, schedule.form, pixels, channels)
     for at in range(over.count):
         count_work(&work, channels)
         divisor = divisor_along(job, 2, span_of(axis, over.first + at))
@@ -149,8 +161,8 @@ cdef void list_pieces(
                 piece[0] = Piece(source, at * channels, max(channels - LANES, 0), cover.count)
         if schedule.form == BY_RUN and gather.piece_count == 1:
             narrowest = pixels
-    gather.staged = narrowest < LANES or converts_results(job, schedule)
-    if not gather.staged and schedule.form == BY_PIXEL:
+    gather.buffered = narrowest < LANES or converts_results(job, schedule)
+    if not gather.buffered and schedule.form == BY_PIXEL:
         for at in range(pixels):
             gather.pieces[at].target = at * job.inner
 
@@ -159,7 +171,11 @@ cdef inline void divide_cells(
     lane_t* terms, const char* cells, const char* end, const lane_t* divisors,
     vec row_divisor, int64_t lanes, bint doubled,
 ) noexcept nogil:
-    """Writes zeros past the last lane, and if `doubled` after every lane."""
+    """Divides `lanes` cells of dy by their divisors, and writes them to `terms`.
+
+    It writes zeros in the rest of the last vector. If `doubled`, it also writes a zero after each
+    term, as a stride of 2 needs.
+    """
     cdef int64_t lane = 0
     cdef vec term, zero = i_all(0)
     while lane < lanes:
@@ -180,9 +196,9 @@ cdef inline void divide_cells(
 
 
 cdef void divide_tile(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
-    const Gather* shared,
+    const Job* job, int form, const Operands* operands, const Tile* tile, const Gather* shared
 ) noexcept nogil:
+    """Turns the part of dy that covers the tile into terms, arranged as the form asks."""
     cdef Gather gather = shared[0]
     cdef const Axis* axes = &job.axes[0]
     cdef const char* end = source_end(job, operands)
@@ -190,7 +206,7 @@ cdef void divide_tile(
     cdef int64_t inner = job.inner, stride = axes[2].stride, size = CELL_BYTES
     cdef int64_t row_bytes = axes[2].outputs * inner * size, jump = stride * inner
     cdef int64_t plane, depth, height, pixel, lane, work = 0
-    cdef bint apart = schedule.form == AT_STARTS and stride > 1 and pixels > 1
+    cdef bint apart = form == AT_STARTS and stride > 1 and pixels > 1
     cdef lane_t* terms = gather.terms + gather.lead
     cdef const lane_t* divisors = gather.column_divisors
     cdef const char* cells
@@ -227,6 +243,7 @@ cdef void divide_tile(
 cdef inline vec sum_terms(
     const Gather* gather, const lane_t* terms, int64_t rows, int64_t taps
 ) noexcept nogil:
+    """Adds up a vector of terms from each of `rows` by `taps` windows."""
     cdef vec along, total = i_all(0)
     cdef int64_t row, tap
     for row in range(rows):
@@ -242,6 +259,7 @@ cdef inline void fill_piece(
     const Gather* gather, const lane_t* terms, char* target, int64_t last,
     int64_t rows, int64_t taps, bint one_value,
 ) noexcept nogil:
+    """Writes one piece of a row. With `one_value`, all its cells get the sum of its first."""
     cdef int64_t lane = 0
     cdef vec total = i_all(0)
     if one_value and rows and taps:
@@ -259,6 +277,7 @@ cdef inline void fill_piece(
 cdef inline void fill_row(
     const Gather* gather, const lane_t* terms, char* row, int64_t rows, bint by_run
 ) noexcept nogil:
+    """Writes all the pieces of a row. A literal count of taps gets an unrolled body."""
     cdef Piece piece
     cdef int64_t number
     cdef char* target
@@ -280,6 +299,7 @@ cdef inline void fill_row(
 cdef void add_rows(
     const Gather* gather, const lane_t* terms, int64_t slices, int64_t rows
 ) noexcept nogil:
+    """Adds up whole rows of terms into gather.spare, so that each cell need read only one row."""
     cdef int64_t vector, depth
     cdef vec total
     for vector in range(vectors_for(gather.pitch)):
@@ -294,28 +314,25 @@ cdef void fill_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const Gather* shared,
 ) noexcept nogil:
+    """Writes the tile's gradient from its terms, row by row."""
     cdef Gather gather = shared[0]
     cdef int64_t size = size_of(STORED_TYPE), slice_lanes = gather.over[1].count * gather.pitch
     cdef int64_t row_cells = size_along(tile, WIDTH) * size_along(tile, CHANNEL)
-    cdef int64_t row_pitch = row_cells if gather.staged else row_offset(&schedule.tiling, 0, 0, 1)
-    cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, rows, work = 0
+    cdef int64_t row_pitch = row_cells if gather.buffered else row_offset(&schedule.tiling, 0, 0, 1)
+    cdef int64_t heights = size_along(tile, HEIGHT), plane, depth, height, first, rows, work = 0
     cdef bint by_run = schedule.form == BY_RUN
     cdef const lane_t* plane_terms = gather.terms
     cdef const lane_t* terms
-    cdef char* row = gather.stage.values
+    cdef char* row = gather.buffer.values
     cdef Span slices
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
         for depth in range(size_along(tile, DEPTH)):
             slices = gather.covers[0][depth]
-            if not gather.staged:
-                row = (
-                    operands.target
-                    + size * (
-                        row_offset(
-                            &schedule.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT]
-                        ) + column_offset(&schedule.tiling, tile)
-                    )
+            if not gather.buffered:
+                first = row_offset(
+                    &schedule.tiling, plane, tile.begin[DEPTH] + depth, tile.begin[HEIGHT]
                 )
+                row = operands.target + (first + column_offset(&schedule.tiling, tile)) * size
             for height in range(heights):
                 rows = gather.covers[1][height].count if slices.count else 0
                 terms = plane_terms + slices.first * slice_lanes
@@ -333,15 +350,16 @@ cdef void fill_tile(
                 row += row_pitch * size
                 count_work(&work, row_cells)
         plane_terms += gather.over[0].count * slice_lanes
-    if gather.staged:
-        store_stage(
-            job, schedule, operands, tile, &shared.stage, row_cells, size_along(tile, CHANNEL)
+    if gather.buffered:
+        store_buffer(
+            job, schedule, operands, tile, &shared.buffer, row_cells, size_along(tile, CHANNEL)
         )
 
 
 cdef void run_gather(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Does the task's tiles. It keeps each table for as long as the tiles have the same range."""
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Gather gather
     cdef int axis
@@ -357,38 +375,46 @@ cdef void run_gather(
         listed = tile
         gather.row_step = cover_step(&job.axes[1]) * gather.pitch
         gather.slice_step = cover_step(&job.axes[0]) * gather.over[1].count * gather.pitch
-        divide_tile(job, schedule, operands, &tile, &gather)
+        divide_tile(job, schedule.form, operands, &tile, &gather)
         fill_tile(job, schedule, operands, &tile, &gather)
         next_tile(&schedule.tiling, &tile)
 
 
-cdef void plan_gather(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int gather_form(const Job* job) noexcept nogil:
+    """AT_STARTS fills the lanes where the channels are too few to, unless the stride is long."""
     cdef const Axis* axis = &job.axes[2]
+    if (
+        not axis.adaptive and axis.kernel <= WIDEST_ROW_KERNEL
+        and extent_of(axis) <= WIDEST_ROW_EXTENT
+        and axis.stride * job.inner < FEW_GATHERED_VECTORS * LANES
+        and (axis.stride < LANES or job.inner > 1)
+    ):
+        return AT_STARTS
+    return BY_RUN if job.inner == 1 else BY_PIXEL
+
+
+cdef int64_t plan_gather "pp_plan_gather"(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef const Axis* axis
     cdef Gather gather
     cdef int64_t least[3]
     cdef int64_t step
     cdef int number
-    schedule.form = BY_RUN if job.inner == 1 else BY_PIXEL
-    if (
-        not axis.adaptive and axis.kernel <= 32 and extent_of(axis) <= 1024
-        and (job.inner < 2 * LANES if axis.stride == 1 else axis.stride * job.inner < 2 * LANES)
-        and (axis.stride < LANES or job.inner > 1)
-    ):
-        schedule.form = AT_STARTS
+    schedule.form = gather_form(job)
     for number in range(3):
-        # Outputs that two tiles term are divided twice, so keep them a small part of a tile.
+        # Outputs that two tiles share are divided twice, so keep them a small part of a tile.
         axis = &job.axes[number]
         step = min(axis.stride, <int64_t>LONGEST_WHOLE_STRIDE)
         least[number] = 4 * max(extent_of(axis) - axis.stride, 0) * step // axis.stride
         least[number] = min(max(least[number], step), axis.length)
     start_tiling(&schedule.tiling, job, True)
-    cdef int64_t room = GATHER_TILE_CELLS
-    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, room // 4)
+    cdef int64_t capacity = GATHER_TILE_CELLS
+    cdef int64_t cells = cut(&schedule.tiling, CHANNEL, capacity // 4)
     for number in range(2, -1, -1):
         if job.axes[number].outputs == 1:
             least[number] = 1
-        cells *= cut(&schedule.tiling, DEPTH + number, max(room // cells, least[number]))
+        cells *= cut(&schedule.tiling, DEPTH + number, max(capacity // cells, least[number]))
         cells = max(cells, LANES)
-    cut(&schedule.tiling, PLANE, room // cells)
+    cut(&schedule.tiling, PLANE, capacity // cells)
     schedule.scratch_bytes = allocate_gather(job, schedule, &gather, 0)
     schedule.run = run_gather
+    return terms_along(job, 0) * terms_along(job, 1) + terms_along(job, 2)

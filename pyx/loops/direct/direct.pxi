@@ -1,9 +1,14 @@
 # The loop for ordinary windows: each vector of outputs reads its taps straight from the input.
+#
+# It also runs the loop that is called `separable`, which differs in how it joins a window's rows.
+#
+# tables.pxi cuts a tile's columns into segments, whose vectors all have the same taps. batches.pxi
+# picks a body for a segment, and runs it down the tile's rows. The bodies are in vectors.pxi and
+# separable.pxi. forms.pxd and lanes.pxi say what the lanes hold.
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport FLOAT16
-from core.choice.selection cimport DIRECT, SEPARABLE
+from core.choice.selection cimport SEPARABLE
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps, row_start
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task, Tiling
@@ -12,19 +17,19 @@ from core.tiles cimport (
     size_along, start_tiling,
 )
 from core.windows cimport Span, cells_under, entry_per_tap, most_cells_under, overhang_of, start_of
-from simd.vector cimport CAN_PICK, CELL_BYTES, CELL_TYPE, LANES, MASKING, i_all, vec
-from stages.sink cimport sink_at, store_stage
+from loops.direct.forms cimport CHANNELS, MOST_GAP, PICKED, direct_form, picked_cell
+from simd.vector cimport CAN_PICK, CELL_BYTES, LANES, MASKING, i_all, vec
+from stages.sink cimport sink_at, store_buffer
 
 # From loops/direct/batches.pxi: pool_strips, pool_windows
-# From loops/direct/layouts.pxi: CHANNELS, EVERY_FOURTH, MOST_GAP, PICKED, choose_layout,
-#   filled_lanes, picked_cell, picks_for, slots_for
+# From loops/direct/lanes.pxi: filled_lanes, picks_for, slots_for
 # From loops/direct/prefetch.pxi: next_cells, next_results, stream_lead
 # From loops/direct/tables.pxi: STRIP_TILE_BYTES, TILE_BYTES, Segment, Tables, allocate_tables,
 #   list_columns, list_rows, same_columns
 # From loops/direct/vectors.pxi: MOST_QUICK_TAPS, Direct
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 
-include "loops/direct/layouts.pxi"
+include "loops/direct/lanes.pxi"
 include "loops/direct/tables.pxi"
 include "loops/direct/prefetch.pxi"
 include "loops/direct/vectors.pxi"
@@ -32,9 +37,8 @@ include "loops/direct/separable.pxi"
 include "loops/direct/batches.pxi"
 
 
-cdef Direct direct_for(
-    const Job* job, const Schedule* schedule, const Operands* operands
-) noexcept nogil:
+cdef Direct direct_for(const Job* job, int form, const Operands* operands) noexcept nogil:
+    """Gives the loop's values that are the same for all tiles."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef Direct direct
@@ -46,28 +50,26 @@ cdef Direct direct_for(
     direct.slice_shift = i_all(entry_per_tap(job, 0))
     direct.begin = operands.source
     direct.end = source_end(job, operands)
-    direct.layout = schedule.form
+    direct.form = form
     direct.input_row_bytes = job.pitches[HEIGHT] * CELL_BYTES
     direct.first_valid_position = i_all(0)
     direct.tap_bytes = axes[2].dilation * pixel_bytes
     direct.pixel_bytes = axes[2].stride * pixel_bytes
     direct.row_bytes = axes[1].dilation * direct.input_row_bytes
     direct.slice_bytes = axes[0].dilation * job.pitches[DEPTH] * CELL_BYTES
-    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job, schedule)
-    if CAN_PICK and schedule.form == PICKED:
+    direct.stride, direct.filled_lanes = axes[2].stride, filled_lanes(job, form)
+    if CAN_PICK and form == PICKED:
         direct.second_half, direct.picks = picked_cell(job, LANES // 2), picks_for(job)
     direct.first_lead, direct.lead_gain = stream_lead(job), 0
-    if schedule.form == CHANNELS:
+    if form == CHANNELS:
         direct.lead_gain = min(axes[2].stride, axes[2].reach) - 1
         direct.lead_gain *= LANES * CELL_BYTES
-    direct.infos_per_vector = schedule.form != CHANNELS
+    direct.infos_per_vector = 0 if form == CHANNELS else 1
     direct.adjacent_taps = axes[2].dilation == 1
     return direct
 
 
-cdef inline bint is_near_ends(
-    const Job* job, const Schedule* schedule, const Tile* tile
-) noexcept nogil:
+cdef inline bint is_near_ends(const Job* job, int form, const Tile* tile) noexcept nogil:
     """Whether a vector that runs past the ends of the tile's rows could leave the array."""
     cdef Span slices = cells_under(&job.axes[0], tile.begin[DEPTH], tile.end[DEPTH])
     cdef Span rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
@@ -77,7 +79,7 @@ cdef inline bint is_near_ends(
         job, job.outer - tile.end[PLANE], job.axes[0].length - slices.first - slices.count,
         job.axes[1].length - rows.first - rows.count,
     )
-    if schedule.form != CHANNELS:
+    if form != CHANNELS:
         overrun += (job.axes[2].before + overhang_of(&job.axes[2]) + 1) * job.inner
     return min(before, after) < overrun
 
@@ -86,26 +88,29 @@ cdef void pool_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const Tables* tables, Direct* direct,
 ) noexcept nogil:
+    """Points `direct` at the tile's cells and results, and pools each of its segments."""
     cdef int64_t origin = start_of(&job.axes[2], tile.begin[WIDTH])
     cdef int64_t cell = row_start(job, tile.begin[PLANE], 0, 0) + origin * job.inner
     cdef int64_t target = row_offset(&schedule.tiling, tile.begin[PLANE], 0, 0)
     cdef bint narrow = schedule.form == CHANNELS and size_along(tile, CHANNEL) < LANES
-    cdef bint may_leave, near_ends = is_near_ends(job, schedule, tile)
+    cdef bint may_leave, near_ends = is_near_ends(job, schedule.form, tile)
     cdef const Segment* segment
     cdef int64_t number
     direct.source = operands.source + (cell + tile.begin[CHANNEL]) * CELL_BYTES
     direct.origin_entry = origin if MASKING and not job.compact_mask else 0
     direct.pixel_pitch = tables.pixel_pitch
-    direct.sink = tables.stage
-    if not tables.staged:
+    direct.sink = tables.buffer
+    if not tables.buffered:
         direct.sink = sink_at(
             job, schedule, operands, target + column_offset(&schedule.tiling, tile)
         )
     cdef int64_t vectors = slots_for(
-        job, schedule, size_along(tile, WIDTH), size_along(tile, CHANNEL)
+        job, schedule.form, size_along(tile, WIDTH), size_along(tile, CHANNEL)
     )
     direct.cells_ahead = next_cells(job, schedule, operands, tile, vectors)
-    direct.results_ahead = next_results(job, schedule, operands, tile, vectors, tables.staged)
+    direct.results_ahead = next_results(
+        job, &schedule.tiling, operands, tile, vectors, tables.buffered
+    )
     for number in range(tables.segment_count):
         segment = &tables.segments[number]
         may_leave = near_ends and (narrow or segment.valid != NULL)
@@ -118,7 +123,11 @@ cdef void pool_tile(
 cdef void run_direct(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    cdef Direct common = direct_for(job, schedule, operands)
+    """Pools the task's tiles.
+
+    It lists a table anew only when a tile needs another, and repeats a tile in which it met a NaN.
+    """
+    cdef Direct common = direct_for(job, schedule.form, operands)
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef Tables tables
     cdef bint new_columns
@@ -139,53 +148,38 @@ cdef void run_direct(
         pool_tile(job, schedule, operands, &tile, &tables, &common)
         if must_repeat(&check):
             continue
-        if tables.staged:
-            store_stage(
-                job, schedule, operands, &tile, &tables.stage, tables.row_pitch, tables.pixel_pitch
+        if tables.buffered:
+            store_buffer(
+                job, schedule, operands, &tile, &tables.buffer, tables.row_pitch, tables.pixel_pitch
             )
         next_tile(&schedule.tiling, &tile)
 
 
-cdef bint suits_separable(const Job* job, const Schedule* schedule) noexcept nogil:
-    cdef const Axis* axis = &job.axes[1]
-    if (
-        axis.adaptive or axis.dilation > 1 or not axis.stride < axis.kernel <= 64
-        or job.axes[0].length > 1 or job.axes[0].kernel > 1 or job.has_empty_windows
-    ):
-        return False
-    if schedule.form == EVERY_FOURTH or axis.kernel == job.axes[2].kernel == 2:
-        return False
-    if job.inner > 1024:
-        return False  # a tile would hold too few pixels
-    # Many channels leave room for only a few columns in a tile, which few taps do not repay.
-    cdef int few = 7 if CELL_TYPE == FLOAT16 else 9  # which is slow to load
-    return schedule.form != CHANNELS or axis.kernel * job.axes[2].reach > few * axis.stride
-
-
-cdef void plan_direct(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_direct "pp_plan_direct"(const Job* job, Schedule* schedule) noexcept nogil:
+    """Chooses the form, and cuts tiles whose input stays in the first-level cache."""
     cdef Tiling* tiling = &schedule.tiling
     cdef const Axis* axes = &job.axes[0]
-    cdef int64_t size = CELL_BYTES, room = TILE_BYTES // size
-    cdef int64_t row_room = 4 * room, least_rows = 1
+    cdef int64_t size = CELL_BYTES, capacity = TILE_BYTES // size
+    cdef int64_t row_capacity = 4 * capacity, least_rows = 1
     cdef int number
     cdef Tables tables
-    schedule.form = choose_layout(job)
-    schedule.loop = SEPARABLE if suits_separable(job, schedule) else DIRECT
+    schedule.form = direct_form(job, LANES, CAN_PICK)
     start_tiling(&schedule.tiling, job, False)
     if schedule.loop == SEPARABLE:
         # Rows that two tiles share are pooled twice, so keep them a small part of a tile.
         least_rows = min(8 * (axes[1].kernel - axes[1].stride) // axes[1].stride, axes[1].outputs)
         least_rows = max(least_rows, 1)
-        row_room = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
-        row_room = max(row_room, 4 * LANES)
-    cdef int64_t cells = cut(tiling, CHANNEL, 4 * room)
+        row_capacity = STRIP_TILE_BYTES // size // most_cells_under(&axes[1], least_rows)
+        row_capacity = max(row_capacity, 4 * LANES)
+    cdef int64_t cells = cut(tiling, CHANNEL, 4 * capacity)
     cells = max(cells, LANES) if schedule.form == CHANNELS else cells
     cells *= min(axes[2].stride, axes[2].length)
-    cells = max(cells * cut(tiling, WIDTH, row_room // cells), 2 * LANES)
+    cells = max(cells * cut(tiling, WIDTH, row_capacity // cells), 2 * LANES)
     for number in range(1, -1, -1):
         cells *= min(axes[number].stride, axes[number].length)
-        cells *= cut(tiling, DEPTH + number, max(room // cells, least_rows))
+        cells *= cut(tiling, DEPTH + number, max(capacity // cells, least_rows))
     if tiling.parts[DEPTH] == tiling.parts[HEIGHT] == 1:
-        cut(tiling, PLANE, room // cells)
+        cut(tiling, PLANE, capacity // cells)
     schedule.scratch_bytes = allocate_tables(job, schedule, &tables, 0)
     schedule.run = run_direct
+    return axes[0].reach * axes[1].reach + axes[2].reach

@@ -9,15 +9,16 @@ from core.tiles cimport Tile, allocate_from, most_rows, row_offset, rows_in, sam
 from core.windows cimport (
     Span, ceil_div, entry_scale, extent_of, overhang_of, span_from, span_of, start_of,
 )
+from loops.direct.forms cimport CHANNELS, MOST_GAP, PICKED, picked_cell
 from reducers.interface cimport Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info
 from simd.vector cimport (
     CAN_PICK, CELL_BYTES, LANES, MASKING, VECTOR_BYTES, i_and, i_first, i_leading, i_not, integer_t,
     lane_t, v_first, v_unorder, vec,
 )
-from stages.sink cimport Sink, allocate_stage, converts_results
+from stages.sink cimport Sink, allocate_buffer, converts_results
 
-# From loops/direct/layouts.pxi: CHANNELS, MOST_GAP, PICKED, filled_lanes, is_unordered,
-#   lane_stride, lanes_along, lanes_before, picked_cell, slots_for
+# From loops/direct/lanes.pxi: filled_lanes, is_unordered, lane_stride, lanes_along, lanes_before,
+#   slots_for
 # From loops/states.pxi: state_bytes
 
 cdef enum:
@@ -36,6 +37,7 @@ cdef struct Segment:
     const Infos* infos  # per pixel for CHANNELS, otherwise per vector
 
 
+# One row of a tile's outputs.
 cdef struct Row:
     int64_t source  # bytes from the tile's first plane to the window's first row
     int64_t target
@@ -50,33 +52,39 @@ cdef struct Tables:
     Infos* infos
     Row* rows
     vec* strip  # a state per row of the tile's windows, for one vector of columns
-    Sink stage
+    Sink buffer
     int64_t segment_count
-    int64_t row_pitch, pixel_pitch  # of the stage
-    bint staged
+    int64_t row_pitch, pixel_pitch  # of the buffer
+    bint buffered
 
 
 cdef inline int64_t strip_height(const Job* job, int64_t outputs) noexcept nogil:
+    """Gives the rows under so many rows of outputs, padding included."""
     return (outputs - 1) * job.axes[1].stride + job.axes[1].kernel
 
 
 cdef inline int64_t strip_entry(const Job* job, const Tile* tile, int64_t height) noexcept nogil:
-    """Positions count rows from the strip's top; this makes them an output row's mask entries."""
+    """Gives what turns a position, which counts from the strip's top, into a mask entry of this
+    output row.
+    """
     cdef int64_t top = start_of(&job.axes[1], tile.begin[HEIGHT])
-    return entry_scale(job, 1) * (top - start_of(&job.axes[1], height) * job.compact_mask)
+    if job.compact_mask:  # whose entries count from the window's first row
+        top -= start_of(&job.axes[1], height)
+    return entry_scale(job, 1) * top
 
 
 cdef uintptr_t allocate_tables(
     const Job* job, const Schedule* schedule, Tables* tables, uintptr_t scratch
 ) noexcept nogil:
+    """Places the tables and buffers from `scratch` on, and gives the address after them."""
     cdef const Tiling* tiling = &schedule.tiling
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t slots = slots_for(job, schedule, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
+    cdef int64_t slots = slots_for(job, schedule.form, tiling.chunk[WIDTH], tiling.chunk[CHANNEL])
     cdef int64_t pieces = tiling.chunk[WIDTH], edges = 0, input_rows = 0
     if schedule.form != CHANNELS:
         pieces = slots
         edges = (axis.before + overhang_of(axis) + 1) * job.inner
-        edges = min(slots, ceil_div(edges, filled_lanes(job, schedule)) + 4)
+        edges = min(slots, ceil_div(edges, filled_lanes(job, schedule.form)) + 4)
     if schedule.loop == SEPARABLE:
         input_rows = tiling.chunk[PLANE] * strip_height(job, tiling.chunk[HEIGHT])
     tables.segments = <Segment*>allocate_from(&scratch, pieces * sizeof(Segment))
@@ -86,28 +94,31 @@ cdef uintptr_t allocate_tables(
     )
     tables.rows = <Row*>allocate_from(&scratch, most_rows(tiling) * sizeof(Row))
     tables.strip = <vec*>allocate_from(&scratch, input_rows * state_bytes())
-    tables.stage = allocate_stage(job, schedule, &scratch, most_rows(tiling) * slots * LANES)
+    tables.buffer = allocate_buffer(job, schedule, &scratch, most_rows(tiling) * slots * LANES)
     return scratch
 
 
 cdef inline WindowInfo column_info(
     const Job* job, Span span, int64_t cell, int64_t tap, int64_t origin
 ) noexcept nogil:
-    """For the `cell` and `tap` whose position is 0. Indices count from the tile's `origin`, so
-    that one table serves all inner tiles."""
+    """Describes a window along the width, given the `cell` and `tap` whose position is 0.
+
+    Indices count from the tile's `origin`, so that one table serves all inner tiles.
+    """
     cdef WindowInfo info = info_along(job, 2, span)
     info.entry = tap if job.compact_mask else cell - origin
     return info
 
 
 cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept nogil:
+    """Lists the segments of the form CHANNELS. Evenly spaced pixels with as many taps share one."""
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t channels = size_along(tile, CHANNEL), origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t pixel, source, pixel_bytes = job.inner * CELL_BYTES
     cdef Segment* segment = NULL
     cdef Span span
-    tables.staged = tables.staged or channels < LANES
-    tables.pixel_pitch = max(channels, LANES) if tables.staged else job.inner
+    tables.buffered = tables.buffered or channels < LANES
+    tables.pixel_pitch = max(channels, LANES) if tables.buffered else job.inner
     tables.row_pitch = size_along(tile, WIDTH) * tables.pixel_pitch
     for pixel in range(size_along(tile, WIDTH)):
         span = span_of(axis, tile.begin[WIDTH] + pixel)
@@ -129,10 +140,13 @@ cdef void list_pixels(const Job* job, const Tile* tile, Tables* tables) noexcept
 
 
 cdef void list_infos(
-    const Job* job, const Schedule* schedule, Infos* infos, int64_t first_lane, int64_t origin,
-    bint uniform,
+    const Job* job, int form, Infos* infos, int64_t first_lane, int64_t origin, bint uniform
 ) noexcept nogil:
-    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job, schedule)
+    """Writes the Infos of the vector that starts at `first_lane`.
+
+    If `uniform`, its first window stands for all.
+    """
+    cdef int64_t lane, start = origin + first_lane // job.inner * lane_stride(job, form)
     cdef int64_t channel = first_lane % job.inner
     infos[0] = infos_of(column_info(job, span_from(&job.axes[2], start), start, 0, origin))
     if uniform:
@@ -142,34 +156,36 @@ cdef void list_infos(
         channel += 1
         if channel == job.inner:
             channel = 0
-            start += lane_stride(job, schedule)
-    if is_unordered(schedule.form):
+            start += lane_stride(job, form)
+    if is_unordered(form):
         infos[0] = Infos(v_unorder(infos.divisor), v_unorder(infos.detail))
 
 
-cdef void list_valid_lanes(
-    const Job* job, const Schedule* schedule, vec* valid, int64_t first_cell
-) noexcept nogil:
+cdef void list_valid_lanes(const Job* job, int form, vec* valid, int64_t first_cell) noexcept nogil:
+    """Flags, for each tap of a vector, the lanes whose cell lies within the row."""
     cdef const Axis* axis = &job.axes[2]
     cdef int64_t tap, cell, early, in_time
     for tap in range(axis.kernel):
         cell = first_cell + tap * axis.dilation * job.inner
-        early = min(lanes_before(job, schedule, -cell), LANES)
-        in_time = min(lanes_before(job, schedule, axis.length * job.inner - cell), LANES)
+        early = min(lanes_before(job, form, -cell), LANES)
+        in_time = min(lanes_before(job, form, axis.length * job.inner - cell), LANES)
         valid[tap] = i_and(i_not(i_leading(early)), i_leading(in_time))
-        if is_unordered(schedule.form):
+        if is_unordered(form):
             valid[tap] = v_unorder(valid[tap])
 
 
-cdef void list_vectors(
-    const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
-) noexcept nogil:
+cdef void list_vectors(const Job* job, int form, const Tile* tile, Tables* tables) noexcept nogil:
+    """Lists the segments of the forms whose vectors lie along a row.
+
+    Neighbouring vectors that read only real cells share a segment. A vector that meets an edge has
+    a segment of its own, with its valid lanes.
+    """
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t lanes = lanes_along(job, schedule, size_along(tile, WIDTH))
-    cdef int64_t gap = lane_stride(job, schedule), filled = filled_lanes(job, schedule)
+    cdef int64_t lanes = lanes_along(job, form, size_along(tile, WIDTH))
+    cdef int64_t gap = lane_stride(job, form), filled = filled_lanes(job, form)
     cdef int64_t origin = start_of(axis, tile.begin[WIDTH])
     cdef int64_t read = LANES * gap + max(extent_of(axis) - gap, 0) * job.inner
-    if CAN_PICK and schedule.form == PICKED:
+    if CAN_PICK and form == PICKED:
         read = picked_cell(job, LANES // 2) + LANES + (extent_of(axis) - 1) * job.inner
     cdef int64_t slot, lane, cell
     cdef bint inside, indexed = MASKING and not job.compact_mask
@@ -177,7 +193,9 @@ cdef void list_vectors(
     cdef Segment* segment = NULL
     tables.pixel_pitch = axis.stride // gap * job.inner if axis.outputs > 1 else job.inner
     tables.row_pitch = lanes if lanes <= filled else lanes + LANES - filled
-    tables.staged = tables.staged or min(lanes, filled) < LANES or tables.pixel_pitch != job.inner
+    tables.buffered = (
+        tables.buffered or min(lanes, filled) < LANES or tables.pixel_pitch != job.inner
+    )
     for slot in range(ceil_div(lanes, filled)):
         lane = max(min(slot * filled, lanes - filled), 0)
         cell = origin * job.inner + lane * gap
@@ -195,25 +213,27 @@ cdef void list_vectors(
                 tables.infos + slot,
             )
             if not inside:
-                list_valid_lanes(job, schedule, valid, cell)
+                list_valid_lanes(job, form, valid, cell)
                 segment.valid = valid
                 valid += axis.kernel
         if reducer.needs_infos():
-            list_infos(job, schedule, tables.infos + slot, lane, origin, inside and not indexed)
+            list_infos(job, form, tables.infos + slot, lane, origin, inside and not indexed)
 
 
 cdef void list_columns(
     const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
 ) noexcept nogil:
+    """Lists the tile's segments, and decides whether its results go through the buffer."""
     tables.segment_count = 0
-    tables.staged = converts_results(job, schedule)
+    tables.buffered = converts_results(job, schedule)
     if schedule.form == CHANNELS:
         list_pixels(job, tile, tables)
     else:
-        list_vectors(job, schedule, tile, tables)
+        list_vectors(job, schedule.form, tile, tables)
 
 
 cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
+    """Whether no vector of the tile comes near either end of a row."""
     cdef const Axis* axis = &job.axes[2]
     return (
         not axis.adaptive and start_of(axis, tile.begin[WIDTH]) >= 0
@@ -222,6 +242,7 @@ cdef inline bint clears_edges(const Job* job, const Tile* tile) noexcept nogil:
 
 
 cdef inline bint same_columns(const Job* job, const Tile* first, const Tile* second) noexcept nogil:
+    """Whether one tile's segments serve the other."""
     if size_along(first, CHANNEL) != size_along(second, CHANNEL):
         return False
     return same_range(first, second, WIDTH) or (
@@ -233,7 +254,7 @@ cdef inline bint same_columns(const Job* job, const Tile* first, const Tile* sec
 cdef void list_rows(
     const Job* job, const Schedule* schedule, const Tile* tile, Tables* tables
 ) noexcept nogil:
-    """Lists the first plane's rows, then repeats them for the others."""
+    """Lists the rows of the tile's first plane, and repeats them for its other planes."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t depth, height, number
     cdef Span slices, rows
@@ -247,7 +268,7 @@ cdef void list_rows(
             rows = span_of(&axes[1], height)
             row.source = row_start(job, 0, slices.first, rows.first) * CELL_BYTES
             row.target = row_offset(&schedule.tiling, 0, depth, height)
-            if tables.staged:
+            if tables.buffered:
                 row.target = (row - tables.rows) * tables.row_pitch
             row.height = rows.count
             row.count = slices.count * rows.count
@@ -260,10 +281,11 @@ cdef void list_rows(
 
     cdef int64_t per_plane = row - tables.rows
     cdef int64_t plane_target = row_offset(&schedule.tiling, 1, 0, 0)
-    if tables.staged:
+    if tables.buffered:
         plane_target = per_plane * tables.row_pitch
-    for number in range(per_plane, 0 if schedule.loop == SEPARABLE else rows_in(tile)):
-        row = &tables.rows[number]
-        row[0] = row[-per_plane]
-        row.source += job.pitches[PLANE] * CELL_BYTES
-        row.target += plane_target
+    if schedule.loop != SEPARABLE:
+        for number in range(per_plane, rows_in(tile)):
+            row = &tables.rows[number]
+            row[0] = row[-per_plane]
+            row.source += job.pitches[PLANE] * CELL_BYTES
+            row.target += plane_target

@@ -5,7 +5,6 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.choice.selection cimport has_adjacent_taps
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps, row_start
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task
@@ -14,13 +13,14 @@ from core.tiles cimport (
     same_rows, size_along, start_tiling,
 )
 from core.windows cimport Span, ceil_div, entry_per_tap, span_of
+from loops.long_window.limits cimport has_adjacent_taps
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
 from reducers.interface cimport (
     ANYTHING, FEW, Infos, WindowInfo, as_rows, info_along, infos_of, joined, set_info,
 )
 from simd.vector cimport CELL_BYTES, LANES, i_all, v_load, v_load_before, vec, vectors_for
-from stages.sink cimport allocate_stage, emit, store_stage
+from stages.sink cimport allocate_buffer, emit, store_buffer
 
 # From loops/long_window/rows.pxi: LongWindow, Window, first_zero, reduce_rows
 # From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
@@ -37,19 +37,21 @@ cdef enum:
 cdef uintptr_t allocate_long_window(
     const Job* job, const Schedule* schedule, LongWindow* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef int64_t windows = most_rows(&schedule.tiling) * schedule.tiling.chunk[WIDTH]
-    cdef int64_t states = vectors_for(schedule.tiling.chunk[CHANNEL]), stage = windows * states
+    cdef int64_t states = vectors_for(schedule.tiling.chunk[CHANNEL]), buffer = windows * states
     if has_adjacent_taps(job):
-        stage = states = vectors_for(windows)
+        buffer = states = vectors_for(windows)
     loop.windows = <Window*>allocate_from(&scratch, windows * sizeof(Window))
     loop.columns = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
     loop.rows = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
     loop.states = <vec*>allocate_from(&scratch, states * state_bytes())
-    loop.stage = allocate_stage(job, schedule, &scratch, stage * LANES)
+    loop.buffer = allocate_buffer(job, schedule, &scratch, buffer * LANES)
     return scratch
 
 
 cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexcept nogil:
+    """Lists the tile's windows. If each will take a lane, it also lists their Infos."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t pixel_bytes = job.inner * CELL_BYTES
     cdef int64_t depth, height, width, row, number, count = 0
@@ -85,6 +87,7 @@ cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexc
 cdef void reduce_along_rows(
     const LongWindow* shared, const char* source, int64_t count
 ) noexcept nogil:
+    """Pools `count` windows of adjacent taps, each into a lane, and emits them to the buffer."""
     cdef LongWindow loop = shared[0]
     cdef const Window* window
     cdef int64_t number, work = 0
@@ -101,13 +104,14 @@ cdef void reduce_along_rows(
             &loop.constants, get_state(loop.states, number), infos_at(loop.columns + number),
             infos_at(loop.rows + number), ANYTHING,
         )
-        emit(&loop.stage, number * LANES, result)
+        emit(&loop.buffer, number * LANES, result)
 
 
 cdef inline void reduce_group(
     const LongWindow* loop, const char* cells, int64_t taps, int64_t entry, int64_t vectors,
     bint guarded,
 ) noexcept nogil:
+    """Adds `taps` neighbouring pixels to the loop's states, one vector of channels at a time."""
     cdef int64_t vector, tap
     cdef const char* place
     cdef State state, earlier
@@ -128,7 +132,10 @@ cdef void append_channels(
     const LongWindow* shared, const char* source, const Window* window, int64_t position,
     int64_t vectors,
 ) noexcept nogil:
-    """Adds a window, or a later piece of one, to the loop's states."""
+    """Adds a window, or a later piece of one, to the loop's states.
+
+    Its first cell has this `position`.
+    """
     cdef LongWindow loop = shared[0]
     cdef int64_t read = vectors * LANES * CELL_BYTES
     cdef int64_t depth, height, entry, left, taps, work = 0
@@ -153,17 +160,19 @@ cdef void append_channels(
 cdef void finish_channels(
     const Job* job, const LongWindow* loop, const Window* window, int64_t vectors, int64_t target
 ) noexcept nogil:
+    """Turns the loop's states into one pixel's results, at cell `target` of the buffer."""
     cdef Infos column = infos_of(window.column), row = as_rows(job, infos_of(window.row))
     cdef int64_t vector
     for vector in range(vectors):
         state = get_state(loop.states, vector)
         result = reducer.finish(&loop.constants, state, column, row, ANYTHING)
-        emit(&loop.stage, target + vector * LANES, result)
+        emit(&loop.buffer, target + vector * LANES, result)
 
 
 cdef void start_long_window(
     const Job* job, const Operands* operands, LongWindow* loop
 ) noexcept nogil:
+    """Sets the loop's values that are the same for all tiles."""
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t size = CELL_BYTES, pixel_bytes = job.inner * size
     loop.constants = reducer.constants_for(job)
@@ -206,14 +215,14 @@ cdef void run_long_window(
                 empty_states(loop.states, vectors_for(pitch))
                 append_channels(&loop, source, window, 0, vectors_for(pitch))
                 finish_channels(job, &loop, window, vectors_for(pitch), number * pitch)
-        store_stage(
-            job, schedule, operands, &tile, &loop.stage, size_along(&tile, WIDTH) * pitch, pitch
+        store_buffer(
+            job, schedule, operands, &tile, &loop.buffer, size_along(&tile, WIDTH) * pitch, pitch
         )
         next_tile(&schedule.tiling, &tile)
 
 
 cdef int64_t long_window_chain(const Job* job) noexcept nogil:
-    """The most steps that one value goes through."""
+    """Gives the most additions in a row that one cell's value goes through."""
     cdef int64_t width = job.axes[2].reach
     cdef int64_t steps = ceil_div(width, TAPS_PER_GROUP)
     if has_adjacent_taps(job):
@@ -221,7 +230,9 @@ cdef int64_t long_window_chain(const Job* job) noexcept nogil:
     return job.axes[0].reach * job.axes[1].reach * steps + TAPS_PER_GROUP
 
 
-cdef void plan_long_window(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_long_window "pp_plan_long_window"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
     cdef LongWindow loop
     cdef int dim
     start_tiling(&schedule.tiling, job, False)
@@ -230,3 +241,4 @@ cdef void plan_long_window(const Job* job, Schedule* schedule) noexcept nogil:
         cells *= cut(&schedule.tiling, dim, LONG_TILE_CELLS // cells)
     schedule.scratch_bytes = allocate_long_window(job, schedule, &loop, 0)
     schedule.run = run_long_window
+    return long_window_chain(job)

@@ -20,7 +20,7 @@ from simd.vector cimport CELL_BYTES, LANES, VECTOR_BYTES, vec, vectors_for
 from stages.boxes cimport (
     Operand, corner_of, has_only_source_view, lies_in_rows, load_box, operand_of,
 )
-from stages.sink cimport allocate_stage, store_stage
+from stages.sink cimport allocate_buffer, store_buffer
 
 # From loops/long_window/long_window.pxi: append_channels, finish_channels, long_window_chain,
 #   start_long_window
@@ -33,20 +33,29 @@ cdef enum:
     MOST_SPLIT_CHANNELS = 512
 
 
+# The first vector of a part in the shared scratch memory. The part's states follow it.
+cdef struct PartFlags:
+    bint overflowed, underflowed
+
+
 cdef struct Split:
     LongWindow rows
     Tiling windows  # tiles of one pixel
-    int64_t parts  # of each
-    int64_t piece[3]  # its most cells along each axis
-    int64_t part_bytes  # in shared scratch: whether it overflowed and underflowed, and its states
+    int64_t parts  # of each window
+    int64_t piece[3]  # the most cells of a piece along each axis
+    int64_t part_bytes  # of its PartFlags and its states
     vec* part_states
-    char* room
+    char* piece_cells
     char* spare
 
 
 cdef uintptr_t allocate_split(
     const Job* job, const Schedule* schedule, Split* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Chooses the pieces and the parts, and places the buffers from `scratch` on.
+
+    Gives the address after them.
+    """
     cdef int64_t cells = schedule.tiling.chunk[CHANNEL], vectors = vectors_for(cells), pieces = 1
     cdef int64_t reach
     cdef int axis
@@ -61,23 +70,26 @@ cdef uintptr_t allocate_split(
     loop.part_bytes = VECTOR_BYTES + vectors * state_bytes()
     if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
         cells = 0
-    loop.room = <char*>allocate_from(&scratch, cells * CELL_BYTES)
+    loop.piece_cells = <char*>allocate_from(&scratch, cells * CELL_BYTES)
     loop.spare = <char*>allocate_from(&scratch, cells * size_of(job.stored_type))
     loop.part_states = <vec*>allocate_from(&scratch, vectors * state_bytes())
     loop.rows.states = <vec*>allocate_from(&scratch, vectors * state_bytes())
-    loop.rows.stage = allocate_stage(job, schedule, &scratch, vectors * LANES)
+    loop.rows.buffer = allocate_buffer(job, schedule, &scratch, vectors * LANES)
     return scratch
 
 
 cdef const char* place_piece(
     const Job* job, const Operands* operands, Split* loop, const Tile* box
 ) noexcept nogil:
-    """Gives its first cell, and tells the loop how the others lie."""
+    """Gives the address of a piece's first cell, and tells loop.rows how its other cells lie.
+
+    It loads the piece into scratch memory if its type or layout needs that.
+    """
     cdef Operand source = operand_of(job, operands, SOURCE)
     cdef LongWindow* rows = &loop.rows
     cdef int64_t channels = size_along(box, CHANNEL)
     cdef int64_t pitches[3]
-    cdef const char* cells = loop.room
+    cdef const char* cells = loop.piece_cells
     if job.stored_type == job.source_type and source.view == NULL:
         return operands.source + CELL_BYTES * (
             row_start(job, box.begin[PLANE], box.begin[DEPTH], box.begin[HEIGHT])
@@ -86,7 +98,7 @@ cdef const char* place_piece(
     if job.stored_type == job.source_type and lies_in_rows(&source, box, pitches):
         cells = corner_of(&source, box)
     else:
-        load_box(&source, box, loop.room, job.source_type, loop.spare)
+        load_box(&source, box, loop.piece_cells, job.source_type, loop.spare)
         pitches[HEIGHT] = size_along(box, WIDTH) * channels
         pitches[DEPTH] = size_along(box, HEIGHT) * pitches[HEIGHT]
     rows.tap_bytes = channels * CELL_BYTES
@@ -100,7 +112,7 @@ cdef const char* place_piece(
 cdef void reduce_part(
     const Job* job, const Operands* operands, Split* loop, const Tile* window, int number
 ) noexcept nogil:
-    """Into the loop's states."""
+    """Pools the pieces of one part of a window, in order, into loop.rows.states."""
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), pieces = 1, work = 0
     cdef int64_t at, left, skipped, entry
     cdef Task part = share_of(number, <int>loop.parts)
@@ -138,6 +150,10 @@ cdef void reduce_part(
 cdef void reduce_parts(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """The first phase, which pools the task's parts into the shared scratch memory.
+
+    Another thread may join them, so it saves the processor's flags with each part.
+    """
     cdef Split loop
     cdef int64_t number
     cdef char* part
@@ -151,13 +167,17 @@ cdef void reduce_parts(
         loop.rows.states = <vec*>(part + VECTOR_BYTES)
         took_flag(OVERFLOW | UNDERFLOW)
         reduce_part(job, operands, &loop, &window, <int>(number % loop.parts))
-        part[0], part[1] = took_flag(OVERFLOW), took_flag(UNDERFLOW)
+        (<PartFlags*>part).overflowed = took_flag(OVERFLOW)
+        (<PartFlags*>part).underflowed = took_flag(UNDERFLOW)
 
 
 cdef void join_parts(
     const Job* job, const Operands* operands, Split* loop, const Tile* window, const char* parts
 ) noexcept nogil:
-    """Joins the window's saved `parts`. An overflow pass has none, and reduces them itself."""
+    """Joins a window's saved `parts` into loop.rows.states, and raises the flags that they saved.
+
+    If the window has only one part, or this is an overflow pass, it pools the parts itself.
+    """
     cdef int64_t vectors = vectors_for(size_along(window, CHANNEL)), vector
     cdef vec* joined_states = loop.rows.states
     cdef const vec* states = loop.part_states
@@ -171,9 +191,9 @@ cdef void join_parts(
         else:
             part = parts + number * loop.part_bytes
             states = <const vec*>(part + VECTOR_BYTES)
-            if part[0]:
+            if (<const PartFlags*>part).overflowed:
                 raise_overflow()
-            if part[1]:
+            if (<const PartFlags*>part).underflowed:
                 raise_underflow()
         for vector in range(vectors):
             earlier, later = get_state(joined_states, vector), get_state(states, vector)
@@ -184,6 +204,8 @@ cdef void join_parts(
 cdef void run_split_window(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """The last phase, which joins the parts of each of the task's windows and stores the results.
+    """
     cdef Split loop
     cdef Window infos
     cdef int64_t channels
@@ -199,13 +221,15 @@ cdef void run_split_window(
         infos.row = row_info(job, &window)
         infos.column = info_along(job, 2, span_of(&job.axes[2], window.begin[WIDTH]))
         finish_channels(job, &loop.rows, &infos, vectors_for(channels), 0)
-        store_stage(job, schedule, operands, &window, &loop.rows.stage, channels, channels)
+        store_buffer(job, schedule, operands, &window, &loop.rows.buffer, channels, channels)
         next_tile(&loop.windows, &window)
         number += 1
 
 
-cdef int64_t plan_split_window(const Job* job, Schedule* schedule) noexcept nogil:
-    """Gives a bound on the steps that one value goes through."""
+cdef int64_t plan_split_window "pp_plan_split_window"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
+    """A tile is one part of one window. With several parts, there are two phases."""
     cdef Split loop
     start_tiling(&schedule.tiling, job, False)
     cut(&schedule.tiling, CHANNEL, MOST_SPLIT_CHANNELS)
@@ -213,7 +237,6 @@ cdef int64_t plan_split_window(const Job* job, Schedule* schedule) noexcept nogi
     schedule.run, schedule.loads_boxes = run_split_window, has_only_source_view(job)
     if loop.parts > 1:
         schedule.tiling.count *= loop.parts  # the scheduler counts threads by it
-        schedule.before_run, schedule.shared_bytes = (
-            reduce_parts, schedule.tiling.count * loop.part_bytes
-        )
+        schedule.before_run = reduce_parts
+        schedule.shared_bytes = schedule.tiling.count * loop.part_bytes
     return long_window_chain(job) + loop.parts

@@ -13,6 +13,7 @@ from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
 from loops.order.keys cimport cell_offset, keying_for, rank_at
 from platform.interrupt cimport count_work
+from simd.vector cimport LANE_BYTES
 
 cdef extern from "loops/order/histogram.h" nogil:
     ctypedef struct Bins "pp_bins":
@@ -26,7 +27,8 @@ cdef enum:
     COARSE = 16  # the place of the coarse bins, after the fine ones
 
 cdef struct Histograms:
-    Bins* columns  # all columns of one place, then those of the next
+    # A histogram has 16 groups of fine bins, and then the coarse bins, each at its own `place`.
+    Bins* columns  # the bins of all columns for one place, then those for the next
     Bins* window
     int64_t width, kernel
     int64_t starts[17]  # the first column that each of the window's bins hold
@@ -45,6 +47,7 @@ cdef uintptr_t allocate_histograms(
 cdef inline void count_row(
     const Histograms* loop, const uint8_t* cells, int64_t step, int change
 ) noexcept nogil:
+    """Adds a row's cells to the columns' histograms, or with a `change` of -1 removes them."""
     cdef int64_t at, width = loop.width
     cdef Bins* columns = loop.columns
     cdef int value
@@ -55,6 +58,10 @@ cdef inline void count_row(
 
 
 cdef inline const Bins* bins_from(Histograms* loop, int place, int64_t start) noexcept nogil:
+    """Brings one group of the window's bins up to the window that starts at column `start`.
+
+    It slides the group there, or sums it afresh if that takes fewer steps.
+    """
     cdef const Bins* columns = loop.columns + place * loop.width
     cdef Bins bins = loop.window[place]
     cdef int64_t at
@@ -71,6 +78,7 @@ cdef inline const Bins* bins_from(Histograms* loop, int place, int64_t start) no
 
 
 cdef inline uint8_t find_cell(Histograms* loop, int64_t start, int rank) noexcept nogil:
+    """Gives the cell of this rank in the window that starts at column `start`."""
     cdef int coarse = find_bin(bins_from(loop, COARSE, start), &rank)
     return (coarse << 4 | find_bin(bins_from(loop, coarse, start), &rank)) ^ loop.flip
 
@@ -78,6 +86,7 @@ cdef inline uint8_t find_cell(Histograms* loop, int64_t start, int rank) noexcep
 cdef void count_plane(
     const Job* job, const Operands* operands, Histograms* loop, const uint8_t* cells, int64_t output
 ) noexcept nogil:
+    """Pools one channel of one plane. `output` is the place of its first result."""
     cdef const Axis* rows = &job.axes[1]
     cdef int64_t height, column, row, rank, start, counted = 0, work = 0
     memset(loop.columns, 0, (COARSE + 1) * loop.width * sizeof(Bins))
@@ -117,6 +126,9 @@ cdef void run_histograms(
             count_plane(job, operands, &loop, cells + channel, slice * outputs + channel)
 
 
-cdef void plan_histograms(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_histogram "pp_plan_histogram"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Histograms loop
-    schedule.run, schedule.scratch_bytes = run_histograms, allocate_histograms(job, &loop, 0)
+    if LANE_BYTES == 1:  # it is never chosen for wider cells, so their variants can drop its code
+        schedule.run = run_histograms
+        schedule.scratch_bytes = allocate_histograms(job, &loop, 0)
+    return 0

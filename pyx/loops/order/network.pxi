@@ -12,8 +12,8 @@ from core.job cimport Job, real_taps
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
-from loops.order.choice cimport shares_columns
 from loops.order.keys cimport Keying, keying_for, keys_of
+from loops.order.limits cimport shares_columns
 from platform.interrupt cimport count_work
 from simd.vector cimport (
     LANES, VECTOR_BYTES, i_all, i_equal, integer_t, v_load_lanes, v_max, v_min, v_select,
@@ -29,14 +29,16 @@ cdef enum:
     UNROLLING = 4
     SLOT_BYTES = 24 * 1024  # in all, where that leaves runs of some length
 
-# A tap, or after those the low or the high output of a comparator; some lanes on.
+# A value in the network, read `shift` lanes further on. Sources count the taps first, and then the
+# low and the high output of each comparator.
 cdef struct Wire:
     int32_t source, shift
 
 cdef struct Comparator:
     Wire first, second
 
-# A comparator at work. An input that `moves` is a tap, and goes on with the run.
+# A comparator with the addresses of its values. An input that `moves` is a tap, which lies further
+# on for each run. Its field then has all bits set.
 cdef struct Exchange:
     const integer_t* first
     const integer_t* second
@@ -44,13 +46,14 @@ cdef struct Exchange:
     integer_t* high
     int64_t first_moves, second_moves
 
+# The comparators, the program that is compiled from them, and its buffers.
 cdef struct Network:
     Phases phases
     int taps, comparisons, exchanges
     int64_t run, halo  # in vectors
     Comparator* comparators
     Exchange* program
-    Wire* sorted  # then two more lists, and room for a merge
+    Wire* sorted  # the window's wires by rank; space for two more lists and a merge follows
     int32_t* last_use  # of each source
     integer_t** places  # of each source
     integer_t** free_slots
@@ -60,9 +63,11 @@ cdef struct Network:
     integer_t* results[2]
 
 
-cdef uintptr_t allocate_network(
-    const Job* job, const Schedule* schedule, Network* net, uintptr_t scratch
-) noexcept nogil:
+cdef uintptr_t allocate_network(const Job* job, Network* net, uintptr_t scratch) noexcept nogil:
+    """Sets the network's sizes, and places its buffers from `scratch` on.
+
+    Gives the address after them.
+    """
     cdef int64_t taps = real_taps(job), most = 24 * taps, slots = 3 * taps + 2
     net.phases, net.taps, net.comparisons, net.exchanges = phases_of(job), taps, 0, 0
     net.halo = 0
@@ -88,6 +93,7 @@ cdef uintptr_t allocate_network(
 
 
 cdef void compare(Network* net, Wire* first, Wire* second) noexcept nogil:
+    """Adds a comparator of two wires, and replaces them by its low and its high output."""
     cdef int32_t low = net.taps + 2 * net.comparisons
     if first.source == GREATEST:
         first[0], second[0] = second[0], first[0]
@@ -101,7 +107,10 @@ cdef void merge(
     Network* net, Wire* merged, const Wire* first, int count, const Wire* second, int more,
     int shift,
 ) noexcept nogil:
-    """The second list is read `shift` lanes on."""
+    """Adds the comparators that merge two sorted lists, and writes the resulting wires to `merged`.
+
+    The lists have `count` and `more` wires. The second is read `shift` lanes further on.
+    """
     cdef Wire* wires = net.sorted + 3 * net.taps
     cdef int half = 1, distance, start, at
     while half < max(count, more):
@@ -122,6 +131,7 @@ cdef void merge(
 
 
 cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
+    """Adds the comparators that sort a list, and replaces its wires by the sorted ones."""
     cdef int half = count // 2
     if half:
         sort_wires(net, wires, half)
@@ -129,7 +139,12 @@ cdef void sort_wires(Network* net, Wire* wires, int count) noexcept nogil:
         merge(net, wires, wires, half, wires + half, count - half, 0)
 
 
-cdef void build_network(const Job* job, const Schedule* schedule, Network* net) noexcept nogil:
+cdef void build_network(const Job* job, Network* net) noexcept nogil:
+    """Lists the comparators that sort a window, and leaves its wires in net.sorted.
+
+    Where columns are shared, it merges runs of 1, 2, 4 or more columns, by the binary digits of the
+    window's width.
+    """
     cdef int columns = job.axes[2].kernel if shares_columns(job) else 1
     cdef int tall = net.taps // columns, width = 1, done = 0, at
     cdef int step = job.axes[2].dilation * job.inner if columns > 1 else 0
@@ -148,7 +163,10 @@ cdef void build_network(const Job* job, const Schedule* schedule, Network* net) 
 
 
 cdef void compile_network(const Job* job, Network* net, int lowest, int highest) noexcept nogil:
-    """Keeps what those ranks need, and gives each output a slot until its last use."""
+    """Writes the program of the comparators that the ranks from `lowest` to `highest` depend on.
+
+    Each output gets a slot of scratch memory, which is free again after the output's last use.
+    """
     cdef int32_t* last_use = net.last_use
     cdef integer_t* unused = net.slots
     cdef integer_t* outputs[2]
@@ -170,7 +188,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
         if max(last_use[source], last_use[source + 1]) == UNUSED:
             continue
         # A run is read ahead of where it is written, so an output may take an input's slot.
-        for side in range(1 + (pair.first.source != pair.second.source)):
+        for side in range(1 if pair.first.source == pair.second.source else 2):
             source = pair.second.source if side else pair.first.source
             if source >= net.taps and last_use[source] == number:
                 net.free_slots[free] = net.places[source]
@@ -187,7 +205,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
         net.program[net.exchanges] = Exchange(
             net.places[pair.first.source] + pair.first.shift,
             net.places[pair.second.source] + pair.second.shift, outputs[0], outputs[1],
-            -(pair.first.source < net.taps), -(pair.second.source < net.taps),
+            -1 if pair.first.source < net.taps else 0, -1 if pair.second.source < net.taps else 0,
         )
         net.exchanges += 1
 
@@ -195,6 +213,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
 cdef inline void exchange(
     Exchange step, int64_t place, int64_t lanes, bint keeps_low, bint keeps_high
 ) noexcept nogil:
+    """Runs one comparator over `lanes` windows, from the window at `place` on."""
     cdef const integer_t* first = step.first + (place & step.first_moves)
     cdef const integer_t* second = step.second + (place & step.second_moves)
     cdef int64_t at = 0
@@ -226,14 +245,18 @@ cdef void run_program(const Network* net, int64_t place, int64_t lanes) noexcept
 cdef void take_ranks(
     const Job* job, const Network* net, int64_t place, int64_t vectors, bint upper
 ) noexcept nogil:
+    """Copies each window's cell of its rank to net.results[0], or if `upper` that of the next rank
+    to net.results[1].
+    """
     cdef Keying keying = keying_for(job)
-    cdef integer_t* results = net.results[upper] + place
+    cdef int later = 1 if upper else 0
+    cdef integer_t* results = net.results[later] + place
     cdef const integer_t* keys
     cdef int64_t rank, at
     cdef Wire wire
     cdef vec cells, chosen
     for rank in range(job.ranks.lowest, job.ranks.highest + 1):
-        wire = net.sorted[min(rank + upper, net.taps - 1)]
+        wire = net.sorted[min(rank + later, net.taps - 1)]
         keys = net.places[wire.source] + wire.shift + (place if wire.source < net.taps else 0)
         for at in range(vectors):
             cells = v_load_lanes(keys + at * LANES)
@@ -248,14 +271,14 @@ cdef void take_ranks(
 cdef void run_network(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Builds the network for the block, and runs it on the block's windows, a run at a time."""
     cdef bint pairs = job.ranks.with_next
     cdef int64_t place = 0, vectors, work = 0
     cdef Network net
-    allocate_network(job, schedule, &net, <uintptr_t>task.scratch)
-    build_network(job, schedule, &net)
-    compile_network(
-        job, &net, job.ranks.lowest, min(job.ranks.highest + pairs, net.taps - 1)
-    )
+    allocate_network(job, &net, <uintptr_t>task.scratch)
+    build_network(job, &net)
+    cdef int64_t highest = job.ranks.highest + 1 if pairs else job.ranks.highest
+    compile_network(job, &net, job.ranks.lowest, min(highest, net.taps - 1))
     split_phases(job, &net.phases, net.keys, <const integer_t*>operands.source, keying_for(job))
     if job.ranks.lowest < job.ranks.highest:
         spread_ranks(job, &net.phases, net.ranks, operands.ranks)
@@ -272,6 +295,8 @@ cdef void run_network(
         pack_results(job, &net.phases, operands.next_cells, net.results[1])
 
 
-cdef void plan_network(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_network "pp_plan_network"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Network net
-    schedule.run, schedule.scratch_bytes = run_network, allocate_network(job, schedule, &net, 0)
+    schedule.run = run_network
+    schedule.scratch_bytes = allocate_network(job, &net, 0)
+    return 0

@@ -22,10 +22,10 @@ from simd.vector cimport (
 cdef struct Pairs:
     Phases phases
     int64_t* offsets  # of the taps
-    vec* window  # its keys, and then whether they are present
+    vec* window  # the keys of a vector of windows, and then their presence flags
     integer_t* keys
-    integer_t* flags  # of the cells, as masks
-    integer_t* present  # their phases
+    integer_t* flags  # for each cell; all bits are set if it is present
+    integer_t* present  # those flags, split into phases
     integer_t* results
 
 
@@ -44,10 +44,14 @@ cdef uintptr_t allocate_pairs(const Job* job, Pairs* loop, uintptr_t scratch) no
 
 
 cdef inline void compare_pairs(
-    const Job* job, const Pairs* loop, vec* keys, int taps, bint screened
+    const Job* job, const Pairs* loop, vec* keys, int taps, bint has_presence
 ) noexcept nogil:
-    cdef vec prefers_smaller = i_all(-(not job.options.mode.first_tie))
-    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-job.missing.has_nodata)
+    """Writes the mode of every window to loop.results.
+
+    `keys` is scratch memory for the taps, and for their flags if `has_presence`.
+    """
+    cdef vec prefers_smaller = i_all(0 if job.options.mode.first_tie else -1)
+    cdef vec nodata = i_all(nodata_key(job)), skips = i_all(-1 if job.missing.has_nodata else 0)
     cdef vec key, count, best, most, wins, same
     cdef Keying keying = keying_for(job)
     cdef vec* present = keys + taps
@@ -60,8 +64,8 @@ cdef inline void compare_pairs(
             count = i_all(1)
             for earlier in range(tap):
                 same = i_equal(key, keys[earlier])
-                count = i_subtract(count, i_and(same, present[earlier]) if screened else same)
-            if screened:
+                count = i_subtract(count, i_and(same, present[earlier]) if has_presence else same)
+            if has_presence:
                 present[tap] = v_load_lanes(loop.present + place + loop.offsets[tap])
                 count = i_and(count, present[tap])
             count = i_and(count, i_not(i_and(i_equal(key, nodata), skips)))
@@ -97,6 +101,8 @@ cdef void run_pairs(
     pack_results(job, &loop.phases, operands.target, loop.results)
 
 
-cdef void plan_pairs(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_pairs "pp_plan_pairs"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Pairs loop
-    schedule.run, schedule.scratch_bytes = run_pairs, allocate_pairs(job, &loop, 0)
+    schedule.run = run_pairs
+    schedule.scratch_bytes = allocate_pairs(job, &loop, 0)
+    return 0

@@ -13,8 +13,8 @@ from core.operations cimport MODE
 from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
 from core.windows cimport cover_step
-from loops.order.choice cimport sliding_axis
 from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, nodata_key, rank_at
+from loops.order.limits cimport sliding_axis
 from loops.order.rank_set cimport (
     LEVELS, RankSet, add_rank, find_rank, first_from, remove_rank, words_in,
 )
@@ -45,7 +45,7 @@ cdef uintptr_t allocate_sorted_plane(
     loop.keys = <int64_t*>allocate_from(&scratch, cells * sizeof(int64_t))
     loop.order = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
     loop.spare = <uint64_t*>allocate_from(
-        &scratch, cells * sizeof(uint64_t) << (job.operation == MODE)
+        &scratch, (2 * cells if job.operation == MODE else cells) * sizeof(uint64_t)
     )
     loop.counters = <uint32_t*>allocate_from(&scratch, SORT_COUNTERS * sizeof(uint32_t))
     loop.ranks = <uint32_t*>allocate_from(&scratch, cells * sizeof(uint32_t))
@@ -58,6 +58,10 @@ cdef uintptr_t allocate_sorted_plane(
 cdef void sort_plane(
     const Job* job, const Operands* operands, SortedPlane* loop, int64_t plane, int64_t channel
 ) noexcept nogil:
+    """Sorts one channel of one plane, writes each cell's rank, and empties the window.
+
+    For a mode, equal cells share a rank, and loop.order keeps one cell of each value.
+    """
     cdef int64_t cells = input_pixels(job), width = job.axes[2].length, inner = job.inner
     cdef const uint8_t* present = operands.presence
     cdef Keying keying = keying_for(job)
@@ -95,7 +99,10 @@ cdef void sort_plane(
 
 
 cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexcept nogil:
-    """Of values with the top count, the first to reach it is the one whose last cell is first."""
+    """Counts a cell that enters or leaves the window, and updates the tournament above its value.
+
+    Of the values with the top count, the first to reach it is the one whose last cell comes first.
+    """
     cdef uint64_t* tree = loop.spare
     cdef uint64_t node = loop.ranks[cell]
     if node == UINT32_MAX:
@@ -114,6 +121,11 @@ cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexc
 cdef inline void move_slabs(
     SortedPlane* loop, int64_t first, int64_t count, int64_t pitch, bint enters, bint for_mode
 ) noexcept nogil:
+    """Adds `count` slabs to the window, or removes them.
+
+    A slab is a window's cells at one place along the sliding axis. The first starts at cell
+    `first`.
+    """
     cdef int64_t _slab, at
     for _slab in range(count):
         for at in range(loop.slab_cells):
@@ -131,6 +143,7 @@ cdef inline void write_window(
     const Job* job, const Operands* operands, SortedPlane* loop, Keying keying, int64_t output,
     bint for_mode,
 ) noexcept nogil:
+    """Writes the quantile or the mode of the window as it now stands."""
     cdef int64_t cell, rank, place
     if for_mode:
         if not loop.spare[1] >> 32:
@@ -143,7 +156,8 @@ cdef inline void write_window(
         place = find_rank(&loop.members, rank)
         cell = <uint32_t>loop.order[place]
         if job.ranks.with_next:
-            place = first_from(&loop.members, place + (rank + 1 < real_taps(job)))
+            if rank + 1 < real_taps(job):
+                place = first_from(&loop.members, place + 1)
             place = <uint32_t>loop.order[place]
             (<integer_t*>operands.next_cells)[output] = key_of(keying, loop.keys[place])
     (<integer_t*>operands.target)[output] = key_of(keying, loop.keys[cell])
@@ -153,7 +167,10 @@ cdef inline void slide(
     const Job* job, const Operands* operands, const SortedPlane* plane, int number, int64_t cell,
     int64_t output, int64_t windows, bint for_mode,
 ) noexcept nogil:
-    """Through windows that share their taps, which lie `cover_step` apart."""
+    """Pools one line of windows along axis `number`, and leaves the window empty again.
+
+    The windows are those that share their taps, which lie cover_step outputs apart.
+    """
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t pitch = axis.dilation, output_pitch = cover_step(axis) * job.inner, window
     cdef int64_t moved = axis.stride // axis.common, kernel = axis.kernel
@@ -175,6 +192,7 @@ cdef inline void slide(
 cdef void slide_over_plane(
     const Job* job, const Operands* operands, SortedPlane* loop, int64_t first_output
 ) noexcept nogil:
+    """Pools every line of windows in a plane that has been sorted."""
     cdef const Axis* axes = &job.axes[0]
     cdef int number = sliding_axis(job), axis
     cdef int64_t step = cover_step(&axes[number]), cell, output, windows, line, rest
@@ -219,6 +237,10 @@ cdef void run_sorted_plane(
             slide_over_plane(job, operands, &loop, plane * output_pixels(job) * job.inner + channel)
 
 
-cdef void plan_sorted_plane(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_sorted_plane "pp_plan_sorted_plane"(
+    const Job* job, Schedule* schedule
+) noexcept nogil:
     cdef SortedPlane loop
-    schedule.run, schedule.scratch_bytes = run_sorted_plane, allocate_sorted_plane(job, &loop, 0)
+    schedule.run = run_sorted_plane
+    schedule.scratch_bytes = allocate_sorted_plane(job, &loop, 0)
+    return 0

@@ -12,16 +12,14 @@ from core.choice.selection cimport PER_WINDOW
 from core.job cimport CHANNEL, DEPTH, DIMENSIONS, PLANE, WIDTH, Axis, Job, real_taps, row_start
 from core.operands cimport Operands
 from core.operations cimport STOCHASTIC
-from core.schedule cimport Schedule, Task
+from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, cells_in, cut, first_tile, next_tile, size_along, start_tiling
 from core.windows cimport (
     Span, ceil_div, entry_along, entry_per_tap, extent_of, first_entry, span_of,
 )
 from platform.compiler cimport unlikely
 from platform.interrupt cimport checkpoint, count_work
-from simd.vector cimport (
-    LANES, i_and, i_leading, v_above, v_add, v_all, v_held, v_highest, v_subtract, vec, vectors_for,
-)
+from simd.vector cimport LANES, i_and, i_leading, v_all, v_held, vec, vectors_for
 
 cdef extern from "loops/per_window/runs.h" nogil:
     enum:
@@ -36,7 +34,6 @@ cdef enum:
     VISITED_TILE_TAPS = 32 * 1024
     VISIT_COST = 4  # in bytes streamed, per tap
     TAPS_PER_CHECKPOINT = 8 * 1024
-    LONGEST_PLAIN_SUM = 128  # terms, which stay within 1e-14
     # Windows that lie far apart compete for the same few places in the cache.
     RUN_BYTES = 16 * 1024
     FEW_WINDOWS = 8
@@ -56,13 +53,10 @@ cdef struct Run:
     bint split  # it is one window, and the lanes are neighbouring taps of a row
     int64_t count, vectors, pitch, output_pitch  # of the lanes
 
+# A cursor over the taps of a run's first window. `left` counts this tap too, and is 0 at the end.
 cdef struct Tap:
     int64_t cell, left
     int64_t column, row
-
-cdef struct Sums:
-    vec values[RUN_VECTORS]
-    vec errors[RUN_VECTORS]
 
 ctypedef void (*Visitor)(const Run* run, void* scratch) noexcept nogil
 
@@ -71,15 +65,25 @@ cdef inline int64_t windows_in(const Run* run) noexcept nogil:
     return 1 if run.split else run.count
 
 
+cdef inline int64_t step_along(const Run* run, int dim, int64_t window) noexcept nogil:
+    """How many outputs lie between the run's first window and this one, along a dimension."""
+    return window if run.dim == dim else 0
+
+
 cdef inline Tap first_tap(const Run* run) noexcept nogil:
     return Tap(run.first, run.taps, 0, 0)
 
 
 cdef inline int64_t lanes_at(const Run* run, Tap tap) noexcept nogil:
+    """Gives how many lanes hold a cell at this tap.
+
+    A split window has fewer at the end of a row.
+    """
     return min(run.count, run.spans[2].count - tap.column) if run.split else run.count
 
 
 cdef inline void next_tap(const Run* run, Tap* tap) noexcept nogil:
+    """Advances the cursor in C order. In a split window it passes a tap for each lane."""
     cdef int64_t taps = lanes_at(run, tap[0]) if run.split else 1
     if unlikely(tap.left & (TAPS_PER_CHECKPOINT - 1) < taps):
         checkpoint()
@@ -96,14 +100,14 @@ cdef inline void next_tap(const Run* run, Tap* tap) noexcept nogil:
 
 
 cdef inline int64_t tap_along(const Run* run, Tap tap, int axis) noexcept nogil:
-    """The tap's number among the window's real ones along an axis."""
+    """Gives the tap's number among the window's real taps along an axis."""
     if axis or run.spans[0].count == 1:
         return tap.column if axis == 2 else tap.row if axis else 0
     return (run.taps - tap.left) // (run.spans[1].count * run.spans[2].count)
 
 
 cdef inline int64_t entry_of(const Run* run, Tap tap) noexcept nogil:
-    """The tap's mask entry, in the first window."""
+    """Gives the tap's mask entry in the run's first window."""
     cdef int64_t entry = first_entry(run.job)
     cdef int axis
     for axis in range(3):
@@ -113,35 +117,38 @@ cdef inline int64_t entry_of(const Run* run, Tap tap) noexcept nogil:
 
 
 cdef inline int64_t position_of(const Run* run, Tap tap, int64_t number) noexcept nogil:
-    """Where the tap's cell would lie in a dense source, in the lane of that number."""
+    """Gives where the tap's cell in lane `number` would lie in a dense source, to report it."""
     if run.split:
         tap.column, number = tap.column + number, 0
-    cdef int64_t position = run.place[PLANE] + number * (run.dim == PLANE)
+    cdef int64_t position = run.place[PLANE] + step_along(run, PLANE, number)
     cdef const Axis* axis
     cdef int dim
     for dim in range(DEPTH, CHANNEL):
         axis = &run.job.axes[dim - DEPTH]
         position = position * axis.length + run.spans[dim - DEPTH].first
         position += tap_along(run, tap, dim - DEPTH) * axis.dilation
-        position += number * axis.stride * (run.dim == dim)
-    return position * run.job.inner + run.place[CHANNEL] + number * (run.dim == CHANNEL)
+        position += step_along(run, dim, number) * axis.stride
+    return position * run.job.inner + run.place[CHANNEL] + step_along(run, CHANNEL, number)
 
 
 cdef inline void read_tap(
     const Run* run, vec* cells, const char* array, int type, Tap tap
 ) noexcept nogil:
+    """Reads one tap of all the run's windows into `cells`. A split window's unused lanes get 0."""
     cdef int64_t at, lanes = lanes_at(run, tap)
     if run.count == 1 and type == FLOAT32:
         cells[0] = v_all(read_cell(array, FLOAT32, tap.cell))
         return
     read_run(cells, array + tap.cell * size_of(type), type, run.pitch, lanes)
-    for at in range(lanes // LANES, run.vectors if run.split else 0):
-        cells[at] = i_and(cells[at], i_leading(lanes - at * LANES))
+    if run.split:
+        for at in range(lanes // LANES, run.vectors):
+            cells[at] = i_and(cells[at], i_leading(lanes - at * LANES))
 
 
 cdef inline void read_outputs(
     const Run* run, vec* values, const char* array, int type
 ) noexcept nogil:
+    """Reads each window's value from an array of the output's shape, into its lane or lanes."""
     cdef int64_t pitch = 0 if run.split else run.output_pitch
     read_run(values, array + run.output * size_of(type), type, pitch, run.count)
 
@@ -153,52 +160,17 @@ cdef inline void write_outputs(
 
 
 cdef inline void fill(const Run* run, vec* values, double value) noexcept nogil:
+    """Sets all the run's lanes of `values` to one value."""
     cdef int64_t at
     for at in range(run.vectors):
         values[at] = v_held(v_all(value))  # or it becomes a call of memset
 
 
-cdef inline bint is_long(const Run* run) noexcept nogil:
-    return run.taps > LONGEST_PLAIN_SUM
-
-
-cdef inline void start_sums(const Run* run, Sums* sums) noexcept nogil:
-    fill(run, sums.values, 0)
-    if is_long(run):
-        fill(run, sums.errors, 0)
-
-
-cdef inline void add_term(Sums* sums, int64_t at, vec term, bint compensated) noexcept nogil:
-    """In a long window, the rounding errors are added up too, by Knuth's TwoSum."""
-    cdef vec before = sums.values[at], rounded = v_add(before, term), taken, error
-    sums.values[at] = rounded
-    if compensated:
-        taken = v_subtract(rounded, before)
-        error = v_add(v_subtract(before, v_subtract(rounded, taken)), v_subtract(term, taken))
-        sums.errors[at] = v_add(sums.errors[at], error)
-
-
-cdef inline void join_lanes(const Run* run, vec* values, bint peaks) noexcept nogil:
-    """Gives each lane of a split window the sum of all, or their peak."""
-    cdef double lane, joined = 0
-    cdef int64_t at
-    if run.split:
-        for at in range(run.count):
-            lane = (<double*>values)[at]
-            joined = max(joined, lane) if peaks else joined + lane
-        fill(run, values, joined)
-
-
-cdef inline void finish_sums(const Run* run, Sums* sums) noexcept nogil:
-    cdef int64_t at
-    for at in range(run.vectors if is_long(run) else 0):
-        finite = v_above(v_highest(), v_abs(sums.errors[at]))
-        sums.values[at] = v_add(sums.values[at], i_and(finite, sums.errors[at]))
-    join_lanes(run, sums.values, False)
-
-
 cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogil:
-    """A draw must meet the cells in order. Many channels make good runs."""
+    """Whether a window of so many taps, `row` of them in a row, is split among the lanes.
+
+    A random draw must meet the cells in order, and many channels fill the lanes better.
+    """
     return (
         taps >= SPLIT_TAPS and row >= 16 and job.place.all_channels < 8
         and job.operation != STOCHASTIC
@@ -206,8 +178,11 @@ cdef inline bint splits(const Job* job, int64_t taps, int64_t row) noexcept nogi
 
 
 cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogil:
-    """Where runs are long and their cells close. Of the pooled dimensions only the fastest will do,
-    so that windows which share a cell come in order."""
+    """Gives the dimension along which runs are long and their cells are close.
+
+    Of the pooled dimensions only the fastest will do, so that windows which share a cell come in
+    order.
+    """
     cdef int dim = WIDTH
     while dim > DEPTH and size_along(outputs, dim) == 1:
         dim -= 1
@@ -218,10 +193,14 @@ cdef inline int run_dimension(const Job* job, const Tile* outputs) noexcept nogi
 
 
 cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil:
-    """Completes a run of at most that many windows, from its place."""
+    """Completes a run from its place and its spans.
+
+    It takes at most `most` windows, which lie `pitch` cells apart, and ends before a window of
+    another shape.
+    """
     cdef const Job* job = run.job
     cdef const Axis* axis
-    cdef int64_t room
+    cdef int64_t cells_left
     cdef int dim
     run.taps, run.output = 1, run.place[PLANE]
     for dim in range(DEPTH, CHANNEL):
@@ -231,9 +210,9 @@ cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil
         if dim == run.dim and (axis.adaptive or run.spans[dim - DEPTH].count < axis.kernel):
             most = 1
         elif dim == run.dim:
-            room = axis.length - extent_of(axis) - run.spans[dim - DEPTH].first
-            if (most - 1) * axis.stride > room:
-                most = room // axis.stride + 1
+            cells_left = axis.length - extent_of(axis) - run.spans[dim - DEPTH].first
+            if (most - 1) * axis.stride > cells_left:
+                most = cells_left // axis.stride + 1
     run.output = run.output * job.inner + run.place[CHANNEL]
     run.first = row_start(job, run.place[PLANE], run.spans[0].first, run.spans[1].first)
     run.first += run.spans[2].first * job.inner + run.place[CHANNEL]
@@ -245,7 +224,10 @@ cdef inline void place_run(Run* run, int64_t most, int64_t pitch) noexcept nogil
 
 
 cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) noexcept nogil:
-    """Gives False where it wraps around."""
+    """Moves the run along a dimension of the tile.
+
+    Gives False if it wrapped around to the start.
+    """
     cdef bint within = run.place[dim] + step < outputs.end[dim]
     cdef int64_t place = run.place[dim] + step if within else outputs.begin[dim]
     if place != run.place[dim] and DEPTH <= dim <= WIDTH:
@@ -257,6 +239,7 @@ cdef inline bint advance(Run* run, const Tile* outputs, int dim, int64_t step) n
 cdef inline void visit_outputs(
     const Job* job, const Operands* operands, const Tile* outputs, Visitor visitor, void* scratch
 ) noexcept nogil:
+    """Cuts a box of outputs into runs, and calls the visitor on each."""
     cdef Run run
     cdef int64_t pitch, work = 0
     cdef int dim
@@ -289,18 +272,20 @@ cdef inline void visit_outputs(
 
 
 cdef inline void visit_task(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task,
+    const Job* job, const Tiling* tiling, const Operands* operands, const Task* task,
     Visitor visitor,
 ) noexcept nogil:
-    cdef Tile tile = first_tile(&schedule.tiling, task)
+    """Calls the visitor on each run of the task's tiles."""
+    cdef Tile tile = first_tile(tiling, task)
     while tile.left:
         visit_outputs(job, operands, &tile, visitor, task.scratch)
-        next_tile(&schedule.tiling, &tile)
+        next_tile(tiling, &tile)
 
 
 cdef inline void plan_visits(
     const Job* job, Schedule* schedule, int64_t scratch_bytes
 ) noexcept nogil:
+    """Cuts the outputs into tiles of about equal work. The caller sets schedule.run."""
     cdef int64_t taps = real_taps(job)
     cdef int64_t fewest = 1 if splits(job, taps, job.axes[2].reach) else 2 * FEW_WINDOWS
     cdef int64_t windows = max(VISITED_TILE_TAPS // taps, fewest)

@@ -18,6 +18,7 @@ from core.tiles cimport (
     tile_offset,
 )
 from core.windows cimport Span, ceil_div, cells_under, counted_along, most_cells_under, start_of
+from loops.rolling.limits cimport BLOCK_VECTORS
 from platform.interrupt cimport count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, no_infos, set_info
 from simd.vector cimport (
@@ -25,7 +26,7 @@ from simd.vector cimport (
     vectors_for,
 )
 from stages.boxes cimport has_only_source_view
-from stages.sink cimport Sink, allocate_stage, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at, store_buffer
 
 # From loops/long_window/rows.pxi: LongWindow, Window, append_rows, row_info
 # From loops/rolling/pixels.pxi: Pixels, add_prefixes, append_pixels, set_suffixes
@@ -42,12 +43,12 @@ include "loops/rolling/series.pxi"
 include "loops/rolling/totals.pxi"
 
 cdef enum:
-    BLOCK_VECTORS = 64  # so that a float64 sum needs no compensation
     LEAST_UNSCANNED_STRIDE = 16  # in vectors
     LEAST_ROLLING_TILE = 16 * 1024  # cells
     MOST_BYTES_AHEAD = 4 * 1024 * 1024  # that the last cache would keep
     WINDOWS_PER_TILE = 4  # in its length, since each tile makes its own totals
 
+# One thread's values and buffers.
 cdef struct Rolling:
     LongWindow rows
     Series series
@@ -63,29 +64,33 @@ cdef struct Rolling:
 cdef uintptr_t allocate_rolling(
     const Job* job, const Schedule* schedule, Rolling* loop, uintptr_t scratch
 ) noexcept nogil:
+    """Places the loop's buffers from `scratch` on, and gives the address after them."""
     cdef const Axis* axis = &loop.axis
     cdef int64_t blocks = most_cells_under(axis, schedule.tiling.chunk[WIDTH]) // loop.block + 2
-    cdef int64_t room = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
-    if job.views[SOURCE] == NULL and job.stored_type == job.source_type:
-        room *= is_backward(job)
+    cdef int64_t capacity = SERIES_RUN * schedule.tiling.chunk[CHANNEL]
+    if job.views[SOURCE] == NULL and job.stored_type == job.source_type and not is_backward(job):
+        capacity = 0  # the cells are read where they lie
     loop.totals.channels = job.inner > 1
     loop.totals.nodes = <integer_t*>allocate_from(
         &scratch, 3 * blocks * state_bytes() // (1 if job.inner > 1 else LANES)
     )
-    loop.runs[0].room = <char*>allocate_from(&scratch, room * CELL_BYTES)
-    loop.runs[1].room = <char*>allocate_from(&scratch, room * CELL_BYTES)
-    loop.series.spare = <char*>allocate_from(&scratch, room * size_of(job.stored_type))
-    loop.series.terms = <char*>allocate_from(&scratch, room * CELL_BYTES * is_backward(job))
+    loop.runs[0].buffer = <char*>allocate_from(&scratch, capacity * CELL_BYTES)
+    loop.runs[1].buffer = <char*>allocate_from(&scratch, capacity * CELL_BYTES)
+    loop.series.spare = <char*>allocate_from(&scratch, capacity * size_of(job.stored_type))
+    loop.series.terms = <char*>allocate_from(
+        &scratch, capacity * CELL_BYTES if is_backward(job) else 0
+    )
     loop.rows.states = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
-    loop.scan.room = <char*>allocate_from(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
+    loop.scan.buffer = <char*>allocate_from(&scratch, BLOCK_VECTORS * LANES * CELL_BYTES)
     loop.scan.suffixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
     loop.scan.prefixes = <vec*>allocate_from(&scratch, BLOCK_VECTORS * state_bytes())
     loop.rows.columns = <Infos*>allocate_from(&scratch, BLOCK_VECTORS * sizeof(Infos))
-    loop.rows.stage = allocate_stage(job, schedule, &scratch, BLOCK_VECTORS * LANES)
+    loop.rows.buffer = allocate_buffer(job, schedule, &scratch, BLOCK_VECTORS * LANES)
     return scratch
 
 
 cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
+    """Sets the windows over the series, the length of a block, and whether blocks are scanned."""
     cdef Axis* axis = &loop.axis
     axis[0] = job.axes[2]
     if is_backward(job):
@@ -98,8 +103,9 @@ cdef void cut_series(const Job* job, Rolling* loop) noexcept nogil:
     elif loop.scans:
         loop.scan.pitch = min((axis.kernel - 1) // LANES, <int64_t>BLOCK_VECTORS) // LANES * LANES
         loop.scan.length, loop.block = axis.length, loop.scan.pitch * LANES
-    loop.blocks = (axis.kernel - loop.scans) // loop.block
-    loop.head = (axis.kernel - loop.scans) % loop.block
+    # A window's last cell comes from a scanned prefix, if there is one.
+    cdef int64_t unscanned = axis.kernel - 1 if loop.scans else axis.kernel
+    loop.blocks, loop.head = unscanned // loop.block, unscanned % loop.block
 
 
 cdef inline Pixels pixels_at(const Rolling* loop, const char* cells) noexcept nogil:
@@ -110,6 +116,7 @@ cdef inline Pixels pixels_at(const Rolling* loop, const char* cells) noexcept no
 cdef inline void append_cells(
     Rolling* loop, int64_t first, int64_t stop, State* state, int64_t* work
 ) noexcept nogil:
+    """Adds the real cells from `first` to `stop` to `state`."""
     cdef Window piece
     cdef const char* cells
     first, stop = max(first, 0), min(stop, loop.axis.length)
@@ -127,7 +134,7 @@ cdef inline void append_cells(
 
 
 cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil:
-    """Block 0 starts at cell `origin`."""
+    """Builds the tree of totals for the cells `under` a tile. Block 0 starts at cell `origin`."""
     cdef Totals* totals = &loop.totals
     cdef int64_t number, first, middle, stop = under.first + under.count, work = 0
     cdef State state
@@ -138,7 +145,7 @@ cdef void total_blocks(Rolling* loop, int64_t origin, Span under) noexcept nogil
         middle, state = min(first + loop.head, stop), reducer.empty(ANYTHING)
         append_cells(loop, first, middle, &state, &work)
         put_total(totals, 2 * totals.count + number, state)
-        if loop.blocks > loop.scans:
+        if loop.blocks > (1 if loop.scans else 0):  # some window holds a whole block
             append_cells(loop, middle, min(first + loop.block, stop), &state, &work)
         put_total(totals, totals.count + number, state)
     join_blocks(totals)
@@ -148,7 +155,11 @@ cdef int64_t scan_block(
     Rolling* loop, int64_t origin, int64_t number, int64_t output, int64_t end,
     const char* target,
 ) noexcept nogil:
-    """Lists the states of the windows that start in a block, and gives their count."""
+    """Writes the states of the windows that start in a block to loop.rows.states, and gives their
+    count.
+
+    The first is that of `output`, and they stop before `end`. `target` serves only for prefetching.
+    """
     cdef int64_t first = origin + number * loop.block, stride = loop.axis.stride, at, lane
     cdef int64_t skipped = start_of(&loop.axis, output) - first
     cdef int64_t count = min(ceil_div(loop.block - skipped, stride), end - output)
@@ -162,28 +173,35 @@ cdef int64_t scan_block(
         set_suffixes(pixels_at(loop, cells), first, loop.block, state, states)
         cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
         add_prefixes(pixels_at(loop, cells), last, loop.block, states)
-        for at in range(count if stride > 1 else 0):
-            put_state(states, at, get_state(states, skipped + at * stride))
+        if stride > 1:
+            for at in range(count):
+                put_state(states, at, get_state(states, skipped + at * stride))
         return count
     scan(&loop.scan, cells, first, cells + (last + loop.ahead) * CELL_BYTES, False)
     cells = fetch(&loop.series, &loop.runs[1], last, last + loop.block)
     scan(&loop.scan, cells, last, target, True)
     join_scans(&loop.scan, state, states)
-    for at in range(count if stride > 1 else 0):
-        lane = skipped + at * stride
-        for part in range(state_vectors()):
-            lanes[place_of(at, part)] = lanes[place_of(lane, part)]
+    if stride > 1:
+        for at in range(count):
+            lane = skipped + at * stride
+            for part in range(state_vectors()):
+                lanes[place_of(at, part)] = lanes[place_of(lane, part)]
     return count
 
 
 cdef inline uint64_t place_of(uint64_t lane, int part) noexcept nogil:
+    """Gives where one vector's part of a lane lies in a row of states, counted in lanes."""
     return (lane // LANES * state_vectors() + part) * LANES + lane % LANES
 
 
 cdef inline WindowInfo rolling_info(
     const Job* job, const Axis* axis, int64_t output
 ) noexcept nogil:
-    """Positions count from the series' start, and a compact mask's from the window's."""
+    """Describes one window.
+
+    Positions count from the series' start, but a compact mask's entries count from the window's
+    start.
+    """
     cdef Span span = rolling_span(axis, output)
     cdef int64_t entry = axis.before - output * axis.stride if job.compact_mask else 0
     if is_backward(job) or MASKING:
@@ -194,7 +212,10 @@ cdef inline WindowInfo rolling_info(
 cdef bint list_rolling_infos(
     const Job* job, const Rolling* loop, int64_t output, int64_t count
 ) noexcept nogil:
-    """Gives False if the first serves all."""
+    """Lists the Infos of `count` windows from `output` on.
+
+    Gives False if they are all alike, and then writes only the first vector.
+    """
     cdef Axis axis = loop.axis
     cdef Infos* columns = loop.rows.columns
     cdef WindowInfo first = rolling_info(job, &axis, output)
@@ -229,16 +250,17 @@ cdef void finish_rolling(
     const Job* job, const Schedule* schedule, const Operands* operands, const Rolling* loop,
     const Tile* outputs, Infos rows,
 ) noexcept nogil:
+    """Turns the listed states into results and stores them, where each lane holds a window."""
     cdef int64_t count = size_along(outputs, WIDTH), vector
     cdef bint varies = reducer.needs_infos() and list_rolling_infos(
         job, loop, outputs.begin[WIDTH], count
     )
-    cdef bint staged = converts_results(job, schedule) or count % LANES
+    cdef bint buffered = converts_results(job, schedule) or count % LANES
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef const Infos* columns = loop.rows.columns
-    cdef Sink sink = loop.rows.stage
-    if not staged:
+    cdef Sink sink = loop.rows.buffer
+    if not buffered:
         sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs))
     cdef Infos infos = infos_at(columns)
     for vector in range(vectors_for(count)):
@@ -246,39 +268,40 @@ cdef void finish_rolling(
         if varies:
             infos = infos_at(columns + vector)
         emit(&sink, vector * LANES, reducer.finish(&constants, state, infos, rows, ANYTHING))
-    if staged:
-        store_stage(job, schedule, operands, outputs, &loop.rows.stage, count, 1)
+    if buffered:
+        store_buffer(job, schedule, operands, outputs, &loop.rows.buffer, count, 1)
 
 
 cdef void finish_pixels(
     const Job* job, const Schedule* schedule, const Operands* operands, const Rolling* loop,
     const Tile* outputs, Infos rows,
 ) noexcept nogil:
+    """Turns the listed states into results and stores them, where the lanes hold channels."""
     cdef int64_t count = size_along(outputs, WIDTH), first = outputs.begin[WIDTH], at, pitch = LANES
-    cdef bint staged = converts_results(job, schedule) or size_along(outputs, CHANNEL) < LANES
+    cdef bint buffered = converts_results(job, schedule) or size_along(outputs, CHANNEL) < LANES
     cdef Axis axis = loop.axis
     cdef bint varies = job.compact_mask or not has_full_windows(&axis, first, first + count)
     cdef reducer.Constants constants = loop.rows.constants
     cdef const vec* states = loop.rows.states
     cdef Infos infos = no_infos()
-    cdef Sink sink = loop.rows.stage
-    if not staged:
-        sink, pitch = (
-            sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs)), job.inner
-        )
+    cdef Sink sink = loop.rows.buffer
+    if not buffered:
+        sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, outputs))
+        pitch = job.inner
     for at in range(count):
         if varies or at == 0:
             infos = infos_of(rolling_info(job, &axis, first + at))
         result = reducer.finish(&constants, get_state(states, at), infos, rows, ANYTHING)
         emit(&sink, at * pitch, result)
-    if staged:
-        store_stage(job, schedule, operands, outputs, &loop.rows.stage, count * LANES, LANES)
+    if buffered:
+        store_buffer(job, schedule, operands, outputs, &loop.rows.buffer, count * LANES, LANES)
 
 
 cdef void roll_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, Rolling* loop,
     const Tile* tile,
 ) noexcept nogil:
+    """Totals the blocks under a tile, and then pools its windows, a batch at a time."""
     cdef int64_t output = tile.begin[WIDTH], end = tile.end[WIDTH], number = 0, count, at, work = 0
     cdef int64_t origin = start_of(&loop.axis, output)
     cdef Tile outputs = tile[0]
@@ -332,8 +355,8 @@ cdef void run_rolling(
         next_tile(&schedule.tiling, &tile)
 
 
-cdef int64_t plan_rolling(const Job* job, Schedule* schedule) noexcept nogil:
-    """Gives the most steps that one value goes through."""
+cdef int64_t plan_rolling "pp_plan_rolling"(const Job* job, Schedule* schedule) noexcept nogil:
+    """A tile is a stretch of one series, a few windows long, with one vector of channels."""
     cdef Rolling loop
     cdef const Axis* axis = &loop.axis
     cut_series(job, &loop)
@@ -344,9 +367,8 @@ cdef int64_t plan_rolling(const Job* job, Schedule* schedule) noexcept nogil:
         axis.outputs * axis.stride // ceil_div(8, schedule.tiling.count // axis.outputs)
     )
     cells = max(cells, axis.reach // 2 if loop.scans else 2 * axis.reach)
-    cells = max(
-        min(cells, WINDOWS_PER_TILE * axis.reach), LEAST_ROLLING_TILE * (4 - 3 * loop.scans)
-    )
+    cells = min(cells, WINDOWS_PER_TILE * axis.reach)
+    cells = max(cells, <int64_t>(LEAST_ROLLING_TILE if loop.scans else 4 * LEAST_ROLLING_TILE))
     cells = cut(&schedule.tiling, WIDTH, cells // axis.stride)
     if axis.stride == 1:
         cut_exactly(&schedule.tiling, WIDTH, ceil_div(cells, loop.block) * loop.block)

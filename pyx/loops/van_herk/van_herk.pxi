@@ -17,6 +17,7 @@ from core.tiles cimport (
     size_along, start_tiling, tile_offset,
 )
 from core.windows cimport ceil_div, extent_of
+from loops.backward.bands cimport terms_along
 from platform.compiler cimport prefetch
 from platform.interrupt cimport clear, count_work
 from reducers.interface cimport ANYTHING, Infos, WindowInfo, as_rows, infos_of, joined
@@ -24,7 +25,7 @@ from simd.vector cimport (
     CELL_BYTES, FLOAT_LANES, LANES, MASKING, OMITTING, STORED_TYPE, i_add, i_all, v_all, v_divide,
     v_load_before, v_multiply, v_transpose, vec, vectors_for,
 )
-from stages.sink cimport Sink, converts_results, emit, sink_at, store_stage
+from stages.sink cimport Sink, converts_results, emit, sink_at, store_buffer
 
 # From loops/nan_check.pxi: NanCheck, must_repeat, needs_care, start_nan_check
 # From loops/states.pxi: get_state, infos_at, load_all, put_state, state_bytes, state_vectors
@@ -39,7 +40,7 @@ cdef enum:
     STATE_BYTES = 256 * 1024  # of states, where the windows allow
     CHANNEL_VECTORS = 4
 
-# What the lanes hold during the pass along the width, where they do not hold channels.
+# The loop's forms: what the lanes hold in the pass along the width, if they do not hold channels.
 cdef enum:
     IN_ROWS, IN_PIECES
 
@@ -47,6 +48,7 @@ cdef enum:
 cdef inline vec load_row(
     const VanHerk* loop, const SourceRow* row, int64_t cell, int64_t vector
 ) noexcept nogil:
+    """Loads a vector of a source row. Going backward, it divides that by its windows' divisors."""
     cdef const char* place = row.cells + cell * CELL_BYTES
     cdef vec cells = v_load_before(place, loop.end)
     prefetch(place + loop.ahead)
@@ -56,6 +58,7 @@ cdef inline vec load_row(
 
 
 cdef inline void put_in_line(const VanHerk* loop, int64_t at, vec cells) noexcept nogil:
+    """Writes the state of a vector of cells to place `at` of loop.line."""
     cdef vec position = i_all(loop.positions[at] if MASKING else 0)
     put_state(loop.line, at, load_all(&loop.constants, cells, position))
 
@@ -63,7 +66,9 @@ cdef inline void put_in_line(const VanHerk* loop, int64_t at, vec cells) noexcep
 cdef void pool_transposed(
     const VanHerk* shared, const SourceRow* rows, int64_t channels, vec* results
 ) noexcept nogil:
-    """Pools LANES rows along the width."""
+    """Transposes LANES rows, pools them along the width, and transposes their states back into
+    `results`.
+    """
     cdef VanHerk loop = shared[0]
     cdef vec block[LANES]
     cdef int64_t vector, lane, part, parts = state_vectors(), work = 0
@@ -90,7 +95,7 @@ cdef void pool_transposed(
 cdef void pool_channels(
     const VanHerk* shared, const SourceRow* listed, int64_t inner, int64_t vectors, vec* results
 ) noexcept nogil:
-    """Pools one row along the width."""
+    """Pools one row along the width, with channels in the lanes, into `results`."""
     cdef VanHerk loop = shared[0]
     cdef SourceRow row = listed[0]
     cdef int64_t pixel, vector, at = 0, work = 0
@@ -108,7 +113,10 @@ cdef void pool_channels(
 cdef const vec* pool_axes(
     const Job* job, const Operands* operands, const Tile* tile, VanHerk* loop
 ) noexcept nogil:
-    """Gives the states of the tile's results, row after row."""
+    """Pools the tile along the width, the height and the depth in turn.
+
+    Gives the states of its results, row after row.
+    """
     cdef int64_t count = list_source_rows(job, operands.source, tile, loop), row = 0
     cdef int64_t channels = size_along(tile, CHANNEL), width = loop.result_width, number, pitch
     cdef vec* states = loop.planes[0]
@@ -143,7 +151,10 @@ cdef inline void finish_states(
     const VanHerk* loop, const vec* states, Infos rows, Sink sink,
     int64_t vectors, int64_t pitch, int64_t ahead,
 ) noexcept nogil:
-    """Each run of `vectors` starts `pitch` cells after the last."""
+    """Turns one row of states into results and emits them.
+
+    Each run of `vectors` starts `pitch` cells after the run before it.
+    """
     cdef int64_t at, target = 0, left = vectors, work = 0
     for at in range(loop.result_width):
         count_work(&work, 1)
@@ -161,12 +172,13 @@ cdef void finish_tile(
     const Job* job, const Schedule* schedule, const Operands* operands, const Tile* tile,
     const VanHerk* shared, const vec* states,
 ) noexcept nogil:
+    """Turns the tile's states into results, and stores them row by row."""
     cdef VanHerk loop = shared[0]
     cdef int64_t channels = size_along(tile, CHANNEL), plane, depth, height, work = 0
     cdef int64_t run = channels * (size_along(tile, WIDTH) if loop.transposing else 1)
     cdef int64_t vectors = vectors_for(run)
-    cdef bint staged = converts_results(job, schedule) or run % LANES
-    cdef Sink sink = loop.stage
+    cdef bint buffered = converts_results(job, schedule) or run % LANES
+    cdef Sink sink = loop.buffer
     cdef Tile row = tile[0]
     cdef WindowInfo info
     for plane in range(tile.begin[PLANE], tile.end[PLANE]):
@@ -178,15 +190,15 @@ cdef void finish_tile(
                 narrow_to(&row, HEIGHT, tile.begin[HEIGHT] + height)
                 info = joined(loop.result_infos[0][depth], loop.result_infos[1][height])
                 rows = infos_of(info) if loop.backward else as_rows(job, infos_of(info))
-                if not staged:
+                if not buffered:
                     sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, &row))
                 finish_states(
-                    &loop, states, rows, sink, vectors, vectors * LANES if staged else job.inner,
-                    0 if staged else loop.results_ahead,
+                    &loop, states, rows, sink, vectors, vectors * LANES if buffered else job.inner,
+                    0 if buffered else loop.results_ahead,
                 )
-                if staged:
-                    store_stage(
-                        job, schedule, operands, &row, &shared.stage, 0,
+                if buffered:
+                    store_buffer(
+                        job, schedule, operands, &row, &shared.buffer, 0,
                         channels if loop.transposing else vectors * LANES,
                     )
                 states += loop.result_width * state_vectors()
@@ -203,9 +215,13 @@ cdef inline bint lacks_rows(const Job* job) noexcept nogil:
 cdef int64_t count_pieces(
     const Job* job, const Schedule* schedule, const Tile* tile
 ) noexcept nogil:
+    """Gives how many tiles of one row, from this one on, are pooled at once in the form IN_PIECES.
+    """
     cdef int64_t begin = tile.begin[WIDTH], width = size_along(tile, WIDTH), pieces = 0
     if schedule.form == IN_PIECES:
-        while pieces < min(tile.left, LANES) and is_inner(job, schedule, begin, begin + width):
+        while (
+            pieces < min(tile.left, LANES) and is_inner(job, &schedule.tiling, begin, begin + width)
+        ):
             pieces += 1
             begin += width
     return max(pieces, 1)
@@ -214,6 +230,10 @@ cdef int64_t count_pieces(
 cdef void run_van_herk(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
+    """Pools the task's tiles.
+
+    It lists a table anew only when a tile needs another, and repeats a tile in which it met a NaN.
+    """
     cdef Tile tile = first_tile(&schedule.tiling, task), listed = no_tile()
     cdef VanHerk loop
     cdef NanCheck check = start_nan_check(OMITTING)  # whose loads hide NaN from the flag
@@ -236,7 +256,7 @@ cdef void run_van_herk(
         for axis in range(2):
             if not same_range(&tile, &listed, DEPTH + axis):
                 list_axis(job, &tile, &loop, axis)
-        if shares_columns(job, schedule, &tile, &listed):
+        if shares_columns(job, &schedule.tiling, &tile, &listed):
             loop.moved += tile.begin[WIDTH] - listed.begin[WIDTH]
         else:
             list_width(job, &tile, &loop)
@@ -252,9 +272,10 @@ cdef void run_van_herk(
                 states += loop.result_width * state_vectors()
 
 
-cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t plan_van_herk "pp_plan_van_herk"(const Job* job, Schedule* schedule) noexcept nogil:
+    """Cuts tiles whose states fit the second-level cache, unless the windows need larger ones."""
     cdef Tiling* tiling = &schedule.tiling
-    cdef int64_t room = STATE_BYTES * LANES // state_bytes()
+    cdef int64_t capacity = STATE_BYTES * LANES // state_bytes()
     cdef int64_t least[3]
     cdef int64_t rows = LANES, wanted, step
     cdef int number
@@ -269,12 +290,12 @@ cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
     cdef int64_t cells = cut_exactly(tiling, CHANNEL, CHANNEL_VECTORS * LANES)
     for number in range(2, -1, -1):
         step = 1 if is_backward(job) else min(job.axes[number].stride, job.axes[number].length)
-        wanted = room // cells // step
+        wanted = capacity // cells // step
         if number == 2:
             wanted = min(wanted // rows, 512 // cells)
         wanted = cut(tiling, DEPTH + number, max(wanted, least[number]))
         if number == 2 and job.inner < LANES:
-            # Whole vectors need no stage, and whole strides let tiles share their tables.
+            # Whole vectors need no buffer, and whole strides let tiles share their tables.
             step = LANES * (job.axes[2].stride if is_backward(job) else 1)
             wanted = cut_exactly(tiling, WIDTH, ceil_div(wanted, step) * step)
         cells *= max(wanted, most_under(job, number, wanted), LANES // cells if number == 2 else 1)
@@ -284,6 +305,9 @@ cdef void plan_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
     if schedule.form == IN_PIECES:
         tiling.columns_slowest = False
     else:
-        cut(tiling, PLANE, max(room // cells, 1 if rows > LANES else LANES))
+        cut(tiling, PLANE, max(capacity // cells, 1 if rows > LANES else LANES))
     schedule.scratch_bytes = allocate_van_herk(job, schedule, &loop, 0)
     schedule.run = run_van_herk
+    if is_backward(job):
+        return terms_along(job, 0) + terms_along(job, 1) + terms_along(job, 2) - 1
+    return job.axes[0].reach + job.axes[1].reach + job.axes[2].reach - 1
