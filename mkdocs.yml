@@ -42,6 +42,7 @@ nav:
       - Testing CUDA: cuda-testing.md
       - Architecture: architecture.md
       - CPU kernels: pyx.md
+      - Loops: loops.md
       - CUDA kernels: cuda-kernels.md
       - Benchmarks: benchmarks/RESULTS.md
 

@@ -49,20 +49,20 @@ def main() -> None:
     labels = torch.tensor(digits.target)
     torch.manual_seed(0)
     original = network().double()
-    twin = copy.deepcopy(original)
+    converted = copy.deepcopy(original)
 
     theirs = train(original, images[HELD_OUT:], labels[HELD_OUT:])
     # A model from pypool.torch.convert would leave images this small to PyTorch.
     with pypool.torch.patched():
-        print(pypool.torch.explain(twin, images[:BATCH]))
-        ours = train(twin, images[HELD_OUT:], labels[HELD_OUT:])
+        print(pypool.torch.explain(converted, images[:BATCH]))
+        ours = train(converted, images[HELD_OUT:], labels[HELD_OUT:])
     print("epoch   PyTorch    pypool")
     for epoch, losses in enumerate(zip(theirs, ours, strict=True), 1):
         print(f"{epoch:5}  {losses[0]:.6f}  {losses[1]:.6f}")
     torch.testing.assert_close(ours, theirs, rtol=1e-7, atol=0)
 
     with torch.no_grad():
-        right = twin(images[:HELD_OUT]).argmax(1) == labels[:HELD_OUT]
+        right = converted(images[:HELD_OUT]).argmax(1) == labels[:HELD_OUT]
     print(f"Accuracy on held-out digits: {right.double().mean():.1%}")
 
 

@@ -48,7 +48,7 @@ def test_the_first_refused_output_is_named(order):
         pypool.SumPool(2, nodata=7)(x.astype("i2"))
 
 
-def test_a_rescued_mean_avoids_a_nodata_of_zero():
+def test_a_mean_that_overflowed_avoids_a_nodata_of_zero():
     x = np.float32([3e38, 3e38, -3e38, -3e38] * 2)
     assert 0 < pypool.avg_pool(x, 4, 1, nodata=0).min() < 1e-40
 

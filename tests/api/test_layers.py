@@ -99,10 +99,10 @@ def test_backward_follows_the_last_forward_pass_that_succeeded(kind):
 def test_a_copy_has_the_parameters_but_not_the_last_pass(kind, duplicate):
     layer = kind(**LAYERS[kind])
     y, _ = step(layer)
-    twin = duplicate(layer)
+    copied = duplicate(layer)
     with pytest.raises(RuntimeError, match="before forward"):
-        twin.backward(y)
-    for ours, theirs in zip(step(layer), step(twin), strict=True):
+        copied.backward(y)
+    for ours, theirs in zip(step(layer), step(copied), strict=True):
         assert_same(ours, theirs)
 
 

@@ -8,7 +8,7 @@ import pytest
 import pypool
 
 X = np.zeros((6, 8), np.uint8)
-ROOMS = [np.zeros(shape, np.uint8) for shape in ((3, 4), (2, 2), (1, 1))]
+OUTS = [np.zeros(shape, np.uint8) for shape in ((3, 4), (2, 2), (1, 1))]
 
 
 @pytest.mark.parametrize(
@@ -25,12 +25,12 @@ ROOMS = [np.zeros(shape, np.uint8) for shape in ((3, 4), (2, 2), (1, 1))]
         ({"op": "median", "method": "mean"}, ValueError, "method must be one of"),
         ({"nodata": -1}, ValueError, "nodata is -1"),
         ({"op": "mode", "where": True}, ValueError, "pass fill or nodata"),
-        ({"out": ROOMS[0]}, TypeError, "out must be a list"),
-        ({"out": ROOMS[:2]}, ValueError, "out has 2 entries, but there are 3 levels"),
-        ({"out": ROOMS[::-1]}, ValueError, r"out\[0\] has shape \(1, 1\)"),
-        ({"out": [ROOMS[0], None, ROOMS[2]]}, TypeError, r"out\[1\] must be a NumPy array"),
-        ({"out": [*ROOMS[:2], X[:1, :1]]}, ValueError, r"out\[2\] and x overlap"),
-        ({"out": [*ROOMS[:2], ROOMS[0][:1, :1]]}, ValueError, r"out\[0\] and out\[2\] overlap"),
+        ({"out": OUTS[0]}, TypeError, "out must be a list"),
+        ({"out": OUTS[:2]}, ValueError, "out has 2 entries, but there are 3 levels"),
+        ({"out": OUTS[::-1]}, ValueError, r"out\[0\] has shape \(1, 1\)"),
+        ({"out": [OUTS[0], None, OUTS[2]]}, TypeError, r"out\[1\] must be a NumPy array"),
+        ({"out": [*OUTS[:2], X[:1, :1]]}, ValueError, r"out\[2\] and x overlap"),
+        ({"out": [*OUTS[:2], OUTS[0][:1, :1]]}, ValueError, r"out\[0\] and out\[2\] overlap"),
         ({"x": np.zeros((2, 2, 2))}, ValueError, "ambiguous"),
         ({"x": np.zeros(4, "M8[s]")}, TypeError, "x has dtype datetime64"),
         ({"x": X + 60, "op": "sum", "dtype": "u1"}, ValueError, "sum in level 2 does not fit"),

@@ -36,7 +36,7 @@ static double real(void) {
     return values[below(sizeof values / sizeof *values)];
 }
 
-static int screens(const pypool_params *params) {
+static int takes_missing_cells(const pypool_params *params) {
     return (params->operation <= PYPOOL_AVERAGE || params->operation >= PYPOOL_SUM) &&
            params->nan_policy != PYPOOL_NAN_LEGACY && params->size_rule != PYPOOL_CAFFE &&
            params->size_rule != PYPOOL_PADDLE;
@@ -64,7 +64,8 @@ static void choose_windows(pypool_params *params) {
         params->kernel[axis] = 1 + amount(below(4) ? 4 : 24);
         params->stride[axis] = amount(4);
         if (!legacy && below(4) == 1) params->dilation[axis] = 1 + amount(4);
-        if (screens(params) && below(3) == 1) params->pad_mode[axis] = below(PYPOOL_PAD_WRAP + 1);
+        if (takes_missing_cells(params) && below(3) == 1)
+            params->pad_mode[axis] = below(PYPOOL_PAD_WRAP + 1);
         if (rule == PYPOOL_SAME || rule == PYPOOL_SAME_LOWER || rule == PYPOOL_CAUSAL) continue;
         if (below(2)) continue;
         params->pad_before[axis] = amount(3);
@@ -98,7 +99,7 @@ static pypool_params choose_params(void) {
     if (op == PYPOOL_LP) params.p = real();
     if (is_elementwise(op)) params.inputs = 2 + amount(4);
     else choose_windows(&params);
-    if (screens(&params)) choose_statistics(&params);
+    if (takes_missing_cells(&params)) choose_statistics(&params);
     while (below(8) == 1) {
         const uint64_t bits = word();
         memcpy((char *)&params + 8 * below(offsetof(pypool_params, nodata) / 8), &bits, 8);

@@ -58,13 +58,13 @@ int main(int arguments, char **verbose) {
                 long used = stack_used(params);
                 most = used > most ? used : most;
             }
-    static const int screened[] = {
+    static const int statistics[] = {
         PYPOOL_MAX, PYPOOL_AVERAGE, PYPOOL_DEVIATION, PYPOOL_QUANTILE, PYPOOL_MODE,
     };
     static const int dtypes[] = {PYPOOL_UINT8, PYPOOL_INT32, PYPOOL_FLOAT16, PYPOOL_FLOAT64};
     static const double nodata = 0;
     for (int number = 0; number < 5 * 6 * 4; number++) {
-        const int operation = screened[number % 5], *window = windows[number / 5 % 6];
+        const int operation = statistics[number % 5], *window = windows[number / 5 % 6];
         const int mask = operation == PYPOOL_MAX ? PYPOOL_EXPOSED_MASK : PYPOOL_NO_MASK;
         pypool_params params = square(operation, mask, SIDE, window[0]);
         params.stride[0] = params.stride[1] = window[1];

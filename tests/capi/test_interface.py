@@ -53,14 +53,14 @@ def test_the_header_suits_old_languages(tmp_path, compiler, standard, name):
 def test_the_header_has_the_pinned_layout_numbers_and_signatures(tmp_path):
     facts = [f"sizeof(pypool_params) == {pinned.STRUCT_SIZE}"]
     facts += [f"{name} == {number}" for name, number in CONSTANTS.items()]
-    spelled = {ctypes.c_int32: "int32_t", ctypes.c_int64: "int64_t", ctypes.c_double: "double"}
-    spelled |= {ctypes.c_int32 * 3: "int32_t *", ctypes.c_void_p: "const void *"}
+    c_types = {ctypes.c_int32: "int32_t", ctypes.c_int64: "int64_t", ctypes.c_double: "double"}
+    c_types |= {ctypes.c_int32 * 3: "int32_t *", ctypes.c_void_p: "const void *"}
     for name, (offset, kind) in pinned.FIELDS.items():
         field = f"((pypool_params *)0)->{name}"
         facts += [
             f"offsetof(pypool_params, {name}) == {offset}",
             f"sizeof {field} == {ctypes.sizeof(kind)}",
-            f"_Generic({field}, {spelled.get(kind, 'int64_t *')}: 1)",
+            f"_Generic({field}, {c_types.get(kind, 'int64_t *')}: 1)",
         ]
     for name, declaration in pinned.FUNCTIONS.items():
         facts.append(f"_Generic(&{name}, {declaration.replace('(*f)', '(*)')}: 1)")

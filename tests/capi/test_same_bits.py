@@ -270,7 +270,7 @@ def test_caffe(planned, method, tops, window, fill, seed):
         fields |= {"mask": "exposed_mask", "mask_dtype": "float32"}
     elif method == "MAX":
         fields["mask"] = "compact_mask"
-    spelled = {
+    arguments = {
         f"{name.removesuffix('_before')}_{side}": number
         for name in ("kernel", "stride", "pad_before")
         for side, number in zip("hw", window[name], strict=True)
@@ -278,7 +278,7 @@ def test_caffe(planned, method, tops, window, fill, seed):
     bottom, top = caffe.Blob(2, 3, *window["input_shape"]), [caffe.Blob() for _ in range(tops)]
     bottom.data = x = roughened(strategies.data(bottom.shape, np.float32, fill, seed), seed)
     try:
-        layer = caffe.PoolingLayer(pool=method, **spelled)
+        layer = caffe.PoolingLayer(pool=method, **arguments)
         layer.forward([bottom], top)
     except ValueError:
         with pytest.raises(Refused, match="BAD_PARAMETER: axis"):
@@ -300,13 +300,13 @@ def test_paddle(planned, kind, window, dtype, seed, scales):
     options = {"operation": "max_all_ties", **LEGACY_MAX} if kind == "max" else LEGACY_AVERAGE
     fields = {**window, **options, "size_rule": "paddle", "dtype": dtype}
     fields["dx_keep"], fields["dx_scale"] = scales
-    spelled = {}
-    spelled["img_size_y"], spelled["img_size"] = window["input_shape"]
-    spelled["size_y"], spelled["size_x"] = window["kernel"]
-    spelled["stride_y"], spelled["stride"] = window["stride"]
-    spelled["padding_y"], spelled["padding"] = window["pad_before"]
+    arguments = {}
+    arguments["img_size_y"], arguments["img_size"] = window["input_shape"]
+    arguments["size_y"], arguments["size_x"] = window["kernel"]
+    arguments["stride_y"], arguments["stride"] = window["stride"]
+    arguments["padding_y"], arguments["padding"] = window["pad_before"]
     try:
-        projection = paddle.PoolProjection(pool_type=f"{kind}-projection", channels=3, **spelled)
+        projection = paddle.PoolProjection(pool_type=f"{kind}-projection", channels=3, **arguments)
     except ValueError:
         with pytest.raises(Refused, match=r"BAD_PARAMETER: axis .* has no output"):
             planned(**fields)

@@ -23,11 +23,11 @@ MOST_CHUNKS = 24
 def chunked(array, seed):
     """`array` in chunks of random sizes: often one cell, and now and then none."""
     rng = np.random.default_rng(seed)
-    chunks, room = [None] * array.ndim, MOST_CHUNKS
+    chunks, allowance = [None] * array.ndim, MOST_CHUNKS
     for axis in rng.permutation(array.ndim):
         length = array.shape[axis]
-        count = rng.integers(1, min(length + 1, room, 30 if array.ndim == 1 else 8) + 1)
-        room //= count
+        count = rng.integers(1, min(length + 1, allowance, 30 if array.ndim == 1 else 8) + 1)
+        allowance //= count
         cuts = np.sort(rng.integers(0, length + 1, count - 1))
         chunks[axis] = tuple(np.diff([0, *cuts, length]).tolist())
     return da.from_array(array, chunks=tuple(chunks))

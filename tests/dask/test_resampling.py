@@ -66,10 +66,10 @@ def test_all_levels_together_read_each_chunk_once(op, chunks):
     source = da.from_array(Store(), chunks, name=False, meta=x[:0, :0])
     lazy = pypool.pyramid(source, op)
     assert not reads
-    rooms = [np.empty(level.shape, level.dtype) for level in lazy]
-    da.store(lazy, rooms, scheduler="synchronous")
+    stored = [np.empty(level.shape, level.dtype) for level in lazy]
+    da.store(lazy, stored, scheduler="synchronous")
     assert list(reads.values()) == [1] * source.npartitions
-    for got, wanted in zip(rooms, pypool.pyramid(x, op), strict=True):
+    for got, wanted in zip(stored, pypool.pyramid(x, op), strict=True):
         assert_agree(got, wanted)
 
 

@@ -92,7 +92,7 @@ def test_extrema_of_integers(dtype):
 @pytest.mark.parametrize("taps", [2, 127, 128, 254, 255, 256, 257, 4095, 4096, 2**15, 2**15 + 2])
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u8", "i8"])
 def test_means_beside_a_tie_round_to_their_own_side(dtype, taps):
-    """On either side of each limit of a working type, where it has the least room."""
+    """On either side of each limit of a working type, where it has the fewest spare bits."""
     for low in np.iinfo(dtype).min, np.iinfo(dtype).max - 1:
         raised = np.array([0, (taps - 1) // 2, (taps + 1) // 2, taps])
         x = np.full((4, taps), low, dtype) + (np.arange(taps) < raised[:, None])

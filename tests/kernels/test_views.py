@@ -1,4 +1,4 @@
-"""Any view gives what its dense twin gives, and is not copied. Each lies against guard pages."""
+"""Any view gives what its dense copy gives, and is not copied. Each lies against guard pages."""
 
 import math
 import re

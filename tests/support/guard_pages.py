@@ -27,11 +27,11 @@ def _forbid(address, size):
 def guarded_like(array, side):
     """An array with the shape, type and memory order of `array`, dense and not yet filled."""
     page = mmap.PAGESIZE
-    room = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, page + room + page), np.uint8)
-    for offset in (0, page + room):
+    capacity = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, page + capacity + page), np.uint8)
+    for offset in (0, page + capacity):
         _forbid(memory.ctypes.data + offset, page)
-    first = {"start": page, "end": page + room - array.nbytes}[side]
+    first = {"start": page, "end": page + capacity - array.nbytes}[side]
     return np.ndarray(array.shape, array.dtype, memory, first, np.empty_like(array).strides)
 
 

@@ -155,21 +155,21 @@ def _long_axis(draw):
 
 
 @st.composite
-def _sliding(draw, rooms, long):
-    """Lengths and a window. Each axis is up to its `room` longer than its window needs."""
-    rank = len(rooms)
+def _sliding(draw, slacks, long):
+    """Lengths and a window. Each axis is up to its `slack` longer than its window needs."""
+    rank = len(slacks)
     if long:
         long_axes = draw(st.sets(st.sampled_from(range(rank)), min_size=1, max_size=2))
         steps = [draw(_long_axis() if n in long_axes else _SHORT_AXES) for n in range(rank)]
     else:
-        steps = [draw(_SHORT_AXES) for _ in rooms]
+        steps = [draw(_SHORT_AXES) for _ in slacks]
     if draw(st.booleans()) and not (long and rank == 3):
         steps = [max(steps)] * rank
     while math.prod(kernel for kernel, _, _ in steps) > 1300:  # the oracle loops over the taps
         steps[steps.index(max(steps))] = (3, 1, 1)
     style = draw(st.sampled_from(["none", "half", "any", "same", "same_lower", "valid"]))
     lengths, pads = [], []
-    for (kernel, _, dilation), room in zip(steps, rooms, strict=True):
+    for (kernel, _, dilation), slack in zip(steps, slacks, strict=True):
         extent = dilation * (kernel - 1) + 1
         if style == "any":
             pad = draw(st.tuples(_between(0, extent - 1), _between(0, extent - 1)))
@@ -177,7 +177,7 @@ def _sliding(draw, rooms, long):
             pad = (0, 0) if style in ("none", "valid") else ((extent - 1) // 2,) * 2
         pads.append(pad)
         # No dilated window can step over an axis that is as long as the dilation.
-        lengths.append(max(extent - sum(pad), dilation) + draw(_between(0, room - 1)))
+        lengths.append(max(extent - sum(pad), dilation) + draw(_between(0, slack - 1)))
     kernel, stride, dilation = zip(*steps, strict=True)
     padding = tuple(pads) if style in ("none", "half", "any") else style
     window = {"kernel": kernel, "stride": stride, "padding": padding, "dilation": dilation}
@@ -191,11 +191,11 @@ def cases(draw, kind="short", *, fills=FILLS, ranks=(2, 1, 2, 3), widest=70, cel
     `kind` is "short" (kernels of 1 to 7), "long" (8 to 70), "adaptive" or "global".
     """
     rank = draw(st.sampled_from(ranks))
-    rooms = [min(room, widest) for room in ([70], [12, 70], [4, 6, 40])[rank - 1]]
+    slacks = [min(slack, widest) for slack in ([70], [12, 70], [4, 6, 40])[rank - 1]]
     if kind in ("short", "long"):
-        lengths, window = draw(_sliding(rooms, kind == "long"))
+        lengths, window = draw(_sliding(slacks, kind == "long"))
     else:
-        lengths, window = [draw(_between(1, room)) for room in rooms], {}
+        lengths, window = [draw(_between(1, slack)) for slack in slacks], {}
         if kind == "adaptive":
             window["output_size"] = tuple(draw(_between(1, n + 2)) for n in lengths)
     spare = max(cells // math.prod(lengths), 1)

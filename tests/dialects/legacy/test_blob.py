@@ -101,13 +101,13 @@ def test_other_types_are_refused(dtype):
 
 
 def test_sharing():
-    owner, data_twin, diff_twin = blob([1, 2]), Blob(2, 1), Blob(2)
-    data_twin.share_data(owner)
-    diff_twin.share_diff(owner)
+    owner, shares_data, shares_diff = blob([1, 2]), Blob(2, 1), Blob(2)
+    shares_data.share_data(owner)
+    shares_diff.share_diff(owner)
     owner.data += 1
-    diff_twin.diff = 9
-    assert (data_twin.data.tolist(), flat(data_twin.diff)) == ([[2], [3]], [0, 0])
-    assert (flat(owner.diff), flat(diff_twin.data)) == ([9, 9], [0, 0])
+    shares_diff.diff = 9
+    assert (shares_data.data.tolist(), flat(shares_data.diff)) == ([[2], [3]], [0, 0])
+    assert (flat(owner.diff), flat(shares_diff.data)) == ([9, 9], [0, 0])
     with pytest.raises(ValueError, match="count 3, but this blob has 2"):
         owner.share_data(Blob(3))
     with pytest.raises(TypeError, match="dtype float64"):
@@ -150,9 +150,9 @@ def test_clear_param_diffs_zeroes_the_diffs_within_their_shape(mode):
 
 @pytest.mark.parametrize("made", [Blob(), Blob(()), blob([[1, 2]], np.int32)], ids=repr)
 def test_pickles_and_copies(made):
-    for twin in (pickle.loads(pickle.dumps(made)), copy.deepcopy(made)):
-        assert (contents([twin]), twin.dtype) == (contents([made]), made.dtype)
-        assert not np.shares_memory(twin.data, made.data)
+    for copied in (pickle.loads(pickle.dumps(made)), copy.deepcopy(made)):
+        assert (contents([copied]), copied.dtype) == (contents([made]), made.dtype)
+        assert not np.shares_memory(copied.data, made.data)
 
 
 def test_without_cuda_the_gpu_is_refused_and_nothing_changes(tmp_path):

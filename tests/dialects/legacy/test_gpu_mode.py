@@ -108,9 +108,9 @@ def test_a_shrunken_top_keeps_the_rest_of_its_contents():
 
 
 def test_shared_data_shares_its_state():
-    owner, twin = blob([1, 2]), Blob(2)
-    twin.share_data(owner)
-    EltwiseLayer().forward([twin, twin], [twin])
+    owner, sharer = blob([1, 2]), Blob(2)
+    sharer.share_data(owner)
+    EltwiseLayer().forward([sharer, sharer], [sharer])
     assert flat(owner.data) == [2, 4]
 
 

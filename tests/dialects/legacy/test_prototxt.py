@@ -101,13 +101,13 @@ def test_files_as_people_save_them(read, form):
 
 
 def test_names(read):
-    for spelled, name in [
+    for written, name in [
         ('name: "\u6c60 #1"', "\u6c60 #1"),
         (r'name: "caf\303\251\\"', "caf\xe9\\"),
         (r'name: "a\? \\? \\\?"', "a? \\? \\?"),
         ('top: "first" top: "second"', "first"),
     ]:
-        assert list(read(pooling("kernel_size: 2", spelled))) == [name]
+        assert list(read(pooling("kernel_size: 2", written))) == [name]
 
 
 def test_each_layer_carries_its_names():

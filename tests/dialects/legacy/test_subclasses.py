@@ -25,5 +25,5 @@ def test_a_subclass_with_its_own_constructor(base, fields):
             super().__init__(**fields)
             self.name = name
 
-    twin = copy.deepcopy(Named("first"))
-    assert (twin.name, repr(twin)) == ("first", repr(Named("second")))
+    copied = copy.deepcopy(Named("first"))
+    assert (copied.name, repr(copied)) == ("first", repr(Named("second")))

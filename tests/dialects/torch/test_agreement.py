@@ -254,7 +254,7 @@ def test_an_empty_batch():
         assert_agree(module, x.detach())
 
 
-def _spelled(function):
+def _parameters(function):
     parameters = inspect.signature(function).parameters.values()
     return [(p.name, p.default) for p in parameters if p.kind != p.KEYWORD_ONLY]
 
@@ -263,15 +263,15 @@ def _spelled(function):
 def test_functions_have_pytorchs_signatures(rank):
     for name in ("max_pool{}d_with_indices", "adaptive_max_pool{}d_with_indices", "max_unpool{}d"):
         ours = getattr(pypool.torch, name.format(rank).removesuffix("_with_indices"))
-        assert _spelled(ours) == _spelled(getattr(functional, name.format(rank)))
+        assert _parameters(ours) == _parameters(getattr(functional, name.format(rank)))
     for name in (f"avg_pool{rank}d", f"adaptive_avg_pool{rank}d", f"lp_pool{rank}d"):
         theirs = getattr(functional, name)
-        spelled = _spelled(getattr(pypool.torch, name))
+        parameters = _parameters(getattr(pypool.torch, name))
         if inspect.isbuiltin(theirs):  # its signature is only in its docstring
-            words = [n if v is inspect.Parameter.empty else f"{n}={v}" for n, v in spelled]
+            words = [n if v is inspect.Parameter.empty else f"{n}={v}" for n, v in parameters]
             assert f"{name}({', '.join(words)})" in theirs.__doc__
         else:
-            assert spelled == _spelled(theirs)
+            assert parameters == _parameters(theirs)
 
 
 X = torch.rand(1, 1, 4, 4)

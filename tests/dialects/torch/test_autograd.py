@@ -12,7 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import pypool.torch
-from pypool._backends.cpu.backend import CpuBackend
+from pypool.torch import _kernels
 
 
 def distinct(*shape, dtype=torch.float64):
@@ -125,14 +125,14 @@ def test_autograd_saves_only_the_compact_mask():
 @pytest.fixture
 def launches(monkeypatch):
     """The source, target and mask that each kernel gets."""
-    seen, launch = [], CpuBackend.launch
+    seen, launch = [], _kernels._launch
 
-    def spy(self, job, options, inputs, results, key):
-        mask = results[1] if inputs[1] is None else inputs[1]
-        seen.append([None if a is None else a.ctypes.data for a in (inputs[0], results[0], mask)])
-        return launch(self, job, options, inputs, results, key)
+    def spy(call, tensors):
+        operands = tensors.source, tensors.target, tensors.mask
+        seen.append([None if tensor is None else tensor.data_ptr() for tensor in operands])
+        launch(call, tensors)
 
-    monkeypatch.setattr(CpuBackend, "launch", spy)
+    monkeypatch.setattr(_kernels, "_launch", spy)
     return seen
 
 
