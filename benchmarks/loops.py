@@ -27,6 +27,7 @@ from numpy.typing import NDArray
 
 import pypool
 from pypool import _core
+from pypool._backends.base import present
 from pypool._execute.explanation import DryRun
 from pypool._execute.pooling import pool, transfer
 from pypool._spec import windows
@@ -85,7 +86,7 @@ class Job(NamedTuple):
         dy, mask, call = pool(
             x, planner, extremum_options(False, "propagate", None, 1, None), mode=STORED
         )
-        return partial(transfer, "dy", dy, call.plan, call.gradient, mask=mask)
+        return partial(transfer, "dy", dy, call.plan, present(call.gradient), mask=mask)
 
 
 IMAGE, SMALL_IMAGE = (512, 512), (256, 256)
@@ -202,6 +203,7 @@ def jobs_for(variant: Variant) -> list[Job]:
         options["nan_policy"] = "omit"
     elif variant.omitting:
         options["nodata"] = NODATA
+    geometries: list[tuple[tuple[int, ...], tuple[int, ...], int]]
     geometries = [(IMAGE, (2, 2), 2), (IMAGE, (3, 3), 1), (IMAGE, (15, 15), 1)]
     if variant.unit.endswith("_across"):
         geometries = [((1024, 17, 17), (5, 5), 3), ((1024, 13, 13), (5, 5), 1)]

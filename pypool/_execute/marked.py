@@ -102,7 +102,7 @@ def _default_fill_values(dtype: DType) -> tuple[Scalar, Scalar]:
     """NumPy keeps its default in a wide type, or else wraps it around, as to 63 in a byte."""
     default = np.array(np.ma.default_fill_value(dtype))
     with np.errstate(over="ignore"):
-        return default[()], default.astype(dtype)[()]
+        return default.flat[0], default.astype(dtype).flat[0]
 
 
 def _is_bfloat16(dtype: DType) -> bool:

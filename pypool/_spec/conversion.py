@@ -67,9 +67,9 @@ def cells_and_own_mask(name: str, array: Any) -> tuple[NDArray[Any], Mask]:
     if all(mask is None for _, mask in entries):
         return cells, None
     masks = np.zeros(cells.shape, bool)
-    for number, (_, mask) in enumerate(entries):
-        if mask is not None:
-            masks[number] = mask
+    for number, (_, own_mask) in enumerate(entries):
+        if own_mask is not None:
+            masks[number] = own_mask
     return cells, masks
 
 

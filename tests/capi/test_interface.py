@@ -114,6 +114,6 @@ def test_the_config_command():
     both = run("pypool-config", "--cflags", "--libs").stdout
     assert both == f"{config('--cflags')} {config('--libs')}\n"
     assert config("--version") == pypool.__version__
-    assert Path(config("--cuda-dir"), "extremum.cu").is_file()
+    assert Path(config("--cuda-dir"), "ops", "extremum.cu").is_file()
     assert "give at least one option" in run("pypool-config", status=2).stderr
     assert "--static" in run("pypool-config", "--static", status=2).stderr

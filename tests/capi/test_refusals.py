@@ -86,7 +86,7 @@ BAD_FIELDS = [
     ),
     (
         {"size_rule": "adaptive", "output_size": (MOST, 1), "input_shape": (2**40, 1), **NO_KERNEL},
-        f"TOO_LARGE: output_size[0] {MOST} times the length {2**40} is above 2^60",
+        f"TOO_LARGE: output_size[0] {MOST} times the length {2**40} is above {2**60}",
     ),
     # Mask types.
     ({**EXPOSED, "mask_dtype": "bool"}, "BAD_TYPE: mask_dtype must be a number type"),

@@ -164,14 +164,14 @@ def test_names_follow_the_arguments():
 def test_kernels_use_one_thread_inside_a_task(monkeypatch):
     overrides = []
 
-    def spy(launch):
+    def spy(run):
         def spying(*args):
             overrides.append(_core.set_local_threads(1))
-            return launch(*args)
+            return run(*args)
 
         return spying
 
-    monkeypatch.setattr(CpuBackend, "launch", spy(CpuBackend.launch))
+    monkeypatch.setattr(CpuBackend, "run", spy(CpuBackend.run))
     x = da.ones((8, 8), chunks=4)
     results = [pypool.max_pool(x, 2), pypool.global_avg_pool(x), pypool.eltwise("sum", [x, x])]
     dask.compute(results, scheduler="sync")

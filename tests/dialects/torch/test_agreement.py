@@ -192,8 +192,8 @@ def test_gradients_keep_the_channels_last(rank):
 
 
 def test_the_general_route_that_cuda_tensors_take(monkeypatch):
-    def launch(call, source, mask, *results):
-        _kernels._compute(call.plan, call.options, [source, mask, None, None], results)
+    def launch(call, tensors):
+        _kernels._compute(call.job, tensors)
 
     monkeypatch.setattr(_kernels, "_launch", launch)
     x = torch.rand(2, 3, 6, 7).bfloat16().contiguous(memory_format=torch.channels_last)

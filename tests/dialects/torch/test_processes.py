@@ -9,7 +9,7 @@ import torch
 
 import pypool.torch
 from pypool import _core
-from pypool._backends.cpu import CpuBackend
+from pypool.torch import _kernels
 
 # Only PyTorch has started threads by the first fork, which is enough to hang libgomp in a child.
 SCRIPT = """
@@ -62,16 +62,16 @@ def test_importing_pypool_does_not_import_torch(tmp_path):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_kernels_follow_pytorchs_thread_count(threads, monkeypatch, request):
-    overrides, launch = [], CpuBackend.launch
+    overrides, cells = [], _kernels.cells
 
-    def spy(*args):
+    def spy(tensor):  # called for each operand, as the kernel is about to run
         overrides.append(_core.set_local_threads(threads))
-        return launch(*args)
+        return cells(tensor)
 
-    monkeypatch.setattr(CpuBackend, "launch", spy)
+    monkeypatch.setattr(_kernels, "cells", spy)
     before = torch.get_num_threads()
     request.addfinalizer(lambda: torch.set_num_threads(before))
     torch.set_num_threads(threads)
     pypool.torch.max_pool2d(torch.rand(1, 4, 4, requires_grad=True), 2).sum().backward()
-    assert overrides == [threads, threads]
+    assert overrides == [threads] * 6
     assert _core.set_local_threads(0) == 0
