@@ -23,8 +23,10 @@ from workloads import (
     NETWORK_LAYERS,
     Layout,
     Workload,
+    blocked,
     empty,
     normal,
+    unblocked,
 )
 
 _ALL_LAYERS = (*NETWORK_LAYERS, *FURTHER_LAYERS)
@@ -33,9 +35,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # parameters of mallopt, from <malloc.h
 
 
 def run(options: Options) -> Result:
-    """The layers of well-known networks with a warm heap, beside the floor, and in half types."""
+    """The layers of well-known networks with a warm heap, beside the floor.
+
+    They are also timed in oneDNN's own layout, and in half types.
+    """
     _warm_heap()
     result = _time_layers(options, _ALL_LAYERS, prefix="", floors=True)
+    _time_blocked_layout(result, options)
     if options.wants_table("half-types"):
         _time_half_types(result, options)
     return result
@@ -108,6 +114,30 @@ def _step(workload: Workload, layout: Layout, with_peers: bool, floors: bool) ->
 def _require_agreement(what: str, contenders: dict[str, Call]) -> None:
     comparable = {n: peers.dense(call) if n == "oneDNN" else call for n, call in contenders.items()}
     require_all_agree(what, comparable)
+
+
+def _time_blocked_layout(result: Result, options: Options) -> None:
+    """Both libraries get arrays of shape (N, C/16, H, W, 16)."""
+    for kind, caption in _CAPTIONS.items():
+        if options.wants_table(name := f"{kind}-blocked"):
+            table = result.table(name, f"{caption}, in blocks of 16 channels, in ms.")
+            for workload in options.workloads(layer for layer in _ALL_LAYERS if not layer.size):
+                table.rows[workload.name] = options.race(_on_blocks(workload, kind, options.peers))
+
+
+def _on_blocks(workload: Workload, kind: str, with_peers: bool) -> dict[str, Call]:
+    x, dy = normal(workload.shape), normal(workload.output_shape, seed=1)
+    passes = Passes(workload, blocked(x), axes=(2, 3))
+    ours = passes.forward() if kind == "forward" else passes.step(blocked(dy))
+    if not with_peers:
+        return {"pypool": ours}
+    if kind == "forward":
+        theirs = peers.onednn_forward(workload, x)
+    else:
+        theirs = peers.onednn_step(workload, x, dy)
+    comparable = {"pypool": lambda: unblocked(ours(), x.shape[1]), "oneDNN": theirs}
+    _require_agreement(f"{workload.name}, {kind}, blocked", comparable)
+    return {"pypool": ours, "oneDNN": theirs}
 
 
 def _time_half_types(result: Result, options: Options) -> None:

@@ -15,7 +15,7 @@ import pypool
 class Passes:
     """Averages keep the type of `x`. A step gives the gradient of the input."""
 
-    def __init__(self, workload: Workload, x: Array) -> None:
+    def __init__(self, workload: Workload, x: Array, axes: tuple[int, ...] | None = None) -> None:
         self._is_max = workload.op == "max"
         self.x = x
         kernel = workload.kernel if workload.rank == 2 else (workload.kernel,) * workload.rank
@@ -27,6 +27,8 @@ class Passes:
             self._window, self._options = (workload.size,), {}
             self._function = getattr(pypool, f"adaptive_{workload.op}_pool")
             self._kind = pypool.AdaptiveMaxPool if self._is_max else pypool.AdaptiveAvgPool
+        if axes is not None:
+            self._options["axes"] = axes
         if not self._is_max and x.dtype.kind in "biu":
             self._options["dtype"] = x.dtype
 

@@ -17,6 +17,7 @@ SUITES = {
     "cold-heap": "networks:run_with_default_heap",
     "neighbours": "networks:run_other_sizes",
     "arrays": "arrays:run",
+    "everyday": "everyday:run",
     "dialects": "dialects:run",
     "sweep": "sweeps:run_shapes",
     "types": "sweeps:run_types",

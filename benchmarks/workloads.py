@@ -109,5 +109,15 @@ def laid_out(in_memory: Array, layout: Layout) -> Array:
     return in_memory if layout == "NCHW" else np.moveaxis(in_memory, -1, 1)
 
 
+def blocked(x: Array) -> Array:
+    """A copy of shape (N, C/16, H, W, 16). As in oneDNN, zeros fill the last block of channels."""
+    padded = np.pad(x, ((0, 0), (0, -x.shape[1] % 16), (0, 0), (0, 0)))
+    return np.moveaxis(padded.reshape(len(x), -1, 16, *x.shape[2:]), 2, -1).copy()
+
+
+def unblocked(x: Array, channels: int) -> Array:
+    return np.moveaxis(x, -1, 2).reshape(len(x), -1, *x.shape[2:4])[:, :channels]
+
+
 def _in_memory(shape: Shape, layout: Layout) -> Shape:
     return shape if layout == "NCHW" else (shape[0], *shape[2:], shape[1])
