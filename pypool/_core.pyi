@@ -179,6 +179,9 @@ def disable_loops(names: Iterable[str]) -> None:
 def disable_variant(row: int | None) -> None:
     """Likewise avoid one optional row of pyx/core/choice/variants.h, counted from 0, or none."""
 
+def limit_scratch(size: int | None) -> None:
+    """Likewise make tiles shrink until they need about this many bytes, or lift that limit."""
+
 # Above its POSITION_BITS, the fault of a refused result has one of these causes, or else 0.
 IS_NAN: int
 EQUALS_FILL: int

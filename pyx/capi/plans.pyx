@@ -23,7 +23,8 @@ cdef inline int public_dtype(int type) noexcept nogil:
 
 
 cdef int prepare_if(const Handle* plan, Plan* call, bint wanted) noexcept nogil:
-    if not wanted or plan.input_cells == 0 or prepare(call, Allowed(pp_instruction_set(), 0, -1)):
+    cdef Allowed allowed = Allowed(pp_instruction_set(), 0, 0, -1)
+    if not wanted or plan.input_cells == 0 or prepare(call, allowed):
         return api.PYPOOL_OK
     return fail(
         api.PYPOOL_BAD_TYPE, "no kernel of operation %d takes dtype %d",

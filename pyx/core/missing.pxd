@@ -11,8 +11,8 @@ from libc.math cimport NAN, fabs, isinf
 from libc.stdint cimport INT64_MIN, int64_t
 
 from core.bits cimport bits_of, value_of
-from core.cells cimport ABSENT, is_floating, size_of
-from core.job cimport Job, is_backward, needs_128_bits, omits_nan, weighs_area
+from core.cells cimport ABSENT, FLOAT64, UINT64, is_floating, size_of
+from core.job cimport Job, declared_taps, is_backward, needs_128_bits, omits_nan, weighs_area
 from core.operations cimport NEVER_WINS, NO_STAND_IN, OPERATIONS, PRESENCE_FLAG, Operation
 from core.options cimport Missing
 
@@ -31,6 +31,13 @@ cdef inline int64_t fill_of(const Job* job) noexcept nogil:
     return job.missing.fill if job.missing.has_fill else nan_in(job, job.target_type)
 
 
+cdef inline double nodata_of(const Job* job) noexcept nogil:
+    """The value of nodata. As a stand-in among widened integers, it may lie outside their type."""
+    if is_floating(job.cell_type) or job.cell_type == UINT64:
+        return value_of(job.missing.nodata, job.cell_type)
+    return job.missing.nodata
+
+
 cdef inline bint may_miss_cells(const Job* job) noexcept nogil:
     if job.where_type != ABSENT or job.missing.has_nodata:
         return True
@@ -40,6 +47,18 @@ cdef inline bint may_miss_cells(const Job* job) noexcept nogil:
 cdef inline bint skips_cells(const Job* job) noexcept nogil:
     """Whether a reducer must count the cells of each window."""
     return omits_nan(job) or job.missing.has_nodata or job.missing.min_count != 1
+
+
+cdef inline bint has_gaps_only_at_borders(const Job* job) noexcept nogil:
+    """Whether min_count matters only where a window reaches into the padding."""
+    cdef const Operation* row = &OPERATIONS[job.operation]
+    if not (row.adds or row.stand_in == NEVER_WINS):  # the other loops count cells in any case
+        return False
+    if job.axes[0].adaptive or job.axes[1].adaptive or job.axes[2].adaptive or weighs_area(job):
+        return False
+    if may_miss_cells(job) or job.missing.avoids:
+        return False
+    return 1 < job.missing.min_count <= declared_taps(job)
 
 
 cdef inline bint lanes_round_cells(const Job* job) noexcept nogil:
@@ -102,5 +121,7 @@ cdef inline bint needs_missing_stage(const Job* job) noexcept nogil:
     if row.stand_in == PRESENCE_FLAG or row.sorts or rounds_floats(job):
         return True
     if row.stand_in == NEVER_WINS:  # its reducer can pass over NaN, but does no more than that
-        return missing.has_nodata or missing.min_count > 1 or (missing.has_fill and omits_nan(job))
+        if omits_nan(job) and (missing.has_fill or job.cell_type == FLOAT64):
+            return True  # for float64, the stage is twice as quick as the one variant that omits
+        return missing.has_nodata or missing.min_count > 1
     return skips_cells(job) and not lanes_handle_missing(job)

@@ -27,6 +27,7 @@ cdef struct Task:
     char* scratch  # this thread's own, of Schedule.scratch_bytes
     char* shared  # the same for all threads and phases, of Schedule.shared_bytes
     Reserve* more  # see more_scratch
+    bint follows  # `scratch` still holds what the thread's last task of this phase left there
 
 cdef struct Schedule
 
@@ -37,6 +38,7 @@ ctypedef public void (*Phase)(
 # What a job and all of its parts may choose from.
 cdef public struct Allowed:
     int instruction_set  # the best one
+    int64_t scratch_bytes  # for each thread; `prepare` turns 0 into what the job's size allows
     # Only tests and measurements disable anything.
     uint32_t disabled_loops  # a bit for each loop
     int disabled_variant  # a row of choice/variants.h, or -1
@@ -57,6 +59,7 @@ cdef struct Schedule:
     int64_t scratch_bytes, shared_bytes
     int64_t more_bytes  # about what a thread will ask of more_scratch
     int64_t work  # roughly in bytes streamed
+    int64_t most_threads  # whose scratch memory the job's size allows
 
 # A job that is ready to run.
 cdef struct Plan:
@@ -83,12 +86,12 @@ cdef extern bint run_part "pp_run_part"(
 
 cdef inline Task share_of(int number, int count) noexcept nogil:
     """A task without memory, which serves only to pick a run of tiles."""
-    return Task(number, count, NULL, NULL, NULL)
+    return Task(number, count, NULL, NULL, NULL, False)
 
 
 cdef inline Task inner_task(const Task* task, int skipped) noexcept nogil:
     """A task for work within this one, which leaves the first `skipped` reserves alone."""
-    return Task(0, 1, NULL, NULL, task.more + skipped)
+    return Task(0, 1, NULL, NULL, task.more + skipped, False)
 
 
 cdef inline int64_t task_begin(const Task* task, int64_t total) noexcept nogil:
@@ -98,6 +101,13 @@ cdef inline int64_t task_begin(const Task* task, int64_t total) noexcept nogil:
 
 cdef inline int64_t task_end(const Task* task, int64_t total) noexcept nogil:
     return task_begin(task, total) + total // task.count + (task.number < total % task.count)
+
+
+cdef inline Allowed allowed_for_parts(const Schedule* schedule) noexcept nogil:
+    """A stage leaves half of its scratch memory to the jobs that it runs."""
+    cdef Allowed allowed = schedule.allowed
+    allowed.scratch_bytes //= 2
+    return allowed
 
 
 cdef inline void describe_part(Schedule* schedule, const Schedule* part) noexcept nogil:

@@ -29,4 +29,5 @@ cdef struct Kernels:
 
 cdef inline int count_threads(const Schedule* schedule) noexcept nogil:
     cdef int64_t useful = min(schedule.work // WORK_PER_THREAD, schedule.tiling.count)
+    useful = min(useful, schedule.most_threads)
     return 1 if useful < 2 else <int>min(useful, <int64_t>pp_thread_limit())

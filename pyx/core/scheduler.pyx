@@ -54,6 +54,7 @@ cdef struct Worker:
     Team* team
     int thread
     char* scratch
+    bint has_worked
     Reserve reserves[RESERVES]
 
 
@@ -160,7 +161,7 @@ cdef int take_tasks(Worker* worker, int owner) noexcept nogil:
     cdef int count = 0
     cdef Team* team = worker.team
     cdef Task task = Task(
-        0, team.threads * team.tasks_each, worker.scratch, team.shared, &worker.reserves[0]
+        0, team.threads * team.tasks_each, worker.scratch, team.shared, &worker.reserves[0], False
     )
     while True:
         task.number = fetch_and_add(&team.taken[owner], 1, RELAXED)
@@ -168,6 +169,7 @@ cdef int take_tasks(Worker* worker, int owner) noexcept nogil:
             return count
         count += 1
         task.number += owner * team.tasks_each
+        task.follows, worker.has_worked = worker.has_worked, True
         team.phase(&team.plan.job, &team.plan.schedule, &team.operands, &task)
         fetch_and_subtract(&team.unfinished, 1, RELAXED)
 
@@ -201,6 +203,7 @@ cdef public void pp_work(void* opaque, int thread) noexcept nogil:
             pp_report_fault(&team.operands, NO_MEMORY)
             return
     worker.team, worker.thread, worker.scratch = team, thread, aligned(scratch)
+    worker.has_worked = False
     memset(worker.reserves, 0, sizeof(worker.reserves))
     # A caller's traps, rounding or flushing to zero must not make threads disagree.
     enter_default_floats(&callers)

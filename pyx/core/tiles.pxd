@@ -3,12 +3,15 @@
 from libc.stdint cimport int64_t, uintptr_t
 
 from core.job cimport CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, WIDTH, Job
-from core.schedule cimport Task, Tiling
+from core.schedule cimport Schedule, Task, Tiling
 
 cdef public struct Tile:
     int64_t begin[5]
     int64_t end[5]
     int64_t left  # in this task, this one included
+
+# Gives the scratch memory that a thread needs for the schedule's tiles, or -1 if they cannot run.
+ctypedef public int64_t (*Measure)(const Job* job, Schedule* schedule) noexcept nogil
 
 # tiles.pyx
 cdef extern void start_tiling "pp_start_tiling"(
@@ -18,6 +21,10 @@ cdef extern int64_t cut_exactly "pp_cut_exactly"(
     Tiling* tiling, int dim, int64_t chunk
 ) noexcept nogil
 cdef extern int64_t cut "pp_cut"(Tiling* tiling, int dim, int64_t wanted) noexcept nogil
+cdef extern bint must_stay_whole "pp_must_stay_whole"(const Job* job, int dim) noexcept nogil
+cdef extern bint shrink_tiles "pp_shrink_tiles"(
+    const Job* job, Schedule* schedule, Measure measure
+) noexcept nogil
 cdef extern Tile first_tile "pp_first_tile"(const Tiling* tiling, const Task* task) noexcept nogil
 cdef extern void next_tile "pp_next_tile"(const Tiling* tiling, Tile* tile) noexcept nogil
 

@@ -1,76 +1,27 @@
 """Averages and sums of 8-bit and 16-bit integers, in the narrowest lanes that hold the sums."""
 
-from libc.stdint cimport int64_t
-
 cimport reducers.integer_mean as reducer
-from core.bits cimport value_of
-from core.cells cimport FLOAT32, FLOAT64, INT32, UINT8, is_floating, limit_of, size_of
-from core.job cimport Job, declared_taps, needs_128_bits, real_taps, sums_fit
+from core.cells cimport UINT8
+from core.job cimport Job, declared_taps
 from core.missing cimport skips_cells
-from core.operations cimport AVERAGE, SUM
 from core.schedule cimport Schedule
-from simd.vector cimport CELL_TYPE, LANE_BITS, OMITTING
+from reducers.quotients cimport is_plain_average, sums_in_32_bits
+from simd.vector cimport CELL_TYPE, LANE_BITS
 
 include "loops/forward.pxi"
 
 
-cdef bint holds_sums(int type, int cell_type, int64_t taps) noexcept nogil:
-    """Whether an integer type holds the sum of any `taps` cells."""
-    return (
-        limit_of(type, False) <= taps * limit_of(cell_type, False)
-        and taps * (limit_of(cell_type, True) - 1) < limit_of(type, True)
-    )
-
-
-cdef int quotient_type(const Job* job) noexcept nogil:
-    """Gives the type that the loop stores. That is the target's type if it can be, and else one
-    that converts to it exactly.
-
-    A float32 quotient of a sum under 2**24 by a divisor under 2**12 lies on the right side of every
-    tie of a second rounding, to an integer or to a half type.
-    """
-    cdef int type = job.target_type
-    cdef int64_t most_taps = min(1 << 12, 1 << (24 - 8 * size_of(job.cell_type)))
-    if type == FLOAT64 or job.options.blend.keep != 0 or job.options.blend.scale != 1:
-        return FLOAT64
-    if job.operation == SUM and not is_floating(type):
-        return type if holds_sums(type, job.cell_type, real_taps(job)) else INT32
-    if declared_taps(job) >= most_taps:
-        return FLOAT64
-    if is_floating(type):
-        return FLOAT32
-    return type if holds_sums(type, job.cell_type, 1) else INT32
-
-
-cdef bint sink_can_fill(const Job* job, const Schedule* schedule) noexcept nogil:
-    """Whether the sink can put in `fill` and avoid nodata.
-
-    For that, its results must need no further conversion, and both values must fit its lanes.
-    """
-    cdef int type = job.target_type
-    return schedule.quotient_type == type and (
-        is_floating(type) or size_of(type) < 8 or (
-            abs(value_of(job.missing.fill, type)) < 2.0 ** 31
-            and abs(value_of(job.missing.avoided, type)) < 2.0 ** 31 - 1
-        )
-    )
+cdef bint sums_in_16_bits(const Job* job) noexcept nogil:
+    if not is_plain_average(job) or skips_cells(job):
+        return False
+    return job.target_type == UINT8 and declared_taps(job) <= reducer.LARGEST_DIVISOR
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
-    cdef bint averages = job.operation == AVERAGE and not job.options.average.divisor
-    if job.source_type != CELL_TYPE or not (averages or job.operation == SUM):
+    if job.source_type != CELL_TYPE:
         return False
-    if OMITTING != skips_cells(job) or needs_128_bits(job):
+    if not (sums_in_16_bits(job) if LANE_BITS == 16 else sums_in_32_bits(job, schedule)):
         return False
-    if LANE_BITS == 16:
-        if not averages or job.target_type != UINT8 or declared_taps(job) > reducer.LARGEST_DIVISOR:
-            return False
-    elif not sums_fit(job, 31) or declared_taps(job) >= 2.0 ** 31:
-        return False
-    else:
-        schedule.quotient_type = quotient_type(job)
-        if OMITTING and not sink_can_fill(job, schedule):
-            return False
     plan_forward(job, schedule)
     return True
 

@@ -17,6 +17,7 @@ include "loops/order/pairs.pxi"
 include "loops/order/gathered.pxi"
 include "loops/order/sorted_plane.pxi"
 include "loops/order/histogram.pxi"
+include "loops/order/class_counts.pxi"
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:

@@ -39,6 +39,7 @@ LOOPS = tuple([LOOP_NAMES[loop].decode("ascii") for loop in range(LOOP_COUNT)])
 # The switch for tests and measurements: see docs/loops.md.
 cdef uint32_t disabled_loops = 0
 cdef int disabled_variant = -1
+cdef int64_t scratch_limit = 0
 
 cdef enum:
     # Below this, releasing the GIL would cost more than the kernel.
@@ -57,8 +58,14 @@ def disable_variant(row):
     forget_prepared()
 
 
+def limit_scratch(size):
+    global scratch_limit
+    scratch_limit = size or 0
+    forget_prepared()
+
+
 cdef Allowed allowed_now() noexcept:
-    return Allowed(pp_instruction_set(), disabled_loops, disabled_variant)
+    return Allowed(pp_instruction_set(), scratch_limit, disabled_loops, disabled_variant)
 
 
 cdef int64_t scratch_per_thread(const Schedule* schedule) noexcept:

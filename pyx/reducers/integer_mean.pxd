@@ -6,7 +6,6 @@ since the quotients may be wider than they are. Only those can pass over `nodata
 
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
 
-from core.bits cimport value_of
 from core.job cimport Job, real_taps
 from core.windows cimport ceil_div, has_only_full_windows
 from platform.compiler cimport unlikely
@@ -39,7 +38,7 @@ cdef inline int state_vectors() noexcept nogil:
 cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef int64_t taps = real_taps(job), nodata = INT32_MIN
     if OMITTING and job.missing.has_nodata:
-        nodata = <int64_t>value_of(job.missing.nodata, job.cell_type)
+        nodata = job.missing.nodata
     return Constants(
         i_all(taps // 2), i_all(ceil_div(0x10000, taps)),
         1 < taps <= LARGEST_EXACT_DIVISOR and has_only_full_windows(job),

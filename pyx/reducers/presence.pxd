@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, NAN, nextafter, nextafterf
 from core.bits cimport next_after, value_of
 from core.cells cimport FLOAT32, is_floating, limit_of
 from core.job cimport Job, omits_nan
+from core.missing cimport nodata_of
 from core.options cimport Missing
 from platform.compiler cimport unlikely
 from simd.vector cimport (
@@ -36,7 +37,7 @@ cdef inline Presence presence_for(const Job* job, double scale) noexcept nogil:
     if missing.avoided != 0:
         next *= scale
     return Presence(
-        v_all(value_of(missing.nodata, job.cell_type) if missing.has_nodata else NAN),
+        v_all(nodata_of(job) if missing.has_nodata else NAN),
         i_all(0 if omits_nan(job) else -1), v_all(missing.min_count),
         v_all(value_of(missing.fill, type) * scale if missing.has_fill else NAN),
         v_all(low * scale), v_all(high * scale), v_all(next),

@@ -54,6 +54,12 @@
 #define LOAD(cells) _mm256_cvtepi16_epi32(LOW_16(cells))
 #endif
 
+/* The bit that names the second vector moves to the sign, where the blend reads it. */
+#define PERMUTE_ONE(a, picks) _mm256_permutevar8x32_ps((__m256)(a), (__m256i)(picks))
+#define PERMUTE(a, b, picks)                                       \
+    _mm256_blendv_ps(PERMUTE_ONE(a, picks), PERMUTE_ONE(b, picks), \
+                     (__m256)_mm256_slli_epi32((__m256i)(picks), 28))
+
 #define PICK_BYTES(a, picks) _mm_shuffle_epi8((__m128i)(a), (__m128i)(picks))
 
 #if LANE_BYTES == 4

@@ -86,6 +86,9 @@ PP_INLINE void transpose(vec *vectors) {
 #define LOAD(cells) _mm512_cvtepi16_epi32(LOW_32(cells))
 #endif
 
+#define PERMUTE_ONE(a, picks) _mm512_permutexvar_epi32((__m512i)(picks), (__m512i)(a))
+#define PERMUTE(a, b, picks) _mm512_permutex2var_epi32((__m512i)(a), (__m512i)(picks), (__m512i)(b))
+
 #define PICK_BYTES(a, picks) _mm_shuffle_epi8((__m128i)(a), (__m128i)(picks))
 
 #if LANE_BYTES == 4

@@ -75,6 +75,11 @@ PP_INLINE uint8x8_t low_2(const char *cells) {
                ((uint16x8_t)(picks) + (uint16x8_t){0, 0, 0, 0, 8, 8, 8, 8}) | 0xFF00)
 #endif
 
+#define PERMUTED_UNIT uint8_t
+#define PERMUTE_ONE(a, picks) vqtbl1q_u8((uint8x16_t)(a), (uint8x16_t)(picks))
+#define PERMUTE(a, b, picks) \
+    vqtbl2q_u8(((uint8x16x2_t){{(uint8x16_t)(a), (uint8x16_t)(b)}}), (uint8x16_t)(picks))
+
 #define HALF_OF(a, second) (second ? vget_high_s32((int32x4_t)(a)) : vget_low_s32((int32x4_t)(a)))
 #define AS_DOUBLES(half) (double_vec) vcvtq_f64_s64(vmovl_s32(half))
 #define AS_INT64 vmovl_s32

@@ -34,7 +34,7 @@ PP_INLINE vec rounded_half_up(float_vec a) {
     }
 
 /* The cells are float32, float64 or integers that hold the results. Those of a sum are not divided.
- * See quotient_type in ops/integer_average.pyx for what is exact. */
+ * See quotient_type in reducers/quotients.pxd for what is exact. */
 PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec divisors, int size,
                                  int floating, int divides, const pp_replacements *with) {
 #define STORE_HALF(n, value) v_store_lanes(cells + 8 * at + n * VECTOR_BYTES, (vec)(value))

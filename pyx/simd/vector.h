@@ -331,21 +331,22 @@ PP_INLINE vec v_load(const char *cells) {
 #endif
 }
 
+/* Loads an unsigned pair of bytes into each lane. */
+PP_INLINE vec i_load_pairs(const char *place) {
+#ifdef LOAD_PAIRS
+    return (vec)LOAD_PAIRS(place);
+#else
+    VECTOR_OF(uint16_t) pairs;
+    memcpy(&pairs, place, sizeof pairs);
+    return (vec)__builtin_convertvector(pairs, unsigned_vec);
+#endif
+}
+
 /* Lane i takes cell gap * i + offset, for a gap from 2 to CELLS_PER_LANE. It needs no shuffle. */
 PP_INLINE vec i_load_every(const char *cells, int gap, int offset) {
     const int bits = 8 * CELL_BYTES, spare = LANE_BITS > bits ? LANE_BITS - bits : 0;
-    VECTOR_OF(uint16_t) pairs;
-    unsigned_vec groups;
-    if (gap == CELLS_PER_LANE) {
-        groups = (unsigned_vec)v_load_lanes(cells);
-    } else {
-#ifdef LOAD_PAIRS
-        groups = (unsigned_vec)LOAD_PAIRS(cells);
-#else
-        memcpy(&pairs, cells, sizeof pairs);
-        groups = __builtin_convertvector(pairs, unsigned_vec);
-#endif
-    }
+    unsigned_vec groups =
+        (unsigned_vec)(gap == CELLS_PER_LANE ? v_load_lanes(cells) : i_load_pairs(cells));
     if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) offset = gap - 1 - offset;
     if (!pp_is_unsigned(PP_CELL))
         return (vec)((integer_vec)(groups << (spare - bits * offset)) >> spare);

@@ -84,6 +84,7 @@ cdef extern from "simd/vector.h" nogil:
     void v_copy(vec* target, const vec* source, int count)
     void v_store_pairs(char* place, vec first, vec second)
     vec i_load_bytes(const char* place)
+    vec i_load_pairs(const char* place)
     vec v_load_lanes(const void* lanes)
     void v_store(char* cells, vec a)
     void v_store_lanes(void* lanes, vec a)

@@ -16,10 +16,10 @@ from core.job cimport (
 from core.operands cimport NO_FAULT, NO_MEMORY, Operands, field_of, report_fault
 from core.operations cimport OPERATIONS
 from core.schedule cimport (
-    Plan, Schedule, Task, Tiling, check_part, describe_part, inner_task, more_scratch, prepare_part,
-    run_part,
+    Plan, Schedule, Task, Tiling, allowed_for_parts, check_part, describe_part, inner_task,
+    more_scratch, prepare_part, run_part,
 )
-from core.tiles cimport Tile, allocate_from, cells_in, first_tile, next_tile
+from core.tiles cimport Tile, allocate_from, cells_in, first_tile, next_tile, shrink_tiles
 from stages.block cimport (
     BLOCK_BYTES, Block, block_of, box_of, cut_blocks, middle_block, narrow_indices, narrow_job,
     position_in,
@@ -138,7 +138,7 @@ cdef bint run_block(
     if buffers.narrows_indices:
         narrow_indices(arrays.mask, cells_in(&block.outputs), job, &block.cells)
         part.job.mask_type = INT64
-    if not prepare_part(&part, schedule.allowed):
+    if not prepare_part(&part, allowed_for_parts(schedule)):
         return False
     if only_checks:
         if not check_part(&part, &arrays, &inner):
@@ -182,10 +182,21 @@ cdef void run_blocks(
     each_block(job, schedule, operands, task, False)
 
 
+cdef int64_t measure_blocks(const Job* job, Schedule* schedule) noexcept nogil:
+    """Makes the schedule report a typical block's loop and memory. Gives -1 if it has no loop."""
+    cdef Block block = middle_block(job, &schedule.tiling)
+    cdef Plan part
+    narrow_job(&part.job, job, &block)
+    if not prepare_part(&part, allowed_for_parts(schedule)):
+        return -1
+    schedule.more_bytes = buffers_for(job, &schedule.tiling, &block).size
+    describe_part(schedule, &part.schedule)
+    return schedule.more_bytes
+
+
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     """Takes a job that a loop would take, if its operands were dense and of the types it reads."""
     cdef int64_t capacity = BLOCK_BYTES
-    cdef Plan part
     # A source that is read where it lies takes no scratch, and is quicker to read in long runs.
     if takes_pitches(job) and job.views[SOURCE] == NULL and job.source_type == job.stored_type:
         capacity *= min(max(input_pixels(job) // output_pixels(job), 1), 8)
@@ -193,13 +204,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     schedule.run = run_blocks
     if has_checked_mask(job):
         schedule.check = check_blocks
-    cdef Block block = middle_block(job, &schedule.tiling)
-    narrow_job(&part.job, job, &block)
-    if not prepare_part(&part, schedule.allowed):
-        return False
-    schedule.more_bytes = buffers_for(job, &schedule.tiling, &block).size
-    describe_part(schedule, &part.schedule)
-    return True
+    return shrink_tiles(job, schedule, measure_blocks)
 
 
 include "core/choice/entry.pxi"

@@ -11,7 +11,7 @@ PP_INLINE int pp_converts_directly(int to, int from) {
     if (from == PP_INT32) return IS_INTEGER(to) || to == PP_FLOAT64;
     return to == PP_FLOAT64 || from == PP_FLOAT64 || (to == PP_FLOAT32 && pp_size_of(from) <= 2) ||
            (from == PP_FLOAT32 && IS_HALF(to)) || (to == PP_INT64 && from <= PP_UINT32) ||
-           (to == PP_INT16 && from == PP_INT8) || (to == PP_UINT8 && from == PP_BOOL) ||
+           (to == PP_INT16 && from <= PP_UINT8) || (to == PP_UINT8 && from == PP_BOOL) ||
            (to == PP_BOOL && from == PP_UINT8);
 }
 

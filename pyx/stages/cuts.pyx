@@ -5,13 +5,11 @@ from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
 from core.cells cimport ABSENT, size_of
-from core.geometry cimport pp_find_empty_window
 from core.job cimport (
     CHANNEL, DEPTH, DIMENSIONS, PLANE, ROLES, SOURCE, TARGET, Axis, Job, is_backward, type_of,
 )
-from core.operations cimport MASK_IN_RANGE, OPERATIONS
 from core.schedule cimport Tiling
-from core.tiles cimport cut, start_tiling
+from core.tiles cimport cut, must_stay_whole, start_tiling
 from core.windows cimport ceil_div, extent_of, most_cells_under
 from stages.boxes cimport Operand, is_like_input, operand_of, stride_along
 
@@ -38,8 +36,7 @@ cdef int64_t least_outputs(const Job* job, int dim) noexcept nogil:
     if dim == PLANE or dim == CHANNEL:
         return 1
     cdef const Axis* axis = &job.axes[dim - DEPTH]
-    # Such a mask may name any cell of its plane, and a block needs a cell under its first window.
-    if OPERATIONS[job.operation].mask == MASK_IN_RANGE or pp_find_empty_window(axis) >= 0:
+    if must_stay_whole(job, dim):
         return axis.outputs
     cdef int64_t overlap = extent_of(axis) - axis.stride
     return max((8 if is_backward(job) else 4) * overlap // axis.stride, 1)

@@ -5,6 +5,7 @@ Otherwise it points into a buffer in scratch memory, which store.pyx then conver
 """
 
 from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
 
 from core.bits cimport next_after
 from core.cells cimport ABSENT, INT128, UINT8, is_floating, size_of
@@ -109,6 +110,17 @@ cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogi
             i_store_narrow(sink.entries + at, result.extra, 1)
         else:
             v_store_lanes(sink.entries + at * LANE_BYTES, result.extra)
+
+
+cdef inline void emit_first(
+    const Sink* sink, int64_t at, Result result, int64_t count, const Sink* spare
+) noexcept nogil:
+    """Writes only the first `count` results of a vector, by way of the buffer `spare`."""
+    cdef int64_t entry_bytes = 1 if sink.byte_entries else LANE_BYTES
+    emit(spare, 0, result)
+    memcpy(sink.values + at * sink.size, spare.values, count * sink.size)
+    if MASKING and sink.entries != NULL:
+        memcpy(sink.entries + at * entry_bytes, spare.entries, count * entry_bytes)
 
 
 cdef inline void store_buffer(

@@ -87,7 +87,7 @@ def loop_of(name, x, window, **options):
 
 def extremum(rng, x, window):
     options = {"nan_policy": pick(rng, ["propagate"] * 4 + ["omit"])}
-    checks.check_max_pool(x, window, minimum=rng.random() < 0.3, **options)
+    checks.check_max_pool(x, window, minimum=rng.random() < 0.3 and "kernel" in window, **options)
     return loop_of("max", x, window, **options)
 
 
@@ -102,6 +102,27 @@ def average(rng, x, window):
 def variance(rng, x, window):
     check_statistic("var", x, window, {})
     return loop_of("var", x, window)
+
+
+def running_statistic(rng, x, window):
+    """A statistic of integers, sometimes with missing cells or edges."""
+    name = pick(rng, ["avg", "avg", "sum", "var", "std"])
+    options = pick(
+        rng,
+        [
+            {},
+            {},
+            {"nodata": x.flat[0].item(), "fill": 7},
+            {"min_count": 3, "fill": 7},
+            {"where": rng.random(x.shape) < 0.8, "fill": 7},
+        ],
+    )
+    if name == "avg":
+        options["dtype"] = pick(rng, [None, x.dtype, np.float32])
+    if rng.random() < 0.3:
+        window = {**window, "pad_mode": pick(rng, ["edge", "reflect", "wrap"])}
+    check_statistic(name, x, window, options)
+    return loop_of(name, x, window, **options)
 
 
 def average_gradient(rng, x, window):
@@ -129,6 +150,15 @@ def quantile(rng, x, window):
 
 def mode(rng, x, window):
     options = {"ties": pick(rng, ["smallest", "first"])}
+    check_statistic("mode", x, window, options)
+    return loop_of("mode", x, window, **options)
+
+
+def mode_of_classes(rng, x, window):
+    """Few values, with and without missing cells. With more than 256, another loop takes over."""
+    x = rng.choice(x.ravel()[: pick(rng, [2, 5, 30, 1000])], x.shape)
+    options = pick(rng, [{}, {"nan_policy": "omit"}, {"where": rng.random(x.shape) < 0.7}])
+    options["fill"] = 1
     check_statistic("mode", x, window, options)
     return loop_of("mode", x, window, **options)
 
@@ -173,6 +203,20 @@ SMALL_PLANES = ANY._replace(
     planes=(16, 17, 35),
     channels=(1,),
 )
+PERMUTED_PLANES = SMALL_PLANES._replace(
+    kernels=range(1, 8), planes=(1, 7, 70), slack=50, adaptive=0
+)
+PERMUTED_ROWS = PERMUTED_PLANES._replace(
+    kernels=range(2, 6), strides=(None, 3), planes=(1, 2), slack=2500, ranks=(1, 2), padded=0.2
+)
+NARROW_INTEGERS = SLIDING._replace(
+    dtypes=["u1", "i1", "u2", "i2", "u1", "i4", "u4"],
+    kernels=range(1, 14),
+    strides=(1, 1, 1, 2, None),
+    dilations=(1,),
+    channels=(1, 1, 1, 2, 3, 5, 17, 140),
+)
+LONG_INTEGER_ROWS = NARROW_INTEGERS._replace(ranks=(1,), kernels=range(2, 90), slack=9000)
 PLANES = SLIDING._replace(ranks=(2,), kernels=range(2, 9), strides=(1, 1, 2, 3), dilations=(1,))
 TILING = GRADIENTS._replace(
     ranks=(1, 2),
@@ -200,6 +244,14 @@ TRIALS = [
     *(("separable", check, PLANES) for check in REDUCERS),
     *(("rolling", check, LONG_SERIES) for check in REDUCERS),
     ("rolling", average_gradient, LONG_SERIES._replace(dtypes=FLOATS)),
+    ("running_sums", running_statistic, NARROW_INTEGERS),
+    ("running_sums", running_statistic, LONG_INTEGER_ROWS),
+    *(
+        ("permuted", check, domain)
+        for check in (extremum, average)
+        for domain in (PERMUTED_PLANES, PERMUTED_ROWS)
+    ),
+    ("permuted", average_gradient, PERMUTED_PLANES._replace(strides=(1,))),
     ("across_planes", extremum, SMALL_PLANES),
     ("across_planes", average, SMALL_PLANES),
     ("across_planes", average_gradient, SMALL_PLANES._replace(adaptive=0)),
@@ -215,6 +267,7 @@ TRIALS = [
     ("sorted_plane", quantile, SLIDING),
     ("histogram", quantile, BYTES),
     ("selection", quantile, SLIDING),
+    ("class_counts", mode_of_classes, SLIDING),
     ("pairs", mode, SLIDING),
     ("sorted_plane", mode, SLIDING),
     ("tally", mode, SLIDING),
@@ -230,6 +283,7 @@ def enable_everything_afterwards():
     yield
     _core.disable_loops([])
     _core.disable_variant(None)
+    _core.limit_scratch(None)
 
 
 @pytest.mark.parametrize(
@@ -237,7 +291,7 @@ def enable_everything_afterwards():
 )
 def test_a_loop_on_its_own(loop, check, domain):
     is_tuned = _core.instruction_set() != "baseline" or len(_core.instruction_sets()) == 1
-    if loop == "across_planes" and not is_tuned:
+    if loop in ("running_sums", "permuted", "across_planes") and not is_tuned:
         pytest.skip("only the tuned instruction sets have this loop")
     _core.disable_loops(set(_core.LOOPS) - {loop})
     reached = []
@@ -247,6 +301,19 @@ def test_a_loop_on_its_own(loop, check, domain):
         print(seed, x.shape, x.dtype, window)  # pytest shows the last one if it fails
         reached.append(check(rng, x, window))
     assert reached.count(loop) >= CASES // 3, reached
+
+
+@pytest.mark.parametrize("check", [extremum, average, variance, running_statistic, quantile, mode])
+def test_tiles_that_shrink_to_save_memory(check):
+    """A limit this low makes the loops and the stages cut even small arrays into many tiles."""
+    domain = NARROW_INTEGERS if check is running_statistic else SLIDING
+    _core.limit_scratch(6000)
+    _core.disable_loops(["direct", "separable", "long_window", "split_window"])
+    for seed in range(CASES):
+        rng = np.random.default_rng(seed)
+        x, window = draw_case(rng, domain)
+        print(seed, x.shape, x.dtype, window)
+        check(rng, x, window)
 
 
 def test_every_loop_has_a_trial():

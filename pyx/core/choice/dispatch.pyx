@@ -4,21 +4,21 @@ The variant then asks the table in loops.h for a loop. A stage is a step around 
 the job into blocks and prepares each block as a job of its own.
 """
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memset
 
 from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
-from core.choice.selection cimport AREA, comes_first, suits_wide_vectors
-from core.choice.thresholds cimport LARGEST_BAND_BYTES
+from core.choice.selection cimport AREA_UNIT, NO_LOOP, loop_ahead, suits_wide_vectors
+from core.choice.thresholds cimport LARGEST_BAND_BYTES, MOST_LANES
 from core.edges cimport has_edges
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
-    SOURCE, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, input_pixels, is_backward,
+    SOURCE, TARGET, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, input_pixels, is_backward,
     is_elementwise, needs_128_bits, output_pixels, takes_pitches,
 )
-from core.missing cimport needs_missing_stage
+from core.missing cimport has_gaps_only_at_borders, needs_missing_stage
 from core.schedule cimport Allowed, Plan, Schedule
-from core.tiles cimport Tile, whole_box
+from core.tiles cimport Tile, cells_in, whole_box
 from stages.boxes cimport Operand, has_only_source_view, lies_in_rows, operand_of
 
 # setup.py writes this header from variants.h and simd/instruction_sets.h. Each array has an entry
@@ -36,6 +36,12 @@ cdef extern from "registry.h" nogil:
     const Entry pp_forward[]
     const Entry pp_backward[]
     const Entry pp_pyramid[]
+
+# The scratch memory of all threads stays within the size of the source and the target, or else
+# within FREE_SCRATCH for each thread. Tiles shrink until LEAST_THREADS of them fit.
+cdef enum:
+    FREE_SCRATCH = 8 * 1024 * 1024
+    LEAST_THREADS = 4
 
 
 cdef int64_t estimate_work(const Job* job) noexcept nogil:
@@ -78,7 +84,7 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
     cdef Allowed allowed = plan.schedule.allowed
     cdef int64_t work = estimate_work(job)
     cdef int number, level, best = allowed.instruction_set
-    if comes_first(AREA, job, allowed.disabled_loops):
+    if loop_ahead(AREA_UNIT, MOST_LANES, job, allowed.disabled_loops) != NO_LOOP:
         return offer_to_stage(plan, pp_area, work)
     if pp_is_wide[best] and not suits_wide_vectors(job, allowed.disabled_loops):
         best -= 1
@@ -145,13 +151,40 @@ cdef public bint pp_prepare_part(Plan* plan, Allowed allowed) noexcept nogil:
     return offer_to_stage(plan, pp_blocks, plan.schedule.work)
 
 
-cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
-    """Prepares a caller's job.
+cdef bint choose_stage(Plan* plan, Allowed allowed) noexcept nogil:
+    """Gives pyramids, edges and most missing cells to their stages, and other jobs to a variant.
 
-    Pyramids, edges and most missing cells go to their stages, which call prepare_part for their
-    blocks.
+    The stages call prepare_part for their blocks.
     """
+    cdef const Job* job = &plan.job
+    plan.schedule.allowed = allowed
+    if job.pyramid != NULL:
+        return offer_to_stage(plan, pp_pyramid, estimate_work(job))
+    if has_edges(job) or needs_missing_stage(job):
+        if is_backward(job):
+            return offer_to_stage(plan, pp_backward, 2 * estimate_work(job))
+        return offer_to_stage(plan, pp_forward, 2 * estimate_work(job))
+    # The stage takes such a job if the borders are thin, and spares the loop its counting.
+    if has_gaps_only_at_borders(job) and offer_to_stage(plan, pp_forward, estimate_work(job)):
+        return True
+    if not pp_prepare_part(plan, allowed):
+        return False
+    # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
+    if is_backward(job) and plan.schedule.scratch_bytes > LARGEST_BAND_BYTES:
+        return offer_to_stage(plan, pp_blocks, plan.schedule.work)
+    return True
+
+
+cdef double bytes_of(const Job* job, int role) noexcept nogil:
+    cdef Operand operand = operand_of(job, NULL, role)
+    cdef Tile whole = whole_box(operand.extent)
+    return <double>cells_in(&whole) * size_of(operand.type)
+
+
+cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
+    """Prepares a caller's job, and limits its threads to what its scratch memory allows."""
     cdef Job* job = &plan.job
+    cdef Schedule* schedule = &plan.schedule
     cdef Axis* axis
     cdef int number
     for number in range(3):
@@ -161,16 +194,11 @@ cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
     job.cell_type = job.stored_type = job.source_type
     memset(job.pitches, 0, sizeof(job.pitches))
     pp_complete_axes(job, False)
-    plan.schedule.allowed = allowed
-    if job.pyramid != NULL:
-        return offer_to_stage(plan, pp_pyramid, estimate_work(job))
-    if has_edges(job) or needs_missing_stage(job):
-        if is_backward(job):
-            return offer_to_stage(plan, pp_backward, 2 * estimate_work(job))
-        return offer_to_stage(plan, pp_forward, 2 * estimate_work(job))
-    if not pp_prepare_part(plan, allowed):
+    cdef double budget = min(bytes_of(job, SOURCE) + bytes_of(job, TARGET), 1e18)
+    if not allowed.scratch_bytes:
+        allowed.scratch_bytes = max(<int64_t>budget // LEAST_THREADS, <int64_t>FREE_SCRATCH)
+    if not choose_stage(plan, allowed):
         return False
-    # A gradient's bands hold whole rows or slices, however large those are. Blocks do not.
-    if is_backward(job) and plan.schedule.scratch_bytes > LARGEST_BAND_BYTES:
-        return offer_to_stage(plan, pp_blocks, plan.schedule.work)
+    cdef int64_t each = schedule.scratch_bytes + schedule.more_bytes
+    schedule.most_threads = INT64_MAX if each <= FREE_SCRATCH else <int64_t>budget // each
     return True

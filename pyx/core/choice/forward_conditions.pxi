@@ -1,28 +1,22 @@
 # The conditions of the loops that run a reducer over windows: see loops.h.
 #
-# van_herk, rolling and across_planes also run the average's gradient.
+# van_herk and rolling also run the average's gradient.
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport FLOAT16, FLOAT64, is_floating
+from core.cells cimport FLOAT16
 from core.choice.thresholds cimport (
-    FEW_OUTPUTS, FEW_SEPARABLE_FLOAT16_TAPS, FEW_SEPARABLE_TAPS, LARGEST_ACROSS_PLANE,
-    LEAST_VAN_HERK_OUTPUTS, LEAST_VAN_HERK_OVERLAP, LEAST_VAN_HERK_STRIDES, LONGEST_ACROSS_ROW,
-    MANY_CHANNEL_VECTORS, MOST_ACROSS_TAPS, MOST_COUNTED_CHANNELS, MOST_LANES,
-    MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS, NARROWEST_ACROSS_GRADIENT_KERNEL,
-    NARROWEST_ACROSS_KERNEL, NARROW_ROW, SHORTEST_COSTLY_ROLLING, SHORTEST_EARLY_VAN_HERK,
-    SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING, SHORTEST_ROLLING, SHORTEST_VAN_HERK,
-    SMALLEST_LONG_WINDOW, SMALLEST_LONG_WINDOW_OF_CHANNELS, SMALLEST_SPLIT_WINDOW,
-    TALLEST_SEPARABLE, WIDEST_DILATED_VAN_HERK,
+    FEW_OUTPUTS, FEW_SEPARABLE_FLOAT16_TAPS, FEW_SEPARABLE_TAPS, LEAST_VAN_HERK_OUTPUTS,
+    LEAST_VAN_HERK_OVERLAP, LEAST_VAN_HERK_STRIDES, MANY_CHANNEL_VECTORS, MOST_COUNTED_CHANNELS,
+    MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS, SHORTEST_COSTLY_ROLLING,
+    SHORTEST_EARLY_VAN_HERK, SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING, SHORTEST_ROLLING,
+    SHORTEST_VAN_HERK, SMALLEST_LONG_WINDOW, SMALLEST_LONG_WINDOW_OF_CHANNELS,
+    SMALLEST_SPLIT_WINDOW, TALLEST_SEPARABLE, WIDEST_DILATED_VAN_HERK,
 )
 from core.geometry cimport passes_through
-from core.job cimport (
-    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps, weighs_area,
-)
-from core.missing cimport skips_cells
-from core.operations cimport AVERAGE_BACKWARD, EXTREMUM, OPERATIONS
+from core.job cimport Axis, Job, is_backward, output_pixels, real_taps
+from core.operations cimport OPERATIONS
 from core.windows cimport extent_of
-from loops.across_planes.limits cimport has_one_window
 from loops.direct.forms cimport CHANNELS, EVERY_FOURTH, direct_form
 from loops.long_window.limits cimport has_adjacent_taps
 from loops.rolling.limits cimport BLOCK_VECTORS
@@ -44,56 +38,6 @@ cdef inline double window_spacing(const Job* job) noexcept nogil:
 cdef inline bint has_flat_planes(const Job* job) noexcept nogil:
     """Whether the job pools two axes at most."""
     return job.axes[0].length == job.axes[0].outputs == job.axes[0].kernel == 1
-
-
-cdef public bint pp_can_weigh_area(Choice* choice) noexcept nogil:
-    return weighs_area(choice.job)
-
-
-cdef public bint pp_can_go_across_planes(Choice* choice) noexcept nogil:
-    """It needs float32 lanes, and enough dense planes and pixels to transpose a square of them."""
-    cdef const Job* job = choice.job
-    if job.inner > 1 or job.outer < MOST_LANES or job.views[SOURCE] != NULL:
-        return False
-    if not (OPERATIONS[job.operation].adds or job.operation in (EXTREMUM, AVERAGE_BACKWARD)):
-        return False
-    if not is_floating(job.cell_type) or job.source_type == FLOAT64:
-        return False
-    if skips_cells(job) or job.has_empty_windows or not has_flat_planes(job):
-        return False
-    if job.axes[1].dilation > 1 or job.axes[2].dilation > 1:
-        return False
-    # It has no checkpoint within a plane, so this limit also bounds the wait for Ctrl-C.
-    if max(input_pixels(job), output_pixels(job)) > LARGEST_ACROSS_PLANE:
-        return False
-    if is_backward(job):
-        return output_pixels(job) >= MOST_LANES
-    return job.pitches[PLANE] == input_pixels(job) >= MOST_LANES
-
-
-cdef public bint pp_across_planes_pays(Choice* choice) noexcept nogil:
-    cdef const Job* job = choice.job
-    cdef const Axis* rows = &job.axes[1]
-    cdef const Axis* columns = &job.axes[2]
-    cdef bint is_narrow = columns.length <= NARROW_ROW
-    if max(rows.length, rows.outputs, columns.length, columns.outputs) > LONGEST_ACROSS_ROW:
-        return False
-    if has_one_window(job):
-        return True
-    if max(rows.reach, columns.reach) > MOST_ACROSS_TAPS:
-        return False
-    if columns.adaptive:
-        return True
-    if is_backward(job):
-        if columns.stride == 1:
-            return is_narrow and columns.kernel >= NARROWEST_ACROSS_GRADIENT_KERNEL
-        return not columns.kernel == columns.stride == 2  # `disjoint` has a form for those
-    if columns.stride == 1:
-        return is_narrow and columns.kernel >= NARROWEST_ACROSS_KERNEL
-    # `direct` has forms for a stride of 2, and for windows of 4 at a stride of 4.
-    if columns.kernel == columns.stride == 4:
-        return is_narrow
-    return columns.stride > 2
 
 
 cdef public bint pp_can_roll(Choice* choice) noexcept nogil:

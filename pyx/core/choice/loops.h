@@ -19,18 +19,22 @@
 /* The kinds of unit, as bits. The units of one kind all include the same loops. */
 enum {
     PP_AREA_UNIT = 1 << 0,          /* loops/area/area.pyx */
-    PP_ACROSS_UNIT = 1 << 1,        /* ops/extremum_across.pyx and ops/average_across.pyx */
-    PP_REDUCER_UNIT = 1 << 2,       /* any unit that includes loops/forward.pxi */
-    PP_MEAN_GRADIENT_UNIT = 1 << 3, /* ops/average_backward.pyx */
-    PP_MASK_GRADIENT_UNIT = 1 << 4, /* ops/extremum_backward.pyx */
-    PP_ORDER_UNIT = 1 << 5,         /* ops/order.pyx */
+    PP_RUNNING_UNIT = 1 << 1,       /* the units in ops/ whose names end in _running */
+    PP_PLANES_UNIT = 1 << 2,        /* those whose names end in _planes */
+    PP_REDUCER_UNIT = 1 << 3,       /* any unit that includes loops/forward.pxi */
+    PP_MEAN_GRADIENT_UNIT = 1 << 4, /* ops/average_backward.pyx */
+    PP_MASK_GRADIENT_UNIT = 1 << 5, /* ops/extremum_backward.pyx */
+    PP_ORDER_UNIT = 1 << 6,         /* ops/order.pyx */
     /* The loop is the only one for its operations, so their units call its planner themselves. */
     PP_NO_CHOICE = 0
 };
 
 #define PP_EACH_LOOP(X)                                                                            \
     X(AREA, "area", PP_AREA_UNIT, can_weigh_area, always, take_job)                                \
-    X(ACROSS_PLANES, "across_planes", PP_ACROSS_UNIT,                                              \
+    X(RUNNING_SUMS, "running_sums", PP_RUNNING_UNIT,                                               \
+      can_keep_running_sums, running_sums_pays, plan_running_sums)                                 \
+    X(PERMUTED, "permuted", PP_PLANES_UNIT, can_permute, permuted_pays, plan_permuted)             \
+    X(ACROSS_PLANES, "across_planes", PP_PLANES_UNIT,                                              \
       can_go_across_planes, across_planes_pays, plan_across_planes)                                \
     X(BROADCAST, "broadcast", PP_MEAN_GRADIENT_UNIT,                                               \
       can_broadcast, broadcast_pays, plan_broadcast)                                               \
@@ -50,6 +54,8 @@ enum {
       can_gather_by_mask, mask_gather_pays, plan_mask_gather)                                      \
     X(SCATTER, "scatter", PP_MASK_GRADIENT_UNIT, always, always, plan_scatter)                     \
     X(COLUMNS, "columns", PP_ORDER_UNIT, can_merge_columns, columns_pays, plan_columns)            \
+    X(CLASS_COUNTS, "class_counts", PP_ORDER_UNIT,                                                 \
+      can_count_classes, class_counts_pays, plan_class_counts)                                     \
     X(NETWORK, "network", PP_ORDER_UNIT, can_sort_by_network, is_cheapest, plan_network)           \
     X(PAIRS, "pairs", PP_ORDER_UNIT, can_compare_pairs, is_cheapest, plan_pairs)                   \
     X(SORTED_PLANE, "sorted_plane", PP_ORDER_UNIT, can_slide, is_cheapest, plan_sorted_plane)      \
@@ -61,7 +67,7 @@ enum {
     X(CELL_BY_CELL, "cell_by_cell", PP_NO_CHOICE, always, always, plan_blocks)
 
 #define X(loop, ...) PP_##loop,
-enum { PP_EACH_LOOP(X) PP_LOOP_COUNT };
+enum { PP_NO_LOOP = -1, PP_EACH_LOOP(X) PP_LOOP_COUNT };
 #undef X
 _Static_assert(PP_LOOP_COUNT <= 32, "Allowed.disabled_loops needs a bit for each loop");
 

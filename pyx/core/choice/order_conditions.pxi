@@ -4,11 +4,11 @@
 # the cycles for each window. The jobs are blocks whose windows are all full.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from core.cells cimport size_of
 from core.choice.selection cimport (
-    HISTOGRAM, LOOP_COUNT, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY,
+    CLASS_COUNTS, HISTOGRAM, LOOP_COUNT, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY, Unit,
 )
 from core.choice.thresholds cimport (
     MOST_HISTOGRAM_COLUMNS, SHORTEST_COLUMNS_ROW, gathered_cycles, histogram_cycles, lane_penalty,
@@ -18,8 +18,8 @@ from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
 from core.operations cimport MODE, QUANTILE
 from core.windows cimport extent_of
 from loops.order.limits cimport (
-    LARGEST_HISTOGRAM, LARGEST_NETWORK, LONGEST_COLUMN, MOST_COLUMNS, MOST_HALO_VECTORS,
-    MOST_PAIRED_TAPS, moved_share, shares_columns, sliding_axis,
+    LARGEST_HISTOGRAM, LARGEST_NETWORK, LONGEST_COLUMN, MOST_CLASSES, MOST_COLUMNS,
+    MOST_COUNTED_TAPS, MOST_HALO_VECTORS, MOST_PAIRED_TAPS, moved_share, shares_columns, sliding_axis,
 )
 
 # From core/choice/selection.pyx: NO_LOOP, Choice, is_available
@@ -128,3 +128,27 @@ cdef public bint pp_is_cheapest(Choice* choice) noexcept nogil:
                 if cycles < least:
                     choice.cheapest, least = loop, cycles
     return choice.cheapest == choice.loop
+
+
+cdef public bint pp_can_count_classes(Choice* choice) noexcept nogil:
+    """Counts cannot tell which class reached its count first."""
+    cdef const Job* job = choice.job
+    if not pp_wants_mode(choice) or job.options.mode.first_tie:
+        return False
+    return real_taps(job) <= MOST_COUNTED_TAPS
+
+
+cdef public int pp_most_classes(const Job* job, Unit unit, uint32_t disabled) noexcept nogil:
+    """Gives how many classes `class_counts` can count in the time that the next best loop takes."""
+    cdef Choice choice = Choice(job, unit, disabled, CLASS_COUNTS, NO_LOOP)
+    cdef double least = INFINITY
+    cdef int loop
+    for loop in range(CLASS_COUNTS + 1, LOOP_COUNT):
+        if is_available(&choice, loop):
+            least = min(least, cycles_for_each_window(&choice, loop))
+    cdef double cells = <double>input_pixels(job) / output_pixels(job)
+    return <int>min(least / (1 + 0.3 * cells), <double>MOST_CLASSES)
+
+
+cdef public bint pp_class_counts_pays(Choice* choice) noexcept nogil:
+    return pp_most_classes(choice.job, choice.unit, choice.disabled) >= 8

@@ -10,16 +10,16 @@ from core.schedule cimport Schedule
 
 cdef extern from "core/choice/loops.h" nogil:
     enum:
-        AREA "PP_AREA", ACROSS_PLANES "PP_ACROSS_PLANES", ROLLING "PP_ROLLING"
-        VAN_HERK "PP_VAN_HERK", SEPARABLE "PP_SEPARABLE", MASK_GATHER "PP_MASK_GATHER"
-        NETWORK "PP_NETWORK", PAIRS "PP_PAIRS", SORTED_PLANE "PP_SORTED_PLANE"
-        HISTOGRAM "PP_HISTOGRAM", SELECTION "PP_SELECTION", TALLY "PP_TALLY"
-        PER_WINDOW "PP_PER_WINDOW", BY_INDEX "PP_BY_INDEX", CELL_BY_CELL "PP_CELL_BY_CELL"
-        LOOP_COUNT "PP_LOOP_COUNT"
+        AREA "PP_AREA", ROLLING "PP_ROLLING", VAN_HERK "PP_VAN_HERK", SEPARABLE "PP_SEPARABLE"
+        MASK_GATHER "PP_MASK_GATHER", CLASS_COUNTS "PP_CLASS_COUNTS", NETWORK "PP_NETWORK"
+        PAIRS "PP_PAIRS", SORTED_PLANE "PP_SORTED_PLANE", HISTOGRAM "PP_HISTOGRAM"
+        SELECTION "PP_SELECTION", TALLY "PP_TALLY", PER_WINDOW "PP_PER_WINDOW"
+        BY_INDEX "PP_BY_INDEX", CELL_BY_CELL "PP_CELL_BY_CELL"
+        LOOP_COUNT "PP_LOOP_COUNT", NO_LOOP "PP_NO_LOOP"
     enum:
-        AREA_UNIT "PP_AREA_UNIT", ACROSS_UNIT "PP_ACROSS_UNIT", REDUCER_UNIT "PP_REDUCER_UNIT"
+        AREA_UNIT "PP_AREA_UNIT", PLANES_UNIT "PP_PLANES_UNIT", RUNNING_UNIT "PP_RUNNING_UNIT"
+        REDUCER_UNIT "PP_REDUCER_UNIT", ORDER_UNIT "PP_ORDER_UNIT"
         MEAN_GRADIENT_UNIT "PP_MEAN_GRADIENT_UNIT", MASK_GRADIENT_UNIT "PP_MASK_GRADIENT_UNIT"
-        ORDER_UNIT "PP_ORDER_UNIT"
     const char* LOOP_NAMES "pp_loop_names"[]
     # Calls the planner of schedule.loop. `kind` must be one of the constants above. Like each
     # planner, it gives the loop's chain: the most additions in a row that one cell's value goes
@@ -39,8 +39,11 @@ cdef public struct Unit:
 cdef extern int choose_loop "pp_choose_loop"(
     const Job* job, Unit unit, uint32_t disabled
 ) noexcept nogil
-cdef extern bint comes_first "pp_comes_first"(
-    int loop, const Job* job, uint32_t disabled
+cdef extern int loop_ahead "pp_loop_ahead"(
+    int kind, int64_t lanes, const Job* job, uint32_t disabled
+) noexcept nogil
+cdef extern int most_classes "pp_most_classes"(
+    const Job* job, Unit unit, uint32_t disabled
 ) noexcept nogil
 cdef extern bint suits_wide_vectors "pp_suits_wide_vectors"(
     const Job* job, uint32_t disabled

@@ -4,12 +4,12 @@ The choice depends only on the job and on the variant, and never on the data or 
 unit is compiled once, so the variants share its conditions.
 """
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from core.cells cimport size_of
 from core.choice.selection cimport (
-    ACROSS_PLANES, LOOP_COUNT, MASK_GATHER, MASK_GRADIENT_UNIT, MEAN_GRADIENT_UNIT, REDUCER_UNIT,
-    Unit,
+    LOOP_COUNT, MASK_GATHER, MASK_GRADIENT_UNIT, MEAN_GRADIENT_UNIT, NO_LOOP, PLANES_UNIT,
+    REDUCER_UNIT, RUNNING_UNIT, Unit,
 )
 from core.choice.thresholds cimport (
     LEAST_WIDE_CHANNELS, LEAST_WIDE_OVERLAP, MOST_LANES, SHORTEST_WIDE_ROW,
@@ -18,9 +18,6 @@ from core.job cimport Axis, Job, is_backward, real_taps, weighs_area
 from core.operations cimport EXTREMUM_BACKWARD, LP, OPERATIONS
 
 # From core/choice/forward_conditions.pxi: window_spacing
-
-cdef enum:
-    NO_LOOP = -1
 
 # What a condition in the table is asked about.
 cdef struct Choice "pp_choice":
@@ -56,6 +53,7 @@ cdef extern from * nogil:
     const Row ROWS "pp_loop_rows"[]
 
 include "core/choice/forward_conditions.pxi"
+include "core/choice/own_unit_conditions.pxi"
 include "core/choice/gradient_conditions.pxi"
 include "core/choice/order_conditions.pxi"
 
@@ -95,20 +93,25 @@ cdef public int pp_choose_loop(const Job* job, Unit unit, uint32_t disabled) noe
     return first_able
 
 
-cdef public bint pp_comes_first(int loop, const Job* job, uint32_t disabled) noexcept nogil:
-    """Whether a loop that has units of its own should take the job, ahead of the ordinary units.
+cdef public int pp_loop_ahead(
+    int kind, int64_t lanes, const Job* job, uint32_t disabled
+) noexcept nogil:
+    """Gives the loop of this kind of unit that takes the job ahead of the ordinary units, or NO_LOOP.
 
-    Those loops are at the top of the table, so unless loops are disabled their own row decides.
+    Such loops are at the top of the table, so unless loops are disabled their own rows decide.
     """
-    cdef Unit unit = Unit(ROWS[loop].kinds, MOST_LANES, False, False, False)
+    cdef Unit unit = Unit(kind, lanes, False, False, False)
     cdef Choice choice = Choice(job, unit, 0, NO_LOOP, NO_LOOP)
-    if not is_available(&choice, loop):
-        return False
-    if not disabled:
-        return pays(&choice, loop)
-    if not weighs_area(job):  # no ordinary unit takes such a job
-        unit.kind |= MEAN_GRADIENT_UNIT if is_backward(job) else REDUCER_UNIT
-    return pp_choose_loop(job, unit, disabled) == loop
+    cdef int loop
+    if disabled:
+        if not weighs_area(job):  # no ordinary unit takes such a job
+            unit.kind |= MEAN_GRADIENT_UNIT if is_backward(job) else REDUCER_UNIT
+        loop = pp_choose_loop(job, unit, disabled)
+        return loop if loop != NO_LOOP and ROWS[loop].kinds & kind else NO_LOOP
+    for loop in range(LOOP_COUNT):
+        if is_available(&choice, loop) and pays(&choice, loop):
+            return loop
+    return NO_LOOP
 
 
 cdef public bint pp_suits_wide_vectors(const Job* job, uint32_t disabled) noexcept nogil:
@@ -125,7 +128,7 @@ cdef public bint pp_suits_wide_vectors(const Job* job, uint32_t disabled) noexce
         if columns.kernel <= columns.stride:
             return False
         return pp_choose_loop(job, unit, disabled) == MASK_GATHER
-    if pp_comes_first(ACROSS_PLANES, job, disabled):
+    if pp_loop_ahead(RUNNING_UNIT | PLANES_UNIT, MOST_LANES, job, disabled) != NO_LOOP:
         return True
     return columns.outputs * job.inner >= SHORTEST_WIDE_ROW and (
         size_of(job.source_type) <= 2 or job.inner >= LEAST_WIDE_CHANNELS

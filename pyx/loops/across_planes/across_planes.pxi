@@ -28,8 +28,6 @@ from stages.sink cimport Sink, allocate_buffer, converts_results, emit, sink_at,
 # From loops/states.pxi: State, combine_alike, get_state, infos_at, put_state, state_bytes,
 #   state_vectors
 
-include "loops/states.pxi"
-include "loops/nan_check.pxi"
 include "loops/across_planes/transposing.pxi"
 include "loops/across_planes/whole_planes.pxi"
 include "loops/across_planes/rows_first.pxi"

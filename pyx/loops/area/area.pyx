@@ -11,6 +11,7 @@ stages/pyramid/ has it add up small windows of whole cells, of which the last ma
 
 from libc.math cimport ilogb, ldexp
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
 
 from core.cells cimport FLOAT64, INT128, INT32, UINT64, is_floating, read_integer, size_of, wide
 from core.choice.selection cimport AREA
@@ -41,10 +42,19 @@ cdef extern from "loops/area/rows.h" nogil:
         bint starts, pairs
     void pp_add_rows(void* totals, const Addends* rows, int type)
 
-cdef extern from "loops/area/windows.h" nogil:
+cdef extern from "loops/area/picked.h" nogil:
     ctypedef struct RowWindows "pp_row_windows":
         int64_t outputs, channels, window_units, cell_units, offset_units
     void pp_add_windows(void* totals, const void* cells, int type, RowWindows row)
+    enum:
+        MOST_STEPS "PP_MOST_STEPS"
+    ctypedef struct StepTable "pp_step_table":
+        pass
+    int64_t pp_windows_per_step(int64_t window, int64_t cell, int64_t channels, int type)
+    void pp_forget_steps(StepTable* table)
+    void pp_add_windows_by_steps(
+        void* totals, const void* cells, int type, RowWindows row, StepTable* table
+    )
 
 cdef enum:
     ROW = 4096  # the most cells in a row of totals or of columns
@@ -71,6 +81,7 @@ cdef struct Work:
     char* columns  # the rows under one row of outputs, added up
     char* totals
     char* spare[3]
+    StepTable* steps
 
 
 cdef inline Units units_of(const Axis* axis) noexcept nogil:
@@ -208,9 +219,10 @@ cdef void add_windows(
     cdef const char* cells = widened(
         work.columns, work.column_type, type, size_along(below, WIDTH) * channels, work.spare[0]
     )
-    pp_add_windows(
+    pp_add_windows_by_steps(
         totals, cells, type,
         RowWindows(outputs - 1, channels, units.window, unit, window_start(units, first) - begin),
+        work.steps,
     )
     cells += (start - begin) // unit * channels * size_of(type)
     totals += (outputs - 1) * channels * size_of(type)
@@ -267,6 +279,18 @@ cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
         write_row(work, row)
 
 
+cdef bint repeat_row(const Work* work, const Tile* row) noexcept nogil:
+    """Copies the row of results above, if both lie within one row of cells. Gives whether it did."""
+    cdef int64_t height = row.begin[HEIGHT]
+    if not work.target.are_dense:
+        return False
+    if first_under(&work.units[1], height - 1) + 1 < stop_before(work, 1, height + 1):
+        return False
+    cdef char* results = row_in(&work.target, row)
+    memcpy(results, results - work.target.height, cells_in(row) * size_of(work.job.target_type))
+    return True
+
+
 cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcept nogil:
     """Chooses the types, allocates the buffers from `scratch`, and gives where they end."""
     cdef int number
@@ -288,6 +312,7 @@ cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcep
     )
     work.columns = <char*>allocate_from(&scratch, ROW * size_of(work.column_type))
     work.totals = <char*>allocate_from(&scratch, ROW * size_of(work.total_type))
+    work.steps = <StepTable*>allocate_from(&scratch, sizeof(StepTable))
     return scratch
 
 
@@ -298,6 +323,8 @@ cdef void pool_tiles(
     cdef int64_t height
     cdef Work work
     start_work(&work, job, <uintptr_t>task.scratch)
+    if not task.follows:
+        pp_forget_steps(work.steps)
     work.source.operand = operand_of(job, operands, SOURCE)
     work.target.operand = operand_of(job, operands, TARGET)
     cdef int64_t rows_ahead = min(max(work.units[1].window // work.units[1].cell, 1), 4)
@@ -308,7 +335,8 @@ cdef void pool_tiles(
         row = tile
         for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
             narrow_to(&row, HEIGHT, height)
-            pool_row(&work, &row)
+            if height == tile.begin[HEIGHT] or not repeat_row(&work, &row):
+                pool_row(&work, &row)
         next_tile(&schedule.tiling, &tile)
 
 
@@ -320,10 +348,15 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Work work
     start_tiling(tiling, job, False)
     cdef int64_t channels = cut(tiling, CHANNEL, MOST_CHANNELS)
-    cdef int64_t pixels = cut(tiling, WIDTH, <int64_t>(ROW // channels / across))
+    schedule.scratch_bytes = start_work(&work, job, 0)
+    cdef int64_t pixels = <int64_t>(ROW // channels / across)
+    cdef Units units = work.units[2]
+    cdef int64_t per_step = pp_windows_per_step(units.window, units.cell, channels, work.total_type)
+    if per_step and units.cell > MOST_STEPS // 2:  # the table of steps may be as long as the row
+        pixels = min(pixels, per_step * MOST_STEPS // 2)
+    pixels = cut(tiling, WIDTH, pixels)
     cut(tiling, HEIGHT, <int64_t>(CELLS_PER_TILE / (pixels * channels * shrinking)))
     schedule.loop, schedule.run, schedule.loads_boxes = AREA, pool_tiles, True
-    schedule.scratch_bytes = start_work(&work, job, 0)
     return True
 
 

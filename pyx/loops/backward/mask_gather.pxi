@@ -37,14 +37,20 @@ cdef enum:
     OUTSIDE = 0x80  # or-ed into a mask entry
     NO_TAP = 0x7F
     MOST_LISTED_ROWS = 512
+    MOST_ALIKE_CHANNELS = 64
 
 # The windows over a cell along one axis, as the first one's place in dy and its tap.
 cdef struct Cover:
     int64_t output, tap, count
+    int64_t alike  # cells from this one on, a stride apart, that differ only by one output each
 
 # One window over a vector of cells: how far on its output lies, and the cells' tap in it.
 cdef struct Term:
     int64_t offset, tap
+
+# Runs of neighbouring cells. From each to the next, dy moves on by one run and dx by `step` cells.
+cdef struct Runs:
+    int64_t count, lanes, step
 
 cdef struct MaskGather:
     const char* dy
@@ -109,8 +115,20 @@ cdef void list_covers(
         span = cover_of(axis, cell)
         covers[cell - begin] = Cover(
             span.first * outputs if span.count else 0, (cell - start_of(axis, span.first)) * taps,
-            span.count,
+            span.count, 1,
         )
+
+
+cdef void list_columns(const Job* job, Cover* covers) noexcept nogil:
+    """Lists the windows over each cell of a row, and how many cells are alike from each one on."""
+    cdef const Axis* axis = &job.axes[2]
+    cdef const Cover* later
+    cdef int64_t cell
+    list_covers(axis, 0, axis.length, job.inner, 1, covers)
+    for cell in range(axis.length - axis.stride - 1, -1, -1):
+        later = &covers[cell + axis.stride]
+        if later.count == covers[cell].count and later.tap == covers[cell].tap:
+            covers[cell].alike += later.alike
 
 
 cdef void list_rows(
@@ -125,13 +143,13 @@ cdef void list_rows(
 
 
 cdef inline void gather_run(
-    char* target, const char* dy, const char* mask, const Term* given, int count, int64_t lanes
+    char* target, const char* dy, const char* mask, const Term* given, int count, Runs runs
 ) noexcept nogil:
-    """Writes `lanes` neighbouring cells that all have the same terms.
+    """Writes runs of cells that all have the same terms.
 
-    The last vector overlaps the vector before it.
+    A run's last vector overlaps the vector before it.
     """
-    cdef int64_t at = 0, last = lanes - LANES
+    cdef int64_t at = 0, last = runs.lanes - LANES
     cdef int number
     cdef Term terms[MOST_COVERS]
     cdef Term term
@@ -150,25 +168,30 @@ cdef inline void gather_run(
             prefetch(dy + (at + term.offset) * CELL_BYTES + PREFETCH_BYTES)
         prefetch(target + at * CELL_BYTES + PREFETCH_BYTES)
         v_store(target + at * CELL_BYTES, total)
-        if at == last:
+        if at < last:
+            at = min(at + LANES, last)
+            continue
+        runs.count -= 1
+        if runs.count == 0:
             return
-        at = min(at + LANES, last)
+        at, last = last + LANES, last + runs.lanes
+        target += (runs.step - runs.lanes) * CELL_BYTES
 
 
 cdef inline void gather_terms(
-    char* target, const char* dy, const char* mask, const Term* terms, int count, int64_t lanes
+    char* target, const char* dy, const char* mask, const Term* terms, int count, Runs runs
 ) noexcept nogil:
     """Calls gather_run, with a literal count for the common windows."""
     if count == 1:
-        gather_run(target, dy, mask, terms, 1, lanes)
+        gather_run(target, dy, mask, terms, 1, runs)
     elif count == 2:
-        gather_run(target, dy, mask, terms, 2, lanes)
+        gather_run(target, dy, mask, terms, 2, runs)
     elif count == 4:
-        gather_run(target, dy, mask, terms, 4, lanes)
+        gather_run(target, dy, mask, terms, 4, runs)
     elif count == 9:
-        gather_run(target, dy, mask, terms, 9, lanes)
+        gather_run(target, dy, mask, terms, 9, runs)
     else:
-        gather_run(target, dy, mask, terms, count, lanes)
+        gather_run(target, dy, mask, terms, count, runs)
 
 
 cdef void gather_flat(
@@ -190,7 +213,7 @@ cdef void gather_flat(
         run = cells - done if cells - done < 2 * CELLS_PER_CHECKPOINT else CELLS_PER_CHECKPOINT
         gather_terms(
             target + done * CELL_BYTES, loop.dy + (first + done) * CELL_BYTES,
-            loop.mask + first + done, terms, count, run,
+            loop.mask + first + done, terms, count, Runs(1, run, 0),
         )
         count_work(&loop.work, run)
         done += run
@@ -201,25 +224,33 @@ cdef void gather_by_cell(
 ) noexcept nogil:
     """Writes one row in the form BY_CELL.
 
-    `first` is the place in dy of the plane's first output.
+    `first` is the place in dy of the plane's first output. Cells of few channels are too short to
+    list their own terms, so those that are alike go together.
     """
     cdef MaskGather loop = shared[0]
-    cdef int64_t inner = job.inner, stride = job.axes[2].stride, cell, row, column
+    cdef int64_t inner = job.inner, stride = job.axes[2].stride, length = job.axes[2].length
+    cdef int64_t step = stride if inner <= MOST_ALIKE_CHANNELS else 1, phase, cell, row, column
     cdef Term terms[MOST_COVERS]
     cdef Cover columns
     cdef int count
     first += rows.output
-    for cell in range(job.axes[2].length):
-        columns, count = loop.columns[cell], 0
-        for row in range(rows.count):
-            for column in range(columns.count):
-                terms[count] = Term(
-                    row * loop.row_outputs + columns.output + column * inner,
-                    rows.tap - row * loop.row_taps + columns.tap - column * stride,
-                )
-                count += 1
-        gather_terms(target, loop.dy + first * CELL_BYTES, loop.mask + first, terms, count, inner)
-        target += inner * CELL_BYTES
+    for phase in range(min(step, length)):
+        cell = phase
+        while cell < length:
+            columns, count = loop.columns[cell], 0
+            for row in range(rows.count):
+                for column in range(columns.count):
+                    terms[count] = Term(
+                        row * loop.row_outputs + columns.output + column * inner,
+                        rows.tap - row * loop.row_taps + columns.tap - column * stride,
+                    )
+                    count += 1
+            runs = Runs(columns.alike if step == stride else 1, inner, stride * inner)
+            gather_terms(
+                target + cell * inner * CELL_BYTES, loop.dy + first * CELL_BYTES, loop.mask + first,
+                terms, count, runs,
+            )
+            cell += runs.count * step
 
 
 cdef inline void gather_row(
@@ -352,7 +383,7 @@ cdef void start_mask_gather(
     loop.first_listed = -1
     loop.row_outputs, loop.tap_step = wide.outputs * job.inner, wide.kernel
     if form == BY_CELL:
-        list_covers(wide, 0, wide.length, job.inner, 1, loop.columns)
+        list_columns(job, loop.columns)
     elif form == BY_ROW:
         list_shifts(job, loop)
     loop.row_taps = job.axes[1].stride * loop.tap_step

@@ -1,7 +1,8 @@
 # The loop for long windows that hardly overlap, such as those of global and adaptive pooling.
 #
-# It reads each window in memory order. With one channel the vectors lie along the window, and
-# their lanes are joined at the end. Otherwise they hold channels, and accumulate in scratch.
+# With one channel the vectors lie along the window, and their lanes are joined at the end.
+# Neighbouring windows take turns of a few rows each, so that the input is read in long runs.
+# With more channels the vectors hold channels, and accumulate in scratch.
 
 from libc.stdint cimport int64_t, uintptr_t
 
@@ -22,7 +23,7 @@ from reducers.interface cimport (
 from simd.vector cimport CELL_BYTES, LANES, i_all, v_load, v_load_before, vec, vectors_for
 from stages.sink cimport allocate_buffer, emit, store_buffer
 
-# From loops/long_window/rows.pxi: LongWindow, Window, first_zero, reduce_rows
+# From loops/long_window/rows.pxi: LongWindow, Window, across_lanes, reduce_rows, first_zero
 # From loops/states.pxi: State, empty_states, get_state, infos_at, load_all, put_lane, put_state,
 #   state_bytes
 
@@ -31,6 +32,8 @@ include "loops/long_window/rows.pxi"
 cdef enum:
     LONG_TILE_CELLS = 16 * 1024
     MOST_CHANNELS = 2048  # whose states stay in the first-level cache
+    LONG_RUN_CELLS = 8 * 1024  # that a tile spans along a row, if its windows take turns
+    ROWS_PER_TURN = 8
     TAPS_PER_GROUP = 8  # streams read side by side
 
 
@@ -46,6 +49,9 @@ cdef uintptr_t allocate_long_window(
     loop.columns = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
     loop.rows = <Infos*>allocate_from(&scratch, vectors_for(windows) * sizeof(Infos))
     loop.states = <vec*>allocate_from(&scratch, states * state_bytes())
+    loop.partial_states = <vec*>allocate_from(
+        &scratch, schedule.tiling.chunk[WIDTH] * state_bytes()
+    )
     loop.buffer = allocate_buffer(job, schedule, &scratch, buffer * LANES)
     return scratch
 
@@ -84,21 +90,43 @@ cdef void list_windows(const Job* job, const Tile* tile, LongWindow* loop) noexc
             loop.rows[number] = as_rows(job, loop.rows[number])
 
 
-cdef void reduce_along_rows(
-    const LongWindow* shared, const char* source, int64_t count
+cdef inline void reduce_neighbours(
+    const LongWindow* loop, const char* source, const Window* windows, int64_t count, int64_t* work
 ) noexcept nogil:
-    """Pools `count` windows of adjacent taps, each into a lane, and emits them to the buffer."""
+    """Reduces windows that share their rows, lane by lane, into loop.partial_states."""
+    cdef int64_t turn = ROWS_PER_TURN if count > 1 else windows.height
+    cdef int64_t depth, height, stop, number
+    empty_states(loop.partial_states, count)
+    for depth in range(windows.depth):
+        height = 0
+        while height < windows.height:
+            stop = min(height + turn, windows.height)
+            for number in range(count):
+                state = get_state(loop.partial_states, number)
+                state = reduce_rows(loop, source, windows + number, depth, height, stop, state, work)
+                put_state(loop.partial_states, number, state)
+            height = stop
+
+
+cdef void reduce_along_rows(
+    const LongWindow* shared, const char* source, int64_t count, int64_t across
+) noexcept nogil:
+    """Pools `count` windows of adjacent taps, each into a lane, and emits them to the buffer.
+
+    Each row of outputs has `across` of them.
+    """
     cdef LongWindow loop = shared[0]
-    cdef const Window* window
-    cdef int64_t number, work = 0
+    cdef int64_t first = 0, number, work = 0
     cdef State state
     empty_states(loop.states, vectors_for(count))
-    for number in range(count):
-        window = &loop.windows[number]
-        state = reduce_rows(&loop, source, window, &work)
-        if reducer.hides_order(state):
-            state = first_zero(shared, source, window)
-        put_lane(loop.states, number, state)
+    while first < count:
+        reduce_neighbours(&loop, source, loop.windows + first, across, &work)
+        for number in range(across):
+            state = across_lanes(get_state(loop.partial_states, number))
+            if reducer.hides_order(state):
+                state = first_zero(shared, source, loop.windows + first + number)
+            put_lane(loop.states, first + number, state)
+        first += across
     for number in range(vectors_for(count)):
         result = reducer.finish(
             &loop.constants, get_state(loop.states, number), infos_at(loop.columns + number),
@@ -207,7 +235,7 @@ cdef void run_long_window(
         count = rows_in(&tile) * size_along(&tile, WIDTH)
         if has_adjacent_taps(job):
             pitch = 1
-            reduce_along_rows(&loop, source, count)
+            reduce_along_rows(&loop, source, count, size_along(&tile, WIDTH))
         else:
             pitch = size_along(&tile, CHANNEL)
             for number in range(count):
@@ -237,7 +265,11 @@ cdef int64_t plan_long_window "pp_plan_long_window"(
     cdef int dim
     start_tiling(&schedule.tiling, job, False)
     cdef int64_t cells = cut(&schedule.tiling, CHANNEL, MOST_CHANNELS) * max(real_taps(job), 32)
-    for dim in range(WIDTH, PLANE - 1, -1):
+    cdef int64_t across = LONG_TILE_CELLS // cells
+    if has_adjacent_taps(job) and job.axes[1].reach > ROWS_PER_TURN:
+        across = max(across, LONG_RUN_CELLS // max(job.axes[2].reach, job.axes[2].stride))
+    cells *= cut(&schedule.tiling, WIDTH, across)
+    for dim in range(HEIGHT, PLANE - 1, -1):
         cells *= cut(&schedule.tiling, dim, LONG_TILE_CELLS // cells)
     schedule.scratch_bytes = allocate_long_window(job, schedule, &loop, 0)
     schedule.run = run_long_window

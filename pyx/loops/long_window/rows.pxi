@@ -35,6 +35,7 @@ cdef struct LongWindow:
     Infos* columns  # of the windows, one per lane
     Infos* rows
     vec* states
+    vec* partial_states  # of the windows in one row of outputs
     Sink buffer
 
 
@@ -111,23 +112,22 @@ cdef State first_zero(
 
 
 cdef inline State reduce_rows(
-    const LongWindow* loop, const char* source, const Window* window, int64_t* work
+    const LongWindow* loop, const char* source, const Window* window, int64_t depth, int64_t begin,
+    int64_t end, State state, int64_t* work,
 ) noexcept nogil:
-    """Gives the state of a whole window, in every lane."""
+    """Adds the rows from `begin` to `end` of one of the window's slices to `state`, lane by lane."""
     cdef const char* cells
-    cdef int64_t depth, height, entry, left, run
-    state = reducer.empty(ANYTHING)
-    for depth in range(window.depth):
-        for height in range(window.height):
-            cells = source + window.source + depth * loop.slice_bytes + height * loop.row_bytes
-            entry, left = depth * loop.slice_entries + height * loop.row_entries, window.width
-            while left:
-                run = min(left, <int64_t>CELLS_PER_CHECKPOINT)
-                state = reduce_run(loop, cells, run, entry, state)
-                count_work(work, run)
-                cells += run * CELL_BYTES
-                entry, left = entry + run, left - run
-    return across_lanes(state)
+    cdef int64_t height, entry, left, run
+    for height in range(begin, end):
+        cells = source + window.source + depth * loop.slice_bytes + height * loop.row_bytes
+        entry, left = depth * loop.slice_entries + height * loop.row_entries, window.width
+        while left:
+            run = min(left, <int64_t>CELLS_PER_CHECKPOINT)
+            state = reduce_run(loop, cells, run, entry, state)
+            count_work(work, run)
+            cells += run * CELL_BYTES
+            entry, left = entry + run, left - run
+    return state
 
 
 cdef void append_rows(
@@ -138,7 +138,11 @@ cdef void append_rows(
 
     The piece's first cell has the position `entry`.
     """
-    cdef State later = reducer.shifted(reduce_rows(loop, source, piece, work), i_all(entry))
+    cdef State later = reducer.empty(ANYTHING)
+    cdef int64_t depth
+    for depth in range(piece.depth):
+        later = reduce_rows(loop, source, piece, depth, 0, piece.height, later, work)
+    later = reducer.shifted(across_lanes(later), i_all(entry))
     later = reducer.combine(state[0], later, ANYTHING)
     if reducer.hides_order(later) and not reducer.hides_order(state[0]):
         later = first_zero(loop, source, piece)

@@ -14,6 +14,9 @@ cdef enum:
     LARGEST_NETWORK = 256
     MOST_PAIRED_TAPS = 127
     LARGEST_HISTOGRAM = 0xFFFF
+    # `class_counts` keeps a count and the number of its class in one int32.
+    MOST_CLASSES = 256
+    MOST_COUNTED_TAPS = (1 << 23) - 1
     # The largest window of `columns`, and how far it may reach past a run of vectors.
     LONGEST_COLUMN = 5
     MOST_COLUMNS = 6

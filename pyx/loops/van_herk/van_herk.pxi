@@ -14,7 +14,7 @@ from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport (
     Tile, cut, cut_exactly, first_tile, narrow_to, next_tile, no_tile, row_offset, same_range,
-    size_along, start_tiling, tile_offset,
+    shrink_tiles, size_along, start_tiling, tile_offset,
 )
 from core.windows cimport ceil_div, extent_of
 from loops.backward.bands cimport terms_along
@@ -272,6 +272,12 @@ cdef void run_van_herk(
                 states += loop.result_width * state_vectors()
 
 
+cdef int64_t measure_van_herk(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef VanHerk loop
+    schedule.scratch_bytes = allocate_van_herk(job, schedule, &loop, 0)
+    return schedule.scratch_bytes
+
+
 cdef int64_t plan_van_herk "pp_plan_van_herk"(const Job* job, Schedule* schedule) noexcept nogil:
     """Cuts tiles whose states fit the second-level cache, unless the windows need larger ones."""
     cdef Tiling* tiling = &schedule.tiling
@@ -279,7 +285,6 @@ cdef int64_t plan_van_herk "pp_plan_van_herk"(const Job* job, Schedule* schedule
     cdef int64_t least[3]
     cdef int64_t rows = LANES, wanted, step
     cdef int number
-    cdef VanHerk loop
     start_tiling(&schedule.tiling, job, is_backward(job))
     for number in range(3):
         # Cells that two tiles share are pooled twice, so keep them a fixed part of a tile.
@@ -302,11 +307,11 @@ cdef int64_t plan_van_herk "pp_plan_van_herk"(const Job* job, Schedule* schedule
     schedule.form = (
         IN_PIECES if lacks_rows(job) and tiling.parts[WIDTH] > 4 * job.outer else IN_ROWS
     )
+    if schedule.form == IN_ROWS:
+        cut(tiling, PLANE, max(capacity // cells, 1 if rows > LANES else LANES))
+    shrink_tiles(job, schedule, measure_van_herk)
     if schedule.form == IN_PIECES:
         tiling.columns_slowest = False
-    else:
-        cut(tiling, PLANE, max(capacity // cells, 1 if rows > LANES else LANES))
-    schedule.scratch_bytes = allocate_van_herk(job, schedule, &loop, 0)
     schedule.run = run_van_herk
     if is_backward(job):
         return terms_along(job, 0) + terms_along(job, 1) + terms_along(job, 2) - 1

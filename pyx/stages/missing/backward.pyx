@@ -20,8 +20,12 @@ from core.job cimport (
 from core.missing cimport needs_missing_stage
 from core.operands cimport NO_FAULT, NO_MEMORY, Operands, report_fault
 from core.options cimport AverageOptions, BlendOptions
-from core.schedule cimport Schedule, Task, describe_part, inner_task, more_scratch, prepare_part
-from core.tiles cimport Tile, allocate_from, cells_in, first_tile, next_tile, size_along
+from core.schedule cimport (
+    Schedule, Task, allowed_for_parts, describe_part, inner_task, more_scratch, prepare_part,
+)
+from core.tiles cimport (
+    Tile, allocate_from, cells_in, first_tile, next_tile, shrink_tiles, size_along,
+)
 from core.windows cimport Span, cells_under, outputs_over
 from platform.interrupt cimport clear, count_work
 from stages.block cimport BLOCK_BYTES, Block, block_of, cut_blocks, middle_block, position_in, widen
@@ -323,7 +327,7 @@ cdef void run_blocks(
     cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef Block block
     stage.job, stage.operands, stage.zone_task = job, operands, inner_task(task, 1)
-    stage.parts.allowed = schedule.allowed
+    stage.parts.allowed = allowed_for_parts(schedule)
     pad_job(&stage.parts.padded, job)
     start_parts(&stage.parts, job, operands, &inner, <View*>(stage + 1))
     while tile.left:
@@ -353,25 +357,32 @@ cdef void check_blocks(
         next_tile(&schedule.tiling, &tile)
 
 
-cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+cdef int64_t measure_blocks(const Job* job, Schedule* schedule) noexcept nogil:
+    """Makes the schedule report a typical block's loop and memory. Gives -1 if it has no loop."""
     cdef Stage stage
     cdef Parts* parts = &stage.parts
     memset(&stage, 0, sizeof(stage))
     stage.job, stage.gradient_type = job, FLOAT64
     pad_job(&parts.padded, job)
-    cut_blocks(&schedule.tiling, &parts.padded, BLOCK_BYTES)
     parts.block = middle_block(&parts.padded, &schedule.tiling)
     start_gradient(&stage)
-    if not prepare_part(&parts.part, schedule.allowed):
-        return False
-    schedule.run, schedule.scratch_bytes = run_blocks, sizeof(Stage) + sizeof(View)
-    if has_checked_mask(job):
-        schedule.check = check_blocks
+    if not prepare_part(&parts.part, allowed_for_parts(schedule)):
+        return -1
     schedule.more_bytes = (
         allocate_zone(&stage, 0) + 2 * cells_in(&parts.block.kept) * sizeof(double)
     )
     describe_part(schedule, &parts.part.schedule)
-    return True
+    return schedule.more_bytes
+
+
+cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+    cdef Job padded
+    pad_job(&padded, job)
+    cut_blocks(&schedule.tiling, &padded, BLOCK_BYTES)
+    schedule.run, schedule.scratch_bytes = run_blocks, sizeof(Stage) + sizeof(View)
+    if has_checked_mask(job):
+        schedule.check = check_blocks
+    return shrink_tiles(job, schedule, measure_blocks)
 
 
 include "core/choice/entry.pxi"

@@ -63,7 +63,7 @@ cdef bint describe_block(Stage* stage, Schedule* schedule) noexcept nogil:
         choose_ranks(job.options.quantile, &part.ranks, &taps, 1, &rank, &fraction)
     elif row.stand_in == SPARE_VALUE and not (row.sorts or pools_by_totals(job)):
         part.missing.has_nodata |= may_miss_cells(job)
-    if not prepare_part(&stage.parts.part, schedule.allowed):
+    if not prepare_part(&stage.parts.part, stage.parts.allowed):
         return False
     describe_part(schedule, &stage.parts.part.schedule)
     return True

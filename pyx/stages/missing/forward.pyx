@@ -11,16 +11,18 @@ Floating results that are to be stored as integers pass through here too, since 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from core.edges cimport has_edges
 from core.job cimport TARGET, Job, View
 from core.missing cimport needs_missing_stage
 from core.operands cimport (
     NO_FAULT, NO_MEMORY, Operands, cause_of, position_of_fault, refusal, report_fault,
 )
 from core.operations cimport OPERATIONS, Operation
-from core.schedule cimport Schedule, Task, describe_part
-from core.tiles cimport Tile, first_tile, next_tile
+from core.schedule cimport Plan, Schedule, Task, allowed_for_parts, describe_part
+from core.tiles cimport Tile, first_tile, next_tile, shrink_tiles
 from stages.block cimport BLOCK_BYTES, block_of, cut_blocks, middle_block, position_in
 from stages.boxes cimport Operand, operand_of
+from stages.missing.loading cimport pad_job
 
 # From stages/missing/stage.pxi: Stage
 # From stages/missing/block.pxi: describe_block, pool_block, set_job, start_stage
@@ -52,7 +54,7 @@ cdef void run_blocks(
     cdef Stage* stage = <Stage*>task.scratch
     cdef Tile tile = first_tile(&schedule.tiling, task)
     cdef bint has_memory = True
-    set_job(stage, job, schedule.allowed)
+    set_job(stage, job, allowed_for_parts(schedule))
     start_stage(stage, operands, task, <View*>(stage + 1))
     while tile.left and has_memory:
         if schedule.before_run == NULL:
@@ -63,24 +65,38 @@ cdef void run_blocks(
         next_tile(&schedule.tiling, &tile)
 
 
+cdef int64_t measure_blocks(const Job* job, Schedule* schedule) noexcept nogil:
+    """Makes the schedule report a typical block's loop and memory. Gives -1 if it has no loop."""
+    cdef Stage stage
+    memset(&stage, 0, sizeof(stage))
+    set_job(&stage, job, allowed_for_parts(schedule))
+    stage.parts.block = middle_block(&stage.parts.padded, &schedule.tiling)
+    schedule.more_bytes = 0
+    return schedule.more_bytes if describe_block(&stage, schedule) else -1
+
+
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     cdef const Operation* row = &OPERATIONS[job.operation]
-    cdef Stage stage
-    cdef Job* padded = &stage.parts.padded
-    memset(&stage, 0, sizeof(stage))
-    set_job(&stage, job, schedule.allowed)
+    cdef Job padded
+    cdef Plan plain
+    cdef bint runs_plain = prepare_plain(&plain, job, schedule.allowed)
+    if not (runs_plain or has_edges(job) or needs_missing_stage(job)):
+        return False
+    pad_job(&padded, job)
     cut_blocks(
-        &schedule.tiling, padded, BLOCK_BYTES if needs_missing_stage(job) else EDGE_BLOCK_BYTES
+        &schedule.tiling, &padded, BLOCK_BYTES if needs_missing_stage(job) else EDGE_BLOCK_BYTES
     )
     schedule.run, schedule.scratch_bytes = run_blocks, sizeof(Stage) + sizeof(View)
     if row.sorts or (row.blends and not row.adds):  # these take much longer than a sum does
         schedule.work = min(schedule.work, <int64_t>1 << 56) * 8
-    if prepare_plain(&stage.parts.part, job, schedule.allowed):
-        schedule.before_run = run_plain
-        describe_part(schedule, &stage.parts.part.schedule)
-        return True
-    stage.parts.block = middle_block(padded, &schedule.tiling)
-    return describe_block(&stage, schedule)
+    if not shrink_tiles(job, schedule, measure_blocks):
+        return False
+    cdef int64_t border_bytes = schedule.more_bytes
+    if runs_plain:
+        schedule.before_run, schedule.more_bytes = run_plain, 0
+        describe_part(schedule, &plain.schedule)
+        schedule.more_bytes = max(schedule.more_bytes, border_bytes)
+    return True
 
 
 include "core/choice/entry.pxi"

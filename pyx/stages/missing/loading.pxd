@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from core.cells cimport BOOL, FLOAT64, UINT8
+from core.cells cimport BOOL, FLOAT64, INT16, UINT8, size_of
 from core.edges cimport NOT_PRESENT, cell_at, cells_before, needs_full_windows, pad_axis
 from core.geometry cimport pp_complete_axes
 from core.job cimport CHANNEL, DEPTH, Job, View
@@ -24,7 +24,7 @@ cdef extern from *:
 cdef enum:
     AS_STORED
     REPLACED  # the cell, or the stand-in if it is missing
-    WIDENED  # the same in float64, which has values to spare
+    WIDENED  # the same in a wider type, which has values to spare
     PRESENCE  # a byte that is true if the cell is present
     NANS  # a byte that is true if the cell is present and is NaN
 
@@ -59,7 +59,7 @@ cdef extern const char* offer_cells "pp_offer_cells"(
 
 cdef inline int loaded_type(int loading, int type) noexcept nogil:
     if loading == WIDENED:
-        return FLOAT64
+        return INT16 if size_of(type) == 1 else FLOAT64
     return type if loading == AS_STORED or (loading == REPLACED and type != BOOL) else UINT8
 
 

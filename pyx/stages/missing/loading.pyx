@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memset
 
 from core.bits cimport as_cell
-from core.cells cimport ABSENT, BOOL, FLOAT64, size_of
+from core.cells cimport ABSENT, BOOL, size_of
 from core.edges cimport NOT_PRESENT, PAD_VALUE, Segment, segment_at
 from core.job cimport CHANNEL, DEPTH, DIMENSIONS, SOURCE, WHERE, Job, View
 from core.operands cimport NO_MEMORY, Operands, report_fault
@@ -49,7 +49,7 @@ cdef void fill_with(const Filling* filling, const int64_t* cell) noexcept nogil:
 
 
 cdef void fill_segments(Filling* filling, int dim, int64_t kind) noexcept nogil:
-    """`kind` is PAD_VALUE or NOT_PRESENT if an earlier axis has on_demand it so, and else 0."""
+    """`kind` is PAD_VALUE or NOT_PRESENT if an earlier axis has made it so, and else 0."""
     cdef int64_t place = filling.around.begin[dim]
     cdef Segment segment
     if dim < CHANNEL:
@@ -122,8 +122,8 @@ cdef void mark_box(
         action,
     )
     if loading == WIDENED:
-        convert(dense, FLOAT64, cells, stored, count)
-        replace_where(dense, FLOAT64, flags, False, count, loader.stand_in)
+        convert(dense, loaded_type(WIDENED, stored), cells, stored, count)
+        replace_where(dense, loaded_type(WIDENED, stored), flags, False, count, loader.stand_in)
 
 
 cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noexcept nogil:

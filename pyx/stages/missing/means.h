@@ -3,22 +3,22 @@
 
 #include "core/cells.h"
 
-/* Integer means round half up. An INT32 total is small enough for a double to put its mean on the
- * right side of every half. */
+/* Integer means round half up. The extra quarter keeps a mean further from every half than the error
+ * of the reciprocal can move it. A floating mean takes the reciprocal only if that is `exact`. */
 PP_INLINE void divide_run(char *restrict means, int type, const char *restrict totals,
-                          int64_t count, double divisor, int power_of_two) {
-    double reciprocal = 1 / divisor;
+                          int64_t count, double divisor, int exact) {
+    double reciprocal = 1 / divisor, bias = divisor / 2 + 0.25;
     int32_t weight = pp_is_floating(type) ? 1 : (int32_t)divisor;
     int32_t half = weight / 2, shift = __builtin_ctz(weight);
     for (int64_t at = 0; at < count; at++) {
         if (!pp_is_floating(type)) {
             int32_t total = ((const int32_t *)totals)[at];
             int32_t mean =
-                power_of_two ? (total + half) >> shift : (int32_t)floor(total / divisor + 0.5);
+                exact ? (total + half) >> shift : (int32_t)floor((total + bias) * reciprocal);
             pp_write_integer(means, type, at, mean);
         } else {
             double total = ((const double *)totals)[at];
-            double mean = power_of_two ? total * reciprocal : total / divisor;
+            double mean = exact ? total * reciprocal : total / divisor;
             /* Rounding must not make the mean of finite cells infinite. */
             if (type == PP_FLOAT64 && fabs(total) <= DBL_MAX && fabs(mean) > DBL_MAX)
                 mean = copysign(DBL_MAX, total);
@@ -31,20 +31,23 @@ enum { MEANS_PER_RUN = 64, MEANS_AHEAD = 2048 }; /* the second is in bytes */
 
 /* The means often go straight into a new array, so their lines are fetched early. */
 PP_INLINE void divide_row(char *means, int type, const char *totals, int64_t count, double divisor,
-                          int power_of_two) {
+                          int exact) {
     int64_t size = MEANS_PER_RUN * pp_size_of(type);
     for (; count >= MEANS_PER_RUN; count -= MEANS_PER_RUN) {
         for (int at = 0; at < size; at += 64) __builtin_prefetch(means + MEANS_AHEAD + at, 0, 2);
-        divide_run(means, type, totals, MEANS_PER_RUN, divisor, power_of_two);
+        divide_run(means, type, totals, MEANS_PER_RUN, divisor, exact);
         means += size, totals += MEANS_PER_RUN * (pp_is_floating(type) ? 8 : 4);
     }
-    divide_run(means, type, totals, count, divisor, power_of_two);
+    divide_run(means, type, totals, count, divisor, exact);
 }
 
-/* The means must lie within the range of `type`. Gives 0 if it has no loop for these two types. */
+/* The means must lie within the range of `type`. Gives 0 if it has no loop for these two types.
+ * With `any_tie`, a float32 mean that lies halfway between two values may round to either. */
 static __attribute__((noinline)) int pp_divide_run(char *means, int type, const char *totals,
-                                                   int total_type, int64_t count, double divisor) {
+                                                   int total_type, int64_t count, double divisor,
+                                                   int any_tie) {
     int exact = (pp_bits_of_double(divisor) & 0xFFFFFFFFFFFFF) == 0;
+    exact |= any_tie && type == PP_FLOAT32;
 #define AS(type)                                                 \
     (exact ? divide_row(means, type, totals, count, divisor, 1)  \
            : divide_row(means, type, totals, count, divisor, 0))

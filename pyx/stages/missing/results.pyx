@@ -12,7 +12,7 @@ from libc.string cimport memchr
 cimport stages.missing.results  # no-cython-lint: it names these functions for the instruction set
 from core.bits cimport bits_of, next_after
 from core.cells cimport FLOAT64, INT128, UINT8, is_floating, size_of, wide
-from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job
+from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, weighs_area
 from core.missing cimport can_fill, fill_of, must_fit, rounds_floats
 from core.operands cimport EQUALS_FILL, IS_NAN, NO_FAULT, OUT_OF_RANGE, refusal
 from core.operations cimport AVERAGE, SUM
@@ -31,7 +31,8 @@ cdef extern from "core/wide.h" nogil:
 
 cdef extern from "stages/missing/means.h" nogil:
     bint pp_divide_run(
-        char* means, int type, const char* totals, int total_type, int64_t count, double divisor
+        char* means, int type, const char* totals, int total_type, int64_t count, double divisor,
+        bint any_tie,
     )
 
 cdef enum:
@@ -154,7 +155,7 @@ cdef public void pp_write_means(
     cdef int64_t at, batch
     # A mean lies within the range of its cells' own type.
     if is_floating(type) or type == job.cell_type:
-        if pp_divide_run(means, type, totals, total_type, count, divisor):
+        if pp_divide_run(means, type, totals, total_type, count, divisor, weighs_area(job)):
             return
     while count > 0:
         batch = min(count, <int64_t>BATCH)
@@ -164,7 +165,7 @@ cdef public void pp_write_means(
             convert(means, type, <char*>exact, INT128, batch)
         else:
             convert(<char*>values, FLOAT64, totals, total_type, batch)
-            pp_divide_run(<char*>quotients, FLOAT64, <char*>values, FLOAT64, batch, divisor)
+            pp_divide_run(<char*>quotients, FLOAT64, <char*>values, FLOAT64, batch, divisor, False)
             convert(means, type, <char*>quotients, FLOAT64, batch)
         means, totals = means + batch * size_of(type), totals + batch * size_of(total_type)
         count -= batch

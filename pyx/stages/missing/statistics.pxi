@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, isfinite, isnan
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from core.bits cimport bits_of, magnitude_bits, value_of
-from core.cells cimport ABSENT, BOOL, FLOAT64, is_floating, is_unsigned, lowest_finite, size_of
+from core.cells cimport ABSENT, BOOL, is_floating, is_unsigned, lowest_finite, size_of
 from core.job cimport Job, real_taps, weighs_area, window_weight
 from core.missing cimport (
     lanes_hold, lanes_round_cells, may_miss_cells, must_fit, needs_missing_stage, rounds_floats,
@@ -115,6 +115,8 @@ cdef bint pool_with_spare_value(Stage* stage, int loading, int64_t stand_in) noe
     cdef Job* part = start_main_part(stage)
     part.missing.has_nodata, part.missing.nodata, parts.loader.found = True, stand_in, 0
     load(parts, loading, stand_in)
+    if loading == WIDENED and not is_floating(part.cell_type):
+        part.cell_type = stage.job.cell_type  # so that the loop knows how small the sums are
     if not parts.loader.found & FOUND_STAND_IN:  # cells that are made on demand show it only later
         run(parts)
     if parts.fault == NO_MEMORY or not parts.loader.found & FOUND_STAND_IN:
@@ -133,7 +135,8 @@ cdef void find_spare_value_and_pool(Stage* stage) noexcept nogil:
     if not lanes_round_cells(job) and pool_with_spare_value(stage, REPLACED, stand_in):
         return
     if size_of(type) < 8 or lanes_round_cells(job):
-        pool_with_spare_value(stage, WIDENED, bits_of(DBL_MAX, FLOAT64))
+        type = loaded_type(WIDENED, type)
+        pool_with_spare_value(stage, WIDENED, bits_of(DBL_MAX, type))
         return
     while True:
         stand_in = stand_in * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's sequence

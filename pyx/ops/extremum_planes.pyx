@@ -1,14 +1,18 @@
-"""Max and min pooling of many small planes. The loop has a unit of its own, for three types."""
+"""Max and min pooling of many small planes. Their loops have a unit of their own."""
 
 cimport reducers.extremum as reducer  # no-cython-lint: the loop uses it
 from core.cells cimport ABSENT
-from core.choice.selection cimport ACROSS_PLANES, ACROSS_UNIT, comes_first, plan_loop
+from core.choice.selection cimport NO_LOOP, PLANES_UNIT, loop_ahead, plan_loop
 from core.job cimport Job, all_pixels
 from core.operations cimport EXTREMUM
 from core.schedule cimport Schedule
-from simd.vector cimport CELL_TYPE, MASKING
+from simd.vector cimport CELL_TYPE, LANES, MASKING
 
+include "loops/states.pxi"
+include "loops/lane_states.pxi"
+include "loops/nan_check.pxi"
 include "loops/across_planes/across_planes.pxi"
+include "loops/permuted/permuted.pxi"
 
 
 cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
@@ -16,10 +20,10 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         return False
     if MASKING != (job.mask_type != ABSENT) or all_pixels(job) >= reducer.most_positions():
         return False
-    if not comes_first(ACROSS_PLANES, job, schedule.allowed.disabled_loops):
+    schedule.loop = loop_ahead(PLANES_UNIT, LANES, job, schedule.allowed.disabled_loops)
+    if schedule.loop == NO_LOOP:
         return False
-    schedule.loop = ACROSS_PLANES
-    plan_loop(ACROSS_UNIT, job, schedule)
+    plan_loop(PLANES_UNIT, job, schedule)
     return True
 
 

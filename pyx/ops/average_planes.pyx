@@ -1,15 +1,19 @@
 """Averages and sums of many small planes, and their gradient."""
 
 cimport reducers.mean as reducer
-from core.choice.selection cimport ACROSS_PLANES, ACROSS_UNIT, comes_first, plan_loop
+from core.choice.selection cimport NO_LOOP, PLANES_UNIT, loop_ahead, plan_loop
 from core.job cimport Job, is_backward
 from core.operations cimport AVERAGE_BACKWARD, OPERATIONS
 from core.schedule cimport Schedule
-from simd.vector cimport CELL_TYPE
+from simd.vector cimport CELL_TYPE, LANES
 
 # From loops/overflow.pxi: guard_sums
 
+include "loops/states.pxi"
+include "loops/lane_states.pxi"
+include "loops/nan_check.pxi"
 include "loops/across_planes/across_planes.pxi"
+include "loops/permuted/permuted.pxi"
 include "loops/overflow.pxi"
 
 
@@ -18,10 +22,10 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         return False
     if not job.source_type == job.target_type == CELL_TYPE:
         return False
-    if not comes_first(ACROSS_PLANES, job, schedule.allowed.disabled_loops):
+    schedule.loop = loop_ahead(PLANES_UNIT, LANES, job, schedule.allowed.disabled_loops)
+    if schedule.loop == NO_LOOP:
         return False
-    schedule.loop = ACROSS_PLANES
-    if not reducer.is_accurate(job, plan_loop(ACROSS_UNIT, job, schedule)):
+    if not reducer.is_accurate(job, plan_loop(PLANES_UNIT, job, schedule)):
         return False
     if not is_backward(job):
         if reducer.can_overflow():

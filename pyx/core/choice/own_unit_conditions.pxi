@@ -1,0 +1,143 @@
+# The conditions of the loops that have units of their own, and come first in loops.h.
+
+from libc.stdint cimport int64_t
+
+from core.cells cimport BOOL, FLOAT64, INT128, UINT8, is_floating, size_of
+from core.choice.thresholds cimport (
+    LARGEST_ACROSS_PLANE, LONGEST_ACROSS_ROW, MOST_ACROSS_TAPS, MOST_LANES,
+    NARROWEST_ACROSS_GRADIENT_KERNEL, NARROWEST_ACROSS_KERNEL, NARROW_ROW,
+)
+from core.job cimport (
+    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps, sums_fit,
+    weighs_area,
+)
+from core.missing cimport skips_cells
+from core.operations cimport AVERAGE, AVERAGE_BACKWARD, EXTREMUM, OPERATIONS, VARIANCE
+from core.windows cimport overhang_of
+from loops.across_planes.limits cimport has_one_window
+from loops.permuted.limits cimport MOST_PERMUTED_ROWS, permutes_whole_planes
+from loops.running_sums.limits cimport MOST_ROW_CHANNELS, MOST_WINDOW_ROW_CELLS
+
+# From core/choice/forward_conditions.pxi: has_flat_planes, window_spacing
+# From core/choice/selection.pyx: Choice
+
+cdef enum:
+    SHORTEST_RUNNING_ROW = 16
+    LEAST_RUNNING_BYTE_TAPS = 64
+    LEAST_RUNNING_OVERLAP = 4
+
+
+cdef public bint pp_can_weigh_area(Choice* choice) noexcept nogil:
+    return weighs_area(choice.job)
+
+
+cdef public bint pp_can_keep_running_sums(Choice* choice) noexcept nogil:
+    """It needs integers whose sums float64 holds exactly, in sliding windows of adjacent cells."""
+    cdef const Job* job = choice.job
+    cdef int number
+    if not (OPERATIONS[job.operation].adds or job.operation == VARIANCE):
+        return False
+    if is_floating(job.source_type) or job.source_type == BOOL or job.target_type == INT128:
+        return False
+    for number in range(3):
+        if job.axes[number].adaptive or job.axes[number].dilation > 1:
+            return False
+    if job.axes[2].kernel * min(job.inner, <int64_t>MOST_ROW_CHANNELS) > MOST_WINDOW_ROW_CELLS:
+        return False
+    if job.axes[2].outputs > 1 and job.axes[2].stride > job.axes[2].kernel:
+        return False
+    cdef int bits = 8 * size_of(job.cell_type) if job.operation == VARIANCE else 0
+    return sums_fit(job, 52 - bits)
+
+
+cdef public bint pp_running_sums_pays(Choice* choice) noexcept nogil:
+    """It finishes a sum at every place along a row, so the windows must lie close together."""
+    cdef const Job* job = choice.job
+    cdef const Axis* columns = &job.axes[2]
+    if columns.outputs * job.inner < SHORTEST_RUNNING_ROW:
+        return False
+    if columns.stride > 1:
+        return real_taps(job) >= 16 * window_spacing(job) * columns.stride
+    if job.operation == AVERAGE and job.source_type == job.target_type == UINT8:
+        if not skips_cells(job):  # other loops have lanes of 16 bits for those
+            return real_taps(job) >= LEAST_RUNNING_BYTE_TAPS
+    return real_taps(job) >= LEAST_RUNNING_OVERLAP * window_spacing(job)
+
+
+cdef bint suits_planes_units(const Job* job) noexcept nogil:
+    """Their loops need float32 lanes, one channel, and windows of adjacent cells of a plane."""
+    if job.inner > 1 or job.views[SOURCE] != NULL:
+        return False
+    if not (OPERATIONS[job.operation].adds or job.operation in (EXTREMUM, AVERAGE_BACKWARD)):
+        return False
+    if not is_floating(job.cell_type) or job.source_type == FLOAT64:
+        return False
+    if skips_cells(job) or job.has_empty_windows or not has_flat_planes(job):
+        return False
+    return job.axes[1].dilation == job.axes[2].dilation == 1
+
+
+cdef public bint pp_can_permute(Choice* choice) noexcept nogil:
+    """A row of a window must fit two vectors, and one table must serve many patches."""
+    cdef const Job* job = choice.job
+    cdef const Axis* rows = &job.axes[1]
+    cdef const Axis* columns = &job.axes[2]
+    if not suits_planes_units(job) or rows.adaptive or columns.adaptive:
+        return False
+    if columns.kernel >= 2 * choice.unit.lanes or rows.kernel > MOST_PERMUTED_ROWS:
+        return False
+    if is_backward(job):
+        return rows.stride == columns.stride == 1 and permutes_whole_planes(job)
+    return permutes_whole_planes(job) or not (rows.before or overhang_of(rows))
+
+
+cdef public bint pp_permuted_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    cdef const Axis* rows = &job.axes[1]
+    cdef const Axis* columns = &job.axes[2]
+    if has_one_window(job) or columns.kernel > choice.unit.lanes:
+        return False
+    if permutes_whole_planes(job):
+        return job.outer >= 64 and columns.stride <= 3 and columns.outputs > 1
+    return (
+        rows.kernel <= rows.stride and columns.stride in (3, 5, 6, 7) and columns.kernel <= 7
+        and job.outer * rows.outputs >= 64
+    )
+
+
+cdef public bint pp_can_go_across_planes(Choice* choice) noexcept nogil:
+    """It needs enough dense planes and pixels to transpose a square of them."""
+    cdef const Job* job = choice.job
+    if not suits_planes_units(job) or job.outer < MOST_LANES:
+        return False
+    # It has no checkpoint within a plane, so this limit also bounds the wait for Ctrl-C.
+    if max(input_pixels(job), output_pixels(job)) > LARGEST_ACROSS_PLANE:
+        return False
+    if is_backward(job):
+        return output_pixels(job) >= MOST_LANES
+    return job.pitches[PLANE] == input_pixels(job) >= MOST_LANES
+
+
+cdef public bint pp_across_planes_pays(Choice* choice) noexcept nogil:
+    cdef const Job* job = choice.job
+    cdef const Axis* rows = &job.axes[1]
+    cdef const Axis* columns = &job.axes[2]
+    cdef bint is_narrow = columns.length <= NARROW_ROW
+    if max(rows.length, rows.outputs, columns.length, columns.outputs) > LONGEST_ACROSS_ROW:
+        return False
+    if has_one_window(job):
+        return True
+    if max(rows.reach, columns.reach) > MOST_ACROSS_TAPS:
+        return False
+    if columns.adaptive:
+        return True
+    if is_backward(job):
+        if columns.stride == 1:
+            return is_narrow and columns.kernel >= NARROWEST_ACROSS_GRADIENT_KERNEL
+        return not columns.kernel == columns.stride == 2  # `disjoint` has a form for those
+    if columns.stride == 1:
+        return is_narrow and columns.kernel >= NARROWEST_ACROSS_KERNEL
+    # `direct` has forms for a stride of 2, and for windows of 4 at a stride of 4.
+    if columns.kernel == columns.stride == 4:
+        return is_narrow
+    return columns.stride > 2
