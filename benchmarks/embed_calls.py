@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ctypes
 from functools import partial
-from pathlib import Path
 
-from c_helper import load_c_helper
+from c_helper import load_c_caller
 from results import Result, Row
 from suite import Options, require_agreement
 from timing import Effort
@@ -18,7 +17,7 @@ _TINY_CALLS = 1000  # in one loop in C, so that ctypes' own cost does not count
 
 
 def run(options: Options) -> Result:
-    result, caller = Result(), _compiled()
+    result, caller = Result(), load_c_caller(__file__)
     table = result.table("embed", "Forward into a ready buffer, NCHW, in microseconds.")
     for workload in options.workloads():
         table.rows[workload.name] = _measure(options, caller, workload, 1)
@@ -50,12 +49,3 @@ def _measure(options: Options, caller: ctypes.CDLL, workload: Workload, calls: i
     times = options.race(contenders, Effort(pause=False))
     caller.pypool_plan_destroy(plan)
     return {"C": 1e3 * times["C"] / calls, "Python": 1e3 * times["Python"]}
-
-
-def _compiled() -> ctypes.CDLL:
-    include = Path(pypool.get_include())
-    lib = include.with_name("lib")
-    flags = ("-O2", f"-I{include}", f"-L{lib}", f"-Wl,-rpath,{lib}", "-lpypool")
-    caller = load_c_helper(__file__, *flags)
-    caller.pypool_last_error.restype = ctypes.c_char_p
-    return caller

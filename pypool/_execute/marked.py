@@ -91,7 +91,7 @@ def _own_fill_value(x: Any) -> Any:
     if not (x.dtype.kind in "biufcmM" or _is_bfloat16(x.dtype)):
         return None
     # Reading it from x would store the default there, after which a bfloat16 x has no view().
-    value = x[:0].fill_value
+    value = np.ndarray.view(x).fill_value
     if _is_bfloat16(x.dtype):
         is_default = isinstance(value, bytes) or value == x.dtype.type(_FLOATING_FILL_VALUE)
         return None if is_default else value

@@ -218,6 +218,15 @@ cdef inline bint sums_fit(const Job* job, int bits) noexcept nogil:
     return sum_fits(job.cell_type, window_weight(job), bits)
 
 
+cdef inline bint has_short_quotients(const Job* job) noexcept nogil:
+    """Whether float32 can divide the job's integer sums.
+
+    A float32 quotient of a sum under 2**24 by a divisor under 2**12 lies on the right side of every
+    tie of a second rounding, to an integer or to a half type.
+    """
+    return declared_taps(job) < 1 << 12 and sum_fits(job.cell_type, declared_taps(job) + 1, 24)
+
+
 cdef inline bint needs_exact_sums(const Job* job) noexcept nogil:
     """Whether the job adds up integers to an integer result."""
     if is_floating(job.cell_type) or is_floating(job.target_type):

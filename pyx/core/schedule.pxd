@@ -48,7 +48,7 @@ cdef struct Schedule:
     int instruction_set  # that the loop uses
     int loop  # see choice/selection.pxd
     int form  # which of its own forms the loop takes
-    int quotient_type  # that the loop stores, if it sums in 32-bit integers
+    int quotient_type  # that the loop stores, if it sums in integer lanes
     bint loads_boxes  # the loop calls load_box itself, and so takes any source as it is
     Tiling tiling
     # Each phase ends on all threads before the next starts. The first two may be NULL.

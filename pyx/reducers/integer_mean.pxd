@@ -1,12 +1,14 @@
 """The reducer of an average of narrow integers, whose sums are exact in integer lanes.
 
-Lanes of 16 bits divide by multiplying, and give bytes. Those of 32 leave the division to the sink,
-since the quotients may be wider than they are. Only those can pass over `nodata`.
+Lanes of 16 bits divide by multiplying, and give the sink both the mean and the sum. Those of 32
+leave the division to the sink, since the quotients may be wider than they are. Only those can pass
+over `nodata`.
 """
 
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
 
 from core.job cimport Job, real_taps
+from core.operations cimport SUM
 from core.windows cimport ceil_div, has_only_full_windows
 from platform.compiler cimport unlikely
 from reducers.interface cimport Infos, Result
@@ -18,8 +20,6 @@ from simd.vector cimport (
 cdef enum:
     # Up to this divisor, a 16-bit reciprocal gives exact quotients.
     LARGEST_EXACT_DIVISOR = 16
-    # Up to this one, a product of two gives quotients that are at most 1 too small.
-    LARGEST_DIVISOR = 127
 
 cdef struct State:
     vec total
@@ -39,9 +39,10 @@ cdef inline Constants constants_for(const Job* job) noexcept nogil:
     cdef int64_t taps = real_taps(job), nodata = INT32_MIN
     if OMITTING and job.missing.has_nodata:
         nodata = job.missing.nodata
+    cdef bint sums = job.operation == SUM  # then nothing is added for rounding
     return Constants(
-        i_all(taps // 2), i_all(ceil_div(0x10000, taps)),
-        1 < taps <= LARGEST_EXACT_DIVISOR and has_only_full_windows(job),
+        i_all(0 if sums else taps // 2), i_all(ceil_div(0x10000, taps)),
+        sums or (1 < taps <= LARGEST_EXACT_DIVISOR and has_only_full_windows(job)),
         i_all(nodata), i_all(min(job.missing.min_count, INT32_MAX)),
     )
 

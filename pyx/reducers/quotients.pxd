@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from core.bits cimport value_of
 from core.cells cimport FLOAT32, FLOAT64, INT32, is_floating, limit_of, size_of
-from core.job cimport Job, declared_taps, needs_128_bits, real_taps, sums_fit
+from core.job cimport Job, declared_taps, has_short_quotients, needs_128_bits, real_taps, sums_fit
 from core.missing cimport skips_cells
 from core.operations cimport AVERAGE, SUM
 from core.schedule cimport Schedule
@@ -22,20 +22,14 @@ cdef inline bint holds_sums(int type, int cell_type, int64_t taps) noexcept nogi
 cdef inline int quotient_type(const Job* job) noexcept nogil:
     """Gives the type that the loop stores. That is the target's type if it can be, and else one
     that converts to it exactly.
-
-    A float32 quotient of a sum under 2**24 by a divisor under 2**12 lies on the right side of every
-    tie of a second rounding, to an integer or to a half type.
     """
     cdef int type = job.target_type
-    cdef int64_t most_taps = min(1 << 12, 1 << (24 - 8 * size_of(job.cell_type)))
     if type == FLOAT64 or job.options.blend.keep != 0 or job.options.blend.scale != 1:
         return FLOAT64
     if job.operation == SUM and not is_floating(type):
         return type if holds_sums(type, job.cell_type, real_taps(job)) else INT32
-    if declared_taps(job) >= most_taps:
-        return FLOAT64
     if is_floating(type):
-        return FLOAT32
+        return FLOAT32 if has_short_quotients(job) else FLOAT64
     return type if holds_sums(type, job.cell_type, 1) else INT32
 
 
@@ -53,17 +47,13 @@ cdef inline bint sink_can_fill(const Job* job, const Schedule* schedule) noexcep
     )
 
 
-cdef inline bint is_plain_average(const Job* job) noexcept nogil:
-    return job.operation == AVERAGE and not job.options.average.divisor
-
-
 cdef inline bint sums_in_32_bits(const Job* job, Schedule* schedule) noexcept nogil:
     """Whether this variant's 32-bit lanes can do the job. It sets the schedule's quotient_type."""
-    if not (is_plain_average(job) or job.operation == SUM):
+    if not (job.operation == SUM or (job.operation == AVERAGE and not job.options.average.divisor)):
         return False
     if OMITTING != skips_cells(job) or needs_128_bits(job):
         return False
-    if not sums_fit(job, 31) or declared_taps(job) >= 2.0 ** 31:
+    if not sums_fit(job, 31) or declared_taps(job) >= 2.0 ** 30:
         return False
     schedule.quotient_type = quotient_type(job)
     return not OMITTING or sink_can_fill(job, schedule)

@@ -26,6 +26,12 @@ PP_INLINE vec rounded_half_up(float_vec a) {
     return i_add(whole, __builtin_convertvector(whole, float_vec) > a + 0.5f); /* true is -1 */
 }
 
+/* Moves a rounded quotient that is off by at most 1 to its exact value, by its remainder. */
+PP_INLINE vec corrected(vec quotients, vec totals, vec divisors) {
+    vec rest = i_subtract(i_add(totals, i_half(divisors)), i_multiply(quotients, divisors));
+    return i_subtract(i_add(quotients, rest < 0), rest >= divisors); /* true is -1 */
+}
+
 /* Makes the replacements in the bits of results. A divisor of 0 stands for too few cells. */
 #define REPLACE(bits, divisors, type)                                                     \
     if (PP_OMITTING) {                                                                    \
@@ -36,7 +42,8 @@ PP_INLINE vec rounded_half_up(float_vec a) {
 /* The cells are float32, float64 or integers that hold the results. Those of a sum are not divided.
  * See quotient_type in reducers/quotients.pxd for what is exact. */
 PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec divisors, int size,
-                                 int floating, int divides, const pp_replacements *with) {
+                                 int floating, int divides, int corrects,
+                                 const pp_replacements *with) {
 #define STORE_HALF(n, value) v_store_lanes(cells + 8 * at + n * VECTOR_BYTES, (vec)(value))
     if (size == 8 && floating) {
 #pragma GCC unroll 2
@@ -52,7 +59,8 @@ PP_INLINE void i_store_quotients(char *cells, int64_t at, vec totals, vec diviso
     if (divides || floating) {
         float_vec quotients = __builtin_convertvector(totals, float_vec);
         if (divides) quotients /= __builtin_convertvector(divisors, float_vec);
-        totals = floating ? (vec)quotients : rounded_half_up(quotients);
+        vec whole = floating ? (vec)quotients : rounded_half_up(quotients);
+        totals = __builtin_expect(corrects, 0) ? corrected(whole, totals, divisors) : whole;
     }
     REPLACE(totals, divisors, int32_t)
     if (size == 2)

@@ -27,6 +27,8 @@
 #else
 #define STORES_QUOTIENTS 0
 #endif
+/* Means of bytes, or their sums: see reducers/byte_sums.pxd. */
+#define STORES_BYTE_SUMS (PP_LANE == PP_UINT16)
 /* 64-bit integers reach floating-point lanes as bits, since converting them would round them. */
 #define LOADS_BITS (PP_CELL == PP_INT64 && FLOAT_LANES)
 /* What v_store writes. */

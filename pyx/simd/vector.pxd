@@ -12,7 +12,7 @@ cdef extern from "simd/vector.h" nogil:
     const int LANE_LEVELS, LANE_BITS, INTEGER_TYPE, STORED_TYPE
     const int CELL_TYPE "PP_CELL"
     const int LANE_TYPE "PP_LANE"
-    const bint FLOAT_LANES, LOADS_BITS, CAN_PICK, STORES_QUOTIENTS
+    const bint FLOAT_LANES, LOADS_BITS, CAN_PICK, STORES_QUOTIENTS, STORES_BYTE_SUMS
     const bint MASKING "PP_MASKING"
     const bint OMITTING "PP_OMITTING"
     const bint COMPENSATED "PP_COMPENSATED"
@@ -95,7 +95,7 @@ cdef extern from "simd/quotients.h" nogil:
         int64_t fill, avoided, next
     void i_store_quotients(
         char* cells, int64_t at, vec totals, vec divisors, int size, bint floating, bint divides,
-        const Replacements* replacements,
+        bint corrects, const Replacements* replacements,
     )
 
 

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from core.bits cimport next_after
 from core.cells cimport ABSENT, INT128, UINT8, is_floating, size_of
-from core.job cimport Job
+from core.job cimport Job, has_short_quotients
 from core.missing cimport fill_of
 from core.operands cimport Operands
 from core.operations cimport SUM
@@ -17,8 +17,9 @@ from core.schedule cimport Schedule
 from core.tiles cimport Tile, allocate_from
 from reducers.interface cimport Result
 from simd.vector cimport (
-    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, OMITTING, STORED_TYPE, STORES_QUOTIENTS,
-    Replacements, i_store_narrow, i_store_quotients, v_store, v_store_lanes, v_store_pairs,
+    FLOAT_LANES, INTEGER_TYPE, LANE_BYTES, MASKING, OMITTING, STORED_TYPE, STORES_BYTE_SUMS,
+    STORES_QUOTIENTS, Replacements, i_store_narrow, i_store_quotients, v_store, v_store_lanes,
+    v_store_pairs,
 )
 from stages.store cimport Buffered, store_tile
 
@@ -26,14 +27,14 @@ cdef struct Sink:
     char* values
     char* entries  # NULL without a mask
     bint byte_entries
-    int size  # of a value; this and the rest serve STORES_QUOTIENTS
-    bint floating, divides
+    int size  # of a value; the rest serve STORES_QUOTIENTS
+    bint floating, divides, corrects
     Replacements replacements
 
 
 cdef inline int buffered_value_type(const Job* job, const Schedule* schedule) noexcept nogil:
     """Gives the type in which `emit` writes values."""
-    if STORES_QUOTIENTS:
+    if STORES_QUOTIENTS or STORES_BYTE_SUMS:
         return schedule.quotient_type
     # One variant serves both signs of an integer type.
     return STORED_TYPE if FLOAT_LANES or STORED_TYPE == INT128 else job.source_type
@@ -59,11 +60,12 @@ cdef inline bint converts_results(const Job* job, const Schedule* schedule) noex
 
 cdef inline Sink no_sink(const Job* job, const Schedule* schedule) noexcept nogil:
     """Gives a sink for the job that points nowhere yet."""
-    cdef int type = schedule.quotient_type if STORES_QUOTIENTS else STORED_TYPE
+    cdef int type = schedule.quotient_type if STORES_QUOTIENTS or STORES_BYTE_SUMS else STORED_TYPE
     cdef Sink sink
     sink.values = sink.entries = NULL
     sink.byte_entries, sink.size = job.mask_type == UINT8, size_of(type)
     sink.floating, sink.divides = is_floating(type), job.operation != SUM
+    sink.corrects = sink.divides and not (sink.floating or has_short_quotients(job))
     if STORES_QUOTIENTS and OMITTING:
         sink.replacements.fill = fill_of(job)
         sink.replacements.avoided = sink.replacements.next = job.missing.avoided
@@ -99,8 +101,10 @@ cdef inline void emit(const Sink* sink, int64_t at, Result result) noexcept nogi
     if STORES_QUOTIENTS:
         i_store_quotients(
             sink.values, at, result.values, result.extra, sink.size, sink.floating, sink.divides,
-            &sink.replacements,
+            sink.corrects, &sink.replacements,
         )
+    elif STORES_BYTE_SUMS and sink.size == LANE_BYTES:
+        v_store_lanes(sink.values + at * LANE_BYTES, result.extra)
     elif STORED_TYPE == INT128:
         v_store_pairs(sink.values + at * size_of(INT128), result.values, result.extra)
     else:

@@ -4,18 +4,19 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport FLOAT16
+from core.cells cimport ABSENT, FLOAT16, size_of
 from core.choice.thresholds cimport (
     FEW_OUTPUTS, FEW_SEPARABLE_FLOAT16_TAPS, FEW_SEPARABLE_TAPS, LEAST_VAN_HERK_OUTPUTS,
     LEAST_VAN_HERK_OVERLAP, LEAST_VAN_HERK_STRIDES, MANY_CHANNEL_VECTORS, MOST_COUNTED_CHANNELS,
-    MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS, SHORTEST_COSTLY_ROLLING,
-    SHORTEST_EARLY_VAN_HERK, SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING, SHORTEST_ROLLING,
-    SHORTEST_VAN_HERK, SMALLEST_LONG_WINDOW, SMALLEST_LONG_WINDOW_OF_CHANNELS,
+    MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS, SHORTEST_BYTES_VAN_HERK,
+    SHORTEST_COSTLY_ROLLING, SHORTEST_EARLY_VAN_HERK, SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING,
+    SHORTEST_ROLLING, SHORTEST_UNTRANSPOSED_VAN_HERK, SHORTEST_VAN_HERK,
+    SMALLEST_LONG_WINDOW, SMALLEST_LONG_WINDOW_OF_CHANNELS,
     SMALLEST_SPLIT_WINDOW, TALLEST_SEPARABLE, WIDEST_DILATED_VAN_HERK,
 )
 from core.geometry cimport passes_through
 from core.job cimport Axis, Job, is_backward, output_pixels, real_taps
-from core.operations cimport OPERATIONS
+from core.operations cimport EXTREMUM, OPERATIONS
 from core.windows cimport extent_of
 from loops.direct.forms cimport CHANNELS, EVERY_FOURTH, direct_form
 from loops.long_window.limits cimport has_adjacent_taps
@@ -73,6 +74,10 @@ cdef public bint pp_van_herk_pays(Choice* choice) noexcept nogil:
     cdef bint has_many_channels = job.inner >= MANY_CHANNEL_VECTORS * choice.unit.lanes
     if (has_many_channels and not is_backward(job)) or has_costly_steps(job):
         shortest = SHORTEST_EARLY_VAN_HERK
+    elif job.inner >= choice.unit.lanes and not is_backward(job):
+        shortest = SHORTEST_UNTRANSPOSED_VAN_HERK
+    elif job.operation == EXTREMUM and size_of(job.source_type) == 1 and job.mask_type == ABSENT:
+        shortest = SHORTEST_BYTES_VAN_HERK
     for number in range(3):
         axis = &job.axes[number]
         if axis.reach >= max(shortest, LEAST_VAN_HERK_STRIDES * axis.stride):

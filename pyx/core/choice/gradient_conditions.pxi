@@ -3,7 +3,9 @@
 from libc.stdint cimport int64_t
 
 from core.cells cimport ABSENT, UINT8
-from core.choice.thresholds cimport LARGEST_LONE_PLANE, MANY_BROADCAST_PLANES, SHORTEST_GATHERED_ROW
+from core.choice.thresholds cimport (
+    LARGEST_LONE_PLANE, MANY_BROADCAST_PLANES, SHORTEST_DISJOINT_ROW, SHORTEST_GATHERED_ROW,
+)
 from core.job cimport Axis, Job, input_pixels, output_pixels
 from core.windows cimport extent_of, overhang_of, span_of
 from loops.backward.mask_forms cimport BY_ROW, NOT_GATHERED, mask_gather_form
@@ -55,6 +57,12 @@ cdef public bint pp_can_write_disjoint(Choice* choice) noexcept nogil:
     if columns.length * job.inner > MOST_UNINTERRUPTED:  # it has no checkpoint within a row
         return False
     return job.inner >= choice.unit.lanes or (job.inner == 1 and columns.kernel == 2)
+
+
+cdef public bint pp_disjoint_pays(Choice* choice) noexcept nogil:
+    """On short rows, `scatter` is quicker. An average has no such loop."""
+    cdef const Job* job = choice.job
+    return job.mask_type == ABSENT or job.axes[2].length * job.inner >= SHORTEST_DISJOINT_ROW
 
 
 cdef public bint pp_can_gather_by_mask(Choice* choice) noexcept nogil:

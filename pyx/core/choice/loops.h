@@ -39,7 +39,7 @@ enum {
     X(BROADCAST, "broadcast", PP_MEAN_GRADIENT_UNIT,                                               \
       can_broadcast, broadcast_pays, plan_broadcast)                                               \
     X(DISJOINT, "disjoint", PP_MEAN_GRADIENT_UNIT | PP_MASK_GRADIENT_UNIT,                         \
-      can_write_disjoint, always, plan_disjoint)                                                   \
+      can_write_disjoint, disjoint_pays, plan_disjoint)                                            \
     X(ROLLING, "rolling", PP_REDUCER_UNIT | PP_MEAN_GRADIENT_UNIT,                                 \
       can_roll, rolling_pays, plan_rolling)                                                        \
     X(VAN_HERK, "van_herk", PP_REDUCER_UNIT | PP_MEAN_GRADIENT_UNIT,                               \

@@ -11,8 +11,9 @@ from core.choice.selection cimport (
     CLASS_COUNTS, HISTOGRAM, LOOP_COUNT, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY, Unit,
 )
 from core.choice.thresholds cimport (
-    MOST_HISTOGRAM_COLUMNS, SHORTEST_COLUMNS_ROW, gathered_cycles, histogram_cycles, lane_penalty,
-    moving_cycles, network_cycles, pairs_cycles, shared_network_cycles, sorting_cycles,
+    FEWEST_COUNTED_CLASSES, MOST_HISTOGRAM_COLUMNS, SHORTEST_COLUMNS_ROW, class_cycles,
+    gathered_cycles, histogram_cycles, lane_penalty, moving_cycles, network_cycles, pairs_cycles,
+    shared_network_cycles, sorting_cycles,
 )
 from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
 from core.operations cimport MODE, QUANTILE
@@ -147,8 +148,8 @@ cdef public int pp_most_classes(const Job* job, Unit unit, uint32_t disabled) no
         if is_available(&choice, loop):
             least = min(least, cycles_for_each_window(&choice, loop))
     cdef double cells = <double>input_pixels(job) / output_pixels(job)
-    return <int>min(least / (1 + 0.3 * cells), <double>MOST_CLASSES)
+    return <int>min(least / class_cycles(cells), <double>MOST_CLASSES)
 
 
 cdef public bint pp_class_counts_pays(Choice* choice) noexcept nogil:
-    return pp_most_classes(choice.job, choice.unit, choice.disabled) >= 8
+    return pp_most_classes(choice.job, choice.unit, choice.disabled) >= FEWEST_COUNTED_CLASSES

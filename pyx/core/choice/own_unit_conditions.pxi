@@ -2,29 +2,28 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport BOOL, FLOAT64, INT128, UINT8, is_floating, size_of
+from core.cells cimport BOOL, FLOAT64, INT128, INT16, UINT16, UINT8, is_floating, size_of
 from core.choice.thresholds cimport (
-    LARGEST_ACROSS_PLANE, LONGEST_ACROSS_ROW, MOST_ACROSS_TAPS, MOST_LANES,
-    NARROWEST_ACROSS_GRADIENT_KERNEL, NARROWEST_ACROSS_KERNEL, NARROW_ROW,
+    LARGEST_ACROSS_PLANE, LEAST_PERMUTED_OUTPUTS, LEAST_PERMUTED_PATCHES,
+    LEAST_RUNNING_OVERLAP, LEAST_RUNNING_STRIDES, LEAST_WIDENED_RUNNING_OVERLAP, LONGEST_ACROSS_ROW,
+    LONGEST_PERMUTED_ROW, MOST_ACROSS_TAPS, MOST_LANES, NARROWEST_ACROSS_GRADIENT_KERNEL,
+    NARROWEST_ACROSS_KERNEL, NARROWEST_RUNNING_KERNEL, NARROW_ROW, SHORTEST_DISJOINT_ROW,
+    SHORTEST_PERMUTED_GRADIENT_ROW, SHORTEST_RUNNING_ROW, WIDEST_SUMMED_BYTES,
 )
 from core.job cimport (
     PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps, sums_fit,
     weighs_area,
 )
 from core.missing cimport skips_cells
-from core.operations cimport AVERAGE, AVERAGE_BACKWARD, EXTREMUM, OPERATIONS, VARIANCE
+from core.operations cimport AVERAGE_BACKWARD, EXTREMUM, OPERATIONS, VARIANCE
 from core.windows cimport overhang_of
 from loops.across_planes.limits cimport has_one_window
 from loops.permuted.limits cimport MOST_PERMUTED_ROWS, permutes_whole_planes
 from loops.running_sums.limits cimport MOST_ROW_CHANNELS, MOST_WINDOW_ROW_CELLS
+from reducers.byte_sums cimport has_sums_of_16_bits
 
 # From core/choice/forward_conditions.pxi: has_flat_planes, window_spacing
 # From core/choice/selection.pyx: Choice
-
-cdef enum:
-    SHORTEST_RUNNING_ROW = 16
-    LEAST_RUNNING_BYTE_TAPS = 64
-    LEAST_RUNNING_OVERLAP = 4
 
 
 cdef public bint pp_can_weigh_area(Choice* choice) noexcept nogil:
@@ -54,14 +53,18 @@ cdef public bint pp_running_sums_pays(Choice* choice) noexcept nogil:
     """It finishes a sum at every place along a row, so the windows must lie close together."""
     cdef const Job* job = choice.job
     cdef const Axis* columns = &job.axes[2]
+    cdef double overlap = real_taps(job) / window_spacing(job)
     if columns.outputs * job.inner < SHORTEST_RUNNING_ROW:
         return False
-    if columns.stride > 1:
-        return real_taps(job) >= 16 * window_spacing(job) * columns.stride
-    if job.operation == AVERAGE and job.source_type == job.target_type == UINT8:
-        if not skips_cells(job):  # other loops have lanes of 16 bits for those
-            return real_taps(job) >= LEAST_RUNNING_BYTE_TAPS
-    return real_taps(job) >= LEAST_RUNNING_OVERLAP * window_spacing(job)
+    if columns.stride > 1 and columns.reach < LEAST_RUNNING_STRIDES * columns.stride:
+        return False
+    if job.operation == VARIANCE or job.source_type not in (UINT8, UINT16, INT16):
+        return overlap >= LEAST_WIDENED_RUNNING_OVERLAP  # the other loops would convert the cells
+    if has_sums_of_16_bits(job) and columns.reach <= WIDEST_SUMMED_BYTES:
+        return False
+    if columns.reach < NARROWEST_RUNNING_KERNEL:
+        return job.axes[0].reach > 1 and overlap >= LEAST_RUNNING_OVERLAP
+    return overlap >= LEAST_RUNNING_OVERLAP
 
 
 cdef bint suits_planes_units(const Job* job) noexcept nogil:
@@ -95,14 +98,19 @@ cdef public bint pp_permuted_pays(Choice* choice) noexcept nogil:
     cdef const Job* job = choice.job
     cdef const Axis* rows = &job.axes[1]
     cdef const Axis* columns = &job.axes[2]
-    if has_one_window(job) or columns.kernel > choice.unit.lanes:
+    cdef bint is_narrow, whole = permutes_whole_planes(job)
+    if job.outer * (1 if whole else rows.outputs) < LEAST_PERMUTED_PATCHES:
         return False
-    if permutes_whole_planes(job):
-        return job.outer >= 64 and columns.stride <= 3 and columns.outputs > 1
-    return (
-        rows.kernel <= rows.stride and columns.stride in (3, 5, 6, 7) and columns.kernel <= 7
-        and job.outer * rows.outputs >= 64
-    )
+    if columns.kernel > choice.unit.lanes or output_pixels(job) < LEAST_PERMUTED_OUTPUTS:
+        return False
+    if is_backward(job):
+        return columns.length >= SHORTEST_PERMUTED_GRADIENT_ROW
+    if columns.stride not in (1, 2, 4):  # for which `direct` has forms of its own
+        is_narrow = columns.length <= NARROW_ROW and columns.kernel > columns.stride
+        return not (is_narrow or columns.length < MOST_LANES) and (whole or rows.kernel <= rows.stride)
+    if columns.stride == 1 and rows.kernel == columns.kernel == 3:  # `separable` has a body for it
+        return whole and columns.length <= MOST_LANES
+    return whole and columns.stride < 4 and columns.length <= LONGEST_PERMUTED_ROW
 
 
 cdef public bint pp_can_go_across_planes(Choice* choice) noexcept nogil:
@@ -114,7 +122,7 @@ cdef public bint pp_can_go_across_planes(Choice* choice) noexcept nogil:
     if max(input_pixels(job), output_pixels(job)) > LARGEST_ACROSS_PLANE:
         return False
     if is_backward(job):
-        return output_pixels(job) >= MOST_LANES
+        return True
     return job.pitches[PLANE] == input_pixels(job) >= MOST_LANES
 
 
@@ -126,7 +134,7 @@ cdef public bint pp_across_planes_pays(Choice* choice) noexcept nogil:
     if max(rows.length, rows.outputs, columns.length, columns.outputs) > LONGEST_ACROSS_ROW:
         return False
     if has_one_window(job):
-        return True
+        return not is_backward(job)  # `broadcast` takes those
     if max(rows.reach, columns.reach) > MOST_ACROSS_TAPS:
         return False
     if columns.adaptive:
@@ -134,7 +142,8 @@ cdef public bint pp_across_planes_pays(Choice* choice) noexcept nogil:
     if is_backward(job):
         if columns.stride == 1:
             return is_narrow and columns.kernel >= NARROWEST_ACROSS_GRADIENT_KERNEL
-        return not columns.kernel == columns.stride == 2  # `disjoint` has a form for those
+        # `disjoint` has a form for those.
+        return not columns.kernel == columns.stride == 2 or columns.length < SHORTEST_DISJOINT_ROW
     if columns.stride == 1:
         return is_narrow and columns.kernel >= NARROWEST_ACROSS_KERNEL
     # `direct` has forms for a stride of 2, and for windows of 4 at a stride of 4.

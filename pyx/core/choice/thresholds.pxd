@@ -3,23 +3,39 @@
 They affect only speed and the last bits of floating sums. The limits of what a loop can do, and the
 sizes of its tiles, are with that loop.
 
-Each was set by timing jobs on both sides of it, on a virtual machine with two cores. The timings
-were not kept, and the processor is not recorded for any single threshold. So each group below names
-the processor on which the benchmarks were recorded when the group was set. "EPYC" is an AMD EPYC
-whose generation is not in those records; notes of the time mention Zen 4. The benchmarks have since
-run with these values on an Intel Xeon (Ice Lake), and docs/loops.md has each loop's gain on Zen 4.
-No threshold was measured on ARM.
+Each was set by timing jobs on both sides of it, on a virtual machine with two cores, and each group
+names its processor. `python benchmarks/loops.py thresholds` times both sides again. "EPYC" is an AMD
+EPYC whose generation was not recorded. No threshold was measured on ARM.
 """
 
 from libc.math cimport log2
 from libc.stdint cimport int64_t
 
-# van_herk (EPYC). It takes about three steps for each cell and axis, however long the window is,
+# running_sums (Ice Lake). It takes about as long as `separable` does for a window of 5x5.
+cdef enum:
+    SHORTEST_RUNNING_ROW = 16  # results
+    LEAST_RUNNING_STRIDES = 3  # in a window's row, if the stride is above 1
+    LEAST_RUNNING_OVERLAP = 12  # windows over each cell
+    LEAST_WIDENED_RUNNING_OVERLAP = 4  # the same, where the other loops would convert the cells
+    NARROWEST_RUNNING_KERNEL = 5
+    WIDEST_SUMMED_BYTES = 27  # up to this kernel, `separable` is quicker in lanes of 16 bits
+
+# permuted (Ice Lake). It pays where vectors along a row would leave many lanes empty.
+cdef enum:
+    LEAST_PERMUTED_PATCHES = 64  # that share the cost of listing a table
+    LEAST_PERMUTED_OUTPUTS = 4  # in a plane
+    LONGEST_PERMUTED_ROW = 26  # cells, at a stride of 1 or 2
+    SHORTEST_PERMUTED_GRADIENT_ROW = 8  # cells; on shorter rows, across_planes is quicker
+
+# van_herk (Ice Lake). It takes about three steps for each cell and axis, however long the window is,
 # but it must transpose rows that have few channels.
 cdef enum:
-    SHORTEST_VAN_HERK = 14  # cells along an axis
-    # It wins sooner where nothing is transposed, or where each step that it saves is costly.
-    SHORTEST_EARLY_VAN_HERK = 7
+    SHORTEST_VAN_HERK = 13  # cells along an axis
+    SHORTEST_BYTES_VAN_HERK = 23  # for an extremum of bytes, whose vectors are slow to transpose
+    # It wins sooner where nothing is transposed, and sooner still with many channels or where each
+    # step that it saves is costly.
+    SHORTEST_UNTRANSPOSED_VAN_HERK = 7
+    SHORTEST_EARLY_VAN_HERK = 5
     MANY_CHANNEL_VECTORS = 4  # so many vectors of channels count as many
     # Along that axis, the windows must overlap enough to share their work.
     LEAST_VAN_HERK_OUTPUTS = 4
@@ -75,8 +91,9 @@ cdef enum:
     NARROWEST_ACROSS_KERNEL = 5
     NARROWEST_ACROSS_GRADIENT_KERNEL = 2
 
-# broadcast and mask_gather (EPYC).
+# broadcast, disjoint and mask_gather (EPYC; for disjoint, Ice Lake).
 cdef enum:
+    SHORTEST_DISJOINT_ROW = 14  # cells, with their channels
     # broadcast never splits a plane between threads, so planes must be many or small.
     MANY_BROADCAST_PLANES = 8
     LARGEST_LONE_PLANE = 8 * 1024  # cells
@@ -100,6 +117,7 @@ cdef enum:
 cdef enum:
     SHORTEST_COLUMNS_ROW = 2  # vectors of results; `columns` starts afresh on each row
     LONGEST_SHARED_BYTES = 1024  # that a window may span, for `network` to share sorted columns
+    FEWEST_COUNTED_CLASSES = 8  # `class_counts` must pay for at least so many (Ice Lake)
     MOST_HISTOGRAM_COLUMNS = 6000  # each takes 544 bytes, and all should stay in the cache
 
 
@@ -146,3 +164,8 @@ cdef inline double histogram_cycles(
 cdef inline double gathered_cycles(double taps, bint for_mode) noexcept nogil:
     """For each window of `tally`, or of `selection`, which must also clear its counters."""
     return 6 * taps + (40 if for_mode else 500)
+
+
+cdef inline double class_cycles(double cells) noexcept nogil:
+    """For each window and class of `class_counts`, given the cells for each window (Ice Lake)."""
+    return 1.5 + 0.3 * cells

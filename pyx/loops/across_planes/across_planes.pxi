@@ -5,6 +5,7 @@
 # is the same, with the outputs over a cell in place of a window's cells.
 
 from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, is_backward
 from core.operands cimport Operands
@@ -55,6 +56,7 @@ cdef struct Across:
     vec* pixels
     vec* states
     Result* results
+    char* copied_planes  # for planes that are shorter than a vector, whose loads run past them
     Sink buffer, sink
 
 
@@ -93,6 +95,7 @@ cdef uintptr_t allocate_across(
     )
     loop.states = <vec*>allocate_from(&scratch, loop.ring_rows * loop.columns * state_bytes())
     loop.results = <Result*>allocate_from(&scratch, loop.ring_size * sizeof(Result))
+    loop.copied_planes = <char*>allocate_from(&scratch, LANES * VECTOR_BYTES)
     loop.buffer = allocate_buffer(job, schedule, &scratch, LANES * (loop.rows * loop.columns + 1))
     return scratch
 
@@ -235,7 +238,7 @@ cdef void load_group(
     cdef vec* pixels = loop.pixels
     cdef const lane_t* divisors = loop.divisors + begin
     while at < end:
-        at = min(at, cells - LANES)
+        at = max(min(at, cells - LANES), 0)
         load_pixels(pixels + (at - begin), planes, cells, at)
         at += LANES
     if backward:
@@ -358,6 +361,7 @@ cdef void run_across(
     cdef NanCheck check = start_nan_check(job.is_overflow_pass)
     cdef Across loop
     cdef Sink buffer
+    cdef const char* planes
     allocate_across(job, schedule, &loop, <uintptr_t>task.scratch)
     loop.constants, loop.row_entries = reducer.constants_for(job), entry_per_tap(job, 1)
     list_taps(job, &schedule.tiling, 1, loop.row_taps, loop.row_infos)
@@ -373,7 +377,10 @@ cdef void run_across(
         first = tile.end[PLANE] - LANES
         buffered = always_buffered or first < tile.begin[PLANE]
         loop.sink = loop.buffer if buffered else sink_at(job, schedule, operands, first * cells)
-        pool_tile(job, &loop, operands.source + first * plane_bytes, needs_care(&check))
+        planes = operands.source + first * plane_bytes
+        if plane_bytes < LANES * CELL_BYTES:
+            planes = <char*>memcpy(loop.copied_planes, planes, LANES * plane_bytes)
+        pool_tile(job, &loop, planes, needs_care(&check))
         if must_repeat(&check):
             continue
         if buffered:

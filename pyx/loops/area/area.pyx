@@ -40,6 +40,7 @@ cdef extern from "loops/area/rows.h" nogil:
         double scale
         int64_t count, ahead
         bint starts, pairs
+    void prefetch_run(const void* first, int64_t ahead, int size)
     void pp_add_rows(void* totals, const Addends* rows, int type)
 
 cdef extern from "loops/area/picked.h" nogil:
@@ -264,6 +265,12 @@ cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
     cdef bint in_place = work.adds_pairs and work.target.are_dense and work.gives_own_totals
     cdef char* totals = row_in(&work.target, row) if in_place else work.totals
     cdef Tile below = row[0]
+    if work.target.are_dense and units.window < units.cell:
+        # Enlarging writes more than it reads, in runs too short for the processor to foresee.
+        prefetch_run(
+            row_in(&work.target, row), work.target.height,
+            cells_in(row) * size_of(work.job.target_type),
+        )
     while first < row.end[WIDTH]:
         outputs = min(batch, row.end[WIDTH] - first)
         stop, below.end[WIDTH] = stop_before(work, 2, first + outputs), first_under(units, first)

@@ -19,6 +19,10 @@ from simd.vector cimport (
     v_load_lanes, v_max, v_min, v_store_lanes, vec, vectors_for,
 )
 
+# From loops/order/nine.pxi: is_median_of_nine, pool_medians_of_nine
+
+include "loops/order/nine.pxi"
+
 cdef extern from "loops/order/networks.h" nogil:
     void merge_vectors "pp_merge_vectors"(vec* wires, int count, int more)
     void sort_vectors "pp_sort_vectors"(vec* wires, int count)
@@ -199,6 +203,9 @@ cdef void run_columns(
     cdef const integer_t* cells
     cdef int64_t plane, depth, height, output = 0, work = 0
     cdef Columns loop
+    if is_median_of_nine(job):
+        pool_medians_of_nine(job, operands)
+        return
     allocate_columns(&loop, <uintptr_t>task.scratch)
     loop.tall, loop.wide = axes[0].kernel * axes[1].kernel, axes[2].kernel
     loop.step, loop.keying = axes[2].dilation * job.inner, keying_for(job)

@@ -6,25 +6,25 @@
 # plain loads. Padding is a cell that changes no result. An average's gradient at a stride of 1 is
 # the same sum, over dy.
 
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from core.job cimport HEIGHT, PLANE, WIDTH, Job, is_backward, row_start
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport (
-    Tile, cells_in, cut, first_tile, next_tile, no_tile, row_offset, same_range, size_along,
-    start_tiling, tile_offset,
+    Tile, cells_in, cut, first_tile, next_tile, no_tile, same_range, size_along, start_tiling,
+    tile_offset,
 )
 from core.windows cimport entry_per_tap, entry_scale
-from loops.permuted.limits cimport permutes_whole_planes
+from loops.permuted.limits cimport MOST_PERMUTED_ROWS, permutes_whole_planes
 from platform.compiler cimport PREFETCH_BYTES, prefetch, unlikely
 from reducers.interface cimport (
     ANYTHING, QUICK, Infos, Result, WindowInfo, as_rows, infos_of, no_infos,
 )
 from simd.permutes cimport v_permute
 from simd.vector cimport (
-    CELL_BYTES, LANES, MASKING, i_add, i_all, i_and, i_below, lane_t, v_divide, v_load,
-    v_load_before, v_load_lanes, v_multiply, v_store_lanes, vec, vectors_for,
+    CELL_BYTES, LANES, MASKING, VECTOR_BYTES, i_add, i_all, i_and, i_below, lane_t, v_divide,
+    v_load, v_load_before, v_load_lanes, v_multiply, v_store_lanes, vec, vectors_for,
 )
 from stages.sink cimport Sink, converts_results, emit, emit_first, sink_at, store_buffer
 
@@ -36,18 +36,28 @@ from stages.sink cimport Sink, converts_results, emit, emit_first, sink_at, stor
 include "loops/permuted/tables.pxi"
 
 cdef enum:
-    GROUP_CELLS = 1024  # in a tile, unless one patch has more
+    GROUP_CELLS = 1536  # in a tile, unless one patch has more
     LONGEST_PATCH = 1024  # cells along a row
 
 # Where the steps read their cells.
 cdef enum:
     IN_SOURCE, NEAR_END, IN_SHARES
 
-# The results of one patch.
+# The cells of a tile's patches, which are evenly spaced.
+cdef struct Patches:
+    const char* cells
+    const char* end  # of the array
+    int64_t count, spacing  # the second is in bytes
+    lane_t* states
+
+# Where the results of a tile's patches go. All numbers count results from the sink's first.
 cdef struct PatchResults:
     Sink sink
-    int64_t first, stop  # a vector may run on past the patch's results, as far as `stop`
+    int64_t count, spacing
+    # A vector may run on past a patch's results, as far as `stop`. That moves on by `stop_spacing`.
+    int64_t stop, stop_spacing
     Infos rows
+    vec entry_spacing  # what each patch adds to the mask's entries
 
 
 cdef inline vec cells_of_step(
@@ -61,74 +71,106 @@ cdef inline vec cells_of_step(
     return v_load(patch + cell * CELL_BYTES)
 
 
-cdef inline void pool_rows_as(
-    const Permuted* loop, const Job* job, const char* patch, const char* end, lane_t* states,
-    int64_t taps, int place, bint quick,
-) noexcept nogil:
-    """Pools each of a patch's rows along its length, into `states`."""
-    cdef reducer.Constants constants = loop.constants
-    cdef const Step* step = loop.steps
-    cdef const Step* stop = step + loop.step_count
-    cdef const vec* picks = loop.picks
-    cdef vec position, usable = loop.usable, tap_shift = i_all(entry_per_tap(job, 2) * MASKING)
-    cdef int64_t tap, pitch = loop.pitch
-    cdef int promise = QUICK if quick else ANYTHING
-    cdef State first, second, state, later
-    while step != stop:
-        cells = cells_of_step(patch, step.first, end, place)
-        first = reducer.load(&constants, cells, i_all(0), i_all(-1), promise)
-        cells = cells_of_step(patch, step.second, end, place)
-        second = reducer.load(&constants, cells, i_all(0), usable, promise)
-        state, position = permuted_state(first, second, picks[0]), i_all(0)
-        for tap in range(1, taps):
-            position = i_add(position, tap_shift)
-            later = reducer.shifted(permuted_state(first, second, picks[tap]), position)
-            state = combine_alike(state, later, quick)
-        put_lanes(states + step.target, pitch, state)
-        step, picks = step + 1, picks + taps
-
-
 cdef inline State permuted_state(State first, State second, vec picks) noexcept nogil:
     """Picks among two states of single cells. Only their first vectors differ from lane to lane."""
     (<vec*>&first)[0] = v_permute((<vec*>&first)[0], (<vec*>&second)[0], picks)
     return first
 
 
-cdef void pool_rows(
-    const Permuted* loop, const Job* job, const char* patch, const char* end, lane_t* states,
-    bint careful,
+cdef inline void pool_rows_as(
+    const Permuted* loop, Patches patches, int64_t taps, int place, bint quick
 ) noexcept nogil:
+    """Pools each row of the patches along its length, into their states."""
+    cdef reducer.Constants constants = loop.constants
+    cdef const Step* steps = loop.steps
+    cdef const Step* stop = steps + loop.step_count
+    cdef const Step* step
+    cdef const vec* all_picks = loop.picks
+    cdef const vec* picks
+    cdef vec position, usable = loop.usable, tap_shift = loop.tap_shift
+    cdef int64_t tap, pitch = loop.pitch, patch_lanes = loop.patch_lanes
+    cdef int promise = QUICK if quick else ANYTHING
+    cdef State first, second, state, later
+    while patches.count:
+        step, picks = steps, all_picks
+        while step != stop:
+            cells = cells_of_step(patches.cells, step.first, patches.end, place)
+            first = reducer.load(&constants, cells, i_all(0), i_all(-1), promise)
+            cells = cells_of_step(patches.cells, step.second, patches.end, place)
+            second = reducer.load(&constants, cells, i_all(0), usable, promise)
+            state, position = permuted_state(first, second, picks[0]), i_all(0)
+            for tap in range(1, taps):
+                position = i_add(position, tap_shift)
+                later = reducer.shifted(permuted_state(first, second, picks[tap]), position)
+                state = combine_alike(state, later, quick)
+            put_lanes(patches.states + step.target, pitch, state)
+            step, picks = step + 1, picks + taps
+        patches.cells += patches.spacing
+        patches.states += patch_lanes
+        patches.count -= 1
+
+
+cdef void pool_rows(const Permuted* loop, const Patches* patches, bint careful) noexcept nogil:
     """Calls pool_rows_as, with literals for the common windows."""
+    cdef const char* last = patches.cells + (patches.count - 1) * patches.spacing
     cdef int64_t taps = loop.wide.kernel
-    if careful or patch + loop.reach * CELL_BYTES > end:
-        pool_rows_as(loop, job, patch, end, states, taps, NEAR_END, False)
+    if careful or last + loop.reach * CELL_BYTES > patches.end:
+        pool_rows_as(loop, patches[0], taps, NEAR_END, False)
     elif taps == 2:
-        pool_rows_as(loop, job, patch, end, states, 2, IN_SOURCE, True)
+        pool_rows_as(loop, patches[0], 2, IN_SOURCE, True)
     elif taps == 3:
-        pool_rows_as(loop, job, patch, end, states, 3, IN_SOURCE, True)
+        pool_rows_as(loop, patches[0], 3, IN_SOURCE, True)
     elif taps == 5:
-        pool_rows_as(loop, job, patch, end, states, 5, IN_SOURCE, True)
+        pool_rows_as(loop, patches[0], 5, IN_SOURCE, True)
     else:
-        pool_rows_as(loop, job, patch, end, states, taps, IN_SOURCE, True)
+        pool_rows_as(loop, patches[0], taps, IN_SOURCE, True)
 
 
-cdef void pool_shares(
-    const Permuted* loop, const Job* job, const char* dy, const char* end, lane_t* states
-) noexcept nogil:
-    """Divides a plane of dy by its windows' divisors, and pools its rows into `states`."""
+cdef void pool_shares(const Permuted* loop, const Job* job, Patches patches) noexcept nogil:
+    """Divides planes of dy by their windows' divisors, and pools the rows of those shares."""
     cdef vec chosen = as_rows(job, no_infos()).divisor
     cdef const Infos* infos = loop.infos
+    cdef const char* dy
     cdef lane_t* shares = loop.shares
-    cdef int64_t vector, vectors = vectors_for(loop.tall.length * loop.wide.length)
-    for vector in range(vectors):
-        prefetch(dy + PREFETCH_BYTES)
-        share = v_divide(v_load_before(dy, end), v_multiply(infos[vector].divisor, chosen))
-        v_store_lanes(shares + vector * LANES, share)
-        dy += LANES * CELL_BYTES
+    cdef int64_t plane, vector, vectors = vectors_for(loop.tall.length * loop.wide.length)
+    for plane in range(patches.count):
+        dy = patches.cells + plane * patches.spacing
+        for vector in range(vectors):
+            prefetch(dy + PREFETCH_BYTES)
+            divisors = v_multiply(infos[vector].divisor, chosen)
+            v_store_lanes(shares, v_divide(v_load_before(dy, patches.end), divisors))
+            dy, shares = dy + LANES * CELL_BYTES, shares + LANES
+    patches.cells, patches.spacing = <const char*>loop.shares, vectors * VECTOR_BYTES
     if loop.wide.kernel == 3:
-        pool_rows_as(loop, job, <const char*>shares, NULL, states, 3, IN_SHARES, True)
+        pool_rows_as(loop, patches, 3, IN_SHARES, True)
     else:
-        pool_rows_as(loop, job, <const char*>shares, NULL, states, loop.wide.kernel, IN_SHARES, True)
+        pool_rows_as(loop, patches, loop.wide.kernel, IN_SHARES, True)
+
+
+cdef void pool_patches(
+    const Job* job, const Operands* operands, const Permuted* loop, const Tile* tile, bint careful
+) noexcept nogil:
+    """Pools the rows of all the tile's patches, into the loop's states."""
+    cdef int64_t left = max(tile.begin[WIDTH] * loop.wide.stride - loop.wide.before, 0)
+    cdef int64_t cell = row_start(job, tile.begin[PLANE], 0, tile.begin[HEIGHT] * loop.tall.stride)
+    cdef Patches patches = Patches(
+        operands.source + (cell + left) * CELL_BYTES, loop.end, patches_in(loop, tile),
+        loop.patch_spacing * CELL_BYTES, loop.states,
+    )
+    if has_gradient() and is_backward(job):
+        patches.cells = operands.source + tile.begin[PLANE] * patches.spacing
+        pool_shares(loop, job, patches)
+    else:
+        pool_rows(loop, &patches, careful)
+
+
+cdef inline bint has_gradient() noexcept nogil:
+    """Whether this unit's reducer is the average's, which is the one that needs no NaN check."""
+    return not reducer.quick_fears_nan()
+
+
+cdef inline int64_t patches_in(const Permuted* loop, const Tile* tile) noexcept nogil:
+    return size_along(tile, PLANE if loop.has_whole_planes else HEIGHT)
 
 
 cdef inline State from_first_real_cell(State state, vec skipped) noexcept nogil:
@@ -142,90 +184,55 @@ cdef inline State from_first_real_cell(State state, vec skipped) noexcept nogil:
     return state
 
 
-cdef inline void join_rows_as(
-    const Permuted* loop, const Job* job, const lane_t* states, PatchResults results, int64_t rows,
-    bint quick, bint backward,
-) noexcept nogil:
-    """Joins the pooled rows of each window of a patch, and emits the results."""
-    cdef reducer.Constants constants = loop.constants
-    cdef const int64_t* offsets = &loop.row_offsets[0]
-    cdef const Infos* infos = loop.infos
-    cdef const vec* skipped = loop.skipped
-    cdef vec position, row_shift = i_all(entry_per_tap(job, 1) * MASKING)
-    cdef int64_t row, at = results.first, pitch = loop.pitch
-    cdef int64_t last = at + loop.rows * loop.columns
-    cdef State state
-    cdef Result result
-    while at < last:
-        state, position = get_lanes(states, pitch), i_all(0)
-        for row in range(1, rows):
-            position = i_add(position, row_shift)
-            later = reducer.shifted(get_lanes(states + offsets[row], pitch), position)
-            state = combine_alike(state, later, quick)
-        if MASKING:
-            state = from_first_real_cell(state, skipped[0])
-        if backward:
-            result = Result((<vec*>&state)[0], i_all(0))
-        else:
-            result = reducer.finish(
-                &constants, state, infos_at(infos), results.rows, QUICK if quick else ANYTHING
-            )
-        if unlikely(at + LANES > results.stop):
-            emit_last(results.sink, at, result, last - at, &loop.spare)
-            return
-        prefetch(results.sink.values + at * CELL_BYTES + PREFETCH_BYTES)
-        emit(&results.sink, at, result)
-        at, states, infos, skipped = at + LANES, states + LANES, infos + 1, skipped + 1
-
-
 cdef void emit_last(
     Sink sink, int64_t at, Result result, int64_t count, const Sink* spare
 ) noexcept nogil:
+    """Does emit_first out of line."""
     emit_first(&sink, at, result, min(count, LANES), spare)
 
 
-cdef void join_patch(
-    const Permuted* loop, const Job* job, const lane_t* states, const PatchResults* results,
-    bint careful,
+cdef inline void join_rows_as(
+    const Permuted* loop, PatchResults results, int64_t rows, bint quick, bint backward
 ) noexcept nogil:
-    """Calls join_rows_as, with literals for the common windows."""
-    cdef int64_t rows = loop.tall.kernel
-    if not reducer.quick_fears_nan() and is_backward(job):
-        if rows == 3:
-            join_rows_as(loop, job, states, results[0], 3, True, True)
-        else:
-            join_rows_as(loop, job, states, results[0], rows, True, True)
-    elif reducer.quick_fears_nan() and careful:
-        join_rows_as(loop, job, states, results[0], rows, False, False)
-    elif rows == 2:
-        join_rows_as(loop, job, states, results[0], 2, True, False)
-    elif rows == 3:
-        join_rows_as(loop, job, states, results[0], 3, True, False)
-    elif rows == 5:
-        join_rows_as(loop, job, states, results[0], 5, True, False)
-    else:
-        join_rows_as(loop, job, states, results[0], rows, True, False)
-
-
-cdef void pool_patches(
-    const Job* job, const Operands* operands, const Permuted* loop, const Tile* tile, bint careful
-) noexcept nogil:
-    """Pools the rows of all the tile's patches, into the loop's states."""
-    cdef const char* end = source_end(job, operands)
-    cdef lane_t* states = loop.states
-    cdef int64_t plane, height, cell, top
-    cdef int64_t left = max(tile.begin[WIDTH] * loop.wide.stride - loop.wide.before, 0)
-    for plane in range(tile.begin[PLANE], tile.end[PLANE]):
-        height = tile.begin[HEIGHT]
-        while height < tile.end[HEIGHT]:
-            top = max(height * loop.tall.stride - loop.tall.before, 0)
-            if not reducer.quick_fears_nan() and is_backward(job):
-                cell = plane * loop.tall.length * loop.wide.length
-                pool_shares(loop, job, operands.source + cell * CELL_BYTES, end, states)
+    """Joins the pooled rows of each window of the patches, and emits the results."""
+    cdef reducer.Constants constants = loop.constants
+    cdef const lane_t* states = loop.states + loop.row_offsets[0]
+    cdef const Infos* infos = loop.infos
+    cdef const vec* skipped = loop.skipped
+    cdef vec position, row_shift = loop.row_shift
+    cdef int64_t row, first = 0, pitch = loop.pitch, patch_lanes = loop.patch_lanes
+    cdef int64_t at, count = loop.rows * loop.columns
+    cdef int64_t offsets[MOST_PERMUTED_ROWS]
+    cdef State state
+    cdef Result result
+    for row in range(rows):
+        offsets[row] = loop.row_offsets[row] - loop.row_offsets[0]
+    while results.count:
+        at = 0
+        while at < count:
+            state, position = get_lanes(states + at, pitch), i_all(0)
+            for row in range(1, rows):
+                position = i_add(position, row_shift)
+                later = reducer.shifted(get_lanes(states + at + offsets[row], pitch), position)
+                state = combine_alike(state, later, quick)
+            if MASKING:
+                state = from_first_real_cell(state, skipped[<uint64_t>at // LANES])
+            result = Result((<vec*>&state)[0], i_all(0))
+            if not backward:
+                result = reducer.finish(
+                    &constants, state, infos_at(infos + <uint64_t>at // LANES), results.rows,
+                    QUICK if quick else ANYTHING,
+                )
+            if unlikely(first + at + LANES > results.stop):
+                emit_last(results.sink, first + at, result, count - at, &loop.spare)
             else:
-                cell = row_start(job, plane, 0, top) + left
-                pool_rows(loop, job, operands.source + cell * CELL_BYTES, end, states, careful)
-            height, states = height + loop.rows, states + loop.patch_lanes
+                prefetch(results.sink.values + (first + at) * CELL_BYTES + PREFETCH_BYTES)
+                emit(&results.sink, first + at, result)
+            at += LANES
+        first, results.stop = first + results.spacing, results.stop + results.stop_spacing
+        results.rows.detail = i_add(results.rows.detail, results.entry_spacing)
+        states += patch_lanes
+        results.count -= 1
 
 
 cdef void join_patches(
@@ -234,27 +241,46 @@ cdef void join_patches(
 ) noexcept nogil:
     """Turns the loop's states into the tile's results, in the target or in the loop's buffer."""
     cdef const Tiling* tiling = &schedule.tiling
-    cdef bint buffered = converts_results(job, schedule)
-    cdef bint has_gaps = not buffered and tiling.parts[WIDTH] > 1  # between the patches' results
-    cdef int64_t count = loop.rows * loop.columns, _plane, height
-    cdef int64_t row_entries = 0 if job.compact_mask else entry_scale(job, 1) * loop.tall.stride
-    cdef const lane_t* states = loop.states
+    cdef int64_t rows = loop.tall.kernel, entries = 0
     cdef PatchResults results
-    results.sink, results.first, results.stop = loop.buffer, 0, cells_in(tile)
-    if not buffered:
+    results.sink, results.count = loop.buffer, patches_in(loop, tile)
+    results.spacing, results.stop, results.stop_spacing = loop.rows * loop.columns, cells_in(tile), 0
+    if not converts_results(job, schedule):
         results.sink = sink_at(job, schedule, operands, tile_offset(tiling, tile))
-    results.rows = as_rows(job, no_infos())
-    for _plane in range(size_along(tile, PLANE)):
-        height = tile.begin[HEIGHT]
-        while height < tile.end[HEIGHT]:
-            if MASKING and loop.rows < tiling.extent[HEIGHT]:
-                entry = (height - loop.listed.begin[HEIGHT]) * row_entries
-                results.rows = as_rows(job, infos_of(WindowInfo(1, 1, entry)))
-            if has_gaps:
-                results.stop = results.first + count
-            join_patch(loop, job, states, &results, careful)
-            results.first += row_offset(tiling, 0, 0, 1) if has_gaps else count
-            height, states = height + loop.rows, states + loop.patch_lanes
+        if tiling.parts[WIDTH] > 1:
+            results.stop = loop.columns
+            results.spacing = results.stop_spacing = tiling.extent[WIDTH]
+    if MASKING and not (loop.has_whole_planes or job.compact_mask):
+        entries = entry_scale(job, 1) * loop.tall.stride
+    results.entry_spacing = i_all(entries)
+    entries *= tile.begin[HEIGHT] - loop.listed.begin[HEIGHT]
+    results.rows = as_rows(job, infos_of(WindowInfo(1, 1, entries)))
+    if has_gradient() and is_backward(job):
+        if rows == 3:
+            join_rows_as(loop, results, 3, True, True)
+        else:
+            join_rows_as(loop, results, rows, True, True)
+    elif reducer.quick_fears_nan() and careful:
+        join_rows_as(loop, results, rows, False, False)
+    elif rows == 2:
+        join_rows_as(loop, results, 2, True, False)
+    elif rows == 3:
+        join_rows_as(loop, results, 3, True, False)
+    elif rows == 5:
+        join_rows_as(loop, results, 5, True, False)
+    else:
+        join_rows_as(loop, results, rows, True, False)
+
+
+cdef void start_permuted(const Job* job, const Operands* operands, Permuted* loop) noexcept nogil:
+    """Sets the loop's values that are the same for all tiles."""
+    loop.listed, loop.end = no_tile(), source_end(job, operands)
+    loop.tap_shift, loop.row_shift = i_all(entry_per_tap(job, 2)), i_all(entry_per_tap(job, 1))
+    loop.row_pitch, loop.patch_spacing = job.pitches[HEIGHT], job.pitches[PLANE]
+    if is_backward(job):
+        loop.row_pitch, loop.patch_spacing = loop.wide.length, loop.tall.length * loop.wide.length
+    elif not loop.has_whole_planes:
+        loop.patch_spacing = loop.tall.stride * loop.row_pitch
 
 
 cdef void run_permuted(
@@ -269,8 +295,7 @@ cdef void run_permuted(
     cdef NanCheck check = start_nan_check(job.is_overflow_pass)
     if not task.follows:
         allocate_permuted(job, schedule, loop, <uintptr_t>(task.scratch + permuted_bytes()))
-        loop.row_pitch = loop.wide.length if is_backward(job) else job.pitches[HEIGHT]
-        loop.listed = no_tile()
+        start_permuted(job, operands, loop)
     loop.constants = reducer.constants_for(job)
     while tile.left:
         if not same_range(&tile, &loop.listed, WIDTH):

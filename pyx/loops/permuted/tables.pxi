@@ -34,7 +34,10 @@ cdef struct Permuted:
     Tile listed  # whose patches the tables describe
     Sliding tall, wide
     int64_t rows, columns  # of results, in a patch
-    int64_t row_pitch  # of the cells
+    bint has_whole_planes
+    const char* end  # of the array
+    int64_t row_pitch, patch_spacing  # in cells
+    vec tap_shift, row_shift  # what the next tap, or the next row, adds to a position
     int64_t step_count, reach  # the second is how many cells the steps read, from the first on
     Step* steps
     vec* picks  # for each step and tap
@@ -44,7 +47,7 @@ cdef struct Permuted:
     lane_t* states  # for each patch of a tile
     Infos* infos  # for each vector of a patch's results; for a gradient, for each vector of dy
     vec* skipped  # minus the position of each window's first real cell
-    lane_t* shares  # for a gradient, one plane of dy over its divisors
+    lane_t* shares  # for a gradient, the tile's planes of dy over its divisors
     Sink buffer, spare
 
 
@@ -72,14 +75,15 @@ cdef uintptr_t allocate_permuted(
     """
     cdef const int64_t* chunk = &schedule.tiling.chunk[0]
     loop.tall, loop.wide = sliding_along(job, 1), sliding_along(job, 2)
-    loop.rows, loop.columns = chunk[HEIGHT] if permutes_whole_planes(job) else 1, chunk[WIDTH]
+    loop.has_whole_planes = permutes_whole_planes(job)
+    loop.rows, loop.columns = chunk[HEIGHT] if loop.has_whole_planes else 1, chunk[WIDTH]
     cdef int64_t patches = chunk[PLANE] * chunk[HEIGHT] // loop.rows
     cdef int64_t filled = min((2 * LANES - 1 - loop.wide.kernel) // loop.wide.stride + 1, LANES)
     cdef int64_t steps = phase_count(loop) * rows_in_phase(loop, 0) * ceil_div(loop.columns, filled)
     cdef int64_t results = loop.rows * loop.columns, described = results
     if is_backward(job):
         described = loop.tall.length * loop.wide.length
-    loop.phase_lanes = (vectors_for(rows_in_phase(loop, 0) * loop.columns) + 1) * LANES
+    loop.phase_lanes = (vectors_for(rows_in_phase(loop, 0) * loop.columns) + 2) * LANES
     loop.patch_lanes = phase_count(loop) * loop.phase_lanes
     loop.pitch = patches * loop.patch_lanes
     loop.steps = <Step*>allocate_from(&scratch, steps * sizeof(Step))
@@ -87,7 +91,7 @@ cdef uintptr_t allocate_permuted(
     loop.states = <lane_t*>allocate_from(&scratch, loop.pitch * state_vectors() * LANE_BYTES)
     loop.infos = <Infos*>allocate_from(&scratch, vectors_for(described) * sizeof(Infos))
     loop.skipped = <vec*>allocate_from(&scratch, vectors_for(described) * VECTOR_BYTES)
-    loop.shares = <lane_t*>allocate_from(&scratch, (described + LANES) * LANE_BYTES)
+    loop.shares = <lane_t*>allocate_from(&scratch, patches * vectors_for(described) * VECTOR_BYTES)
     loop.buffer = allocate_buffer(job, schedule, &scratch, patches * results)
     loop.spare = allocate_buffer(job, schedule, &scratch, LANES)
     return scratch
@@ -144,7 +148,7 @@ cdef void list_phase(
             start = left + column * loop.wide.stride
             begin = origin + min(max(start, 0), loop.wide.length)
             end = origin + min(start + loop.wide.kernel, loop.wide.length)
-            target = phase * loop.phase_lanes + row * loop.columns + column
+            target = loop.row_offsets[phase] + row * loop.columns + column
             if step == NULL or target == step.target + LANES or not takes_cells(step, begin, end, usable):
                 step = start_step(loop, begin, target)
                 takes_cells(step, begin, end, usable)
@@ -180,7 +184,7 @@ cdef void list_patch(const Job* job, Permuted* loop, const Tile* tile) noexcept 
     """Writes all the tables for the tile's first patch, and puts padding in all the states."""
     cdef Sliding tall = loop.tall, wide = loop.wide
     cdef Tile windows = tile[0]
-    cdef int64_t top = tile.begin[HEIGHT] * tall.stride - tall.before, at
+    cdef int64_t top = tile.begin[HEIGHT] * tall.stride - tall.before, at, padding
     cdef int64_t left = tile.begin[WIDTH] * wide.stride - wide.before
     loop.columns, loop.step_count, loop.reach = size_along(tile, WIDTH), 0, 0
     cdef bint pads = (
@@ -189,9 +193,12 @@ cdef void list_patch(const Job* job, Permuted* loop, const Tile* tile) noexcept 
     )
     loop.usable = i_leading(LANES - 1 if pads else LANES)
     for at in range(phase_count(loop)):
+        # A phase's first real row starts a vector, so that most stores are aligned.
+        padding = ceil_div(-top - at, tall.stride) * loop.columns
+        loop.row_offsets[at] = at * loop.phase_lanes + vectors_for(padding) * LANES - padding
         list_phase(loop, at, top, left, LANES - 1 if pads else LANES)
-    for at in range(tall.kernel):
-        loop.row_offsets[at] = at % tall.stride * loop.phase_lanes + at // tall.stride * loop.columns
+    for at in range(tall.stride, tall.kernel):
+        loop.row_offsets[at] = loop.row_offsets[at - tall.stride] + loop.columns
     for at in range(loop.pitch // LANES):
         put_lanes(loop.states + at * LANES, loop.pitch, padding_state(loop))
     windows.end[HEIGHT] = windows.begin[HEIGHT] + loop.rows

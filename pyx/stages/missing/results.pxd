@@ -52,7 +52,7 @@ cdef extern void divide_totals "pp_divide_totals"(
     const Job* job, Results* results, const double* counts, double scale
 ) noexcept nogil
 # Writes the means of a run of totals that have one divisor, for a job without gaps. The totals are
-# INT32, FLOAT64 or INT128, and stay as they are.
+# UINT16, INT32, FLOAT64 or INT128, and stay as they are.
 cdef extern void write_means "pp_write_means"(
     const Job* job, char* means, const char* totals, int total_type, int64_t count, double divisor
 ) noexcept nogil

@@ -13,12 +13,13 @@ A fault's position is the number of the level whose result was refused.
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ABSENT, INT128, INT32, size_of
+from core.cells cimport ABSENT, INT128, INT32, UINT16, UINT8, size_of
 from core.job cimport MOST_LEVELS, TARGET, Job, Pyramid, View, sum_fits
 from core.operands cimport NO_FAULT, NO_MEMORY, Operands, cause_of, refusal, report_fault
-from core.operations cimport EXTREMUM, OPERATIONS
+from core.operations cimport AVERAGE, EXTREMUM, OPERATIONS
 from core.schedule cimport Schedule, Task, describe_part, inner_task, more_scratch, prepare_part
 from core.tiles cimport Tile, allocate_from, cells_in, first_tile, next_tile
+from reducers.byte_sums cimport MOST_SUMMED_BYTES
 from stages.block cimport Block, block_under, cut_blocks, middle_block
 from stages.missing.results cimport (
     REAL_CELLS, Results, list_window_sizes, place_in_result, store_results,
@@ -64,6 +65,14 @@ cdef int type_of_all_totals(const Job* job) noexcept nogil:
     return type_of_totals(job, weight)
 
 
+cdef int type_of_first_totals(const Job* job) noexcept nogil:
+    """The first level has the most totals. For a mean of bytes, 16 bits mostly hold them."""
+    if job.operation == AVERAGE and job.cell_type == UINT8 and not job.pyramid.resumes:
+        if job.pyramid.levels[0].weight <= MOST_SUMMED_BYTES:
+            return UINT16
+    return type_of_all_totals(job)
+
+
 cdef uintptr_t allocate_buffers(Work* work, uintptr_t scratch) noexcept nogil:
     """Allocates the buffers for the first level's block from `scratch`, and gives their end."""
     cdef const Job* job = work.job
@@ -91,6 +100,7 @@ cdef void start_level(Work* work, int number, const Tile* below, States* states)
     work.parts.padded = work.steps[number]
     work.parts.block = block_over(&work.steps[number], below)
     states.box = work.parts.block.outputs
+    states.type = work.totals_type if number else type_of_first_totals(work.job)
     states.scale = scale_of_totals(work.job, work.job.pyramid.levels[number].weight)
 
 
@@ -103,12 +113,12 @@ cdef int64_t write_level(Work* work, int number, States* states) noexcept nogil:
     if pyramid.saves and number == pyramid.depth - 1:
         if not states.counted:
             list_window_sizes(states.counts, level, &states.box, REAL_CELLS)
-        save_states(level, states, work.totals_type, arrays.saved_states)
+        save_states(level, states, arrays.saved_states)
     arrays.target, arrays.gaps = arrays.levels[number].target, arrays.levels[number].gaps
     cdef char* place = place_in_result(level, &arrays, TARGET, &states.box)
     if place != NULL:
         results.finished = place
-    cdef int64_t fault = finish_level(level, states, work.totals_type, &results, work.spare)
+    cdef int64_t fault = finish_level(level, states, &results, work.spare)
     if fault != NO_FAULT:
         return refusal(cause_of(fault), number)
     store_results(level, &arrays, &states.box, &results)
@@ -130,14 +140,15 @@ cdef int64_t pool_levels(Work* work, const Tile* cells, const Task* task) noexce
     parts.fault = NO_FAULT
     if pyramid.resumes:
         other.box, other.scale = cells[0], scale_of_totals(work.job, pyramid.source_weight)
-        restore_states(work.job, other, work.totals_type, work.operands.states_below)
-        merge_states(parts, other, states, work.totals_type)
+        other.type = work.totals_type
+        restore_states(work.job, other, work.operands.states_below)
+        merge_states(parts, other, states)
     else:
-        pool_states(parts, states, work.totals_type)
+        pool_states(parts, states)
     for number in range(pyramid.depth):
         if number + 1 < pyramid.depth:  # before write_level overwrites the totals
             start_level(work, number + 1, &states.box, other)
-            merge_states(parts, states, other, work.totals_type)
+            merge_states(parts, states, other)
         if parts.fault == NO_FAULT:
             parts.fault = write_level(work, number, states)
         if parts.fault != NO_FAULT:
@@ -191,7 +202,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     schedule.more_bytes += (
         cells_in(&parts.block.outputs) * (2 * size_of(type_of_all_totals(job)) + 34)
     )
-    prefer_rows(start_totals(&parts, NULL, type_of_all_totals(job), 1))
+    prefer_rows(start_totals(&parts, NULL, type_of_first_totals(job), 1))
     if not prepare_part(&parts.part, schedule.allowed):
         return False
     describe_part(schedule, &parts.part.schedule)

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from core.cells cimport FLOAT64, INT32, size_of
+from core.cells cimport FLOAT64, INT32, UINT16, size_of
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, real_taps
 from core.missing cimport rounds_floats
 from core.operands cimport NO_FAULT
@@ -29,13 +29,12 @@ cdef inline bint has_short_window(const Axis* axis, int64_t outputs) noexcept no
     return outputs * axis.kernel > axis.length
 
 
-cdef void write_plain_means(
-    const Job* level, const States* states, int type, char* means
-) noexcept nogil:
+cdef void write_plain_means(const Job* level, const States* states, char* means) noexcept nogil:
     """A block at an edge goes row by row, and in each row only the last window can be short."""
     cdef const Tile* box = &states.box
     cdef const Axis* axes = &level.axes[0]
     cdef const char* totals = states.totals
+    cdef int type = states.type
     cdef int64_t channels = size_along(box, CHANNEL), count = size_along(box, WIDTH) * channels
     cdef int64_t last = span_of(&axes[2], box.end[WIDTH] - 1).count, _plane, depth, height
     cdef int64_t full = count if last == axes[2].kernel else count - channels
@@ -62,21 +61,21 @@ cdef void write_plain_means(
 
 
 cdef int64_t finish_level(
-    const Job* level, States* states, int type, Results* results, double* spare
+    const Job* level, States* states, Results* results, double* spare
 ) noexcept nogil:
     """Writes results.finished, and gives any fault. It may overwrite the totals."""
     results.count, results.has_gaps = cells_in(&states.box), False
-    results.values, results.value_type = states.totals, type
+    results.values, results.value_type = states.totals, states.type
     if has_plain_means(level, states):
-        write_plain_means(level, states, type, results.finished)
+        write_plain_means(level, states, results.finished)
         return NO_FAULT
     cdef bint may_have_gaps = states.counted or level.missing.min_count > 1
     if not states.counted and (may_have_gaps or level.operation == AVERAGE):
         list_window_sizes(states.counts, level, &states.box, REAL_CELLS)
     if may_have_gaps:
         flag_gaps(results, states.counts, level.missing.min_count)
-    if level.operation == AVERAGE and type == INT32:
-        convert(<char*>spare, FLOAT64, states.totals, INT32, results.count)
+    if level.operation == AVERAGE and states.type in (UINT16, INT32):
+        convert(<char*>spare, FLOAT64, states.totals, states.type, results.count)
         results.values, results.value_type = <char*>spare, FLOAT64
     if level.operation == AVERAGE or states.scale != 1:
         divide_totals(level, results, states.counts, states.scale)

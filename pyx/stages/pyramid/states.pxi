@@ -9,6 +9,7 @@ from core.job cimport CHANNEL, SOURCE, TARGET, WIDTH, Axis, Job, Units
 from core.operands cimport SavedState
 from core.operations cimport OPERATIONS
 from core.tiles cimport Tile, cells_in, size_along
+from reducers.byte_sums cimport has_sums_of_16_bits
 from stages.block cimport position_in
 from stages.boxes cimport Operand, operand_of
 from stages.missing.loading cimport PRESENCE
@@ -23,6 +24,7 @@ cdef enum:
 cdef struct States:
     Tile box  # among the outputs of the level
     char* totals
+    int type  # of the totals
     double scale  # by which the totals were divided
     double* counts
     bint counted  # otherwise no cell is missing, and the counts follow from the geometry
@@ -37,7 +39,7 @@ cdef void prefer_rows(Job* part) noexcept nogil:
     cdef int64_t additions = part.axes[0].kernel * part.axes[1].kernel + part.axes[2].kernel
     cdef Axis* axis
     cdef int number
-    if not OPERATIONS[part.operation].adds:
+    if not OPERATIONS[part.operation].adds or has_sums_of_16_bits(part):
         return
     if (
         part.source_type != INT128
@@ -59,10 +61,10 @@ cdef void read_from(Parts* parts, const void* source, int type) noexcept nogil:
     parts.arrays.source = <const char*>source
 
 
-cdef void pool_states(Parts* parts, States* states, int type) noexcept nogil:
+cdef void pool_states(Parts* parts, States* states) noexcept nogil:
     """Makes the first level's states from the cells of the parts' block."""
     parts.loader.found = 0
-    start_totals(parts, states.totals, type, states.scale)
+    start_totals(parts, states.totals, states.type, states.scale)
     load_terms(parts)
     run_step(parts)
     states.counted = found_missing(parts)
@@ -72,10 +74,10 @@ cdef void pool_states(Parts* parts, States* states, int type) noexcept nogil:
         run_step(parts)
 
 
-cdef void merge_states(Parts* parts, const States* below, States* states, int type) noexcept nogil:
+cdef void merge_states(Parts* parts, const States* below, States* states) noexcept nogil:
     """Makes a level's states from those of the level below, which are the parts' cells."""
-    start_totals(parts, states.totals, type, states.scale / below.scale)
-    read_from(parts, below.totals, type)
+    start_totals(parts, states.totals, states.type, states.scale / below.scale)
+    read_from(parts, below.totals, below.type)
     run_step(parts)
     states.counted = below.counted
     if states.counted:
@@ -94,10 +96,9 @@ cdef int saved_type(const Job* job) noexcept nogil:
     return type_of_totals(job, INFINITY)
 
 
-cdef void save_states(
-    const Job* level, const States* states, int type, SavedState* saved
-) noexcept nogil:
+cdef void save_states(const Job* level, const States* states, SavedState* saved) noexcept nogil:
     """Sums are saved in the widest type, since a later level may need that."""
+    cdef int type = states.type
     cdef Operand whole = operand_of(level, NULL, TARGET)
     cdef int64_t at, size = size_of(type), length = run_length(&whole, &states.box)
     cdef SavedState* state = NULL
@@ -115,11 +116,9 @@ cdef void save_states(
         state.count = states.counts[at]
 
 
-cdef void restore_states(
-    const Job* job, States* states, int type, const SavedState* saved
-) noexcept nogil:
+cdef void restore_states(const Job* job, States* states, const SavedState* saved) noexcept nogil:
     cdef Operand whole = operand_of(job, NULL, SOURCE)
-    cdef int64_t at, size = size_of(type), length = run_length(&whole, &states.box)
+    cdef int64_t at, size = size_of(states.type), length = run_length(&whole, &states.box)
     cdef const SavedState* state = NULL
     for at in range(cells_in(&states.box)):
         state = state + 1 if at % length else saved + position_in(&whole, &states.box, at)
