@@ -28,7 +28,9 @@ from .kernels import HostArrays
 COUNTS = np.dtype(object)
 
 _BLOCK_CELLS = 2**21
-_MOST_DIRECT_TAPS = 16  # counting is quicker than the ordinary kernels for larger windows
+# Counting is quicker than the ordinary kernels for windows of more taps than this. But it costs the
+# same from whichever level it starts, so it is better left out if no window has more bytes than this.
+_MOST_DIRECT_TAPS, _MOST_DIRECT_BYTES = 16, 256
 
 
 class Place(NamedTuple):
@@ -114,6 +116,8 @@ def _of_block(
     plans, options = plans_from_x(levels.plans), levels.options
     block, where = present(inputs.source), inputs.where
     direct = sum(plan.taps <= _MOST_DIRECT_TAPS for plan in plans)
+    if plans[-1].taps * block.itemsize <= _MOST_DIRECT_BYTES:
+        direct = len(plans)
     if saves:
         direct = min(direct, len(plans) - 1)
     results = ByRole(target=levels.dtype, gaps=BOOL if levels.gives_gaps else None)

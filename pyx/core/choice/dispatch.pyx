@@ -19,6 +19,7 @@ from core.job cimport (
 from core.missing cimport has_gaps_only_at_borders, needs_missing_stage
 from core.schedule cimport Allowed, Plan, Schedule
 from core.tiles cimport Tile, cells_in, whole_box
+from core.windows cimport overhang_of
 from stages.boxes cimport Operand, has_only_source_view, lies_in_rows, operand_of
 
 # setup.py writes this header from variants.h and simd/instruction_sets.h. Each array has an entry
@@ -175,6 +176,20 @@ cdef bint choose_stage(Plan* plan, Allowed allowed) noexcept nogil:
     return True
 
 
+cdef bint has_no_short_window(const Job* job) noexcept nogil:
+    """Whether every tap of every window is a real cell, or padding that an edge mode fills."""
+    cdef const Axis* axis
+    cdef int number
+    for number in range(3):
+        axis = &job.axes[number]
+        if axis.pad_mode:
+            if overhang_of(axis) > axis.after:
+                return False
+        elif axis.before or overhang_of(axis):
+            return False
+    return True
+
+
 cdef double bytes_of(const Job* job, int role) noexcept nogil:
     cdef Operand operand = operand_of(job, NULL, role)
     cdef Tile whole = whole_box(operand.extent)
@@ -194,6 +209,8 @@ cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
     job.cell_type = job.stored_type = job.source_type
     memset(job.pitches, 0, sizeof(job.pitches))
     pp_complete_axes(job, False)
+    if has_gaps_only_at_borders(job) and has_no_short_window(job):
+        job.missing.min_count = 1  # it can make no gap, so nothing needs to count the cells
     cdef double budget = min(bytes_of(job, SOURCE) + bytes_of(job, TARGET), 1e18)
     if not allowed.scratch_bytes:
         allowed.scratch_bytes = max(<int64_t>budget // LEAST_THREADS, <int64_t>FREE_SCRATCH)

@@ -6,13 +6,14 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport ABSENT, FLOAT16, size_of
 from core.choice.thresholds cimport (
-    FEW_OUTPUTS, FEW_SEPARABLE_FLOAT16_TAPS, FEW_SEPARABLE_TAPS, LEAST_VAN_HERK_OUTPUTS,
-    LEAST_VAN_HERK_OVERLAP, LEAST_VAN_HERK_STRIDES, MANY_CHANNEL_VECTORS, MOST_COUNTED_CHANNELS,
-    MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS, SHORTEST_BYTES_VAN_HERK,
-    SHORTEST_COSTLY_ROLLING, SHORTEST_EARLY_VAN_HERK, SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING,
-    SHORTEST_ROLLING, SHORTEST_UNTRANSPOSED_VAN_HERK, SHORTEST_VAN_HERK,
-    SMALLEST_LONG_WINDOW, SMALLEST_LONG_WINDOW_OF_CHANNELS,
-    SMALLEST_SPLIT_WINDOW, TALLEST_SEPARABLE, WIDEST_DILATED_VAN_HERK,
+    FEW_CHANNELS, FEW_OUTPUTS, FEW_SEPARABLE_FLOAT16_TAPS, FEW_SEPARABLE_TAPS,
+    LEAST_VAN_HERK_OUTPUTS, LEAST_VAN_HERK_OVERLAP, LEAST_VAN_HERK_STRIDES, MANY_CHANNEL_VECTORS,
+    MOST_COUNTED_CHANNELS, MOST_LONG_WINDOW_OVERLAP, MOST_SEPARABLE_CHANNELS,
+    SHORTEST_BYTES_VAN_HERK, SHORTEST_COSTLY_ROLLING, SHORTEST_EARLY_VAN_HERK,
+    SHORTEST_LONG_NARROW_ROW, SHORTEST_LONG_ROW, SHORTEST_OTHER_ROLLING, SHORTEST_ROLLING,
+    SHORTEST_UNTRANSPOSED_VAN_HERK, SHORTEST_VAN_HERK, SMALLEST_LONG_WINDOW,
+    SMALLEST_LONG_WINDOW_OF_CHANNELS, SMALLEST_SPLIT_WINDOW, TALLEST_SEPARABLE,
+    WIDEST_DILATED_VAN_HERK, WIDEST_ROW_KERNEL,
 )
 from core.geometry cimport passes_through
 from core.job cimport Axis, Job, is_backward, output_pixels, real_taps
@@ -74,7 +75,7 @@ cdef public bint pp_van_herk_pays(Choice* choice) noexcept nogil:
     cdef bint has_many_channels = job.inner >= MANY_CHANNEL_VECTORS * choice.unit.lanes
     if (has_many_channels and not is_backward(job)) or has_costly_steps(job):
         shortest = SHORTEST_EARLY_VAN_HERK
-    elif job.inner >= choice.unit.lanes and not is_backward(job):
+    elif job.inner > choice.unit.lanes and not is_backward(job):
         shortest = SHORTEST_UNTRANSPOSED_VAN_HERK
     elif job.operation == EXTREMUM and size_of(job.source_type) == 1 and job.mask_type == ABSENT:
         shortest = SHORTEST_BYTES_VAN_HERK
@@ -113,15 +114,18 @@ cdef public bint pp_split_window_pays(Choice* choice) noexcept nogil:
 cdef public bint pp_long_window_pays(Choice* choice) noexcept nogil:
     cdef const Job* job = choice.job
     cdef const Axis* axis = &job.axes[2]
-    cdef int64_t taps = real_taps(job)
+    cdef int64_t shortest, taps = real_taps(job)
     if has_adjacent_taps(job) and axis.adaptive:
         return True  # `direct` would fill only one lane
     if axis.reach < SHORTEST_LONG_ROW:
         return False
     if has_adjacent_taps(job):
+        shortest = SHORTEST_LONG_NARROW_ROW if size_of(job.source_type) <= 2 else SHORTEST_LONG_ROW
         return taps >= SMALLEST_LONG_WINDOW and (
-            axis.stride >= SHORTEST_LONG_ROW or axis.outputs < FEW_OUTPUTS
+            axis.stride >= shortest or axis.outputs < FEW_OUTPUTS
         )
+    if job.inner <= FEW_CHANNELS and axis.outputs >= FEW_OUTPUTS and axis.reach <= WIDEST_ROW_KERNEL:
+        return False  # most lanes would be empty
     return (
         SMALLEST_LONG_WINDOW_OF_CHANNELS <= taps <= MOST_LONG_WINDOW_OVERLAP * window_spacing(job)
     )
@@ -154,4 +158,4 @@ cdef public bint pp_separable_pays(Choice* choice) noexcept nogil:
         few_taps = FEW_SEPARABLE_FLOAT16_TAPS
     if rows.kernel * job.axes[2].reach > few_taps * rows.stride:
         return True
-    return form_of_direct(choice) != CHANNELS
+    return form_of_direct(choice) != CHANNELS or job.inner <= choice.unit.lanes

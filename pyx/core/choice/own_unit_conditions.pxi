@@ -4,11 +4,12 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport BOOL, FLOAT64, INT128, INT16, UINT16, UINT8, is_floating, size_of
 from core.choice.thresholds cimport (
-    LARGEST_ACROSS_PLANE, LEAST_PERMUTED_OUTPUTS, LEAST_PERMUTED_PATCHES,
-    LEAST_RUNNING_OVERLAP, LEAST_RUNNING_STRIDES, LEAST_WIDENED_RUNNING_OVERLAP, LONGEST_ACROSS_ROW,
-    LONGEST_PERMUTED_ROW, MOST_ACROSS_TAPS, MOST_LANES, NARROWEST_ACROSS_GRADIENT_KERNEL,
-    NARROWEST_ACROSS_KERNEL, NARROWEST_RUNNING_KERNEL, NARROW_ROW, SHORTEST_DISJOINT_ROW,
-    SHORTEST_PERMUTED_GRADIENT_ROW, SHORTEST_RUNNING_ROW, WIDEST_SUMMED_BYTES,
+    FEWEST_RUNNING_BYTE_ROWS, FEWEST_RUNNING_ROWS, FEWEST_RUNNING_VARIANCE_ROWS, FEW_OUTPUTS,
+    LARGEST_ACROSS_PLANE, LEAST_PERMUTED_OUTPUTS, LEAST_PERMUTED_PATCHES, LEAST_RUNNING_OVERLAP,
+    LEAST_RUNNING_STRIDES, LEAST_WIDENED_RUNNING_OVERLAP, LONGEST_ACROSS_ROW, LONGEST_PERMUTED_ROW,
+    MOST_ACROSS_TAPS, MOST_LANES, NARROWEST_ACROSS_GRADIENT_KERNEL, NARROWEST_ACROSS_KERNEL,
+    NARROWEST_RUNNING_KERNEL, NARROW_ROW, SHORTEST_DISJOINT_ROW, SHORTEST_PERMUTED_GRADIENT_ROW,
+    SHORTEST_RUNNING_ROW, SHORTEST_VAN_HERK, SHORTEST_WIDE_RUNNING_ROW, WIDEST_SUMMED_BYTES,
 )
 from core.job cimport (
     PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps, sums_fit,
@@ -49,15 +50,28 @@ cdef public bint pp_can_keep_running_sums(Choice* choice) noexcept nogil:
     return sums_fit(job, 52 - bits)
 
 
+cdef inline bint blocks_suit_running_sums(const Job* job) noexcept nogil:
+    """Whether windows that hardly overlap add so many rows that finishing them costs little."""
+    cdef int64_t rows = job.axes[0].reach * job.axes[1].reach
+    if job.operation == VARIANCE:
+        return rows >= FEWEST_RUNNING_VARIANCE_ROWS
+    return rows >= (FEWEST_RUNNING_BYTE_ROWS if has_sums_of_16_bits(job) else FEWEST_RUNNING_ROWS)
+
+
 cdef public bint pp_running_sums_pays(Choice* choice) noexcept nogil:
-    """It finishes a sum at every place along a row, so the windows must lie close together."""
+    """It finishes a sum at every place along a row, so windows must overlap, or else be tall."""
     cdef const Job* job = choice.job
     cdef const Axis* columns = &job.axes[2]
+    cdef int64_t shortest = SHORTEST_RUNNING_ROW
     cdef double overlap = real_taps(job) / window_spacing(job)
-    if columns.outputs * job.inner < SHORTEST_RUNNING_ROW:
+    if columns.reach >= SHORTEST_VAN_HERK:
+        shortest = SHORTEST_WIDE_RUNNING_ROW
+    if columns.length * job.inner < shortest or columns.outputs < FEW_OUTPUTS:
         return False
+    if job.inner > choice.unit.lanes and real_taps(job) == columns.reach:
+        return False  # with no rows to add, it would only copy the cells
     if columns.stride > 1 and columns.reach < LEAST_RUNNING_STRIDES * columns.stride:
-        return False
+        return blocks_suit_running_sums(job)
     if job.operation == VARIANCE or job.source_type not in (UINT8, UINT16, INT16):
         return overlap >= LEAST_WIDENED_RUNNING_OVERLAP  # the other loops would convert the cells
     if has_sums_of_16_bits(job) and columns.reach <= WIDEST_SUMMED_BYTES:

@@ -13,7 +13,12 @@ from libc.stdint cimport int64_t
 
 # running_sums (Ice Lake). It takes about as long as `separable` does for a window of 5x5.
 cdef enum:
-    SHORTEST_RUNNING_ROW = 16  # results
+    SHORTEST_RUNNING_ROW = 80  # cells, with their channels; each row has a fixed cost
+    SHORTEST_WIDE_RUNNING_ROW = 28  # the same, where van_herk would take the job otherwise
+    # The rows in a window that hardly overlaps its neighbours.
+    FEWEST_RUNNING_ROWS = 5
+    FEWEST_RUNNING_VARIANCE_ROWS = 3
+    FEWEST_RUNNING_BYTE_ROWS = 8  # where the other loops have lanes of 16 bits
     LEAST_RUNNING_STRIDES = 3  # in a window's row, if the stride is above 1
     LEAST_RUNNING_OVERLAP = 12  # windows over each cell
     LEAST_WIDENED_RUNNING_OVERLAP = 4  # the same, where the other loops would convert the cells
@@ -53,10 +58,13 @@ cdef enum:
     # It takes more steps than van_herk does, which counts where each step divides.
     SHORTEST_COSTLY_ROLLING = 2048
 
-# long_window and split_window (EPYC). They read one window at a time, so they gain nothing from
-# overlap, and with one channel they must combine the lanes at the end of each window.
+# long_window and split_window (EPYC; the second and third, Ice Lake).
+# They read one window at a time, so they gain nothing from overlap, and with one channel they must
+# combine the lanes at the end of each window.
 cdef enum:
     SHORTEST_LONG_ROW = 8  # cells in a window's row, and in the stride between windows
+    SHORTEST_LONG_NARROW_ROW = 14  # that stride, for cells of one or two bytes
+    FEW_CHANNELS = 4  # with so few, `direct` is quicker on any window that it has a form for
     FEW_OUTPUTS = 4  # fewer than this would leave most lanes of `direct` empty
     SMALLEST_LONG_WINDOW = 16  # cells, where the taps are adjacent in memory
     SMALLEST_LONG_WINDOW_OF_CHANNELS = 33  # cells, where they are not

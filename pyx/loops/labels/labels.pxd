@@ -4,18 +4,20 @@ The source may have any rank and any strides. Windows tile it, and are read row 
 last axis. Equal neighbours are counted together, so a uniform window is looked up only once.
 """
 
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
-from libc.string cimport memset
+from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from core.bits cimport bits_at
-from core.cells cimport INT16, INT32, INT64, INT8, UINT64, is_floating, read_integer
+from core.cells cimport ABSENT, INT16, INT32, INT64, INT8, UINT64, is_floating, read_integer, size_of
 from core.job cimport MOST_AXES
 from loops.labels.tally cimport LabelCount, Tally, add_count
+from platform.compiler cimport prefetch
 from platform.interrupt cimport Poll
 from stages.missing.marking cimport CellTest
 
 cdef enum:
     STEPS_BETWEEN_POLLS = 1 << 21
+    BYTES_AHEAD = 256
 
 # What is kept of a window. Its labels are the entries from `begin` to `end` in its level's counts.
 cdef struct WindowCounts:
@@ -120,22 +122,42 @@ cdef inline void add_windows_below(Labels* labels, Offsets row, int64_t count) n
                 return
 
 
-cdef inline void add_row(Labels* labels, Offsets row, int64_t count) noexcept nogil:
+cdef inline bint extends_run(Labels* labels, Offsets row, int64_t count, int raw) noexcept nogil:
+    """Adds a row to the run if all its cells have the run's label, and gives whether it did.
+
+    Most rows of a segmentation are like that, and this test has no branch that depends on a cell.
+    """
+    cdef const Offsets* step = &labels.axes[labels.rank - 1].step
+    cdef const char* cells = labels.source + row.source
+    cdef int64_t at, word, differences = 0, label = labels.run.label, stride = step.source
+    cdef uint64_t ones = UINT64_MAX >> (64 - 8 * size_of(raw))
+    prefetch(cells + BYTES_AHEAD)  # for the later windows, since the rows are too many to foresee
+    if stride == size_of(raw) and count * stride % 8 == 0:  # then it compares 8 bytes at a time
+        label = (label & ones) * (UINT64_MAX // ones)
+        for at in range(count * stride // 8):
+            memcpy(&word, cells + 8 * at, 8)
+            differences |= word ^ label
+    else:
+        for at in range(count):
+            differences |= read_integer(cells + at * stride, raw, 0) ^ label
+    if differences:
+        return False
+    labels.run_cell = cells
+    labels.run.count += count
+    labels.run.last = max(labels.run.last, row.position + (count - 1) * step.position)
+    return True
+
+
+cdef inline void add_row(Labels* labels, Offsets row, int64_t count, int raw) noexcept nogil:
     """Adds `count` cells, or windows of the level below, along the last axis."""
     cdef int64_t part
-    if labels.below != NULL:
+    if raw == ABSENT:
         add_windows_below(labels, row, count)
         return
     while count > 0 and not has_stopped(labels):
         part = min(count, <int64_t>STEPS_BETWEEN_POLLS)
-        if labels.test.size == 1:
-            add_cells(labels, row, part, INT8)
-        elif labels.test.size == 2:
-            add_cells(labels, row, part, INT16)
-        elif labels.test.size == 4:
-            add_cells(labels, row, part, INT32)
-        else:
-            add_cells(labels, row, part, INT64)
+        if labels.where != NULL or not extends_run(labels, row, part, raw):
+            add_cells(labels, row, part, raw)
         count_steps(labels, part)
         advance(&row, &labels.axes[labels.rank - 1].step, part)
         count -= part
@@ -172,8 +194,8 @@ cdef inline WindowCounts end_window(Labels* labels) noexcept nogil:
     return window
 
 
-cdef inline void add_window(Labels* labels, const int64_t* corner) noexcept nogil:
-    """Adds the window that starts at the index `corner`."""
+cdef inline void add_window(Labels* labels, const int64_t* corner, int raw) noexcept nogil:
+    """Adds the window that starts at the index `corner`. `raw` is ABSENT for a level of counts."""
     cdef int64_t extent[MOST_AXES]
     cdef int64_t index[MOST_AXES]
     cdef Offsets row = Offsets(0, 0, labels.first_position)
@@ -183,7 +205,7 @@ cdef inline void add_window(Labels* labels, const int64_t* corner) noexcept nogi
         extent[axis] = min(labels.axes[axis].kernel, labels.axes[axis].length - corner[axis])
         index[axis] = 0
     while not has_stopped(labels):
-        add_row(labels, row, extent[last])
+        add_row(labels, row, extent[last], raw)
         axis = last - 1
         while axis >= 0 and index[axis] == extent[axis] - 1:
             advance(&row, &labels.axes[axis].step, -index[axis])
@@ -201,7 +223,16 @@ cdef inline void count_windows(Labels* labels, WindowCounts* windows) noexcept n
     cdef int axis = 0
     memset(corner, 0, labels.rank * sizeof(int64_t))
     while axis >= 0 and not has_stopped(labels):
-        add_window(labels, corner)
+        if labels.below != NULL:
+            add_window(labels, corner, ABSENT)
+        elif labels.test.size == 1:
+            add_window(labels, corner, INT8)
+        elif labels.test.size == 2:
+            add_window(labels, corner, INT16)
+        elif labels.test.size == 4:
+            add_window(labels, corner, INT32)
+        else:
+            add_window(labels, corner, INT64)
         windows[0] = end_window(labels)
         windows += 1
         axis = labels.rank - 1
