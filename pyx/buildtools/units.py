@@ -19,7 +19,7 @@ SHARED_UNITS = (
 )
 # Units that learn their types at run time, and so are built once for each instruction set.
 STAGES = (
-    *("core/masks", "stages/blocks", "stages/missing/forward", "stages/missing/backward"),
+    *("stages/masks", "stages/blocks", "stages/missing/forward", "stages/missing/backward"),
     *("stages/pyramid/pyramid", "loops/area/area"),
 )
 STAGE_HELPERS = (

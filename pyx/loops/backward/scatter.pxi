@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from core.cells cimport INT32, UINT16, UINT8, read_cell, size_of
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, input_pixels, output_pixels
-from core.masks cimport mask_entry
+from stages.masks cimport mask_entry
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, allocate_from, cells_in, first_tile, most_rows, next_tile, tile_offset

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, WIDTH, Axis, Job, ViewDim
-from core.masks cimport mask_entry
+from stages.masks cimport mask_entry
 from core.operations cimport UNPOOL
 from core.windows cimport start_of
 from platform.compiler cimport unlikely
