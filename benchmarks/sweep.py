@@ -176,7 +176,8 @@ def _through_c(job: Job, x: Array) -> Contenders:
         *(job.missing == kind for kind in ("nan", "nodata", "where")),
         arguments.get("min_count", 1),
     ]
-    plan, y = ctypes.c_void_p(), np.empty_like(expected)
+    plan = ctypes.c_void_p()
+    y: Array = np.empty_like(expected)
     if caller.plan_job(ctypes.byref(plan), (ctypes.c_int64 * len(fields))(*fields)):
         raise RuntimeError(caller.pypool_last_error().decode())
     arrays = [x, arguments["where"], y] if "where" in arguments else [x, y]

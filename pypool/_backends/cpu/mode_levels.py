@@ -28,8 +28,9 @@ from .kernels import HostArrays
 COUNTS = np.dtype(object)
 
 _BLOCK_CELLS = 2**21
-# Counting is quicker than the ordinary kernels for windows of more taps than this. But it costs the
-# same from whichever level it starts, so it is better left out if no window has more bytes than this.
+# Counting is quicker than the ordinary kernels for windows of more taps than the first number. But
+# it costs the same from whichever level it starts, so it is left out if no window has more bytes
+# than the second.
 _MOST_DIRECT_TAPS, _MOST_DIRECT_BYTES = 16, 256
 
 

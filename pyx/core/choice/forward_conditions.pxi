@@ -124,8 +124,9 @@ cdef public bint pp_long_window_pays(Choice* choice) noexcept nogil:
         return taps >= SMALLEST_LONG_WINDOW and (
             axis.stride >= shortest or axis.outputs < FEW_OUTPUTS
         )
-    if job.inner <= FEW_CHANNELS and axis.outputs >= FEW_OUTPUTS and axis.reach <= WIDEST_ROW_KERNEL:
-        return False  # most lanes would be empty
+    if job.inner <= FEW_CHANNELS and axis.outputs >= FEW_OUTPUTS:
+        if axis.reach <= WIDEST_ROW_KERNEL:
+            return False  # most lanes would be empty
     return (
         SMALLEST_LONG_WINDOW_OF_CHANNELS <= taps <= MOST_LONG_WINDOW_OVERLAP * window_spacing(job)
     )

@@ -20,7 +20,8 @@ from core.operations cimport MODE, QUANTILE
 from core.windows cimport extent_of
 from loops.order.limits cimport (
     LARGEST_HISTOGRAM, LARGEST_NETWORK, LONGEST_COLUMN, MOST_CLASSES, MOST_COLUMNS,
-    MOST_COUNTED_TAPS, MOST_HALO_VECTORS, MOST_PAIRED_TAPS, moved_share, shares_columns, sliding_axis,
+    MOST_COUNTED_TAPS, MOST_HALO_VECTORS, MOST_PAIRED_TAPS, moved_share, shares_columns,
+    sliding_axis,
 )
 
 # From core/choice/selection.pyx: NO_LOOP, Choice, is_available

@@ -112,7 +112,7 @@ cdef public bint pp_permuted_pays(Choice* choice) noexcept nogil:
     cdef const Job* job = choice.job
     cdef const Axis* rows = &job.axes[1]
     cdef const Axis* columns = &job.axes[2]
-    cdef bint is_narrow, whole = permutes_whole_planes(job)
+    cdef bint whole = permutes_whole_planes(job)
     if job.outer * (1 if whole else rows.outputs) < LEAST_PERMUTED_PATCHES:
         return False
     if columns.kernel > choice.unit.lanes or output_pixels(job) < LEAST_PERMUTED_OUTPUTS:
@@ -120,8 +120,9 @@ cdef public bint pp_permuted_pays(Choice* choice) noexcept nogil:
     if is_backward(job):
         return columns.length >= SHORTEST_PERMUTED_GRADIENT_ROW
     if columns.stride not in (1, 2, 4):  # for which `direct` has forms of its own
-        is_narrow = columns.length <= NARROW_ROW and columns.kernel > columns.stride
-        return not (is_narrow or columns.length < MOST_LANES) and (whole or rows.kernel <= rows.stride)
+        if columns.length <= NARROW_ROW and columns.kernel > columns.stride:
+            return False  # `across_planes` is quicker
+        return columns.length >= MOST_LANES and (whole or rows.kernel <= rows.stride)
     if columns.stride == 1 and rows.kernel == columns.kernel == 3:  # `separable` has a body for it
         return whole and columns.length <= MOST_LANES
     return whole and columns.stride < 4 and columns.length <= LONGEST_PERMUTED_ROW

@@ -96,7 +96,7 @@ cdef public int pp_choose_loop(const Job* job, Unit unit, uint32_t disabled) noe
 cdef public int pp_loop_ahead(
     int kind, int64_t lanes, const Job* job, uint32_t disabled
 ) noexcept nogil:
-    """Gives the loop of this kind of unit that takes the job ahead of the ordinary units, or NO_LOOP.
+    """Gives the loop of such a unit that takes the job ahead of the ordinary units, or NO_LOOP.
 
     Such loops are at the top of the table, so unless loops are disabled their own rows decide.
     """

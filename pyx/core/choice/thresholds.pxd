@@ -4,8 +4,8 @@ They affect only speed and the last bits of floating sums. The limits of what a 
 sizes of its tiles, are with that loop.
 
 Each was set by timing jobs on both sides of it, on a virtual machine with two cores, and each group
-names its processor. `python benchmarks/loops.py thresholds` times both sides again. "EPYC" is an AMD
-EPYC whose generation was not recorded. No threshold was measured on ARM.
+names its processor. "EPYC" is an AMD EPYC whose generation was not recorded. No threshold was
+measured on ARM. docs/loops.md says how to time both sides again.
 """
 
 from libc.math cimport log2
@@ -32,8 +32,8 @@ cdef enum:
     LONGEST_PERMUTED_ROW = 26  # cells, at a stride of 1 or 2
     SHORTEST_PERMUTED_GRADIENT_ROW = 8  # cells; on shorter rows, across_planes is quicker
 
-# van_herk (Ice Lake). It takes about three steps for each cell and axis, however long the window is,
-# but it must transpose rows that have few channels.
+# van_herk (Ice Lake). It takes about three steps for each cell and axis, however long the window
+# is, but it must transpose rows that have few channels.
 cdef enum:
     SHORTEST_VAN_HERK = 13  # cells along an axis
     SHORTEST_BYTES_VAN_HERK = 23  # for an extremum of bytes, whose vectors are slow to transpose

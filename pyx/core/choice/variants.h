@@ -17,7 +17,7 @@
  * each optional variant gains.
  */
 
-/*      unit                     cell      lane     masking omitting compensated unrolled optional wide */
+/*      unit                     cell      lane     and the six flags, in the order above */
 VARIANT(integer_average_running, ANY,      INT32,   0, 0, 0, 1, 1, 1)
 VARIANT(integer_average_running, ANY,      INT32,   0, 1, 0, 1, 1, 1)
 VARIANT(average_running,         ANY,      FLOAT64, 0, 0, 0, 1, 1, 1)

@@ -287,7 +287,7 @@ cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
 
 
 cdef bint repeat_row(const Work* work, const Tile* row) noexcept nogil:
-    """Copies the row of results above, if both lie within one row of cells. Gives whether it did."""
+    """Copies the row of results above if both lie within one row of cells, and says if it did."""
     cdef int64_t height = row.begin[HEIGHT]
     if not work.target.are_dense:
         return False

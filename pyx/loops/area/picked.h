@@ -32,7 +32,7 @@ PP_INLINE int64_t pp_windows_per_step(int64_t window, int64_t cell, int64_t chan
 #endif
 }
 
-/* Writes the picks and weights of one window, which starts at `start` units from the step's cells. */
+/* Writes the picks and weights of one window, which starts `start` units into the step. */
 static void list_window(pp_step_table *table, vec *entries, int64_t lane, int64_t start, int type) {
     pp_row_windows row = table->row;
     int64_t pixel = start / row.cell_units, stop = start + row.window_units;

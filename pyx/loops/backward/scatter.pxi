@@ -7,7 +7,6 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from core.cells cimport INT32, UINT16, UINT8, read_cell, size_of
 from core.job cimport CHANNEL, DEPTH, PLANE, WIDTH, Axis, Job, input_pixels, output_pixels
-from stages.masks cimport mask_entry
 from core.operands cimport Operands
 from core.schedule cimport Schedule, Task, Tiling
 from core.tiles cimport Tile, allocate_from, cells_in, first_tile, most_rows, next_tile, tile_offset
@@ -16,6 +15,7 @@ from loops.backward.bands cimport store_band
 from platform.compiler cimport prefetch, unlikely
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport CELL_BYTES, CELL_TYPE, LANE_BYTES, LANE_TYPE, lane_t
+from stages.masks cimport mask_entry
 from stages.sink cimport converts_values
 
 cdef enum:

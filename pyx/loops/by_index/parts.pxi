@@ -4,12 +4,12 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from core.job cimport CHANNEL, DEPTH, HEIGHT, WIDTH, Axis, Job, ViewDim
-from stages.masks cimport mask_entry
 from core.operations cimport UNPOOL
 from core.windows cimport start_of
 from platform.compiler cimport unlikely
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint
 from stages.boxes cimport Operand, offset_along
+from stages.masks cimport mask_entry
 
 # Some outputs of one plane, in order. Their mask entries and values are dense.
 cdef struct Part:

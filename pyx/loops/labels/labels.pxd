@@ -8,7 +8,9 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from core.bits cimport bits_at
-from core.cells cimport ABSENT, INT16, INT32, INT64, INT8, UINT64, is_floating, read_integer, size_of
+from core.cells cimport (
+    ABSENT, INT16, INT32, INT64, INT8, UINT64, is_floating, read_integer, size_of,
+)
 from core.job cimport MOST_AXES
 from loops.labels.tally cimport LabelCount, Tally, add_count
 from platform.compiler cimport prefetch

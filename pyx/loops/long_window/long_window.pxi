@@ -103,7 +103,8 @@ cdef inline void reduce_neighbours(
             stop = min(height + turn, windows.height)
             for number in range(count):
                 state = get_state(loop.partial_states, number)
-                state = reduce_rows(loop, source, windows + number, depth, height, stop, state, work)
+                window = windows + number
+                state = reduce_rows(loop, source, window, depth, height, stop, state, work)
                 put_state(loop.partial_states, number, state)
             height = stop
 

@@ -115,7 +115,7 @@ cdef inline State reduce_rows(
     const LongWindow* loop, const char* source, const Window* window, int64_t depth, int64_t begin,
     int64_t end, State state, int64_t* work,
 ) noexcept nogil:
-    """Adds the rows from `begin` to `end` of one of the window's slices to `state`, lane by lane."""
+    """Adds the rows from `begin` to `end` of a slice of the window to `state`, lane by lane."""
     cdef const char* cells
     cdef int64_t height, entry, left, run
     for height in range(begin, end):

@@ -33,7 +33,9 @@ cdef inline bint is_median_of_nine(const Job* job) noexcept nogil:
 
 cdef inline vec keyed(Keying keying, vec bits, bint floating) noexcept nogil:
     """Does keys_of, in one step if the cells are known to be integers."""
-    return keys_of(Keying(0, keying.magnitude), bits) if floating else i_xor(bits, i_all(keying.flip))
+    if floating:
+        return keys_of(Keying(0, keying.magnitude), bits)
+    return i_xor(bits, i_all(keying.flip))
 
 
 cdef inline vec middle_of(vec first, vec second, vec third) noexcept nogil:
@@ -89,7 +91,8 @@ cdef void pool_medians_of_nine(const Job* job, const Operands* operands) noexcep
             height = 0
             while height < job.axes[1].outputs:
                 rows = min(job.axes[1].outputs - height, <int64_t>BAND_ROWS)
-                cells = <const integer_t*>operands.source + cell_offset(job, plane, depth, height, 0)
+                cells = <const integer_t*>operands.source
+                cells += cell_offset(job, plane, depth, height, 0)
                 if keying_for(job).magnitude:
                     pool_band_of_nine(job, cells, results, rows, True)
                 else:

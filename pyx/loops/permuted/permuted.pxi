@@ -244,7 +244,8 @@ cdef void join_patches(
     cdef int64_t rows = loop.tall.kernel, entries = 0
     cdef PatchResults results
     results.sink, results.count = loop.buffer, patches_in(loop, tile)
-    results.spacing, results.stop, results.stop_spacing = loop.rows * loop.columns, cells_in(tile), 0
+    results.spacing = loop.rows * loop.columns
+    results.stop, results.stop_spacing = cells_in(tile), 0
     if not converts_results(job, schedule):
         results.sink = sink_at(job, schedule, operands, tile_offset(tiling, tile))
         if tiling.parts[WIDTH] > 1:

@@ -138,6 +138,7 @@ cdef void list_phase(
     """
     cdef Step* step = NULL
     cdef vec* picks
+    cdef bint is_full
     cdef int64_t row, column, height, start, begin, end, cell, target, origin
     for row in range(rows_in_phase(loop, phase)):
         height = top + row * loop.tall.stride + phase
@@ -149,13 +150,14 @@ cdef void list_phase(
             begin = origin + min(max(start, 0), loop.wide.length)
             end = origin + min(start + loop.wide.kernel, loop.wide.length)
             target = loop.row_offsets[phase] + row * loop.columns + column
-            if step == NULL or target == step.target + LANES or not takes_cells(step, begin, end, usable):
+            is_full = step == NULL or target == step.target + LANES
+            if is_full or not takes_cells(step, begin, end, usable):
                 step = start_step(loop, begin, target)
                 takes_cells(step, begin, end, usable)
-            picks = loop.picks + (loop.step_count - 1) * loop.wide.kernel - (origin + start)
+            picks = loop.picks + (loop.step_count - 1) * loop.wide.kernel
             for cell in range(begin, end):
                 set_pick(
-                    picks + cell, target - step.target,
+                    picks + (cell - origin - start), target - step.target,
                     cell - step.first if cell < step.first + LANES else cell - step.second + LANES,
                     LANE_BYTES,
                 )
@@ -172,10 +174,10 @@ cdef void list_windows(const Job* job, Permuted* loop, const Tile* outputs) noex
     loop.infos[vectors_for(count) - 1], loop.skipped[vectors_for(count) - 1] = no_infos(), i_all(0)
     for width in range(outputs.begin[WIDTH], outputs.end[WIDTH]):
         columns, lane = span_of(&job.axes[2], width), width - outputs.begin[WIDTH]
-        info = info_along(job, 2, columns)
         for height in range(outputs.begin[HEIGHT], outputs.end[HEIGHT]):
             rows = span_of(&job.axes[1], height)
-            set_info(&loop.infos[lane // LANES], lane % LANES, joined(info, info_along(job, 1, rows)))
+            info = joined(info_along(job, 1, rows), info_along(job, 2, columns))
+            set_info(&loop.infos[lane // LANES], lane % LANES, info)
             i_set(loop.skipped, lane, -rows.tap * row_entries - columns.tap * tap_entries)
             lane += size_along(outputs, WIDTH)
 

@@ -38,13 +38,14 @@ cdef struct RowOfWindows:
 
 cdef void choose_row_form(RowOfWindows* row) noexcept nogil:
     """Sets the form and its picks, for a row that has its kernel and its channels."""
-    cdef int64_t lane, shift = row.channels
+    cdef int64_t lane, source, shift = row.channels
     row.form, row.steps = BY_PREFIX if row.channels < LANES else BY_PIXEL, 0
     if row.kernel <= MOST_ADDED_TAPS:
         row.form = TAP_BY_TAP
     while row.form == BY_PREFIX and shift < LANES:
         for lane in range(LANES):
-            set_pick(&row.shifts[row.steps], lane, lane - shift if lane >= shift else LANES, LANE_BYTES)
+            source = lane - shift if lane >= shift else LANES  # the second vector holds zeros
+            set_pick(&row.shifts[row.steps], lane, source, LANE_BYTES)
             set_pick(&row.carry, lane, LANES - row.channels + lane % row.channels, LANE_BYTES)
         row.steps, shift = row.steps + 1, 2 * shift
 
@@ -108,14 +109,7 @@ cdef inline void finish_row_as(
         prefetch(sink.values + at * sink.size + ahead)
         emit(&sink, at, result)
         at, row.infos = at + LANES, row.infos + 1
-    emit_last(&sink, at, result, row.lanes - at, spare)
-
-
-cdef inline void emit_last(
-    const Sink* sink, int64_t at, Result result, int64_t count, const Sink* spare
-) noexcept nogil:
-    cdef Sink copy = sink[0]
-    emit_first(&copy, at, result, count, spare)
+    emit_first(&sink, at, result, row.lanes - at, spare)
 
 
 cdef void finish_row(

@@ -130,7 +130,9 @@ cdef inline bint can_slide(Span held, Span wanted) noexcept nogil:
     return held.first <= wanted.first and 2 * kept > held.count and kept <= wanted.count
 
 
-cdef inline bint take_step(Span* held, Span wanted, int64_t* entering, int64_t* leaving) noexcept nogil:
+cdef inline bint take_step(
+    Span* held, Span wanted, int64_t* entering, int64_t* leaving
+) noexcept nogil:
     """Moves each end of `held` one step towards `wanted`. Gives False if both were there."""
     cdef int64_t stop = held.first + held.count
     entering[0] = stop if stop < wanted.first + wanted.count else NO_ROW
@@ -217,7 +219,8 @@ cdef void run_running_sums(
         loop.row.constants, loop.listed = loop.reader.constants, no_tile()
         loop.plane, loop.depth, loop.rows = -1, -1, Span(0, 0, 0, 0)
     while tile.left:
-        if not (same_range(&tile, &loop.listed, WIDTH) and same_range(&tile, &loop.listed, CHANNEL)):
+        listed = &loop.listed
+        if not (same_range(&tile, listed, WIDTH) and same_range(&tile, listed, CHANNEL)):
             list_columns(job, schedule, loop, &tile)
         loop.slab_rows = cells_under(&job.axes[1], tile.begin[HEIGHT], tile.end[HEIGHT])
         part = tile
@@ -243,7 +246,7 @@ cdef int64_t measure_running(const Job* job, Schedule* schedule) noexcept nogil:
 cdef int64_t plan_running_sums "pp_plan_running_sums"(
     const Job* job, Schedule* schedule
 ) noexcept nogil:
-    """Cuts tiles whose rows of sums fit the first-level cache, and that are several windows long."""
+    """Cuts tiles whose rows of sums fit the first-level cache, unless the windows need more."""
     cdef Tiling* tiling = &schedule.tiling
     cdef const Axis* axes = &job.axes[0]
     cdef int64_t lanes = ROW_BYTES // LANE_BYTES // state_vectors()

@@ -3,10 +3,10 @@
 
 #include "core/cells.h"
 
-/* Integer means round half up. The extra quarter keeps a mean further from every half than the error
- * of the reciprocal can move it. A floating mean takes the reciprocal only if that is `exact`. */
-PP_INLINE void divide_run(char *restrict means, int type, const char *restrict totals, int total_type,
-                          int64_t count, double divisor, int exact) {
+/* Integer means round half up. The extra quarter keeps a mean further from every half than the
+ * reciprocal's error can move it. A floating mean takes the reciprocal only if that is `exact`. */
+PP_INLINE void divide_run(char *restrict means, int type, const char *restrict totals,
+                          int total_type, int64_t count, double divisor, int exact) {
     double reciprocal = 1 / divisor, bias = divisor / 2 + 0.25;
     int32_t weight = pp_is_floating(type) ? 1 : (int32_t)divisor;
     int32_t half = weight / 2, shift = __builtin_ctz(weight);
