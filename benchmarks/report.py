@@ -1,8 +1,8 @@
 """Rewrite the tables of RESULTS.md and docs/performance.md, and the chart, from the results.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`. NAME is a table of any
-suite, `environment`, or one of the summaries in highlights.py. A table that no results hold is
-marked as not recorded.
+suite, `environment`, or one of the summaries in harness/highlights.py. A table that no results hold
+is marked as not recorded.
 """
 
 from __future__ import annotations
@@ -12,10 +12,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import chart
-import highlights
-from results import DIRECTORY, Result, environment_markdown
-from suite import SUITES
+from harness import chart, highlights
+from harness.results import DIRECTORY, Result, environment_markdown
+from harness.suite import SUITES
 
 _DOCS = Path(__file__).parent.parent / "docs"
 _PAGES = [Path(__file__).parent / "RESULTS.md", _DOCS / "performance.md"]

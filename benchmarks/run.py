@@ -14,9 +14,9 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import environment
-from results import DIRECTORY, Result
-from suite import SUITES, Options
+from harness import environment
+from harness.results import DIRECTORY, Result
+from harness.suite import SUITES, Options
 
 _DEFAULT = [name for name in SUITES if not name.startswith("cuda")]
 _QUIET_CORES = 0.15

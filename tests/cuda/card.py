@@ -47,11 +47,13 @@ def pytest(workers, *arguments):
 
 
 def files_but(names):
-    return sorted({*HERE.glob("test_*.py")} - {HERE / f"test_{name}.py" for name in names})
+    return sorted(
+        path for path in HERE.rglob("test_*.py") if path.stem.removeprefix("test_") not in names
+    )
 
 
 def smoke(folder):
-    command = pytest(8, "-m", "smoke", HERE / "test_smoke.py", HERE / "test_interplay.py")
+    command = pytest(8, "-m", "smoke", HERE / "test_smoke.py", HERE / "host/test_interplay.py")
     return [Step("smoke", 90, command)]
 
 

@@ -39,14 +39,14 @@ def test_a_plugin_that_the_machine_has_is_not_loaded(tmp_path, monkeypatch):
     (metadata / "METADATA").write_text("Name: noisy\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[pytest11]\nnoisy = noisy\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    step = card.Step("tests", 500, card.pytest(1, card.HERE / "test_support.py"))
+    step = card.Step("tests", 500, card.pytest(1, card.HERE / "host/test_support.py"))
     assert card.run([step], tmp_path)
     assert "noisy" not in (tmp_path / "log.txt").read_text()
 
 
 def test_the_files_that_the_parts_leave_out_exist():
     for name in card.WITHOUT_CARD + card.NOT_OF_KERNELS:
-        assert (card.HERE / f"test_{name}.py").exists()
+        assert list(card.HERE.rglob(f"test_{name}.py"))
 
 
 def test_each_verdict_is_written_before_the_next_step_starts(tmp_path):
@@ -126,8 +126,10 @@ def test_the_benchmark_trusts_only_pytorchs_contiguous_results(monkeypatch):
         return gradient(dy, x, *arguments) + (0 if x.is_contiguous() else 1)
 
     monkeypatch.setattr(torch.ops.aten, "avg_pool2d_backward", wrong_if_channels_last)
-    options = importlib.import_module("suite").Options(("inception-v3",), ("*-nhwc",), smoke=True)
-    result = importlib.import_module("cuda_pooling").run(options)
+    options = importlib.import_module("harness.suite").Options(
+        ("inception-v3",), ("*-nhwc",), smoke=True
+    )
+    result = importlib.import_module("cuda_suites.cuda_pooling").run(options)
     assert result.failed_rows == []
     assert set(layouts) == {True, False}  # it still times the channels-last gradient
 

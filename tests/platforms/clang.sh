@@ -29,7 +29,7 @@ exec clang "$@"
 END
 chmod +x "$work/apple-like"
 CC=$work/apple-like LDFLAGS=-L$(clang -print-resource-dir)/../.. install preprocessor True
-pytest tests/api/test_threads.py
+pytest tests/api/process/test_threads.py
 
 CC=gcc install gcc True
 python tests/platforms/compare_speed.py "$work"/{gcc,libomp}/pypool/lib/libpypool.so

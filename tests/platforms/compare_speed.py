@@ -22,7 +22,7 @@ ROUNDS, SECONDS_EACH = 3, 0.02
 
 def calls(pypool):
     sys.path.append(str(ROOT / "benchmarks"))
-    from workloads import LAYOUTS, NETWORK_LAYERS, cells, laid_out
+    from jobs.workloads import LAYOUTS, NETWORK_LAYERS, cells, laid_out
 
     for layer in NETWORK_LAYERS:
         for layout in LAYOUTS:

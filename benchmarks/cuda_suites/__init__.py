@@ -1,0 +1,1 @@
+"""The suites for the CUDA back end."""

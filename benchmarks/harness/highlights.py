@@ -1,0 +1,166 @@
+"""The tables of docs/performance.md: mean speed ratios, and the rows on which pypool loses."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable, Mapping
+
+from harness.results import ONE_THREAD, Result, Speed, grid, rounded
+
+_LAYERS = {
+    "step-nchw": "forward and backward, NCHW",
+    "step-nhwc": "forward and backward, channels-last",
+    "forward-nchw": "forward, NCHW",
+    "forward-nhwc": "forward, channels-last",
+}
+ARRAY_JOBS = {
+    "photo": "halving a 4K photograph",
+    "halving-2d": "halving a uint16 raster",
+    "halving-3d": "halving a uint16 volume",
+    "pyramid-2d": "a 4-level pyramid of a uint16 raster",
+    "pyramid-3d": "a 4-level pyramid of a uint16 volume",
+    "area": "resampling a float32 raster by area",
+    "binning": "4x4 sums of a uint16 raster",
+    "nanmean": "4x4 means that omit NaN",
+    "wide-window": "a 31x31 maximum filter",
+    "rolling-max": "a rolling maximum of 1,000 samples",
+    "rolling-mean": "a rolling mean of 1,000 samples that omits NaN",
+    "nodata": "halving an int16 raster with a no-data value",
+    "mode-2": "the 2x2 mode of a class map",
+    "mode-3d": "the 2x2x2 mode of uint64 labels",
+    "nanstd": "4x4 standard deviations that omit NaN",
+    "nanmedian": "4x4 medians that omit NaN",
+    "median-filter": "a 5x5 median filter",
+    "box": "a 15x15 box blur with mirrored edges",
+    "rolling-median": "a rolling median of 101 samples",
+    "rolling-std": "a rolling standard deviation of 1,000 samples",
+    "rolling-day": "a rolling mean of 86,400 samples",
+    "fortran": "halving a uint8 volume in Fortran order, to C order",
+    "fortran-out": "halving a uint8 volume in Fortran order, into such an `out`",
+    "crop": "halving a crop of a float32 raster",
+    "lp": "2x2 Lp pooling",
+    "stochastic": "2x2 stochastic inference",
+    "raster-max": "block maxima of a raster",
+    "raster-nanmean": "block means of a raster with NaN",
+    "mode-8": "the 8x8 mode of a class map",
+    "audio": "max pooling of audio features",
+    "volume": "max pooling of 3-D features",
+    "tiny": "a call on 8x8 cells",
+}
+_WITHOUT_THREADS = ("NumPy", "scikit-image", "SciPy", "bottleneck", "tinybrain", "GDAL")
+_RATIO, _RATIO_ON_ONE_THREAD = "speed ratio", "with pypool on one thread"
+_HEADER = ["work", "fastest peer", _RATIO]
+
+
+def array_means(result: Result) -> str:
+    speeds = result["array-work"].speeds()
+    on_one_thread = result["array-work"].speeds(ONE_THREAD)
+    unthreaded = [job for job, speed in speeds.items() if speed.peer in _WITHOUT_THREADS]
+    groups = {
+        "all jobs": list(speeds),
+        "jobs whose fastest peer has no threads": unthreaded,
+        "the other jobs": [job for job in speeds if job not in unthreaded],
+    }
+    header = ["", "jobs", _RATIO]
+    if on_one_thread:
+        header.append(_RATIO_ON_ONE_THREAD)
+    lines = []
+    for group, jobs in groups.items():
+        line = [group, str(len(jobs)), _mean(speeds[job] for job in jobs)]
+        if on_one_thread:
+            line.append(_mean(on_one_thread[job] for job in jobs))
+        lines.append(line)
+    return _measured(result, grid(header, lines, range(1, len(header))))
+
+
+def array_losses(result: Result) -> str:
+    """Every array job, and every variation of one, on which a peer was faster."""
+    lines = [
+        [f"{ARRAY_JOBS[job]} (`{job}`)", speed.peer, f"{speed.ratio:.2f}"]
+        for job, speed in result["array-work"].speeds().items()
+        if speed.ratio < 1
+    ]
+    lines += [
+        [f"the variation `{row}`", speed.peer, f"{speed.ratio:.2f}"]
+        for row, speed in result["neighbours"].speeds().items()
+        if speed.ratio < 1
+    ]
+    return _measured(result, grid(_HEADER, lines, [2]))
+
+
+def xarray_means(result: Result) -> str:
+    methods = {"xarray-coarsen": "`coarsen`", "xarray-rolling": "`rolling` along one dimension"}
+    lines = []
+    for name, method in methods.items():
+        speeds = result[name].speeds()
+        lines.append([method, str(len(speeds)), _mean(speeds.values())])
+    return _measured(result, grid(["xarray's method", "cases", _RATIO], lines, [1, 2]))
+
+
+def layer_means(result: Result) -> str:
+    """Against PyTorch, and against the fastest peer on the layers that all of the peers run."""
+    lines = []
+    for name, work in _LAYERS.items():
+        lines.append(_mean_over_pytorch(work, result[name].ratios("PyTorch", "pypool")))
+        if speeds := result[name].run_by("oneDNN").speeds():
+            peers = " or ".join(sorted({speed.peer for speed in speeds.values()}, key=str.lower))
+            lines.append([work, peers, str(len(speeds)), _mean(speeds.values())])
+    return _measured(result, _means_of_layers(lines))
+
+
+def autograd_means(result: Result) -> str:
+    lines = [
+        _mean_over_pytorch(_LAYERS[f"step-{layout}"], table.ratios("PyTorch", "pypool"))
+        for layout, table in (("nchw", result["autograd-nchw"]), ("nhwc", result["autograd-nhwc"]))
+    ]
+    return _measured(result, _means_of_layers(lines))
+
+
+def _mean_over_pytorch(work: str, ratios: Mapping[str, float]) -> list[str]:
+    return [work, "PyTorch", str(len(ratios)), rounded(statistics.geometric_mean(ratios.values()))]
+
+
+def _means_of_layers(lines: list[list[str]]) -> str:
+    return grid(["work", "peer", "layers", _RATIO], lines, [2, 3])
+
+
+def layer_losses(result: Result) -> str:
+    lines = [
+        [f"{layer}, {work}", speed.peer, f"{speed.ratio:.2f}"]
+        for name, work in _LAYERS.items()
+        for layer, speed in result[name].speeds().items()
+        if speed.ratio < 1
+    ]
+    return _measured(result, grid(_HEADER, lines, [2]))
+
+
+def model_speeds(result: Result) -> str:
+    eager, compiled = (
+        result[f"models-{mode}"].ratios("PyTorch", "pypool") for mode in ("eager", "compiled")
+    )
+    lines = []
+    for step in [row.removesuffix(" NCHW") for row in compiled]:
+        speeds = eager[f"{step} NCHW"], eager[f"{step} NHWC"], compiled[f"{step} NCHW"]
+        lines.append([step, *(f"{speed:.2f}" for speed in speeds)])
+    header = ["", "eager, NCHW", "eager, channels-last", "compiled, NCHW"]
+    return _measured(result, grid(header, lines, [1, 2, 3]))
+
+
+def _mean(speeds: Iterable[Speed]) -> str:
+    return rounded(statistics.geometric_mean(speed.ratio for speed in speeds))
+
+
+def _measured(result: Result, table: str) -> str:
+    return f"{table}\n\nMeasured on {result.machine}."
+
+
+# Each summary by its name in a page, with the suite whose result it takes.
+SUMMARIES = {
+    "array-means": ("arrays", array_means),
+    "xarray-means": ("xarray", xarray_means),
+    "array-losses": ("arrays", array_losses),
+    "layer-means": ("networks", layer_means),
+    "layer-losses": ("networks", layer_losses),
+    "autograd-means": ("torch", autograd_means),
+    "models": ("models", model_speeds),
+}

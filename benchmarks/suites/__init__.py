@@ -1,0 +1,1 @@
+"""The suites for the CPU. `harness/suite.py` lists them by name."""
