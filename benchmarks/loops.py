@@ -1,21 +1,18 @@
-"""What each loop and each optional variant of the CPU kernels gains. docs/loops.md has the results.
+"""What each loop and each optional variant of the CPU kernels gains.
 
     python benchmarks/loops.py [PATTERN]
 
-It times a few typical jobs with a loop or a variant and without it, and prints Markdown tables.
-A gain is the time without over the time with. PATTERN picks loops and variants by their names, and
-"missing" picks the last table, which compares the two ways to pass over missing cells.
-
-Jobs run on one thread, and are timed by that thread's own clock, so other processes disturb the
-figures only through the caches and the memory. The sides take turns, and each keeps its minimum.
+It times a few typical jobs with a loop or a variant and without it. A gain is the time without over
+the time with. PATTERN picks loops and variants by their names, and "missing" picks the table that
+compares the two ways to pass over missing cells. A run without a pattern rewrites docs/loops.md.
 """
 
 from __future__ import annotations
 
 import re
 import sys
-import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -23,6 +20,9 @@ from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401  # it teaches NumPy the name "bfloat16"
 import numpy as np
+from harness.environment import describe
+from harness.results import TABLE_BLOCK, grid
+from harness.timing import Call, CallInContext, Effort, race
 from numpy.typing import NDArray
 
 import pypool
@@ -35,9 +35,14 @@ from pypool._spec.options import extremum_options
 from pypool._spec.planning import STORED
 
 VARIANTS_TABLE = Path(__file__).parents[1] / "pyx/core/choice/variants.h"
-ROUNDS = 7
-TURN_SECONDS = 0.004
+PAGE = Path(__file__).parents[1] / "docs/loops.md"
+EFFORT = Effort(rounds=7, turn=0.003, pause=False)
 NODATA = 7
+MISSING_CASES = [
+    ("max", "float32"),
+    *product(("avg", "std"), ("float32", "float64")),
+    *product(("avg",), ("uint8", "int16")),
+]
 
 
 class Job(NamedTuple):
@@ -90,13 +95,26 @@ class Job(NamedTuple):
 
 
 IMAGE, SMALL_IMAGE = (512, 512), (256, 256)
+FIRST_TIE = (("ties", "first"),)  # which class_counts cannot do
 # The other loops are the only ones for their operations.
 LOOP_JOBS = {
+    "running_sums": [
+        Job("avg", IMAGE, (15, 15), 1, "uint8", channels=3),
+        Job("avg", IMAGE, (3, 3), 1, "int8"),
+        Job("avg", IMAGE, (8, 8), 8, "uint16"),
+        Job("std", IMAGE, (7, 7), 1, "uint16"),
+    ],
+    "permuted": [
+        Job("max", (1024, 26, 26), (2, 2), 1),
+        Job("max", (1024, 20, 20), (5, 5), 1, padding=2),
+        Job("max", (2048, 13, 13), (3, 3), 2),
+        Job("max", (16, 80, 401), (3, 3), 3),
+        Job("avg", (512, 35, 35), (3, 3), 1, padding=1, gradient=True),
+    ],
     "across_planes": [
         Job("avg", (2048, 7, 7), (7, 7), 1),
         Job("avg", (1024, 17, 17), (5, 5), 3),
-        Job("max", (1024, 13, 13), (5, 5), 1, padding=2),
-        Job("avg", (1024, 17, 17), (3, 3), 1, padding=1, gradient=True),
+        Job("avg", (1024, 17, 17), (5, 5), 3, gradient=True),
     ],
     "broadcast": [
         Job("avg", (4096, 7, 7), (7, 7), 1, gradient=True),
@@ -105,7 +123,6 @@ LOOP_JOBS = {
     ],
     "disjoint": [
         Job("max", (64, 56, 56), (2, 2), 2, gradient=True),
-        Job("max", (512, 14, 14), (2, 2), 2, gradient=True),
         Job("avg", (64, 56, 56), (2, 2), 2, gradient=True),
         Job("avg", (56, 56), (2, 2), 2, channels=64, gradient=True),
     ],
@@ -115,9 +132,8 @@ LOOP_JOBS = {
         Job("max", (50_000,), (5000,), 1, channels=16),
     ],
     "van_herk": [
-        Job("max", IMAGE, (15, 15), 1),
         Job("max", IMAGE, (31, 31), 1),
-        Job("avg", IMAGE, (63, 63), 1),
+        Job("std", IMAGE, (9, 9), 1),
         Job("max", (48, 48, 48), (7, 7, 7), 1),
     ],
     "split_window": [
@@ -155,18 +171,22 @@ LOOP_JOBS = {
         Job("median", IMAGE, (5, 5), 1),
     ],
     "network": [Job("median", IMAGE, (2, 2), 2), Job("median", SMALL_IMAGE, (7, 7), 1)],
-    "pairs": [Job("mode", IMAGE, (2, 2), 2, "uint8"), Job("mode", SMALL_IMAGE, (5, 5), 1, "int32")],
+    "class_counts": [
+        Job("mode", SMALL_IMAGE, (15, 15), 1, "uint8"),
+        Job("mode", IMAGE, (16, 16), 16, "uint8"),
+    ],
+    "pairs": [Job("mode", IMAGE, (2, 2), 2, "uint8"), Job("mode", SMALL_IMAGE, (3, 3), 1, "int32")],
     "sorted_plane": [
         Job("median", (128, 128), (31, 31), 1),
         Job("median", (20_000,), (1001,), 1),
-        Job("mode", (128, 128), (21, 21), 1, "int32"),
+        Job("mode", (128, 128), (21, 21), 1, "int32", options=FIRST_TIE),
     ],
     "histogram": [
         Job("median", SMALL_IMAGE, (17, 17), 1, "uint8"),
         Job("median", SMALL_IMAGE, (51, 51), 1, "uint8"),
     ],
     "selection": [Job("median", IMAGE, (32, 32), 32), Job("median", IMAGE, (32, 32), 16)],
-    "tally": [Job("mode", IMAGE, (16, 16), 16, "int32"), Job("mode", IMAGE, (16, 16), 8, "int32")],
+    "tally": [Job("mode", IMAGE, (16, 16), 8, "int32", options=FIRST_TIE)],
 }
 
 
@@ -195,7 +215,7 @@ def optional_variants() -> Iterator[Variant]:
 
 def jobs_for(variant: Variant) -> list[Job]:
     """Jobs that the variant takes."""
-    name = {"extremum": "max", "extremum_across": "max", "variance": "std"}.get(variant.unit, "avg")
+    name = {"extremum": "max", "variance": "std"}.get(variant.unit.partition("_")[0], "avg")
     options: dict[str, object] = {}
     if variant.masking:
         options["return_mask"] = True
@@ -205,24 +225,15 @@ def jobs_for(variant: Variant) -> list[Job]:
         options["nodata"] = NODATA
     geometries: list[tuple[tuple[int, ...], tuple[int, ...], int]]
     geometries = [(IMAGE, (2, 2), 2), (IMAGE, (3, 3), 1), (IMAGE, (15, 15), 1)]
-    if variant.unit.endswith("_across"):
+    if variant.unit.endswith("_planes"):
         geometries = [((1024, 17, 17), (5, 5), 3), ((1024, 13, 13), (5, 5), 1)]
+    elif variant.unit.endswith("_running"):
+        geometries = [(IMAGE, (7, 7), 1), (IMAGE, (31, 31), 1)]
     elif variant[1:4] == ("average", "float32", "float64"):  # for sums too long for float32
         geometries = [(IMAGE, (31, 31), 1), (IMAGE, (64, 64), 64), ((300_000,), (1000,), 1)]
-    elif variant[1:4] == ("average", "uint8", "float64"):  # integer_average takes the other jobs
-        options["divisor"] = 3
-    dtype = "uint8" if variant.cell == "int8" else variant.cell
+    any_type = "int32" if variant.unit == "average_running" else "uint16"
+    dtype = {"int8": "uint8", "any": any_type}.get(variant.cell, variant.cell)
     return [Job(name, *geometry, dtype, options=tuple(options.items())) for geometry in geometries]
-
-
-def seconds_per_call(call: Callable[[], object]) -> float:
-    """The quickest call of one turn. The first call, which prepares the job, is never that."""
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < TURN_SECONDS:
-        start = time.thread_time()
-        call()
-        times.append(time.thread_time() - start)
-    return min(times)
 
 
 def enable_everything() -> None:
@@ -230,70 +241,80 @@ def enable_everything() -> None:
     _core.disable_variant(None)
 
 
-def gain_of(call: Callable[[], object], disable: Callable[[], None]) -> float:
-    with_it, without_it = [], []
-    for _ in range(ROUNDS):
-        with_it.append(seconds_per_call(call))
-        disable()
-        without_it.append(seconds_per_call(call))
-        enable_everything()
-    return min(without_it) / min(with_it)
-
-
-def report_loop(loop: str, job: Job) -> None:
-    call, disable = job.bind(), partial(_core.disable_loops, [loop])
-    chosen = call(device=DryRun(None)).loop
+@contextmanager
+def without(disable: Callable[[], None]) -> Iterator[None]:
     disable()
-    substitute = call(device=DryRun(None)).loop
-    enable_everything()
-    if chosen != loop:
-        print(f"| `{loop}` | {job} | | none here, where `{chosen}` takes the job |")
-    elif substitute == loop:
-        print(f"| `{loop}` | {job} | no other loop can | |")
-    else:
-        print(f"| `{loop}` | {job} | `{substitute}` | {gain_of(call, disable):.2f} |", flush=True)
+    try:
+        yield
+    finally:
+        enable_everything()
 
 
-def report_variant(variant: Variant) -> None:
+def ratio_of(slower: Call, quicker: Call) -> float:
+    times = race({"slower": slower, "quicker": quicker}, EFFORT)
+    return times["slower"] / times["quicker"]
+
+
+def gain_of(call: Call, disable: Callable[[], None]) -> float:
+    return ratio_of(CallInContext(call, partial(without, disable)), call)
+
+
+def loop_line(loop: str, job: Job) -> list[str]:
+    """Only split_window is timed on all threads, because sharing the work is its purpose."""
+    call, disable = job.bind(), partial(_core.disable_loops, [loop])
+    pypool.set_num_threads(None if loop == "split_window" else 1)
+    if (chosen := call(device=DryRun(None)).loop) != loop:
+        return [f"`{loop}`", str(job), f"`{chosen}` takes the job on this processor", ""]
+    with without(disable):
+        substitute = call(device=DryRun(None)).loop
+    if substitute == loop:
+        return [f"`{loop}`", str(job), "no other loop can", ""]
+    return [f"`{loop}`", str(job), f"`{substitute}`", f"{gain_of(call, disable):.2f}"]
+
+
+def variant_line(variant: Variant) -> list[str]:
     disable = partial(_core.disable_variant, variant.row)
     gains = {job: gain_of(job.bind(), disable) for job in jobs_for(variant)}
     best = max(gains, key=gains.__getitem__)
-    print(f"| {variant} | {min(gains.values()):.2f} | {gains[best]:.2f} | {best} |", flush=True)
+    return [str(variant), f"{min(gains.values()):.2f}", f"{gains[best]:.2f}", str(best)]
 
 
-def report_missing_cells(name: str, dtype: str) -> None:
+def missing_cells_line(name: str, dtype: str) -> list[str]:
     """Compare finding missing cells in the lanes with the stage, which gets them as `where`."""
     option = ("nan_policy", "omit") if "float" in dtype else ("nodata", NODATA)
-    gains = []
+    line = [f"{name}, {dtype}"]
     for kernel, stride in ((2, 2), (3, 1), (15, 1)):
         job = Job(name, IMAGE, (kernel, kernel), stride, dtype, options=(option,))
-        x, in_lanes = job.array(), job.bind()
+        x = job.array()
         present = ~np.isnan(x) if "float" in dtype else x != NODATA
         function = getattr(pypool, f"{name}_pool")
         in_stage = partial(function, x, kernel, stride, axes=(0, 1), where=present)
-        turns = [(seconds_per_call(in_stage), seconds_per_call(in_lanes)) for _ in range(ROUNDS)]
-        stage_seconds, lanes_seconds = np.min(turns, axis=0)
-        gains.append(f"{stage_seconds / lanes_seconds:.2f}")
-    print(f"| {name}, {dtype} | {' | '.join(gains)} |", flush=True)
+        line.append(f"{ratio_of(in_stage, job.bind()):.2f}")
+    return line
+
+
+def measure(pattern: re.Pattern[str]) -> dict[str, str]:
+    """Markdown tables, by their names in docs/loops.md."""
+    chosen = filter(pattern.search, LOOP_JOBS)
+    loops = [loop_line(loop, job) for loop in chosen for job in LOOP_JOBS[loop]]
+    pypool.set_num_threads(1)
+    variants = [variant_line(each) for each in optional_variants() if pattern.search(str(each))]
+    missing = [missing_cells_line(*case) for case in MISSING_CASES if pattern.search("missing")]
+    return {
+        "processor": "Measured on {processor}, with {instruction set}.".format_map(describe()),
+        "loops": grid(["loop", "job", "without it", "gain"], loops, [3]),
+        "variants": grid(["variant", "least", "most", "job with the most"], variants, [1, 2]),
+        "missing": grid(["job", "2x2/2", "3x3/1", "15x15/1"], missing, [1, 2, 3]),
+    }
 
 
 def main() -> None:
-    pattern = re.compile(sys.argv[1] if len(sys.argv) > 1 else "")
-    pypool.set_num_threads(1)
-    print("| loop | job | without it | gain |\n|---|---|---|--:|")
-    for loop in filter(pattern.search, LOOP_JOBS):
-        for job in LOOP_JOBS[loop]:
-            report_loop(loop, job)
-    print("\n| variant | least gain | most gain | job with the most |\n|---|--:|--:|---|")
-    for variant in optional_variants():
-        if pattern.search(str(variant)):
-            report_variant(variant)
-    if pattern.search("missing"):
-        print("\n| job | 2x2/2 | 3x3/1 | 15x15/1 |\n|---|--:|--:|--:|")
-        for name, dtype in product(("max", "avg", "std"), ("float32", "float64")):
-            report_missing_cells(name, dtype)
-        for dtype in ("uint8", "int16"):
-            report_missing_cells("avg", dtype)
+    tables = measure(re.compile(sys.argv[1] if len(sys.argv) > 1 else ""))
+    print("\n\n".join(tables.values()))
+    if len(sys.argv) == 1:
+        page = PAGE.read_text(encoding="utf-8")
+        page = TABLE_BLOCK.sub(lambda block: f"{block[1]}{tables[block[2]]}\n{block[3]}", page)
+        PAGE.write_text(page, encoding="utf-8")
 
 
 if __name__ == "__main__":

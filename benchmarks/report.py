@@ -13,13 +13,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness import chart, highlights
-from harness.results import DIRECTORY, Result, environment_markdown
+from harness.results import DIRECTORY, TABLE_BLOCK, Result, environment_markdown
 from harness.suite import SUITES
 
 _DOCS = Path(__file__).parent.parent / "docs"
 _PAGES = [Path(__file__).parent / "RESULTS.md", _DOCS / "performance.md"]
 _NOT_RECORDED = "Not recorded."
-_BLOCK = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def main() -> None:
@@ -46,13 +45,13 @@ def main() -> None:
 
     pages = {path: path.read_text(encoding="utf-8") for path in arguments.pages}
     try:
-        pages = {path: _BLOCK.sub(rewritten, page) for path, page in pages.items()}
+        pages = {path: TABLE_BLOCK.sub(rewritten, page) for path, page in pages.items()}
         chart.draw(results, arguments.chart)
     except KeyError as missing:
         parser.error(f"{arguments.results} has no {missing}; it has {', '.join(tables) or 'none'}")
     for path, page in pages.items():
         path.write_text(page, encoding="utf-8")
-    blocks = list(_BLOCK.finditer("".join(pages.values())))
+    blocks = list(TABLE_BLOCK.finditer("".join(pages.values())))
     if missing_tables := {block[2] for block in blocks if _NOT_RECORDED in block[0]}:
         print(f"Not in any results: {', '.join(sorted(missing_tables))}")
     if unused := set(tables) - {block[2] for block in blocks}:

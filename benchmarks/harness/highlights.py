@@ -73,6 +73,20 @@ def array_means(result: Result) -> str:
     return _measured(result, grid(header, lines, range(1, len(header))))
 
 
+def everyday_means(result: Result) -> str:
+    lines = []
+    for name, jobs in (("everyday", "the jobs"), ("everyday-neighbours", "their variations")):
+        speeds = result[name].speeds()
+        lines.append([jobs, str(len(speeds)), _mean(speeds.values())])
+    return _measured(result, grid(["", "jobs", _RATIO], lines, [1, 2]))
+
+
+def everyday_losses(result: Result) -> str:
+    speeds = result["everyday"].speeds() | result["everyday-neighbours"].speeds()
+    lines = [[job, peer, f"{ratio:.2f}"] for job, (peer, ratio) in speeds.items() if ratio < 1]
+    return _measured(result, grid(_HEADER, lines, [2]))
+
+
 def array_losses(result: Result) -> str:
     """Every array job, and every variation of one, on which a peer was faster."""
     lines = [
@@ -105,6 +119,11 @@ def layer_means(result: Result) -> str:
         if speeds := result[name].run_by("oneDNN").speeds():
             peers = " or ".join(sorted({speed.peer for speed in speeds.values()}, key=str.lower))
             lines.append([work, peers, str(len(speeds)), _mean(speeds.values())])
+    for name, work in (("step", "forward and backward"), ("forward", "forward")):
+        speeds = result[f"{name}-blocked"].speeds()
+        lines.append(
+            [f"{work}, oneDNN's layout", "oneDNN", str(len(speeds)), _mean(speeds.values())]
+        )
     return _measured(result, _means_of_layers(lines))
 
 
@@ -157,6 +176,8 @@ def _measured(result: Result, table: str) -> str:
 # Each summary by its name in a page, with the suite whose result it takes.
 SUMMARIES = {
     "array-means": ("arrays", array_means),
+    "everyday-means": ("everyday", everyday_means),
+    "everyday-losses": ("everyday", everyday_losses),
     "xarray-means": ("xarray", xarray_means),
     "array-losses": ("arrays", array_losses),
     "layer-means": ("networks", layer_means),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import NamedTuple
 Row = dict[str, float]
 
 DIRECTORY = Path(__file__).parents[1] / "results"
+# A generated part of a page: its opening line, its name, and its closing line.
+TABLE_BLOCK = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 ONE_THREAD = "pypool, 1 thread"  # the name of a column
 _NOT_PEERS = ("pypool", ONE_THREAD, "with out=", "floor")
 

@@ -54,12 +54,12 @@ def _nodata(dtype: str, side: int, options: Options) -> Contenders:
     return contenders
 
 
-def _tinybrain_mode(x: Array) -> Call:
+def _tinybrain_mode(x: Array, levels: int = 1) -> Call:
     from tinybrain import downsample_segmentation
 
     factor = (2, 2, 2 if x.ndim == 3 else 1)
     shape = [n // 2 for n in x.shape]
-    return lambda: downsample_segmentation(np.atleast_3d(x.T), factor)[0].T.reshape(shape)
+    return lambda: downsample_segmentation(np.atleast_3d(x.T), factor, levels)[0].T.reshape(shape)
 
 
 def _mode(side: int, dtype: str, options: Options) -> Contenders:
@@ -78,6 +78,15 @@ def _mode_3d(dtype: str, options: Options) -> Contenders:
     contenders: Contenders = {"pypool": partial(pypool.mode_pool, x, (2, 2, 2), ties="first")}
     if options.peers:
         contenders["tinybrain"] = _tinybrain_mode(x)
+    return contenders
+
+
+def _mode_pyramid(shape: Shape, dtype: str, options: Options) -> Contenders:
+    """Each makes four levels, and gives the first, since tinybrain's others are approximate."""
+    x, factor = _patches(shape, 12, dtype, options), (2,) * len(shape)
+    contenders: Contenders = {"pypool": lambda: pypool.pyramid(x, "mode", factor, levels=4)[0]}
+    if options.peers:
+        contenders["tinybrain"] = _tinybrain_mode(x, levels=4)
     return contenders
 
 
@@ -187,6 +196,8 @@ NEIGHBOURS: dict[str, Row] = {
     "mode-8 3x3": partial(_mode, 3, "uint8"),
     "mode-8 16x16": partial(_mode, 16, "uint8"),
     "mode-3d uint32": partial(_mode_3d, "uint32"),
+    "mode-2 pyramid": partial(_mode_pyramid, (4096, 4096), "uint8"),
+    "mode-3d pyramid": partial(_mode_pyramid, (128, 256, 256), "uint32"),
     "nanstd 3x3": partial(_nanstd, 3),
     "nanmedian 3x3": partial(_nanmedian, 3),
     "nanmedian 20x20": partial(_nanmedian, 20),

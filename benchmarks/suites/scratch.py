@@ -29,6 +29,13 @@ _RASTERS = (
 _SIGNALS = {"uint8": (10**8, 10**7, 2_500_000), "float32": (10**7, 10**6, 1)}
 _VIEWS = ("fortran", "crop", "stepped", "reversed-columns", "big-endian", "axes-apart")
 _VIEW_CELLS = 2**23
+# The statistic, the shape, the type and the window's side, at a stride of 1.
+_WIDE_WINDOWS = (
+    ("std", (10_000, 10_000), "float32", 1001),
+    ("avg", (10_000, 10_000), "uint16", 1001),
+    ("var", (512, 512, 512), "uint8", 101),
+    ("max", (512, 512, 512), "uint8", 101),
+)
 _MAP_SHAPE = (50_000, 40_000)  # 4 GB of uint16
 
 
@@ -38,6 +45,7 @@ def run(options: Options) -> Result:
         ("scratch", _measure_steps),
         ("scratch-views", _measure_views),
         ("scratch-lengths", _measure_long_windows),
+        ("scratch-wide", _measure_wide_windows),
         ("memory-map", _measure_memory_map),
     ):
         if options.wants_table(name):
@@ -111,6 +119,34 @@ def _signal_pass(op: str, dtype: str, count: int, kernel: int, stride: int) -> C
     out = np.ones(pypool.output_shape(x.shape, kernel, stride), dtype)
     function: Any = pypool.max_pool if op == "max" else partial(pypool.avg_pool, dtype=dtype)
     return partial(function, x, kernel, stride, out=out)
+
+
+def _measure_wide_windows(result: Result, options: Options, name: str) -> None:
+    table = result.table(name, "Memory of all threads with a wide window, in MiB.")
+    for statistic, shape, dtype, side in _WIDE_WINDOWS:
+        if not options.wants(row := f"{statistic} {side}, {'x'.join(map(str, shape))} {dtype}"):
+            continue
+        if options.smoke:
+            shape, side = tuple(n // 8 for n in shape), side // 8
+        prepare = partial(_wide_pass, statistic, shape, dtype, side)
+        call = prepare(0)
+        table.rows[row] = {"input and result": (call.args[0].nbytes + call.keywords["out"].nbytes)}
+        for threads in (2, 16):
+            table.rows[row][f"{threads} threads"] = peak_bytes(partial(prepare, threads))
+        table.rows[row] = {column: size / 2**20 for column, size in table.rows[row].items()}
+
+
+def _wide_pass(statistic: str, shape: Shape, dtype: str, side: int, threads: int) -> partial[Any]:
+    """With 0 `threads`, the number of threads stays as it is."""
+    if threads:
+        pypool.set_num_threads(threads)
+    function, x, kernel = (
+        getattr(pypool, f"{statistic}_pool"),
+        cells(shape, dtype),
+        [side] * len(shape),
+    )
+    report = pypool.explain(function, x, kernel, 1)
+    return partial(function, x, kernel, 1, out=np.ones(report.output_shape, report.dtype))
 
 
 def _measure_memory_map(result: Result, options: Options, name: str) -> None:
