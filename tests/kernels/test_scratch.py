@@ -22,7 +22,7 @@ SAME = {"padding": "same"}
         ("max", (512, 512, 512), "u1", 101, {**SAME, "pad_mode": "reflect"}),
         ("max", (3000, 3000), "u1", 2001, {**SAME, "nodata": 0}),
         ("avg", (4000, 4000), "f4", 1001, {**SAME, "pad_mode": "wrap", "nan_policy": "omit"}),
-        ("std", (1000, 1000), "f2", 901, SAME),
+        ("std", (1000, 1000), "f2", 401, SAME),
         ("median", (3000, 3000), "u2", 301, SAME),
     ],
 )

@@ -370,8 +370,10 @@ cdef void run_across(
         list_divisors(job, &loop)
     cdef int64_t cells = loop.rows * loop.columns, first
     cdef int64_t plane_bytes = loop.source_rows * loop.source_columns * CELL_BYTES
+    # store_pixels runs past a plane that is shorter than a vector.
+    cdef bint stores_squares = is_backward(job) or not (adds_cells() and has_one_window(job))
     cdef bint buffered, always_buffered = converts_results(job, schedule) or (
-        cells < LANES and not (adds_cells() and has_one_window(job))
+        cells < LANES and stores_squares
     )
     while tile.left:
         first = tile.end[PLANE] - LANES

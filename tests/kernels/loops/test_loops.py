@@ -19,10 +19,13 @@ from pypool._spec.planning import STORED
 MAXIMUM = extremum_options(False, "propagate", None, 1, None)
 LEVEL = _core.instruction_set()
 # AVX-512 leaves the other loops to AVX2.
-ORDER_LOOPS = {"columns", "network", "selection", "pairs", "tally", "sorted_plane", "histogram"}
+ORDER_LOOPS = {
+    *("columns", "network", "selection", "pairs", "tally", "sorted_plane", "histogram"),
+    "class_counts",
+}
 WIDE_LOOPS = {
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
-    *("across_planes", "mask_gather"),
+    *("across_planes", "mask_gather", "permuted", "running_sums"),
 }
 
 
@@ -65,6 +68,7 @@ GEOMETRIES = {
     "row": ((2, 3, 70), sliding((1, 3), 1)),
     "binned": ((2, 16, 200), sliding(16, 8)),
     "small": ((20, 9, 9), sliding(5, 3)),
+    "tiny": ((40, 13, 13), sliding(3, 2)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
 
@@ -84,6 +88,8 @@ def test_those_cases_reach_every_loop():
     # The oracle is too slow for so many taps, so test_long_windows.py checks this loop.
     reports.append(forward(pypool.max_pool, np.ones((1, 256, 256), np.float32), sliding(256)))
     reports.append(forward(pypool.max_pool, np.ones((1, 256, 4096), np.float16), sliding(256)))
+    # test_running_sums.py checks this one, which takes only integers.
+    reports.append(forward(pypool.avg_pool, np.ones((1, 99, 99), np.uint8), sliding(15, 1)))
     # Only a layer's stored mask is gathered. test_small_planes.py checks that loop.
     x = np.ones((9, 30, 30), np.float32)
     y, mask, call = pool(x, windows.sliding(3, 1, 1, 1, False, (1, 2)), MAXIMUM, mode=STORED)
@@ -91,7 +97,7 @@ def test_those_cases_reach_every_loop():
     # test_statistics.py and test_area.py reach the others.
     loops = set(_core.LOOPS) - ORDER_LOOPS - {"area"}
     if LEVEL == "baseline" and len(_core.instruction_sets()) > 1:
-        loops.remove("across_planes")  # which only the tuned sets have
+        loops -= {"across_planes", "permuted", "running_sums"}  # which only the tuned sets have
     assert {report.loop for report in reports} == loops
     reached = {report.loop for report in reports if report.instruction_set == LEVEL}
     assert reached == (WIDE_LOOPS if LEVEL == "avx512" else loops)
