@@ -68,7 +68,7 @@ GEOMETRIES = {
     "row": ((2, 3, 70), sliding((1, 3), 1)),
     "binned": ((2, 16, 200), sliding(16, 8)),
     "small": ((20, 9, 9), sliding(5, 3)),
-    "tiny": ((40, 13, 13), sliding(3, 2)),
+    "tiny": ((70, 13, 13), sliding(3, 2)),
     "whole": ((9, 12, 40), sliding((12, 40))),
 }
 
