@@ -30,7 +30,7 @@ _SIGNALS = {"uint8": (10**8, 10**7, 2_500_000), "float32": (10**7, 10**6, 1)}
 _VIEWS = ("fortran", "crop", "stepped", "reversed-columns", "big-endian", "axes-apart")
 _VIEW_CELLS = 2**23
 # The statistic, the shape, the type and the window's side, at a stride of 1.
-_WIDE_WINDOWS = (
+_WIDE_WINDOWS: tuple[tuple[str, tuple[int, ...], str, int], ...] = (
     ("std", (10_000, 10_000), "float32", 1001),
     ("avg", (10_000, 10_000), "uint16", 1001),
     ("var", (512, 512, 512), "uint8", 101),

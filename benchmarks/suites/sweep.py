@@ -7,6 +7,7 @@ over the floor, and over a peer's where one exists. SWEEP_SEED picks another dra
 from __future__ import annotations
 
 import ctypes
+import importlib
 import math
 import os
 import re
@@ -152,13 +153,12 @@ def _through_dask(job: Job, x: Array) -> Contenders:
 
 
 def _through_pytorch(job: Job, x: Array) -> Contenders:
-    import pypool.torch
-
+    functional = importlib.import_module("pypool.torch")  # mypy checks this file without PyTorch
     torch, name = peers.load_torch(), f"{job.statistic}_pool2d"
     tensor = torch.from_numpy(x).reshape(1, -1, *x.shape[-2:])
     window = (job.kernel, job.stride, job.kernel // 2 if job.overlaps else 0)
     return {
-        "pypool": partial(getattr(pypool.torch, name), tensor, *window),
+        "pypool": partial(getattr(functional, name), tensor, *window),
         "peer": partial(getattr(torch.nn.functional, name), tensor, *window),
     }
 

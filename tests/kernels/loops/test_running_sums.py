@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pypool
+from pypool import _core
 
 
 def box_sums(x, sides):
@@ -48,7 +49,11 @@ def test_a_small_variance_of_large_cells_loses_no_digits(side, dtype):
     x, taps = noise((420, 700), dtype, 2), side * side
     small = x - x.min()
     spread = taps * box_sums(small * small, (side, side)) - box_sums(small, (side, side)) ** 2
-    np.testing.assert_allclose(pypool.var_pool(x, side, 1), spread / taps**2, rtol=1e-14)
+    # The baseline instruction set has no such loop, and keeps only the manual's bound.
+    is_exact = pypool.explain(pypool.var_pool, x, side, 1).loop == "running_sums"
+    assert is_exact or _core.instruction_set() == "baseline"
+    bound = 1e-14 if is_exact else 1e-15 * 2**16 / x.std()
+    np.testing.assert_allclose(pypool.var_pool(x, side, 1), spread / taps**2, rtol=bound)
 
 
 @pytest.mark.parametrize("taps", [2, 9, 257])
