@@ -121,7 +121,9 @@ cdef inline bint needs_missing_stage(const Job* job) noexcept nogil:
     if row.stand_in == PRESENCE_FLAG or row.sorts or rounds_floats(job):
         return True
     if row.stand_in == NEVER_WINS:  # its reducer can pass over NaN, but does no more than that
-        if omits_nan(job) and (missing.has_fill or job.cell_type == FLOAT64):
-            return True  # for float64, the stage is twice as quick as the one variant that omits
+        if omits_nan(job) and missing.has_fill:
+            return True
+        if omits_nan(job) and job.cell_type == FLOAT64 and not job.options.extremum.fill_lowest:
+            return True  # the stage is twice as quick as the one variant that omits
         return missing.has_nodata or missing.min_count > 1
     return skips_cells(job) and not lanes_handle_missing(job)

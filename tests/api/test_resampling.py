@@ -67,7 +67,8 @@ def test_a_pyramid_takes_little_more_memory_than_its_levels(python, options):
 
         def peak():
             status = pathlib.Path("/proc/self/status").read_text()
-            return 1024 * int(status.split("VmHWM:")[1].split()[0])
+            most, code = (int(status.split(key)[1].split()[0]) for key in ("VmHWM:", "RssFile:"))
+            return 1024 * (most - code)  # some systems map megabytes of the kernels at once
 
         pypool.set_num_threads(2)
         x = np.ones((8200, 8200), np.uint16, "F")[3:, ::-1]

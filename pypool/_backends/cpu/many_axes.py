@@ -49,10 +49,19 @@ class ManyAxesKernel(SeveralCalls):
             for slab in self._slabs():
                 self._pool_slab(pooled_last, slab)
         else:
-            present(arrays.target)[...] = 0
-            for slab in self._slabs():
-                self._add_gradient_of_slab(pooled_last, slab)
+            self._add_gradients(pooled_last)
         return NO_FAULT
+
+    def _add_gradients(self, arrays: HostArrays) -> None:
+        """Add up the gradients of all slabs. Half types must accumulate in float32."""
+        dx = present(arrays.target)
+        total = np.empty(dx.shape, np.float32) if dx.itemsize == 2 else dx
+        total[...] = 0
+        for slab in self._slabs():
+            self._add_gradient_of_slab(arrays.replace(target=total), slab)
+        if total is not dx:
+            with np.errstate(over="ignore"):
+                dx[...] = total
 
     def _unpool(self, arrays: HostArrays) -> None:
         """Its mask may name any cell, so windows do not matter, and each plane is one line."""
