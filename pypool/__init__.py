@@ -58,6 +58,7 @@ from ._api.extremum import (
     min_pool,
 )
 from ._api.inspection import explain, output_shape
+from ._api.kernels import disk, gaussian
 from ._api.lp import LpPool, lp_pool
 from ._api.moments import count_pool, std_pool, var_pool
 from ._api.order import median_pool, mode_pool, quantile_pool
@@ -66,6 +67,7 @@ from ._api.shared_docs import SHARED as _SHARED
 from ._api.stochastic import StochasticPool, stochastic_pool
 from ._api.sum import SumPool, sum_pool
 from ._api.unpool import MaxUnpool, max_unpool
+from ._spec.weights import Weights
 
 __version__ = _VERSION
 
@@ -82,6 +84,7 @@ __all__ = [
     "MinPool",
     "StochasticPool",
     "SumPool",
+    "Weights",
     "adaptive_avg_pool",
     "adaptive_max_pool",
     "adaptive_min_pool",
@@ -89,8 +92,10 @@ __all__ = [
     "avg_pool",
     "avg_pool_backward",
     "count_pool",
+    "disk",
     "eltwise",
     "explain",
+    "gaussian",
     "get_include",
     "get_num_threads",
     "get_result_cache_size",

@@ -43,8 +43,9 @@ class ByRole(Generic[_T_co]):
 
     Going backward, the source is dy and the target is dx, and x and y are the arrays of the forward
     pass. The mask is read or written, as the operation says. `where` has a boolean for each cell,
-    and `gaps` gets one for each output. An elementwise operation reads `terms`, and going backward
-    writes `gradients`. None stands for whatever a call does not have.
+    and `gaps` gets one for each output. `weights` has a number for each cell. An elementwise
+    operation reads `terms`, and going backward writes `gradients`. None stands for whatever a call
+    does not have.
 
     A slot is a field's name, with the position in it for `terms` and `gradients`, and else None.
     """
@@ -58,6 +59,7 @@ class ByRole(Generic[_T_co]):
         y: _T_co | None = None,
         where: _T_co | None = None,
         gaps: _T_co | None = None,
+        weights: _T_co | None = None,
         terms: tuple[_T_co | None, ...] = (),
         gradients: tuple[_T_co | None, ...] = (),
     ) -> ByRole[_T_co]: ...
@@ -75,6 +77,8 @@ class ByRole(Generic[_T_co]):
     def where(self) -> _T_co | None: ...
     @property
     def gaps(self) -> _T_co | None: ...
+    @property
+    def weights(self) -> _T_co | None: ...
     @property
     def terms(self) -> tuple[_T_co | None, ...]: ...
     @property
@@ -120,10 +124,28 @@ class Refusal(Exception):
         "gaps without fill",
         "mask too narrow",
         "mask unsigned",
+        "footprint not taken",
+        "weights not taken",
+        "negative weights",
     ]
     found: int
     limit: int
     reason: str
+
+MOST_FOOTPRINT_ENTRIES: int
+MOST_TAP_WEIGHTS: int
+
+@final
+class FootprintTable:
+    """Owns the kernels' table for a dense footprint of three dimensions."""
+
+    def __new__(cls, flags: NDArray[np.uint8]) -> FootprintTable: ...
+
+@final
+class WeightsTable:
+    """Owns the kernels' table for the finite weights of one axis."""
+
+    def __new__(cls, values: NDArray[np.float64]) -> WeightsTable: ...
 
 def plan_sliding_axis(window: Axis, padding: str | None, rounding: int) -> Axis:
     """Give the axis its outputs, and its padding if that is named by a rule."""
@@ -185,6 +207,7 @@ def limit_scratch(size: int | None) -> None:
 # Above its POSITION_BITS, the fault of a refused result has one of these causes, or else 0.
 IS_NAN: int
 EQUALS_FILL: int
+BAD_WEIGHT: int  # then the position is that of a weight
 POSITION_BITS: int
 
 class PreparedJob:
@@ -274,10 +297,14 @@ def prepared(function: Callable[[Unpack[_Arguments]], _T], /, *arguments: Unpack
     """``function(*arguments)``, kept for later calls with the same values and types.
 
     A NumPy array in a ByRole counts only by its shape, strides, type, alignment and writability.
-    With an argument that could change, such as any other array, nothing is kept.
+    A small array of integers or booleans elsewhere counts by its values. With any other argument
+    that could change, nothing is kept.
     """
 
 def key_of(numbers: tuple[object, ...]) -> object:
     """A `cache_key` that is quicker to read than the nested tuples of plain numbers are."""
+
+def digest_of(array: HostArray) -> bytes:
+    """A hash of the cells in C order, which stands for them in a key."""
 
 def forget_prepared() -> None: ...

@@ -64,6 +64,9 @@ cdef extern from "pypool.h" nogil:
         const void* nodata
         const void* fill
         const void* pad_value
+        const void* footprint
+        const double* kernel_weights[3]
+        int64_t weights_dtype
 
     ctypedef struct pypool_plan
 
@@ -91,6 +94,13 @@ cdef extern from "pypool.h" nogil:
     int pypool_backward_where(
         const pypool_plan* plan, const void* dy, const void* mask, const void* x, const void* where,
         void* dx,
+    )
+    int pypool_forward_weighted(
+        const pypool_plan* plan, const void* x, const void* where, const void* weights, void* y
+    )
+    int pypool_backward_weighted(
+        const pypool_plan* plan, const void* dy, const void* x, const void* where,
+        const void* weights, void* dx,
     )
     int pypool_unpool(const pypool_plan* plan, const void* y, const void* mask, void* x)
     int pypool_unpool_backward(const pypool_plan* plan, const void* dx, const void* mask, void* dy)

@@ -41,8 +41,10 @@ struct Divisor {
     }
 };
 
-// Why a result was refused. As in pyx/core/job.pxd, this is added to the offset in a fault.
+// Why a result or a weight was refused. As in pyx/core/operands.pxd, this
+// is added to the offset in a fault.
 constexpr int64 IS_NAN = int64(1) << 61, EQUALS_FILL = int64(2) << 61;
+constexpr int64 BAD_WEIGHT = int64(3) << 61;
 
 // The fault word starts as 0, and ends as the complement of the first offset reported.
 DEVICE void report_fault(void* fault, int64 offset) {

@@ -18,6 +18,7 @@ struct Job {
     void *x, *y;    // the input and the result of the forward pass, for a gradient that needs them
     void* where;    // which cells of the input are present
     void* gaps;     // written: which windows had too few present cells
+    void* weights;  // of the input's cells
     void* dy;       // the gradient of the result, for a launch whose source is the input
     void* factors;  // for each window, what an earlier launch has computed from x for a gradient
 
@@ -28,6 +29,7 @@ struct Job {
     void* bounds;          // the windows that each cell won (loops/gather.cuh)
     void* last_writers;    // the last mask entry that names each cell (ops/masks.cu)
     void* sort_keys;       // for windows that do not fit in shared memory (loops/gathered.cuh)
+    void* taps;            // the footprint, or the weights of the taps (taps.cuh)
 
     uint64 key;  // of stochastic pooling's draws
     AxisNumbers depth, height, width;

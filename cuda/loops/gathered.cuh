@@ -40,16 +40,17 @@ template <class Spec, class Index>
 DEVICE auto gathered_key(const GatheredJob& job, const Geometry<Spec>& geometry,
                          const Place<Index>& window, int slot) {
     bool real = true;
-    const auto cell = [&](const auto& axis, Index number, Index along) {
+    const auto cell = [&](const auto& axis, Index number, Index along, Index& tap) {
         const Range<Index> taps = axis.taps(number);
+        tap = taps.first + along;
         real = real && along < taps.end - taps.first;
-        return real ? axis.start(number) + (taps.first + along) * axis.dilation() : 0;
+        return real ? axis.start(number) + tap * axis.dilation() : 0;
     };
-    Index rest = slot;
-    const Index w = cell(geometry.width, window.w, job.columns.split(rest));
-    const Index h = cell(geometry.height, window.h, job.rows.split(rest));
-    const Index d = cell(geometry.depth, window.d, rest);
-    if (!real) return Keys<Spec>::missing;
+    Index rest = slot, tap_d, tap_h, tap_w;
+    const Index w = cell(geometry.width, window.w, job.columns.split(rest), tap_w);
+    const Index h = cell(geometry.height, window.h, job.rows.split(rest), tap_h);
+    const Index d = cell(geometry.depth, window.d, rest, tap_d);
+    if (!real || !in_footprint(geometry, tap_d, tap_h, tap_w)) return Keys<Spec>::missing;
     const Index offset = geometry.cell_offset(window, geometry.cell_index(d, h, w));
     return key_if_present<Spec>(job, Loader<Spec>{geometry}.load(offset), slot);
 }

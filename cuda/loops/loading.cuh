@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../core/job.cuh"
+#include "../core/taps.cuh"
 #include "../reducers/present_only.cuh"
 #include "per_window.cuh"
 
@@ -66,6 +67,7 @@ struct Loader {
     struct Cell {
         Value<Source> value;
         bool allowed;  // by `where`
+        double weight = 1;
     };
 
     const Geometry<Spec>& geometry;
@@ -76,8 +78,8 @@ struct Loader {
         return from(Spec::has_edges ? padding.source_of(padding.place_at(offset)) : offset);
     }
 
-    // Calls visit(tap, place, cell) for each tap of a small window, in C order. A tap that is not
-    // real comes as one that is not allowed.
+    // Calls visit(tap, place, cell) for each tap of a window, in C order. A tap that is not real,
+    // or lies outside the footprint, comes as one that is not allowed.
     template <class Visit>
     DEVICE void each_tap(const At& window, Visit visit) const {
         geometry.depth.each_tap(window.d, [&](Index tap_d, Index d, bool real_d) {
@@ -88,7 +90,7 @@ struct Loader {
                         from(Spec::has_edges
                                  ? Padding<Spec>{geometry}.template source_of<false>(place)
                                  : geometry.cell_offset(place, geometry.cell_index(d, h, w)));
-                    cell.allowed &= real_d & real_h & real_w;
+                    cell.allowed &= real_d & real_h & real_w & in_footprint(geometry, tap_d, tap_h, tap_w);
                     visit(At{0, tap_d, tap_h, tap_w, 0}, place, cell);
                 });
             });
@@ -104,6 +106,9 @@ struct Loader {
                   job.missing.is_allowed<typename Spec::Where>(job.where, offset)};
         if constexpr (is_present<Source>) {
             cell.value = constant ? job.pad_value.as<Source>() : cell.value;
+        }
+        if constexpr (is_present<typename Spec::Weights>) {
+            cell.weight = constant ? 1 : load_cell<typename Spec::Weights>(job.weights, offset);
         }
         cell.allowed |= constant;
         return cell;
@@ -135,10 +140,13 @@ struct Loaded : Reducer {
         State state = Reducer::empty();
         Loader<Spec>{geometry}.each_tap(window.at, [&](const At& tap, const At& place, Cell cell) {
             const Index index = geometry.cell_index(place.d, place.h, place.w);
-            if constexpr (Spec::weighs_area) {
-                const State term = Reducer::add(job, Reducer::empty(), cell.value, 0, cell.allowed);
-                state = Reducer::combine(job, state,
-                                         Reducer::weighed(term, geometry, window.at, place));
+            if constexpr (Spec::weighs_area || Spec::weighted) {
+                State term = Reducer::add(job, Reducer::empty(), cell.value, 0, cell.allowed);
+                if constexpr (Spec::weighs_area) term = Reducer::weighed(term, geometry, window.at, place);
+                if constexpr (Spec::weighted) {
+                    term = Reducer::times(term, cell.weight, tap_weight(geometry, tap.d, tap.h, tap.w));
+                }
+                state = Reducer::combine(job, state, term);
             } else {
                 const Index position = geometry.position(tap.d, tap.h, tap.w, index);
                 state = Reducer::add(job, state, cell.value, position, cell.allowed);
@@ -150,7 +158,9 @@ struct Loaded : Reducer {
     DEVICE static State read(const Job& job, Index offset, Index index) {
         const Geometry<Spec> geometry(job);
         const Cell cell = Loader<Spec>{geometry}.load(offset);
-        return Reducer::add(job, Reducer::empty(), cell.value, index, cell.allowed);
+        State state = Reducer::add(job, Reducer::empty(), cell.value, index, cell.allowed);
+        if constexpr (Spec::weighted) state = Reducer::times(state, cell.weight);
+        return state;
     }
 
     DEVICE static void write(const Job& job, Index offset, State state) {
@@ -175,7 +185,7 @@ struct Loaded : Reducer {
     }
 };
 
-// The loop for small windows.
+// The loop for small windows, and for any that have a footprint or weights of the taps.
 template <class Spec, class Reducer>
 DEVICE void loading(const Job& job) {
     per_window<Spec, Loaded<Spec, Reducer>>(job);

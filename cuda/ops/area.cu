@@ -16,6 +16,14 @@ DEVICE int64 units_inside(const Axis& axis, Index window, Index cell) {
     return min(start + axis.length(), first + axis.outputs()) - max(start, first);
 }
 
+template <class Spec, class Index>
+DEVICE int64 units_inside(const Geometry<Spec>& geometry, const Place<Index>& window,
+                          const Place<Index>& cell) {
+    return units_inside(geometry.depth, window.d, cell.d) *
+           units_inside(geometry.height, window.h, cell.h) *
+           units_inside(geometry.width, window.w, cell.w);
+}
+
 // Spec::large is true for windows of any size, since the weights make any sum a long one.
 template <class Spec>
 struct Area {
@@ -49,9 +57,7 @@ struct Area {
 
     DEVICE static State weighed(State state, const Geometry<Spec>& geometry,
                                 const Place<Index>& window, const Place<Index>& cell) {
-        return times(state, units_inside(geometry.depth, window.d, cell.d) *
-                                units_inside(geometry.height, window.h, cell.h) *
-                                units_inside(geometry.width, window.w, cell.w));
+        return times(state, units_inside(geometry, window, cell));
     }
 
     DEVICE static State times(State state, int64 units) {

@@ -4,8 +4,8 @@
 
 #include "../loops/loading.cuh"
 
-// Each cell that is present adds up the places that stand for it. Without edge modes, the source
-// may be the target.
+// Each cell that is present adds up the places that stand for it, times any weight that it has.
+// Without edge modes, the source may be the target.
 template <class Spec>
 DEVICE void fold(const Job& job) {
     using Index = typename Spec::Index;
@@ -37,6 +37,10 @@ DEVICE void fold(const Job& job) {
                     });
                 });
             });
+        }
+        if constexpr (is_present<typename Spec::Weights>) {
+            const double weight = load_cell<typename Spec::Weights>(job.weights, item);
+            sum = weight == 0 ? 0 : sum * weight;
         }
         store_cell<typename Spec::Target>(job.target, item, sum);
     });

@@ -13,10 +13,15 @@ using ExtremumOfPresent = PresentOnly<Spec, Counted<Spec, Extremum<Spec>>>;
 template <class Spec>
 using SumOfPresent = PresentOnly<Spec, Counted<Spec, SumPool<Spec>>>;
 
-// How many of a window's real cells are missing.
+// How many of the taps of a window's box its divisor leaves out.
 template <class Spec, class Index>
 DEVICE Index missing_in(const Geometry<Spec>& geometry, const Place<Index>& window, Index present) {
-    return geometry.template count<Index>(window, false) - present;
+    if constexpr (Spec::has_footprint) {
+        const Index box = geometry.template count<Index>(window, geometry.job.count_padding);
+        return box - present - Index(counted_padding(geometry, window));
+    } else {
+        return geometry.template count<Index>(window, false) - present;
+    }
 }
 
 // An average whose divisor leaves out the missing cells.

@@ -4,7 +4,28 @@
 #include "../core/job.cuh"
 #include "../reducers/sum.cuh"
 
-// A sum outside the range of an integer Target is reported as a fault.
+// Gives 0 for a sum that an integer Target cannot hold, and reports it as a fault.
+template <class Spec, class Index>
+DEVICE Value<typename Spec::Target> refused_sum(const Geometry<Spec>& geometry,
+                                                const Place<Index>& window) {
+    if constexpr (Spec::reports_faults) report_fault(geometry.job.fault, geometry.offset_of(window));
+    return 0;
+}
+
+// A floating sum as a value of the Target. An integer one rounds it half up.
+template <class Spec, class Index, class Float>
+DEVICE Value<typename Spec::Target> fitted_sum(const Geometry<Spec>& geometry,
+                                               const Place<Index>& window, Float sum) {
+    using Target = typename Spec::Target;
+    if constexpr (is_floating<Target>) {
+        return Value<Target>(sum);
+    } else {
+        const double whole = floor(sum) + (sum - floor(sum) >= 0.5);
+        const bool fits = whole >= double(lowest<Target>()) && whole < double(highest<Target>()) + 1;
+        return fits ? Target(whole) : refused_sum(geometry, window);
+    }
+}
+
 template <class Spec>
 struct SumPool : Sum<Spec> {
     using Target = typename Spec::Target;
@@ -16,22 +37,11 @@ struct SumPool : Sum<Spec> {
         if constexpr (is_floating<typename Spec::Source> || is_floating<Target>) {
             const bool none =
                 Spec::omit_nan && state.missing == geometry.template count<Index>(window, false);
-            const Float sum = none ? not_a_number() : state.sum / Float(1);
-            if constexpr (is_floating<Target>) {
-                return Value<Target>(sum);
-            } else {
-                const double whole = floor(sum) + (sum - floor(sum) >= 0.5);
-                if (whole >= double(lowest<Target>()) && whole < double(highest<Target>()) + 1) {
-                    return Target(whole);
-                }
-            }
+            return fitted_sum(geometry, window, Float(none ? not_a_number() : state.sum / Float(1)));
         } else {
             const __int128 sum = state.sum;
-            if (sum >= lowest<Target>() && sum <= highest<Target>()) return Target(sum);
+            const bool fits = sum >= lowest<Target>() && sum <= highest<Target>();
+            return fits ? Target(sum) : refused_sum(geometry, window);
         }
-        if constexpr (Spec::reports_faults) {
-            report_fault(geometry.job.fault, geometry.offset_of(window));
-        }
-        return 0;
     }
 };

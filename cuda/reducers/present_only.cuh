@@ -62,7 +62,9 @@ struct PresentOnly : Reducer {
     DEVICE static Output output(const Geometry<Spec>& geometry, const Place<Index>& window,
                                 const State& state) {
         const Missing& missing = geometry.job.missing;
-        if (!is_gap(geometry.job, state)) {
+        bool has_result = !is_gap(geometry.job, state);
+        if constexpr (Spec::weighted) has_result &= Reducer::divisor(geometry, window, state) != 0;
+        if (has_result) {
             const auto number = Reducer::finish(geometry, window, state);
             if (is_floating<Target> || number == number) {
                 const Value<Target> value = stored(number);

@@ -15,6 +15,7 @@ from .._spec.options import NanPolicy, average_options
 from .._spec.planning import gradient_of
 from .._spec.windows import (
     Ints,
+    Kernel,
     Padding,
     PadMode,
     guarded,
@@ -36,24 +37,24 @@ class _AverageBackwardKeywords(hints.PaddedWindow, total=False):
     divisor: Real | None
 
 
-class _AverageKeywords(_AverageBackwardKeywords, hints.Computed): ...
+class _AverageKeywords(_AverageBackwardKeywords, hints.Weighted): ...
 
 
-class _GlobalAverageKeywords(hints.Computed, total=False):
+class _GlobalAverageKeywords(hints.Weighted, total=False):
     keepdims: bool
 
 
 # fmt: off
 @overload
-def avg_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def avg_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_AverageKeywords]) -> NumPy: ...
 @overload
-def avg_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def avg_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_AverageKeywords]) -> AnyArray: ...
 # fmt: on
 def avg_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -64,6 +65,7 @@ def avg_pool(
     pad_value: Value = 0,
     count_include_pad: bool = False,
     divisor: Real | None = None,
+    weights: object = None,
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Value | None = None,
@@ -85,6 +87,7 @@ def avg_pool(
     %(axes)s
     %(edges)s
     %(divisor)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -120,22 +123,23 @@ def avg_pool(
     options = defer(
         average_options, count_include_pad, divisor, nan_policy, nodata, min_count, fill
     )
-    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
+    return pool(x, windows, options, device, out, dtype=dtype, where=where, weights=weights)[0]
 
 
 # fmt: off
 @overload
 def adaptive_avg_pool(x: Host, output_size: Ints,
-    **keywords: Unpack[hints.Computed]) -> NumPy: ...
+    **keywords: Unpack[hints.Weighted]) -> NumPy: ...
 @overload
 def adaptive_avg_pool(x: object, output_size: Ints,
-    **keywords: Unpack[hints.Computed]) -> AnyArray: ...
+    **keywords: Unpack[hints.Weighted]) -> AnyArray: ...
 # fmt: on
 def adaptive_avg_pool(
     x: object,
     output_size: Ints,
     *,
     axes: Ints | None = None,
+    weights: object = None,
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Value | None = None,
@@ -155,6 +159,7 @@ def adaptive_avg_pool(
     %(x)s
     %(output_size)s
     %(axes)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -187,6 +192,7 @@ def adaptive_avg_pool(
         out,
         dtype=dtype,
         where=where,
+        weights=weights,
     )[0]
 
 
@@ -201,6 +207,7 @@ def global_avg_pool(
     *,
     axes: Ints | None = None,
     keepdims: bool = True,
+    weights: object = None,
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Value | None = None,
@@ -217,6 +224,7 @@ def global_avg_pool(
     %(x)s
     %(axes)s
     %(keepdims)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -241,22 +249,31 @@ def global_avg_pool(
     [3.0, 3.5]
     """
     options = defer(average_options, False, None, nan_policy, nodata, min_count, fill)
-    return pool(x, defer(whole, axes, keepdims), options, device, out, dtype=dtype, where=where)[0]
+    return pool(
+        x,
+        defer(whole, axes, keepdims),
+        options,
+        device,
+        out,
+        dtype=dtype,
+        where=where,
+        weights=weights,
+    )[0]
 
 
 # fmt: off
 @overload
-def avg_pool_backward(dy: Host, input_shape: Ints, kernel: Ints, stride: Ints | None = ...,
+def avg_pool_backward(dy: Host, input_shape: Ints, kernel: Kernel, stride: Ints | None = ...,
     padding: Padding = ..., **keywords: Unpack[_AverageBackwardKeywords]) -> NumPy: ...
 @overload
-def avg_pool_backward(dy: object, input_shape: Ints, kernel: Ints,
+def avg_pool_backward(dy: object, input_shape: Ints, kernel: Kernel,
     stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_AverageBackwardKeywords]) -> AnyArray: ...
 # fmt: on
 def avg_pool_backward(
     dy: object,
     input_shape: Ints,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -327,6 +344,7 @@ class AvgPool(_Average, PaddedWindows):
     %(axes)s
     %(edges)s
     %(divisor)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -373,6 +391,7 @@ class AdaptiveAvgPool(_Average, AdaptiveWindows):
     ----------
     %(output_size)s
     %(axes)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -405,6 +424,7 @@ class GlobalAvgPool(_Average, GlobalWindow):
     ----------
     %(axes)s
     %(keepdims)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s

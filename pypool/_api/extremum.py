@@ -16,6 +16,7 @@ from .._spec.operations import EXTREMUM_BACKWARD, Options
 from .._spec.options import NanPolicy, extremum_options
 from .._spec.windows import (
     Ints,
+    Kernel,
     Padding,
     PadMode,
     guarded,
@@ -52,22 +53,22 @@ class _ExtremumKeywords(hints.PaddedWindow, _AdaptiveMaxKeywords): ...
 
 # fmt: off
 @overload
-def max_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: Literal[False] = ..., **keywords: Unpack[_ExtremumKeywords]) -> NumPy: ...
 @overload
-def max_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True], **keywords: Unpack[_ExtremumKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
-def max_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True],
     **keywords: Unpack[_ExtremumKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
-def max_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: bool = ..., **keywords: Unpack[_ExtremumKeywords]) -> AnyArray: ...
 # fmt: on
 def max_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -140,22 +141,22 @@ def max_pool(
 
 # fmt: off
 @overload
-def min_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: Literal[False] = ..., **keywords: Unpack[_ExtremumKeywords]) -> NumPy: ...
 @overload
-def min_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True], **keywords: Unpack[_ExtremumKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
-def min_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True],
     **keywords: Unpack[_ExtremumKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
-def min_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
     return_mask: bool = ..., **keywords: Unpack[_ExtremumKeywords]) -> AnyArray: ...
 # fmt: on
 def min_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -511,11 +512,11 @@ def global_min_pool(
 
 # fmt: off
 @overload
-def max_pool_backward(dy: Host, mask: Host, input_shape: Ints, kernel: Ints,
+def max_pool_backward(dy: Host, mask: Host, input_shape: Ints, kernel: Kernel,
     stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.PaddedWindow]) -> NumPy: ...
 @overload
-def max_pool_backward(dy: object, mask: object, input_shape: Ints, kernel: Ints,
+def max_pool_backward(dy: object, mask: object, input_shape: Ints, kernel: Kernel,
     stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.PaddedWindow]) -> AnyArray: ...
 # fmt: on
@@ -523,7 +524,7 @@ def max_pool_backward(
     dy: object,
     mask: object,
     input_shape: Ints,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,

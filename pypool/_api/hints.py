@@ -59,3 +59,13 @@ class Computed(Missing, total=False):
 
 class Statistic(PaddedWindow, Computed):
     """The keywords of a statistic of sliding windows that has no parameters of its own."""
+
+
+class Weighted(Computed, total=False):
+    """The keywords of a mean over windows that it chooses itself."""
+
+    weights: object
+
+
+class WeightedStatistic(PaddedWindow, Weighted):
+    """The keywords of a sum over sliding windows."""

@@ -10,17 +10,17 @@ from dataclasses import replace
 from .._core import defer, prepared
 from .._execute.explanation import DryRun, Explanation
 from .._execute.stores import is_store, marked_as, stand_in
-from .._spec.windows import Ints, Padding, PadMode, planned, sliding
+from .._spec.windows import Ints, Kernel, Padding, PadMode, planned, sliding
 from .hints import AnyArray, Value
 from .resampling import pyramid
 
 # The parameters of the public functions that take arrays to read.
-_INPUTS = ("x", "y", "dy", "mask", "where", "arrays")
+_INPUTS = ("x", "y", "dy", "mask", "where", "weights", "arrays")
 
 
 def output_shape(
     input_shape: Ints,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from .._backends.cpu import CPU
 from .._backends.layout import Order, memory_order
 from .._core import Deferred, defer, prepared, resolve
-from .._execute.marked import Marked, with_markings, without_gaps
+from .._execute.marked import Marked, with_markings, with_weights, without_gaps
 from .._execute.operands import mask_mode, snapshot
 from .._execute.pooling import REFUSES_MASKS, StoredMask, check_table, pool, transfer
 from .._execute.stored_masks import window_indices
@@ -21,7 +21,16 @@ from .._spec.operations import Options
 from .._spec.options import NanPolicy
 from .._spec.plan import Plan, Planner
 from .._spec.planning import EXPOSED, STORED
-from .._spec.windows import Ints, Padding, PadMode, adaptive, ignores_pad_value, sliding, whole
+from .._spec.windows import (
+    Ints,
+    Kernel,
+    Padding,
+    PadMode,
+    adaptive,
+    ignores_pad_value,
+    sliding,
+    whole,
+)
 from .hints import AnyArray, Host, NumPy, Value
 from .parameters import Parameters
 
@@ -104,11 +113,12 @@ class WindowPass:
     plan: Plan
     gradient: Options | None  # None after a pass that has no gradient
     input_order: Order | None = None  # the memory order of x, if dy cannot show it
-    # What the gradient reads: a stored mask, or private copies of x and of `where`.
+    # What the gradient reads: a stored mask, or private copies of x, `where` and the weights.
     mask: object = None
     mask_dtype: DTypeLike | None = None  # in which the property `mask` gives a stored mask
     x: object = None
     where: object = None
+    weights: object = None
 
     def new_gradient(self, dy: object, mask: object) -> HostArray | None:
         """An array for dx in `input_order`, or None if dx may be lazy or on a device."""
@@ -137,7 +147,7 @@ class Windowed(Layer[WindowPass]):
 
 @dataclass(eq=False)
 class SlidingWindows(Windowed):
-    kernel: Ints
+    kernel: Kernel
     stride: Ints | None = None
     padding: Padding = 0
     _: KW_ONLY
@@ -296,28 +306,31 @@ class Blending(Windowed):
         -------
         %(y)s
         """
-        return self._blend(x, REFUSES_MASKS, out)
+        return self._blend(x, REFUSES_MASKS, None, out)
 
     if TYPE_CHECKING:
         __call__ = forward
 
-    def _blend(self, x: object, where: object, out: object) -> AnyArray:
-        """Run a forward pass, and save copies of `x` and `where` if the gradient reads them."""
+    def _blend(self, x: object, where: object, weights: object, out: object) -> AnyArray:
+        """Run a forward pass, and save a copy of each array that the gradient reads."""
         windows, options, dtype = self._windows(), self._options(), self._result_dtype()
-        cells, present = x, None
+        cells, given, present = x, x, None
         reads_x = prepared(_gradient_reads_x, options)
         if where is not REFUSES_MASKS and (where is not None or type(x) is not np.ndarray):
             check_table(x, windows)
             cells = x = with_markings(x, options, where, self.device, out)
+        if weights is not None:
+            x = with_weights(x, weights, given)
         if type(x) is Marked:
             cells, present = x.cells, None if x.where is None else snapshot("where", x.where)
+            weights = None if x.weights is None else snapshot("weights", x.weights)
             reads_x = reads_x or x.nodata is not None
         lacks_gradient = reads_x and _is_complex(cells)
         kept = snapshot("x", cells, self.device) if reads_x and not lacks_gradient else None
         y, _, call = pool(x, windows, options, self.device, out, dtype=dtype, where=where)
         order = _order_that_dy_hides(cells, call.plan)
         gradient = None if lacks_gradient else call.gradient
-        self._saved = WindowPass(call.plan, gradient, order, None, None, kept, present)
+        self._saved = WindowPass(call.plan, gradient, order, None, None, kept, present, weights)
         return y
 
     @overload
@@ -344,7 +357,15 @@ class Blending(Windowed):
         if out is None and saved.input_order is not None:
             out = saved.new_gradient(dy, None)
         return transfer(
-            "dy", dy, saved.plan, saved.gradient, self.device, out, x=saved.x, where=saved.where
+            "dy",
+            dy,
+            saved.plan,
+            saved.gradient,
+            self.device,
+            out,
+            x=saved.x,
+            where=saved.where,
+            weights=saved.weights,
         )
 
 
@@ -352,26 +373,35 @@ class Blending(Windowed):
 class Summing(Blending, MissingCells):
     """A layer that adds up the cells of a window."""
 
+    weights: object = None
     dtype: DTypeLike | None = None
 
     @overload
-    def forward(self, x: Host, *, where: object = ..., out: object = ...) -> NumPy: ...
+    def forward(
+        self, x: Host, *, where: object = ..., weights: object = ..., out: object = ...
+    ) -> NumPy: ...
     @overload
-    def forward(self, x: object, *, where: object = ..., out: object = ...) -> AnyArray: ...
-    def forward(self, x: object, *, where: object = None, out: object = None) -> AnyArray:
+    def forward(
+        self, x: object, *, where: object = ..., weights: object = ..., out: object = ...
+    ) -> AnyArray: ...
+    def forward(
+        self, x: object, *, where: object = None, weights: object = None, out: object = None
+    ) -> AnyArray:
         """Pool `x`, and keep a copy of it if the gradient depends on it.
 
         Parameters
         ----------
         %(x)s
         %(forward_where)s
+        %(forward_weights)s
         %(out)s
 
         Returns
         -------
         %(y)s
         """
-        return self._blend(x, self.where if where is None else where, out)
+        where = self.where if where is None else where
+        return self._blend(x, where, self.weights if weights is None else weights, out)
 
     if TYPE_CHECKING:
         __call__ = forward

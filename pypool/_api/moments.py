@@ -10,7 +10,7 @@ from .._core import defer
 from .._execute.pooling import pool
 from .._spec.arguments import Int
 from .._spec.options import NanPolicy, statistic_options, variance_options
-from .._spec.windows import Ints, Padding, PadMode, guarded
+from .._spec.windows import Ints, Kernel, Padding, PadMode, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy, Value
 
@@ -28,15 +28,15 @@ class _VarianceKeywords(hints.Statistic, total=False):
 
 # fmt: off
 @overload
-def count_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def count_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_CountKeywords]) -> NumPy: ...
 @overload
-def count_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def count_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_CountKeywords]) -> AnyArray: ...
 # fmt: on
 def count_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -92,15 +92,15 @@ def count_pool(
 
 # fmt: off
 @overload
-def var_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def var_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> NumPy: ...
 @overload
-def var_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def var_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> AnyArray: ...
 # fmt: on
 def var_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -161,15 +161,15 @@ def var_pool(
 
 # fmt: off
 @overload
-def std_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def std_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> NumPy: ...
 @overload
-def std_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def std_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> AnyArray: ...
 # fmt: on
 def std_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,

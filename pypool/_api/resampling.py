@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 PyramidOp = Literal["avg", "mean", "sum", "min", "max", "mode", "median"]
 
 
-class _PyramidKeywords(hints.Computed, total=False):
+class _PyramidKeywords(hints.Weighted, total=False):
     count_include_pad: bool
     divisor: Real | None
     method: Method
@@ -77,15 +77,16 @@ _KEYWORDS = {
 
 # fmt: off
 @overload
-def area_pool(x: Host, output_size: Ints, **keywords: Unpack[hints.Computed]) -> NumPy: ...
+def area_pool(x: Host, output_size: Ints, **keywords: Unpack[hints.Weighted]) -> NumPy: ...
 @overload
-def area_pool(x: object, output_size: Ints, **keywords: Unpack[hints.Computed]) -> AnyArray: ...
+def area_pool(x: object, output_size: Ints, **keywords: Unpack[hints.Weighted]) -> AnyArray: ...
 # fmt: on
 def area_pool(
     x: object,
     output_size: Ints,
     *,
     axes: Ints | None = None,
+    weights: object = None,
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Value | None = None,
@@ -106,6 +107,7 @@ def area_pool(
     %(x)s
     %(output_size)s
     %(axes)s
+    %(weights)s
     %(mean_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -131,7 +133,7 @@ def area_pool(
     """
     windows = defer(by_area, output_size, axes)
     options = defer(average_options, False, None, nan_policy, nodata, min_count, fill)
-    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
+    return pool(x, windows, options, device, out, dtype=dtype, where=where, weights=weights)[0]
 
 
 # fmt: off
@@ -170,7 +172,8 @@ def pyramid(
     **options
         The options of the statistic's function that do not describe windows. Every statistic takes
         `nan_policy`, `nodata`, `where`, `min_count`, `fill`, `device` and `out`, which is a list
-        with an array for each level. Some also take `dtype`, `divisor`, `method` or `ties`.
+        with an array for each level. Some also take `dtype`, `divisor`, `weights`, `method` or
+        `ties`.
 
     Returns
     -------
@@ -195,6 +198,8 @@ def pyramid(
     known = [*defaults, "where", "device", "out"]
     if statistic.takes_dtype:
         known.append("dtype")
+    if op in ("avg", "mean", "sum"):
+        known.append("weights")
     for name in options:
         if name not in known:
             problem = f"a pyramid with op {op!r} has no option {name!r}"

@@ -23,13 +23,16 @@ SHARED = {
             cell. An entry may name any cell there. With Dask, it must lie in its own window.
     """,
     "window": """
-        kernel : int or sequence of int
+        kernel : int, sequence of int, array of bool or Weights
             The number of positions, or taps, that a window reads along each pooled axis. An integer
             applies to every pooled axis. Other libraries call it ``kernel_size``, ``pool_size``,
-            ``block_size``, ``size`` or ``window``.
+            ``block_size``, ``size`` or ``window``. An array of booleans, such as `disk` makes, is a
+            footprint: only its true entries count. Lp and stochastic pooling take none. Sums and
+            means also take `Weights` in place of any integer.
         stride : int or sequence of int, optional
             The distance from one window to the next. It defaults to `kernel`, so that the windows
-            lie side by side. Pass 1 for a sliding filter.
+            lie side by side. Pass 1 for a sliding filter. With a footprint or `Weights`, it defaults
+            to 1.
         padding : int, sequence or {"valid", "same", "same_lower", "causal"}, default 0
             The positions to add at both ends of each pooled axis. A sequence has an integer or a
             ``(before, after)`` pair for each pooled axis. "valid" adds none. "same" adds enough
@@ -87,6 +90,12 @@ SHARED = {
         divisor : float, optional
             A number to divide every sum by, in place of the number of its cells.
     """,
+    "weights": """
+        weights : array_like, optional
+            A weight for each cell, which broadcasts to the input. It must be finite and not
+            negative. A cell whose weight is 0 adds nothing, even if it is NaN. A mean divides by
+            the total weight of the present cells, and is a gap where that is 0.
+    """,
     "mean_dtype": """
         dtype : dtype, optional
             The type of the result. It defaults to the type of the input, or to float64 for integers
@@ -95,9 +104,9 @@ SHARED = {
     """,
     "sum_dtype": """
         dtype : dtype, optional
-            The type of the result. It defaults to the type that ``numpy.sum`` gives. Sums of
-            integers are exact, and an integer type rounds a sum of floats half up. A sum that an
-            integer type cannot hold is a ValueError.
+            The type of the result. It defaults to the type that ``numpy.sum`` gives, but to float64
+            for integers with weights. Other sums of integers are exact, and an integer type rounds
+            a sum of floats half up. A sum that an integer type cannot hold is a ValueError.
     """,
     "ddof": """
         ddof : int, default 0
@@ -185,6 +194,10 @@ SHARED = {
         where : array_like of bool, optional
             Booleans that are false at the missing cells. They take the place of the layer's own
             `where`.
+    """,
+    "forward_weights": """
+        weights : array_like, optional
+            A weight for each cell. They take the place of the layer's own `weights`.
     """,
     "backward_mask": """
         mask : array_like, optional

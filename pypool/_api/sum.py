@@ -12,7 +12,7 @@ from .._execute.pooling import pool
 from .._spec.arguments import Int
 from .._spec.operations import Options
 from .._spec.options import NanPolicy, statistic_options
-from .._spec.windows import Ints, Padding, PadMode, guarded
+from .._spec.windows import Ints, Kernel, Padding, PadMode, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy, Value
 from .layer_base import PaddedWindows, Summing
@@ -23,15 +23,15 @@ if TYPE_CHECKING:
 
 # fmt: off
 @overload
-def sum_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Statistic]) -> NumPy: ...
+def sum_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.WeightedStatistic]) -> NumPy: ...
 @overload
-def sum_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
-    **keywords: Unpack[hints.Statistic]) -> AnyArray: ...
+def sum_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+    **keywords: Unpack[hints.WeightedStatistic]) -> AnyArray: ...
 # fmt: on
 def sum_pool(
     x: object,
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     *,
@@ -40,6 +40,7 @@ def sum_pool(
     axes: Ints | None = None,
     pad_mode: PadMode = None,
     pad_value: Value = 0,
+    weights: object = None,
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Value | None = None,
@@ -61,6 +62,7 @@ def sum_pool(
     %(window)s
     %(axes)s
     %(edges)s
+    %(weights)s
     %(sum_dtype)s
     %(nan_policy)s
     %(markers)s
@@ -88,7 +90,7 @@ def sum_pool(
         guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     )
     options = defer(statistic_options, "SUM", nan_policy, nodata, min_count, fill)
-    return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
+    return pool(x, windows, options, device, out, dtype=dtype, where=where, weights=weights)[0]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -100,6 +102,7 @@ class SumPool(Summing, PaddedWindows):
     %(window)s
     %(axes)s
     %(edges)s
+    %(weights)s
     %(sum_dtype)s
     %(nan_policy)s
     %(markers)s

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Generic, Protocol, TypeVar
 
-import numpy as np
-
-from .._core import ByRole, Keyed, prepared
+from .._core import BAD_WEIGHT, IS_NAN, ByRole, Keyed, prepared
 from .._spec.dtypes import DType, native
 from .._spec.operations import Operation, Options
 from .._spec.plan import Geometry, Plan, Shape
@@ -280,13 +278,17 @@ class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
         self, call: DenseCall[A, Allocation, Kernel], arrays: ByRole[A], fault: int
     ) -> str:
         options, order = call.job.options, call.order
-        if options.operation.takes_dtype:
+        is_about_result = options.operation.takes_dtype or faults.cause_of(fault) == IS_NAN
+        if faults.cause_of(fault) == BAD_WEIGHT:
+            array = present(arrays.weights)
+        elif is_about_result:
             array = present(arrays.target)
         else:
             array = present(arrays.mask if options.operation.reads_mask else arrays.source)
-        in_memory = np.unravel_index(faults.position_of(fault), [array.shape[n] for n in order])
-        index = tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
-        if options.operation.takes_dtype:
+        index = faults.index_of(fault, array.shape, order)
+        if faults.cause_of(fault) == BAD_WEIGHT:
+            return faults.bad_weight(index, self.item(array, index))
+        if is_about_result:
             return faults.refused_result(fault, options, index, array.dtype)
         return faults.bad_entry(call.job, index, self.item(array, index))
 

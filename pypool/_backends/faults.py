@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._core import EQUALS_FILL, IS_NAN, POSITION_BITS
 from .._spec.dtypes import DType
 from .._spec.operations import Options
 from .._spec.plan import Shape
 from .._spec.planning import Job
+from .layout import Order
 
 NO_FAULT = -1
 
@@ -15,14 +18,26 @@ def position_of(fault: int) -> int:
     return fault % (1 << POSITION_BITS)
 
 
+def index_of(fault: int, shape: Shape, order: Order) -> Shape:
+    """The fault's place in an array whose axes the kernel saw in this order."""
+    in_memory = np.unravel_index(position_of(fault), [shape[axis] for axis in order])
+    return tuple(int(in_memory[order.index(axis)]) for axis in range(len(order)))
+
+
+def cause_of(fault: int) -> int:
+    return fault >> POSITION_BITS
+
+
 def reason_for(fault: int, options: Options, dtype: DType) -> str:
     """The rest of a sentence whose subject is the result."""
-    cause = fault >> POSITION_BITS
+    cause = cause_of(fault)
     if cause == EQUALS_FILL:
         return (
             f"is {options.missing.avoided}, which marks missing cells and so would read as a gap: "
             "pass a fill that no sum has"
         )
+    if cause == IS_NAN and not options.operation.blends:
+        return f"has no cell, and dtype {dtype} has no NaN to say so: pass a fill"
     if cause == IS_NAN:
         return (
             f"does not fit dtype {dtype}, because it is NaN: pass a fill for such outputs, or a "
@@ -33,6 +48,12 @@ def reason_for(fault: int, options: Options, dtype: DType) -> str:
 
 def refused_result(fault: int, options: Options, index: Shape, dtype: DType) -> str:
     return f"the {options.noun} for the output at {index} {reason_for(fault, options, dtype)}"
+
+
+def bad_weight(index: Shape, value: object) -> str:
+    return (
+        f"weights must be finite and not negative, but the cell at {index} has the weight {value}"
+    )
 
 
 def bad_entry(job: Job, index: Shape, value: object) -> str:

@@ -15,7 +15,9 @@ from .base import Array, present
 def shapes_by_role(plan: Plan, to_outputs: bool) -> ByRole[Shape]:
     cells, outputs = plan.input_shape, plan.output_shape
     source, target = (cells, outputs) if to_outputs else (outputs, cells)
-    return ByRole(source, target, mask=outputs, x=cells, y=outputs, where=cells, gaps=outputs)
+    return ByRole(
+        source, target, mask=outputs, x=cells, y=outputs, where=cells, gaps=outputs, weights=cells
+    )
 
 
 def checked_result_shape(job: Job, arrays: ByRole[Array]) -> Shape:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.placement import is_on_cuda
-from .._core import Deferred, prepared, resolve
+from .._core import ByRole, Deferred, prepared, resolve
 from .._spec.containers import fill_values, matching_axes
 from .._spec.conversion import cells_and_mask, cells_and_own_mask, is_lazy
-from .._spec.dtypes import DType, is_floating
+from .._spec.dtypes import DType, is_floating, native, supported
 from .._spec.numbers import Scalar
 from .._spec.operations import Options
 from .._spec.planning import Markings
@@ -28,10 +28,15 @@ class Marked(NamedTuple):
     masked: bool = False  # whether the result is to be a masked array
     fill_value: Scalar | None = None  # a MaskedArray's, if its user has set one
     nodata: Scalar | None = None  # the fill value that its container declares
+    weights: Any = None  # of the cells, in their shape
+
+    def inputs(self) -> ByRole[Any]:
+        return ByRole(self.cells, where=self.where, weights=self.weights)
 
     def markings(self) -> Markings:
         has_where = self.where is not None
-        return Markings(has_where, self.hides, self.masked, self.fill_value, self.nodata)
+        dtype = None if self.weights is None else native(self.weights.dtype)
+        return Markings(has_where, self.hides, self.masked, self.fill_value, self.nodata, dtype)
 
 
 def with_markings(
@@ -44,7 +49,7 @@ def with_markings(
     # netCDF4 puts a mask on all that it reads. If it hides nothing, it must not fail a call.
     if isinstance(mask, np.ndarray) and _needs_plain_result(device, out):
         mask = mask if np.ma.isMaskedArray(x) or mask.any() else None
-    present = None if where is None else _broadcast(where, x, cells)
+    present = None if where is None else _where_of_cells(where, x, cells)
     result = Marked(cells, present)
     if mask is not None:
         result = _with_mask(result, mask)._replace(fill_value=_own_fill_value(x))
@@ -52,6 +57,17 @@ def with_markings(
     if in_container and (values := fill_values("x", x, cells.dtype)):
         return with_fill_values(result, values, resolve(options).missing.nodata)
     return cells if where is None and mask is None else result
+
+
+def with_weights(source: object, weights: object, x: object) -> Marked:
+    """Add the weights of the cells to the `source` that `with_markings` gave for `x`."""
+    marked = source if type(source) is Marked else Marked(source)
+    values, unknown = split("weights", weights)
+    if unknown is not None and (is_lazy(unknown) or unknown.any()):
+        raise TypeError("weights must not have masked entries: fill them with 0")
+    values = _aligned("weights", values, weights, x, marked.cells)
+    supported("weights", values.dtype)
+    return marked._replace(weights=_broadcast("weights", values, marked.cells))
 
 
 def _with_mask(x: Marked, mask: Any) -> Marked:
@@ -91,7 +107,10 @@ def _own_fill_value(x: Any) -> Any:
     if not (x.dtype.kind in "biufcmM" or _is_bfloat16(x.dtype)):
         return None
     # Reading it from x would store the default there, after which a bfloat16 x has no view().
-    value = np.ndarray.view(x).fill_value
+    try:
+        value = np.ndarray.view(x).fill_value
+    except TypeError:  # other code, such as Dask's, has stored that default already
+        return None
     if _is_bfloat16(x.dtype):
         is_default = isinstance(value, bytes) or value == x.dtype.type(_FLOATING_FILL_VALUE)
         return None if is_default else value
@@ -129,35 +148,50 @@ def split(
     return convert(name, array)
 
 
-def _broadcast(where: Any, x: Any, cells: Any) -> Any:
+def _where_of_cells(where: Any, x: Any, cells: Any) -> Any:
     """`where` with the shape of `cells`, which are those of the container `x`."""
     both_plain = type(where) is np.ndarray and type(cells) is np.ndarray
     if both_plain and where.dtype == bool and where.shape == cells.shape:
         return where
     present, unknown = split("where", where)
-    if (axes := matching_axes("where", where, "x", x)) is not None:
-        present = _moved(present, axes, cells.ndim)
-        unknown = None if unknown is None else _moved(unknown, axes, cells.ndim)
-    if on_cuda := is_on_cuda(present) or is_on_cuda(cells):
-        from .._backends.cuda import imported
-
-        cells, present = imported("x", cells), imported("where", present)
+    present = _aligned("where", present, where, x, cells)
     if present.dtype != bool:
         raise TypeError(f"where must be an array of booleans, but has dtype {present.dtype}")
-    pairs = zip(reversed(present.shape), reversed(cells.shape), strict=False)
-    if present.ndim > cells.ndim or any(own not in (1, length) for own, length in pairs):
-        raise ValueError(
-            f"where has shape {present.shape}, which does not broadcast to x's {cells.shape}"
-        )
-    if on_cuda:
-        return present.broadcast_to(cells.shape)
     if unknown is not None:
-        present = present > unknown
-    if is_lazy(cells) or is_lazy(present):
+        present = present > _aligned("where", unknown, where, x, cells)
+    return _broadcast("where", present, cells)
+
+
+def _aligned(name: str, array: Any, container: Any, x: Any, cells: Any) -> Any:
+    """An array from the argument `container`, with its axes where any labels of `x` put them."""
+    if (axes := matching_axes(name, container, "x", x)) is not None:
+        array = _moved(array, axes, cells.ndim)
+    if is_on_cuda(array) or is_on_cuda(cells):
+        from .._backends.cuda import imported
+
+        return imported(name, array)
+    return array
+
+
+def _broadcast(name: str, array: Any, cells: Any) -> Any:
+    if is_on_cuda(array):
+        from .._backends.cuda import imported
+
+        cells = imported("x", cells)
+    if array.shape == cells.shape:
+        return array
+    pairs = zip(reversed(array.shape), reversed(cells.shape), strict=False)
+    if array.ndim > cells.ndim or any(own not in (1, length) for own, length in pairs):
+        raise ValueError(
+            f"{name} has shape {array.shape}, which does not broadcast to x's {cells.shape}"
+        )
+    if is_on_cuda(array):
+        return array.broadcast_to(cells.shape)
+    if is_lazy(cells) or is_lazy(array):
         from .._backends.dask import masked
 
-        return masked.broadcast(present, cells.shape)
-    return np.broadcast_to(present, cells.shape)
+        return masked.broadcast(array, cells.shape)
+    return np.broadcast_to(array, cells.shape)
 
 
 def _moved(array: Any, axes: list[int], rank: int) -> Any:

@@ -32,9 +32,9 @@ def viewed(device: object, given: ByRole[object], names: Names) -> tuple[AnyBack
     loop over `given.items()`.
     """
     source, target, mask, x, y = given.source, given.target, given.mask, given.x, given.y
-    where, terms, gradients = given.where, given.terms, given.gradients
+    where, weights, terms, gradients = given.where, given.weights, given.terms, given.gradients
     device = device.device if type(device) is DryRun else device
-    backend = backend_for(device, source, *terms, mask, x, y, where, target, *gradients)
+    backend = backend_for(device, source, *terms, mask, x, y, where, weights, target, *gradients)
     if source is not None:
         source = backend.view(names["source"], source)
     if terms:
@@ -45,6 +45,8 @@ def viewed(device: object, given: ByRole[object], names: Names) -> tuple[AnyBack
         y = backend.view(names["y"], y)
     if where is not None:
         where = backend.view(names["where"], where)
+    if weights is not None:
+        weights = backend.view("weights", weights)
     if target is not None:
         target = backend.view_out(names["target"], target)
     if mask is not None:
@@ -52,7 +54,7 @@ def viewed(device: object, given: ByRole[object], names: Names) -> tuple[AnyBack
         mask = view(names["mask"], mask)
     if gradients:
         gradients = _each_viewed(backend.view_out, names["gradients"], gradients)
-    views = ByRole(source, target, mask, x, y, where, None, terms, gradients)
+    views = ByRole(source, target, mask, x, y, where, None, weights, terms, gradients)
     return backend, views  # type: ignore[return-value]  # no object is left
 
 

@@ -30,7 +30,7 @@ from .._spec.planning import (
 )
 from .._spec.tables import is_table, require_table_axes
 from .explanation import DryRun, Explanation
-from .marked import Marked, cells_of_masked_out, with_gaps, with_markings
+from .marked import Marked, cells_of_masked_out, with_gaps, with_markings, with_weights
 from .operands import (
     checked_input,
     checked_mask,
@@ -100,6 +100,7 @@ def pool(
     dtype: object = None,
     where: object = REFUSES_MASKS,
     key: int = 0,
+    weights: object = None,
 ) -> tuple[Any, Any, Prepared]:
     """Any forward pass. It gives y, the mask, and the prepared call.
 
@@ -112,12 +113,12 @@ def pool(
     arrays: ByRole[Any] = ByRole(x, out, mask_out)
     backend: AnyBackend = CPU
     markings = None
-    has_where = where is not None and where is not REFUSES_MASKS
-    plain = not has_where and are_plain(device, arrays)
+    marks_cells = (where is not None and where is not REFUSES_MASKS) or weights is not None
+    plain = not marks_cells and are_plain(device, arrays)
     if not plain:
-        if has_where or not is_on_cuda(x):  # a CUDA array is no table, and has no mask
+        if marks_cells or not is_on_cuda(x):  # a CUDA array is no table, and has no mask
             check_table(x, windows)
-            arrays, markings = _taken_apart(arrays, options, where, device)
+            arrays, markings = _taken_apart(arrays, options, where, weights, device)
         backend, arrays = viewed(device, arrays, _FORWARD_NAMES)
     call = prepared(
         _prepare_pool, windows, options, mode, mask_dtype, dtype, markings, backend, arrays
@@ -153,6 +154,7 @@ def transfer(
     x: object = None,
     y: object = None,
     where: object = None,
+    weights: object = None,
 ) -> Any:
     """Any backward pass or unpooling of `values`, which errors call `name`.
 
@@ -161,7 +163,7 @@ def transfer(
     compact = False
     if type(mask) is StoredMask:
         mask, compact = mask.array, mask.compact
-    arrays: ByRole[Any] = ByRole(values, out, mask, x, y, where)
+    arrays: ByRole[Any] = ByRole(values, out, mask, x, y, where, None, weights)
     backend: AnyBackend = CPU
     plain = are_plain(device, arrays)
     if not plain:
@@ -184,18 +186,24 @@ def check_table(x: object, windows: Planner | Deferred[Planner]) -> None:
 
 
 def _taken_apart(
-    given: ByRole[object], options: Options | Deferred[Options], where: object, device: object
+    given: ByRole[object],
+    options: Options | Deferred[Options],
+    where: object,
+    weights: object,
+    device: object,
 ) -> tuple[ByRole[object], Markings | None]:
     """Separate the cells of x from whatever marks some of them as missing."""
     if where is REFUSES_MASKS:
         return given, None
     x = with_markings(given.source, options, where, device, given.target)
+    if weights is not None:
+        x = with_weights(x, weights, given.source)
     if not isinstance(x, Marked):
         return ByRole(x, given.target, given.mask), None
     out = given.target
     if x.masked and out is not None:
         out = cells_of_masked_out(out)
-    return ByRole(x.cells, out, given.mask, where=x.where), x.markings()
+    return ByRole(x.cells, out, given.mask, where=x.where, weights=x.weights), x.markings()
 
 
 def _prepare_pool(
@@ -213,6 +221,9 @@ def _prepare_pool(
     x: Array = backend.view("x", arrays.source)
     types = cell_types(options, x.dtype, dtype)
     plan = planner.plan(x.shape)
+    if plan.weighs_taps or arrays.weights is not None:
+        options = options.with_weights()
+        types = cell_types(options, x.dtype, dtype)
     if mode is EXPOSED and not options.operation.writes_mask:
         raise ValueError("return_mask needs training=True: inference picks no cell")
     job, gradient = plan_job(plan, options, types, markings, mode, index_dtype)
@@ -246,6 +257,8 @@ def _prepare_transfer(
         checked_input(backend, "y", arrays.y, plan.output_shape)
     checked_out(backend, "out", arrays.target, target_shape, dtype)
     require_within_limits(plan, options)
+    if operation.reads_mask and plan.footprint is not None:
+        plan = plan.without_footprint()  # the mask already says which cells took part
     job = Job(plan, options, ByRole(target=dtype))
     call = backend.prepare(job, _with_pooled_axes(backend, plan, arrays))
     return Prepared(plan, options, None, target_shape, dtype, call)

@@ -30,7 +30,7 @@ from .._spec.planning import CellTypes, Markings, cell_types, plan_job
 from .._spec.tables import require_table_axes
 from .._spec.windows import Ints
 from .explanation import DryRun, Explanation
-from .marked import Marked, cells_of_masked_out, split, with_gaps, with_markings
+from .marked import Marked, cells_of_masked_out, split, with_gaps, with_markings, with_weights
 from .operands import checked_out, handed_back, viewed
 from .pooling import pool
 
@@ -64,6 +64,8 @@ class _Pyramid:
             return True
         if self.types.source.kind in "mMc" or self.options.average.divisor:
             return False
+        if self.options.average.has_weights and self.options.missing.min_count > 1:
+            return False  # a state has the cells' weight in place of their number
         return sum(window.kernel > 1 for window in self.plans[0].windows) <= 3
 
     def planned(self, x: Marked, types: CellTypes) -> Options:
@@ -86,6 +88,7 @@ def pyramid(
     count: object,
     axes: Ints | None,
     where: object = None,
+    weights: object = None,
     dtype: object = None,
     device: object = None,
     out: object = None,
@@ -96,11 +99,12 @@ def pyramid(
     require_table_axes(x, axes, integers("factor", factor, 1))
     source = with_markings(x, options, where, device, out[0] if out else None)
     marked = source if isinstance(source, Marked) else Marked(source)
-    given = ByRole(marked.cells, where=marked.where)
-    backend, inputs = viewed(device, given, {"source": "x", "where": "where"})
+    if weights is not None:
+        marked, options = with_weights(marked, weights, x), options.with_weights()
+    backend, inputs = viewed(device, marked.inputs(), {"source": "x", "where": "where"})
     cells = present(inputs.source)
     if isinstance(backend, DenseBackend):
-        marked = marked._replace(cells=cells, where=inputs.where)
+        marked = marked._replace(cells=cells, where=inputs.where, weights=inputs.weights)
     has_where = where is not None or (marked.where is not None and not marked.masked)
     request = prepared(
         _prepare,
@@ -129,7 +133,7 @@ def pyramid(
         return [_pool(request, marked, plan, levels.cell_dtype, device, own) for plan, own in pairs]
     if backend is CPU:
         write = write_modes if options.operation is Operation.MODE else write_levels
-        write(levels, ByRole(marked.cells, where=marked.where), _host_outputs(marked, outs))
+        write(levels, marked.inputs(), _host_outputs(marked, outs))
         return outs
     from .._backends.dask.pyramid import lazy_levels
 
@@ -177,7 +181,7 @@ def _explain(request: _Pyramid, x: Marked, backend: AnyBackend, device: DryRun) 
     if not plans:
         raise ValueError("this pyramid has no level, so there is nothing to explain")
     if backend is CPU and request.passes_states and request.options.operation is not Operation.MODE:
-        work = explain_levels(request.levels, ByRole(x.cells, where=x.where))
+        work = explain_levels(request.levels, x.inputs())
         return Explanation(plans[0].output_shape, request.types.target, **work)
     dtype = request.types.target
     if dtype == BOOL and request.options.operation.adds:
@@ -216,7 +220,7 @@ def _check_outs(backend: AnyBackend, request: _Pyramid, x: Marked, outs: Sequenc
         views[name] = view
     if not isinstance(backend, DenseBackend):
         return
-    arrays = {**views, "x": x.cells, "where": x.where}
+    arrays = {**views, "x": x.cells, "where": x.where, "weights": x.weights}
     for first, second in combinations(arrays, 2):
         is_compared = first in views and arrays[second] is not None
         if is_compared and backend.overlaps(views[first], arrays[second]):
@@ -227,7 +231,8 @@ def _pool(
     request: _Pyramid, x: Marked, plan: Plan, cell_dtype: DType, device: object, out: object
 ) -> Any:
     """One level, by an ordinary call."""
-    source = x if x.masked or x.where is not None or x.nodata is not None else x.cells
+    is_plain = not x.masked and x.where is None and x.nodata is None and x.weights is None
+    source = x.cells if is_plain else x
     dtype = request.dtype_to_request(cell_dtype)
     return pool(source, plan, request.options, device, out, dtype=dtype, where=None)[0]
 
@@ -280,7 +285,7 @@ def _on_cuda(backend: AnyDenseBackend, request: _Pyramid, x: Marked, outs: list[
     plans = request.plans if chained else plans_from_x(request.plans)
     levels = cuda.Levels(plans, first, later, types.target, chained, source.masked)
     cuda.require_levels(levels, x.cells)
-    inputs = ByRole(x.cells, where=x.where)
+    inputs = x.inputs()
     if isinstance(backend, HostBackend):
         cuda.from_host(backend, levels, inputs, _host_outputs(x, outs))
         return outs

@@ -116,6 +116,7 @@ class Average(NamedTuple):
     count_padding: bool = False
     divisor: float = 0.0  # 0 counts the cells; the planner gives a sum the divisor 1
     divisor_rest: float = 0.0  # what a whole divisor above 2**53 lost in being rounded
+    has_weights: bool = False  # of taps or of cells, so that even integers are added as floats
 
 
 class Variance(NamedTuple):
@@ -183,6 +184,9 @@ class Options(NamedTuple):
     lp: Lp = Lp()
     unpool: Unpool = Unpool()
     blend: Blend = Blend()
+
+    def with_weights(self) -> Options:
+        return self._replace(average=self.average._replace(has_weights=True))
 
     @property
     def noun(self) -> str:

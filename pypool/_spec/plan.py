@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from .._core import Keyed, key_of
 from .arguments import LARGEST_SIZE
+from .footprints import Footprint
 from .numbers import Scalar
+from .weights import Weights
 
 Shape = tuple[int, ...]
 Outputs = TypeVar("Outputs", int, NDArray[np.int64])
@@ -40,6 +42,7 @@ class Axis(NamedTuple):
     window_units: int = 0
     cell_units: int = 0
     offset_units: int = 0  # of the first window, in a part of such an axis
+    weights: Weights | None = None  # of the taps of a sliding axis
 
     def start(self, output: Outputs) -> Outputs:
         """The first cell of a window, or of an array of windows. It may lie in the padding."""
@@ -56,7 +59,7 @@ class Axis(NamedTuple):
     def passes_through(self) -> bool:
         """Whether each window is the cell at its own place."""
         own_cell = (self.kernel, self.stride, self.before, self.outputs) == (1, 1, 0, self.length)
-        return own_cell and not self.cell_units
+        return own_cell and not self.cell_units and self.weights is None
 
 
 class Geometry(NamedTuple):
@@ -65,6 +68,7 @@ class Geometry(NamedTuple):
     outer: int
     windows: tuple[Axis, Axis, Axis]
     inner: int
+    footprint: Footprint | None = None  # over the last of the windows, if it has fewer dimensions
 
     @classmethod
     def of_cells(cls, count: int) -> Geometry:
@@ -92,9 +96,10 @@ class Plan(Keyed):
         windows: tuple[Axis, ...],
         keepdims: bool = True,
         pad_value: Scalar = 0,
+        footprint: Footprint | None = None,
     ):
         outputs = {axis: window.outputs for axis, window in zip(axes, windows, strict=True)}
-        self.cache_key = key_of((input_shape, axes, *map(tuple, windows), keepdims))
+        self.cache_key = key_of((input_shape, axes, *map(tuple, windows), keepdims, footprint))
         self.input_shape = input_shape
         self.output_shape = tuple(outputs.get(axis, n) for axis, n in enumerate(input_shape))
         self.visible_shape = tuple(
@@ -105,6 +110,8 @@ class Plan(Keyed):
         self.has_edges = any(window.pad_mode for window in windows)
         self.pads_with_constant = any(PAD_MODES[w.pad_mode] == "constant" for w in windows)
         self.weighs_area = any(window.cell_units for window in windows)
+        self.weighs_taps = any(window.weights is not None for window in windows)
+        self.footprint = footprint  # with a dimension for each pooled axis
         self.axes = axes
         self.windows = windows
         self.cells = math.prod(window.length for window in windows)
@@ -126,23 +133,28 @@ class Plan(Keyed):
         if len(kept) == len(self.axes):
             return self
         axes, windows = zip(*((self.axes[n], self.windows[n]) for n in kept), strict=True)
-        return Plan(self.input_shape, axes, windows)
+        footprint = self.footprint and self.footprint.along(kept)
+        return Plan(self.input_shape, axes, windows, footprint=footprint)
 
     def for_kernel(self) -> Plan:
         """The plan, squeezed if it has more than the three axes that a kernel takes."""
         return self.squeezed() if len(self.axes) > 3 else self
 
     def without_pad_value(self) -> Plan:
-        return Plan(self.input_shape, self.axes, self.windows)
+        return Plan(self.input_shape, self.axes, self.windows, footprint=self.footprint)
+
+    def without_footprint(self) -> Plan:
+        return Plan(self.input_shape, self.axes, self.windows, self.keepdims, self.pad_value)
 
     def geometry(self, order: tuple[int, ...]) -> Geometry:
         """The problem for arrays whose axes lie in memory in `order`, slowest first."""
         first = min(map(order.index, self.axes))
         lengths = [self.input_shape[axis] for axis in order]
-        windows = [self.windows[self.axes.index(axis)] for axis in order if axis in self.axes]
-        depth, height, width = (Axis(1, 1), Axis(1, 1), *windows)[-3:]
+        numbers = [self.axes.index(axis) for axis in order if axis in self.axes]
+        depth, height, width = (Axis(1, 1), Axis(1, 1), *(self.windows[n] for n in numbers))[-3:]
         return Geometry(
             math.prod(lengths[:first]),
             (depth, height, width),
             math.prod(lengths[first + len(self.axes) :]),
+            self.footprint and self.footprint.along(numbers),
         )

@@ -14,6 +14,7 @@ from .. import _core
 from .._core import ByRole, Refusal
 from . import dtypes
 from .dtypes import BOOL, FLOAT64, DType, as_real, type_number
+from .footprints import Footprint
 from .numbers import Scalar, as_number, cannot_hold
 from .operations import Missing, Operation, Options
 from .plan import Axis, Plan
@@ -38,6 +39,7 @@ class Markings(NamedTuple):
     masked: bool = False  # the result is to be a masked array
     fill_value: Scalar | None = None  # of a masked array, if its user has set one
     nodata: Scalar | None = None  # that the container declares, if the call gives no other
+    weights_dtype: DType | None = None  # if the cells have weights
 
 
 class Job(NamedTuple):
@@ -58,9 +60,11 @@ class Request(NamedTuple):
 
     options: Options
     windows: tuple[Axis, ...]
+    footprint: Footprint | None
     planes: float
     source_type: int
     target_type: int
+    weights_type: int
     mask: str
     mask_type: int
     has_where: bool
@@ -142,7 +146,8 @@ def mask_type(plan: Plan, mode: MaskMode, requested: DType | None = None) -> DTy
 
 def require_within_limits(plan: Plan, options: Options) -> None:
     """Refuse the windows of a backward pass if the planner would refuse them going forward."""
-    plan_job(plan.without_pad_value(), Options(options.operation), CellTypes(FLOAT64, FLOAT64))
+    bare = Options(options.operation, average=options.average)
+    plan_job(plan.without_pad_value(), bare, CellTypes(FLOAT64, FLOAT64))
 
 
 def _request(
@@ -171,9 +176,11 @@ def _request(
     return Request(
         options=options._replace(missing=missing, pad_value=pad_value),
         windows=() if plan is None else plan.windows,
+        footprint=None if plan is None else plan.footprint and plan.squeezed().footprint,
         planes=1 if plan is None else math.prod(plan.input_shape) // plan.cells,
         source_type=type_number(as_real(types.source)),
         target_type=type_number(as_real(types.target)),
+        weights_type=type_number(markings.weights_dtype),
         mask=NO_MASK.value,
         mask_type=-1,
         has_where=markings.has_where,
@@ -234,6 +241,15 @@ def _worded(
                 f"mask_dtype {mask_dtype} holds indices up to {refusal.limit}, but they reach "
                 f"{refusal.found}"
             )
+        case "footprint not taken":
+            return f"kernel is a footprint, which {options.noun} pooling does not take: pass a box's size"
+        case "weights not taken":
+            return (
+                "kernel has Weights, which only sums and averages take: pass a footprint to choose "
+                f"the cells of a window for the {options.noun}"
+            )
+        case "negative weights":
+            return "kernel has negative Weights, which an average does not take: use sum_pool"
         case "mask unsigned":
             return f"mask_dtype {mask_dtype} cannot hold the -1 of a window without a winner"
     assert plan is not None  # the other causes are about windows

@@ -25,10 +25,13 @@ from .arguments import (
     is_sequence,
     synonyms,
 )
+from .footprints import Footprint, checked_flags, is_footprint
 from .numbers import Scalar, scalar
 from .plan import PAD_MODES, Axis, Plan, Planner, Shape
+from .weights import Weights
 
 Ints = Int | Sequence[Int] | NDArray[np.integer[Any]]
+Kernel = Ints | NDArray[np.bool_] | Sequence[Sequence[Int]] | Weights | Sequence[Int | Weights]
 PaddingName = Literal["valid", "same", "same_lower", "causal"]
 Padding = PaddingName | Ints | Sequence[Ints]
 PadModeName = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
@@ -83,9 +86,13 @@ class Sliding(NamedTuple):
     axes: tuple[int, ...] | None
     pad_mode: _PerAxis
     pad_value: Scalar
+    footprint: Footprint | None  # then `kernel` is its shape
+    weights: Weights | tuple[Weights | None, ...] | None
     may_be_picture: bool = False  # see `refuse_colours`
 
     def plan(self, shape: Shape) -> Plan:
+        if self.footprint is not None:
+            _require_rank(self.footprint, shape, self.axes)
         axes = pooled_axes(shape, self.axes, "kernel", self.kernel)
         if self.may_be_picture and self.axes is None:
             refuse_colours(shape, axes)
@@ -96,10 +103,18 @@ class Sliding(NamedTuple):
             for_each_axis("dilation", self.dilation, axes),
             for_each_axis("padding", self.padding, axes),
             for_each_axis("pad_mode", self.pad_mode, axes),
+            for_each_axis("kernel", self.weights, axes),
             strict=True,
         )
         windows = [_sliding_axis(shape, self.ceil_mode, *own) for own in per_axis]
-        return Plan(shape, axes, tuple(windows), pad_value=self.pad_value)
+        footprint = self.footprint
+        if footprint is not None and footprint.flags.all():
+            footprint = None  # the loops for boxes are quicker
+        if footprint is not None and sum(not window.passes_through for window in windows) > 3:
+            raise ValueError(
+                f"kernel is a footprint of shape {self.kernel}, but a footprint changes 3 axes at most"
+            )
+        return Plan(shape, axes, tuple(windows), pad_value=self.pad_value, footprint=footprint)
 
 
 class Adaptive(NamedTuple):
@@ -121,7 +136,7 @@ class Adaptive(NamedTuple):
 
 
 def sliding(
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None = None,
     padding: Padding = 0,
     dilation: Ints = 1,
@@ -130,7 +145,10 @@ def sliding(
     pad_mode: PadMode = None,
     pad_value: object = 0,
 ) -> Sliding:
-    sizes, constant = _checked_kernel(kernel), scalar("pad_value", pad_value)
+    footprint = Footprint(checked_flags(kernel)) if is_footprint(kernel) else None
+    sizes, weights = _checked_kernel(kernel if footprint is None else footprint.flags.shape)
+    default_stride = sizes if footprint is None and weights is None else 1
+    constant = scalar("pad_value", pad_value)
     if ignores_pad_value(pad_mode, constant):
         raise ValueError(
             f"pad_value is {pad_value!r}, but pad_mode is {pad_mode!r}, so the padding would not "
@@ -138,13 +156,15 @@ def sliding(
         )
     return Sliding(
         sizes,
-        sizes if stride is None else _checked_stride(stride),
+        default_stride if stride is None else _checked_stride(stride),
         _checked_padding(padding),
         integers("dilation", dilation, 1),
         flag("ceil_mode", ceil_mode),
         checked_axes(axes),
         _checked_pad_mode(pad_mode),
         constant,
+        footprint,
+        weights,
     )
 
 
@@ -156,7 +176,7 @@ def ignores_pad_value(pad_mode: object, pad_value: object) -> bool:
 
 
 def guarded(
-    kernel: Ints,
+    kernel: Kernel,
     stride: Ints | None,
     padding: Padding,
     dilation: Ints,
@@ -191,18 +211,33 @@ def planned(windows: Deferred[Planner], input_shape: object) -> Plan:
     return windows.resolve().plan(array_shape("input_shape", input_shape))
 
 
-def _checked_kernel(kernel: object) -> _PerAxis:
-    problem = "kernel must be an integer or one for each pooled axis, not"
+def _checked_kernel(kernel: object) -> tuple[_PerAxis, Weights | tuple[Weights | None, ...] | None]:
+    """The number of taps, and their weights if there are any, for all axes or for each."""
     if isinstance(kernel, (str, datetime.timedelta, np.timedelta64)):  # as pandas takes them
-        raise TypeError(f"{problem} {kernel!r}: write the number of cells in a window")
-    if isinstance(kernel, np.ndarray) and (
-        kernel.ndim > 1 or (kernel.ndim and kernel.dtype == bool)
-    ):
         raise TypeError(
-            f"{problem} a footprint or weights: windows are plain boxes, so write "
-            f"kernel={kernel.shape} for a box of that size"
+            f"kernel must be an integer or one for each pooled axis, not {kernel!r}: write the "
+            "number of cells in a window"
         )
-    return integers("kernel", kernel, 1)
+    if isinstance(kernel, Weights):
+        return len(kernel), kernel
+    if isinstance(kernel, np.ndarray) and kernel.ndim and kernel.dtype.kind == "f":
+        raise TypeError(
+            f"kernel must be an integer or one for each pooled axis, not an array of {kernel.dtype}: "
+            "for weights, write pypool.Weights(kernel)"
+        )
+    if not (isinstance(kernel, (tuple, list)) and any(isinstance(k, Weights) for k in kernel)):
+        return integers("kernel", kernel, 1), None
+    sizes = [len(entry) if isinstance(entry, Weights) else entry for entry in kernel]
+    weights = [entry if isinstance(entry, Weights) else None for entry in kernel]
+    return integers("kernel", sizes, 1), tuple(weights)
+
+
+def _require_rank(footprint: Footprint, shape: Shape, axes: tuple[int, ...] | None) -> None:
+    problem = f"kernel is a footprint of shape {footprint.flags.shape}, but"
+    if axes is not None and len(axes) != footprint.flags.ndim:
+        raise ValueError(f"{problem} needs one dimension for each of axes {axes}")
+    if footprint.flags.ndim > len(shape):
+        raise ValueError(f"{problem} the input has only the shape {shape}")
 
 
 def _checked_stride(stride: object) -> _PerAxis:
@@ -351,8 +386,9 @@ def _sliding_axis(
     dilation: int,
     padding: int | str | _Pair,
     pad_mode: int,
+    weights: Weights | None,
 ) -> Axis:
-    window = Axis(shape[axis], 1, kernel, stride, dilation, pad_mode=pad_mode)
+    window = Axis(shape[axis], 1, kernel, stride, dilation, pad_mode=pad_mode, weights=weights)
     rule = None
     if isinstance(padding, str):
         rule, ceil_mode = None if padding == "valid" else padding, False

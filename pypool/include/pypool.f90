@@ -49,7 +49,8 @@ module pypool
     integer(c_int32_t) :: pad_mode(3), takes_where, method, ties
     integer(c_int64_t) :: min_count, ddof
     real(c_double) :: q
-    type(c_ptr) :: nodata, fill, pad_value
+    type(c_ptr) :: nodata, fill, pad_value, footprint, kernel_weights(3)
+    integer(c_int64_t) :: weights_dtype
   end type
 
   interface
@@ -139,6 +140,23 @@ module pypool
       type(c_ptr), value :: plan
       type(*), intent(in) :: dy(*)
       type(*), intent(in), optional :: mask(*), x(*)
+      logical(c_bool), intent(in), optional :: where(*)
+      type(*) :: dx(*)
+    end function
+
+    integer(c_int) function pypool_forward_weighted(plan, x, where, weights, y) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(*), intent(in) :: x(*), weights(*)
+      logical(c_bool), intent(in), optional :: where(*)
+      type(*) :: y(*)
+    end function
+
+    integer(c_int) function pypool_backward_weighted(plan, dy, x, where, weights, dx) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(*), intent(in) :: dy(*), weights(*)
+      type(*), intent(in), optional :: x(*)
       logical(c_bool), intent(in), optional :: where(*)
       type(*) :: dx(*)
     end function

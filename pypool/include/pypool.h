@@ -36,7 +36,7 @@ enum pypool_status {
     PYPOOL_TOO_LARGE = 4,
     PYPOOL_BAD_BUFFER = 5, /* misaligned, or written while it overlaps another */
     PYPOOL_BAD_MASK = 6,
-    PYPOOL_BAD_INPUT = 7,  /* a cell that stochastic pooling refuses, or a sum that does not fit */
+    PYPOOL_BAD_INPUT = 7,  /* a cell or a weight that is refused, or a result that does not fit */
     PYPOOL_WRONG_PLAN = 8, /* the plan is not one for this call */
     PYPOOL_NO_MEMORY = 9
 };
@@ -174,6 +174,13 @@ typedef struct pypool_params {
     const void *nodata;        /* [NULL] one cell of x's type */
     const void *fill;          /* [NULL, which stands for nodata, or else NaN] one of y's type */
     const void *pad_value;     /* [NULL, which stands for 0] one of x's type */
+    /* A footprint applies where edges do, under a size rule with a kernel. It has a byte for each
+     * tap of the kernel, in C order, and only the taps that are not 0 count. Weights apply to the
+     * average and the sum, whose default type is then floating. With a footprint or with weights of
+     * the taps, a stride of 0 stands for 1. */
+    const void *footprint;           /* [NULL] */
+    const double *kernel_weights[3]; /* [NULL] for an axis, a weight for each of its taps */
+    int64_t weights_dtype;           /* [0] a type makes a plan for the pypool_..._weighted calls */
 } pypool_params;
 
 typedef struct pypool_plan pypool_plan;
@@ -213,6 +220,13 @@ PYPOOL_API int pypool_forward_where(const pypool_plan *plan, const void *x, cons
                                     void *y, void *mask);
 PYPOOL_API int pypool_backward_where(const pypool_plan *plan, const void *dy, const void *mask,
                                      const void *x, const void *where, void *dx);
+
+/* The same for a plan with a weights_dtype. `weights` has one for each cell of x, which must be
+ * finite and not negative. `where` is NULL unless the plan takes_where. */
+PYPOOL_API int pypool_forward_weighted(const pypool_plan *plan, const void *x, const void *where,
+                                       const void *weights, void *y);
+PYPOOL_API int pypool_backward_weighted(const pypool_plan *plan, const void *dy, const void *x,
+                                        const void *where, const void *weights, void *dx);
 
 /* Puts each value of y where the plan's exposed mask points, and zeros elsewhere. The last writer
  * of a cell wins, and only it gets gradient. x and dx have the input's shape. */

@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 PYX = Path("pyx")
 # The extension links these too, so that Python can call the planner.
-PLANNER_UNITS = ("core/geometry", "core/windows", "core/planner/axes", "core/planner/jobs")
+PLANNER_UNITS = (
+    *("core/geometry", "core/windows"),
+    *("core/planner/axes", "core/planner/jobs", "core/planner/taps"),
+)
 SHARED_UNITS = (
     *PLANNER_UNITS,
     *("core/tiles", "core/choice/dispatch", "core/choice/selection", "core/scheduler"),
@@ -20,11 +23,12 @@ SHARED_UNITS = (
 # Units that learn their types at run time, and so are built once for each instruction set.
 STAGES = (
     *("stages/masks", "stages/blocks", "stages/missing/forward", "stages/missing/backward"),
-    *("stages/pyramid/pyramid", "loops/area/area"),
+    *("stages/cell_weights", "stages/pyramid/pyramid", "loops/weighted/weighted"),
 )
 STAGE_HELPERS = (
     *("boxes", "convert", "store"),
     *("missing/marking", "missing/loading", "missing/quantiles", "missing/results"),
+    "missing/weighing",
 )
 # These are built with -O1. The other stages get -O3, since the compiler must vectorise their loops.
 SCALAR_STAGES = ("stages/missing/forward", "stages/missing/loading", "stages/pyramid/pyramid")

@@ -10,7 +10,7 @@ from capi.plan cimport (
 from core.cells cimport ABSENT, is_floating, read_cell, size_of
 from core.job cimport Job
 from core.operands cimport (
-    EQUALS_FILL, IS_NAN, NO_FAULT, NO_MEMORY, Operands, cause_of, position_of_fault,
+    BAD_WEIGHT, EQUALS_FILL, IS_NAN, NO_FAULT, NO_MEMORY, Operands, cause_of, position_of_fault,
 )
 from core.operations cimport (
     COUNT, ELTWISE_MAX_BACKWARD, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM_BACKWARD, OPERATIONS,
@@ -91,6 +91,15 @@ cdef inline int check_where(const Handle* plan, bint has_where) noexcept nogil:
     )
 
 
+cdef inline int check_weights(const Handle* plan, bint has_weights) noexcept nogil:
+    if has_weights == (plan.params.weights_dtype != 0):
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_WRONG_PLAN, "the pypool_..._weighted calls take the plans with a weights_dtype, "
+        "and no other call does; this plan has weights_dtype %jd", plan.params.weights_dtype,
+    )
+
+
 cdef inline int check_floating(const Handle* plan) noexcept nogil:
     if is_floating(plan.forward.job.target_type):
         return api.PYPOOL_OK
@@ -100,6 +109,13 @@ cdef inline int check_floating(const Handle* plan) noexcept nogil:
 cdef inline int check_gradient(const Handle* plan) noexcept nogil:
     cdef const char* reason = why_no_gradient(plan)
     return check_floating(plan) if reason == NULL else fail(api.PYPOOL_WRONG_PLAN, "%s", reason)
+
+
+cdef inline int check_backward(const Handle* plan, bint has_where, bint has_weights) noexcept nogil:
+    return (
+        check_kind(plan, False) or check_weights(plan, has_weights) or check_where(plan, has_where)
+        or check_gradient(plan)
+    )
 
 
 cdef inline int check_unpooling(const Handle* plan) noexcept nogil:
@@ -133,13 +149,19 @@ cdef int report(const Plan* call, const Operands* operands, int64_t fault) noexc
             api.PYPOOL_NO_MEMORY, "could not allocate %jd bytes of scratch per thread",
             call.schedule.scratch_bytes + call.schedule.more_bytes,
         )
+    if cause_of(fault) == BAD_WEIGHT:
+        fault = position_of_fault(fault)
+        return fail(
+            api.PYPOOL_BAD_INPUT, "weights[%jd] is %g, but must be finite and not negative",
+            fault, read_cell(operands.weights, job.weights_type, fault),
+        )
     if OPERATIONS[job.operation].weighs_by_value:
         return fail(
             api.PYPOOL_BAD_INPUT,
             "x[%jd] is %g, but stochastic pooling needs finite values that are not negative",
             fault, read_cell(operands.source, job.stored_type, fault),
         )
-    if OPERATIONS[job.operation].takes_dtype:
+    if OPERATIONS[job.operation].takes_dtype or cause_of(fault) == IS_NAN:
         return report_refused_result(job, fault)
     cdef const char* wanted = "an index within the pooled axes"
     if job.operation == EXTREMUM_BACKWARD:
@@ -177,11 +199,14 @@ cdef inline Array mask_array(const Handle* plan, const void* mask) noexcept nogi
 
 
 cdef int pool(
-    const Handle* plan, const void* x, const void** where, void* y, void* mask, bint keyed,
-    uint64_t key,
+    const Handle* plan, const void* x, const void** where, const void** weights, void* y, void* mask,
+    bint keyed, uint64_t key,
 ) noexcept nogil:
-    """`where` points to the argument, if the call has one."""
-    cdef int status = check_kind(plan, False) or check_where(plan, where != NULL)
+    """`where` and `weights` point to those arguments, if the call has them."""
+    cdef int status = (
+        check_kind(plan, False) or check_weights(plan, weights != NULL)
+        or check_where(plan, where != NULL)
+    )
     if status:
         return status
     cdef const Job* job = &plan.forward.job
@@ -197,10 +222,13 @@ cdef int pool(
     operands.key = key
     if where != NULL:
         operands.where = <const char*>where[0]
+    if weights != NULL:
+        operands.weights = <const char*>weights[0]
     cdef Array present = array("where", operands.where, plan.input_cells, job.where_type)
     return (
         check_results(target, winners, plan) or check_input(source, target)
         or check_apart(winners, source) or check_input(present, target)
+        or check_input(array("weights", operands.weights, plan.input_cells, job.weights_type), target)
         or check_apart(winners, present) or run(plan, &plan.forward, &operands)
     )
 
@@ -208,24 +236,30 @@ cdef int pool(
 cdef public int pypool_forward(
     const api.pypool_plan* plan, const void* x, void* y, void* mask
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, NULL, y, mask, False, 0)
+    return pool(<const Handle*>plan, x, NULL, NULL, y, mask, False, 0)
 
 
 cdef public int pypool_forward_where(
     const api.pypool_plan* plan, const void* x, const void* where, void* y, void* mask
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, &where, y, mask, False, 0)
+    return pool(<const Handle*>plan, x, &where, NULL, y, mask, False, 0)
+
+
+cdef public int pypool_forward_weighted(
+    const api.pypool_plan* plan, const void* x, const void* where, const void* weights, void* y
+) noexcept nogil:
+    return pool(<const Handle*>plan, x, NULL if where == NULL else &where, &weights, y, NULL, False, 0)
 
 
 cdef public int pypool_stochastic_forward(
     const api.pypool_plan* plan, const void* x, void* y, void* mask, uint64_t key
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, NULL, y, mask, True, key)
+    return pool(<const Handle*>plan, x, NULL, NULL, y, mask, True, key)
 
 
 cdef int transfer(
     const Handle* plan, const Plan* call, Array source, Array target, const void* mask,
-    const void* x, const void* y, const void* where,
+    const void* x, const void* y, const void* where, const void* weights,
 ) noexcept nogil:
     """Runs a backward pass or an unpooling, after checking its buffers."""
     cdef const Job* job = &call.job
@@ -233,11 +267,13 @@ cdef int transfer(
     cdef Operands operands = operands_of(source, target, winners)
     operands.x = <const char*>x
     operands.y, operands.where = <const char*>y, <const char*>where
+    operands.weights = <const char*>weights
     return (
         check_place(target) or check_input(source, target) or check_input(winners, target)
         or check_input(array("x", x, plan.input_cells, job.x_type), target)
         or check_input(array("y", y, plan.output_cells, job.y_type), target)
         or check_input(array("where", where, plan.input_cells, job.where_type), target)
+        or check_input(array("weights", weights, plan.input_cells, job.weights_type), target)
         or run(plan, call, &operands)
     )
 
@@ -259,9 +295,9 @@ cdef public int pypool_backward(
     void* dx,
 ) noexcept nogil:
     cdef const Handle* plan = <const Handle*>handle
-    return check_kind(plan, False) or check_where(plan, False) or check_gradient(plan) or transfer(
+    return check_backward(plan, False, False) or transfer(
         plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x, y,
-        NULL,
+        NULL, NULL,
     )
 
 
@@ -270,9 +306,20 @@ cdef public int pypool_backward_where(
     const void* where, void* dx,
 ) noexcept nogil:
     cdef const Handle* plan = <const Handle*>handle
-    return check_kind(plan, False) or check_where(plan, True) or check_gradient(plan) or transfer(
+    return check_backward(plan, True, False) or transfer(
         plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x,
-        NULL, where,
+        NULL, where, NULL,
+    )
+
+
+cdef public int pypool_backward_weighted(
+    const api.pypool_plan* handle, const void* dy, const void* x, const void* where,
+    const void* weights, void* dx,
+) noexcept nogil:
+    cdef const Handle* plan = <const Handle*>handle
+    return check_backward(plan, where != NULL, True) or transfer(
+        plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), NULL, x,
+        NULL, where, weights,
     )
 
 
@@ -282,7 +329,7 @@ cdef public int pypool_unpool(
     cdef const Handle* plan = <const Handle*>handle
     return check_kind(plan, False) or check_unpooling(plan) or transfer(
         plan, &plan.unpool, like_output(plan, "y", y), like_input(plan, "x", x), mask, NULL, NULL,
-        NULL,
+        NULL, NULL,
     )
 
 
@@ -292,7 +339,7 @@ cdef public int pypool_unpool_backward(
     cdef const Handle* plan = <const Handle*>handle
     return check_kind(plan, False) or check_unpooling(plan) or check_floating(plan) or transfer(
         plan, &plan.unpool_backward, like_input(plan, "dx", dx), like_output(plan, "dy", dy),
-        mask, NULL, NULL, NULL,
+        mask, NULL, NULL, NULL, NULL,
     )
 
 

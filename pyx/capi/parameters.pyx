@@ -12,10 +12,11 @@ from pypool.capi cimport pypool_params
 cdef enum:
     MOST_INPUTS = 4096  # each call compares their buffers in pairs
     FIRST_STRUCT_SIZE = 264  # up to dx_scale
+    SECOND_STRUCT_SIZE = 336  # up to pad_value
 
 
 cdef int check_struct_size(size_t size) noexcept nogil:
-    if size in (FIRST_STRUCT_SIZE, sizeof(api.pypool_params)):
+    if size in (FIRST_STRUCT_SIZE, SECOND_STRUCT_SIZE, sizeof(api.pypool_params)):
         return api.PYPOOL_OK
     return fail(
         api.PYPOOL_BAD_PARAMETER,
@@ -110,6 +111,7 @@ cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
         or between("ties", params.ties, 0, api.PYPOOL_FIRST)
         or between("min_count", params.min_count, 0, <int64_t>1 << 60)
         or between("ddof", params.ddof, 0, INT32_MAX)
+        or between("weights_dtype", params.weights_dtype, 0, api.PYPOOL_FLOAT64)
     )
 
 
@@ -150,6 +152,7 @@ cdef int check_statistics(const api.pypool_params* params) noexcept nogil:
         or option("ties", params.ties, 0, operation == api.PYPOOL_MODE)
         or option("ddof", params.ddof, 0, operation in (api.PYPOOL_VARIANCE, api.PYPOOL_DEVIATION))
         or option("min_count", params.min_count, 1, fills)
+        or option("weights_dtype", params.weights_dtype, 0, may_miss and row.adds)
         or option("nodata != NULL", params.nodata != NULL, 0, may_miss)
         or option("fill != NULL", params.fill != NULL, 0, fills)
         or option("pad_value != NULL", params.pad_value != NULL, 0, constant)
@@ -189,8 +192,16 @@ cdef int check_axes(const api.pypool_params* params) noexcept nogil:
     cdef int64_t[3] modes = [params.pad_mode[0], params.pad_mode[1], params.pad_mode[2]]
     cdef int dilated = 0 if has_legacy_sizes(params) else sliding
     cdef int adaptive = rank if rule == api.PYPOOL_ADAPTIVE else 0
+    cdef int axis, weighted = with_modes if row_of(params.operation).adds else 0
+    cdef int64_t has_weights[3]
+    for axis in range(3):
+        has_weights[axis] = params.kernel_weights[axis] != NULL
+    if params.footprint != NULL:
+        weighted = 0
     return (
-        per_axis("input_shape", params.input_shape, rank, 1, INT64_MAX, 0)
+        option("footprint != NULL", params.footprint != NULL, 0, with_modes > 0)
+        or per_axis("kernel_weights", has_weights, weighted, 0, 1, 0)
+        or per_axis("input_shape", params.input_shape, rank, 1, INT64_MAX, 0)
         or per_axis("kernel", params.kernel, sliding, 1, INT32_MAX, 0)
         or per_axis("stride", params.stride, sliding, 0, INT32_MAX, 0)
         or per_axis("dilation", params.dilation, dilated, 1, INT32_MAX, 1)

@@ -14,6 +14,7 @@ from core.operations cimport (
     WRITES_MASK, Operation,
 )
 from core.schedule cimport Plan
+from core.taps cimport Footprint, TapWeights
 from pypool cimport capi as api
 
 cdef extern from "capi/support.h" nogil:
@@ -29,11 +30,16 @@ cdef struct Handle:
     # Each has its job. It has a schedule too, unless the batch is empty or calls.pyx refuses it.
     Plan forward, backward, unpool, unpool_backward
     double* ones  # the coefficients of a plain sum, allocated with the plan
+    # The plan owns these. Each may be NULL.
+    Footprint* footprint
+    TapWeights* tap_weights[3]  # in the order of the caller's axes
 
 # parameters.pyx. `whole` gets the defaults of the fields that an older program does not know.
 cdef extern int pp_read_parameters(
     const api.pypool_params* given, api.pypool_params* whole
 ) noexcept nogil
+# tables.pyx. It writes the plan's footprint and the weights of its taps.
+cdef extern int pp_make_tables(Handle* plan) noexcept nogil
 # shapes.pyx. It writes the plan's sizes, and three axes, of which the first may be unused.
 cdef extern int pp_plan_shapes(Handle* plan, Axis* axes) noexcept nogil
 # request.pyx. It writes plan.forward.job.
@@ -72,6 +78,14 @@ cdef inline bint has_winners(int operation) noexcept nogil:
     """Whether each result is one of the cells, which a mask can name."""
     cdef bint writes_mask = row_of(operation).mask == WRITES_MASK
     return writes_mask and operation != api.PYPOOL_MAX_ALL_TIES
+
+
+cdef inline bint has_tap_weights(const api.pypool_params* params) noexcept nogil:
+    cdef int axis
+    for axis in range(3):
+        if params.kernel_weights[axis] != NULL:
+            return True
+    return False
 
 
 cdef inline int null_pointer(const char* name) noexcept nogil:

@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
 from capi.plan cimport (
-    Handle, can_unpool, fail, is_eltwise, null_pointer, pp_plan_forward, pp_read_parameters, row_of,
-    why_no_gradient,
+    Handle, can_unpool, fail, is_eltwise, null_pointer, pp_make_tables, pp_plan_forward,
+    pp_read_parameters, row_of, why_no_gradient,
 )
 from core.cells cimport is_floating, size_of
 from core.job cimport NO_PAD_MODE, Job
@@ -83,15 +83,22 @@ cdef public int pypool_plan_create(
     cdef int64_t number
     for number in range(params.inputs):
         plan.ones[number] = 1
-    status = pp_plan_forward(plan) or prepare_jobs(plan)
+    status = pp_make_tables(plan) or pp_plan_forward(plan) or prepare_jobs(plan)
     if status:
-        free(plan)
+        pypool_plan_destroy(<api.pypool_plan*>plan)
     else:
         made[0] = <api.pypool_plan*>plan
     return status
 
 
-cdef public void pypool_plan_destroy(api.pypool_plan* plan) noexcept nogil:
+cdef public void pypool_plan_destroy(api.pypool_plan* handle) noexcept nogil:
+    cdef Handle* plan = <Handle*>handle
+    cdef int axis
+    if plan == NULL:
+        return
+    free(plan.footprint)
+    for axis in range(3):
+        free(plan.tap_weights[axis])
     free(plan)
 
 

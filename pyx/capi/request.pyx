@@ -3,7 +3,9 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from capi.plan cimport Handle, cell_type, fail, is_eltwise, operation_of, pp_plan_shapes
+from capi.plan cimport (
+    Handle, cell_type, fail, has_tap_weights, is_eltwise, operation_of, pp_plan_shapes,
+)
 from core.bits cimport bits_at
 from core.cells cimport ABSENT, size_of
 from core.job cimport Axis, Job, is_elementwise
@@ -14,8 +16,8 @@ from core.options cimport (
 )
 from core.planner.numbers cimport no_number, number_of
 from core.planner.planner cimport (
-    ACCEPTED, EXPOSED_MASK, MASK_TOO_NARROW, MASK_UNSIGNED, NODATA_NOT_IN_RESULT, REAL_NUMBER,
-    STORED_MASK, UNREASONABLE, Number, Request, Verdict, plan_job, result_type,
+    ACCEPTED, EXPOSED_MASK, MASK_TOO_NARROW, MASK_UNSIGNED, NEGATIVE_WEIGHTS, NODATA_NOT_IN_RESULT,
+    REAL_NUMBER, STORED_MASK, UNREASONABLE, Number, Request, Verdict, plan_job, result_type,
 )
 from pypool cimport capi as api
 
@@ -34,7 +36,10 @@ cdef Options options_of(const api.pypool_params* params) noexcept nogil:
         extremum=ExtremumOptions(
             params.operation == api.PYPOOL_MIN, params.nan_policy == api.PYPOOL_NAN_LEGACY
         ),
-        average=AverageOptions(params.count_include_pad, params.divisor, 0),
+        average=AverageOptions(
+            params.count_include_pad, params.divisor, 0,
+            params.weights_dtype or has_tap_weights(params),
+        ),
         variance=VarianceOptions(params.operation == api.PYPOOL_DEVIATION, params.ddof),
         quantile=QuantileOptions(params.q, params.method),
         mode=ModeOptions(params.ties == api.PYPOOL_FIRST),
@@ -52,6 +57,7 @@ cdef Request request_of(const api.pypool_params* params, const Axis* axes) noexc
     request.planes, request.terms = <double>params.outer * params.inner, params.inputs
     request.source_type, request.mask_type = cell_type(params.dtype), cell_type(params.mask_dtype)
     request.target_type = cell_type(params.output_dtype)
+    request.weights_type = cell_type(params.weights_dtype)
     if request.target_type == ABSENT:
         request.target_type = result_type(request.operation, request.source_type, &request.options)
     if params.mask != api.PYPOOL_NO_MASK:
@@ -65,7 +71,7 @@ cdef Request request_of(const api.pypool_params* params, const Axis* axes) noexc
 
 
 cdef int status_of(Verdict result, const Request* request) noexcept nogil:
-    """The special values came from cells of the right types, so the other causes cannot arise."""
+    """The other causes cannot arise from parameters that have been checked."""
     cdef Number nodata = request.nodata
     if result.cause == ACCEPTED:
         return api.PYPOOL_OK
@@ -76,6 +82,8 @@ cdef int status_of(Verdict result, const Request* request) noexcept nogil:
             api.PYPOOL_BAD_PARAMETER, "nodata is %.17g, which output_dtype cannot hold: set fill",
             nodata.real if nodata.kind == REAL_NUMBER else <double>nodata.whole,
         )
+    if result.cause == NEGATIVE_WEIGHTS:
+        return fail(api.PYPOOL_BAD_PARAMETER, "the kernel_weights of an average must not be negative")
     if result.cause == MASK_TOO_NARROW:
         return fail(
             api.PYPOOL_BAD_TYPE, "mask_dtype holds indices up to %jd, but they reach %jd",
@@ -107,7 +115,10 @@ cdef public int pp_plan_forward(Handle* plan) noexcept nogil:
     if params.mask_dtype == api.PYPOOL_BOOL:
         return fail(api.PYPOOL_BAD_TYPE, "mask_dtype must be a number type, not PYPOOL_BOOL")
     cdef Request request = request_of(params, axes)
+    request.footprint = plan.footprint
     status = status_of(plan_job(&request, job), &request)
+    if plan.footprint != NULL and plan.footprint.taps < axes[0].kernel * axes[1].kernel * axes[2].kernel:
+        job.footprint = plan.footprint  # a whole box goes to the loops for boxes, which are quicker
     memcpy(job.axes, axes, sizeof(axes))
     job.outer = plan.input_cells if is_elementwise(job) else params.outer
     job.inner = 1 if is_elementwise(job) else params.inner

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from capi.plan cimport Handle, capped_product, fail, is_eltwise
+from capi.plan cimport Handle, capped_product, fail, has_tap_weights, is_eltwise
 from core.geometry cimport CEIL, FLOOR, TRUNCATE, pp_caffe_rounding, unit_axis
 from core.job cimport Axis
 from core.planner.planner cimport (
@@ -66,7 +66,9 @@ cdef int sliding_axis(const api.pypool_params* params, int number, Axis* axis) n
     cdef bint legacy = rule in (api.PYPOOL_CAFFE, api.PYPOOL_PADDLE)
     axis.length = params.input_shape[number]
     axis.kernel = params.kernel[number]
-    axis.stride = params.stride[number] if params.stride[number] else axis.kernel
+    axis.stride = params.stride[number]
+    if not axis.stride:
+        axis.stride = 1 if params.footprint != NULL or has_tap_weights(params) else axis.kernel
     axis.dilation = params.dilation[number]
     axis.before = params.pad_before[number]
     axis.after = params.pad_after[number]
@@ -109,5 +111,6 @@ cdef public int pp_plan_shapes(Handle* plan, Axis* axes) noexcept nogil:
         status = any_axis(params, number, &axes[3 - rank + number])
         if status:
             return status
+        axes[3 - rank + number].weights = plan.tap_weights[number]
         plan.output_shape[number] = axes[3 - rank + number].outputs
     return count_cells("output", params, plan.output_shape, rank, &plan.output_cells)

@@ -23,7 +23,14 @@ cdef inline bint has_edges(const Job* job) noexcept nogil:
 
 cdef inline bint needs_full_windows(const Job* job) noexcept nogil:
     """Whether the loop must be given all padding as cells, with or without an edge mode."""
-    return OPERATIONS[job.operation].sorts
+    return OPERATIONS[job.operation].sorts or job.footprint != NULL
+
+
+cdef inline bint has_short_window(const Axis* axis) noexcept nogil:
+    """Whether some tap is neither a real cell nor padding that an edge mode fills."""
+    if axis.pad_mode:
+        return overhang_of(axis) > axis.after
+    return axis.before or overhang_of(axis)
 
 
 cdef inline int64_t cells_before(const Job* job, int number) noexcept nogil:

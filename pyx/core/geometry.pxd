@@ -26,8 +26,8 @@ cdef extern void pp_complete_axes(Job* job, bint simplifies) noexcept nogil
 cdef inline Axis unit_axis() noexcept nogil:
     return Axis(
         length=1, outputs=1, kernel=1, stride=1, dilation=1, before=0, after=0,
-        pad_mode=NO_PAD_MODE, adaptive=False, weighs_area=False, units=Units(1, 1, 0), reach=1,
-        common=1, inverse=0, place=AxisPlace(0, 0, 1, 1),
+        pad_mode=NO_PAD_MODE, adaptive=False, weighs_area=False, units=Units(1, 1, 0),
+        weights=NULL, reach=1, common=1, inverse=0, place=AxisPlace(0, 0, 1, 1),
     )
 
 
@@ -35,13 +35,13 @@ cdef inline bint is_whole_axis(const Axis* axis) noexcept nogil:
     """Whether one window holds exactly the axis."""
     return (
         axis.outputs == 1 and axis.before == 0 and axis.kernel == axis.length
-        and axis.dilation == 1 and not axis.weighs_area
+        and axis.dilation == 1 and not axis.weighs_area and axis.weights == NULL
     )
 
 
 cdef inline bint passes_through(const Axis* axis) noexcept nogil:
     """Whether each window is the one cell at its own place."""
-    if axis.adaptive:
+    if axis.adaptive or axis.weights != NULL:
         return False
     return (
         axis.kernel == 1 and axis.stride == 1 and axis.before == 0 and axis.outputs == axis.length

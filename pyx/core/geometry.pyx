@@ -164,7 +164,7 @@ cdef public void pp_complete_axes(Job* job, bint simplifies) noexcept nogil:
             job.axes[number].stride = extent_of(&job.axes[number])
     for number in range(ROLES):
         has_views = has_views or job.views[number] != NULL
-    if simplifies and not has_views:
+    if simplifies and not has_views and job.footprint == NULL:
         simplify_axes(job)
     job.has_empty_windows = False
     for number in range(3):

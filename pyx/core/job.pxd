@@ -15,6 +15,7 @@ from core.operations cimport (
     WRITES_MASK, X_IF_OMITTING, Operation,
 )
 from core.options cimport Missing, Options
+from core.taps cimport Footprint, TapWeights
 
 # The dimensions of a problem. Job.axes has the three from DEPTH to WIDTH.
 cdef enum:
@@ -26,9 +27,9 @@ cdef enum:
 
 # The roles of a job's arrays. Going backward, the source is dy and the target is dx, and X and Y
 # are the arrays of the forward pass. WHERE has a boolean for each cell. GAPS gets one for each
-# output, which is true where the output has no value.
+# output, which is true where the output has no value. WEIGHTS has a number for each cell.
 cdef enum:
-    SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, ROLES
+    SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, WEIGHTS, ROLES
 
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
@@ -53,6 +54,7 @@ cdef struct Axis:
     bint adaptive  # then `units` give the windows, and `kernel` is the longest of them
     bint weighs_area  # each cell counts by the units that it has in the window
     Units units
+    const TapWeights* weights  # of a sliding axis, or NULL if each tap weighs 1
     # `prepare` derives the rest.
     int64_t reach  # the most real cells in one window
     int64_t common  # gcd(stride, dilation)
@@ -101,12 +103,13 @@ cdef struct Job:
     # An elementwise job has `outer` cells in each of its `terms`, and all other lengths are 1.
     int64_t outer, inner, terms
     Axis axes[3]
+    const Footprint* footprint  # which taps of the axes' box count, or NULL for all
     const Pyramid* pyramid  # NULL for a job with one result
     # The type of each array, or ABSENT. A loop reads the source as source_type. That may be wider
     # than stored_type, in which it lies in memory, and than cell_type, which the caller's x had.
-    int source_type, target_type, mask_type, x_type, y_type, where_type, gaps_type
+    int source_type, target_type, mask_type, x_type, y_type, where_type, gaps_type, weights_type
     int stored_type, cell_type
-    const View* views[7]  # by role; NULL for each array that needs none
+    const View* views[8]  # by role; NULL for each array that needs none
     int64_t pitches[3]  # in cells, of the planes, slices and rows of what has the input's shape
     # Only the jobs that a stage makes for a block have these.
     PlanePlace place
@@ -119,9 +122,9 @@ cdef struct Job:
 
 cdef inline int type_of(const Job* job, int role) noexcept nogil:
     """The type in which a loop reads or writes the array of this role."""
-    cdef int[7] types = [
+    cdef int[8] types = [
         job.source_type, job.target_type, job.mask_type, job.x_type, job.y_type, job.where_type,
-        job.gaps_type,
+        job.gaps_type, job.weights_type,
     ]
     return types[role]
 
@@ -141,6 +144,8 @@ cdef inline int64_t output_pixels(const Job* job) noexcept nogil:
 
 cdef inline int64_t real_taps(const Job* job) noexcept nogil:
     """The most real cells in one window."""
+    if job.footprint != NULL:
+        return job.footprint.taps
     return job.axes[0].reach * job.axes[1].reach * job.axes[2].reach
 
 
@@ -153,14 +158,44 @@ cdef inline bint weighs_area(const Job* job) noexcept nogil:
     return job.axes[0].weighs_area or job.axes[1].weighs_area or job.axes[2].weighs_area
 
 
-cdef inline double window_weight(const Job* job) noexcept nogil:
-    """The most that the weights of one window's cells add up to. A plain cell weighs 1."""
-    cdef double weight = 1
+cdef inline bint weighs_taps(const Job* job) noexcept nogil:
+    return job.axes[0].weights != NULL or job.axes[1].weights != NULL or job.axes[2].weights != NULL
+
+
+cdef inline bint has_weighted_windows(const Job* job) noexcept nogil:
+    """Whether a cell's weight depends on its place in the window."""
+    return weighs_area(job) or weighs_taps(job)
+
+
+cdef inline bint has_negative_taps(const Job* job) noexcept nogil:
     cdef int axis
     for axis in range(3):
-        weight *= (
-            job.axes[axis].units.window if job.axes[axis].weighs_area else job.axes[axis].reach
-        )
+        if job.axes[axis].weights != NULL and job.axes[axis].weights.has_negative:
+            return True
+    return False
+
+
+cdef inline bint has_weightless_taps(const Job* job) noexcept nogil:
+    cdef int axis
+    for axis in range(3):
+        if job.axes[axis].weights != NULL and job.axes[axis].weights.has_zero:
+            return True
+    return False
+
+
+cdef inline double window_weight(const Job* job) noexcept nogil:
+    """A bound on the total weight of one window's taps. A plain tap weighs 1."""
+    cdef const Axis* axis
+    cdef double weight = 1
+    cdef int number
+    if job.footprint != NULL:
+        return job.footprint.taps
+    for number in range(3):
+        axis = &job.axes[number]
+        if axis.weights != NULL:
+            weight *= max(axis.weights.magnitude, 1)
+        else:
+            weight *= axis.units.window if axis.weighs_area else axis.reach
     return weight
 
 
@@ -231,7 +266,7 @@ cdef inline bint needs_exact_sums(const Job* job) noexcept nogil:
     """Whether the job adds up integers to an integer result."""
     if is_floating(job.cell_type) or is_floating(job.target_type):
         return False
-    return OPERATIONS[job.operation].adds
+    return OPERATIONS[job.operation].adds and not job.options.average.has_weights
 
 
 cdef inline bint needs_128_bits(const Job* job) noexcept nogil:

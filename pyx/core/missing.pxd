@@ -12,7 +12,10 @@ from libc.stdint cimport INT64_MIN, int64_t
 
 from core.bits cimport bits_of, value_of
 from core.cells cimport ABSENT, FLOAT64, UINT64, is_floating, size_of
-from core.job cimport Job, declared_taps, is_backward, needs_128_bits, omits_nan, weighs_area
+from core.job cimport (
+    Job, declared_taps, has_weighted_windows, has_weightless_taps, is_backward, needs_128_bits,
+    omits_nan, weighs_taps,
+)
 from core.operations cimport NEVER_WINS, NO_STAND_IN, OPERATIONS, PRESENCE_FLAG, Operation
 from core.options cimport Missing
 
@@ -54,7 +57,9 @@ cdef inline bint has_gaps_only_at_borders(const Job* job) noexcept nogil:
     cdef const Operation* row = &OPERATIONS[job.operation]
     if not (row.adds or row.stand_in == NEVER_WINS):  # the other loops count cells in any case
         return False
-    if job.axes[0].adaptive or job.axes[1].adaptive or job.axes[2].adaptive or weighs_area(job):
+    if job.axes[0].adaptive or job.axes[1].adaptive or job.axes[2].adaptive:
+        return False
+    if has_weighted_windows(job) or job.footprint != NULL or job.weights_type != ABSENT:
         return False
     if may_miss_cells(job) or job.missing.avoids:
         return False
@@ -73,6 +78,8 @@ cdef inline bint rounds_floats(const Job* job) noexcept nogil:
     cdef const Operation* row = &OPERATIONS[job.operation]
     if is_floating(job.target_type) or not row.blends:
         return False
+    if job.options.average.has_weights and row.must_fit:
+        return True
     return is_floating(job.cell_type) or not (row.adds or row.sorts)
 
 
@@ -99,7 +106,7 @@ cdef inline bint lanes_can_avoid(const Job* job) noexcept nogil:
 
 cdef inline bint lanes_handle_missing(const Job* job) noexcept nogil:
     """Whether a reducer that counts its cells can do all that the stage would."""
-    if needs_128_bits(job) or weighs_area(job):
+    if needs_128_bits(job) or has_weighted_windows(job):
         return False
     if job.missing.has_nodata and lanes_round_cells(job):
         return False
@@ -108,15 +115,25 @@ cdef inline bint lanes_handle_missing(const Job* job) noexcept nogil:
     return lanes_hold(job.missing.fill, job.target_type)
 
 
+cdef inline bint blends_target(const Job* job) noexcept nogil:
+    return job.options.blend.keep != 0 or job.options.blend.scale != 1
+
+
 cdef inline bint needs_missing_stage(const Job* job) noexcept nogil:
     """Whether the job needs that stage even if it has no edge mode."""
     cdef const Operation* row = &OPERATIONS[job.operation]
     cdef const Missing* missing = &job.missing
     if job.where_type != ABSENT or job.gaps_type != ABSENT or missing.has_nat:
         return True
+    if job.weights_type != ABSENT or missing.misses_padding:
+        return True
     if row.stand_in == NO_STAND_IN:
         return False
+    if has_weightless_taps(job) and not job.options.average.divisor:
+        return True  # a window may have no weight, and so be a gap
     if is_backward(job):
+        if job.footprint != NULL or (weighs_taps(job) and blends_target(job)):
+            return True  # no loop does these by itself
         return missing.omit_nan or missing.has_nodata or missing.min_count > 1
     if row.stand_in == PRESENCE_FLAG or row.sorts or rounds_floats(job):
         return True

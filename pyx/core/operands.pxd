@@ -11,9 +11,10 @@ cdef enum:
     NO_MEMORY = -2
     INTERRUPTED = -4
 
-# Why a result was refused. The cause lies in the top bits of the fault, above the position.
+# Why a result or a weight was refused. The cause lies in the top bits of the fault, above the
+# position.
 cdef enum:
-    OUT_OF_RANGE, IS_NAN, EQUALS_FILL
+    OUT_OF_RANGE, IS_NAN, EQUALS_FILL, BAD_WEIGHT
 cdef enum:
     POSITION_BITS = 61
 
@@ -37,6 +38,7 @@ cdef struct Operands:
     const char* y
     const char* where
     char* gaps
+    const char* weights
     # Stochastic pooling.
     uint64_t key  # of the random draws
     # Quantiles and modes: see loops/order/keys.pxd.
@@ -75,10 +77,10 @@ cdef inline int64_t position_of_fault(int64_t fault) noexcept nogil:
 
 cdef inline char** field_of(const Operands* operands, int role) noexcept nogil:
     """The field that holds the address of the array of this role."""
-    cdef const void* fields[7]
+    cdef const void* fields[8]
     fields[:] = [
         &operands.source, &operands.target, &operands.mask, &operands.x, &operands.y,
-        &operands.where, &operands.gaps,
+        &operands.where, &operands.gaps, &operands.weights,
     ]
     return <char**>fields[role]
 

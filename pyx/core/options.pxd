@@ -18,6 +18,7 @@ cdef struct AverageOptions:
     bint count_padding
     double divisor  # 0 stands for the number of cells
     double divisor_rest  # what a whole divisor above 2**53 lost in being rounded
+    bint has_weights  # of taps or of cells, so that even integers are added as floats
 
 cdef struct VarianceOptions:
     bint root
@@ -58,6 +59,7 @@ cdef struct Missing:
     bint where_hides  # `where` is true at the missing cells, as a masked array's mask is
     bint has_nodata, has_fill, avoids
     bint fill_is_hidden  # nobody chose the fill, which is the 0 under a masked result's mask
+    bint misses_padding  # `prepare` derives this: a footprint reaches padding that has no mode
     int64_t min_count
     int64_t nodata  # in x's type
     int64_t fill  # in the target's type
@@ -67,5 +69,10 @@ cdef struct Missing:
 cdef inline Missing none_missing() noexcept nogil:
     return Missing(
         omit_nan=False, has_nat=False, where_hides=False, has_nodata=False, has_fill=False,
-        avoids=False, fill_is_hidden=False, min_count=1, nodata=0, fill=0, avoided=0,
+        avoids=False, fill_is_hidden=False, misses_padding=False, min_count=1, nodata=0, fill=0,
+        avoided=0,
     )
+
+
+cdef inline AverageOptions plain_sum() noexcept nogil:
+    return AverageOptions(count_padding=False, divisor=1, divisor_rest=0, has_weights=False)

@@ -129,3 +129,16 @@ cdef inline int64_t entry_per_tap(const Job* job, int axis) noexcept nogil:
 cdef inline int64_t entry_along(const Job* job, int axis, Span span) noexcept nogil:
     """One axis's part of the mask entry of a window's first real cell."""
     return entry_scale(job, axis) * (span.tap if job.compact_mask else span.first)
+
+
+cdef inline double weight_of_taps(const Axis* axis, int64_t first, int64_t count) noexcept nogil:
+    """The total weight of some adjacent taps along a sliding axis."""
+    cdef double total = 0
+    cdef int64_t tap
+    if axis.weights == NULL:
+        return count
+    if count == axis.kernel:
+        return axis.weights.total
+    for tap in range(first, first + count):
+        total += axis.weights.values[tap]
+    return total

@@ -11,8 +11,10 @@ from simd.vector cimport CAN_PICK, LANES
 
 include "loops/states.pxi"
 include "loops/states_x4.pxi"
+include "loops/lane_states.pxi"
 include "loops/nan_check.pxi"
 include "loops/direct/direct.pxi"
+include "loops/footprint.pxi"
 include "loops/long_window/long_window.pxi"
 include "loops/long_window/split_window.pxi"
 include "loops/rolling/rolling.pxi"

@@ -16,6 +16,7 @@ include "loops/order/columns.pxi"
 include "loops/order/pairs.pxi"
 include "loops/order/gathered.pxi"
 include "loops/order/sorted_plane.pxi"
+include "loops/order/pivots.pxi"
 include "loops/order/histogram.pxi"
 include "loops/order/class_counts.pxi"
 

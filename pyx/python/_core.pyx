@@ -3,6 +3,7 @@
 
 include "python/threads.pxi"
 include "python/records.pxi"
+include "python/tables.pxi"
 include "python/planning.pxi"
 include "python/arrays.pxi"
 include "python/allocate.pxi"

@@ -2,6 +2,7 @@
 # depend only on a call's settings and on its arrays' layouts. Those are written out as the key.
 
 import enum
+import hashlib
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -20,6 +21,7 @@ import numpy
 cdef enum:
     CALLS_KEPT = 4096
     LONGEST_KEY = 4096  # bytes, on a stack that may be small
+    MOST_DIGESTED_BYTES = 1 << 20
     DEEPEST = 8  # tuples within tuples
     END_OF_OPERANDS = 127  # above any role
 
@@ -100,6 +102,17 @@ cdef bint put_layout(Key* key, array, list held) except -1:
     return put_dtype(key, array.dtype, held)
 
 
+cdef bint put_cells(Key* key, array, list held) except -1:
+    """For an array of sizes or a footprint, whose values matter. They go in by their digest."""
+    if array.dtype.kind not in "biu" or not array.ndim or array.nbytes > MOST_DIGESTED_BYTES:
+        return False
+    return put_layout(key, array, held) and put_bytes(key, digest_of(array))
+
+
+def digest_of(array):
+    return hashlib.blake2b(array.tobytes(), digest_size=16).digest()
+
+
 cdef inline bint put_value(Key* key, value, list held, int depth) except -1:
     """False for what could change. Types count, since 2, 2.0 and True are equal but not alike."""
     cdef int overflow = 0
@@ -131,7 +144,7 @@ cdef bint put_other(Key* key, value, list held, int depth) except -1:
             put_object(key, OBJECT, kind, held)
         return put_entries(key, tuple(value) if kind is list else <tuple>value, held, depth)
     if kind is NDARRAY:
-        return key.in_operands and put_layout(key, value, held)
+        return put_layout(key, value, held) if key.in_operands else put_cells(key, value, held)
     if kind is str:
         put(key, STRING)
         for letter in <str>value:

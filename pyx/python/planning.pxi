@@ -13,6 +13,8 @@ from core.options cimport Missing, Options
 from core.planner.numbers cimport convert_number, no_number, number_of
 from core.planner.planner cimport REAL_NUMBER, WHOLE_NUMBER, Number, Request, Verdict
 
+# From python/tables.pxi: table_of_footprint, table_of_weights
+
 FLOOR, CEIL = geometry.FLOOR, geometry.CEIL
 CEIL_KEEP, TRUNCATE = geometry.CEIL_KEEP, geometry.TRUNCATE
 
@@ -31,7 +33,8 @@ CAUSES = {
     planner.FILL_NOT_IN_RESULT: "fill not in result",
     planner.NODATA_NOT_IN_RESULT: "nodata not in result",
     planner.GAPS_WITHOUT_FILL: "gaps without fill", planner.MASK_TOO_NARROW: "mask too narrow",
-    planner.MASK_UNSIGNED: "mask unsigned",
+    planner.MASK_UNSIGNED: "mask unsigned", planner.FOOTPRINT_NOT_TAKEN: "footprint not taken",
+    planner.WEIGHTS_NOT_TAKEN: "weights not taken", planner.NEGATIVE_WEIGHTS: "negative weights",
 }
 
 
@@ -70,6 +73,7 @@ cdef Axis axis_from(window) except *:
     axis.stride, axis.dilation = window.stride, window.dilation
     axis.before, axis.after, axis.pad_mode = window.before, window.after, window.pad_mode
     axis.adaptive, axis.weighs_area = window.adaptive, window.cell_units != 0
+    axis.weights = table_of_weights(window.weights, axis.kernel)
     if axis.weighs_area:
         axis.units = Units(window.window_units, window.cell_units, window.offset_units)
     elif axis.adaptive:
@@ -160,7 +164,8 @@ cdef Missing missing_from(missing, int cell_type, int target_type) except *:
         omit_nan=missing.omit_nan, has_nat=missing.has_nat, where_hides=missing.where_hides,
         has_nodata=missing.nodata is not None, has_fill=missing.fill is not None,
         avoids=missing.avoided is not None, fill_is_hidden=missing.fill_is_hidden,
-        min_count=missing.min_count, nodata=planned_bits(missing.nodata, cell_type),
+        misses_padding=False, min_count=missing.min_count,
+        nodata=planned_bits(missing.nodata, cell_type),
         fill=planned_bits(missing.fill, target_type),
         avoided=planned_bits(missing.avoided, target_type),
     )
@@ -205,6 +210,7 @@ cdef Request request_from(given, Axis* axes) except *:
         axes[number] = axis_from(given.windows[number])
     request.planes, request.terms = given.planes, len(options.coeffs)
     request.source_type, request.target_type = given.source_type, given.target_type
+    request.footprint, request.weights_type = table_of_footprint(given.footprint), given.weights_type
     request.mask, request.mask_type = MASK_KINDS[given.mask], given.mask_type
     request.omit_nan, request.has_nat = missing.omit_nan, missing.has_nat
     request.has_where, request.where_hides = given.has_where, missing.where_hides

@@ -11,8 +11,8 @@ cimport core.operands as faults
 from core.cells cimport ABSENT
 from core.choice.selection cimport LOOP_COUNT, LOOP_NAMES
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, GAPS, MASK, MOST_LEVELS, SOURCE, TARGET, WHERE, Job, Level, Pyramid,
-    View, is_backward, is_elementwise, is_written, reads_x,
+    CHANNEL, DEPTH, DIMENSIONS, GAPS, MASK, MOST_LEVELS, SOURCE, TARGET, WEIGHTS, WHERE, Job, Level,
+    Pyramid, View, is_backward, is_elementwise, is_written, reads_x,
 )
 from core.operands cimport INTERRUPTED, NO_MEMORY, LevelArrays, Operands, SavedState, field_of
 from core.operations cimport MASK_IN_RANGE, MASK_IN_WINDOW, NO_OPERATION, X_AND_Y, Operation
@@ -26,12 +26,14 @@ from stages.boxes cimport Operand, operand_of
 # From python/threads.pxi: PyThread_get_thread_native_id, instruction_sets, kernels, launch,
 #   main_thread, raise_interruption, run_signal_handlers
 # From python/records.pxi: ByRole
+# From python/tables.pxi: table_of_footprint
 # From python/planning.pxi: axis_from, missing_from, options_from, planned_bits, table
 # From python/arrays.pxi: cells_of, fill_view
 # From python/allocate.pxi: release_kept_blocks
 # From python/call_cache.pxi: forget_prepared
 
-IS_NAN, EQUALS_FILL, POSITION_BITS = faults.IS_NAN, faults.EQUALS_FILL, faults.POSITION_BITS
+IS_NAN, EQUALS_FILL, BAD_WEIGHT = faults.IS_NAN, faults.EQUALS_FILL, faults.BAD_WEIGHT
+POSITION_BITS = faults.POSITION_BITS
 LEVELS_PER_JOB = MOST_LEVELS
 STATE_BYTES = sizeof(SavedState)
 LOOPS = tuple([LOOP_NAMES[loop].decode("ascii") for loop in range(LOOP_COUNT)])
@@ -124,9 +126,10 @@ cdef SavedState* address_of_states(array, const Operand* shaped, bint written) e
 
 cdef class PreparedJob:
     cdef Plan plan
-    cdef Operand arrays[7]  # by role, as the caller passes them, without their addresses
+    cdef Operand arrays[8]  # by role, as the caller passes them, without their addresses
     cdef double* coeffs  # of an elementwise operation
     cdef list views  # the memory of every View that the job points to
+    cdef object geometry  # which keeps the tables that the job points to
 
     def __init__(self, options, geometry, ByRole types not None, ByRole views not None):
         self.describe_job(options, geometry, types, views)
@@ -152,10 +155,15 @@ cdef class PreparedJob:
         job.outer, job.inner, job.terms = geometry.outer, geometry.inner, len(options.coeffs)
         for number in range(3):
             job.axes[number] = axis_from(geometry.windows[number])
+        self.geometry, job.footprint = geometry, table_of_footprint(geometry.footprint)
+        for number in range(3 if job.footprint != NULL else 0):
+            if job.footprint.shape[number] != job.axes[number].kernel:
+                raise ValueError(f"the footprint does not have the kernel of {geometry.windows}")
         job.source_type = job.stored_type = type_or_absent(types.source)
         job.target_type, job.mask_type = type_or_absent(types.target), type_or_absent(types.mask)
         job.x_type, job.y_type = type_or_absent(types.x), type_or_absent(types.y)
         job.where_type, job.gaps_type = type_or_absent(types.where), type_or_absent(types.gaps)
+        job.weights_type = type_or_absent(types.weights)
         cdef int cell_type = job.x_type if is_backward(job) else job.source_type
         job.missing = missing_from(options.missing, cell_type, job.target_type)
         job.pad_value, job.compact_mask = (
@@ -289,9 +297,8 @@ cdef class PreparedPyramid(PreparedJob):
         if pyramid.resumes:
             operands.states_below = address_of_states(arrays.source, &self.arrays[SOURCE], False)
         else:
-            operands.source, operands.where = self.address(arrays, SOURCE), self.address(
-                arrays, WHERE
-            )
+            for number in SOURCE, WHERE, WEIGHTS:
+                field_of(&operands, number)[0] = self.address(arrays, number)
         for number in range(pyramid.depth):
             places[number].target = address_of(levels[number].target, &self.targets[number], True)
             places[number].gaps = address_of(levels[number].gaps, &self.gaps[number], True)

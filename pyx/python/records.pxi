@@ -31,7 +31,8 @@ def resolve(value, /):
     return (<Deferred>value).resolve() if type(value) is Deferred else value
 
 
-ROLES = ("source", "target", "mask", "x", "y", "where", "gaps")  # in the order of core/job.pxd
+# In the order of core/job.pxd.
+ROLES = ("source", "target", "mask", "x", "y", "where", "gaps", "weights")
 cdef tuple SLOTS = tuple([(name, None) for name in ROLES])
 
 
@@ -39,15 +40,16 @@ cdef tuple SLOTS = tuple([(name, None) for name in ROLES])
 @cython.freelist(8)
 @cython.no_gc  # it holds arrays and their descriptions, which never refer back to it
 cdef class ByRole:
-    cdef readonly object source, target, mask, x, y, where, gaps
+    cdef readonly object source, target, mask, x, y, where, gaps, weights
     cdef readonly tuple terms, gradients
 
     def __cinit__(
         self, source=None, target=None, mask=None, x=None, y=None, where=None, gaps=None,
-        tuple terms not None=(), tuple gradients not None=(),
+        weights=None, tuple terms not None=(), tuple gradients not None=(),
     ):
         self.source, self.target, self.mask, self.x, self.y = source, target, mask, x, y
-        self.where, self.gaps, self.terms, self.gradients = where, gaps, terms, gradients
+        self.where, self.gaps, self.weights = where, gaps, weights
+        self.terms, self.gradients = terms, gradients
 
     cdef inline object of_role(self, int role):
         if role == jobs.SOURCE:
@@ -60,7 +62,9 @@ cdef class ByRole:
             return self.x
         if role == jobs.Y:
             return self.y
-        return self.where if role == jobs.WHERE else self.gaps
+        if role == jobs.WHERE:
+            return self.where
+        return self.gaps if role == jobs.GAPS else self.weights
 
     cdef list entries(self):
         """All of them, with None for each that is absent."""

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from core.bits cimport value_of
 from core.cells cimport FLOAT32, FLOAT64, INT32, is_floating, limit_of, size_of
 from core.job cimport Job, declared_taps, has_short_quotients, needs_128_bits, real_taps, sums_fit
-from core.missing cimport skips_cells
+from core.missing cimport blends_target, skips_cells
 from core.operations cimport AVERAGE, SUM
 from core.schedule cimport Schedule
 from simd.vector cimport OMITTING
@@ -24,7 +24,7 @@ cdef inline int quotient_type(const Job* job) noexcept nogil:
     that converts to it exactly.
     """
     cdef int type = job.target_type
-    if type == FLOAT64 or job.options.blend.keep != 0 or job.options.blend.scale != 1:
+    if type == FLOAT64 or blends_target(job):
         return FLOAT64
     if job.operation == SUM and not is_floating(type):
         return type if holds_sums(type, job.cell_type, real_taps(job)) else INT32

@@ -86,3 +86,10 @@ PP_INLINE __m128i narrowed(vec a, int bytes) {
     return bytes == 1 ? _mm_packus_epi16(pairs, pairs) : pairs;
 }
 #endif
+
+/* For loops/order/pivots.h. */
+#define SHORTS_BELOW(a, b)                                                                  \
+    ({                                                                                      \
+        __m256i below = (__m256i)((a) < (b));                                               \
+        (uint64_t) _mm_movemask_epi8(_mm_packs_epi16(HALF_OF(below, 0), HALF_OF(below, 1))); \
+    })

@@ -113,3 +113,13 @@ PP_INLINE void transpose(vec *vectors) {
     (bytes == 1 ? _mm256_castsi128_si256(_mm512_cvtepi32_epi8((__m512i)a)) \
                 : _mm512_cvtepi32_epi16((__m512i)a))
 #endif
+
+/* For loops/order/pivots.h. A lane whose row is `top` or more takes its entry from the 64 there. */
+#define SHORTS_BELOW(a, b) _mm512_cmplt_epu16_mask((__m512i)(a), (__m512i)(b))
+#define LOOK_UP_SHORTS(earlier, table, rows, top)                                     \
+    (__typeof__(earlier))_mm512_mask_mov_epi16(                                       \
+        (__m512i)(earlier),                                                           \
+        _mm512_cmpge_epu16_mask((__m512i)(rows), _mm512_set1_epi16((short)(top))),    \
+        _mm512_permutex2var_epi16(_mm512_loadu_si512(table), (__m512i)(rows),         \
+                                  _mm512_loadu_si512((table) + 32)))
+#define DEPOSIT_BITS _pdep_u64

@@ -18,7 +18,7 @@ INSTRUCTION_SET(baseline, 16, 0, 0, "", 1)
 /* AVX2 comes with F16C. The processors with VBMI2 are those that 512 bits do not slow down. */
 INSTRUCTION_SET(avx2,     32, 1, 0, "-mavx2 -mf16c", X86_HAS("avx2"))
 #ifndef PP_WIDE_ON_AVX2
-INSTRUCTION_SET(avx512,   64, 1, 1, "-mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mf16c", X86_HAS("avx512vbmi2"))
+INSTRUCTION_SET(avx512,   64, 1, 1, "-mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mbmi2 -mf16c", X86_HAS("avx512vbmi2"))
 #else
 /* For tests alone: the same width, with portable.h in place of avx512.h. */
 INSTRUCTION_SET(avx512,   64, 1, 1, "-mavx2 -mf16c", X86_HAS("avx2"))

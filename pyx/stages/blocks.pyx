@@ -33,7 +33,7 @@ cdef enum:
 
 # Where a block's buffers lie, in bytes from the start of its scratch.
 cdef struct Buffers:
-    int64_t offsets[7]  # by role, or IN_PLACE for an operand that needs none
+    int64_t offsets[8]  # by role, or IN_PLACE for an operand that needs none
     int64_t spare  # for load_box
     int64_t size  # of them all
     bint narrows_indices  # the mask's indices must be made to count within the block

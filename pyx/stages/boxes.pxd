@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t
 
 from core.cells cimport size_of
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, ROLES, SOURCE, TARGET, WHERE, WIDTH, X, Job, View,
-    ViewDim, is_backward, takes_pitches, type_of,
+    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, ROLES, SOURCE, TARGET, WEIGHTS, WHERE, WIDTH, X, Job,
+    View, ViewDim, is_backward, takes_pitches, type_of,
 )
 from core.operands cimport Operands, field_of
 from core.tiles cimport Tile, size_along
@@ -50,7 +50,7 @@ cdef extern bint convert "pp_convert"(
 
 cdef inline bint is_like_input(const Job* job, int role) noexcept nogil:
     """Whether the array of this role has the input's shape, and not the output's."""
-    return role in (X, WHERE) or role == (TARGET if is_backward(job) else SOURCE)
+    return role in (X, WHERE, WEIGHTS) or role == (TARGET if is_backward(job) else SOURCE)
 
 
 cdef inline Operand operand_of(const Job* job, const Operands* operands, int role) noexcept nogil:

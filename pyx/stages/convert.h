@@ -10,7 +10,8 @@ PP_INLINE int pp_converts_directly(int to, int from) {
     if (from == PP_INT128) return IS_INTEGER(to); /* no job asks for another */
     if (from == PP_INT32) return IS_INTEGER(to) || to == PP_FLOAT64;
     return to == PP_FLOAT64 || from == PP_FLOAT64 || (to == PP_FLOAT32 && pp_size_of(from) <= 2) ||
-           (from == PP_FLOAT32 && IS_HALF(to)) || (to == PP_INT64 && from <= PP_UINT32) ||
+           (from == PP_FLOAT32 && (IS_HALF(to) || to == PP_UINT8)) ||
+           (to == PP_INT64 && from <= PP_UINT32) ||
            (to == PP_INT16 && from <= PP_UINT8) || (to == PP_UINT8 && from == PP_BOOL) ||
            (to == PP_BOOL && from == PP_UINT8);
 }
@@ -24,6 +25,14 @@ PP_INLINE int32_t from_int32(char *target, int to, int32_t value, int64_t at) {
     kept = kept > high ? high : kept;
     pp_write_integer(target, to, at, kept);
     return kept ^ value;
+}
+
+PP_INLINE int32_t byte_from_float(char *target, float value, int64_t at) {
+    float kept = value > -1 ? value : -1; /* which NaN becomes too */
+    kept = kept < 256 ? kept : 256;
+    int32_t whole = (int32_t)kept;
+    float rest = kept - (float)whole;
+    return from_int32(target, PP_UINT8, whole + (rest >= 0.5f) - (rest < -0.5f), at);
 }
 
 PP_INLINE int64_t from_int128(char *target, int to, int64_t lower, int64_t upper, int64_t at) {
@@ -57,6 +66,8 @@ PP_INLINE int convert_as(char *restrict target, int to, const char *restrict sou
             pp_write_integer(target, to, at, pp_read_integer(source, from, at));
         else if (IS_INTEGER(from) && to == PP_FLOAT32)
             ((float *)target)[at] = (float)(int32_t)pp_read_integer(source, from, at);
+        else if (from == PP_FLOAT32 && to == PP_UINT8)
+            narrow |= byte_from_float(target, ((const float *)source)[at], at);
         else if (from == PP_FLOAT32 && IS_HALF(to))
             pp_write_half(target, to, at, ((const float *)source)[at]);
         else

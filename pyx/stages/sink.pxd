@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 from core.bits cimport next_after
 from core.cells cimport ABSENT, INT128, UINT8, is_floating, size_of
 from core.job cimport Job, has_short_quotients
-from core.missing cimport fill_of
+from core.missing cimport blends_target, fill_of
 from core.operands cimport Operands
 from core.operations cimport SUM
 from core.schedule cimport Schedule
@@ -47,10 +47,7 @@ cdef inline int buffered_entry_type(const Job* job) noexcept nogil:
 
 cdef inline bint converts_values(const Job* job, const Schedule* schedule) noexcept nogil:
     """Whether the values must be converted or blended on their way into the target."""
-    return (
-        job.target_type != buffered_value_type(job, schedule) or job.options.blend.keep != 0
-        or job.options.blend.scale != 1
-    )
+    return job.target_type != buffered_value_type(job, schedule) or blends_target(job)
 
 
 cdef inline bint converts_results(const Job* job, const Schedule* schedule) noexcept nogil:

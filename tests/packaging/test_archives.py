@@ -12,8 +12,8 @@ def in_wheel(wheel):
         return set(archive.namelist())
 
 
-def test_the_wheel_is_under_six_megabytes(wheel):
-    assert wheel.stat().st_size < 6_000_000
+def test_the_wheel_is_under_seven_megabytes(wheel):
+    assert wheel.stat().st_size < 7_000_000
 
 
 def test_the_wheel_holds_the_whole_package(files, in_wheel):

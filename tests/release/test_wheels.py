@@ -10,7 +10,7 @@ from documents import ROOT
 
 
 def test_a_wheel_is_small_and_needs_only_an_old_glibc(installed):
-    assert installed.wheel.stat().st_size < 6_000_000
+    assert installed.wheel.stat().st_size < 7_000_000
     report = subprocess.check_output(["auditwheel", "show", installed.wheel], text=True)
     assert 'platform tag: "manylinux_2_17_x86_64"' in " ".join(report.split())
 

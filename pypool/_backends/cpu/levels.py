@@ -15,7 +15,7 @@ from ..._spec.levels import Levels
 from ..._spec.operations import Operation
 from ..._spec.plan import Geometry, Plan, Shape
 from ..base import Work, present
-from ..faults import NO_FAULT, position_of, reason_for
+from ..faults import NO_FAULT, bad_weight, cause_of, index_of, position_of, reason_for
 from ..layout import Order, stride_order
 from .kernels import HostArrays
 from .views import Layout, View, view_of
@@ -104,6 +104,7 @@ def _prepare(
         target=native(levels.dtype),
         where=None if inputs.where is None else BOOL,
         gaps=BOOL if levels.gives_gaps else None,
+        weights=None if inputs.weights is None else native(inputs.weights.dtype),
     )
     layouts = [
         LevelLayout(tuple(window.kernel for window in geometry(plan).windows), weight, views(own))
@@ -130,6 +131,9 @@ def _run(
         inputs = ByRole(np.require(source.transpose(order), requirements=("C", "A")))
     states = np.empty([shape[axis] for axis in order], STATE) if saves else None
     fault = kernel.run_levels(inputs, outputs, states)
+    if cause_of(fault) == _core.BAD_WEIGHT:
+        index = index_of(fault, source.shape, order)
+        raise ValueError(bad_weight(index, present(inputs.weights)[index]))
     if fault != NO_FAULT:
         number, options = levels.first + position_of(fault), levels.options
         subject = "a sum" if options.operation is Operation.SUM else "an average"

@@ -136,6 +136,7 @@ class ManyAxesKernel(SeveralCalls):
         part = outs.replace(
             source=self._gathered(arrays.source, slab, self.options.pad_value),
             where=self._gathered(arrays.where, slab, not self.options.missing.where_hides),
+            weights=self._gathered(arrays.weights, slab, 1),
         )
         if arrays.mask is not None:
             results = results.replace(mask=INT64)
@@ -155,6 +156,7 @@ class ManyAxesKernel(SeveralCalls):
             mask=None if mask is None else self._in_slab(slab.outputs_in(mask), slab, area),
             x=self._gathered(arrays.x, slab, self.options.pad_value),
             where=self._gathered(arrays.where, slab, not self.options.missing.where_hides),
+            weights=self._gathered(arrays.weights, slab, 1),
         )
         job = Job(self._plan_of_slab(arrays, slab), self.options, ByRole(target=dtype))
         gradient = present(self.compute(job, part, 0).target)

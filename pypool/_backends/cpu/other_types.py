@@ -48,7 +48,9 @@ class ComplexKernel(SeveralCalls):
                 missing=Missing(fill=fill, min_count=missing.min_count, where_hides=hides),
                 pad_value=getattr(pad_value, part),
             )
-            views = HostArrays(getattr(source, part), getattr(target, part), where=where, gaps=gaps)
+            views = arrays.replace(
+                source=getattr(source, part), target=getattr(target, part), where=where, gaps=gaps
+            )
             self.compute(self.job._replace(options=options, results=results), views, key)
         if gaps is not None and missing.avoided is not None:
             equal = (target == missing.avoided) & ~gaps

@@ -30,8 +30,8 @@ class DirectLaunch:
         fault. `DenseBackend.run` then handles the call.
         """
         source, target, mask, terms = arrays.source, arrays.target, arrays.mask, arrays.terms
-        x, y, where = arrays.x, arrays.y, arrays.where
-        inputs = (source, *terms, x, y, where)
+        x, y, where, weights = arrays.x, arrays.y, arrays.where, arrays.weights
+        inputs = (source, *terms, x, y, where, weights)
         if target is not None and _overlaps_any(target, (*inputs, mask)):
             return None
         if mask is not None and self._new_mask is not None and _overlaps_any(mask, inputs):
@@ -46,7 +46,7 @@ class DirectLaunch:
             target = DeviceArray.allocated(launcher, self._target)
         if mask is None and self._new_mask is not None:
             mask = DeviceArray.allocated(launcher, self._new_mask)
-        results = ByRole(source, target, mask, x, y, where, None, terms)
+        results = ByRole(source, target, mask, x, y, where, None, weights, terms)
         return results if program.run(launcher, results, key) == NO_FAULT else None
 
 

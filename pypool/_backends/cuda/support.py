@@ -18,7 +18,7 @@ from .planning.sorting import MOST_SORTED_CELLS, ORDERS
 
 _WITH_KERNELS = {*PLAIN_OPERATIONS, *REDUCERS_OF_PRESENT, *ORDERS, *ELEMENTWISE_OPERATIONS}
 
-# Each window is sorted afresh, and Ctrl-C cannot stop a kernel.
+# Sorts, footprints and weights visit each window afresh, and Ctrl-C cannot stop a kernel.
 _MOST_VISITS_PER_CELL, _MOST_VISITS = 4096, 2**38
 
 
@@ -42,15 +42,15 @@ def _lacking(plan: Plan | None, operation: Operation, dtype: DType) -> str | Non
         return "a mask of indices in more than 3 axes: leave those with a kernel of 1 out of axes"
     if dtype.kind in "mMc":
         return f"dtype {dtype}"
-    if not operation.sorts:
+    if not (operation.sorts or plan.footprint or plan.weighs_taps):
         return None
     taps = math.prod(min(axis.kernel, padded(axis).length) for axis in plan.windows)
-    if taps > MOST_SORTED_CELLS:
+    if operation.sorts and taps > MOST_SORTED_CELLS:
         return f"the {name} of a window of {taps} cells: the limit is {MOST_SORTED_CELLS}"
     visits, cells = taps * math.prod(plan.output_shape), math.prod(plan.input_shape)
     if visits > max(_MOST_VISITS, _MOST_VISITS_PER_CELL * cells):
         return (
-            f"the {name} of windows that would sort {visits} cells in all: the limit is "
+            f"the {name} of windows that would {'sort' if operation.sorts else 'visit'} {visits} cells in all: the limit is "
             f"{_MOST_VISITS}, or {_MOST_VISITS_PER_CELL} for each of x's"
         )
     return None

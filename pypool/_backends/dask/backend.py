@@ -117,7 +117,16 @@ def _results(job: Job, operands: LazyArrays, key: int) -> LazyArrays:
 def _graph(job: Job, operands: LazyArrays, *identity: object) -> Graph:
     """An empty graph for a window operation."""
     label, plan = job.options.operation.name.lower(), present(job.plan)
-    return Graph(label, operands, plan.axes, plan.windows, job.options, job.results, *identity)
+    return Graph(
+        label,
+        operands,
+        plan.axes,
+        plan.windows,
+        plan.footprint,
+        job.options,
+        job.results,
+        *identity,
+    )
 
 
 def _with_edges(job: Job, operands: LazyArrays, guide: Guide, key: int) -> LazyArrays:
@@ -129,8 +138,9 @@ def _with_edges(job: Job, operands: LazyArrays, guide: Guide, key: int) -> LazyA
     for slot, array in operands.items():
         role, _ = slot
         if is_on_cells(job, role):
-            # A constant that pads the cells is present, so `where` is padded to say that.
-            constant = not options.missing.where_hides if role == "where" else options.pad_value
+            # A constant that pads the cells is present, and has the weight 1.
+            markings = {"where": not options.missing.where_hides, "weights": 1}
+            constant = markings.get(role, options.pad_value)
             operands = operands.updated({slot: edges.pad(plan, array, constant)})
 
     # A compact mask holds tap numbers, which padding does not change.

@@ -30,7 +30,8 @@ def padded_plan(plan: Plan) -> Plan:
     """The same windows over the padded array, where they need no edge mode."""
     windows = tuple(map(edges.padded, plan.windows))
     sizes = {axis: window.length for axis, window in zip(plan.axes, windows, strict=True)}
-    return Plan(tuple(sizes.get(a, n) for a, n in enumerate(plan.input_shape)), plan.axes, windows)
+    shape = tuple(sizes.get(axis, length) for axis, length in enumerate(plan.input_shape))
+    return Plan(shape, plan.axes, windows, footprint=plan.footprint)
 
 
 def _with_modes(plan: Plan) -> list[tuple[int, Axis]]:

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..._core import ByRole
 from ..._spec import indices
-from ..._spec.dtypes import FLOAT64, INT64, DType, HostArray, is_floating, native
+from ..._spec.dtypes import FLOAT64, INT64, UINT8, DType, HostArray, is_floating, native
 from ..._spec.levels import binning
 from ..._spec.operations import Average, Missing, Operation, Options
 from ..._spec.plan import Plan, Shape
@@ -38,6 +38,7 @@ class Totals(NamedTuple):
     sums: HostArray  # in float64, or as Python integers if they must be exact
     scaled: HostArray | None  # float64 sums divided by _SCALE, which stand in if those overflow
     counts: HostArray  # of the cells that are present
+    weights: HostArray | None = None  # their total, for a mean of cells that have weights
 
 
 class Extrema(NamedTuple):
@@ -66,20 +67,25 @@ def totals_of(job: Job, region: Region, blocks: HostArrays) -> Totals:
         return Totals(_exact_sums(job, region, blocks), None, counts)
     plan = _whole_planes(region, present(job.plan).axes)
     sums = _sums(job, plan, region, blocks, FLOAT64)
+    weights = None
+    if blocks.weights is not None and _is_mean(job):
+        weights = _weights_of_present(job, plan, region, blocks)
     if np.isfinite(sums).all():
         with np.errstate(under="ignore"):
-            return Totals(sums, sums / _SCALE, counts)
+            return Totals(sums, sums / _SCALE, counts, weights)
     scaling = Options(Operation.AVERAGE, missing=_in_chunk(job), average=Average(divisor=_SCALE))
     scaled = compute(Job(plan, scaling, ByRole(target=FLOAT64)), region, blocks).target
-    return Totals(sums, scaled, counts)
+    return Totals(sums, scaled, counts, weights)
 
 
 def add_totals(job: Job, parts: list[Totals]) -> Totals:
     scaled = [part.scaled for part in parts if part.scaled is not None]
+    weights = [part.weights for part in parts if part.weights is not None]
     return Totals(
         _added([part.sums for part in parts]),
         _added(scaled) if scaled else None,
         _added([part.counts for part in parts]),
+        _added(weights) if weights else None,
     )
 
 
@@ -87,6 +93,8 @@ def finish_totals(job: Job, region: Region, parts: list[Totals]) -> HostArrays:
     totals, dtype = add_totals(job, parts), present(job.results.target)
     least = job.options.missing.min_count if job.options.operation.adds else 0
     enough = totals.counts >= least
+    if totals.weights is not None:
+        enough &= totals.weights > 0
     if _is_mean(job):
         values, options = _means(totals, dtype), job.options
     else:
@@ -161,7 +169,7 @@ def _counts(job: Job, region: Region, blocks: HostArrays) -> HostArray:
         return np.full(shape, math.prod(len(region[axis]) for axis in axes), INT64)
     options = Options(Operation.COUNT, missing=missing)
     counting = Job(_whole_planes(region, axes), options, ByRole(target=INT64))
-    return present(compute(counting, region, blocks).target)
+    return present(compute(counting, region, blocks.replace(weights=None)).target)
 
 
 def _sums(job: Job, plan: Plan, region: Region, blocks: HostArrays, dtype: DType) -> HostArray:
@@ -170,9 +178,20 @@ def _sums(job: Job, plan: Plan, region: Region, blocks: HostArrays, dtype: DType
     return present(compute(Job(plan, options, ByRole(target=dtype)), region, blocks).target)
 
 
+def _weights_of_present(job: Job, plan: Plan, region: Region, blocks: HostArrays) -> HostArray:
+    """Add up the weights of the cells that are present in each plane of a chunk."""
+    each_cell = binning(plan.input_shape, (0,), [1])
+    counting = Job(
+        each_cell, Options(Operation.COUNT, missing=_in_chunk(job)), ByRole(target=UINT8)
+    )
+    flags = compute(counting, region, blocks.replace(weights=None)).target
+    adding = Job(plan, Options(Operation.SUM, average=Average(divisor=1.0)), ByRole(target=FLOAT64))
+    return present(compute(adding, region, ByRole(flags, weights=blocks.weights)).target)
+
+
 def _needs_exact_sums(job: Job, cells: DType) -> bool:
     """Whether the cells are integers whose float64 sums would not be good enough."""
-    if is_floating(cells):
+    if is_floating(cells) or job.options.average.has_weights:
         return False
     if not _is_mean(job):
         return True
@@ -202,7 +221,7 @@ def _added(arrays: Sequence[HostArray]) -> HostArray:
 
 def _means(totals: Totals, dtype: DType) -> HostArray:
     """Divide the sums by the counts. Exact sums are rounded half up, into `dtype`."""
-    counts = np.maximum(totals.counts, 1)
+    counts = np.maximum(totals.counts, 1) if totals.weights is None else totals.weights
     if totals.scaled is None:
         limits, counts = np.iinfo(dtype), counts.astype(object)
         rounded: HostArray = (2 * totals.sums + counts) // (2 * counts)

@@ -33,7 +33,7 @@ def applies(job: Job, operands: LazyArrays) -> bool:
         (partials.has_totals(job) or partials.has_extrema(job))
         and source.dtype.kind != "c"
         and all(map(_core.is_whole_axis, plan.windows))
-        and not plan.has_edges
+        and not (plan.has_edges or plan.footprint)
         and any(source.numblocks[axis] > 1 for axis in plan.axes)
     )
 

@@ -188,13 +188,14 @@ def _pool_windows(
     job: Job, key: int, tiles: Sequence[Tile], windows: tuple[Axis, ...], blocks: HostArrays
 ) -> HostArrays:
     """Run the job on blocks, with these windows in place of the whole array's."""
-    axes = present(job.plan).axes
+    axes, footprint = present(job.plan).axes, present(job.plan).footprint
     lengths = {axis: window.length for axis, window in zip(axes, windows, strict=True)}
     shape = tuple(lengths.get(axis, len(tile.cells)) for axis, tile in enumerate(tiles))
     # An error gives the position of a mask entry, of a refused result, or else of a cell.
     about_outputs = blocks.mask is not None or job.options.operation.takes_dtype
     region = [tile.outputs if about_outputs else tile.cells for tile in tiles]
-    return compute(job._replace(plan=Plan(shape, axes, windows)), region, blocks, key)
+    plan = Plan(shape, axes, windows, footprint=footprint)
+    return compute(job._replace(plan=plan), region, blocks, key)
 
 
 def _assembled(

@@ -39,7 +39,7 @@ def is_on_cells(job: Job, role: str) -> bool:
     """Whether an operand has the plan's input shape, rather than its output shape."""
     if role == "source":
         return job.options.operation.to_outputs
-    return role in ("x", "where")
+    return role in ("x", "where", "weights")
 
 
 def tiles_of(job: Job, guide: Guide) -> list[list[Tile]]:

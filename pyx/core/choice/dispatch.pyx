@@ -7,19 +7,18 @@ the job into blocks and prepares each block as a job of its own.
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memset
 
-from core.cells cimport BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
-from core.choice.selection cimport AREA_UNIT, NO_LOOP, loop_ahead, suits_wide_vectors
+from core.cells cimport ABSENT, BOOL, FLOAT32, FLOAT64, INT16, INT64, INT8, UINT8, size_of
+from core.choice.selection cimport NO_LOOP, WEIGHTED_UNIT, loop_ahead, suits_wide_vectors
 from core.choice.thresholds cimport LARGEST_BAND_BYTES, MOST_LANES
-from core.edges cimport has_edges
+from core.edges cimport has_edges, has_short_window
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
     SOURCE, TARGET, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, input_pixels, is_backward,
-    is_elementwise, needs_128_bits, output_pixels, takes_pitches,
+    is_elementwise, needs_128_bits, output_pixels, takes_pitches, weighs_taps,
 )
 from core.missing cimport has_gaps_only_at_borders, needs_missing_stage
 from core.schedule cimport Allowed, Plan, Schedule
 from core.tiles cimport Tile, cells_in, whole_box
-from core.windows cimport overhang_of
 from stages.boxes cimport Operand, has_only_source_view, lies_in_rows, operand_of
 
 # setup.py writes this header from variants.h and simd/instruction_sets.h. Each array has an entry
@@ -31,8 +30,9 @@ cdef extern from "registry.h" nogil:
     const Entry pp_variants[][PP_VARIANT_COUNT]
     const bint pp_is_optional[]  # for each variant
     const bint pp_is_wide[]
-    const Entry pp_area[]
+    const Entry pp_weighted[]
     const Entry pp_masks[]
+    const Entry pp_cell_weights[]
     const Entry pp_blocks[]
     const Entry pp_forward[]
     const Entry pp_backward[]
@@ -52,12 +52,13 @@ cdef int64_t estimate_work(const Job* job) noexcept nogil:
     """
     cdef double cells = <double>job.outer * job.inner
     cdef int64_t overlap = 0
+    cdef bint pays_for_each_tap = job.footprint != NULL or weighs_taps(job)
     cdef int number
     if is_elementwise(job):
         cells *= job.terms + 1
     else:
         for number in range(3):
-            overlap += min(job.axes[number].reach - 1, 16)
+            overlap += min(job.axes[number].reach - 1, 256 if pays_for_each_tap else 16)
         cells *= input_pixels(job) + output_pixels(job) * (1 + overlap / 2.0)
     return <int64_t>min(cells * max(size_of(job.source_type), 2), 1e18)
 
@@ -85,8 +86,8 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
     cdef Allowed allowed = plan.schedule.allowed
     cdef int64_t work = estimate_work(job)
     cdef int number, level, best = allowed.instruction_set
-    if loop_ahead(AREA_UNIT, MOST_LANES, job, allowed.disabled_loops) != NO_LOOP:
-        return offer_to_stage(plan, pp_area, work)
+    if loop_ahead(WEIGHTED_UNIT, MOST_LANES, job, allowed.disabled_loops) != NO_LOOP:
+        return offer_to_stage(plan, pp_weighted, work)
     if pp_is_wide[best] and not suits_wide_vectors(job, allowed.disabled_loops):
         best -= 1
     for number in range(PP_VARIANT_COUNT):
@@ -176,20 +177,6 @@ cdef bint choose_stage(Plan* plan, Allowed allowed) noexcept nogil:
     return True
 
 
-cdef bint has_no_short_window(const Job* job) noexcept nogil:
-    """Whether every tap of every window is a real cell, or padding that an edge mode fills."""
-    cdef const Axis* axis
-    cdef int number
-    for number in range(3):
-        axis = &job.axes[number]
-        if axis.pad_mode:
-            if overhang_of(axis) > axis.after:
-                return False
-        elif axis.before or overhang_of(axis):
-            return False
-    return True
-
-
 cdef double bytes_of(const Job* job, int role) noexcept nogil:
     cdef Operand operand = operand_of(job, NULL, role)
     cdef Tile whole = whole_box(operand.extent)
@@ -201,21 +188,26 @@ cdef public bint pp_prepare(Plan* plan, Allowed allowed) noexcept nogil:
     cdef Job* job = &plan.job
     cdef Schedule* schedule = &plan.schedule
     cdef Axis* axis
+    cdef bint has_short_windows = False
     cdef int number
     for number in range(3):
         axis = &job.axes[number]
         axis.place = AxisPlace(0, 0, axis.length, axis.outputs)
+        has_short_windows = has_short_windows or has_short_window(axis)
     job.place = PlanePlace(0, 0, job.inner)
     job.cell_type = job.stored_type = job.source_type
     memset(job.pitches, 0, sizeof(job.pitches))
     pp_complete_axes(job, False)
-    if has_gaps_only_at_borders(job) and has_no_short_window(job):
+    job.missing.misses_padding = has_short_windows and job.footprint != NULL
+    if has_gaps_only_at_borders(job) and not has_short_windows:
         job.missing.min_count = 1  # it can make no gap, so nothing needs to count the cells
     cdef double budget = min(bytes_of(job, SOURCE) + bytes_of(job, TARGET), 1e18)
     if not allowed.scratch_bytes:
         allowed.scratch_bytes = max(<int64_t>budget // LEAST_THREADS, <int64_t>FREE_SCRATCH)
     if not choose_stage(plan, allowed):
         return False
+    if job.weights_type != ABSENT:
+        pp_cell_weights[allowed.instruction_set](job, schedule)
     cdef int64_t each = schedule.scratch_bytes + schedule.more_bytes
     schedule.most_threads = INT64_MAX if each <= FREE_SCRATCH else <int64_t>budget // each
     return True

@@ -8,20 +8,21 @@ from libc.stdint cimport int64_t, uint32_t
 
 from core.cells cimport size_of
 from core.choice.selection cimport (
-    CLASS_COUNTS, HISTOGRAM, LOOP_COUNT, NETWORK, PAIRS, SELECTION, SORTED_PLANE, TALLY, Unit,
+    CLASS_COUNTS, HISTOGRAM, LOOP_COUNT, NETWORK, PAIRS, PIVOTS, SELECTION, SORTED_PLANE, TALLY,
+    Unit,
 )
 from core.choice.thresholds cimport (
     FEWEST_COUNTED_CLASSES, MOST_HISTOGRAM_COLUMNS, SHORTEST_COLUMNS_ROW, class_cycles,
     gathered_cycles, histogram_cycles, lane_penalty, moving_cycles, network_cycles, pairs_cycles,
-    shared_network_cycles, sorting_cycles,
+    pivot_cycles, shared_network_cycles, sorting_cycles,
 )
-from core.job cimport Axis, Job, input_pixels, output_pixels, real_taps
+from core.job cimport Axis, Job, declared_taps, input_pixels, output_pixels, real_taps
 from core.operations cimport MODE, QUANTILE
 from core.windows cimport extent_of
 from loops.order.limits cimport (
     LARGEST_HISTOGRAM, LARGEST_NETWORK, LONGEST_COLUMN, MOST_CLASSES, MOST_COLUMNS,
-    MOST_COUNTED_TAPS, MOST_HALO_VECTORS, MOST_PAIRED_TAPS, moved_share, shares_columns,
-    sliding_axis,
+    MOST_COUNTED_TAPS, MOST_HALO_VECTORS, MOST_PAIRED_TAPS, WIDEST_PIVOT_WINDOW, moved_share,
+    pivot_tile_cells, pivot_tile_outputs, shares_columns, sliding_axis,
 )
 
 # From core/choice/selection.pyx: NO_LOOP, Choice, is_available
@@ -61,8 +62,25 @@ cdef public bint pp_can_compare_pairs(Choice* choice) noexcept nogil:
 
 
 cdef public bint pp_can_slide(Choice* choice) noexcept nogil:
-    """Windows must share cells along the axis on which they slide."""
-    return moved_share(&choice.job.axes[sliding_axis(choice.job)]) < INFINITY
+    """Windows must share cells along the axis on which they slide.
+
+    A footprint's cells do not enter in C order, so it cannot tell which value came first.
+    """
+    cdef const Job* job = choice.job
+    if job.footprint != NULL and job.options.mode.first_tie:
+        return False
+    return moved_share(job, sliding_axis(job)) < INFINITY
+
+
+cdef public bint pp_can_keep_pivots(Choice* choice) noexcept nogil:
+    """It needs windows of adjacent cells of a plane, which share cells as they move down."""
+    cdef const Job* job = choice.job
+    cdef const Axis* axes = &job.axes[0]
+    if not pp_wants_quantile(choice) or axes[0].kernel > 1 or moved_share(job, 1) == INFINITY:
+        return False
+    if max(axes[1].kernel, axes[2].kernel) > WIDEST_PIVOT_WINDOW:
+        return False
+    return axes[1].dilation == axes[2].dilation == 1
 
 
 cdef public bint pp_can_count_bytes(Choice* choice) noexcept nogil:
@@ -96,9 +114,19 @@ cdef double cycles_across_lanes(const Job* job, int64_t lanes) noexcept nogil:
 
 cdef double cycles_in_sorted_plane(const Job* job) noexcept nogil:
     cdef double sorting = sorting_cycles(size_of(job.source_type))
-    cdef double moved = real_taps(job) * moved_share(&job.axes[sliding_axis(job)])
+    cdef double moved = real_taps(job) * moved_share(job, sliding_axis(job))
     cdef double moving = moved * moving_cycles(job.operation == MODE)
     return sorting * input_pixels(job) / output_pixels(job) + moving
+
+
+cdef double cycles_with_pivots(const Job* job) noexcept nogil:
+    cdef double cells = <double>pivot_tile_cells(job, 1) * pivot_tile_cells(job, 2)
+    cdef double windows = <double>pivot_tile_outputs(job, 1) * pivot_tile_outputs(job, 2)
+    cdef double moved = real_taps(job) * moved_share(job, 1) * job.axes[2].stride
+    return (
+        sorting_cycles(size_of(job.source_type)) * cells / windows
+        + pivot_cycles(moved, cells / real_taps(job))
+    )
 
 
 cdef double cycles_for_each_window(const Choice* choice, int loop) noexcept nogil:
@@ -106,10 +134,12 @@ cdef double cycles_for_each_window(const Choice* choice, int loop) noexcept nogi
     cdef const Axis* axes = &job.axes[0]
     if loop == NETWORK or loop == PAIRS:
         return cycles_across_lanes(job, choice.unit.lanes)
+    if loop == PIVOTS:
+        return cycles_with_pivots(job)
     if loop == SORTED_PLANE:
         return cycles_in_sorted_plane(job)
     if loop == SELECTION or loop == TALLY:
-        return gathered_cycles(real_taps(job), loop == TALLY)
+        return gathered_cycles(declared_taps(job), loop == TALLY)
     if loop == HISTOGRAM and axes[2].length <= MOST_HISTOGRAM_COLUMNS:
         return histogram_cycles(axes[1].length, axes[2].length, axes[1].outputs, axes[2].outputs)
     return INFINITY

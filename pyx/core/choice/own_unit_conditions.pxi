@@ -12,8 +12,8 @@ from core.choice.thresholds cimport (
     SHORTEST_RUNNING_ROW, SHORTEST_VAN_HERK, SHORTEST_WIDE_RUNNING_ROW, WIDEST_SUMMED_BYTES,
 )
 from core.job cimport (
-    PLANE, SOURCE, Axis, Job, input_pixels, is_backward, output_pixels, real_taps, sums_fit,
-    weighs_area,
+    PLANE, SOURCE, Axis, Job, has_weighted_windows, input_pixels, is_backward, output_pixels,
+    real_taps, sums_fit,
 )
 from core.missing cimport skips_cells
 from core.operations cimport AVERAGE_BACKWARD, EXTREMUM, OPERATIONS, VARIANCE
@@ -27,8 +27,8 @@ from reducers.byte_sums cimport has_sums_of_16_bits
 # From core/choice/selection.pyx: Choice
 
 
-cdef public bint pp_can_weigh_area(Choice* choice) noexcept nogil:
-    return weighs_area(choice.job)
+cdef public bint pp_has_weighted_windows(Choice* choice) noexcept nogil:
+    return has_weighted_windows(choice.job)
 
 
 cdef public bint pp_can_keep_running_sums(Choice* choice) noexcept nogil:

@@ -14,7 +14,7 @@ from core.choice.selection cimport (
 from core.choice.thresholds cimport (
     LEAST_WIDE_CHANNELS, LEAST_WIDE_OVERLAP, MOST_LANES, SHORTEST_WIDE_ROW,
 )
-from core.job cimport Axis, Job, is_backward, real_taps, weighs_area
+from core.job cimport Axis, Job, has_weighted_windows, is_backward, real_taps
 from core.operations cimport EXTREMUM_BACKWARD, LP, OPERATIONS
 
 # From core/choice/forward_conditions.pxi: window_spacing
@@ -34,23 +34,25 @@ cdef extern from * nogil:
     struct pp_choice;
     typedef int pp_condition(struct pp_choice *);
     typedef struct {
-        int kinds;
+        int kinds, windows;
         pp_condition *can, *pays;
     } pp_loop_row;
 
-    #define X(loop, name, kinds, can, pays, planner) pp_condition pp_##can, pp_##pays;
+    #define X(loop, name, kinds, windows, can, pays, planner) pp_condition pp_##can, pp_##pays;
     PP_EACH_LOOP(X)
     #undef X
 
-    #define X(loop, name, kinds, can, pays, planner) {kinds, pp_##can, pp_##pays},
+    #define X(loop, name, kinds, windows, can, pays, planner) {kinds, windows, pp_##can, pp_##pays},
     static const pp_loop_row pp_loop_rows[] = {PP_EACH_LOOP(X)};
     #undef X
     """
     ctypedef struct Row "pp_loop_row":
-        int kinds
+        int kinds, windows
         bint (*can)(Choice*) noexcept nogil
         bint (*pays)(Choice*) noexcept nogil
     const Row ROWS "pp_loop_rows"[]
+    enum:
+        BOXES "PP_BOXES", FOOTPRINTS "PP_FOOTPRINTS"
 
 include "core/choice/forward_conditions.pxi"
 include "core/choice/own_unit_conditions.pxi"
@@ -65,6 +67,8 @@ cdef public bint pp_always(Choice* choice) noexcept nogil:
 cdef inline bint is_available(Choice* choice, int loop) noexcept nogil:
     """Whether the unit has the loop, the loop is enabled, and it can run the job."""
     if not ROWS[loop].kinds & choice.unit.kind or choice.disabled >> loop & 1:
+        return False
+    if not ROWS[loop].windows & (BOXES if choice.job.footprint == NULL else FOOTPRINTS):
         return False
     return ROWS[loop].can(choice)
 
@@ -104,7 +108,7 @@ cdef public int pp_loop_ahead(
     cdef Choice choice = Choice(job, unit, 0, NO_LOOP, NO_LOOP)
     cdef int loop
     if disabled:
-        if not weighs_area(job):  # no ordinary unit takes such a job
+        if not has_weighted_windows(job):  # no ordinary unit takes such a job
             unit.kind |= MEAN_GRADIENT_UNIT if is_backward(job) else REDUCER_UNIT
         loop = pp_choose_loop(job, unit, disabled)
         return loop if loop != NO_LOOP and ROWS[loop].kinds & kind else NO_LOOP
@@ -122,7 +126,7 @@ cdef public bint pp_suits_wide_vectors(const Job* job, uint32_t disabled) noexce
     """
     cdef const Axis* columns = &job.axes[2]
     cdef Unit unit = Unit(MASK_GRADIENT_UNIT, MOST_LANES, False, True, False)
-    if OPERATIONS[job.operation].sorts or job.operation == LP:
+    if OPERATIONS[job.operation].sorts or job.operation == LP or job.footprint != NULL:
         return True
     if job.operation == EXTREMUM_BACKWARD:
         if columns.kernel <= columns.stride:

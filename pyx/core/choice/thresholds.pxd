@@ -8,7 +8,7 @@ names its processor. "EPYC" is an AMD EPYC whose generation was not recorded. No
 measured on ARM. docs/loops.md says how to time both sides again.
 """
 
-from libc.math cimport log2
+from libc.math cimport log2, sqrt
 from libc.stdint cimport int64_t
 
 # running_sums (Ice Lake). It takes about as long as `separable` does for a window of 5x5.
@@ -160,6 +160,13 @@ cdef inline double sorting_cycles(int cell_bytes) noexcept nogil:
 cdef inline double moving_cycles(bint for_mode) noexcept nogil:
     """For each cell that enters a window of sorted_plane, and later leaves it."""
     return 60 if for_mode else 25
+
+
+cdef inline double pivot_cycles(double moved, double sparseness) noexcept nogil:
+    """For each window of `pivots`, into which so many cells move, and whose tile has `sparseness`
+    times its cells (Zen 5).
+    """
+    return 25 + 0.1 * moved + 0.1 * sqrt(moved) * sparseness
 
 
 cdef inline double histogram_cycles(

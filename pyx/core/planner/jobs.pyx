@@ -4,9 +4,15 @@ from libc.string cimport memset
 
 from core.cells cimport ABSENT, BOOL
 from core.job cimport Job, is_elementwise, reads_x
-from core.operations cimport NO_STAND_IN, OPERATIONS, SUM, X_AND_Y
+from core.operations cimport (
+    AVERAGE, AVERAGE_BACKWARD, MASK_IN_RANGE, MASK_IN_WINDOW, NO_STAND_IN, OPERATIONS, SUM, X_AND_Y,
+    Operation,
+)
 from core.options cimport none_missing
-from core.planner.planner cimport ACCEPTED, Request, Verdict, result_type
+from core.planner.planner cimport (
+    ACCEPTED, FOOTPRINT_NOT_TAKEN, NEGATIVE_WEIGHTS, WEIGHTS_NOT_TAKEN, Request, Verdict,
+    result_type, verdict,
+)
 
 # From core/planner/special_values.pxi: choose_special_values
 # From core/planner/mask_types.pxi: choose_mask_type
@@ -15,6 +21,28 @@ from core.planner.planner cimport ACCEPTED, Request, Verdict, result_type
 include "core/planner/special_values.pxi"
 include "core/planner/mask_types.pxi"
 include "core/planner/limits.pxi"
+
+
+cdef Verdict check_windows(const Request* request) noexcept nogil:
+    """Refuses a footprint or weights where the operation has no meaning for them."""
+    cdef const Operation* row = &OPERATIONS[request.operation]
+    cdef bint is_gradient = request.operation == AVERAGE_BACKWARD
+    cdef bint is_mean = request.operation == AVERAGE
+    cdef int number
+    if is_gradient:
+        is_mean = not request.options.average.divisor  # a sum's gradient has the divisor 1
+    # A mask says which cells took part, so those who read one need only the box.
+    if request.footprint != NULL and row.stand_in == NO_STAND_IN:
+        if row.mask not in (MASK_IN_WINDOW, MASK_IN_RANGE):
+            return verdict(FOOTPRINT_NOT_TAKEN)
+    for number in range(request.rank):
+        if request.axes[number].weights == NULL:
+            continue
+        if not (row.adds or is_gradient):
+            return verdict(WEIGHTS_NOT_TAKEN)
+        if is_mean and request.axes[number].weights.has_negative:
+            return verdict(NEGATIVE_WEIGHTS)
+    return verdict(ACCEPTED)
 
 
 cdef public Verdict pp_plan_job(const Request* request, Job* job) noexcept nogil:
@@ -29,7 +57,10 @@ cdef public Verdict pp_plan_job(const Request* request, Job* job) noexcept nogil
     job.y_type = ABSENT
     job.where_type = BOOL if request.has_where else ABSENT
     job.gaps_type = BOOL if request.masked else ABSENT
-    cdef Verdict result = choose_special_values(request, job)
+    job.weights_type = request.weights_type
+    cdef Verdict result = check_windows(request)
+    if result.cause == ACCEPTED:
+        result = choose_special_values(request, job)
     if result.cause == ACCEPTED:
         result = choose_mask_type(request, job)
     if result.cause == ACCEPTED:
@@ -42,7 +73,7 @@ cdef public void pp_plan_gradient(Job* job, int gradient) noexcept nogil:
     cdef int x_type = job.source_type
     job.operation, job.source_type, job.gaps_type = gradient, job.target_type, ABSENT
     if OPERATIONS[gradient].stand_in == NO_STAND_IN:  # a mask already says which cells took part
-        job.missing, job.where_type = none_missing(), ABSENT
+        job.missing, job.where_type, job.footprint = none_missing(), ABSENT, NULL
     job.missing.has_fill = job.missing.avoids = job.missing.fill_is_hidden = False
     job.x_type = x_type if reads_x(job) else ABSENT
     job.y_type = job.target_type if OPERATIONS[gradient].reads == X_AND_Y else ABSENT

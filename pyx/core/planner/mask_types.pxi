@@ -6,6 +6,7 @@ from core.cells cimport (
     ABSENT, BFLOAT16, FLOAT16, FLOAT32, INT32, INT64, UINT16, UINT64, UINT8, is_floating,
     is_unsigned, limit_of,
 )
+from core.edges cimport has_short_window
 from core.geometry cimport pp_find_empty_window
 from core.job cimport MASK, Job, is_elementwise, is_written
 from core.options cimport Missing
@@ -44,6 +45,8 @@ cdef bint may_lack_winner(const Request* request, const Job* job) noexcept nogil
     cdef int number
     for number in range(request.rank):
         if not request.axes[number].pad_mode and pp_find_empty_window(&request.axes[number]) >= 0:
+            return True
+        if request.footprint != NULL and has_short_window(&request.axes[number]):
             return True
     if request.has_where or pads_with_constant(request):
         return True

@@ -11,6 +11,7 @@ from core.geometry cimport passes_through
 from core.job cimport Axis, Job
 from core.operations cimport AS_COUNT, AS_MEAN, OPERATIONS, QUANTILE, SAME
 from core.options cimport LOWER, Options
+from core.taps cimport Footprint
 
 # The causes of a verdict.
 cdef enum:
@@ -26,6 +27,8 @@ cdef enum:
     FILL_NOT_IN_RESULT  # the result's type cannot hold it
     NODATA_NOT_IN_RESULT  # nor that, and there is no fill to take its place
     GAPS_WITHOUT_FILL  # windows may have too few cells, and an integer result cannot say so
+    FOOTPRINT_NOT_TAKEN, WEIGHTS_NOT_TAKEN  # by this operation
+    NEGATIVE_WEIGHTS  # of taps, in an average
     MASK_TOO_NARROW  # indices reach `found`, but the mask's type holds them only up to `limit`
     MASK_UNSIGNED  # a window may have no winner, and the mask's type cannot hold -1
 
@@ -56,10 +59,12 @@ cdef struct Request:
     Options options
     const Axis* axes  # any number of them, which the functions below have planned
     int rank
+    const Footprint* footprint  # over the axes that change, or NULL
     double planes  # the product of the lengths of all other axes
     int64_t terms  # of an elementwise operation, which has no axes
     int source_type
     int target_type, mask_type  # ABSENT for the default
+    int weights_type  # ABSENT if the cells have no weights
     int mask
     bint omit_nan, has_nat, has_where, where_hides
     bint masked  # the result is a masked array, so its gaps need no value to mark them
@@ -78,7 +83,7 @@ cdef extern Verdict plan_adaptive_axis "pp_plan_adaptive_axis"(
 ) noexcept nogil
 
 # In jobs.pyx. It writes a job's operation, options, types, missing cells and pad_value. The caller
-# adds the shape and the views, which depend on how the arrays lie in memory.
+# adds the shape, the footprint and the views, which depend on how the arrays lie in memory.
 cdef extern Verdict plan_job "pp_plan_job"(const Request* request, Job* job) noexcept nogil
 # In jobs.pyx. It turns a forward job into the job of the operation `gradient`.
 cdef extern void plan_gradient "pp_plan_gradient"(Job* job, int gradient) noexcept nogil
@@ -95,7 +100,7 @@ cdef inline int result_type(int operation, int source_type, const Options* optio
         return INT64
     if result == SAME or is_floating(source_type) or picks_a_cell(operation, options):
         return source_type
-    if result == AS_MEAN:
+    if result == AS_MEAN or options.average.has_weights:
         return FLOAT64
     return UINT64 if is_unsigned(source_type) and source_type != BOOL else INT64
 

@@ -7,14 +7,16 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcmp, memset
 
 from core.cells cimport INT32, UINT8
-from core.choice.selection cimport CLASS_COUNTS, ORDER_UNIT, Unit, most_classes
+from core.choice.selection cimport ORDER_UNIT, Unit, most_classes
 from core.job cimport Job, input_pixels, output_pixels
 from core.operands cimport NO_MEMORY, Operands, report_fault, source_end
 from core.operations cimport SUM
-from core.options cimport AverageOptions, none_missing
+from core.options cimport none_missing, plain_sum
 from core.schedule cimport Allowed, Plan, Schedule, Task, allowed_for_parts, prepare_part, run_part
 from core.tiles cimport allocate_from
-from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, keys_of, nodata_key
+from loops.order.keys cimport (
+    Keying, cell_offset, key_of, keying_for, keys_of, nodata_key, prepare_other_loop,
+)
 from loops.order.limits cimport MOST_CLASSES
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport (
@@ -143,16 +145,11 @@ cdef void write_modes(const Job* job, const Classes* loop, integer_t* modes) noe
 cdef bint prepare_counting(Plan* part, const Job* job, Allowed allowed) noexcept nogil:
     """Prepares the sum of dense flags over the job's windows."""
     part.job = job[0]
-    part.job.operation, part.job.options.average = SUM, AverageOptions(False, 1, 0)
+    part.job.operation, part.job.options.average = SUM, plain_sum()
     part.job.source_type = part.job.cell_type = UINT8
     part.job.target_type, part.job.missing, part.job.has_presence = INT32, none_missing(), False
     memset(part.job.views, 0, sizeof(part.job.views))
     memset(part.job.pitches, 0, sizeof(part.job.pitches))
-    return prepare_part(part, allowed)
-
-
-cdef bint prepare_other_loop(Plan* part, const Job* job, Allowed allowed) noexcept nogil:
-    part.job, allowed.disabled_loops = job[0], 1 << CLASS_COUNTS
     return prepare_part(part, allowed)
 
 
@@ -166,7 +163,7 @@ cdef bint count_classes(
     cdef int number
     allocate_classes(job, &loop, <uintptr_t>task.scratch)
     if not list_classes(job, operands, &loop, schedule.form):
-        return prepare_other_loop(&part, job, schedule.allowed) and run_part(&part, operands, task)
+        return prepare_other_loop(&part, job, schedule) and run_part(&part, operands, task)
     if not prepare_counting(&part, job, allowed_for_parts(schedule)):
         return False
     arrays.source, arrays.target = <const char*>loop.flags, <char*>loop.counts
@@ -200,6 +197,6 @@ cdef int64_t plan_class_counts "pp_plan_class_counts"(
     cdef Plan other
     schedule.form = most_classes(job, unit, schedule.allowed.disabled_loops)
     schedule.run, schedule.scratch_bytes = run_class_counts, allocate_classes(job, &loop, 0)
-    if prepare_other_loop(&other, job, schedule.allowed):
+    if prepare_other_loop(&other, job, schedule):
         schedule.more_bytes = other.schedule.scratch_bytes
     return 0

@@ -58,6 +58,7 @@ cdef int64_t gather_window(
     cdef const Axis* axes = &job.axes[0]
     cdef const integer_t* cells = <const integer_t*>operands.source
     cdef const uint8_t* present = operands.presence if job.has_presence else NULL
+    cdef const uint8_t* flags
     cdef const char* end = source_end(job, operands)
     cdef int64_t step = axes[2].dilation * job.inner, width = axes[2].kernel
     cdef int64_t depth, height, at, row, count = 0, work = 0
@@ -66,7 +67,13 @@ cdef int64_t gather_window(
         for height in range(axes[1].kernel):
             row = cell_offset(job, 0, depth * axes[0].dilation, height * axes[1].dilation, 0)
             row, at = first + row, 0
-            if step == 1 and present == NULL:
+            if job.footprint != NULL:
+                flags = job.footprint.flags + (depth * axes[1].kernel + height) * width
+                for at in range(width):
+                    keys[count] = key_of(keying, cells[row + at * step])
+                    count += flags[at] & (1 if present == NULL else present[row + at * step])
+                at = width
+            elif step == 1 and present == NULL:
                 while at < width:
                     v_store_lanes(
                         keys + count + at,

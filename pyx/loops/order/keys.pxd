@@ -11,6 +11,7 @@ from libc.stdint cimport int64_t
 from core.cells cimport is_floating, is_unsigned
 from core.job cimport Job, row_start
 from core.operands cimport Operands
+from core.schedule cimport Allowed, Plan, Schedule, prepare_part
 from simd.vector cimport LANE_BITS, i_all, i_and, i_below, i_subtract, i_xor, integer_t, vec
 
 cdef struct Keying:
@@ -54,3 +55,12 @@ cdef inline int64_t cell_offset(
     const Job* job, int64_t plane, int64_t depth, int64_t height, int64_t width
 ) noexcept nogil:
     return row_start(job, plane, depth, height) + width * job.inner
+
+
+cdef inline bint prepare_other_loop(
+    Plan* part, const Job* job, const Schedule* schedule
+) noexcept nogil:
+    """Prepares the job for the next best loop, when the data do not suit the schedule's."""
+    cdef Allowed allowed = schedule.allowed
+    part.job, allowed.disabled_loops = job[0], 1 << schedule.loop
+    return prepare_part(part, allowed)

@@ -13,15 +13,15 @@ from core.operands cimport Operands
 from core.schedule cimport Schedule, Task
 from core.tiles cimport allocate_from
 from loops.order.keys cimport Keying, keying_for, keys_of
-from loops.order.limits cimport shares_columns
+from loops.order.limits cimport LARGEST_NETWORK, shares_columns
 from platform.interrupt cimport count_work
 from simd.vector cimport (
     LANES, VECTOR_BYTES, i_all, i_equal, integer_t, v_load_lanes, v_max, v_min, v_select,
     v_store_lanes, vec, vectors_for,
 )
 
-# From loops/order/phases.pxi: LONGEST_RUN, Phases, allocate_phases, allocate_places, pack_results,
-#   phases_of, split_phases, spread_ranks, tap_offset
+# From loops/order/phases.pxi: LONGEST_RUN, Phases, allocate_phases, allocate_places,
+#   list_tap_offsets, pack_results, phases_of, split_phases, spread_ranks
 
 cdef enum:
     GREATEST = -1  # a wire that pads a list to a power of two
@@ -170,6 +170,7 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
     cdef int32_t* last_use = net.last_use
     cdef integer_t* unused = net.slots
     cdef integer_t* outputs[2]
+    cdef int64_t offsets[LARGEST_NETWORK]
     cdef int number, source, side, free = 0
     cdef Comparator pair
     for source in range(net.taps + 2 * net.comparisons):
@@ -181,8 +182,9 @@ cdef void compile_network(const Job* job, Network* net, int lowest, int highest)
         if max(last_use[source], last_use[source + 1]) != UNUSED:
             last_use[pair.first.source] = max(last_use[pair.first.source], number)
             last_use[pair.second.source] = max(last_use[pair.second.source], number)
+    list_tap_offsets(job, &net.phases, offsets)
     for source in range(net.taps):
-        net.places[source] = net.keys + tap_offset(job, &net.phases, source)
+        net.places[source] = net.keys + offsets[source]
     for number in range(net.comparisons):
         pair, source = net.comparators[number], net.taps + 2 * number
         if max(last_use[source], last_use[source + 1]) == UNUSED:

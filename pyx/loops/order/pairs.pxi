@@ -16,8 +16,8 @@ from simd.vector cimport (
     v_load_lanes, v_select, v_store_lanes, vec,
 )
 
-# From loops/order/phases.pxi: Phases, allocate_phases, allocate_places, pack_results, phases_of,
-#   split_phases, tap_offset
+# From loops/order/phases.pxi: Phases, allocate_phases, allocate_places, list_tap_offsets,
+#   pack_results, phases_of, split_phases
 
 cdef struct Pairs:
     Phases phases
@@ -84,8 +84,7 @@ cdef void run_pairs(
     cdef vec few[4]
     cdef Pairs loop
     allocate_pairs(job, &loop, <uintptr_t>task.scratch)
-    for at in range(taps):
-        loop.offsets[at] = tap_offset(job, &loop.phases, at)
+    list_tap_offsets(job, &loop.phases, loop.offsets)
     split_phases(job, &loop.phases, loop.keys, <const integer_t*>operands.source, keying_for(job))
     if job.has_presence:
         for at in range(job.outer * input_pixels(job) * job.inner):

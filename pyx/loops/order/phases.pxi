@@ -81,6 +81,15 @@ cdef int64_t tap_offset(const Job* job, const Phases* phases, int64_t tap) noexc
     return offset
 
 
+cdef void list_tap_offsets(const Job* job, const Phases* phases, int64_t* offsets) noexcept nogil:
+    """Writes the tap_offset of each tap that the window has, in C order."""
+    cdef int64_t tap, count = 0
+    for tap in range(job.axes[0].kernel * job.axes[1].kernel * job.axes[2].kernel):
+        if job.footprint == NULL or job.footprint.flags[tap]:
+            offsets[count] = tap_offset(job, phases, tap)
+            count += 1
+
+
 cdef inline void split_by(
     integer_t* keys, int64_t size, const integer_t* row, int64_t length, Keying keying,
     const char* end, int stride,

@@ -19,8 +19,13 @@ from loops.order.rank_set cimport (
     LEVELS, RankSet, add_rank, find_rank, first_from, remove_rank, words_in,
 )
 from loops.order.sorting cimport SORT_COUNTERS, sort_indices
+from loops.order.taps cimport list_taps, most_moved_taps
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport integer_t
+
+cdef struct Offsets:
+    int64_t* each
+    int64_t count
 
 cdef struct SortedPlane:
     int64_t* keys
@@ -29,8 +34,8 @@ cdef struct SortedPlane:
     uint32_t* counters
     uint32_t* ranks  # of each cell; for a mode, its value's number, or all ones if it is missing
     int64_t values  # distinct ones
-    int64_t* slab  # the offsets of a window's cells that are level with its first
-    int64_t slab_cells
+    # The offsets of all of a window's cells, and of those that enter and leave at each step.
+    Offsets taps, entering, leaving
     RankSet members
     bint first_tie
     int64_t work
@@ -40,8 +45,8 @@ cdef uintptr_t allocate_sorted_plane(
     const Job* job, SortedPlane* loop, uintptr_t scratch
 ) noexcept nogil:
     cdef int64_t cells = input_pixels(job)
-    cdef int level
-    loop.slab_cells = real_taps(job) // job.axes[sliding_axis(job)].kernel
+    cdef int level, number = sliding_axis(job)
+    cdef int64_t moved = most_moved_taps(job, number, job.axes[number].stride // job.axes[number].common)
     loop.keys = <int64_t*>allocate_from(&scratch, cells * sizeof(int64_t))
     loop.order = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
     loop.spare = <uint64_t*>allocate_from(
@@ -49,7 +54,9 @@ cdef uintptr_t allocate_sorted_plane(
     )
     loop.counters = <uint32_t*>allocate_from(&scratch, SORT_COUNTERS * sizeof(uint32_t))
     loop.ranks = <uint32_t*>allocate_from(&scratch, cells * sizeof(uint32_t))
-    loop.slab = <int64_t*>allocate_from(&scratch, loop.slab_cells * sizeof(int64_t))
+    loop.taps.each = <int64_t*>allocate_from(&scratch, real_taps(job) * sizeof(int64_t))
+    loop.entering.each = <int64_t*>allocate_from(&scratch, moved * sizeof(int64_t))
+    loop.leaving.each = <int64_t*>allocate_from(&scratch, moved * sizeof(int64_t))
     for level in range(LEVELS):
         loop.members.words[level] = <uint64_t*>allocate_from(&scratch, 8 * words_in(cells, level))
     return scratch
@@ -118,25 +125,19 @@ cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexc
         node //= 2
 
 
-cdef inline void move_slabs(
-    SortedPlane* loop, int64_t first, int64_t count, int64_t pitch, bint enters, bint for_mode
+cdef inline void move_cells(
+    SortedPlane* loop, int64_t first, Offsets offsets, bint enters, bint for_mode
 ) noexcept nogil:
-    """Adds `count` slabs to the window, or removes them.
-
-    A slab is a window's cells at one place along the sliding axis. The first starts at cell
-    `first`.
-    """
-    cdef int64_t _slab, at
-    for _slab in range(count):
-        for at in range(loop.slab_cells):
-            if for_mode:
-                count_value(loop, first + loop.slab[at], enters)
-            elif enters:
-                add_rank(&loop.members, loop.ranks[first + loop.slab[at]])
-            else:
-                remove_rank(&loop.members, loop.ranks[first + loop.slab[at]])
-        first += pitch
-        count_work(&loop.work, 4 * loop.slab_cells)
+    """Adds some cells to the window that starts at cell `first`, or removes them."""
+    cdef int64_t at
+    for at in range(offsets.count):
+        if for_mode:
+            count_value(loop, first + offsets.each[at], enters)
+        elif enters:
+            add_rank(&loop.members, loop.ranks[first + offsets.each[at]])
+        else:
+            remove_rank(&loop.members, loop.ranks[first + offsets.each[at]])
+    count_work(&loop.work, 4 * offsets.count)
 
 
 cdef inline void write_window(
@@ -173,20 +174,21 @@ cdef inline void slide(
     """
     cdef const Axis* axis = &job.axes[number]
     cdef int64_t pitch = axis.dilation, output_pitch = cover_step(axis) * job.inner, window
-    cdef int64_t moved = axis.stride // axis.common, kernel = axis.kernel
+    cdef int64_t moved = axis.stride // axis.common
     cdef Keying keying = keying_for(job)
     cdef SortedPlane loop = plane[0]  # a copy stays in registers
     cdef int later
     for later in range(number + 1, 3):
         pitch, output_pitch = pitch * job.axes[later].length, output_pitch * job.axes[later].outputs
     loop.members.below = 0
-    move_slabs(&loop, cell, kernel - moved, pitch, True, for_mode)
+    move_cells(&loop, cell, loop.taps, True, for_mode)
     for window in range(windows):
-        move_slabs(&loop, cell + (kernel - moved) * pitch, moved, pitch, True, for_mode)
+        if window:
+            move_cells(&loop, cell, loop.leaving, False, for_mode)
+            cell += moved * pitch
+            move_cells(&loop, cell, loop.entering, True, for_mode)
         write_window(job, operands, &loop, keying, output + window * output_pitch, for_mode)
-        move_slabs(&loop, cell, moved, pitch, False, for_mode)
-        cell += moved * pitch
-    move_slabs(&loop, cell, kernel - moved, pitch, False, for_mode)
+    move_cells(&loop, cell, loop.taps, False, for_mode)
 
 
 cdef void slide_over_plane(
@@ -213,24 +215,24 @@ cdef void slide_over_plane(
             slide(job, operands, loop, number, cell, output, windows, True)
         else:
             slide(job, operands, loop, number, cell, output, windows, False)
-        count_work(&loop.work, windows * loop.slab_cells + real_taps(job))
+        count_work(&loop.work, windows * loop.entering.count + real_taps(job))
 
 
 cdef void run_sorted_plane(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    cdef int64_t plane, channel, at, rest, pitch
+    cdef int64_t plane, channel, pitch = 1
+    cdef int64_t pitches[3]
     cdef int axis, number = sliding_axis(job)
     cdef SortedPlane loop
     allocate_sorted_plane(job, &loop, <uintptr_t>task.scratch)
     loop.first_tie, loop.work = job.options.mode.first_tie, 0
-    for at in range(loop.slab_cells):
-        loop.slab[at], rest, pitch = 0, at, 1
-        for axis in range(2, -1, -1):
-            if axis != number:
-                loop.slab[at] += rest % job.axes[axis].kernel * job.axes[axis].dilation * pitch
-                rest //= job.axes[axis].kernel
-            pitch *= job.axes[axis].length
+    for axis in range(2, -1, -1):
+        pitches[axis], pitch = pitch * job.axes[axis].dilation, pitch * job.axes[axis].length
+    cdef int64_t moved = job.axes[number].stride // job.axes[number].common
+    loop.taps.count = list_taps(job, pitches, number, 0, loop.taps.each)
+    loop.entering.count = list_taps(job, pitches, number, moved, loop.entering.each)
+    loop.leaving.count = list_taps(job, pitches, number, -moved, loop.leaving.each)
     for plane in range(job.outer):
         for channel in range(job.inner):
             sort_plane(job, operands, &loop, plane, channel)

@@ -4,8 +4,8 @@ Each block is a box of real cells. Along each axis, those cells stand in the pad
 three zones: the padding before, their own place, and the padding after. The gradient of each zone
 comes from a job of its own, and is folded onto the block in float64.
 
-With missing cells, an average's gradient is that of a sum, of dy over each window's count. The
-missing cells then get 0.
+With missing cells, an average's gradient is that of a sum, of dy over each window's divisor. The
+missing cells then get 0, and cells with weights get so many times their share.
 """
 
 from libc.stdint cimport INT64_MIN, int64_t, uintptr_t
@@ -15,11 +15,11 @@ from core.cells cimport ABSENT, FLOAT64, INT64, size_of
 from core.edges cimport Segment, cells_before, segment_at, tap_on
 from core.job cimport (
     CHANNEL, DEPTH, MASK, PLANE, SOURCE, TARGET, WIDTH, Axis, Job, View, has_checked_mask,
-    input_pixels,
+    has_weightless_taps, input_pixels, weighs_taps,
 )
-from core.missing cimport needs_missing_stage
+from core.missing cimport blends_target, needs_missing_stage
 from core.operands cimport NO_FAULT, NO_MEMORY, Operands, report_fault
-from core.options cimport AverageOptions, BlendOptions
+from core.options cimport BlendOptions, plain_sum
 from core.schedule cimport (
     Schedule, Task, allowed_for_parts, describe_part, inner_task, more_scratch, prepare_part,
 )
@@ -30,14 +30,17 @@ from core.windows cimport Span, cells_under, outputs_over
 from platform.interrupt cimport clear, count_work
 from stages.block cimport BLOCK_BYTES, Block, block_of, cut_blocks, middle_block, position_in, widen
 from stages.boxes cimport Operand, convert, load_box, operand_of, store_box
-from stages.missing.loading cimport PRESENCE, is_real, load_cells, pad_job
+from stages.missing.loading cimport CELL_WEIGHTS, PRESENCE, is_real, load_cells, pad_job
 from stages.missing.marking cimport replace_where
-from stages.missing.results cimport add_padding
+from stages.missing.weighing cimport weigh_cells
 
-# From stages/missing/parts.pxi: Parts, count_present_cells, found_missing, load, run, start_part,
-#   start_parts
+# From stages/missing/parts.pxi: Parts, found_missing, run, start_part, start_parts
+# From stages/missing/divisors.pxi: list_divisors
+# From stages/missing/spreading.pxi: spread_cells, spread_shares, start_spread_sum
 
 include "stages/missing/parts.pxi"
+include "stages/missing/divisors.pxi"
+include "stages/missing/spreading.pxi"
 
 cdef enum:
     ZONES = 27  # three along each axis
@@ -54,8 +57,9 @@ cdef struct Stage:
     char* gradient
     char* dy
     char* entries
-    double* counts
+    double* divisors
     char* spare
+    double* spread  # see spreading.pxi
 
 
 cdef Span zone_along(const Stage* stage, int dim, int number) noexcept nogil:
@@ -143,6 +147,8 @@ cdef inline int dy_type(const Stage* stage) noexcept nogil:
 cdef Job* start_gradient(Stage* stage) noexcept nogil:
     """Starts the part that turns the zone's dy into its gradient."""
     cdef const Job* job = stage.job
+    if job.footprint != NULL:
+        return start_spread_sum(&stage.parts, stage.spread, stage.gradient, stage.gradient_type)
     cdef Job* part = start_part(&stage.parts, job.operation, stage.gradient, stage.gradient_type)
     part.source_type = part.cell_type = dy_type(stage)
     part.mask_type = INT64 if has_checked_mask(job) else job.mask_type
@@ -161,7 +167,11 @@ cdef uintptr_t allocate_zone(Stage* stage, uintptr_t scratch) noexcept nogil:
         stage.entries = <char*>allocate_from(&scratch, outputs * sizeof(int64_t))
     if needs_missing_stage(stage.job):
         stage.parts.flags = <char*>allocate_from(&scratch, cells)
-        stage.counts = <double*>allocate_from(&scratch, outputs * sizeof(double))
+        stage.divisors = <double*>allocate_from(&scratch, outputs * sizeof(double))
+    if stage.job.footprint != NULL or stage.job.weights_type != ABSENT:
+        stage.parts.cells = <char*>allocate_from(&scratch, cells * sizeof(double))
+    if stage.job.footprint != NULL:
+        stage.spread = <double*>allocate_from(&scratch, spread_cells(&stage.parts) * sizeof(double))
     return scratch
 
 
@@ -175,30 +185,38 @@ cdef void load_mask(Stage* stage) noexcept nogil:
         load_box(&mask, &zone.outputs, stage.entries, mask.type, stage.spare)
 
 
-cdef bint divide_by_counts(Stage* stage) noexcept nogil:
-    """Finds the zone's missing cells, and if need be divides dy by each window's count.
+cdef bint divide_by_divisors(Stage* stage) noexcept nogil:
+    """Finds the zone's missing cells, and divides dy by each window's divisor unless a loop can.
 
-    It gives whether it did that. A window with too few cells then passes on no gradient.
+    It gives whether it did that. A gap then passes on no gradient.
     """
     cdef Parts* parts = &stage.parts
-    cdef const AverageOptions* options = &stage.job.options.average
-    cdef int64_t at, count = cells_in(&parts.block.outputs), least = stage.job.missing.min_count
+    cdef const Job* job = stage.job
     cdef double* dy = <double*>stage.dy
-    cdef double* counts = stage.counts
+    cdef const double* divisors = stage.divisors
+    cdef double share
+    cdef int64_t at
     parts.loader.loading, parts.loader.found = PRESENCE, 0
     load_cells(&parts.loader, &parts.block.cells, parts.flags)
-    if least <= 1 and (options.divisor or not found_missing(parts)):
-        return False
-    count_present_cells(parts, counts, False)
-    for at in range(count):
-        dy[at] = dy[at] if counts[at] >= least else 0
-    if options.divisor:
-        return False
-    if options.count_padding:
-        add_padding(counts, <double*>stage.spare, &parts.padded, &parts.block.outputs)
-    for at in range(count):
-        dy[at] /= max(counts[at], 1.0)
+    if job.footprint == NULL and job.weights_type == ABSENT and job.missing.min_count <= 1:
+        if not (found_missing(parts) or has_weightless_taps(job)):
+            return False
+        if job.options.average.divisor and not weighs_taps(job):
+            return False
+    list_divisors(parts, stage.divisors, <double*>stage.spare)
+    for at in range(cells_in(&parts.block.outputs)):
+        share = dy[at] / divisors[at]
+        dy[at] = share if divisors[at] != 0 else 0
     return True
+
+
+cdef void apply_cell_weights(Stage* stage) noexcept nogil:
+    """Multiplies the zone's float64 gradient by the weights, which are 0 at the missing cells."""
+    cdef Parts* parts = &stage.parts
+    parts.loader.loading = CELL_WEIGHTS
+    load_cells(&parts.loader, &parts.block.cells, parts.cells)
+    weigh_cells(<double*>parts.cells, stage.gradient, FLOAT64, cells_in(&parts.block.cells))
+    stage.gradient = parts.cells
 
 
 cdef bint run_zone(Stage* stage) noexcept nogil:
@@ -213,12 +231,16 @@ cdef bint run_zone(Stage* stage) noexcept nogil:
     load_box(&dy, &parts.block.outputs, stage.dy, dy_type(stage), stage.spare)
     if stage.job.mask_type != ABSENT:
         load_mask(stage)
-    cdef bint divided = needs_missing_stage(stage.job) and divide_by_counts(stage)
+    cdef bint divided = needs_missing_stage(stage.job) and divide_by_divisors(stage)
+    if stage.job.footprint != NULL:
+        spread_shares(parts, stage.spread, <double*>stage.dy)
     cdef Job* part = start_gradient(stage)
     if divided:
-        part.options.average = AverageOptions(False, 1, 0)
+        part.options.average = plain_sum()
     run(parts)
-    if found_missing(parts):
+    if stage.job.weights_type != ABSENT:
+        apply_cell_weights(stage)
+    elif found_missing(parts):
         replace_where(
             stage.gradient, stage.gradient_type, parts.flags, False, cells_in(&parts.block.cells), 0
         )
@@ -284,7 +306,7 @@ cdef bint run_block(Stage* stage, const Task* task) noexcept nogil:
     cdef Operand target = operand_of(stage.job, stage.operands, TARGET)
     cdef int64_t at, count = cells_in(&stage.kept), work = 0
     cdef int number
-    if blend.keep == 0 and blend.scale == 1 and has_only_own_zone(stage):
+    if not blends_target(stage.job) and stage.job.weights_type == ABSENT and has_only_own_zone(stage):
         return store_own_zone(stage, &target)
     cdef double* total = <double*>more_scratch(task, 2 * count * sizeof(double))
     if total == NULL:

@@ -24,6 +24,7 @@ from stages.missing.results cimport Results, finish_results, store_result, store
 # From stages/missing/statistics.pxi: pool_values, start_main_part
 
 include "stages/missing/parts.pxi"
+include "stages/missing/divisors.pxi"
 include "stages/missing/totals.pxi"
 include "stages/missing/stage.pxi"
 include "stages/missing/gaps.pxi"

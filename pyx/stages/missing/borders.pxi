@@ -7,8 +7,9 @@ from libc.stdint cimport int64_t
 from core.cells cimport size_of
 from core.choice.selection cimport VAN_HERK
 from core.job cimport CHANNEL, DEPTH, NO_PAD_MODE, Axis, Job, input_pixels
-from core.missing cimport has_gaps_only_at_borders, must_fit, needs_missing_stage
+from core.missing cimport has_gaps_only_at_borders, may_miss_cells, must_fit, needs_missing_stage
 from core.operands cimport NO_MEMORY, Operands, report_fault
+from core.operations cimport OPERATIONS
 from core.schedule cimport Allowed, Plan, Schedule, Task, inner_task, more_scratch, prepare_part
 from core.tiles cimport Tile, cells_in
 from core.windows cimport Span, inner_outputs
@@ -25,7 +26,7 @@ cdef enum:
 cdef Span unpadded_outputs(const Job* job, int number) noexcept nogil:
     """The outputs along an axis that the first run gets right."""
     cdef const Axis* axis = &job.axes[number]
-    if axis.pad_mode or has_gaps_only_at_borders(job):
+    if axis.pad_mode or job.missing.misses_padding or has_gaps_only_at_borders(job):
         return inner_outputs(axis)
     return Span(0, axis.outputs, 0, 0)
 
@@ -52,13 +53,43 @@ cdef bint run_borders(Stage* stage, const Task* task, Tile rest) noexcept nogil:
     return True
 
 
+cdef double unpadded_share(const Job* job) noexcept nogil:
+    cdef double share = 1
+    cdef int number
+    for number in range(3):
+        share *= <double>unpadded_outputs(job, number).count / job.axes[number].outputs
+    return share
+
+
+cdef bint sets_borders_apart(const Job* job) noexcept nogil:
+    """Whether a footprint's inner windows should be pooled apart from those that miss padding.
+
+    They then need no stand-ins and no count. A loop that sorts would lose more by the thin borders.
+    """
+    if not job.missing.misses_padding or may_miss_cells(job) or OPERATIONS[job.operation].sorts:
+        return False
+    return unpadded_share(job) >= 0.5
+
+
+cdef bint run_inner_windows(Stage* stage, const Task* task, Tile inner) noexcept nogil:
+    """Pools the part of a tile that run_borders leaves. Gives False if memory ran out."""
+    cdef Span span
+    cdef int dim
+    for dim in range(DEPTH, CHANNEL):
+        span = unpadded_outputs(stage.job, dim - DEPTH)
+        inner.begin[dim] = max(inner.begin[dim], span.first)
+        inner.end[dim] = max(min(inner.end[dim], span.first + span.count), inner.begin[dim])
+    return run_border(stage, task, &inner)
+
+
 cdef bint prepare_plain(Plan* plain, const Job* job, Allowed allowed) noexcept nogil:
     """Prepares the job without its borders' rules. Gives whether it is worth running that first."""
-    cdef double inner = 1
+    cdef double inner = unpadded_share(job)
     cdef int number
+    if job.footprint != NULL:  # its loop takes only full windows
+        return False
     plain.job = job[0]
     for number in range(3):
-        inner *= <double>unpadded_outputs(job, number).count / job.axes[number].outputs
         plain.job.axes[number].pad_mode = NO_PAD_MODE
     if has_gaps_only_at_borders(job):
         plain.job.missing.min_count = 1

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from core.cells cimport ABSENT, UINT8, size_of
 from core.job cimport Job, real_taps
-from core.missing cimport fill_of, nan_in
+from core.missing cimport can_fill, fill_of, nan_in
 from core.operations cimport EXTREMUM
 from core.windows cimport has_only_full_windows
 from stages.missing.loading cimport NANS, PRESENCE
@@ -14,17 +14,16 @@ from stages.missing.marking cimport (
 )
 from stages.missing.results cimport Results, flag_gaps
 
-# From stages/missing/parts.pxi: Parts, count_present_cells, found_missing, load, run, start_part
+# From stages/missing/parts.pxi: Parts, count_present_cells, drop_weights, found_missing, load, run,
+#   start_part
 # From stages/missing/stage.pxi: Stage, entry_type
 
 
 cdef void find_any(Stage* stage, int loading, char* flags, char* entries) noexcept nogil:
     """Flags each window that has a cell of this kind. `entries`, unless NULL, names the first."""
     cdef Job* part = start_part(&stage.parts, EXTREMUM, flags, UINT8)
-    cdef int number
     part.options.extremum.minimum = False
-    for number in range(3):
-        part.axes[number].weighs_area = False
+    drop_weights(part)
     if entries != NULL:
         part.mask_type, stage.parts.arrays.mask = entry_type(stage.job), entries
     load(&stage.parts, loading, 0)
@@ -70,9 +69,10 @@ cdef void find_gaps_by_stand_in(Stage* stage, int64_t stand_in) noexcept nogil:
     """For a loop that gives the stand-in for a window that has nothing else."""
     cdef const Job* job = stage.job
     cdef bint unique = not stage.parts.loader.found & FOUND_STAND_IN
+    cdef bint is_fill = can_fill(job) and stand_in == fill_of(job)
     if job.missing.min_count > 1:
         find_gaps_by_count(stage)
-    elif not unique or stand_in != fill_of(job) or not job.mask_type == job.gaps_type == ABSENT:
+    elif not (unique and is_fill and job.mask_type == job.gaps_type == ABSENT):
         find_gaps_by_value(stage, test_for_value(stand_in, job.target_type), unique)
 
 

@@ -27,10 +27,13 @@ cdef enum:
     WIDENED  # the same in a wider type, which has values to spare
     PRESENCE  # a byte that is true if the cell is present
     NANS  # a byte that is true if the cell is present and is NaN
+    PADDING  # a byte that is true in the declared padding that no edge mode fills
+    CELL_WEIGHTS  # the cell's weight as float64, or 0 if it is missing
+    WEIGHED  # that times the cell, and 0 for the weight 0 even if the cell is NaN
 
 cdef struct Loader:
     const Job* job  # with its real axes
-    Operand cells, where
+    Operand cells, where, weights
     CellTest test
     int loading
     int64_t stand_in
@@ -58,6 +61,8 @@ cdef extern const char* offer_cells "pp_offer_cells"(
 
 
 cdef inline int loaded_type(int loading, int type) noexcept nogil:
+    if loading in (CELL_WEIGHTS, WEIGHED):
+        return FLOAT64
     if loading == WIDENED:
         return INT16 if size_of(type) == 1 else FLOAT64
     return type if loading == AS_STORED or (loading == REPLACED and type != BOOL) else UINT8

@@ -6,10 +6,13 @@ Edges come first, so the padding of an edge mode is missing wherever the cell th
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memset
 
-from core.bits cimport as_cell
-from core.cells cimport ABSENT, BOOL, size_of
-from core.edges cimport NOT_PRESENT, PAD_VALUE, Segment, segment_at
-from core.job cimport CHANNEL, DEPTH, DIMENSIONS, SOURCE, WHERE, Job, View
+from core.bits cimport as_cell, bits_of
+from core.cells cimport ABSENT, BOOL, FLOAT64, size_of
+from core.edges cimport NOT_PRESENT, PAD_VALUE, Segment, cells_before, segment_at
+from core.job cimport (
+    CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, SOURCE, WEIGHTS, WHERE, WIDTH, Axis, Job, View,
+)
+from core.missing cimport may_miss_cells
 from core.operands cimport NO_MEMORY, Operands, report_fault
 from core.schedule cimport Task, more_scratch
 from core.tiles cimport Tile, allocate_from, cells_in, size_along
@@ -18,12 +21,14 @@ from stages.boxes cimport (
     Operand, convert, corner_of, lies_dense, lies_in_rows, load_turned, operand_of, stride_along,
 )
 from stages.missing.loading cimport (
-    AS_STORED, NANS, REPLACED, WIDENED, Loader, is_real, lacks_cells, load_cells, loaded_type,
+    AS_STORED, CELL_WEIGHTS, NANS, PADDING, PRESENCE, REPLACED, WEIGHED, WIDENED, Loader, is_real,
+    lacks_cells, load_cells, loaded_type,
 )
 from stages.missing.marking cimport (
     FLAG_NAN, FLAG_PRESENT, REPLACE, flag_other_cells, mark_cells, replace_where, test_for_missing,
     test_for_value,
 )
+from stages.missing.weighing cimport weigh_cells
 
 # The filling of a dense box, segment by segment. The three values are as `as_cell` gives them.
 cdef struct Filling:
@@ -89,6 +94,8 @@ cdef const char* padded_cells(
     if operand == &loader.where:
         filling.real = filling.constant = as_cell(not loader.test.where_hides, BOOL)
         filling.absent = as_cell(loader.test.where_hides, BOOL)
+    elif operand == &loader.weights:
+        filling.constant = filling.absent = as_cell(bits_of(1, operand.type), operand.type)
     else:
         filling.constant = filling.absent = as_cell(loader.job.pad_value, operand.type)
     for dim in range(DIMENSIONS):
@@ -98,10 +105,10 @@ cdef const char* padded_cells(
 
 
 cdef void mark_box(
-    Loader* loader, const Tile* box, char* dense, char* raw, char* flags
+    Loader* loader, int loading, const Tile* box, char* dense, char* raw, char* flags
 ) noexcept nogil:
-    """Writes what the loader gives to `dense`. `raw` and `flags` are scratch of the box's size."""
-    cdef int loading = loader.loading, stored = loader.cells.type
+    """Writes this kind of cells to `dense`. `raw` and `flags` are scratch of the box's size."""
+    cdef int stored = loader.cells.type
     cdef int64_t count = cells_in(box)
     cdef const char* cells = raw
     cdef const char* where = NULL
@@ -126,6 +133,42 @@ cdef void mark_box(
         replace_where(dense, loaded_type(WIDENED, stored), flags, False, count, loader.stand_in)
 
 
+cdef void weigh_box(
+    Loader* loader, const Tile* box, double* dense, char* raw, char* flags
+) noexcept nogil:
+    """Writes the weights or the weighed cells. `raw` must hold the box in either's type."""
+    cdef const Job* job = loader.job
+    cdef int64_t count = cells_in(box)
+    cdef const char* weights = padded_cells(loader, &loader.weights, box, raw)
+    convert(<char*>dense, FLOAT64, weights, job.weights_type, count)
+    if may_miss_cells(job) or lacks_cells(job, box):
+        mark_box(loader, PRESENCE, box, flags, raw, flags)
+        replace_where(<char*>dense, FLOAT64, flags, False, count, 0)
+    if loader.loading == WEIGHED:
+        weigh_cells(dense, padded_cells(loader, &loader.cells, box, raw), loader.cells.type, count)
+
+
+cdef inline int kind_of_place(const Job* job, int dim, int64_t place) noexcept nogil:
+    """0 for a cell, 1 in declared padding that has no edge mode, and 2 beyond the padding."""
+    cdef const Axis* axis = &job.axes[dim - DEPTH]
+    place -= cells_before(job, dim - DEPTH)
+    if place >= axis.length + axis.after:
+        return 2
+    return not (axis.pad_mode or 0 <= place < axis.length)
+
+
+cdef void flag_padding(const Job* job, const Tile* box, char* flags) noexcept nogil:
+    cdef int64_t _plane, depth, height, width, channels = size_along(box, CHANNEL)
+    cdef int row
+    for _plane in range(size_along(box, PLANE)):
+        for depth in range(box.begin[DEPTH], box.end[DEPTH]):
+            for height in range(box.begin[HEIGHT], box.end[HEIGHT]):
+                row = max(kind_of_place(job, DEPTH, depth), kind_of_place(job, HEIGHT, height))
+                for width in range(box.begin[WIDTH], box.end[WIDTH]):
+                    memset(flags, max(row, kind_of_place(job, WIDTH, width)) == 1, channels)
+                    flags += channels
+
+
 cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noexcept nogil:
     cdef int stored = loader.cells.type
     cdef int64_t count = cells_in(box)
@@ -135,16 +178,26 @@ cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noe
         if cells != dense:
             convert(dense, stored, cells, stored, count)
         return
+    if loader.loading == PADDING:
+        flag_padding(loader.job, box, dense)
+        return
     cdef bint in_place = loader.loading == REPLACED
+    cdef bint weighs = loader.loading in (CELL_WEIGHTS, WEIGHED)
+    cdef int64_t raw_size = size_of(FLOAT64 if weighs else stored)
     cdef uintptr_t size = 0
     cdef uintptr_t flags = <uintptr_t>allocate_from(&size, count)
-    cdef uintptr_t raw = <uintptr_t>allocate_from(&size, 0 if in_place else count * size_of(stored))
+    cdef uintptr_t raw = <uintptr_t>allocate_from(&size, 0 if in_place else count * raw_size)
     cdef char* scratch = more_scratch(&loader.task, size)
     if scratch == NULL:
         report_fault(loader.operands, NO_MEMORY)
         clear(dense, count * size_of(loaded_type(loader.loading, stored)))
+    elif weighs:
+        weigh_box(loader, box, <double*>dense, scratch + raw, scratch + flags)
     else:
-        mark_box(loader, box, dense, dense if in_place else scratch + raw, scratch + flags)
+        mark_box(
+            loader, loader.loading, box, dense, dense if in_place else scratch + raw,
+            scratch + flags,
+        )
 
 
 cdef void make_cells(
@@ -186,6 +239,7 @@ cdef public void pp_start_loader(
 ) noexcept nogil:
     loader.job, loader.operands, loader.task = job, operands, task[0]
     loader.cells, loader.where = operand_of(job, operands, role), operand_of(job, operands, WHERE)
+    loader.weights = operand_of(job, operands, WEIGHTS)
     loader.test = test_for_missing(&job.missing, loader.cells.type)
     loader.loading, loader.stand_in, loader.found = AS_STORED, 0, 0
     loader.on_demand = on_demand

@@ -8,13 +8,13 @@ from core.edges cimport needs_full_windows
 from core.job cimport SOURCE, X, Job, View, is_backward
 from core.operands cimport NO_MEMORY, Operands
 from core.operations cimport SUM
-from core.options cimport AverageOptions, BlendOptions, none_missing
+from core.options cimport BlendOptions, none_missing, plain_sum
 from core.schedule cimport Allowed, Plan, Task, inner_task, prepare_part, run_part
 from core.tiles cimport allocate_from, cells_in
 from stages.block cimport Block, narrow_job
 from stages.missing.loading cimport NANS, PRESENCE, Loader, offer_cells, start_loader
 from stages.missing.marking cimport FOUND_MISSING
-from stages.missing.results cimport AREA_UNITS, REAL_CELLS, list_window_sizes
+from stages.missing.results cimport REAL_CELLS, REAL_WEIGHT, list_window_sizes
 
 cdef enum:
     MOST_LOADED_CELLS = 256 * 1024  # beyond which a block's cells are made on demand
@@ -60,10 +60,10 @@ cdef Job* start_part(Parts* parts, int operation, char* target, int target_type)
     cdef Job* part = &parts.part.job
     narrow_job(part, &parts.padded, &parts.block)
     part.operation, part.missing, part.target_type = operation, none_missing(), target_type
-    part.mask_type = part.x_type = part.where_type = part.gaps_type = ABSENT
+    part.mask_type = part.x_type = part.where_type = part.gaps_type = part.weights_type = ABSENT
     part.options.blend = BlendOptions(0, 1)
     if operation == SUM:
-        part.options.average = AverageOptions(False, 1, 0)
+        part.options.average = plain_sum()
     parts.arrays.target = target
     return part
 
@@ -89,23 +89,28 @@ cdef inline bint found_missing(const Parts* parts) noexcept nogil:
     return parts.loader.found & FOUND_MISSING
 
 
-cdef Job* start_count(Parts* parts, char* counts, int type, bint by_area) noexcept nogil:
-    """Starts the sum of the presence flags. If `by_area`, each counts by its weight."""
-    cdef Job* part = start_part(parts, SUM, counts, type)
+cdef void drop_weights(Job* part) noexcept nogil:
+    """Makes every cell of a window count alike."""
     cdef int number
-    if not by_area:
-        for number in range(3):
-            part.axes[number].weighs_area = False
+    for number in range(3):
+        part.axes[number].weighs_area, part.axes[number].weights = False, NULL
+
+
+cdef Job* start_count(Parts* parts, char* counts, int type, bint weighs) noexcept nogil:
+    """Starts the sum of the presence flags. If it `weighs`, each counts by its tap's weight."""
+    cdef Job* part = start_part(parts, SUM, counts, type)
+    if not weighs:
+        drop_weights(part)
     return part
 
 
-cdef void count_present_cells(Parts* parts, double* counts, bint by_area) noexcept nogil:
+cdef void count_present_cells(Parts* parts, double* counts, bint weighs) noexcept nogil:
     """Writes the count of each window. An earlier load must have shown if cells are missing."""
     if found_missing(parts):
-        start_count(parts, <char*>counts, FLOAT64, by_area)
+        start_count(parts, <char*>counts, FLOAT64, weighs)
         load(parts, PRESENCE, 0)
         run(parts)
     else:
         list_window_sizes(
-            counts, &parts.padded, &parts.block.outputs, AREA_UNITS if by_area else REAL_CELLS
+            counts, &parts.padded, &parts.block.outputs, REAL_WEIGHT if weighs else REAL_CELLS
         )

@@ -13,16 +13,16 @@ from stages.missing.marking cimport flag_other_cells, test_for_value
 cdef extern from *:
     """
     #define pp_list_window_sizes PP_JOIN(pp_list_window_sizes_, PP_ISA)
-    #define pp_add_padding PP_JOIN(pp_add_padding_, PP_ISA)
     #define pp_flag_gaps PP_JOIN(pp_flag_gaps_, PP_ISA)
     #define pp_divide_totals PP_JOIN(pp_divide_totals_, PP_ISA)
     #define pp_write_means PP_JOIN(pp_write_means_, PP_ISA)
     #define pp_finish_results PP_JOIN(pp_finish_results_, PP_ISA)
     """
 
-# What the size of a window is measured in.
+# What the size of a window is measured in: its real cells, the weight of their taps, or the weight
+# of its taps on those cells and on the declared padding.
 cdef enum:
-    REAL_CELLS, DECLARED_CELLS, AREA_UNITS
+    REAL_CELLS, REAL_WEIGHT, DECLARED_WEIGHT
 
 # The dense outputs of a block. Each array has `count` entries.
 cdef struct Results:
@@ -37,10 +37,6 @@ cdef struct Results:
 # Writes the size that each window in a box of outputs has if no cell is missing.
 cdef extern void list_window_sizes "pp_list_window_sizes"(
     double* sizes, const Job* job, const Tile* outputs, int measure
-) noexcept nogil
-# Adds each window's declared padding to its count. `spare` is scratch of the same size.
-cdef extern void add_padding "pp_add_padding"(
-    double* counts, double* spare, const Job* job, const Tile* outputs
 ) noexcept nogil
 # Makes a gap of each output whose count is below `least`.
 cdef extern void flag_gaps "pp_flag_gaps"(

@@ -18,13 +18,13 @@ from core.operands cimport EQUALS_FILL, IS_NAN, NO_FAULT, OUT_OF_RANGE, refusal
 from core.operations cimport AVERAGE, SUM
 from core.options cimport AverageOptions
 from core.tiles cimport Tile, cells_in, size_along
-from core.windows cimport Span, inner_outputs, span_of
+from core.windows cimport Span, inner_outputs, span_of, weight_of_taps
 from platform.interrupt cimport count_work
 from stages.boxes cimport convert
 from stages.missing.marking cimport (
     REPLACE, CellTest, flag_other_cells, mark_cells, replace_where, test_for_nan, test_for_value,
 )
-from stages.missing.results cimport AREA_UNITS, DECLARED_CELLS, REAL_CELLS, Results
+from stages.missing.results cimport DECLARED_WEIGHT, REAL_CELLS, Results
 
 cdef extern from "core/wide.h" nogil:
     wide pp_wide_mean(wide total, wide count, double divisor, double rest)
@@ -40,10 +40,12 @@ cdef enum:
 
 
 cdef double size_along_axis(const Axis* axis, int64_t output, int measure) noexcept nogil:
-    if measure == AREA_UNITS and axis.weighs_area:
+    if measure != REAL_CELLS and axis.weighs_area:
         return axis.units.window
     cdef Span span = span_of(axis, output)
-    return span.declared if measure == DECLARED_CELLS else span.count
+    if measure == DECLARED_WEIGHT:
+        return weight_of_taps(axis, 0, span.declared)
+    return span.count if measure == REAL_CELLS else weight_of_taps(axis, span.tap, span.count)
 
 
 cdef inline void write_multiple(
@@ -63,7 +65,7 @@ cdef void extend_sizes(
     cdef double size
     for output in range(end - 1, begin - 1, -1):  # the first run is overwritten last
         if full.first <= output < full.first + full.count:
-            size = axis.kernel
+            size = axis.kernel if measure == REAL_CELLS else weight_of_taps(axis, 0, axis.kernel)
         else:
             size = size_along_axis(axis, output, measure)
         if count == 1:
@@ -77,6 +79,10 @@ cdef public void pp_list_window_sizes(
 ) noexcept nogil:
     cdef int64_t at, count = size_along(outputs, CHANNEL)
     cdef int dim
+    if job.footprint != NULL:  # then the windows are full
+        for at in range(cells_in(outputs)):
+            sizes[at] = job.footprint.taps
+        return
     for at in range(count):
         sizes[at] = 1
     for dim in range(WIDTH, PLANE, -1):
@@ -86,18 +92,6 @@ cdef public void pp_list_window_sizes(
         count *= size_along(outputs, dim)
     for at in range(1, size_along(outputs, PLANE)):
         write_multiple(sizes + at * count, sizes, count, 1)
-
-
-cdef public void pp_add_padding(
-    double* counts, double* spare, const Job* job, const Tile* outputs
-) noexcept nogil:
-    cdef int64_t at, count = cells_in(outputs)
-    pp_list_window_sizes(spare, job, outputs, REAL_CELLS)
-    for at in range(count):
-        counts[at] -= spare[at]
-    pp_list_window_sizes(spare, job, outputs, DECLARED_CELLS)
-    for at in range(count):
-        counts[at] += spare[at]
 
 
 cdef public void pp_flag_gaps(Results* results, const double* counts, int64_t least) noexcept nogil:

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uintptr_t
 
 from core.cells cimport ABSENT, FLOAT64, INT64, size_of
 from core.edges cimport has_edges
-from core.job cimport MASK, TARGET, Job, needs_128_bits, weighs_area, window_weight
+from core.job cimport MASK, TARGET, Job, needs_128_bits, weighs_area, weighs_taps, window_weight
 from core.missing cimport may_miss_cells, needs_missing_stage, rounds_floats, skips_cells
 from core.operands cimport Operands
 from core.operations cimport OPERATIONS, SORTS_LAST, SPARE_VALUE, Operation
@@ -43,7 +43,11 @@ cdef inline int entry_type(const Job* job) noexcept nogil:
 
 cdef inline bint pools_by_totals(const Job* job) noexcept nogil:
     """Whether this is a sum or a mean whose loop cannot count its cells."""
-    return needs_128_bits(job) or (weighs_area(job) and (may_miss_cells(job) or skips_cells(job)))
+    if needs_128_bits(job) or weighs_taps(job) or job.weights_type != ABSENT:
+        return True
+    if job.missing.misses_padding and job.options.average.count_padding:
+        return True
+    return weighs_area(job) and (may_miss_cells(job) or skips_cells(job))
 
 
 cdef int value_type_of(const Job* padded) noexcept nogil:
@@ -96,7 +100,7 @@ cdef uintptr_t allocate_buffers(Stage* stage, uintptr_t scratch) noexcept nogil:
     results.flags = <char*>allocate_from(&scratch, count)
     if job.missing.min_count > 1 or row.stand_in == SORTS_LAST or pools_by_totals(job):
         stage.counts = <double*>allocate_from(&scratch, count * sizeof(double))
-    if job.options.average.count_padding and pools_by_totals(job):
+    if pools_by_totals(job):
         stage.spare = <double*>allocate_from(&scratch, count * sizeof(double))
     if row.stand_in == SORTS_LAST:
         allocate_quantile_buffers(stage, &scratch)

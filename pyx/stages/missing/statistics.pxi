@@ -8,10 +8,11 @@ from libc.math cimport INFINITY, isfinite, isnan
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from core.bits cimport bits_of, magnitude_bits, value_of
-from core.cells cimport ABSENT, BOOL, is_floating, is_unsigned, lowest_finite, size_of
-from core.job cimport Job, real_taps, weighs_area, window_weight
+from core.cells cimport ABSENT, BOOL, FLOAT64, is_floating, is_unsigned, lowest_finite, size_of
+from core.job cimport Job, real_taps, window_weight
 from core.missing cimport (
-    lanes_hold, lanes_round_cells, may_miss_cells, must_fit, needs_missing_stage, rounds_floats,
+    can_fill, lanes_hold, lanes_round_cells, may_miss_cells, must_fit, needs_missing_stage,
+    rounds_floats,
 )
 from core.operands cimport NO_FAULT, NO_MEMORY
 from core.operations cimport (
@@ -24,10 +25,10 @@ from stages.missing.marking cimport (
     FOUND_MISSING, FOUND_STAND_IN, CellTest, flag_other_cells, test_for_nan, test_for_value,
 )
 from stages.missing.quantiles cimport choose_ranks, interpolate
-from stages.missing.results cimport Results, add_padding, divide_totals, flag_gaps
+from stages.missing.results cimport Results, divide_totals
 
-# From stages/missing/parts.pxi: Parts, count_present_cells, found_missing, load, run, start_count,
-#   start_part
+# From stages/missing/parts.pxi: Parts, found_missing, load, run, start_count, start_part
+# From stages/missing/divisors.pxi: list_divisors
 # From stages/missing/totals.pxi: load_terms, losing_value, scale_of_totals, start_totals
 # From stages/missing/stage.pxi: Stage, entry_type, pools_by_totals
 # From stages/missing/gaps.pxi: counts_of, find_any, find_gaps_by_count, find_gaps_by_stand_in,
@@ -58,6 +59,8 @@ cdef bint lanes_give_fill(const Stage* stage) noexcept nogil:
     """Whether a reducer that counts its cells can write the job's own fill in the gaps."""
     cdef const Job* job = stage.job
     if stage.results.value_type != job.target_type:
+        return False
+    if job.missing.misses_padding and not can_fill(job):  # a gap must then be found and refused
         return False
     return lanes_hold(job.missing.fill, job.target_type)
 
@@ -94,6 +97,8 @@ cdef void pool_extremum(Stage* stage) noexcept nogil:
     cdef CellTest is_loser = test_for_value(loser, job.target_type)
     start_main_part(stage)
     if only_nodata_is_missing(stage) and job.missing.has_nodata and job.missing.nodata == loser:
+        load_unmarked(stage)
+    elif only_values_are_missing(stage) and not may_miss_cells(job):
         load_unmarked(stage)
     else:
         load(parts, REPLACED, loser)
@@ -173,14 +178,10 @@ cdef void pool_by_totals(Stage* stage) noexcept nogil:
     start_main_part(stage)
     load_terms(parts)
     run(parts)
-    # min_count is about cells. But if it is 1, their weights tell the gaps just as well.
-    cdef bint counts_apart = weighs_area(job) and job.missing.min_count > 1
-    count_present_cells(parts, stage.counts, not counts_apart)
-    flag_gaps(results, stage.counts, job.missing.min_count)
-    if counts_apart:
-        count_present_cells(parts, stage.counts, True)
-    if job.options.average.count_padding:
-        add_padding(stage.counts, stage.spare, job, &parts.block.outputs)
+    list_divisors(parts, stage.counts, stage.spare)
+    results.has_gaps = flag_other_cells(
+        results.enough, <char*>stage.counts, results.count, test_for_value(0, FLOAT64)
+    )
     if parts.fault == NO_FAULT:
         divide_totals(job, results, stage.counts, scale)
 

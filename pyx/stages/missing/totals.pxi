@@ -7,11 +7,11 @@ from libc.math cimport INFINITY, ilogb, ldexp
 from libc.stdint cimport int64_t
 
 from core.bits cimport bits_of
-from core.cells cimport FLOAT64, INT128
+from core.cells cimport ABSENT, FLOAT64, INT128
 from core.job cimport Job, needs_exact_sums, sum_fits
 from core.missing cimport may_miss_cells
 from core.operations cimport AVERAGE, EXTREMUM, OPERATIONS, SUM
-from stages.missing.loading cimport AS_STORED, REPLACED, lacks_cells
+from stages.missing.loading cimport AS_STORED, REPLACED, WEIGHED, lacks_cells
 
 # From stages/missing/parts.pxi: Parts, load, start_part
 
@@ -49,7 +49,9 @@ cdef Job* start_totals(Parts* parts, char* totals, int type, double scale) noexc
 cdef void load_terms(Parts* parts) noexcept nogil:
     """Gives a part its cells, with each missing one replaced by the value that changes no total."""
     cdef const Job* job = parts.loader.job
-    if may_miss_cells(job) or lacks_cells(job, &parts.block.cells):
+    if job.weights_type != ABSENT:
+        load(parts, WEIGHED, 0)
+    elif may_miss_cells(job) or lacks_cells(job, &parts.block.cells):
         load(parts, REPLACED, 0 if OPERATIONS[job.operation].adds else losing_value(job))
     else:
         load(parts, AS_STORED, 0)

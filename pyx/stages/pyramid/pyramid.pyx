@@ -5,6 +5,8 @@ block, ordinary jobs give the first level's states, which are exact totals and c
 level merges the states of the one before, by ordinary jobs too, so rounding and gaps never
 accumulate. Each level's results then come from its states.
 
+With weights of the cells, a total is of the weighed cells, and a count is their weight.
+
 A job can save the states of its last level, and another can resume from them. That is how the
 smallest levels stay exact, and also those whose windows span Dask chunks.
 
@@ -13,7 +15,7 @@ A fault's position is the number of the level whose result was refused.
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ABSENT, INT128, INT32, UINT16, UINT8, size_of
+from core.cells cimport ABSENT, FLOAT64, INT128, INT32, UINT16, UINT8, size_of
 from core.job cimport MOST_LEVELS, TARGET, Job, Pyramid, View, sum_fits
 from core.operands cimport NO_FAULT, NO_MEMORY, Operands, cause_of, refusal, report_fault
 from core.operations cimport AVERAGE, EXTREMUM, OPERATIONS
@@ -58,7 +60,7 @@ cdef struct Work:
 cdef int type_of_all_totals(const Job* job) noexcept nogil:
     """The narrowest type that holds the totals of every level of the job."""
     cdef double weight = job.pyramid.levels[job.pyramid.depth - 1].weight
-    if job.pyramid.resumes:
+    if job.pyramid.resumes or job.options.average.has_weights:
         return saved_type(job)
     if OPERATIONS[job.operation].adds and sum_fits(job.cell_type, weight, 30):
         return INT32
@@ -68,9 +70,13 @@ cdef int type_of_all_totals(const Job* job) noexcept nogil:
 cdef int type_of_first_totals(const Job* job) noexcept nogil:
     """The first level has the most totals. For a mean of bytes, 16 bits mostly hold them."""
     if job.operation == AVERAGE and job.cell_type == UINT8 and not job.pyramid.resumes:
-        if job.pyramid.levels[0].weight <= MOST_SUMMED_BYTES:
+        if job.pyramid.levels[0].weight <= MOST_SUMMED_BYTES and job.weights_type == ABSENT:
             return UINT16
     return type_of_all_totals(job)
+
+
+cdef inline int64_t loaded_size(const Job* job) noexcept nogil:
+    return size_of(job.cell_type if job.weights_type == ABSENT else FLOAT64)
 
 
 cdef uintptr_t allocate_buffers(Work* work, uintptr_t scratch) noexcept nogil:
@@ -80,7 +86,7 @@ cdef uintptr_t allocate_buffers(Work* work, uintptr_t scratch) noexcept nogil:
     cdef int64_t outputs = cells_in(&block.outputs)
     cdef int64_t[2] counts = [outputs, cells_in(&block.cells) if job.pyramid.resumes else outputs]
     cdef int number
-    allocate_cell_buffers(&work.parts, &scratch, size_of(job.cell_type))
+    allocate_cell_buffers(&work.parts, &scratch, loaded_size(job))
     for number in range(2):
         work.states[number].totals = <char*>allocate_from(
             &scratch, counts[number] * size_of(work.totals_type)
@@ -197,7 +203,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     parts.block = block_over(&parts.padded, &block.cells)
     # The cells and their flags, and for each output two states, a spare value and a result.
     schedule.more_bytes = (
-        min(cells_in(&block.cells), MOST_LOADED_CELLS) * (size_of(job.cell_type) + 1)
+        min(cells_in(&block.cells), MOST_LOADED_CELLS) * (loaded_size(job) + 1)
     )
     schedule.more_bytes += (
         cells_in(&parts.block.outputs) * (2 * size_of(type_of_all_totals(job)) + 34)

@@ -10,6 +10,7 @@ from core.operations cimport AVERAGE
 from core.tiles cimport Tile, cells_in, size_along
 from core.windows cimport span_of
 from stages.boxes cimport convert
+from stages.missing.marking cimport flag_other_cells, test_for_value
 from stages.missing.results cimport (
     REAL_CELLS, Results, divide_totals, finish_results, flag_gaps, list_window_sizes, write_means,
 )
@@ -72,7 +73,11 @@ cdef int64_t finish_level(
     cdef bint may_have_gaps = states.counted or level.missing.min_count > 1
     if not states.counted and (may_have_gaps or level.operation == AVERAGE):
         list_window_sizes(states.counts, level, &states.box, REAL_CELLS)
-    if may_have_gaps:
+    if level.operation == AVERAGE and level.options.average.has_weights:
+        results.has_gaps = flag_other_cells(
+            results.enough, <char*>states.counts, results.count, test_for_value(0, FLOAT64)
+        )
+    elif may_have_gaps:
         flag_gaps(results, states.counts, level.missing.min_count)
     if level.operation == AVERAGE and states.type in (UINT16, INT32):
         convert(<char*>spare, FLOAT64, states.totals, states.type, results.count)

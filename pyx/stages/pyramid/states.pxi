@@ -4,21 +4,21 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from core.cells cimport FLOAT64, INT128, read_cell, size_of, wide, write_cell
+from core.cells cimport ABSENT, FLOAT64, INT128, read_cell, size_of, wide, write_cell
 from core.job cimport CHANNEL, SOURCE, TARGET, WIDTH, Axis, Job, Units
 from core.operands cimport SavedState
-from core.operations cimport OPERATIONS
+from core.operations cimport AVERAGE, OPERATIONS
 from core.tiles cimport Tile, cells_in, size_along
 from reducers.byte_sums cimport has_sums_of_16_bits
 from stages.block cimport position_in
 from stages.boxes cimport Operand, operand_of
-from stages.missing.loading cimport PRESENCE
+from stages.missing.loading cimport CELL_WEIGHTS, PRESENCE
 
 # From stages/missing/parts.pxi: Parts, found_missing, load, run, start_count
 # From stages/missing/totals.pxi: load_terms, start_totals, type_of_totals
 
 cdef enum:
-    # The loop of area pooling does not compensate its sums, so it takes no more additions in a row.
+    # The loop `weighted` does not compensate its sums, so it takes no more additions in a row.
     MOST_ROW_ADDITIONS = 128
 
 cdef struct States:
@@ -31,7 +31,7 @@ cdef struct States:
 
 
 cdef void prefer_rows(Job* part) noexcept nogil:
-    """Sends a sum of small windows to the loop of area pooling, as windows of whole cells.
+    """Sends a sum of small windows to the loop `weighted`, as windows of whole cells.
 
     That loop keeps totals in their own type and halves rows as it adds them, so it is several times
     as quick here as the general loops are. It is also the only loop that reads 128 bits.
@@ -63,14 +63,16 @@ cdef void read_from(Parts* parts, const void* source, int type) noexcept nogil:
 
 cdef void pool_states(Parts* parts, States* states) noexcept nogil:
     """Makes the first level's states from the cells of the parts' block."""
+    cdef const Job* job = &parts.padded
     parts.loader.found = 0
     start_totals(parts, states.totals, states.type, states.scale)
     load_terms(parts)
     run_step(parts)
-    states.counted = found_missing(parts)
+    cdef bint divides_by_weights = job.weights_type != ABSENT and job.operation == AVERAGE
+    states.counted = divides_by_weights or found_missing(parts)
     if states.counted:
         start_count(parts, <char*>states.counts, FLOAT64, False)
-        load(parts, PRESENCE, 0)
+        load(parts, CELL_WEIGHTS if divides_by_weights else PRESENCE, 0)
         run_step(parts)
 
 

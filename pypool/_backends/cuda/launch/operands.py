@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from ...._core import ByRole
 from ...._spec.dtypes import DType
 
-SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, NULL = range(8)
+SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, WEIGHTS, NULL = range(9)
 FIRST_SCRATCH = NULL + 1
 
 
@@ -47,6 +47,7 @@ class Operands(NamedTuple):
     y: Operand = Operand()
     where: Operand = Operand()
     gaps: Operand = Operand()
+    weights: Operand = Operand()
     dy: Operand = Operand()
     factors: Operand = Operand()
     # The rest are slots of scratch memory, whose element types the kernels decide.
@@ -56,6 +57,7 @@ class Operands(NamedTuple):
     bounds: int = NULL
     last_writers: int = NULL
     sort_keys: int = NULL
+    taps: int = NULL
 
     def arrays(self) -> dict[str, Operand]:
         """Give the operands that have an element type, by name."""
@@ -80,6 +82,7 @@ def operands_of(dtypes: ByRole[DType]) -> Operands:
         y=operand(Y, dtypes.y),
         where=operand(WHERE, dtypes.where),
         gaps=operand(GAPS, dtypes.gaps),
+        weights=operand(WEIGHTS, dtypes.weights),
     )
 
 
@@ -93,5 +96,6 @@ def addresses_of(arrays: ByRole[Addressed]) -> list[int]:
         0 if arrays.y is None else arrays.y.address,
         0 if arrays.where is None else arrays.where.address,
         0 if arrays.gaps is None else arrays.gaps.address,
+        0 if arrays.weights is None else arrays.weights.address,
         0,
     ]

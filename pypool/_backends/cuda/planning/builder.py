@@ -29,6 +29,8 @@ _MOST_FLOAT32_TERMS = 256
 
 _BUFFERED_BLOCKS = 4  # on a multiprocessor, so that some load while others compute
 
+_TABLE_WORDS = 256  # of a TableJob, in cuda/ops/taps.cu
+
 
 class Template(NamedTuple):
     """A C++ template in a file of ``cuda/ops/``."""
@@ -107,6 +109,21 @@ class Builder:
         """Append a kernel that needs no loop over windows, with a thread for each item."""
         call = _Call([f"ops/{kernel.file}"], kernel.name, "Job", [])
         self._add(call, operands, Work(items), constants)
+
+    def table_of_taps(self, content: bytes) -> int:
+        """Append the launches that write a table to scratch memory, and give its slot."""
+        size = 8 * _TABLE_WORDS
+        operands = Operands(taps=self.scratch(-(-len(content) // size) * size))
+        call = _Call(["ops/taps.cu"], "store_taps", "TableJob", [])
+        for first in range(0, len(content), size):
+            members = integers(first // 8) + content[first : first + size].ljust(size, b"\0")
+            self._add(call, operands, Work(_TABLE_WORDS, members), {})
+        return operands.taps
+
+    def every_tap(self, reducer: Template, operands: Operands) -> None:
+        """Append the loop in which a thread visits all taps of a window, whatever its size."""
+        call = _loop(Loop("loading", "Job"), reducer)
+        self._add(call, operands, Work(self.outputs), {"large": True})
 
     def per_window(self, operation: Template, operands: Operands) -> None:
         call = _loop(Loop("per_window", "Job"), operation)

@@ -12,6 +12,7 @@ from ...._spec.plan import PAD_MODES, Axis, Geometry
 from ..launch.arguments import StageArguments, divisors, integers, scalars
 from ..launch.operands import Operands
 from .recipes import PLAIN_OPERATIONS
+from .windows import is_clipped
 
 
 def has_edges(geometry: Geometry) -> bool:
@@ -22,18 +23,41 @@ def weighs_area(geometry: Geometry) -> bool:
     return any(axis.cell_units for axis in geometry.windows)
 
 
+def weighs_taps(geometry: Geometry) -> bool:
+    return any(axis.weights is not None for axis in geometry.windows)
+
+
+def has_table_of_taps(geometry: Geometry) -> bool:
+    """Whether the kernels read a footprint or weights of the taps (cuda/core/taps.cuh)."""
+    return geometry.footprint is not None or weighs_taps(geometry)
+
+
+def table_of_taps(geometry: Geometry) -> bytes:
+    if geometry.footprint is not None:
+        return np.packbits(geometry.footprint.flags, bitorder="little").tobytes()
+    return b"".join(
+        (np.ones(axis.kernel) if axis.weights is None else axis.weights.values).tobytes()
+        for axis in geometry.windows
+    )
+
+
 def rounds_floats(options: Options, operands: Operands) -> bool:
     """Whether results are computed as floats, which may be NaN, but are stored as integers."""
     operation = options.operation
     if is_floating(operands.target.known_dtype) or not operation.blends:
         return False
+    if options.average.has_weights:
+        return True
     return is_floating(operands.source.known_dtype) or not (operation.adds or operation.sorts)
 
 
-def refuses_gaps(options: Options, operands: Operands) -> bool:
+def refuses_gaps(geometry: Geometry, options: Options, operands: Operands) -> bool:
     """Whether the kernel may meet a NaN without a fill, or an integer sum that equals the fill."""
     if _refuses_avoided(options, operands.target.known_dtype):
         return True
+    may_lack_cells = geometry.footprint is not None and any(map(is_clipped, geometry.windows))
+    if may_lack_cells and not is_floating(operands.target.known_dtype):
+        return options.missing.fill is None and options.operation is not Operation.COUNT
     return rounds_floats(options, operands) and options.missing.fill is None
 
 
@@ -54,6 +78,8 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
         or options.operation not in PLAIN_OPERATIONS
         or has_edges(geometry)
         or weighs_area(geometry)
+        or has_table_of_taps(geometry)
+        or operands.weights.is_present
         or operands.where.is_present
         or operands.gaps.is_present
         or missing.nodata is not None
@@ -63,13 +89,13 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
 
 
 def stage_arguments(
-    geometry: Geometry, options: Options, target: DType, bits: int
+    geometry: Geometry, options: Options, operands: Operands, bits: int
 ) -> StageArguments:
-    """Pack Job's `missing`, `pad_value` and `edges`, for results of type `target`.
+    """Pack Job's `missing`, `pad_value` and `edges`.
 
     Their structs are in ``cuda/core/missing.cuh`` and ``cuda/core/edges.cuh``.
     """
-    missing = options.missing
+    missing, target = options.missing, operands.target.known_dtype
     fill, avoided, min_count = missing.fill, missing.avoided, missing.min_count
     if options.operation is Operation.COUNT:
         min_count = 0  # a count has no gaps
@@ -85,7 +111,16 @@ def stage_arguments(
         scalars(options.pad_value),
         *(_edge(axis, bits) for axis in geometry.windows),
     ]
-    constants = {"has_edges": has_edges(geometry), "weighs_area": weighs_area(geometry)}
+    constants = {
+        "has_edges": has_edges(geometry),
+        "weighs_area": weighs_area(geometry),
+        "has_footprint": geometry.footprint is not None,
+        "weighs_taps": weighs_taps(geometry),
+        "has_negative_taps": any(
+            axis.weights is not None and axis.weights.values.min() < 0 for axis in geometry.windows
+        ),
+        "weighted": weighs_taps(geometry) or operands.weights.is_present,
+    }
     return StageArguments(b"".join(members), constants)
 
 

@@ -32,7 +32,7 @@ def window_program_for(
 
     def with_indices_of(bits: int) -> WindowProgram:
         if needs_stage(geometry, options, operands):
-            stage = stage_arguments(geometry, options, operands.target.known_dtype, bits)
+            stage = stage_arguments(geometry, options, operands, bits)
             builder = Builder(with_padding, options, bits, stage)
             Stages(builder, geometry, operands, aligned).add_launches()
         else:

@@ -115,3 +115,22 @@ AREA = Reducer(
     lambda reduction: [*_sum_state(reduction), 8, reduction.index_bytes],
     unrolled=False,
 )
+
+
+def _weighted(name: str) -> Reducer:
+    """Give the row for a reducer of ``cuda/ops/weighted.cu``."""
+    return Reducer(
+        Template("weighted.cu", name),
+        lambda reduction: [8] * 5 + [reduction.index_bytes] * 2,
+        unrolled=False,
+        refuses=lambda reduction: (
+            name == "WeightedSumOfPresent" and not is_floating(reduction.target)
+        ),
+    )
+
+
+WEIGHTED = {
+    Operation.AVERAGE: _weighted("WeightedMeanOfPresent"),
+    Operation.SUM: _weighted("WeightedSumOfPresent"),
+    Operation.AVERAGE_BACKWARD: _weighted("WeightedShareOfPresent"),
+}

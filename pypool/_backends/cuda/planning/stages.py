@@ -16,9 +16,16 @@ from ...._spec.operations import Average, Options
 from ...._spec.plan import Geometry
 from ..launch.operands import Operand, Operands
 from .builder import Builder, Loop, Template, Work
-from .missing import has_edges, refuses_gaps, weighs_area
+from .missing import (
+    has_edges,
+    has_table_of_taps,
+    refuses_gaps,
+    table_of_taps,
+    weighs_area,
+    weighs_taps,
+)
 from .recipes import Recipes
-from .reducers import AREA, REDUCERS_OF_PRESENT, SHARE, Reducer, Reduction, state_bytes
+from .reducers import AREA, REDUCERS_OF_PRESENT, SHARE, WEIGHTED, Reducer, Reduction, state_bytes
 from .sorting import add_sorting
 from .windows import is_small, most_taps
 
@@ -40,8 +47,13 @@ class Stages:
         self._builder = builder.with_options(self._options)
         self._geometry, self._operands, self._aligned = geometry, operands, aligned
         self._has_edges, self._weighs_area = has_edges(geometry), weighs_area(geometry)
+        self._has_table = has_table_of_taps(geometry)
+        self._is_weighted = weighs_taps(geometry) or operands.weights.is_present
 
     def add_launches(self) -> None:
+        if self._has_table:
+            slot = self._builder.table_of_taps(table_of_taps(self._geometry))
+            self._operands = self._operands._replace(taps=slot)
         if self._options.operation.to_outputs:
             self._forward()
         elif self._options.operation.reads_mask:
@@ -51,10 +63,16 @@ class Stages:
 
     def _forward(self) -> None:
         operation, operands = self._options.operation, self._operands
-        if refuses_gaps(self._options, operands):
+        if operands.weights.is_present and operands.weights.known_dtype.kind not in "bu":
+            checking = self._builder.with_fault_word(Operands(weights=operands.weights))
+            kernel = Template("weighted.cu", "check_weights")
+            self._builder.each_item(kernel, checking, self._real_cells())
+        if refuses_gaps(self._builder.geometry, self._options, operands):
             operands = self._builder.with_fault_word(operands)
         if operation.sorts:
             add_sorting(self._builder, operands)
+        elif self._is_weighted:
+            self._reduce(WEIGHTED[operation], operands)
         else:
             self._reduce(AREA if self._weighs_area else REDUCERS_OF_PRESENT[operation], operands)
 
@@ -75,7 +93,9 @@ class Stages:
         )
         if reducer.refuses(reduction):
             operands = builder.with_fault_word(operands)
-        if is_small(builder.geometry):
+        if self._has_table:
+            builder.every_tap(reducer.template, operands)
+        elif is_small(builder.geometry):
             loop, work = Loop("loading", "Job"), Work(builder.outputs)
             builder.each_window(loop, reducer.template, operands, work, large=self._weighs_area)
         else:
@@ -88,7 +108,7 @@ class Stages:
         return (
             is_small(geometry)
             and math.prod(axis.kernel for axis in geometry.windows) <= _MOST_DIRECT_TAPS
-            and not self._has_edges
+            and not (self._has_edges or self._has_table)
             and operands.source.is_present
             and not any(operand.is_present for operand in others)
         )
@@ -113,35 +133,41 @@ class Stages:
         """
         operands, options, dy = self._operands, self._options, self._operands.source
         excludes_cells = operands.x.is_present or operands.where.is_present
-        if excludes_cells or options.missing.min_count > 1:
+        if excludes_cells or options.missing.min_count > 1 or self._has_table or self._is_weighted:
             shares = self._builder.scratch_array(self._builder.outputs, self._gradient_dtype())
-            sharing = Operands(source=operands.x, target=shares, where=operands.where, dy=dy)
-            self._reduce(SHARE, sharing)
+            sharing = operands._replace(source=operands.x, target=shares, x=Operand(), dy=dy)
+            self._reduce(WEIGHTED[options.operation] if self._is_weighted else SHARE, sharing)
             options, dy = options._replace(average=Average(divisor=1.0)), shares
         gradient = self._padded_gradient(options, dy, Operand())
-        if excludes_cells or self._has_edges:
+        if excludes_cells or self._has_edges or operands.weights.is_present:
             self._fold(gradient)
 
     def _padded_gradient(self, options: Options, dy: Operand, mask: Operand) -> Operand:
         """Append the launches that compute the gradient of the padded input, and give that array.
 
-        Without edge modes it is the target itself.
+        Without edge modes or weights of the cells, it is the target itself.
         """
         target = self._operands.target
-        if self._has_edges:
+        if self._has_edges or self._operands.weights.is_present:
             target = self._builder.scratch_array(self._builder.cells, self._gradient_dtype())
-        operands = Operands(source=dy, target=target, mask=mask)
-        Recipes(self._builder.with_options(options), operands, self._aligned).add_launches()
+        operands = Operands(source=dy, target=target, mask=mask, taps=self._operands.taps)
+        if self._has_table:
+            self._builder.each_item(Template("taps.cu", "spread"), operands, self._builder.cells)
+        else:
+            Recipes(self._builder.with_options(options), operands, self._aligned).add_launches()
         return target
 
     def _fold(self, gradient: Operand) -> None:
         """Append the launch that adds the padded `gradient` onto the target's present cells."""
-        geometry = self._geometry
-        plane = math.prod(axis.length for axis in geometry.windows)
-        cells = geometry.outer * plane * geometry.inner
         operands = self._operands._replace(source=gradient, mask=Operand())
-        self._builder.each_item(Template("fold.cu", "fold"), operands, cells)
+        self._builder.each_item(Template("fold.cu", "fold"), operands, self._real_cells())
+
+    def _real_cells(self) -> int:
+        geometry = self._geometry
+        return geometry.outer * math.prod(axis.length for axis in geometry.windows) * geometry.inner
 
     def _gradient_dtype(self) -> DType:
         """Give the type that a gradient is computed in."""
-        return FLOAT64 if self._operands.target.dtype == FLOAT64 else np.dtype(np.float32)
+        if self._is_weighted or self._operands.target.dtype == FLOAT64:
+            return FLOAT64
+        return np.dtype(np.float32)

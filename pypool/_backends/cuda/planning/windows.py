@@ -16,7 +16,7 @@ _LARGEST_CONSTANT = 1024  # keeps arithmetic on template arguments far from over
 def simplified(geometry: Geometry) -> Geometry:
     """Give the same problem with the same tap numbers, in the form that runs fastest."""
     depth, height, width = windows = tuple(map(_plain, geometry.windows))
-    if all(map(is_whole_axis, windows)):
+    if geometry.footprint is None and all(map(is_whole_axis, windows)):
         cells = depth.length * height.length * width.length
         return geometry._replace(windows=(ABSENT, ABSENT, Axis(cells, 1, cells)))
     return geometry._replace(windows=(depth, height, width))

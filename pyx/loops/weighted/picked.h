@@ -3,7 +3,7 @@
  * A step loads two vectors of cells, and for each tap permutes them by a table and weighs them. The
  * table ends where the windows come back to their first offset, so for most ratios it is short.
  */
-#include "loops/area/windows.h"
+#include "loops/weighted/windows.h"
 #include "simd/permutes.h"
 
 enum { PP_MOST_PICKED_TAPS = 4, PP_MOST_STEPS = 256 };

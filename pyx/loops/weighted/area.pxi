@@ -1,38 +1,31 @@
-"""The loop for area pooling, in which each cell counts by the part of it that lies in a window.
-
-Weights are whole numbers of units (see Units in core/job.pxd), so integer totals are exact. For
-each row of outputs, the rows under it are first added up by their weights, across the lanes. That
-leaves few cells for the windows along the row.
-
-The stages also ask it for plain totals, by a sum or by an average whose divisor is a power of two.
-stages/missing/ has it add up stand-ins and flags, so that it need know nothing of missing cells.
-stages/pyramid/ has it add up small windows of whole cells, of which the last may be cut short.
-"""
+# Weights by area: each cell counts by the part of it that lies in a window.
+#
+# Weights are whole numbers of units (see Units in core/job.pxd), so integer totals are exact.
+#
+# The stages also ask for plain totals, by a sum or by an average whose divisor is a power of two.
+# stages/missing/ has it add up stand-ins and flags, so that it need know nothing of missing cells.
+# stages/pyramid/ has it add up small windows of whole cells, of which the last may be cut short.
 
 from libc.math cimport ilogb, ldexp
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
-from core.cells cimport FLOAT64, INT128, INT32, UINT64, is_floating, read_integer, size_of, wide
-from core.choice.selection cimport AREA
+from core.cells cimport FLOAT64, INT128, INT32, is_floating, size_of
 from core.job cimport (
-    CHANNEL, DEPTH, HEIGHT, SOURCE, TARGET, WIDTH, Axis, Job, Units, input_pixels, needs_exact_sums,
-    output_pixels, sum_fits, window_weight,
+    CHANNEL, DEPTH, HEIGHT, WIDTH, Axis, Job, Units, input_pixels, needs_exact_sums, output_pixels,
+    sum_fits, window_weight,
 )
-from core.operands cimport Operands
-from core.schedule cimport Schedule, Task, Tiling
-from core.tiles cimport (
-    Tile, allocate_from, cells_in, cut, first_tile, narrow_to, next_tile, size_along, start_tiling,
-)
+from core.schedule cimport Schedule, Tiling
+from core.tiles cimport Tile, allocate_from, cells_in, cut, narrow_to, size_along
 from core.windows cimport ceil_div
 from platform.compiler cimport PREFETCH_BYTES
 from platform.interrupt cimport count_work
-from stages.boxes cimport (
-    Operand, convert, corner_of, lies_dense, load_box, operand_of, store_box, stride_along,
-)
+from stages.boxes cimport convert
 from stages.missing.results cimport write_means
 
-cdef extern from "loops/area/rows.h" nogil:
+# From loops/weighted/rows.pxi: Rows, place_for_row, read_row, row_in, store_row, widened
+
+cdef extern from "loops/weighted/rows.h" nogil:
     int addend_type "pp_addend_type"(int type, int total_type)
     ctypedef struct Addends "pp_addends":
         const void* cells[2]
@@ -43,7 +36,7 @@ cdef extern from "loops/area/rows.h" nogil:
     void prefetch_run(const void* first, int64_t ahead, int size)
     void pp_add_rows(void* totals, const Addends* rows, int type)
 
-cdef extern from "loops/area/picked.h" nogil:
+cdef extern from "loops/weighted/picked.h" nogil:
     ctypedef struct RowWindows "pp_row_windows":
         int64_t outputs, channels, window_units, cell_units, offset_units
     void pp_add_windows(void* totals, const void* cells, int type, RowWindows row)
@@ -62,17 +55,11 @@ cdef enum:
     MOST_CHANNELS = ROW // 4
     CELLS_PER_TILE = 64 * 1024  # of the source
 
-# The rows of one plane of an operand, within some channels.
-cdef struct Rows:
-    Operand operand
-    bint are_dense
-    char* corner
-    int64_t depth, height, width  # strides
-
-cdef struct Work:
+cdef struct AreaWork:
     const Job* job
     Units units[3]
-    Rows source, target
+    const Rows* source
+    const Rows* target
     int column_type, total_type
     bint adds_pairs  # the rows are halved as they are added up, which saves the pass along them
     bint gives_own_totals  # the target takes the totals just as they are
@@ -99,7 +86,7 @@ cdef inline int64_t first_under(const Units* units, int64_t output) noexcept nog
     return start if units.cell == 1 else start // units.cell
 
 
-cdef inline int64_t stop_before(const Work* work, int axis, int64_t output) noexcept nogil:
+cdef inline int64_t stop_before(const AreaWork* work, int axis, int64_t output) noexcept nogil:
     """The end of the cells under the earlier outputs."""
     cdef const Units* units = &work.units[axis]
     return min(ceil_div(window_start(units, output), units.cell), work.job.axes[axis].length)
@@ -125,60 +112,7 @@ cdef int type_of_totals(const Job* job, double weight) noexcept nogil:
     )
 
 
-cdef const char* widened(
-    const char* cells, int type, int wider, int64_t count, char* buffer
-) noexcept nogil:
-    """The cells in a type that holds them all: where they lie, or else in `buffer`."""
-    cdef int64_t at
-    if type == wider:
-        return cells
-    if wider != INT128:
-        convert(buffer, wider, cells, type, count)
-    elif type == FLOAT64:
-        for at in range(count):
-            (<wide*>buffer)[at] = <int64_t>(<const double*>cells)[at]
-    elif type == UINT64:
-        for at in range(count):
-            (<wide*>buffer)[at] = (<const uint64_t*>cells)[at]
-    else:
-        for at in range(count):
-            (<wide*>buffer)[at] = read_integer(cells, type, at)
-    return buffer
-
-
-cdef void find_rows(Rows* rows, const Tile* tile) noexcept nogil:
-    cdef const Operand* operand = &rows.operand
-    cdef Tile row = tile[0]
-    cdef int dim
-    for dim in range(DEPTH, CHANNEL):
-        row.begin[dim], row.end[dim] = 0, operand.extent[WIDTH] if dim == WIDTH else 1
-    rows.are_dense = lies_dense(operand, &row)
-    rows.corner = corner_of(operand, &row) if rows.are_dense else NULL
-    rows.depth, rows.height = stride_along(operand, DEPTH), stride_along(operand, HEIGHT)
-    rows.width = stride_along(operand, WIDTH)
-
-
-cdef inline char* row_in(const Rows* rows, const Tile* row) noexcept nogil:
-    return (
-        rows.corner + row.begin[DEPTH] * rows.depth + row.begin[HEIGHT] * rows.height
-        + row.begin[WIDTH] * rows.width
-    )
-
-
-cdef inline const char* read_row(
-    Work* work, const Tile* row, int type, char* buffer
-) noexcept nogil:
-    """A dense row of the source in the given type: where it lies, or else in `buffer`."""
-    cdef const Operand* operand = &work.source.operand
-    cdef char* cells = buffer if type == operand.type else work.spare[2]
-    if work.source.are_dense:
-        cells = row_in(&work.source, row)
-    else:
-        load_box(operand, row, cells, operand.type, NULL)
-    return widened(cells, operand.type, type, cells_in(row), buffer)
-
-
-cdef void add_rows_under(Work* work, const Tile* row, Tile* below, char* sums) noexcept nogil:
+cdef void add_rows_under(AreaWork* work, const Tile* row, Tile* below, char* sums) noexcept nogil:
     """Adds up the rows under one row of outputs, two at a time, within the columns of `below`."""
     cdef const Units* units = &work.units[0]
     cdef int64_t slice = row.begin[DEPTH], line = row.begin[HEIGHT], depth, height
@@ -190,7 +124,7 @@ cdef void add_rows_under(Work* work, const Tile* row, Tile* below, char* sums) n
         for height in range(first_under(&units[1], line), stop_before(work, 1, line + 1)):
             narrow_to(below, DEPTH, depth)
             narrow_to(below, HEIGHT, height)
-            rows.cells[held] = read_row(work, below, type, work.spare[held])
+            rows.cells[held] = read_row(work.source, below, type, work.spare[held], work.spare[2])
             rows.weights[held] = (
                 units_inside(&units[0], slice, depth) * units_inside(&units[1], line, height)
             )
@@ -205,7 +139,7 @@ cdef void add_rows_under(Work* work, const Tile* row, Tile* below, char* sums) n
 
 
 cdef void add_windows(
-    Work* work, int64_t first, int64_t outputs, const Tile* below, char* totals
+    AreaWork* work, int64_t first, int64_t outputs, const Tile* below, char* totals
 ) noexcept nogil:
     """Adds the columns into the totals of some outputs.
 
@@ -238,10 +172,10 @@ cdef void add_windows(
     pp_add_rows(totals, &part, type)
 
 
-cdef void write_row(Work* work, const Tile* row) noexcept nogil:
+cdef void write_row(AreaWork* work, const Tile* row) noexcept nogil:
     """Stores a row of totals in the target, as their means unless the job asks for the totals."""
     cdef const Job* job = work.job
-    cdef char* results = row_in(&work.target, row) if work.target.are_dense else work.spare[2]
+    cdef char* results = place_for_row(work.target, row, work.spare[2])
     if gives_totals(job):
         convert(results, job.target_type, work.totals, work.total_type, cells_in(row))
     else:
@@ -249,11 +183,10 @@ cdef void write_row(Work* work, const Tile* row) noexcept nogil:
             job, results, work.totals, work.total_type, cells_in(row),
             window_weight(job) * work.scale,
         )
-    if not work.target.are_dense:
-        store_box(&work.target.operand, row, results, row)
+    store_row(work.target, row, results)
 
 
-cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
+cdef void pool_row(AreaWork* work, const Tile* row) noexcept nogil:
     """Pools one row of outputs. The columns under it are taken in pieces that fit their buffer."""
     cdef const Units* units = &work.units[2]
     cdef int64_t channels = size_along(row, CHANNEL), pixels = ROW // channels
@@ -263,12 +196,12 @@ cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
     cdef int64_t first = row.begin[WIDTH], outputs, stop
     # Adding pairs writes nothing past the row, so those totals can go straight into the target.
     cdef bint in_place = work.adds_pairs and work.target.are_dense and work.gives_own_totals
-    cdef char* totals = row_in(&work.target, row) if in_place else work.totals
+    cdef char* totals = row_in(work.target, row) if in_place else work.totals
     cdef Tile below = row[0]
     if work.target.are_dense and units.window < units.cell:
         # Enlarging writes more than it reads, in runs too short for the processor to foresee.
         prefetch_run(
-            row_in(&work.target, row), work.target.height,
+            row_in(work.target, row), work.target.height,
             cells_in(row) * size_of(work.job.target_type),
         )
     while first < row.end[WIDTH]:
@@ -286,19 +219,19 @@ cdef void pool_row(Work* work, const Tile* row) noexcept nogil:
         write_row(work, row)
 
 
-cdef bint repeat_row(const Work* work, const Tile* row) noexcept nogil:
+cdef bint repeat_row(const AreaWork* work, const Tile* row) noexcept nogil:
     """Copies the row of results above if both lie within one row of cells, and says if it did."""
     cdef int64_t height = row.begin[HEIGHT]
     if not work.target.are_dense:
         return False
     if first_under(&work.units[1], height - 1) + 1 < stop_before(work, 1, height + 1):
         return False
-    cdef char* results = row_in(&work.target, row)
+    cdef char* results = row_in(work.target, row)
     memcpy(results, results - work.target.height, cells_in(row) * size_of(work.job.target_type))
     return True
 
 
-cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcept nogil:
+cdef uintptr_t start_area(AreaWork* work, const Job* job, uintptr_t scratch) noexcept nogil:
     """Chooses the types, allocates the buffers from `scratch`, and gives where they end."""
     cdef int number
     work.job, work.since_checkpoint = job, 0
@@ -323,39 +256,24 @@ cdef uintptr_t start_work(Work* work, const Job* job, uintptr_t scratch) noexcep
     return scratch
 
 
-cdef void pool_tiles(
-    const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
-) noexcept nogil:
-    cdef Tile row, tile = first_tile(&schedule.tiling, task)
-    cdef int64_t height
-    cdef Work work
-    start_work(&work, job, <uintptr_t>task.scratch)
-    if not task.follows:
-        pp_forget_steps(work.steps)
-    work.source.operand = operand_of(job, operands, SOURCE)
-    work.target.operand = operand_of(job, operands, TARGET)
-    cdef int64_t rows_ahead = min(max(work.units[1].window // work.units[1].cell, 1), 4)
-    while tile.left:
-        find_rows(&work.source, &tile)
-        find_rows(&work.target, &tile)
-        work.ahead = work.source.height * rows_ahead if job.axes[1].length > 1 else PREFETCH_BYTES
-        row = tile
-        for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
-            narrow_to(&row, HEIGHT, height)
-            if height == tile.begin[HEIGHT] or not repeat_row(&work, &row):
-                pool_row(&work, &row)
-        next_tile(&schedule.tiling, &tile)
+cdef void pool_area_tile(AreaWork* work, const Tile* tile) noexcept nogil:
+    cdef int64_t height, rows_ahead = min(max(work.units[1].window // work.units[1].cell, 1), 4)
+    cdef Tile row = tile[0]
+    work.ahead = work.source.height * rows_ahead if work.job.axes[1].length > 1 else PREFETCH_BYTES
+    for height in range(tile.begin[HEIGHT], tile.end[HEIGHT]):
+        narrow_to(&row, HEIGHT, height)
+        if height == tile.begin[HEIGHT] or not repeat_row(work, &row):
+            pool_row(work, &row)
 
 
-cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
+cdef void cut_area_tiles(const Job* job, Schedule* schedule) noexcept nogil:
     """A tile is some rows of outputs, each over about one buffer's width of the source."""
     cdef Tiling* tiling = &schedule.tiling
     cdef double shrinking = max(<double>input_pixels(job) / output_pixels(job), 1)
     cdef double across = max(<double>job.axes[2].length / job.axes[2].outputs, 1)
-    cdef Work work
-    start_tiling(tiling, job, False)
+    cdef AreaWork work
     cdef int64_t channels = cut(tiling, CHANNEL, MOST_CHANNELS)
-    schedule.scratch_bytes = start_work(&work, job, 0)
+    schedule.scratch_bytes = start_area(&work, job, 0)
     cdef int64_t pixels = <int64_t>(ROW // channels / across)
     cdef Units units = work.units[2]
     cdef int64_t per_step = pp_windows_per_step(units.window, units.cell, channels, work.total_type)
@@ -363,8 +281,3 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         pixels = min(pixels, per_step * MOST_STEPS // 2)
     pixels = cut(tiling, WIDTH, pixels)
     cut(tiling, HEIGHT, <int64_t>(CELLS_PER_TILE / (pixels * channels * shrinking)))
-    schedule.loop, schedule.run, schedule.loads_boxes = AREA, pool_tiles, True
-    return True
-
-
-include "core/choice/entry.pxi"

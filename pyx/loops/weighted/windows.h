@@ -1,5 +1,5 @@
 /* Adding up the cells of each window along a row. */
-#include "loops/area/runs.h"
+#include "loops/weighted/runs.h"
 
 /* In the Units of core/job.pxd. The first window starts within the first cell. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Adding up whole rows by their weights, cell by cell. */
-#include "loops/area/runs.h"
+#include "loops/weighted/runs.h"
 #include "platform/vectorise.h"
 
 /* One or two rows to add to a row of totals. Two streams keep more of the memory busy. */

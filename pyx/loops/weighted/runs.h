@@ -1,7 +1,7 @@
 /* What the loops over a row share. Each has one body, which the compiler vectorises for each type.
  * Totals are INT32, FLOAT64 or INT128. */
-#ifndef PYPOOL_AREA_RUNS_H
-#define PYPOOL_AREA_RUNS_H
+#ifndef PYPOOL_WEIGHTED_RUNS_H
+#define PYPOOL_WEIGHTED_RUNS_H
 
 #include "core/cells.h"
 
