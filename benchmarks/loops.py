@@ -176,8 +176,12 @@ LOOP_JOBS = {
         Job("mode", IMAGE, (16, 16), 16, "uint8"),
     ],
     "pairs": [Job("mode", IMAGE, (2, 2), 2, "uint8"), Job("mode", SMALL_IMAGE, (3, 3), 1, "int32")],
+    "pivots": [
+        Job("median", SMALL_IMAGE, (15, 15), 1),
+        Job("median", IMAGE, (101, 101), 1, "uint16"),
+    ],
     "sorted_plane": [
-        Job("median", (128, 128), (31, 31), 1),
+        Job("median", (40, 40, 40), (7, 7, 7), 1),
         Job("median", (20_000,), (1001,), 1),
         Job("mode", (128, 128), (21, 21), 1, "int32", options=FIRST_TIE),
     ],

@@ -19,6 +19,7 @@ SUITES = {
     "neighbours": "suites.networks:run_other_sizes",
     "arrays": "suites.arrays:run",
     "everyday": "suites.everyday:run",
+    "shapes": "suites.shaped_windows:run",
     "dialects": "suites.dialects:run",
     "sweep": "suites.sweep:run",
     "scaling": "suites.scaling:run",

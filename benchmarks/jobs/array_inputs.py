@@ -24,6 +24,14 @@ def counts(shape: Shape, dtype: Any, options: Options) -> Array:
     return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
+def noise(shape: Shape, dtype: str) -> Array:
+    """Noise over the whole range of an unsigned type, or from 0 to 1."""
+    rng = np.random.default_rng(0)
+    if dtype.startswith("float"):
+        return rng.random(shape).astype(dtype)
+    return rng.integers(0, np.iinfo(dtype).max, shape, np.dtype(dtype), endpoint=True)
+
+
 def series(options: Options) -> Array:
     return np.random.default_rng(0).standard_normal(200_000 if options.smoke else 4_000_000)
 

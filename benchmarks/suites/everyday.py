@@ -14,7 +14,7 @@ import numpy as np
 from harness.results import Result
 from harness.suite import Options, require_agreement
 from harness.timing import Effort
-from jobs.array_inputs import Contenders, opencv, with_gaps
+from jobs.array_inputs import Contenders, noise, opencv, with_gaps
 from jobs.workloads import Array, Shape
 
 import pypool
@@ -33,14 +33,6 @@ class Job(NamedTuple):
     def __str__(self) -> str:
         name = self.contenders.__name__.strip("_").replace("_", " ")
         return f"{name} {self.size}, {'x'.join(map(str, self.shape))} {self.dtype}"
-
-
-def _cells(shape: Shape, dtype: str) -> Array:
-    """Noise over the whole range of an unsigned type, or from 0 to 1."""
-    rng = np.random.default_rng(0)
-    if dtype.startswith("float"):
-        return rng.random(shape).astype(dtype)
-    return rng.integers(0, np.iinfo(dtype).max, shape, np.dtype(dtype), endpoint=True)
 
 
 def _blur(x: Array, side: int) -> Contenders:
@@ -247,7 +239,7 @@ def run(options: Options) -> Result:
 
 def _checked_contenders(job: Job, options: Options) -> Contenders:
     """Peers may round an integer the other way, and some keep floating weights or running sums."""
-    contenders = job.contenders(_cells(job.shape, job.dtype), job.size)
+    contenders = job.contenders(noise(job.shape, job.dtype), job.size)
     if not options.peers:
         return {"pypool": contenders["pypool"]}
     expected = np.asarray(contenders["pypool"]())
@@ -266,7 +258,7 @@ def _time_options(result: Result, options: Options) -> None:
         row = f"{name} {kernel}, {side}x{side} {dtype}"
         if not options.wants(row):
             continue
-        x = np.maximum(_cells((side, side), dtype), 1 if dtype == "uint8" else 0.01)
+        x = np.maximum(noise((side, side), dtype), 1 if dtype == "uint8" else 0.01)
         present = np.random.default_rng(1).random(x.shape) >= 0.05
         function = getattr(pypool, f"{name}_pool")
         pool = partial(function, kernel=kernel, stride=1, padding="same")

@@ -34,7 +34,8 @@ DEVICE double counted_padding(const Geometry<Spec>& geometry, const Place<Index>
     const double taps = geometry.template count<double>(window, true) -
                         geometry.template count<double>(window, false);
     if (taps == 0 || !(Spec::has_footprint || Spec::weighs_taps)) return taps;
-    const Range<Index> slices = geometry.depth.taps(window.d), rows = geometry.height.taps(window.h);
+    const Range<Index> slices = geometry.depth.taps(window.d);
+    const Range<Index> rows = geometry.height.taps(window.h);
     const Range<Index> columns = geometry.width.taps(window.w);
     const auto holds = [](Range<Index> real, Index tap) {
         return real.first <= tap && tap < real.end;

@@ -90,7 +90,8 @@ struct Loader {
                         from(Spec::has_edges
                                  ? Padding<Spec>{geometry}.template source_of<false>(place)
                                  : geometry.cell_offset(place, geometry.cell_index(d, h, w)));
-                    cell.allowed &= real_d & real_h & real_w & in_footprint(geometry, tap_d, tap_h, tap_w);
+                    cell.allowed &= real_d & real_h & real_w;
+                    cell.allowed &= in_footprint(geometry, tap_d, tap_h, tap_w);
                     visit(At{0, tap_d, tap_h, tap_w, 0}, place, cell);
                 });
             });
@@ -142,9 +143,11 @@ struct Loaded : Reducer {
             const Index index = geometry.cell_index(place.d, place.h, place.w);
             if constexpr (Spec::weighs_area || Spec::weighted) {
                 State term = Reducer::add(job, Reducer::empty(), cell.value, 0, cell.allowed);
-                if constexpr (Spec::weighs_area) term = Reducer::weighed(term, geometry, window.at, place);
+                if constexpr (Spec::weighs_area)
+                    term = Reducer::weighed(term, geometry, window.at, place);
                 if constexpr (Spec::weighted) {
-                    term = Reducer::times(term, cell.weight, tap_weight(geometry, tap.d, tap.h, tap.w));
+                    const auto of_tap = tap_weight(geometry, tap.d, tap.h, tap.w);
+                    term = Reducer::times(term, cell.weight, of_tap);
                 }
                 state = Reducer::combine(job, state, term);
             } else {

@@ -8,7 +8,8 @@
 template <class Spec, class Index>
 DEVICE Value<typename Spec::Target> refused_sum(const Geometry<Spec>& geometry,
                                                 const Place<Index>& window) {
-    if constexpr (Spec::reports_faults) report_fault(geometry.job.fault, geometry.offset_of(window));
+    if constexpr (Spec::reports_faults)
+        report_fault(geometry.job.fault, geometry.offset_of(window));
     return 0;
 }
 
@@ -21,7 +22,8 @@ DEVICE Value<typename Spec::Target> fitted_sum(const Geometry<Spec>& geometry,
         return Value<Target>(sum);
     } else {
         const double whole = floor(sum) + (sum - floor(sum) >= 0.5);
-        const bool fits = whole >= double(lowest<Target>()) && whole < double(highest<Target>()) + 1;
+        const bool fits =
+            whole >= double(lowest<Target>()) && whole < double(highest<Target>()) + 1;
         return fits ? Target(whole) : refused_sum(geometry, window);
     }
 }
@@ -37,7 +39,8 @@ struct SumPool : Sum<Spec> {
         if constexpr (is_floating<typename Spec::Source> || is_floating<Target>) {
             const bool none =
                 Spec::omit_nan && state.missing == geometry.template count<Index>(window, false);
-            return fitted_sum(geometry, window, Float(none ? not_a_number() : state.sum / Float(1)));
+            const Float sum = none ? not_a_number() : state.sum / Float(1);
+            return fitted_sum(geometry, window, sum);
         } else {
             const __int128 sum = state.sum;
             const bool fits = sum >= lowest<Target>() && sum <= highest<Target>();

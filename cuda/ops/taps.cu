@@ -22,7 +22,8 @@ DEVICE void spread(const Job& job) {
     using Index = typename Spec::Index;
     const Geometry<Spec> geometry(job);
     const auto each_window = [](const auto& axis, Index cell, auto visit) {
-        axis.each_window_over_cell(cell, {0, axis.outputs()}, [&](Index window, Index offset, bool) {
+        const Range<Index> windows{0, axis.outputs()};
+        axis.each_window_over_cell(cell, windows, [&](Index window, Index offset, bool) {
             const Index tap = axis.tap_at(offset);
             if (tap >= 0) visit(window, tap);
         });
@@ -36,7 +37,8 @@ DEVICE void spread(const Job& job) {
                 each_window(geometry.width, cell.w, [&](Index w, Index tap_w) {
                     const double weight = tap_weight(geometry, tap_d, tap_h, tap_w);
                     const Index at = geometry.window_offset(cell, geometry.window_index(d, h, w));
-                    if (weight != 0) sum += weight * load_cell<typename Spec::Source>(job.source, at);
+                    if (weight == 0) return;
+                    sum += weight * load_cell<typename Spec::Source>(job.source, at);
                 });
             });
         });

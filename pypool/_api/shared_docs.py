@@ -31,8 +31,8 @@ SHARED = {
             means also take `Weights` in place of any integer.
         stride : int or sequence of int, optional
             The distance from one window to the next. It defaults to `kernel`, so that the windows
-            lie side by side. Pass 1 for a sliding filter. With a footprint or `Weights`, it defaults
-            to 1.
+            lie side by side. Pass 1 for a sliding filter. With a footprint or `Weights`, it
+            defaults to 1.
         padding : int, sequence or {"valid", "same", "same_lower", "causal"}, default 0
             The positions to add at both ends of each pooled axis. A sequence has an integer or a
             ``(before, after)`` pair for each pooled axis. "valid" adds none. "same" adds enough

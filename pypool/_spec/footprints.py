@@ -48,7 +48,7 @@ def is_footprint(kernel: object) -> bool:
             isinstance(entry, (bool, np.bool_)) or _is_row(entry) for entry in kernel
         )
     rank = getattr(kernel, "ndim", 0)
-    return rank > 1 or (rank == 1 and getattr(kernel, "dtype", None) == bool)
+    return rank > 1 or (rank == 1 and getattr(kernel, "dtype", None) == np.dtype(bool))
 
 
 def _is_row(entry: object) -> bool:
@@ -65,8 +65,8 @@ def checked_flags(kernel: object) -> NDArray[np.bool_]:
         )
     if flags.size > MOST_FOOTPRINT_ENTRIES:
         raise ValueError(
-            f"kernel is a footprint of shape {flags.shape}, which has over {MOST_FOOTPRINT_ENTRIES} "
-            "entries"
+            f"kernel is a footprint of shape {flags.shape}, which has over "
+            f"{MOST_FOOTPRINT_ENTRIES} entries"
         )
     if not flags.any():
         raise ValueError(f"kernel is a footprint of shape {flags.shape} with no true entry")

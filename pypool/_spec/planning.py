@@ -242,7 +242,7 @@ def _worded(
                 f"{refusal.found}"
             )
         case "footprint not taken":
-            return f"kernel is a footprint, which {options.noun} pooling does not take: pass a box's size"
+            return f"kernel is a footprint, which {options.noun} pooling does not take"
         case "weights not taken":
             return (
                 "kernel has Weights, which only sums and averages take: pass a footprint to choose "

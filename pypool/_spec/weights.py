@@ -47,8 +47,8 @@ class Weights(Keyed):
             )
         if given.ndim != 1 or not 1 <= given.size <= MOST_TAP_WEIGHTS:
             raise ValueError(
-                f"Weights takes 1 to {MOST_TAP_WEIGHTS} values along one axis, not an array of shape "
-                f"{given.shape}: for several axes, pass a tuple of Weights as the kernel"
+                f"Weights takes 1 to {MOST_TAP_WEIGHTS} values along one axis, not an array of "
+                f"shape {given.shape}: for several axes, pass a tuple of Weights as the kernel"
             )
         self._values: NDArray[np.float64] = np.frombuffer(given.astype(np.float64).tobytes())
         with np.errstate(over="ignore"):

@@ -112,7 +112,8 @@ class Sliding(NamedTuple):
             footprint = None  # the loops for boxes are quicker
         if footprint is not None and sum(not window.passes_through for window in windows) > 3:
             raise ValueError(
-                f"kernel is a footprint of shape {self.kernel}, but a footprint changes 3 axes at most"
+                f"kernel is a footprint of shape {self.kernel}, but a footprint changes 3 axes "
+                "at most"
             )
         return Plan(shape, axes, tuple(windows), pad_value=self.pad_value, footprint=footprint)
 
@@ -222,8 +223,8 @@ def _checked_kernel(kernel: object) -> tuple[_PerAxis, Weights | tuple[Weights |
         return len(kernel), kernel
     if isinstance(kernel, np.ndarray) and kernel.ndim and kernel.dtype.kind == "f":
         raise TypeError(
-            f"kernel must be an integer or one for each pooled axis, not an array of {kernel.dtype}: "
-            "for weights, write pypool.Weights(kernel)"
+            f"kernel must be an integer or one for each pooled axis, not an array of "
+            f"{kernel.dtype}: for weights, write pypool.Weights(kernel)"
         )
     if not (isinstance(kernel, (tuple, list)) and any(isinstance(k, Weights) for k in kernel)):
         return integers("kernel", kernel, 1), None

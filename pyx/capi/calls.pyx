@@ -199,8 +199,8 @@ cdef inline Array mask_array(const Handle* plan, const void* mask) noexcept nogi
 
 
 cdef int pool(
-    const Handle* plan, const void* x, const void** where, const void** weights, void* y, void* mask,
-    bint keyed, uint64_t key,
+    const Handle* plan, const void* x, const void** where, const void** weights, void* y,
+    void* mask, bint keyed, uint64_t key,
 ) noexcept nogil:
     """`where` and `weights` point to those arguments, if the call has them."""
     cdef int status = (
@@ -228,7 +228,9 @@ cdef int pool(
     return (
         check_results(target, winners, plan) or check_input(source, target)
         or check_apart(winners, source) or check_input(present, target)
-        or check_input(array("weights", operands.weights, plan.input_cells, job.weights_type), target)
+        or check_input(
+            array("weights", operands.weights, plan.input_cells, job.weights_type), target
+        )
         or check_apart(winners, present) or run(plan, &plan.forward, &operands)
     )
 
@@ -248,7 +250,9 @@ cdef public int pypool_forward_where(
 cdef public int pypool_forward_weighted(
     const api.pypool_plan* plan, const void* x, const void* where, const void* weights, void* y
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, NULL if where == NULL else &where, &weights, y, NULL, False, 0)
+    return pool(
+        <const Handle*>plan, x, NULL if where == NULL else &where, &weights, y, NULL, False, 0
+    )
 
 
 cdef public int pypool_stochastic_forward(

@@ -83,7 +83,7 @@ cdef int status_of(Verdict result, const Request* request) noexcept nogil:
             nodata.real if nodata.kind == REAL_NUMBER else <double>nodata.whole,
         )
     if result.cause == NEGATIVE_WEIGHTS:
-        return fail(api.PYPOOL_BAD_PARAMETER, "the kernel_weights of an average must not be negative")
+        return fail(api.PYPOOL_BAD_PARAMETER, "an average takes no negative kernel_weights")
     if result.cause == MASK_TOO_NARROW:
         return fail(
             api.PYPOOL_BAD_TYPE, "mask_dtype holds indices up to %jd, but they reach %jd",
@@ -117,7 +117,8 @@ cdef public int pp_plan_forward(Handle* plan) noexcept nogil:
     cdef Request request = request_of(params, axes)
     request.footprint = plan.footprint
     status = status_of(plan_job(&request, job), &request)
-    if plan.footprint != NULL and plan.footprint.taps < axes[0].kernel * axes[1].kernel * axes[2].kernel:
+    cdef int64_t box = axes[0].kernel * axes[1].kernel * axes[2].kernel if plan.footprint else 0
+    if plan.footprint != NULL and plan.footprint.taps < box:
         job.footprint = plan.footprint  # a whole box goes to the loops for boxes, which are quicker
     memcpy(job.axes, axes, sizeof(axes))
     job.outer = plan.input_cells if is_elementwise(job) else params.outer

@@ -1,4 +1,6 @@
-# Windows with a footprint, after Urbach and Wilkinson (2008). All the windows are full.
+# Windows with a footprint, after Urbach and Wilkinson (2008).
+#
+# It writes only the windows that are full. The stage for missing cells pads for the others.
 #
 # A footprint is a list of runs along rows. Each row of cells is pooled once for each length of run,
 # from two shorter lengths. A window then combines one state for each of its runs, so its cost grows
@@ -8,16 +10,21 @@
 # a tile a few rows of cells at a time, and adds their runs to each row of outputs that needs them.
 
 from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy
 
+from core.cells cimport size_of
 from core.job cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis, Job, row_start
 from core.operands cimport Operands, source_end
 from core.schedule cimport Schedule, Task, Tiling
 from core.taps cimport Footprint, RunLength
 from core.tiles cimport (
-    Tile, allocate_from, cut, first_tile, narrow_to, next_tile, shrink_tiles, size_along,
+    Tile, allocate_from, cells_in, cut, first_tile, narrow_to, next_tile, shrink_tiles, size_along,
     start_tiling, tile_offset,
 )
-from core.windows cimport Span, ceil_div, entry_along, entry_per_tap, extent_of, outputs_over
+from core.windows cimport (
+    Span, ceil_div, entry_along, entry_per_tap, extent_of, inner_outputs, outputs_over, start_of,
+)
+from platform.compiler cimport prefetch
 from platform.interrupt cimport count_work
 from reducers.interface cimport ALIKE, ANYTHING, Infos, Result, WindowInfo, as_rows, infos_of
 from simd.vector cimport (
@@ -31,9 +38,9 @@ from stages.sink cimport (
 # From loops/lane_states.pxi: get_lanes, put_lanes
 
 cdef enum:
-    RUNS_AT_ONCE = 4
-    RUN_STATES_BYTES = 192 * 1024  # for the states of a band's runs, unless rows would be short
-    MOST_FOOTPRINT_LANES = 1024  # in a row of a tile, unless the footprint is wide
+    RUNS_AT_ONCE = 8
+    RUN_STATES_BYTES = 384 * 1024  # for the states of a band's runs, unless rows would be short
+    LONGEST_FOOTPRINT_ROW = 4096  # bytes in a row of a tile, unless the footprint is wide
 
 # A run that a row of windows has yet to combine.
 cdef struct PendingRun:
@@ -100,8 +107,11 @@ cdef void load_single_cells(
     put_lanes(states + loop.cells, pitch, reducer.empty(ANYTHING))  # for the last vector's excess
 
 
-cdef void pool_runs(const FootprintLoop* loop, lane_t* states) noexcept nogil:
-    """Writes the states of all longer runs in one row, after those of length 1."""
+cdef void pool_runs(const FootprintLoop* loop, lane_t* states, const char* ahead) noexcept nogil:
+    """Writes the states of all longer runs in one row, after those of length 1.
+
+    Meanwhile it prefetches the row at `ahead`, which the processor would not foresee.
+    """
     cdef const Job* job = loop.job
     cdef const RunLength* lengths = job.footprint.lengths
     cdef int64_t step = job.axes[2].dilation * loop.channels, pitch = loop.pitch, at, count, taps
@@ -112,7 +122,8 @@ cdef void pool_runs(const FootprintLoop* loop, lane_t* states) noexcept nogil:
     cdef vec shift
     cdef int number
     for number in range(1, job.footprint.length_count):
-        taps, joined = lengths[lengths[number].first].taps, states + number * state_vectors() * pitch
+        taps = lengths[lengths[number].first].taps
+        joined = states + number * state_vectors() * pitch
         earlier = states + lengths[number].first * state_vectors() * pitch
         later = states + lengths[number].second * state_vectors() * pitch + taps * step
         shift, count = i_all(taps * entry_per_tap(job, 2)), loop.cells
@@ -120,7 +131,9 @@ cdef void pool_runs(const FootprintLoop* loop, lane_t* states) noexcept nogil:
         at = 0
         while at < count:
             second = reducer.shifted(get_lanes(later + at, pitch), shift)
-            put_lanes(joined + at, pitch, reducer.combine(get_lanes(earlier + at, pitch), second, ALIKE))
+            second = reducer.combine(get_lanes(earlier + at, pitch), second, ALIKE)
+            put_lanes(joined + at, pitch, second)
+            prefetch(ahead + at * CELL_BYTES)
             at += LANES
         put_lanes(joined + at, pitch, reducer.empty(ANYTHING))
 
@@ -129,35 +142,38 @@ cdef inline State state_of_run(PendingRun run, int64_t lane, int64_t pitch) noex
     return reducer.shifted(get_lanes(run.states + lane, pitch), i_all(run.position))
 
 
-cdef inline void combine_runs_as(
-    vec* windows, const PendingRun* runs, int count, bint starts, int64_t vectors, int64_t pitch
+cdef inline State state_of_runs(
+    const PendingRun* runs, int count, int64_t lane, int64_t pitch
 ) noexcept nogil:
-    """Combines a literal `count` of runs into a row of windows, which they may start."""
-    cdef PendingRun first = runs[0], second = runs[1], third = runs[2], fourth = runs[3]
-    cdef State state, later
-    cdef int64_t at
-    for at in range(vectors):
-        state = state_of_run(first, at * LANES, pitch)
-        if count > 1:
-            state = reducer.combine(state, state_of_run(second, at * LANES, pitch), ALIKE)
-        if count > 2:
-            later = state_of_run(third, at * LANES, pitch)
-            if count > 3:
-                later = reducer.combine(later, state_of_run(fourth, at * LANES, pitch), ALIKE)
-            state = reducer.combine(state, later, ALIKE)
-        if not starts:
-            state = reducer.combine(get_state(windows, at), state, ALIKE)
-        put_state(windows, at, state)
+    """Combines the first four runs, or as many as there are, in pairs."""
+    cdef State later, state = state_of_run(runs[0], lane, pitch)
+    if count > 1:
+        state = reducer.combine(state, state_of_run(runs[1], lane, pitch), ALIKE)
+    if count > 2:
+        later = state_of_run(runs[2], lane, pitch)
+        if count > 3:
+            later = reducer.combine(later, state_of_run(runs[3], lane, pitch), ALIKE)
+        state = reducer.combine(state, later, ALIKE)
+    return state
 
 
 cdef void combine_runs(
-    FootprintLoop* loop, vec* windows, const PendingRun* runs, int count, bint starts
+    FootprintLoop* loop, vec* windows, const PendingRun* pending, int count, bint starts
 ) noexcept nogil:
-    cdef int64_t vectors = vectors_for(loop.places)
-    if count == RUNS_AT_ONCE and not starts:
-        combine_runs_as(windows, runs, RUNS_AT_ONCE, False, vectors, loop.pitch)
-    else:
-        combine_runs_as(windows, runs, count, starts, vectors, loop.pitch)
+    """Combines so many runs into a row of windows, which they may start."""
+    cdef int64_t at, pitch = loop.pitch
+    cdef PendingRun runs[RUNS_AT_ONCE]  # a copy stays in registers
+    cdef State state
+    memcpy(runs, pending, sizeof(runs))
+    for at in range(vectors_for(loop.places)):
+        state = state_of_runs(runs, count, at * LANES, pitch)
+        if count > 4:
+            state = reducer.combine(
+                state, state_of_runs(runs + 4, count - 4, at * LANES, pitch), ALIKE
+            )
+        if not starts:
+            state = reducer.combine(get_state(windows, at), state, ALIKE)
+        put_state(windows, at, state)
     count_work(&loop.work, loop.places)
 
 
@@ -204,7 +220,8 @@ cdef void finish_footprint_row(
     cdef int64_t at, entry = 0, taps = job.footprint.taps, vectors = vectors_for(loop.places)
     cdef int axis
     for axis in range(2):
-        entry += entry_along(job, axis, Span(row.begin[DEPTH + axis] * job.axes[axis].stride, 0, 0, 0))
+        at = start_of(&job.axes[axis], row.begin[DEPTH + axis])
+        entry += entry_along(job, axis, Span(at, 0, 0, 0))
     cdef Infos rows = infos_of(WindowInfo(1 if job.options.average.divisor else taps, taps, entry))
     cdef Infos columns = infos_of(WindowInfo(1, 1, 0))
     cdef bint is_buffered = (
@@ -212,16 +229,19 @@ cdef void finish_footprint_row(
         or loop.places > size_along(row, WIDTH) * loop.channels
     )
     cdef Sink sink = loop.buffer
+    cdef int64_t size = size_of(job.target_type), ahead = 0
     cdef Result result
     rows = as_rows(job, rows)
     if not is_buffered:
         sink = sink_at(job, schedule, operands, tile_offset(&schedule.tiling, row))
+        ahead = 2 * job.axes[2].outputs * job.inner
     for at in range(vectors):
         if MASKING:
             columns.detail = loop.entries[at]
         result = reducer.finish(&constants, get_state(windows, at), columns, rows, ANYTHING)
         if is_buffered or (at + 1) * LANES <= loop.places:
             emit(&sink, at * LANES, result)
+            prefetch(sink.values + (at * LANES + ahead) * size)
         else:
             emit_first(&sink, at * LANES, result, loop.places - at * LANES, &loop.buffer)
     if is_buffered:
@@ -235,7 +255,7 @@ cdef void start_footprint_tile(FootprintLoop* loop, const Tile* tile) noexcept n
     loop.places = pixels * loop.channels
     loop.cells = (pixels + extent_of(columns) - 1) * loop.channels
     for lane in range(loop.places if MASKING else 0):
-        cell = tile.begin[WIDTH] * columns.stride + lane // loop.channels
+        cell = start_of(columns, tile.begin[WIDTH]) + lane // loop.channels
         i_set(loop.entries, lane, entry_along(loop.job, 2, Span(cell, 0, 0, 0)))
 
 
@@ -246,10 +266,12 @@ cdef void pool_footprint_slice(
     """Adds one slice of the footprint to the tile's windows, and finishes them after the last."""
     cdef const Job* job = loop.job
     cdef const Axis* rows = &job.axes[1]
-    cdef int64_t depth = tile.begin[DEPTH] * job.axes[0].stride + slice * job.axes[0].dilation
-    cdef int64_t column = tile.begin[WIDTH] * job.axes[2].stride * job.inner + tile.begin[CHANNEL]
-    cdef int64_t first = tile.begin[HEIGHT] * rows.stride, count, line, cell, output, top
-    cdef int64_t stop = (tile.end[HEIGHT] - 1) * rows.stride + extent_of(rows)
+    cdef int64_t depth = start_of(&job.axes[0], tile.begin[DEPTH]) + slice * job.axes[0].dilation
+    cdef int64_t column = start_of(&job.axes[2], tile.begin[WIDTH]) * job.inner
+    column += tile.begin[CHANNEL]
+    cdef int64_t first = start_of(rows, tile.begin[HEIGHT]), count, line, cell, output, top
+    cdef int64_t stop = start_of(rows, tile.end[HEIGHT] - 1) + extent_of(rows)
+    cdef int64_t ahead = loop.band_rows * row_start(job, 0, 0, 1)
     cdef const char* end = source_end(job, operands)
     cdef Tile row = tile[0]
     cdef lane_t* states
@@ -261,13 +283,13 @@ cdef void pool_footprint_slice(
             states = loop.run_states + line * rows_of_lanes(job) * loop.pitch
             cell = row_start(job, tile.begin[PLANE], depth, first + line) + column
             load_single_cells(loop, states, operands.source + cell * CELL_BYTES, end)
-            pool_runs(loop, states)
+            pool_runs(loop, states, operands.source + (cell + ahead) * CELL_BYTES)
             count_work(&loop.work, loop.cells * job.footprint.length_count)
         over = outputs_over(rows, first, first + count)
         for output in range(
             max(over.first, tile.begin[HEIGHT]), min(over.first + over.count, tile.end[HEIGHT])
         ):
-            line, top = output % loop.open_rows, output * rows.stride - first
+            line, top = output % loop.open_rows, start_of(rows, output) - first
             windows = loop.windows + line * vectors_for(loop.places) * state_vectors()
             add_band(loop, windows, slice, top, count)
             if slice + 1 == job.axes[0].kernel and top + extent_of(rows) <= count:
@@ -276,17 +298,29 @@ cdef void pool_footprint_slice(
         first += count
 
 
+cdef inline Tile full_windows_in(const Job* job, Tile tile) noexcept nogil:
+    cdef Span inner
+    cdef int dim
+    for dim in range(DEPTH, CHANNEL):
+        inner = inner_outputs(&job.axes[dim - DEPTH])
+        tile.begin[dim] = max(tile.begin[dim], inner.first)
+        tile.end[dim] = max(min(tile.end[dim], inner.first + inner.count), tile.begin[dim])
+    return tile
+
+
 cdef void run_footprint(
     const Job* job, const Schedule* schedule, const Operands* operands, const Task* task
 ) noexcept nogil:
-    cdef Tile tile = first_tile(&schedule.tiling, task)
+    cdef Tile full, tile = first_tile(&schedule.tiling, task)
     cdef FootprintLoop loop
     cdef int64_t slice
     allocate_footprint(&loop, job, schedule, <uintptr_t>task.scratch)
     while tile.left:
-        start_footprint_tile(&loop, &tile)
-        for slice in range(job.axes[0].kernel):
-            pool_footprint_slice(&loop, schedule, operands, &tile, slice)
+        full = full_windows_in(job, tile)
+        if cells_in(&full):
+            start_footprint_tile(&loop, &full)
+            for slice in range(job.axes[0].kernel):
+                pool_footprint_slice(&loop, schedule, operands, &full, slice)
         next_tile(&schedule.tiling, &tile)
 
 
@@ -303,7 +337,7 @@ cdef int64_t plan_footprint "pp_plan_footprint"(const Job* job, Schedule* schedu
     cdef int64_t extent = extent_of(&job.axes[2]), rows = extent_of(&job.axes[1])
     schedule.form = min(<int64_t>RUNS_AT_ONCE, rows)
     cdef int64_t lanes = RUN_STATES_BYTES // (schedule.form * rows_of_lanes(job) * LANE_BYTES)
-    lanes = min(lanes, <int64_t>MOST_FOOTPRINT_LANES)
+    lanes = min(lanes, LONGEST_FOOTPRINT_ROW // LANE_BYTES)
     start_tiling(tiling, job, False)
     cdef int64_t channels = cut(tiling, CHANNEL, max(lanes // (4 * extent), <int64_t>LANES))
     cut(tiling, WIDTH, max(lanes // channels, 4 * extent) // job.axes[2].stride)
@@ -311,8 +345,9 @@ cdef int64_t plan_footprint "pp_plan_footprint"(const Job* job, Schedule* schedu
     schedule.run = run_footprint
     shrink_tiles(job, schedule, measure_footprint)
     # A window adds its runs a few at a time, and starts afresh in each band.
-    cdef int64_t bands = footprint.shape[0] * min(ceil_div(rows, schedule.form) + 1, footprint.shape[1])
+    cdef int64_t bands = min(ceil_div(rows, schedule.form) + 1, footprint.shape[1])
     cdef int64_t groups = ceil_div(footprint.runs_along[2], RUNS_AT_ONCE)
+    bands *= footprint.shape[0]
     if footprint.runs_along[2] > footprint.shape[0] * footprint.shape[1]:
         bands += groups
-    return footprint.depth + 2 + max(bands, groups)
+    return footprint.depth + 3 + max(bands, groups)

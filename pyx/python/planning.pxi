@@ -210,7 +210,8 @@ cdef Request request_from(given, Axis* axes) except *:
         axes[number] = axis_from(given.windows[number])
     request.planes, request.terms = given.planes, len(options.coeffs)
     request.source_type, request.target_type = given.source_type, given.target_type
-    request.footprint, request.weights_type = table_of_footprint(given.footprint), given.weights_type
+    request.footprint = table_of_footprint(given.footprint)
+    request.weights_type = given.weights_type
     request.mask, request.mask_type = MASK_KINDS[given.mask], given.mask_type
     request.omit_nan, request.has_nat = missing.omit_nan, missing.has_nat
     request.has_where, request.where_hides = given.has_where, missing.where_hides

@@ -20,7 +20,7 @@ cdef class FootprintTable:
             raise ValueError(f"a footprint cannot have {flags.size} entries")
         self.table = new_footprint(&flags[0, 0, 0], shape)
         if self.table == NULL:
-            raise MemoryError(f"could not allocate the tables of a footprint of {flags.size} entries")
+            raise MemoryError(f"could not allocate a footprint of {flags.size} entries")
 
     def __dealloc__(self):
         free(self.table)

@@ -97,6 +97,33 @@ cdef void move_cells(Copy* copy, char* target, const char* source) noexcept nogi
     move_plane(copy, target, source, copy.steps[0], copy.steps[1])
 
 
+cdef inline void repeat_as(
+    char* target, const char* source, int64_t count, int size
+) noexcept nogil:
+    cdef uint64_t cell = 0
+    cdef int64_t at
+    memcpy(&cell, source, size)
+    for at in range(count):
+        memcpy(target + at * size, &cell, size)
+
+
+cdef void repeat_cells(Copy* copy, char* target, const char* source) noexcept nogil:
+    """For a source that is broadcast along the target's runs."""
+    cdef Step rows = copy.steps[1]
+    cdef int64_t _row, count = copy.steps[0].length
+    for _row in range(rows.length):
+        if copy.size == 1:
+            memset(target, source[0], count)
+        elif copy.size == 2:
+            repeat_as(target, source, count, 2)
+        elif copy.size == 4:
+            repeat_as(target, source, count, 4)
+        else:
+            repeat_as(target, source, count, 8)
+        target, source = target + rows.target, source + rows.source
+        count_work(&copy.work, count)
+
+
 cdef void move_runs(Copy* copy, char* target, const char* source) noexcept nogil:
     cdef Step rows = copy.steps[1]
     cdef int64_t row, size = copy.steps[0].length * copy.size
@@ -230,6 +257,8 @@ cdef Body choose_body(Copy* copy, int count) noexcept nogil:
     cdef int dim
     if steps[0].target != size:
         return move_cells
+    if steps[0].source == 0 and steps[0].length >= 16 and size <= 8 and not copy.swapped:
+        return repeat_cells
     if plan_picks(copy):
         return pick_pixels
     if steps[0].source == size and steps[0].length * size > 16 and not copy.swapped:

@@ -27,12 +27,17 @@ PP_INLINE int32_t from_int32(char *target, int to, int32_t value, int64_t at) {
     return kept ^ value;
 }
 
+/* It limits the float's bits as an integer, since the compiler would branch on the float itself. */
 PP_INLINE int32_t byte_from_float(char *target, float value, int64_t at) {
-    float kept = value > -1 ? value : -1; /* which NaN becomes too */
-    kept = kept < 256 ? kept : 256;
-    int32_t whole = (int32_t)kept;
-    float rest = kept - (float)whole;
-    return from_int32(target, PP_UINT8, whole + (rest >= 0.5f) - (rest < -0.5f), at);
+    union {
+        float number;
+        int32_t bits;
+    } kept = {value}, ceiling = {256};
+    kept.bits &= -(int32_t)(value > 0);
+    kept.bits = kept.bits < ceiling.bits ? kept.bits : ceiling.bits;
+    int32_t whole = ((int32_t)(2 * kept.number) + 1) >> 1;
+    target[at] = whole - (whole >> 8);
+    return whole >> 8 | !(value >= -0.5f);
 }
 
 PP_INLINE int64_t from_int128(char *target, int to, int64_t lower, int64_t upper, int64_t at) {

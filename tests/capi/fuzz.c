@@ -74,6 +74,27 @@ static void choose_windows(pypool_params *params) {
     if (below(4) == 1) params->dx_keep = real(), params->dx_scale = real();
 }
 
+/* It comes after the damage, since the tables must be as long as the kernel says. */
+static void choose_taps(pypool_params *params) {
+    enum { MOST_TAPS = 4096 };
+    static uint8_t flags[MOST_TAPS];
+    static double weights[MOST_TAPS];
+    int64_t taps = 1;
+    for (int axis = 0; axis < 3 && axis < params->rank; axis++) {
+        if (params->kernel[axis] < 1 || params->kernel[axis] > MOST_TAPS / taps) return;
+        taps *= params->kernel[axis];
+    }
+    const uint64_t bits = word();
+    const double first = real(), second = real();
+    for (int64_t tap = 0; tap < taps; tap++) {
+        flags[tap] = bits >> tap % 61 & 3;
+        weights[tap] = flags[tap] & 1 ? first : second;
+    }
+    const int adds = params->operation == PYPOOL_AVERAGE || params->operation == PYPOOL_SUM;
+    if (adds && below(2)) params->kernel_weights[below(3)] = weights;
+    else params->footprint = flags;
+}
+
 static int is_elementwise(int operation) {
     return operation >= PYPOOL_ELTWISE_SUM && operation <= PYPOOL_ELTWISE_MAX;
 }
@@ -104,6 +125,7 @@ static pypool_params choose_params(void) {
         const uint64_t bits = word();
         memcpy((char *)&params + 8 * below(offsetof(pypool_params, nodata) / 8), &bits, 8);
     }
+    if (takes_missing_cells(&params) && below(3) == 1) choose_taps(&params);
     return params;
 }
 
@@ -133,7 +155,8 @@ static int measure(const pypool_params *params, const pypool_plan *plan, struct 
             REQUIRE(shape[axis] > 0);
             outputs *= shape[axis];
             sizes->indices *= length;
-            const int pads = params->pad_mode[axis] || params->operation >= PYPOOL_QUANTILE;
+            const int pads = params->pad_mode[axis] || params->operation >= PYPOOL_QUANTILE ||
+                             params->footprint || params->kernel_weights[axis];
             const double padded = (double)span * params->dilation[axis] + params->pad_before[axis] +
                                   params->pad_after[axis] + params->stride[axis];
             if (pads && (taps > MOST_STEPS || padded > 300)) return 0;

@@ -9,7 +9,7 @@
 
 enum call {
     DESCRIBE, FORWARD, STOCHASTIC, BACKWARD, UNPOOL, UNPOOL_BACKWARD, COMBINE, DISTRIBUTE,
-    FORWARD_WHERE, BACKWARD_WHERE
+    FORWARD_WHERE, BACKWARD_WHERE, FORWARD_WEIGHTED, BACKWARD_WEIGHTED
 };
 enum { MOST_BUFFERS = 1024 };
 
@@ -49,6 +49,10 @@ static int perform(const struct request *request, const pypool_plan *plan, void 
         return pypool_forward_where(plan, at[0], at[1], at[2], at[3]);
     case BACKWARD_WHERE:
         return pypool_backward_where(plan, at[0], at[1], at[2], at[3], at[4]);
+    case FORWARD_WEIGHTED:
+        return pypool_forward_weighted(plan, at[0], at[1], at[2], at[3]);
+    case BACKWARD_WEIGHTED:
+        return pypool_backward_weighted(plan, at[0], at[1], at[2], at[3], at[4]);
     case UNPOOL:
         return pypool_unpool(plan, at[0], at[1], at[2]);
     case UNPOOL_BACKWARD:
@@ -65,19 +69,31 @@ static void receive(void *bytes, size_t size) {
     if (fread(bytes, 1, size, stdin) != size) exit(EXIT_FAILURE);
 }
 
+/* Gives NULL for a size of 0. */
+static void *receive_buffer(int64_t *size) {
+    receive(size, sizeof *size);
+    void *bytes = *size > 0 ? malloc(*size) : NULL;
+    if (bytes) receive(bytes, *size);
+    return bytes;
+}
+
 static void serve(struct request *request) {
     void *buffers[MOST_BUFFERS] = {NULL};
     int64_t sizes[MOST_BUFFERS];
     struct reply reply = {0};
     pypool_plan *plan;
-    for (int number = 0; number < request->buffers; number++) {
-        receive(&sizes[number], sizeof *sizes);
-        if (sizes[number] > 0) receive(buffers[number] = malloc(sizes[number]), sizes[number]);
-    }
+    request->params.footprint = receive_buffer(sizes);
+    for (int axis = 0; axis < 3; axis++)
+        request->params.kernel_weights[axis] = receive_buffer(sizes);
+    for (int number = 0; number < request->buffers; number++)
+        buffers[number] = receive_buffer(&sizes[number]);
     if (request->params.nodata) request->params.nodata = &request->cells[0];
     if (request->params.fill) request->params.fill = &request->cells[1];
     if (request->params.pad_value) request->params.pad_value = &request->cells[2];
     reply.status = pypool_plan_create(&request->params, &plan);
+    /* The plan must have made its own copies. */
+    free((void *)request->params.footprint);
+    for (int axis = 0; axis < 3; axis++) free((void *)request->params.kernel_weights[axis]);
     if (reply.status == PYPOOL_OK)
         reply.status = request->call == DESCRIBE ? describe(&request->params, plan, &reply)
                                                  : perform(request, plan, buffers);

@@ -7,6 +7,7 @@ import pytest
 from embed import pinned
 from embed.relay import Refused
 from hypothesis import given
+from shaped_windows import shaped, with_footprint
 from statistic_checks import LAYERS, NAMES, function_for, problems
 from strategies import DTYPES, cases
 
@@ -14,6 +15,15 @@ import pypool
 
 OPERATIONS = {"avg": "average", "var": "variance", "std": "deviation", "median": "quantile"}
 DENSE = cases(cells=1000, widest=30).filter(lambda case: case.order is None)
+
+
+def kernel_fields(kernel):
+    if isinstance(kernel, np.ndarray):
+        return {"kernel": kernel.shape, "footprint": kernel}
+    return {
+        "kernel": tuple(entry if isinstance(entry, int) else len(entry) for entry in kernel),
+        "kernel_weights": [getattr(entry, "values", None) for entry in kernel],
+    }
 
 
 def fields_of(name, x, window, options, result_dtype):
@@ -33,7 +43,9 @@ def fields_of(name, x, window, options, result_dtype):
         "takes_where": "where" in options,
         "mask": "compact_mask" if name in ("max", "min") else None,
     }
-    fields |= {key: window[key] for key in ("kernel", "stride", "dilation")}
+    fields |= {key: window[key] for key in ("stride", "dilation")}
+    fields |= kernel_fields(window["kernel"])
+    fields["weights_dtype"] = options["weights"].dtype if "weights" in options else None
     own = ("count_include_pad", "divisor", "ddof", "q", "method", "ties", "min_count")
     fields |= {key: options.get(key) for key in own}
     if isinstance(padding, str):
@@ -52,30 +64,48 @@ def fields_of(name, x, window, options, result_dtype):
     }
 
 
+@np.errstate(invalid="ignore")
+def check_same_bits(planned, problem):
+    name, x, window, options = problem.arguments()
+    y = function_for(name, window)(x, **window, **options)
+    plan = planned(**fields_of(name, x, window, options, y.dtype))
+    arrays = {key: options.pop(key, None) for key in ("where", "weights")}
+    where, weights = (
+        None if array is None else np.broadcast_to(array, x.shape).copy()
+        for array in arrays.values()
+    )
+    if weights is not None:
+        values, mask = plan.forward_weighted(x, where, weights), None
+    else:
+        values, mask = plan.forward(x) if where is None else plan.forward_where(x, where)
+    np.testing.assert_array_equal(
+        values.view(f"u{y.itemsize}")[values == values],
+        y.ravel().view(f"u{y.itemsize}")[y.ravel() == y.ravel()],
+    )
+    if name in LAYERS and "float" in y.dtype.name:
+        layer, dy = getattr(pypool, LAYERS[name])(**window, **options), np.ones_like(y)
+        layer(x, **{key: array for key, array in arrays.items() if array is not None})
+        if weights is not None:
+            dx = plan.backward_weighted(dy, x, where, weights)
+        elif where is None:
+            dx = plan.backward(dy, x.shape, mask, x)
+        else:
+            dx = plan.backward_where(dy, mask, x, where)
+        np.testing.assert_allclose(dx.astype(float), layer.backward(dy).astype(float), 1e-6)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_same_bits(planned, name):
-    @given(problems([name], DENSE, DTYPES))
-    def check(problem):
-        _, x, window, options = problem.arguments()
-        y = function_for(name, window)(x, **window, **options)
-        plan = planned(**fields_of(name, x, window, options, y.dtype))
-        where = np.broadcast_to(options["where"], x.shape).copy() if "where" in options else None
-        values, mask = plan.forward(x) if where is None else plan.forward_where(x, where)
-        np.testing.assert_array_equal(
-            values.view(f"u{y.itemsize}")[values == values],
-            y.ravel().view(f"u{y.itemsize}")[y.ravel() == y.ravel()],
-        )
-        if name in LAYERS and "float" in y.dtype.name:
-            layer, dy = getattr(pypool, LAYERS[name])(**window, **options), np.ones_like(y)
-            layer(x)
-            if where is None:
-                dx = plan.backward(dy, x.shape, mask, x)
-            else:
-                dx = plan.backward_where(dy, mask, x, where)
-            np.testing.assert_allclose(dx.astype(float), layer.backward(dy).astype(float), 1e-6)
+    given(problems([name], DENSE, DTYPES))(lambda problem: check_same_bits(planned, problem))()
 
-    with np.errstate(invalid="ignore"):
-        check()
+
+@pytest.mark.parametrize(
+    "drawn",
+    [with_footprint(problems(NAMES, DENSE)), shaped(problems(["avg", "sum"], DENSE))],
+    ids=["footprints", "weights"],
+)
+def test_the_same_bits_in_shaped_windows(planned, drawn):
+    given(drawn)(lambda problem: check_same_bits(planned, problem))()
 
 
 BYTES = {"dtype": np.dtype("u1"), "input_shape": (4, 4), "kernel": (2, 2)}
@@ -91,6 +121,18 @@ BYTES = {"dtype": np.dtype("u1"), "input_shape": (4, 4), "kernel": (2, 2)}
         ({"pad_mode": (6,)}, r"pad_mode\[0\] must be between 0 and 5"),
         ({"pad_value": np.uint8(1)}, "pad_value != NULL is 1, but does not apply"),
         ({"size_rule": "caffe", "nodata": np.uint8(1)}, "nodata != NULL is 1, but does not apply"),
+        ({"footprint": np.zeros(4, bool)}, "all 4 entries of the footprint are 0"),
+        ({"operation": "lp", "footprint": np.ones(4, bool)}, "footprint.* does not apply"),
+        ({"kernel_weights": [np.ones(2)]}, r"kernel_weights\[0\].* does not apply"),
+        ({"weights_dtype": np.dtype("f4")}, "weights_dtype.* does not apply"),
+        (
+            {"operation": "average", "kernel_weights": [np.array([1.0, -1])]},
+            "an average takes no negative kernel_weights",
+        ),
+        (
+            {"operation": "sum", "kernel_weights": [None, np.array([1, np.nan])]},
+            r"kernel_weights\[1\]\[1\] is nan",
+        ),
         ({"min_count": 2}, "set fill or nodata"),
         ({"takes_where": 1}, "set fill or nodata"),
         (
@@ -117,6 +159,20 @@ def test_where_needs_its_own_plan_and_call(planned):
         plan.forward_where(x, None)
     with pytest.raises(Refused, match="WRONG_PLAN"):
         planned(**BYTES).forward_where(x, where)
+
+
+def test_weights_need_their_own_plan_and_call_and_are_checked(planned):
+    x, weights = np.ones((4, 4), "u1"), np.ones((4, 4))
+    plan = planned(**BYTES, operation="average", weights_dtype=weights.dtype)
+    with pytest.raises(Refused, match="WRONG_PLAN"):
+        plan.forward(x)
+    with pytest.raises(Refused, match="weights is NULL"):
+        plan.forward_weighted(x, None, None)
+    with pytest.raises(Refused, match="WRONG_PLAN"):
+        planned(**BYTES, operation="average").forward_weighted(x, None, weights)
+    weights[1, 2] = -1
+    with pytest.raises(Refused, match=r"BAD_INPUT: .*weights\[6\]"):
+        plan.forward_weighted(x, None, weights)
 
 
 def test_integers_have_no_nan_to_omit_from_a_gradient(planned):

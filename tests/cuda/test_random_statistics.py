@@ -6,6 +6,7 @@ from gpu import rig
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from resampling import ONE_PASS, assert_agree, largest_finite, pick, random_array, with_gaps
+from shaped_windows import shaped, with_cell_weights, with_footprint
 from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
 from strategies import ALL_FILLS, FLOATS, cases, data
 
@@ -43,6 +44,25 @@ def test_gradients(problem):
     check_on_a_device(check_gradient, problem)
 
 
+@NO_SHRINKING
+@given(
+    with_footprint(problems(NAMES, of_kinds("short")))
+    | shaped(problems(["avg", "sum"], of_kinds("short")))
+    | with_cell_weights(problems(["avg"], of_kinds("adaptive", "global")))
+)
+def test_shaped_windows(problem):
+    check_on_a_device(check_statistic, problem)
+
+
+@NO_SHRINKING
+@given(
+    with_footprint(problems(list(LAYERS), of_kinds("short"), FLOATS))
+    | shaped(problems(["avg", "sum"], of_kinds("short"), FLOATS))
+)
+def test_gradients_of_shaped_windows(problem):
+    check_on_a_device(check_gradient, problem)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_area(seed):
     rng = np.random.default_rng(seed)
@@ -66,3 +86,21 @@ def test_pyramid(seed):
     size = largest_finite(x) if op in ("avg", "sum") else 0
     for level, wanted in zip(levels, pypool.pyramid(x, op, **options), strict=True):
         assert_agree(level, wanted, size)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1"])
+def test_weights_in_pyramids_and_areas(dtype):
+    x, weights = data((2, 19, 22), dtype, "spread"), np.arange(19.0)[:, None] % 3
+    options = {"weights": weights, "nodata": 3}
+    for op in ("avg", "sum"):
+        levels = pypool.pyramid(x, op, levels=2, **options, device="cuda")
+        for level, wanted in zip(levels, pypool.pyramid(x, op, levels=2, **options), strict=True):
+            assert_agree(level, wanted, 10_000)
+    y = pypool.area_pool(x, (5, 7), **options, device="cuda")
+    assert_agree(y, pypool.area_pool(x, (5, 7), **options), 255)
+
+
+def test_a_bad_weight_is_refused():
+    x = np.ones((4, 4), np.float32)
+    with pytest.raises(ValueError, match=r"weights .* \(0, 3\)"):
+        pypool.avg_pool(x, 2, weights=[1, 1, 1, -1], device="cuda")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from shaped_windows import shaped, with_cell_weights, with_footprint
 from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
 from strategies import FLOATS, cases
 
@@ -55,6 +56,25 @@ def test_gradients(name, draws):
     check_gradient(*problem.arguments(), chunked(problem.case.seed))
 
 
+@given(with_footprint(problems(NAMES, SLIDING)))
+def test_footprints(problem):
+    check_statistic(*problem.arguments(), chunked(problem.case.seed))
+
+
+@given(shaped(problems(["avg", "sum"], SLIDING)) | with_cell_weights(problems(["avg"], WHOLE)))
+def test_weights(problem):
+    check_statistic(*problem.arguments(), chunked(problem.case.seed))
+
+
+@given(
+    with_footprint(problems(list(LAYERS), SLIDING, FLOATS[:2]))
+    | shaped(problems(["avg", "sum"], SLIDING, FLOATS[:2]))
+    | with_cell_weights(problems(["avg"], WHOLE, FLOATS[:2]))
+)
+def test_gradients_of_shaped_windows(problem):
+    check_gradient(*problem.arguments(), chunked(problem.case.seed))
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("kernel", [(2, 3), (6, 9)])
 def test_masked_chunks_give_masked_chunks(name, kernel):
@@ -95,3 +115,14 @@ def test_times_and_complex_numbers(kernel):
     waves = np.exp(1j * np.arange(8))
     lazy = pypool.avg_pool(da.from_array(waves, 3), kernel)
     np.testing.assert_allclose(lazy.compute(), waves.reshape(-1, kernel).mean(1))
+
+
+def test_weights_in_pyramids_and_areas():
+    x, weights = np.random.default_rng(0).random((2, 37, 50))
+    lazy, options = da.from_array(x, 8), {"weights": da.from_array(weights[:, :1], 11)}
+    levels = dask.compute(*pypool.pyramid(lazy, "avg", levels=4, **options))
+    expected = pypool.pyramid(x, "avg", levels=4, weights=weights[:, :1])
+    for level, wanted in zip(levels, expected, strict=True):
+        np.testing.assert_allclose(level, wanted, 1e-13)
+    means = pypool.area_pool(lazy, (5, 7), **options).compute()
+    np.testing.assert_allclose(means, pypool.area_pool(x, (5, 7), weights=weights[:, :1]), 1e-13)

@@ -95,4 +95,4 @@ def test_complex_cells_and_axes_that_stay():
 
 def test_explain():
     report = pypool.explain(pypool.area_pool, np.zeros((900, 900), "u1")[::-1], 700)
-    assert (report.output_shape, report.loop, report.copied_bytes) == ((700, 700), "area", 0)
+    assert (report.output_shape, report.loop, report.copied_bytes) == ((700, 700), "weighted", 0)

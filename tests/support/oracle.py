@@ -139,6 +139,13 @@ class Windows:
             cells = sum(parts).ravel()
             yield np.maximum(cells, 0), (cells >= 0)[:, None]
 
+    def declared_taps(self):
+        """For each tap and window, whether the tap lies on a cell or on the padding."""
+        flags = np.ones((1, 1), bool)
+        for table in self.tables:
+            flags = np.kron(flags, table >= PADDING)
+        return flags
+
     def counts(self, with_padding):
         least = PADDING if with_padding else 0
         per_axis = [(table >= least).sum(axis=0) for table in self.tables]

@@ -18,6 +18,7 @@ import pypool
 NAMES = ("max", "min", "avg", "sum", "count", "var", "std", "quantile", "median", "mode")
 PAD_MODES = ("edge", "reflect", "symmetric", "wrap", "constant", None)
 LAYERS = {"max": "MaxPool", "min": "MinPool", "avg": "AvgPool", "sum": "SumPool"}
+WEIGHTED_ERROR = 4e-6  # as a share of the total of the terms' absolute values
 
 
 def function_for(name, window):
@@ -25,7 +26,7 @@ def function_for(name, window):
     return getattr(pypool, f"{kind}{name}_pool")
 
 
-def result_dtype(name, dtype, options):
+def result_dtype(name, dtype, options, is_weighted=False):
     if options.get("dtype") is not None:
         return np.dtype(options["dtype"])
     if name in ("max", "min", "mode") or options.get("method") in PICKING:
@@ -34,13 +35,27 @@ def result_dtype(name, dtype, options):
         return np.dtype(np.int64)
     if oracle.is_floating(dtype):
         return dtype
-    return oracle.sum_dtype(dtype) if name == "sum" else np.dtype(np.float64)
+    return oracle.sum_dtype(dtype) if name == "sum" and not is_weighted else np.dtype(np.float64)
+
+
+@oracle.quiet
+def _weighted(name, table, dtype, options):
+    """Weighted results, and the error that they may have before they are rounded to `dtype`."""
+    divisors = table.divisors(**({"divisor": 1} if name == "sum" else options))
+    terms = table.weighted_terms()
+    share, lanes = (WEIGHTED_ERROR, "f4") if dtype.itemsize < 8 else (1e-14, "f8")
+    # The weights are scaled down so that no sum overflows, which costs subnormal cells some bits.
+    least = 64 * np.longdouble(np.finfo(lanes).tiny) * max(np.sum(abs(table.tap_weights)), 1)
+    error = share * (abs(terms).sum(0) + least * len(terms)) / divisors
+    return terms.sum(0) / divisors, error.astype(float)
 
 
 @oracle.quiet
 def _computed(name, table, dtype, options):
     """The results, and the error that they may have. An integer type gets Fractions."""
     exact = not oracle.is_floating(dtype)
+    if table.is_weighted:
+        return _weighted(name, table, dtype, options)
     if name in ("avg", "sum"):
         divisors = table.divisors(**({"divisor": 1} if name == "sum" else options))
         if exact:
@@ -82,10 +97,14 @@ def check_values(name, x, window, options, y, table=None):
     """Gives the table, and which windows have too few cells."""
     defaults = {"nan_policy": "omit"} if name == "count" else {}
     table = table or Table(x, window, **{**defaults, **options})
-    dtype, nodata = result_dtype(name, x.dtype.newbyteorder("="), options), options.get("nodata")
+    dtype = result_dtype(name, x.dtype.newbyteorder("="), options, table.is_weighted)
+    nodata = options.get("nodata")
     assert (y.shape, y.dtype) == (table.windows.output_shape, dtype)
     least = options.get("min_count", 1)
     gaps = table.counts < (least if name == "sum" else max(least, options.get("ddof", 0) + 1))
+    gaps |= table.lacks_signed_cell
+    if table.is_weighted and name == "avg":
+        gaps |= table.divisors(**options) == 0
     actual, spoilt = table.row(y), table.nans.any(0) & ~gaps
     if name == "count":
         checks.assert_same(actual, table.counts, dtype)
@@ -106,12 +125,27 @@ def check_values(name, x, window, options, y, table=None):
         expected, error = _computed(name, table, dtype, options)
         avoids = name in ("avg", "quantile", "median") or _sum_avoids_nodata(name, options)
         avoids = avoids and nodata is not None and nodata == nodata
-        _check_computed(actual[kept], expected[kept], error, kept, nodata if avoids else None)
+        avoided = nodata if avoids else None
+        if table.is_weighted and not oracle.is_floating(dtype):
+            _check_nearly_rounded(actual[kept], expected[kept], error[kept], avoided)
+        else:
+            _check_computed(actual[kept], expected[kept], error, kept, avoided)
     return table, gaps
 
 
 def _sum_avoids_nodata(name, options):
     return name == "sum" and options.get("fill") is None and options.get("min_count", 1) > 0
+
+
+def _check_nearly_rounded(actual, expected, error, avoided):
+    """A weighted result is rounded from a float, so one close to a half may go either way."""
+    limits = np.iinfo(actual.dtype)
+    expected = expected.clip(limits.min, limits.max)
+    allowed = 0.5 + error
+    if avoided is not None:
+        assert not (actual == avoided).any()
+        allowed += actual == next_value(avoided, actual.dtype)
+    assert (abs(actual - expected) <= allowed).all(), (actual, expected)
 
 
 def _check_computed(actual, expected, error, kept, avoided):
@@ -136,8 +170,7 @@ def check_statistic(name, x, window, options, wrap=placed):
     """`wrap` gives the array as the call is to get it."""
     function, before = function_for(name, window), x.tobytes()
     arguments = {**window, **options}
-    if "where" in options:
-        arguments["where"] = wrap(options["where"])
+    arguments |= {key: wrap(options[key]) for key in ("where", "weights") if key in options}
     y = np.asarray(function(wrap(x), **arguments))
     table, gaps = check_values(name, x, window, options, y)
     if name in ("max", "min"):
@@ -152,23 +185,27 @@ def check_statistic(name, x, window, options, wrap=placed):
 @oracle.quiet
 def check_gradient(name, x, window, options, wrap=placed):
     kind = "" if "kernel" in window else "Adaptive" if "output_size" in window else "Global"
-    options = dict(options)
-    where = options.pop("where", None)
-    layer = getattr(pypool, kind + LAYERS[name])(**window, **options)
-    y = np.asarray(layer(wrap(x), where=None if where is None else wrap(where)))
-    table, gaps = check_values(name, x, window, {**options, "where": where is None or where}, y)
+    arrays = {key: wrap(options[key]) for key in ("where", "weights") if key in options}
+    parameters = {key: value for key, value in options.items() if key not in arrays}
+    layer = getattr(pypool, kind + LAYERS[name])(**window, **parameters)
+    y = np.asarray(layer(wrap(x), **arrays))
+    table, gaps = check_values(name, x, window, options, y)
     dy = np.random.default_rng(0).integers(1, 5, y.shape).astype(x.dtype)
     shares = table.present * (table.row(dy).astype(float) * ~gaps)
     if name in ("max", "min"):
         shares *= np.arange(len(shares))[:, None] == table.winners(name == "min")
     elif name == "avg":
-        shares /= table.divisors(**options)
-    expected = np.bincount(table.positions.ravel() + 1, shares.ravel(), x.size + 1)[1:]
-    expected, dtype = expected.reshape(x.shape), x.dtype.newbyteorder("=")
-    error = expected * (1e-14 if dtype.itemsize == 8 else 2e-6 if dtype.itemsize == 4 else 2**-6)
+        shares = shares / np.where(gaps, 1, table.divisors(**options))
+    shares = (shares * table.weights).astype(float).ravel()
+    expected, scale = (
+        np.bincount(table.positions.ravel() + 1, terms, x.size + 1)[1:].reshape(x.shape)
+        for terms in (shares, abs(shares))
+    )
+    dtype, single = x.dtype.newbyteorder("="), WEIGHTED_ERROR if table.is_weighted else 2e-6
+    error = scale * {8: 1e-14, 4: single, 2: 2**-6}[dtype.itemsize]
     checks.assert_within(np.asarray(layer.backward(wrap(dy))), expected, dtype, error)
     if name in ("max", "min"):
-        _, mask = layer(wrap(x), return_mask=True, where=None if where is None else wrap(where))
+        _, mask = layer(wrap(x), return_mask=True, **arrays)
         checks.assert_within(np.asarray(layer.backward(wrap(dy), mask)), expected, dtype, error)
 
 
@@ -181,6 +218,7 @@ class Problem(NamedTuple):
     options: dict
     gaps: float  # the share of the cells that are nodata, or else that `where` excludes
     where_axes: tuple | None  # along which it varies
+    cell_weights: tuple | None = None  # their type, and the axes along which they vary
 
     def arguments(self):
         x, options = self.case.array(self.dtype), dict(self.options)
@@ -190,6 +228,11 @@ class Problem(NamedTuple):
         if self.where_axes is not None:
             shape = [n if axis in self.where_axes else 1 for axis, n in enumerate(x.shape)]
             options["where"] = rng.random(shape) >= self.gaps
+        if self.cell_weights is not None:
+            dtype, axes = self.cell_weights
+            shape = [n if axis in axes else 1 for axis, n in enumerate(x.shape)]
+            weights = rng.uniform(0.5, 9, shape) * (rng.random(shape) >= self.gaps)
+            options["weights"] = weights.astype(dtype)
         return self.name, x, self.case.window, options
 
 

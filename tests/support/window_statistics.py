@@ -13,6 +13,20 @@ WINDOW_KEYS = ("kernel", "stride", "padding", "dilation", "ceil_mode", "axes", "
 PICKING = ("lower", "higher", "nearest")
 
 
+def _as_box(window, rank):
+    """The window with a box as its kernel, the box's footprint, and the weights of its taps."""
+    kernel = window.get("kernel")
+    if isinstance(kernel, np.ndarray):
+        return {"stride": 1, **window, "kernel": kernel.shape}, kernel.ravel() != 0, None
+    if hasattr(kernel, "values"):
+        kernel = (kernel,) * (len(window["axes"]) if "axes" in window else min(rank, 2))
+    if not isinstance(kernel, tuple) or all(isinstance(entry, int) for entry in kernel):
+        return window, None, None
+    factors = [np.ones(entry) if isinstance(entry, int) else entry.values for entry in kernel]
+    weights = math.prod(np.ix_(*[factor.astype(np.longdouble) for factor in factors]))
+    return {"stride": 1, **window, "kernel": weights.shape}, None, weights.ravel()
+
+
 def _padded_window(shape, window):
     """The window over what numpy.pad gives, and for each axis with a mode its widths and mode."""
     plain = {key: window[key] for key in WINDOW_KEYS if key in window}
@@ -61,7 +75,10 @@ class Table:
     """One row for each tap, one column for each output. Raises ValueError for bad windows."""
 
     @oracle.quiet
-    def __init__(self, x, window, nan_policy="propagate", nodata=None, where=True, **_):
+    def __init__(
+        self, x, window, nan_policy="propagate", nodata=None, where=True, weights=None, **_
+    ):
+        window, footprint, tap_weights = _as_box(window, x.ndim)
         plain, modes = _padded_window(x.shape, window)
         cells = _pad(x, modes, window.get("pad_value", 0))
         self.windows = windows = oracle.Windows(cells.shape, plain)
@@ -77,13 +94,23 @@ class Table:
             return windows.columns(array)[taps].reshape(len(taps), -1)
 
         real = np.broadcast_to(real, (*taps.shape, windows.planes)).reshape(len(taps), -1)
+        declared = np.repeat(windows.declared_taps(), windows.planes, axis=1)
+        if footprint is not None:
+            real, declared = real & footprint[:, None], declared & footprint[:, None]
         self.cells, self.present = table(cells), table(present) & real
+        self.is_weighted = weights is not None or tap_weights is not None
+        self.weights = self.tap_weights = 1 if tap_weights is None else tap_weights[:, None]
+        if weights is not None:
+            weights = np.broadcast_to(weights, x.shape).astype(float).astype(np.longdouble)
+            self.weights = self.weights * table(_pad(weights, modes, 1))
+        # A window whose weights have both signs needs all of its cells.
+        self.lacks_signed_cell = (real & ~self.present & (self.tap_weights != 0)).any(0)
+        self.lacks_signed_cell &= np.any(self.tap_weights < 0)
         self.indices = table(_pad(indices, modes, -1))
         self.positions = table(_pad(np.arange(x.size).reshape(x.shape), modes, -1))
         self.counts = self.present.sum(0)
-        self.nans = self.present & (self.cells != self.cells)
-        declared = np.broadcast_to(windows.counts(True), (windows.outputs, windows.planes))
-        self.padding = declared.ravel() - real.sum(0)
+        self.nans = self.present & (self.cells != self.cells) & (self.weights != 0)
+        self.padding = ((declared & ~real) * self.tap_weights).sum(0)
         self.floating = oracle.is_floating(x.dtype)
         self.has_wide_integers = x.dtype.kind in "iu" and x.dtype.itemsize == 8
 
@@ -113,8 +140,15 @@ class Table:
         return np.ldexp(numbers, -exponents), exponents
 
     def divisors(self, count_include_pad=False, divisor=None, **_):
-        counts = np.maximum(self.counts + self.padding * count_include_pad, 1)
+        if self.is_weighted:
+            counts = (self.present * self.weights).sum(0) + self.padding * count_include_pad
+        else:
+            counts = np.maximum(self.counts + self.padding * count_include_pad, 1)
         return counts if divisor is None else np.full_like(counts, divisor)
+
+    @oracle.quiet
+    def weighted_terms(self):
+        return np.where(self.weights != 0, self.numbers().astype(np.longdouble) * self.weights, 0)
 
     @oracle.quiet
     def winners(self, minimum):

@@ -49,8 +49,9 @@ def _lacking(plan: Plan | None, operation: Operation, dtype: DType) -> str | Non
         return f"the {name} of a window of {taps} cells: the limit is {MOST_SORTED_CELLS}"
     visits, cells = taps * math.prod(plan.output_shape), math.prod(plan.input_shape)
     if visits > max(_MOST_VISITS, _MOST_VISITS_PER_CELL * cells):
+        verb = "sort" if operation.sorts else "visit"
         return (
-            f"the {name} of windows that would {'sort' if operation.sorts else 'visit'} {visits} cells in all: the limit is "
+            f"the {name} of windows that would {verb} {visits} cells in all: the limit is "
             f"{_MOST_VISITS}, or {_MOST_VISITS_PER_CELL} for each of x's"
         )
     return None

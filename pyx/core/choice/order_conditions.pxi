@@ -20,7 +20,7 @@ from core.job cimport Axis, Job, declared_taps, input_pixels, output_pixels, rea
 from core.operations cimport MODE, QUANTILE
 from core.windows cimport extent_of
 from loops.order.limits cimport (
-    LARGEST_HISTOGRAM, LARGEST_NETWORK, LONGEST_COLUMN, MOST_CLASSES, MOST_COLUMNS,
+    LARGEST_NETWORK, LONGEST_COLUMN, LONGEST_HISTOGRAM_SIDE, MOST_CLASSES, MOST_COLUMNS,
     MOST_COUNTED_TAPS, MOST_HALO_VECTORS, MOST_PAIRED_TAPS, WIDEST_PIVOT_WINDOW, moved_share,
     pivot_tile_cells, pivot_tile_outputs, shares_columns, sliding_axis,
 )
@@ -88,7 +88,8 @@ cdef public bint pp_can_count_bytes(Choice* choice) noexcept nogil:
     cdef const Job* job = choice.job
     return (
         pp_wants_quantile(choice) and size_of(job.source_type) == 1
-        and real_taps(job) <= LARGEST_HISTOGRAM and job.axes[0].kernel == 1
+        and max(job.axes[1].kernel, job.axes[2].kernel) <= LONGEST_HISTOGRAM_SIDE
+        and job.axes[0].kernel == 1
         and job.axes[1].dilation == job.axes[2].dilation == 1
     )
 

@@ -173,7 +173,7 @@ cdef inline double histogram_cycles(
     int64_t rows, int64_t columns, int64_t output_rows, int64_t output_columns
 ) noexcept nogil:
     """For each window: its search, and its share of clearing each column and counting each cell."""
-    return 45 + columns * (30.0 + 12 * rows) / output_rows / output_columns
+    return 30 + columns * (30.0 + 12 * rows) / output_rows / output_columns
 
 
 cdef inline double gathered_cycles(double taps, bint for_mode) noexcept nogil:

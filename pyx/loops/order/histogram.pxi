@@ -18,10 +18,14 @@ from simd.vector cimport LANE_BYTES
 cdef extern from "loops/order/histogram.h" nogil:
     ctypedef struct Bins "pp_bins":
         pass
+    ctypedef struct Totals "pp_totals":
+        pass
     void count_bin "pp_count_bin"(Bins* bins, int bin, int change)
-    void add_bins "pp_add_bins"(Bins* bins, const Bins* more)
-    void subtract_bins "pp_subtract_bins"(Bins* bins, const Bins* fewer)
-    int find_bin "pp_find_bin"(const Bins* bins, int* rank)
+    void add_columns "pp_add_columns"(
+        Totals* totals, const Bins* columns, int64_t count, int64_t at_once
+    )
+    void swap_columns "pp_swap_columns"(Totals* totals, const Bins* more, const Bins* fewer)
+    int find_bin "pp_find_bin"(const Totals* totals, int* rank)
 
 cdef enum:
     COARSE = 16  # the place of the coarse bins, after the fine ones
@@ -29,8 +33,9 @@ cdef enum:
 cdef struct Histograms:
     # A histogram has 16 groups of fine bins, and then the coarse bins, each at its own `place`.
     Bins* columns  # the bins of all columns for one place, then those for the next
-    Bins* window
+    Totals* window
     int64_t width, kernel
+    int64_t columns_at_once  # whose sum fits 16 bits
     int64_t starts[17]  # the first column that each of the window's bins hold
     uint8_t flip  # makes a cell unsigned
 
@@ -39,8 +44,9 @@ cdef uintptr_t allocate_histograms(
     const Job* job, Histograms* loop, uintptr_t scratch
 ) noexcept nogil:
     loop.width, loop.kernel = job.axes[2].length, job.axes[2].kernel
+    loop.columns_at_once = 0xFFFF // job.axes[1].kernel
     loop.columns = <Bins*>allocate_from(&scratch, (COARSE + 1) * loop.width * sizeof(Bins))
-    loop.window = <Bins*>allocate_from(&scratch, (COARSE + 1) * sizeof(Bins))
+    loop.window = <Totals*>allocate_from(&scratch, (COARSE + 1) * sizeof(Totals))
     return scratch
 
 
@@ -57,22 +63,19 @@ cdef inline void count_row(
         count_bin(&columns[(value >> 4) * width + at], value & 15, change)
 
 
-cdef inline const Bins* bins_from(Histograms* loop, int place, int64_t start) noexcept nogil:
+cdef inline const Totals* bins_from(Histograms* loop, int place, int64_t start) noexcept nogil:
     """Brings one group of the window's bins up to the window that starts at column `start`.
 
     It slides the group there, or sums it afresh if that takes fewer steps.
     """
     cdef const Bins* columns = loop.columns + place * loop.width
-    cdef Bins bins = loop.window[place]
+    cdef Totals bins = loop.window[place]
     cdef int64_t at
     if 2 * (start - loop.starts[place]) > loop.kernel:
-        bins = columns[start]
-        for at in range(start + 1, start + loop.kernel):
-            add_bins(&bins, &columns[at])
+        add_columns(&bins, columns + start, loop.kernel, loop.columns_at_once)
     else:
         for at in range(loop.starts[place], start):
-            add_bins(&bins, &columns[at + loop.kernel])
-            subtract_bins(&bins, &columns[at])
+            swap_columns(&bins, &columns[at + loop.kernel], &columns[at])
     loop.starts[place], loop.window[place] = start, bins
     return &loop.window[place]
 

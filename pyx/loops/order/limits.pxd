@@ -11,10 +11,10 @@ from core.windows cimport ceil_div, cover_step, extent_of
 
 cdef enum:
     # Taps in a window. A rank of `network` and a signed count of `pairs` must fit a lane of one
-    # byte, and a count of `histogram` must fit 16 bits.
+    # byte. `histogram` counts a column's cells in 15 bits, and a window's in 31.
     LARGEST_NETWORK = 256
     MOST_PAIRED_TAPS = 127
-    LARGEST_HISTOGRAM = 0xFFFF
+    LONGEST_HISTOGRAM_SIDE = 0x7FFF
     # `class_counts` keeps a count and the number of its class in one int32.
     MOST_CLASSES = 256
     MOST_COUNTED_TAPS = (1 << 23) - 1
@@ -22,7 +22,7 @@ cdef enum:
     LONGEST_COLUMN = 5
     MOST_COLUMNS = 6
     MOST_HALO_VECTORS = 4
-    # `pivots` keeps the number of a group of ranks in 15 bits. Its tiles have at most so many cells.
+    # `pivots` keeps the number of a group of ranks in 15 bits, which limits its tiles.
     RANKS_PER_GROUP = 64
     MOST_PIVOT_CELLS = RANKS_PER_GROUP * 0x7FFF
     WIDEST_PIVOT_WINDOW = 1024  # cells along each axis

@@ -3,6 +3,7 @@
 
 typedef int16_t shorts __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 typedef uint16_t unsigned_shorts __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+typedef int32_t wider __attribute__((vector_size(2 * VECTOR_BYTES), aligned(1), may_alias));
 enum { PP_SHORTS = VECTOR_BYTES / 2, PP_TABLE_ROWS = 2 * PP_SHORTS };
 
 /* The column and the row in its tile of each cell of a group of 64 ranks. */
@@ -10,12 +11,20 @@ typedef struct {
     uint16_t columns[64], rows[64];
 } pp_group;
 
-/* The window's taps. A footprint with one run in each row also has the `firsts` and `lengths` of
- * those, padded with zeros to a multiple of PP_TABLE_ROWS. */
+/* How to tell whether a place in the window's box is one of its taps. */
+enum {
+    PP_BOX,
+    PP_ROUND, /* by its squared distance from the centre, which must lie in a range */
+    PP_RUNS,  /* by the one run of its row */
+    PP_FLAGS,
+};
+
 typedef struct {
+    int kind;
     int64_t width, height;
-    const uint8_t *flags; /* NULL for a box */
-    const uint16_t *firsts, *lengths;
+    uint16_t least_square, squares;
+    const uint16_t *firsts, *lengths; /* padded with zeros to a multiple of PP_TABLE_ROWS */
+    const uint8_t *flags;
 } pp_shape;
 
 /* Adds `sign` to each of `columns` counts for every cell that lies below the column's pivot. The
@@ -32,7 +41,6 @@ static __attribute__((noinline, unused)) void pp_count_below(
                 const shorts *own = (const shorts *)(groups + offsets[cell] + at);
                 below[0] += (own[0] - left) >> 15, below[1] += (own[1] - right) >> 15;
             }
-            typedef int32_t wider __attribute__((vector_size(2 * VECTOR_BYTES), aligned(1), may_alias));
             wider *totals = (wider *)(counts + at);
             totals[0] -= sign * __builtin_convertvector(below[0], wider);
             totals[1] -= sign * __builtin_convertvector(below[1], wider);
@@ -69,18 +77,24 @@ PP_INLINE uint64_t pp_members_of(const pp_group *group, const pp_shape *shape, i
         unsigned_shorts y = *(const unsigned_shorts *)(group->rows + at) - (uint16_t)row;
         unsigned_shorts first = zeros, length = zeros + (uint16_t)shape->width;
 #ifdef LOOK_UP_SHORTS
-        for (int64_t top = 0; shape->firsts && top < shape->height; top += PP_TABLE_ROWS) {
+        for (int64_t top = 0; shape->kind == PP_RUNS && top < shape->height; top += PP_TABLE_ROWS) {
             first = LOOK_UP_SHORTS(first, shape->firsts + top, y, top);
             length = LOOK_UP_SHORTS(length, shape->lengths + top, y, top);
         }
 #endif
         uint64_t inside = lanes_below(y, zeros + (uint16_t)shape->height);
-        members |= (inside & lanes_below(x - first, length)) << at;
+        inside &= lanes_below(x - first, length);
+        if (shape->kind == PP_ROUND) {
+            x -= (uint16_t)(shape->width / 2), y -= (uint16_t)(shape->height / 2);
+            inside &= lanes_below(x * x + y * y - shape->least_square, zeros + shape->squares);
+        }
+        members |= inside << at;
     }
+    if (shape->kind == PP_BOX || shape->kind == PP_ROUND) return members;
 #ifdef LOOK_UP_SHORTS
-    if (shape->firsts) return members;
+    if (shape->kind == PP_RUNS) return members;
 #endif
-    for (uint64_t rest = shape->flags ? members : 0; rest; rest &= rest - 1) {
+    for (uint64_t rest = members; rest; rest &= rest - 1) {
         int at = __builtin_ctzll(rest);
         int64_t tap = (group->rows[at] - row) * shape->width + group->columns[at] - column;
         members ^= (uint64_t)(shape->flags[tap] ^ 1) << at;

@@ -1,4 +1,4 @@
-# Quantiles of large boxes and footprints in a plane, after Weiss, "Fast Isotropic Median Filtering".
+# Quantiles of large windows in a plane, after Weiss, "Fast Isotropic Median Filtering" (2025).
 #
 # A tile's cells are sorted once, and their ranks are taken in groups of 64. Each column of windows
 # has a pivot, which is such a group, and a count of its window's cells that rank below that group.
@@ -8,7 +8,10 @@
 # On most data the quantile lies a group or two from the last. Data can be made so that it does not,
 # and then the block goes to the next best loop, as soon as that would have been quicker.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
+from libc.stdint cimport (
+    INT64_MAX, INT64_MIN, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t,
+    uintptr_t,
+)
 from libc.string cimport memset
 
 from core.job cimport Axis, Job, real_taps
@@ -19,21 +22,29 @@ from core.tiles cimport allocate_from
 from core.windows cimport ceil_div
 from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, prepare_other_loop, rank_at
 from loops.order.limits cimport RANKS_PER_GROUP, pivot_tile_cells, pivot_tile_outputs
-from loops.order.sorting cimport SORT_COUNTERS, sort_indices, trailing_zeros
+from loops.order.sorting cimport (
+    SORT_COUNTERS, bit_length, sort_entries, sort_indices, trailing_zeros,
+)
 from loops.order.taps cimport list_taps, most_moved_taps
 from platform.interrupt cimport count_work
-from simd.vector cimport integer_t
+from simd.vector cimport LANE_BYTES, integer_t
 
 # From loops/order/sorted_plane.pxi: Offsets
 
 cdef extern from "loops/order/pivots.h" nogil:
     enum:
         TABLE_ROWS "PP_TABLE_ROWS"
+        BOX "PP_BOX"
+        ROUND "PP_ROUND"
+        RUNS "PP_RUNS"
+        FLAGS "PP_FLAGS"
     ctypedef struct Group "pp_group":
         uint16_t columns[64]
         uint16_t rows[64]
     ctypedef struct Shape "pp_shape":
+        int kind
         int64_t width, height
+        uint16_t least_square, squares
         const uint8_t* flags
         const uint16_t* firsts
         const uint16_t* lengths
@@ -59,11 +70,18 @@ cdef struct PivotTile:
     int64_t output  # the place of its first result
     int64_t rows, columns  # of outputs
 
+# Where the cells of a tile lie, and what turns them into keys.
+cdef struct Keys:
+    const integer_t* cells
+    int64_t row_pitch, inner
+    Keying keying
+
 cdef struct Pivots:
     Shape shape
     Offsets taps, entering, leaving  # in `groups`
     int64_t pitch  # of the rows of `groups`
-    int64_t* keys
+    Keys keys
+    int64_t* wide_keys  # of cells of 64 bits, which do not fit an entry of `order`
     uint32_t* places  # of the cell of each key: its row in the upper half, and its column
     int64_t listed_rows, listed_columns  # the size of tile that `places` is for
     uint64_t* order
@@ -87,7 +105,7 @@ cdef uintptr_t allocate_pivots(const Job* job, Pivots* loop, uintptr_t scratch) 
     loop.leaving.each = <int64_t*>allocate_from(&scratch, moved * sizeof(int64_t))
     loop.shape.firsts = <uint16_t*>allocate_from(&scratch, table)
     loop.shape.lengths = <uint16_t*>allocate_from(&scratch, table)
-    loop.keys = <int64_t*>allocate_from(&scratch, cells * sizeof(int64_t))
+    loop.wide_keys = <int64_t*>allocate_from(&scratch, cells * 8 if LANE_BYTES == 8 else 0)
     loop.places = <uint32_t*>allocate_from(&scratch, cells * sizeof(uint32_t))
     loop.order = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
     loop.spare = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
@@ -99,27 +117,54 @@ cdef uintptr_t allocate_pivots(const Job* job, Pivots* loop, uintptr_t scratch) 
     return scratch
 
 
-cdef void describe_shape(const Job* job, Shape* shape) noexcept nogil:
-    """Lists the run of each of a footprint's rows, unless some row has several."""
-    cdef const Footprint* footprint = job.footprint
+cdef bint find_squares(Shape* shape) noexcept nogil:
+    """Gives whether the footprint is a disk or a ring whose squared distances fit 16 bits."""
+    cdef int64_t down = shape.height // 2, across = shape.width // 2
+    cdef int64_t row, column, square, least = INT64_MAX, greatest = 0
+    cdef bint is_tap
+    cdef int checks
+    if down * down + across * across >= 0xFFFF:
+        return False
+    for checks in range(2):  # first it finds the range, and then it looks for gaps in it
+        for row in range(shape.height):
+            for column in range(shape.width):
+                square = (row - down) * (row - down) + (column - across) * (column - across)
+                is_tap = shape.flags[row * shape.width + column]
+                if is_tap:
+                    least, greatest = min(least, square), max(greatest, square)
+                elif checks and least <= square <= greatest:
+                    return False
+    shape.least_square, shape.squares = least, greatest - least + 1
+    return True
+
+
+cdef bint list_single_runs(const Footprint* footprint, Shape* shape) noexcept nogil:
+    """Lists the run of each of a footprint's rows. Gives False if some row has several."""
     cdef uint16_t* firsts = <uint16_t*>shape.firsts
     cdef uint16_t* lengths = <uint16_t*>shape.lengths
     cdef int64_t row, runs
     cdef TapRun run
-    shape.height, shape.width = job.axes[1].kernel, job.axes[2].kernel
-    shape.flags, shape.firsts = NULL if footprint == NULL else footprint.flags, NULL
-    if footprint == NULL:
-        return
     memset(firsts, 0, (shape.height + TABLE_ROWS) * sizeof(uint16_t))
     memset(lengths, 0, (shape.height + TABLE_ROWS) * sizeof(uint16_t))
     for row in range(shape.height):
         runs = footprint.row_starts[row + 1] - footprint.row_starts[row]
         if runs > 1:
-            return
+            return False
         if runs:
             run = footprint.runs[footprint.row_starts[row]]
             firsts[row], lengths[row] = run.first_tap, footprint.lengths[run.length].taps
-    shape.firsts = firsts
+    return True
+
+
+cdef void describe_shape(const Job* job, Shape* shape) noexcept nogil:
+    shape.kind, shape.height, shape.width = BOX, job.axes[1].kernel, job.axes[2].kernel
+    if job.footprint == NULL:
+        return
+    shape.flags = job.footprint.flags
+    if find_squares(shape):
+        shape.kind = ROUND
+    else:
+        shape.kind = RUNS if list_single_runs(job.footprint, shape) else FLAGS
 
 
 cdef void list_places(Pivots* loop, int64_t rows, int64_t columns) noexcept nogil:
@@ -144,57 +189,77 @@ cdef void list_places(Pivots* loop, int64_t rows, int64_t columns) noexcept nogi
     loop.listed_rows, loop.listed_columns = rows, columns
 
 
+cdef inline integer_t key_at(const Keys* keys, uint32_t row, uint32_t column) noexcept nogil:
+    return key_of(keys.keying, keys.cells[row * keys.row_pitch + column * keys.inner])
+
+
+cdef const uint64_t* sort_places(Pivots* loop, int64_t cells) noexcept nogil:
+    """Gives the places of the tile in the order of their cells, in the entries' lower halves."""
+    cdef Keys keys = loop.keys
+    cdef const uint32_t* places = loop.places
+    cdef uint64_t* order = loop.order
+    cdef int64_t at, key, least = INT64_MAX, greatest = INT64_MIN
+    if LANE_BYTES == 8:
+        for at in range(cells):
+            loop.wide_keys[at] = key_at(&keys, places[at] >> 16, <uint16_t>places[at])
+        sort_indices(loop.wide_keys, order, loop.spare, cells, loop.counters)
+        for at in range(cells):
+            order[at] = places[<uint32_t>order[at]]
+        return order
+    for at in range(cells):
+        key = key_at(&keys, places[at] >> 16, <uint16_t>places[at])
+        least, greatest = min(least, key), max(greatest, key)
+        order[at] = <uint64_t>key << 32 | places[at]
+    for at in range(cells):
+        order[at] -= <uint64_t>least << 32
+    return sort_entries(order, loop.spare, cells, bit_length(greatest - least), loop.counters)
+
+
 cdef int64_t sort_tile(const Job* job, Pivots* loop, const PivotTile* tile) noexcept nogil:
     """Writes the group of each cell and the cells of each group. Gives the number of groups."""
     cdef int64_t rows = (tile.rows - 1) * job.axes[1].stride + job.axes[1].kernel
     cdef int64_t columns = (tile.columns - 1) * job.axes[2].stride + job.axes[2].kernel
-    cdef int64_t cells = rows * columns, at, row_pitch = cell_offset(job, 0, 0, 1, 0)
-    cdef int64_t inner = job.inner, pitch = loop.pitch
-    cdef Keying keying = keying_for(job)
-    cdef const uint32_t* places = loop.places
-    cdef const integer_t* source = tile.cells
-    cdef const uint64_t* order = loop.order
-    cdef int64_t* keys = loop.keys
+    cdef int64_t cells = rows * columns, pitch = loop.pitch, at, group
     cdef int16_t* groups = loop.groups
     cdef Group* sorted = loop.sorted
     cdef uint32_t place
     if rows != loop.listed_rows or columns != loop.listed_columns:
         list_places(loop, rows, columns)
-    for at in range(cells):
-        place = places[at]
-        keys[at] = key_of(keying, source[(place >> 16) * row_pitch + (place & 0xFFFF) * inner])
-    sort_indices(keys, loop.order, loop.spare, cells, loop.counters)
-    for at in range(cells):
-        place = places[<uint32_t>order[at]]
-        sorted[at >> 6].rows[at & 63], sorted[at >> 6].columns[at & 63] = place >> 16, <uint16_t>place
-        groups[(place >> 16) * pitch + (place & 0xFFFF)] = at >> 6
-    for at in range(cells, ceil_div(cells, RANKS_PER_GROUP) * RANKS_PER_GROUP):
-        sorted[at >> 6].rows[at & 63] = sorted[at >> 6].columns[at & 63] = NOWHERE
+    loop.keys = Keys(tile.cells, cell_offset(job, 0, 0, 1, 0), job.inner, keying_for(job))
+    cdef const uint64_t* order = sort_places(loop, cells)
+    for group in range(ceil_div(cells, RANKS_PER_GROUP)):
+        sorted = loop.sorted + group
+        for at in range(min(cells - group * RANKS_PER_GROUP, <int64_t>RANKS_PER_GROUP)):
+            place = <uint32_t>order[at]
+            sorted.rows[at], sorted.columns[at] = place >> 16, <uint16_t>place
+            groups[(place >> 16) * pitch + <uint16_t>place] = group
+        order += RANKS_PER_GROUP
+    for at in range((cells - 1) % RANKS_PER_GROUP + 1, RANKS_PER_GROUP):
+        sorted.rows[at] = sorted.columns[at] = NOWHERE
     count_work(&loop.work, cells)
     return ceil_div(cells, RANKS_PER_GROUP)
 
 
 cdef inline integer_t cell_of_rank(
-    const Pivots* loop, Keying keying, int64_t group, uint64_t members
+    const Pivots* loop, int64_t group, uint64_t members
 ) noexcept nogil:
-    """Gives the cell of the lowest of a group's `members`."""
-    cdef int64_t rank = group * RANKS_PER_GROUP + trailing_zeros(members)
-    return key_of(keying, loop.keys[<uint32_t>loop.order[rank]])
+    """Gives the cell of the lowest of a group's `members`, with 0 for -0."""
+    cdef const Group* sorted = loop.sorted + group
+    cdef int at = trailing_zeros(members)
+    return key_of(loop.keys.keying, key_at(&loop.keys, sorted.rows[at], sorted.columns[at]))
 
 
 cdef inline void search_row(
     const Job* job, const Operands* operands, Pivots* shared, int64_t row, int64_t output,
-    int64_t windows, bint is_box,
+    int64_t windows, int kind,
 ) noexcept nogil:
-    """Writes the quantiles of a row of windows, and moves each pivot to the nearest group's start."""
+    """Writes the quantiles of a row of windows. It moves each pivot to the nearest group."""
     cdef Pivots loop = shared[0]  # a copy stays in registers
-    cdef Keying keying = keying_for(job)
     cdef int64_t column = 0, stride = job.axes[2].stride, inner = job.inner, passed = 0
     cdef int64_t _window, rank, group, below, count
     cdef uint64_t members, rest
     cdef bint descends
-    if is_box:
-        loop.shape.flags, loop.shape.firsts = NULL, NULL
+    loop.shape.kind = kind  # a literal, where that pays
     for _window in range(windows):
         rank, below = rank_at(job, operands, output), loop.counts[column]
         descends = rank < below
@@ -209,7 +274,7 @@ cdef inline void search_row(
             count = count_bits(members)
             below -= count & -<int64_t>descends
         rest = without_lowest(members, rank - below)
-        (<integer_t*>operands.target)[output] = cell_of_rank(&loop, keying, group, rest)
+        (<integer_t*>operands.target)[output] = cell_of_rank(&loop, group, rest)
         descends = trailing_zeros(rest) < RANKS_PER_GROUP // 2
         loop.pivots[column] = group + 1 - descends
         loop.counts[column] = below + (count & (<int64_t>descends - 1))
@@ -218,7 +283,7 @@ cdef inline void search_row(
             while not rest:
                 group, passed = group + 1, passed + 1
                 rest = members_of(loop.sorted + group, &loop.shape, column, row)
-            (<integer_t*>operands.next_cells)[output] = cell_of_rank(&loop, keying, group, rest)
+            (<integer_t*>operands.next_cells)[output] = cell_of_rank(&loop, group, rest)
         column, output = column + stride, output + inner
     shared.allowance -= passed
     count_work(&shared.work, windows + passed)
@@ -236,16 +301,19 @@ cdef bint pool_pivot_tile(
         loop.pivots[column] = <int16_t>(groups * job.options.quantile.q)
         counts[column] = 0
     count_below(counts, loop.pivots, columns, row, loop.taps.each, loop.taps.count, 1)
-    loop.allowance += tile.columns * (groups + tile.rows * loop.entering.count * GROUPS_PER_MOVED_CELL)
+    cdef Offsets entering = loop.entering, leaving = loop.leaving
+    loop.allowance += tile.columns * (groups + tile.rows * entering.count * GROUPS_PER_MOVED_CELL)
     for height in range(tile.rows):
         if height:
-            count_below(counts, loop.pivots, columns, row, loop.leaving.each, loop.leaving.count, -1)
+            count_below(counts, loop.pivots, columns, row, leaving.each, leaving.count, -1)
             row += stride * loop.pitch
-            count_below(counts, loop.pivots, columns, row, loop.entering.each, loop.entering.count, 1)
-        if job.footprint == NULL:
-            search_row(job, operands, loop, height * stride, output, tile.columns, True)
+            count_below(counts, loop.pivots, columns, row, entering.each, entering.count, 1)
+        if loop.shape.kind == BOX:
+            search_row(job, operands, loop, height * stride, output, tile.columns, BOX)
+        elif loop.shape.kind == ROUND:
+            search_row(job, operands, loop, height * stride, output, tile.columns, ROUND)
         else:
-            search_row(job, operands, loop, height * stride, output, tile.columns, False)
+            search_row(job, operands, loop, height * stride, output, tile.columns, loop.shape.kind)
         if loop.allowance < 0:
             return False
         output += job.axes[2].outputs * job.inner
@@ -263,7 +331,9 @@ cdef bint pool_pivot_plane(
     for across in range(ceil_div(axes[2].outputs, columns)):
         for down in range(ceil_div(axes[1].outputs, rows)):
             height, width = down * rows, across * columns
-            tile.cells = cells + cell_offset(job, 0, 0, height * axes[1].stride, width * axes[2].stride)
+            tile.cells = cells + cell_offset(
+                job, 0, 0, height * axes[1].stride, width * axes[2].stride
+            )
             tile.output = output + (height * axes[2].outputs + width) * job.inner
             tile.rows = min(rows, axes[1].outputs - height)
             tile.columns = min(columns, axes[2].outputs - width)
@@ -283,12 +353,15 @@ cdef bint pool_with_pivots(const Job* job, const Operands* operands, Pivots* loo
     loop.leaving.count = list_taps(job, pitches, 1, -stride, loop.leaving.each)
     describe_shape(job, &loop.shape)
     # Whole vectors also read entries that belong to no cell of a tile.
-    memset(loop.groups, 0, (pivot_tile_cells(job, 1) * loop.pitch + SLACK_COLUMNS) * sizeof(int16_t))
+    cdef int64_t entries = pivot_tile_cells(job, 1) * loop.pitch + SLACK_COLUMNS
+    memset(loop.groups, 0, entries * sizeof(int16_t))
     for slice in range(job.outer * slices):
         cells = <const integer_t*>operands.source
         cells += cell_offset(job, slice // slices, slice % slices * job.axes[0].stride, 0, 0)
         for channel in range(job.inner):
-            if not pool_pivot_plane(job, operands, loop, cells + channel, slice * outputs + channel):
+            if not pool_pivot_plane(
+                job, operands, loop, cells + channel, slice * outputs + channel
+            ):
                 return False
     return True
 

@@ -46,7 +46,8 @@ cdef uintptr_t allocate_sorted_plane(
 ) noexcept nogil:
     cdef int64_t cells = input_pixels(job)
     cdef int level, number = sliding_axis(job)
-    cdef int64_t moved = most_moved_taps(job, number, job.axes[number].stride // job.axes[number].common)
+    cdef int64_t step = job.axes[number].stride // job.axes[number].common
+    cdef int64_t moved = most_moved_taps(job, number, step)
     loop.keys = <int64_t*>allocate_from(&scratch, cells * sizeof(int64_t))
     loop.order = <uint64_t*>allocate_from(&scratch, cells * sizeof(uint64_t))
     loop.spare = <uint64_t*>allocate_from(

@@ -11,6 +11,12 @@ cdef extern void sort_indices "pp_sort_indices"(
     const int64_t* keys, uint64_t* order, uint64_t* spare, int64_t count, uint32_t* counters
 ) noexcept nogil
 
+# Sorts entries by their upper 32 bits, of which only the lowest `width` may be set. Gives `order`
+# or `spare`, whichever has them in the end.
+cdef extern uint64_t* sort_entries "pp_sort_entries"(
+    uint64_t* order, uint64_t* spare, int64_t count, int width, uint32_t* counters
+) noexcept nogil
+
 cdef extern from * nogil:
     int leading_zeros "__builtin_clzll"(uint64_t word)
     int trailing_zeros "__builtin_ctzll"(uint64_t word)

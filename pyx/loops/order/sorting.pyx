@@ -30,15 +30,56 @@ cdef void sort_by_digit(
 ) noexcept nogil:
     """Moves the entries to `sorted` in the order of one digit, whose counts are in `counters`."""
     cdef uint32_t total = 0, last_digit = (1 << bits) - 1, digit
-    cdef int64_t at
+    cdef int64_t at, first = 0
+    cdef uint64_t entry
     for digit in range(last_digit + 1):
         counters[digit], total = total, total + counters[digit]
-    for at in range(count):
-        digit = order[at] >> shift & last_digit
-        sorted[counters[digit]] = order[at]
-        counters[digit] += 1
-        if at % CELLS_PER_CHECKPOINT == CELLS_PER_CHECKPOINT - 1:
+    while first < count:
+        for at in range(first, min(first + CELLS_PER_CHECKPOINT, count)):
+            entry = order[at]
+            digit = entry >> shift & last_digit
+            total = counters[digit]
+            sorted[total], counters[digit] = entry, total + 1
+        first += CELLS_PER_CHECKPOINT
+        if first < count:
             checkpoint()
+
+
+cdef inline int digit_bits_for(int64_t count) noexcept nogil:
+    return max(min(bit_length(count) - 1, <int>DIGIT_BITS), 1)
+
+
+cdef inline void count_digits(
+    const uint64_t* order, int64_t count, uint32_t* counters, int bits, int passes
+) noexcept nogil:
+    cdef uint64_t leading, last_digit = (1 << bits) - 1
+    cdef int64_t at
+    cdef int number
+    for at in range(count):
+        leading = order[at] >> 32
+        for number in range(passes):
+            counters[(number << bits) + (leading >> number * bits & last_digit)] += 1
+
+
+cdef public uint64_t* pp_sort_entries(
+    uint64_t* order, uint64_t* spare, int64_t count, int width, uint32_t* counters
+) noexcept nogil:
+    cdef int bits = max(digit_bits_for(count), (width + 2) // 3), number
+    cdef int passes = (width + bits - 1) // bits
+    if not passes:
+        return order
+    bits = (width + passes - 1) // passes
+    memset(counters, 0, (passes << bits) * sizeof(uint32_t))
+    if passes == 1:
+        count_digits(order, count, counters, bits, 1)
+    elif passes == 2:
+        count_digits(order, count, counters, bits, 2)
+    else:
+        count_digits(order, count, counters, bits, 3)
+    for number in range(passes):
+        sort_by_digit(order, spare, count, counters + (number << bits), 32 + number * bits, bits)
+        order, spare = spare, order
+    return order
 
 
 cdef void sort_run(
@@ -49,6 +90,7 @@ cdef void sort_run(
     Each entry's upper half holds its key's leading bits meanwhile.
     """
     cdef int64_t at, first = 0, least = INT64_MAX, greatest = INT64_MIN
+    cdef uint64_t leading
     if count <= LONGEST_INSERTION:
         insert_each(keys, order, count)
         return
@@ -56,24 +98,11 @@ cdef void sort_run(
         least = min(least, keys[<uint32_t>order[at]])
         greatest = max(greatest, keys[<uint32_t>order[at]])
     cdef int width = bit_length(<uint64_t>greatest - <uint64_t>least)
-    cdef int bits = min(bit_length(count) - 1, <int>DIGIT_BITS), sorted = min(width, 3 * bits, 32)
-    cdef int passes = (sorted + bits - 1) // bits, number
-    if not passes:
-        return
-    bits = (sorted + passes - 1) // passes
-    cdef uint64_t leading, last_digit = (1 << bits) - 1
-    memset(counters, 0, (passes << bits) * sizeof(uint32_t))
-    for at in range(count):
+    cdef int sorted = min(width, 3 * digit_bits_for(count), 32)
+    for at in range(count if width else 0):
         leading = (<uint64_t>keys[<uint32_t>order[at]] - <uint64_t>least) >> (width - sorted)
         order[at] = leading << 32 | <uint32_t>order[at]
-        for number in range(passes):
-            counters[(number << bits) + (leading >> number * bits & last_digit)] += 1
-    for number in range(passes):
-        sort_by_digit(
-            spare if number % 2 else order, order if number % 2 else spare, count,
-            counters + (number << bits), 32 + number * bits, bits,
-        )
-    if passes % 2:
+    if pp_sort_entries(order, spare, count, sorted, counters) == spare:
         memcpy(order, spare, count * sizeof(uint64_t))
     if sorted < width:
         for at in range(1, count + 1):

@@ -29,14 +29,19 @@ from stages.boxes cimport convert
 
 cdef extern from "loops/weighted/taps.h" nogil:
     enum:
-        MOST_TERMS "PP_MOST_TERMS"
+        TERMS_AT_ONCE "PP_TERMS_AT_ONCE"
     ctypedef struct Terms "pp_terms":
         void* totals
         int64_t length
-        int type, count
+        int type
         bint starts
-        const void* rows[8]
-        double weights[8]
+        int64_t count
+        const char* first
+        const char* ring_end
+        int64_t step, ring_bytes
+        const double* weights
+        int64_t weights_step
+        double scale
     void pp_add_terms(const Terms* terms)
     void pp_divide_row(
         void* quotients, const void* totals, const void* divisors, int type, double factor,
@@ -55,6 +60,8 @@ cdef enum:
     SHORTEST_RING_ROW = 2048  # bytes
     LONGEST_RING_ROW = 8192
     MOST_TAP_CHANNELS = 128
+    SLICES_AT_ONCE = 8
+    TERMS_PER_CHECKPOINT = 1024
     LEAST_SKIPPED_BYTES = 512  # between two windows, for which they are added up one by one
 
 cdef struct TapWork:
@@ -63,7 +70,7 @@ cdef struct TapWork:
     const Rows* target
     int type  # in which it computes
     double scales[3]  # of each axis's weights: powers of two that keep the sums finite
-    Terms terms  # of the sum that is under way
+    double one  # the weight of every tap along an axis that has no weights
     int64_t since_checkpoint
     # These describe the tile's columns, and serve as long as the tiles have the same ones.
     Tile listed
@@ -77,12 +84,7 @@ cdef struct TapWork:
     char* ring
     char* line
     char* sums
-    char* spare  # a row for each term, and one more
-
-
-cdef inline double weight_at(const TapWork* work, int number, int64_t tap) noexcept nogil:
-    cdef const Axis* axis = &work.job.axes[number]
-    return work.scales[number] * (1 if axis.weights == NULL else axis.weights.values[tap])
+    char* spare  # a row for each of SLICES_AT_ONCE, and one more
 
 
 cdef double divisor_of(const TapWork* work, int number, int64_t output) noexcept nogil:
@@ -108,39 +110,54 @@ cdef inline int64_t source_step(const Job* job, int number) noexcept nogil:
     return cover_step(&job.axes[number]) if is_backward(job) else job.axes[number].dilation
 
 
-cdef inline double weight_between(
-    const TapWork* work, int number, int64_t source, int64_t target
+cdef inline int64_t tap_between(
+    const Job* job, int number, int64_t source, int64_t target
 ) noexcept nogil:
-    cdef const Axis* axis = &work.job.axes[number]
+    cdef const Axis* axis = &job.axes[number]
     cdef int64_t offset
-    if is_backward(work.job):
+    if is_backward(job):
         offset = target - start_of(axis, source)
     else:
         offset = source - start_of(axis, target)
-    return weight_at(work, number, offset if axis.dilation == 1 else offset // axis.dilation)
+    return offset if axis.dilation == 1 else offset // axis.dilation
 
 
-cdef inline void start_sum(TapWork* work, char* totals, int64_t length) noexcept nogil:
-    work.terms.totals, work.terms.length = totals, length
-    work.terms.count, work.terms.starts = 0, True
+cdef inline Terms terms_for(
+    const TapWork* work, int number, int64_t tap, char* totals, int64_t length
+) noexcept nogil:
+    """Starts a sum along an axis, whose first term has this tap. The caller gives the rows."""
+    cdef const Axis* axis = &work.job.axes[number]
+    cdef Terms terms = Terms(
+        totals, length, work.type, True, 0, NULL, NULL, 0, 0, &work.one, 0, work.scales[number]
+    )
+    if axis.weights != NULL:
+        terms.weights, terms.weights_step = axis.weights.values + tap, 1
+        if is_backward(work.job) and number < 2:  # a later output has the cell at an earlier tap
+            terms.weights_step = -(axis.stride // axis.common)
+    return terms
 
 
-cdef void add_held_terms(TapWork* work) noexcept nogil:
-    if work.terms.count:
-        pp_add_terms(&work.terms)
-    elif work.terms.starts:
-        clear(work.terms.totals, work.terms.length * size_of(work.type))
-    work.terms.count, work.terms.starts = 0, False
-    count_work(&work.since_checkpoint, work.terms.length + 16)
+cdef void add_terms(TapWork* work, Terms* terms, int64_t count) noexcept nogil:
+    """Adds so many rows to a sum, and makes `terms` ready for those that follow."""
+    while count or terms.starts:
+        terms.count = min(count, <int64_t>TERMS_PER_CHECKPOINT)
+        pp_add_terms(terms)
+        count_work(&work.since_checkpoint, (terms.length + 16) * (terms.count // 8 + 1))
+        terms.weights += terms.count * terms.weights_step
+        terms.first += terms.count * terms.step
+        if terms.first >= terms.ring_end:
+            terms.first -= terms.ring_bytes
+        terms.starts, count = False, count - terms.count
 
 
-cdef inline void add_term(TapWork* work, const char* row, double weight) noexcept nogil:
-    """Adds a row to the sum, or holds it for later. The sum ends with add_held_terms."""
-    if weight != 0:
-        work.terms.rows[work.terms.count], work.terms.weights[work.terms.count] = row, weight
-        work.terms.count += 1
-    if work.terms.count == MOST_TERMS:
-        add_held_terms(work)
+cdef const char* read_slice(TapWork* work, Tile* row, int64_t depth, char* buffer) noexcept nogil:
+    narrow_to(row, DEPTH, depth)
+    if work.source.are_dense:  # the processor does not foresee the next row of a narrow tile
+        prefetch_run(
+            row_in(work.source, row), 2 * work.source.height,
+            min(cells_in(row) * size_of(work.source.operand.type), LONGEST_RING_ROW),
+        )
+    return read_row(work.source, row, work.type, buffer, work.spare + SLICES_AT_ONCE * work.pitch)
 
 
 cdef void fill_ring_row(TapWork* work, const Tile* row, int64_t height) noexcept nogil:
@@ -148,56 +165,55 @@ cdef void fill_ring_row(TapWork* work, const Tile* row, int64_t height) noexcept
     cdef const Job* job = work.job
     cdef Span slices = sources_of(job, 0, row.begin[DEPTH])
     cdef char* totals = work.ring + height % work.ring_rows * work.pitch
-    cdef char* spare = work.spare + MOST_TERMS * work.pitch
+    cdef int64_t number, count, depth = slices.first
     cdef const char* cells
-    cdef int64_t number, depth
-    cdef double weight
     cdef Tile below = row[0]
-    below.begin[WIDTH], below.end[WIDTH] = work.columns.first, work.columns.first + work.columns.count
+    below.begin[WIDTH] = work.columns.first
+    below.end[WIDTH] = work.columns.first + work.columns.count
     narrow_to(&below, HEIGHT, height)
-    start_sum(work, totals, work.columns.count * size_along(row, CHANNEL))
-    for number in range(slices.count):
-        depth = slices.first + number * source_step(job, 0)
-        weight = weight_between(work, 0, depth, row.begin[DEPTH])
-        if is_backward(job):
-            weight /= divisor_of(work, 0, depth) * divisor_of(work, 1, height)
-        narrow_to(&below, DEPTH, depth)
-        if work.source.are_dense:  # the processor does not foresee the next row of a narrow tile
-            prefetch_run(
-                row_in(work.source, &below), 2 * work.source.height,
-                min(cells_in(&below) * size_of(work.source.operand.type), LONGEST_RING_ROW),
-            )
-        if slices.count == 1 and weight == 1:
-            cells = read_row(work.source, &below, work.type, totals, spare)
-            if cells != totals:
-                memcpy(totals, cells, work.columns.count * work.pixel_bytes)
-            return
-        cells = read_row(
-            work.source, &below, work.type, work.spare + work.terms.count * work.pitch, spare
-        )
-        add_term(work, cells, weight)
-    add_held_terms(work)
+    cdef Terms terms = terms_for(
+        work, 0, tap_between(job, 0, depth, row.begin[DEPTH]) if slices.count else 0, totals,
+        work.columns.count * size_along(row, CHANNEL),
+    )
+    if slices.count == 1 and not is_backward(job) and terms.scale * terms.weights[0] == 1:
+        cells = read_slice(work, &below, depth, totals)
+        if cells != totals:
+            memcpy(totals, cells, work.columns.count * work.pixel_bytes)
+        return
+    while slices.count or terms.starts:
+        count = min(slices.count, 1 if is_backward(job) else SLICES_AT_ONCE)
+        if is_backward(job) and count:
+            terms.scale = 1 / (divisor_of(work, 0, depth) * divisor_of(work, 1, height))
+        for number in range(count):  # they all lie in the source, or all in the spare rows
+            cells = read_slice(work, &below, depth, work.spare + number * work.pitch)
+            if number == 0:
+                terms.first = cells
+            elif number == 1:
+                terms.step = cells - terms.first
+            depth += source_step(job, 0)
+        add_terms(work, &terms, count)
+        slices.count -= count
 
 
 cdef void add_ring_rows(TapWork* work, const Tile* row, char* totals) noexcept nogil:
     """Adds up the rows of the source that belong to one row of the target."""
-    cdef Span rows = sources_of(work.job, 1, row.begin[HEIGHT])
-    cdef int64_t step = source_step(work.job, 1), number, height
-    cdef int64_t slot = rows.first % work.ring_rows
+    cdef const Job* job = work.job
+    cdef Span rows = sources_of(job, 1, row.begin[HEIGHT])
+    cdef int64_t step = source_step(job, 1), height
     cdef Span reached = rows  # with dilation, the later rows of the target need those between
     if step > 1:
-        reached = places_for(work.job, 1, row.begin[HEIGHT], row.end[HEIGHT])
+        reached = places_for(job, 1, row.begin[HEIGHT], row.end[HEIGHT])
     for height in range(max(work.next_row, reached.first), reached.first + reached.count):
         fill_ring_row(work, row, height)
         work.next_row = height + 1
-    start_sum(work, totals, work.columns.count * size_along(row, CHANNEL))
-    for number in range(rows.count):
-        height = rows.first + number * step
-        add_term(
-            work, work.ring + slot * work.pitch, weight_between(work, 1, height, row.begin[HEIGHT])
-        )
-        slot += step if slot + step < work.ring_rows else step - work.ring_rows
-    add_held_terms(work)
+    cdef Terms terms = terms_for(
+        work, 1, tap_between(job, 1, rows.first, row.begin[HEIGHT]) if rows.count else 0, totals,
+        work.columns.count * size_along(row, CHANNEL),
+    )
+    terms.first = work.ring + rows.first % work.ring_rows * work.pitch
+    terms.step, terms.ring_bytes = step * work.pitch, work.ring_rows * work.pitch
+    terms.ring_end = work.ring + terms.ring_bytes
+    add_terms(work, &terms, rows.count)
 
 
 cdef inline Span places_for(const Job* job, int number, int64_t begin, int64_t end) noexcept nogil:
@@ -210,13 +226,11 @@ cdef inline Span places_for(const Job* job, int number, int64_t begin, int64_t e
 cdef void add_taps(TapWork* work, char* totals, const char* line, int64_t length) noexcept nogil:
     """Adds up the windows that start at `length` cells of the line. Backward, they are mirrored."""
     cdef const Axis* axis = &work.job.axes[2]
-    cdef int64_t tap, step = axis.dilation * work.pixel_bytes
+    cdef Terms terms = terms_for(work, 2, 0, totals, length)
+    terms.first, terms.step = line, axis.dilation * work.pixel_bytes
     if is_backward(work.job):
-        line, step = line + (axis.kernel - 1) * step, -step
-    start_sum(work, totals, length)
-    for tap in range(axis.kernel):
-        add_term(work, line + tap * step, weight_at(work, 2, tap))
-    add_held_terms(work)
+        terms.first, terms.step = line + (axis.kernel - 1) * terms.step, -terms.step
+    add_terms(work, &terms, axis.kernel)
 
 
 cdef void weigh_row(TapWork* work, const Tile* row, char* results) noexcept nogil:
@@ -281,7 +295,8 @@ cdef void list_columns(TapWork* work, const Tile* tile) noexcept nogil:
 
 cdef inline bint is_like_the_last(const Axis* axis, int64_t output) noexcept nogil:
     """Whether this window and the one before hold only real cells."""
-    return start_of(axis, output - 1) >= 0 and start_of(axis, output) + extent_of(axis) <= axis.length
+    cdef int64_t stop = start_of(axis, output) + extent_of(axis)
+    return start_of(axis, output - 1) >= 0 and stop <= axis.length
 
 
 cdef void pool_tap_tile(TapWork* work, const Tile* tile) noexcept nogil:
@@ -328,7 +343,8 @@ cdef int type_for_taps(const Job* job) noexcept nogil:
     for number in range(3):
         axis = &job.axes[number]
         if axis.kernel > 1:  # the weight, the product, the pairs, and each group of terms
-            roundings += 5 + ceil_div(axis.kernel, MOST_TERMS)
+            roundings += 3 + min(axis.kernel, <int64_t>TERMS_AT_ONCE) // 2
+            roundings += ceil_div(axis.kernel, TERMS_AT_ONCE if number else SLICES_AT_ONCE)
         if axis.weights != NULL:
             if not (is_modest(axis.weights.smallest) and is_modest(axis.weights.magnitude)):
                 return FLOAT64
@@ -349,9 +365,10 @@ cdef uintptr_t start_taps(
     cdef double magnitude
     cdef int number
     work.job, work.since_checkpoint, work.listed = job, 0, no_tile()
-    work.type = work.terms.type = type_for_taps(job)
+    work.type, work.one = type_for_taps(job), 1
     for number in range(3):
-        axis, work.scales[number] = &job.axes[number], 1
+        axis = &job.axes[number]
+        work.scales[number] = 1
         magnitude = axis.kernel if axis.weights == NULL else axis.weights.magnitude
         if not is_backward(job) and (axis.weights != NULL or axis.kernel > 1) and magnitude:
             work.scales[number] = ldexp(0.25, -max(ilogb(magnitude), -1000))
@@ -365,7 +382,7 @@ cdef uintptr_t start_taps(
     work.line = <char*>allocate_from(&scratch, work.pitch)
     work.sums = <char*>allocate_from(&scratch, work.pitch)
     work.divisors = <char*>allocate_from(&scratch, work.pitch)
-    work.spare = <char*>allocate_from(&scratch, (MOST_TERMS + 1) * work.pitch)
+    work.spare = <char*>allocate_from(&scratch, (SLICES_AT_ONCE + 1) * work.pitch)
     return scratch
 
 

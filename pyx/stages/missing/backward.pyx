@@ -215,7 +215,10 @@ cdef void apply_cell_weights(Stage* stage) noexcept nogil:
     cdef Parts* parts = &stage.parts
     parts.loader.loading = CELL_WEIGHTS
     load_cells(&parts.loader, &parts.block.cells, parts.cells)
-    weigh_cells(<double*>parts.cells, stage.gradient, FLOAT64, cells_in(&parts.block.cells))
+    weigh_cells(
+        <double*>parts.cells, parts.cells, FLOAT64, stage.gradient, FLOAT64,
+        cells_in(&parts.block.cells),
+    )
     stage.gradient = parts.cells
 
 
@@ -306,7 +309,8 @@ cdef bint run_block(Stage* stage, const Task* task) noexcept nogil:
     cdef Operand target = operand_of(stage.job, stage.operands, TARGET)
     cdef int64_t at, count = cells_in(&stage.kept), work = 0
     cdef int number
-    if not blends_target(stage.job) and stage.job.weights_type == ABSENT and has_only_own_zone(stage):
+    cdef bint is_final = not blends_target(stage.job) and stage.job.weights_type == ABSENT
+    if is_final and has_only_own_zone(stage):
         return store_own_zone(stage, &target)
     cdef double* total = <double*>more_scratch(task, 2 * count * sizeof(double))
     if total == NULL:

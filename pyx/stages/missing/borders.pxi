@@ -7,9 +7,8 @@ from libc.stdint cimport int64_t
 from core.cells cimport size_of
 from core.choice.selection cimport VAN_HERK
 from core.job cimport CHANNEL, DEPTH, NO_PAD_MODE, Axis, Job, input_pixels
-from core.missing cimport has_gaps_only_at_borders, may_miss_cells, must_fit, needs_missing_stage
+from core.missing cimport has_gaps_only_at_borders, must_fit, needs_missing_stage
 from core.operands cimport NO_MEMORY, Operands, report_fault
-from core.operations cimport OPERATIONS
 from core.schedule cimport Allowed, Plan, Schedule, Task, inner_task, more_scratch, prepare_part
 from core.tiles cimport Tile, cells_in
 from core.windows cimport Span, inner_outputs
@@ -61,40 +60,21 @@ cdef double unpadded_share(const Job* job) noexcept nogil:
     return share
 
 
-cdef bint sets_borders_apart(const Job* job) noexcept nogil:
-    """Whether a footprint's inner windows should be pooled apart from those that miss padding.
-
-    They then need no stand-ins and no count. A loop that sorts would lose more by the thin borders.
-    """
-    if not job.missing.misses_padding or may_miss_cells(job) or OPERATIONS[job.operation].sorts:
-        return False
-    return unpadded_share(job) >= 0.5
-
-
-cdef bint run_inner_windows(Stage* stage, const Task* task, Tile inner) noexcept nogil:
-    """Pools the part of a tile that run_borders leaves. Gives False if memory ran out."""
-    cdef Span span
-    cdef int dim
-    for dim in range(DEPTH, CHANNEL):
-        span = unpadded_outputs(stage.job, dim - DEPTH)
-        inner.begin[dim] = max(inner.begin[dim], span.first)
-        inner.end[dim] = max(min(inner.end[dim], span.first + span.count), inner.begin[dim])
-    return run_border(stage, task, &inner)
-
-
 cdef bint prepare_plain(Plan* plain, const Job* job, Allowed allowed) noexcept nogil:
     """Prepares the job without its borders' rules. Gives whether it is worth running that first."""
     cdef double inner = unpadded_share(job)
     cdef int number
-    if job.footprint != NULL:  # its loop takes only full windows
-        return False
     plain.job = job[0]
+    plain.job.missing.misses_padding = False
     for number in range(3):
         plain.job.axes[number].pad_mode = NO_PAD_MODE
     if has_gaps_only_at_borders(job):
         plain.job.missing.min_count = 1
     # A part of a sum may not fit where the whole does.
-    if must_fit(job) or needs_missing_stage(&plain.job) or inner < 0.8:
+    if must_fit(job) or needs_missing_stage(&plain.job):
+        return False
+    # The loop for footprints leaves the borders out, and so they cost it nothing twice.
+    if inner < (0.5 if job.missing.misses_padding else 0.8):
         return False
     cdef int64_t cells = job.outer * input_pixels(job) * job.inner
     if inner < 1 and cells < LEAST_BORDERED_BYTES // size_of(job.cell_type):

@@ -26,8 +26,7 @@ from stages.missing.loading cimport pad_job
 
 # From stages/missing/stage.pxi: Stage
 # From stages/missing/block.pxi: describe_block, pool_block, set_job, start_stage
-# From stages/missing/borders.pxi: prepare_plain, run_borders, run_inner_windows, run_plain,
-#   sets_borders_apart
+# From stages/missing/borders.pxi: prepare_plain, run_borders, run_plain
 
 include "stages/missing/block.pxi"
 include "stages/missing/borders.pxi"
@@ -58,9 +57,7 @@ cdef void run_blocks(
     set_job(stage, job, allowed_for_parts(schedule))
     start_stage(stage, operands, task, <View*>(stage + 1))
     while tile.left and has_memory:
-        if sets_borders_apart(job):
-            has_memory = run_inner_windows(stage, task, tile) and run_borders(stage, task, tile)
-        elif schedule.before_run == NULL:
+        if schedule.before_run == NULL:
             stage.parts.block = block_of(&stage.parts.padded, &schedule.tiling, &tile)
             has_memory = run_block(stage, task)
         else:
@@ -86,7 +83,7 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
     if not (runs_plain or has_edges(job) or needs_missing_stage(job)):
         return False
     pad_job(&padded, job)
-    cdef bint marks_cells = needs_missing_stage(job) and not sets_borders_apart(job)
+    cdef bint marks_cells = needs_missing_stage(job) and not (runs_plain and job.footprint != NULL)
     cut_blocks(&schedule.tiling, &padded, BLOCK_BYTES if marks_cells else EDGE_BLOCK_BYTES)
     schedule.run, schedule.scratch_bytes = run_blocks, sizeof(Stage) + sizeof(View)
     if row.sorts or (row.blends and not row.adds):  # these take much longer than a sum does

@@ -15,7 +15,7 @@ from core.job cimport (
 from core.missing cimport may_miss_cells
 from core.operands cimport NO_MEMORY, Operands, report_fault
 from core.schedule cimport Task, more_scratch
-from core.tiles cimport Tile, allocate_from, cells_in, size_along
+from core.tiles cimport Tile, allocate_from, cells_in, narrow_to, size_along
 from platform.interrupt cimport checkpoint, clear
 from stages.boxes cimport (
     Operand, convert, corner_of, lies_dense, lies_in_rows, load_turned, operand_of, stride_along,
@@ -29,6 +29,9 @@ from stages.missing.marking cimport (
     test_for_value,
 )
 from stages.missing.weighing cimport weigh_cells
+
+cdef enum:
+    SHORTEST_WEIGHED_ROW = 400  # cells
 
 # The filling of a dense box, segment by segment. The three values are as `as_cell` gives them.
 cdef struct Filling:
@@ -136,16 +139,38 @@ cdef void mark_box(
 cdef void weigh_box(
     Loader* loader, const Tile* box, double* dense, char* raw, char* flags
 ) noexcept nogil:
-    """Writes the weights or the weighed cells. `raw` must hold the box in either's type."""
+    """Writes the weights or the weighed cells. `raw` must hold the box twice as float64."""
     cdef const Job* job = loader.job
     cdef int64_t count = cells_in(box)
     cdef const char* weights = padded_cells(loader, &loader.weights, box, raw)
-    convert(<char*>dense, FLOAT64, weights, job.weights_type, count)
+    cdef const char* cells
+    if loader.loading == WEIGHED:
+        cells = padded_cells(loader, &loader.cells, box, raw + count * sizeof(double))
+        weigh_cells(dense, weights, job.weights_type, cells, loader.cells.type, count)
+    else:
+        convert(<char*>dense, FLOAT64, weights, job.weights_type, count)
     if may_miss_cells(job) or lacks_cells(job, box):
         mark_box(loader, PRESENCE, box, flags, raw, flags)
         replace_where(<char*>dense, FLOAT64, flags, False, count, 0)
-    if loader.loading == WEIGHED:
-        weigh_cells(dense, padded_cells(loader, &loader.cells, box, raw), loader.cells.type, count)
+
+
+cdef void weigh_rows(
+    Loader* loader, const Tile* box, double* dense, char* raw, char* flags
+) noexcept nogil:
+    """Long rows are weighed one by one. Most can then be read where they lie."""
+    cdef int64_t plane, depth, height, length = size_along(box, WIDTH) * size_along(box, CHANNEL)
+    cdef Tile row = box[0]
+    if length < SHORTEST_WEIGHED_ROW:
+        weigh_box(loader, box, dense, raw, flags)
+        return
+    for plane in range(box.begin[PLANE], box.end[PLANE]):
+        narrow_to(&row, PLANE, plane)
+        for depth in range(box.begin[DEPTH], box.end[DEPTH]):
+            narrow_to(&row, DEPTH, depth)
+            for height in range(box.begin[HEIGHT], box.end[HEIGHT]):
+                narrow_to(&row, HEIGHT, height)
+                weigh_box(loader, &row, dense, raw, flags)
+                dense += length
 
 
 cdef inline int kind_of_place(const Job* job, int dim, int64_t place) noexcept nogil:
@@ -183,7 +208,7 @@ cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noe
         return
     cdef bint in_place = loader.loading == REPLACED
     cdef bint weighs = loader.loading in (CELL_WEIGHTS, WEIGHED)
-    cdef int64_t raw_size = size_of(FLOAT64 if weighs else stored)
+    cdef int64_t raw_size = 2 * size_of(FLOAT64) if weighs else size_of(stored)
     cdef uintptr_t size = 0
     cdef uintptr_t flags = <uintptr_t>allocate_from(&size, count)
     cdef uintptr_t raw = <uintptr_t>allocate_from(&size, 0 if in_place else count * raw_size)
@@ -192,7 +217,7 @@ cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noe
         report_fault(loader.operands, NO_MEMORY)
         clear(dense, count * size_of(loaded_type(loader.loading, stored)))
     elif weighs:
-        weigh_box(loader, box, <double*>dense, scratch + raw, scratch + flags)
+        weigh_rows(loader, box, <double*>dense, scratch + raw, scratch + flags)
     else:
         mark_box(
             loader, loader.loading, box, dense, dense if in_place else scratch + raw,

@@ -49,10 +49,11 @@ cdef void spread_shares(const Parts* parts, double* spread, const double* shares
                 row = spread + (place + spread_place(parts, WIDTH, outputs.begin[WIDTH])) * channels
                 if stride == 1:
                     memcpy(row, shares, pixels * channels * sizeof(double))
+                    shares += pixels * channels
                 for pixel in range(pixels if stride > 1 else 0):
                     for channel in range(channels):
-                        row[pixel * stride * channels + channel] = shares[pixel * channels + channel]
-                shares += pixels * channels
+                        row[pixel * stride * channels + channel] = shares[channel]
+                    shares += channels
 
 
 cdef Job* start_spread_sum(

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 
 from core.cells cimport ABSENT, FLOAT64, INT64, size_of
-from core.edges cimport has_edges
+from core.edges cimport has_edges, needs_full_windows
 from core.job cimport MASK, TARGET, Job, needs_128_bits, weighs_area, weighs_taps, window_weight
 from core.missing cimport may_miss_cells, needs_missing_stage, rounds_floats, skips_cells
 from core.operands cimport Operands
@@ -34,7 +34,9 @@ cdef struct Stage:
 
 cdef inline bint names_padded_cells(const Job* job) noexcept nogil:
     """Whether a part's mask has indices in the padded plane, which must be translated."""
-    return job.mask_type != ABSENT and has_edges(job) and not job.compact_mask
+    if job.mask_type == ABSENT or job.compact_mask:
+        return False
+    return has_edges(job) or (job.missing.misses_padding and needs_full_windows(job))
 
 
 cdef inline int entry_type(const Job* job) noexcept nogil:

@@ -7,7 +7,8 @@ cdef extern from *:
     #define pp_weigh_cells PP_JOIN(pp_weigh_cells_, PP_ISA)
     """
 
-# Replaces each weight by its product with its cell. The weight 0 stays 0, whatever the cell is.
+# The weight 0 gives 0, whatever the cell is. The products may replace float64 weights.
 cdef extern void weigh_cells "pp_weigh_cells"(
-    double* weights, const char* cells, int type, int64_t count
+    double* products, const char* weights, int weights_type, const char* cells, int type,
+    int64_t count,
 ) noexcept nogil

@@ -13,6 +13,7 @@ import pytest
 import strategies
 from hypothesis import settings
 from resampling import exact_area_means, pick
+from shaped_windows import footprint_of, tap_weights_of
 from statistic_checks import check_statistic, function_for
 from strategies import DTYPES, FILLS, FLOATS, data
 
@@ -189,6 +190,36 @@ def area(rng, x, window):
     return pypool.explain(pypool.area_pool, x, size, axes=axes).loop
 
 
+def shaped_window(rng, window):
+    style = pick(rng, ["ellipse", "ellipse", "ring", "wedge", "random"])
+    return {**window, "kernel": footprint_of(style, window["kernel"], rng)}
+
+
+def in_footprint(rng, x, window):
+    name, window = pick(rng, ["max", "min", "avg", "std"]), shaped_window(rng, window)
+    check_statistic(name, x, window, {"fill": 1})
+    return loop_of(name, x, window, fill=1)
+
+
+def quantile_in_footprint(rng, x, window):
+    options, window = {"q": pick(rng, [0, 0.25, 0.5, 1]), "fill": 1}, shaped_window(rng, window)
+    check_statistic("quantile", x, window, options)
+    return loop_of("quantile", x, window, **options)
+
+
+def mode_in_footprint(rng, x, window):
+    options = {"ties": pick(rng, ["smallest", "smallest", "first"]), "fill": 1}
+    window = shaped_window(rng, window)
+    check_statistic("mode", x, window, options)
+    return loop_of("mode", x, window, **options)
+
+
+def weighted_mean(rng, x, window):
+    kernel = tuple(tap_weights_of("uneven", size, rng) for size in window["kernel"])
+    check_statistic("avg", x, {**window, "kernel": kernel}, {})
+    return loop_of("avg", x, {**window, "kernel": kernel})
+
+
 ANY = Domain()
 SLIDING = ANY._replace(adaptive=0)
 GRADIENTS = SLIDING._replace(dtypes=FLOATS)
@@ -231,6 +262,7 @@ FEW_COVERS = PLANES._replace(
     dtypes=FLOATS, kernels=range(1, 5), strides=(1, 2, 2), planes=(3, 60), channels=(1, 1, 3, 17)
 )
 COLUMNS = PLANES._replace(kernels=range(2, 6), strides=(1,), channels=(1, 1, 2), padded=0.1)
+WIDE_PLANES = PLANES._replace(kernels=range(3, 22), channels=(1, 1, 2), planes=(1, 2), slack=170)
 BYTES = PLANES._replace(dtypes=["u1", "i1"], kernels=range(1, 20), strides=(1, 2, 5))
 
 # A loop, a check and a domain.
@@ -274,7 +306,14 @@ TRIALS = [
     ("per_window", norm, SLIDING),
     ("by_index", unpooling, SLIDING),
     ("cell_by_cell", elementwise, ANY),
-    ("area", area, SLIDING._replace(ranks=(1, 2), channels=(1, 3), slack=8)),
+    ("footprint", in_footprint, SLIDING._replace(kernels=range(2, 20))),
+    ("pivots", quantile, WIDE_PLANES),
+    ("pivots", quantile_in_footprint, WIDE_PLANES),
+    *((loop, quantile_in_footprint, PLANES) for loop in ("network", "sorted_plane", "selection")),
+    *((loop, mode_in_footprint, PLANES) for loop in ("class_counts", "pairs", "tally")),
+    ("sorted_plane", mode_in_footprint, PLANES._replace(kernels=range(5, 12), strides=(1,))),
+    ("weighted", weighted_mean, SLIDING),
+    ("weighted", area, SLIDING._replace(ranks=(1, 2), channels=(1, 3), slack=8)),
 ]
 
 

@@ -21,7 +21,7 @@ LEVEL = _core.instruction_set()
 # AVX-512 leaves the other loops to AVX2.
 ORDER_LOOPS = {
     *("columns", "network", "selection", "pairs", "tally", "sorted_plane", "histogram"),
-    "class_counts",
+    *("class_counts", "pivots"),
 }
 WIDE_LOOPS = {
     *("direct", "separable", "van_herk", "rolling", "long_window", "split_window", "per_window"),
@@ -94,8 +94,8 @@ def test_those_cases_reach_every_loop():
     x = np.ones((9, 30, 30), np.float32)
     y, mask, call = pool(x, windows.sliding(3, 1, 1, 1, False, (1, 2)), MAXIMUM, mode=STORED)
     reports.append(transfer("dy", y, call.plan, call.gradient, DryRun(None), mask=mask))
-    # test_statistics.py and test_area.py reach the others.
-    loops = set(_core.LOOPS) - ORDER_LOOPS - {"area"}
+    # test_each_loop.py reaches the others.
+    loops = set(_core.LOOPS) - ORDER_LOOPS - {"weighted", "footprint"}
     if LEVEL == "baseline" and len(_core.instruction_sets()) > 1:
         loops -= {"across_planes", "permuted", "running_sums"}  # which only the tuned sets have
     assert {report.loop for report in reports} == loops

@@ -16,6 +16,8 @@ FUNCTIONS = {
     "pypool_backward": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
     "pypool_forward_where": "int (*f)(PLAN, IN, IN, OUT, OUT)",
     "pypool_backward_where": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
+    "pypool_forward_weighted": "int (*f)(PLAN, IN, IN, IN, OUT)",
+    "pypool_backward_weighted": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
     "pypool_unpool": "int (*f)(PLAN, IN, IN, OUT)",
     "pypool_unpool_backward": "int (*f)(PLAN, IN, IN, OUT)",
     "pypool_eltwise_forward": "int (*f)(PLAN, const IN *, const double *, OUT, OUT)",
@@ -97,5 +99,8 @@ FIELDS = {
     "nodata": (312, ctypes.c_void_p),
     "fill": (320, ctypes.c_void_p),
     "pad_value": (328, ctypes.c_void_p),
+    "footprint": (336, ctypes.c_void_p),
+    "kernel_weights": (344, ctypes.c_void_p * 3),
+    "weights_dtype": (368, _INT64),
 }
-STRUCT_SIZE = 336
+STRUCT_SIZE = 376

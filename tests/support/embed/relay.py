@@ -11,6 +11,7 @@ from strategies import DTYPES
 _CALLS = (
     *("describe", "forward", "stochastic_forward", "backward", "unpool", "unpool_backward"),
     *("eltwise_forward", "eltwise_backward", "forward_where", "backward_where"),
+    *("forward_weighted", "backward_weighted"),
 )
 _POINTERS = ("nodata", "fill", "pad_value")
 _REPLY = struct.Struct("=q3q2Q2i256s")
@@ -57,10 +58,12 @@ class Library:
     def params(self, **fields):
         """A name stands for its constant, a NumPy type for its number, a tuple for some axes.
 
-        A pointer is given as the NumPy scalar that it points to.
+        A pointer is given as the NumPy scalar or the array that it points to.
         """
         params = Params.from_buffer_copy(self._defaults)
         params.cells = dict.fromkeys(_POINTERS, b"")
+        weights = (*fields.pop("kernel_weights", ()), None, None, None)
+        params.tables = (fields.pop("footprint", None), *weights[:3])
         for name, value in fields.items():
             assert name in pinned.FIELDS
             if name in _POINTERS and value is not None:
@@ -80,7 +83,7 @@ class Library:
             self._start()
         request = [bytes(params), struct.pack("=2qQ", _CALLS.index(name), len(arrays), key)]
         request.append(struct.pack("=8s8s8s", *params.cells.values()))
-        for array in arrays:
+        for array in (*params.tables, *arrays):
             content = b"" if array is None else array.tobytes()
             request += [struct.pack("=q", len(content)), content]
         self.process.stdin.write(b"".join(request))
@@ -140,6 +143,14 @@ class Plan:
     def backward_where(self, dy, mask, x, where):
         dx = poisoned(x.shape, dy.dtype)
         return self._write("backward_where", (dy, mask, x, where, dx), [dx])[0]
+
+    def forward_weighted(self, x, where, weights):
+        y, _ = self._results()
+        return self._write("forward_weighted", (x, where, weights, y), [y])[0]
+
+    def backward_weighted(self, dy, x, where, weights):
+        dx = poisoned(x.shape, dy.dtype)
+        return self._write("backward_weighted", (dy, x, where, weights, dx), [dx])[0]
 
     def unpool(self, y, mask, shape):
         x = poisoned(shape, y.dtype)

@@ -29,15 +29,21 @@ _MORE = {
     "enlarged": Case((2, 3, 5), {"output_size": (2, 7, 9)}),
     "shrunk-far": Case((1, 2, 41, 1203), {"output_size": (30, 2)}),
     "k9-volume": Case((10, 11, 12), {"kernel": (9, 4, 5), "stride": 3, "padding": 2}),
+    "disk": Case((2, 9, 11), {"kernel": pypool.disk(2), "padding": "same"}),
+    "ring-channels-last": Case(
+        (1, 3, 12, 13), {"kernel": pypool.disk(4, inner=2), "stride": 2}, CHANNELS_LAST
+    ),
+    "gaussian": Case((2, 9, 11), {"kernel": pypool.gaussian(1), "padding": "same"}),
+    "slope": Case((2, 9, 11), {"kernel": (2, pypool.Weights([-1, 0, 1])), "padding": "same"}),
 }
 CASES = ALL | _MORE
 
 
-def problem(name, case, dtype, fill="extremes", /, where=None, **options):
-    """`where` lists the axes along which that array varies."""
+def problem(name, case, dtype, fill="extremes", /, where=None, weights=None, **options):
+    """`where` lists the axes along which that array varies. `weights` has a type and such axes."""
     edges = {key: options.pop(key) for key in ("pad_mode", "pad_value") if key in options}
     chosen = CASES[case]._replace(fill=fill, window=CASES[case].window | edges)
-    return Problem(name, chosen, np.dtype(dtype), options, 0.4, where)
+    return Problem(name, chosen, np.dtype(dtype), options, 0.4, where, weights)
 
 
 def _named(*rows):
@@ -59,6 +65,10 @@ LAYERS = _named(
     ("avg", "k3-one-row", "f4", "spread", {"pad_mode": ("reflect", "constant"), "pad_value": 7}),
     ("avg", "adaptive", "f4", "spread", {"where": EVERY_AXIS, "fill": -1}),
     ("sum", "k3s1-wide-rows", "f4", "spread", {"min_count": 6}),
+    ("max", "disk", "f4", {"nodata": 2}),
+    ("avg", "disk", "f4", "spread", {"count_include_pad": True}),
+    ("avg", "gaussian", "f4", "few_nans", {"weights": ("f8", (1,)), **_OMIT}),
+    ("sum", "slope", "f8", "spread", {"where": (1, 2), "pad_mode": "edge"}),
 )
 
 REDUCTIONS = _named(
@@ -73,6 +83,8 @@ REDUCTIONS = _named(
     ("var", "k3s2-channels-last", "f4", {"ddof": 1, **_OMIT}),
     ("std", "series", "f8", "offset", {"min_count": 20}),
     ("var", "blocks", "i2", "spread", {"nodata": 0, "pad_mode": "edge"}),
+    ("std", "ring-channels-last", "f4", "spread", {}),
+    ("avg", "rgb", "u1", "spread", {"weights": ("u1", (0, 1)), "dtype": np.dtype("u1"), "fill": 0}),
 )
 
 ORDERS = _named(
@@ -88,6 +100,8 @@ ORDERS = _named(
     ("mode", "dilation-above-constants", "bool", "ties", {"ties": "first"}),
     ("mode", "k13s1", "u8", "ties", {"ties": "first", "nodata": 0}),
     ("mode", "k4-whole-plane", "f8", "ties", {"pad_mode": "symmetric"}),
+    ("median", "disk", "u2", {"pad_mode": "edge"}),
+    ("mode", "ring-channels-last", "u1", "ties", {}),
 )
 
 _EDGES_AND_MISSING = {"pad_mode": "reflect", "where": (1, 2), "nodata": 1}
@@ -120,8 +134,9 @@ def kernels():
             function = pypool.area_pool if name == "area" else function_for(name, window)
             function(x, **window, **options, device="cuda")
             if key in LAYERS and "kernel" in window:
+                arrays = {key: options.pop(key) for key in {"where", "weights"} & set(options)}
                 layer = getattr(pypool, LAYER_NAMES[name])(**window, **options, device="cuda")
-                y = layer(x)
+                y = layer(x, **arrays)
                 layer.backward(y)
                 if name in ("max", "min"):
                     layer.backward(y, np.zeros(y.shape, np.int32))

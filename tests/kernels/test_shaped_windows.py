@@ -1,0 +1,99 @@
+"""Footprints and weights against the oracle, crossed with types, layouts, gaps and edges."""
+
+import numpy as np
+import pytest
+from guard_pages import view_like
+from hypothesis import given
+from hypothesis import strategies as st
+from shaped_windows import (
+    shaped,
+    with_cell_weights,
+    with_footprint,
+    with_tap_weights,
+    without_missing_cells,
+)
+from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
+from strategies import ALL_FILLS, DTYPES, FLOATS, cases, stretched
+
+from pypool import _core
+
+SUMS = ["avg", "sum"]
+SMALL = cases(fills=ALL_FILLS, cells=2000, widest=40)
+LONG = cases("long", fills=ALL_FILLS, cells=300, widest=30, ranks=(1, 2))
+MANY_BLOCKS = stretched(cases(cells=500, ranks=(1, 2)), 600_000)
+WHOLE = cases("adaptive", cells=2000) | cases("global", cells=2000)
+
+
+def some(names, cases, dtypes=DTYPES):
+    drawn = problems(names, cases, dtypes)
+    return drawn | without_missing_cells(drawn)
+
+
+def as_views(seed):
+    rng = np.random.default_rng(seed)
+    return lambda array: array if array.dtype.kind == "V" else view_like(array, rng)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@given(st.data())
+def test_footprints(name, draws):
+    check_statistic(*draws.draw(with_footprint(some([name], SMALL))).arguments())
+
+
+@given(with_footprint(some(NAMES, LONG)))
+def test_large_footprints(problem):
+    check_statistic(*problem.arguments())
+
+
+@given(with_tap_weights(some(SUMS, SMALL | LONG)))
+def test_weights_of_taps(problem):
+    check_statistic(*problem.arguments())
+
+
+@given(with_cell_weights(some(SUMS, SMALL | LONG) | some(["avg"], WHOLE)))
+def test_weights_of_cells(problem):
+    check_statistic(*problem.arguments())
+
+
+@given(with_footprint(some(NAMES, SMALL)) | shaped(some(SUMS, SMALL)))
+def test_views(problem):
+    check_statistic(*problem.arguments(), as_views(problem.case.seed))
+
+
+@given(
+    with_footprint(some(NAMES, MANY_BLOCKS, FLOATS[:2]))
+    | shaped(some(SUMS, MANY_BLOCKS, FLOATS[:2]))
+)
+def test_many_blocks(problem):
+    check_statistic(*problem.arguments())
+
+
+@given(with_footprint(some(list(LAYERS), SMALL | LONG, FLOATS)))
+def test_gradients_of_footprints(problem):
+    check_gradient(*problem.arguments(), as_views(problem.case.seed))
+
+
+@given(shaped(some(SUMS, SMALL | LONG, FLOATS)) | with_cell_weights(some(["avg"], WHOLE, FLOATS)))
+def test_gradients_of_weights(problem):
+    check_gradient(*problem.arguments(), as_views(problem.case.seed))
+
+
+@given(
+    with_footprint(some(list(LAYERS), MANY_BLOCKS, FLOATS[:2]))
+    | shaped(some(SUMS, MANY_BLOCKS, FLOATS[:2]))
+)
+def test_gradients_of_many_blocks(problem):
+    check_gradient(*problem.arguments())
+
+
+@given(
+    with_footprint(some(list(LAYERS), cases(cells=3000, widest=40), FLOATS[:2]))
+    | shaped(some(SUMS, cases(cells=3000, widest=40), FLOATS[:2]))
+)
+def test_blocks_that_shrink_to_save_memory(problem):
+    _core.limit_scratch(3000)
+    try:
+        check_statistic(*problem.arguments())
+        check_gradient(*problem.arguments())
+    finally:
+        _core.limit_scratch(None)
