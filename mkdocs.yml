@@ -11,6 +11,7 @@ nav:
       - Tutorial: tutorial.md
       - Functions: functions.md
       - Windows and padding: windows.md
+      - Footprints and weights: footprints.md
       - Glossary: glossary.md
       - Performance: performance.md
       - Platforms: platforms.md

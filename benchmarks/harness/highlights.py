@@ -81,6 +81,26 @@ def everyday_means(result: Result) -> str:
     return _measured(result, grid(["", "jobs", _RATIO], lines, [1, 2]))
 
 
+def shape_means(result: Result) -> str:
+    lines = []
+    for name, jobs in (("shapes", "the jobs"), ("shapes-neighbours", "their variations")):
+        speeds = result[name].speeds()
+        lowest = min(speed.ratio for speed in speeds.values())
+        lines.append([jobs, str(len(speeds)), _mean(speeds.values()), f"{lowest:.2f}"])
+    return _measured(result, grid(["", "jobs", _RATIO, "lowest"], lines, [1, 2, 3]))
+
+
+def median_means(result: Result) -> str:
+    table, yardstick = result["large-medians"], "OpenCV, uint8 box"
+    rows = [f"scene {width}" for width in (15, 21, 31, 51, 75, 101)]
+    lines = []
+    for column in table.rows[rows[0]]:
+        if column != yardstick:
+            ratios = [table.rows[row][yardstick] / table.rows[row][column] for row in rows]
+            lines.append([column, rounded(statistics.geometric_mean(ratios)), f"{min(ratios):.2f}"])
+    return _measured(result, grid(["", _RATIO, "lowest"], lines, [1, 2]))
+
+
 def everyday_losses(result: Result) -> str:
     speeds = result["everyday"].speeds() | result["everyday-neighbours"].speeds()
     lines = [[job, peer, f"{ratio:.2f}"] for job, (peer, ratio) in speeds.items() if ratio < 1]
@@ -178,6 +198,8 @@ SUMMARIES = {
     "array-means": ("arrays", array_means),
     "everyday-means": ("everyday", everyday_means),
     "everyday-losses": ("everyday", everyday_losses),
+    "shape-means": ("shapes", shape_means),
+    "median-means": ("shapes", median_means),
     "xarray-means": ("xarray", xarray_means),
     "array-losses": ("arrays", array_losses),
     "layer-means": ("networks", layer_means),

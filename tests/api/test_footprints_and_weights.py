@@ -87,6 +87,7 @@ def test_an_anti_aliased_layer():
     layer = pypool.AvgPool(Weights([1, 2, 1]), 2, 1)
     assert_allclose(layer(np.array([3.0, 0, 8, 0])), [2, 4])
     assert_allclose(layer.backward(np.array([3.0, 4])), [2, 2, 2, 1])
+    assert_allclose(pypool.avg_pool_backward([3.0, 4], (4,), layer.kernel, 2, 1), [2, 2, 2, 1])
 
 
 @pytest.mark.parametrize("kernel", [disk(2, inner=1), gaussian(0.5), (Weights([1, 3]), 2)])

@@ -14,9 +14,11 @@ import pytest
 import rasterio
 import tinybrain
 import xarray as xr
+from astropy.convolution import Gaussian2DKernel, convolve
 from documents import ROOT
 from scipy import ndimage
 from skimage.measure import block_reduce
+from skimage.morphology import white_tophat
 
 import pypool
 import pypool.xarray
@@ -26,10 +28,14 @@ NODATA = -9999
 THEIR_NAMES = vars(tinybrain) | {
     "block_reduce": block_reduce,
     "bn": bottleneck,
+    "convolve": convolve,
     "cv2": cv2,
+    "disk": pypool.disk,
+    "Gaussian2DKernel": Gaussian2DKernel,
     "ndimage": ndimage,
     "pd": pd,
     "Resampling": rasterio.enums.Resampling,
+    "white_tophat": white_tophat,
 }
 OUR_NAMES = vars(pypool) | vars(pypool.xarray)
 
@@ -54,6 +60,7 @@ def inputs(shape):
         "classes": with_gaps(rng.integers(0, 5, shape, np.int16), NODATA),
         "volume": rng.integers(0, 2**16, (*shape, 16), np.uint16),
         "labels": rng.integers(2**60, 2**60 + 4, (*shape, 16), np.uint64),
+        "alpha": rng.integers(0, 256, (*shape, 1), np.uint8),
     }
 
 
