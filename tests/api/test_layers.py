@@ -48,9 +48,8 @@ def step(layer, shape=(9, 11, 2)):
 
 
 def test_every_public_layer_is_listed():
-    assert {kind.__name__ for kind in LAYERS} == set(
-        filter(lambda n: n[0].isupper(), pypool.__all__)
-    )
+    classes = {name for name in pypool.__all__ if name[0].isupper()}
+    assert {kind.__name__ for kind in LAYERS} == classes - {"Weights"}
 
 
 @each_layer

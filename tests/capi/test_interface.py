@@ -55,6 +55,7 @@ def test_the_header_has_the_pinned_layout_numbers_and_signatures(tmp_path):
     facts += [f"{name} == {number}" for name, number in CONSTANTS.items()]
     c_types = {ctypes.c_int32: "int32_t", ctypes.c_int64: "int64_t", ctypes.c_double: "double"}
     c_types |= {ctypes.c_int32 * 3: "int32_t *", ctypes.c_void_p: "const void *"}
+    c_types[ctypes.c_void_p * 3] = "const double **"
     for name, (offset, kind) in pinned.FIELDS.items():
         field = f"((pypool_params *)0)->{name}"
         facts += [

@@ -1,8 +1,7 @@
 """Footprints and weights against the oracle, crossed with types, layouts, gaps and edges."""
 
-import numpy as np
 import pytest
-from guard_pages import view_like
+from guard_pages import as_views
 from hypothesis import given
 from hypothesis import strategies as st
 from shaped_windows import (
@@ -13,7 +12,7 @@ from shaped_windows import (
     without_missing_cells,
 )
 from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
-from strategies import ALL_FILLS, DTYPES, FLOATS, cases, stretched
+from strategies import ALL_FILLS, DTYPES, FLOATS, cases, data, stretched
 
 from pypool import _core
 
@@ -27,11 +26,6 @@ WHOLE = cases("adaptive", cells=2000) | cases("global", cells=2000)
 def some(names, cases, dtypes=DTYPES):
     drawn = problems(names, cases, dtypes)
     return drawn | without_missing_cells(drawn)
-
-
-def as_views(seed):
-    rng = np.random.default_rng(seed)
-    return lambda array: array if array.dtype.kind == "V" else view_like(array, rng)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -97,3 +91,20 @@ def test_blocks_that_shrink_to_save_memory(problem):
         check_gradient(*problem.arguments())
     finally:
         _core.limit_scratch(None)
+
+
+@pytest.mark.parametrize("name", SUMS)
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"kernel": (4, 3), "padding": 2, "ceil_mode": True},
+        {"kernel": (2, 2), "stride": (3, 1), "dilation": (2, 1), "padding": 1, "pad_mode": "wrap"},
+        {"kernel": (2, 3, 2)},
+    ],
+)
+@pytest.mark.parametrize("weights_shape", [(23, 1), (2, 23, 450)])
+def test_weighed_rows_that_are_added_while_they_are_loaded(name, window, weights_shape):
+    x, weights = data((2, 23, 450), "f4", "few_nans"), abs(data(weights_shape, "f8"))
+    for options in ({}, {"nan_policy": "omit", "min_count": 3}):
+        check_statistic(name, x, window, {**options, "weights": weights})
+        check_gradient(name, x, window, {**options, "weights": weights})

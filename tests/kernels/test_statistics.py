@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import strategies
-from guard_pages import placed, view_like
+from guard_pages import as_views, placed
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,11 +24,6 @@ SMALL = cases(fills=ALL_FILLS, cells=2000, widest=40)
 LONG = cases("long", fills=ALL_FILLS, cells=300, widest=30, ranks=(1, 2))
 WHOLE = cases("adaptive", cells=2000) | cases("global", cells=2000)
 MANY_BLOCKS = stretched(cases(cells=500, ranks=(1, 2)), 600_000)
-
-
-def as_views(seed):
-    rng = np.random.default_rng(seed)
-    return lambda array: array if array.dtype.kind == "V" else view_like(array, rng)
 
 
 @pytest.mark.parametrize("name", NAMES)

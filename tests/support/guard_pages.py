@@ -62,3 +62,9 @@ def view_like(array, rng):
     view = np.flip(view, np.flatnonzero(rng.random(rank) < 0.25).tolist())
     view[...] = array
     return view
+
+
+def as_views(seed):
+    """A function that turns each array that it gets into another kind of view."""
+    rng = np.random.default_rng(seed)
+    return lambda array: array if array.dtype.kind == "V" else view_like(array, rng)

@@ -216,7 +216,7 @@ cdef void apply_cell_weights(Stage* stage) noexcept nogil:
     parts.loader.loading = CELL_WEIGHTS
     load_cells(&parts.loader, &parts.block.cells, parts.cells)
     weigh_cells(
-        <double*>parts.cells, parts.cells, FLOAT64, stage.gradient, FLOAT64,
+        <double*>parts.cells, False, parts.cells, FLOAT64, stage.gradient, FLOAT64,
         cells_in(&parts.block.cells),
     )
     stage.gradient = parts.cells

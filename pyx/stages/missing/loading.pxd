@@ -54,7 +54,8 @@ cdef extern void load_cells "pp_load_cells"(
     Loader* loader, const Tile* box, char* dense
 ) noexcept nogil
 # Makes a box the source of `part`, and gives its address. The cells stay where they lie if they
-# can. Otherwise they go into `buffer`, or if that is NULL are made on demand.
+# can. Otherwise they go into `buffer`, or if that is NULL are made on demand. Weighed rows may
+# be added up on the way, and then the part is left only the other axes to pool.
 cdef extern const char* offer_cells "pp_offer_cells"(
     Loader* loader, const Tile* box, Job* part, char* buffer
 ) noexcept nogil

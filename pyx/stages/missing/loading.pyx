@@ -4,7 +4,7 @@ Edges come first, so the padding of an edge mode is missing wherever the cell th
 """
 
 from libc.stdint cimport int64_t, uintptr_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from core.bits cimport as_cell, bits_of
 from core.cells cimport ABSENT, BOOL, FLOAT64, size_of
@@ -16,6 +16,7 @@ from core.missing cimport may_miss_cells
 from core.operands cimport NO_MEMORY, Operands, report_fault
 from core.schedule cimport Task, more_scratch
 from core.tiles cimport Tile, allocate_from, cells_in, narrow_to, size_along
+from core.windows cimport Span, span_of
 from platform.interrupt cimport checkpoint, clear
 from stages.boxes cimport (
     Operand, convert, corner_of, lies_dense, lies_in_rows, load_turned, operand_of, stride_along,
@@ -32,6 +33,8 @@ from stages.missing.weighing cimport weigh_cells
 
 cdef enum:
     SHORTEST_WEIGHED_ROW = 400  # cells
+    MOST_ADDED_ROWS = 32  # which bounds the rounding error of their sum
+    WEIGHING_BYTES = 17  # of scratch for each cell: a weight, a cell and a flag
 
 # The filling of a dense box, segment by segment. The three values are as `as_cell` gives them.
 cdef struct Filling:
@@ -137,40 +140,81 @@ cdef void mark_box(
 
 
 cdef void weigh_box(
-    Loader* loader, const Tile* box, double* dense, char* raw, char* flags
+    Loader* loader, const Tile* box, double* dense, bint adds, char* scratch
 ) noexcept nogil:
-    """Writes the weights or the weighed cells. `raw` must hold the box twice as float64."""
+    """Writes or `adds` the weights or the weighed cells. `scratch` has WEIGHING_BYTES for each."""
     cdef const Job* job = loader.job
     cdef int64_t count = cells_in(box)
-    cdef const char* weights = padded_cells(loader, &loader.weights, box, raw)
-    cdef const char* cells
-    if loader.loading == WEIGHED:
-        cells = padded_cells(loader, &loader.cells, box, raw + count * sizeof(double))
-        weigh_cells(dense, weights, job.weights_type, cells, loader.cells.type, count)
-    else:
-        convert(<char*>dense, FLOAT64, weights, job.weights_type, count)
+    cdef char* raw = scratch + count * sizeof(double)
+    cdef char* flags = raw + count * sizeof(double)
+    cdef const char* weights = padded_cells(loader, &loader.weights, box, scratch)
+    cdef const char* cells = NULL
     if may_miss_cells(job) or lacks_cells(job, box):
+        if weights != scratch:
+            weights = <char*>memcpy(scratch, weights, count * size_of(job.weights_type))
         mark_box(loader, PRESENCE, box, flags, raw, flags)
-        replace_where(<char*>dense, FLOAT64, flags, False, count, 0)
+        replace_where(scratch, job.weights_type, flags, False, count, 0)
+    if loader.loading == WEIGHED:
+        cells = padded_cells(loader, &loader.cells, box, raw)
+    weigh_cells(dense, adds, weights, job.weights_type, cells, loader.cells.type, count)
 
 
-cdef void weigh_rows(
-    Loader* loader, const Tile* box, double* dense, char* raw, char* flags
+cdef inline int64_t row_length(const Tile* box) noexcept nogil:
+    return size_along(box, WIDTH) * size_along(box, CHANNEL)
+
+
+cdef void add_weighed_rows(
+    Loader* loader, Tile row, Span rows, int64_t step, double* totals, char* scratch
 ) noexcept nogil:
-    """Long rows are weighed one by one. Most can then be read where they lie."""
-    cdef int64_t plane, depth, height, length = size_along(box, WIDTH) * size_along(box, CHANNEL)
+    """Writes the sum of some rows of `row`'s slice."""
+    cdef int64_t number
+    for number in range(rows.count):
+        narrow_to(&row, HEIGHT, rows.first + number * step)
+        weigh_box(loader, &row, totals, number > 0, scratch)
+    if rows.count == 0:
+        clear(totals, row_length(&row) * sizeof(double))
+
+
+cdef void load_weighed(
+    Loader* loader, const Tile* box, const Axis* windows, double* dense
+) noexcept nogil:
+    """Loads the weights or the weighed cells. Long rows go one by one, mostly from where they lie.
+
+    Given the `windows` along the box's height, it writes one row for each: the sum of its rows.
+    """
+    cdef int64_t plane, depth, number, length = row_length(box), step = 1
+    cdef int64_t count = length if length >= SHORTEST_WEIGHED_ROW else cells_in(box)
+    cdef char* scratch = more_scratch(&loader.task, count * WEIGHING_BYTES)
     cdef Tile row = box[0]
+    cdef Span rows
+    if scratch == NULL:
+        report_fault(loader.operands, NO_MEMORY)
+        clear(dense, cells_in(box) * sizeof(double))
+        return
     if length < SHORTEST_WEIGHED_ROW:
-        weigh_box(loader, box, dense, raw, flags)
+        weigh_box(loader, box, dense, False, scratch)
         return
     for plane in range(box.begin[PLANE], box.end[PLANE]):
         narrow_to(&row, PLANE, plane)
         for depth in range(box.begin[DEPTH], box.end[DEPTH]):
             narrow_to(&row, DEPTH, depth)
-            for height in range(box.begin[HEIGHT], box.end[HEIGHT]):
-                narrow_to(&row, HEIGHT, height)
-                weigh_box(loader, &row, dense, raw, flags)
+            for number in range(size_along(box, HEIGHT) if windows == NULL else windows.outputs):
+                rows = Span(number, 1, 0, 0)
+                if windows != NULL:
+                    rows, step = span_of(windows, number), windows.dilation
+                rows.first += box.begin[HEIGHT]
+                add_weighed_rows(loader, row, rows, step, dense, scratch)
                 dense += length
+
+
+cdef bint adds_rows_while_loading(const Job* part, const Tile* box) noexcept nogil:
+    """Whether that pays for weights, as it does if no two windows share a row."""
+    cdef const Axis* rows = &part.axes[1]
+    if rows.adaptive or rows.weights != NULL or part.footprint != NULL:
+        return False
+    if rows.kernel > min(rows.stride, <int64_t>MOST_ADDED_ROWS):
+        return False
+    return rows.outputs < rows.length and row_length(box) >= SHORTEST_WEIGHED_ROW
 
 
 cdef inline int kind_of_place(const Job* job, int dim, int64_t place) noexcept nogil:
@@ -206,18 +250,17 @@ cdef public void pp_load_cells(Loader* loader, const Tile* box, char* dense) noe
     if loader.loading == PADDING:
         flag_padding(loader.job, box, dense)
         return
+    if loader.loading in (CELL_WEIGHTS, WEIGHED):
+        load_weighed(loader, box, NULL, <double*>dense)
+        return
     cdef bint in_place = loader.loading == REPLACED
-    cdef bint weighs = loader.loading in (CELL_WEIGHTS, WEIGHED)
-    cdef int64_t raw_size = 2 * size_of(FLOAT64) if weighs else size_of(stored)
     cdef uintptr_t size = 0
     cdef uintptr_t flags = <uintptr_t>allocate_from(&size, count)
-    cdef uintptr_t raw = <uintptr_t>allocate_from(&size, 0 if in_place else count * raw_size)
+    cdef uintptr_t raw = <uintptr_t>allocate_from(&size, 0 if in_place else count * size_of(stored))
     cdef char* scratch = more_scratch(&loader.task, size)
     if scratch == NULL:
         report_fault(loader.operands, NO_MEMORY)
         clear(dense, count * size_of(loaded_type(loader.loading, stored)))
-    elif weighs:
-        weigh_rows(loader, box, <double*>dense, scratch + raw, scratch + flags)
     else:
         mark_box(
             loader, loader.loading, box, dense, dense if in_place else scratch + raw,
@@ -240,6 +283,8 @@ cdef void make_cells(
 cdef public const char* pp_offer_cells(
     Loader* loader, const Tile* box, Job* part, char* buffer
 ) noexcept nogil:
+    cdef bint weighs = loader.loading in (CELL_WEIGHTS, WEIGHED)
+    cdef Axis* rows = &part.axes[1]
     cdef Tile real
     cdef int dim
     part.source_type = part.cell_type = loaded_type(loader.loading, loader.cells.type)
@@ -247,6 +292,11 @@ cdef public const char* pp_offer_cells(
         if lies_in_rows(&loader.cells, &real, part.pitches):
             return corner_of(&loader.cells, &real)
     memset(part.pitches, 0, sizeof(part.pitches))
+    if buffer != NULL and weighs and adds_rows_while_loading(part, box):
+        load_weighed(loader, box, rows, <double*>buffer)
+        rows.length, rows.before, rows.after = rows.outputs, 0, 0
+        rows.kernel = rows.stride = rows.dilation = 1
+        return buffer
     if buffer != NULL:
         load_cells(loader, box, buffer)
         return buffer

@@ -7,8 +7,9 @@ cdef extern from *:
     #define pp_weigh_cells PP_JOIN(pp_weigh_cells_, PP_ISA)
     """
 
-# The weight 0 gives 0, whatever the cell is. The products may replace float64 weights.
+# Writes the products, or `adds` them to what is there. They may replace float64 weights. The weight
+# 0 gives 0, whatever the cell is. If `cells` is NULL, each counts as 1.
 cdef extern void weigh_cells "pp_weigh_cells"(
-    double* products, const char* weights, int weights_type, const char* cells, int type,
+    double* products, bint adds, const char* weights, int weights_type, const char* cells, int type,
     int64_t count,
 ) noexcept nogil
