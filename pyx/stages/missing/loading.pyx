@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from core.bits cimport as_cell, bits_of
-from core.cells cimport ABSENT, BOOL, FLOAT64, size_of
+from core.cells cimport ABSENT, BOOL, size_of
 from core.edges cimport NOT_PRESENT, PAD_VALUE, Segment, cells_before, segment_at
 from core.job cimport (
     CHANNEL, DEPTH, DIMENSIONS, HEIGHT, PLANE, SOURCE, WEIGHTS, WHERE, WIDTH, Axis, Job, View,
