@@ -91,7 +91,7 @@ def test_pyramid(seed):
 @pytest.mark.parametrize("dtype", ["f4", "u1"])
 def test_weights_in_pyramids_and_areas(dtype):
     x, weights = data((2, 19, 22), dtype, "spread"), np.arange(19.0)[:, None] % 3
-    options = {"weights": weights, "nodata": 3}
+    options = {"weights": weights, "nodata": 3, "axes": (1, 2)}
     for op in ("avg", "sum"):
         levels = pypool.pyramid(x, op, levels=2, **options, device="cuda")
         for level, wanted in zip(levels, pypool.pyramid(x, op, levels=2, **options), strict=True):

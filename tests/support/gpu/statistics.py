@@ -33,7 +33,7 @@ _MORE = {
     "ring-channels-last": Case(
         (1, 3, 12, 13), {"kernel": pypool.disk(4, inner=2), "stride": 2}, CHANNELS_LAST
     ),
-    "gaussian": Case((2, 9, 11), {"kernel": pypool.gaussian(1), "padding": "same"}),
+    "gaussian": Case((2, 9, 11), {"kernel": (pypool.gaussian(1),) * 2, "padding": "same"}),
     "slope": Case((2, 9, 11), {"kernel": (2, pypool.Weights([-1, 0, 1])), "padding": "same"}),
 }
 CASES = ALL | _MORE
