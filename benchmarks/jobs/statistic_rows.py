@@ -84,7 +84,8 @@ def _mode_3d(dtype: str, options: Options) -> Contenders:
 def _mode_pyramid(shape: Shape, dtype: str, options: Options) -> Contenders:
     """Each makes four levels, and gives the first, since tinybrain's others are approximate."""
     x, factor = _patches(shape, 12, dtype, options), (2,) * len(shape)
-    contenders: Contenders = {"pypool": lambda: pypool.pyramid(x, "mode", factor, levels=4)[0]}
+    levels = partial(pypool.pyramid, x, "mode", factor, levels=4, ties="first")
+    contenders: Contenders = {"pypool": lambda: levels()[0]}
     if options.peers:
         contenders["tinybrain"] = _tinybrain_mode(x, levels=4)
     return contenders
