@@ -11,10 +11,15 @@ from shaped_windows import (
     with_tap_weights,
     without_missing_cells,
 )
-from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
+from statistic_checks import (
+    LAYERS,
+    NAMES,
+    check_gradient,
+    check_in_little_memory,
+    check_statistic,
+    problems,
+)
 from strategies import ALL_FILLS, DTYPES, FLOATS, cases, data, stretched
-
-from pypool import _core
 
 SUMS = ["avg", "sum"]
 SMALL = cases(fills=ALL_FILLS, cells=2000, widest=40)
@@ -85,12 +90,7 @@ def test_gradients_of_many_blocks(problem):
     | shaped(some(SUMS, cases(cells=3000, widest=40), FLOATS[:2]))
 )
 def test_blocks_that_shrink_to_save_memory(problem):
-    _core.limit_scratch(3000)
-    try:
-        check_statistic(*problem.arguments())
-        check_gradient(*problem.arguments())
-    finally:
-        _core.limit_scratch(None)
+    check_in_little_memory(problem)
 
 
 @pytest.mark.parametrize("name", SUMS)

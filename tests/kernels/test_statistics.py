@@ -11,6 +11,7 @@ from statistic_checks import (
     LAYERS,
     NAMES,
     check_gradient,
+    check_in_little_memory,
     check_statistic,
     function_for,
     problems,
@@ -18,7 +19,6 @@ from statistic_checks import (
 from strategies import ALL_FILLS, FLOATS, cases, data, stretched
 
 import pypool
-from pypool import _core
 
 SMALL = cases(fills=ALL_FILLS, cells=2000, widest=40)
 LONG = cases("long", fills=ALL_FILLS, cells=300, widest=30, ranks=(1, 2))
@@ -68,12 +68,7 @@ def test_gradients_of_many_blocks(problem):
 
 @given(problems(list(LAYERS), cases(cells=3000, widest=40), FLOATS[:2]))
 def test_blocks_that_shrink_to_save_memory(problem):
-    _core.limit_scratch(3000)
-    try:
-        check_statistic(*problem.arguments())
-        check_gradient(*problem.arguments())
-    finally:
-        _core.limit_scratch(None)
+    check_in_little_memory(problem)
 
 
 @st.composite

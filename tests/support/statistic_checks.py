@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from window_statistics import PICKING, Table, next_value, rounded
 
 import pypool
+from pypool import _core
 
 NAMES = ("max", "min", "avg", "sum", "count", "var", "std", "quantile", "median", "mode")
 PAD_MODES = ("edge", "reflect", "symmetric", "wrap", "constant", None)
@@ -207,6 +208,16 @@ def check_gradient(name, x, window, options, wrap=placed):
     if name in ("max", "min"):
         _, mask = layer(wrap(x), return_mask=True, **arrays)
         checks.assert_within(np.asarray(layer.backward(wrap(dy), mask)), expected, dtype, error)
+
+
+def check_in_little_memory(problem):
+    """Check the values and the gradient under a limit that makes even small blocks shrink."""
+    _core.limit_scratch(3000)
+    try:
+        check_statistic(*problem.arguments())
+        check_gradient(*problem.arguments())
+    finally:
+        _core.limit_scratch(None)
 
 
 class Problem(NamedTuple):
