@@ -160,7 +160,7 @@ cdef inline State state_of_runs(
 cdef void combine_runs(
     FootprintLoop* loop, vec* windows, const PendingRun* pending, int count, bint starts
 ) noexcept nogil:
-    """Combines so many runs into a row of windows, which they may start."""
+    """Combines `count` runs into a row of windows. If `starts`, they replace its old states."""
     cdef int64_t at, pitch = loop.pitch
     cdef PendingRun runs[RUNS_AT_ONCE]  # a copy stays in registers
     cdef State state
@@ -182,8 +182,8 @@ cdef void add_band(
 ) noexcept nogil:
     """Combines the runs that lie in the band into one row of windows.
 
-    The band has so many `rows`, in this `slice` of the footprint. The windows' first row of cells
-    lies `top` rows below its start, which is mostly a negative number.
+    The band has `rows` rows of cells, and serves one `slice` of the footprint. `top` is the row of
+    the band at which the windows begin. It is negative if they began in an earlier band.
     """
     cdef const Job* job = loop.job
     cdef const Footprint* footprint = job.footprint
@@ -344,7 +344,9 @@ cdef int64_t plan_footprint "pp_plan_footprint"(const Job* job, Schedule* schedu
     cut(tiling, HEIGHT, max(8 * rows, 128) // job.axes[1].stride)
     schedule.run = run_footprint
     shrink_tiles(job, schedule, measure_footprint)
-    # A window adds its runs a few at a time, and starts afresh in each band.
+    # The result bounds the additions in a row, which decides the type of a sum's lanes. Making a
+    # run takes `depth`, joining a group of runs takes 3, and a window adds its groups one by one.
+    # No group spans two bands.
     cdef int64_t bands = min(ceil_div(rows, schedule.form) + 1, footprint.shape[1])
     cdef int64_t groups = ceil_div(footprint.runs_along[2], RUNS_AT_ONCE)
     bands *= footprint.shape[0]
