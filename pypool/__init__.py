@@ -62,11 +62,13 @@ from ._api.kernels import disk, gaussian
 from ._api.lp import LpPool, lp_pool
 from ._api.moments import count_pool, std_pool, var_pool
 from ._api.order import median_pool, mode_pool, quantile_pool
+from ._api.regions import RoIAlign, RoIPool, roi_align, roi_pool
 from ._api.resampling import area_pool, pyramid
 from ._api.shared_docs import SHARED as _SHARED
 from ._api.stochastic import StochasticPool, stochastic_pool
 from ._api.sum import SumPool, sum_pool
 from ._api.unpool import MaxUnpool, max_unpool
+from ._spec.ranges import Ranges
 from ._spec.weights import Weights
 
 __version__ = _VERSION
@@ -82,6 +84,9 @@ __all__ = [
     "MaxPool",
     "MaxUnpool",
     "MinPool",
+    "Ranges",
+    "RoIAlign",
+    "RoIPool",
     "StochasticPool",
     "SumPool",
     "Weights",
@@ -113,6 +118,8 @@ __all__ = [
     "pyramid",
     "quantile_pool",
     "release_cuda_memory",
+    "roi_align",
+    "roi_pool",
     "set_num_threads",
     "set_result_cache_size",
     "show_config",

@@ -67,6 +67,16 @@ cdef extern from "pypool.h" nogil:
         const void* footprint
         const double* kernel_weights[3]
         int64_t weights_dtype
+        int64_t ranges[3]
+
+    ctypedef struct pypool_ranges:
+        const int64_t* starts
+        const int64_t* stops
+
+    ctypedef struct pypool_roi_params:
+        int32_t struct_size, operation, dtype, channels_last, nan_policy, aligned
+        int64_t sampling_ratio, images, channels, height, width, output_height, output_width
+        double spatial_scale
 
     ctypedef struct pypool_plan
 
@@ -102,6 +112,14 @@ cdef extern from "pypool.h" nogil:
         const pypool_plan* plan, const void* dy, const void* x, const void* where,
         const void* weights, void* dx,
     )
+    int pypool_forward_ranges(
+        const pypool_plan* plan, const pypool_ranges* ranges, const void* x, const void* where,
+        const void* weights, void* y, void* mask,
+    )
+    int pypool_backward_ranges(
+        const pypool_plan* plan, const pypool_ranges* ranges, const void* dy, const void* mask,
+        const void* x, const void* where, const void* weights, void* dx,
+    )
     int pypool_unpool(const pypool_plan* plan, const void* y, const void* mask, void* x)
     int pypool_unpool_backward(const pypool_plan* plan, const void* dx, const void* mask, void* dy)
     int pypool_eltwise_forward(
@@ -110,6 +128,16 @@ cdef extern from "pypool.h" nogil:
     int pypool_eltwise_backward(
         const pypool_plan* plan, const void* dy, const void* mask, const void* const* xs,
         const double* coeffs, void* const* dxs,
+    )
+
+    int pypool_roi_params_init(pypool_roi_params* params, size_t struct_size)
+    int pypool_roi_forward(
+        const pypool_roi_params* params, const double* boxes, int64_t count, const void* x, void* y,
+        int32_t* mask,
+    )
+    int pypool_roi_backward(
+        const pypool_roi_params* params, const double* boxes, int64_t count, const void* dy,
+        const int32_t* mask, void* dx,
     )
 
     const char* pypool_status_message(int status)

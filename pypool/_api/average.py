@@ -18,6 +18,7 @@ from .._spec.windows import (
     Kernel,
     Padding,
     PadMode,
+    Steps,
     guarded,
     guarded_adaptive,
     planned,
@@ -46,19 +47,19 @@ class _GlobalAverageKeywords(hints.Weighted, total=False):
 
 # fmt: off
 @overload
-def avg_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def avg_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_AverageKeywords]) -> NumPy: ...
 @overload
-def avg_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def avg_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_AverageKeywords]) -> AnyArray: ...
 # fmt: on
 def avg_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -263,21 +264,21 @@ def global_avg_pool(
 
 # fmt: off
 @overload
-def avg_pool_backward(dy: Host, input_shape: Ints, kernel: Kernel, stride: Ints | None = ...,
+def avg_pool_backward(dy: Host, input_shape: Ints, kernel: Kernel, stride: Steps | None = ...,
     padding: Padding = ..., **keywords: Unpack[_AverageBackwardKeywords]) -> NumPy: ...
 @overload
 def avg_pool_backward(dy: object, input_shape: Ints, kernel: Kernel,
-    stride: Ints | None = ..., padding: Padding = ...,
+    stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_AverageBackwardKeywords]) -> AnyArray: ...
 # fmt: on
 def avg_pool_backward(
     dy: object,
     input_shape: Ints,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,

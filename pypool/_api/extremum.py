@@ -19,6 +19,7 @@ from .._spec.windows import (
     Kernel,
     Padding,
     PadMode,
+    Steps,
     guarded,
     guarded_adaptive,
     planned,
@@ -53,26 +54,26 @@ class _ExtremumKeywords(hints.PaddedWindow, _AdaptiveMaxKeywords): ...
 
 # fmt: off
 @overload
-def max_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[False] = ..., **keywords: Unpack[_ExtremumKeywords]) -> NumPy: ...
 @overload
-def max_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True], **keywords: Unpack[_ExtremumKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
-def max_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True],
     **keywords: Unpack[_ExtremumKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
-def max_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def max_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: bool = ..., **keywords: Unpack[_ExtremumKeywords]) -> AnyArray: ...
 # fmt: on
 def max_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -141,26 +142,26 @@ def max_pool(
 
 # fmt: off
 @overload
-def min_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[False] = ..., **keywords: Unpack[_ExtremumKeywords]) -> NumPy: ...
 @overload
-def min_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True], **keywords: Unpack[_ExtremumKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
-def min_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True],
     **keywords: Unpack[_ExtremumKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
-def min_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ..., *,
+def min_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: bool = ..., **keywords: Unpack[_ExtremumKeywords]) -> AnyArray: ...
 # fmt: on
 def min_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -513,11 +514,11 @@ def global_min_pool(
 # fmt: off
 @overload
 def max_pool_backward(dy: Host, mask: Host, input_shape: Ints, kernel: Kernel,
-    stride: Ints | None = ..., padding: Padding = ...,
+    stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.PaddedWindow]) -> NumPy: ...
 @overload
 def max_pool_backward(dy: object, mask: object, input_shape: Ints, kernel: Kernel,
-    stride: Ints | None = ..., padding: Padding = ...,
+    stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.PaddedWindow]) -> AnyArray: ...
 # fmt: on
 def max_pool_backward(
@@ -525,10 +526,10 @@ def max_pool_backward(
     mask: object,
     input_shape: Ints,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,

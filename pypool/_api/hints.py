@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._spec.arguments import Int
 from .._spec.numbers import Scalar
 from .._spec.options import NanPolicy
-from .._spec.windows import Ints, PadMode
+from .._spec.windows import Ints, PadMode, Steps
 
 NumPy = NDArray[Any]
 Host = NumPy | Sequence[object]  # an input that gives a NumPy result
@@ -31,7 +31,7 @@ class Pooling(Computing, total=False):
 
 
 class Window(Pooling, total=False):
-    dilation: Ints
+    dilation: Steps
     ceil_mode: bool
 
 

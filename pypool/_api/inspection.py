@@ -10,7 +10,8 @@ from dataclasses import replace
 from .._core import defer, prepared
 from .._execute.explanation import DryRun, Explanation
 from .._execute.stores import is_store, marked_as, stand_in
-from .._spec.windows import Ints, Kernel, Padding, PadMode, planned, sliding
+from .._spec.listed import fitting, ranges_in
+from .._spec.windows import Ints, Kernel, Padding, PadMode, Steps, planned, sliding
 from .hints import AnyArray, Value
 from .resampling import pyramid
 
@@ -21,10 +22,10 @@ _INPUTS = ("x", "y", "dy", "mask", "where", "weights", "arrays")
 def output_shape(
     input_shape: Ints,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -57,6 +58,8 @@ def output_shape(
         sliding, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     )
     plan = prepared(planned, windows, input_shape)
+    if plan.has_ranges:
+        fitting(ranges_in(windows), plan)
     return plan.output_shape
 
 

@@ -17,15 +17,18 @@ from .._execute.pooling import REFUSES_MASKS, StoredMask, check_table, pool, tra
 from .._execute.stored_masks import window_indices
 from .._spec.arguments import Int, device_name, flag
 from .._spec.dtypes import HostArray, numeric, supported
+from .._spec.listed import ranges_in
 from .._spec.operations import Options
 from .._spec.options import NanPolicy
 from .._spec.plan import Plan, Planner
 from .._spec.planning import EXPOSED, STORED
+from .._spec.ranges import Ranges
 from .._spec.windows import (
     Ints,
     Kernel,
     Padding,
     PadMode,
+    Steps,
     adaptive,
     ignores_pad_value,
     sliding,
@@ -119,6 +122,7 @@ class WindowPass:
     x: object = None
     where: object = None
     weights: object = None
+    ranges: tuple[Ranges, ...] = ()
 
     def new_gradient(self, dy: object, mask: object) -> HostArray | None:
         """An array for dx in `input_order`, or None if dx may be lazy or on a device."""
@@ -148,10 +152,10 @@ class Windowed(Layer[WindowPass]):
 @dataclass(eq=False)
 class SlidingWindows(Windowed):
     kernel: Kernel
-    stride: Ints | None = None
+    stride: Steps | None = None
     padding: Padding = 0
     _: KW_ONLY
-    dilation: Ints = 1
+    dilation: Steps = 1
     ceil_mode: bool = False
     axes: Ints | None = None
 
@@ -249,11 +253,11 @@ class Selecting(Windowed, Generic[ReturnsMask]):
             x, windows, options, self.device, out, mode, mask_dtype, where=where, key=key
         )
         order = _order_that_dy_hides(x, call.plan)
-        if mode is EXPOSED:
-            self._saved = WindowPass(call.plan, call.gradient, order)
-            return y, mask
-        self._saved = WindowPass(call.plan, call.gradient, order, mask, mask_dtype)
-        return y
+        stored = None if mode is EXPOSED else mask
+        self._saved = WindowPass(call.plan, call.gradient, order, stored, mask_dtype)
+        if call.plan.has_ranges:
+            self._saved.ranges = ranges_in(windows)
+        return (y, mask) if mode is EXPOSED else y
 
     @overload
     def backward(self, dy: Host, mask: Host | None = ..., *, out: object = ...) -> NumPy: ...
@@ -280,7 +284,8 @@ class Selecting(Windowed, Generic[ReturnsMask]):
         if out is None and saved.input_order is not None:
             out = saved.new_gradient(dy, mask)
         mask = self._chosen_mask(mask, saved.mask)
-        return transfer("dy", dy, saved.plan, saved.gradient, self.device, out, mask)
+        plan, gradient = saved.plan, saved.gradient
+        return transfer("dy", dy, plan, gradient, self.device, out, mask, ranges=saved.ranges)
 
 
 class Blending(Windowed):
@@ -331,6 +336,8 @@ class Blending(Windowed):
         order = _order_that_dy_hides(cells, call.plan)
         gradient = None if lacks_gradient else call.gradient
         self._saved = WindowPass(call.plan, gradient, order, None, None, kept, present, weights)
+        if call.plan.has_ranges:
+            self._saved.ranges = ranges_in(windows)
         return y
 
     @overload
@@ -366,6 +373,7 @@ class Blending(Windowed):
             x=saved.x,
             where=saved.where,
             weights=saved.weights,
+            ranges=saved.ranges,
         )
 
 

@@ -10,7 +10,7 @@ from .._execute.pooling import pool
 from .._spec.arguments import Real
 from .._spec.operations import Options
 from .._spec.options import lp_options
-from .._spec.windows import Ints, Padding, guarded
+from .._spec.windows import Ints, Padding, Steps, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy
 from .layer_base import Blending, SlidingWindows
@@ -25,19 +25,19 @@ class _LpKeywords(hints.Window, total=False):
 
 # fmt: off
 @overload
-def lp_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def lp_pool(x: Host, kernel: Ints, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_LpKeywords]) -> NumPy: ...
 @overload
-def lp_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ...,
+def lp_pool(x: object, kernel: Ints, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_LpKeywords]) -> AnyArray: ...
 # fmt: on
 def lp_pool(
     x: object,
     kernel: Ints,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     p: Real = 2,

@@ -10,7 +10,7 @@ from .._core import defer
 from .._execute.pooling import pool
 from .._spec.arguments import Int
 from .._spec.options import NanPolicy, statistic_options, variance_options
-from .._spec.windows import Ints, Kernel, Padding, PadMode, guarded
+from .._spec.windows import Ints, Kernel, Padding, PadMode, Steps, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy, Value
 
@@ -28,19 +28,19 @@ class _VarianceKeywords(hints.Statistic, total=False):
 
 # fmt: off
 @overload
-def count_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def count_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_CountKeywords]) -> NumPy: ...
 @overload
-def count_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def count_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_CountKeywords]) -> AnyArray: ...
 # fmt: on
 def count_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -92,19 +92,19 @@ def count_pool(
 
 # fmt: off
 @overload
-def var_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def var_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> NumPy: ...
 @overload
-def var_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def var_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> AnyArray: ...
 # fmt: on
 def var_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -161,19 +161,19 @@ def var_pool(
 
 # fmt: off
 @overload
-def std_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def std_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> NumPy: ...
 @overload
-def std_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def std_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_VarianceKeywords]) -> AnyArray: ...
 # fmt: on
 def std_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,

@@ -10,7 +10,7 @@ from .._core import defer
 from .._execute.pooling import pool
 from .._spec.arguments import Int, Real
 from .._spec.options import Method, NanPolicy, Ties, mode_options, quantile_options
-from .._spec.windows import Ints, Kernel, Padding, PadMode, guarded
+from .._spec.windows import Ints, Kernel, Padding, PadMode, Steps, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy, Value
 
@@ -28,19 +28,19 @@ class _ModeKeywords(hints.PaddedWindow, hints.Missing, total=False):
 
 # fmt: off
 @overload
-def quantile_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def quantile_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     *, q: Real, **keywords: Unpack[_QuantileKeywords]) -> NumPy: ...
 @overload
-def quantile_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def quantile_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     *, q: Real, **keywords: Unpack[_QuantileKeywords]) -> AnyArray: ...
 # fmt: on
 def quantile_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -99,19 +99,19 @@ def quantile_pool(
 
 # fmt: off
 @overload
-def median_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def median_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_QuantileKeywords]) -> NumPy: ...
 @overload
-def median_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def median_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_QuantileKeywords]) -> AnyArray: ...
 # fmt: on
 def median_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
@@ -172,19 +172,19 @@ def median_pool(
 
 # fmt: off
 @overload
-def mode_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def mode_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_ModeKeywords]) -> NumPy: ...
 @overload
-def mode_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def mode_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[_ModeKeywords]) -> AnyArray: ...
 # fmt: on
 def mode_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,

@@ -23,12 +23,13 @@ SHARED = {
             cell. An entry may name any cell there. With Dask, it must lie in its own window.
     """,
     "window": """
-        kernel : int, sequence of int, array of bool or Weights
+        kernel : int, sequence of int, array of bool, Weights or Ranges
             The number of positions, or taps, that a window reads along each pooled axis. An integer
             applies to every pooled axis. Other libraries call it ``kernel_size``, ``pool_size``,
             ``block_size``, ``size`` or ``window``. An array of booleans, such as `disk` makes, is a
-            footprint: only its true entries count. Lp and stochastic pooling take none. Sums and
-            means also take `Weights` in place of any integer.
+            footprint: only its true entries count. `Ranges` list the windows of one axis by their
+            bounds. Lp and stochastic pooling take neither. Sums and means also take `Weights` in
+            place of any integer.
         stride : int or sequence of int, optional
             The distance from one window to the next. It defaults to `kernel`, so that the windows
             lie side by side. Pass 1 for a sliding filter. With a footprint or `Weights`, it
@@ -64,6 +65,35 @@ SHARED = {
     "output_size": """
         output_size : int or sequence of int
             The length of each pooled axis in the result.
+    """,
+    "images": """
+        x : array_like
+            Floating images of shape (N, C, H, W), in either memory order. It may be a CUDA array.
+    """,
+    "boxes": """
+        boxes : array_like
+            A row of (image, x1, y1, x2, y2) for each box. Boxes may overlap, and reach beyond their
+            image.
+    """,
+    "bins": """
+        output_size : int or (int, int)
+            The number of bins along the height and along the width of each box.
+        spatial_scale : float, default 1
+            What turns the boxes' coordinates into cells of `x`, such as 1 / 16 for a feature map
+            whose stride is 16.
+    """,
+    "samples": """
+        sampling_ratio : int, default -1
+            The number of samples along each axis of a bin. If it is not above 0, a bin has as many
+            as its length in cells, rounded up.
+        aligned : bool, default True
+            Whether cell i covers the coordinates from i to i + 1. Otherwise its centre is at i, and
+            a box is at least one cell long, as in the first Detectron.
+    """,
+    "pooled_boxes": """
+        y : array
+            The bins of each box, in the shape (boxes, C, output height, output width). It has the
+            type and the memory order of `x`.
     """,
     "keepdims": """
         keepdims : bool, default True

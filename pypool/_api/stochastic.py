@@ -14,7 +14,7 @@ from .._spec.options import (
     stochastic_key,
     stochastic_options,
 )
-from .._spec.windows import Ints, Padding, guarded
+from .._spec.windows import Ints, Padding, Steps, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy
 from .layer_base import ReturnsMask, Selecting, SlidingWindows
@@ -32,26 +32,26 @@ class _StochasticKeywords(hints.Window, total=False):
 
 # fmt: off
 @overload
-def stochastic_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def stochastic_pool(x: Host, kernel: Ints, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[False] = ..., **keywords: Unpack[_StochasticKeywords]) -> NumPy: ...
 @overload
-def stochastic_pool(x: Host, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def stochastic_pool(x: Host, kernel: Ints, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True], **keywords: Unpack[_StochasticKeywords]) -> tuple[NumPy, NumPy]: ...
 @overload
-def stochastic_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def stochastic_pool(x: object, kernel: Ints, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: Literal[True],
     **keywords: Unpack[_StochasticKeywords]) -> tuple[AnyArray, AnyArray]: ...
 @overload
-def stochastic_pool(x: object, kernel: Ints, stride: Ints | None = ..., padding: Padding = ..., *,
+def stochastic_pool(x: object, kernel: Ints, stride: Steps | None = ..., padding: Padding = ..., *,
     return_mask: bool = ..., **keywords: Unpack[_StochasticKeywords]) -> AnyArray: ...
 # fmt: on
 def stochastic_pool(
     x: object,
     kernel: Ints,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     training: bool = True,

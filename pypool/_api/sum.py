@@ -12,7 +12,7 @@ from .._execute.pooling import pool
 from .._spec.arguments import Int
 from .._spec.operations import Options
 from .._spec.options import NanPolicy, statistic_options
-from .._spec.windows import Ints, Kernel, Padding, PadMode, guarded
+from .._spec.windows import Ints, Kernel, Padding, PadMode, Steps, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy, Value
 from .layer_base import PaddedWindows, Summing
@@ -23,19 +23,19 @@ if TYPE_CHECKING:
 
 # fmt: off
 @overload
-def sum_pool(x: Host, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def sum_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.WeightedStatistic]) -> NumPy: ...
 @overload
-def sum_pool(x: object, kernel: Kernel, stride: Ints | None = ..., padding: Padding = ...,
+def sum_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.WeightedStatistic]) -> AnyArray: ...
 # fmt: on
 def sum_pool(
     x: object,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,

@@ -9,7 +9,7 @@ from .._core import defer, prepared
 from .._execute.operands import snapshot
 from .._execute.pooling import transfer
 from .._spec.operations import UNPOOL, Operation, Options, Unpool
-from .._spec.windows import Ints, Kernel, Padding, planned, sliding
+from .._spec.windows import Ints, Kernel, Padding, Steps, planned, sliding
 from . import hints
 from .hints import AnyArray, Host, NumPy
 from .layer_base import SlidingWindows, WindowPass
@@ -23,11 +23,11 @@ _GRADIENT = Options(Operation.UNPOOL_BACKWARD, unpool=Unpool(last_writer=True))
 # fmt: off
 @overload
 def max_unpool(y: Host, mask: Host, input_shape: Ints, kernel: Kernel,
-    stride: Ints | None = ..., padding: Padding = ...,
+    stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.Window]) -> NumPy: ...
 @overload
 def max_unpool(y: object, mask: object, input_shape: Ints, kernel: Kernel,
-    stride: Ints | None = ..., padding: Padding = ...,
+    stride: Steps | None = ..., padding: Padding = ...,
     **keywords: Unpack[hints.Window]) -> AnyArray: ...
 # fmt: on
 def max_unpool(
@@ -35,10 +35,10 @@ def max_unpool(
     mask: object,
     input_shape: Ints,
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
     *,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     device: str | None = None,

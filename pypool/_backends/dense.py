@@ -13,6 +13,7 @@ from .._spec.dtypes import DType, native
 from .._spec.operations import Operation, Options
 from .._spec.plan import Geometry, Plan, Shape
 from .._spec.planning import Job, Slot
+from .._spec.regions import Regions
 from . import faults
 from .base import Work, present
 from .faults import NO_FAULT
@@ -101,6 +102,16 @@ class DenseBackend(ABC, Keyed, Generic[A, Allocation, Kernel]):
 
     @abstractmethod
     def describe(self, kernel: Kernel | None) -> Work: ...
+
+    @abstractmethod
+    def launch_regions(self, regions: Regions, arrays: ByRole[A], backward: bool) -> int:
+        """Run RoI pooling or RoIAlign on native arrays with any strides, which do not overlap.
+
+        It gives NO_FAULT, or the position of a bad mask entry, were the mask channels-last.
+        """
+
+    @abstractmethod
+    def describe_regions(self, regions: Regions, arrays: ByRole[A]) -> Work: ...
 
     def require_support(self, job: Job, arrays: ByRole[A]) -> None:
         """A back end that cannot do everything refuses the rest here, by name."""

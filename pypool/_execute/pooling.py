@@ -15,6 +15,7 @@ from .._backends.placement import is_on_cuda
 from .._core import ByRole, Deferred, are_plain, prepared, resolve
 from .._spec import dtypes
 from .._spec.dtypes import DType
+from .._spec.listed import fitting, ranges_in
 from .._spec.operations import Options
 from .._spec.plan import Plan, Planner, Shape
 from .._spec.planning import (
@@ -28,6 +29,7 @@ from .._spec.planning import (
     plan_job,
     require_within_limits,
 )
+from .._spec.ranges import Ranges
 from .._spec.tables import is_table, require_table_axes
 from .explanation import DryRun, Explanation
 from .marked import Marked, cells_of_masked_out, with_gaps, with_markings, with_weights
@@ -123,6 +125,8 @@ def pool(
     call = prepared(
         _prepare_pool, windows, options, mode, mask_dtype, dtype, markings, backend, arrays
     )
+    if call.plan.has_ranges:
+        arrays = arrays.with_ranges(fitting(ranges_in(windows), call.plan))
     if type(device) is DryRun:
         return call.explain(backend, arrays), None, call
     if call.plan.keepdims:
@@ -155,10 +159,12 @@ def transfer(
     y: object = None,
     where: object = None,
     weights: object = None,
+    ranges: tuple[Ranges, ...] = (),
 ) -> Any:
     """Any backward pass or unpooling of `values`, which errors call `name`.
 
-    The result has the type of `values`. The mask is a StoredMask or an exposed one.
+    The result has the type of `values`. The mask is a StoredMask or an exposed one. A `plan`
+    that is not deferred needs the `ranges` of any listed axes.
     """
     compact = False
     if type(mask) is StoredMask:
@@ -169,6 +175,8 @@ def transfer(
     if not plain:
         backend, arrays = viewed(device, arrays, {"source": name, **_TRANSFER_NAMES})
     call = prepared(_prepare_transfer, name, plan, options, compact, backend, arrays)
+    if call.plan.has_ranges:
+        arrays = arrays.with_ranges(fitting(ranges or ranges_in(plan), call.plan))
     if type(device) is DryRun:
         return call.explain(backend, arrays)
     if call.plan.keepdims:
@@ -259,6 +267,8 @@ def _prepare_transfer(
     require_within_limits(plan, options)
     if operation.reads_mask and plan.footprint is not None:
         plan = plan.without_footprint()  # the mask already says which cells took part
+    if operation.moves_cells and plan.has_ranges:
+        plan = plan.without_ranges()
     job = Job(plan, options, ByRole(target=dtype))
     call = backend.prepare(job, _with_pooled_axes(backend, plan, arrays))
     return Prepared(plan, options, None, target_shape, dtype, call)

@@ -43,6 +43,12 @@ class Axis(NamedTuple):
     cell_units: int = 0
     offset_units: int = 0  # of the first window, in a part of such an axis
     weights: Weights | None = None  # of the taps of a sliding axis
+    listed: int = 0  # the number, from 1, of its Ranges among those that each run brings
+
+    @classmethod
+    def of_ranges(cls, length: int, count: int, number: int) -> Axis:
+        """A listed axis. `start` and `stop` do not apply to it, and `kernel` is only a bound."""
+        return cls(length, count, max(length, 1), listed=number)
 
     def start(self, output: Outputs) -> Outputs:
         """The first cell of a window, or of an array of windows. It may lie in the padding."""
@@ -59,7 +65,7 @@ class Axis(NamedTuple):
     def passes_through(self) -> bool:
         """Whether each window is the cell at its own place."""
         own_cell = (self.kernel, self.stride, self.before, self.outputs) == (1, 1, 0, self.length)
-        return own_cell and not self.cell_units and self.weights is None
+        return own_cell and not (self.cell_units or self.listed) and self.weights is None
 
 
 class Geometry(NamedTuple):
@@ -111,6 +117,7 @@ class Plan(Keyed):
         self.pads_with_constant = any(PAD_MODES[w.pad_mode] == "constant" for w in windows)
         self.weighs_area = any(window.cell_units for window in windows)
         self.weighs_taps = any(window.weights is not None for window in windows)
+        self.has_ranges = any(window.listed for window in windows)
         self.footprint = footprint  # with a dimension for each pooled axis
         self.axes = axes
         self.windows = windows
@@ -145,6 +152,11 @@ class Plan(Keyed):
 
     def without_footprint(self) -> Plan:
         return Plan(self.input_shape, self.axes, self.windows, self.keepdims, self.pad_value)
+
+    def without_ranges(self) -> Plan:
+        """The plan for a mask that may name any cell, so that only the numbers of windows matter."""
+        windows = [Axis(w.length, w.outputs) if w.listed else w for w in self.windows]
+        return Plan(self.input_shape, self.axes, tuple(windows), self.keepdims)
 
     def geometry(self, order: tuple[int, ...]) -> Geometry:
         """The problem for arrays whose axes lie in memory in `order`, slowest first."""

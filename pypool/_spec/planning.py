@@ -177,7 +177,7 @@ def _request(
         options=options._replace(missing=missing, pad_value=pad_value),
         windows=() if plan is None else plan.windows,
         footprint=None if plan is None else plan.footprint and plan.squeezed().footprint,
-        planes=1 if plan is None else math.prod(plan.input_shape) // plan.cells,
+        planes=1 if plan is None else math.prod(plan.input_shape) // max(plan.cells, 1),
         source_type=type_number(as_real(types.source)),
         target_type=type_number(as_real(types.target)),
         weights_type=type_number(markings.weights_dtype),
@@ -243,6 +243,8 @@ def _worded(
             )
         case "footprint not taken":
             return f"kernel is a footprint, which {options.noun} pooling does not take"
+        case "ranges not taken":
+            return f"kernel has Ranges, which {options.noun} pooling does not take"
         case "weights not taken":
             return (
                 "kernel has Weights, which only sums and averages take: pass a footprint to choose "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 import numbers
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
@@ -26,14 +27,18 @@ from .arguments import (
     synonyms,
 )
 from .footprints import Footprint, checked_flags, is_footprint
+from .listed import listed_in, passing_over
 from .numbers import Scalar, scalar
 from .plan import PAD_MODES, Axis, Plan, Planner, Shape
+from .ranges import Ranges
 from .weights import Weights
 
 Ints = Int | Sequence[Int] | NDArray[np.integer[Any]]
-Kernel = Ints | NDArray[np.bool_] | Sequence[Sequence[Int]] | Weights | Sequence[Int | Weights]
+AxisKernel = Int | Weights | Ranges
+Kernel = Ints | NDArray[np.bool_] | Sequence[Sequence[Int]] | AxisKernel | Sequence[AxisKernel]
+Steps = Ints | Sequence[Int | None]  # with None for an axis that has ranges
 PaddingName = Literal["valid", "same", "same_lower", "causal"]
-Padding = PaddingName | Ints | Sequence[Ints]
+Padding = PaddingName | Ints | Sequence[Ints | None]
 PadModeName = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 PadMode = PadModeName | Sequence[PadModeName | None] | None
 
@@ -88,14 +93,13 @@ class Sliding(NamedTuple):
     pad_value: Scalar
     footprint: Footprint | None  # then `kernel` is its shape
     weights: Weights | tuple[Weights | None, ...] | None
+    ranges: tuple[Ranges | None, ...] = ()  # if there are any, an entry for each pooled axis
     may_be_picture: bool = False  # see `refuse_colours`
 
     def plan(self, shape: Shape) -> Plan:
         if self.footprint is not None:
             _require_rank(self.footprint, shape, self.axes)
-        axes = pooled_axes(shape, self.axes, "kernel", self.kernel)
-        if self.may_be_picture and self.axes is None:
-            refuse_colours(shape, axes)
+        axes = self._pooled_axes(shape)
         per_axis = zip(
             axes,
             for_each_axis("kernel", self.kernel, axes),
@@ -106,7 +110,12 @@ class Sliding(NamedTuple):
             for_each_axis("kernel", self.weights, axes),
             strict=True,
         )
-        windows = [_sliding_axis(shape, self.ceil_mode, *own) for own in per_axis]
+        windows, counter = [], itertools.count(1)
+        for own, ranges in itertools.zip_longest(per_axis, self.ranges):
+            if ranges is None:
+                windows.append(_sliding_axis(shape, self.ceil_mode, *own))
+            else:
+                windows.append(Axis.of_ranges(shape[own[0]], len(ranges), next(counter)))
         footprint = self.footprint
         if footprint is not None and footprint.flags.all():
             footprint = None  # the loops for boxes are quicker
@@ -116,6 +125,17 @@ class Sliding(NamedTuple):
                 "at most"
             )
         return Plan(shape, axes, tuple(windows), pad_value=self.pad_value, footprint=footprint)
+
+    def _pooled_axes(self, shape: Shape) -> Shape:
+        if self.axes is None and len(self.ranges) == 1 and len(shape) > 1:
+            raise ValueError(
+                f"kernel is a Ranges, which pools one axis, so axes must say which of shape {shape}"
+            )
+        listed = [number for number, ranges in enumerate(self.ranges) if ranges is not None]
+        axes = pooled_axes(shape, self.axes, "kernel", self.kernel, listed)
+        if self.may_be_picture and self.axes is None:
+            refuse_colours(shape, axes)
+        return axes
 
 
 class Adaptive(NamedTuple):
@@ -138,14 +158,18 @@ class Adaptive(NamedTuple):
 
 def sliding(
     kernel: Kernel,
-    stride: Ints | None = None,
+    stride: Steps | None = None,
     padding: Padding = 0,
-    dilation: Ints = 1,
+    dilation: Steps = 1,
     ceil_mode: bool = False,
     axes: Ints | None = None,
     pad_mode: PadMode = None,
     pad_value: object = 0,
 ) -> Sliding:
+    if ranges := listed_in(kernel):
+        kernel, stride, padding, dilation, pad_mode = passing_over(
+            ranges, kernel, stride, padding, dilation, pad_mode
+        )
     footprint = Footprint(checked_flags(kernel)) if is_footprint(kernel) else None
     sizes, weights = _checked_kernel(kernel if footprint is None else footprint.flags.shape)
     default_stride = sizes if footprint is None and weights is None else 1
@@ -166,6 +190,7 @@ def sliding(
         constant,
         footprint,
         weights,
+        ranges,
     )
 
 
@@ -178,9 +203,9 @@ def ignores_pad_value(pad_mode: object, pad_value: object) -> bool:
 
 def guarded(
     kernel: Kernel,
-    stride: Ints | None,
+    stride: Steps | None,
     padding: Padding,
-    dilation: Ints,
+    dilation: Steps,
     ceil_mode: bool,
     axes: Ints | None,
     pad_mode: PadMode = None,
@@ -217,7 +242,7 @@ def _checked_kernel(kernel: object) -> tuple[_PerAxis, Weights | tuple[Weights |
     if isinstance(kernel, (str, datetime.timedelta, np.timedelta64)):  # as pandas takes them
         raise TypeError(
             f"kernel must be an integer or one for each pooled axis, not {kernel!r}: write the "
-            "number of cells in a window"
+            "number of cells in a window, or for a duration pypool.Ranges.trailing(times, span)"
         )
     if isinstance(kernel, Weights):
         return len(kernel), kernel
@@ -319,9 +344,16 @@ def checked_axes(axes: object) -> tuple[int, ...] | None:
 
 
 def pooled_axes(
-    shape: Shape, axes: tuple[int, ...] | None, name: str, sizes: _PerAxis
+    shape: Shape,
+    axes: tuple[int, ...] | None,
+    name: str,
+    sizes: _PerAxis,
+    may_be_empty: Sequence[int] = (),
 ) -> tuple[int, ...]:
-    """The axes to pool, counted from 0. By default they follow from the argument `sizes`."""
+    """The axes to pool, counted from 0. By default they follow from the argument `sizes`.
+
+    Only those at the positions `may_be_empty` among them may have length 0.
+    """
     rank = len(shape)
     if rank == 0:
         raise ValueError("the input has shape (), so there is no axis to pool")
@@ -349,8 +381,8 @@ def pooled_axes(
             f"axes {axes} must be distinct and in increasing order for shape {shape}: write "
             f"axes={tuple(sorted(set(pooled)))}, and give any sizes for each axis in that order"
         )
-    for axis in pooled:
-        if shape[axis] == 0:
+    for position, axis in enumerate(pooled):
+        if shape[axis] == 0 and position not in may_be_empty:
             raise ValueError(f"axis {axis} of shape {shape} has length 0, so it cannot be pooled")
     return pooled
 

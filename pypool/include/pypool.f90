@@ -51,6 +51,19 @@ module pypool
     real(c_double) :: q
     type(c_ptr) :: nodata, fill, pad_value, footprint, kernel_weights(3)
     integer(c_int64_t) :: weights_dtype
+    integer(c_int64_t) :: ranges(3)
+  end type
+
+  ! Each holds the c_loc of an array of integer(c_int64_t).
+  type, bind(c) :: pypool_ranges
+    type(c_ptr) :: starts, stops
+  end type
+
+  type, bind(c) :: pypool_roi_params
+    integer(c_int32_t) :: struct_size, operation, dtype, channels_last, nan_policy, aligned
+    integer(c_int64_t) :: sampling_ratio, images, channels, height, width
+    integer(c_int64_t) :: output_height, output_width
+    real(c_double) :: spatial_scale
   end type
 
   interface
@@ -161,6 +174,29 @@ module pypool
       type(*) :: dx(*)
     end function
 
+    ! Bounds count from 0, and each stop lies one past its range's last cell.
+    integer(c_int) function pypool_forward_ranges(plan, ranges, x, where, weights, y, mask) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(pypool_ranges), intent(in) :: ranges(*)
+      type(*), intent(in) :: x(*)
+      logical(c_bool), intent(in), optional :: where(*)
+      type(*), intent(in), optional :: weights(*)
+      type(*) :: y(*)
+      type(*), optional :: mask(*)
+    end function
+
+    integer(c_int) function pypool_backward_ranges(plan, ranges, dy, mask, x, where, weights, dx) &
+        bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(pypool_ranges), intent(in) :: ranges(*)
+      type(*), intent(in) :: dy(*)
+      type(*), intent(in), optional :: mask(*), x(*), weights(*)
+      logical(c_bool), intent(in), optional :: where(*)
+      type(*) :: dx(*)
+    end function
+
     integer(c_int) function pypool_unpool(plan, y, mask, x) bind(c)
       import
       type(c_ptr), value :: plan
@@ -194,6 +230,32 @@ module pypool
       type(c_ptr), intent(in), optional :: xs(*)
       real(c_double), intent(in), optional :: coeffs(*)
       type(c_ptr) :: dxs(*)
+    end function
+
+    integer(c_int) function pypool_roi_params_init(params, struct_size) bind(c)
+      import
+      type(pypool_roi_params), intent(out) :: params
+      integer(c_size_t), value :: struct_size
+    end function
+
+    integer(c_int) function pypool_roi_forward(params, boxes, count, x, y, mask) bind(c)
+      import
+      type(pypool_roi_params), intent(in) :: params
+      real(c_double), intent(in) :: boxes(5, *)
+      integer(c_int64_t), value :: count
+      type(*), intent(in) :: x(*)
+      type(*) :: y(*)
+      integer(c_int32_t), optional :: mask(*)
+    end function
+
+    integer(c_int) function pypool_roi_backward(params, boxes, count, dy, mask, dx) bind(c)
+      import
+      type(pypool_roi_params), intent(in) :: params
+      real(c_double), intent(in) :: boxes(5, *)
+      integer(c_int64_t), value :: count
+      type(*), intent(in) :: dy(*)
+      integer(c_int32_t), intent(in), optional :: mask(*)
+      type(*) :: dx(*)
     end function
 
     integer(c_int) function pypool_version() bind(c)

@@ -36,7 +36,7 @@ enum pypool_status {
     PYPOOL_TOO_LARGE = 4,
     PYPOOL_BAD_BUFFER = 5, /* misaligned, or written while it overlaps another */
     PYPOOL_BAD_MASK = 6,
-    PYPOOL_BAD_INPUT = 7,  /* a cell or a weight that is refused, or a result that does not fit */
+    PYPOOL_BAD_INPUT = 7,  /* a refused cell, weight, bound or box, or a result that does not fit */
     PYPOOL_WRONG_PLAN = 8, /* the plan is not one for this call */
     PYPOOL_NO_MEMORY = 9
 };
@@ -181,7 +181,33 @@ typedef struct pypool_params {
     const void *footprint;           /* [NULL] */
     const double *kernel_weights[3]; /* [NULL] for an axis, a weight for each of its taps */
     int64_t weights_dtype;           /* [0] a type makes a plan for the pypool_..._weighted calls */
+    /* Ranges apply where edges do, under a size rule with a kernel. An axis that has them keeps the
+     * defaults of its kernel, stride, dilation, padding and pad_mode. */
+    int64_t ranges[3]; /* [0] for an axis, how many ranges the pypool_..._ranges calls give it */
 } pypool_params;
+
+/* The windows of one axis. Output i pools the cells from starts[i] up to, but not including,
+ * stops[i]. They may overlap, be empty and come in any order. */
+typedef struct pypool_ranges {
+    const int64_t *starts;
+    const int64_t *stops;
+} pypool_ranges;
+
+/* RoI pooling and RoIAlign. x is dense, with the shape (images, channels, height, width), and y and
+ * the mask have (boxes, channels, output_height, output_width). With channels_last, the channels of
+ * all three come last instead. The values in brackets are those that pypool_roi_params_init sets. */
+typedef struct pypool_roi_params {
+    int32_t struct_size;    /* [sizeof(pypool_roi_params)] */
+    int32_t operation;      /* [PYPOOL_MAX] for RoI pooling, or PYPOOL_AVERAGE for RoIAlign */
+    int32_t dtype;          /* [PYPOOL_FLOAT32] of x and y; it must be floating */
+    int32_t channels_last;  /* [0] */
+    int32_t nan_policy;     /* [PYPOOL_NAN_PROPAGATE] RoI pooling also takes PYPOOL_NAN_LEGACY */
+    int32_t aligned;        /* [1] RoIAlign: cells have their centres at halves */
+    int64_t sampling_ratio; /* [0, which takes about one for each cell] RoIAlign's samples per bin */
+    int64_t images, channels, height, width; /* [0] */
+    int64_t output_height, output_width;     /* [0] */
+    double spatial_scale;                    /* [1] multiplies the boxes' coordinates */
+} pypool_roi_params;
 
 typedef struct pypool_plan pypool_plan;
 
@@ -228,6 +254,16 @@ PYPOOL_API int pypool_forward_weighted(const pypool_plan *plan, const void *x, c
 PYPOOL_API int pypool_backward_weighted(const pypool_plan *plan, const void *dy, const void *x,
                                         const void *where, const void *weights, void *dx);
 
+/* The same for a plan with ranges. `ranges` has an entry for each of the `rank` axes, of which only
+ * those with ranges are read. Each call may bring other bounds, and checks them first. `where` and
+ * `weights` are NULL unless the plan takes them. */
+PYPOOL_API int pypool_forward_ranges(const pypool_plan *plan, const pypool_ranges *ranges,
+                                     const void *x, const void *where, const void *weights,
+                                     void *y, void *mask);
+PYPOOL_API int pypool_backward_ranges(const pypool_plan *plan, const pypool_ranges *ranges,
+                                      const void *dy, const void *mask, const void *x,
+                                      const void *where, const void *weights, void *dx);
+
 /* Puts each value of y where the plan's exposed mask points, and zeros elsewhere. The last writer
  * of a cell wins, and only it gets gradient. x and dx have the input's shape. */
 PYPOOL_API int pypool_unpool(const pypool_plan *plan, const void *y, const void *mask, void *x);
@@ -242,6 +278,16 @@ PYPOOL_API int pypool_eltwise_forward(const pypool_plan *plan, const void *const
 PYPOOL_API int pypool_eltwise_backward(const pypool_plan *plan, const void *dy, const void *mask,
                                        const void *const *xs, const double *coeffs,
                                        void *const *dxs);
+
+/* Call it as pypool_roi_params_init(&params, sizeof params). */
+PYPOOL_API int pypool_roi_params_init(pypool_roi_params *params, size_t struct_size);
+/* These need no plan. `boxes` has `count` rows of (image, x1, y1, x2, y2), which are checked first.
+ * The mask holds row * width + column, or -1. RoIAlign has none, and RoI pooling needs one only for
+ * its gradient. */
+PYPOOL_API int pypool_roi_forward(const pypool_roi_params *params, const double *boxes,
+                                  int64_t count, const void *x, void *y, int32_t *mask);
+PYPOOL_API int pypool_roi_backward(const pypool_roi_params *params, const double *boxes,
+                                   int64_t count, const void *dy, const int32_t *mask, void *dx);
 
 /* A fixed text for any number. */
 PYPOOL_API const char *pypool_status_message(int status);

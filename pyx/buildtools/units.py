@@ -14,6 +14,7 @@ PYX = Path("pyx")
 PLANNER_UNITS = (
     *("core/geometry", "core/windows"),
     *("core/planner/axes", "core/planner/jobs", "core/planner/taps"),
+    *("core/planner/bounds", "core/planner/bins"),
 )
 SHARED_UNITS = (
     *PLANNER_UNITS,
@@ -24,6 +25,7 @@ SHARED_UNITS = (
 STAGES = (
     *("stages/masks", "stages/blocks", "stages/missing/forward", "stages/missing/backward"),
     *("stages/cell_weights", "stages/pyramid/pyramid", "loops/weighted/weighted"),
+    "loops/ranges/spreading",
 )
 STAGE_HELPERS = (
     *("boxes", "convert", "store"),

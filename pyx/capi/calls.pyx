@@ -1,14 +1,18 @@
 """Run a plan: check the call and its buffers, start the threads, and word any fault."""
 
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
+from capi.buffers cimport Array, array, check_apart, check_input, check_place, check_same_or_apart
 from capi.plan cimport (
-    Handle, can_unpool, cell_type, fail, in_parallel, is_eltwise, null_pointer, why_no_gradient,
+    Handle, can_unpool, cell_type, fail, is_eltwise, null_pointer, run_in_parallel, takes_ranges,
+    why_no_gradient,
 )
-from core.cells cimport ABSENT, is_floating, read_cell, size_of
-from core.job cimport Job
+from capi.ranges cimport read_ranges
+from core.bounds cimport Bounds
+from core.cells cimport is_floating, read_cell
+from core.job cimport Job, has_ranges
 from core.operands cimport (
     BAD_WEIGHT, EQUALS_FILL, IS_NAN, NO_FAULT, NO_MEMORY, Operands, cause_of, position_of_fault,
 )
@@ -17,52 +21,7 @@ from core.operations cimport (
     STOCHASTIC,
 )
 from core.schedule cimport Plan
-from core.scheduler cimport count_threads, pp_run, pp_work
 from pypool cimport capi as api
-
-# A caller's buffer. One that the call does not use has no bytes.
-cdef struct Array:
-    const char* name
-    uintptr_t address, size, alignment
-
-
-cdef inline Array array(
-    const char* name, const void* address, int64_t cells, int type
-) noexcept nogil:
-    return Array(
-        name, <uintptr_t>address, 0 if type == ABSENT else cells * size_of(type), size_of(type)
-    )
-
-
-cdef inline int check_place(Array buffer) noexcept nogil:
-    if buffer.size and not buffer.address:
-        return null_pointer(buffer.name)
-    if buffer.size and buffer.address & (buffer.alignment - 1):
-        return fail(
-            api.PYPOOL_BAD_BUFFER, "%s is at %p, which is not aligned to %zu bytes",
-            buffer.name, <void*>buffer.address, buffer.alignment,
-        )
-    return api.PYPOOL_OK
-
-
-cdef inline int check_apart(Array written, Array other) noexcept nogil:
-    # A negative distance wraps to one that is larger than any buffer.
-    if written.size and other.size and (
-        other.address - written.address < written.size
-        or written.address - other.address < other.size
-    ):
-        return fail(api.PYPOOL_BAD_BUFFER, "%s overlaps %s", written.name, other.name)
-    return api.PYPOOL_OK
-
-
-cdef inline int check_input(Array read, Array written) noexcept nogil:
-    return check_place(read) or check_apart(written, read)
-
-
-cdef inline int check_same_or_apart(Array written, Array read) noexcept nogil:
-    if written.address == read.address and written.size == read.size:
-        return api.PYPOOL_OK
-    return check_apart(written, read)
 
 
 cdef inline int check_results(Array y, Array mask, const Handle* plan) noexcept nogil:
@@ -100,6 +59,15 @@ cdef inline int check_weights(const Handle* plan, bint has_weights) noexcept nog
     )
 
 
+cdef inline int check_ranges(const Handle* plan, bint has_ranges) noexcept nogil:
+    if has_ranges == takes_ranges(&plan.params):
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_WRONG_PLAN, "the pypool_..._ranges calls take the plans with ranges, and no "
+        "other call does; this plan has %s", <const char*>("none" if has_ranges else "some"),
+    )
+
+
 cdef inline int check_floating(const Handle* plan) noexcept nogil:
     if is_floating(plan.forward.job.target_type):
         return api.PYPOOL_OK
@@ -111,11 +79,18 @@ cdef inline int check_gradient(const Handle* plan) noexcept nogil:
     return check_floating(plan) if reason == NULL else fail(api.PYPOOL_WRONG_PLAN, "%s", reason)
 
 
-cdef inline int check_backward(const Handle* plan, bint has_where, bint has_weights) noexcept nogil:
+cdef inline int check_extras(
+    const Handle* plan, bint has_where, bint has_weights, bint has_ranges
+) noexcept nogil:
+    """Checks that a call has just those further arguments that the plan was made for."""
     return (
-        check_kind(plan, False) or check_weights(plan, has_weights) or check_where(plan, has_where)
-        or check_gradient(plan)
+        check_kind(plan, False) or check_ranges(plan, has_ranges)
+        or check_weights(plan, has_weights) or check_where(plan, has_where)
     )
+
+
+cdef inline int check_backward(const Handle* plan, bint has_where, bint has_weights) noexcept nogil:
+    return check_extras(plan, has_where, has_weights, False) or check_gradient(plan)
 
 
 cdef inline int check_unpooling(const Handle* plan) noexcept nogil:
@@ -126,6 +101,11 @@ cdef inline int check_unpooling(const Handle* plan) noexcept nogil:
 
 cdef int report_refused_result(const Job* job, int64_t fault) noexcept nogil:
     cdef int64_t position = position_of_fault(fault)
+    if cause_of(fault) == IS_NAN and has_ranges(job):
+        return fail(
+            api.PYPOOL_BAD_INPUT, "y[%jd] has no cell or is NaN, and y's type has no NaN: set fill",
+            position,
+        )
     if cause_of(fault) == IS_NAN:
         return fail(
             api.PYPOOL_BAD_INPUT, "y[%jd] does not fit output_dtype, because it is NaN: set fill",
@@ -174,14 +154,10 @@ cdef int report(const Plan* call, const Operands* operands, int64_t fault) noexc
     )
 
 
-cdef void launch(void* team, int threads) noexcept nogil:
-    in_parallel(threads, pp_work, team)
-
-
 cdef int run(const Handle* plan, const Plan* call, const Operands* operands) noexcept nogil:
     if plan.input_cells == 0:
         return api.PYPOOL_OK
-    cdef int64_t fault = pp_run(call, operands, count_threads(&call.schedule), launch, NULL)
+    cdef int64_t fault = run_in_parallel(call, operands)
     return api.PYPOOL_OK if fault == NO_FAULT else report(call, operands, fault)
 
 
@@ -200,13 +176,11 @@ cdef inline Array mask_array(const Handle* plan, const void* mask) noexcept nogi
 
 cdef int pool(
     const Handle* plan, const void* x, const void** where, const void** weights, void* y,
-    void* mask, bint keyed, uint64_t key,
+    void* mask, bint keyed, uint64_t key, const api.pypool_ranges* ranges,
 ) noexcept nogil:
     """`where` and `weights` point to those arguments, if the call has them."""
-    cdef int status = (
-        check_kind(plan, False) or check_weights(plan, weights != NULL)
-        or check_where(plan, where != NULL)
-    )
+    cdef int status = check_extras(plan, where != NULL, weights != NULL, ranges != NULL)
+    cdef Bounds bounds[3]
     if status:
         return status
     cdef const Job* job = &plan.forward.job
@@ -219,7 +193,7 @@ cdef int pool(
     cdef Array target = array("y", y, plan.output_cells, job.target_type)
     cdef Array winners = mask_array(plan, mask)
     cdef Operands operands = operands_of(source, target, winners)
-    operands.key = key
+    operands.key, operands.bounds = key, bounds
     if where != NULL:
         operands.where = <const char*>where[0]
     if weights != NULL:
@@ -231,45 +205,61 @@ cdef int pool(
         or check_input(
             array("weights", operands.weights, plan.input_cells, job.weights_type), target
         )
-        or check_apart(winners, present) or run(plan, &plan.forward, &operands)
+        or check_apart(winners, present) or read_ranges(plan, ranges, target, winners, bounds)
+        or run(plan, &plan.forward, &operands)
     )
 
 
 cdef public int pypool_forward(
     const api.pypool_plan* plan, const void* x, void* y, void* mask
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, NULL, NULL, y, mask, False, 0)
+    return pool(<const Handle*>plan, x, NULL, NULL, y, mask, False, 0, NULL)
 
 
 cdef public int pypool_forward_where(
     const api.pypool_plan* plan, const void* x, const void* where, void* y, void* mask
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, &where, NULL, y, mask, False, 0)
+    return pool(<const Handle*>plan, x, &where, NULL, y, mask, False, 0, NULL)
 
 
 cdef public int pypool_forward_weighted(
     const api.pypool_plan* plan, const void* x, const void* where, const void* weights, void* y
 ) noexcept nogil:
     return pool(
-        <const Handle*>plan, x, NULL if where == NULL else &where, &weights, y, NULL, False, 0
+        <const Handle*>plan, x, NULL if where == NULL else &where, &weights, y, NULL, False, 0,
+        NULL,
+    )
+
+
+cdef public int pypool_forward_ranges(
+    const api.pypool_plan* plan, const api.pypool_ranges* ranges, const void* x, const void* where,
+    const void* weights, void* y, void* mask,
+) noexcept nogil:
+    if ranges == NULL:
+        return null_pointer("ranges")
+    return pool(
+        <const Handle*>plan, x, NULL if where == NULL else &where,
+        NULL if weights == NULL else &weights, y, mask, False, 0, ranges,
     )
 
 
 cdef public int pypool_stochastic_forward(
     const api.pypool_plan* plan, const void* x, void* y, void* mask, uint64_t key
 ) noexcept nogil:
-    return pool(<const Handle*>plan, x, NULL, NULL, y, mask, True, key)
+    return pool(<const Handle*>plan, x, NULL, NULL, y, mask, True, key, NULL)
 
 
 cdef int transfer(
     const Handle* plan, const Plan* call, Array source, Array target, const void* mask,
     const void* x, const void* y, const void* where, const void* weights,
+    const api.pypool_ranges* ranges=NULL,
 ) noexcept nogil:
     """Runs a backward pass or an unpooling, after checking its buffers."""
     cdef const Job* job = &call.job
     cdef Array winners = mask_array(plan, mask)
     cdef Operands operands = operands_of(source, target, winners)
-    operands.x = <const char*>x
+    cdef Bounds bounds[3]
+    operands.x, operands.bounds = <const char*>x, bounds
     operands.y, operands.where = <const char*>y, <const char*>where
     operands.weights = <const char*>weights
     return (
@@ -278,7 +268,7 @@ cdef int transfer(
         or check_input(array("y", y, plan.output_cells, job.y_type), target)
         or check_input(array("where", where, plan.input_cells, job.where_type), target)
         or check_input(array("weights", weights, plan.input_cells, job.weights_type), target)
-        or run(plan, call, &operands)
+        or read_ranges(plan, ranges, target, target, bounds) or run(plan, call, &operands)
     )
 
 
@@ -324,6 +314,20 @@ cdef public int pypool_backward_weighted(
     return check_backward(plan, where != NULL, True) or transfer(
         plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), NULL, x,
         NULL, where, weights,
+    )
+
+
+cdef public int pypool_backward_ranges(
+    const api.pypool_plan* handle, const api.pypool_ranges* ranges, const void* dy,
+    const void* mask, const void* x, const void* where, const void* weights, void* dx,
+) noexcept nogil:
+    cdef const Handle* plan = <const Handle*>handle
+    if ranges == NULL:
+        return null_pointer("ranges")
+    cdef int status = check_extras(plan, where != NULL, weights != NULL, True)
+    return status or check_gradient(plan) or transfer(
+        plan, &plan.backward, like_output(plan, "dy", dy), like_input(plan, "dx", dx), mask, x,
+        NULL, where, weights, ranges,
     )
 
 

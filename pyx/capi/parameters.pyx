@@ -4,7 +4,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from capi.plan cimport fail, has_winners, is_eltwise, null_pointer, row_of
+from capi.plan cimport between, fail, has_winners, is_eltwise, null_pointer, row_of
 from core.operations cimport NO_OPERATION, NO_STAND_IN, Operation
 from pypool cimport capi as api
 from pypool.capi cimport pypool_params
@@ -50,15 +50,6 @@ cdef public int pypool_params_init(api.pypool_params* params, size_t struct_size
     return status
 
 
-cdef int between(const char* name, int64_t value, int64_t least, int64_t most) noexcept nogil:
-    if least <= value <= most:
-        return api.PYPOOL_OK
-    return fail(
-        api.PYPOOL_BAD_PARAMETER, "%s must be between %jd and %jd, not %jd",
-        name, least, most, value,
-    )
-
-
 cdef int option(const char* name, double value, double unset, bint applies) noexcept nogil:
     """A field that does not apply to this plan must still have its `unset` value."""
     if not isfinite(value):
@@ -92,7 +83,7 @@ cdef int per_axis(
     return api.PYPOOL_OK
 
 
-cdef int check_ranges(const api.pypool_params* params) noexcept nogil:
+cdef int check_limits(const api.pypool_params* params) noexcept nogil:
     return (
         between("operation", params.operation, api.PYPOOL_MAX, api.PYPOOL_MODE)
         or between("dtype", params.dtype, api.PYPOOL_BOOL, api.PYPOOL_FLOAT64)
@@ -183,6 +174,20 @@ cdef int check_options(const api.pypool_params* params) noexcept nogil:
     )
 
 
+cdef int check_listed_axis(const api.pypool_params* params, int axis) noexcept nogil:
+    """An axis with ranges has no window of its own."""
+    if not (
+        params.kernel[axis] or params.stride[axis] or params.dilation[axis] != 1
+        or params.pad_before[axis] or params.pad_after[axis] or params.pad_mode[axis]
+        or params.kernel_weights[axis] != NULL or params.footprint != NULL
+    ):
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_BAD_PARAMETER, "axis %d has ranges, so it takes no kernel, stride, dilation, "
+        "padding, pad_mode, kernel_weights or footprint", axis,
+    )
+
+
 cdef int check_axes(const api.pypool_params* params) noexcept nogil:
     cdef int rule = params.size_rule, rank = 0 if is_eltwise(params.operation) else params.rank
     cdef int sliding = 0 if rule in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL) else rank
@@ -194,15 +199,20 @@ cdef int check_axes(const api.pypool_params* params) noexcept nogil:
     cdef int adaptive = rank if rule == api.PYPOOL_ADAPTIVE else 0
     cdef int axis, weighted = with_modes if row_of(params.operation).adds else 0
     cdef int64_t has_weights[3]
+    cdef int64_t kernel[3]
+    cdef int status = per_axis("ranges", params.ranges, with_modes, 0, <int64_t>1 << 48, 0)
     for axis in range(3):
         has_weights[axis] = params.kernel_weights[axis] != NULL
+        kernel[axis] = 1 if params.ranges[axis] else params.kernel[axis]
+        if params.ranges[axis]:
+            status = status or check_listed_axis(params, axis)
     if params.footprint != NULL:
         weighted = 0
     return (
-        option("footprint != NULL", params.footprint != NULL, 0, with_modes > 0)
+        status or option("footprint != NULL", params.footprint != NULL, 0, with_modes > 0)
         or per_axis("kernel_weights", has_weights, weighted, 0, 1, 0)
         or per_axis("input_shape", params.input_shape, rank, 1, INT64_MAX, 0)
-        or per_axis("kernel", params.kernel, sliding, 1, INT32_MAX, 0)
+        or per_axis("kernel", kernel, sliding, 1, INT32_MAX, 0)
         or per_axis("stride", params.stride, sliding, 0, INT32_MAX, 0)
         or per_axis("dilation", params.dilation, dilated, 1, INT32_MAX, 1)
         or per_axis("pad_before", params.pad_before, padded, 0, INT32_MAX, 0)
@@ -221,5 +231,5 @@ cdef public int pp_read_parameters(
     set_defaults(whole)
     memcpy(whole, given, given.struct_size)
     return (
-        check_ranges(whole) or check_options(whole) or check_statistics(whole) or check_axes(whole)
+        check_limits(whole) or check_options(whole) or check_statistics(whole) or check_axes(whole)
     )

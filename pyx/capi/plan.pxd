@@ -8,12 +8,14 @@ status.
 from libc.stdint cimport int64_t
 
 from core.job cimport Axis
+from core.operands cimport Operands
 from core.operations cimport (
     AVERAGE, COUNT, ELEMENTWISE, ELTWISE_MAX, ELTWISE_PROD, ELTWISE_SUM, EXTREMUM, LP, MODE,
     NO_OPERATION, OPERATIONS, QUANTILE, STOCHASTIC, STOCHASTIC_INFERENCE, SUM, VARIANCE,
     WRITES_MASK, Operation,
 )
 from core.schedule cimport Plan
+from core.scheduler cimport count_threads, pp_run, pp_work
 from core.taps cimport Footprint, TapWeights
 from pypool cimport capi as api
 
@@ -44,6 +46,14 @@ cdef extern int pp_make_tables(Handle* plan) noexcept nogil
 cdef extern int pp_plan_shapes(Handle* plan, Axis* axes) noexcept nogil
 # request.pyx. It writes plan.forward.job.
 cdef extern int pp_plan_forward(Handle* plan) noexcept nogil
+
+
+cdef inline void launch(void* team, int threads) noexcept nogil:
+    in_parallel(threads, pp_work, team)
+
+
+cdef inline int64_t run_in_parallel(const Plan* call, const Operands* operands) noexcept nogil:
+    return pp_run(call, operands, count_threads(&call.schedule), launch, NULL)
 
 
 cdef inline int64_t capped_product(int64_t first, int64_t second) noexcept nogil:
@@ -88,8 +98,21 @@ cdef inline bint has_tap_weights(const api.pypool_params* params) noexcept nogil
     return False
 
 
+cdef inline bint takes_ranges(const api.pypool_params* params) noexcept nogil:
+    return params.ranges[0] or params.ranges[1] or params.ranges[2]
+
+
 cdef inline int null_pointer(const char* name) noexcept nogil:
     return fail(api.PYPOOL_NULL_POINTER, "%s is NULL", name)
+
+
+cdef inline int between(const char* name, int64_t value, int64_t least, int64_t most) noexcept nogil:
+    if least <= value <= most:
+        return api.PYPOOL_OK
+    return fail(
+        api.PYPOOL_BAD_PARAMETER, "%s must be between %jd and %jd, not %jd",
+        name, least, most, value,
+    )
 
 
 cdef inline const char* why_no_gradient(const Handle* plan) noexcept nogil:

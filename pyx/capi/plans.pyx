@@ -38,6 +38,8 @@ cdef void plan_unpooling(Job* job, int operation) noexcept nogil:
     plan_gradient(job, operation)
     for number in range(3):
         job.axes[number].pad_mode = NO_PAD_MODE  # the mask names real cells
+        if job.axes[number].listed:  # and it may name any, so the windows do not matter
+            job.axes[number].listed, job.axes[number].kernel = 0, 1
 
 
 cdef int prepare_jobs(Handle* plan) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from capi.plan cimport Handle, capped_product, fail, has_tap_weights, is_eltwise
-from core.geometry cimport CEIL, FLOOR, TRUNCATE, pp_caffe_rounding, unit_axis
+from core.geometry cimport CEIL, FLOOR, TRUNCATE, listed_axis, pp_caffe_rounding, unit_axis
 from core.job cimport Axis
 from core.planner.planner cimport (
     ACCEPTED, CAUSAL_PADDING, EMPTY_WINDOW, EXTENT_TOO_LARGE, GIVEN_PADDING, NO_OUTPUT,
@@ -88,6 +88,9 @@ cdef int sliding_axis(const api.pypool_params* params, int number, Axis* axis) n
 
 
 cdef int any_axis(const api.pypool_params* params, int number, Axis* axis) noexcept nogil:
+    if params.ranges[number]:
+        axis[0] = listed_axis(params.input_shape[number], params.ranges[number], number + 1)
+        return api.PYPOOL_OK
     if params.size_rule not in (api.PYPOOL_ADAPTIVE, api.PYPOOL_GLOBAL):
         return sliding_axis(params, number, axis)
     cdef int64_t length = params.input_shape[number], outputs = max(params.output_size[number], 1)

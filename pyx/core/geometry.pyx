@@ -73,7 +73,9 @@ cdef int64_t first_multiple_between(
 
 
 cdef public int64_t pp_find_empty_window(const Axis* axis) noexcept nogil:
-    """A window with no tap on real data, or -1."""
+    """A window with no tap on real data, or -1. Any range may turn out to be one."""
+    if axis.listed:
+        return 0
     cdef int64_t output, dilation = axis.dilation
     cdef Span first = span_of(axis, 0)
     if first.count == 0:

@@ -15,6 +15,7 @@ from core.operations cimport (
     WRITES_MASK, X_IF_OMITTING, Operation,
 )
 from core.options cimport Missing, Options
+from core.regions cimport Regions
 from core.taps cimport Footprint, TapWeights
 
 # The dimensions of a problem. Job.axes has the three from DEPTH to WIDTH.
@@ -54,6 +55,9 @@ cdef struct Axis:
     bint adaptive  # then `units` give the windows, and `kernel` is the longest of them
     bint weighs_area  # each cell counts by the units that it has in the window
     Units units
+    # Unless this is 0, the windows are ranges, and their bounds have this number among those of a
+    # run, counted from 1: see bounds.pxd. `kernel` is then the length, which no range exceeds.
+    int listed
     const TapWeights* weights  # of a sliding axis, or NULL if each tap weighs 1
     # `prepare` derives the rest.
     int64_t reach  # the most real cells in one window
@@ -105,6 +109,7 @@ cdef struct Job:
     Axis axes[3]
     const Footprint* footprint  # which taps of the axes' box count, or NULL for all
     const Pyramid* pyramid  # NULL for a job with one result
+    const Regions* regions  # unless this is NULL, the outputs have a plane for each region
     # The type of each array, or ABSENT. A loop reads the source as source_type. That may be wider
     # than stored_type, in which it lies in memory, and than cell_type, which the caller's x had.
     int source_type, target_type, mask_type, x_type, y_type, where_type, gaps_type, weights_type
@@ -160,6 +165,10 @@ cdef inline bint weighs_area(const Job* job) noexcept nogil:
 
 cdef inline bint weighs_taps(const Job* job) noexcept nogil:
     return job.axes[0].weights != NULL or job.axes[1].weights != NULL or job.axes[2].weights != NULL
+
+
+cdef inline bint has_ranges(const Job* job) noexcept nogil:
+    return job.axes[0].listed or job.axes[1].listed or job.axes[2].listed
 
 
 cdef inline bint has_weighted_windows(const Job* job) noexcept nogil:

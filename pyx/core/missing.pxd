@@ -13,8 +13,8 @@ from libc.stdint cimport INT64_MIN, int64_t
 from core.bits cimport bits_of, value_of
 from core.cells cimport ABSENT, FLOAT64, UINT64, is_floating, size_of
 from core.job cimport (
-    Job, declared_taps, has_weighted_windows, has_weightless_taps, is_backward, needs_128_bits,
-    omits_nan, weighs_taps,
+    Job, declared_taps, has_ranges, has_weighted_windows, has_weightless_taps, is_backward,
+    needs_128_bits, omits_nan, weighs_taps,
 )
 from core.operations cimport NEVER_WINS, NO_STAND_IN, OPERATIONS, PRESENCE_FLAG, Operation
 from core.options cimport Missing
@@ -57,7 +57,7 @@ cdef inline bint has_gaps_only_at_borders(const Job* job) noexcept nogil:
     cdef const Operation* row = &OPERATIONS[job.operation]
     if not (row.adds or row.stand_in == NEVER_WINS):  # the other loops count cells in any case
         return False
-    if job.axes[0].adaptive or job.axes[1].adaptive or job.axes[2].adaptive:
+    if job.axes[0].adaptive or job.axes[1].adaptive or job.axes[2].adaptive or has_ranges(job):
         return False
     if has_weighted_windows(job) or job.footprint != NULL or job.weights_type != ABSENT:
         return False

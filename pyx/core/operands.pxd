@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 
+from core.bounds cimport Bounds
 from core.cells cimport size_of
 from core.job cimport Job, is_backward, output_pixels, row_start
 
@@ -39,6 +40,7 @@ cdef struct Operands:
     const char* where
     char* gaps
     const char* weights
+    const Bounds* bounds  # one for each axis that has ranges
     # Stochastic pooling.
     uint64_t key  # of the random draws
     # Quantiles and modes: see loops/order/keys.pxd.
@@ -46,6 +48,7 @@ cdef struct Operands:
     char* next_cells
     const uint8_t* presence
     # Elementwise operations. Each array has an entry per term. A NULL gradient is not computed.
+    # Several quantiles of ranges are terms too: each has its q in `coeffs`, and its result here.
     const char** terms
     char** gradients
     const double* coeffs

@@ -16,6 +16,9 @@ cdef struct Tiling:
     int64_t count
     bint columns_slowest
 
+cdef enum:
+    ZEROED_BYTES = 64  # at the start of Task.shared, when a caller's job begins
+
 # Memory that a thread keeps until it is done with a phase.
 cdef struct Reserve:
     char* memory
@@ -51,8 +54,9 @@ cdef struct Schedule:
     int quotient_type  # that the loop stores, if it sums in integer lanes
     bint loads_boxes  # the loop calls load_box itself, and so takes any source as it is
     Tiling tiling
-    # Each phase ends on all threads before the next starts. The first two may be NULL.
-    Phase check  # of a caller's mask
+    # Each phase ends on all threads before the next starts. All but `run` may be NULL.
+    Phase check  # of a caller's mask or weights
+    Phase make_tables  # that the later phases read
     Phase before_run
     Phase run
     Phase first_pass  # what `run` calls, if an overflow may call for a second pass

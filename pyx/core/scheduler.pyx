@@ -10,7 +10,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from core.operands cimport INTERRUPTED, NO_FAULT, NO_MEMORY, Operands
-from core.schedule cimport Phase, Plan, Reserve, Schedule, Task, inner_task
+from core.schedule cimport ZEROED_BYTES, Phase, Plan, Reserve, Schedule, Task, inner_task
 from core.scheduler cimport Launch
 from platform.float_state cimport FloatState, enter_default_floats, restore_floats
 from platform.interrupt cimport Interrupt, Poll, run_interruptibly, wait_interruptibly
@@ -99,12 +99,15 @@ cdef public int64_t pp_run(
         return NO_MEMORY
     team.plan, team.operands, team.interrupt = plan, operands[0], Interrupt(poll, False)
     team.operands.fault, team.shared = &fault, NULL if shared == NULL else aligned(shared)
+    if shared != NULL:
+        memset(team.shared, 0, min(schedule.shared_bytes, <int64_t>ZEROED_BYTES))
     team.threads, team.tasks_each = threads, 1
     if threads > 1 and pp_should_work_alone(pp_wall_time()):
         team.threads = 1
     if team.threads > 1:
         team.tasks_each = <int>min(max(useful // team.threads, 1), <int64_t>MOST_TASKS_EACH)
     run_phase(&team, schedule.check, launch)
+    run_phase(&team, schedule.make_tables, launch)
     run_phase(&team, schedule.before_run, launch)
     run_phase(&team, schedule.run, launch)
     free(shared)

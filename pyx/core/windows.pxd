@@ -1,7 +1,7 @@
 """Where windows lie along an axis, and what divides their sums.
 
-Loops and stages ask these functions which cells make an output, and which outputs hold a cell. So a
-new way to describe an axis's windows needs to change little but this file and windows.pyx.
+Loops and stages ask these functions which cells make an output, and which outputs hold a cell.
+Ranges are known only once a job runs, so their loops ask loops/ranges/lines.pxd instead.
 """
 
 from libc.stdint cimport int64_t
@@ -51,6 +51,8 @@ cdef inline int64_t start_of(const Axis* axis, int64_t output) noexcept nogil:
 
 cdef inline int64_t overhang_of(const Axis* axis) noexcept nogil:
     """How far the last window of a sliding axis reaches past the data."""
+    if axis.listed:
+        return 0
     return max(start_of(axis, axis.outputs - 1) + extent_of(axis) - axis.length, 0)
 
 

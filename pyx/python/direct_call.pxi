@@ -90,7 +90,7 @@ cdef class DirectCall:
             arrays.gradients = tuple(
                 [given_or_new(None, own) for own in self.allocations.gradients]
             )
-        arrays.terms, arrays.weights = given.terms, given.weights
+        arrays.terms, arrays.weights, arrays.ranges = given.terms, given.weights, given.ranges
         arrays.source, arrays.x, arrays.y, arrays.where = (
             given.source, given.x, given.y, given.where
         )

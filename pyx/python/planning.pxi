@@ -35,6 +35,7 @@ CAUSES = {
     planner.GAPS_WITHOUT_FILL: "gaps without fill", planner.MASK_TOO_NARROW: "mask too narrow",
     planner.MASK_UNSIGNED: "mask unsigned", planner.FOOTPRINT_NOT_TAKEN: "footprint not taken",
     planner.WEIGHTS_NOT_TAKEN: "weights not taken", planner.NEGATIVE_WEIGHTS: "negative weights",
+    planner.RANGES_NOT_TAKEN: "ranges not taken",
 }
 
 
@@ -73,6 +74,7 @@ cdef Axis axis_from(window) except *:
     axis.stride, axis.dilation = window.stride, window.dilation
     axis.before, axis.after, axis.pad_mode = window.before, window.after, window.pad_mode
     axis.adaptive, axis.weighs_area = window.adaptive, window.cell_units != 0
+    axis.listed = window.listed
     axis.weights = table_of_weights(window.weights, axis.kernel)
     if axis.weighs_area:
         axis.units = Units(window.window_units, window.cell_units, window.offset_units)

@@ -8,11 +8,12 @@ from libc.string cimport memset
 
 cimport core.job as jobs
 cimport core.operands as faults
+from core.bounds cimport Bounds, exceeded_visits
 from core.cells cimport ABSENT
 from core.choice.selection cimport LOOP_COUNT, LOOP_NAMES
 from core.job cimport (
-    CHANNEL, DEPTH, DIMENSIONS, GAPS, MASK, MOST_LEVELS, SOURCE, TARGET, WEIGHTS, WHERE, Job, Level,
-    Pyramid, View, is_backward, is_elementwise, is_written, reads_x,
+    CHANNEL, DEPTH, DIMENSIONS, GAPS, MASK, MOST_LEVELS, SOURCE, TARGET, WEIGHTS, WHERE, Axis, Job,
+    Level, Pyramid, View, has_ranges, is_backward, is_elementwise, is_written, reads_x,
 )
 from core.operands cimport INTERRUPTED, NO_MEMORY, LevelArrays, Operands, SavedState, field_of
 from core.operations cimport MASK_IN_RANGE, MASK_IN_WINDOW, NO_OPERATION, X_AND_Y, Operation
@@ -29,6 +30,7 @@ from stages.boxes cimport Operand, operand_of
 # From python/tables.pxi: table_of_footprint
 # From python/planning.pxi: axis_from, missing_from, options_from, planned_bits, table
 # From python/arrays.pxi: cells_of, fill_view
+# From python/bounds.pxi: BoundsTable
 # From python/allocate.pxi: release_kept_blocks
 # From python/call_cache.pxi: forget_prepared
 
@@ -75,6 +77,15 @@ cdef int64_t scratch_per_thread(const Schedule* schedule) noexcept:
     return own + schedule.shared_bytes // count_threads(schedule)
 
 
+cdef dict describe_schedule(const Schedule* schedule):
+    return {
+        "loop": LOOPS[schedule.loop],
+        "instruction_set": instruction_sets()[schedule.instruction_set],
+        "threads": count_threads(schedule),
+        "scratch_bytes": count_threads(schedule) * scratch_per_thread(schedule),
+    }
+
+
 cdef int64_t run_plan(const Plan* plan, const Operands* operands) except? -3:
     """Gives the run's fault, unless that calls for an exception of Python's."""
     cdef Poll poll = NULL
@@ -95,6 +106,10 @@ cdef int64_t run_plan(const Plan* plan, const Operands* operands) except? -3:
         return run_plan(plan, operands)
     size = scratch_per_thread(&plan.schedule)
     raise MemoryError(f"could not allocate {size} bytes of scratch per thread")
+
+
+cdef inline int count_listed(const Job* job) noexcept:
+    return max(job.axes[0].listed, job.axes[1].listed, job.axes[2].listed)
 
 
 cdef int type_or_absent(number) except -2:
@@ -155,6 +170,8 @@ cdef class PreparedJob:
         job.outer, job.inner, job.terms = geometry.outer, geometry.inner, len(options.coeffs)
         for number in range(3):
             job.axes[number] = axis_from(geometry.windows[number])
+        if count_listed(job) > 3:
+            raise ValueError(f"a job cannot have the windows {geometry.windows}")
         self.geometry, job.footprint = geometry, table_of_footprint(geometry.footprint)
         for number in range(3 if job.footprint != NULL else 0):
             if job.footprint.shape[number] != job.axes[number].kernel:
@@ -192,13 +209,24 @@ cdef class PreparedJob:
             raise TypeError(f"{row.name.decode('ascii')} does not take operands of types {types}")
 
     def describe(self):
-        cdef const Schedule* schedule = &self.plan.schedule
-        return {
-            "loop": LOOPS[schedule.loop],
-            "instruction_set": instruction_sets()[schedule.instruction_set],
-            "threads": count_threads(schedule),
-            "scratch_bytes": count_threads(schedule) * scratch_per_thread(schedule),
-        }
+        return describe_schedule(&self.plan.schedule)
+
+    cdef void take_bounds(self, Bounds* bounds, tuple ranges) except *:
+        """Copies the bounds of each listed axis, once they are known to fit it."""
+        cdef const Axis* axis
+        cdef BoundsTable table
+        cdef int number
+        for number in range(3):
+            axis = &self.plan.job.axes[number]
+            if not axis.listed:
+                continue
+            table = <BoundsTable?>ranges[axis.listed - 1]._table
+            if table.first_bad >= 0 or table.bounds.count != axis.outputs or table.end > axis.length:
+                raise ValueError(f"the ranges do not fit a planned axis of length {axis.length}")
+            bounds[axis.listed - 1] = table.bounds
+        cdef const char* reason = exceeded_visits(&self.plan.job, bounds)
+        if reason != NULL:
+            raise ValueError(f"with these Ranges as the kernel, {reason.decode('ascii')}")
 
     @cython.final
     cdef inline char* address(self, ByRole arrays, int role) except? NULL:
@@ -215,7 +243,25 @@ cdef class PreparedJob:
         for role in range(jobs.ROLES):
             field_of(&operands, role)[0] = self.address(arrays, role)
         operands.key = key
+        if has_ranges(&self.plan.job):
+            return self.run_ranges(arrays, &operands)
         return run_plan(&self.plan, &operands)
+
+    cdef int64_t run_ranges(self, ByRole arrays, Operands* operands) except? -3:
+        """Of several quantiles, each has a result like the target among the `gradients`."""
+        cdef Bounds bounds[3]
+        cdef Py_ssize_t number, count = self.plan.job.terms
+        if len(arrays.ranges) != count_listed(&self.plan.job) or len(arrays.gradients) != count:
+            raise ValueError("the job was prepared for other ranges, or other quantiles")
+        self.take_bounds(bounds, arrays.ranges)
+        addresses = bytearray(count * sizeof(char*)) if count else b""
+        operands.bounds, operands.coeffs = bounds, self.coeffs
+        operands.gradients = <char**><char*>addresses
+        for number in range(count):
+            operands.gradients[number] = address_of(
+                arrays.gradients[number], &self.arrays[TARGET], True
+            )
+        return run_plan(&self.plan, operands)
 
     cdef int64_t run_elementwise(self, ByRole arrays) except? -3:
         """Each term is like x, and each gradient like the target."""

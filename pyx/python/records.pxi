@@ -42,14 +42,16 @@ cdef tuple SLOTS = tuple([(name, None) for name in ROLES])
 cdef class ByRole:
     cdef readonly object source, target, mask, x, y, where, gaps, weights
     cdef readonly tuple terms, gradients
+    cdef readonly tuple ranges  # no arrays, so every method but `replace` passes them on untouched
 
     def __cinit__(
         self, source=None, target=None, mask=None, x=None, y=None, where=None, gaps=None,
         weights=None, tuple terms not None=(), tuple gradients not None=(),
+        tuple ranges not None=(),
     ):
         self.source, self.target, self.mask, self.x, self.y = source, target, mask, x, y
         self.where, self.gaps, self.weights = where, gaps, weights
-        self.terms, self.gradients = terms, gradients
+        self.terms, self.gradients, self.ranges = terms, gradients, ranges
 
     cdef inline object of_role(self, int role):
         if role == jobs.SOURCE:
@@ -88,19 +90,27 @@ cdef class ByRole:
                 each[ROLES.index(name)] = entry
             else:
                 lists[name][number] = entry
-        return ByRole(*each, tuple(lists["terms"]), tuple(lists["gradients"]))
+        return ByRole(*each, tuple(lists["terms"]), tuple(lists["gradients"]), self.ranges)
 
     def replace(self, **changes):
-        fields = {name: getattr(self, name) for name in (*ROLES, "terms", "gradients")}
+        fields = {name: getattr(self, name) for name in (*ROLES, "terms", "gradients", "ranges")}
         return ByRole(**(fields | changes))
 
     def map(self, function):
         cdef list each = [None if entry is None else function(entry) for entry in self.entries()]
         cdef Py_ssize_t stop = jobs.ROLES + len(self.terms)
-        return ByRole(*each[:jobs.ROLES], tuple(each[jobs.ROLES:stop]), tuple(each[stop:]))
+        return ByRole(
+            *each[:jobs.ROLES], tuple(each[jobs.ROLES:stop]), tuple(each[stop:]), self.ranges
+        )
+
+    def with_ranges(self, tuple ranges not None):
+        return ByRole(
+            self.source, self.target, self.mask, self.x, self.y, self.where, self.gaps,
+            self.weights, self.terms, self.gradients, ranges,
+        )
 
     def __reduce__(self):
-        return ByRole, (*self.entries()[:jobs.ROLES], self.terms, self.gradients)
+        return ByRole, (*self.entries()[:jobs.ROLES], self.terms, self.gradients, self.ranges)
 
     def __repr__(self):
         return f"ByRole({dict(self.items())})"

@@ -55,7 +55,18 @@ def _each(value, count):
     return [value] * count if isinstance(value, (int, str)) else list(value)
 
 
+def is_listed(kernel):
+    return hasattr(kernel, "starts")
+
+
+def _listed_taps(starts, stops):
+    at = starts + np.arange(max((stops - starts).max(), 1))[:, None]
+    return np.where(at < stops, at, OVERHANG)
+
+
 def _sliding_taps(length, kernel, stride, padding, dilation, ceil_mode):
+    if is_listed(kernel):
+        return _listed_taps(kernel.starts, kernel.stops)
     extent = dilation * (kernel - 1) + 1
     if isinstance(padding, str):
         ceil_mode = False
@@ -81,8 +92,7 @@ def _sliding_taps(length, kernel, stride, padding, dilation, ceil_mode):
 def _adaptive_taps(length, count):
     starts = np.array([i * length // count for i in range(count)])
     ends = np.array([-(-(i + 1) * length // count) for i in range(count)])
-    at = starts + np.arange((ends - starts).max())[:, None]
-    return np.where(at < ends, at, OVERHANG)
+    return _listed_taps(starts, ends)
 
 
 class Windows:

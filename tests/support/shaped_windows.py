@@ -42,7 +42,7 @@ def _with_kernel(problem, kernel):
     return problem._replace(case=problem.case._replace(window=window))
 
 
-def _with_fill(problem):
+def with_fill(problem):
     """An integer result cannot hold the NaN of a window that lacks cells or weight."""
     if oracle.is_floating(problem.dtype) or problem.name == "count":
         return problem
@@ -55,7 +55,7 @@ def with_footprint(draw, problems):
     styles = ["ellipse", "ellipse", "ring", "wedge", "sparse", "random", "nearly_full"]
     rng = np.random.default_rng(problem.case.seed)
     flags = footprint_of(draw(st.sampled_from(styles)), problem.case.window["kernel"], rng)
-    return _with_fill(_with_kernel(problem, flags))
+    return with_fill(_with_kernel(problem, flags))
 
 
 @st.composite
@@ -68,7 +68,7 @@ def with_tap_weights(draw, problems):
         tap_weights_of(draw(styles), size, rng) if number in weighted else size
         for number, size in enumerate(sizes)
     )
-    return _with_fill(_with_kernel(problem, kernel))
+    return with_fill(_with_kernel(problem, kernel))
 
 
 @st.composite
@@ -78,7 +78,7 @@ def with_cell_weights(draw, problems):
         problem = problem._replace(case=problem.case._replace(fill="wide"))
     every_axis = tuple(range(len(problem.case.shape)))
     axes = draw(st.just(every_axis) | st.sets(st.sampled_from(every_axis)).map(tuple))
-    return _with_fill(problem._replace(cell_weights=(draw(st.sampled_from(WEIGHT_DTYPES)), axes)))
+    return with_fill(problem._replace(cell_weights=(draw(st.sampled_from(WEIGHT_DTYPES)), axes)))
 
 
 @st.composite

@@ -20,11 +20,17 @@ def _as_box(window, rank):
         return {"stride": 1, **window, "kernel": kernel.shape}, kernel.ravel() != 0, None
     if hasattr(kernel, "values"):
         kernel = (kernel,) * (len(window["axes"]) if "axes" in window else min(rank, 2))
-    if not isinstance(kernel, tuple) or all(isinstance(entry, int) for entry in kernel):
+    if not isinstance(kernel, tuple) or not any(hasattr(entry, "values") for entry in kernel):
         return window, None, None
-    factors = [np.ones(entry) if isinstance(entry, int) else entry.values for entry in kernel]
-    weights = math.prod(np.ix_(*[factor.astype(np.longdouble) for factor in factors]))
-    return {"stride": 1, **window, "kernel": weights.shape}, None, weights.ravel()
+    weights = math.prod(np.ix_(*[_weights_of(entry).astype(np.longdouble) for entry in kernel]))
+    box = tuple(len(entry) if hasattr(entry, "values") else entry for entry in kernel)
+    return {"stride": 1, **window, "kernel": box}, None, weights.ravel()
+
+
+def _weights_of(kernel):
+    if oracle.is_listed(kernel):
+        return np.ones(max((kernel.stops - kernel.starts).max(), 1))
+    return np.ones(kernel) if isinstance(kernel, int) else kernel.values
 
 
 def _padded_window(shape, window):
@@ -45,6 +51,9 @@ def _padded_window(shape, window):
     for axis, size, stride, dilation, pad, mode in zip(
         axes, *numbers, each("pad_mode", None), strict=True
     ):
+        if oracle.is_listed(size):
+            pads.append(None)
+            continue
         reach = dilation * (size - 1)
         total = max((math.ceil(shape[axis] / stride) - 1) * stride + reach + 1 - shape[axis], 0)
         named = {

@@ -10,6 +10,7 @@ from ..._spec.dtypes import DType, HostArray, is_time, type_number
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry, Shape
 from ..._spec.planning import Job, Slot
+from ..._spec.regions import Regions
 from ..base import Work, present
 from ..dense import DenseCall, plan_for_kernel, types_of
 from ..layout import Order, has_distinct_cells
@@ -57,7 +58,8 @@ class CpuBackend(NumpyBackend[CpuKernel]):
             return (TimeKernel if is_time(dtype) else ComplexKernel)(job, self.compute), order
         if len(plan.axes) > 3:
             return ManyAxesKernel(job, self.compute), order
-        if plan.weighs_area:
+        has_mask = arrays.mask is not None or job.results.mask is not None
+        if plan.weighs_area or (plan.has_ranges and not has_mask):
             plan = plan.squeezed()
         if plan is not job.plan:
             order = self.result_order(job._replace(plan=plan), arrays)
@@ -98,6 +100,12 @@ class CpuBackend(NumpyBackend[CpuKernel]):
 
     def launch(self, kernel: CpuKernel, arrays: HostArrays, key: int) -> int:
         return kernel.run(arrays, key)
+
+    def launch_regions(self, regions: Regions, arrays: HostArrays, backward: bool) -> int:
+        return regions.table.run(arrays, backward, regions.bins.fill_lowest)
+
+    def describe_regions(self, regions: Regions, arrays: HostArrays) -> Work:
+        return {**self.describe(None), **regions.table.describe(arrays)}
 
     def describe(self, kernel: CpuKernel | None) -> Work:
         if kernel is None:

@@ -12,6 +12,8 @@ from ..._spec.plan import Plan, Shape
 from ..base import present
 from ..layout import Order, carries_in_order, dense_strides, is_dense, stride_order
 
+_SHORTEST_LINE = 256  # cells that repay the start of a tile of ranges
+
 
 class Layout(NamedTuple):
     """How an array lies in memory."""
@@ -58,6 +60,8 @@ def kernel_order(plan: Plan, options: Options, layouts: ByRole[Layout], results:
     """
     operation = options.operation
     largest = present(layouts.source if operation.to_outputs else layouts.target)
+    if plan.has_ranges and _has_many_short_lines(plan, results):
+        return (*plan.axes, *(axis for axis in results if axis not in plan.axes))
     if largest.is_dense(results):
         return results
     # The first cell in C order takes a tie, and tied floats can differ: in sign, or as NaNs.
@@ -71,9 +75,15 @@ def kernel_order(plan: Plan, options: Options, layouts: ByRole[Layout], results:
     return results if draws and not carries_in_order(order, largest.shape, plan.axes) else order
 
 
+def _has_many_short_lines(plan: Plan, order: Order) -> bool:
+    """Whether ranges are quicker with all planes as channels, although that transposes them."""
+    geometry = plan.geometry(order)
+    return plan.cells * geometry.inner < _SHORTEST_LINE and geometry.outer >= 8
+
+
 def view_of(layout: Layout, order: Order, axes: Shape) -> View | None:
     """The view of an array whose `axes` are pooled, or None if it needs none."""
-    if layout.is_plain(order):
+    if layout.is_plain(order) or 0 in layout.shape:
         return None
     first = min(map(order.index, axes))
     last = first + len(axes)

@@ -13,10 +13,11 @@ from core.choice.thresholds cimport LARGEST_BAND_BYTES, MOST_LANES
 from core.edges cimport has_edges, has_short_window
 from core.geometry cimport pp_complete_axes
 from core.job cimport (
-    SOURCE, TARGET, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, input_pixels, is_backward,
-    is_elementwise, needs_128_bits, output_pixels, takes_pitches, weighs_taps,
+    SOURCE, TARGET, Axis, AxisPlace, Job, PlanePlace, has_checked_mask, has_ranges, input_pixels,
+    is_backward, is_elementwise, needs_128_bits, output_pixels, takes_pitches, weighs_taps,
 )
 from core.missing cimport has_gaps_only_at_borders, needs_missing_stage
+from core.operations cimport EXTREMUM_BACKWARD
 from core.schedule cimport Allowed, Plan, Schedule
 from core.tiles cimport Tile, cells_in, whole_box
 from stages.boxes cimport Operand, has_only_source_view, lies_in_rows, operand_of
@@ -37,6 +38,7 @@ cdef extern from "registry.h" nogil:
     const Entry pp_forward[]
     const Entry pp_backward[]
     const Entry pp_pyramid[]
+    const Entry pp_spreading[]
 
 # The scratch memory of all threads stays within the size of the source and the target, or else
 # within FREE_SCRATCH for each thread. Tiles shrink until LEAST_THREADS of them fit.
@@ -70,7 +72,7 @@ cdef inline bint offer(Plan* plan, Entry entry, int instruction_set, int64_t wor
     """
     cdef Schedule* schedule = &plan.schedule
     schedule.instruction_set, schedule.work, schedule.loads_boxes = instruction_set, work, False
-    schedule.check = schedule.before_run = NULL
+    schedule.check = schedule.make_tables = schedule.before_run = NULL
     schedule.scratch_bytes = schedule.shared_bytes = schedule.more_bytes = 0
     return entry(&plan.job, schedule)
 
@@ -80,14 +82,11 @@ cdef bint offer_to_stage(Plan* plan, const Entry* stage, int64_t work) noexcept 
     return offer(plan, stage[best], best, work)
 
 
-cdef bint choose_variant(Plan* plan) noexcept nogil:
+cdef bint offer_to_variants(Plan* plan, int64_t work) noexcept nogil:
     """Offers the job to each row of variants.h, in the best instruction set that has that row."""
     cdef const Job* job = &plan.job
     cdef Allowed allowed = plan.schedule.allowed
-    cdef int64_t work = estimate_work(job)
     cdef int number, level, best = allowed.instruction_set
-    if loop_ahead(WEIGHTED_UNIT, MOST_LANES, job, allowed.disabled_loops) != NO_LOOP:
-        return offer_to_stage(plan, pp_weighted, work)
     if pp_is_wide[best] and not suits_wide_vectors(job, allowed.disabled_loops):
         best -= 1
     for number in range(PP_VARIANT_COUNT):
@@ -100,10 +99,38 @@ cdef bint choose_variant(Plan* plan) noexcept nogil:
         if number == allowed.disabled_variant and pp_is_optional[number]:
             continue
         if offer(plan, pp_variants[level][number], level, work):
-            if has_checked_mask(job) and plan.schedule.check == NULL:
-                pp_masks[allowed.instruction_set](job, &plan.schedule)
             return True
     return False
+
+
+cdef bint choose_variant(Plan* plan) noexcept nogil:
+    """Finds the unit for a job with regular windows, and adds the check of a caller's mask."""
+    cdef const Job* job = &plan.job
+    cdef Allowed allowed = plan.schedule.allowed
+    cdef int64_t work = estimate_work(job)
+    if loop_ahead(WEIGHTED_UNIT, MOST_LANES, job, allowed.disabled_loops) != NO_LOOP:
+        return offer_to_stage(plan, pp_weighted, work)
+    if not offer_to_variants(plan, work):
+        return False
+    if has_checked_mask(job) and plan.schedule.check == NULL:
+        pp_masks[allowed.instruction_set](job, &plan.schedule)
+    return True
+
+
+cdef bint choose_for_ranges(Plan* plan) noexcept nogil:
+    """The loops for ranges take any types, layouts and missing cells, and so need no stage.
+
+    The gradient of a sum has two: a variant divides dy, and `spreading` hands on the shares.
+    """
+    cdef const Job* job = &plan.job
+    cdef int64_t work = estimate_work(job)
+    if job.operation == EXTREMUM_BACKWARD:
+        return offer_to_stage(plan, pp_spreading, work)
+    if not offer_to_variants(plan, work):
+        return False
+    if is_backward(job):
+        return pp_spreading[plan.schedule.allowed.instruction_set](job, &plan.schedule)
+    return True
 
 
 cdef bint choose_variant_for(Plan* plan, int source_type) noexcept nogil:
@@ -160,6 +187,10 @@ cdef bint choose_stage(Plan* plan, Allowed allowed) noexcept nogil:
     """
     cdef const Job* job = &plan.job
     plan.schedule.allowed = allowed
+    if job.regions != NULL:
+        return offer_to_variants(plan, 0)
+    if has_ranges(job):
+        return choose_for_ranges(plan)
     if job.pyramid != NULL:
         return offer_to_stage(plan, pp_pyramid, estimate_work(job))
     if has_edges(job) or needs_missing_stage(job):

@@ -75,6 +75,10 @@ enum { PP_BOXES = 1, PP_FOOTPRINTS = 2, PP_ANY_WINDOWS = PP_BOXES | PP_FOOTPRINT
     X(TALLY, "tally", PP_ORDER_UNIT, PP_ANY_WINDOWS, wants_mode, always, plan_gathered)            \
     X(PER_WINDOW, "per_window", PP_NO_CHOICE, PP_BOXES, always, always, plan_visits)               \
     X(BY_INDEX, "by_index", PP_NO_CHOICE, PP_BOXES, always, always, plan_by_index)                 \
+    X(RANGES, "ranges", PP_NO_CHOICE, PP_BOXES, always, always, plan_ranges)                       \
+    X(SORTED_RANGES, "sorted_ranges", PP_NO_CHOICE, PP_BOXES, always, always, take_job)            \
+    X(SPREADING, "spreading", PP_NO_CHOICE, PP_BOXES, always, always, take_job)                    \
+    X(REGIONS, "regions", PP_NO_CHOICE, PP_BOXES, always, always, take_job)                        \
     X(CELL_BY_CELL, "cell_by_cell", PP_NO_CHOICE, PP_BOXES, always, always, plan_blocks)
 
 #define X(loop, ...) PP_##loop,

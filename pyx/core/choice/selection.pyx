@@ -14,7 +14,7 @@ from core.choice.selection cimport (
 from core.choice.thresholds cimport (
     LEAST_WIDE_CHANNELS, LEAST_WIDE_OVERLAP, MOST_LANES, SHORTEST_WIDE_ROW,
 )
-from core.job cimport Axis, Job, has_weighted_windows, is_backward, real_taps
+from core.job cimport Axis, Job, has_ranges, has_weighted_windows, is_backward, real_taps
 from core.operations cimport EXTREMUM_BACKWARD, LP, OPERATIONS
 
 # From core/choice/forward_conditions.pxi: window_spacing
@@ -127,6 +127,8 @@ cdef public bint pp_suits_wide_vectors(const Job* job, uint32_t disabled) noexce
     cdef const Axis* columns = &job.axes[2]
     cdef Unit unit = Unit(MASK_GRADIENT_UNIT, MOST_LANES, False, True, False)
     if OPERATIONS[job.operation].sorts or job.operation == LP or job.footprint != NULL:
+        return True
+    if has_ranges(job) or job.regions != NULL:
         return True
     if job.operation == EXTREMUM_BACKWARD:
         if columns.kernel <= columns.stride:

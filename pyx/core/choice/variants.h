@@ -13,11 +13,25 @@
  * The units see the first six as the macros PP_CELL, PP_LANE and so on.
  *
  * If no row takes a job, dispatch.pyx tries wider types, and stages/blocks.pyx converts the cells.
- * The _running and _planes units come first, as their loops do in loops.h. docs/loops.md gives what
- * each optional variant gains.
+ * The units for regions and ranges come first, and take all such jobs, which the others could not
+ * run. The _running and _planes units come next, as their loops do in loops.h. docs/loops.md gives
+ * what each optional variant gains.
  */
 
 /*      unit                     cell      lane     and the six flags, in the order above */
+VARIANT(regions,                 FLOAT32,  FLOAT32, 0, 0, 0, 0, 0, 1)
+VARIANT(regions,                 FLOAT64,  FLOAT64, 0, 0, 0, 0, 0, 0)
+VARIANT(extremum_ranges,         FLOAT64,  FLOAT64, 0, 0, 0, 1, 1, 1)
+VARIANT(extremum_ranges,         FLOAT64,  FLOAT64, 0, 1, 0, 1, 1, 1)
+VARIANT(extremum_ranges,         FLOAT64,  FLOAT64, 1, 0, 0, 0, 0, 1)
+VARIANT(extremum_ranges,         INT64,    INT64,   1, 0, 0, 0, 0, 0)
+VARIANT(exact_sum_ranges,        INT64,    INT128,  0, 0, 0, 0, 0, 0)
+VARIANT(average_ranges,          FLOAT64,  FLOAT64, 0, 0, 0, 1, 1, 1)
+VARIANT(average_ranges,          FLOAT64,  FLOAT64, 0, 1, 0, 1, 1, 1)
+VARIANT(weighted_ranges,         FLOAT64,  FLOAT64, 0, 1, 0, 0, 0, 0)
+VARIANT(variance_ranges,         FLOAT64,  FLOAT64, 0, 1, 0, 0, 0, 1)
+VARIANT(variance_ranges,         INT64,    FLOAT64, 0, 1, 0, 0, 0, 0)
+VARIANT(order_ranges,            INT64,    INT64,   0, 0, 0, 0, 0, 1)
 VARIANT(integer_average_running, ANY,      INT32,   0, 0, 0, 1, 1, 1)
 VARIANT(integer_average_running, ANY,      INT32,   0, 1, 0, 1, 1, 1)
 VARIANT(average_running,         ANY,      FLOAT64, 0, 0, 0, 1, 1, 1)

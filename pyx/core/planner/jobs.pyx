@@ -10,8 +10,8 @@ from core.operations cimport (
 )
 from core.options cimport none_missing
 from core.planner.planner cimport (
-    ACCEPTED, FOOTPRINT_NOT_TAKEN, NEGATIVE_WEIGHTS, WEIGHTS_NOT_TAKEN, Request, Verdict,
-    result_type, verdict,
+    ACCEPTED, FOOTPRINT_NOT_TAKEN, NEGATIVE_WEIGHTS, RANGES_NOT_TAKEN, WEIGHTS_NOT_TAKEN, Request,
+    Verdict, result_type, verdict,
 )
 
 # From core/planner/special_values.pxi: choose_special_values
@@ -24,7 +24,7 @@ include "core/planner/limits.pxi"
 
 
 cdef Verdict check_windows(const Request* request) noexcept nogil:
-    """Refuses a footprint or weights where the operation has no meaning for them."""
+    """Refuses a footprint, ranges or weights where the operation has no meaning for them."""
     cdef const Operation* row = &OPERATIONS[request.operation]
     cdef bint is_gradient = request.operation == AVERAGE_BACKWARD
     cdef bint is_mean = request.operation == AVERAGE
@@ -32,10 +32,12 @@ cdef Verdict check_windows(const Request* request) noexcept nogil:
     if is_gradient:
         is_mean = not request.options.average.divisor  # a sum's gradient has the divisor 1
     # A mask says which cells took part, so those who read one need only the box.
-    if request.footprint != NULL and row.stand_in == NO_STAND_IN:
-        if row.mask not in (MASK_IN_WINDOW, MASK_IN_RANGE):
-            return verdict(FOOTPRINT_NOT_TAKEN)
+    cdef bint takes_any = row.stand_in != NO_STAND_IN or row.mask in (MASK_IN_WINDOW, MASK_IN_RANGE)
+    if request.footprint != NULL and not takes_any:
+        return verdict(FOOTPRINT_NOT_TAKEN)
     for number in range(request.rank):
+        if request.axes[number].listed and not takes_any:
+            return verdict(RANGES_NOT_TAKEN)
         if request.axes[number].weights == NULL:
             continue
         if not (row.adds or is_gradient):

@@ -23,6 +23,8 @@ cdef const char* exceeded_rank(const Request* request) noexcept nogil:
             return "area pooling changes 3 axes at most"
         if request.axes[number].weights != NULL:
             return "a kernel with Weights changes 3 axes at most"
+        if request.axes[number].listed:
+            return "a kernel with Ranges changes 3 axes at most"
     return NULL
 
 
@@ -37,6 +39,8 @@ cdef const char* exceeded_size(const Request* request) noexcept nogil:
     cdef int number
     for number in range(request.rank):
         axis = &request.axes[number]
+        if axis.listed:  # bounds.pyx counts the visits, once the bounds are known
+            continue
         length = axis.length
         cells, visits = cells * length, visits * axis.outputs * axis.kernel
         if sorts or request.footprint != NULL:
@@ -75,7 +79,7 @@ cdef const char* exceeded_steps(const Request* request) noexcept nogil:
     for number in range(request.rank):
         cells *= request.axes[number].length
         windows *= request.axes[number].outputs
-        steps += request.axes[number].kernel
+        steps += 0 if request.axes[number].listed else request.axes[number].kernel
         has_weights = has_weights or request.axes[number].weights != NULL
     if footprint == NULL and not has_weights:
         return NULL

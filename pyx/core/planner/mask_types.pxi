@@ -34,6 +34,8 @@ cdef int compact_mask_type(const Request* request) noexcept nogil:
     cdef double taps = request.terms if request.rank == 0 else 1
     cdef int number
     for number in range(request.rank):
+        if request.axes[number].listed:  # the length of a range is not known yet
+            return ABSENT
         taps *= request.axes[number].kernel
     if taps > 0xFFFF or count_changed_axes(request) > 3:
         return ABSENT

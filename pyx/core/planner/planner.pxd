@@ -27,7 +27,7 @@ cdef enum:
     FILL_NOT_IN_RESULT  # the result's type cannot hold it
     NODATA_NOT_IN_RESULT  # nor that, and there is no fill to take its place
     GAPS_WITHOUT_FILL  # windows may have too few cells, and an integer result cannot say so
-    FOOTPRINT_NOT_TAKEN, WEIGHTS_NOT_TAKEN  # by this operation
+    FOOTPRINT_NOT_TAKEN, WEIGHTS_NOT_TAKEN, RANGES_NOT_TAKEN  # by this operation
     NEGATIVE_WEIGHTS  # of taps, in an average
     MASK_TOO_NARROW  # indices reach `found`, but the mask's type holds them only up to `limit`
     MASK_UNSIGNED  # a window may have no winner, and the mask's type cannot hold -1

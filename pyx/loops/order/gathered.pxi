@@ -2,50 +2,22 @@
 #
 # Both copy one window's keys into scratch memory at a time, and find its result from that copy.
 
-from libc.stdint cimport int64_t, uint32_t, uint8_t, uintptr_t
+from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.string cimport memset
 
 from core.job cimport Axis, Job, real_taps
 from core.operands cimport NO_MEMORY, Operands, report_fault, source_end
 from core.operations cimport MODE
 from core.schedule cimport Schedule, Task
-from core.tiles cimport allocate_from
 from loops.order.keys cimport Keying, cell_offset, key_of, keying_for, keys_of, nodata_key, rank_at
-from loops.order.sorting cimport SORT_COUNTERS, bit_length
 from platform.interrupt cimport count_work
-from simd.vector cimport LANES, LANE_BYTES, integer_t, v_load_before, v_store_lanes
+from simd.vector cimport LANES, integer_t, v_load_before, v_store_lanes
 
+# From loops/order/window_keys.pxi: Entry, Gathered, allocate_gathered
 # From loops/order/selection.pxi: select_keys
 # From loops/order/tally.pxi: sort_for_mode, tally_keys
 
-cdef enum:
-    MOST_KEY_BITS = 16  # of the number of keys in a table, which is half full at most
-    PROBES_PER_KEY = 4
-
-# A slot of the hash table. It is free while its count is 0.
-cdef struct Entry:
-    integer_t key
-    uint32_t count
-
-cdef struct Gathered:
-    integer_t* keys
-    uint32_t* counters
-    int table_bits
-    Entry* table
-    uint32_t* used  # the entries of the table that are in use
-
-include "loops/order/selection.pxi"
-include "loops/order/tally.pxi"
-
-
-cdef uintptr_t allocate_gathered(const Job* job, Gathered* loop, uintptr_t scratch) noexcept nogil:
-    loop.keys = <integer_t*>allocate_from(&scratch, real_taps(job) * LANE_BYTES)
-    loop.counters = <uint32_t*>allocate_from(&scratch, SORT_COUNTERS * sizeof(uint32_t))
-    if job.operation == MODE:
-        loop.table_bits = min(bit_length(real_taps(job)), 8 * LANE_BYTES, <int>MOST_KEY_BITS) + 1
-        loop.table = <Entry*>allocate_from(&scratch, sizeof(Entry) << loop.table_bits)
-        loop.used = <uint32_t*>allocate_from(&scratch, sizeof(uint32_t) << loop.table_bits)
-    return scratch
+include "loops/order/window_keys.pxi"
 
 
 cdef int64_t gather_window(
@@ -106,7 +78,7 @@ cdef void run_gathered(
     cdef Keying keying = keying_for(job)
     cdef integer_t found[2]
     cdef Gathered loop
-    allocate_gathered(job, &loop, <uintptr_t>task.scratch)
+    allocate_gathered(&loop, real_taps(job), job.operation == MODE, <uintptr_t>task.scratch)
     if job.operation == MODE:
         memset(loop.table, 0, sizeof(Entry) << loop.table_bits)
     for plane in range(job.outer):
@@ -139,5 +111,5 @@ cdef void run_gathered(
 cdef int64_t plan_gathered "pp_plan_gathered"(const Job* job, Schedule* schedule) noexcept nogil:
     cdef Gathered loop
     schedule.run = run_gathered
-    schedule.scratch_bytes = allocate_gathered(job, &loop, 0)
+    schedule.scratch_bytes = allocate_gathered(&loop, real_taps(job), job.operation == MODE, 0)
     return 0

@@ -12,7 +12,7 @@ from simd.vector cimport (
     LANES, i_all, i_first, integer_t, v_highest, v_load_lanes, v_max, v_min, v_store_lanes, vec,
 )
 
-# From loops/order/gathered.pxi: Gathered
+# From loops/order/window_keys.pxi: Gathered
 
 
 cdef void find_range(integer_t* keys, int64_t count, integer_t* ends) noexcept nogil:

@@ -20,6 +20,7 @@ from loops.order.rank_set cimport (
 )
 from loops.order.sorting cimport SORT_COUNTERS, sort_indices
 from loops.order.taps cimport list_taps, most_moved_taps
+from loops.order.tournament cimport count_in_tournament, winning_tie
 from platform.interrupt cimport clear, count_work
 from simd.vector cimport integer_t
 
@@ -30,7 +31,7 @@ cdef struct Offsets:
 cdef struct SortedPlane:
     int64_t* keys
     uint64_t* order
-    uint64_t* spare  # after the sort, the tournament: a count, and below it what breaks a tie
+    uint64_t* spare  # after the sort, a mode's tournament
     uint32_t* counters
     uint32_t* ranks  # of each cell; for a mode, its value's number, or all ones if it is missing
     int64_t values  # distinct ones
@@ -111,19 +112,11 @@ cdef inline void count_value(SortedPlane* loop, int64_t cell, bint enters) noexc
 
     Of the values with the top count, the first to reach it is the one whose last cell comes first.
     """
-    cdef uint64_t* tree = loop.spare
-    cdef uint64_t node = loop.ranks[cell]
-    if node == UINT32_MAX:
-        return
-    cdef uint32_t tie = ~<uint32_t>(cell if loop.first_tie else node)
-    node += loop.values
-    if enters:
-        tree[node] = ((tree[node] >> 32) + 1) << 32 | tie
-    else:
-        tree[node] -= <uint64_t>1 << 32
-    while node > 1 and tree[node // 2] != max(tree[node], tree[node ^ 1]):
-        tree[node // 2] = max(tree[node], tree[node ^ 1])
-        node //= 2
+    cdef uint32_t value = loop.ranks[cell]
+    if value != UINT32_MAX:
+        count_in_tournament(
+            loop.spare, loop.values + value, cell if loop.first_tie else value, enters
+        )
 
 
 cdef inline void move_cells(
@@ -148,10 +141,10 @@ cdef inline void write_window(
     """Writes the quantile or the mode of the window as it now stands."""
     cdef int64_t cell, rank, place
     if for_mode:
-        if not loop.spare[1] >> 32:
+        cell = winning_tie(loop.spare)
+        if cell < 0:
             (<integer_t*>operands.target)[output] = <integer_t>job.missing.nodata
             return
-        cell = <uint32_t>~loop.spare[1]
         cell = cell if loop.first_tie else <int64_t>loop.order[cell]
     else:
         rank = rank_at(job, operands, output)

@@ -9,7 +9,7 @@ from loops.order.sorting cimport sort_indices
 from platform.interrupt cimport CELLS_PER_CHECKPOINT, checkpoint, count_work
 from simd.vector cimport integer_t
 
-# From loops/order/gathered.pxi: PROBES_PER_KEY, Entry, Gathered
+# From loops/order/window_keys.pxi: PROBES_PER_KEY, Entry, Gathered
 
 
 cdef bint tally_keys(

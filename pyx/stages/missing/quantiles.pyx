@@ -1,14 +1,14 @@
 """Where a quantile lies among a window's sorted cells, by the rules of numpy.quantile."""
 
-from libc.math cimport INFINITY, ceil, fabs, floor, rint
+from libc.math cimport INFINITY, ceil, fabs
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
-cimport stages.missing.quantiles  # no-cython-lint: it names these functions for the instruction set
 from core.cells cimport FLOAT64, INT128, is_floating, size_of, wide
 from core.job cimport Ranks
-from core.options cimport HIGHER, LINEAR, MIDPOINT, NEAREST, QuantileOptions
+from core.options cimport QuantileOptions
 from platform.interrupt cimport count_work
 from stages.boxes cimport convert
+from stages.missing.quantiles cimport rank_among
 
 cdef extern from "core/wide.h" nogil:
     wide pp_wide_between(int64_t lower, int64_t upper, int type, double fraction)
@@ -22,16 +22,10 @@ cdef public void pp_choose_ranks(
     double* fractions,
 ) noexcept nogil:
     cdef int32_t rank, lowest = INT32_MAX, highest = 0
-    cdef int method = options.method, between = 0
-    cdef double place, whole, q = options.q, linear = method == LINEAR
-    cdef double half = 0.5 * (method == MIDPOINT)
+    cdef int between = 0
     cdef int64_t at
     for at in range(windows):
-        place = max(<int32_t>counts[at] - 1, 0) * q
-        whole = floor(place)
-        fractions[at] = linear * (place - whole) + half * (ceil(place) - whole)
-        whole = ceil(place) if method == HIGHER else rint(place) if method == NEAREST else whole
-        ranks[at] = rank = <int32_t>whole
+        ranks[at] = rank = rank_among(options, <int32_t>counts[at], &fractions[at])
         lowest, highest = min(lowest, rank), max(highest, rank)
         between |= <int32_t>ceil(fractions[at])
     limits[0] = Ranks(lowest, highest, between != 0)

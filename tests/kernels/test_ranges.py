@@ -1,0 +1,57 @@
+"""Ranges against the oracle, crossed with types, layouts, gaps, weights and other axes' windows."""
+
+import pytest
+from guard_pages import as_views
+from hypothesis import given
+from hypothesis import strategies as st
+from listed_windows import with_ranges
+from shaped_windows import with_cell_weights, with_tap_weights, without_missing_cells
+from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
+from strategies import ALL_FILLS, DTYPES, FLOATS, cases
+
+SUMS = ["avg", "sum"]
+SERIES = cases(fills=ALL_FILLS, cells=60, widest=20, ranks=(1,))
+WIDE = cases(fills=ALL_FILLS, cells=3000, widest=700, ranks=(1,))
+MIXED = cases(fills=ALL_FILLS, cells=400, widest=12)
+
+
+def some(names, cases, dtypes=DTYPES):
+    drawn = problems(names, cases, dtypes)
+    return drawn | without_missing_cells(drawn)
+
+
+def weighted(problems):
+    return with_tap_weights(problems) | with_cell_weights(problems | with_tap_weights(problems))
+
+
+@pytest.mark.parametrize("name", NAMES)
+@given(st.data())
+def test_each_statistic(name, draws):
+    check_statistic(*draws.draw(with_ranges(some([name], SERIES | WIDE | MIXED))).arguments())
+
+
+@given(with_ranges(some(NAMES, SERIES), work=1_500_000, longest_axis=20_000))
+def test_long_axes(problem):
+    check_statistic(*problem.arguments())
+
+
+@given(with_ranges(weighted(some(SUMS, SERIES | MIXED))))
+def test_weights(problem):
+    check_statistic(*problem.arguments())
+
+
+@given(with_ranges(some(NAMES, SERIES | WIDE | MIXED)))
+def test_views(problem):
+    check_statistic(*problem.arguments(), as_views(problem.case.seed))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@given(st.data())
+def test_gradients(name, draws):
+    problem = draws.draw(with_ranges(some([name], SERIES | WIDE | MIXED, FLOATS)))
+    check_gradient(*problem.arguments())
+
+
+@given(with_ranges(weighted(some(SUMS, SERIES | MIXED, FLOATS))))
+def test_gradients_with_weights(problem):
+    check_gradient(*problem.arguments(), as_views(problem.case.seed))
