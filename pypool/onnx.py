@@ -1,7 +1,7 @@
 """ONNX's pooling operators on pypool's kernels, for ``onnx.reference.ReferenceEvaluator``.
 
-`OPS` holds MaxPool, AveragePool, LpPool, MaxUnpool, GlobalMaxPool, GlobalAveragePool and
-GlobalLpPool. Install with the extra ``[onnx]``.
+`OPS` holds MaxPool, AveragePool, LpPool, MaxUnpool, GlobalMaxPool, GlobalAveragePool,
+GlobalLpPool, MaxRoiPool and RoiAlign. Install with the extra ``[onnx]``.
 
 >>> import numpy as np
 >>> from onnx.helper import make_node
@@ -24,7 +24,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from . import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool
+from . import avg_pool, global_avg_pool, global_max_pool, lp_pool, max_pool, roi_align, roi_pool
 from ._backends.cpu import CPU
 from ._backends.layout import pieces
 from ._core import defer
@@ -227,6 +227,43 @@ class GlobalLpPool(OpRun):
         return (y.reshape(_one_per_plane(x)),)
 
 
+class MaxRoiPool(OpRun):
+    def _run(
+        self, x: _Tensor, rois: _Tensor, *, pooled_shape: Sequence[int], spatial_scale: float
+    ) -> tuple[_Tensor]:
+        return (roi_pool(x, rois, list(pooled_shape), spatial_scale),)
+
+
+class RoiAlign(OpRun):
+    def _run(
+        self,
+        x: _Tensor,
+        rois: _Tensor,
+        batch_indices: _Tensor,
+        *,
+        mode: str,
+        output_height: int,
+        output_width: int,
+        sampling_ratio: int,
+        spatial_scale: float,
+        coordinate_transformation_mode: str,
+    ) -> tuple[_Tensor]:
+        if choice("mode", mode, ("avg", "max")) == "max":
+            raise NotImplementedError("pypool's RoiAlign takes the mode 'avg', but not 'max'")
+        if rois.ndim != 2 or rois.shape != (*batch_indices.shape, 4):
+            raise ValueError(
+                f"rois has shape {rois.shape} and batch_indices {batch_indices.shape}, but they "
+                "must have the shapes (K, 4) and (K,)"
+            )
+        # Before opset 16 there was no such attribute, and no shift by half a pixel.
+        name, modes = "coordinate_transformation_mode", ("half_pixel", "output_half_pixel")
+        aligned = choice(name, coordinate_transformation_mode, modes) == "half_pixel"
+        aligned &= self.run_params["opsets"][self.onnx_node.domain] >= 16
+        boxes = np.column_stack([batch_indices, rois.astype(np.float64)])
+        size = output_height, output_width
+        return (roi_align(x, boxes, size, spatial_scale, sampling_ratio, aligned),)
+
+
 OPS: list[type[OpRun]] = [
     MaxPool,
     AveragePool,
@@ -235,5 +272,7 @@ OPS: list[type[OpRun]] = [
     GlobalMaxPool,
     GlobalAveragePool,
     GlobalLpPool,
+    MaxRoiPool,
+    RoiAlign,
 ]
 """The operators, for the ``new_ops`` of ONNX's ReferenceEvaluator."""

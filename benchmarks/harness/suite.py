@@ -20,6 +20,8 @@ SUITES = {
     "arrays": "suites.arrays:run",
     "everyday": "suites.everyday:run",
     "shapes": "suites.shaped_windows:run",
+    "ranges": "suites.ranges:run",
+    "regions": "suites.regions:run",
     "dialects": "suites.dialects:run",
     "sweep": "suites.sweep:run",
     "scaling": "suites.scaling:run",

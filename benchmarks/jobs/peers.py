@@ -98,6 +98,10 @@ def dense(call: Peer) -> Peer:
 
 
 def onnxruntime_forward(workload: Workload, x: Array) -> dict[str, Peer]:
+    return onnxruntime_calls(_model(workload), {"x": x})
+
+
+def onnxruntime_calls(model: bytes, inputs: dict[str, Array]) -> dict[str, Peer]:
     """With and without graph optimisations, which sometimes lose by changing the layout."""
     import onnxruntime
 
@@ -105,8 +109,8 @@ def onnxruntime_forward(workload: Workload, x: Array) -> dict[str, Peer]:
         settings = onnxruntime.SessionOptions()
         settings.graph_optimization_level = level
         settings.intra_op_num_threads = pypool.get_num_threads()
-        session = onnxruntime.InferenceSession(_model(workload), settings, ["CPUExecutionProvider"])
-        return lambda: session.run(["y"], {"x": x})[0]
+        session = onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
+        return lambda: session.run(["y"], inputs)[0]
 
     levels = onnxruntime.GraphOptimizationLevel
     return {
@@ -116,24 +120,27 @@ def onnxruntime_forward(workload: Workload, x: Array) -> dict[str, Peer]:
 
 
 def openvino_forward(workload: Workload, x: Array) -> Peer:
+    import openvino
+
+    if not workload.size:
+        return openvino_call(openvino.Core().read_model(_model(workload)), [x])
+    source = openvino.opset8.parameter(workload.shape, x.dtype)  # ONNX has no adaptive pooling
+    node = openvino.opset8.adaptive_avg_pool(source, [workload.size] * workload.rank)
+    return openvino_call(openvino.Model(node, [source]), [x])
+
+
+def openvino_call(graph: Any, inputs: list[Array]) -> Peer:
     """It reuses its output buffer, as its fastest documented use does."""
     import openvino
 
-    core = openvino.Core()
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": pypool.get_num_threads(),
     }
-    if workload.size:  # which ONNX cannot express
-        source = openvino.opset8.parameter(workload.shape, x.dtype)
-        node = openvino.opset8.adaptive_avg_pool(source, [workload.size] * workload.rank)
-        graph = openvino.Model(node, [source])
-    else:
-        graph = core.read_model(_model(workload))
-    model = core.compile_model(graph, "CPU", settings)
-    request = model.create_infer_request()
-    request.set_input_tensor(openvino.Tensor(x, shared_memory=True))
+    request = openvino.Core().compile_model(graph, "CPU", settings).create_infer_request()
+    for number, array in enumerate(inputs):
+        request.set_input_tensor(number, openvino.Tensor(array, shared_memory=True))
     return lambda: request.infer(share_outputs=True)[0]
 
 

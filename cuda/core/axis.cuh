@@ -2,6 +2,7 @@
 #pragma once
 
 #include "grid.cuh"
+#include "listing.cuh"
 
 struct AxisNumbers {
     Divisor length, outputs, stride, dilation;
@@ -18,14 +19,16 @@ DEVICE constexpr int floor_divide(int n, int d) { return n / d - (n % d < 0); }
 // With KERNEL > 0 the window is a constant and loops over it unroll. With KERNEL = 0 it is read
 // from the numbers, and may be adaptive. Lengths are never constants, so that one compiled kernel
 // serves inputs of any size. CLIPPED is false if every tap of every window is on real data.
+// LISTED is the number of an axis whose windows are in a Listing. Its kernel is then only a bound.
 template <class Index, int KERNEL = 0, int STRIDE = 1, int DILATION = 1, int BEFORE = 0,
-          bool CLIPPED = true>
+          bool CLIPPED = true, int LISTED = 0>
 struct Axis {
-    static constexpr bool absent = false, fixed = KERNEL > 0, clipped = CLIPPED;
+    static constexpr bool absent = false, fixed = KERNEL > 0, clipped = CLIPPED, listed = LISTED > 0;
     static constexpr int fixed_kernel = KERNEL, fixed_stride = STRIDE, fixed_dilation = DILATION,
                          fixed_before = BEFORE, fixed_extent = (KERNEL - 1) * DILATION + 1;
 
     const AxisNumbers& numbers;
+    const void* listings;
 
     DEVICE Index length() const { return Index(numbers.length.value); }
     DEVICE Index outputs() const { return Index(numbers.outputs.value); }
@@ -34,15 +37,18 @@ struct Axis {
     DEVICE Index dilation() const { return fixed ? DILATION : Index(numbers.dilation.value); }
     DEVICE Index before() const { return fixed ? BEFORE : Index(numbers.before); }
     DEVICE bool adaptive() const { return !fixed && numbers.adaptive; }
+    DEVICE Listing listing() const { return Listing::of(listings, LISTED, numbers.outputs.value); }
 
     // The cell of a window's tap 0, which may lie in the padding.
     DEVICE Index start(Index window) const {
+        if (listed) return Index(listing().starts[window]);
         if (adaptive()) return numbers.outputs.quotient(window * length());
         return window * stride() - before();
     }
 
     // One past the cell of a window's last tap.
     DEVICE Index stop(Index window) const {
+        if (listed) return Index(listing().stops[window]);
         if (adaptive()) return numbers.outputs.quotient((window + 1) * length() + outputs() - 1);
         return start(window) + (kernel() - 1) * dilation() + 1;
     }
@@ -112,6 +118,11 @@ struct Axis {
     // `offset` cells after the window's start. It looks only `among` some of the windows.
     template <class Visit>
     DEVICE void each_window_over_cell(Index cell, Range<Index> among, Visit visit) const {
+        if constexpr (listed) {
+            listing().each_window_over(
+                cell, [&](int64 window) { visit(Index(window), cell - start(window), true); });
+            return;
+        }
         const Range<Index> spanning = windows_spanning(cell);
         const Index first = max(spanning.first, among.first), end = min(spanning.end, among.end);
         if (first >= end) return;
@@ -149,6 +160,9 @@ struct Axis {
         return {over_stride(max(past_first, Index(0))), over_stride(cell + before()) + 1};
     }
 };
+
+template <class Index, int NUMBER>
+using ListedAxis = Axis<Index, 0, 1, 1, 0, true, NUMBER>;
 
 // An axis that one window holds exactly, whatever its length.
 template <class Index>

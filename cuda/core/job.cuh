@@ -30,6 +30,7 @@ struct Job {
     void* last_writers;    // the last mask entry that names each cell (ops/masks.cu)
     void* sort_keys;       // for windows that do not fit in shared memory (loops/gathered.cuh)
     void* taps;            // the footprint, or the weights of the taps (taps.cuh)
+    void* ranges;          // the bounds of the windows of listed axes (listing.cuh)
 
     uint64 key;  // of stochastic pooling's draws
     AxisNumbers depth, height, width;
@@ -67,7 +68,10 @@ struct Geometry {
     const typename Spec::Width width;
 
     DEVICE Geometry(const Job& job)
-        : job(job), depth{job.depth}, height{job.height}, width{job.width} {}
+        : job(job),
+          depth{job.depth, job.ranges},
+          height{job.height, job.ranges},
+          width{job.width, job.ranges} {}
 
     DEVICE Index inner() const { return Spec::has_inner ? Index(job.inner.value) : 1; }
 

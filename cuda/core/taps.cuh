@@ -1,7 +1,7 @@
 // The weight of each tap of a window, which is 0 outside its footprint.
 //
 // Job::taps has a bit for each tap if Spec::has_footprint. If Spec::weighs_taps, it has the weights
-// along D, then those along H, and then those along W.
+// along D, then those along H, and then those along W. A listed axis has none.
 #pragma once
 
 #include "job.cuh"
@@ -19,9 +19,14 @@ DEVICE bool in_footprint(const Geometry<Spec>& geometry, Index d, Index h, Index
 template <class Spec, class Index>
 DEVICE double tap_weight(const Geometry<Spec>& geometry, Index d, Index h, Index w) {
     if constexpr (Spec::weighs_taps) {
-        const double* slices = static_cast<const double*>(geometry.job.taps);
-        const double* rows = slices + geometry.depth.kernel();
-        return slices[d] * rows[h] * rows[geometry.height.kernel() + w];
+        const double* weights = static_cast<const double*>(geometry.job.taps);
+        const auto along = [&](const auto& axis, Index tap) {
+            if (axis.listed) return 1.0;
+            weights += axis.kernel();
+            return weights[tap - axis.kernel()];
+        };
+        const double of_slice = along(geometry.depth, d), of_row = along(geometry.height, h);
+        return of_slice * of_row * along(geometry.width, w);
     } else {
         return in_footprint(geometry, d, h, w);
     }

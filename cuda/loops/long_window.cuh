@@ -89,7 +89,7 @@ template <class Spec, class Direction>
 DEVICE void long_window(const LongWindowJob& job) {
     using Index = typename Spec::Index;
     constexpr int lanes = Spec::lanes;
-    const Axis<Index> axis{job.axis};
+    const Axis<Index> axis{job.axis, nullptr};
     const Index team = Index(job.team.value), parts = Index(job.parts.value);
 
     // Whole warps go round, since every lane must take part in a shuffle.

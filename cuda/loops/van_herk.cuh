@@ -39,7 +39,7 @@ struct WindowsOfPhase {
 
     DEVICE WindowsOfPhase(const VanHerkJob& job, Index phase)
         : job(job),
-          axis{job.axis},
+          axis{job.axis, nullptr},
           results(phase, Index(job.window_step), axis.outputs()),
           sources((axis.start(phase) % axis.dilation() + axis.dilation()) % axis.dilation(),
                   axis.dilation(), axis.length()),
@@ -66,7 +66,7 @@ struct CellsOfPhase {
 
     DEVICE CellsOfPhase(const VanHerkJob& job, Index phase)
         : job(job),
-          axis{job.axis},
+          axis{job.axis, nullptr},
           results(phase, axis.dilation(), axis.length()),
           sources(first_window(phase), Index(job.window_step), axis.outputs()),
           shift((axis.start(sources.first) - phase) / axis.dilation()) {}

@@ -171,6 +171,11 @@ def adopted(starts: Bounds, stops: Bounds, length: int | None = None) -> Ranges:
     return ranges
 
 
+def fingerprint(ranges: Ranges) -> bytes:
+    """Equal only for equal bounds, unlike their repr, which is cut short."""
+    return ranges._digest
+
+
 def offsets_of_runs(labels: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run of equal labels starts, and then the number of labels."""
     changes = np.ones(len(labels) + 1, bool)

@@ -1,4 +1,4 @@
-"""Caffe's Blob and its Pooling and Eltwise layers, with Caffe's sizes, ties and divisors.
+"""Caffe's Blob and its pooling and Eltwise layers, with Caffe's sizes, ties and divisors.
 
 >>> from pypool import caffe
 >>> layer = caffe.PoolingLayer(pool="MAX", kernel_size=3, stride=2)
@@ -16,7 +16,9 @@ from ._enums import TEST, TRAIN
 from ._mode import get_mode, set_device, set_mode_cpu, set_mode_gpu
 from ._pooling_layer import PoolingLayer
 from ._prototxt import read_layers
+from ._roi_layer import ROIPoolingLayer
 from ._shared_docs import SHARED as _SHARED
+from ._spp_layer import SPPLayer
 
 __all__ = [
     "TEST",
@@ -24,6 +26,8 @@ __all__ = [
     "Blob",
     "EltwiseLayer",
     "PoolingLayer",
+    "ROIPoolingLayer",
+    "SPPLayer",
     "clear_param_diffs",
     "get_mode",
     "read_layers",
@@ -35,4 +39,4 @@ __all__ = [
 for _name in __all__:
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
-_fill_docstrings([EltwiseLayer, PoolingLayer], _SHARED)
+_fill_docstrings([EltwiseLayer, PoolingLayer, ROIPoolingLayer, SPPLayer], _SHARED)

@@ -1,4 +1,4 @@
-"""What the two layers share: setup, the stored state, and the checks on their lists of blobs."""
+"""What the layers share: setup, the stored state, and the checks on their lists of blobs."""
 
 from __future__ import annotations
 
@@ -96,6 +96,16 @@ def require_top_dtype(name: str, data: Buffer, *allowed: DType) -> None:
 def require_floating(operation: str, dtype: DType) -> None:
     if dtype.kind in "iub":
         raise TypeError(f"{operation} needs a floating type, but bottom[0] has dtype {dtype}")
+
+
+def require_images(shape: Shape) -> None:
+    if len(shape) != 4 or 0 in shape[2:]:
+        raise ValueError(f"bottom[0] must be (N, C, H, W) with H and W above 0, not {shape}")
+
+
+def require_own_data(layer: str, *data: Buffer) -> None:
+    if len({id(each.storage) for each in data}) < len(data):
+        raise ValueError(f"{layer} cannot work in place: each blob must have data of its own")
 
 
 def require_shape(name: str, data: Buffer, shape: Shape) -> None:

@@ -1,4 +1,4 @@
-"""Pick the Pooling and Eltwise layers out of a parsed NetParameter."""
+"""Pick the layers that pypool has out of a parsed NetParameter."""
 
 from __future__ import annotations
 
@@ -10,22 +10,29 @@ from itertools import count
 from ._eltwise_layer import EltwiseLayer
 from ._enums import ENUMS
 from ._message import Message, block, every, one
-from ._params import eltwise_keywords, enum, pooling_keywords
+from ._params import enum, keywords_of
 from ._pooling_layer import PoolingLayer
+from ._roi_layer import ROIPoolingLayer
+from ._spp_layer import SPPLayer
 from ._text_format import Field, LineError, quoted
 
-_Layer = PoolingLayer | EltwiseLayer
+_Layer = PoolingLayer | EltwiseLayer | SPPLayer | ROIPoolingLayer
 
+_CLASSES: dict[str, Callable[..., _Layer]] = {
+    "Pooling": PoolingLayer,
+    "Eltwise": EltwiseLayer,
+    "SPP": SPPLayer,
+    "ROIPooling": ROIPoolingLayer,
+}
 # The numbers are those of the enum in V1 files.
-_KINDS = {"POOLING": "Pooling", 17: "Pooling", "ELTWISE": "Eltwise", 25: "Eltwise"}
-_CLASSES: dict[str, Callable[..., _Layer]] = {"Pooling": PoolingLayer, "Eltwise": EltwiseLayer}
+_KINDS: dict[str | int, str] = {17: "Pooling", 25: "Eltwise", **{k.upper(): k for k in _CLASSES}}
 _STAGE_CONDITIONS = ("stage", "not_stage", "min_level", "max_level")
 # Forks have many types that pool or unpool, and name them alike.
 _POOLS = re.compile(r"POOL|UP_?SAMPL|ROI_?(ALIGN|WARP)|^SPP")
 
 
 def layers_of(net: Message, phase: str | None) -> dict[str, _Layer]:
-    """The Pooling and Eltwise layers that run in `phase`, or in either phase if it is None."""
+    """The layers of those classes that run in `phase`, or in either phase if it is None."""
     entries = every(net, "layer", "layers")
     if not entries:
         raise LineError(1, "the file has no 'layer' or 'layers' entry, so it defines no network")
@@ -39,7 +46,7 @@ def layers_of(net: Message, phase: str | None) -> dict[str, _Layer]:
 
 
 def unread_pooling(net: Message) -> Iterator[str]:
-    """The name, type and line of each layer that pools, but is of neither kind."""
+    """The name, type and line of each layer that pools, but is of none of those kinds."""
     for entry in every(net, "layer", "layers"):
         fields = entry.message()
         for field in every(fields, "type")[:1]:
@@ -67,10 +74,9 @@ def _keyed(layers: list[_Layer]) -> dict[str, _Layer]:
 def _layer(entry: Field, kind: str, phase: str) -> _Layer:
     """Make the layer of that `kind` from its entry, with its name and the names of its blobs."""
     fields, name = entry.message(), _name(entry)
-    if kind == "Pooling":
-        keywords = pooling_keywords(fields) | {"phase": _phase(fields) or phase}
-    else:
-        keywords = eltwise_keywords(fields)
+    keywords = keywords_of(fields, kind)
+    if kind in ("Pooling", "SPP"):
+        keywords["phase"] = _phase(fields) or phase
     try:
         layer = _CLASSES[kind](**keywords)
     except ValueError as error:
@@ -82,7 +88,7 @@ def _layer(entry: Field, kind: str, phase: str) -> _Layer:
 
 
 def _kind(layer: Message) -> str | None:
-    """The layer's kind, which is Pooling or Eltwise, or None for any other type."""
+    """The layer's kind, which is a key of `_CLASSES`, or None for any other type."""
     for inner in every(layer, "layer"):
         # Passing over this form would lose a pooling layer without a word.
         if isinstance(inner.value, list) and "POOL" in map(_type, every(inner.value, "type")):

@@ -1,4 +1,4 @@
-"""Turn ``pooling_param`` and ``eltwise_param``, Caffe's or a fork's, into a layer's keywords."""
+"""Turn a block such as ``pooling_param``, Caffe's or a fork's, into a layer's keywords."""
 
 from __future__ import annotations
 
@@ -40,17 +40,24 @@ _ELTWISE_FIELDS: _Readers = {
     "coeff": Field.real,
     "stable_prod_grad": Field.flag,
 }
+_SPP_FIELDS: _Readers = {"pyramid_height": Field.integer, "pool": enum, "engine": enum}
+_ROI_FIELDS: _Readers = {
+    **dict.fromkeys(("pooled_h", "pooled_w"), Field.integer),
+    "spatial_scale": Field.real,
+}
+_PARAMS = {
+    "Pooling": ("pooling_param", _POOLING_FIELDS),
+    "Eltwise": ("eltwise_param", _ELTWISE_FIELDS),
+    "SPP": ("spp_param", _SPP_FIELDS),
+    "ROIPooling": ("roi_pooling_param", _ROI_FIELDS),
+}
 _SYNONYMS = {"ceil_mode": "round_mode", "torch_pooling": "round_mode", "kstride": "dilation"}
 
 
-def pooling_keywords(layer: Message) -> dict[str, object]:
-    keywords = _keywords(layer, "pooling_param", _POOLING_FIELDS)
+def keywords_of(layer: Message, kind: str) -> dict[str, object]:
+    keywords = _keywords(layer, *_PARAMS[kind])
     keywords.pop("axis", None)
     return keywords
-
-
-def eltwise_keywords(layer: Message) -> dict[str, object]:
-    return _keywords(layer, "eltwise_param", _ELTWISE_FIELDS)
 
 
 def _keywords(layer: Message, param: str, readers: _Readers) -> dict[str, object]:

@@ -247,9 +247,7 @@ class PoolingLayer(Layer[_Settings, StoredMask]):
         if method != "MAX":
             _layer.require_floating(f"{method} pooling", dtype)
         _layer.require_top_dtype("top[0]", tops[0], dtype)
-        first, last = tops[0].storage, tops[-1].storage
-        if x.storage is first or x.storage is last or (len(tops) == 2 and first is last):
-            raise ValueError("Pooling cannot work in place: each blob must have data of its own")
+        _layer.require_own_data("Pooling", x, *tops)
         if len(tops) == 2:
             _layer.require_top_dtype("top[1]", tops[1], dtype, dtypes.INT32)
             _require_exact_indices(plan, tops[1].dtype if tops[1].is_ours else dtype)
@@ -344,8 +342,7 @@ def _require_exact_indices(plan: Plan, dtype: dtypes.DType) -> None:
 
 def _plan(shape: Shape, settings: _Windows) -> Plan:
     """The windows that Caffe lays over a bottom of this shape, empty ones included."""
-    if len(shape) != 4 or 0 in shape[2:]:
-        raise ValueError(f"bottom[0] must be (N, C, H, W) with H and W above 0, not {shape}")
+    _layer.require_images(shape)
     per_axis = zip(
         ("height", "width"),
         shape[2:],

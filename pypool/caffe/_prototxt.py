@@ -1,4 +1,4 @@
-"""Read the Pooling and Eltwise layers of a network definition."""
+"""Read the pooling and Eltwise layers of a network definition."""
 
 from __future__ import annotations
 
@@ -8,19 +8,21 @@ import warnings
 from ._eltwise_layer import EltwiseLayer
 from ._enums import Phase, enum_name
 from ._pooling_layer import PoolingLayer
+from ._roi_layer import ROIPoolingLayer
+from ._spp_layer import SPPLayer
 
 LARGEST_FILE = 2 * 2**20  # characters; GoogLeNet's definition has 40,000
 
 
 def read_layers(
     path: str | os.PathLike[str], phase: Phase | None = None
-) -> dict[str, PoolingLayer | EltwiseLayer]:
-    """Read the Pooling and Eltwise layers of a prototxt file.
+) -> dict[str, PoolingLayer | EltwiseLayer | SPPLayer | ROIPoolingLayer]:
+    """Read the Pooling, Eltwise, SPP and ROIPooling layers of a prototxt file.
 
     It takes ``layer`` entries and the ``layers`` entries of V1 files. It passes over all other
     kinds of layer, with one warning for those that pool.
 
-    A syntax error, an unknown field in ``pooling_param`` or ``eltwise_param``, or an invalid layer
+    A syntax error, an unknown field in a block such as ``pooling_param``, or an invalid layer
     raises a ValueError that names the line. Reading needs protobuf, which the extra ``[caffe]``
     installs.
 

@@ -30,6 +30,7 @@ from ._functions import (
     max_unpool2d,
     max_unpool3d,
 )
+from ._listed import roi_align, roi_pool, segment_pool
 from ._modules import (
     AdaptiveAvgPool1d,
     AdaptiveAvgPool2d,
@@ -94,6 +95,9 @@ __all__ = [
     "max_unpool3d",
     "patched",
     "revert",
+    "roi_align",
+    "roi_pool",
+    "segment_pool",
 ]
 
 # Saved models then name the public place, which leaves the private modules free to move.

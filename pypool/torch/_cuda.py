@@ -50,7 +50,7 @@ def launch(job: Job, tensors: ByRole[Tensor]) -> Program | None:
     """
     backend = DeviceBackend(None)
     views = {slot: backend.view(_NAMES[slot[0]], each.detach()) for slot, each in tensors.items()}
-    arrays = ByRole[DeviceArray]().updated(views)
+    arrays = ByRole[DeviceArray](ranges=tensors.ranges).updated(views)
     checked = job.options.operation is not Operation.UNPOOL
     if arrays.mask is not None:
         arrays.mask.checked = checked

@@ -8,8 +8,7 @@ average take `where` as their mask.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -27,7 +26,15 @@ from .._spec.plan import Axis, Plan, Shape
 from .._spec.planning import EXPOSED, STORED, Job, mask_type
 from .._spec.windows import adaptive, sliding
 from . import _cuda
-from ._tensors import advise_huge_pages, as_array, cells, empty, laid_out, numpy_dtype
+from ._tensors import (
+    advise_huge_pages,
+    as_array,
+    cells,
+    empty,
+    laid_out,
+    numpy_dtype,
+    on_pytorchs_threads,
+)
 from ._windows import has_ceil_mode, unpacked
 
 _EXTREMUM = Operation.EXTREMUM
@@ -223,7 +230,7 @@ def _launch(call: _Call, tensors: ByRole[Tensor]) -> None:
     advise_huge_pages(target)
     if call.job.results.mask is not None:
         advise_huge_pages(present(tensors.mask))
-    with _on_pytorchs_threads():
+    with on_pytorchs_threads():
         fault = call.cpu_kernel.run(tensors.map(cells))
     if fault != NO_FAULT:  # the general route finds the bad index again, and raises the error
         _compute(call.job, tensors)
@@ -253,15 +260,5 @@ def _launch_where(
 
 def _compute(job: Job, tensors: ByRole[Tensor]) -> None:
     """The CPU's general route. It takes a broadcast `where`, and raises for a bad index."""
-    with _on_pytorchs_threads():
+    with on_pytorchs_threads():
         CPU.compute(job, tensors.map(as_array))
-
-
-@contextmanager
-def _on_pytorchs_threads() -> Iterator[None]:
-    """Give this thread's kernels PyTorch's number of threads."""
-    threads = _core.set_local_threads(torch.get_num_threads())
-    try:
-        yield
-    finally:
-        _core.set_local_threads(threads)

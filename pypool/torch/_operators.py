@@ -10,28 +10,23 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol, TypeVar, cast
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
-from torch.autograd import Function
 
 from .._spec.operations import Operation
 from . import _kernels
-from ._modes import is_transformed
+from ._registration import Batch, Gradients, Pair, define
 from ._tensors import empty
 
-_Pair = tuple[Tensor, Tensor]
-_Gradients = tuple[Tensor | None, ...]
 _Linear = Callable[..., Tensor]
 # The operators' arguments, as autograd passes them to a setup_context.
 _LinearInputs = tuple[Tensor, Tensor | None, Sequence[int], Sequence[int], bool, bool, int | None]
 _MaxInputs = tuple[Tensor, Sequence[int], Sequence[int], bool]
 _MaskInputs = tuple[Tensor, Sequence[int], Sequence[int], bool, torch.dtype]
 _WhereInputs = tuple[Tensor, Tensor, Sequence[int], Sequence[int], bool, torch.dtype]
-_Output = TypeVar("_Output", Tensor, _Pair)
 
-_LIBRARY = torch.library.Library("pypool", "DEF")
 _GEOMETRY = "SymInt[] size, SymInt[] window, bool channels_last"
 _LINEAR_ARGUMENTS = (
     f"(Tensor values, Tensor? mask, {_GEOMETRY}, bool count_include_pad, SymInt? divisor)"
@@ -61,59 +56,9 @@ class _Context(Protocol):
     def mark_non_differentiable(self, tensor: Tensor) -> None: ...
 
 
-class _Batch(Protocol):
-    """What ``vmap`` tells a batching rule."""
-
-    batch_size: int
-
-
-def _define(
-    name: str,
-    schema: str,
-    kernel: Callable[..., _Output],
-    fake: Callable[..., _Output],
-    setup_context: Callable[..., None],
-    backward: Callable[..., _Gradients],
-    jvp: Callable[..., object] | None = None,
-) -> Callable[..., _Output]:
-    """Register an operator, and return the function to call it by."""
-    tags = [torch.Tag.pt2_compliant_tag]
-    if name == "max_unpool" and hasattr(torch.Tag, "cudagraph_unsafe"):
-        tags.append(torch.Tag.cudagraph_unsafe)  # it waits for the check of its indices
-    _LIBRARY.define(name + schema, tags=tags)
-    operator = getattr(torch.ops.pypool, name).default
-    torch.library.register_kernel(operator, ("cpu", "cuda"), kernel, lib=_LIBRARY)
-    torch.library.register_fake(operator, fake, lib=_LIBRARY)
-    torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_LIBRARY)
-    torch.library.register_vmap(operator, partial(_batched, operator), lib=_LIBRARY)
-
-    def call(values: Tensor, *args: object) -> _Output:
-        if is_transformed(values):
-            return transformed(values, *args)
-        output: _Output = operator(values, *args)
-        return output
-
-    # On a bare custom operator torch.func.grad fails, and forward mode silently gives no tangent.
-    # Under those transforms the operator is therefore called through a Function.
-    methods: dict[str, Callable[..., object]] = {
-        "forward": lambda *args: operator(*args),
-        "setup_context": setup_context,
-        "backward": backward,
-        "vmap": partial(_batched, call),
-    }
-    if jvp is not None:
-        methods["jvp"] = jvp
-    function = type(name, (Function,), {key: staticmethod(each) for key, each in methods.items()})
-    # The compiler cannot follow a Function that has a jvp, so it must break its graph there.
-    transformed: Callable[..., _Output] = torch.compiler.disable(
-        cast(type[Function], function).apply
-    )
-    return call
-
-
 def _batched(
-    call: Callable[..., Tensor | _Pair], batch: _Batch, in_dims: Sequence[int | None], *args: object
-) -> tuple[Tensor | _Pair, int | tuple[int, int]]:
+    call: Callable[..., Tensor | Pair], batch: Batch, in_dims: Sequence[int | None], *args: object
+) -> tuple[Tensor | Pair, int | tuple[int, int]]:
     """The rule for ``vmap``. The operators take any number of leading axes, so it adds one."""
     batched = list(args)
     for number, (value, dim) in enumerate(zip(args, in_dims, strict=True)):
@@ -163,15 +108,16 @@ def _define_linear(
         values, mask, size, window, channels_last, count_include_pad, divisor = inputs
         _save(ctx, values, mask, _Settings(size, window, channels_last, count_include_pad, divisor))
 
-    def backward(ctx: _Context, gradient: Tensor | None) -> _Gradients:
+    def backward(ctx: _Context, gradient: Tensor | None) -> Gradients:
         return _apply_adjoint(adjoint, ctx, gradient, *ctx.saved_tensors), *[None] * 6
 
     def jvp(ctx: _Context, tangent: Tensor, *_: object) -> Tensor:
         return call(tangent, *ctx.saved_tensors, *ctx.settings)
 
     compute = partial(_kernels.linear, operation, unpooling)
-    call = _define(
-        name, f"{_LINEAR_ARGUMENTS} -> Tensor", compute, fake, setup_context, backward, jvp
+    schema, checks_indices = f"{_LINEAR_ARGUMENTS} -> Tensor", operation is Operation.UNPOOL
+    call = define(
+        name, schema, compute, fake, setup_context, backward, jvp, _batched, checks_indices
     )
     return call
 
@@ -212,24 +158,24 @@ def _fake_max_pool(
 
 def _fake_with_mask(
     x: Tensor, size: Sequence[int], window: Sequence[int], channels_last: bool, dtype: torch.dtype
-) -> _Pair:
+) -> Pair:
     return empty(x, size, x.dtype, channels_last), empty(x, size, dtype, channels_last)
 
 
-def _save_mask(ctx: _Context, inputs: _MaskInputs, output: _Pair) -> None:
+def _save_mask(ctx: _Context, inputs: _MaskInputs, output: Pair) -> None:
     x, size, window, channels_last, _ = inputs
     _, mask = output
     ctx.mark_non_differentiable(mask)
     _save(ctx, x, mask, _Settings(size, window, channels_last))
 
 
-def _save_mask_of_where(ctx: _Context, inputs: _WhereInputs, output: _Pair) -> None:
+def _save_mask_of_where(ctx: _Context, inputs: _WhereInputs, output: Pair) -> None:
     """The mask names no missing cell, so the derivatives do not need `where`."""
     x, _, size, window, channels_last, mask_dtype = inputs
     _save_mask(ctx, (x, size, window, channels_last, mask_dtype), output)
 
 
-def _backward_by_mask(ctx: _Context, gradient: Tensor | None, _: object) -> _Gradients:
+def _backward_by_mask(ctx: _Context, gradient: Tensor | None, _: object) -> Gradients:
     return _apply_adjoint(_max_pool_backward, ctx, gradient, *ctx.saved_tensors), *[None] * 4
 
 
@@ -242,14 +188,14 @@ def _save_input(ctx: _Context, inputs: _MaxInputs, output: Tensor) -> None:
     _save(ctx, x, x, _Settings(size, window, channels_last))
 
 
-def _backward_by_input(ctx: _Context, gradient: Tensor | None) -> _Gradients:
+def _backward_by_input(ctx: _Context, gradient: Tensor | None) -> Gradients:
     """Pool again to get the mask. Only a graph that was traced without gradients comes here."""
     size, window, channels_last, *_ = ctx.settings
     _, mask = max_pool_with_mask(*ctx.saved_tensors, size, window, channels_last, torch.int64)
     return _apply_adjoint(_max_pool_backward, ctx, gradient, mask), *[None] * 3
 
 
-max_pool_with_mask = _define(
+max_pool_with_mask = define(
     "max_pool_with_mask",
     f"(Tensor x, {_GEOMETRY}, ScalarType mask_dtype) -> (Tensor, Tensor)",
     _kernels.max_pool_with_mask,
@@ -257,16 +203,19 @@ max_pool_with_mask = _define(
     _save_mask,
     _backward_by_mask,
     _jvp_by_mask,
+    _batched,
 )
-max_pool = _define(
+max_pool = define(
     "max_pool",
     f"(Tensor x, {_GEOMETRY}) -> Tensor",
     _kernels.max_pool,
     _fake_max_pool,
     _save_input,
     _backward_by_input,
+    None,
+    _batched,
 )
-max_pool_where = _define(
+max_pool_where = define(
     "max_pool_where",
     f"(Tensor x, Tensor where, {_GEOMETRY}, ScalarType mask_dtype) -> (Tensor, Tensor)",
     _kernels.max_pool_where,
@@ -274,4 +223,5 @@ max_pool_where = _define(
     _save_mask_of_where,
     lambda *args: (*_backward_by_mask(*args), None),
     _jvp_by_mask,
+    _batched,
 )

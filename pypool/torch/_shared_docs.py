@@ -1,6 +1,21 @@
 """The entries that the docstrings of the PyTorch dialect share. See ``_api/docstrings.py``."""
 
 SHARED = {
+    "regions": """
+        input : Tensor
+            The images, of shape (N, C, H, W) and a floating type.
+        boxes : Tensor or list of Tensor
+            Rows of (image, x1, y1, x2, y2), or for each image, rows of (x1, y1, x2, y2). They get
+            no gradient. They may lie on any device, but the host waits to check them.
+        output_size : int or (int, int)
+            The numbers of bins along the height and the width of a box.
+        spatial_scale : float, default 1.0
+            The factor that turns the boxes' coordinates into pixels of `input`.
+    """,
+    "pooled_regions": """
+        output : Tensor
+            It is contiguous, and has the shape (boxes, C, *output_size).
+    """,
     "input": """
         input : Tensor
             The input, with an axis of channels before the pooled axes, and perhaps a batch axis

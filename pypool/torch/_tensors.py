@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 
 import ml_dtypes
@@ -13,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._core import TYPE_NAMES
+from .._core import TYPE_NAMES, set_local_threads
 from .._spec.dtypes import DType
 
 _DTYPES = {
@@ -76,6 +77,16 @@ def as_array(tensor: Tensor) -> NDArray[np.generic]:
     """A dense CPU tensor as an array of its shape."""
     strides = [step * tensor.element_size() for step in tensor.stride()]
     return np.ndarray(tensor.shape, _DTYPES[tensor.dtype], cells(tensor).view("u1"), 0, strides)
+
+
+@contextmanager
+def on_pytorchs_threads() -> Iterator[None]:
+    """Give this thread's kernels PyTorch's number of threads."""
+    threads = set_local_threads(torch.get_num_threads())
+    try:
+        yield
+    finally:
+        set_local_threads(threads)
 
 
 def advise_huge_pages(fresh: Tensor) -> None:

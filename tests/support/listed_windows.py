@@ -62,6 +62,8 @@ def with_ranges(draw, problems, work=60_000, longest_axis=6000):
     if style in ("giant", "segments"):
         longest = length
     count = min(max(room // longest, 1), 3000)
-    kernel[lead] = ranges_of(style, length, draw(st.sampled_from([count, count // 7 + 1])), longest, rng)
+    kernel[lead] = ranges_of(
+        style, length, draw(st.sampled_from([count, count // 7 + 1])), longest, rng
+    )
     window = _passing_over({**case.window, "kernel": tuple(kernel)}, listed)
     return with_fill(problem._replace(case=case._replace(shape=tuple(shape), window=window)))

@@ -7,6 +7,7 @@ from ..._spec.dtypes import DType
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry, Shape
 from ..._spec.planning import Job
+from ..._spec.regions import Regions
 from ..base import Work, present
 from ..dense import DenseBackend, DenseCall
 from ..layout import Order
@@ -14,6 +15,7 @@ from . import programs, support
 from .array import DeviceAllocation, DeviceArray
 from .direct import DirectLaunch
 from .exchange import as_gpuarray, imported
+from .launch.regions import FORWARD_WORK, launch_regions
 from .launch.strided import copy_strided, may_overlap
 from .programs import Program
 from .runtime.context import Context
@@ -112,6 +114,12 @@ class DeviceBackend(DenseBackend[DeviceArray, DeviceAllocation, Program]):
 
     def describe(self, kernel: Program | None) -> Work:
         return programs.describe(kernel)
+
+    def launch_regions(self, regions: Regions, arrays: ByRole[DeviceArray], backward: bool) -> int:
+        return launch_regions(self.launcher(), regions, arrays, backward)
+
+    def describe_regions(self, regions: Regions, arrays: ByRole[DeviceArray]) -> Work:
+        return FORWARD_WORK
 
     def launcher(self) -> Launcher:
         """Give the launcher for the arrays that have been viewed so far."""

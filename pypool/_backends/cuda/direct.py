@@ -46,7 +46,7 @@ class DirectLaunch:
             target = DeviceArray.allocated(launcher, self._target)
         if mask is None and self._new_mask is not None:
             mask = DeviceArray.allocated(launcher, self._new_mask)
-        results = ByRole(source, target, mask, x, y, where, None, weights, terms)
+        results = ByRole(source, target, mask, x, y, where, None, weights, terms, (), arrays.ranges)
         return results if program.run(launcher, results, key) == NO_FAULT else None
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple
 
 from ..._core import ByRole
@@ -10,6 +12,7 @@ from ..._spec.dtypes import DType, HostArray
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry
 from ..._spec.planning import Job
+from ..._spec.regions import Regions
 from ..base import Work, present
 from ..dense import DenseCall
 from ..faults import NO_FAULT
@@ -17,6 +20,7 @@ from ..layout import memory_order
 from ..numpy_arrays import Allocation, NumpyBackend
 from . import programs, support
 from .array import DeviceArray
+from .launch.regions import FORWARD_WORK, launch_regions
 from .programs import Program
 from .runtime.context import Context
 from .runtime.launcher import Launcher
@@ -51,18 +55,15 @@ class HostBackend(NumpyBackend[HostKernel]):
         return HostKernel(program, written, options.blend.keep != 0)
 
     def launch(self, kernel: HostKernel, arrays: ByRole[HostArray], key: int) -> int:
-        """Copy the inputs to the card, launch, and copy the results back unless that failed."""
-        on_card = arrays.map(self._empty_like)
-        for (role, number), array in on_card.items():
-            if kernel.reads_results or role not in kernel.written:
-                array.set(present(arrays[role, number]))
-        launcher = Launcher(self._context, self._context.default)
-        fault = programs.launch(launcher, kernel.program, on_card, key)
-        if fault == NO_FAULT:
-            for (role, number), array in on_card.items():
-                if role in kernel.written:
-                    array.get(arrays[role, number])
-        return fault
+        run = partial(programs.launch, self._launcher(), kernel.program, key=key)
+        return self._on_card(run, arrays, kernel.written, kernel.reads_results)
+
+    def launch_regions(self, regions: Regions, arrays: ByRole[HostArray], backward: bool) -> int:
+        run = partial(launch_regions, self._launcher(), regions, backward=backward)
+        return self._on_card(run, arrays, ["target"] if backward else ["target", "mask"])
+
+    def describe_regions(self, regions: Regions, arrays: ByRole[HostArray]) -> Work:
+        return FORWARD_WORK
 
     def describe(self, kernel: HostKernel | None) -> Work:
         return programs.describe(None if kernel is None else kernel.program)
@@ -84,6 +85,28 @@ class HostBackend(NumpyBackend[HostKernel]):
         on_device = self._empty_like(array)
         on_device.set(array)
         return on_device
+
+    def _launcher(self) -> Launcher:
+        return Launcher(self._context, self._context.default)
+
+    def _on_card(
+        self,
+        run: Callable[[ByRole[DeviceArray]], int],
+        arrays: ByRole[HostArray],
+        written: Collection[str],
+        reads_results: bool = False,
+    ) -> int:
+        """Copy the inputs to the card, run, and copy the results back unless that gave a fault."""
+        on_card = arrays.map(self._empty_like)
+        for (role, number), array in on_card.items():
+            if reads_results or role not in written:
+                array.set(present(arrays[role, number]))
+        fault = run(on_card)
+        if fault == NO_FAULT:
+            for (role, number), array in on_card.items():
+                if role in written:
+                    array.get(arrays[role, number])
+        return fault
 
     def _empty_like(self, array: HostArray) -> DeviceArray:
         order = memory_order(array.shape, array.strides, ())

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
+
 from ..._core import ByRole
 from ..._spec.dtypes import DType
 from ..._spec.operations import Options
 from ..._spec.plan import Geometry
 from ..base import Work
+from . import support
 from .array import DeviceArray
 from .launch.elementwise import ElementwiseProgram
+from .launch.listed import ListedProgram
 from .launch.program import WindowProgram
 from .planning.elementwise import elementwise_program_for
 from .planning.planner import window_program_for
+from .planning.windows import has_ranges
 from .runtime.launcher import Launcher
 
-Program = WindowProgram | ElementwiseProgram
+Program = WindowProgram | ListedProgram | ElementwiseProgram
 
 
 def program_for(
@@ -26,7 +32,12 @@ def program_for(
     """
     if options.operation.elementwise:
         return elementwise_program_for(geometry.outer, options, types, aligned)
-    return window_program_for(geometry, options, types, aligned)
+    if not has_ranges(geometry):
+        return window_program_for(geometry, options, types, aligned)
+    plan = partial(window_program_for, options=options, dtypes=types, aligned=aligned)
+    cells = geometry.outer * math.prod(axis.length for axis in geometry.windows) * geometry.inner
+    limits = partial(support.require_few_visits, options.operation, cells)
+    return ListedProgram(geometry, options.operation, plan, limits)
 
 
 def launch(launcher: Launcher, program: Program, arrays: ByRole[DeviceArray], key: int) -> int:

@@ -18,15 +18,37 @@ from .planning.sorting import MOST_SORTED_CELLS, ORDERS
 
 _WITH_KERNELS = {*PLAIN_OPERATIONS, *REDUCERS_OF_PRESENT, *ORDERS, *ELEMENTWISE_OPERATIONS}
 
-# Sorts, footprints and weights visit each window afresh, and Ctrl-C cannot stop a kernel.
+# Sorts, footprints, weights and Ranges visit each window afresh, and Ctrl-C cannot stop a kernel.
 _MOST_VISITS_PER_CELL, _MOST_VISITS = 4096, 2**38
 
 
 def require_support(job: Job, arrays: ByRole[Array]) -> None:
     """Raise NotImplementedError if no kernel runs this job on these arrays."""
     dtype = present(arrays.terms[0] if arrays.source is None else arrays.source).dtype
-    if lacking := _lacking(job.plan, job.options.operation, dtype):
-        raise NotImplementedError(f"the CUDA back end does not take {lacking}")
+    plan, operation = job.plan, job.options.operation
+    if lacking := _lacking(plan, operation, dtype):
+        raise _refusal(lacking)
+    if plan and not plan.has_ranges and (operation.sorts or plan.footprint or plan.weighs_taps):
+        taps = math.prod(min(axis.kernel, padded(axis).length) for axis in plan.windows)
+        visits = taps * math.prod(plan.output_shape)
+        require_few_visits(operation, math.prod(plan.input_shape), taps, visits)
+
+
+def require_few_visits(operation: Operation, cells: int, taps: int, visits: int) -> None:
+    """Refuse windows of up to so many `taps` that would make so many `visits` to x's `cells`."""
+    name = operation.name.lower()
+    if operation.sorts and taps > MOST_SORTED_CELLS:
+        raise _refusal(f"the {name} of a window of {taps} cells: the limit is {MOST_SORTED_CELLS}")
+    if visits > max(_MOST_VISITS, _MOST_VISITS_PER_CELL * cells):
+        verb = "sort" if operation.sorts else "visit"
+        raise _refusal(
+            f"the {name} of windows that would {verb} {visits} cells in all: the limit is "
+            f"{_MOST_VISITS}, or {_MOST_VISITS_PER_CELL} for each of x's"
+        )
+
+
+def _refusal(lacking: str) -> NotImplementedError:
+    return NotImplementedError(f"the CUDA back end does not take {lacking}")
 
 
 def _lacking(plan: Plan | None, operation: Operation, dtype: DType) -> str | None:
@@ -42,16 +64,4 @@ def _lacking(plan: Plan | None, operation: Operation, dtype: DType) -> str | Non
         return "a mask of indices in more than 3 axes: leave those with a kernel of 1 out of axes"
     if dtype.kind in "mMc":
         return f"dtype {dtype}"
-    if not (operation.sorts or plan.footprint or plan.weighs_taps):
-        return None
-    taps = math.prod(min(axis.kernel, padded(axis).length) for axis in plan.windows)
-    if operation.sorts and taps > MOST_SORTED_CELLS:
-        return f"the {name} of a window of {taps} cells: the limit is {MOST_SORTED_CELLS}"
-    visits, cells = taps * math.prod(plan.output_shape), math.prod(plan.input_shape)
-    if visits > max(_MOST_VISITS, _MOST_VISITS_PER_CELL * cells):
-        verb = "sort" if operation.sorts else "visit"
-        return (
-            f"the {name} of windows that would {verb} {visits} cells in all: the limit is "
-            f"{_MOST_VISITS}, or {_MOST_VISITS_PER_CELL} for each of x's"
-        )
     return None

@@ -102,6 +102,8 @@ def _results(job: Job, operands: LazyArrays, key: int) -> LazyArrays:
     shape = checked_result_shape(job, operands)
     if 0 in shape:
         return job.results.map(partial(empty, shape))
+    if job.plan is not None and job.plan.has_ranges and not present(operands.source).size:
+        return _without_source(job, operands, shape)
     if job.plan is None:
         label, task = job.options.operation.name.lower(), partial(tasks.compute, job)
         return blockwise(label, task, operands, job.results, job.options)
@@ -112,6 +114,14 @@ def _results(job: Job, operands: LazyArrays, key: int) -> LazyArrays:
     if job.plan.has_edges:
         return _with_edges(job, operands, guide, key)
     return _tiled(job, operands, guide, key)
+
+
+def _without_source(job: Job, operands: LazyArrays, shape: Shape) -> LazyArrays:
+    """The gaps of ranges on an axis without cells, or the gradient of no ranges at all."""
+    if not job.options.operation.to_outputs:
+        return job.results.map(lambda dtype: da.zeros(shape, dtype=dtype))
+    blocks = operands.map(lambda array: np.empty(array.shape, array.dtype))
+    return tasks.compute(job, [range(n) for n in shape], blocks).map(in_one_chunk)
 
 
 def _graph(job: Job, operands: LazyArrays, *identity: object) -> Graph:
@@ -159,7 +169,7 @@ def _with_edges(job: Job, operands: LazyArrays, guide: Guide, key: int) -> LazyA
 
 def _tiled(job: Job, operands: LazyArrays, guide: Guide, key: int) -> LazyArrays:
     """Add a task for each tile, which reads the tile's cells or outputs of every operand."""
-    graph, tiles = _graph(job, operands, guide, key), tiles_of(job, guide)
+    graph, tiles = _graph(job, operands, guide, key), tiles_of(job, guide, operands.ranges)
     cells = [[tile.cells for tile in along] for along in tiles]
     outputs = [[tile.outputs for tile in along] for along in tiles]
     kept = [[tile.kept for tile in along] for along in tiles]

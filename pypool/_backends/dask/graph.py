@@ -26,6 +26,7 @@ from ..._spec.conversion import cells_and_mask
 from ..._spec.dtypes import DType, HostArray
 from ..._spec.plan import Shape
 from ..._spec.planning import Slot
+from ..._spec.ranges import fingerprint
 from ..base import present
 from ..cpu import CPU
 from ..cpu.kernels import HostArrays
@@ -99,13 +100,13 @@ class Graph:
     """Collects the tasks of one call, and turns them into Dask arrays.
 
     Dask takes tasks with the same name to be the same. The names here are a hash of the operands'
-    names and of the repr of `identity`, which must hold all else that the results depend on.
+    names and Ranges, and of the repr of `identity`, which must hold all else that the results depend on.
     """
 
     def __init__(self, label: str, operands: LazyArrays, *identity: object) -> None:
         self._operands = [array for _, array in operands.items()]
         names = [(slot, array.name) for slot, array in operands.items()]
-        self._token = tokenize(repr((names, identity)))
+        self._token = tokenize(repr((names, [*map(fingerprint, operands.ranges)], identity)))
         self._label = label
         self._tasks: dict[Key, object] = {}
 
@@ -168,7 +169,7 @@ class Graph:
                 index: self._block(step, index, array, parts, may_be_masked)
                 for index, parts in grid(pieces)
             }
-        return in_slots(operands, gathered)
+        return in_slots(operands, gathered).with_ranges(())  # a tile has its own part of those
 
     def results(
         self, nodes: Mapping[Shape, Node[HostArrays]], spans: Spans, types: ByRole[DType]

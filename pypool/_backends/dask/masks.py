@@ -48,9 +48,12 @@ def decode(plan: Plan, tiles: Sequence[Tile], mask: HostArray, compact: bool) ->
         indices = mask.astype(np.int64)
     valid = (indices >= 0) & (indices < plan.cells) & (indices == mask)
     cells = unravel(indices, lengths(plan))
-    for cell, window, outputs in zip(cells, plan.windows, numbers, strict=True):
-        first = window.start(outputs)
-        valid &= (cell >= first) & (cell < window.stop(outputs))
+    for cell, axis, window, outputs in zip(cells, plan.axes, plan.windows, numbers, strict=True):
+        first, stop = window.start(outputs), window.stop(outputs)
+        if (listed := tiles[axis].ranges) is not None:
+            bounds = np.int64(tiles[axis].cells.start) + np.stack([listed.starts, listed.stops])
+            first, stop = (along(plan, axis, row) for row in bounds)
+        valid &= (cell >= first) & (cell < stop)
         if window.dilation > 1:
             valid &= (cell - first) % window.dilation == 0
     absent = mask == -1

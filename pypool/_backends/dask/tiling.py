@@ -10,9 +10,12 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from ..._spec.operations import Options
 from ..._spec.plan import Axis
 from ..._spec.planning import Job
+from ..._spec.ranges import Ranges, adopted
 from ..base import present
 
 Chunks = Sequence[Sequence[int]]  # for each axis, the size of each chunk
@@ -26,6 +29,7 @@ class Tile(NamedTuple):
     cells: range  # of the plan's input shape
     outputs: range  # of the plan's output shape
     kept: range  # the part of the target that the task returns; the rest is halo
+    ranges: Ranges | None = None  # the outputs' windows on a listed axis, counted within `cells`
 
 
 class Guide(NamedTuple):
@@ -42,12 +46,16 @@ def is_on_cells(job: Job, role: str) -> bool:
     return role in ("x", "where", "weights")
 
 
-def tiles_of(job: Job, guide: Guide) -> list[list[Tile]]:
+def tiles_of(job: Job, guide: Guide, ranges: Sequence[Ranges]) -> list[list[Tile]]:
     """Cut each axis of a job into tiles. An axis that is not pooled has one for each chunk."""
     plan = present(job.plan)
     tiles = [[Tile(span, span, span) for span in along] for along in chunk_spans(guide.chunks)]
     for axis, window in zip(plan.axes, plan.windows, strict=True):
-        tiles[axis] = _pooled_tiles(window, job.options, guide.chunks[axis], guide.of_cells)
+        along = (job.options, guide.chunks[axis], guide.of_cells)
+        if window.listed:
+            tiles[axis] = _listed_tiles(ranges[window.listed - 1], window.length, *along)
+        else:
+            tiles[axis] = _pooled_tiles(window, *along)
     return tiles
 
 
@@ -94,6 +102,47 @@ def _pooled_tiles(
     if len(kept) == 1:
         return [Tile(range(window.length), kept[0], kept[0])]
     return [forward_tile(window, own, options.unpool.last_writer) for own in kept]
+
+
+def _listed_tiles(
+    ranges: Ranges, length: int, options: Options, chunks: Sequence[int], of_cells: bool
+) -> list[Tile]:
+    """Cut between ranges where the chunks end, unless a part would have fewer cells than its halo.
+
+    A tile has consecutive ranges, so those that come in no order need tiles of many chunks.
+    """
+    # No later range has a cell before `lows`, and no earlier one has a cell from `highs` on.
+    is_empty = ranges.starts == ranges.stops
+    lows = np.minimum.accumulate(np.where(is_empty, length - 1, ranges.starts)[::-1])[::-1]
+    highs = np.maximum.accumulate(np.where(is_empty, 0, ranges.stops))
+    ends, cuts = np.cumsum(chunks), [0]
+    for cut in (np.searchsorted(lows, ends) if of_cells else ends).tolist():
+        if 0 < cut < len(ranges) and lows[cut] - lows[cuts[-1]] >= max(
+            highs[cut - 1] - lows[cut], 1
+        ):
+            cuts.append(cut)
+    if len(cuts) == 1 and (len(spans(chunks)) == 1 or not options.operation.to_outputs):
+        kept = range(len(ranges) if options.operation.to_outputs else length)
+        return [Tile(range(length), range(len(ranges)), kept, ranges)]
+
+    def tile(outputs: range, kept: range, cells: range) -> Tile:
+        cells = _hull(cells, range(lows[outputs[0]], highs[outputs[-1]]))
+        starts, stops = (
+            bounds[outputs.start : outputs.stop].clip(cells.start, cells.stop) - cells.start
+            for bounds in (ranges.starts, ranges.stops)
+        )
+        return Tile(cells, outputs, kept, adopted(starts, stops))
+
+    parts = [range(*pair) for pair in pairwise([*cuts, len(ranges)])]
+    if options.operation.to_outputs:
+        return [tile(own, own, range(lows[own[0]], lows[own[0]] + 1)) for own in parts]
+    cells = [range(*pair) for pair in pairwise([0, *lows[cuts[1:]].tolist(), length])]
+    return [
+        tile(
+            range(min(np.searchsorted(highs, kept.start, "right"), own.start), own.stop), kept, kept
+        )
+        for own, kept in zip(parts, cells, strict=True)
+    ]
 
 
 def _anchor(window: Axis, output: int) -> int:

@@ -370,6 +370,15 @@ CUresult cuMemcpyHtoD(CUdeviceptr target, const void* source, size_t size) {
     return CUDA_SUCCESS;
 }
 
+// From pageable memory, which the driver has copied aside when it returns. It does not wait.
+CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* source, size_t size, CUstream stream) {
+    IN_CONTEXT;
+    REQUIRE(allocation_holding(target, size), INVALID_VALUE);
+    const std::string staged(static_cast<const char*>(source), size);
+    stream_of(stream).add([=] { memcpy((void*)target, staged.data(), size); });
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t size) {
     IN_CONTEXT;
     REQUIRE(allocation_holding(source, size), INVALID_VALUE);

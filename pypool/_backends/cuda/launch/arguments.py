@@ -49,6 +49,7 @@ def divisors(bits: int, *values: int) -> bytes:
     """Pack Divisor structs (cuda/core/grid.cuh) for a kernel whose indices have so many `bits`."""
     packed = b""
     for value in values:
+        value = value or 1  # an axis may be empty if all its ranges are, and nothing divides by it
         shift = (value - 1).bit_length()
         magic = (((1 << shift) - value) << bits) // value + 1
         packed += struct.pack("=qQq", value, magic, shift)

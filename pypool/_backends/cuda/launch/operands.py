@@ -2,7 +2,7 @@
 
 A program is planned once and runs on many arrays, so its launches cannot hold addresses. They hold
 slots, which are positions in a list of addresses that each run makes: first the caller's arrays,
-then a null pointer, and then the scratch memory.
+then the bounds of any Ranges, a null pointer, and the scratch memory.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from ...._core import ByRole
 from ...._spec.dtypes import DType
 
-SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, WEIGHTS, NULL = range(9)
+SOURCE, TARGET, MASK, X, Y, WHERE, GAPS, WEIGHTS, RANGES, NULL = range(10)
 FIRST_SCRATCH = NULL + 1
 
 
@@ -58,6 +58,7 @@ class Operands(NamedTuple):
     last_writers: int = NULL
     sort_keys: int = NULL
     taps: int = NULL
+    ranges: int = RANGES
 
     def arrays(self) -> dict[str, Operand]:
         """Give the operands that have an element type, by name."""
@@ -86,7 +87,7 @@ def operands_of(dtypes: ByRole[DType]) -> Operands:
     )
 
 
-def addresses_of(arrays: ByRole[Addressed]) -> list[int]:
+def addresses_of(arrays: ByRole[Addressed], ranges: int) -> list[int]:
     """Give the addresses in the slots from SOURCE to NULL."""
     return [
         0 if arrays.source is None else arrays.source.address,
@@ -97,5 +98,6 @@ def addresses_of(arrays: ByRole[Addressed]) -> list[int]:
         0 if arrays.where is None else arrays.where.address,
         0 if arrays.gaps is None else arrays.gaps.address,
         0 if arrays.weights is None else arrays.weights.address,
+        ranges,
         0,
     ]

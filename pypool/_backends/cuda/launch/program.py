@@ -57,14 +57,14 @@ class WindowProgram(NamedTuple):
             tuple(Scratch(0, False) if slot in words else scratch for slot, scratch in slots),
         )
 
-    def run(self, launcher: Launcher, arrays: ByRole[Addressed], key: int) -> int:
+    def run(self, launcher: Launcher, arrays: ByRole[Addressed], key: int, ranges: int = 0) -> int:
         """Allocate the scratch memory, and launch each step on `arrays`.
 
-        `key` is that of stochastic pooling's draws. The host waits only after a step that can
-        report a fault. The result is NO_FAULT, or the first fault, which holds the offset of the
-        element that was refused.
+        `key` is that of stochastic pooling's draws, and `ranges` is the address of any bounds. The
+        host waits only after a step that can report a fault. The result is NO_FAULT, or the first
+        fault, which holds the offset of the element that was refused.
         """
-        program, addresses = self, addresses_of(arrays)
+        program, addresses = self, addresses_of(arrays, ranges)
         if self.scratch:
             blocks = [launcher.allocate(scratch.size) for scratch in self.scratch]
             addresses += [block.address for block in blocks]

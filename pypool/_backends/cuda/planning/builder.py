@@ -299,6 +299,8 @@ def _axis_type(axis: Axis, constant_window: bool) -> str:
     """Name the C++ type of an axis (cuda/core/axis.cuh), with its window compiled in if asked."""
     if axis == ABSENT:
         return "AbsentAxis<Index>"
+    if axis.listed:
+        return f"ListedAxis<Index, {axis.listed:d}>"
     if is_whole_axis(axis):
         return "WholeAxis<Index>"
     if constant_window and can_be_constant(axis):

@@ -12,7 +12,7 @@ from ...._spec.plan import PAD_MODES, Axis, Geometry
 from ..launch.arguments import StageArguments, divisors, integers, scalars
 from ..launch.operands import Operands
 from .recipes import PLAIN_OPERATIONS
-from .windows import is_clipped
+from .windows import has_ranges, is_clipped
 
 
 def has_edges(geometry: Geometry) -> bool:
@@ -38,6 +38,7 @@ def table_of_taps(geometry: Geometry) -> bytes:
     return b"".join(
         (np.ones(axis.kernel) if axis.weights is None else axis.weights.values).tobytes()
         for axis in geometry.windows
+        if not axis.listed
     )
 
 
@@ -56,7 +57,7 @@ def refuses_gaps(geometry: Geometry, options: Options, operands: Operands) -> bo
     if _refuses_avoided(options, operands.target.known_dtype):
         return True
     may_lack_cells = geometry.footprint is not None and any(map(is_clipped, geometry.windows))
-    if may_lack_cells and not is_floating(operands.target.known_dtype):
+    if (may_lack_cells or has_ranges(geometry)) and not is_floating(operands.target.known_dtype):
         return options.missing.fill is None and options.operation is not Operation.COUNT
     return rounds_floats(options, operands) and options.missing.fill is None
 
@@ -77,6 +78,8 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
         or missing.avoided is not None
         or options.operation not in PLAIN_OPERATIONS
         or has_edges(geometry)
+        # A range may be empty, and only the stage's reducers can visit one.
+        or (has_ranges(geometry) and (options.operation.to_outputs or operands.x.is_present))
         or weighs_area(geometry)
         or has_table_of_taps(geometry)
         or operands.weights.is_present

@@ -16,7 +16,7 @@ from .reducers import DIVISOR, REDUCERS, Reducer, Reduction, state_bytes
 from .scatter import Scatter, scatter_for
 from .strips import strips_for, takes_strips
 from .tiling import backward_tile, forward_tile
-from .windows import ABSENT, SMALL_TAPS, is_small, most_taps
+from .windows import ABSENT, SMALL_TAPS, has_ranges, is_small, most_taps
 
 _MOST_WINDOWS_TRIED = 256  # over one cell; beyond it, finding the winning ones first is cheaper
 
@@ -80,6 +80,7 @@ class Recipes:
             and options.blend == Blend()
             and 1 / _MODEST_DIVISOR <= divisor <= _MODEST_DIVISOR
             and not any(axis.pad_mode or axis.cell_units for axis in self._geometry.windows)
+            and not has_ranges(self._geometry)
         )
 
     def _has_byte_mask_or_none(self) -> bool:
@@ -116,7 +117,7 @@ class Recipes:
     def _extremum_backward(self) -> None:
         contribution = Template("extremum.cu", "ExtremumBackward")
         self._check_mask()
-        if self._builder.overlap > _MOST_WINDOWS_TRIED:
+        if self._builder.overlap > _MOST_WINDOWS_TRIED and not has_ranges(self._geometry):
             bounds = self._for_each_cell(6 * self._index_bytes)  # two for each axis
             self._read_mask("bound_winners", Operands(mask=self._operands.mask, bounds=bounds))
             self._builder.gather(contribution, self._operands._replace(bounds=bounds), None)
@@ -136,8 +137,8 @@ class Recipes:
         operands = Operands(source=self._operands.source, target=self._operands.target)
         if self._options.missing.omit_nan:
             operands = self._with_factors(DIVISOR, FLOAT64)
-        adaptive = any(axis.adaptive for axis in self._geometry.windows)
-        if self._builder.overlap <= SMALL_TAPS or adaptive:
+        irregular = any(axis.adaptive or axis.listed for axis in self._geometry.windows)
+        if self._builder.overlap <= SMALL_TAPS or irregular:
             self._gather(Template("average.cu", "AverageBackward"), operands)
         else:
             direction = Template("average.cu", "AverageBackwardPasses")

@@ -27,7 +27,7 @@ from .missing import (
 from .recipes import Recipes
 from .reducers import AREA, REDUCERS_OF_PRESENT, SHARE, WEIGHTED, Reducer, Reduction, state_bytes
 from .sorting import add_sorting
-from .windows import is_small, most_taps
+from .windows import has_ranges, is_small, most_taps
 
 _MOST_DIRECT_TAPS = 16  # with more, the tests of a thread's many cells would spill registers
 
@@ -93,7 +93,7 @@ class Stages:
         )
         if reducer.refuses(reduction):
             operands = builder.with_fault_word(operands)
-        if self._has_table:
+        if self._has_table or has_ranges(builder.geometry):
             builder.every_tap(reducer.template, operands)
         elif is_small(builder.geometry):
             loop, work = Loop("loading", "Job"), Work(builder.outputs)

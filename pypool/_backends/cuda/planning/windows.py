@@ -29,16 +29,20 @@ def _plain(axis: Axis) -> Axis:
     return Axis(axis.length, 1, axis.length) if is_whole_axis(axis) else axis
 
 
+def has_ranges(geometry: Geometry) -> bool:
+    return any(axis.listed for axis in geometry.windows)
+
+
 def is_small(geometry: Geometry) -> bool:
     """Whether one thread should visit a whole window, and not reduce it an axis at a time."""
     kernels = [axis.kernel for axis in geometry.windows]
     small = max(kernels) <= SMALL_KERNEL and math.prod(kernels) <= SMALL_TAPS
-    return small and not all(map(is_whole_axis, geometry.windows))
+    return small and not (all(map(is_whole_axis, geometry.windows)) or has_ranges(geometry))
 
 
 def most_taps(geometry: Geometry) -> int:
     """A bound on the real cells of a window."""
-    return math.prod(min(axis.kernel, axis.length) for axis in geometry.windows)
+    return math.prod(min(axis.kernel, axis.length or 1) for axis in geometry.windows)
 
 
 def can_be_constant(axis: Axis) -> bool:
@@ -47,7 +51,8 @@ def can_be_constant(axis: Axis) -> bool:
     It must not follow the input's size, or each size would need a kernel of its own.
     """
     modest = max(axis.stride, axis.dilation, axis.before) <= _LARGEST_CONSTANT
-    return modest and axis.kernel <= SMALL_KERNEL and not axis.adaptive and not is_whole_axis(axis)
+    varies = axis.adaptive or axis.listed or is_whole_axis(axis)
+    return modest and axis.kernel <= SMALL_KERNEL and not varies
 
 
 def extent(axis: Axis) -> int:
@@ -67,6 +72,8 @@ def phase_stride(axis: Axis) -> int:
 
 def overlap(axis: Axis) -> int:
     """At most how many windows hold one cell."""
+    if axis.listed:
+        return axis.outputs
     if axis.adaptive:
         return min(-(-axis.outputs // axis.length) + 1, axis.outputs)
     return min(-(-axis.kernel // phase_stride(axis)), axis.outputs)

@@ -123,6 +123,10 @@ class Driver:
     def zero(self, address: int, size: int, stream: int) -> None:
         checked_call(self._api.cuMemsetD8Async, address, 0, size, stream)
 
+    def upload(self, address: int, content: bytes, stream: int) -> None:
+        """The driver has taken its own copy of pageable memory when this returns."""
+        checked_call(self._api.cuMemcpyHtoDAsync, address, content, len(content), stream)
+
     def download(self, address: int, size: int, stream: int) -> bytearray:
         """Wait for the work on `stream`, and give the bytes that it has left at `address`."""
         content = bytearray(size)

@@ -1,0 +1,54 @@
+"""Launch RoI pooling and RoIAlign (cuda/ops/regions.cu), on arrays with any strides."""
+
+from __future__ import annotations
+
+import math
+import struct
+
+from ...._core import ByRole
+from ...._spec.regions import Regions
+from ...base import Work, present
+from ...faults import NO_FAULT
+from ..runtime.launcher import FAULT_WORD, Launcher
+from ..runtime.source import cell_type, source
+from .arguments import integers
+from .strided import Strided
+from .tables import uploaded
+
+FORWARD_WORK: Work = {"backend": "cuda", "loop": "pool_regions", "scratch_bytes": 0}
+
+
+def launch_regions(
+    launcher: Launcher, regions: Regions, arrays: ByRole[Strided], backward: bool
+) -> int:
+    """Give NO_FAULT, or the position of a bad mask entry. The host waits for that answer."""
+    target, mask, bins = present(arrays.target), arrays.mask, regions.bins
+    cells = math.prod(target.shape)
+    if not cells:
+        return NO_FAULT
+    types = {"Cell": cell_type(target.dtype), "Mask": cell_type(mask and mask.dtype)}
+    constants = {"averages": bins.averages, "has_mask": mask is not None}
+    name = "regions_gradient" if backward else "pool_regions"
+    kernel = source(["ops/regions.cu"], name, "RegionJob", types, constants)
+    items, checks_mask = cells // target.shape[3] if backward else cells, backward and bool(mask)
+
+    content, offsets = regions.table.content()
+    table = uploaded(launcher, content)
+    fault = launcher.allocate(FAULT_WORD.size if checks_mask else 0)
+    sums = launcher.allocate(cells * max(target.dtype.itemsize, 4) if backward else 0)
+    members = [
+        *map(_planes, (arrays.source, target, mask)),
+        struct.pack("=6Q", *(table.address + at for at in offsets), fault.address, sums.address),
+        integers(*regions.input_shape, *bins.output_size, bins.fill_lowest, items),
+    ]
+    with launcher:
+        if checks_mask:
+            launcher.zero(fault.address, FAULT_WORD.size)
+        launcher.launch(kernel, items, b"".join(members))
+        return launcher.first_fault(fault.address) if checks_mask else NO_FAULT
+
+
+def _planes(array: Strided | None) -> bytes:
+    if array is None:
+        return bytes(5 * 8)
+    return struct.pack("=Q4q", array.address, *(n // array.dtype.itemsize for n in array.strides))
