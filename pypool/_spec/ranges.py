@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core import BoundsTable, Keyed, digest_of
+from .._core import BoundsTable, Keyed, digest_of, list_runs
 from .conversion import unmasked
 from .times import Closed, Span, trailing_bounds
 
@@ -178,6 +178,8 @@ def fingerprint(ranges: Ranges) -> bytes:
 
 def offsets_of_runs(labels: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run of equal labels starts, and then the number of labels."""
+    if labels.dtype.kind in "iumM" and labels.itemsize >= 4 and len(labels):
+        return list_runs(np.require(labels.view(f"i{labels.itemsize}"), None, "CA"))
     changes = np.ones(len(labels) + 1, bool)
     np.not_equal(labels[1:], labels[:-1], out=changes[1:-1])
     return np.flatnonzero(changes).astype(np.int64, copy=False)

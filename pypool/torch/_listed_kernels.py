@@ -24,7 +24,15 @@ from .._spec.ranges import Ranges, require_fit
 from .._spec.regions import Bins, aligning_bins, planned_regions, pooling_bins
 from . import _cuda
 from ._registration import Pair
-from ._tensors import advise_huge_pages, as_array, cells, laid_out, numpy_dtype, on_pytorchs_threads
+from ._tensors import (
+    advise_huge_pages,
+    as_array,
+    cells,
+    laid_out,
+    numpy_dtype,
+    on_pytorchs_threads,
+    recycled,
+)
 
 _EMPTY_IS_ZERO = Missing(fill=0)
 _FORWARD = {
@@ -59,7 +67,7 @@ def segment_pool(x: Tensor, offsets: Tensor, reduce: str) -> Pair:
 def segment_pool_backward(
     dy: Tensor, offsets: Tensor, mask: Tensor, length: int, reduce: str
 ) -> Tensor:
-    dx = dy.new_empty((length, *dy.shape[1:]))
+    dx = recycled(dy, (length, *dy.shape[1:]))
     winners = laid_out(mask, False) if reduce in WITH_WINNERS else None
     _run_segments(_BACKWARD[reduce], ByRole(laid_out(dy, False), dx, winners), offsets, length)
     return dx
@@ -111,7 +119,8 @@ def roi_pool(x: Tensor, boxes: Tensor, size: Sequence[int], scale: float) -> Pai
 def roi_align(
     x: Tensor, boxes: Tensor, size: Sequence[int], scale: float, samples: int, aligned: bool
 ) -> Tensor:
-    y, bins = new_bins(x, boxes, size, x.dtype), aligning_bins(size, scale, samples, aligned)
+    y = recycled(x, (len(boxes), x.shape[1], *size))
+    bins = aligning_bins(size, scale, samples, aligned)
     with on_pytorchs_threads():
         pool_regions(_operand(x), _on_host(boxes), bins, out=_result(y))
     return y

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +15,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._core import TYPE_NAMES, set_local_threads
-from .._spec.dtypes import DType
+from .._core import TYPE_NAMES, allocate, set_local_threads
+from .._spec.dtypes import UINT8, DType
 
 _DTYPES = {
     getattr(torch, name): np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
@@ -23,6 +24,7 @@ _DTYPES = {
 }
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 _HUGE_PAGES_FROM = 4 << 20  # bytes, as in NumPy's allocator
+_RECYCLED_FROM = 32 << 20  # the C library reuses smaller blocks itself
 
 
 def empty(like: Tensor, size: Sequence[int], dtype: torch.dtype, channels_last: bool) -> Tensor:
@@ -33,6 +35,19 @@ def empty(like: Tensor, size: Sequence[int], dtype: torch.dtype, channels_last: 
         return torch.empty_permuted(shape, (0, 2, 1), dtype=dtype, device=like.device)
     layout = _CHANNELS_LAST[len(shape)] if channels_last else torch.contiguous_format
     return torch.empty(*shape, dtype=dtype, device=like.device, memory_format=layout)
+
+
+def recycled(like: Tensor, shape: Sequence[int]) -> Tensor:
+    """A contiguous tensor like another. A large one on the CPU reuses an earlier result's memory.
+
+    Faulting in new pages would take most of the call's time, even huge ones. The price is that such
+    a tensor cannot grow in place.
+    """
+    size = math.prod(shape) * like.element_size()
+    if not like.is_cpu or size < _RECYCLED_FROM:
+        return like.new_empty(shape)
+    memory = torch.from_numpy(allocate((size,), UINT8, None)).untyped_storage()
+    return like.new_empty(0).set_(memory, 0, shape)
 
 
 def laid_out(tensor: Tensor, channels_last: bool) -> Tensor:

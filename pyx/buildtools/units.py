@@ -34,6 +34,7 @@ STAGE_HELPERS = (
 )
 # These are built with -O1. The other stages get -O3, since the compiler must vectorise their loops.
 SCALAR_STAGES = ("stages/missing/forward", "stages/missing/loading", "stages/pyramid/pyramid")
+VECTORISED = ("core/planner/bounds",)  # the plain units that get -O3
 WIDE_ON_AVX2 = os.environ.get("PYPOOL_WIDE_ON_AVX2") == "1"
 TABLE_FLAGS = ["-DPP_WIDE_ON_AVX2"] if WIDE_ON_AVX2 else []
 
@@ -173,4 +174,7 @@ def vector_units(sets: list[InstructionSet], built: list[InstructionSet]) -> tup
 
 def plain_units(sources: Iterable[str], *flags: str) -> list[Unit]:
     """Units that are compiled once, for any processor."""
-    return [Unit(source, Path(source).name, ["-O2", *flags]) for source in sources]
+    return [
+        Unit(source, Path(source).name, ["-O3" if source in VECTORISED else "-O2", *flags])
+        for source in sources
+    ]

@@ -1,8 +1,8 @@
-/* A libFuzzer target for parameters and masks: `tox -e fuzz-c`. The tests feed it seeded bytes.
+/* A libFuzzer target for parameters, masks, bounds and boxes: `tox -e fuzz-c`. The tests feed it seeded bytes.
  *
  * It makes parameters that are mostly valid, damages a few, and runs every call of the plan if the
  * arrays are small. Besides crashes it looks for unwritten results, a plan's own mask being
- * refused, and a bad mask being accepted.
+ * refused, and a bad mask, bound or box being accepted.
  */
 #include "expect.h"
 
@@ -61,6 +61,10 @@ static void choose_windows(pypool_params *params) {
         params->input_shape[axis] = 1 + amount(axis == params->rank - 1 ? 72 : 12);
         if (rule == PYPOOL_ADAPTIVE) params->output_size[axis] = 1 + amount(12);
         if (rule == PYPOOL_ADAPTIVE || rule == PYPOOL_GLOBAL) continue;
+        if (takes_missing_cells(params) && below(5) == 1) {
+            params->ranges[axis] = 1 + amount(12);
+            continue;
+        }
         params->kernel[axis] = 1 + amount(below(4) ? 4 : 24);
         params->stride[axis] = amount(4);
         if (!legacy && below(4) == 1) params->dilation[axis] = 1 + amount(4);
@@ -151,7 +155,8 @@ static int measure(const pypool_params *params, const pypool_plan *plan, struct 
         sizes->indices = 1;
         for (int axis = 0; axis < params->rank; axis++) {
             const int64_t length = params->input_shape[axis], kernel = params->kernel[axis];
-            const int64_t span = kernel ? kernel : length / shape[axis] + 2;
+            const int64_t parts = params->ranges[axis] ? 1 : shape[axis];
+            const int64_t span = kernel ? kernel : length / parts + 2;
             REQUIRE(shape[axis] > 0);
             outputs *= shape[axis];
             sizes->indices *= length;
@@ -196,13 +201,42 @@ struct trial {
     struct sizes sizes;
     const void *xs[MOST_INPUTS];
     uint8_t *y, *mask;
+    int has_ranges;
+    pypool_ranges ranges[3];
 };
+
+/* Gives each listed axis its bounds. One is sometimes damaged, and then it gives 0 if that is bad. */
+static int choose_ranges(struct trial *trial) {
+    int are_good = 1;
+    trial->has_ranges = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t count = trial->params.ranges[axis], length = trial->params.input_shape[axis];
+        int64_t *starts = (int64_t *)filled(2 * count * sizeof(int64_t), 0);
+        trial->ranges[axis].starts = starts;
+        if (!count) continue;
+        int64_t *stops = starts + count;
+        const uint64_t seed = word(), is_ordered = below(2), longest = 1 + amount(40);
+        for (int64_t at = 0; at < count; at++) {
+            const uint64_t mixed = seed * (at + 1) >> 20, size = is_ordered ? longest : mixed % 97;
+            starts[at] = is_ordered ? length * at / count : (int64_t)(mixed % (length + 1));
+            stops[at] = size < (uint64_t)(length - starts[at]) ? starts[at] + (int64_t)size : length;
+        }
+        if (below(8) == 1) starts[word() % (2 * count)] = below(2) ? (int64_t)word() : amount(9) - 2;
+        for (int64_t at = 0; at < count; at++)
+            are_good &= 0 <= starts[at] && starts[at] <= stops[at] && stops[at] <= length;
+        trial->ranges[axis].stops = stops;
+        trial->has_ranges = 1;
+    }
+    return are_good;
+}
 
 static int forward(const struct trial *trial, void *y, void *mask) {
     if (is_elementwise(trial->params.operation))
         return pypool_eltwise_forward(trial->plan, trial->xs, NULL, y, mask);
     if (trial->params.operation == PYPOOL_STOCHASTIC)
         return pypool_stochastic_forward(trial->plan, trial->xs[0], y, mask, 7);
+    if (trial->has_ranges)
+        return pypool_forward_ranges(trial->plan, trial->ranges, trial->xs[0], NULL, NULL, y, mask);
     return pypool_forward(trial->plan, trial->xs[0], y, mask);
 }
 
@@ -215,6 +249,10 @@ static int transfer(const struct trial *trial, enum reader call, const void *fro
     if (call == UNPOOL_BACKWARD) return pypool_unpool_backward(trial->plan, from, trial->mask, to);
     if (is_elementwise(trial->params.operation))
         return pypool_eltwise_backward(trial->plan, from, trial->mask, trial->xs, NULL, dxs);
+    if (trial->has_ranges) {
+        return pypool_backward_ranges(trial->plan, trial->ranges, from, trial->mask, trial->xs[0],
+                                      NULL, NULL, to);
+    }
     return pypool_backward(trial->plan, from, trial->mask, trial->xs[0], trial->y, to);
 }
 
@@ -262,7 +300,9 @@ static void run(struct trial *trial) {
         trial->xs[number] = number % 3 ? other : x;
     trial->y = filled(sizes->y, 0x11);
     trial->mask = filled(sizes->mask, 0x11);
+    const int has_good_bounds = choose_ranges(trial);
     const int status = forward(trial, trial->y, trial->mask);
+    REQUIRE(has_good_bounds || status == PYPOOL_BAD_INPUT);
     REQUIRE(forward(trial, y, mask) == status);
     if (status == PYPOOL_OK) {
         REQUIRE(same(y, trial->y, sizes->y) && same(mask, trial->mask, sizes->mask));
@@ -271,19 +311,76 @@ static void run(struct trial *trial) {
     } else {
         REQUIRE(status == PYPOOL_BAD_INPUT);
     }
-    if (sizes->mask) {
+    if (sizes->mask && has_good_bounds) {
         if (below(4) == 1) free(trial->mask), trial->mask = patterned(sizes->mask);
         const enum verdict verdict = damage_mask(trial);
         for (int call = BACKWARD; call <= UNPOOL_BACKWARD; call++)
             try_transfer(trial, call, verdict);
     }
     free(x), free(other), free(y), free(mask), free(trial->y), free(trial->mask);
+    for (int axis = 0; axis < 3; axis++) free((void *)trial->ranges[axis].starts);
+}
+
+static pypool_roi_params choose_roi_params(void) {
+    pypool_roi_params params;
+    SUCCEEDS(pypool_roi_params_init(&params, sizeof params));
+    params.dtype = PYPOOL_FLOAT16 + below(4);
+    params.channels_last = below(2);
+    params.images = 1 + below(3), params.channels = below(70);
+    params.height = 1 + below(12), params.width = 1 + below(20);
+    params.output_height = 1 + below(5), params.output_width = 1 + below(5);
+    params.spatial_scale = below(4) ? 0.25 : real();
+    if (below(2)) return params;
+    params.operation = PYPOOL_AVERAGE;
+    params.aligned = below(2), params.sampling_ratio = amount(4);
+    return params;
+}
+
+/* Boxes are mostly near the image, but any of their numbers may have any bits. */
+static void try_boxes(void) {
+    enum { MOST_BOXES = 6 };
+    const pypool_roi_params params = choose_roi_params();
+    const int count = below(MOST_BOXES + 1), size = CELL_BYTES[params.dtype];
+    double boxes[5 * MOST_BOXES];
+    int are_good = 1;
+    for (int at = 0; at < 5 * count; at++) {
+        boxes[at] = at % 5 ? amount(200) / 2.0 - 20 : below(params.images);
+        const uint64_t bits = below(30) == 1 ? word() : 0;
+        if (bits) memcpy(&boxes[at], &bits, sizeof bits);
+        are_good &= at % 5 ? boxes[at] - boxes[at] == 0 : boxes[at] >= 0 && boxes[at] < params.images;
+    }
+    const size_t cells = params.images * params.channels * params.height * params.width;
+    const size_t bins = count * params.channels * params.output_height * params.output_width;
+    uint8_t *x = patterned(cells * size), *dx = filled(cells * size, 0xEE);
+    uint8_t *y = filled(bins * size, 0x11), *again = filled(bins * size, 0xEE);
+    int32_t *mask = params.operation == PYPOOL_MAX ? (int32_t *)filled(4 * bins, 0x11) : NULL;
+    const int status = pypool_roi_forward(&params, boxes, count, x, y, mask);
+    if (status == PYPOOL_OK) {
+        SUCCEEDS(pypool_roi_forward(&params, boxes, count, x, again, mask));
+        REQUIRE(are_good && same(y, again, bins * size));
+        SUCCEEDS(pypool_roi_backward(&params, boxes, count, y, mask, dx));
+        SUCCEEDS(pypool_roi_backward(&params, boxes, count, y, mask, x));
+        REQUIRE(same(dx, x, cells * size));
+    } else {
+        REQUIRE(status == PYPOOL_BAD_INPUT || status == PYPOOL_BAD_PARAMETER);
+    }
+    if (status == PYPOOL_OK && mask != NULL) {
+        const int32_t entry = mask[word() % bins] = below(2) ? (int32_t)word() : below(250) - 5;
+        const int is_good = entry >= -1 && entry < params.height * params.width;
+        REQUIRE(pypool_roi_backward(&params, boxes, count, y, mask, dx) ==
+                (is_good ? PYPOOL_OK : PYPOOL_BAD_MASK));
+    }
+    free(x), free(dx), free(y), free(again), free(mask);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct trial trial;
     pypool_plan *plan;
     unread = data, end = data + size;
+    if (below(10) == 1) {
+        try_boxes();
+        return 0;
+    }
     trial.params = choose_params();
     const int status = pypool_plan_create(&trial.params, &plan);
     if (status != PYPOOL_OK) {

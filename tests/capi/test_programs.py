@@ -21,6 +21,10 @@ def test_bad_pointers_and_wrong_plans(tmp_path):
     assert_passes(toolchain.build(tmp_path, "misuse.c"))
 
 
+def test_ranges_and_boxes(tmp_path):
+    assert_passes(toolchain.build(tmp_path, "listed.c"))
+
+
 def test_only_this_architectures_instruction_sets_are_accepted(tmp_path):
     command = toolchain.build(tmp_path, "instruction_set.c")
 

@@ -13,7 +13,7 @@ MOST = 2**31 - 1
 EXPOSED = {"mask": "exposed_mask"}
 
 BAD_FIELDS = [
-    ({"struct_size": 0}, "BAD_PARAMETER: struct_size is 0, but pypool_params has 376 bytes"),
+    ({"struct_size": 0}, "BAD_PARAMETER: struct_size is 0, but pypool_params has 400 bytes"),
     ({"struct_size": 272}, "BAD_PARAMETER: struct_size is 272"),
     ({"operation": 0}, "BAD_PARAMETER: operation must be between 1 and 16, not 0"),
     ({"operation": 17}, "BAD_PARAMETER: operation must be between 1 and 16, not 17"),

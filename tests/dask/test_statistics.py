@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from listed_windows import with_ranges
 from shaped_windows import shaped, with_cell_weights, with_footprint
 from statistic_checks import LAYERS, NAMES, check_gradient, check_statistic, problems
 from strategies import FLOATS, cases
@@ -126,3 +127,34 @@ def test_weights_in_pyramids_and_areas():
         np.testing.assert_allclose(level, wanted, 1e-13)
     means = pypool.area_pool(lazy, (5, 7), **options).compute()
     np.testing.assert_allclose(means, pypool.area_pool(x, (5, 7), weights=weights[:, :1]), 1e-13)
+
+
+@given(with_ranges(problems(NAMES, SLIDING), 4000, 300))
+def test_ranges(problem):
+    check_statistic(*problem.arguments(), chunked(problem.case.seed))
+
+
+@given(with_ranges(problems(list(LAYERS), SLIDING, FLOATS), 4000, 300))
+def test_gradients_of_ranges(problem):
+    check_gradient(*problem.arguments(), chunked(problem.case.seed))
+
+
+def test_the_chunks_follow_the_ranges():
+    x = da.arange(100.0, chunks=25)
+    y = pypool.sum_pool(x, pypool.Ranges.from_offsets([0, 5, 10, 40, 45, 60, 100]))
+    assert y.chunks == ((3, 2, 1),)
+    assert y.sum().compute() == x.sum().compute()
+
+
+def test_ranges_that_print_alike_have_tasks_of_their_own():
+    x, stops = da.ones(50, chunks=10), np.arange(1, 51)
+    longer = np.where(stops == 20, 23, stops)
+    sums = [pypool.sum_pool(x, pypool.Ranges(stops - 1, own)).sum() for own in (stops, longer)]
+    assert dask.compute(*sums) == (50, 53)
+
+
+def test_an_empty_axis_and_no_ranges():
+    y = pypool.avg_pool(da.ones((0, 2)), pypool.Ranges([0], [0]), axes=0, fill=7)
+    assert y.compute().tolist() == [[7, 7]]
+    layer = pypool.AvgPool(pypool.Ranges([], []))
+    assert layer.backward(layer(da.ones(4, chunks=2))).compute().tolist() == [0] * 4

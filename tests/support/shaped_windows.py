@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 import pypool
 
 WEIGHT_DTYPES = ("f8", "f4", "f2", "u1", "i8", "?")
-HUGE_FILLS = ("any_finite", "largest", "no_data", "gaps")  # their products with weights overflow
 
 
 def footprint_of(style, shape, rng):
@@ -74,8 +73,6 @@ def with_tap_weights(draw, problems):
 @st.composite
 def with_cell_weights(draw, problems):
     problem = draw(problems)
-    if problem.dtype == np.float64 and problem.case.fill in HUGE_FILLS:
-        problem = problem._replace(case=problem.case._replace(fill="wide"))
     every_axis = tuple(range(len(problem.case.shape)))
     axes = draw(st.just(every_axis) | st.sets(st.sampled_from(every_axis)).map(tuple))
     return with_fill(problem._replace(cell_weights=(draw(st.sampled_from(WEIGHT_DTYPES)), axes)))

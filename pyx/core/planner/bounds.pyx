@@ -1,10 +1,9 @@
 """Check the bounds of a caller's ranges, before any loop takes them for addresses."""
 
-from libc.stdint cimport int64_t
-from libc.stdlib cimport llabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from core.bounds cimport Bounds, Survey, bound_at, bounds_along, lead_axis
-from core.cells cimport INT32, INT64
+from core.bounds cimport Bounds, Survey, bounds_along, joined_surveys, lead_axis
+from core.cells cimport INT32
 from core.job cimport Job
 from core.operations cimport OPERATIONS
 
@@ -12,32 +11,53 @@ cdef enum:
     BATCH = 1024  # ranges whose lengths are added up as integers
     LENGTH_BITS = 52  # no array is longer, and a batch of such lengths cannot overflow
 
+ctypedef fused Bound:
+    int32_t
+    int64_t
 
-cdef inline int64_t survey_as(
-    const Bounds* bounds, int type, int64_t begin, int64_t end, Survey* survey
+
+cdef inline Bound minus(Bound first, Bound second) noexcept nogil:
+    """It wraps around, as the differences of bad bounds may."""
+    return <Bound>(<uint64_t>first - <uint64_t>second)
+
+
+cdef inline void survey_batch(
+    const Bound* starts, const Bound* stops, int64_t begin, int64_t end, Survey* survey, Bound* signs
 ) noexcept nogil:
-    cdef const char* starts = bounds.starts
-    cdef const char* stops = bounds.stops
-    cdef int64_t at, start, stop, last_start = 0, last_stop = 0, cells, moves
-    cdef int64_t greatest = 0, longest = 0, steps = 0
-    survey.cells = survey.moves = 0
-    if begin:
-        last_start, last_stop = bound_at(starts, type, begin - 1), bound_at(stops, type, begin - 1)
-    while begin < end:
-        cells = moves = 0
-        for at in range(begin, min(begin + BATCH, end)):
-            start, stop = bound_at(starts, type, at), bound_at(stops, type, at)
-            if start < 0 or stop < start or stop >> LENGTH_BITS:
-                return at
-            greatest, longest = max(greatest, stop), max(longest, stop - start)
-            steps |= (start - last_start) | (stop - last_stop)
-            cells += stop - start
-            moves += min(llabs(start - last_start) + llabs(stop - last_stop), stop - start)
-            last_start, last_stop = start, stop
-        survey.cells += cells
-        survey.moves += moves
-        begin += BATCH
-    survey.end, survey.longest, survey.ordered = greatest, longest, steps >= 0
+    """It has no branch, so that the compiler can vectorise it. A bad range makes `signs` negative.
+    """
+    cdef Bound length, left, entered, wrong = 0, steps = 0, greatest = 0, longest = 0, zero = 0
+    cdef uint64_t cells = 0, moves = 0
+    cdef int64_t at
+    for at in range(begin, end):
+        length = minus(stops[at], starts[at])
+        left, entered = minus(starts[at], starts[at - 1]), minus(stops[at], stops[at - 1])
+        wrong, steps = wrong | starts[at] | stops[at] | length, steps | left | entered
+        greatest, longest = max(greatest, stops[at]), max(longest, length)
+        left = min(max(left, minus(zero, left)), length)
+        entered = min(max(entered, minus(zero, entered)), minus(length, left))
+        cells += length
+        moves += <uint64_t>left + entered
+    signs[0] |= wrong | -(<int64_t>greatest >> LENGTH_BITS != 0)
+    survey[0] = joined_surveys(survey[0], Survey(greatest, longest, cells, moves, steps >= 0))
+
+
+cdef int64_t survey_as(
+    const Bound* starts, const Bound* stops, int64_t begin, int64_t end, Survey* survey
+) noexcept nogil:
+    cdef Bound first[4]
+    cdef Bound signs = 0
+    cdef int64_t at = begin
+    survey[0] = Survey(0, 0, 0, 0, True)
+    if begin == 0 < end:  # the first range follows an empty one
+        first[0], first[1], first[2], first[3], at = 0, starts[0], 0, stops[0], 1
+        survey_batch(<const Bound*>first, <const Bound*>first + 2, 1, 2, survey, &signs)
+    while at < end:
+        survey_batch(starts, stops, at, min(at + BATCH, end), survey, &signs)
+        at += BATCH
+    for at in range(begin, end if signs < 0 else begin):
+        if starts[at] < 0 or stops[at] < starts[at] or <int64_t>stops[at] >> LENGTH_BITS:
+            return at
     return -1
 
 
@@ -45,8 +65,12 @@ cdef public int64_t pp_survey_bounds(
     const Bounds* bounds, int64_t begin, int64_t end, Survey* survey
 ) noexcept nogil:
     if bounds.type == INT32:
-        return survey_as(bounds, INT32, begin, end, survey)
-    return survey_as(bounds, INT64, begin, end, survey)
+        return survey_as[int32_t](
+            <const int32_t*>bounds.starts, <const int32_t*>bounds.stops, begin, end, survey
+        )
+    return survey_as[int64_t](
+        <const int64_t*>bounds.starts, <const int64_t*>bounds.stops, begin, end, survey
+    )
 
 
 cdef public const char* pp_exceeded_visits(const Job* job, const Bounds* bounds) noexcept nogil:

@@ -39,6 +39,16 @@ cdef struct Piece:
     Rows rows
     int64_t begin, end
 
+# Adjacent cells, in a type that the lanes can load.
+cdef struct Run:
+    const char* cells
+    int type
+    const char* flags  # of presence, or NULL if the cells' own values tell
+    const double* weights  # or NULL
+    int64_t count
+    int64_t ahead  # how far on to prefetch, in bytes
+
+
 cdef struct Source:
     Lines lines
     Loader loader
@@ -52,17 +62,10 @@ cdef struct Source:
     int64_t capacity  # of a piece, in rows
     int64_t limit  # no window of the tile stops later
     Piece pieces[2]
+    Run in_place  # the tile's first row, if its rows can be joined where they lie
+    int64_t pitch  # between those, in bytes
     int recent  # the piece that was used last
     int64_t work
-
-# Adjacent cells, in a type that the lanes can load.
-cdef struct Run:
-    const char* cells
-    int type
-    const char* flags  # of presence, or NULL if the cells' own values tell
-    const double* weights  # or NULL
-    int64_t count
-    int64_t ahead  # how far on to prefetch, in bytes
 
 
 cdef inline void forget_pieces(Source* source) noexcept nogil:
@@ -147,27 +150,35 @@ cdef inline bint lanes_load(int type) noexcept nogil:
     return type == FLOAT32 or type == FLOAT64
 
 
-cdef bint summarise_in_place(const Source* source, Rows rows, const Tile* box) noexcept nogil:
-    """Reads the cells where they lie. Gives False, and does nothing, if they need more than that."""
+cdef Run first_row_of(const Source* source, const Tile* box) noexcept nogil:
+    """Gives a box's first row where it lies, or NULL for cells that need more than being read."""
     cdef const Operand* cells = &source.loader.cells
     cdef const Job* job = source.lines.job
-    cdef int64_t size = size_of(cells.type), row, width = size_along(box, CHANNEL)
-    cdef int lead = source.lines.lead
+    cdef int64_t width = size_along(box, CHANNEL)
+    cdef Run row = Run(NULL, cells.type, NULL, NULL, width, PREFETCH_BYTES)
     cdef Tile real
     if cells.type == ABSENT or job.weights_type != ABSENT or not lanes_load(cells.type):
-        return False
+        return row
     if not (lanes_find_missing(job) and is_real(job, box, &real)):
-        return False
+        return row
     if cells.view != NULL and (cells.view.swapped or cells.view.unaligned):
-        return False
-    if cells_in(box) != size_along(box, lead) * width:
-        return False
+        return row
+    if cells_in(box) != size_along(box, source.lines.lead) * width:
+        return row
     if width > even_run(cells, CHANNEL, box.begin[CHANNEL]):
+        return row
+    if width == 1 or stride_along(cells, CHANNEL) == size_of(cells.type):
+        row.cells = corner_of(cells, &real)
+    return row
+
+
+cdef bint summarise_in_place(const Source* source, Rows rows, const Tile* box) noexcept nogil:
+    """Reads the cells where they lie. Gives False, and does nothing, if that will not do."""
+    cdef Run run = first_row_of(source, box)
+    if run.cells == NULL:
         return False
-    if width > 1 and stride_along(cells, CHANNEL) != size:
-        return False
-    cdef int64_t pitch = stride_along(cells, lead)
-    cdef Run run = Run(corner_of(cells, &real), cells.type, NULL, NULL, width, PREFETCH_BYTES)
+    cdef int64_t pitch = stride_along(&source.loader.cells, source.lines.lead), row
+    cdef int64_t width = run.count, size = size_of(run.type)
     if pitch == width * size:
         run.count = cells_in(box)
         summarise(source, rows, run)
@@ -175,7 +186,7 @@ cdef bint summarise_in_place(const Source* source, Rows rows, const Tile* box) n
     if width < 2 * LANES:
         return False
     run.ahead = pitch * (PREFETCH_BYTES // (width * size) + 1)
-    for row in range(size_along(box, lead)):
+    for row in range(size_along(box, source.lines.lead)):
         summarise(source, moved(rows, row * width), run)
         run.cells += pitch
     return True

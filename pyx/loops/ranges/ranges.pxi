@@ -32,6 +32,7 @@ from stages.missing.results cimport REAL_CELLS, REAL_WEIGHT, Results
 
 include "loops/ranges/summaries.pxi"
 include "loops/ranges/cells.pxi"
+include "loops/ranges/in_place.pxi"
 include "loops/ranges/tree.pxi"
 include "loops/ranges/groups.pxi"
 include "loops/ranges/divisors.pxi"
@@ -131,6 +132,7 @@ cdef void enter_tile(Source* source, const Tile* tile) noexcept nogil:
     source.capacity = PIECE_LANES // source.width
     if windows_overlap(lines):
         source.capacity = max(source.capacity, <int64_t>LONGEST_SCAN)
+    find_rows_in_place(source)
 
 
 cdef inline int raised_flags() noexcept nogil:

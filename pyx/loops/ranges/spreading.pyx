@@ -225,7 +225,8 @@ cdef void leave_out_missing(Spreading* loop) noexcept nogil:
         loop.loader.loading = CELL_WEIGHTS
         load_cells(&loop.loader, &box, <char*>loop.sums[1])
         weigh_cells(
-            loop.sums[1], False, <char*>loop.sums[1], FLOAT64, <char*>loop.sums[0], FLOAT64, count
+            loop.sums[1], False, <char*>loop.sums[1], FLOAT64, <char*>loop.sums[0], FLOAT64, count,
+            1,
         )
         loop.sums[0], loop.sums[1] = loop.sums[1], loop.sums[0]
     elif may_miss_cells(job):

@@ -14,9 +14,11 @@ from simd.vector cimport LANES, lane_t
 
 # From loops/ranges/summaries.pxi: LONGEST_CHAIN, Rows, count_parts, join_pairs, join_rows, moved
 # From loops/ranges/cells.pxi: Source, rows_at
+# From loops/ranges/in_place.pxi: can_join_in_place, join_in_place
 
 cdef enum:
     FAN_OUT = 64
+    MOST_IN_PLACE = 64  # rows, which stay in the cache while their columns are joined
     LONG_RANGE = 512  # a shorter one is read cell by cell
     LEAST_SHARES = 32  # a range that is read cell by cell is no more than one of so many of a job
 
@@ -67,10 +69,16 @@ cdef void join_cells(
 ) noexcept nogil:
     """Joins rows of cells into `total`. Many go by halves, each level of which takes a spare row."""
     cdef int64_t count, middle = first + (stop - first) // 2, width = source.width
-    if stop - first > max(source.capacity, 2 * LONGEST_CHAIN):
+    cdef bint in_place = can_join_in_place() and source.in_place.cells != NULL
+    if stop - first > (MOST_IN_PLACE if in_place else max(source.capacity, 2 * LONGEST_CHAIN)):
         join_cells(source, spare, total, continues, first, middle)
         join_cells(source, moved(spare, width + LANES), spare, False, middle, stop)
         join_pairs(total, total, spare, width)
+        return
+    if in_place:
+        join_in_place(source, spare if continues else total, first, stop)
+        if continues:
+            join_pairs(total, total, spare, width)
         return
     while first < stop or not continues:
         count = min(stop - first, source.capacity)

@@ -2,20 +2,21 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from core.cells cimport ABSENT, lowest_finite
+from core.cells cimport ABSENT, lowest_finite, size_of
 from core.job cimport CHANNEL, HEIGHT, MASK, SOURCE, TARGET, WIDTH, Job, output_pixels
 from core.operands cimport NO_MEMORY, Operands, report_fault
 from core.operations cimport AVERAGE
 from core.regions cimport Interval, Region, Tap
 from core.schedule cimport Schedule, Task, more_scratch, task_begin, task_end
 from core.tiles cimport Tile, allocate_from, cells_in, size_along
+from platform.compiler cimport prefetch
 from platform.interrupt cimport count_work
 from simd.vector cimport (
     INTEGER_TYPE, LANES, LANE_BYTES, LANE_TYPE, i_all, i_not, i_or, integer_t, lane_t, v_above,
     v_add, v_all, v_at_least, v_is_nan, v_load_lanes, v_lowest, v_max, v_multiply, v_select,
     v_store_lanes, vec,
 )
-from stages.boxes cimport Operand, convert, load_box, operand_of, store_box
+from stages.boxes cimport Operand, convert, corner_of, load_box, operand_of, store_box, stride_along
 
 # From loops/regions/blocks.pxi: BLOCK_CHANNELS, VECTORS, Patch, bins_of, box_of, count_blocks,
 #   like_outputs, origin_of, outputs_of, patch_at
@@ -25,7 +26,8 @@ cdef enum:
 
 
 cdef inline void average_bin(
-    const Patch* patch, const Tap* taps, Interval rows, Interval columns, lane_t* target
+    const Patch* patch, const Tap* taps, Interval rows, Interval columns, lane_t* target,
+    int vectors,
 ) noexcept nogil:
     cdef const lane_t* first = patch.cells + origin_of(patch)
     cdef const lane_t* cells
@@ -34,22 +36,22 @@ cdef inline void average_bin(
     cdef vec across[VECTORS]
     cdef vec weight
     cdef int part
-    for part in range(VECTORS):
+    for part in range(vectors):
         totals[part] = v_all(0)
     for row in range(rows.first, rows.stop):
-        for part in range(VECTORS):
+        for part in range(vectors):
             across[part] = v_all(0)
         for column in range(columns.first, columns.stop):
             cells = first + taps[row].cell * patch.pitch + taps[column].cell * patch.channels
             weight = v_all(<lane_t>taps[column].weight)
-            for part in range(VECTORS):
+            for part in range(vectors):
                 across[part] = v_add(
                     across[part], v_multiply(weight, v_load_lanes(cells + part * LANES))
                 )
         weight = v_all(<lane_t>taps[row].weight)
-        for part in range(VECTORS):
+        for part in range(vectors):
             totals[part] = v_add(totals[part], v_multiply(weight, across[part]))
-    for part in range(VECTORS):
+    for part in range(vectors):
         v_store_lanes(target + part * LANES, totals[part])
 
 
@@ -95,15 +97,21 @@ cdef inline void maximise_bin(
 
 cdef void pool_region(
     const Job* job, const Patch* patch, const Region* region, lane_t* values, integer_t* entries,
-    bint spreads_nan,
+    bint spreads_nan, const char* later, int64_t step,
 ) noexcept nogil:
+    """Meanwhile it fetches the memory of its results, which moves on by `step` for each bin."""
     cdef const Interval* rows = bins_of(job, region)
     cdef const Interval* columns = rows + job.axes[1].outputs
     cdef int64_t row, column
     for row in range(job.axes[1].outputs):
         for column in range(job.axes[2].outputs):
-            if job.operation == AVERAGE:
-                average_bin(patch, job.regions.taps, rows[row], columns[column], values)
+            prefetch(later)
+            prefetch(later + 64)
+            later += step
+            if job.operation == AVERAGE and patch.channels <= LANES:
+                average_bin(patch, job.regions.taps, rows[row], columns[column], values, 1)
+            elif job.operation == AVERAGE:
+                average_bin(patch, job.regions.taps, rows[row], columns[column], values, VECTORS)
             elif spreads_nan:
                 maximise_bin(job, patch, rows[row], columns[column], values, entries, True, True)
             elif job.mask_type != ABSENT:
@@ -152,6 +160,8 @@ cdef bint pool_regions(
     cdef int64_t plane_size = (output_pixels(job) + 1) * BLOCK_CHANNELS * sizeof(double)
     cdef lane_t* values = <lane_t*>allocate_from(&scratch, plane_size)
     cdef integer_t* entries = <integer_t*>allocate_from(&scratch, plane_size)
+    cdef Operand target = like_outputs(job, operands, TARGET)
+    cdef int64_t step = max(stride_along(&target, WIDTH), patch.channels * size_of(target.type))
     cdef Tile outputs
     if cells_in(box):
         load_box(&source, box, cells, LANE_TYPE, cells + size)
@@ -159,7 +169,10 @@ cdef bint pool_regions(
     spreads_nan = spreads_nan and has_nan(patch.cells, cells_in(box))
     for number in range(count):
         outputs = outputs_of(job, &regions[number], block)
-        pool_region(job, &patch, &regions[number], values, entries, spreads_nan)
+        pool_region(
+            job, &patch, &regions[number], values, entries, spreads_nan,
+            corner_of(&target, &outputs), step,
+        )
         store_plane(job, operands, TARGET, &outputs, values, LANE_TYPE, <char*>scratch)
         if job.mask_type != ABSENT:
             store_plane(job, operands, MASK, &outputs, entries, INTEGER_TYPE, <char*>scratch)
@@ -188,12 +201,12 @@ cdef bint pool_tile(
     const Job* job, const Operands* operands, const Task* task, int64_t image, int64_t block,
     const Region* regions, int64_t count,
 ) noexcept nogil:
-    """Loads the cells under all the regions at once, unless they cover little of those."""
+    """Loads the cells under all the regions at once, unless that is more than each one's own."""
     cdef Tile box = hull_of(box_of(image, block, job), regions, count)
     cdef int64_t number, area = 0
     for number in range(count):
         area += area_of(&regions[number])
-    if 2 * area * size_along(&box, CHANNEL) >= cells_in(&box):
+    if area * size_along(&box, CHANNEL) >= cells_in(&box):
         return pool_regions(job, operands, task, &box, block, regions, count)
     for number in range(count):
         box = hull_of(box, &regions[number], 1)

@@ -217,7 +217,7 @@ cdef void apply_cell_weights(Stage* stage) noexcept nogil:
     load_cells(&parts.loader, &parts.block.cells, parts.cells)
     weigh_cells(
         <double*>parts.cells, False, parts.cells, FLOAT64, stage.gradient, FLOAT64,
-        cells_in(&parts.block.cells),
+        cells_in(&parts.block.cells), 1,
     )
     stage.gradient = parts.cells
 

@@ -37,6 +37,7 @@ cdef struct Loader:
     CellTest test
     int loading
     int64_t stand_in
+    double factor  # of the weights under WEIGHED: 1, but for a pass that mends an overflow
     int found  # by mark_cells, in all that was loaded since this was cleared
     const Operands* operands
     Task task

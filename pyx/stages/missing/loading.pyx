@@ -156,7 +156,9 @@ cdef void weigh_box(
         replace_where(scratch, job.weights_type, flags, False, count, 0)
     if loader.loading == WEIGHED:
         cells = padded_cells(loader, &loader.cells, box, raw)
-    weigh_cells(dense, adds, weights, job.weights_type, cells, loader.cells.type, count)
+    weigh_cells(
+        dense, adds, weights, job.weights_type, cells, loader.cells.type, count, loader.factor
+    )
 
 
 cdef inline int64_t row_length(const Tile* box) noexcept nogil:
@@ -316,7 +318,7 @@ cdef public void pp_start_loader(
     loader.cells, loader.where = operand_of(job, operands, role), operand_of(job, operands, WHERE)
     loader.weights = operand_of(job, operands, WEIGHTS)
     loader.test = test_for_missing(&job.missing, loader.cells.type)
-    loader.loading, loader.stand_in, loader.found = AS_STORED, 0, 0
+    loader.loading, loader.stand_in, loader.found, loader.factor = AS_STORED, 0, 0, 1
     loader.on_demand = on_demand
     on_demand.swapped = on_demand.unaligned = False
     on_demand.make, on_demand.maker = make_cells, loader

@@ -4,7 +4,7 @@
 # Each function here writes the block's values, and finds its gaps.
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, isfinite, isnan
+from libc.math cimport INFINITY, fabs, isfinite, isnan, ldexp
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from core.bits cimport bits_of, magnitude_bits, value_of
@@ -33,6 +33,9 @@ from stages.missing.results cimport Results, divide_totals
 # From stages/missing/stage.pxi: Stage, entry_type, pools_by_totals
 # From stages/missing/gaps.pxi: counts_of, find_any, find_gaps_by_count, find_gaps_by_stand_in,
 #   find_gaps_by_value, spread_nan, take_other_entries
+
+cdef enum:
+    WEIGHTS_EXPONENT = 960  # in a pass that mends an overflow, weights are divided by 2 to this
 
 
 cdef bint only_values_are_missing(const Stage* stage) noexcept nogil:
@@ -170,6 +173,27 @@ cdef void pool_in_lanes(Stage* stage) noexcept nogil:
         find_gaps_by_value(stage, marker, False)
 
 
+cdef void mend_overflows(Stage* stage, double scale) noexcept nogil:
+    """Pools the block again on tiny weights, if the product of a cell and its weight overflowed."""
+    cdef Parts* parts = &stage.parts
+    cdef Results mended = stage.results
+    cdef double* values = <double*>stage.results.values
+    cdef int64_t at, suspects = 0
+    for at in range(mended.count):
+        suspects += (stage.counts[at] != 0) & (not fabs(values[at]) <= DBL_MAX)
+    if not suspects:
+        return
+    mended.values, parts.loader.factor = <char*>stage.spare, ldexp(1, -WEIGHTS_EXPONENT)
+    start_totals(parts, mended.values, FLOAT64, scale)
+    load_terms(parts)
+    run(parts)
+    parts.loader.factor = 1
+    divide_totals(&parts.padded, &mended, stage.counts, ldexp(scale, WEIGHTS_EXPONENT))
+    for at in range(mended.count if parts.fault == NO_FAULT else 0):
+        if not fabs(values[at]) <= DBL_MAX:
+            values[at] = stage.spare[at]
+
+
 cdef void pool_by_totals(Stage* stage) noexcept nogil:
     cdef Parts* parts = &stage.parts
     cdef const Job* job = &parts.padded
@@ -184,6 +208,8 @@ cdef void pool_by_totals(Stage* stage) noexcept nogil:
     )
     if parts.fault == NO_FAULT:
         divide_totals(job, results, stage.counts, scale)
+        if job.weights_type != ABSENT and FLOAT64 in (job.cell_type, job.weights_type):
+            mend_overflows(stage, scale)
 
 
 cdef inline int64_t last_in_order(const Job* job) noexcept nogil:

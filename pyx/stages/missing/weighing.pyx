@@ -17,28 +17,28 @@ cdef struct Floats:
 
 
 cdef inline void multiply_as(
-    double* products, bint adds, Floats weights, Floats cells, int64_t count
+    double* products, bint adds, Floats weights, Floats cells, int64_t count, double factor
 ) noexcept nogil:
     cdef double weight, product
     cdef int64_t at
     for at in range(count):
         weight = product = read_cell(weights.numbers, weights.type, at)
         if cells.type != ABSENT:
-            product = weight * read_cell(cells.numbers, cells.type, at)
+            product = weight * factor * read_cell(cells.numbers, cells.type, at)
             product = product if weight != 0 else 0
         products[at] = products[at] + product if adds else product
 
 
 cdef inline void multiply_by(
-    double* products, bint adds, Floats weights, Floats cells, int64_t count
+    double* products, bint adds, Floats weights, Floats cells, int64_t count, double factor
 ) noexcept nogil:
     """Gives the loop a literal type of cell."""
     if cells.type == ABSENT:
-        multiply_as(products, adds, weights, Floats(NULL, ABSENT), count)
+        multiply_as(products, adds, weights, Floats(NULL, ABSENT), count, factor)
     elif cells.type == FLOAT32:
-        multiply_as(products, adds, weights, Floats(cells.numbers, FLOAT32), count)
+        multiply_as(products, adds, weights, Floats(cells.numbers, FLOAT32), count, factor)
     else:
-        multiply_as(products, adds, weights, Floats(cells.numbers, FLOAT64), count)
+        multiply_as(products, adds, weights, Floats(cells.numbers, FLOAT64), count, factor)
 
 
 cdef inline Floats batch_of(
@@ -60,7 +60,7 @@ cdef inline Floats batch_of(
 
 cdef public void pp_weigh_cells(
     double* products, bint adds, const char* weights, int weights_type, const char* cells, int type,
-    int64_t count,
+    int64_t count, double factor,
 ) noexcept nogil:
     cdef double buffers[2][BATCH]
     cdef int64_t first = 0, batch
@@ -70,7 +70,7 @@ cdef public void pp_weigh_cells(
         factors = batch_of(weights, weights_type, first, batch, buffers[0])
         values = batch_of(cells, type, first, batch, buffers[1])
         if factors.type == FLOAT32:
-            multiply_by(products + first, adds, Floats(factors.numbers, FLOAT32), values, batch)
+            multiply_by(products, adds, Floats(factors.numbers, FLOAT32), values, batch, factor)
         else:
-            multiply_by(products + first, adds, Floats(factors.numbers, FLOAT64), values, batch)
-        first += batch
+            multiply_by(products, adds, Floats(factors.numbers, FLOAT64), values, batch, factor)
+        products, first = products + batch, first + batch

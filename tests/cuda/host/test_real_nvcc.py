@@ -12,6 +12,7 @@ from gpu import cases, kernels, rig, statistics
 
 from pypool._backends.cuda.launch import strided
 from pypool._backends.cuda.launch.elementwise import UPLOAD
+from pypool._backends.cuda.launch.regions import region_kernel
 from pypool._backends.cuda.planning.elementwise import (
     ElementwiseTypes,
     checking_kernel,
@@ -157,8 +158,17 @@ def nvcc(sources, directory, *options):
     return len(bodies), ended.stderr
 
 
+def kernels_of_regions():
+    return [
+        region_kernel(averages, backward, np.dtype(dtype), None if averages else np.dtype("i4"))
+        for averages in (False, True)
+        for backward in (False, True)
+        for dtype in ("f2", "f8")
+    ]
+
+
 GROUPS = [kernels_of_each_geometry, kernels_of_each_type, kernels_of_each_operation]
-GROUPS += [kernels_of_each_layer, statistics.kernels]
+GROUPS += [kernels_of_each_layer, statistics.kernels, kernels_of_regions]
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

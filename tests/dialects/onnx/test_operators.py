@@ -3,6 +3,7 @@
 import importlib
 import math
 
+import boxes
 import documents
 import numpy as np
 import onnxruntime
@@ -21,12 +22,13 @@ from pypool.onnx import OPS
 
 COUNTS_THE_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 AUTO_PADS = {"same": "SAME_UPPER", "same_lower": "SAME_LOWER", "valid": "VALID"}
+WITH_NODE_TESTS = {operator.__name__ for operator in OPS} - {"MaxRoiPool"}  # ONNX has none
 
 
 def pooling_node_tests():
     # Importing a module registers its cases. collect_testcases() would make every operator's.
-    for operator in OPS:
-        importlib.import_module(f"{node_tests.__name__}.{operator.__name__.lower()}")
+    for name in sorted(WITH_NODE_TESTS):
+        importlib.import_module(f"{node_tests.__name__}.{name.lower()}")
     return {case.name: case for case in node_tests._NodeTestCases}
 
 
@@ -84,7 +86,7 @@ def tensor_indices(x, mask, storage_order):
 
 def test_every_operator_has_node_tests():
     tested = {case.model.graph.node[0].op_type for case in NODE_TESTS.values()}
-    assert tested == {operator.__name__ for operator in OPS}
+    assert tested == WITH_NODE_TESTS
     assert len(NODE_TESTS) >= 60
 
 
@@ -93,6 +95,10 @@ def test_node_test(name):
     case = NODE_TESTS[name]
     [(inputs, expected)] = case.data_sets
     names = [value.name for value in case.model.graph.input]
+    if name == "test_roialign_mode_max":
+        with pytest.raises(NotImplementedError, match="but not 'max'"):
+            evaluate(case.model, names, inputs)
+        return
     if name == COUNTS_THE_OVERHANG:
         expected = run_onnxruntime(case.model, dict(zip(names, inputs, strict=True)))
     for ours, theirs in zip(evaluate(case.model, names, inputs), expected, strict=True):
@@ -250,3 +256,29 @@ def test_the_docstring_example():
 @pytest.mark.parametrize("example", documents.examples("onnx"), ids=str)
 def test_an_example_of_the_manual(example):
     example.run()
+
+
+@pytest.mark.parametrize(
+    ("op_type", "opset"), [("MaxRoiPool", 16), *(("RoiAlign", n) for n in (10, 16))]
+)
+@pytest.mark.parametrize("seed", range(12))
+def test_boxes_give_onnxruntimes_results(op_type, opset, seed):
+    head = boxes.head_of(seed, np.float32, 3, 20)
+    feeds, attributes = {"x": head.x, "rois": head.boxes}, {"pooled_shape": head.size}
+    if op_type == "RoiAlign":
+        feeds |= {"rois": head.boxes[:, 1:].copy(), "images": head.boxes[:, 0].astype(np.int64)}
+        attributes = dict(zip(("output_height", "output_width"), head.size, strict=True))
+        attributes["sampling_ratio"] = max(head.samples, 0)
+        if opset == 16 and not head.aligned:
+            attributes["coordinate_transformation_mode"] = "output_half_pixel"
+        else:  # onnxruntime cannot size the samples of a reversed box
+            feeds["rois"][:, 2:] = np.maximum(feeds["rois"][:, 2:], feeds["rois"][:, :2])
+    node = helper.make_node(op_type, [*feeds], ["y"], spatial_scale=head.scale, **attributes)
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+        for name, a in feeds.items()
+    ]
+    graph = helper.make_graph([node], "head", inputs, [helper.make_empty_tensor_value_info("y")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+    (ours,), (theirs,) = evaluate(model, feeds, feeds.values()), run_onnxruntime(model, feeds)
+    np.testing.assert_allclose(ours, theirs, atol=1e-5 * abs(head.x).max())

@@ -356,7 +356,9 @@ def test_tiles_that_shrink_to_save_memory(check):
 
 
 def test_every_loop_has_a_trial():
-    assert {loop for loop, _, _ in TRIALS} == set(_core.LOOPS)
+    """The others are the only loops for their jobs: see test_ranges.py and test_regions.py."""
+    others = {"ranges", "sorted_ranges", "spreading", "regions"}
+    assert {loop for loop, _, _ in TRIALS} == set(_core.LOOPS) - others
 
 
 @pytest.mark.parametrize(
@@ -382,7 +384,7 @@ def test_jobs_run_without_any_one_variant():
     arrays = [data((40, 50), dtype, "any_finite") for dtype in ("f8", "i2", "i8")]
     maxima = [pypool.max_pool(x, **window) for x in arrays]
     scratch_sizes = set()
-    for row in range(100):  # there are fewer
+    for row in range(120):  # there are fewer
         _core.disable_variant(row)
         for x, expected in zip(arrays, maxima, strict=True):
             checks.assert_same(pypool.max_pool(x, **window), expected)

@@ -94,8 +94,9 @@ def test_those_cases_reach_every_loop():
     x = np.ones((9, 30, 30), np.float32)
     y, mask, call = pool(x, windows.sliding(3, 1, 1, 1, False, (1, 2)), MAXIMUM, mode=STORED)
     reports.append(transfer("dy", y, call.plan, call.gradient, DryRun(None), mask=mask))
-    # test_each_loop.py reaches the others.
+    # test_each_loop.py, test_ranges.py and test_regions.py reach the others.
     loops = set(_core.LOOPS) - ORDER_LOOPS - {"weighted", "footprint"}
+    loops -= {"ranges", "sorted_ranges", "spreading", "regions"}
     if LEVEL == "baseline" and len(_core.instruction_sets()) > 1:
         loops -= {"across_planes", "permuted", "running_sums"}  # which only the tuned sets have
     assert {report.loop for report in reports} == loops

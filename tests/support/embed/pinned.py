@@ -18,6 +18,11 @@ FUNCTIONS = {
     "pypool_backward_where": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
     "pypool_forward_weighted": "int (*f)(PLAN, IN, IN, IN, OUT)",
     "pypool_backward_weighted": "int (*f)(PLAN, IN, IN, IN, IN, OUT)",
+    "pypool_forward_ranges": "int (*f)(PLAN, const pypool_ranges *, IN, IN, IN, OUT, OUT)",
+    "pypool_backward_ranges": "int (*f)(PLAN, const pypool_ranges *, IN, IN, IN, IN, IN, OUT)",
+    "pypool_roi_params_init": "int (*f)(pypool_roi_params *, size_t)",
+    "pypool_roi_forward": "int (*f)(ROI, const double *, int64_t, IN, OUT, int32_t *)",
+    "pypool_roi_backward": "int (*f)(ROI, const double *, int64_t, IN, const int32_t *, OUT)",
     "pypool_unpool": "int (*f)(PLAN, IN, IN, OUT)",
     "pypool_unpool_backward": "int (*f)(PLAN, IN, IN, OUT)",
     "pypool_eltwise_forward": "int (*f)(PLAN, const IN *, const double *, OUT, OUT)",
@@ -29,7 +34,10 @@ FUNCTIONS = {
     "pypool_set_num_threads": "int (*f)(int)",
     "pypool_get_num_threads": "int (*f)(void)",
 }
-SHORTHANDS = "typedef const pypool_plan *PLAN; typedef const void *IN; typedef void *OUT;"
+SHORTHANDS = (
+    "typedef const pypool_plan *PLAN; typedef const pypool_roi_params *ROI; "
+    "typedef const void *IN; typedef void *OUT;"
+)
 
 
 def _numbered(first, names):
@@ -102,5 +110,6 @@ FIELDS = {
     "footprint": (336, ctypes.c_void_p),
     "kernel_weights": (344, ctypes.c_void_p * 3),
     "weights_dtype": (368, _INT64),
+    "ranges": (376, _PER_AXIS),
 }
-STRUCT_SIZE = 376
+STRUCT_SIZE = 400

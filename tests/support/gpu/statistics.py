@@ -33,6 +33,9 @@ _MORE = {
     "ring-channels-last": Case(
         (1, 3, 12, 13), {"kernel": pypool.disk(4, inner=2), "stride": 2}, CHANNELS_LAST
     ),
+    "ranges": Case(
+        (2, 9, 11), {"kernel": (pypool.Ranges([4, 0, 2, 2], [9, 3, 2, 7]), 2), "axes": (1, 2)}
+    ),
     "gaussian": Case((2, 9, 11), {"kernel": (pypool.gaussian(1),) * 2, "padding": "same"}),
     "slope": Case((2, 9, 11), {"kernel": (2, pypool.Weights([-1, 0, 1])), "padding": "same"}),
 }
@@ -66,6 +69,8 @@ LAYERS = _named(
     ("avg", "adaptive", "f4", "spread", {"where": EVERY_AXIS, "fill": -1}),
     ("sum", "k3s1-wide-rows", "f4", "spread", {"min_count": 6}),
     ("max", "disk", "f4", {"nodata": 2}),
+    ("max", "ranges", "f4", {}),
+    ("avg", "ranges", "f4", "few_nans", _OMIT),
     ("avg", "disk", "f4", "spread", {"count_include_pad": True}),
     ("avg", "gaussian", "f4", "few_nans", {"weights": ("f8", (1,)), **_OMIT}),
     ("sum", "slope", "f8", "spread", {"where": (1, 2), "pad_mode": "edge"}),
@@ -100,6 +105,7 @@ ORDERS = _named(
     ("mode", "dilation-above-constants", "bool", "ties", {"ties": "first"}),
     ("mode", "k13s1", "u8", "ties", {"ties": "first", "nodata": 0}),
     ("mode", "k4-whole-plane", "f8", "ties", {"pad_mode": "symmetric"}),
+    ("median", "ranges", "f4", {}),
     ("median", "disk", "u2", {"pad_mode": "edge"}),
     ("mode", "ring-channels-last", "u1", "ties", {}),
 )
@@ -140,4 +146,4 @@ def kernels():
                 layer.backward(y)
                 if name in ("max", "min"):
                     layer.backward(y, np.zeros(y.shape, np.int32))
-    return [step.kernel for call in launch.call_args_list for step in call.args[0].program.steps]
+    return [kernel for call in launch.call_args_list for kernel in call.args[0].program.kernels]

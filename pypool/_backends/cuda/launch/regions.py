@@ -6,16 +6,24 @@ import math
 import struct
 
 from ...._core import ByRole
+from ...._spec.dtypes import DType
 from ...._spec.regions import Regions
 from ...base import Work, present
 from ...faults import NO_FAULT
 from ..runtime.launcher import FAULT_WORD, Launcher
-from ..runtime.source import cell_type, source
+from ..runtime.source import Source, cell_type, source
 from .arguments import integers
 from .strided import Strided
 from .tables import uploaded
 
 FORWARD_WORK: Work = {"backend": "cuda", "loop": "pool_regions", "scratch_bytes": 0}
+
+
+def region_kernel(averages: bool, backward: bool, dtype: DType, mask_dtype: DType | None) -> Source:
+    types = {"Cell": cell_type(dtype), "Mask": cell_type(mask_dtype)}
+    constants = {"averages": averages, "has_mask": mask_dtype is not None}
+    name = "regions_gradient" if backward else "pool_regions"
+    return source(["ops/regions.cu"], name, "RegionJob", types, constants)
 
 
 def launch_regions(
@@ -26,10 +34,7 @@ def launch_regions(
     cells = math.prod(target.shape)
     if not cells:
         return NO_FAULT
-    types = {"Cell": cell_type(target.dtype), "Mask": cell_type(mask and mask.dtype)}
-    constants = {"averages": bins.averages, "has_mask": mask is not None}
-    name = "regions_gradient" if backward else "pool_regions"
-    kernel = source(["ops/regions.cu"], name, "RegionJob", types, constants)
+    kernel = region_kernel(bins.averages, backward, target.dtype, mask and mask.dtype)
     items, checks_mask = cells // target.shape[3] if backward else cells, backward and bool(mask)
 
     content, offsets = regions.table.content()
