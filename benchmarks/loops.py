@@ -57,6 +57,7 @@ class Job(NamedTuple):
     channels: int = 1  # a further axis, which comes last
     gradient: bool = False
     options: tuple[tuple[str, object], ...] = ()
+    listed: bool = False  # the windows of its one axis are given as Ranges
 
     def __str__(self) -> str:
         shape = self.shape if self.channels == 1 else (*self.shape, self.channels)
@@ -81,6 +82,15 @@ class Job(NamedTuple):
         x, axes = self.array(), tuple(range(len(self.shape) - len(self.kernel), len(self.shape)))
         window = (self.kernel, self.stride, self.padding)
         function = getattr(pypool, f"{self.name}_pool")
+        if self.listed:
+            starts = np.arange(0, self.shape[0] - self.kernel[0], self.stride)
+            return partial(
+                function,
+                x,
+                pypool.Ranges(starts, starts + self.kernel[0]),
+                axes=0,
+                **dict(self.options),
+            )
         forward = partial(function, x, *window, axes=axes, **dict(self.options))
         if not self.gradient:
             return forward
@@ -235,9 +245,12 @@ def jobs_for(variant: Variant) -> list[Job]:
         geometries = [(IMAGE, (7, 7), 1), (IMAGE, (31, 31), 1)]
     elif variant[1:4] == ("average", "float32", "float64"):  # for sums too long for float32
         geometries = [(IMAGE, (31, 31), 1), (IMAGE, (64, 64), 64), ((300_000,), (1000,), 1)]
+    elif variant.unit.endswith("_ranges"):
+        geometries = [((300_000,), (60,), 60), ((300_000,), (100,), 1)]
     any_type = "int32" if variant.unit == "average_running" else "uint16"
     dtype = {"int8": "uint8", "any": any_type}.get(variant.cell, variant.cell)
-    return [Job(name, *geometry, dtype, options=tuple(options.items())) for geometry in geometries]
+    listed, pairs = variant.unit.endswith("_ranges"), tuple(options.items())
+    return [Job(name, *geometry, dtype, options=pairs, listed=listed) for geometry in geometries]
 
 
 def enable_everything() -> None:

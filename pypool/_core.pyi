@@ -1,7 +1,7 @@
 """The binding to the planner and the CPU kernels, which is built from ``pyx/python/``."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Generic, Literal, TypeVar, final
+from typing import Any, Generic, Literal, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,7 @@ class ByRole(Generic[_T_co]):
         weights: _T_co | None = None,
         terms: tuple[_T_co | None, ...] = (),
         gradients: tuple[_T_co | None, ...] = (),
+        ranges: tuple[Any, ...] = (),
     ) -> ByRole[_T_co]: ...
     @property
     def source(self) -> _T_co | None: ...
@@ -83,6 +84,11 @@ class ByRole(Generic[_T_co]):
     def terms(self) -> tuple[_T_co | None, ...]: ...
     @property
     def gradients(self) -> tuple[_T_co | None, ...]: ...
+    @property
+    def ranges(self) -> tuple[Any, ...]:
+        """The Ranges of the listed axes. They are no arrays, and have no slots."""
+
+    def with_ranges(self, ranges: tuple[Any, ...]) -> ByRole[_T_co]: ...
     def items(self) -> list[tuple[tuple[str, int | None], _T_co]]:
         """The slot and the entry of each that is present."""
 
@@ -308,3 +314,50 @@ def digest_of(array: HostArray) -> bytes:
     """A hash of the cells in C order, which stands for them in a key."""
 
 def forget_prepared() -> None: ...
+
+# Ranges and regions: see pyx/core/bounds.pxd and pyx/core/regions.pxd.
+
+class BoundsTable:
+    """Surveyed bounds, which nobody may change. Both are dense arrays of int32, or of int64."""
+
+    starts: NDArray[Any]
+    stops: NDArray[Any]
+    first_bad: int  # the first range that starts below 0 or stops before its start, or -1
+    end: int  # the greatest stop
+    def __init__(self, starts: NDArray[Any], stops: NDArray[Any]) -> None: ...
+
+def list_trailing(
+    times: NDArray[Any],
+    offsets: NDArray[Any],
+    reach: float,
+    holds_own_time: bool,
+    starts: NDArray[Any],
+    stops: NDArray[Any],
+) -> int:
+    """Write each cell's window within its group. Give the first time out of order, or -1."""
+
+def list_runs(labels: NDArray[Any]) -> NDArray[np.int64]:
+    """Where each run of equal int32 or int64 starts, and then their number."""
+
+MOST_BINS: int
+MOST_SAMPLES: int
+
+class RegionTable:
+    """The bins of some boxes. It raises a Refusal for a bad box."""
+
+    def __init__(
+        self,
+        boxes: NDArray[Any],
+        shape: tuple[int, ...],
+        bins: tuple[int, int],
+        scale: float,
+        averages: bool,
+        sampling_ratio: int,
+        aligned: bool,
+        is_single: bool,
+    ) -> None: ...
+    def content(self) -> tuple[bytes, tuple[int, int, int, int]]:
+        """Its bytes, and the offsets of its four arrays in them."""
+
+    def run(self, arrays: ByRole[NDArray[Any]], backward: bool, fill_lowest: bool) -> int: ...
+    def describe(self, arrays: ByRole[NDArray[Any]]) -> dict[str, Any]: ...

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from harness.results import ONE_THREAD, Result, Speed, grid, rounded
 
@@ -81,9 +82,9 @@ def everyday_means(result: Result) -> str:
     return _measured(result, grid(["", "jobs", _RATIO], lines, [1, 2]))
 
 
-def shape_means(result: Result) -> str:
+def means_and_lowest(suite: str, result: Result) -> str:
     lines = []
-    for name, jobs in (("shapes", "the jobs"), ("shapes-neighbours", "their variations")):
+    for name, jobs in ((suite, "the jobs"), (f"{suite}-neighbours", "their variations")):
         speeds = result[name].speeds()
         lowest = min(speed.ratio for speed in speeds.values())
         lines.append([jobs, str(len(speeds)), _mean(speeds.values()), f"{lowest:.2f}"])
@@ -123,7 +124,11 @@ def array_losses(result: Result) -> str:
 
 
 def xarray_means(result: Result) -> str:
-    methods = {"xarray-coarsen": "`coarsen`", "xarray-rolling": "`rolling` along one dimension"}
+    methods = {
+        "xarray-coarsen": "`coarsen`",
+        "xarray-rolling": "`rolling` along one dimension",
+        "xarray-resample": "`resample`",
+    }
     lines = []
     for name, method in methods.items():
         speeds = result[name].speeds()
@@ -198,7 +203,10 @@ SUMMARIES = {
     "array-means": ("arrays", array_means),
     "everyday-means": ("everyday", everyday_means),
     "everyday-losses": ("everyday", everyday_losses),
-    "shape-means": ("shapes", shape_means),
+    "shape-means": ("shapes", partial(means_and_lowest, "shapes")),
+    "range-means": ("ranges", partial(means_and_lowest, "ranges")),
+    "region-means": ("regions", partial(means_and_lowest, "regions")),
+    "table-means": ("tables", partial(means_and_lowest, "tables")),
     "median-means": ("shapes", median_means),
     "xarray-means": ("xarray", xarray_means),
     "array-losses": ("arrays", array_losses),

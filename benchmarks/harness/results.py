@@ -15,7 +15,7 @@ DIRECTORY = Path(__file__).parents[1] / "results"
 # A generated part of a page: its opening line, its name, and its closing line.
 TABLE_BLOCK = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 ONE_THREAD = "pypool, 1 thread"  # the name of a column
-_NOT_PEERS = ("pypool", ONE_THREAD, "with out=", "floor", "given Ranges", "regular")
+_NOT_PEERS = ("pypool", ONE_THREAD, "with out=", "floor", "given Ranges", "given pandas", "regular")
 
 
 class Speed(NamedTuple):

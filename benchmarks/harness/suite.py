@@ -22,6 +22,7 @@ SUITES = {
     "shapes": "suites.shaped_windows:run",
     "ranges": "suites.ranges:run",
     "regions": "suites.regions:run",
+    "tables": "suites.tables:run",
     "dialects": "suites.dialects:run",
     "sweep": "suites.sweep:run",
     "scaling": "suites.scaling:run",

@@ -6,6 +6,8 @@ windows of the same mean length.
 
 from __future__ import annotations
 
+import importlib
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -111,9 +113,8 @@ def _bins(name: str, count: int, seconds: int) -> Contenders:
 
 def _segments(name: str, count: int, mean_length: int, channels: int) -> Contenders:
     """A step under autograd, with the gradient as its result."""
-    import pypool.torch
-
     torch, rng = load_torch(), np.random.default_rng(0)
+    segment_pool = importlib.import_module("pypool.torch").segment_pool
     lengths = torch.from_numpy(rng.integers(1, 2 * mean_length, count))
     offsets = torch.cat([torch.zeros(1, dtype=torch.int64), lengths.cumsum(0)])
     cells = rng.standard_normal((int(offsets[-1]), channels), np.float32)
@@ -121,7 +122,7 @@ def _segments(name: str, count: int, mean_length: int, channels: int) -> Contend
     rows, owners = torch.arange(len(x)), torch.repeat_interleave(lengths)
     reduction = {"mean": "mean", "max": "amax"}[name]
     forward = {
-        "pypool": lambda: pypool.torch.segment_pool(x, offsets, name),
+        "pypool": lambda: segment_pool(x, offsets, name),
         "PyTorch/segment_reduce": lambda: torch.segment_reduce(x, name, offsets=offsets),
         "PyTorch/embedding_bag": lambda: torch.nn.functional.embedding_bag(
             rows, x, offsets, mode=name, include_last_offset=True
@@ -138,6 +139,7 @@ def _segments(name: str, count: int, mean_length: int, channels: int) -> Contend
     def layer_step(pool: Any) -> Any:
         return pool.backward(pool(cells))
 
+    warnings.filterwarnings("ignore", "index_reduce")  # PyTorch says that it is in beta
     ranges = pypool.Ranges.from_offsets(offsets.numpy())
     return {
         **{contender: partial(step, call) for contender, call in forward.items()},
@@ -148,9 +150,9 @@ def _segments(name: str, count: int, mean_length: int, channels: int) -> Contend
 
 
 def _require_peers_agree(row: str, contenders: Contenders) -> None:
-    expected = contenders["pypool"]()
+    expected = np.asarray(contenders["pypool"]())
     for name in contenders.keys() - {"pypool", "given Ranges", "regular", "floor"}:
-        require_agreement(f"{row}: {name}", contenders[name](), expected)
+        require_agreement(f"{row}: {name}", np.asarray(contenders[name]()), expected)
 
 
 def run(options: Options) -> Result:

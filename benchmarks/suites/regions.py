@@ -74,7 +74,11 @@ def _contenders(head: Head) -> Contenders:
     else:
         ours = partial(pypool.roi_align, x, boxes, bins, sampling_ratio=head.samples)
         inputs = {"x": x, "boxes": boxes[:, 1:].copy(), "images": boxes[:, 0].astype(np.int64)}
-        sizes = {"output_height": bins, "output_width": bins, "sampling_ratio": head.samples}
+        sizes: dict[str, Any] = {
+            "output_height": bins,
+            "output_width": bins,
+            "sampling_ratio": head.samples,
+        }
         node = helper.make_node("RoiAlign", [*inputs], ["y"], **sizes)
     model = _model(node, inputs)
     graph = openvino.Core().read_model(model)
@@ -95,13 +99,13 @@ def run(options: Options) -> Result:
         for head in heads if options.wants_table(name) else []:
             if options.wants(head.name):
                 contenders = _contenders(head._replace(boxes=8) if options.smoke else head)
-                # OpenVINO's RoI pooling puts a few bins in ten thousand one cell apart from Caffe's.
+                # OpenVINO's RoI pooling differs from Caffe's in a few bins of ten thousand.
                 checked = {
                     peer: call
                     for peer, call in contenders.items()
                     if peer != "OpenVINO" or head.samples is not None
                 }
                 require_all_agree(head.name, checked, 1e-4)
-                floor = Floor([([], [contenders["pypool"]()])])
+                floor = Floor([([], [np.asarray(contenders["pypool"]())])])
                 table.rows[head.name] = options.race({**contenders, "floor": floor})
     return result

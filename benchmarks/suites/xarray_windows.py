@@ -1,4 +1,4 @@
-"""pypool.xarray, against xarray's own `coarsen` and `rolling` under its fastest options."""
+"""pypool.xarray, against xarray's own `coarsen`, `rolling` and `resample` under its fastest options."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _SETTINGS = {
     "bottleneck": {"use_numbagg": False, "use_bottleneck": True},
     "NumPy": {"use_numbagg": False, "use_bottleneck": False},
 }
+_FLOX_SETTINGS = {"flox": {"use_flox": True}, "without flox": {"use_flox": False}}
 # Rolling in NumPy copies or visits each cell once for every window over it.
 _LONGEST_ROLLING_IN_NUMPY = 10
 _LONGEST_IN_SMOKE = {1: 6000, 2: 240, 3: 48}  # by rank
@@ -47,7 +48,7 @@ class Data(NamedTuple):
 
 class Case(NamedTuple):
     data: str
-    windows: dict[str, int]
+    windows: dict[str, Any]
     arguments: dict[str, Any]
     statistics: tuple[str, ...]
 
@@ -74,6 +75,11 @@ _ROLLING = [
     Case("stations", {"time": 24}, {"min_periods": 12}, _MOVING),
     Case("series", {"time": 600}, {"min_periods": 300}, _MOVING),
 ]
+_RESAMPLE = [
+    Case("cube", {"time": "1D"}, {}, ("mean", "max", "std", "median")),
+    Case("stations", {"time": "MS"}, {}, ("mean", "max", "std", "median")),
+    Case("series", {"time": "MS"}, {}, ("mean", "max", "std", "median")),
+]
 _ROLLING_PLANES = [
     Case("maps", {"lat": 3, "lon": 3}, {"min_periods": 1, "center": True}, ("mean", "max")),
 ]
@@ -88,13 +94,14 @@ def run(options: Options) -> Result:
         table = result.table(
             name,
             f"{what}, with coordinates, in ms. {_GAPS:.0%} of the cells are NaN. xarray has the "
-            f"fastest of its settings for numbagg and bottleneck. Here {shapes}.",
+            f"fastest of its settings for numbagg, bottleneck and flox. Here {shapes}.",
         )
         for case in cases if options.wants_table(name) else ():
             table.rows |= _rows(options, method, case)
 
     add_table("xarray-coarsen", "`coarsen` of a DataArray", "coarsen", _COARSEN)
     add_table("xarray-rolling", "`rolling` along one dimension", "rolling", _ROLLING)
+    add_table("xarray-resample", "`resample` of hourly data", "resample", _RESAMPLE)
     # A table of its own, since xarray can use neither numbagg nor bottleneck along two dimensions.
     # These rows would flatter a mean of the others.
     add_table("xarray-rolling-2d", "`rolling` along two dimensions", "rolling", _ROLLING_PLANES)
@@ -120,19 +127,21 @@ def _rows(options: Options, method: str, case: Case) -> dict[str, dict[str, floa
     rows = {}
     for statistic, name in wanted.items():
         contenders = {"pypool": partial(_reduced, ours, statistic)}
-        for setting in _settings(method, case) if options.peers else ():
-            peer = partial(_under, _SETTINGS[setting], theirs, statistic)
+        for setting, chosen in _settings(method, case).items() if options.peers else ():
+            peer = partial(_under, chosen, theirs, statistic)
             # The last bits of the labels depend on the setting.
-            actual = _under(_SETTINGS[setting], ours, statistic)
+            actual = _under(chosen, ours, statistic)
             _require_same(f"{name}, with {setting}", actual, peer())
             contenders[f"xarray/{setting}"] = peer
         rows[name] = options.race(contenders, Effort(rounds=3))
     return rows
 
 
-def _settings(method: str, case: Case) -> list[str]:
+def _settings(method: str, case: Case) -> dict[str, dict[str, bool]]:
+    if method == "resample":
+        return _FLOX_SETTINGS
     too_long = method == "rolling" and max(case.windows.values()) > _LONGEST_ROLLING_IN_NUMPY
-    return [name for name in _SETTINGS if not (too_long and name == "NumPy")]
+    return {name: own for name, own in _SETTINGS.items() if not (too_long and name == "NumPy")}
 
 
 def _reduced(windows: Callable[[], Any], statistic: str) -> Any:

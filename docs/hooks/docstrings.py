@@ -35,7 +35,7 @@ class Docstrings(griffe.Extension):
         if not obj.docstring:
             return
         folder = obj.path.partition(".")[2].partition(".")[0]
-        text = filled(f"{obj.docstring.value}\n", SHARED.get(folder, {}))
+        text = filled(f"{obj.docstring.value}\n", SHARED["_windowed"] | SHARED.get(folder, {}))
         text = CHOICES.sub(r"\1one of \2", text)
         text = SEE_ALSO.sub(lambda section: SEE_ALSO_ENTRY.sub(list_item, section[0]), text)
         obj.docstring.value = DOCTEST.sub("```pycon\n\\g<0>\n```", text.rstrip())

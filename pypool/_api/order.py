@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, overload
 
 from numpy.typing import DTypeLike
 
 from .._core import defer
 from .._execute.pooling import pool
-from .._spec.arguments import Int, Real
-from .._spec.options import Method, NanPolicy, Ties, mode_options, quantile_options
+from .._execute.quantiles import pool_quantiles
+from .._spec.arguments import Int, Real, is_sequence
+from .._spec.dtypes import HostArray
+from .._spec.options import Method, NanPolicy, Ties, mode_options, quantile_options, share_of
 from .._spec.windows import Ints, Kernel, Padding, PadMode, Steps, guarded
 from . import hints
 from .hints import AnyArray, Host, NumPy, Value
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+Quantiles = Real | Sequence[Real] | HostArray
 
 
 class _QuantileKeywords(hints.Statistic, total=False):
@@ -29,10 +34,10 @@ class _ModeKeywords(hints.PaddedWindow, hints.Missing, total=False):
 # fmt: off
 @overload
 def quantile_pool(x: Host, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
-    *, q: Real, **keywords: Unpack[_QuantileKeywords]) -> NumPy: ...
+    *, q: Quantiles, **keywords: Unpack[_QuantileKeywords]) -> NumPy: ...
 @overload
 def quantile_pool(x: object, kernel: Kernel, stride: Steps | None = ..., padding: Padding = ...,
-    *, q: Real, **keywords: Unpack[_QuantileKeywords]) -> AnyArray: ...
+    *, q: Quantiles, **keywords: Unpack[_QuantileKeywords]) -> AnyArray: ...
 # fmt: on
 def quantile_pool(
     x: object,
@@ -45,7 +50,7 @@ def quantile_pool(
     axes: Ints | None = None,
     pad_mode: PadMode = None,
     pad_value: Value = 0,
-    q: Real,
+    q: Quantiles,
     method: Method = "linear",
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
@@ -64,8 +69,9 @@ def quantile_pool(
     %(window)s
     %(axes)s
     %(edges)s
-    q : float
-        The quantile, from 0 for the smallest value to 1 for the largest.
+    q : float or sequence of float
+        The quantile, from 0 for the smallest value to 1 for the largest. A sequence gives the
+        result a new first axis, with an entry for each.
     %(method)s
     %(mean_dtype)s
     %(nan_policy)s
@@ -93,6 +99,10 @@ def quantile_pool(
     windows = defer(
         guarded, kernel, stride, padding, dilation, ceil_mode, axes, pad_mode, pad_value
     )
+    if type(q) is not float and is_sequence(q):
+        shares = [share_of(each) for each in q]
+        common = quantile_options(0.5, method, nan_policy, nodata, min_count, fill)
+        return pool_quantiles(x, windows, common, shares, device, out, dtype, where)
     options = defer(quantile_options, q, method, nan_policy, nodata, min_count, fill)
     return pool(x, windows, options, device, out, dtype=dtype, where=where)[0]
 

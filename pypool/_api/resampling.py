@@ -12,6 +12,7 @@ from .._core import defer
 from .._execute import pyramid as execute
 from .._execute.pooling import pool
 from .._spec.arguments import Int, Real, choice, synonyms
+from .._spec.levels import Factors
 from .._spec.operations import Options
 from .._spec.options import (
     Method,
@@ -138,16 +139,16 @@ def area_pool(
 
 # fmt: off
 @overload
-def pyramid(x: Host, op: PyramidOp = ..., factor: Ints = ..., *, levels: Int | None = ...,
+def pyramid(x: Host, op: PyramidOp = ..., factor: Factors = ..., *, levels: Int | None = ...,
     **options: Unpack[_PyramidKeywords]) -> list[NumPy]: ...
 @overload
-def pyramid(x: object, op: PyramidOp = ..., factor: Ints = ..., *, levels: Int | None = ...,
+def pyramid(x: object, op: PyramidOp = ..., factor: Factors = ..., *, levels: Int | None = ...,
     **options: Unpack[_PyramidKeywords]) -> list[AnyArray]: ...
 # fmt: on
 def pyramid(
     x: object,
     op: PyramidOp = "avg",
-    factor: Ints = 2,
+    factor: Factors = 2,
     *,
     levels: Int | None = None,
     axes: Ints | None = None,
@@ -155,16 +156,17 @@ def pyramid(
 ) -> list[AnyArray]:
     """Make ever smaller versions of `x`, from one read of it.
 
-    Level n, counted from 1, equals `x` itself pooled with the kernel ``factor**n`` and
-    ``ceil_mode=True``. Only a median pools the level before instead.
+    Level n, counted from 1, equals `x` itself pooled with ``ceil_mode=True`` and a kernel that is
+    the product of the first n factors. Only a median pools the level before instead.
 
     Parameters
     ----------
     %(x)s
     op : {"avg", "mean", "sum", "min", "max", "mode", "median"}, default "avg"
         The statistic. "mean" is another name for "avg".
-    factor : int or sequence of int, default 2
-        By how much each level shrinks each pooled axis.
+    factor : int, sequence of int or list of tuples, default 2
+        By how much each level shrinks each pooled axis. A list of tuples has an entry for each
+        level, such as ``[(1, 2, 2), (2, 2, 2)]``, and so gives their number.
     levels : int, optional
         The number of levels. By default, levels are added until every axis that shrinks has length
         1.

@@ -23,7 +23,7 @@ from .._backends.numpy_arrays import NumpyBackend
 from .._core import ByRole, prepared
 from .._spec.arguments import integers
 from .._spec.dtypes import BOOL, UINT8, DType
-from .._spec.levels import Levels, level_plans, plans_from_x
+from .._spec.levels import Factors, Levels, factors_by_level, level_plans, plans_from_x
 from .._spec.operations import METHODS, Operation, Options
 from .._spec.plan import Plan, Shape
 from .._spec.planning import CellTypes, Markings, cell_types, plan_job
@@ -66,7 +66,7 @@ class _Pyramid:
             return False
         if self.options.average.has_weights and self.options.missing.min_count > 1:
             return False  # a state has the cells' weight in place of their number
-        return sum(window.kernel > 1 for window in self.plans[0].windows) <= 3
+        return sum(w.kernel > 1 for w in plans_from_x(self.plans)[-1].windows) <= 3
 
     def planned(self, x: Marked, types: CellTypes) -> Options:
         """The options of a level that is pooled from this source."""
@@ -84,7 +84,7 @@ class _Pyramid:
 def pyramid(
     x: object,
     options: Options,
-    factor: Ints,
+    factor: Factors,
     count: object,
     axes: Ints | None,
     where: object = None,
@@ -96,7 +96,8 @@ def pyramid(
     """The list of levels, or for a dry run the Explanation of the first."""
     if out is not None and not isinstance(out, (list, tuple)):
         raise TypeError(f"out must be a list with an array per level, not {type(out).__name__}")
-    require_table_axes(x, axes, integers("factor", factor, 1))
+    for each in factors_by_level(factor) or [factor]:
+        require_table_axes(x, axes, integers("factor", each, 1))
     source = with_markings(x, options, where, device, out[0] if out else None)
     marked = source if isinstance(source, Marked) else Marked(source)
     if weights is not None:
@@ -147,7 +148,7 @@ def pyramid(
 
 def _prepare(
     given: Options,
-    factor: Ints,
+    factor: Factors,
     count: object,
     axes: Ints | None,
     dtype: object,

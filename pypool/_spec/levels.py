@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from .. import _core
-from .arguments import integer, integers
+from .arguments import integer, integers, is_sequence
 from .dtypes import DType
 from .operations import Options
 from .plan import Axis, Plan, Shape
 from .windows import Ints, checked_axes, for_each_axis, pooled_axes, refuse_colours
 
 MOST_LEVELS = 64
+
+Factors = Ints | Sequence[Ints]  # for all levels, or for each
 
 
 class Levels(NamedTuple):
@@ -62,20 +65,34 @@ def binning(shape: Shape, axes: Shape, kernel: list[int]) -> Plan:
     return Plan(shape, axes, tuple(windows))
 
 
-def level_plans(shape: Shape, factor: Ints, levels: object, axes: Ints | None) -> list[Plan]:
+def factors_by_level(factor: Factors) -> list[Any] | None:
+    """The entries of a list with a factor for each level, or None if all levels have one."""
+    if is_sequence(factor) and any(map(is_sequence, factor)):
+        return list(factor)
+    return None
+
+
+def level_plans(shape: Shape, factor: Factors, levels: object, axes: Ints | None) -> list[Plan]:
     """Check a pyramid's arguments, and plan each level from the one before."""
-    sizes = integers("factor", factor, 1)
-    pooled = pooled_axes(shape, checked_axes(axes), "factor", sizes)
+    listed = factors_by_level(factor)
+    given = [integers("factor", each, 1) for each in listed or [factor]]
+    longest = max(given, key=lambda sizes: len(sizes) if isinstance(sizes, tuple) else 0)
+    pooled = pooled_axes(shape, checked_axes(axes), "factor", longest)
     if axes is None:
         refuse_colours(shape, pooled)
-    factors = list(zip(pooled, for_each_axis("factor", sizes, pooled), strict=True))
-    if levels is None and all(size == 1 for _, size in factors):
-        raise ValueError(f"factor {sizes} shrinks no axis, so the levels would never end")
-    count = MOST_LEVELS if levels is None else integer("levels", levels, 0, MOST_LEVELS)
+    factors = [for_each_axis("factor", sizes, pooled) for sizes in given]
+    if listed:
+        count = integer("the number of factors", len(listed), 1, MOST_LEVELS)
+        if levels is not None and integer("levels", levels, 0) != count:
+            raise ValueError(f"levels is {levels}, but factor has entries for {count}")
+    elif levels is None and set(factors[0]) == {1}:
+        raise ValueError(f"factor {given[0]} shrinks no axis, so the levels would never end")
+    else:
+        count = MOST_LEVELS if levels is None else integer("levels", levels, 0, MOST_LEVELS)
     plans: list[Plan] = []
-    while len(plans) < count:
-        kernel = [min(size, shape[axis]) for axis, size in factors]
-        if levels is None and math.prod(kernel) == 1:
+    for sizes in factors if listed else factors * count:
+        kernel = [min(size, shape[axis]) for axis, size in zip(pooled, sizes, strict=True)]
+        if levels is None and not listed and math.prod(kernel) == 1:
             break
         plans.append(binning(shape, pooled, kernel))
         shape = plans[-1].output_shape

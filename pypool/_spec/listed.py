@@ -28,14 +28,14 @@ def listed_in(kernel: object) -> tuple[Ranges | None, ...]:
 
 
 def passing_over(ranges: tuple[Ranges | None, ...], kernel: Any, *arguments: Any) -> list[Any]:
-    """Give the kernel, the stride, padding, dilation and pad_mode, with plain entries for ranges."""
+    """Give the kernel, stride, padding, dilation and pad_mode, with plain entries for ranges."""
     entries = (kernel,) if isinstance(kernel, Ranges) else kernel
     results: list[Any] = [[1 if isinstance(entry, Ranges) else entry for entry in entries]]
     for (name, (default, plain)), value in zip(_PASSED_OVER.items(), arguments, strict=True):
         if not is_sequence(value):
             if value != default and None not in ranges:
                 raise ValueError(
-                    f"{name} is {value!r}, but does not apply to Ranges, and no other axis is pooled"
+                    f"{name} is {value!r}, but does not apply to Ranges, and no other axis pools"
                 )
             results.append(value)
         elif len(value) != len(ranges):
@@ -51,7 +51,7 @@ def passing_over(ranges: tuple[Ranges | None, ...], kernel: Any, *arguments: Any
 
 
 def ranges_in(windows: object) -> tuple[Ranges, ...]:
-    """The Ranges of a call, from its deferred windows or plan. The first argument has the kernel."""
+    """The Ranges of a call, from its deferred windows or plan, whose first argument has them."""
     while isinstance(windows, Deferred):
         windows = windows.arguments[0]
     if type(windows) is Ranges:
@@ -60,7 +60,7 @@ def ranges_in(windows: object) -> tuple[Ranges, ...]:
 
 
 def fitting(ranges: tuple[Ranges, ...], plan: Plan) -> tuple[Ranges, ...]:
-    """Check a call's ranges against their axes. The plan is cached, and so cannot have done that."""
+    """Check a call's ranges against their axes. A cached plan cannot have done that."""
     for axis, window in zip(plan.axes, plan.windows, strict=True):
         if window.listed:
             require_fit(ranges[window.listed - 1], axis, window.length)

@@ -107,6 +107,14 @@ def variance_options(
     return Options(Operation.VARIANCE, missing=missing, variance=variance)
 
 
+def share_of(q: object) -> float:
+    share = real("q", q)
+    if not 0 <= share <= 1:
+        remedy = f": for that percentile, write q={share / 100:g}" if 1 < share <= 100 else ""
+        raise ValueError(f"q must be between 0 and 1, not {q}{remedy}")
+    return share
+
+
 def quantile_options(
     q: Real,
     method: str,
@@ -115,12 +123,7 @@ def quantile_options(
     min_count: object = 1,
     fill: object = None,
 ) -> Options:
-    if is_sequence(q):
-        raise TypeError(f"q must be a real number, not {q!r}: make one call for each quantile")
-    share = real("q", q)
-    if not 0 <= share <= 1:
-        remedy = f": for that percentile, write q={share / 100:g}" if 1 < share <= 100 else ""
-        raise ValueError(f"q must be between 0 and 1, not {q}{remedy}")
+    share = share_of(q)
     quantile = Quantile(share, METHODS.index(choice("method", method, METHODS, _METHOD_ADVICE)))
     missing = missing_options(nan_policy, nodata, min_count, fill)
     return Options(Operation.QUANTILE, missing=missing, quantile=quantile)

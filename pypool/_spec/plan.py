@@ -154,7 +154,7 @@ class Plan(Keyed):
         return Plan(self.input_shape, self.axes, self.windows, self.keepdims, self.pad_value)
 
     def without_ranges(self) -> Plan:
-        """The plan for a mask that may name any cell, so that only the numbers of windows matter."""
+        """The plan for a mask that may name any cell, so only the numbers of windows matter."""
         windows = [Axis(w.length, w.outputs) if w.listed else w for w in self.windows]
         return Plan(self.input_shape, self.axes, tuple(windows), self.keepdims)
 

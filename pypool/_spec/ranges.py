@@ -14,6 +14,8 @@ from .times import Closed, Span, trailing_bounds
 
 Bounds = NDArray[np.signedinteger[Any]]
 
+_MANY_LABELS = 30_000  # NumPy finds the runs of fewer as quickly
+
 
 class Ranges(Keyed):
     """The windows of one axis, to pass as `kernel`. Output i pools ``x[starts[i]:stops[i]]``.
@@ -21,7 +23,7 @@ class Ranges(Keyed):
     Ranges may overlap, leave gaps, be empty and come in any order. An empty one gives `fill`. As
     the whole `kernel` they pool one axis, which `axes` must name unless `x` has only one. They may
     also be one entry of a tuple. Stride, padding, dilation and edge modes pass over their axis, and
-    in a tuple of those their entry is None. They keep a copy of their bounds, and cannot be changed.
+    in a tuple of those their entry is None. They copy their bounds, and cannot be changed.
 
     Parameters
     ----------
@@ -100,7 +102,7 @@ class Ranges(Keyed):
         """
         given = _one_dimensional("labels", labels)
         offsets = offsets_of_runs(given)
-        _require_distinct(given[offsets[:-1]], offsets)
+        _require_distinct(given.take(offsets[:-1]), offsets)
         return adopted(offsets[:-1], offsets[1:], len(given))
 
     @classmethod
@@ -178,7 +180,7 @@ def fingerprint(ranges: Ranges) -> bytes:
 
 def offsets_of_runs(labels: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run of equal labels starts, and then the number of labels."""
-    if labels.dtype.kind in "iumM" and labels.itemsize >= 4 and len(labels):
+    if labels.dtype.kind in "iumM" and labels.itemsize >= 4 and len(labels) >= _MANY_LABELS:
         return list_runs(np.require(labels.view(f"i{labels.itemsize}"), None, "CA"))
     changes = np.ones(len(labels) + 1, bool)
     np.not_equal(labels[1:], labels[:-1], out=changes[1:-1])

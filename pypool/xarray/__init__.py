@@ -1,4 +1,4 @@
-"""xarray's `coarsen` and `rolling` on pypool's kernels, with a mode and quantiles too.
+"""xarray's `coarsen`, `rolling` and `resample` on pypool's kernels, with a mode and quantiles too.
 
 >>> import xarray as xr
 >>> import pypool.xarray
@@ -9,14 +9,18 @@
 """
 
 from .._api.docstrings import fill_docstrings as _fill_docstrings
-from . import _coarsen, _rolling
+from .._windowed._shared_docs import SHARED as _OF_METHODS
+from . import _coarsen, _resample
 from ._coarsen import coarsen
+from ._resample import resample
 from ._rolling import rolling
 from ._shared_docs import SHARED as _SHARED
 
-__all__ = ["coarsen", "rolling"]
+__all__ = ["coarsen", "resample", "rolling"]
 
 # help() then names the public place, which leaves the private modules free to move.
 for _name in __all__:
     globals()[_name].__module__ = __name__
-_fill_docstrings([coarsen, rolling, _coarsen.Coarsen, _rolling.Rolling], _SHARED)
+_fill_docstrings(
+    [coarsen, resample, rolling, _coarsen.Coarsen, _resample.Resample], _SHARED | _OF_METHODS
+)

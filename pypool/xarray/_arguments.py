@@ -1,4 +1,4 @@
-"""Checks on the arguments that `coarsen` and `rolling` share."""
+"""Checks on the arguments that the functions share."""
 
 from __future__ import annotations
 
@@ -13,9 +13,16 @@ from .._spec.arguments import flag, integer
 def window_sizes(
     obj: object, dim: object, keywords: Mapping[str, object], unknown_dim: type[Exception]
 ) -> dict[Hashable, int]:
-    """Check the windows, which are given in `dim` or as `keywords`, and give their sizes.
+    sizes = windows_by_dim(obj, dim, keywords, unknown_dim)
+    return {name: integer(f"the window of {name!r}", size, 1) for name, size in sizes.items()}
 
-    It raises `unknown_dim` for a dimension that `obj` lacks, as xarray's two methods differ there.
+
+def windows_by_dim(
+    obj: object, dim: object, keywords: Mapping[str, object], unknown_dim: type[Exception]
+) -> dict[Hashable, object]:
+    """Check the dimensions of the windows, which are given in `dim` or as `keywords`.
+
+    It raises `unknown_dim` for a dimension that `obj` lacks, as xarray's methods differ there.
     """
     if not isinstance(obj, (xr.DataArray, xr.Dataset)):
         raise TypeError(f"obj must be an xarray DataArray or Dataset, not {type(obj).__name__}")
@@ -32,7 +39,7 @@ def window_sizes(
                 f"dimension {name!r} has unknown chunk sizes: call compute_chunk_sizes() on the "
                 "Dask array"
             )
-    return {name: integer(f"the window of {name!r}", size, 1) for name, size in sizes.items()}
+    return sizes
 
 
 def keeps_attrs(keep_attrs: bool | None) -> bool:

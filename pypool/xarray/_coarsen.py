@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,12 +12,21 @@ import xarray as xr
 from numpy.typing import DTypeLike
 
 from .._spec.arguments import Int, choice
-from .._spec.dtypes import INT64, DType, has_nan, native
+from .._spec.dtypes import has_nan, native
+from .._windowed.statistic import FUNCTIONS, Statistic, checked, naming
 from ._arguments import window_sizes
 from ._metadata import Blocks, fill_values_of, result_attrs, with_coarser_grid, without_packing
 from ._pooling import Window, pool
-from ._statistics import FUNCTIONS, Data, Statistic, average_dtype, promoted
-from ._windowed import Labelled, Windowed, checked, is_numpy_or_dask, naming
+from ._statistics import (
+    Data,
+    average_dtype,
+    in_xarray,
+    promoted,
+    reduced_dtype,
+    skips_nan,
+    xarray_keywords,
+)
+from ._windowed import Labelled, Windowed, is_numpy_or_dask
 
 Boundary = Literal["exact", "trim", "pad"]
 Side = Literal["left", "right"]
@@ -36,6 +46,7 @@ def coarsen(
     Parameters
     ----------
     %(obj)s
+    %(dim)s
     boundary : {"exact", "trim", "pad"} or mapping, default "exact"
         Whether cells that do not fill a window are an error, are dropped, or get a window. A
         mapping gives a rule for each dimension.
@@ -91,6 +102,29 @@ class Coarsen(Windowed[Labelled]):
             unused = not length % size and isinstance(side, Mapping) and dim not in side
             self._sides[dim] = "left" if unused else _entry("side", side, dim, "left", "right")
 
+    def mean(
+        self,
+        keep_attrs: bool | None = None,
+        *,
+        skipna: bool | None = None,
+        dtype: DTypeLike | None = None,
+        weights: xr.DataArray | None = None,
+    ) -> Labelled:
+        """The mean of each window.
+
+        Parameters
+        ----------
+        %(keep_attrs)s
+        %(skipna)s
+        %(dtype)s
+        %(weights)s
+
+        Returns
+        -------
+        %(result)s
+        """
+        return self._reduce(keep_attrs, self._weighted(checked("mean", skipna, dtype), weights))
+
     def sum(
         self,
         keep_attrs: bool | None = None,
@@ -98,6 +132,7 @@ class Coarsen(Windowed[Labelled]):
         skipna: bool | None = None,
         min_count: Int | None = None,
         dtype: DTypeLike | None = None,
+        weights: xr.DataArray | None = None,
     ) -> Labelled:
         """The sum of each window.
 
@@ -105,26 +140,40 @@ class Coarsen(Windowed[Labelled]):
         ----------
         %(keep_attrs)s
         %(skipna)s
-        min_count : int, optional
-            Where NaN is left out, a window with fewer cells gives NaN.
+        %(min_count)s
         %(dtype)s
+        %(weights)s
 
         Returns
         -------
         %(result)s
         """
-        return self._reduce(keep_attrs, checked("sum", skipna, dtype, min_count))
+        statistic = checked("sum", skipna, dtype, min_count)
+        return self._reduce(keep_attrs, self._weighted(statistic, weights))
+
+    def _weighted(self, statistic: Statistic, weights: object) -> Statistic:
+        if weights is None:
+            return statistic
+        if not isinstance(weights, xr.DataArray):
+            raise TypeError(f"weights must be a DataArray, not {type(weights).__name__}")
+        with naming("these weights"):
+            xr.align(self._obj, weights, join="exact", copy=False)
+        return replace(statistic, weights=weights.variable.to_base_variable())
 
     def _by_pypool(self, variable: xr.Variable, statistic: Statistic) -> Data:
         sizes, windows, padded = self._sizes_in(variable), {}, False
+        weights = statistic.weights
+        if weights is not None and not set(weights.dims) <= set(variable.dims):
+            raise ValueError(f"it has the dimensions {variable.dims}, but weights {weights.dims}")
         for dim, size in sizes.items():
             length, left = variable.sizes[dim], self._sides[dim] == "left"
             excess = length % size
             windows[dim] = Window(size, size)
             if excess and self._boundaries[dim] == "trim":
-                variable = variable.isel(
-                    {dim: slice(length - excess) if left else slice(excess, None)}
-                )
+                kept = {dim: slice(length - excess) if left else slice(excess, None)}
+                variable = variable.isel(kept)
+                if weights is not None:
+                    weights = weights.isel(kept, missing_dims="ignore")
             elif excess:
                 padded = True
                 kernel = min(size, length)  # a longer window would only add padding
@@ -135,19 +184,20 @@ class Coarsen(Windowed[Labelled]):
         cells = promoted(variable.dtype) if padded else native(variable.dtype)
         if fill_values_of(variable):  # those cells count as NaN
             cells = average_dtype(variable.dtype)
-        skipna = statistic.skips_nan(cells)
-        dtype = _result_dtype(statistic, cells)
+        skipna = skips_nan(statistic, cells)
+        dtype = reduced_dtype(statistic, cells)
         min_count = 0 if statistic.name in ("sum", "count") else 1
         if padded and not skipna and statistic.name != "count":
             min_count = math.prod(sizes.values())
         elif statistic.min_count is not None and skipna and (has_nan(cells) or statistic.skipna):
             min_count, dtype = statistic.min_count, promoted(dtype)
-        elif statistic.picks_a_cell and not statistic.in_xarray:
+        elif statistic.picks_a_cell and not in_xarray(statistic):
             dtype = native(variable.dtype)  # labels stay labels
+        statistic = replace(statistic, weights=weights)
         return pool(variable, windows, statistic, skipna, min_count, statistic.chosen_dtype(dtype))
 
     def _by_xarray(self, variable: xr.Variable, statistic: Statistic) -> Data:
-        return self._coarsened(variable, statistic.name, statistic.xarray_keywords())
+        return self._coarsened(variable, statistic.name, xarray_keywords(statistic))
 
     def _coarsened(
         self, variable: xr.Variable, func: CoordFunc, keywords: Mapping[str, object]
@@ -214,21 +264,12 @@ class Coarsen(Windowed[Labelled]):
             if isinstance(func, str) and func in FUNCTIONS:
                 statistic = Statistic(func, skipna if takes_skipna else None)
             is_data = (variable.ndim > 1 or fill_values_of(variable)) and is_numpy_or_dask(variable)
-            if is_data and statistic is not None and statistic.in_xarray:
+            if is_data and statistic is not None and in_xarray(statistic):
                 data = self._pooled(variable, statistic)
             else:
                 data = self._coarsened(variable, func, {"skipna": skipna} if takes_skipna else {})
             attrs = result_attrs(variable, statistic, keep_attrs)
         return xr.Variable(variable.dims, data, attrs, without_packing(variable.encoding))
-
-
-def _result_dtype(statistic: Statistic, cells: DType) -> DType:
-    """The type of a statistic of such cells, which is the one that xarray gives."""
-    if statistic.name == "count":
-        return INT64
-    if statistic.name == "sum":
-        return native(np.empty(0, cells).sum().dtype)
-    return cells if statistic.picks_a_cell else average_dtype(cells)
 
 
 def _entry(name: str, value: object, dim: Hashable, *choices: str) -> str:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from .._spec.containers import FILL_ATTRIBUTES, fill_values
 from .._spec.numbers import Scalar
-from ._statistics import Statistic
+from .._windowed.statistic import Statistic
 
 Attributes = dict[Hashable, object]
 

@@ -3,40 +3,51 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
-from typing import NamedTuple, TypedDict
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from .. import count_pool
+from .. import Ranges, count_pool
 from .._execute.marked import Marked, with_fill_values
 from .._spec.dtypes import DType, has_nan, native
 from .._spec.numbers import Scalar
-from .._spec.plan import Shape
+from .._windowed.statistic import FUNCTIONS, Statistic
 from ._metadata import fill_values_of
-from ._statistics import FUNCTIONS, Data, Statistic
+from ._statistics import Data
 
 
 class Window(NamedTuple):
-    """The windows along one dimension. Padded positions hold no cell, and are not counted."""
+    """The windows along one dimension. Padding holds no cell, unless it has a `pad_mode`."""
 
     kernel: int
     stride: int
     before: int = 0
     after: int = 0
+    pad_mode: str | None = None
+    ranges: Ranges | None = None  # if so, `kernel` is the length of the longest
 
     def outputs(self, length: int) -> int:
+        if self.ranges is not None:
+            return len(self.ranges)
         return (length + self.before + self.after - self.kernel) // self.stride + 1
 
 
-class _Geometry(TypedDict):
-    """The keywords that describe the windows to a pooling function."""
-
-    kernel: Shape
-    stride: Shape
-    padding: tuple[tuple[int, int], ...]
-    axes: Shape
+def _geometry(by_axis: Mapping[int, Window]) -> dict[str, Any]:
+    """The keywords that describe the windows to a pooling function. Ranges come alone."""
+    kernel, stride, before, after, pad_mode, ranges = zip(*by_axis.values(), strict=True)
+    if ranges[0] is not None:
+        return {"kernel": ranges, "axes": tuple(by_axis)}
+    padding = tuple(zip(before, after, strict=True))
+    return {
+        "kernel": kernel,
+        "stride": stride,
+        "padding": padding,
+        "pad_mode": pad_mode,
+        "axes": tuple(by_axis),
+    }
 
 
 def pool(
@@ -61,8 +72,13 @@ def pool(
     fills = fill_values_of(variable)
     if fills and statistic.picks_a_cell:
         dtype = native(variable.dtype)
-    if fills and not skipna and statistic.name != "count":  # a missing cell spoils its windows
+    is_regular = all(window.ranges is None for window in windows.values())
+    if fills and is_regular and not skipna and statistic.name != "count":
+        # A missing cell spoils its windows.
         min_count = max(min_count, math.prod(window.kernel for window in windows.values()))
+    if statistic.weights is not None:
+        weights = statistic.weights.set_dims(variable.dims).data
+        statistic = replace(statistic, weights=weights.transpose(order))
     result = _pool_axes(data.transpose(order), fills, by_axis, statistic, skipna, min_count, dtype)
     restored: Data = result.transpose(np.argsort(order).tolist())
     return restored
@@ -82,22 +98,18 @@ def _pool_axes(
         outputs = {axis: slice(w.outputs(data.shape[axis])) for axis, w in by_axis.items()}
         return np.zeros_like(data[_index(data, outputs, slice(None))], dtype)
 
-    geometry: _Geometry = {
-        "kernel": tuple(window.kernel for window in by_axis.values()),
-        "stride": tuple(window.stride for window in by_axis.values()),
-        "padding": tuple((window.before, window.after) for window in by_axis.values()),
-        "axes": tuple(by_axis),
-    }
-    cells = math.prod(geometry["kernel"])
+    geometry, cells = _geometry(by_axis), math.prod(window.kernel for window in by_axis.values())
     min_count = min(min_count, cells + 1)
     source = with_fill_values(Marked(data), fills) if fills else data
     if statistic.name == "count":
         counts: Data = count_pool(source, **geometry, dtype=dtype)
-        return _nan_where(counts < min_count, counts) if min_count else counts
+        return with_gaps(counts < min_count, counts) if min_count else counts
 
-    function = FUNCTIONS[statistic.name]
+    function: Callable[..., Data] = FUNCTIONS[statistic.name]
     options: dict[str, object] = {**geometry, **statistic.parameters}
     options["nan_policy"] = "omit" if skipna else "propagate"
+    if statistic.weights is not None:
+        options["weights"] = statistic.weights
     if fills:
         options["fill"] = fills[0] if statistic.picks_a_cell else np.array(np.nan).astype(dtype)
     if not statistic.picks_a_cell:
@@ -112,7 +124,7 @@ def _pool_axes(
     # Integers have no gaps, so one plane tells which windows reach too far past the ends.
     plane = data[_index(data, dict.fromkeys(by_axis, slice(None)), slice(1))]
     counts = count_pool(np.ones_like(plane, bool), **geometry, dtype=np.min_scalar_type(cells + 1))
-    return _nan_where(counts < min_count, values)
+    return with_gaps(counts < min_count, values)
 
 
 def _index(data: Data, slices: Mapping[int, slice], elsewhere: slice) -> tuple[slice, ...]:
@@ -120,9 +132,11 @@ def _index(data: Data, slices: Mapping[int, slice], elsewhere: slice) -> tuple[s
     return tuple(slices.get(axis, elsewhere) for axis in range(data.ndim))
 
 
-def _nan_where(gaps: Data, values: Data) -> Data:
-    """Give the values with NaN at the gaps. A NumPy array is overwritten."""
-    if not isinstance(values, np.ndarray):
-        return np.where(gaps, values.dtype.type(np.nan), values)
-    np.copyto(values, np.nan, where=gaps)
+def with_gaps(gaps: Data, values: Data, fill: Scalar = np.nan) -> Data:
+    """Give the values with `fill` at the gaps. A NumPy array is overwritten."""
+    is_nat = values.dtype.kind in "mM" and fill != fill
+    cell = np.array("NaT" if is_nat else fill).astype(values.dtype)
+    if not (isinstance(values, np.ndarray) and isinstance(gaps, np.ndarray)):
+        return np.where(gaps, cell, values)
+    np.copyto(values, cell, where=gaps)
     return values

@@ -4,6 +4,8 @@ SHARED = {
     "obj": """
         obj : DataArray or Dataset
             The data. It may lie in memory, in a file, or in Dask arrays, which stay lazy.
+    """,
+    "dim": """
         dim : mapping, optional
             The size of a window along each of some dimensions.
     """,
@@ -16,26 +18,13 @@ SHARED = {
             It has the methods ``mean``, ``sum``, ``min``, ``max``, ``var``, ``std``, ``median``,
             ``count``, ``mode`` and ``quantile``. Each gives an object of the type of `obj`.
     """,
-    "keep_attrs": """
-        keep_attrs : bool, optional
-            Whether the result keeps the attributes of the data. It defaults to xarray's option of
-            that name, and otherwise to True.
+    "min_count": """
+        min_count : int, optional
+            Where NaN is left out, a window with fewer cells gives NaN.
     """,
-    "skipna": """
-        skipna : bool, optional
-            Whether to leave out NaN, which is the default for floating types. As in xarray, a
-            rolling mean, sum, minimum or maximum always does.
-    """,
-    "ddof": """
-        ddof : int, default 0
-            The sum of squared deviations is divided by the number of cells minus `ddof`.
-    """,
-    "dtype": """
-        dtype : dtype, optional
-            The type of the result. It defaults to the type that xarray gives.
-    """,
-    "result": """
-        result : DataArray or Dataset
-            An object of the type of the data, which is lazy where the data is.
+    "weights": """
+        weights : DataArray, optional
+            A weight for each cell, matched by the names of its dimensions. None may be negative or
+            NaN.
     """,
 }

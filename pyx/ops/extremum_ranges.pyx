@@ -1,17 +1,18 @@
 """The maximum and the minimum of ranges.
 
-The variants that track the winner take any job. The others are quicker where only values matter.
+The variants that track the winner take any job. The other is quicker where only values matter,
+and no cell is missing.
 """
 
 cimport reducers.extremum as reducer
 from core.cells cimport ABSENT, INT64, is_floating
-from core.job cimport Job, has_ranges, omits_nan
+from core.job cimport Job, has_ranges
 from core.missing cimport lanes_round_cells, may_miss_cells
 from core.operations cimport EXTREMUM
 from core.schedule cimport Schedule
 from loops.ranges.lines cimport pools_other_axes
 from reducers.interface cimport ANYTHING, Result, no_infos
-from simd.vector cimport CELL_TYPE, MASKING, OMITTING
+from simd.vector cimport CELL_TYPE, MASKING
 
 # From loops/ranges/ranges.pxi: plan_ranges
 
@@ -19,7 +20,7 @@ include "loops/ranges/ranges.pxi"
 
 
 cdef inline int count_part() noexcept nogil:
-    return reducer.state_vectors() if MASKING or OMITTING else -1
+    return reducer.state_vectors() if MASKING else -1
 
 
 cdef inline bint weighs() noexcept nogil:
@@ -39,10 +40,8 @@ cdef bint take_job(const Job* job, Schedule* schedule) noexcept nogil:
         # Over several axes, only the winners' positions tell which of 0 and -0 came first.
         if job.mask_type != ABSENT or (is_floating(job.cell_type) and pools_other_axes(job)):
             return False
-        if OMITTING != may_miss_cells(job):
+        if may_miss_cells(job):
             return False
-        if OMITTING and is_floating(job.cell_type) and not omits_nan(job):
-            return False  # that variant takes any NaN for a missing cell
     plan_ranges(job, schedule)
     return True
 

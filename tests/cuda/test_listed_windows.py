@@ -71,3 +71,11 @@ def test_boxes_and_masks_on_the_card_are_checked():
     mask.set(np.int32([0, 9]).reshape(mask.shape))
     with pytest.raises(ValueError, match=r"mask\[0, 1, 0, 0\] is 9"):
         layer.backward(y, mask)
+
+
+def test_several_quantiles():
+    x = np.random.default_rng(0).random((9, 12))
+    expected = pypool.quantile_pool(x, 3, q=[0.1, 0.8])
+    on_card = pypool.quantile_pool(DeviceArray.from_host(x), 3, q=[0.1, 0.8])
+    np.testing.assert_allclose(on_card.get(), expected)
+    np.testing.assert_allclose(pypool.quantile_pool(x, 3, q=[0.1, 0.8], device="cuda"), expected)

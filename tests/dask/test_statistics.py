@@ -158,3 +158,21 @@ def test_an_empty_axis_and_no_ranges():
     assert y.compute().tolist() == [[7, 7]]
     layer = pypool.AvgPool(pypool.Ranges([], []))
     assert layer.backward(layer(da.ones(4, chunks=2))).compute().tolist() == [0] * 4
+
+
+def test_several_quantiles():
+    x = np.random.default_rng(0).random((9, 12))
+    expected = pypool.quantile_pool(x, 3, q=[0.1, 0.8])
+    lazy = pypool.quantile_pool(da.from_array(x, 5), 3, q=[0.1, 0.8])
+    assert np.array_equal(lazy.compute(), expected)
+
+
+@pytest.mark.parametrize("op", ["avg", "max", "mode", "median"])
+def test_a_pyramid_with_a_factor_for_each_level(op):
+    x, factors = (
+        np.random.default_rng(0).integers(0, 4, (9, 23, 30), "u1"),
+        [(1, 2, 2), (3, 1, 2), 2],
+    )
+    lazy = pypool.pyramid(da.from_array(x, (4, 7, 8)), op, factors)
+    for level, expected in zip(lazy, pypool.pyramid(x, op, factors), strict=True):
+        assert np.array_equal(level.compute(), expected)

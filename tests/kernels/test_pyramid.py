@@ -155,3 +155,24 @@ def test_other_types_and_ranks(x, op, options):
 def test_levels_keep_the_memory_order_of_x(op):
     x = np.asfortranarray(data((40, 50, 60), "u2"))
     assert all(level.flags.f_contiguous for level in pypool.pyramid(x, op, (2, 2, 2)))
+
+
+@pytest.mark.parametrize("op", ["avg", "sum", "min", "mode"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+@pytest.mark.parametrize(
+    "factors", [[(1, 2, 2), (2, 2, 2)], [(2, 1, 1), (1, 1, 1), (1, 3, 1), 2, (1, 1, 5)]]
+)
+def test_a_factor_for_each_level(op, dtype, factors):
+    x, kernel = np.random.default_rng(0).integers(0, 5, (11, 45, 70)).astype(dtype), 1
+    for factor, level in zip(factors, pypool.pyramid(x, op, factors), strict=True):
+        kernel, typed = kernel * np.array(factor), {"dtype": dtype} if op == "avg" else {}
+        pool = getattr(pypool, f"{op}_pool")
+        np.testing.assert_allclose(level, pool(x, kernel.tolist(), ceil_mode=True, **typed), 1e-6)
+
+
+def test_factors_must_agree_with_each_other_and_with_levels():
+    x = np.ones((4, 4, 4))
+    with pytest.raises(ValueError, match="levels is 3, but factor has entries for 2"):
+        pypool.pyramid(x, factor=[(1, 2, 2), (2, 2, 2)], levels=3)
+    with pytest.raises(ValueError, match="factor"):
+        pypool.pyramid(x, factor=[(1, 2, 2), (2, 2)])

@@ -1,4 +1,4 @@
-"""A naive oracle for RoI pooling and RoIAlign, which goes sample by sample, and checks against it."""
+"""A naive oracle for RoI pooling and RoIAlign, sample by sample, and checks against it."""
 
 import math
 from typing import NamedTuple

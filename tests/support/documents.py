@@ -26,6 +26,7 @@ PAGES = sorted(
 
 # A Python example belongs to the first suite whose pattern it matches, and otherwise to "core".
 _SUITE_PATTERNS = {
+    "tables": r"pypool\.tables",
     "cuda-libraries": r"import cupy|import torch.*device=\"cuda",
     "cuda": r"device=\"cuda",
     "torch": r"import torch",

@@ -11,7 +11,7 @@ import numpy as np
 from ... import _core
 from ..._core import ByRole
 from ..._spec.dtypes import BOOL, HostArray, native, type_number
-from ..._spec.levels import Levels
+from ..._spec.levels import Levels, plans_from_x
 from ..._spec.operations import Operation
 from ..._spec.plan import Geometry, Plan, Shape
 from ..base import Work, present
@@ -88,7 +88,7 @@ def _levels_in_one_job(levels: Levels) -> int:
 def _prepare(
     levels: Levels, inputs: HostArrays, outputs: list[HostArrays], saves: bool
 ) -> _Prepared:
-    source, axes = present(inputs.source), levels.plans[0].squeezed().axes
+    source, axes = present(inputs.source), plans_from_x(levels.plans)[-1].squeezed().axes
     order = stride_order(source.shape, source.strides, axes, True)
     resumes = source.dtype == STATE
 

@@ -214,6 +214,12 @@ class DeviceArray(Keyed):
         strides = dense_strides(shape, self.dtype.itemsize, _c_order(shape))
         return self._view(shape, strides, self.writable)
 
+    def entry(self, index: int) -> DeviceArray:
+        """View one entry along the first axis."""
+        view = self._view(self.shape[1:], self.strides[1:], self.writable)
+        view.address += index * self.strides[0] if self.size else 0
+        return view
+
     def broadcast_to(self, shape: Shape) -> DeviceArray:
         """A read-only view, for a `shape` that this array is known to broadcast to."""
         own = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]

@@ -100,7 +100,7 @@ class Graph:
     """Collects the tasks of one call, and turns them into Dask arrays.
 
     Dask takes tasks with the same name to be the same. The names here are a hash of the operands'
-    names and Ranges, and of the repr of `identity`, which must hold all else that the results depend on.
+    names and Ranges, and of the repr of `identity`, which must hold all else that matters.
     """
 
     def __init__(self, label: str, operands: LazyArrays, *identity: object) -> None:

@@ -8,14 +8,15 @@ from core.tiles cimport Tile
 from loops.ranges.lines cimport axis_of, windows_overlap
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.interrupt cimport count_work
-from simd.vector cimport CELL_TYPE, LANES, MASKING, i_add, i_all, v_load_lanes, vec
+from reducers.interface cimport ANYTHING
+from simd.vector cimport CELL_TYPE, LANES, MASKING, i_add, i_all, v_add, v_load_lanes, vec
 from stages.boxes cimport stride_along
 
-# From loops/ranges/summaries.pxi: Rows, Summary, join, no_cells, part_of, put_summary, v_load_floats
+# From loops/ranges/summaries.pxi: Rows, Summary, no_cells, part_of, put_summary, v_load_floats
 # From loops/ranges/cells.pxi: Run, Source, first_row_of, summary_of
 
 cdef enum:
-    CHAINS = 4  # vectors of a row that are joined side by side, in registers
+    CHAINS = 4  # vectors of a row that are joined side by side, since each join waits for the last
 
 
 cdef inline bint can_join_in_place() noexcept nogil:
@@ -50,7 +51,9 @@ cdef inline Summary with_cells(
     )
     if MASKING:
         part_of(&summary, 1)[0] = i_add(part_of(&summary, 1)[0], position)
-    return join(total, summary)
+    total.state = reducer.combine(total.state, summary.state, ANYTHING)  # they come in order
+    total.count = v_add(total.count, summary.count)
+    return total
 
 
 cdef inline void join_in_place_as(

@@ -31,6 +31,7 @@ from stages.missing.results cimport place_in_result, store_result
 from stages.missing.weighing cimport weigh_cells
 
 # From loops/ranges/winners.pxi: add_winners, check_winners
+# From loops/ranges/segments.pxi: write_segments
 
 cdef enum:
     TILE_CELLS = 4096
@@ -54,6 +55,7 @@ cdef struct Spreading:
     int64_t work
 
 include "loops/ranges/winners.pxi"
+include "loops/ranges/segments.pxi"
 
 
 cdef int64_t count_below(const Bounds* bounds, const char* ends, int64_t limit) noexcept nogil:
@@ -299,11 +301,12 @@ cdef void run_spreading(
             report_fault(operands, NO_MEMORY)
             return
         allocate_tile(loop, <uintptr_t>scratch)
-        if job.operation == EXTREMUM_BACKWARD:
-            add_winners(loop)
-        else:
-            add_shares(loop, task.shared + ZEROED_BYTES)
-        store_sums(loop)
+        if not write_segments(loop, task.shared + ZEROED_BYTES):
+            if job.operation == EXTREMUM_BACKWARD:
+                add_winners(loop)
+            else:
+                add_shares(loop, task.shared + ZEROED_BYTES)
+            store_sums(loop)
         next_tile(&tiling, &tile)
 
 

@@ -7,20 +7,23 @@ from documents import examples, run_docstring
 
 import pypool.xarray
 
+FUNCTIONS = [pypool.xarray.coarsen, pypool.xarray.rolling, pypool.xarray.resample]
+
 
 @pytest.mark.parametrize("example", examples("xarray"), ids=str)
 def test_page(example):
     example.run()
 
 
-@pytest.mark.parametrize("public", [pypool.xarray, pypool.xarray.coarsen, pypool.xarray.rolling])
+@pytest.mark.parametrize("public", [pypool.xarray, *FUNCTIONS])
 def test_docstrings(public):
     run_docstring(public, pypool=pypool, xr=xr)
 
 
-@pytest.mark.parametrize("function", [pypool.xarray.coarsen, pypool.xarray.rolling])
+@pytest.mark.parametrize("function", FUNCTIONS)
 def test_a_function_and_its_methods_document_their_signatures(function):
-    windowed = type(function(xr.DataArray([1.0], dims="x"), x=1))
+    array = xr.DataArray([1.0], {"x": xr.date_range("2024", periods=1)})
+    windowed = type(function(array, x="D" if function is pypool.xarray.resample else 1))
     assert docstrings.problems(function) + docstrings.problems_of_methods(windowed) == []
 
 
