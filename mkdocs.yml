@@ -12,6 +12,7 @@ nav:
       - Functions: functions.md
       - Windows and padding: windows.md
       - Footprints and weights: footprints.md
+      - Ranges and boxes: ranges.md
       - Glossary: glossary.md
       - Performance: performance.md
       - Platforms: platforms.md
@@ -25,6 +26,7 @@ nav:
       - Inputs and results: inputs.md
       - Threads and memory: runtime.md
       - xarray: xarray.md
+      - pandas, Polars and Arrow: tables.md
       - Dask, Zarr and HDF5: dask.md
       - GeoTIFF, OME-Zarr and NetCDF: examples.md
       - Statistics on CUDA: cuda-statistics.md

@@ -29,6 +29,8 @@ class Deferred(Generic[_T_co]):
     `prepared` takes it as part of its key, so a call like an earlier one never has to make it.
     """
 
+    arguments: tuple[object, ...]
+
     def resolve(self) -> _T_co: ...
 
 def defer(
@@ -133,6 +135,9 @@ class Refusal(Exception):
         "footprint not taken",
         "weights not taken",
         "negative weights",
+        "ranges not taken",
+        "bad image",
+        "bad coordinate",
     ]
     found: int
     limit: int
@@ -339,6 +344,9 @@ def list_trailing(
 def list_runs(labels: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run of equal int32 or int64 starts, and then their number."""
 
+def sort_by_counting(labels: HostArray, count: int) -> tuple[HostArray, HostArray]:
+    """Each int64 label's place in a stable sort, and the offsets of the `count` labels there."""
+
 MOST_BINS: int
 MOST_SAMPLES: int
 
@@ -360,4 +368,4 @@ class RegionTable:
         """Its bytes, and the offsets of its four arrays in them."""
 
     def run(self, arrays: ByRole[NDArray[Any]], backward: bool, fill_lowest: bool) -> int: ...
-    def describe(self, arrays: ByRole[NDArray[Any]]) -> dict[str, Any]: ...
+    def describe(self, arrays: ByRole[NDArray[Any]]) -> Work: ...

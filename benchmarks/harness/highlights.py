@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from harness.results import ONE_THREAD, Result, Speed, grid, rounded
@@ -199,7 +199,7 @@ def _measured(result: Result, table: str) -> str:
 
 
 # Each summary by its name in a page, with the suite whose result it takes.
-SUMMARIES = {
+SUMMARIES: dict[str, tuple[str, Callable[[Result], str]]] = {
     "array-means": ("arrays", array_means),
     "everyday-means": ("everyday", everyday_means),
     "everyday-losses": ("everyday", everyday_losses),

@@ -1,4 +1,4 @@
-"""pypool.xarray, against xarray's own `coarsen`, `rolling` and `resample` under its fastest options."""
+"""pypool.xarray, against xarray's own methods under its fastest options."""
 
 from __future__ import annotations
 

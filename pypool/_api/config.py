@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _core
 from .._spec.arguments import LARGEST_SIZE, Int, integer
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 _MOST_THREADS = 1024
 
 

@@ -46,6 +46,7 @@ def pool_quantiles(
     shape = (len(shares), *call.shape)
     cells_out = cells_of_masked_out(out) if marked.masked and out is not None else out
     names = {"source": "x", "where": "where", "target": "out"}
+    arrays: ByRole[Any]
     backend, arrays = viewed(device, marked.inputs().replace(target=cells_out), names)
     checked_out(backend, "out", arrays.target, shape, call.dtype)
     if type(device) is DryRun:

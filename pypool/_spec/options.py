@@ -116,7 +116,7 @@ def share_of(q: object) -> float:
 
 
 def quantile_options(
-    q: Real,
+    q: object,
     method: str,
     nan_policy: str,
     nodata: object = None,

@@ -181,7 +181,7 @@ def fingerprint(ranges: Ranges) -> bytes:
 def offsets_of_runs(labels: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run of equal labels starts, and then the number of labels."""
     if labels.dtype.kind in "iumM" and labels.itemsize >= 4 and len(labels) >= _MANY_LABELS:
-        return list_runs(np.require(labels.view(f"i{labels.itemsize}"), None, "CA"))
+        return list_runs(np.require(labels.view(f"i{labels.itemsize}"), None, ("C", "A")))
     changes = np.ones(len(labels) + 1, bool)
     np.not_equal(labels[1:], labels[:-1], out=changes[1:-1])
     return np.flatnonzero(changes).astype(np.int64, copy=False)

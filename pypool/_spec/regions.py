@@ -77,7 +77,7 @@ def _rows(boxes: HostArray) -> HostArray:
         )
     if not np.can_cast(boxes.dtype, FLOAT64, "same_kind"):
         raise TypeError(f"boxes must be real numbers, not of dtype {boxes.dtype}")
-    return np.require(boxes, FLOAT64, "CA")
+    return np.require(boxes, FLOAT64, ("C", "A"))
 
 
 def _worded(refusal: Refusal, rows: HostArray, bins: Bins, shape: Shape) -> str:

@@ -78,12 +78,12 @@ def _ticks(name: str, times: HostArray) -> HostArray:
     if times.dtype.kind not in "iufmM":
         raise TypeError(f"{name} must be numbers or datetime64, not of dtype {times.dtype}")
     if times.dtype.kind == "f":
-        return np.require(times, np.float64, "CA")
+        return np.require(times, np.float64, ("C", "A"))
     if is_time(times.dtype):
-        return np.require(times.view(INT64.newbyteorder(times.dtype.byteorder)), INT64, "CA")
+        return np.require(times.view(INT64.newbyteorder(times.dtype.byteorder)), INT64, ("C", "A"))
     if times.dtype.kind == "u" and times.itemsize == 8:
         return (times ^ np.uint64(2**63)).view(INT64)
-    return np.require(times, INT64, "CA")
+    return np.require(times, INT64, ("C", "A"))
 
 
 def _span_in_ticks(span: Any, dtype: np.dtype[Any]) -> Fraction:

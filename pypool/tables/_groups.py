@@ -7,44 +7,50 @@ from typing import NamedTuple
 import narwhals as nw
 import numpy as np
 
+from .._core import sort_by_counting
 from .._spec.dtypes import INT64, HostArray
 from .._spec.ranges import Ranges, adopted, offsets_of_runs
 from .._spec.times import UnsortedError, trailing_bounds
 from ._table import Frame, Table
 
-_MOST_SMALL_NUMBERS = 2**16  # NumPy sorts those in linear time
-
 
 class Groups(NamedTuple):
-    order: HostArray | None  # the rows, group by group; None if they come like that
+    places: HostArray | None  # of each row, once they come group by group; None if they do already
     offsets: HostArray  # where each group starts in that order, and then the number of rows
 
     def gathered(self, cells: HostArray) -> HostArray:
-        return cells if self.order is None else cells.take(self.order, -1)
+        """Bring the last axis into the groups' order."""
+        if self.places is None:
+            return cells
+        result = np.empty_like(cells, order="C")
+        for target, source in zip(*map(np.atleast_2d, (result, cells)), strict=True):
+            target[self.places] = source
+        return result
+
+    def restored(self, cells: HostArray) -> HostArray:
+        return cells if self.places is None else cells.take(self.places, -1, mode="clip")
 
     def rows_at(self, places: HostArray) -> HostArray:
-        return places if self.order is None else self.order[places]
+        return places if self.places is None else self.gathered(np.arange(self.offsets[-1]))[places]
 
 
 def groups_of(table: Table) -> Groups:
     rows = len(table.frame)
     if not (table.by and rows):
         return Groups(None, np.array([0, rows], INT64))
-    numbers = _group_numbers(table.frame.select(table.by))
+    numbers = np.require(_group_numbers(table.frame.select(table.by)), INT64, ("C", "A"))
     if (numbers[1:] >= numbers[:-1]).all():
         return Groups(None, offsets_of_runs(numbers))
-    if numbers.max() < _MOST_SMALL_NUMBERS:
-        numbers = numbers.astype(np.uint16)
-    order = np.argsort(numbers, kind="stable")
-    return Groups(order, offsets_of_runs(numbers.take(order)))
+    places, offsets = sort_by_counting(numbers, numbers.max() + 1)
+    return Groups(places, np.unique(offsets))
 
 
 def _group_numbers(keys: Frame) -> HostArray:
-    """A number from 0 up for each row, which is the same in the rows of a group."""
+    """A number for each row, which is the same within a group, and below the number of rows."""
     first = keys.get_column(keys.columns[0])
     if len(keys.columns) == 1 and first.dtype.is_integer() and not first.null_count():
         numbers: HostArray = first.to_numpy()
-        if numbers.min() >= 0 and numbers.max() < _MOST_SMALL_NUMBERS:
+        if numbers.min() >= 0 and numbers.max() < len(numbers):
             return numbers
     row = nw.generate_temporary_column_name(8, keys.columns)
     firsts = keys.with_row_index(row).select(nw.col(row).min().over(keys.columns))[row].to_numpy()

@@ -117,14 +117,10 @@ class Rolling(Windowed[Result]):
         if statistic.name == "count":  # pandas compares min_periods with the rows, null or not
             cells, statistic = cells == cells, replace(statistic, name="sum")
         least = max(self._min_periods, 0 if statistic.name == "sum" else 1)
-        results = pooled(cells, self._windows, statistic, least, FLOAT64)
-        if self._groups.order is None:
-            return results
-        in_order = np.empty_like(results)
-        for target, source in zip(in_order, results, strict=True):
-            target[self._groups.order] = source
-        return in_order
+        return self._groups.restored(pooled(cells, self._windows, statistic, least, FLOAT64))
 
     def _assembled(self, blocks: list[Block], keep_attrs: bool) -> Any:
         table = self._table
-        return table.assembled(table.frame[:, table.carried], blocks, keep_attrs, same_rows=True)
+        return table.assembled(
+            table.frame.select(table.carried), blocks, keep_attrs, same_rows=True
+        )

@@ -8,6 +8,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dtypes import DType
 
 from .._spec.dtypes import HostArray
 
@@ -83,10 +84,13 @@ class Table:
 
     def assembled(self, keys: Frame, blocks: list[Block], keep_attrs: bool, same_rows: bool) -> Any:
         """Make the caller's kind of table from the columns `on` and `by`, and from the results."""
-        parts = [self._frame_of(*block) for block in blocks]
+        parts = [self._native_of(*block) for block in blocks]
         if keys.columns or not parts:
-            parts.append(keys)
-        frame = parts[0] if len(parts) == 1 else nw.concat(parts, how="horizontal")
+            parts.append(keys.to_native())
+        if self.is_pandas:  # Narwhals would compare the indexes cell by cell
+            frame = _frame(nw.get_native_namespace(keys).concat(parts, axis=1))
+        else:
+            frame = nw.concat(map(_frame, parts), how="horizontal")
         names = list(self._labels)
         result = (frame if frame.columns == names else frame[:, names]).to_native()
         if not self.is_pandas:
@@ -99,24 +103,22 @@ class Table:
         result.attrs = dict(self._native.attrs) if keep_attrs else {}
         return result.iloc[:, 0].rename(self._native.name) if self._is_series else result
 
-    def _frame_of(self, names: list[str], results: HostArray) -> Frame:
+    def _native_of(self, names: list[str], results: HostArray) -> Any:
         """A gap becomes null, or NaN in pandas. Where it can, the library shares the memory."""
         library, gaps = nw.get_native_namespace(self.frame), np.ma.getmask(results)
         cells = np.ma.filled(results, np.nan if results.dtype.kind == "f" else 0)
         has_nulls = cells.dtype.kind != "f" and gaps.any()  # only ever in a single column
         if self.is_pandas:
             table = library.DataFrame(cells.T, columns=names, copy=False)
-            return _frame(table.convert_dtypes().mask(gaps.T) if has_nulls else table)
+            return table.convert_dtypes().mask(gaps.T) if has_nulls else table
         if self.frame.implementation.is_polars():
-            if len(names) > 1:
-                return _frame(library.DataFrame(cells, names, orient="col", nan_to_null=True))
-            column = library.Series(names[0], cells[0], nan_to_null=True)
+            flat, rows = library.Series(cells.ravel(), nan_to_null=True), cells.shape[1]
             if has_nulls:
-                column = column.scatter(np.flatnonzero(gaps), None)
-            return _frame(column.to_frame())
+                flat = flat.scatter(np.flatnonzero(gaps), None)
+            return library.DataFrame([flat.slice(n * rows, rows) for n in range(len(names))], names)
         columns = results if has_nulls else cells
         arrays = [library.array(own, from_pandas=not has_nulls) for own in columns]
-        return _frame(library.table(arrays, names))
+        return library.table(arrays, names)
 
     def _name_of(self, argument: str, label: object) -> str:
         names = [name for name, own in self._labels.items() if own == label]
@@ -124,17 +126,17 @@ class Table:
             raise ValueError(f"{argument} is {label!r}, but {len(names)} columns have that name")
         return names[0]
 
-    def _numeric_types(self) -> set[type]:
+    def _numeric_types(self) -> set[type[DType]]:
         """The types of the columns to pool, which must be numbers or booleans."""
         schema = self._values.collect_schema()
-        dtypes = set(map(type, schema.values()))
+        dtypes = {type(dtype) for dtype in schema.values()}
         if refused := [kind for kind in dtypes if not (kind.is_numeric() or kind is nw.Boolean)]:
             name = next(name for name, dtype in schema.items() if type(dtype) in refused)
             raise TypeError(
                 f"{self.described(name)} has the type {schema[name]}, which is not numeric: name "
                 "it in on or by, or leave it out"
             )
-        return set(dtypes)
+        return dtypes
 
 
 def _frame(native: Any) -> Frame:

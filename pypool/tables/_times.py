@@ -31,7 +31,7 @@ def fixed_duration(name: str, duration: Any, table: Table) -> Any:
             raise ValueError(f"{problem} pandas, such as '90min' or '7D'") from None
     if not re.fullmatch(f"({_TERM})+", duration):
         raise ValueError(f"{problem} Polars, such as '1h30m' or '7d'")
-    units = {"d": "D", "w": "W"}
+    units: Any = {"d": "D", "w": "W"}
     terms = [np.timedelta64(int(n), units.get(u, u)) for n, u in re.findall(_TERM, duration)]
     return sum(terms[1:], terms[0])
 
@@ -57,7 +57,8 @@ def bin_starts(table: Table, every: Any) -> nw.Series[Any]:
         raise ValueError(
             f"every is {every!r}, by which the times cannot be cut: {error}"
         ) from error
-    return nw.from_native(starts, series_only=True).alias(times.name)
+    series: nw.Series[Any] = nw.from_native(starts, series_only=True)
+    return series.alias(times.name)
 
 
 def _spelled(duration: datetime.timedelta) -> str:

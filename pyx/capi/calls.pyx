@@ -59,12 +59,12 @@ cdef inline int check_weights(const Handle* plan, bint has_weights) noexcept nog
     )
 
 
-cdef inline int check_ranges(const Handle* plan, bint has_ranges) noexcept nogil:
-    if has_ranges == takes_ranges(&plan.params):
+cdef inline int check_ranges(const Handle* plan, bint gives_ranges) noexcept nogil:
+    if gives_ranges == takes_ranges(&plan.params):
         return api.PYPOOL_OK
     return fail(
         api.PYPOOL_WRONG_PLAN, "the pypool_..._ranges calls take the plans with ranges, and no "
-        "other call does; this plan has %s", <const char*>("none" if has_ranges else "some"),
+        "other call does; this plan has %s", <const char*>("none" if gives_ranges else "some"),
     )
 
 
@@ -80,11 +80,11 @@ cdef inline int check_gradient(const Handle* plan) noexcept nogil:
 
 
 cdef inline int check_extras(
-    const Handle* plan, bint has_where, bint has_weights, bint has_ranges
+    const Handle* plan, bint has_where, bint has_weights, bint gives_ranges
 ) noexcept nogil:
     """Checks that a call has just those further arguments that the plan was made for."""
     return (
-        check_kind(plan, False) or check_ranges(plan, has_ranges)
+        check_kind(plan, False) or check_ranges(plan, gives_ranges)
         or check_weights(plan, has_weights) or check_where(plan, has_where)
     )
 

@@ -106,7 +106,9 @@ cdef inline int null_pointer(const char* name) noexcept nogil:
     return fail(api.PYPOOL_NULL_POINTER, "%s is NULL", name)
 
 
-cdef inline int between(const char* name, int64_t value, int64_t least, int64_t most) noexcept nogil:
+cdef inline int between(
+    const char* name, int64_t value, int64_t least, int64_t most
+) noexcept nogil:
     if least <= value <= most:
         return api.PYPOOL_OK
     return fail(

@@ -95,7 +95,8 @@ cdef int list_regions(
         )
     if cause == BAD_COORDINATE:
         return fail(
-            api.PYPOOL_BAD_INPUT, "box %jd has a coordinate that is not finite, or 2^29 or more", bad
+            api.PYPOOL_BAD_INPUT, "box %jd has a coordinate that is not finite, or 2^29 or more",
+            bad,
         )
     if cause == TABLE_TOO_LARGE:
         return fail(api.PYPOOL_TOO_LARGE, "the boxes have 2^31 or more bins or samples")

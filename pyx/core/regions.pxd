@@ -1,6 +1,6 @@
 """Regions of interest: boxes on a batch of images, each of which is pooled into a grid of bins.
 
-The planner turns a caller's boxes into a table of cells and weights, so no kernel does any geometry.
+The planner turns a caller's boxes into a table of cells and weights, so no kernel does geometry.
 The CUDA kernels read a copy of the same table.
 """
 

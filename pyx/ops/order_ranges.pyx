@@ -1,7 +1,7 @@
 """The loop `sorted_ranges`: quantiles and modes of windows that are listed by their bounds.
 
-It loads the keys under a run of ranges at a time. Its results are exact, so its tiles may follow the
-number of threads.
+It loads the keys under a run of ranges at a time. Its results are exact, so its tiles may follow
+the number of threads.
 """
 
 from libc.stdint cimport int64_t, uint8_t, uintptr_t
@@ -104,7 +104,7 @@ cdef bint sliding_pays(const Lines* lines) noexcept nogil:
 
 
 cdef int64_t choose_run(Loop* loop, int64_t first, int64_t end) noexcept nogil:
-    """Takes ranges from `first` on while their cells are few and close, and gives where they end."""
+    """Takes ranges from `first` on while their cells are few and close, and gives their end."""
     cdef Keys* keys = &loop.keys
     cdef int64_t row = max(keys.taps * keys.width, 1), cells = 0, longest = 0
     cdef int64_t start, stop, low, high

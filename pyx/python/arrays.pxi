@@ -80,7 +80,7 @@ cdef char* cells_of(
     PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)  # asking for no format lets bfloat16 through
     cdef Reach has = reach_of_buffer(&buffer), needs = Reach(0, buffer.len)
     PyBuffer_Release(&buffer)
-    if count == 0 and buffer.len == 0:  # such as an axis without cells, all of whose ranges are empty
+    if count == 0 and buffer.len == 0:  # such as an axis without cells, whose ranges are empty
         return <char*>buffer.buf
     if view != NULL:
         needs = reach_of_view(view, buffer.itemsize)

@@ -221,7 +221,8 @@ cdef class PreparedJob:
             if not axis.listed:
                 continue
             table = <BoundsTable?>ranges[axis.listed - 1]._table
-            if table.first_bad >= 0 or table.bounds.count != axis.outputs or table.end > axis.length:
+            fits = table.bounds.count == axis.outputs and table.end <= axis.length
+            if table.first_bad >= 0 or not fits:
                 raise ValueError(f"the ranges do not fit a planned axis of length {axis.length}")
             bounds[axis.listed - 1] = table.bounds
         cdef const char* reason = exceeded_visits(&self.plan.job, bounds)

@@ -1,9 +1,9 @@
-# The offsets of the runs of equal labels. It reads the labels once, and keeps a bit for each.
+# Labels that say which cells belong together: their runs, and the order that makes runs of them.
 
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from numpy import empty
+from numpy import empty, zeros
 
 from platform.compiler cimport PREFETCH_BYTES, prefetch
 from platform.machine cimport pp_thread_limit
@@ -71,6 +71,7 @@ cdef list_runs_as(const Label* labels, int64_t count):
 
 
 def list_runs(labels):
+    """It reads the labels once, and keeps a bit for each."""
     cdef const int32_t[::1] narrow
     cdef const int64_t[::1] wide
     if not len(labels):
@@ -80,3 +81,19 @@ def list_runs(labels):
         return list_runs_as[int32_t](&narrow[0], len(labels))
     wide = labels
     return list_runs_as[int64_t](&wide[0], len(labels))
+
+
+def sort_by_counting(const int64_t[::1] labels, int64_t count):
+    places, offsets = empty(len(labels), "i8"), zeros(count + 2, "i8")
+    cdef int64_t[::1] place = places, following = offsets[1:]
+    cdef int64_t at, label
+    for at in range(len(labels)):
+        if not 0 <= labels[at] < count:
+            raise ValueError(f"label {at} is {labels[at]}, but there are {count} labels")
+        following[labels[at] + 1] += 1
+    for label in range(count):
+        following[label + 1] += following[label]
+    for at in range(len(labels)):
+        label = labels[at]
+        place[at], following[label] = following[label], following[label] + 1
+    return places, offsets[:count + 1]

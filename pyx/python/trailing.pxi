@@ -66,7 +66,8 @@ cdef inline int64_t next_start(
 
 
 cdef inline void list_starts(
-    const Time* times, int64_t group, int64_t begin, int64_t each, Time reach, char* bounds, int type
+    const Time* times, int64_t group, int64_t begin, int64_t each, Time reach, char* bounds,
+    int type,
 ) noexcept nogil:
     """Writes the starts of STREAMS runs of `each` cells."""
     cdef int64_t at, first = search_start(times, group, begin, reach)

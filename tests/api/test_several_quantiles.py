@@ -33,7 +33,7 @@ def test_drawn_problems(problem):
 @pytest.mark.parametrize(
     "window",
     [
-        {"kernel": 40, "stride": 1, "padding": "same", "axes": 1},
+        {"kernel": 120, "stride": 1, "padding": "same", "axes": 1},
         {"kernel": 600, "ceil_mode": True, "axes": 1},
         {"kernel": (5, 8), "padding": (2, 0), "pad_mode": ("reflect", None), "axes": (0, 1)},
         {"kernel": 3, "stride": 1, "axes": (0, 1)},

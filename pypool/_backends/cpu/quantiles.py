@@ -12,13 +12,14 @@ from ..._spec.operations import Options
 from ..._spec.plan import Axis, Plan
 from ..._spec.planning import Job
 from ..._spec.ranges import Ranges, adopted
+from ..base import present
 from ..faults import NO_FAULT
 from .backend import CPU, CpuBackend
 from .kernels import HostArrays
 
-# The loops for smaller windows, and for those that slide along several axes, are so quick that a
-# run for each quantile takes less time.
-_FEWEST_TAPS, _FEWEST_QUANTILES = 32, 3
+# Other loops are so quick that a run for each quantile takes less time: those for smaller windows,
+# for narrower cells, and for windows that slide along several axes.
+_FEWEST_QUANTILES, _FEWEST_TAPS, _FEWEST_SLIDING_TAPS, _NARROWEST_CELL = 3, 32, 100, 4
 
 
 def write_quantiles(
@@ -36,7 +37,8 @@ def write_quantiles(
     if not (results.size and len(shares) > 1):
         return False
     if not plan.has_ranges:
-        if len(shares) < _FEWEST_QUANTILES or (listed := _as_ranges(plan)) is None:
+        is_wide = present(inputs.source).itemsize >= _NARROWEST_CELL
+        if not is_wide or len(shares) < _FEWEST_QUANTILES or (listed := _as_ranges(plan)) is None:
             return False
         plan, inputs = listed[0], inputs.with_ranges((listed[1],))
     types = ByRole(target=results.dtype, gaps=None if gaps is None else BOOL)
@@ -63,7 +65,9 @@ def write_quantiles(
 def _as_ranges(plan: Plan) -> tuple[Plan, Ranges] | None:
     """The same windows with one axis listed, or None if that cannot be or would not pay."""
     sliding = [w for w in plan.windows if w.stride < w.kernel]
-    if plan.footprint is not None or plan.taps < _FEWEST_TAPS:
+    if plan.footprint is not None or plan.taps < (
+        _FEWEST_SLIDING_TAPS if sliding else _FEWEST_TAPS
+    ):
         return None
     if sliding and sum(window.kernel > 1 for window in plan.windows) > 1:
         return None
@@ -72,8 +76,8 @@ def _as_ranges(plan: Plan) -> tuple[Plan, Ranges] | None:
         return None
     window, windows = plain[-1], list(plan.windows)
     outputs = np.arange(window.outputs, dtype=np.int64)
-    bounds = (ends.clip(0, window.length) for ends in (window.start(outputs), window.stop(outputs)))
+    starts, stops = np.clip([window.start(outputs), window.stop(outputs)], 0, window.length)
     number = max(n for n, each in enumerate(windows) if each is window)
     windows[number] = Axis.of_ranges(window.length, window.outputs, 1)
     listed = Plan(plan.input_shape, plan.axes, tuple(windows), pad_value=plan.pad_value)
-    return listed, adopted(*bounds)
+    return listed, adopted(starts, stops)

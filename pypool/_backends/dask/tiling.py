@@ -138,9 +138,7 @@ def _listed_tiles(
         return [tile(own, own, range(lows[own[0]], lows[own[0]] + 1)) for own in parts]
     cells = [range(*pair) for pair in pairwise([0, *lows[cuts[1:]].tolist(), length])]
     return [
-        tile(
-            range(min(np.searchsorted(highs, kept.start, "right"), own.start), own.stop), kept, kept
-        )
+        tile(range(min(bisect_right(highs, kept.start), own.start), own.stop), kept, kept)
         for own, kept in zip(parts, cells, strict=True)
     ]
 

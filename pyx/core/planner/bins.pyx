@@ -82,7 +82,9 @@ cdef Interval samples_near(Side side, double start) noexcept nogil:
     )
 
 
-cdef inline double start_of_bin(const RegionRequest* request, Side side, int64_t bin) noexcept nogil:
+cdef inline double start_of_bin(
+    const RegionRequest* request, Side side, int64_t bin
+) noexcept nogil:
     return rounded(request, side.start + rounded(request, bin * side.bin))
 
 

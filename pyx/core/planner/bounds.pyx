@@ -22,7 +22,8 @@ cdef inline Bound minus(Bound first, Bound second) noexcept nogil:
 
 
 cdef inline void survey_batch(
-    const Bound* starts, const Bound* stops, int64_t begin, int64_t end, Survey* survey, Bound* signs
+    const Bound* starts, const Bound* stops, int64_t begin, int64_t end, Survey* survey,
+    Bound* signs,
 ) noexcept nogil:
     """It has no branch, so that the compiler can vectorise it. A bad range makes `signs` negative.
     """

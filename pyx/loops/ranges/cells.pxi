@@ -192,7 +192,9 @@ cdef bint summarise_in_place(const Source* source, Rows rows, const Tile* box) n
     return True
 
 
-cdef void summarise_copy(Source* source, Rows rows, const Tile* box, uintptr_t spare) noexcept nogil:
+cdef void summarise_copy(
+    Source* source, Rows rows, const Tile* box, uintptr_t spare
+) noexcept nogil:
     """Has the loader bring the cells, their flags and their weights. Each gets a `spare` buffer."""
     cdef Loader* loader = &source.loader
     cdef int64_t count = cells_in(box)

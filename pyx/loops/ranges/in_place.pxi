@@ -1,4 +1,4 @@
-# Join wide rows where they lie, as the segments of a graph's nodes are, and keep no summary of a cell.
+# Join wide rows where they lie, such as those of a graph's nodes, and keep no summary of a cell.
 
 from libc.stdint cimport int64_t
 

@@ -181,7 +181,7 @@ cdef inline int64_t real_index(const Lines* lines, int64_t index) noexcept nogil
 
 
 cdef inline void store_tile(const Lines* lines, const Tile* tile, Results* results) noexcept nogil:
-    """Takes the last step on a tile's values, and stores them or reports the one that it refuses."""
+    """Takes the last step on a tile's values, and stores them or reports one that it refuses."""
     cdef Operand target = operand_of(lines.job, NULL, TARGET)
     cdef int64_t position, fault = finish_results(lines.job, results)
     if fault == NO_FAULT:

@@ -22,7 +22,7 @@ cdef enum:
 
 
 cdef bint has_segments(const Spreading* loop) noexcept nogil:
-    """Whether no two of the ranges that reach the tile overlap, and their shares go on unchanged."""
+    """Whether no two ranges that reach the tile overlap, and their shares go on unchanged."""
     cdef const Job* job = loop.lines.job
     cdef const Bounds* bounds = loop.lines.bounds
     cdef int64_t at

@@ -157,7 +157,8 @@ cdef inline void slide_as(
         pick_quantile(keys, &window, &window.members, picks, 0, pick, count)
         for number in range(1, 0 if is_plain else job.terms):
             members = window.members
-            members.cursor, members.below = window.cursors[number].rank, window.cursors[number].below
+            members.cursor = window.cursors[number].rank
+            members.below = window.cursors[number].below
             pick_quantile(keys, &window, &members, picks, number, pick, count)
             window.cursors[number] = Cursor(members.cursor, members.below)
     given[0] = window

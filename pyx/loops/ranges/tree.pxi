@@ -67,7 +67,7 @@ cdef Rows level_of(const Source* source, const Tree* tree, int level) noexcept n
 cdef void join_cells(
     Source* source, Rows spare, Rows total, bint continues, int64_t first, int64_t stop
 ) noexcept nogil:
-    """Joins rows of cells into `total`. Many go by halves, each level of which takes a spare row."""
+    """Joins rows of cells into `total`. Many go by halves, with a spare row for each level."""
     cdef int64_t count, middle = first + (stop - first) // 2, width = source.width
     cdef bint in_place = can_join_in_place() and source.in_place.cells != NULL
     if stop - first > (MOST_IN_PLACE if in_place else max(source.capacity, 2 * LONGEST_CHAIN)):

@@ -59,7 +59,9 @@ cdef bint all_lie_between(
     return not wrong
 
 
-cdef int64_t first_stray(const Lines* lines, const Tile* tile, const double* entries) noexcept nogil:
+cdef int64_t first_stray(
+    const Lines* lines, const Tile* tile, const double* entries
+) noexcept nogil:
     """The position in the tile of the first entry that is not -1 or in its window, or else -1."""
     cdef int64_t depth, height, width, at = 0, stop, channels = size_along(tile, CHANNEL)
     cdef bint is_simple = is_one_line(lines)

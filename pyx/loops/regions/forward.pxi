@@ -149,7 +149,7 @@ cdef bint pool_regions(
     const Job* job, const Operands* operands, const Task* task, const Tile* box, int64_t block,
     const Region* regions, int64_t count,
 ) noexcept nogil:
-    """Loads a box of an image, and pools some regions that lie in it. Gives False without memory."""
+    """Loads a box of an image, and pools some regions in it. Gives False without memory."""
     cdef Operand source = operand_of(job, operands, SOURCE)
     cdef int64_t size = (cells_in(box) + BLOCK_CHANNELS) * LANE_BYTES, number, work = 0
     cdef char* cells = more_scratch(task, size if source.type == LANE_TYPE else 2 * size)
@@ -224,7 +224,8 @@ cdef void run_forward(
 ) noexcept nogil:
     """A task joins those of its tiles that have the same image and block."""
     cdef int64_t parts = parts_per_image(job), tile = task_begin(task, schedule.tiling.count)
-    cdef int64_t end = task_end(task, schedule.tiling.count), image, block, taken, first, stop, count
+    cdef int64_t end = task_end(task, schedule.tiling.count)
+    cdef int64_t image, block, taken, first, stop, count
     while tile < end:
         image, block = tile // parts // count_blocks(job), tile // parts % count_blocks(job)
         taken = min(parts - tile % parts, end - tile)

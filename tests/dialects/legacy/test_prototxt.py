@@ -157,8 +157,8 @@ def test_intel_caffes_fields(read):
 @pytest.mark.parametrize(
     "kind",
     [
-        *('"Pooling3D"', '"Upsample"', '"SPP"', '"ROIPooling"', '"PSROIPooling"', '"ROIAlign"'),
-        *('"Unpooling"', "POOLING3D", "UPSAMPLE", "SPP", "ROI_POOLING", "ROI_ALIGN", "UNPOOLING"),
+        *('"Pooling3D"', '"Upsample"', '"PSROIPooling"', '"ROIAlign"'),
+        *('"Unpooling"', "POOLING3D", "UPSAMPLE", "ROI_POOLING", "ROI_ALIGN", "UNPOOLING"),
     ],
 )
 def test_one_warning_names_the_layers_that_pool_but_are_not_read(read, kind):

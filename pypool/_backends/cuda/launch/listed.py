@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cache
 
@@ -88,4 +87,4 @@ def _visits(listing: HostArray) -> int:
     starts, stops, *for_gradient = listing
     if for_gradient:
         starts, stops = starts[for_gradient[0]], for_gradient[1]
-    return math.ceil((stops - starts).sum(dtype=float))
+    return int((stops - starts).sum(dtype=float))

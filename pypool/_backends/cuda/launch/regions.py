@@ -34,7 +34,8 @@ def launch_regions(
     cells = math.prod(target.shape)
     if not cells:
         return NO_FAULT
-    kernel = region_kernel(bins.averages, backward, target.dtype, mask and mask.dtype)
+    mask_dtype = None if mask is None else mask.dtype
+    kernel = region_kernel(bins.averages, backward, target.dtype, mask_dtype)
     items, checks_mask = cells // target.shape[3] if backward else cells, backward and bool(mask)
 
     content, offsets = regions.table.content()
