@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from .._backends.base import present
 from .._backends.cpu import CPU
 from .._backends.cpu.quantiles import write_quantiles
 from .._backends.dense import DenseBackend
@@ -46,7 +45,6 @@ def pool_quantiles(
     shape = (len(shares), *call.shape)
     cells_out = cells_of_masked_out(out) if marked.masked and out is not None else out
     names = {"source": "x", "where": "where", "target": "out"}
-    arrays: ByRole[Any]
     backend, arrays = viewed(device, marked.inputs().replace(target=cells_out), names)
     checked_out(backend, "out", arrays.target, shape, call.dtype)
     if type(device) is DryRun:
@@ -54,11 +52,13 @@ def pool_quantiles(
     if not isinstance(backend, DenseBackend):
         return np.stack([one(share, device)[0] for share in shares or [0.5]])[: len(shares)]
 
-    cells = present(arrays.source)
+    cells: Any = arrays.source
     order = memory_order(cells.shape, cells.strides, call.plan.axes)
     y = backend.empty(shape, call.dtype, (0, *(axis + 1 for axis in order)))
     gaps = np.zeros(shape, bool) if marked.masked else None
-    inputs = ByRole(cells, where=arrays.where, ranges=fitting(ranges_in(windows), call.plan))
+    inputs: ByRole[Any] = ByRole(
+        cells, where=arrays.where, ranges=fitting(ranges_in(windows), call.plan)
+    )
     if backend is not CPU or not write_quantiles(call.plan, call.options, shares, inputs, y, gaps):
         for number, share in enumerate(shares):
             if gaps is None:
@@ -66,6 +66,6 @@ def pool_quantiles(
             else:
                 gaps[number] = one(share, device, np.ma.MaskedArray(y[number]))[0].mask
     if arrays.target is not None:
-        backend.copy(arrays.target, y)
+        backend.copy(cast(Any, arrays.target), y)
     result = handed_back(backend, cells_out, y)
     return result if gaps is None else with_gaps(result, gaps, call.options.fill_value, out)

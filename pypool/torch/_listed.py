@@ -47,7 +47,7 @@ def segment_pool(
     >>> pypool.torch.segment_pool(x, torch.tensor([0, 2, 2, 3]), "mean").tolist()
     [[2.0], [0.0], [8.0]]
     """
-    reduce = choice("reduce", reduce, REDUCTIONS)
+    choice("reduce", reduce, REDUCTIONS)
     _require_tensor("x", x, needs_floating=reduce not in WITH_WINNERS)
     _require_tensor("offsets", offsets)
     if x.dim() == 0 or x.shape[0] >= 2**31:

@@ -47,7 +47,8 @@ def recycled(like: Tensor, shape: Sequence[int]) -> Tensor:
     if not like.is_cpu or size < _RECYCLED_FROM:
         return like.new_empty(shape)
     memory = torch.from_numpy(allocate((size,), UINT8, None)).untyped_storage()
-    return like.new_empty(0).set_(memory, 0, shape)
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return like.new_empty(0).set_(memory, 0, shape, strides)
 
 
 def laid_out(tensor: Tensor, channels_last: bool) -> Tensor:

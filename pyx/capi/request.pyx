@@ -54,7 +54,8 @@ cdef Request request_of(const api.pypool_params* params, const Axis* axes) noexc
     memset(&request, 0, sizeof(request))
     request.operation, request.options = operation_of(params.operation), options_of(params)
     request.axes, request.rank = axes, 0 if is_eltwise(params.operation) else 3
-    request.planes, request.terms = <double>params.outer * params.inner, params.inputs
+    request.planes = <double>params.outer * params.inner
+    request.terms = params.inputs if is_eltwise(params.operation) else 0
     request.source_type, request.mask_type = cell_type(params.dtype), cell_type(params.mask_dtype)
     request.target_type = cell_type(params.output_dtype)
     request.weights_type = cell_type(params.weights_dtype)

@@ -8,6 +8,7 @@ import pytest
 import pypool
 
 FORWARD = [name for name in pypool.__all__ if name.endswith("_pool") and "global" not in name]
+FORWARD.remove("roi_pool")  # which takes only (N, C, H, W)
 PICTURE = np.ones((16, 18, 3), np.float32)
 
 

@@ -298,7 +298,6 @@ def test_the_advised_pad_mode_pads_as_the_foreign_one_does(mode, padded):
         (lambda: pypool.max_pool(X, 2, device=0), "write device='cuda:0'"),
         (lambda: pypool.max_pool(X, 2, device="CPU"), "write device='cpu'"),
         (lambda: pypool.quantile_pool(X, 2, q=90), "write q=0.9"),
-        (lambda: pypool.quantile_pool(X, 2, q=[0.1, 0.9]), "one call for each"),
         (lambda: pypool.median_pool(X, 2, method="low"), "write method='lower'"),
         (lambda: pypool.lp_pool(X, 2, p=np.inf), r"max_pool on abs\(x\)"),
         (lambda: pypool.adaptive_avg_pool(X, (None, 2)), "write that length"),

@@ -21,6 +21,7 @@ CALLS = {
     **dict.fromkeys(["global_max_pool", "global_min_pool", "global_avg_pool"], (X,)),
     **dict.fromkeys(["max_pool_backward", "max_unpool"], (Y, MASK, X.shape, 2)),
     "avg_pool_backward": (Y, X.shape, 2),
+    **dict.fromkeys(["roi_pool", "roi_align"], (X.astype("f4"), [[1, 0, 0, 5, 6]], 2)),
     "eltwise": ("sum", [X, X]),
 }
 

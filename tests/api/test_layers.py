@@ -49,7 +49,8 @@ def step(layer, shape=(9, 11, 2)):
 
 def test_every_public_layer_is_listed():
     classes = {name for name in pypool.__all__ if name[0].isupper()}
-    assert {kind.__name__ for kind in LAYERS} == classes - {"Weights"}
+    with_boxes = {"RoIPool", "RoIAlign"}  # see test_ranges_and_boxes.py
+    assert {kind.__name__ for kind in LAYERS} == classes - {"Ranges", "Weights", *with_boxes}
 
 
 @each_layer

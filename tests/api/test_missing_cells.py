@@ -211,7 +211,7 @@ REFUSALS = [
         ValueError,
         "q must be between 0 and 1, not 1.5",
     ),
-    (lambda: pypool.quantile_pool(BYTES, 2, q=[0.1, 0.9]), TypeError, "q must be a real number"),
+    (lambda: pypool.quantile_pool(BYTES, 2, q="half"), TypeError, "q must be a real number"),
     (lambda: pypool.median_pool(BYTES, 2, method="hazen"), ValueError, "method must be one of"),
     (lambda: pypool.mode_pool(BYTES, 2, ties="last"), ValueError, "ties must be one of"),
     (lambda: pypool.var_pool(BYTES, 2, ddof=-1), ValueError, "ddof must be between 0"),

@@ -98,6 +98,15 @@ def test_no_boxes():
         assert np.array_equal(layer.backward(y), IMAGES)
 
 
+@pytest.mark.parametrize("layer", [pypool.RoIPool((1, 2), 0.5), pypool.RoIAlign(2, 0.5, 3, False)])
+def test_a_layer_of_boxes_pickles_only_its_parameters(layer):
+    x = np.arange(IMAGES.size, dtype=float).reshape(IMAGES.shape)
+    y, copy = layer(x, BOX), pickle.loads(pickle.dumps(layer))
+    with pytest.raises(RuntimeError, match="forward"):
+        copy.backward(y)
+    assert (repr(copy), copy(x, BOX).tolist()) == (repr(layer), y.tolist())
+
+
 def pool_backward(mask):
     layer = pypool.RoIPool(1, return_mask=True)
     y, _ = layer(IMAGES, BOX)

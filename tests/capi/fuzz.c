@@ -158,6 +158,7 @@ static int measure(const pypool_params *params, const pypool_plan *plan, struct 
             const int64_t parts = params->ranges[axis] ? 1 : shape[axis];
             const int64_t span = kernel ? kernel : length / parts + 2;
             REQUIRE(shape[axis] > 0);
+            if (params->ranges[axis] > MOST_CELLS) return 0;
             outputs *= shape[axis];
             sizes->indices *= length;
             const int pads = params->pad_mode[axis] || params->operation >= PYPOOL_QUANTILE ||

@@ -34,6 +34,11 @@ static void ranges(void) {
     FAILS(pypool_backward_ranges(max, bounds, dy, mask, NULL, NULL, NULL, dx), PYPOOL_BAD_MASK,
           "mask[2] is 0");
 
+    pypool_plan *median = planned(rows(PYPOOL_QUANTILE, PYPOOL_NO_MASK));
+    SUCCEEDS(pypool_forward_ranges(median, bounds, x, NULL, NULL, y, NULL));
+    REQUIRE(y[0] == 3 && isnan(y[1]) && y[2] == 2.5);
+    pypool_plan_destroy(median);
+
     FAILS(pypool_forward(mean, x, y, NULL), PYPOOL_WRONG_PLAN, "this plan has some");
     FAILS(pypool_forward_ranges(mean, NULL, x, NULL, NULL, y, NULL), PYPOOL_NULL_POINTER, "ranges");
     const pypool_ranges lacking[] = {{starts, NULL}, {NULL, NULL}};

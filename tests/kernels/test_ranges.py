@@ -82,3 +82,9 @@ def test_the_bits_do_not_depend_on_the_threads(style, shape, set_threads):
         y, deviations = layer(x), pypool.std_pool(x, ranges, axes=0, fill=0)
         results.add(y.tobytes() + layer.backward(y).tobytes() + deviations.tobytes())
     assert len(results) == 1
+
+
+def test_a_gap_on_a_listed_axis_of_one_cell_hands_nothing_back():
+    layer = pypool.MaxPool((2, pypool.Ranges([0, 0], [0, 1])), axes=(0, 1))
+    y = layer(np.arange(160.0).reshape(4, 1, 40))
+    assert layer.backward(np.ones_like(y)).sum((1, 2)).tolist() == [0, 40, 0, 40]

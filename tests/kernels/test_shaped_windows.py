@@ -1,5 +1,6 @@
 """Footprints and weights against the oracle, crossed with types, layouts, gaps and edges."""
 
+import numpy as np
 import pytest
 from guard_pages import as_views
 from hypothesis import given
@@ -20,6 +21,8 @@ from statistic_checks import (
     problems,
 )
 from strategies import ALL_FILLS, DTYPES, FLOATS, cases, data, stretched
+
+import pypool
 
 SUMS = ["avg", "sum"]
 SMALL = cases(fills=ALL_FILLS, cells=2000, widest=40)
@@ -108,3 +111,9 @@ def test_weighed_rows_that_are_added_while_they_are_loaded(name, window, weights
     for options in ({}, {"nan_policy": "omit", "min_count": 3}):
         check_statistic(name, x, window, {**options, "weights": weights})
         check_gradient(name, x, window, {**options, "weights": weights})
+
+
+def test_an_integer_sum_of_nan_is_refused_where_a_footprint_may_have_gaps():
+    x = np.full((7, 9), np.nan, np.float32)
+    with pytest.raises(ValueError, match="does not fit dtype int16"):
+        pypool.sum_pool(x, pypool.disk(1), padding=1, dtype=np.int16)

@@ -77,14 +77,16 @@ cdef public int64_t pp_survey_bounds(
 cdef public const char* pp_exceeded_visits(const Job* job, const Bounds* bounds) noexcept nogil:
     """Only the lead axis shares work between windows. The others visit every cell of each."""
     cdef bint sorts = OPERATIONS[job.operation].sorts
-    cdef double cells = <double>job.outer * job.inner, visits = cells, window = 1
+    cdef double cells = <double>job.outer * job.inner, visits = cells, window = 1, taps
     cdef const Survey* survey
     cdef int number
     for number in range(3):
         cells *= job.axes[number].length
         if not job.axes[number].listed:
-            visits *= <double>job.axes[number].outputs * job.axes[number].kernel
-            window *= job.axes[number].kernel
+            taps = job.axes[number].kernel
+            if not (sorts or job.axes[number].pad_mode):
+                taps = min(taps, <double>job.axes[number].length)
+            visits, window = visits * job.axes[number].outputs * taps, window * taps
             continue
         survey = &bounds_along(job, bounds, number).survey
         window *= survey.longest

@@ -126,7 +126,7 @@ cdef void add_batch(Spreading* loop, int64_t pixels) noexcept nogil:
     for _pixel in range(pixels):
         for channel in range(channels):
             index = <int64_t>entries[channel]
-            if not has_one_run:
+            if not has_one_run and index >= 0:
                 outer, index = index // (length * step), index % (length * step)
             if <size_t>(index - first) < <size_t>run:
                 sums[(outer * run + index - first) * channels + channel] += values[channel]

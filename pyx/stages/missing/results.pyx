@@ -221,7 +221,10 @@ cdef public int64_t pp_finish_results(const Job* job, Results* results) noexcept
     if rounds_floats(job) and not must_fit(job):
         make_gaps_of_nans(results)
     if results.has_gaps and not can_fill(job):
-        return refuse_first(results.enough, results.count, IS_NAN)
+        fault = refuse_first(results.enough, results.count, IS_NAN)
+        if fault != NO_FAULT:
+            return fault
+        results.has_gaps = False  # it only said that there might be some
     if results.values != results.finished:
         fault = convert_values(job, results)
     if fault == NO_FAULT and job.missing.avoids:
