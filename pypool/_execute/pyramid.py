@@ -22,7 +22,7 @@ from .._backends.layout import has_distinct_cells
 from .._backends.numpy_arrays import NumpyBackend
 from .._core import ByRole, prepared
 from .._spec.arguments import integers
-from .._spec.dtypes import BOOL, UINT8, DType
+from .._spec.dtypes import BOOL, FLOAT64, UINT8, DType
 from .._spec.levels import Factors, Levels, factors_by_level, level_plans, plans_from_x
 from .._spec.operations import METHODS, Operation, Options
 from .._spec.plan import Plan, Shape
@@ -66,6 +66,8 @@ class _Pyramid:
             return False
         if self.options.average.has_weights and self.options.missing.min_count > 1:
             return False  # a state has the cells' weight in place of their number
+        if self.options.average.has_weights and self.types.source == FLOAT64:
+            return False  # a cell times its weight may overflow, which only an ordinary call mends
         return sum(w.kernel > 1 for w in plans_from_x(self.plans)[-1].windows) <= 3
 
     def planned(self, x: Marked, types: CellTypes) -> Options:

@@ -176,3 +176,8 @@ def test_factors_must_agree_with_each_other_and_with_levels():
         pypool.pyramid(x, factor=[(1, 2, 2), (2, 2, 2)], levels=3)
     with pytest.raises(ValueError, match="factor"):
         pypool.pyramid(x, factor=[(1, 2, 2), (2, 2)])
+
+
+def test_a_weighted_mean_of_huge_cells_is_finite():
+    for level in pypool.pyramid(np.full((8, 8), 1e308), weights=np.full((8, 8), 100.0)):
+        np.testing.assert_allclose(level, 1e308)
