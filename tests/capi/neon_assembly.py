@@ -24,8 +24,8 @@ BFLOATS = [r"shll v\d+\.4s", r"uzp1 v\d+\.8h"]
 MAIN_LOOPS = [
     ("extremum_FLOAT32_FLOAT32_000", "pool_batch", [*MAXIMUM, r"uzp2 v\d+\.4s"]),
     ("extremum_FLOAT32_FLOAT32_100", "pool_batch", [*MAXIMUM, r"uzp2 v\d+\.4s"]),
-    ("extremum_FLOAT16_FLOAT32_000", "pool_batch", [*MAXIMUM, *HALVES]),
-    ("extremum_BFLOAT16_FLOAT32_000", "pool_batch", [*MAXIMUM, BFLOATS[0]]),
+    ("extremum_FLOAT16_FLOAT32_100", "pool_batch", [*MAXIMUM, *HALVES]),
+    ("extremum_BFLOAT16_FLOAT32_100", "pool_batch", [*MAXIMUM, BFLOATS[0]]),
     ("extremum_INT8_INT8_000", "pool_batch", [r"smax v\d+\.16b"]),
     ("average_FLOAT32_FLOAT32_000", "pool_batch", [SUM, QUOTIENT]),
     ("average_FLOAT16_FLOAT32_000", "pool_batch", [SUM, QUOTIENT, *HALVES]),

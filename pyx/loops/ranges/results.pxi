@@ -65,7 +65,7 @@ cdef void find_gaps(
 ) noexcept nogil:
     cdef int64_t at
     flag_gaps(results, counts, 0 if job.operation == COUNT else job.missing.min_count)
-    for at in range(results.count if weighs() else 0):
+    for at in range(results.count if weighs() and job.operation != COUNT else 0):
         if divisors[at] == 0:
             results.enough[at], results.has_gaps = False, True
 
