@@ -33,4 +33,7 @@ export WINEPREFIX=$work/wine WINEDEBUG=-all OMP_NUM_THREADS=2 PYPOOL_ISA=avx2
 unset PYTHONPATH
 trap 'wineserver --kill || true' EXIT
 # -P keeps the source folder from hiding the wheel. Wine's Python needs pipes for its streams.
-: | wine "$work/python/python.exe" -P -m pytest tests/platforms/windows_wheel.py "$@" 2>&1 | cat
+: | wine "$work/python/python.exe" -P -m pytest tests/platforms/windows_wheel.py "$@" 2>&1 |
+    tee "$work/pytest.log"
+# Wine ends with status 0 after a crash, so pytest's summary must be there too.
+grep -Eq '[0-9]+ passed.* in [0-9.]+s' "$work/pytest.log"

@@ -70,7 +70,8 @@ class PythonExample:
         """Run it in a new folder, where it can read examples/ as if from the repository's root."""
         names, start = {}, Path.cwd()
         with tempfile.TemporaryDirectory() as folder:
-            shutil.copytree(ROOT / "examples", Path(folder, "examples"))
+            # The default way to copy calls a function that Wine 8 lacks.
+            shutil.copytree(ROOT / "examples", Path(folder, "examples"), copy_function=shutil.copy)
             os.chdir(folder)
             try:
                 for block in self.blocks:

@@ -127,7 +127,7 @@ def test_threads_never_share_a_kept_result():
 @on_linux
 def test_a_thread_with_pythons_smallest_stack(python):
     script = """
-        import contextlib, threading, numpy, pypool
+        import contextlib, sys, threading, numpy, pypool
         def work():
             x = numpy.ones((500, 500), "f4")
             for kernel, stride in [(2, 2), (3, 1), (21, 1), (500, 1)]:
@@ -141,6 +141,8 @@ def test_a_thread_with_pythons_smallest_stack(python):
         for kibibytes in range(128, 31, -4):
             with contextlib.suppress(ValueError):  # the least depends on Python's version
                 threading.stack_size(kibibytes * 1024)
+        if sys.version_info >= (3, 14):  # which keeps all but 16 KiB of the least for itself
+            threading.stack_size(threading.stack_size() + 32 * 1024)
         threading.Thread(target=work).start()
     """
     assert python("-c", script).stdout == "True\n" * 4
