@@ -115,7 +115,7 @@ def test_one_compilation_serves_batches_of_any_size():
         return segment_pool(rows, offsets, "max").sum() + pooled.sum()
 
     torch.compiler.reset()
-    compiled = torch.compile(head, fullgraph=True, dynamic=True)
+    compiled = torch.compile(head, fullgraph=True, dynamic=True, backend="aot_eager")
     for count, stance in (3, "default"), (6, "fail_on_recompile"):
         rows, images = noise((4 * count, 7)), noise((2, 9, 4 * count + 1, 5 * count))
         arguments = (
