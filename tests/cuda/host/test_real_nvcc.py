@@ -182,7 +182,9 @@ def test_kernels_compile_cleanly_and_stay_in_registers(group, architecture, tmp_
     assert [entry for entry in usage if entry[1] != clean] == []
 
 
-def test_the_groups_hold_every_kernel_template():
+def test_the_groups_hold_every_kernel_template(monkeypatch):
+    # A quick run takes every fourth problem, which need not reach every template.
+    monkeypatch.setattr(rig, "QUICK", False)
     sources = "".join(path.read_text() for path in compiler.CUDA_SOURCES.glob("*/*.cu*"))
     templates = set(re.findall(r"DEVICE void (\w+)\(const \w*Job[^,)]*& job\)", sources))
     assert {kernel.name for group in GROUPS for kernel in group()} == {
