@@ -114,6 +114,7 @@ class _RegionLayer(Layer[_RegionPass]):
     spatial_scale: Real = 1.0
 
     def _bins(self) -> Bins:
+        """Check all of the layer's parameters, and give the bins that they describe."""
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
@@ -178,12 +179,12 @@ class RoIPool(_RegionLayer):
         %(pooled_boxes)s
         """
         exposes = flag("return_mask", self.return_mask if return_mask is None else return_mask)
-        split_out(out, exposes)
+        split_out(out, exposes)  # refuses a place for the mask unless the mask is returned
         y, mask, regions = pool_regions(x, boxes, self._bins(), self.device, out, has_mask=True)
         if exposes:
             self._saved = _RegionPass(regions)
             return y, mask
-        mark_as_checked(mask)
+        mark_as_checked(mask)  # no caller can change a stored mask, so its entries stay valid
         self._saved = _RegionPass(regions, mask)
         return y
 
