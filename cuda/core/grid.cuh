@@ -3,6 +3,8 @@
 
 #include "cells.cuh"
 
+constexpr int BLOCK_THREADS = 256;  // BLOCK in source.py
+
 // Calls visit(item) for this thread's part of the items. The grid may be smaller than the work.
 template <class Index, class Visit>
 DEVICE void each_item(int64 items, Visit visit) {
@@ -10,6 +12,14 @@ DEVICE void each_item(int64 items, Visit visit) {
     Index item = Index(blockIdx.x) * Index(blockDim.x) + Index(threadIdx.x);
 #pragma unroll 1
     for (; item < Index(items); item += threads) visit(item);
+}
+
+// The same for work that the threads of a block share, and that counts as BLOCK_THREADS items.
+template <class Index, class Visit>
+DEVICE void each_block(int64 items, Visit visit) {
+    const Index blocks = Index(uint64(items) / BLOCK_THREADS);
+#pragma unroll 1
+    for (Index block = blockIdx.x; block < blocks; block += gridDim.x) visit(block);
 }
 
 // Division of a number that is not negative, by a multiplication and a shift (Granlund and

@@ -1,6 +1,6 @@
 // What quantiles and modes sort: unsigned integers in the order of the cells, with -0 and 0 as one.
-// NaN comes after the numbers, and a missing cell last. If the first of tied values is wanted, the
-// low bits hold the cell's tap.
+// NaN comes after the numbers, and a missing cell last. If the first of tied values is wanted, or
+// the loop must find a cell's place again, the low bits hold the cell's tap.
 #pragma once
 
 #include "cells.cuh"

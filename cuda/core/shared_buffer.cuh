@@ -3,8 +3,6 @@
 
 #include "job.cuh"
 
-constexpr int BLOCK_THREADS = 256;  // BLOCK in source.py
-
 // A run keeps its place within this many cells, so that cells of any type stay aligned.
 constexpr int BUFFER_ALIGNMENT = 16;
 // So many cells before and after a buffer may be read, which saves a test.
@@ -137,12 +135,8 @@ struct Bands {
     }
 };
 
-// The job has BLOCK_THREADS items for each block's bands. The grid may be smaller than the work.
+// Calls visit(bands) for each set of bands that this block takes.
 template <class Index, class Visit>
 DEVICE void each_bands(const BandsJob& job, Visit visit) {
-    const Index blocks = Index(uint64(job.items) / BLOCK_THREADS);
-#pragma unroll 1
-    for (Index block = blockIdx.x; block < blocks; block += gridDim.x) {
-        visit(Bands<Index>(job, block));
-    }
+    each_block<Index>(job.items, [&](Index block) { visit(Bands<Index>(job, block)); });
 }

@@ -46,6 +46,8 @@ struct ScaledSum {
         scaled += other.scaled;
     }
 
+    DEVICE ScaledSum operator*(Term factor) const { return {plain * factor, scaled * factor}; }
+
     DEVICE Term operator/(Term divisor) const {
         const bool fits = is_finite(Term(plain));
         return (fits ? Term(plain) : Term(scaled)) / divisor * (fits ? 1 : 1 / scale);

@@ -16,17 +16,21 @@ DEVICE bool in_footprint(const Geometry<Spec>& geometry, Index d, Index h, Index
     }
 }
 
+// The weights of the taps along D, H or W, which are the axes 0, 1 and 2.
+template <class Spec>
+DEVICE const double* weights_along(const Geometry<Spec>& geometry, int axis) {
+    const double* weights = static_cast<const double*>(geometry.job.taps);
+    if (axis > 0 && !Spec::Depth::listed) weights += geometry.depth.kernel();
+    if (axis > 1 && !Spec::Height::listed) weights += geometry.height.kernel();
+    return weights;
+}
+
 template <class Spec, class Index>
 DEVICE double tap_weight(const Geometry<Spec>& geometry, Index d, Index h, Index w) {
     if constexpr (Spec::weighs_taps) {
-        const double* weights = static_cast<const double*>(geometry.job.taps);
-        const auto along = [&](const auto& axis, Index tap) {
-            if (axis.listed) return 1.0;
-            weights += axis.kernel();
-            return weights[tap - axis.kernel()];
-        };
-        const double of_slice = along(geometry.depth, d), of_row = along(geometry.height, h);
-        return of_slice * of_row * along(geometry.width, w);
+        const double of_slice = Spec::Depth::listed ? 1 : weights_along(geometry, 0)[d];
+        const double of_row = Spec::Height::listed ? 1 : weights_along(geometry, 1)[h];
+        return of_slice * of_row * (Spec::Width::listed ? 1 : weights_along(geometry, 2)[w]);
     } else {
         return in_footprint(geometry, d, h, w);
     }

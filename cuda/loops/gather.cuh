@@ -7,6 +7,10 @@
 
 #include "../core/job.cuh"
 
+struct GatherJob : TiledJob {
+    int64 planes;
+};
+
 // Along each axis, the windows from the first to the last whose mask entry names a cell. Both
 // numbers grow from 0 by atomicMax (ops/masks.cu), so the first is counted from the far end.
 template <class Index>
@@ -112,14 +116,50 @@ struct Tile {
     }
 };
 
+// The tiles at one place in COUNT successive planes. They lie under the same windows, so a thread
+// that takes them all finds those windows once. The last plane stands in for those after it.
+template <class Tile, int COUNT>
+struct Stack {
+    using Index = typename Tile::Index;
+
+    Tile own;
+    Stack<Tile, COUNT - 1> rest;
+
+    template <class Geometry>
+    DEVICE Stack(const Geometry& geometry, const Place<Index>& at, Index last_plane)
+        : own(geometry, at),
+          rest(geometry, Place<Index>{min(at.outer + 1, last_plane), at.d, at.h, at.w, at.inner},
+               last_plane) {}
+
+    DEVICE void add(const Place<Index>& window, const Place<Index>& from_start, bool real) {
+        own.add(window, from_start, real);
+        rest.add(window, from_start, real);
+    }
+
+    DEVICE void store(Index last_plane) const {
+        own.store();
+        if (own.corner.outer < last_plane) rest.store(last_plane);
+    }
+};
+
+template <class Tile>
+struct Stack<Tile, 1> : Tile {
+    template <class Geometry, class Index>
+    DEVICE Stack(const Geometry& geometry, const Place<Index>& at, Index) : Tile(geometry, at) {}
+
+    DEVICE void store(typename Tile::Index) const { Tile::store(); }
+};
+
 template <class Spec, class Contribution, class Total = Real<typename Spec::Target>>
-DEVICE void gather(const TiledJob& job) {
+DEVICE void gather(const GatherJob& job) {
     using Index = typename Spec::Index;
     const Geometry<Spec> geometry(job);
+    const Index last_plane = Index(job.planes) - 1;
 
     each_item<Index>(job.items, [&](Index item) {
-        const Place<Index> at = geometry.tile_at(job, item);
-        Tile<Spec, Contribution, Total> tile(geometry, at);
+        Place<Index> at = geometry.tile_at(job, item);
+        at.outer *= Spec::planes;
+        Stack<Tile<Spec, Contribution, Total>, Spec::planes> tiles(geometry, at, last_plane);
         each_window<Spec, 0, Spec::tile_depth>(
             job, geometry.depth, item, at.d, [&](Index d, Index offset_d, bool real_d) {
                 each_window<Spec, 1, Spec::tile_height>(
@@ -127,11 +167,11 @@ DEVICE void gather(const TiledJob& job) {
                         each_window<Spec, 2, Spec::tile_width>(
                             job, geometry.width, item, at.w,
                             [&](Index w, Index offset_w, bool real) {
-                                tile.add({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
-                                         real_d && real_h && real);
+                                tiles.add({0, d, h, w, 0}, {0, offset_d, offset_h, offset_w, 0},
+                                          real_d && real_h && real);
                             });
                     });
             });
-        tile.store();
+        tiles.store(last_plane);
     });
 }

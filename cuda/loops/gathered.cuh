@@ -55,7 +55,6 @@ DEVICE auto gathered_key(const GatheredJob& job, const Geometry<Spec>& geometry,
     return key_if_present<Spec>(job, Loader<Spec>{geometry}.load(offset), slot);
 }
 
-// The items are whole blocks, so all threads of one reach each barrier.
 template <class Spec, class Operation>
 DEVICE void gathered(const GatheredJob& job) {
     using Index = typename Spec::Index;
@@ -65,27 +64,18 @@ DEVICE void gathered(const GatheredJob& job) {
     const int thread = threadIdx.x, merges = int(job.merges), slots = int(job.block_slots);
     const Index group = slots >> merges, windows = Index(job.windows);
 
-    each_item<Index>(job.items, [&](Index item) {
-        const Index block = item / Spec::threads, blocks = Index(job.items) / Spec::threads;
+    each_block<Index>(job.items, [&](Index block) {
+        const Index blocks = Index(job.items) / BLOCK_THREADS;
         Key* keys = Spec::shared_slots ? shared
                                        : static_cast<Key*>(job.sort_keys) + int64(block) * slots;
         for (Index first = block * group; first < windows; first += blocks * group) {
             const int used = int(min(group, windows - first)) << merges;
-            for (int slot = thread; slot < used; slot += Spec::threads) {
+            for (int slot = thread; slot < used; slot += BLOCK_THREADS) {
                 const Place<Index> window = geometry.window_at(first + (slot >> merges));
                 keys[slot] = gathered_key(job, geometry, window, slot & ((1 << merges) - 1));
             }
-            __syncthreads();
-            for (int merge = 1; merge <= merges; ++merge) {
-                for (int step = merge - 1; step >= 0; --step) {
-                    for (int pair = thread; pair < used / 2; pair += Spec::threads) {
-                        const int slot = pair + (pair >> step << step);
-                        put_in_order(keys[slot], keys[partner_of(slot, merge, step)]);
-                    }
-                    __syncthreads();
-                }
-            }
-            for (int own = thread; own < used >> merges; own += Spec::threads) {
+            sort_together(keys, used, merges);
+            for (int own = thread; own < used >> merges; own += BLOCK_THREADS) {
                 const SortedMemory<Spec> sorted(keys + (own << merges), 1 << merges);
                 const Index offset = first + own;
                 store_result<Spec, Operation>(geometry, geometry.window_at(offset), offset, sorted);

@@ -31,6 +31,15 @@ struct Padding {
         return (at.d | at.h | at.w) < 0 ? PAD_VALUE : offset_of_cell(at);
     }
 
+    // The same for a place that is a cell itself.
+    DEVICE Index source_inside(At at) const {
+        const Edge* edges = geometry.job.edges;
+        at.d -= Index(edges[0].before);
+        at.h -= Index(edges[1].before);
+        at.w -= Index(edges[2].before);
+        return offset_of_cell(at);
+    }
+
     // Converts an index in the padded plane to one in the real plane, which the mask holds.
     DEVICE Index real_index(Index index) const {
         if (index < 0) return index;
@@ -78,18 +87,54 @@ struct Loader {
         return from(Spec::has_edges ? padding.source_of(padding.place_at(offset)) : offset);
     }
 
+    // Whether a box of places, given by two corners, holds only cells of the input itself.
+    DEVICE bool is_inside(const At& first, const At& last) const {
+        const auto along = [&](const auto& axis, int number, Index low, Index high) {
+            const Edge& edge = geometry.job.edges[number];
+            const Index before = Spec::has_edges ? Index(edge.before) : 0;
+            const Index length = Spec::has_edges ? Index(edge.length.value) : axis.length();
+            return axis.absent | ((low >= before) & (high < before + length));
+        };
+        return along(geometry.depth, 0, first.d, last.d) &
+               along(geometry.height, 1, first.h, last.h) &
+               along(geometry.width, 2, first.w, last.w);
+    }
+
+    // Loads the cell at a place of the padded input. It is much quicker if it is known to be INSIDE.
+    template <bool INSIDE>
+    DEVICE Cell at(const At& place) const {
+        const Padding<Spec> padding{geometry};
+        if constexpr (!Spec::has_edges) {
+            return from(geometry.cell_offset(place, geometry.cell_index(place.d, place.h, place.w)));
+        } else if constexpr (INSIDE) {
+            return from<false>(padding.source_inside(place));
+        } else {
+            return from(padding.template source_of<false>(place));
+        }
+    }
+
     // Calls visit(tap, place, cell) for each tap of a window, in C order. A tap that is not real,
     // or lies outside the footprint, comes as one that is not allowed.
     template <class Visit>
     DEVICE void each_tap(const At& window, Visit visit) const {
+        const At first{0, geometry.depth.start(window.d), geometry.height.start(window.h),
+                       geometry.width.start(window.w), 0};
+        const At last{0, geometry.depth.stop(window.d) - 1, geometry.height.stop(window.h) - 1,
+                      geometry.width.stop(window.w) - 1, 0};
+        if (Spec::has_edges && !is_inside(first, last)) {
+            each_tap_of<false>(window, visit);
+        } else {
+            each_tap_of<true>(window, visit);
+        }
+    }
+
+    template <bool INSIDE, class Visit>
+    DEVICE void each_tap_of(const At& window, Visit visit) const {
         geometry.depth.each_tap(window.d, [&](Index tap_d, Index d, bool real_d) {
             geometry.height.each_tap(window.h, [&](Index tap_h, Index h, bool real_h) {
                 geometry.width.each_tap(window.w, [&](Index tap_w, Index w, bool real_w) {
                     const At place{window.outer, d, h, w, window.inner};
-                    Cell cell =
-                        from(Spec::has_edges
-                                 ? Padding<Spec>{geometry}.template source_of<false>(place)
-                                 : geometry.cell_offset(place, geometry.cell_index(d, h, w)));
+                    Cell cell = at<INSIDE>(place);
                     cell.allowed &= real_d & real_h & real_w;
                     cell.allowed &= in_footprint(geometry, tap_d, tap_h, tap_w);
                     visit(At{0, tap_d, tap_h, tap_w, 0}, place, cell);
@@ -99,9 +144,10 @@ struct Loader {
     }
 
     // A constant loads the first cell all the same, so that no load waits for a branch.
+    template <bool MAY_BE_CONSTANT = Spec::has_edges>
     DEVICE Cell from(Index source) const {
         const Job& job = geometry.job;
-        const bool constant = Spec::has_edges && source == PAD_VALUE;
+        const bool constant = MAY_BE_CONSTANT && source == PAD_VALUE;
         const Index offset = constant ? 0 : source;
         Cell cell{load_cell<Source>(job.source, offset),
                   job.missing.is_allowed<typename Spec::Where>(job.where, offset)};
@@ -115,6 +161,14 @@ struct Loader {
         return cell;
     }
 };
+
+// What the mask holds for a window whose winner has this position in the padded input.
+template <class Spec, class Index>
+DEVICE Index mask_entry(const Geometry<Spec>& geometry, Index position, bool is_gap) {
+    if (is_gap) return -1;
+    const bool names_a_cell = Spec::has_edges && !Spec::compact_mask;
+    return names_a_cell ? Padding<Spec>{geometry}.real_index(position) : position;
+}
 
 // Writes a window's result, and whether it is a gap.
 template <class Spec, class Reducer, class Index, class State>
@@ -179,11 +233,9 @@ struct Loaded : Reducer {
                              const State& state) {
         store_result<Spec, Reducer>(geometry, window, offset, state);
         if constexpr (is_present<typename Spec::Mask>) {
-            Index position = Reducer::is_gap(geometry.job, state) ? -1 : state.cells.position;
-            if (Spec::has_edges && !Spec::compact_mask) {
-                position = Padding<Spec>{geometry}.real_index(position);
-            }
-            store_cell<typename Spec::Mask>(geometry.job.mask, offset, position);
+            const bool is_gap = Reducer::is_gap(geometry.job, state);
+            const Index entry = mask_entry(geometry, state.cells.position, is_gap);
+            store_cell<typename Spec::Mask>(geometry.job.mask, offset, entry);
         }
     }
 };

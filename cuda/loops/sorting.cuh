@@ -21,10 +21,27 @@ DEVICE void put_in_order(Key& first, Key& second) {
     second = b < a ? a : b;
 }
 
+// All threads of a block sort so many keys together, in runs of 2^merges. It waits for the block
+// both before and after.
+template <class Key>
+DEVICE void sort_together(Key* keys, int count, int merges) {
+    __syncthreads();
+    for (int merge = 1; merge <= merges; ++merge) {
+        for (int step = merge - 1; step >= 0; --step) {
+            for (int first = 0; first < count / 2; first += BLOCK_THREADS) {
+                const int pair = first + threadIdx.x, slot = pair + (pair >> step << step);
+                if (slot < count) put_in_order(keys[slot], keys[partner_of(slot, merge, step)]);
+            }
+            __syncthreads();
+        }
+    }
+}
+
 // The sort key of a cell from a Loader. A missing cell gets a key that sorts after all others.
 template <class Spec, class Cell>
 DEVICE typename Keys<Spec>::Key key_if_present(const Job& job, const Cell& cell, int tap) {
+    using Source = typename Spec::Source;
     const bool present =
-        cell.allowed & job.missing.is_present_value<typename Spec::Source>(cell.value);
+        cell.allowed & (!Spec::tests_values || job.missing.is_present_value<Source>(cell.value));
     return present ? Keys<Spec>::key_of(cell.value, tap) : Keys<Spec>::missing;
 }

@@ -62,11 +62,7 @@ struct Area {
 
     DEVICE static State times(State state, int64 units) {
         auto& sum = state.total.sum;
-        if constexpr (scaled) {
-            sum = {sum.plain * double(units), sum.scaled * double(units)};
-        } else {
-            sum *= typename Total::Term(units);
-        }
+        sum = sum * typename Total::Term(units);
         state.weight *= units;
         return state;
     }

@@ -3,6 +3,7 @@
 
 #include "../core/job.cuh"
 #include "../reducers/extremum.cuh"
+#include "../reducers/keyed_extremum.cuh"
 
 // The whole gradient goes to the cell that the mask names.
 template <class Spec>

@@ -3,12 +3,16 @@
 
 #include "../loops/loading.cuh"
 #include "../reducers/extremum.cuh"
+#include "../reducers/keyed_extremum.cuh"
 #include "../reducers/present_only.cuh"
 #include "average.cu"
 #include "sum.cu"
 
 template <class Spec>
 using ExtremumOfPresent = PresentOnly<Spec, Counted<Spec, Extremum<Spec>>>;
+
+template <class Spec>
+using KeyedExtremumOfPresent = PresentOnly<Spec, Counted<Spec, KeyedExtremum<Spec>>>;
 
 template <class Spec>
 using SumOfPresent = PresentOnly<Spec, Counted<Spec, SumPool<Spec>>>;

@@ -68,7 +68,8 @@ struct Mode {
         int run = 0, most = 0;
         sorted.each([&](Key key) {
             run = Keys<Spec>::are_equal_cells(key, previous) ? run + 1 : 1;
-            const bool earlier = run == most && Keys<Spec>::tap_of(key) < Keys<Spec>::tap_of(best);
+            const bool earlier = Spec::first_tie && run == most &&
+                                 Keys<Spec>::tap_of(key) < Keys<Spec>::tap_of(best);
             if (run > most || earlier || Keys<Spec>::is_nan(key)) best = key;
             most = max(most, run);
             previous = key;

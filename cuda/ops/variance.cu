@@ -1,6 +1,4 @@
-// The variance and the standard deviation: counts, means and squared deviations, merged in pairs.
-//
-// The merge is that of Chan, Golub and LeVeque. It never subtracts sums, so a result is not
+// The variance and the standard deviation. Neither reducer keeps a running sum, so a result is not
 // negative, is exactly 0 on equal cells, and owes nothing to any cell outside its window.
 #pragma once
 
@@ -10,6 +8,13 @@
 #include "../reducers/reducer.cuh"
 #include "../reducers/present_only.cuh"
 
+// Gives the result from the sum of the squared deviations of cells that were multiplied by `scale`.
+DEVICE double variance_of(const Job& job, double count, double squares, double scale = 1) {
+    const double variance = squares / (count - double(job.ddof));
+    return job.root ? sqrt(variance) / scale : variance / scale / scale;
+}
+
+// Counts, means and squared deviations, merged in pairs as by Chan, Golub and LeVeque.
 template <class Spec>
 struct Variance : Reducer<Variance<Spec>> {
     using Index = typename Spec::Index;
@@ -69,11 +74,6 @@ struct Variance : Reducer<Variance<Spec>> {
         return state;
     }
 
-    DEVICE static double result(const Job& job, double count, double squares, double scale) {
-        const double variance = squares / (count - double(job.ddof));
-        return job.root ? sqrt(variance) / scale : variance / scale / scale;
-    }
-
     DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
                               const State& state) {
         double squares = state.moments[PLAIN].squares, scale = 1;
@@ -86,9 +86,49 @@ struct Variance : Reducer<Variance<Spec>> {
                 scale = scale_of(SCALED_UP);
             }
         }
-        return converted<typename Spec::Target>(result(geometry.job, state.count, squares, scale));
+        const double result = variance_of(geometry.job, state.count, squares, scale);
+        return converted<typename Spec::Target>(result);
+    }
+};
+
+// Sums of the distances from one of the window's own cells, and of their squares. It divides only
+// at the end. The subtraction there magnifies float64's rounding by at most the number of cells, so
+// the host takes it only for results that are too narrow to show that.
+template <class Spec>
+struct ShiftedVariance {
+    using Index = typename Spec::Index;
+
+    struct State {
+        double count, origin, sum, squares;
+    };
+
+    DEVICE static State empty() { return {}; }
+
+    DEVICE static State add(const Job&, State state, Value<typename Spec::Source> value, Index,
+                            bool real) {
+        if (real && state.count == 0) state.origin = double(value);
+        const double distance = real ? double(value) - state.origin : 0;
+        return {state.count + real, state.origin, state.sum + distance,
+                fma(distance, distance, state.squares)};
+    }
+
+    // It moves b's sums to a's origin.
+    DEVICE static State combine(const Job&, const State& a, const State& b) {
+        const double origin = a.count > 0 ? a.origin : b.origin, distance = b.origin - origin;
+        const double sum = fma(b.count, distance, b.sum);
+        return {a.count + b.count, origin, a.sum + sum,
+                a.squares + fma(b.sum + sum, distance, b.squares)};
+    }
+
+    DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
+                              const State& state) {
+        const double squares = state.squares - state.sum * state.sum / state.count;
+        return converted<typename Spec::Target>(variance_of(geometry.job, state.count, squares));
     }
 };
 
 template <class Spec>
 using VarianceOfPresent = PresentOnly<Spec, Variance<Spec>>;
+
+template <class Spec>
+using ShiftedVarianceOfPresent = PresentOnly<Spec, ShiftedVariance<Spec>>;

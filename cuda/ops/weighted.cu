@@ -18,13 +18,14 @@ DEVICE void check_weights(const Job& job) {
     });
 }
 
-// The reducer, but for `finish`. Cells of any type are added in float64.
+// The reducer, but for `finish`. Cells of any type are added in float64. The host sets
+// Spec::plain_sums where such a sum can neither overflow nor lose a bit that the result would show.
 template <class Spec>
 struct Weighted {
     using Index = typename Spec::Index;
 
     struct State {
-        ScaledSum<double, Compensated> sum;
+        std::conditional_t<Spec::plain_sums, double, ScaledSum<double, Compensated>> sum = {};
         double weight = 0;
         Index count = 0;
         Index missing = 0;  // cells under a tap that has weight
@@ -48,8 +49,7 @@ struct Weighted {
         const double weight = of_cell * of_tap;
         const Index missing = of_tap == 0 ? 0 : state.missing;
         if (weight == 0) return {{}, 0, state.count, missing};
-        return {{state.sum.plain * weight, state.sum.scaled * weight}, state.weight * weight,
-                state.count, missing};
+        return {state.sum * weight, state.weight * weight, state.count, missing};
     }
 
     // For area pooling: see area.cu.
@@ -77,10 +77,14 @@ struct WeightedMean : Weighted<Spec> {
     DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                               const State& state) {
         const double mean = state.sum / Weighted<Spec>::divisor(geometry, window, state);
-        // Rounding must not make the mean of finite cells infinite.
-        const bool finite = geometry.job.divisor == 0 && is_finite(double(state.sum.scaled));
-        const double limit = highest<double>();
-        return converted<typename Spec::Target>(finite ? clamp(mean, -limit, limit) : mean);
+        if constexpr (Spec::plain_sums) {
+            return converted<typename Spec::Target>(mean);
+        } else {
+            // Rounding must not make the mean of finite cells infinite.
+            const bool finite = geometry.job.divisor == 0 && is_finite(double(state.sum.scaled));
+            const double limit = highest<double>();
+            return converted<typename Spec::Target>(finite ? clamp(mean, -limit, limit) : mean);
+        }
     }
 };
 

@@ -4,6 +4,28 @@
 #include "../core/job.cuh"
 #include "../core/rounding.cuh"
 
+// What a loop writes for a window.
+template <class Target>
+struct Output {
+    Value<Target> value;
+    bool is_gap;
+};
+
+// Stands in for PresentOnly where no cell can be missing, so the State needs no count.
+template <class Spec, class Reducer>
+struct AllPresent : Reducer {
+    using State = typename Reducer::State;
+
+    DEVICE static bool is_gap(const Job&, const State&) { return false; }
+
+    template <class Index>
+    DEVICE static Output<typename Spec::Target> output(const Geometry<Spec>& geometry,
+                                                       const Place<Index>& window,
+                                                       const State& state) {
+        return {Value<typename Spec::Target>(Reducer::finish(geometry, window, state)), false};
+    }
+};
+
 // Any reducer, with the `count` of the cells in its State.
 template <class Spec, class Reducer>
 struct Counted {
@@ -25,6 +47,8 @@ struct Counted {
         return {Reducer::add(job, state.cells, value, position, real), state.count + real};
     }
 
+    DEVICE static Index winner(const State& state) { return Reducer::winner(state.cells); }
+
     DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                               const State& state) {
         return Reducer::finish(geometry, window, state.cells);
@@ -42,7 +66,8 @@ struct PresentOnly : Reducer {
     template <class State>
     DEVICE static State add(const Job& job, State state, Value<Source> value, Index position,
                             bool real) {
-        const bool present = real & job.missing.is_present_value<Source>(value);
+        const bool present =
+            real & (!Spec::tests_values || job.missing.is_present_value<Source>(value));
         return Reducer::add(job, state, value, position, present);
     }
 
@@ -51,16 +76,11 @@ struct PresentOnly : Reducer {
         return state.count < job.missing.min_count;
     }
 
-    struct Output {
-        Value<Target> value;
-        bool is_gap;
-    };
-
     // Finishes a window, and applies min_count, the fill, and the value that results must avoid.
     // An integer Target has no NaN, so that becomes a gap too. A sum has refused it already.
     template <class State>
-    DEVICE static Output output(const Geometry<Spec>& geometry, const Place<Index>& window,
-                                const State& state) {
+    DEVICE static Output<Target> output(const Geometry<Spec>& geometry, const Place<Index>& window,
+                                        const State& state) {
         const Missing& missing = geometry.job.missing;
         bool has_result = !is_gap(geometry.job, state);
         if constexpr (Spec::weighted) has_result &= Reducer::divisor(geometry, window, state) != 0;

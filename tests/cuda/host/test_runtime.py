@@ -87,8 +87,9 @@ def test_nvcc_is_needed_only_for_what_is_not_on_disk(tmp_path):
 def test_a_changed_header_is_not_served_from_the_cache(tmp_path):
     sources, cache = shutil.copytree(compiler.CUDA_SOURCES, tmp_path / "cuda"), tmp_path / "cache"
     script = f"""{POOL}
-import pathlib, pypool._backends.cuda.runtime.compiler as compiler
-compiler.CUDA_SOURCES = pathlib.Path({str(sources)!r})
+import pathlib
+from pypool._backends.cuda.runtime import compiler, nvrtc
+compiler.CUDA_SOURCES = nvrtc.CUDA_SOURCES = pathlib.Path({str(sources)!r})
 pool()"""
     assert processes.run(script, tmp_path, PYPOOL_CUDA_CACHE=str(cache)) == POOLED
     (sources / "core/cells.cuh").write_text("#error changed")

@@ -26,7 +26,10 @@ class StageArguments(NamedTuple):
 
 
 _STAGE_WORDS = 11 + 1 + 3 * 11  # of Job's missing, pad_value and edges
-NO_STAGE = StageArguments(bytes(8 * _STAGE_WORDS), {"weighs_area": False})
+NO_STAGE = StageArguments(
+    bytes(8 * _STAGE_WORDS),
+    dict.fromkeys(["has_edges", "weighs_area", "weighs_taps", "weighted"], False),
+)
 
 
 def integers(*values: int) -> bytes:

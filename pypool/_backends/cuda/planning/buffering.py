@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...._spec.plan import Axis, Geometry
 from ..runtime.source import BLOCK
 
-_BUSY_BLOCKS = 1024  # a small array is buffered in shorter runs, to give this many
+BUSY_BLOCKS = 1024  # a small array is buffered in shorter runs, to give this many
 
 
 class Capacities(NamedTuple):
@@ -74,7 +74,7 @@ def buffering_for(
         capacities.source_capacity // across.sources,
         capacities.target_capacity // across.targets,
     )
-    wanted = max(planes * down.tiles // _BUSY_BLOCKS, BLOCK // across.tiles, 1)
+    wanted = max(planes * down.tiles // BUSY_BLOCKS, BLOCK // across.tiles, 1)
     if whole := min(source_rows // down.sources, target_rows // down.targets):
         return Buffering(capacities, min(whole, -(-wanted // down.tiles)) * down.tiles)
     # A run may cross into the next plane, over rows that no band reads.

@@ -19,7 +19,9 @@ from ..runtime.launcher import FAULT_WORD
 from ..runtime.source import BLOCK, cell_type, source
 from .buffering import Buffering, reach
 from .passes import passes_for
+from .ranked import RankedTiles
 from .scatter import OWNERS, Scatter
+from .separable import Patches
 from .strips import Strips
 from .tiling import BackwardTile, ForwardTile
 from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, simplified
@@ -78,6 +80,7 @@ class Builder:
         self.overlap = math.prod(map(overlap, geometry.windows))
         self.cells = self._size(axis.length for axis in geometry.windows)
         self.outputs = self._size(axis.outputs for axis in geometry.windows)
+        self.has_plain_sums = bool(stage.constants.get("plain_sums"))
         self._stage = stage
         self._steps: list[Step] = []
         self._scratch: list[Scratch] = []
@@ -152,10 +155,12 @@ class Builder:
             tile = BackwardTile(tile_depth=depth, tile_height=height, tile_width=width)
         sizes = zip(windows, (tile.tile_depth, tile.tile_height, tile.tile_width), strict=True)
         counts = [-(-axis.length // (size or 1)) for axis, size in sizes]
-        work = self._tiles(*counts, self.geometry.inner // tile.lanes)
+        counts.append(self.geometry.inner // tile.lanes)
+        items = -(-self.geometry.outer // tile.planes) * math.prod(counts)
+        work = Work(items, divisors(self.bits, *counts) + integers(self.geometry.outer))
         constants = {**tile._asdict(), "bounded": operands.bounds != NULL}
         total = "double" if self.overlap > _MOST_FLOAT32_TERMS else None
-        call = _loop(Loop("gather", "TiledJob"), contribution, total)
+        call = _loop(Loop("gather", "GatherJob"), contribution, total)
         self._add(call, operands, work, constants, constant_window)
 
     def whole_planes(self, contribution: Template, operands: Operands, vector: int) -> None:
@@ -184,6 +189,27 @@ class Builder:
         work = Work(items, tiles.members + integers(scatter.rows, scatter.columns))
         constants = {**scatter.constants(), "inner": self.geometry.inner}
         self._add(call, operands, work, constants, constant_window=True)
+
+    def separable(
+        self,
+        reducer: Template,
+        operands: Operands,
+        patches: Patches,
+        wrapper: str | None,
+        **constants: int,
+    ) -> None:
+        """The C++ template named `wrapper` gives a plain reducer the `output` that it lacks."""
+        call = _loop(Loop("separable", "SeparableJob"), reducer, wrapper=wrapper)
+        work = Work(patches.blocks * BLOCK, patches.members(self.bits))
+        constants |= {**patches.constants(), "large": True}
+        self._add(call, operands, work, constants, constant_window=True)
+
+    def ranked(self, operation: Template, operands: Operands, tiles: RankedTiles) -> None:
+        blocks = self._tiles(*tiles.counts)
+        work = Work(blocks.items * BLOCK, blocks.members + tiles.members(self.bits))
+        self.each_window(
+            Loop("ranked", "RankedJob"), operation, operands, work, **tiles.constants()
+        )
 
     def passes(
         self,

@@ -14,6 +14,8 @@ from ..launch.operands import Operands
 from .recipes import PLAIN_OPERATIONS
 from .windows import has_ranges, is_clipped
 
+_MODEST_WEIGHT = 2.0**100  # three of them and a float32 stay far from the ends of float64
+
 
 def has_edges(geometry: Geometry) -> bool:
     return any(axis.pad_mode for axis in geometry.windows)
@@ -68,16 +70,20 @@ def _refuses_avoided(options: Options, target: DType) -> bool:
 
 
 def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> bool:
-    """Whether a call needs the stage for missing cells and edges (stages.py).
+    """Whether a call needs the stage for missing cells and edges (stages.py)."""
+    return has_edges(geometry) or needs_counts(geometry, options, operands)
 
-    The plain kernels know of no missing cells but NaN, and mark a gap only by giving NaN.
+
+def needs_counts(geometry: Geometry, options: Options, operands: Operands) -> bool:
+    """Whether a call needs the reducers that count the cells that are present.
+
+    The plain ones know of no missing cells but NaN, and mark a gap only by giving NaN.
     """
     missing = options.missing
     return (
         rounds_floats(options, operands)
         or missing.avoided is not None
         or options.operation not in PLAIN_OPERATIONS
-        or has_edges(geometry)
         # A range may be empty, and only the stage's reducers can visit one.
         or (has_ranges(geometry) and (options.operation.to_outputs or operands.x.is_present))
         or weighs_area(geometry)
@@ -89,6 +95,23 @@ def needs_stage(geometry: Geometry, options: Options, operands: Operands) -> boo
         or missing.min_count > 1
         or (missing.omit_nan and (missing.fill is not None or missing.min_count == 0))
     )
+
+
+def is_narrow(operands: Operands) -> bool:
+    """Whether the cells and the results have at most 32 bits, so that float64 has bits to spare."""
+    arrays = operands.source, operands.target
+    return all(array.is_present and array.known_dtype.itemsize <= 4 for array in arrays)
+
+
+def has_plain_sums(geometry: Geometry, options: Options, operands: Operands) -> bool:
+    """Whether cells times the weights of their taps can be added in one float64."""
+    modest = all(
+        1 / _MODEST_WEIGHT < np.abs(axis.weights.values).max() < _MODEST_WEIGHT
+        for axis in geometry.windows
+        if axis.weights is not None
+    )
+    forward = options.operation.to_outputs
+    return modest and forward and is_narrow(operands) and not operands.weights.is_present
 
 
 def stage_arguments(
@@ -122,6 +145,9 @@ def stage_arguments(
         "has_negative_taps": any(
             axis.weights is not None and axis.weights.values.min() < 0 for axis in geometry.windows
         ),
+        "first_tie": options.mode.first_tie,
+        "tests_values": missing.nodata is not None or missing.omit_nan,
+        "plain_sums": has_plain_sums(geometry, options, operands),
         "weighted": weighs_taps(geometry) or operands.weights.is_present,
     }
     return StageArguments(b"".join(members), constants)

@@ -12,13 +12,16 @@ from ...._spec.operations import Blend, Missing, Operation
 from ..launch.operands import NULL, Operand, Operands
 from ..runtime.source import PAIR, bits_dtype, cells_per_access
 from .builder import Builder, Template
-from .reducers import DIVISOR, REDUCERS, Reducer, Reduction, state_bytes
+from .reducers import DIVISOR, REDUCERS, Reducer, state_bytes
+from .reducing import add_separable, reduction_of, with_refusals
 from .scatter import Scatter, scatter_for
 from .strips import strips_for, takes_strips
 from .tiling import backward_tile, forward_tile
-from .windows import ABSENT, SMALL_TAPS, has_ranges, is_small, most_taps
+from .windows import ABSENT, SMALL_TAPS, has_ranges, is_small
 
 _MOST_WINDOWS_TRIED = 256  # over one cell; beyond it, finding the winning ones first is cheaper
+# From so many windows over a cell, sharing partial results beats the direct loop's wide loads.
+_FEWEST_TO_SHARE = 17
 
 _NETWORK_TYPES = ("float32", "float16", "bfloat16")
 _MODEST_DIVISOR = 2.0**20  # and its reciprocal: they stay far from the ends of float32
@@ -42,27 +45,20 @@ class Recipes:
     def add_launches(self) -> None:
         if self._is_plain() and self._has_byte_mask_or_none() and takes_strips(self._geometry):
             self._strips()
-        elif self._options.operation in REDUCERS:
-            self.reduce(REDUCERS[self._options.operation], self._operands)
+        elif reducer := REDUCERS.get(self._options.operation):
+            if not add_separable(self._builder, reducer, self._operands, False, _FEWEST_TO_SHARE):
+                self.reduce(reducer, self._operands)
         else:
             _RECIPES[self._options.operation](self)
 
     def reduce(self, reducer: Reducer, operands: Operands) -> None:
         """Append the launches that reduce each window of the source into the target."""
-        reduction = Reduction(
-            source=operands.source.known_dtype,
-            target=operands.target.known_dtype,
-            index_bytes=self._index_bytes,
-            omit_nan=self._options.missing.omit_nan,
-            taps=most_taps(self._geometry),
-        )
-        if reducer.refuses(reduction):
-            operands = self._builder.with_fault_word(operands)
+        operands = with_refusals(self._builder, reducer, operands)
         if is_small(self._geometry):
             tile = forward_tile(self._geometry, self._widest(operands))
             self._builder.direct(reducer.template, operands, tile if reducer.unrolled else None)
         else:
-            size = state_bytes(reducer.state(reduction))
+            size = state_bytes(reducer.state(reduction_of(self._builder, operands)))
             widest = self._widest(operands) if self._is_plain() else 1
             self._builder.passes(reducer.template, size, operands, widest=widest)
 

@@ -20,6 +20,7 @@ class Reduction(NamedTuple):
     index_bytes: int
     omit_nan: bool
     taps: int  # no window has more real cells
+    plain_sums: bool = False  # whether weighted cells are added in one float64
 
 
 class Reducer(NamedTuple):
@@ -70,6 +71,25 @@ def state_bytes(members: list[int]) -> int:
     return -(-sum(members) // max(members)) * max(members)
 
 
+class Keyed(NamedTuple):
+    """The sizes of a key of KeyedExtremum (cuda/reducers/keyed_extremum.cuh)."""
+
+    key_bytes: int
+    tail_bits: int
+
+    @classmethod
+    def of(cls, dtype: DType, plane_cells: int, has_mask: bool) -> Keyed:
+        """Choose the narrowest key that holds a cell's rank and its position."""
+        rank_bits = 19 if dtype == np.float16 else 8 * dtype.itemsize  # float32's exponent is wider
+        needed = (2 * plane_cells - 1).bit_length() if has_mask or is_floating(dtype) else 1
+        size = next(size for size in (4, 8, 16) if rank_bits + needed <= 8 * size)
+        return cls(size, min(8 * size - max(rank_bits, 32 * (size > 4)), 63))
+
+    def reducer(self, counted: bool) -> Reducer:
+        plain = Reducer(Template("extremum.cu", "KeyedExtremum"), lambda _: [self.key_bytes])
+        return _counted("KeyedExtremumOfPresent", plain) if counted else plain
+
+
 def _counted(name: str, plain: Reducer) -> Reducer:
     """Give the row for a `plain` reducer that Counted wraps (cuda/reducers/present_only.cuh)."""
 
@@ -107,6 +127,9 @@ REDUCERS_OF_PRESENT = {
         Template("variance.cu", "VarianceOfPresent"), _variance_state, unrolled=False
     ),
 }
+SHIFTED_VARIANCE = Reducer(
+    Template("variance.cu", "ShiftedVarianceOfPresent"), lambda _: [8] * 4, unrolled=False
+)
 SHARE = Reducer(
     Template("missing_cells.cu", "ShareOfPresent"), lambda reduction: [reduction.index_bytes]
 )
@@ -121,7 +144,7 @@ def _weighted(name: str) -> Reducer:
     """Give the row for a reducer of ``cuda/ops/weighted.cu``."""
     return Reducer(
         Template("weighted.cu", name),
-        lambda reduction: [8] * 5 + [reduction.index_bytes] * 2,
+        lambda reduction: [8] * (2 if reduction.plain_sums else 5) + [reduction.index_bytes] * 2,
         unrolled=False,
         refuses=lambda reduction: (
             name == "WeightedSumOfPresent" and not is_floating(reduction.target)

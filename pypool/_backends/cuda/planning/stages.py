@@ -12,24 +12,38 @@ import math
 import numpy as np
 
 from ...._spec.dtypes import FLOAT64, DType
-from ...._spec.operations import Average, Options
+from ...._spec.operations import Average, Operation, Options
 from ...._spec.plan import Geometry
 from ..launch.operands import Operand, Operands
 from .builder import Builder, Loop, Template, Work
 from .missing import (
     has_edges,
     has_table_of_taps,
+    is_narrow,
+    needs_counts,
     refuses_gaps,
     table_of_taps,
     weighs_area,
     weighs_taps,
 )
 from .recipes import Recipes
-from .reducers import AREA, REDUCERS_OF_PRESENT, SHARE, WEIGHTED, Reducer, Reduction, state_bytes
+from .reducers import (
+    AREA,
+    REDUCERS,
+    REDUCERS_OF_PRESENT,
+    SHARE,
+    SHIFTED_VARIANCE,
+    WEIGHTED,
+    Reducer,
+    state_bytes,
+)
+from .reducing import add_separable, reduction_of, with_refusals
 from .sorting import add_sorting
 from .windows import has_ranges, is_small, most_taps
 
 _MOST_DIRECT_TAPS = 16  # with more, the tests of a thread's many cells would spill registers
+_FEWEST_TO_SHARE = 5  # windows over a cell, for the separable loop to be quicker
+_MOST_SHIFTED_TAPS = 2**16  # see ShiftedVariance in cuda/ops/variance.cu
 
 
 class Stages:
@@ -41,6 +55,9 @@ class Stages:
     def __init__(
         self, builder: Builder, geometry: Geometry, operands: Operands, aligned: bool
     ) -> None:
+        self._all_present = not (
+            needs_counts(geometry, builder.options, operands) or builder.options.missing.omit_nan
+        )
         # The stage finds the NaNs, so the reducers must not look for them.
         missing = builder.options.missing._replace(omit_nan=False)
         self._options = builder.options._replace(missing=missing)
@@ -73,33 +90,37 @@ class Stages:
             add_sorting(self._builder, operands)
         elif self._is_weighted:
             self._reduce(WEIGHTED[operation], operands)
-        else:
-            self._reduce(AREA if self._weighs_area else REDUCERS_OF_PRESENT[operation], operands)
+        elif self._weighs_area:
+            self._reduce(AREA, operands)
+        elif operation is Operation.VARIANCE and self._suits_shifted_variance():
+            self._reduce(SHIFTED_VARIANCE, operands)
+        elif not (self._all_present and self._add_separable(REDUCERS[operation], operands, False)):
+            self._reduce(REDUCERS_OF_PRESENT[operation], operands)
+
+    def _suits_shifted_variance(self) -> bool:
+        geometry = self._builder.geometry
+        short = most_taps(geometry) <= _MOST_SHIFTED_TAPS and not has_ranges(geometry)
+        return short and is_narrow(self._operands)
+
+    def _add_separable(self, reducer: Reducer, operands: Operands, counted: bool) -> bool:
+        return add_separable(self._builder, reducer, operands, counted, _FEWEST_TO_SHARE)
 
     def _reduce(self, reducer: Reducer, operands: Operands) -> None:
         """Append the launches that reduce the present cells of each window into the target."""
         builder = self._builder
+        if self._add_separable(reducer, operands, True):
+            return
         if reducer.unrolled and self._suits_direct(operands):
             Recipes(builder, operands, self._aligned).reduce(reducer, operands)
             return
-        # Only a share may have no source, and its state is a count, whatever the source's type.
-        source = operands.source if operands.source.is_present else operands.target
-        reduction = Reduction(
-            source=source.known_dtype,
-            target=operands.target.known_dtype,
-            index_bytes=builder.bits // 8,
-            omit_nan=False,
-            taps=most_taps(builder.geometry),
-        )
-        if reducer.refuses(reduction):
-            operands = builder.with_fault_word(operands)
+        operands = with_refusals(builder, reducer, operands)
         if self._has_table or has_ranges(builder.geometry):
             builder.every_tap(reducer.template, operands)
         elif is_small(builder.geometry):
             loop, work = Loop("loading", "Job"), Work(builder.outputs)
             builder.each_window(loop, reducer.template, operands, work, large=self._weighs_area)
         else:
-            size = state_bytes(reducer.state(reduction))
+            size = state_bytes(reducer.state(reduction_of(builder, operands)))
             builder.passes(reducer.template, size, operands, direction="Loaded")
 
     def _suits_direct(self, operands: Operands) -> bool:

@@ -12,6 +12,8 @@ from .windows import can_be_constant, extent
 # These keep a thread's arrays in registers, and its unrolled loops quick to compile.
 _MOST_HELD = 32
 _MOST_UNROLLED = 400
+_MOST_PLANES = 8
+_FEWEST_PLANES = 16
 
 
 class ForwardTile(NamedTuple):
@@ -33,6 +35,7 @@ class BackwardTile(NamedTuple):
     tile_depth: int = 0
     tile_height: int = 0
     tile_width: int = 0
+    planes: int = 1  # successive ones, in which the thread takes the same cells
 
 
 def forward_tile(geometry: Geometry, widest: int) -> ForwardTile:
@@ -69,7 +72,13 @@ def backward_tile(geometry: Geometry, widest: int) -> BackwardTile:
                 break
         sizes.append(size)
     columns, rows, slices = sizes
-    return BackwardTile(lanes, math.gcd(vector, columns or 1), slices, rows, columns)
+    # Finding windows at run time costs more than adding them, so several planes share that work.
+    planes = (
+        1
+        if all(sizes) or geometry.outer < _FEWEST_PLANES
+        else min(_MOST_HELD // held, _MOST_PLANES)
+    )
+    return BackwardTile(lanes, math.gcd(vector, columns or 1), slices, rows, columns, planes)
 
 
 def _tile_sizes(axis: Axis, vector: int | None) -> list[int]:

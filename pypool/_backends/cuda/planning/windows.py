@@ -40,6 +40,12 @@ def is_small(geometry: Geometry) -> bool:
     return small and not (all(map(is_whole_axis, geometry.windows)) or has_ranges(geometry))
 
 
+def is_box(axis: Axis) -> bool:
+    """Whether the windows are runs of adjacent cells, of one length and with no cells between."""
+    regular = not (axis.adaptive or axis.listed or axis.cell_units)
+    return regular and axis.dilation == 1 and axis.stride <= axis.kernel
+
+
 def most_taps(geometry: Geometry) -> int:
     """A bound on the real cells of a window."""
     return math.prod(min(axis.kernel, axis.length or 1) for axis in geometry.windows)

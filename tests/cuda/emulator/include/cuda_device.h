@@ -17,6 +17,7 @@
 
 extern "C" {
 double fabs(double), floor(double), ceil(double), rint(double), sqrt(double), pow(double, double);
+double fma(double, double, double);
 float fmaf(float, float, float);
 void* memcpy(void*, const void*, unsigned long) noexcept;
 }
@@ -37,6 +38,10 @@ void atomicMax(T* place, T value) {
     *place = max(*place, value);
 }
 
+inline void atomicXor(unsigned* place, unsigned bits) { *place ^= bits; }
+
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
@@ -59,6 +64,17 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
 }
 
 inline void __syncthreads() { emulator::barrier(); }
+
+inline bool __syncthreads_or(bool holds) {
+    static bool any;
+    any |= holds;
+    emulator::barrier();
+    const bool result = any;
+    emulator::barrier();
+    any = false;
+    emulator::barrier();
+    return result;
+}
 
 template <class Word>
 Word __shfl_xor_sync(unsigned lanes, Word word, int lane_mask) {

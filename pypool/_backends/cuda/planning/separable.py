@@ -1,0 +1,159 @@
+"""Choose the patches of cuda/loops/separable.cuh."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from ...._core import is_whole_axis
+from ...._spec.plan import Axis, Geometry
+from ..launch.arguments import divisors, integers
+from ..runtime.source import BLOCK, WARP
+from .buffering import BUSY_BLOCKS, reach
+from .windows import ABSENT, is_box, overlap
+
+_SHARED_BYTES = 40 * 1024  # five such blocks fit a multiprocessor of an H100
+_STATE_REGISTER_BYTES = 256  # for the states of one thread's windows
+# A thread goes through all taps along D and H, so longer windows take the passes.
+_DEEPEST, _TALLEST = 32, 256
+# Few choices keep the kernels few. A run is odd, so that a warp's runs start in different banks.
+_ROWS, _RUNS = (1, 2, 4, 5, 8, 10, 16), (1, 3, 5, 7, 11, 15)
+_CHANNELS = (8, 16, WARP)
+# Rough numbers of instructions: to start on an item, to add a cell, and to finish a result.
+_ITEM_COST, _CELL_COST, _RESULT_COST = 40, 6, 20
+_SECTOR = 32  # bytes, the least that a load takes from memory
+
+
+class Sizes(NamedTuple):
+    """The bytes of a cell, of a reducer's state, and of all that is written for a window."""
+
+    cell: int
+    state: int
+    result: int
+
+    @property
+    def capacity(self) -> int:
+        """The number of states, and of results, that a block's shared memory holds."""
+        return _SHARED_BYTES // (self.state + self.result)
+
+
+class Patches(NamedTuple):
+    """The part of the result that one block makes."""
+
+    geometry: Geometry
+    sizes: Sizes
+    rows: int  # of windows in a band
+    run: int  # the windows of a row that one thread pools
+    runs: int  # in a row of a patch
+    channels: int
+
+    def constants(self) -> dict[str, int]:
+        """Give the constants of the kernel's Spec."""
+        _, height, width = self.geometry.windows
+        constants = {"rows": self.rows, "run": self.run}
+        constants |= {"capacity": self.sizes.capacity, "state_bytes": self.sizes.state}
+        for name, axis, count in ("down", height, self.rows), ("across", width, self.run):
+            group = min(count, overlap(axis))
+            constants[f"group_{name}"] = group
+            constants[f"stride_{name}"] = axis.stride if group > 1 else 0
+        return constants
+
+    def members(self, bits: int) -> bytes:
+        """Pack the members that SeparableJob adds to Job."""
+        counts = self._channel_patches, self._width_patches, self._slice_bands
+        sizes = self.channels, self.runs, self.row_states, self.runs * self.run * self.channels
+        return divisors(bits, *counts, *sizes) + integers(self._bands, self.bands_per_patch)
+
+    @property
+    def blocks(self) -> int:
+        return -(-self._bands // self.bands_per_patch) * self._side_by_side
+
+    @property
+    def row_states(self) -> int:
+        width = self.geometry.windows[2]
+        return reach(width, self.runs * self.run, backward=False).length * self.channels
+
+    @property
+    def bands_per_patch(self) -> int:
+        """A small array has smaller patches, so that more blocks share the work."""
+        wanted = max(self._bands * self._side_by_side // BUSY_BLOCKS, BLOCK // self.row_states, 1)
+        return min(self._most_bands, wanted)
+
+    def cost(self) -> float:
+        """Estimate the instructions for one slice of the result. The batch size plays no part."""
+        depth, height, width = self.geometry.windows
+        down = reach(height, self.rows, backward=False).length * depth.kernel
+        across = reach(width, self.run, backward=False).length
+        column = _ITEM_COST + (down + 2 * self.rows) * _CELL_COST
+        if self.channels < self.geometry.inner:
+            column *= max(_SECTOR // (self.channels * self.sizes.cell), 1)
+        run = _ITEM_COST + (across + 2 * self.run) * _CELL_COST + self.run * _RESULT_COST
+        bands = self._most_bands
+        patch = _turns(bands * self.row_states) * column
+        patch += _turns(bands * self.rows * self.runs * self.channels) * run
+        return patch * self._side_by_side * self._slice_bands / bands
+
+    @property
+    def _most_bands(self) -> int:
+        return self.sizes.capacity // (self.rows * (self.row_states | 1))
+
+    @property
+    def _channel_patches(self) -> int:
+        return -(-self.geometry.inner // self.channels)
+
+    @property
+    def _width_patches(self) -> int:
+        return -(-self.geometry.windows[2].outputs // (self.runs * self.run))
+
+    @property
+    def _side_by_side(self) -> int:
+        return self._channel_patches * self._width_patches
+
+    @property
+    def _slice_bands(self) -> int:
+        return -(-self.geometry.windows[1].outputs // self.rows)
+
+    @property
+    def _bands(self) -> int:
+        return self.geometry.outer * self.geometry.windows[0].outputs * self._slice_bands
+
+
+def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
+    """Choose the patches with the least estimated cost, or give None if the loop does not suit."""
+    depth, height, width = geometry.windows
+    if geometry.footprint is not None or not all(map(is_box, geometry.windows)):
+        return None
+    if depth.kernel > _DEEPEST or height.kernel > _TALLEST:
+        return None
+    if depth == height == ABSENT and is_whole_axis(width):
+        return None
+    most = _STATE_REGISTER_BYTES // max(sizes.state, 16)
+    # Along D, a thread holds the states of one slice beside those of all the earlier ones.
+    most_rows = min(most if depth == ABSENT else most // 2, 2 * height.outputs - 1)
+    choices = itertools.product(
+        (rows for rows in _ROWS if rows <= most_rows),
+        (run for run in _RUNS if run <= most),
+        {_even_part(geometry.inner, channels) for channels in _CHANNELS},
+    )
+    fitting = [
+        Patches(geometry, sizes, rows, run, runs, channels)
+        for rows, run, channels in choices
+        if (runs := _runs_in(sizes.capacity // rows - 1, width, run, channels))
+    ]
+    return min(fitting, key=Patches.cost, default=None)
+
+
+def _runs_in(room: int, width: Axis, run: int, channels: int) -> int:
+    """Give the runs of a patch whose rows have `room` for so many states, or 0 if none fits."""
+    most = ((room // channels - width.kernel) // width.stride + 1) // run
+    return _even_part(-(-width.outputs // run), most) if most > 0 else 0
+
+
+def _even_part(total: int, most: int) -> int:
+    """Give the size of the fewest equal parts, of at most `most`, that cover `total`."""
+    return -(-total // -(-total // most))
+
+
+def _turns(items: int) -> float:
+    """Count the turns that a block takes. Other blocks make up for half of its idle threads."""
+    return (-(-items // BLOCK) + items / BLOCK) / 2
