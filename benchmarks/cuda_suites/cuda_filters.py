@@ -4,30 +4,41 @@ from __future__ import annotations
 
 import importlib
 import math
+from collections.abc import Callable
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
+import torch
 from harness.results import Result, Row
-from harness.suite import Options, require_agreement
+from harness.suite import Options
 from jobs.workloads import cells
 
 import pypool
-from cuda_suites.cuda_card import add_row, device_times, least_bytes, on_card
+from cuda_suites.cuda_card import Call, add_row, device_times, least_bytes, on_card
 
 _CUPYS = {"max": "maximum_filter", "avg": "uniform_filter", "median": "median_filter"}
+# A statistic, the side of its box or a disk's radius or a Gaussian's sigma, and a type.
 _FILTERS = (
     *product(["max", "avg"], [3, 15, 63], ["float32"]),
-    *product(["median"], [3, 5, 9], ["float32"]),
-    *product(["max", "median"], [3], ["uint8"]),
+    *product(["max", "avg"], [10], ["float64"]),
+    *product(["max"], [3, 21], ["uint8"]),
+    *product(["median"], [3, 5, 9, 15], ["float32"]),
+    *product(["median"], [3, 11], ["uint8"]),
+    *product(["disk max"], [3, 10], ["float32"]),
+    *product(["gaussian"], [1, 2, 5], ["float32"]),
 )
 _LEAST_SIDE = 64
+_SIDE_OF_SLOW_JOBS = 2048  # where arithmetic sets the pace, so that the cache makes no difference
 
 
 def run(options: Options) -> Result:
     with on_card() as result:
         table = result.table(
-            "cuda-filters", "Square filters of a square raster with mirrored edges, in ms."
+            "cuda-filters",
+            "Filters of a square raster with mirrored edges, in ms. The number is the side of a "
+            "box, the radius of a disk or the sigma of a Gaussian.",
         )
         for op, size, dtype in _FILTERS:
             measure = partial(_row, options, op, size, dtype)
@@ -36,10 +47,30 @@ def run(options: Options) -> Result:
 
 
 def _row(options: Options, op: str, size: int, dtype: str) -> Row:
-    cupy, ndimage = map(importlib.import_module, ["cupy", "cupyx.scipy.ndimage"])
     side = max(_LEAST_SIDE, math.isqrt(least_bytes(options) // np.dtype(dtype).itemsize))
-    x = cupy.asarray(cells((side, side), dtype))
-    ours = partial(getattr(pypool, f"{op}_pool"), x, size, 1, "same", pad_mode="symmetric")
-    theirs = partial(getattr(ndimage, _CUPYS[op]), x, size, mode="reflect")
-    require_agreement(f"{op} {size}", ours().get(), theirs().get(), 1e-4)
+    if op == "median" and size > 5:
+        side = min(side, _SIDE_OF_SLOW_JOBS)
+    x = importlib.import_module("cupy").asarray(cells((side, side), dtype))
+    ours, theirs = _contenders(x, op, size)
+    results = (torch.from_dlpack(call()).float() for call in (ours, theirs))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
     return {"side": side, **device_times(options, {"pypool": ours, "CuPy": theirs})}
+
+
+def _contenders(x: Any, op: str, size: int) -> tuple[Call, Call]:
+    ndimage = importlib.import_module("cupyx.scipy.ndimage")
+    function: Callable[..., Any]
+    kernel: object
+    if op == "gaussian":
+        function, kernel = pypool.avg_pool, (pypool.gaussian(size),) * 2
+        theirs = partial(ndimage.gaussian_filter, x, size)
+    elif op == "disk max":
+        function, kernel = pypool.max_pool, pypool.disk(size)
+        footprint = importlib.import_module("cupy").asarray(kernel)
+        theirs = partial(ndimage.maximum_filter, x, footprint=footprint)
+    else:
+        function, kernel = getattr(pypool, f"{op}_pool"), size
+        theirs = partial(getattr(ndimage, _CUPYS[op]), x, size)
+    # Of an even box, CuPy has the odd cell before the centre.
+    ours = partial(function, x, kernel, 1, "same_lower", pad_mode="symmetric")
+    return ours, partial(theirs, mode="reflect")

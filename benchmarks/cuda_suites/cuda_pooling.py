@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from harness.results import Result, Row
 from harness.suite import Options
-from jobs.workloads import LAYOUTS, Layout, Workload
+from jobs.workloads import FURTHER_LAYERS, LAYOUTS, NEIGHBOURS, NETWORK_LAYERS, Layout, Workload
 from torch.utils import dlpack
 
 import pypool
@@ -19,14 +19,17 @@ from cuda_suites.cuda_card import DEVICE, Call, add_row, device_times, least_byt
 
 
 def run(options: Options, dtypes: Sequence[str] = ("float32",)) -> Result:
+    """Other sizes of the layers follow the layers themselves, but only in the first type."""
+    others = [workload for workload in (*FURTHER_LAYERS, *NEIGHBOURS) if not workload.size]
     with on_card() as result:
         for dtype, layout in product(dtypes, LAYOUTS):
+            workloads = [*NETWORK_LAYERS, *(others if dtype == dtypes[0] else [])]
             table = result.table(
                 f"cuda-{dtype}-{layout.lower()}",
                 f"On the GPU, {dtype}, {layout}, in ms. A step is forward with the mask, then "
                 "backward. The copy moves as many bytes as a step must.",
             )
-            for workload in options.workloads():
+            for workload in options.workloads(workloads):
                 measure = partial(_row, options, workload, getattr(torch, dtype), layout)
                 add_row(options, result, table, workload.name, measure)
     return result

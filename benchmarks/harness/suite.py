@@ -36,6 +36,7 @@ SUITES = {
     "cuda": "cuda_suites.cuda_pooling:run",
     "cuda-half": "cuda_suites.cuda_half:run",
     "cuda-filters": "cuda_suites.cuda_filters:run",
+    "cuda-torch": "cuda_suites.cuda_torch:run",
     "cuda-host": "cuda_suites.cuda_host:run",
 }
 

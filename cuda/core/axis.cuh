@@ -16,14 +16,18 @@ struct Range {
 
 DEVICE constexpr int floor_divide(int n, int d) { return n / d - (n % d < 0); }
 
+// What is known of windows that are read at run time. Only ANY may be dilated.
+enum WindowKind { ANY, SLIDING, ADAPTIVE };
+
 // With KERNEL > 0 the window is a constant and loops over it unroll. With KERNEL = 0 it is read
 // from the numbers, and may be adaptive. Lengths are never constants, so that one compiled kernel
 // serves inputs of any size. CLIPPED is false if every tap of every window is on real data.
 // LISTED is the number of an axis whose windows are in a Listing. Its kernel is then only a bound.
 template <class Index, int KERNEL = 0, int STRIDE = 1, int DILATION = 1, int BEFORE = 0,
-          bool CLIPPED = true, int LISTED = 0>
+          bool CLIPPED = true, int LISTED = 0, WindowKind KIND = ANY>
 struct Axis {
     static constexpr bool absent = false, fixed = KERNEL > 0, clipped = CLIPPED, listed = LISTED > 0;
+    static constexpr bool knows_dilation = fixed || KIND != ANY;
     static constexpr int fixed_kernel = KERNEL, fixed_stride = STRIDE, fixed_dilation = DILATION,
                          fixed_before = BEFORE, fixed_extent = (KERNEL - 1) * DILATION + 1;
 
@@ -34,10 +38,13 @@ struct Axis {
     DEVICE Index outputs() const { return Index(numbers.outputs.value); }
     DEVICE Index kernel() const { return fixed ? KERNEL : Index(numbers.kernel); }
     DEVICE Index stride() const { return fixed ? STRIDE : Index(numbers.stride.value); }
-    DEVICE Index dilation() const { return fixed ? DILATION : Index(numbers.dilation.value); }
+    DEVICE Index dilation() const { return Index(knows_dilation ? DILATION : numbers.dilation.value); }
     DEVICE Index before() const { return fixed ? BEFORE : Index(numbers.before); }
-    DEVICE bool adaptive() const { return !fixed && numbers.adaptive; }
     DEVICE Listing listing() const { return Listing::of(listings, LISTED, numbers.outputs.value); }
+
+    DEVICE bool adaptive() const {
+        return KIND == ANY ? !fixed && numbers.adaptive : KIND == ADAPTIVE;
+    }
 
     // The cell of a window's tap 0, which may lie in the padding.
     DEVICE Index start(Index window) const {
@@ -55,8 +62,9 @@ struct Axis {
 
     // The taps of a window that are on real data, or also those in the declared padding.
     DEVICE Range<Index> taps(Index window, bool with_padding = false) const {
-        if (!CLIPPED) return {0, KERNEL};
+        if (!CLIPPED) return {0, kernel()};
         const Index origin = start(window);
+        if (KIND == ADAPTIVE) return {0, stop(window) - origin};
         const Index limit = length() + (with_padding ? Index(numbers.after) : 0);
         const Index first = with_padding ? 0 : taps_below(-origin);
         return {first, max(first, taps_below(min(stop(window), limit) - origin))};
@@ -142,7 +150,7 @@ struct Axis {
     }
 
     DEVICE Index over_dilation(Index n) const {
-        return fixed ? n / DILATION : numbers.dilation.quotient(n);
+        return knows_dilation ? n / DILATION : numbers.dilation.quotient(n);
     }
 
     // How many taps lie less than `offset` cells after a window's start.
@@ -162,7 +170,13 @@ struct Axis {
 };
 
 template <class Index, int NUMBER>
-using ListedAxis = Axis<Index, 0, 1, 1, 0, true, NUMBER>;
+using ListedAxis = Axis<Index, 0, 1, 1, 0, true, NUMBER, SLIDING>;
+
+template <class Index, bool CLIPPED>
+using SlidingAxis = Axis<Index, 0, 1, 1, 0, CLIPPED, 0, SLIDING>;
+
+template <class Index>
+using AdaptiveAxis = Axis<Index, 0, 1, 1, 0, true, 0, ADAPTIVE>;
 
 // An axis that one window holds exactly, whatever its length.
 template <class Index>

@@ -8,6 +8,12 @@ DEVICE bool is_finite(Number number) {
     return fabs(number) <= highest<Number>();
 }
 
+// It is within a few units in the last place, and takes a fraction of the time of a division.
+DEVICE double reciprocal_of_count(double count) {
+    const double rough = ptx::reciprocal(float(count)), error = fma(-count, rough, 1.0);
+    return fma(fma(error, error, error), rough, rough);
+}
+
 // A sum, and what rounding took from it (Knuth's two-sum). Its error does not grow with its length.
 struct Compensated {
     double sum, error;

@@ -31,15 +31,6 @@ struct Padding {
         return (at.d | at.h | at.w) < 0 ? PAD_VALUE : offset_of_cell(at);
     }
 
-    // The same for a place that is a cell itself.
-    DEVICE Index source_inside(At at) const {
-        const Edge* edges = geometry.job.edges;
-        at.d -= Index(edges[0].before);
-        at.h -= Index(edges[1].before);
-        at.w -= Index(edges[2].before);
-        return offset_of_cell(at);
-    }
-
     // Converts an index in the padded plane to one in the real plane, which the mask holds.
     DEVICE Index real_index(Index index) const {
         if (index < 0) return index;
@@ -103,13 +94,29 @@ struct Loader {
     // Loads the cell at a place of the padded input. It is much quicker if it is known to be INSIDE.
     template <bool INSIDE>
     DEVICE Cell at(const At& place) const {
-        const Padding<Spec> padding{geometry};
-        if constexpr (!Spec::has_edges) {
-            return from(geometry.cell_offset(place, geometry.cell_index(place.d, place.h, place.w)));
-        } else if constexpr (INSIDE) {
-            return from<false>(padding.source_inside(place));
+        if constexpr (INSIDE || !Spec::has_edges) {
+            return from<false>(source_inside(place));
         } else {
-            return from(padding.template source_of<false>(place));
+            return from(Padding<Spec>{geometry}.template source_of<false>(place));
+        }
+    }
+
+    // The same for the place so many rows below `top`, if both are inside.
+    DEVICE Cell below(const At& top, int rows) const {
+        const Edge& edge = geometry.job.edges[2];
+        const Index length = Spec::has_edges ? Index(edge.length.value) : geometry.width.length();
+        return from<false>(source_inside(top) + rows * (length * geometry.inner()));
+    }
+
+    DEVICE Index source_inside(At place) const {
+        if constexpr (Spec::has_edges) {
+            const Edge* edges = geometry.job.edges;
+            place.d -= Index(edges[0].before);
+            place.h -= Index(edges[1].before);
+            place.w -= Index(edges[2].before);
+            return Padding<Spec>{geometry}.offset_of_cell(place);
+        } else {
+            return geometry.cell_offset(place, geometry.cell_index(place.d, place.h, place.w));
         }
     }
 

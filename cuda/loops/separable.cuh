@@ -9,8 +9,7 @@
 //   3. The threads copy the results out, so that neighbours write adjacent memory.
 #pragma once
 
-#include "loading.cuh"
-#include "sliding.cuh"
+#include "columns.cuh"
 
 struct SeparableJob : Job {
     Divisor channel_patches, width_patches;  // the patches that lie side by side
@@ -57,47 +56,7 @@ struct SharedResults {
     }
 };
 
-// The Cells (sliding.cuh) of a column of the padded input, from `top` down. If they are not all
-// INSIDE the input, each is tested.
-template <class Spec, class Reducer, bool INSIDE>
-struct ColumnOfCells {
-    using Index = typename Spec::Index;
-    using State = typename Reducer::State;
-
-    const Geometry<Spec>& geometry;
-    const Place<Index> top;
-
-    DEVICE State state(int n) const { return add_unweighted(Reducer::empty(), n); }
-
-    DEVICE State add(const State& others, int n) const {
-        if constexpr (Spec::weighted) {
-            return Reducer::combine(geometry.job, others, state(n));
-        } else {
-            return add_unweighted(others, n);
-        }
-    }
-
-    DEVICE State add_unweighted(const State& others, int n) const {
-        Place<Index> place = top;
-        place.h += n;
-        bool real = true;
-        if constexpr (!INSIDE) {
-            place.h = clamp<Index>(top.h + n, 0, geometry.height.length() - 1);
-            place.w = clamp<Index>(top.w, 0, geometry.width.length() - 1);
-            real = (place.h == top.h + n) & (place.w == top.w);
-        }
-        const auto cell = Loader<Spec>{geometry}.template at<INSIDE>(place);
-        const Index index = geometry.cell_index(place.d, place.h, place.w);
-        const State sum = Reducer::add(geometry.job, others, cell.value, index, cell.allowed & real);
-        if constexpr (Spec::weighted) {
-            return real ? Reducer::times(sum, cell.weight) : Reducer::empty();
-        } else {
-            return sum;
-        }
-    }
-};
-
-// The Cells that are the states of a row's columns, in one channel.
+// The Cells (sliding.cuh) that are the states of a row's columns, in one channel.
 template <class Reducer, class Shared>
 struct RowOfStates {
     using State = typename Reducer::State;
@@ -118,10 +77,6 @@ struct Patch {
     using Index = typename Spec::Index;
     using At = Place<Index>;
     using State = typename Reducer::State;
-    using Down = Sliding<Reducer, typename Spec::Height, Spec::rows, Spec::group_down,
-                         Spec::stride_down>;
-    using Across = Sliding<Reducer, typename Spec::Width, Spec::run, Spec::group_across,
-                           Spec::stride_across>;
     static constexpr int rows = Spec::rows;
     static_assert(sizeof(State) == Spec::state_bytes, "the host sizes the shared memory");
 
@@ -173,49 +128,44 @@ struct Patch {
                window.inner < geometry.inner();
     }
 
-    template <class Windows, class Cells>
-    DEVICE void pool(const Windows& windows, int axis, const Cells& cells, State* states) const {
+    // The windows that a thread pools along the axis with this number.
+    template <int COUNT, int GROUP, int STRIDE, class Axis>
+    DEVICE auto windows_along(const Axis& axis, int number) const {
+        using Windows = Sliding<Reducer, COUNT, GROUP, STRIDE, Axis::fixed_kernel>;
+        const Windows windows{job, int(axis.kernel()), int(axis.stride())};
         if constexpr (Spec::weighs_taps) {
-            windows.pool(cells, weights_along(geometry, axis), states);
+            return WeightedSliding<Reducer, Windows, COUNT>{windows, weights_along(geometry, number)};
         } else {
-            windows.pool(cells, states);
+            return windows;
         }
     }
 
-    // Pools the band's windows along H, in the column of one slice that starts at `top`.
-    DEVICE void pool_slice(const At& top, State* states) const {
-        const Down down{job, geometry.height};
-        At bottom = top;
-        bottom.h += down.span() - 1;
-        if (!Spec::Height::absent && Loader<Spec>{geometry}.is_inside(top, bottom)) {
-            pool(down, 1, ColumnOfCells<Spec, Reducer, true>{geometry, top}, states);
-        } else {
-            pool(down, 1, ColumnOfCells<Spec, Reducer, false>{geometry, top}, states);
-        }
-    }
-
-    // The same along D and H, for the column of cells at `place` in a row of states.
+    // Pools a band's windows along D and H, in the column of cells at `place` in a row of states.
     DEVICE void pool_column(int band, int place, State* states) const {
+        const auto down =
+            windows_along<rows, Spec::group_down, Spec::stride_down>(geometry.height, 1);
         const At window = corner(band, split_channel(place));
         At top{window.outer, 0, geometry.height.start(window.h),
                geometry.width.start(window.w) + place, min(window.inner, geometry.inner() - 1)};
         if constexpr (Spec::Depth::absent) {
-            pool_slice(top, states);
+            pool_down<Reducer>(geometry, down, top, states);
         } else {
 #pragma unroll
             for (int row = 0; row < rows; ++row) states[row] = Reducer::empty();
             const Range<Index> taps = geometry.depth.taps(window.d);
 #pragma unroll 1
             for (Index tap = taps.first; tap < taps.end; ++tap) {
-                top.d = geometry.depth.start(window.d) + tap * geometry.depth.dilation();
+                top.d = geometry.depth.start(window.d) + tap;
                 State slice[rows];
-                pool_slice(top, slice);
+                pool_down<Reducer>(geometry, down, top, slice);
 #pragma unroll
                 for (int row = 0; row < rows; ++row) {
                     if constexpr (Spec::weighs_taps) {
-                        slice[row] = Reducer::times(slice[row], 1, weights_along(geometry, 0)[tap]);
+                        const double weight = weights_along(geometry, 0)[tap];
+                        states[row] = Reducer::with_tap(job, states[row], slice[row], weight);
+                    } else {
+                        states[row] = Reducer::combine(job, states[row], slice[row]);
                     }
-                    states[row] = Reducer::combine(job, states[row], slice[row]);
                 }
             }
         }
@@ -254,7 +204,9 @@ struct Patch {
 
     // The second step.
     DEVICE void pool_rows() const {
-        const Across across{job, geometry.width};
+        const auto across =
+            windows_along<Spec::run, Spec::group_across, Spec::stride_across>(geometry.width, 2);
+        const int stride = int(geometry.width.stride());
         const int items = bands * rows * int(job.runs.value) * channels();
 #pragma unroll 1
         for (int item = threadIdx.x; item < items; item += BLOCK_THREADS) {
@@ -264,11 +216,10 @@ struct Patch {
             window.h += row % rows;
             window.w += column;
             if (!exists(window)) continue;
-            const int first =
-                row * pitch(job.row_states) + column * across.stride() * channels() + channel;
+            const int first = row * pitch(job.row_states) + column * stride * channels() + channel;
             State states[Spec::run];
             using Row = RowOfStates<Reducer, decltype(shared.states)>;
-            pool(across, 2, Row{job, shared.states, first, channels()}, states);
+            across.pool(Row{job, shared.states, first, channels()}, states);
             const int place = row * pitch(job.row_results) + column * channels() + channel;
 #pragma unroll
             for (int n = 0; n < Spec::run; ++n, ++window.w) {
@@ -284,8 +235,7 @@ struct Patch {
         store_cell<typename Spec::Target>(shared.target.cells, place, output.value);
         store_cell<typename Spec::Gaps>(shared.gaps.cells, place, output.is_gap);
         if constexpr (is_present<typename Spec::Mask>) {
-            const Index position = geometry.position_of_index(window, Reducer::winner(state));
-            const Index entry = mask_entry(geometry, position, Reducer::is_gap(job, state));
+            const Index entry = entry_of_winner<Reducer>(geometry, window, state);
             store_cell<typename Spec::Mask>(shared.mask.cells, place, entry);
         }
     }

@@ -7,70 +7,99 @@
 #include "../core/job.cuh"
 
 // COUNT windows, in groups of up to GROUP that all have some cells in common. STRIDE is 0 if it is
-// known only at run time.
-template <class Reducer, class Axis, int COUNT, int GROUP, int STRIDE>
+// known only at run time. With a constant kernel, groups also share their loads.
+template <class Reducer, int COUNT, int GROUP, int STRIDE, int KERNEL = 0>
 struct Sliding {
     using State = typename Reducer::State;
-    static constexpr int count = COUNT;
 
     const Job& job;
-    const Axis& axis;
+    const int given_kernel, given_stride = STRIDE;
 
-    DEVICE int kernel() const { return int(axis.kernel()); }
-    DEVICE int stride() const { return STRIDE ? STRIDE : int(axis.stride()); }
+    DEVICE int kernel() const { return KERNEL ? KERNEL : given_kernel; }
+    DEVICE int stride() const { return STRIDE ? STRIDE : given_stride; }
 
     // The number of cells under all the windows.
     DEVICE int span() const { return (COUNT - 1) * stride() + kernel(); }
 
-    // As in van_herk.cuh, a group's common cells are pooled once, and extended to both sides.
+    template <class Cells>
+    DEVICE void pool(const Cells& cells, State* states) const {
+        if constexpr (GROUP == 1 && KERNEL == 0) {
+            pool_side_by_side(cells, states);
+        } else {
+#pragma unroll
+            for (int first = 0; first < COUNT; first += GROUP) {
+                pool_group(cells, states, first, min(first + GROUP, COUNT) - 1);
+            }
+        }
+    }
+
+    // As in van_herk.cuh, the common cells are pooled once, and extended to both sides.
+    template <class Cells>
+    DEVICE void pool_group(const Cells& cells, State* states, int first, int last) const {
+        states[last] = of_cells(cells, last * stride(), kernel() - (last - first) * stride());
+#pragma unroll
+        for (int n = last - 1; n >= first; --n) {
+            states[n] = with_cells(states[n + 1], cells, n * stride(), stride());
+        }
+        State right;
+#pragma unroll
+        for (int n = first + 1; n <= last; ++n) {
+            const int start = (n - 1) * stride() + kernel();
+            right = n == first + 1 ? of_cells(cells, start, stride())
+                                   : with_cells(right, cells, start, stride());
+            states[n] = Reducer::combine(job, states[n], right);
+        }
+    }
+
+    // One loop over the taps serves all windows, so that their loads are in flight together.
+    template <class Cells>
+    DEVICE void pool_side_by_side(const Cells& cells, State* states) const {
+        constexpr int in_flight = COUNT < 8 ? 8 / COUNT : 1;
+#pragma unroll
+        for (int n = 0; n < COUNT; ++n) states[n] = cells.state(n * stride());
+#pragma unroll in_flight
+        for (int tap = 1; tap < kernel(); ++tap) {
+#pragma unroll
+            for (int n = 0; n < COUNT; ++n) states[n] = cells.add(states[n], n * stride() + tap);
+        }
+    }
+
+    template <class Cells>
+    DEVICE static State of_cells(const Cells& cells, int first, int count) {
+        return with_cells(cells.state(first), cells, first + 1, count - 1);
+    }
+
+    template <class Cells>
+    DEVICE static State with_cells(State state, const Cells& cells, int first, int count) {
+        constexpr int in_flight = KERNEL ? 16 : 8;
+#pragma unroll in_flight
+        for (int n = 0; n < count; ++n) state = cells.add(state, first + n);
+        return state;
+    }
+};
+
+// With weights of the taps, windows share no partial result. Unrolled taps share their loads.
+template <class Reducer, class Windows, int COUNT>
+struct WeightedSliding {
+    using State = typename Reducer::State;
+
+    const Windows windows;
+    const double* const weights;
+
+    DEVICE int span() const { return windows.span(); }
+
     template <class Cells>
     DEVICE void pool(const Cells& cells, State* states) const {
 #pragma unroll
-        for (int first = 0; first < COUNT; first += GROUP) {
-            const int last = min(first + GROUP, COUNT) - 1, common_end = first * stride() + kernel();
-            states[last] = of_range(cells, last * stride(), common_end);
-#pragma unroll
-            for (int n = last - 1; n >= first; --n) {
-                states[n] = with_range(states[n + 1], cells, n * stride(), (n + 1) * stride());
-            }
-            State right;
-#pragma unroll
-            for (int n = first + 1; n <= last; ++n) {
-                const int end = n * stride() + kernel();
-                right = n == first + 1 ? of_range(cells, end - stride(), end)
-                                       : with_range(right, cells, end - stride(), end);
-                states[n] = Reducer::combine(job, states[n], right);
-            }
-        }
-    }
-
-    // With weights of the taps, windows share no partial result, but a cell is still loaded once.
-    template <class Cells>
-    DEVICE void pool(const Cells& cells, const double* weights, State* states) const {
-#pragma unroll
         for (int n = 0; n < COUNT; ++n) states[n] = Reducer::empty();
-#pragma unroll 2
-        for (int cell = 0; cell < span(); ++cell) {
-            const State state = cells.state(cell);
+#pragma unroll 4
+        for (int tap = 0; tap < windows.kernel(); ++tap) {
+            const double weight = weights[tap];
 #pragma unroll
             for (int n = 0; n < COUNT; ++n) {
-                const int tap = cell - n * stride();
-                if (tap < 0 || tap >= kernel()) continue;
-                states[n] = Reducer::combine(job, states[n], Reducer::times(state, 1, weights[tap]));
+                const State cell = cells.state(n * windows.stride() + tap);
+                states[n] = Reducer::with_tap(windows.job, states[n], cell, weight);
             }
         }
-    }
-
-    template <class Cells>
-    DEVICE static State of_range(const Cells& cells, int first, int end) {
-        return with_range(cells.state(first), cells, first + 1, end);
-    }
-
-    template <class Cells>
-    DEVICE static State with_range(State state, const Cells& cells, int first, int end) {
-        constexpr int in_flight = Axis::fixed ? 16 : 8;
-#pragma unroll in_flight
-        for (int n = first; n < end; ++n) state = cells.add(state, n);
-        return state;
     }
 };

@@ -37,11 +37,15 @@ DEVICE void sort_together(Key* keys, int count, int merges) {
     }
 }
 
-// The sort key of a cell from a Loader. A missing cell gets a key that sorts after all others.
+// Whether a cell from a Loader is present.
+template <class Spec, class Cell>
+DEVICE bool counts(const Job& job, const Cell& cell) {
+    using Source = typename Spec::Source;
+    return cell.allowed & (!Spec::tests_values || job.missing.is_present_value<Source>(cell.value));
+}
+
+// Its sort key. A missing cell gets a key that sorts after all others.
 template <class Spec, class Cell>
 DEVICE typename Keys<Spec>::Key key_if_present(const Job& job, const Cell& cell, int tap) {
-    using Source = typename Spec::Source;
-    const bool present =
-        cell.allowed & (!Spec::tests_values || job.missing.is_present_value<Source>(cell.value));
-    return present ? Keys<Spec>::key_of(cell.value, tap) : Keys<Spec>::missing;
+    return counts<Spec>(job, cell) ? Keys<Spec>::key_of(cell.value, tap) : Keys<Spec>::missing;
 }

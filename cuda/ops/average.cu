@@ -12,7 +12,7 @@ template <class Number, class Spec, class Index>
 DEVICE Number divisor_of(const Geometry<Spec>& geometry, const Place<Index>& window,
                          Number missing) {
     const Number counted = geometry.template count<Number>(window, geometry.job.count_padding);
-    return geometry.job.divisor != 0 ? Number(geometry.job.divisor) : counted - missing;
+    return Spec::given_divisor ? Number(geometry.job.divisor) : counted - missing;
 }
 
 // An integer sum over a window's divisor, rounded half up.
@@ -41,13 +41,24 @@ struct Average : Sum<Spec> {
         return mean_without(geometry, window, state, state.missing);
     }
 
+    // A narrow floating result does not show the last bits of a float64 quotient.
+    template <class Total>
+    DEVICE static Float quotient(const Total& sum, Float divisor) {
+        constexpr bool is_plain = std::is_same_v<Total, double> || std::is_same_v<Total, int64>;
+        if constexpr (is_plain && std::is_same_v<Value<Target>, float> && !Spec::given_divisor) {
+            return double(sum) * reciprocal_of_count(divisor);
+        } else {
+            return sum / divisor;
+        }
+    }
+
     // For a window in which `missing` cells are left out.
     template <class Index, class State>
     DEVICE static auto mean_without(const Geometry<Spec>& geometry, const Place<Index>& window,
                                     const State& state, Index missing) {
         const Float omitted = Float(missing);
         const Float divisor = divisor_of(geometry, window, omitted);
-        Float mean = divisor == 0 ? 0 : state.sum / divisor;
+        Float mean = divisor == 0 ? 0 : quotient(state.sum, divisor);
         if (Spec::omit_nan && omitted == geometry.template count<Float>(window, false)) {
             mean = not_a_number();
         }
@@ -111,7 +122,19 @@ struct AverageBackward {
     }
 };
 
-// The same for large windows, as a Direction (loops/passes.cuh).
+// Writes each window's amount, for a gradient that is then pooled from those.
+template <class Spec>
+DEVICE void divide_gradient(const Job& job) {
+    using Index = typename Spec::Index;
+    const Geometry<Spec> geometry(job);
+    each_item<Index>(job.items, [&](Index item) {
+        const auto dy = load_cell<typename Spec::Source>(job.source, item);
+        const AverageBackward<Spec> share(geometry, geometry.window_at(item), dy, {}, {}, {});
+        store_cell<typename Spec::Target>(job.target, item, share.amount);
+    });
+}
+
+// The gradient of large windows with a stride, as a Direction (loops/passes.cuh).
 template <class Spec>
 struct AverageBackwardPasses {
     using Index = typename Spec::Index;

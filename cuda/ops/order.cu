@@ -38,7 +38,8 @@ struct Quantile {
     DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
                               const Sorted& sorted) {
         const int method = int(geometry.job.method), last = sorted.count - 1;
-        const double place = last * geometry.job.q, whole = floor(place);
+        // For the median of a constant number of cells, the compiler can prune the sort.
+        const double place = last * (Spec::is_median ? 0.5 : geometry.job.q), whole = floor(place);
         const double fraction =
             method == LINEAR ? place - whole : method == MIDPOINT && place > whole ? 0.5 : 0;
         const int rank = int(method == HIGHER    ? ceil(place)

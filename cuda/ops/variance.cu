@@ -8,12 +8,6 @@
 #include "../reducers/reducer.cuh"
 #include "../reducers/present_only.cuh"
 
-// Gives the result from the sum of the squared deviations of cells that were multiplied by `scale`.
-DEVICE double variance_of(const Job& job, double count, double squares, double scale = 1) {
-    const double variance = squares / (count - double(job.ddof));
-    return job.root ? sqrt(variance) / scale : variance / scale / scale;
-}
-
 // Counts, means and squared deviations, merged in pairs as by Chan, Golub and LeVeque.
 template <class Spec>
 struct Variance : Reducer<Variance<Spec>> {
@@ -86,13 +80,14 @@ struct Variance : Reducer<Variance<Spec>> {
                 scale = scale_of(SCALED_UP);
             }
         }
-        const double result = variance_of(geometry.job, state.count, squares, scale);
+        const double variance = squares / (state.count - double(geometry.job.ddof));
+        const double result = geometry.job.root ? sqrt(variance) / scale : variance / scale / scale;
         return converted<typename Spec::Target>(result);
     }
 };
 
-// Sums of the distances from one of the window's own cells, and of their squares. It divides only
-// at the end. The subtraction there magnifies float64's rounding by at most the number of cells, so
+// Sums of the distances from one of the window's own cells, and of their squares. It needs no
+// division. The subtraction at the end magnifies float64's rounding by at most the number of cells, so
 // the host takes it only for results that are too narrow to show that.
 template <class Spec>
 struct ShiftedVariance {
@@ -122,8 +117,10 @@ struct ShiftedVariance {
 
     DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>&,
                               const State& state) {
-        const double squares = state.squares - state.sum * state.sum / state.count;
-        return converted<typename Spec::Target>(variance_of(geometry.job, state.count, squares));
+        const double mean = state.sum * reciprocal_of_count(state.count);
+        const double freedom = state.count - double(geometry.job.ddof);
+        const double variance = fma(-mean, state.sum, state.squares) * reciprocal_of_count(freedom);
+        return converted<typename Spec::Target>(geometry.job.root ? sqrt(variance) : variance);
     }
 };
 

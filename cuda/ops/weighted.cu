@@ -52,6 +52,17 @@ struct Weighted {
         return {state.sum * weight, state.weight * weight, state.count, missing};
     }
 
+    // Adds the state of the cells under a tap, times its weight. Plain sums have no weight of 0.
+    DEVICE static State with_tap(const Job& job, const State& total, const State& cells,
+                                 double weight) {
+        if constexpr (Spec::plain_sums) {
+            return {fma(cells.sum, weight, total.sum), fma(cells.weight, weight, total.weight),
+                    total.count + cells.count, total.missing + cells.missing};
+        } else {
+            return combine(job, total, times(cells, 1, weight));
+        }
+    }
+
     // For area pooling: see area.cu.
     DEVICE static State weighed(State state, const Axis<Index>& axis, Index window, Index cell) {
         return times(state, double(units_inside(axis, window, cell)));

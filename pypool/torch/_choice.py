@@ -34,7 +34,7 @@ _BEATS_OVERLAPPING_VECTORS = 2**21
 _BEATS_VECTOR_LOOPS = 2**22
 _BEATS_A_STREAM = math.inf  # a single pass that already runs at the memory's speed
 _BEATS_A_COMPILED_GRADIENT = 2**19
-_BEATS_A_CUDA_KERNEL = 2**23  # an estimate, which no card has yet confirmed
+_BEATS_A_CUDA_KERNEL = 2**26  # for volumes, twice as many
 
 _MAXIMA = (nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d)
 _NORMS = (nn.LPPool1d, nn.LPPool2d, nn.LPPool3d)
@@ -134,7 +134,9 @@ def _pytorch_is_quicker(module: nn.Module, x: Tensor) -> bool:
     if taps < _BEATS_SCALAR_MAXIMA:  # the lowest of the thresholds
         return True
     if x.is_cuda:
-        return taps < _BEATS_A_CUDA_KERNEL
+        if _is_global_average(module):
+            return taps < _BEATS_A_STREAM
+        return taps < (2 * _BEATS_A_CUDA_KERNEL if x.dim() == 5 else _BEATS_A_CUDA_KERNEL)
     trained, maximum = needs_gradient(x), isinstance(module, _MAXIMA)
     if trained and isinstance(module, _UNPOOLING):
         return taps < _BEATS_A_STREAM
@@ -149,13 +151,17 @@ def _pytorch_is_quicker(module: nn.Module, x: Tensor) -> bool:
 
 def _pytorch_uses_vectors(module: nn.Module, x: Tensor, trained: bool) -> bool:
     """Whether PyTorch's CPU loop for this call is vectorised."""
-    if isinstance(module, _ADAPTIVE_AVERAGES) and module.output_size in _GLOBAL:
+    if _is_global_average(module):
         return True
     if isinstance(module, nn.MaxPool1d) and not (module.return_indices or trained):
         return True
     if isinstance(module, _WITHOUT_CHANNELS_LAST) or x.layout != torch.strided or x.is_nested:
         return False
     return x.dim() > 2 and x.stride(1) == 1 and x.size(1) >= _CHANNELS_IN_A_VECTOR
+
+
+def _is_global_average(module: nn.Module) -> bool:
+    return isinstance(module, _ADAPTIVE_AVERAGES) and module.output_size in _GLOBAL
 
 
 def _overlap(module: nn.Module) -> float:

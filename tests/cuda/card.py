@@ -29,6 +29,7 @@ WITHOUT_CARD = ["real_nvcc", "nvrtc", "card", "buffering"]
 NOT_OF_KERNELS = ["contexts", "dlpack", "interplay", "runtime", "sizes", "smoke", "streams"]
 NOT_OF_KERNELS += ["tensors"]
 REHEARSED_ROWS = ["lenet", "* 3 float32", "*array*", "*tensor", "*_pool2d"]
+REHEARSED_ROWS += ["max_pool2d 3/2, 8*"]
 
 
 class Step(NamedTuple):
@@ -42,6 +43,7 @@ class Step(NamedTuple):
 def pytest(workers, *arguments):
     options = ["-v", "--tb=short", "-p", "no:cacheprovider", "-p", "gpu.card_plugin"]
     options += ["-n", "auto", f"--maxprocesses={workers}", "--max-worker-restart=100"]
+    options += ["--dist=worksteal"]  # or one worker is left with all of the slow, drawn tests
     # Test the installed pypool, not one in the current directory.
     return ["env", "PYTHONSAFEPATH=1", sys.executable, "-m", "pytest", *options, *arguments]
 
@@ -59,7 +61,7 @@ def smoke(folder):
 
 def benchmark(folder):
     options = ["--output", folder, *(["--smoke", "--rows", *REHEARSED_ROWS] if EMULATED else [])]
-    limits = {"cuda": 115, "cuda-half": 195, "cuda-filters": 130, "cuda-host": 40}
+    limits = {"cuda": 110, "cuda-half": 140, "cuda-filters": 120, "cuda-torch": 60, "cuda-host": 50}
     command = ["env", "-u", "PYTHONSAFEPATH", sys.executable, ROOT / "benchmarks/run.py"]
     return [Step(suite, limit, [*command, suite, *options]) for suite, limit in limits.items()]
 

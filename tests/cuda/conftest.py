@@ -8,7 +8,7 @@ from gpu import rig
 from pypool._backends.cuda.runtime import context
 
 # What a quick pass does with the tests of this folder and of tests/dialects/legacy.
-SAMPLED_FILES = {"test_kernels.py", "test_eltwise.py", "test_recorded.py"}
+SAMPLED_FILES = {"test_kernels.py", "test_eltwise.py", "test_recorded.py", "test_shared_work.py"}
 NEVER_SAMPLED = {"test_max", "test_average"}  # their geometries take every path
 LEFT_OUT = {"test_an_index_that_float32_cannot_hold_is_exact"}  # 2^24 emulated threads
 LEFT_OUT |= {"test_a_wrong_row_of_the_benchmark_spares_the_others"}

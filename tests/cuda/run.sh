@@ -67,7 +67,7 @@ emulated)
     ;;
 sanitized)
     emulate "-O0 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-    [ $# -gt 0 ] || set -- -n auto "$here"/test_{kernels,rules,eltwise,statistics,pyramid}.py
+    [ $# -gt 0 ] || set -- -n auto "$here"/test_{kernels,rules,eltwise,statistics,pyramid,shared_work}.py
     # Python never frees some memory, and pytest must let the sanitizers' reports through.
     LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
         ASAN_OPTIONS=detect_leaks=0 "${pytest[@]}" --capture=sys "$@"

@@ -1,11 +1,13 @@
-"""A block's bands fit its shared memory, which no emulated kernel would notice."""
+"""A block's part of the work fits its shared memory, which no emulated kernel would notice."""
 
 from gpu import kernels
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pypool._backends.cuda.planning.buffering import reach
+from pypool._backends.cuda.planning.ranked import ranked_tiles_for
 from pypool._backends.cuda.planning.scatter import scatter_for
+from pypool._backends.cuda.planning.separable import Sizes, patches_for
 from pypool._backends.cuda.planning.strips import strips_for, takes_strips
 
 
@@ -56,3 +58,27 @@ def test_scattered_tiles_fit(geometry, output_bytes):
     scatter = scatter_for(geometry, output_bytes, True)
     if scatter and scatter.buffering:
         assert_fits(geometry, scatter.rows, True, scatter.buffering)
+
+
+@settings(max_examples=100)
+@given(geometries(2, 39), st.sampled_from([1, 3, 37]), st.sampled_from([4, 8, 32, 64]))
+def test_patches_fit(geometry, inner, state):
+    sizes = Sizes(4, state, 5)
+    patches = patches_for(geometry._replace(inner=inner), sizes)
+    assume(patches)
+    results = patches.runs * patches.run * patches.channels
+    rows = patches.bands_per_patch * patches.rows
+    assert 0 < rows * (max(patches.row_states, results) | 1) <= sizes.capacity
+
+
+@settings(max_examples=100)
+@given(geometries(5, 39), st.sampled_from([4, 8, 16]))
+def test_ranked_tiles_fit(geometry, key_bytes):
+    tiles = ranked_tiles_for(geometry, lambda _: key_bytes)
+    assume(tiles)
+    _, height, width = geometry.windows
+    cells = reach(height, tiles.rows, False).length * reach(width, tiles.columns, False).length
+    slots = 1 << tiles.slot_bits
+    assert cells <= slots
+    assert tiles.rows + tiles.columns <= tiles.lines
+    assert slots * key_bytes + slots // 8 * tiles.lines <= 48 * 1024

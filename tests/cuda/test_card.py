@@ -110,6 +110,7 @@ def test_every_suite_of_the_benchmark_runs(tmp_path):
     pytest.importorskip("torch")
     pytest.importorskip("scipy")
     wanted = ["cuda-bfloat16-nhwc", "cuda-filters", "cuda-float32-nchw", "cuda-host-torch"]
+    wanted += ["cuda-torch"]
     assert card.main(["benchmark", "--output", str(tmp_path), "--", "--tables", *wanted])
     results = [json.loads(path.read_text()) for path in tmp_path.glob("*.json")]
     assert sorted(table["name"] for result in results for table in result["tables"]) == wanted
@@ -142,5 +143,8 @@ def test_a_wrong_row_of_the_benchmark_spares_the_others(tmp_path, monkeypatch):
     (step,) = (step for step in card.benchmark(tmp_path) if step.name == "cuda-filters")
     assert not card.run([step], tmp_path)
     result = json.loads((tmp_path / "cuda-filters.json").read_text())
-    assert result["failed_rows"] == ["cuda-filters: max 3 float32"]
+    assert result["failed_rows"] == [
+        "cuda-filters: max 3 float32",
+        "cuda-filters: disk max 3 float32",
+    ]
     assert list(result["tables"][0]["rows"]) == ["avg 3 float32", "median 3 float32"]

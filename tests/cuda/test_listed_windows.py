@@ -62,6 +62,13 @@ def test_boxes(seed):
     boxes.check_roi_align(boxes.head_of(seed, dtype, 3, count, "spread", seed % 2), "cuda")
 
 
+def test_many_boxes_and_channels():
+    """The bins outnumber a block's threads, and the last group of channels is not full."""
+    head = boxes.head_of(3, np.dtype("f4"), 19, 150)
+    boxes.check_roi_pool(head, "cuda")
+    boxes.check_roi_align(head, "cuda")
+
+
 def test_boxes_and_masks_on_the_card_are_checked():
     x, layer = DeviceArray.from_host(np.ones((1, 2, 3, 3))), pypool.RoIPool(1, return_mask=True)
     with pytest.raises(ValueError, match="one of the 1 images"):

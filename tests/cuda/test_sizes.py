@@ -55,9 +55,9 @@ def counted_blocks(script, folder):
 COST = """
 import numpy as np, pypool
 from gpu import rig
-x = np.random.default_rng(0).standard_normal((200, 200), np.float32)
+x = np.random.default_rng(0).standard_normal({shape}, np.float32)
 for kind in (pypool.MaxPool, pypool.AvgPool):
-    for kernel in (21, 127):
+    for kernel in {kernels}:
         layer = kind(kernel, 1, "same", device="cuda")
         with rig.count_copies() as forward:
             y = layer(x)
@@ -68,11 +68,20 @@ for kind in (pypool.MaxPool, pypool.AvgPool):
 
 
 @pytest.mark.emulator
-def test_work_does_not_grow_with_the_window(tmp_path):
-    """Counted in the basic blocks that the kernels run. The windows differ 36-fold in area."""
-    work = counted_blocks(COST, tmp_path).reshape(2, 2, 2)
-    assert work.min() > 200 * 200
-    assert (work[:, 1] < 1.5 * work[:, 0]).all(), work
+@pytest.mark.parametrize(
+    ("shape", "kernels", "growth"),
+    [
+        ((200, 200), (21, 127), 127 / 21),
+        ((300, 300), (259, 599), 1.5),
+        ((40000,), (5001, 30001), 1.5),
+    ],
+    ids=["in-shared-memory", "in-passes", "series"],
+)
+def test_work_grows_less_than_the_side_of_a_window_and_then_stops(shape, kernels, growth, tmp_path):
+    """Counted in the basic blocks that the kernels run."""
+    work = counted_blocks(COST.format(shape=shape, kernels=kernels), tmp_path).reshape(2, 2, 2)
+    assert work.min() > np.prod(shape)
+    assert (work[:, 1] < growth * work[:, 0]).all(), work
 
 
 PRODUCT_COST = """

@@ -300,7 +300,7 @@ def test_explain_names_the_loops_and_launches_nothing():
     on_device = DeviceArray.from_host(x)
     with rig.count_copies() as moved:
         small = pypool.explain(pypool.max_pool, x, 2, device="cuda")
-        wide = pypool.explain(pypool.max_pool, on_device, 20, 1)
+        wide = pypool.explain(pypool.max_pool, on_device, 20, 1, 20, dilation=2)
     assert (moved.launches, moved.uploads, moved.allocations) == (0, 0, 0)
     assert (small.backend, small.loop, small.copied_bytes) == ("cuda", "strips", x.nbytes * 5 // 4)
     assert (wide.loop, wide.copied_bytes) == ("van_herk, van_herk", 0)

@@ -4,6 +4,7 @@ Without a card, these tests run on small arrays and on the stand-ins of `gpu.reh
 """
 
 import importlib
+from functools import partial
 
 import documents
 import numpy as np
@@ -107,6 +108,66 @@ def test_pytorch_captures_a_step(torch, kernel):
     graph.replay()
     expected = step(torch, torch.nn.functional, x, kernel)
     torch.testing.assert_close(results, expected, rtol=1e-4, atol=1e-4)
+
+
+def with_gradient(torch, function, x):
+    x = x.clone().requires_grad_()
+    y = function(x)
+    dy = torch.linspace(-1, 1, y.numel(), device=y.device).view(y.shape)
+    return y.detach(), *torch.autograd.grad(y, x, dy.to(y.dtype))
+
+
+FUNCTIONS = {
+    "max-1d": ((4, 6, 50), lambda library, x: library.max_pool1d(x, 4, 3, 1)),
+    "max-3d": ((2, 4, 9, 10, 11), lambda library, x: library.max_pool3d(x, 3, 2, 1)),
+    "avg-3d": ((2, 4, 9, 10, 11), lambda library, x: library.avg_pool3d(x, 3, 1, 1)),
+    "avg-7x7": ((2, 4, 20, 21), lambda library, x: library.avg_pool2d(x, 7, 1, 3)),
+    "adaptive-max": ((5, 7, 13, 14), lambda library, x: library.adaptive_max_pool2d(x, 6)),
+    "adaptive-avg": ((5, 7, 13, 14), lambda library, x: library.adaptive_avg_pool2d(x, 6)),
+    "lp": ((2, 4, 20, 21), lambda library, x: library.lp_pool2d(x, 2, 3, 2)),
+}
+
+
+@pytest.mark.parametrize(("shape", "function"), FUNCTIONS.values(), ids=FUNCTIONS)
+def test_functions_agree_with_pytorchs(torch, shape, function):
+    x, ours = torch.randn(shape, device="cuda"), importlib.import_module("pypool.torch")
+    results = [
+        with_gradient(torch, partial(function, library), x)
+        for library in (ours, torch.nn.functional)
+    ]
+    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.card
+@pytest.mark.parametrize("name", ["roi_pool", "roi_align", "mean", "max"])
+def test_boxes_and_segments_of_tensors_agree_with_the_cpus(torch, name):
+    ours = importlib.import_module("pypool.torch")
+    x = torch.randn(9, 19, 20, 24)
+    boxes = torch.tensor([[0, 1.5, 2, 17, 11.25], [8, -3, 4, 30, 19], [0, 3, 3, 9, 8]])
+
+    def pool(x):
+        if name.startswith("roi"):
+            return getattr(ours, name)(x, boxes.to(x.device), (3, 4))
+        return ours.segment_pool(x, torch.tensor([0, 4, 4, 9], device=x.device), name)
+
+    on_card = with_gradient(torch, pool, x.cuda())
+    assert all(tensor.is_cuda for tensor in on_card)
+    expected = with_gradient(torch, pool, x)
+    torch.testing.assert_close(on_card, expected, rtol=1e-5, atol=1e-5, check_device=False)
+
+
+@pytest.mark.card
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_converted_module_under_autocast(torch, dtype):
+    ours = importlib.import_module("pypool.torch")
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 64, 1), torch.nn.MaxPool2d(3, 2, 1)).cuda()
+    x = torch.randn(48, 3, 112, 112, device="cuda")
+    with torch.autocast("cuda", getattr(torch, dtype)):
+        expected = model(x)
+        ours.convert(model)
+        y = model(x)
+    assert "pypool" in type(y.grad_fn).__name__
+    assert torch.equal(y, expected)
 
 
 def test_the_compiler_makes_graphs_around_unpooling(torch):

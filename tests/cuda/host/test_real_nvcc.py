@@ -179,7 +179,12 @@ def test_kernels_compile_cleanly_and_stay_in_registers(group, architecture, tmp_
     usage = re.findall(r"Function properties for (pypool_\w+)\n\s*(.*)", report)
     assert len(usage) == count
     clean = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"
-    assert [entry for entry in usage if entry[1] != clean] == []
+    for name, frame in usage:
+        if name.startswith("pypool_separable"):
+            # On an H100 it is quicker with four resident blocks, even where it must then spill.
+            assert int(frame.split()[0]) <= 512, name
+        else:
+            assert frame == clean, name
 
 
 def test_the_groups_hold_every_kernel_template(monkeypatch):

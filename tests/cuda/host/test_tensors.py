@@ -28,7 +28,7 @@ LAYERS = {
     "max": lambda library, x: library.max_pool2d(x, 3, 2, 1),
     "max-past-255-taps": lambda library, x: library.max_pool2d(x, 17, 1, 8),
     "global-max": lambda library, x: library.adaptive_max_pool2d(x, 1),
-    "average-with-scratch": lambda library, x: library.avg_pool2d(x, 11, 1, 5),
+    "average-with-scratch": lambda library, x: library.avg_pool2d(x, 11, 1, 5, False, False),
 }
 
 
@@ -83,11 +83,12 @@ def test_a_misaligned_tensor_gets_a_kernel_of_its_own(side):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_core_takes_memory_and_stream_from_pytorch(dtype, side):
     x = normal(2, 8, 20, 20).to(getattr(torch, dtype))
-    expected, out = torch.nn.functional.max_pool2d(x[:, ::2], 17, 1, 8), torch.zeros_like(x[:, :4])
+    expected = torch.nn.functional.max_pool2d(x[:, ::2], 9, 1, 4, dilation=2)
+    out = torch.zeros_like(expected)
     pypool.release_cuda_memory()
     with stand_in.on_the_emulator(side.handle) as state:
         with rig.count_copies() as moved, foreign.captured(side) as replay:
-            pypool.max_pool(pypool.max_pool(x[:, ::2], 1), 17, 1, 8, out=out)
+            pypool.max_pool(pypool.max_pool(x[:, ::2], 1), 9, 1, 4, dilation=2, out=out)
         replay()
     assert moved.allocations == 0
     assert len(state.fresh) >= 3  # a dense copy, a result and scratch

@@ -28,7 +28,7 @@ SMALL = {
     "adaptive": Case((2, 3, 11, 5), {"output_size": (4, 7)}),
 }
 
-# Windows that are pooled one axis at a time.
+# Windows that are too large to be compiled in.
 LARGE = {
     "global-7x7": Case((5, 9, 7, 7), {}),
     "global-channels-last": Case((2, 12, 9, 11), {}, CHANNELS_LAST),
@@ -40,6 +40,7 @@ LARGE = {
     "wide-channels-last": Case((1, 3, 30, 41), _sliding((3, 35), (2, 2), (1, 30)), CHANNELS_LAST),
     "wide-dilated": Case((2, 700), _sliding((150,), 4, ((290, 400),), dilation=6, ceil_mode=True)),
     "wide-volume": Case((20, 6, 21), _sliding((18, 1, 17), 1, (9, 0, 8))),
+    "wide-strided-dilated": Case((1, 70, 75), _sliding((19, 21), 3, 20, dilation=3)),
     "tall": Case((2, 110, 4), _sliding((70, 1), 1, (20, 0))),
     "adaptive-large": Case((2, 50, 61), {"output_size": (3, 2)}),
 }
@@ -56,6 +57,7 @@ NETWORK_LAYERS = {
         "k5s1-aligned-rows": Case((1, 3, 6, 8), _sliding(5, 1, 2)),
         "k3s2-long-rows": Case((1, 1, 4, 9002), _sliding(3, 2, 1)),
         "k3s1-16-channels": Case((2, 16, 7, 5), _sliding(3, 1, 1), CHANNELS_LAST),
+        "k5s1-8-channels": Case((1, 8, 6, 7), _sliding(5, 1, 2), CHANNELS_LAST),
         "k2-6-channels": Case((2, 6, 7, 9), _sliding(2, ceil_mode=True), CHANNELS_LAST),
         "uneven-3-channels": Case((2, 3, 9, 13), _UNEVEN, CHANNELS_LAST),
     },

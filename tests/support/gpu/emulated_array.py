@@ -51,6 +51,12 @@ class EmulatedArray:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return self.array.__cuda_array_interface__
 
+    def __dlpack__(self, **keywords: Any) -> object:
+        return self.array.__dlpack__(**keywords)
+
+    def __array__(self, *_: object, **__: object) -> NDArray[Any]:
+        return self.values
+
     def __getitem__(self, index: Any) -> EmulatedArray:
         part = self.values[index]
         layout = part.shape, part.strides, part.dtype

@@ -22,6 +22,7 @@ from .passes import passes_for
 from .ranked import RankedTiles
 from .scatter import OWNERS, Scatter
 from .separable import Patches
+from .stripes import Stripes
 from .strips import Strips
 from .tiling import BackwardTile, ForwardTile
 from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, simplified
@@ -30,6 +31,7 @@ from .windows import ABSENT, can_be_constant, is_clipped, is_small, overlap, sim
 _MOST_FLOAT32_TERMS = 256
 
 _BUFFERED_BLOCKS = 4  # on a multiprocessor, so that some load while others compute
+
 
 _TABLE_WORDS = 256  # of a TableJob, in cuda/ops/taps.cu
 
@@ -89,6 +91,12 @@ class Builder:
         """Give a builder that appends to the same program, but with other options."""
         other = copy.copy(self)
         other.options = options
+        return other
+
+    def for_job(self, geometry: Geometry, options: Options) -> Builder:
+        """Give a builder that appends to the same program, but for another job with no stage."""
+        other = Builder(geometry, options, self.bits)
+        other._steps, other._scratch = self._steps, self._scratch
         return other
 
     def finished(self) -> WindowProgram:
@@ -173,11 +181,10 @@ class Builder:
         work = self._plane_tiles(
             strips.rows, strips.columns, strips.lanes, strips.backward, strips.buffering
         )
-        constants = {**strips.constants(), "given_divisor": self.options.average.divisor != 0}
         call = _loop(Loop("strips", "BandsJob"), operation)
         if strips.buffering:
             call = call._replace(function="buffered_strips", blocks=_BUFFERED_BLOCKS)
-        self._add(call, operands, work, constants, constant_window=True)
+        self._add(call, operands, work, strips.constants(), constant_window=True)
 
     def scatter(self, operands: Operands, scatter: Scatter) -> None:
         tiles = self._plane_tiles(scatter.rows, scatter.columns, 1, True, scatter.buffering)
@@ -200,9 +207,20 @@ class Builder:
     ) -> None:
         """The C++ template named `wrapper` gives a plain reducer the `output` that it lacks."""
         call = _loop(Loop("separable", "SeparableJob"), reducer, wrapper=wrapper)
+        call = call._replace(blocks=_BUFFERED_BLOCKS)
         work = Work(patches.blocks * BLOCK, patches.members(self.bits))
         constants |= {**patches.constants(), "large": True}
         self._add(call, operands, work, constants, constant_window=True)
+
+    def stripes(
+        self, reducer: Template, operands: Operands, first: int, stripes: Stripes, **constants: int
+    ) -> None:
+        """The table of taps has the stripes from its word `first` on."""
+        depth, height, width = (axis.outputs for axis in self.geometry.windows)
+        tiles = self._tiles(depth, -(-height // stripes.rows), width, self.geometry.inner)
+        call = _loop(Loop("stripes", "StripesJob"), reducer)
+        work = Work(tiles.items, tiles.members + integers(first, len(stripes.table)))
+        self._add(call, operands, work, {**constants, "rows": stripes.rows, "large": True})
 
     def ranked(self, operation: Template, operands: Operands, tiles: RankedTiles) -> None:
         blocks = self._tiles(*tiles.counts)
@@ -282,6 +300,7 @@ class Builder:
             "compact_mask": self.options.compact_mask and operands.mask.is_present,
             "minimum": self.options.extremum.minimum,
             "omit_nan": self.options.missing.omit_nan,
+            "given_divisor": self.options.average.divisor != 0,
             "reports_faults": reports_faults,
             **self._stage.constants,
             **constants,
@@ -332,4 +351,6 @@ def _axis_type(axis: Axis, constant_window: bool) -> str:
     if constant_window and can_be_constant(axis):
         numbers = (axis.kernel, axis.stride, axis.dilation, axis.before, is_clipped(axis))
         return "Axis<Index, {:d}, {:d}, {:d}, {:d}, {:d}>".format(*numbers)
-    return "Axis<Index>"
+    if axis.adaptive:
+        return "AdaptiveAxis<Index>"
+    return f"SlidingAxis<Index, {is_clipped(axis):d}>" if axis.dilation == 1 else "Axis<Index>"

@@ -35,8 +35,10 @@ def has_table_of_taps(geometry: Geometry) -> bool:
 
 
 def table_of_taps(geometry: Geometry) -> bytes:
+    """Give the content of Job's `taps`. A footprint's bits fill whole words."""
     if geometry.footprint is not None:
-        return np.packbits(geometry.footprint.flags, bitorder="little").tobytes()
+        bits = np.packbits(geometry.footprint.flags, bitorder="little")
+        return np.pad(bits, (0, -bits.size % 8)).tobytes()
     return b"".join(
         (np.ones(axis.kernel) if axis.weights is None else axis.weights.values).tobytes()
         for axis in geometry.windows
@@ -105,11 +107,8 @@ def is_narrow(operands: Operands) -> bool:
 
 def has_plain_sums(geometry: Geometry, options: Options, operands: Operands) -> bool:
     """Whether cells times the weights of their taps can be added in one float64."""
-    modest = all(
-        1 / _MODEST_WEIGHT < np.abs(axis.weights.values).max() < _MODEST_WEIGHT
-        for axis in geometry.windows
-        if axis.weights is not None
-    )
+    sizes = [np.abs(axis.weights.values) for axis in geometry.windows if axis.weights is not None]
+    modest = all(size.min() > 1 / _MODEST_WEIGHT and size.max() < _MODEST_WEIGHT for size in sizes)
     forward = options.operation.to_outputs
     return modest and forward and is_narrow(operands) and not operands.weights.is_present
 
@@ -145,6 +144,7 @@ def stage_arguments(
         "has_negative_taps": any(
             axis.weights is not None and axis.weights.values.min() < 0 for axis in geometry.windows
         ),
+        "is_median": options.quantile.q == 0.5,
         "first_tie": options.mode.first_tie,
         "tests_values": missing.nodata is not None or missing.omit_nan,
         "plain_sums": has_plain_sums(geometry, options, operands),

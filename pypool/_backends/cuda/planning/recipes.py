@@ -8,7 +8,7 @@ import numpy as np
 
 from ...._core import is_whole_axis
 from ...._spec.dtypes import FLOAT64, DType
-from ...._spec.operations import Blend, Missing, Operation
+from ...._spec.operations import Average, Blend, Missing, Operation, Options
 from ..launch.operands import NULL, Operand, Operands
 from ..runtime.source import PAIR, bits_dtype, cells_per_access
 from .builder import Builder, Template
@@ -17,11 +17,13 @@ from .reducing import add_separable, reduction_of, with_refusals
 from .scatter import Scatter, scatter_for
 from .strips import strips_for, takes_strips
 from .tiling import backward_tile, forward_tile
-from .windows import ABSENT, SMALL_TAPS, has_ranges, is_small
+from .windows import ABSENT, SMALL_TAPS, has_ranges, has_whole_count, is_small, mirrored
 
 _MOST_WINDOWS_TRIED = 256  # over one cell; beyond it, finding the winning ones first is cheaper
 # From so many windows over a cell, sharing partial results beats the direct loop's wide loads.
 _FEWEST_TO_SHARE = 17
+# From so many, pooling dy beats gathering an average's gradient. It takes more to pay for a launch.
+_FEWEST_MIRRORED, _FEWEST_DIVIDED_AND_MIRRORED = 16, 26
 
 _NETWORK_TYPES = ("float32", "float16", "bfloat16")
 _MODEST_DIVISOR = 2.0**20  # and its reciprocal: they stay far from the ends of float32
@@ -43,6 +45,8 @@ class Recipes:
         self._index_bytes = builder.bits // 8
 
     def add_launches(self) -> None:
+        if self._add_mirrored():
+            return
         if self._is_plain() and self._has_byte_mask_or_none() and takes_strips(self._geometry):
             self._strips()
         elif reducer := REDUCERS.get(self._options.operation):
@@ -61,6 +65,33 @@ class Recipes:
             size = state_bytes(reducer.state(reduction_of(self._builder, operands)))
             widest = self._widest(operands) if self._is_plain() else 1
             self._builder.passes(reducer.template, size, operands, widest=widest)
+
+    def _add_mirrored(self) -> bool:
+        """Append an average's gradient as a pooling of dy if that is quicker, and say if it is.
+
+        Where the windows' divisors differ, a first launch divides dy by them.
+        """
+        builder, options, source = self._builder, self._options, self._operands.source
+        is_plain = options.missing == Missing() and options.blend == Blend()
+        if options.operation is not Operation.AVERAGE_BACKWARD or not is_plain:
+            return False
+        geometry, average = mirrored(self._geometry), options.average
+        has_one_divisor = average.divisor != 0 or all(
+            has_whole_count(axis, average.count_padding) for axis in self._geometry.windows
+        )
+        fewest = _FEWEST_MIRRORED if has_one_divisor else _FEWEST_DIVIDED_AND_MIRRORED
+        if geometry is None or builder.overlap < fewest:
+            return False
+        if not has_one_divisor:
+            dtype = FLOAT64 if self._operands.target.dtype == FLOAT64 else np.dtype(np.float32)
+            shares = builder.scratch_array(builder.outputs, dtype)
+            dividing = Template("average.cu", "divide_gradient")
+            builder.each_item(dividing, Operands(source=source, target=shares), builder.outputs)
+            source, average = shares, Average(divisor=1.0)
+        forward = Options(Operation.AVERAGE, average=average._replace(count_padding=True))
+        operands = Operands(source=source, target=self._operands.target)
+        Recipes(builder.for_job(geometry, forward), operands, self._aligned).add_launches()
+        return True
 
     def _is_plain(self) -> bool:
         """Whether it is a network's layer, with no option that the quickest kernels leave out."""

@@ -31,24 +31,33 @@ def with_refusals(builder: Builder, reducer: Reducer, operands: Operands) -> Ope
     return builder.with_fault_word(operands) if refuses else operands
 
 
+def in_any_order(
+    builder: Builder, reducer: Reducer, operands: Operands, counted: bool
+) -> tuple[Reducer, dict[str, int]]:
+    """Give the form of a reducer that takes its cells in any order, and that form's constants."""
+    if builder.options.operation is not Operation.EXTREMUM:
+        return reducer, {}
+    cells = math.prod(axis.length for axis in builder.geometry.windows)
+    keyed = Keyed.of(operands.source.known_dtype, cells, operands.mask.is_present)
+    return keyed.reducer(counted), keyed._asdict()
+
+
 def add_separable(
     builder: Builder, reducer: Reducer, operands: Operands, counted: bool, fewest_windows: int
 ) -> bool:
     """Append the separable loop if it suits the job, and say whether it does.
 
-    `counted` says that the reducer is one of those for missing cells. A window that is small, or
-    has a single axis, suits only if the `fewest_windows` lie over a cell.
+    `counted` says that the reducer is one of those for missing cells. A small box suits only if the
+    `fewest_windows` lie over a cell, and a window along one axis only if it is large too.
     """
-    geometry, constants = builder.geometry, {}
+    geometry = builder.geometry
     depth, height, _ = geometry.windows
-    is_large_box = not (is_small(geometry) or depth == height == ABSENT)
-    if not is_large_box and math.prod(map(overlap, geometry.windows)) < fewest_windows:
+    overlaps = math.prod(map(overlap, geometry.windows)) >= fewest_windows
+    is_large = not is_small(geometry)
+    if not (is_large and overlaps if depth == height == ABSENT else is_large or overlaps):
         return False
     reduction = reduction_of(builder, operands)
-    if builder.options.operation is Operation.EXTREMUM:
-        cells = math.prod(axis.length for axis in geometry.windows)
-        keyed = Keyed.of(reduction.source, cells, operands.mask.is_present)
-        reducer, constants = keyed.reducer(counted), keyed._asdict()
+    reducer, constants = in_any_order(builder, reducer, operands, counted)
     written = operands.target, operands.mask, operands.gaps
     sizes = Sizes(
         cell=reduction.source.itemsize,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import NamedTuple
 
 from ...._core import is_whole_axis
@@ -10,10 +11,11 @@ from ...._spec.plan import Axis, Geometry
 from ..launch.arguments import divisors, integers
 from ..runtime.source import BLOCK, WARP
 from .buffering import BUSY_BLOCKS, reach
-from .windows import ABSENT, is_box, overlap
+from .windows import ABSENT, SMALL_KERNEL, is_box, overlap
 
-_SHARED_BYTES = 40 * 1024  # five such blocks fit a multiprocessor of an H100
-_STATE_REGISTER_BYTES = 256  # for the states of one thread's windows
+_SHARED_BYTES = 47 * 1024  # four such blocks fit a multiprocessor of an H100
+_DOWN_BYTES, _ACROSS_BYTES = 160, 224  # of registers, for the states of one thread's windows
+_LONGEST_COLUMN = 48  # cells of a thread, if its windows share none
 # A thread goes through all taps along D and H, so longer windows take the passes.
 _DEEPEST, _TALLEST = 32, 256
 # Few choices keep the kernels few. A run is odd, so that a warp's runs start in different banks.
@@ -21,6 +23,8 @@ _ROWS, _RUNS = (1, 2, 4, 5, 8, 10, 16), (1, 3, 5, 7, 11, 15)
 _CHANNELS = (8, 16, WARP)
 # Rough numbers of instructions: to start on an item, to add a cell, and to finish a result.
 _ITEM_COST, _CELL_COST, _RESULT_COST = 40, 6, 20
+# The same for each result of a pass, and what it costs more if a warp's loads are not adjacent.
+_PASS_COST, _SCATTERED_PASS_COST = 300, 1500
 _SECTOR = 32  # bytes, the least that a load takes from memory
 
 
@@ -127,12 +131,9 @@ def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
         return None
     if depth == height == ABSENT and is_whole_axis(width):
         return None
-    most = _STATE_REGISTER_BYTES // max(sizes.state, 16)
-    # Along D, a thread holds the states of one slice beside those of all the earlier ones.
-    most_rows = min(most if depth == ABSENT else most // 2, 2 * height.outputs - 1)
     choices = itertools.product(
-        (rows for rows in _ROWS if rows <= most_rows),
-        (run for run in _RUNS if run <= most),
+        (rows for rows in _ROWS if rows <= _most_rows(geometry, sizes)),
+        (run for run in _RUNS if run * sizes.state <= _ACROSS_BYTES),
         {_even_part(geometry.inner, channels) for channels in _CHANNELS},
     )
     fitting = [
@@ -140,11 +141,34 @@ def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
         for rows, run, channels in choices
         if (runs := _runs_in(sizes.capacity // rows - 1, width, run, channels))
     ]
-    return min(fitting, key=Patches.cost, default=None)
+    best = min(fitting, key=Patches.cost, default=None)
+    return best if best and best.cost() < _cost_of_passes(geometry) else None
+
+
+def _cost_of_passes(geometry: Geometry) -> float:
+    """Estimate what one slice costs on van Herk's passes, if those would take the job."""
+    _, height, width = geometry.windows
+    if overlap(width) <= SMALL_KERNEL or any(axis.weights is not None for axis in geometry.windows):
+        return math.inf
+    cost = _PASS_COST * sum(axis != ABSENT for axis in geometry.windows)
+    if geometry.inner < min(_CHANNELS):
+        cost += _SCATTERED_PASS_COST
+    return cost * height.outputs * width.outputs * geometry.inner / BLOCK
+
+
+def _most_rows(geometry: Geometry, sizes: Sizes) -> int:
+    depth, height, _ = geometry.windows
+    # Along D, a thread holds the states of one slice beside those of all the earlier ones.
+    most = _DOWN_BYTES // max(sizes.state, 8) // (1 if depth == ABSENT else 2)
+    if overlap(height) == 1:
+        most = min(most, _LONGEST_COLUMN // height.kernel)
+    return max(min(most, 2 * height.outputs - 1), 1)
 
 
 def _runs_in(room: int, width: Axis, run: int, channels: int) -> int:
     """Give the runs of a patch whose rows have `room` for so many states, or 0 if none fits."""
+    if overlap(width) == 1:  # a wider patch would share nothing, and leave fewer blocks
+        room = min(room, max(BLOCK, width.kernel * channels))
     most = ((room // channels - width.kernel) // width.stride + 1) // run
     return _even_part(-(-width.outputs // run), most) if most > 0 else 0
 

@@ -37,8 +37,9 @@ from .reducers import (
     Reducer,
     state_bytes,
 )
-from .reducing import add_separable, reduction_of, with_refusals
+from .reducing import add_separable, in_any_order, reduction_of, with_refusals
 from .sorting import add_sorting
+from .stripes import stripes_of
 from .windows import has_ranges, is_small, most_taps
 
 _MOST_DIRECT_TAPS = 16  # with more, the tests of a thread's many cells would spill registers
@@ -65,11 +66,14 @@ class Stages:
         self._geometry, self._operands, self._aligned = geometry, operands, aligned
         self._has_edges, self._weighs_area = has_edges(geometry), weighs_area(geometry)
         self._has_table = has_table_of_taps(geometry)
+        self._table = table_of_taps(geometry) if self._has_table else b""
+        self._stripes = stripes_of(builder.geometry)
         self._is_weighted = weighs_taps(geometry) or operands.weights.is_present
 
     def add_launches(self) -> None:
         if self._has_table:
-            slot = self._builder.table_of_taps(table_of_taps(self._geometry))
+            stripes = b"" if self._stripes is None else self._stripes.table.tobytes()
+            slot = self._builder.table_of_taps(self._table + stripes)
             self._operands = self._operands._replace(taps=slot)
         if self._options.operation.to_outputs:
             self._forward()
@@ -114,7 +118,11 @@ class Stages:
             Recipes(builder, operands, self._aligned).reduce(reducer, operands)
             return
         operands = with_refusals(builder, reducer, operands)
-        if self._has_table or has_ranges(builder.geometry):
+        if self._stripes is not None:
+            reducer, constants = in_any_order(builder, reducer, operands, counted=True)
+            first = len(self._table) // 8
+            builder.stripes(reducer.template, operands, first, self._stripes, **constants)
+        elif self._has_table or has_ranges(builder.geometry):
             builder.every_tap(reducer.template, operands)
         elif is_small(builder.geometry):
             loop, work = Loop("loading", "Job"), Work(builder.outputs)

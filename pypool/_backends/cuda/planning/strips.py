@@ -87,6 +87,12 @@ def strips_for(
                 down = min(fitting, key=lambda down: _cost(down, across, itemsize))
             return Strips(backward, down.size, columns, lanes, loaded, stored, fitting[down])
 
+    if height.kernel == height.stride and (wide_rows or geometry.inner > 1):
+        return Strips(backward, height.stride if backward else 1, columns, lanes, loaded, stored)
+    if height.stride == width.stride == 1 and (wide_rows or geometry.inner > 1):
+        plain = Strips(backward, _WIDE_SPAN, columns, lanes, loaded, stored)
+        if tuned := _at_stride_one(geometry, plain, itemsize, has_mask):
+            return tuned
     span = _WIDE_SPAN if wide_rows or lanes * itemsize > _WORD else _NARROW_SPAN
     if wide_rows and width.length == 2 * vector:
         span //= 2  # or each pair of threads would load from a cache line of its own
@@ -94,6 +100,24 @@ def strips_for(
         span //= width.stride
     rows = _heights(geometry, span, backward)[0].size
     return Strips(backward, rows, columns, lanes, loaded, stored)
+
+
+def _at_stride_one(
+    geometry: Geometry, plain: Strips, itemsize: int, has_mask: bool
+) -> Strips | None:
+    """Give the strips that are quickest on an H100 where arithmetic sets the pace, not memory.
+
+    Channels last, a thread then trades the width of its loads for columns that share them.
+    """
+    is_large = max(axis.kernel for axis in geometry.windows) > 3
+    if geometry.inner == 1:
+        return plain if is_large else None
+    if plain.backward and has_mask:
+        lanes = plain.lanes if is_large else min(plain.lanes, 2 * _WORD // itemsize)
+        return plain._replace(rows=2, columns=2, lanes=lanes)
+    if is_large:
+        return plain._replace(columns=4, lanes=min(plain.lanes, _WORD // itemsize))
+    return None
 
 
 def _has_rows_of(width: Axis, vector: int) -> bool:

@@ -71,6 +71,28 @@ def is_clipped(axis: Axis) -> bool:
     return axis.before > 0 or (axis.outputs - 1) * axis.stride + extent(axis) > axis.length
 
 
+def mirrored(geometry: Geometry) -> Geometry | None:
+    """Swap the roles of cells and windows: the windows over each cell become a window over outputs.
+
+    It gives None unless all windows slide by one cell, and none lies wholly in the padding.
+    """
+    axes = []
+    for axis in geometry.windows:
+        reach = extent(axis) - 1
+        before, after = reach - axis.before, axis.length + axis.before - axis.outputs
+        if axis.adaptive or axis.listed or axis.stride > 1 or min(before, after) < 0:
+            return None
+        axes.append(Axis(axis.outputs, axis.length, axis.kernel, 1, axis.dilation, before, after))
+    depth, height, width = axes
+    return geometry._replace(windows=(depth, height, width))
+
+
+def has_whole_count(axis: Axis, count_padding: bool) -> bool:
+    """Whether an average counts all taps of every sliding window along this axis."""
+    last_stop = (axis.outputs - 1) * axis.stride + extent(axis) - axis.before
+    return not is_clipped(axis) or (count_padding and last_stop <= axis.length + axis.after)
+
+
 def phase_stride(axis: Axis) -> int:
     """How many taps apart the nearest windows lie whose taps can meet (see van_herk.cuh)."""
     return axis.stride // math.gcd(axis.stride, axis.dilation)
