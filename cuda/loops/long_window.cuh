@@ -4,26 +4,13 @@
 // combines through shuffles. A window with several teams leaves one part for each to the next pass.
 #pragma once
 
+#include "../core/exchange.cuh"
 #include "passes.cuh"
 
 struct LongWindowJob : PassJob {
     Divisor team, parts;  // a team is a power of two, and 1 unless pass_inner is 1
     int64 sources;        // the cells of the array
 };
-
-constexpr int WARP = 32;
-
-// Gives the state of the thread in this warp whose number is this thread's XOR `distance`.
-template <class State>
-DEVICE State shuffled(State state, int distance) {
-    using Word = std::conditional_t<alignof(State) >= sizeof(uint64), uint64, uint32>;
-    Word words[sizeof(State) / sizeof(Word)];
-    memcpy(words, &state, sizeof words);
-#pragma unroll
-    for (Word& word : words) word = __shfl_xor_sync(~0u, word, distance);
-    memcpy(&state, words, sizeof words);
-    return state;
-}
 
 // Reduces this thread's part of a window's `cells` on a line along memory, and gives the state. It
 // loads aligned packs of Spec::vector cells, and takes its `turn` among so many `turns`. The packs

@@ -9,6 +9,7 @@
 //   3. The threads copy the results out, so that neighbours write adjacent memory.
 #pragma once
 
+#include "../core/exchange.cuh"
 #include "columns.cuh"
 
 struct SeparableJob : Job {
@@ -17,32 +18,6 @@ struct SeparableJob : Job {
     Divisor channels, runs;                  // of a patch
     Divisor row_states, row_results;         // in one row of a patch
     int64 bands, bands_per_patch;
-};
-
-// An array in shared memory. Each word of an element has its own plane, so that the elements of
-// neighbouring threads lie in different banks.
-template <class T, int CAPACITY>
-struct SharedStates {
-    using Word = std::conditional_t<sizeof(T) % 8 == 0, uint64, uint32>;
-    static constexpr int words = sizeof(T) / sizeof(Word);
-
-    Word planes[words][CAPACITY];
-
-    DEVICE T get(int place) const {
-        Word own[words];
-#pragma unroll
-        for (int n = 0; n < words; ++n) own[n] = planes[n][place];
-        T element;
-        memcpy(&element, own, sizeof own);
-        return element;
-    }
-
-    DEVICE void set(int place, const T& element) {
-        Word own[words];
-        memcpy(own, &element, sizeof own);
-#pragma unroll
-        for (int n = 0; n < words; ++n) planes[n][place] = own[n];
-    }
 };
 
 // A patch's results for one of the arrays that the kernel writes, if it has that array.

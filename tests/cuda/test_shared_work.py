@@ -35,6 +35,13 @@ FOOTPRINTS = {
     "ring": ((1, 3, 21, 22), cases.CHANNELS_LAST, {"kernel": pypool.disk(4, inner=2), **SLIDING}),
     "ball": ((6, 13, 9), None, {"kernel": pypool.disk(2, ndim=3), **SLIDING}),
 }
+SCANNED = {
+    "warps": ((3, 2700), None, {"kernel": (1500,), "stride": 1}),
+    "blocks": ((7000,), None, {"kernel": (2500,), **SLIDING, "pad_mode": "wrap"}),
+    "longer-than-the-data": ((2100,), None, {"kernel": (9000,), **SLIDING}),
+    "table": ((1300, 3), None, {"kernel": (1000,), "stride": 1, "padding": "causal", "axes": 0}),
+    "after-another-pass": ((600, 5), None, {"kernel": (300, 2), **SLIDING}),
+}
 RANKED = {
     "several-tiles": ((2, 37, 45), None, {"kernel": (9, 9), **SLIDING}),
     "strided": ((41, 90), None, {"kernel": (8, 13), "stride": (2, 3), "ceil_mode": True}),
@@ -99,6 +106,16 @@ def test_means_and_deviations_of_boxes(function, problem):
     x = array_of(problem, "f4", "few_nans")
     for options in {}, {"nan_policy": "omit", "where": np.arange(x.shape[-1]) % 7 > 0}:
         for y, on_cpu in on_both(function, "separable", x, **problem[2], **options):
+            assert_agree(y, on_cpu, largest_finite(x))
+
+
+@each_of(SCANNED)
+def test_long_windows(problem):
+    for fill in "zeros", "spread":
+        assert_same_winners(pypool.min_pool, "scan", array_of(problem, "f4", fill), **problem[2])
+    x = array_of(problem, "f8", "few_nans")
+    for function in pypool.avg_pool, pypool.std_pool:
+        for y, on_cpu in on_both(function, "scan", x, **problem[2], nan_policy="omit"):
             assert_agree(y, on_cpu, largest_finite(x))
 
 

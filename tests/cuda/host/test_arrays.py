@@ -21,6 +21,7 @@ from pypool._backends.cuda import DeviceArray
 from pypool._backends.cuda.exchange import imported
 from pypool._backends.cuda.launch.elementwise import UPLOAD
 from pypool._backends.cuda.runtime import compiler
+from pypool._backends.cuda.runtime.context import context_for
 
 X = data((2, 8, 12, 16), np.float32, "spread")
 WINDOW = {"kernel": 2}
@@ -222,9 +223,12 @@ def test_gpudata_serves_as_pycudas_own_does():
         upload.prepare("Pq4000s").prepared_call((1,), (32, 1, 1), y.gpudata, 2, words.tobytes())
         assert y.get().ravel().tolist() == [0, 0, 0, 0, *Y.flat[4:]]
 
+        pool = context_for(None).memory
         pypool.release_cuda_memory()
+        held = pool.total_bytes
         y.gpudata.free()
-        assert pypool.release_cuda_memory() >= Y.nbytes
+        pypool.release_cuda_memory()
+        assert held - pool.total_bytes >= Y.nbytes
 
 
 def test_a_read_only_view_does_not_say_so_because_pytorch_would_refuse_it():

@@ -9,7 +9,7 @@ from functools import partial
 import documents
 import numpy as np
 import pytest
-from gpu import foreign, rig
+from gpu import rig
 
 import pypool
 from pypool import caffe
@@ -24,7 +24,7 @@ BUSY_CYCLES = 200_000_000  # about a tenth of a second
 def libraries():
     if rig.EMULATED:
         pytest.importorskip("torch")
-        with foreign.primary_context(), importlib.import_module("gpu.rehearsal").stand_ins():
+        with importlib.import_module("gpu.rehearsal").stand_ins():
             yield
     else:
         yield

@@ -205,7 +205,7 @@ def test_every_file_includes_what_it_uses(folder):
     subprocess.run(["g++", *options, "-x", "c++", *files], check=True)
 
 
-def test_main_kernels_move_16_bytes_at_a_time_and_never_divide_integers(tmp_path):
+def test_main_kernels_have_wide_accesses_and_never_divide_integers(tmp_path):
     sources = list(dict.fromkeys(layer_kernels(MAIN)))
     nvcc(sources, tmp_path, "--ptx", "-arch=sm_90")
     entries = (tmp_path / "all.ptx").read_text().split(".entry ")[1:]
@@ -213,7 +213,9 @@ def test_main_kernels_move_16_bytes_at_a_time_and_never_divide_integers(tmp_path
         assert not re.search(r"\b(div|rem)\.[su]\d+", entry), entry[:20]
         # The input's side holds most of the bytes: it is read forward, and written backward.
         access = "st" if "Backward" in kernel.text else "ld"
-        assert re.search(rf"\b{access}\.global\.(nc\.)?v4\.[fbu]32", entry), entry[:20]
+        # Channels last, the gradient of a maximum at stride 1 trades width for shared loads.
+        words = 2 if "lanes = 2;" in kernel.text and access == "st" else 4
+        assert re.search(rf"\b{access}\.global\.(nc\.)?v{words}\.[fbu]32", entry), entry[:20]
 
 
 def test_pycuda_drives_the_real_nvcc(monkeypatch):

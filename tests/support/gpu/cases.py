@@ -41,6 +41,7 @@ LARGE = {
     "wide-dilated": Case((2, 700), _sliding((150,), 4, ((290, 400),), dilation=6, ceil_mode=True)),
     "wide-volume": Case((20, 6, 21), _sliding((18, 1, 17), 1, (9, 0, 8))),
     "wide-strided-dilated": Case((1, 70, 75), _sliding((19, 21), 3, 20, dilation=3)),
+    "long-series": Case((3, 1500), _sliding((700,), 1, ((650, 3),))),
     "tall": Case((2, 110, 4), _sliding((70, 1), 1, (20, 0))),
     "adaptive-large": Case((2, 50, 61), {"output_size": (3, 2)}),
 }

@@ -244,7 +244,8 @@ class Builder:
         Going backward it is a Direction itself. The passes hand on states of `state_bytes` each
         through scratch memory, and the first may load `widest` cells at once.
         """
-        steps, states = list(passes_for(self.geometry, self.bits, backward, widest)), NULL
+        steps = list(passes_for(self.geometry, self.bits, backward, state_bytes, widest))
+        states = NULL
         for number, step in enumerate(steps):
             last = number == len(steps) - 1
             earlier_states, states = states, NULL
@@ -252,9 +253,8 @@ class Builder:
                 states = self.scratch(step.results * state_bytes)
             wrapper = None if backward else direction
             call = _loop(Loop(step.loop, step.struct), template, step.phase, wrapper)
-            constants = {"large": True, "state_bytes": state_bytes, "teams": step.teams}
+            constants = {"large": True, "state_bytes": state_bytes, **step.constants}
             constants |= {"first_pass": number == 0, "last_pass": last}
-            constants |= {"vector": step.vector, "lanes": step.lanes}
             own = operands._replace(earlier_states=earlier_states, states=states)
             if not last:
                 own = own._replace(fault=NULL)  # only a finished result can be refused

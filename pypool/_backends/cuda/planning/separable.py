@@ -11,6 +11,7 @@ from ...._spec.plan import Axis, Geometry
 from ..launch.arguments import divisors, integers
 from ..runtime.source import BLOCK, WARP
 from .buffering import BUSY_BLOCKS, reach
+from .passes import COALESCED_CHANNELS, suits_scan
 from .windows import ABSENT, SMALL_KERNEL, is_box, overlap
 
 _SHARED_BYTES = 47 * 1024  # four such blocks fit a multiprocessor of an H100
@@ -146,12 +147,12 @@ def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
 
 
 def _cost_of_passes(geometry: Geometry) -> float:
-    """Estimate what one slice costs on van Herk's passes, if those would take the job."""
+    """Estimate what one slice costs on the passes, if those share the work of windows too."""
     _, height, width = geometry.windows
     if overlap(width) <= SMALL_KERNEL or any(axis.weights is not None for axis in geometry.windows):
         return math.inf
     cost = _PASS_COST * sum(axis != ABSENT for axis in geometry.windows)
-    if geometry.inner < min(_CHANNELS):
+    if geometry.inner < COALESCED_CHANNELS and not suits_scan(width, 1, geometry.inner):
         cost += _SCATTERED_PASS_COST
     return cost * height.outputs * width.outputs * geometry.inner / BLOCK
 
