@@ -28,6 +28,7 @@ _FILTERS = (
     *product(["median"], [3, 11], ["uint8"]),
     *product(["disk max"], [3, 10], ["float32"]),
     *product(["gaussian"], [1, 2, 5], ["float32"]),
+    *product(["rolling max", "rolling avg"], [100, 1000], ["float32"]),
 )
 _LEAST_SIDE = 64
 _SIDE_OF_SLOW_JOBS = 2048  # where arithmetic sets the pace, so that the cache makes no difference
@@ -38,7 +39,8 @@ def run(options: Options) -> Result:
         table = result.table(
             "cuda-filters",
             "Filters of a square raster with mirrored edges, in ms. The number is the side of a "
-            "box, the radius of a disk or the sigma of a Gaussian.",
+            "box, the radius of a disk or the sigma of a Gaussian. A rolling statistic takes the "
+            "raster's cells as one series.",
         )
         for op, size, dtype in _FILTERS:
             measure = partial(_row, options, op, size, dtype)
@@ -50,8 +52,9 @@ def _row(options: Options, op: str, size: int, dtype: str) -> Row:
     side = max(_LEAST_SIDE, math.isqrt(least_bytes(options) // np.dtype(dtype).itemsize))
     if op == "median" and size > 5:
         side = min(side, _SIDE_OF_SLOW_JOBS)
-    x = importlib.import_module("cupy").asarray(cells((side, side), dtype))
-    ours, theirs = _contenders(x, op, size)
+    shape = (side * side,) if op.startswith("rolling") else (side, side)
+    x = importlib.import_module("cupy").asarray(cells(shape, dtype))
+    ours, theirs = _contenders(x, op.removeprefix("rolling "), size)
     results = (torch.from_dlpack(call()).float() for call in (ours, theirs))
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
     return {"side": side, **device_times(options, {"pypool": ours, "CuPy": theirs})}
