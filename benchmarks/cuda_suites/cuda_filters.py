@@ -14,6 +14,7 @@ import torch
 from harness.results import Result, Row
 from harness.suite import Options
 from jobs.workloads import cells
+from torch.utils import dlpack
 
 import pypool
 from cuda_suites.cuda_card import Call, add_row, device_times, least_bytes, on_card
@@ -55,7 +56,7 @@ def _row(options: Options, op: str, size: int, dtype: str) -> Row:
     shape = (side * side,) if op.startswith("rolling") else (side, side)
     x = importlib.import_module("cupy").asarray(cells(shape, dtype))
     ours, theirs = _contenders(x, op.removeprefix("rolling "), size)
-    results = (torch.from_dlpack(call()).float() for call in (ours, theirs))
+    results = (dlpack.from_dlpack(call()).float() for call in (ours, theirs))
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
     return {"side": side, **device_times(options, {"pypool": ours, "CuPy": theirs})}
 

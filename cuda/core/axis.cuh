@@ -26,8 +26,8 @@ enum WindowKind { ANY, SLIDING, ADAPTIVE };
 template <class Index, int KERNEL = 0, int STRIDE = 1, int DILATION = 1, int BEFORE = 0,
           bool CLIPPED = true, int LISTED = 0, WindowKind KIND = ANY>
 struct Axis {
-    static constexpr bool absent = false, fixed = KERNEL > 0, clipped = CLIPPED, listed = LISTED > 0;
-    static constexpr bool knows_dilation = fixed || KIND != ANY;
+    static constexpr bool absent = false, fixed = KERNEL > 0, clipped = CLIPPED;
+    static constexpr bool listed = LISTED > 0, knows_dilation = fixed || KIND != ANY;
     static constexpr int fixed_kernel = KERNEL, fixed_stride = STRIDE, fixed_dilation = DILATION,
                          fixed_before = BEFORE, fixed_extent = (KERNEL - 1) * DILATION + 1;
 
@@ -38,9 +38,12 @@ struct Axis {
     DEVICE Index outputs() const { return Index(numbers.outputs.value); }
     DEVICE Index kernel() const { return fixed ? KERNEL : Index(numbers.kernel); }
     DEVICE Index stride() const { return fixed ? STRIDE : Index(numbers.stride.value); }
-    DEVICE Index dilation() const { return Index(knows_dilation ? DILATION : numbers.dilation.value); }
     DEVICE Index before() const { return fixed ? BEFORE : Index(numbers.before); }
     DEVICE Listing listing() const { return Listing::of(listings, LISTED, numbers.outputs.value); }
+
+    DEVICE Index dilation() const {
+        return knows_dilation ? DILATION : Index(numbers.dilation.value);
+    }
 
     DEVICE bool adaptive() const {
         return KIND == ANY ? !fixed && numbers.adaptive : KIND == ADAPTIVE;

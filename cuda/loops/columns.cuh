@@ -38,7 +38,8 @@ struct ColumnOfCells {
         const auto cell = INSIDE ? loader.below(top, n) : loader.template at<false>(place);
         const Index index = geometry.cell_index(place.d, place.h, place.w) +
                             (INSIDE ? n * geometry.width.length() : 0);
-        const State sum = Reducer::add(geometry.job, others, cell.value, index, cell.allowed & real);
+        const bool allowed = cell.allowed & real;
+        const State sum = Reducer::add(geometry.job, others, cell.value, index, allowed);
         if constexpr (Spec::weighted) {
             return real ? Reducer::times(sum, cell.weight) : Reducer::empty();
         } else {

@@ -13,6 +13,9 @@ struct Padding {
     using Index = typename Spec::Index;
     using At = Place<Index>;
 
+    // A leading axis with a single place costs no instruction.
+    static constexpr bool has_depth = Spec::padded_axes > 2, has_height = Spec::padded_axes > 1;
+
     const Geometry<Spec>& geometry;
 
     DEVICE At place_at(Index offset) const { return split(offset, &Edge::places); }
@@ -20,13 +23,11 @@ struct Padding {
     DEVICE Index offset_of_place(const At& at) const { return joined(at, &Edge::places); }
     DEVICE Index offset_of_cell(const At& at) const { return joined(at, &Edge::length); }
 
-    // The offset of the cell that a place stands for, or PAD_VALUE. MERGED is false if the
-    // geometry's axes are known to be the edges' own.
-    template <bool MERGED = true>
+    // The offset of the cell that a place stands for, or PAD_VALUE.
     DEVICE Index source_of(At at) const {
         const Edge* edges = geometry.job.edges;
-        if (MERGED || !Spec::Depth::absent) at.d = edges[0].cell_at(at.d);
-        if (MERGED || !Spec::Height::absent) at.h = edges[1].cell_at(at.h);
+        if (has_depth) at.d = edges[0].cell_at(at.d);
+        if (has_height) at.h = edges[1].cell_at(at.h);
         at.w = edges[2].cell_at(at.w);
         return (at.d | at.h | at.w) < 0 ? PAD_VALUE : offset_of_cell(at);
     }
@@ -43,16 +44,16 @@ struct Padding {
         At at;
         at.inner = Spec::has_inner ? geometry.job.inner.split(rest) : 0;
         at.w = (edges[2].*size).split(rest);
-        at.h = (edges[1].*size).split(rest);
-        at.d = (edges[0].*size).split(rest);
+        at.h = has_height ? (edges[1].*size).split(rest) : 0;
+        at.d = has_depth ? (edges[0].*size).split(rest) : 0;
         at.outer = rest;
         return at;
     }
 
     DEVICE Index joined(const At& at, Divisor Edge::*size) const {
         const Edge* edges = geometry.job.edges;
-        const Index slice = at.outer * Index((edges[0].*size).value) + at.d;
-        const Index row = slice * Index((edges[1].*size).value) + at.h;
+        const Index slice = has_depth ? at.outer * Index((edges[0].*size).value) + at.d : at.outer;
+        const Index row = has_height ? slice * Index((edges[1].*size).value) + at.h : slice;
         return (row * Index((edges[2].*size).value) + at.w) * geometry.inner() + at.inner;
     }
 };
@@ -91,13 +92,13 @@ struct Loader {
                along(geometry.width, 2, first.w, last.w);
     }
 
-    // Loads the cell at a place of the padded input. It is much quicker if it is known to be INSIDE.
+    // Loads the cell at a place of the padded input. That is much quicker if it lies INSIDE.
     template <bool INSIDE>
     DEVICE Cell at(const At& place) const {
         if constexpr (INSIDE || !Spec::has_edges) {
             return from<false>(source_inside(place));
         } else {
-            return from(Padding<Spec>{geometry}.template source_of<false>(place));
+            return from(Padding<Spec>{geometry}.source_of(place));
         }
     }
 

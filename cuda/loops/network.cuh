@@ -60,7 +60,7 @@ DEVICE void network(const Job& job) {
         Loader<Spec>{geometry}.each_tap(window, [&](const At& tap, const At&, Cell cell) {
             const int slot = int(geometry.tap_number(tap.d, tap.h, tap.w));
             sorted.keys[slot] = key_if_present<Spec>(job, cell, slot);
-            sorted.count += counts<Spec>(job, cell);
+            sorted.count += counts<Spec>(job, cell);  // a constant, if no cell can be missing
         });
         sorted.sort();
         store_result<Spec, Operation>(geometry, window, item, sorted);

@@ -109,7 +109,8 @@ struct Patch {
         using Windows = Sliding<Reducer, COUNT, GROUP, STRIDE, Axis::fixed_kernel>;
         const Windows windows{job, int(axis.kernel()), int(axis.stride())};
         if constexpr (Spec::weighs_taps) {
-            return WeightedSliding<Reducer, Windows, COUNT>{windows, weights_along(geometry, number)};
+            const double* const weights = weights_along(geometry, number);
+            return WeightedSliding<Reducer, Windows, COUNT>{windows, weights};
         } else {
             return windows;
         }

@@ -134,7 +134,7 @@ DEVICE void divide_gradient(const Job& job) {
     });
 }
 
-// The gradient of large windows with a stride, as a Direction (loops/passes.cuh).
+// The gradient of the other large windows, as a Direction (loops/passes.cuh).
 template <class Spec>
 struct AverageBackwardPasses {
     using Index = typename Spec::Index;

@@ -34,7 +34,7 @@ struct CountedAverage : Counted<Spec, Average<Spec>> {
     template <class Index, class State>
     DEVICE static auto finish(const Geometry<Spec>& geometry, const Place<Index>& window,
                               const State& state) {
-        const Index missing = missing_in(geometry, window, state.count);
+        const Index missing = missing_in(geometry, window, Index(state.count));
         return Average<Spec>::mean_without(geometry, window, state.cells, missing);
     }
 };

@@ -1,7 +1,7 @@
 // RoI pooling and RoIAlign, from a copy of the table of pyx/core/regions.pxd.
 //
-// A Spec has the type Cell, and says whether it `averages` and whether it `has_mask`. A thread takes
-// Spec::lanes successive channels, which share the work of following the table.
+// A Spec has the type Cell, and says whether it `averages` and whether it `has_mask`. A thread
+// takes Spec::lanes successive channels, which share the work of following the table.
 #pragma once
 
 #include "../core/grid.cuh"
@@ -74,7 +74,8 @@ struct Channels {
           count(int(min(job.channels - group * LANES, int64(LANES)))) {}
 
     DEVICE Value<T> load(int lane, int64 row, int64 column) const {
-        return load_cell<T>(first + min(lane, count - 1) * step, row * row_step + column * column_step);
+        const T* const plane = first + min(lane, count - 1) * step;
+        return load_cell<T>(plane, row * row_step + column * column_step);
     }
 
     template <class Number>
@@ -151,7 +152,8 @@ DEVICE void pool_regions(const RegionJob& job) {
             int32 winners[lanes];
             maximise_bin(job, rows, columns, image, results, winners);
             if constexpr (Spec::has_mask) {
-                Channels<int32, lanes>(job, job.mask, region.number, group).store(down, across, winners);
+                const Channels<int32, lanes> mask(job, job.mask, region.number, group);
+                mask.store(down, across, winners);
             }
         }
         Channels<Cell, lanes>(job, job.target, region.number, group).store(down, across, results);
@@ -215,8 +217,8 @@ DEVICE void align_gradient(const RegionJob& job) {
 
 constexpr int CLAIMS = 4096;
 
-// Each thread of a block adds a term to the sum of a pixel, unless that is -1. Threads that name one
-// pixel take turns in the order of their numbers. The `claims` are 0 before and after.
+// Each thread of a block adds a term to the sum of a pixel, unless that is -1. Threads that name
+// one pixel take turns in the order of their numbers. The `claims` are 0 before and after.
 template <class Number>
 DEVICE void add_in_turns(Number* sums, int32 pixel, Number term, uint32* claims) {
     uint32& claim = claims[pixel & (CLAIMS - 1)];
@@ -266,7 +268,8 @@ DEVICE void pool_gradient(const RegionJob& job) {
         for (int64 pixel = threadIdx.x; pixel < pixels; pixel += BLOCK_THREADS) {
             int64 row = pixel;
             const int64 column = job.width.split(row);
-            store_cell<Cell>(job.target.cells, job.target.at(image, channel, row, column), sums[pixel]);
+            const int64 at = job.target.at(image, channel, row, column);
+            store_cell<Cell>(job.target.cells, at, sums[pixel]);
         }
     });
 }

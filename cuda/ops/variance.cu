@@ -81,8 +81,8 @@ struct Variance : Reducer<Variance<Spec>> {
             }
         }
         const double variance = squares / (state.count - double(geometry.job.ddof));
-        const double result = geometry.job.root ? sqrt(variance) / scale : variance / scale / scale;
-        return converted<typename Spec::Target>(result);
+        return converted<typename Spec::Target>(geometry.job.root ? sqrt(variance) / scale
+                                                                  : variance / scale / scale);
     }
 };
 

@@ -31,9 +31,13 @@ template <class Spec, class Reducer>
 struct Counted {
     using Index = typename Spec::Index;
 
+    // In scratch memory, the count fills what would be padding. Stores that left holes in a sector
+    // would make the card read it first.
+    static constexpr bool is_wide = Spec::in_passes && alignof(typename Reducer::State) == 8;
+
     struct State {
         typename Reducer::State cells;
-        Index count;
+        std::conditional_t<is_wide, int64, Index> count;
     };
 
     DEVICE static State empty() { return {Reducer::empty(), 0}; }

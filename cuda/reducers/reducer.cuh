@@ -9,6 +9,9 @@
 // A position is a cell's tap number, or its index in the plane. For a mask, the State needs a
 // member `position`, which is -1 if it names no cell.
 //
+// The loops separable and stripes call `add` in no fixed order. For a mask they need winner(state),
+// which gives the position.
+//
 // For wide loads, long_window also needs load_cells(job, pack, position[, from, to]): the state
 // of a pack's cells from one lane up to another, or else of all. Lane 0 has that position.
 #pragma once

@@ -139,6 +139,16 @@ def test_weights_of_the_taps(pad_mode, dtype):
         np.testing.assert_allclose(y, on_cpu, atol=4e-6 * largest_finite(x))
 
 
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((9000, 9000), (0, 1)), ((3000, 3000, 9), (0, 1)), ((3000, 9, 3000), (0, 2))],
+    ids=["plane", "channels-last", "channels-between"],
+)
+def test_a_wide_gaussian_of_a_large_raster_is_not_refused(shape, axes):
+    window = {"kernel": (pypool.gaussian(31),) * 2, **SLIDING, "axes": axes, "device": "cuda"}
+    assert pypool.explain(pypool.avg_pool, np.empty(shape), **window).loop.endswith("separable")
+
+
 @each_of(FOOTPRINTS)
 def test_footprints(problem):
     for fill in "zeros", "few_nans":

@@ -14,6 +14,7 @@ from ..base import Array, present
 from .planning.elementwise import ELEMENTWISE_OPERATIONS
 from .planning.recipes import PLAIN_OPERATIONS
 from .planning.reducers import REDUCERS_OF_PRESENT
+from .planning.separable import takes_weights_along
 from .planning.sorting import MOST_SORTED_CELLS, ORDERS
 
 _WITH_KERNELS = {*PLAIN_OPERATIONS, *REDUCERS_OF_PRESENT, *ORDERS, *ELEMENTWISE_OPERATIONS}
@@ -31,6 +32,13 @@ def require_support(job: Job, arrays: ByRole[Array]) -> None:
     if plan and not plan.has_ranges and (operation.sorts or plan.footprint or plan.weighs_taps):
         taps = math.prod(min(axis.kernel, padded(axis).length) for axis in plan.windows)
         visits = taps * math.prod(plan.output_shape)
+        if (
+            plan.weighs_taps
+            and operation.to_outputs
+            and all(map(takes_weights_along, plan.windows))
+        ):
+            # The separable loop takes one axis apart from the others.
+            visits //= min((axis.kernel for axis in plan.windows if axis.kernel > 1), default=1)
         require_few_visits(operation, math.prod(plan.input_shape), taps, visits)
 
 

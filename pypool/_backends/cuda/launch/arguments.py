@@ -28,7 +28,8 @@ class StageArguments(NamedTuple):
 _STAGE_WORDS = 11 + 1 + 3 * 11  # of Job's missing, pad_value and edges
 NO_STAGE = StageArguments(
     bytes(8 * _STAGE_WORDS),
-    dict.fromkeys(["has_edges", "weighs_area", "weighs_taps", "weighted"], False),
+    dict.fromkeys(["has_edges", "weighs_area", "weighs_taps", "weighted"], False)
+    | {"padded_axes": 3},
 )
 
 

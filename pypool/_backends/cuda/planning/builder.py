@@ -253,7 +253,8 @@ class Builder:
                 states = self.scratch(step.results * state_bytes)
             wrapper = None if backward else direction
             call = _loop(Loop(step.loop, step.struct), template, step.phase, wrapper)
-            constants = {"large": True, "state_bytes": state_bytes, **step.constants}
+            constants = {"large": True, "in_passes": True, "state_bytes": state_bytes}
+            constants |= step.constants
             constants |= {"first_pass": number == 0, "last_pass": last}
             own = operands._replace(earlier_states=earlier_states, states=states)
             if not last:
@@ -301,6 +302,7 @@ class Builder:
             "minimum": self.options.extremum.minimum,
             "omit_nan": self.options.missing.omit_nan,
             "given_divisor": self.options.average.divisor != 0,
+            "in_passes": False,
             "reports_faults": reports_faults,
             **self._stage.constants,
             **constants,

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ...._spec.dtypes import DType, is_floating
-from ...._spec.edges import period
+from ...._spec.edges import padded, period
 from ...._spec.numbers import next_after
 from ...._spec.operations import Operation, Options
 from ...._spec.plan import PAD_MODES, Axis, Geometry
 from ..launch.arguments import StageArguments, divisors, integers, scalars
 from ..launch.operands import Operands
 from .recipes import PLAIN_OPERATIONS
-from .windows import has_ranges, is_clipped
+from .windows import has_ranges, is_clipped, weighs_taps
 
 _MODEST_WEIGHT = 2.0**100  # three of them and a float32 stay far from the ends of float64
 
@@ -23,10 +23,6 @@ def has_edges(geometry: Geometry) -> bool:
 
 def weighs_area(geometry: Geometry) -> bool:
     return any(axis.cell_units for axis in geometry.windows)
-
-
-def weighs_taps(geometry: Geometry) -> bool:
-    return any(axis.weights is not None for axis in geometry.windows)
 
 
 def has_table_of_taps(geometry: Geometry) -> bool:
@@ -138,6 +134,7 @@ def stage_arguments(
     ]
     constants = {
         "has_edges": has_edges(geometry),
+        "padded_axes": _padded_axes(geometry),
         "weighs_area": weighs_area(geometry),
         "has_footprint": geometry.footprint is not None,
         "weighs_taps": weighs_taps(geometry),
@@ -151,6 +148,12 @@ def stage_arguments(
         "weighted": weighs_taps(geometry) or operands.weights.is_present,
     }
     return StageArguments(b"".join(members), constants)
+
+
+def _padded_axes(geometry: Geometry) -> int:
+    """Count the axes from the first that has other than a single place in the padded input."""
+    depth, height, _ = (padded(axis).length for axis in geometry.windows)
+    return 3 if depth != 1 else 2 if height != 1 else 1
 
 
 def _edge(axis: Axis, bits: int) -> bytes:

@@ -50,8 +50,9 @@ class Recipes:
         if self._is_plain() and self._has_byte_mask_or_none() and takes_strips(self._geometry):
             self._strips()
         elif reducer := REDUCERS.get(self._options.operation):
-            if not add_separable(self._builder, reducer, self._operands, False, _FEWEST_TO_SHARE):
-                self.reduce(reducer, self._operands)
+            builder, operands = self._builder, self._operands
+            if not add_separable(builder, reducer, operands, _FEWEST_TO_SHARE, counted=False):
+                self.reduce(reducer, operands)
         else:
             _RECIPES[self._options.operation](self)
 

@@ -83,7 +83,8 @@ class Keyed(NamedTuple):
         rank_bits = 19 if dtype == np.float16 else 8 * dtype.itemsize  # float32's exponent is wider
         needed = (2 * plane_cells - 1).bit_length() if has_mask or is_floating(dtype) else 1
         size = next(size for size in (4, 8, 16) if rank_bits + needed <= 8 * size)
-        return cls(size, min(8 * size - max(rank_bits, 32 * (size > 4)), 63))
+        # A wider key gives the tail whole words, less a bit that keeps its mask within 64.
+        return cls(size, {4: 32 - rank_bits, 8: 32, 16: 63}[size])
 
     def reducer(self, counted: bool) -> Reducer:
         plain = Reducer(Template("extremum.cu", "KeyedExtremum"), lambda _: [self.key_bytes])

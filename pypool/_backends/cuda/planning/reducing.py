@@ -43,7 +43,7 @@ def in_any_order(
 
 
 def add_separable(
-    builder: Builder, reducer: Reducer, operands: Operands, counted: bool, fewest_windows: int
+    builder: Builder, reducer: Reducer, operands: Operands, fewest_windows: int, counted: bool
 ) -> bool:
     """Append the separable loop if it suits the job, and say whether it does.
 

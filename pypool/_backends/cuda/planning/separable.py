@@ -12,12 +12,13 @@ from ..launch.arguments import divisors, integers
 from ..runtime.source import BLOCK, WARP
 from .buffering import BUSY_BLOCKS, reach
 from .passes import COALESCED_CHANNELS, suits_scan
-from .windows import ABSENT, SMALL_KERNEL, is_box, overlap
+from .windows import ABSENT, SMALL_KERNEL, is_box, overlap, weighs_taps
 
 _SHARED_BYTES = 47 * 1024  # four such blocks fit a multiprocessor of an H100
 _DOWN_BYTES, _ACROSS_BYTES = 160, 224  # of registers, for the states of one thread's windows
 _LONGEST_COLUMN = 48  # cells of a thread, if its windows share none
-# A thread goes through all taps along D and H, so longer windows take the passes.
+# A thread goes through all taps along D and H, so longer windows take the passes. Weights of the
+# taps have no passes to take, and so may be as deep as they are tall.
 _DEEPEST, _TALLEST = 32, 256
 # Few choices keep the kernels few. A run is odd, so that a warp's runs start in different banks.
 _ROWS, _RUNS = (1, 2, 4, 5, 8, 10, 16), (1, 3, 5, 7, 11, 15)
@@ -123,19 +124,25 @@ class Patches(NamedTuple):
         return self.geometry.outer * self.geometry.windows[0].outputs * self._slice_bands
 
 
+def takes_weights_along(axis: Axis) -> bool:
+    """Whether some patch is sure to fit weighted windows that are like this along every axis."""
+    return is_box(axis) and axis.kernel <= _TALLEST
+
+
 def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
     """Choose the patches with the least estimated cost, or give None if the loop does not suit."""
     depth, height, width = geometry.windows
     if geometry.footprint is not None or not all(map(is_box, geometry.windows)):
         return None
-    if depth.kernel > _DEEPEST or height.kernel > _TALLEST:
+    weighted = weighs_taps(geometry)
+    if depth.kernel > (_TALLEST if weighted else _DEEPEST) or height.kernel > _TALLEST:
         return None
     if depth == height == ABSENT and is_whole_axis(width):
         return None
     choices = itertools.product(
         (rows for rows in _ROWS if rows <= _most_rows(geometry, sizes)),
         (run for run in _RUNS if run * sizes.state <= _ACROSS_BYTES),
-        {_even_part(geometry.inner, channels) for channels in _CHANNELS},
+        {_even_part(geometry.inner, channels) for channels in _CHANNELS + (1,) * weighted},
     )
     fitting = [
         Patches(geometry, sizes, rows, run, runs, channels)
@@ -149,7 +156,7 @@ def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
 def _cost_of_passes(geometry: Geometry) -> float:
     """Estimate what one slice costs on the passes, if those share the work of windows too."""
     _, height, width = geometry.windows
-    if overlap(width) <= SMALL_KERNEL or any(axis.weights is not None for axis in geometry.windows):
+    if overlap(width) <= SMALL_KERNEL or weighs_taps(geometry):
         return math.inf
     cost = _PASS_COST * sum(axis != ABSENT for axis in geometry.windows)
     if geometry.inner < COALESCED_CHANNELS and not suits_scan(width, 1, geometry.inner):

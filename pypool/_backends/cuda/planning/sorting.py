@@ -12,7 +12,7 @@ from ..launch.arguments import divisors, integers
 from ..launch.operands import Operands
 from ..runtime.source import BLOCK
 from .builder import Builder, Loop, Template, Work
-from .ranked import ranked_tiles_for, sorting_cost
+from .ranked import RankedTiles, ranked_tiles_for, sorting_cost
 from .windows import ABSENT, can_be_constant, is_small, most_taps
 
 ORDERS = {
@@ -37,26 +37,30 @@ def add_sorting(builder: Builder, operands: Operands) -> None:
     the cells under a tile of them. Otherwise the threads of a block sort a few windows together.
     """
     geometry, operation = builder.geometry, ORDERS[builder.options.operation]
-    dtype, tap_bits = (
-        operands.source.known_dtype,
-        _TAP_BITS if builder.options.mode.first_tie else 0,
-    )
-    key_bytes = _key_bytes(dtype, tap_bits)
-    constants = {"key_bytes": key_bytes, "tap_bits": tap_bits}
-    merges = (most_taps(geometry) - 1).bit_length()
-    tiles = ranked_tiles_for(geometry, partial(_key_bytes, dtype))
-    windows = math.prod(axis.outputs for axis in geometry.windows) * geometry.inner
-    if tiles and tiles.cost() >= windows * sorting_cost(merges):
-        tiles = None
-    if _fits_registers(geometry, operands, key_bytes) and not (
-        tiles and most_taps(geometry) >= _FEWEST_RANKED_TAPS
-    ):
+    dtype = operands.source.known_dtype
+    tap_bits = _TAP_BITS if builder.options.mode.first_tie else 0
+    constants = {"key_bytes": _key_bytes(dtype, tap_bits), "tap_bits": tap_bits}
+    in_registers = _fits_registers(geometry, operands, constants["key_bytes"])
+    is_tiny = in_registers and most_taps(geometry) < _FEWEST_RANKED_TAPS
+    if not is_tiny and (tiles := _cheaper_tiles(geometry, dtype)):
+        builder.ranked(operation, operands, tiles)
+    elif in_registers:
         work = Work(builder.outputs)
         builder.each_window(Loop("network", "Job"), operation, operands, work, **constants)
-    elif tiles:
-        builder.ranked(operation, operands, tiles)
     else:
-        _add_gathered(builder, operands, merges, constants)
+        _add_gathered(builder, operands, constants)
+
+
+def _merges(geometry: Geometry) -> int:
+    """A window that is sorted by itself has two to this power of slots."""
+    return (most_taps(geometry) - 1).bit_length()
+
+
+def _cheaper_tiles(geometry: Geometry, dtype: DType) -> RankedTiles | None:
+    """Give the tiles of the ranked loop, if that costs less than sorting each window."""
+    tiles = ranked_tiles_for(geometry, partial(_key_bytes, dtype))
+    windows = math.prod(axis.outputs for axis in geometry.windows) * geometry.inner
+    return tiles if tiles and tiles.cost() < windows * sorting_cost(_merges(geometry)) else None
 
 
 def _fits_registers(geometry: Geometry, operands: Operands, key_bytes: int) -> bool:
@@ -71,11 +75,10 @@ def _fits_registers(geometry: Geometry, operands: Operands, key_bytes: int) -> b
     )
 
 
-def _add_gathered(
-    builder: Builder, operands: Operands, merges: int, constants: dict[str, int]
-) -> None:
+def _add_gathered(builder: Builder, operands: Operands, constants: dict[str, int]) -> None:
     """Append the loop that sorts each window apart, in shared memory or else in scratch memory."""
     geometry, windows, key_bytes = builder.geometry, builder.outputs, constants["key_bytes"]
+    merges = _merges(geometry)
     slots = max(1 << merges, _FEWEST_SLOTS)
     blocks = min(-(-windows // (slots >> merges)), _MOST_BLOCKS)
     shared_slots = _SHARED_BYTES // key_bytes

@@ -24,7 +24,6 @@ from .missing import (
     refuses_gaps,
     table_of_taps,
     weighs_area,
-    weighs_taps,
 )
 from .recipes import Recipes
 from .reducers import (
@@ -40,7 +39,7 @@ from .reducers import (
 from .reducing import add_separable, in_any_order, reduction_of, with_refusals
 from .sorting import add_sorting
 from .stripes import stripes_of
-from .windows import has_ranges, is_small, most_taps
+from .windows import has_ranges, is_small, most_taps, weighs_taps
 
 _MOST_DIRECT_TAPS = 16  # with more, the tests of a thread's many cells would spill registers
 _FEWEST_TO_SHARE = 5  # windows over a cell, for the separable loop to be quicker
@@ -98,7 +97,11 @@ class Stages:
             self._reduce(AREA, operands)
         elif operation is Operation.VARIANCE and self._suits_shifted_variance():
             self._reduce(SHIFTED_VARIANCE, operands)
-        elif not (self._all_present and self._add_separable(REDUCERS[operation], operands, False)):
+        elif self._all_present and self._add_separable(
+            REDUCERS[operation], operands, counted=False
+        ):
+            return  # with only edge modes, the states need no count
+        else:
             self._reduce(REDUCERS_OF_PRESENT[operation], operands)
 
     def _suits_shifted_variance(self) -> bool:
@@ -107,12 +110,12 @@ class Stages:
         return short and is_narrow(self._operands)
 
     def _add_separable(self, reducer: Reducer, operands: Operands, counted: bool) -> bool:
-        return add_separable(self._builder, reducer, operands, counted, _FEWEST_TO_SHARE)
+        return add_separable(self._builder, reducer, operands, _FEWEST_TO_SHARE, counted)
 
     def _reduce(self, reducer: Reducer, operands: Operands) -> None:
         """Append the launches that reduce the present cells of each window into the target."""
         builder = self._builder
-        if self._add_separable(reducer, operands, True):
+        if self._add_separable(reducer, operands, counted=True):
             return
         if reducer.unrolled and self._suits_direct(operands):
             Recipes(builder, operands, self._aligned).reduce(reducer, operands)

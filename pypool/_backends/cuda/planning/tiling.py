@@ -72,12 +72,10 @@ def backward_tile(geometry: Geometry, widest: int) -> BackwardTile:
                 break
         sizes.append(size)
     columns, rows, slices = sizes
-    # Finding windows at run time costs more than adding them, so several planes share that work.
-    planes = (
-        1
-        if all(sizes) or geometry.outer < _FEWEST_PLANES
-        else min(_MOST_HELD // held, _MOST_PLANES)
-    )
+    planes = 1
+    if not all(sizes) and geometry.outer >= _FEWEST_PLANES:
+        # Finding windows at run time costs more than adding them, so planes share that work.
+        planes = min(_MOST_HELD // held, _MOST_PLANES)
     return BackwardTile(lanes, math.gcd(vector, columns or 1), slices, rows, columns, planes)
 
 

@@ -33,6 +33,10 @@ def has_ranges(geometry: Geometry) -> bool:
     return any(axis.listed for axis in geometry.windows)
 
 
+def weighs_taps(geometry: Geometry) -> bool:
+    return any(axis.weights is not None for axis in geometry.windows)
+
+
 def is_small(geometry: Geometry) -> bool:
     """Whether one thread should visit a whole window, and not reduce it an axis at a time."""
     kernels = [axis.kernel for axis in geometry.windows]
