@@ -87,8 +87,8 @@ struct Variance : Reducer<Variance<Spec>> {
 };
 
 // Sums of the distances from one of the window's own cells, and of their squares. It needs no
-// division. The subtraction at the end magnifies float64's rounding by at most the number of cells, so
-// the host takes it only for results that are too narrow to show that.
+// division. The subtraction at the end magnifies float64's rounding by at most the number of cells,
+// so the host takes it only for results that are too narrow to show that.
 template <class Spec>
 struct ShiftedVariance {
     using Index = typename Spec::Index;

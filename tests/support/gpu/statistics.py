@@ -88,6 +88,7 @@ REDUCTIONS = _named(
     ("var", "k3s2-channels-last", "f4", {"ddof": 1, **_OMIT}),
     ("std", "series", "f8", "offset", {"min_count": 20}),
     ("var", "blocks", "i2", "spread", {"nodata": 0, "pad_mode": "edge"}),
+    ("std", "long-series", "f4", "spread", {"pad_mode": "edge"}),
     ("std", "ring-channels-last", "f4", "spread", {}),
     ("avg", "rgb", "u1", "spread", {"weights": ("u1", (0, 1)), "dtype": np.dtype("u1"), "fill": 0}),
 )
