@@ -21,7 +21,6 @@ from pypool._backends.cuda import DeviceArray
 from pypool._backends.cuda.exchange import imported
 from pypool._backends.cuda.launch.elementwise import UPLOAD
 from pypool._backends.cuda.runtime import compiler
-from pypool._backends.cuda.runtime.context import context_for
 
 X = data((2, 8, 12, 16), np.float32, "spread")
 WINDOW = {"kernel": 2}
@@ -223,12 +222,14 @@ def test_gpudata_serves_as_pycudas_own_does():
         upload.prepare("Pq4000s").prepared_call((1,), (32, 1, 1), y.gpudata, 2, words.tobytes())
         assert y.get().ravel().tolist() == [0, 0, 0, 0, *Y.flat[4:]]
 
-        pool = context_for(None).memory
+
+@pytest.mark.skipif(rig.MODE == "checked", reason="compute-sanitizer leaks a launch's frames")
+def test_gpudata_can_be_freed():
+    with foreign.primary_context():
+        y = pypool.max_pool(gpuarray.to_gpu(X), 2)
         pypool.release_cuda_memory()
-        held = pool.total_bytes
         y.gpudata.free()
-        pypool.release_cuda_memory()
-        assert held - pool.total_bytes >= Y.nbytes
+        assert pypool.release_cuda_memory() >= Y.nbytes
 
 
 def test_a_read_only_view_does_not_say_so_because_pytorch_would_refuse_it():

@@ -16,7 +16,6 @@ _FEWEST_THREADS = 2**15  # that wider loads of channels must leave
 # The least that pay for a shuffle, and for another pass.
 _TAPS_PER_MEMBER, _TAPS_PER_PART, _FEWEST_PARTS = 4, 16, 4
 _SCAN_RUN, _SCAN_BYTES = 8, 256  # the most windows of a thread, and registers for their states
-_LONG_MIDDLE = 2**14  # from such a kernel on, reading the cells in the middle sets the pace
 COALESCED_CHANNELS = 8  # from so many on, the threads of van_herk read whole sectors
 
 
@@ -108,8 +107,6 @@ def _long_window(axis: Axis, lines: int, inner: int, bits: int, widest: int = 1)
 def _scan(axis: Axis, lines: int, inner: int, bits: int, state_bytes: int) -> Pass:
     """Give the pass for long windows that slide by one cell (cuda/loops/scan.cuh)."""
     run = min(_SCAN_RUN, _SCAN_BYTES // state_bytes)
-    if state_bytes <= 8 and axis.kernel < _LONG_MIDDLE:
-        run //= 2  # its stores then set the pace, and lie closer together
     team = BLOCK if overlap(axis) >= BLOCK * run else WARP
     chunks = -(-axis.outputs // (team * run))
     teams = lines * chunks * inner
