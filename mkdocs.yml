@@ -35,6 +35,7 @@ nav:
       - PyTorch: pytorch.md
       - ONNX: onnx.md
       - CUDA: cuda.md
+      - Performance on CUDA: cuda-performance.md
   - Legacy code:
       - Caffe and Paddle: porting.md
       - C, C++ and Fortran: embedding.md

@@ -1,4 +1,4 @@
-"""Rewrite the tables of RESULTS.md and docs/performance.md, and the chart, from the results.
+"""Rewrite the tables of RESULTS.md and of the pages on performance, and the chart.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`. NAME is a table of any
 suite, `environment`, or one of the summaries in harness/highlights.py. A table that no results hold
@@ -17,7 +17,7 @@ from harness.results import DIRECTORY, TABLE_BLOCK, Result, environment_markdown
 from harness.suite import SUITES
 
 _DOCS = Path(__file__).parent.parent / "docs"
-_PAGES = [Path(__file__).parent / "RESULTS.md", _DOCS / "performance.md"]
+_PAGES = [Path(__file__).parent / "RESULTS.md", *_DOCS.glob("*performance.md")]
 _NOT_RECORDED = "Not recorded."
 
 

@@ -1,4 +1,4 @@
-"""The tables of docs/performance.md: mean speed ratios, and the rows on which pypool loses."""
+"""The tables of the performance pages: mean speed ratios, and the rows on which pypool loses."""
 
 from __future__ import annotations
 
@@ -190,6 +190,50 @@ def model_speeds(result: Result) -> str:
     return _measured(result, grid(header, lines, [1, 2, 3]))
 
 
+def cuda_layer_means(result: Result) -> str:
+    lines = []
+    for table in result.tables:
+        _, dtype, layout = table.name.split("-")
+        speeds = table.ratios("PyTorch step", "step").values()
+        shares = [100 * share for share in table.ratios("copy", "step").values()]
+        lines.append(
+            [
+                f"{dtype}, {'NCHW' if layout == 'nchw' else 'channels-last'}",
+                str(len(speeds)),
+                *(f"{summary(speeds):.1f}" for summary in (statistics.geometric_mean, min)),
+                *(f"{summary(shares):.0f}%" for summary in (statistics.geometric_mean, min)),
+            ]
+        )
+    header = ["", "layers", _RATIO, "lowest", "share of a copy's speed", "lowest"]
+    return _on_card(result, grid(header, lines, range(1, 6)))
+
+
+def cuda_filter_means(result: Result) -> str:
+    kinds: dict[str, list[float]] = {}
+    for row, ratio in result["cuda-filters"].ratios("CuPy", "pypool").items():
+        kinds.setdefault(row.rsplit(" ", 2)[0], []).append(ratio)  # without its size and type
+    kinds["all"] = [ratio for ratios in kinds.values() for ratio in ratios]
+    lines = [
+        [kind, str(len(ratios)), f"{statistics.geometric_mean(ratios):.1f}", f"{min(ratios):.1f}"]
+        for kind, ratios in kinds.items()
+    ]
+    return _on_card(result, grid(["", "jobs", _RATIO, "lowest"], lines, [1, 2, 3]))
+
+
+def cuda_autograd_speeds(result: Result) -> str:
+    eager = result["cuda-torch"].ratios("PyTorch", "pypool")
+    graphs = result["cuda-torch"].ratios("PyTorch, graph", "pypool, graph")
+    lines = [
+        [row, f"{ratio:.2f}", f"{graphs[row]:.2f}" if row in graphs else ""]
+        for row, ratio in eager.items()
+    ]
+    return _on_card(result, grid(["", "eager", "in a CUDA graph"], lines, [1, 2]))
+
+
+def _on_card(result: Result, table: str) -> str:
+    return f"{table}\n\nMeasured on {result.environment['GPU']}."
+
+
 def _mean(speeds: Iterable[Speed]) -> str:
     return rounded(statistics.geometric_mean(speed.ratio for speed in speeds))
 
@@ -214,4 +258,8 @@ SUMMARIES: dict[str, tuple[str, Callable[[Result], str]]] = {
     "layer-losses": ("networks", layer_losses),
     "autograd-means": ("torch", autograd_means),
     "models": ("models", model_speeds),
+    "cuda-layer-means": ("cuda", cuda_layer_means),
+    "cuda-half-means": ("cuda-half", cuda_layer_means),
+    "cuda-filter-means": ("cuda-filters", cuda_filter_means),
+    "cuda-autograd-speeds": ("cuda-torch", cuda_autograd_speeds),
 }

@@ -34,7 +34,9 @@ _BEATS_OVERLAPPING_VECTORS = 2**21
 _BEATS_VECTOR_LOOPS = 2**22
 _BEATS_A_STREAM = math.inf  # a single pass that already runs at the memory's speed
 _BEATS_A_COMPILED_GRADIENT = 2**19
-_BEATS_A_CUDA_KERNEL = 2**26  # for volumes, twice as many
+# On a card, PyTorch's time grows only with the square root of the windows over each cell. So this
+# counts the cells times that root. Volumes need twice as many.
+_BEATS_A_CUDA_KERNEL = 80e6
 
 _MAXIMA = (nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d)
 _NORMS = (nn.LPPool1d, nn.LPPool2d, nn.LPPool3d)
@@ -134,9 +136,8 @@ def _pytorch_is_quicker(module: nn.Module, x: Tensor) -> bool:
     if taps < _BEATS_SCALAR_MAXIMA:  # the lowest of the thresholds
         return True
     if x.is_cuda:
-        if _is_global_average(module):
-            return taps < _BEATS_A_STREAM
-        return taps < (2 * _BEATS_A_CUDA_KERNEL if x.dim() == 5 else _BEATS_A_CUDA_KERNEL)
+        threshold = 2 * _BEATS_A_CUDA_KERNEL if x.dim() == 5 else _BEATS_A_CUDA_KERNEL
+        return _is_global_average(module) or x.numel() * math.sqrt(overlap) < threshold
     trained, maximum = needs_gradient(x), isinstance(module, _MAXIMA)
     if trained and isinstance(module, _UNPOOLING):
         return taps < _BEATS_A_STREAM

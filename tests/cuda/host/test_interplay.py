@@ -161,7 +161,7 @@ def test_boxes_and_segments_of_tensors_agree_with_the_cpus(torch, name):
 def test_a_converted_module_under_autocast(torch, dtype):
     ours = importlib.import_module("pypool.torch")
     model = torch.nn.Sequential(torch.nn.Conv2d(3, 64, 1), torch.nn.MaxPool2d(3, 2, 1)).cuda()
-    x = torch.randn(48, 3, 112, 112, device="cuda")
+    x = torch.randn(72, 3, 112, 112, device="cuda")
     with torch.autocast("cuda", getattr(torch, dtype)):
         expected = model(x)
         ours.convert(model)
