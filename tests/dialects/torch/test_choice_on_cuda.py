@@ -9,6 +9,7 @@ from torch import nn
 from pypool.torch import _choice
 
 
+@pytest.mark.usefixtures("real_thresholds")
 @pytest.mark.parametrize(
     ("module", "shape", "runs_pypool"),
     [
