@@ -32,7 +32,6 @@ _MOST_FLOAT32_TERMS = 256
 
 _BUFFERED_BLOCKS = 4  # on a multiprocessor, so that some load while others compute
 
-
 _TABLE_WORDS = 256  # of a TableJob, in cuda/ops/taps.cu
 
 

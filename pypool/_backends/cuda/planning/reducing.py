@@ -54,7 +54,9 @@ def add_separable(
     depth, height, _ = geometry.windows
     overlaps = math.prod(map(overlap, geometry.windows)) >= fewest_windows
     is_large = not is_small(geometry)
-    if not (is_large and overlaps if depth == height == ABSENT else is_large or overlaps):
+    has_one_axis = depth == height == ABSENT
+    suits = (is_large and overlaps) if has_one_axis else (is_large or overlaps)
+    if not suits:
         return False
     reduction = reduction_of(builder, operands)
     reducer, constants = in_any_order(builder, reducer, operands, counted)

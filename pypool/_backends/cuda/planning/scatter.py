@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...._spec.plan import Axis, Geometry
 from ..runtime.source import BLOCK, WARP
 from .buffering import Buffering, Reach, buffering_for, capacities_for, reach
-from .windows import ABSENT, can_be_constant, overlap
+from .windows import ABSENT, can_be_constant, is_box, overlap
 
 OWNERS = BLOCK // 2  # of a tile, in a block that buffers nothing
 
@@ -69,8 +69,7 @@ def scatter_for(geometry: Geometry, output_bytes: int, aligned: bool) -> Scatter
 
 def _is_dense(axis: Axis) -> bool:
     """Whether the window can be compiled in, and the windows leave no cells between them."""
-    touching = axis.dilation == 1 and axis.stride <= axis.kernel and axis.before < axis.kernel
-    return can_be_constant(axis) and touching
+    return can_be_constant(axis) and is_box(axis) and axis.before < axis.kernel
 
 
 def _sides(axis: Axis) -> list[Reach]:

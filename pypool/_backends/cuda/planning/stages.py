@@ -66,7 +66,9 @@ class Stages:
         self._has_edges, self._weighs_area = has_edges(geometry), weighs_area(geometry)
         self._has_table = has_table_of_taps(geometry)
         self._table = table_of_taps(geometry) if self._has_table else b""
-        self._stripes = stripes_of(builder.geometry)
+        # A sort and the gradient of a maximum run no reducer, and so read no stripes.
+        reduces = not (self._options.operation.sorts or self._options.operation.reads_mask)
+        self._stripes = stripes_of(builder.geometry) if reduces else None
         self._is_weighted = weighs_taps(geometry) or operands.weights.is_present
 
     def add_launches(self) -> None:

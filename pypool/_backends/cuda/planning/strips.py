@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...._spec.plan import Axis, Geometry
 from ..runtime.source import ALIGNMENT, WARP
 from .buffering import Buffering, Reach, buffering_for, capacities_for, reach
-from .windows import ABSENT, can_be_constant
+from .windows import ABSENT, can_be_constant, is_box
 
 _LARGEST_KERNEL, _LARGEST_STRIDE = 5, 3
 _BUFFERED_BYTES = 36 * 1024  # six such blocks fit a multiprocessor of an H100
@@ -48,10 +48,10 @@ def takes_strips(geometry: Geometry) -> bool:
 
 
 def _takes_strips(axis: Axis) -> bool:
-    small = axis.kernel <= _LARGEST_KERNEL and axis.stride <= min(axis.kernel, _LARGEST_STRIDE)
+    small = axis.kernel <= _LARGEST_KERNEL and axis.stride <= _LARGEST_STRIDE
     # So tap `before` of every window is on the data.
     anchored = axis.before < axis.kernel and (axis.outputs - 1) * axis.stride < axis.length
-    return can_be_constant(axis) and axis.dilation == 1 and small and anchored
+    return can_be_constant(axis) and is_box(axis) and small and anchored
 
 
 def strips_for(
