@@ -1,4 +1,9 @@
-"""Choose the patches of cuda/loops/separable.cuh."""
+"""Choose the patches of cuda/loops/separable.cuh.
+
+A slice is a plane of the result at one place along D, and a band is a few of its rows. A patch is
+what one block makes: some columns and channels of one or more bands. An item is one thread's share
+of a step. The passes are the slower loops of passes.py, which take the windows that do not suit.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +22,8 @@ from .windows import ABSENT, SMALL_KERNEL, is_box, overlap, weighs_taps
 _SHARED_BYTES = 47 * 1024  # four such blocks fit a multiprocessor of an H100
 _DOWN_BYTES, _ACROSS_BYTES = 160, 224  # of registers, for the states of one thread's windows
 _LONGEST_COLUMN = 48  # cells of a thread, if its windows share none
-# A thread goes through all taps along D and H, so longer windows take the passes. Weights of the
-# taps have no passes to take, and so may be as deep as they are tall.
+# The longest windows along D and along H, whose taps one thread goes through. The passes cannot
+# weigh taps, so weighted windows have the second limit along both.
 _DEEPEST, _TALLEST = 32, 256
 # Few choices keep the kernels few. A run is odd, so that a warp's runs start in different banks.
 _ROWS, _RUNS = (1, 2, 4, 5, 8, 10, 16), (1, 3, 5, 7, 11, 15)
@@ -101,6 +106,7 @@ class Patches(NamedTuple):
 
     @property
     def _most_bands(self) -> int:
+        """The kernel pads each row to an odd length, which spreads rows over the banks."""
         return self.sizes.capacity // (self.rows * (self.row_states | 1))
 
     @property
@@ -139,11 +145,13 @@ def patches_for(geometry: Geometry, sizes: Sizes) -> Patches | None:
         return None
     if depth == height == ABSENT and is_whole_axis(width):
         return None
+    # A single channel always fits, and weighted windows have no passes to fall back on.
     choices = itertools.product(
         (rows for rows in _ROWS if rows <= _most_rows(geometry, sizes)),
         (run for run in _RUNS if run * sizes.state <= _ACROSS_BYTES),
         {_even_part(geometry.inner, channels) for channels in _CHANNELS + (1,) * weighted},
     )
+    # Each row keeps one place free, for its padding to an odd length.
     fitting = [
         Patches(geometry, sizes, rows, run, runs, channels)
         for rows, run, channels in choices
@@ -170,6 +178,7 @@ def _most_rows(geometry: Geometry, sizes: Sizes) -> int:
     most = _DOWN_BYTES // max(sizes.state, 8) // (1 if depth == ABSENT else 2)
     if overlap(height) == 1:
         most = min(most, _LONGEST_COLUMN // height.kernel)
+    # One band that overhangs a low plane can beat two, so only half-empty ones are ruled out.
     return max(min(most, 2 * height.outputs - 1), 1)
 
 
