@@ -39,7 +39,7 @@ cdef struct Tap:
 
 # It lies in one allocation with its arrays, which the owner releases with `free`.
 cdef public struct Regions:
-    int64_t count, size  # the size is that of the allocation, in bytes
+    int64_t count, size  # the size is in bytes, from its start to the end of its last tap
     const int32_t* image_starts  # where the regions of each image start, and then their number
     const Region* regions  # by image, and then in the order of the boxes
     # For each box, its bins along the height and then those along the width. A bin is an interval

@@ -56,24 +56,11 @@ cdef Interval cells_of_bin(const RegionRequest* request, Side side, int64_t bin)
     )
 
 
-cdef inline void add_tap(Tap* taps, int32_t* count, int64_t cell, double weight) noexcept nogil:
-    """Samples move one way, so a cell that a bin has already is one of its last two."""
-    cdef int32_t back
-    if weight == 0:
-        return
-    for back in range(1, min(count[0], 2) + 1):
-        if taps[count[0] - back].cell == cell:
-            taps[count[0] - back].weight += weight
-            return
-    taps[count[0]] = Tap(cell, weight)
-    count[0] += 1
-
-
-cdef Interval samples_near(Side side, double start) noexcept nogil:
+cdef inline Interval samples_near(Side side, double start) noexcept nogil:
     """Those of a bin's samples that may lie on the image. A huge box has few such."""
-    cdef double step = side.bin / side.samples
     if side.samples <= 4 * side.length + 16:
         return Interval(0, <int32_t>side.samples)
+    cdef double step = side.bin / side.samples
     if not step >= 0.25:  # the caller has chosen their number, which is limited
         return Interval(0, <int32_t>side.samples)
     return Interval(
@@ -91,24 +78,33 @@ cdef inline double start_of_bin(
 cdef int32_t list_taps(
     const RegionRequest* request, Side side, int64_t bin, Tap* taps
 ) noexcept nogil:
-    """Writes the cells that a bin's samples touch along one axis, and gives their number."""
+    """Adds the cells that a bin's samples touch along one axis to zeroed taps, and counts them.
+
+    The samples are taken from the lowest to the highest, so a cell that the bin has already is one
+    of its last two. No branch asks which, since the processor could not predict it.
+    """
     cdef double start = start_of_bin(request, side, bin), place, share = 1 / side.samples
     cdef Interval near = samples_near(side, start)
-    cdef int32_t sample, count = 0
-    cdef int64_t cell
-    for sample in range(near.first, near.stop):
+    cdef int64_t step, sample, cell, at, count = 0, next_cell = 0
+    for step in range(near.stop - near.first):
+        sample = near.stop - 1 - step if side.bin < 0 else near.first + step
         place = rounded(request, rounded(request, sample + 0.5) * side.bin)
         place = rounded(request, start + rounded(request, place / side.samples))
-        if -1 <= place <= side.length:
-            place = min(max(place, 0), side.length - 1)
-            cell = <int64_t>place
-            add_tap(taps, &count, cell, (1 - (place - cell)) * share)
-            add_tap(taps, &count, cell + 1, (place - cell) * share)
+        if not -1 <= place <= side.length:
+            continue
+        place = min(max(place, 0), side.length - 1)
+        cell = <int64_t>place
+        at = count - max(next_cell - cell, 0)
+        taps[at] = Tap(cell, taps[at].weight + (1 - (place - cell)) * share)
+        count, next_cell = at + 1, cell + 1
+        if place > cell:
+            taps[at + 1] = Tap(cell + 1, taps[at + 1].weight + (place - cell) * share)
+            count, next_cell = at + 2, cell + 2
     return count
 
 
 cdef double most_taps(const RegionRequest* request) noexcept nogil:
-    """A bound on the taps of all bins. Going either way, a bin lists a cell at most twice."""
+    """A bound on the taps of all bins. A sample touches two cells, and no bin lists one twice."""
     cdef double total = 0
     cdef int64_t box, bin
     cdef Interval near
@@ -119,7 +115,7 @@ cdef double most_taps(const RegionRequest* request) noexcept nogil:
             side = side_of(request, box, axis)
             for bin in range(request.bins[axis]):
                 near = samples_near(side, start_of_bin(request, side, bin))
-                total += 2 * min(near.stop - near.first, side.length)
+                total += min(2.0 * (near.stop - near.first), side.length)
     return total
 
 
@@ -143,7 +139,7 @@ cdef Interval list_bins(
 ) noexcept nogil:
     """Writes the bins along one axis and their taps, and gives the cells that they read."""
     cdef Interval hull = Interval(INT32_MAX, 0)
-    cdef int64_t bin, tap
+    cdef int64_t bin
     for bin in range(count):
         if not request.averages:
             bins[bin] = cells_of_bin(request, side, bin)
@@ -152,8 +148,9 @@ cdef Interval list_bins(
         bins[bin].first = used[0]
         used[0] += list_taps(request, side, bin, taps + used[0])
         bins[bin].stop = used[0]
-        for tap in range(bins[bin].first, bins[bin].stop):
-            hull = Interval(min(hull.first, taps[tap].cell), max(hull.stop, taps[tap].cell + 1))
+        if bins[bin].first < used[0]:
+            hull.first = min(hull.first, taps[bins[bin].first].cell)
+            hull.stop = max(hull.stop, taps[used[0] - 1].cell + 1)
     return Interval(min(hull.first, hull.stop), hull.stop)
 
 
@@ -191,6 +188,7 @@ cdef void fill_table(Regions* table, const RegionRequest* request) noexcept nogi
                 &used,
             )
             bins += request.bins[axis]
+    table.size = <const char*>(table.taps + used) - <const char*>table
 
 
 cdef public int pp_new_regions(
@@ -211,6 +209,6 @@ cdef public int pp_new_regions(
     if table == NULL:
         return TABLE_WITHOUT_MEMORY
     place_arrays(table, request, <int64_t>taps, <uintptr_t>table)
-    table.count, table.size, regions[0] = request.count, size, table
+    table.count, regions[0] = request.count, table
     fill_table(table, request)
     return GOOD_BOXES
