@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Regions(NamedTuple):
     table: RegionTable
     input_shape: Shape
     output_shape: Shape
+    copies: dict[str, Any]  # where a back end, by its name, keeps its own copy of the table
 
 
 def pooling_bins(output_size: object, spatial_scale: object, fill_lowest: bool = False) -> Bins:
@@ -65,7 +66,7 @@ def planned_regions(bins: Bins, boxes: HostArray, shape: Shape, dtype: DType) ->
         table = RegionTable(rows, shape, size, scale, averages, samples, aligned, dtype != FLOAT64)
     except Refusal as refusal:
         raise ValueError(_worded(refusal, rows, bins, shape)) from None
-    return Regions(bins, table, shape, (len(rows), shape[1], *size))
+    return Regions(bins, table, shape, (len(rows), shape[1], *size), {})
 
 
 def _rows(boxes: HostArray) -> HostArray:

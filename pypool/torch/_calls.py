@@ -20,10 +20,10 @@ from torch.fx import Proxy
 
 from .._spec.arguments import flag, real
 from .._spec.windows import Ints, Padding
-from . import _composed, _operators, _windows
+from . import _composed, _layouts, _operators, _windows
 from ._composed import Maxima, pytorch_function
-from ._layouts import is_channels_last, may_step_over, smallest_mask
-from ._modes import is_transformed, needs_gradient, needs_pytorchs_operators
+from ._layouts import Pooling, is_channels_last, pooling_of
+from ._modes import is_eager, is_transformed, needs_gradient, needs_pytorchs_operators
 from ._tensors import empty
 from ._windows import OutputSize
 
@@ -39,65 +39,70 @@ def max_pool(
     return_indices: bool,
     where: Tensor | None,
 ) -> Maxima:
-    on_pytorch = needs_pytorchs_operators(x)
+    eager, window = is_eager(x), (kernel, stride, padding, dilation, ceil_mode)
+    on_pytorch = not eager and needs_pytorchs_operators(x)
     if on_pytorch:
-        arguments = x, kernel, stride, padding, dilation, ceil_mode, return_indices
         if where is None and _windows.pytorch_has_padding(kernel, padding):
-            return pytorch_function("max_pool", rank)(*arguments)
+            return pytorch_function("max_pool", rank)(x, *window, return_indices)
         if isinstance(x, Proxy):
-            return _fx_node(f"max_pool{rank}d", *arguments, where=where)
-    size, window = _windows.sliding(rank, x, kernel, stride, padding, dilation, ceil_mode)
+            return _fx_node(f"max_pool{rank}d", x, *window, return_indices, where=where)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
     if on_pytorch:
-        return _composed.max_pool(x, where, size, window, return_indices)
-    steps_over = may_step_over(rank, x, window) and _windows.pytorch_has_padding(kernel, padding)
-    pool = _stepping_over if steps_over else _max_pool
+        settings = _windows.sliding(rank, x.shape, *window)
+        return _composed.max_pool(x, where, *settings, return_indices)
+    pooling = pooling_of(_layouts.sliding, rank, x, eager, *window)
     if rank == 3 and x.dim() == 4 and _is_one_channels_last_volume(x):
-        batch = pool(x[None], _aligned(where, x[None]), size, window, True, return_indices)
+        batch = _max_pool(x[None], _aligned(where, x[None]), pooling, True, return_indices, eager)
         if isinstance(batch, Tensor):
             return batch[0]
         y, indices = batch
         return y[0], indices[0]
     # For this case PyTorch has a loop of its own, whose result is always contiguous.
     contiguous = rank == 1 and x.is_cpu and not (return_indices or needs_gradient(x))
-    channels_last = not contiguous and is_channels_last(rank, x)
-    return pool(x, where, size, window, channels_last, return_indices)
+    channels_last = pooling.channels_last and not contiguous
+    return _max_pool(x, where, pooling, channels_last, return_indices, eager)
 
 
 def adaptive_max_pool(
     rank: int, x: Tensor, output_size: OutputSize, return_indices: bool, where: Tensor | None
 ) -> Maxima:
-    on_pytorch = needs_pytorchs_operators(x)
+    eager = is_eager(x)
+    on_pytorch = not eager and needs_pytorchs_operators(x)
     if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_max_pool{rank}d", x, output_size, return_indices, where=where)
     if on_pytorch and where is None:
         return pytorch_function("adaptive_max_pool", rank)(x, output_size, return_indices)
-    _windows.pooled_lengths(rank, x)
-    size = _windows.adaptive(rank, x, output_size)
+    _windows.pooled_lengths(rank, _windows.checked_tensor("input", x).shape)
+    pooling = None if on_pytorch else pooling_of(_layouts.adaptive, rank, x, eager, output_size)
+    size = pooling.size if pooling else _windows.adaptive(rank, x.shape, output_size)
     where, return_indices = _aligned(where, x), flag("return_indices", return_indices)
     if (math.prod(size) == 0) is True:
         return pytorch_function("adaptive_max_pool", rank)(x, size, return_indices)
-    if on_pytorch:
+    if pooling is None:
         return _composed.max_pool(x, where, size, [], return_indices)
-    return _max_pool(x, where, size, [], rank < 3 and is_channels_last(rank, x), return_indices)
+    return _max_pool(x, where, pooling, rank < 3 and pooling.channels_last, return_indices, eager)
 
 
 def _max_pool(
     x: Tensor,
     where: Tensor | None,
-    size: list[int],
-    window: list[int],
+    pooling: Pooling,
     channels_last: bool,
     return_indices: bool,
+    eager: bool,
 ) -> Maxima:
     """Call the cheapest operator that will do: with no mask, a small one, or the indices."""
-    if where is None and not (return_indices or needs_gradient(x) or is_transformed(x)):
-        return _operators.max_pool(x, size, window, channels_last)
-    mask_dtype = torch.int64 if return_indices else smallest_mask(x, size, window)
+    settings = pooling.size, pooling.window, channels_last
+    if pooling.steps_over:
+        return _stepping_over(x, where, *settings, return_indices)
+    needs_mask = return_indices or needs_gradient(x) or (not eager and is_transformed(x))
+    if where is None and not needs_mask:
+        return _operators.max_pool(x, *settings, eager=eager)
+    mask_dtype = torch.int64 if return_indices else pooling.mask_dtype
     if where is None:
-        y, mask = _operators.max_pool_with_mask(x, size, window, channels_last, mask_dtype)
+        y, mask = _operators.max_pool_with_mask(x, *settings, mask_dtype, eager=eager)
     else:
-        y, mask = _operators.max_pool_where(x, where, size, window, channels_last, mask_dtype)
+        y, mask = _operators.max_pool_where(x, where, *settings, mask_dtype, eager=eager)
     return (y, mask) if return_indices else y
 
 
@@ -131,9 +136,9 @@ def avg_pool(
     divisor: int | None,
     where: Tensor | None,
 ) -> Tensor:
-    on_pytorch = (
-        needs_pytorchs_operators(x) or _windows.checked_tensor("input", x).dtype == torch.int64
-    )
+    eager = is_eager(x)
+    on_pytorch = not eager and needs_pytorchs_operators(x)
+    on_pytorch = on_pytorch or _windows.checked_tensor("input", x).dtype == torch.int64
     if on_pytorch:
         arguments = x, kernel, [] if stride is None else stride, padding, ceil_mode
         counting = (count_include_pad,) if rank == 1 else (count_include_pad, divisor)
@@ -141,39 +146,45 @@ def avg_pool(
             return pytorch_function("avg_pool", rank)(*arguments, *counting)
         if isinstance(x, Proxy):
             return _fx_node(f"avg_pool{rank}d", *arguments, *counting, where=where)
-    size, window = _windows.sliding(rank, x, kernel, stride, padding, 1, ceil_mode)
     if divisor is not None:
         divisor = _windows.checked_integer("divisor_override", divisor, -(2**63), 2**63 - 1)
     if (divisor == 0) is True:
         raise ValueError("divisor_override must not be 0")
     where, counted = _aligned(where, x), flag("count_include_pad", count_include_pad)
+    window = kernel, stride, padding, 1, ceil_mode
     if on_pytorch:
-        return _composed.avg_pool(x, where, size, window, counted, divisor)
-    channels_last = rank < 3 and is_channels_last(rank, x)
-    return _operators.avg_pool(x, where, size, window, channels_last, counted, divisor)
+        settings = _windows.sliding(rank, x.shape, *window)
+        return _composed.avg_pool(x, where, *settings, counted, divisor)
+    pooling = pooling_of(_layouts.sliding, rank, x, eager, *window)
+    channels_last = rank < 3 and pooling.channels_last
+    return _operators.avg_pool(
+        x, where, pooling.size, pooling.window, channels_last, counted, divisor, eager=eager
+    )
 
 
 def adaptive_avg_pool(
     rank: int, x: Tensor, output_size: OutputSize, where: Tensor | None
 ) -> Tensor:
-    on_pytorch = needs_pytorchs_operators(x)
+    eager = is_eager(x)
+    on_pytorch = not eager and needs_pytorchs_operators(x)
     if on_pytorch and isinstance(x, Proxy) and where is not None:
         return _fx_node(f"adaptive_avg_pool{rank}d", x, output_size, where=where)
     if on_pytorch and where is None:
         return pytorch_function("adaptive_avg_pool", rank)(x, output_size)
-    size = _windows.adaptive(rank, _windows.checked_tensor("input", x), output_size)
+    pooling = None if on_pytorch else pooling_of(_layouts.adaptive, rank, x, eager, output_size)
+    size = pooling.size if pooling else _windows.adaptive(rank, x.shape, output_size)
     outputs = math.prod(size)
     is_mean = (outputs == 1) is True and x.dim() >= max(rank, 2)
     if is_mean and where is None and _has_only_a_mean(rank, x):
         return pytorch_function("adaptive_avg_pool", rank)(x, 1)
     if (outputs == 0) is True or (not x.is_floating_point() and (x.numel() == 0) is True):
         return pytorch_function("adaptive_avg_pool", rank)(x, size)
-    _windows.pooled_lengths(rank, x)
+    _windows.pooled_lengths(rank, x.shape)
     where = _aligned(where, x)
-    if on_pytorch:
+    if pooling is None:
         return _composed.avg_pool(x, where, size, [], False, None)
-    channels_last = (rank < 3 or is_mean) and is_channels_last(rank, x)
-    return _operators.avg_pool(x, where, size, [], channels_last, False, None)
+    channels_last = (rank < 3 or is_mean) and pooling.channels_last
+    return _operators.avg_pool(x, where, size, [], channels_last, False, None, eager=eager)
 
 
 def lp_pool(
@@ -222,7 +233,8 @@ def max_unpool(
     padding: Padding,
     output_size: Sequence[int] | None,
 ) -> Tensor:
-    on_pytorch = needs_pytorchs_operators(y)
+    eager = is_eager(y)
+    on_pytorch = not eager and needs_pytorchs_operators(y)
     if on_pytorch:
         arguments = y, indices, kernel, stride, padding, output_size
         if _windows.pytorch_has_padding(kernel, padding):
@@ -237,8 +249,9 @@ def max_unpool(
         return pytorch_function("max_unpool", rank)(y, indices, kernel, stride, padding, size)
     if on_pytorch:
         return _composed.max_unpool(y, indices, size)
-    channels_last = rank < 3 and is_channels_last(2, y if rank == 2 else y.unsqueeze(-1))
-    return _operators.max_unpool(y, indices, size, [], channels_last, False, None)
+    images = y if rank == 2 else y.unsqueeze(-1)
+    channels_last = rank < 3 and is_channels_last(2, images.shape, images.stride())
+    return _operators.max_unpool(y, indices, size, [], channels_last, False, None, eager=eager)
 
 
 def _fx_node(name: str, x: Proxy, *args: object, **kwargs: object) -> Tensor:
@@ -252,6 +265,7 @@ def _aligned(where: Tensor | None, x: Tensor) -> Tensor | None:
     """Check `where` against `x`, and return it with as many axes as `x`."""
     if where is None:
         return None
+    _windows.checked_tensor("input", x)
     mask = _windows.checked_tensor("where", where)
     if mask.dtype != torch.bool:
         raise TypeError(f"where must be a tensor of booleans, but has dtype {mask.dtype}")

@@ -74,7 +74,7 @@ def for_module(module: nn.Module, x: Tensor) -> str | None:
 
 def for_call(name: str, x: Tensor) -> str | None:
     """Why an eager call of the function or module `name` needs PyTorch, whatever its size."""
-    if type(x) not in ORDINARY_TYPES or not is_eager(x):
+    if not is_eager(x):
         return _UNUSUAL
     if x.is_cuda and not _has_cuda_back_end():
         return "PyCUDA or a CUDA compiler is missing"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,8 +11,11 @@ from torch import Tensor
 from .._spec.arguments import choice
 from .._spec.regions import aligning_bins, pooling_bins
 from .._spec.windows import Ints
-from . import _listed_operators
-from ._listed_kernels import REDUCTIONS, WITH_WINNERS
+from . import _cuda, _listed_operators
+from ._modes import is_eager
+from ._segment_kernels import REDUCTIONS, WITH_WINNERS
+
+_Output = TypeVar("_Output")
 
 
 def segment_pool(
@@ -28,7 +31,7 @@ def segment_pool(
         The rows, of any shape. A mean and a sum need a floating type.
     offsets : Tensor
         Integers that never decrease. Segment i is ``x[offsets[i]:offsets[i + 1]]``. They may lie
-        on any device, but the host waits to check them.
+        on any device, but the host waits to check them, unless a CUDA graph is being captured.
     reduce : {"mean", "sum", "max", "min"}
         The statistic.
 
@@ -57,7 +60,7 @@ def segment_pool(
             f"offsets has shape {tuple(offsets.shape)}, but must have one dimension, with one "
             "entry more than there are segments"
         )
-    return _listed_operators.segment_pool(x, offsets, reduce)[0]
+    return _listed_operators.segment_pool(x, offsets, reduce, eager=is_eager(x))[0]
 
 
 def roi_pool(
@@ -86,7 +89,7 @@ def roi_pool(
     [[[[5.0]]]]
     """
     size, scale, *_ = pooling_bins(output_size, spatial_scale)
-    return _listed_operators.roi_pool(input, _rows(input, boxes), size, scale)[0]
+    return _on_boxes(_listed_operators.roi_pool, input, boxes, size, scale)[0]
 
 
 def roi_align(
@@ -125,7 +128,19 @@ def roi_align(
     size, scale, _, samples, aligned, _ = aligning_bins(
         output_size, spatial_scale, sampling_ratio, aligned
     )
-    return _listed_operators.roi_align(input, _rows(input, boxes), size, scale, samples, aligned)
+    return _on_boxes(_listed_operators.roi_align, input, boxes, size, scale, samples, aligned)
+
+
+def _on_boxes(
+    operator: Callable[..., _Output],
+    images: Tensor,
+    boxes: Tensor | Sequence[Tensor],
+    *settings: object,
+) -> _Output:
+    rows, eager = _rows(images, boxes), is_eager(images)
+    if eager and rows.is_cuda and not _cuda.is_capturing(rows):
+        rows = rows.cpu()  # autograd then saves them there, and backward need not wait for the card
+    return operator(images, rows, *settings, eager=eager)
 
 
 def _require_tensor(name: str, value: object, needs_floating: bool = False) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _listed_kernels as kernels
+from . import _box_kernels, _segment_kernels
+from ._box_kernels import is_channels_last, new_bins, new_images
 from ._registration import Batch, Gradients, Pair, define
 
 
@@ -34,13 +35,13 @@ def _one_at_a_time(
 
 
 def _define(
-    name: str,
+    kernel: Callable[..., Any],
     schema: str,
     fake: Callable[..., Any],
     tangent: Callable[..., Tensor],
     adjoint: Callable[..., Tensor],
 ) -> Callable[..., Any]:
-    """Register the kernel of this name. Its tensors come first among its arguments.
+    """Register a kernel under its own name. Its tensors come first among its arguments.
 
     `tangent` and `adjoint` get the derivative that they carry, the shape of the operator's first
     argument, whether that was channels-last, any mask that it made, and its other arguments.
@@ -50,7 +51,7 @@ def _define(
         values, *others = inputs
         tensors = [each for each in others if isinstance(each, Tensor)]
         ctx.settings, ctx.inputs = others[len(tensors) :], len(inputs)
-        ctx.layout = values.shape, values.dim() == 4 and kernels.is_channels_last(values)
+        ctx.layout = values.shape, values.dim() == 4 and is_channels_last(values)
         ctx.has_mask = not isinstance(output, Tensor)
         if ctx.has_mask:
             ctx.mark_non_differentiable(output[1])
@@ -68,12 +69,12 @@ def _define(
         result = tangent(change, *ctx.layout, *ctx.saved_tensors, *ctx.settings)
         return (result, None) if ctx.has_mask else result
 
-    kernel = getattr(kernels, name)
+    name = kernel.__name__
     return define(name, schema, kernel, fake, setup_context, backward, jvp, _one_at_a_time, True)
 
 
 def _segment_tangent(x: Tensor, offsets: Tensor, mask: Tensor, reduce: str) -> Tensor:
-    if reduce not in kernels.WITH_WINNERS:
+    if reduce not in _segment_kernels.WITH_WINNERS:
         tangent: Tensor = segment_pool(x, offsets, reduce)[0]
         return tangent
     with_zeros = torch.cat([x.new_zeros((1, *x.shape[1:])), x])  # row 0 takes the index -1
@@ -87,14 +88,14 @@ def _winners_of_bins(x: Tensor, boxes: Tensor, mask: Tensor) -> Tensor:
 
 
 segment_pool: Callable[..., Pair] = _define(
-    "segment_pool",
+    _segment_kernels.segment_pool,
     "(Tensor x, Tensor offsets, str reduce) -> (Tensor, Tensor)",
-    kernels.new_segments,
+    _segment_kernels.new_segments,
     lambda x, _, __, mask, offsets, reduce: _segment_tangent(x, offsets, mask, reduce),
     lambda dy, shape, _, mask, offsets, reduce: _segments_back(dy, offsets, mask, shape[0], reduce),
 )
 _segments_back: Callable[..., Tensor] = _define(
-    "segment_pool_backward",
+    _segment_kernels.segment_pool_backward,
     "(Tensor dy, Tensor offsets, Tensor mask, SymInt length, str reduce) -> Tensor",
     lambda dy, offsets, mask, length, reduce: dy.new_empty((length, *dy.shape[1:])),
     lambda dy, _, __, *others: _segments_back(dy, *others),
@@ -105,32 +106,30 @@ _IMAGES = "SymInt[] shape, bool channels_last, float scale"
 _SAMPLES = "int sampling_ratio, bool aligned"
 
 roi_pool: Callable[..., Pair] = _define(
-    "roi_pool",
+    _box_kernels.roi_pool,
     "(Tensor x, Tensor boxes, SymInt[] size, float scale) -> (Tensor, Tensor)",
-    lambda x, boxes, size, _: tuple(
-        map(partial(kernels.new_bins, x, boxes, size), (x.dtype, torch.int32))
-    ),
+    lambda x, boxes, size, _: tuple(map(partial(new_bins, x, boxes, size), (x.dtype, torch.int32))),
     lambda x, _, __, mask, boxes, *settings: _winners_of_bins(x, boxes, mask),
     lambda dy, shape, last, mask, boxes, _, scale: _pool_back(dy, boxes, mask, shape, last, scale),
 )
 _pool_back: Callable[..., Tensor] = _define(
-    "roi_pool_backward",
+    _box_kernels.roi_pool_backward,
     f"(Tensor dy, Tensor boxes, Tensor mask, {_IMAGES}) -> Tensor",
-    lambda dy, boxes, mask, shape, last, _: kernels.new_images(dy, shape, last),
+    lambda dy, boxes, mask, shape, last, _: new_images(dy, shape, last),
     lambda dy, _, __, *others: _pool_back(dy, *others),
     lambda x, _, __, boxes, mask, *settings: _winners_of_bins(x, boxes, mask),
 )
 roi_align: Callable[..., Tensor] = _define(
-    "roi_align",
+    _box_kernels.roi_align,
     f"(Tensor x, Tensor boxes, SymInt[] size, float scale, {_SAMPLES}) -> Tensor",
-    lambda x, boxes, size, *_: kernels.new_bins(x, boxes, size, x.dtype),
+    lambda x, boxes, size, *_: new_bins(x, boxes, size, x.dtype),
     lambda x, _, __, *others: roi_align(x, *others),
     lambda dy, shape, last, boxes, _, *sampling: _align_back(dy, boxes, shape, last, *sampling),
 )
 _align_back: Callable[..., Tensor] = _define(
-    "roi_align_backward",
+    _box_kernels.roi_align_backward,
     f"(Tensor dy, Tensor boxes, {_IMAGES}, {_SAMPLES}) -> Tensor",
-    lambda dy, boxes, shape, last, *_: kernels.new_images(dy, shape, last),
+    lambda dy, boxes, shape, last, *_: new_images(dy, shape, last),
     lambda dy, _, __, *others: _align_back(dy, *others),
     lambda x, bins, _, boxes, __, ___, *sampling: roi_align(x, boxes, bins[2:], *sampling),
 )

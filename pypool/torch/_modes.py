@@ -35,20 +35,27 @@ def is_transformed(tensor: Tensor) -> bool:
     return _inside_torch_func() or forward_ad.unpack_dual(tensor).primal is not tensor
 
 
-def is_eager(tensor: Tensor) -> bool:
-    """Whether a call on this ordinary tensor just runs a CPU or CUDA kernel, with autograd."""
-    if needs_pytorchs_operators(tensor) or tensor.is_meta:
+def is_eager(x: object) -> bool:
+    """Whether a call on `x` just runs a CPU or CUDA kernel, with autograd.
+
+    This is the usual case, and its answer spares a call the other questions of this module.
+    """
+    if not isinstance(x, Tensor) or is_dynamo_compiling() or type(x) not in ORDINARY_TYPES:
         return False
-    return get_proxy_mode() is None and not is_transformed(tensor)
+    if not (x.is_cpu or x.is_cuda) or _is_of_another_kind(x):
+        return False
+    return not (is_jit_tracing() or is_transformed(x)) and get_proxy_mode() is None
+
+
+def _is_of_another_kind(x: Tensor) -> bool:
+    return x.layout != torch.strided or x.is_quantized or x.is_nested
 
 
 def needs_pytorchs_operators(x: object) -> bool:
     """Whether pypool's operators would fail on `x`, or be recorded where they are unknown."""
     if not isinstance(x, Tensor):
         return isinstance(x, Proxy)
-    if x.layout != torch.strided or x.is_quantized or x.is_nested:
-        return True
-    if not x.is_cpu and x.device.type not in _DEVICES:
+    if _is_of_another_kind(x) or (not x.is_cpu and x.device.type not in _DEVICES):
         return True
     if is_dynamo_compiling():
         return False

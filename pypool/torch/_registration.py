@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from ._modes import is_transformed
+from ._modes import is_transformed, needs_gradient
 
 Pair = tuple[Tensor, Tensor]
 Gradients = tuple[Tensor | None, ...]
@@ -39,6 +39,7 @@ def define(
     """Register an operator, and return the function to call it by.
 
     `batched` is the rule for ``vmap``. Its first argument is what it calls to run the operator.
+    A caller that has found its input `eager` passes that keyword, and gets a quicker route.
     """
     tags = [torch.Tag.pt2_compliant_tag]
     if waits_for_host and hasattr(torch.Tag, "cudagraph_unsafe"):
@@ -50,11 +51,21 @@ def define(
     torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_LIBRARY)
     torch.library.register_vmap(operator, partial(batched, operator), lib=_LIBRARY)
 
-    def call(values: Tensor, *args: object) -> _Output:
-        if is_transformed(values):
+    def call(values: Tensor, *args: object, eager: bool = False) -> _Output:
+        if eager and needs_gradient(values):
+            return recorded(values, *args)
+        if not eager and is_transformed(values):
             return transformed(values, *args)
         output: _Output = operator(values, *args)
         return output
+
+    def forward(ctx: object, *args: object) -> _Output:
+        output: _Output = operator(*args)
+        setup_context(ctx, args, output)
+        return output
+
+    # The operator can record itself for autograd, but a Function of this form does it much sooner.
+    recorded: Callable[..., _Output] = _function(name, {"forward": forward, "backward": backward})
 
     # On a bare custom operator torch.func.grad fails, and forward mode silently gives no tangent.
     # Under those transforms the operator is therefore called through a Function.
@@ -66,9 +77,12 @@ def define(
     }
     if jvp is not None:
         methods["jvp"] = jvp
-    function = type(name, (Function,), {key: staticmethod(each) for key, each in methods.items()})
     # The compiler cannot follow a Function that has a jvp, so it must break its graph there.
-    transformed: Callable[..., _Output] = torch.compiler.disable(
-        cast(type[Function], function).apply
-    )
+    transformed: Callable[..., _Output] = torch.compiler.disable(_function(name, methods))
     return call
+
+
+def _function(name: str, methods: dict[str, Callable[..., object]]) -> Callable[..., Any]:
+    """Make an autograd Function with these methods, and give its ``apply``."""
+    members = {key: staticmethod(each) for key, each in methods.items()}
+    return cast(type[Function], type(f"pypool_{name}", (Function,), members)).apply

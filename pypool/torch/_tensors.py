@@ -62,6 +62,17 @@ def laid_out(tensor: Tensor, channels_last: bool) -> Tensor:
     return tensor.contiguous()
 
 
+def require_like(
+    name: str, tensor: Tensor, shape: Sequence[int], dtype: torch.dtype, device: torch.device
+) -> None:
+    """Check what a kernel would trust, since anyone may call an operator."""
+    if tensor.shape != tuple(shape) or tensor.dtype != dtype or tensor.device != device:
+        raise ValueError(
+            f"{name} is {tensor.dtype} of shape {tuple(tensor.shape)} on {tensor.device}, "
+            f"but must be {dtype} of shape {tuple(shape)} on {device}"
+        )
+
+
 def numpy_dtype(name: str, dtype: torch.dtype) -> DType:
     if dtype not in _DTYPES:
         raise TypeError(f"{name} has dtype {dtype}; pypool takes {', '.join(TYPE_NAMES)}")

@@ -24,6 +24,7 @@ import torch
 from torch import Tensor
 
 from .._spec.arguments import LARGEST_PARAMETER, choice, flag, integer, is_sequence
+from .._spec.plan import Shape
 from .._spec.windows import Ints, Padding
 
 OutputSize = int | Sequence[int | None] | None  # None keeps a length
@@ -52,15 +53,15 @@ def has_ceil_mode(window: Sequence[int]) -> bool:
 
 def sliding(
     rank: int,
-    x: Tensor,
+    shape: Shape,
     kernel: Ints,
     stride: Ints | None,
     padding: Padding,
     dilation: Ints,
     ceil_mode: bool,
 ) -> tuple[list[int], list[int]]:
-    """Check the arguments of a sliding window over `x`, and return `size` and `window`."""
-    lengths = pooled_lengths(rank, x)
+    """Check the arguments of a sliding window, and return `size` and `window`."""
+    lengths = pooled_lengths(rank, shape)
     kernels, strides = _kernels_and_strides(rank, kernel, stride)
     dilations = per_axis("dilation", dilation, rank, 1)
     ceil_mode = flag("ceil_mode", ceil_mode)
@@ -79,15 +80,15 @@ def sliding(
     ]
     if any((outputs < 1) is True for outputs in size):
         raise ValueError(
-            f"input of shape {tuple(x.shape)} has no output for kernel_size {kernels}, "
+            f"input of shape {tuple(shape)} has no output for kernel_size {kernels}, "
             f"stride {strides}, padding {padding!r} and dilation {dilations}"
         )
     return size, [*kernels, *strides, *before, *dilations, *after, int(ceil_mode)]
 
 
-def adaptive(rank: int, x: Tensor, output_size: OutputSize) -> list[int]:
+def adaptive(rank: int, shape: Shape, output_size: OutputSize) -> list[int]:
     """The `size` of adaptive pooling. An entry of None keeps that axis's length."""
-    lengths = x.shape[-rank:]
+    lengths = shape[-rank:]
     if output_size is None:
         output_size = lengths
     elif _has_entries(output_size) and len(output_size) == len(lengths):
@@ -105,7 +106,7 @@ def unpooled(
     output_size: Sequence[int] | None,
 ) -> list[int]:
     """The `size` of unpooling `y`: the usual one, or an `output_size` within a stride of that."""
-    lengths = pooled_lengths(rank, y)
+    lengths = pooled_lengths(rank, checked_tensor("input", y).shape)
     kernels, strides = _kernels_and_strides(rank, kernel, stride)
     if isinstance(padding, str) and choice("padding", padding, _NAMED_PADDINGS) != "valid":
         usual = [lengths[n] * strides[n] for n in range(rank)]
@@ -127,12 +128,12 @@ def unpooled(
     return size
 
 
-def pooled_lengths(rank: int, x: Tensor) -> Sequence[int]:
-    """The lengths of the last `rank` axes of `x`, after checking that it can be pooled."""
-    lengths = checked_tensor("input", x).shape[-rank:]
-    if x.dim() not in (rank + 1, rank + 2) or (math.prod(lengths) == 0) is True:
+def pooled_lengths(rank: int, shape: Shape) -> Sequence[int]:
+    """The lengths of an input's last `rank` axes, after checking that it can be pooled."""
+    lengths = shape[-rank:]
+    if len(shape) not in (rank + 1, rank + 2) or (math.prod(lengths) == 0) is True:
         raise ValueError(
-            f"input has shape {tuple(x.shape)}, but {rank}d pooling needs {rank + 1} or "
+            f"input has shape {tuple(shape)}, but {rank}d pooling needs {rank + 1} or "
             f"{rank + 2} dimensions, of which the last {rank} are not empty"
         )
     return lengths

@@ -116,7 +116,8 @@ class DeviceBackend(DenseBackend[DeviceArray, DeviceAllocation, Program]):
         return programs.describe(kernel)
 
     def launch_regions(self, regions: Regions, arrays: ByRole[DeviceArray], backward: bool) -> int:
-        return launch_regions(self.launcher(), regions, arrays, backward)
+        trusts_mask = arrays.mask is not None and arrays.mask.checked
+        return launch_regions(self.launcher(), regions, arrays, backward, trusts_mask)
 
     def describe_regions(self, regions: Regions, arrays: ByRole[DeviceArray]) -> Work:
         return FORWARD_WORK

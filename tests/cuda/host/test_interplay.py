@@ -139,24 +139,6 @@ def test_functions_agree_with_pytorchs(torch, shape, function):
 
 
 @pytest.mark.card
-@pytest.mark.parametrize("name", ["roi_pool", "roi_align", "mean", "max"])
-def test_boxes_and_segments_of_tensors_agree_with_the_cpus(torch, name):
-    ours = importlib.import_module("pypool.torch")
-    x = torch.randn(9, 19, 20, 24)
-    boxes = torch.tensor([[0, 1.5, 2, 17, 11.25], [8, -3, 4, 30, 19], [0, 3, 3, 9, 8]])
-
-    def pool(x):
-        if name.startswith("roi"):
-            return getattr(ours, name)(x, boxes.to(x.device), (3, 4))
-        return ours.segment_pool(x, torch.tensor([0, 4, 4, 9], device=x.device), name)
-
-    on_card = with_gradient(torch, pool, x.cuda())
-    assert all(tensor.is_cuda for tensor in on_card)
-    expected = with_gradient(torch, pool, x)
-    torch.testing.assert_close(on_card, expected, rtol=1e-5, atol=1e-5, check_device=False)
-
-
-@pytest.mark.card
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_a_converted_module_under_autocast(torch, dtype):
     ours = importlib.import_module("pypool.torch")

@@ -13,6 +13,7 @@ from gpu import cases, kernels, rig, statistics
 from pypool._backends.cuda.launch import strided
 from pypool._backends.cuda.launch.elementwise import UPLOAD
 from pypool._backends.cuda.launch.regions import region_kernel
+from pypool._backends.cuda.launch.segments import segment_kernel
 from pypool._backends.cuda.planning.elementwise import (
     ElementwiseTypes,
     checking_kernel,
@@ -167,8 +168,17 @@ def kernels_of_regions():
     ]
 
 
+def kernels_of_segments():
+    return [
+        segment_kernel(reduce, np.dtype(dtype), lanes, backward)
+        for reduce in ("mean", "min")
+        for backward in (False, True)
+        for dtype, lanes in (("f2", 8), ("f4", 1), ("f8", 2))
+    ]
+
+
 GROUPS = [kernels_of_each_geometry, kernels_of_each_type, kernels_of_each_operation]
-GROUPS += [kernels_of_each_layer, statistics.kernels, kernels_of_regions]
+GROUPS += [kernels_of_each_layer, statistics.kernels, kernels_of_regions, kernels_of_segments]
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

@@ -82,6 +82,14 @@ Word __shfl_xor_sync(unsigned lanes, Word word, int lane_mask) {
     return Word(emulator::shuffle(word, lane_mask));
 }
 
+inline void __syncwarp() { __shfl_xor_sync(~0u, 0u, 0); }
+
+inline unsigned __ballot_sync(unsigned lanes, bool holds) {
+    unsigned bits = unsigned(holds) << threadIdx.x % 32;
+    for (int step = 1; step < 32; step *= 2) bits |= __shfl_xor_sync(lanes, bits, step);
+    return bits;
+}
+
 namespace emulator {
 
 template <class Job>

@@ -1,0 +1,96 @@
+"""Launch the pooling of segments of rows, and its gradient (cuda/ops/segments.cu)."""
+
+from __future__ import annotations
+
+import math
+import struct
+from functools import cache
+from typing import NamedTuple
+
+from ...._spec.dtypes import DType
+from ..runtime.launcher import Launcher
+from ..runtime.source import ALIGNMENT, BLOCK, WARP, Source, cell_type, cells_per_access, source
+from .arguments import divisors, integers
+
+_STEPS = 8  # the stores of one thread of the gradient
+_BUSY_THREADS = 2**17  # about as many as keep a large card's memory busy
+_FEWEST_ROWS = 16  # for a thread, since combining the parts of a segment has a cost too
+_NARROWEST_STRIPE = 32  # bytes, the least that the card reads at once
+
+
+class Segments(NamedTuple):
+    """A pooling of the rows of a matrix. No number is 0."""
+
+    reduce: str  # "mean", "sum", "max" or "min"
+    dtype: DType
+    rows: int
+    columns: int
+    segments: int
+
+
+class Addresses(NamedTuple):
+    """Those of dense arrays. The mask has int32, and the offsets have int64."""
+
+    source: int
+    target: int
+    mask: int  # 0 for a mean or a sum
+    offsets: int
+
+
+@cache
+def segment_kernel(reduce: str, dtype: DType, lanes: int, backward: bool) -> Source:
+    mask = "int32" if reduce in ("max", "min") else "None"
+    types = {"Index": "int32", "Source": cell_type(dtype), "Target": cell_type(dtype), "Mask": mask}
+    constants = {"lanes": lanes, "steps": _STEPS, "large": True, "omit_nan": False}
+    constants["minimum"] = reduce == "min" and not backward
+    name = "segment_gradient" if backward else "pool_segments"
+    return source(["ops/segments.cu"], name, "SegmentJob", types, constants)
+
+
+def launch_pooling(launcher: Launcher, job: Segments, addresses: Addresses, longest: int) -> None:
+    """The rows of the `longest` segment decide only how the threads share the work."""
+    lanes = _lanes(job, addresses)
+    packs = job.columns // lanes
+    rows_each = max(job.rows * packs // _BUSY_THREADS, _FEWEST_ROWS)
+    # With more parts than an average segment has rows, most threads would have nothing to do.
+    wanted = min(-(-longest // rows_each), job.rows // job.segments)
+    narrowest = _power_of_two(min(packs, _NARROWEST_STRIPE // (lanes * job.dtype.itemsize)))
+    parts = min(_power_of_two(wanted), BLOCK // narrowest)
+    stripe = min(_power_of_two(packs), WARP, BLOCK // parts)
+    stripes = -(-packs // stripe)
+    blocks = -(-job.segments * parts * stripe // BLOCK) * stripes
+    _launch(launcher, job, addresses, lanes, False, blocks * BLOCK, (parts, stripe, stripes))
+
+
+def launch_gradient(launcher: Launcher, job: Segments, addresses: Addresses) -> None:
+    lanes = _lanes(job, addresses)
+    warps = -(-job.rows * job.columns // (lanes * WARP * _STEPS))
+    _launch(launcher, job, addresses, lanes, True, warps * WARP, (1, 1, 1))
+
+
+def _lanes(job: Segments, addresses: Addresses) -> int:
+    aligned = (addresses.source | addresses.target | addresses.mask) % ALIGNMENT == 0
+    return math.gcd(job.columns, cells_per_access(aligned, job.dtype))
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (max(least, 1) - 1).bit_length()
+
+
+def _launch(
+    launcher: Launcher,
+    job: Segments,
+    addresses: Addresses,
+    lanes: int,
+    backward: bool,
+    items: int,
+    sharing: tuple[int, int, int],
+) -> None:
+    members = [
+        struct.pack("=4Q", *addresses),
+        integers(job.rows, job.segments, job.reduce == "mean", items),
+        divisors(64, job.columns // lanes, *sharing),
+    ]
+    kernel = segment_kernel(job.reduce, job.dtype, lanes, backward)
+    with launcher:
+        launcher.launch(kernel, items, b"".join(members))
