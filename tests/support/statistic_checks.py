@@ -11,7 +11,7 @@ import strategies
 from guard_pages import placed
 from hypothesis import assume
 from hypothesis import strategies as st
-from window_statistics import PICKING, Table, next_value, rounded
+from window_statistics import PICKING, Table, next_value, pairwise_sums, rounded
 
 import pypool
 from pypool import _core
@@ -43,12 +43,14 @@ def result_dtype(name, dtype, options, is_weighted=False):
 def _weighted(name, table, dtype, options):
     """Weighted results, and the error that they may have before they are rounded to `dtype`."""
     divisors = table.divisors(**({"divisor": 1} if name == "sum" else options))
-    terms = table.weighted_terms()
+    numbers, exponents = table.scaled()
+    terms = numbers * table.weights
     share, lanes = (WEIGHTED_ERROR, "f4") if dtype.itemsize < 8 else (1e-14, "f8")
     # The weights are scaled down so that no sum overflows, which costs subnormal cells some bits.
     least = 64 * np.longdouble(np.finfo(lanes).tiny) * max(np.sum(abs(table.tap_weights)), 1)
-    error = share * (abs(terms).sum(0) + least * len(terms)) / divisors
-    return terms.sum(0) / divisors, error.astype(float)
+    error = np.ldexp(share * abs(terms).sum(0) / divisors, exponents)
+    error += share * least * len(terms) / divisors
+    return np.ldexp(pairwise_sums(terms) / divisors, exponents), error.astype(float)
 
 
 @oracle.quiet

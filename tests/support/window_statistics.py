@@ -141,7 +141,7 @@ class Table:
 
         With `from_first`, integers are first measured from their window's first, which is exact.
         """
-        numbers = self.numbers()
+        numbers = np.where(self.weights != 0, self.numbers(), 0)
         if from_first:
             numbers = (numbers - self.pick(numbers, self.present.argmax(0))) * self.present
         numbers = numbers.astype(float).astype(np.longdouble)
@@ -154,10 +154,6 @@ class Table:
         else:
             counts = np.maximum(self.counts + self.padding * count_include_pad, 1)
         return counts if divisor is None else np.full_like(counts, divisor)
-
-    @oracle.quiet
-    def weighted_terms(self):
-        return np.where(self.weights != 0, self.numbers().astype(np.longdouble) * self.weights, 0)
 
     @oracle.quiet
     def winners(self, minimum):
@@ -174,8 +170,8 @@ class Table:
     @oracle.quiet
     def variance(self, numbers, ddof=0, **_):
         numbers = np.where(self.present, numbers - self.pick(numbers, self.present.argmax(0)), 0)
-        deviations = np.where(self.present, numbers - numbers.sum(0) / self.counts, 0)
-        return (deviations**2).sum(0) / (self.counts - ddof)
+        deviations = np.where(self.present, numbers - pairwise_sums(numbers) / self.counts, 0)
+        return pairwise_sums(deviations**2) / (self.counts - ddof)
 
     def neighbours(self, q=0.5, method="linear", **_):
         """The cells on either side of a quantile, and its place between them."""
@@ -200,6 +196,11 @@ class Table:
                     most, best = counts[cell], cell
             modes[column] = best
         return modes
+
+
+def pairwise_sums(table):
+    """The sums of the columns. NumPy adds in pairs, which is accurate, only along memory."""
+    return np.ascontiguousarray(table.T).sum(1)
 
 
 def next_value(value, dtype):
