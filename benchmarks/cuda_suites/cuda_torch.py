@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
 from harness.results import Result, Row
 from harness.suite import Options
-from torch import Tensor
+from jobs.torch_networks import SPPF, poolformer, resnet50, training_step, unet
+from torch import Tensor, nn
 
 import pypool.torch
 from cuda_suites.cuda_card import DEVICE, Call, add_row, device_times, on_card
@@ -29,6 +32,14 @@ _FUNCTIONS: list[tuple[str, tuple[int, ...], tuple[int, ...]]] = [
     ("adaptive_avg_pool2d", (1024, 512, 13, 13), (6,)),
     ("adaptive_avg_pool2d", (1024, 2048, 7, 7), (1,)),
 ]
+# The number of segments, and the rows and the columns of each.
+_SEGMENTS = [(128, 25, 256), (8000, 50, 96), (32, 10_000, 128)]
+_NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
+    "PoolFormer": (poolformer, (128, 3, 224, 224)),
+    "U-Net": (unet, (16, 3, 256, 256)),
+    "SPPF": (SPPF, (128, 512, 20, 20)),
+    "ResNet-50": (resnet50, (64, 3, 224, 224)),
+}
 
 
 def run(options: Options) -> Result:
@@ -45,9 +56,15 @@ def run(options: Options) -> Result:
             )
         for name in "roi_align", "roi_pool":
             add_row(options, result, table, f"{name}, 1,000 boxes", partial(_boxes, options, name))
-        for name in "mean", "max":
-            row = f"segment {name}, 8,000 of 50x96"
-            add_row(options, result, table, row, partial(_segments, options, name))
+        for (count, length, width), name in product(_SEGMENTS, ("mean", "max")):
+            measure = partial(_segments, options, name, count, length, width)
+            add_row(
+                options, result, table, f"segment {name}, {count:,} of {length:,}x{width}", measure
+            )
+        table = result.table("cuda-models", "A whole training step, float32, in ms.")
+        for name, (build, shape) in _NETWORKS.items():
+            row = f"{name}, {'x'.join(map(str, shape))}"
+            add_row(options, result, table, row, partial(_network, options, build, shape))
     return result
 
 
@@ -55,6 +72,10 @@ def _function(options: Options, name: str, shape: tuple[int, ...], arguments: An
     x = torch.randn((1, 2, *shape[2:]) if options.smoke else shape, device=DEVICE)
     ours, theirs = (getattr(library, name) for library in (pypool.torch, torch.nn.functional))
     steps = _steps(x, lambda x: ours(x, *arguments), lambda x: theirs(x, *arguments))
+    return _eager_and_captured(options, steps)
+
+
+def _eager_and_captured(options: Options, steps: dict[str, Call]) -> Row:
     graphs = {f"{name}, graph": _captured(step) for name, step in steps.items()}
     return device_times(options, steps | graphs)
 
@@ -72,12 +93,24 @@ def _boxes(options: Options, name: str) -> Row:
     return device_times(options, steps)
 
 
-def _segments(options: Options, name: Any) -> Row:
-    x = torch.randn((400_000, 96), device=DEVICE)
-    offsets = torch.as_tensor(np.arange(0, len(x) + 1, 50), device=DEVICE)
+def _segments(options: Options, name: Any, count: int, length: int, width: int) -> Row:
+    x = torch.randn((count * length, width), device=DEVICE)
+    offsets = torch.as_tensor(np.arange(0, len(x) + 1, length), device=DEVICE)
     ours = partial(pypool.torch.segment_pool, offsets=offsets, reduce=name)
     theirs = partial(torch.segment_reduce, reduce=name, offsets=offsets)
-    return device_times(options, _steps(x, ours, theirs))
+    return _eager_and_captured(options, _steps(x, ours, theirs))
+
+
+def _network(options: Options, build: Callable[[], nn.Module], shape: tuple[int, ...]) -> Row:
+    """The model is timed as it is and after ``convert``, whose modules choose their library."""
+    torch.manual_seed(0)
+    x = torch.randn((1, *shape[1:]) if options.smoke else shape, device=DEVICE)
+    original = build().to(DEVICE)
+    converted = pypool.torch.convert(copy.deepcopy(original))
+    with torch.no_grad():
+        torch.testing.assert_close(converted(x), original(x), rtol=1e-2, atol=1e-2)
+    steps = {"pypool": training_step(converted, x), "PyTorch": training_step(original, x)}
+    return device_times(options, steps)
 
 
 def _steps(x: Tensor, ours: Pooling, theirs: Pooling) -> dict[str, Call]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -154,3 +156,17 @@ def resnet50() -> nn.Module:
             model.append(_Bottleneck(inputs, width, 1 if block else stride))
             inputs = 4 * width
     return model.append(_classifier(inputs))
+
+
+def training_step(model: nn.Module, x: Tensor) -> Callable[[], Any]:
+    """The step gives the gradient of the first weights, which has passed through every pool."""
+    weights = list(model.parameters())
+    optimiser = torch.optim.SGD(weights, lr=1e-4)
+
+    def step() -> Any:
+        optimiser.zero_grad()
+        model(x).square().mean().backward()
+        optimiser.step()
+        return weights[0].grad
+
+    return step

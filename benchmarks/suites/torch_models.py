@@ -12,7 +12,7 @@ import torch
 from harness.results import Result
 from harness.suite import Options, require_agreement
 from harness.timing import Effort
-from jobs.torch_networks import SPPF, poolformer, resnet50, unet
+from jobs.torch_networks import SPPF, poolformer, resnet50, training_step, unet
 from torch import Tensor, nn
 
 import pypool.torch
@@ -56,7 +56,7 @@ def _race(
         model.train(step == "training")
         if compiled:
             model = torch.compile(model, backend="aot_eager" if options.smoke else "inductor")
-        steps[name] = _trainer(model, x) if step == "training" else partial(_infer, model, x)
+        steps[name] = training_step(model, x) if step == "training" else partial(_infer, model, x)
     first, *others = [call() for call in steps.values()]
     for other in others:
         scale = other.abs().max()  # gradients can lie far below any absolute tolerance
@@ -69,17 +69,3 @@ def _race(
 def _infer(model: nn.Module, x: Tensor) -> Any:
     with torch.no_grad():
         return model(x)
-
-
-def _trainer(model: nn.Module, x: Tensor) -> Callable[[], Any]:
-    """The step gives the gradient of the first weights, which has passed through every pool."""
-    weights = list(model.parameters())
-    optimiser = torch.optim.SGD(weights, lr=1e-4)
-
-    def step() -> Any:
-        optimiser.zero_grad()
-        model(x).square().mean().backward()
-        optimiser.step()
-        return weights[0].grad
-
-    return step

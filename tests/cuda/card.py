@@ -61,7 +61,7 @@ def smoke(folder):
 
 def benchmark(folder):
     options = ["--output", folder, *(["--smoke", "--rows", *REHEARSED_ROWS] if EMULATED else [])]
-    limits = {"cuda": 110, "cuda-half": 140, "cuda-filters": 120, "cuda-torch": 60, "cuda-host": 50}
+    limits = {"cuda": 110, "cuda-half": 140, "cuda-filters": 120, "cuda-torch": 70, "cuda-host": 40}
     command = ["env", "-u", "PYTHONSAFEPATH", sys.executable, ROOT / "benchmarks/run.py"]
     return [Step(suite, limit, [*command, suite, *options]) for suite, limit in limits.items()]
 
