@@ -17,8 +17,8 @@ Keys = Hashable | Sequence[Hashable] | None
 Block = tuple[list[str], HostArray]  # the names of some columns, and a row of cells for each
 
 _INDEX = "the index"  # the name of the column that a pandas index of times becomes
-# For many short columns, one copy of them all is quicker than a call for each.
-_MANY_COLUMNS, _MOST_COPIED_ROWS = 8, 20_000
+# For short columns, one copy of them all is quicker than a call for each.
+_MOST_COPIED_ROWS = 20_000
 
 
 class Table:
@@ -72,10 +72,10 @@ class Table:
     def blocks(self, keeps_types: bool) -> Iterator[Block]:
         """The columns to pool. A null becomes NaN, or a masked integer if it `keeps_types`."""
         frame, dtypes = self._values, self._dtypes
-        is_wide = frame.shape[1] >= _MANY_COLUMNS and len(frame) <= _MOST_COPIED_ROWS
+        is_short = frame.shape[1] > 1 and len(frame) <= _MOST_COPIED_ROWS
         are_alike = len(dtypes) == 1 or not keeps_types
         is_floating = dtypes <= {nw.Float32, nw.Float64}
-        cells = frame.to_numpy() if is_wide and are_alike and is_floating else None
+        cells = frame.to_numpy() if is_short and are_alike and is_floating else None
         if cells is not None and cells.dtype.kind == "f":  # nullable columns may become objects
             yield frame.columns, cells.T
             return
@@ -84,17 +84,20 @@ class Table:
 
     def assembled(self, keys: Frame, blocks: list[Block], keep_attrs: bool, same_rows: bool) -> Any:
         """Make the caller's kind of table from the columns `on` and `by`, and from the results."""
-        parts = [self._native_of(*block) for block in blocks]
+        library, names = nw.get_native_namespace(self.frame), list(self._labels)
+        if not self.is_pandas:
+            columns = {name: keys[name].to_native() for name in keys.columns}
+            for own, results in blocks:
+                columns.update(zip(own, self._columns_of(results), strict=True))
+            make = library.DataFrame if self.frame.implementation.is_polars() else library.table
+            result = make([columns[name] for name in names], names)
+            return result.to_series() if self._is_series else result
+        parts = [_pandas_table(library, *block) for block in blocks]
         if keys.columns or not parts:
             parts.append(keys.to_native())
-        if self.is_pandas:  # Narwhals would compare the indexes cell by cell
-            frame = _frame(nw.get_native_namespace(keys).concat(parts, axis=1))
-        else:
-            frame = nw.concat(map(_frame, parts), how="horizontal")
-        names = list(self._labels)
-        result = (frame if frame.columns == names else frame[:, names]).to_native()
-        if not self.is_pandas:
-            return result.to_series() if self._is_series else result
+        result = library.concat(parts, axis=1) if len(parts) > 1 else parts[0]
+        if list(result.columns) != names:
+            result = result[names]
         result.columns = self._pandas_columns
         if same_rows:
             result.index = self._native.index
@@ -103,22 +106,16 @@ class Table:
         result.attrs = dict(self._native.attrs) if keep_attrs else {}
         return result.iloc[:, 0].rename(self._native.name) if self._is_series else result
 
-    def _native_of(self, names: list[str], results: HostArray) -> Any:
-        """A gap becomes null, or NaN in pandas. Where it can, the library shares the memory."""
-        library, gaps = nw.get_native_namespace(self.frame), np.ma.getmask(results)
-        cells = np.ma.filled(results, np.nan if results.dtype.kind == "f" else 0)
-        has_nulls = cells.dtype.kind != "f" and gaps.any()  # only ever in a single column
-        if self.is_pandas:
-            table = library.DataFrame(cells.T, columns=names, copy=False)
-            return table.convert_dtypes().mask(gaps.T) if has_nulls else table
-        if self.frame.implementation.is_polars():
-            flat, rows = library.Series(cells.ravel(), nan_to_null=True), cells.shape[1]
-            if has_nulls:
-                flat = flat.scatter(np.flatnonzero(gaps), None)
-            return library.DataFrame([flat.slice(n * rows, rows) for n in range(len(names))], names)
-        columns = results if has_nulls else cells
-        arrays = [library.array(own, from_pandas=not has_nulls) for own in columns]
-        return library.table(arrays, names)
+    def _columns_of(self, results: HostArray) -> list[Any]:
+        """Columns of Polars or Arrow, in which a gap is null. They share memory where they can."""
+        library, (cells, nulls) = nw.get_native_namespace(self.frame), _cells_and_nulls(results)
+        if not self.frame.implementation.is_polars():
+            columns = cells if nulls is None else results
+            return [library.array(own, from_pandas=nulls is None) for own in columns]
+        flat, (count, rows) = library.Series(cells.ravel(), nan_to_null=True), cells.shape
+        if nulls is not None:
+            flat = flat.scatter(np.flatnonzero(nulls), None)
+        return [flat.slice(n * rows, rows) for n in range(count)]
 
     def _name_of(self, argument: str, label: object) -> str:
         names = [name for name, own in self._labels.items() if own == label]
@@ -137,6 +134,19 @@ class Table:
                 "it in on or by, or leave it out"
             )
         return dtypes
+
+
+def _pandas_table(pandas: Any, names: list[str], results: HostArray) -> Any:
+    cells, nulls = _cells_and_nulls(results)
+    table = pandas.DataFrame(cells.T, columns=names, copy=False)
+    return table if nulls is None else table.convert_dtypes().mask(nulls.T)
+
+
+def _cells_and_nulls(results: HostArray) -> tuple[HostArray, HostArray | None]:
+    """A floating gap holds NaN. Other gaps, which only a single column has, are the nulls."""
+    is_floating, gaps = results.dtype.kind == "f", np.ma.getmask(results)
+    cells = np.ma.filled(results, np.nan if is_floating else 0)
+    return cells, np.asarray(gaps) if not is_floating and gaps.any() else None
 
 
 def _frame(native: Any) -> Frame:
