@@ -9,7 +9,9 @@
 struct Interval {
     int32 first, stop;
 
-    DEVICE bool meets(int32 start, int count) const { return first - count < start && start < stop; }
+    DEVICE bool meets(int32 start, int count) const {
+        return first - count < start && start < stop;
+    }
 };
 
 struct Region {

@@ -9,7 +9,7 @@ DEVICE void each_bit(uint32 bits, Visit visit) {
     for (; bits; bits &= bits - 1) visit(__ffs(bits) - 1);
 }
 
-// RoIAlign's gradient takes bins in groups of so many along each axis, one for each thread of a warp.
+// A warp weighs so many bins along each axis at once, with one bin for each thread.
 constexpr int GROUP = WARP / 2;
 
 // The gradient of a tile of pixels in 32 channels. A warp owns it, and each thread has one channel,
@@ -53,8 +53,8 @@ struct GradientTile {
         }
     }
 
-    // Writes the weights of the tile's pixels in this thread's bin, and says whether it has any. The
-    // first half of the warp has the bins from `down` on, and the second those from `across` on.
+    // Writes the weights of the tile's pixels in this thread's bin, and says whether it has any.
+    // Half of the warp has the bins from `down` on, and the rest has those from `across` on.
     DEVICE bool weigh_bin(const Region& region, int32 down, int32 across) const {
         const bool is_row = lane < GROUP;
         const int32 bin = (is_row ? down : across) + lane % GROUP, first = is_row ? top : left;
@@ -124,7 +124,8 @@ DEVICE void align_gradient(const RegionJob& job) {
         const int64 end = job.image_starts[image + 1];
         for (int64 first = job.image_starts[image]; first < end; first += WARP) {
             const bool meets = first + lane < end && tile.meets(job.regions[first + lane]);
-            each_bit(__ballot_sync(~0u, meets), [&](int n) { tile.add_box(job.regions[first + n]); });
+            const uint32 meeting = __ballot_sync(~0u, meets);
+            each_bit(meeting, [&](int n) { tile.add_box(job.regions[first + n]); });
         }
         tile.store(image);
     });

@@ -22,6 +22,10 @@ struct SegmentJob {
     Divisor parts, stripe, stripes;
 
     DEVICE int32 bound(int64 n) const { return int32(clamp<int64>(offsets[n], 0, rows)); }
+
+    DEVICE int64 offset(int64 row, int64 pack, int lanes) const {
+        return (row * packs.value + pack) * lanes;
+    }
 };
 
 template <class Spec>
@@ -43,14 +47,16 @@ struct SegmentStates {
 #pragma unroll
             for (int n = 0; n < loads; ++n) {
                 const int64 nearest = min(row + n * job.parts.value, stop - 1);
-                cells[n] = load_pack<Source, lanes>(job.source, (nearest * job.packs.value + pack) * lanes);
+                cells[n] = load_pack<Source, lanes>(job.source, job.offset(nearest, pack, lanes));
             }
 #pragma unroll
             for (int n = 0; n < loads; ++n) {
                 const int64 own = row + n * job.parts.value;
+                const bool real = own < stop;
 #pragma unroll
                 for (int lane = 0; lane < lanes; ++lane) {
-                    states[lane] = Reducer::add(unread, states[lane], cells[n][lane], int32(own), own < stop);
+                    State& state = states[lane];
+                    state = Reducer::add(unread, state, cells[n][lane], int32(own), real);
                 }
             }
         }
@@ -97,7 +103,8 @@ DEVICE void pool_segments(const SegmentJob& job) {
         int64 within = threadIdx.x;
         const int64 pack = job.stripes.split(block) * job.stripe.value + job.stripe.split(within);
         const int part = int(job.parts.split(within));
-        const int64 segment = job.parts.quotient(job.stripe.quotient(block * BLOCK_THREADS)) + within;
+        const int64 first = job.parts.quotient(job.stripe.quotient(block * BLOCK_THREADS));
+        const int64 segment = first + within;
         const bool is_real = segment < job.segments && pack < job.packs.value;
         const int32 start = is_real ? job.bound(segment) : 0;
         const int32 stop = is_real ? job.bound(segment + 1) : 0;
@@ -106,20 +113,21 @@ DEVICE void pool_segments(const SegmentJob& job) {
         states.add_rows(job, pack, int64(start) + part, stop);
         states.combine_parts(job, part);
         if (is_real && part == 0) {
-            states.store(job, (segment * job.packs.value + pack) * Spec::lanes, stop - start);
+            states.store(job, job.offset(segment, pack, Spec::lanes), stop - start);
         }
     });
 }
 
-// The segment that holds a row, for rows that never decrease. The rows before the first segment have
-// the number -1, and those after the last have the number of segments.
+// The segment that holds a row, for rows that never decrease. The rows before the first segment
+// have the number -1, and those after the last have the number of segments.
 struct SegmentCursor {
     int64 number = -2;
     int32 start = 0, stop = 0;
 
     DEVICE void move_to(const SegmentJob& job, int32 row) {
         if (row < stop) return;
-        int64 next = min(number + 2, job.segments + 1);  // the first bound that may lie past the row
+        // Find the first bound that lies past the row. It is usually the very next one.
+        int64 next = min(number + 2, job.segments + 1);
         if (next <= job.segments && job.bound(next) <= row) {
             for (int64 end = job.segments + 1; next < end;) {
                 const int64 middle = (next + end) / 2;
@@ -136,7 +144,7 @@ struct SegmentCursor {
     }
 };
 
-// A warp writes 32 * Spec::steps successive packs, so one search serves several of a thread's stores.
+// A warp writes 32 * Spec::steps successive packs, so one search serves all of a thread's stores.
 template <class Spec>
 DEVICE void segment_gradient(const SegmentJob& job) {
     using Source = typename Spec::Source;
@@ -151,7 +159,7 @@ DEVICE void segment_gradient(const SegmentJob& job) {
             segment.move_to(job, int32(row));
             Pack<Source, lanes> dx = {};
             if (segment.number >= 0 && segment.number < job.segments) {
-                const int64 at = (segment.number * job.packs.value + pack) * lanes;
+                const int64 at = job.offset(segment.number, pack, lanes);
                 const auto dy = load_pack<Source, lanes>(job.source, at);
                 const auto winners = load_pack<typename Spec::Mask, lanes>(job.mask, at);
                 const Real<Source> divisor = job.averages ? segment.stop - segment.start : 1;

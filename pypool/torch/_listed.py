@@ -53,8 +53,8 @@ def segment_pool(
     choice("reduce", reduce, REDUCTIONS)
     _require_tensor("x", x, needs_floating=reduce not in WITH_WINNERS)
     _require_tensor("offsets", offsets)
-    if x.dim() == 0 or x.shape[0] >= 2**31:
-        raise ValueError(f"x has shape {tuple(x.shape)}, but must have rows, and fewer than 2**31")
+    if x.dim() == 0:
+        raise ValueError("x has no dimension, but must have rows")
     if offsets.dim() != 1 or offsets.shape[0] == 0:
         raise ValueError(
             f"offsets has shape {tuple(offsets.shape)}, but must have one dimension, with one "

@@ -15,6 +15,7 @@ from .._backends.base import present
 from .._backends.cpu import CPU
 from .._backends.faults import NO_FAULT
 from .._core import ByRole
+from .._spec.arguments import choice
 from .._spec.operations import Average, Extremum, Missing, Operation, Options
 from .._spec.plan import Axis, Plan
 from .._spec.ranges import Ranges, require_fit
@@ -54,6 +55,7 @@ def new_segments(x: Tensor, offsets: Tensor, reduce: str) -> Pair:
 
 
 def segment_pool(x: Tensor, offsets: Tensor, reduce: str) -> Pair:
+    _require_supported(reduce, x.shape[0])
     y, mask = new_segments(x, offsets, reduce)
     tensors = ByRole(laid_out(x, False), y, mask if reduce in WITH_WINNERS else None)
     ranges = None if x.is_cuda and _cuda.is_capturing(x) else _checked(offsets, x.shape[0])
@@ -71,6 +73,7 @@ def segment_pool(x: Tensor, offsets: Tensor, reduce: str) -> Pair:
 def segment_pool_backward(
     dy: Tensor, offsets: Tensor, mask: Tensor, length: int, reduce: str
 ) -> Tensor:
+    _require_supported(reduce, length)
     require_like("dy", dy, (offsets.numel() - 1, *dy.shape[1:]), dy.dtype, dy.device)
     winners = None
     if reduce in WITH_WINNERS:
@@ -85,6 +88,12 @@ def segment_pool_backward(
     else:
         _cuda.launch_segments(reduce, tensors, offsets, None)
     return dx
+
+
+def _require_supported(reduce: str, rows: int) -> None:
+    choice("reduce", reduce, REDUCTIONS)
+    if rows >= 2**31:
+        raise ValueError(f"x has {rows} rows, but must have fewer than 2**31")
 
 
 def _checked(offsets: Tensor, length: int) -> Ranges:

@@ -83,6 +83,15 @@ def test_lists_of_boxes_and_memory_formats(function, dtype):
     assert (y.shape, dx.any()) == ((0, 5, 2, 2), False)
 
 
+def test_an_operator_sees_a_change_to_its_tensor_of_boxes():
+    x, boxes = noise((2, 2, 4, 5)), BOXES.clone()
+    for scale in 1.0, 0.5:
+        for shift in 0, 1:
+            boxes[:, 1] += shift
+            actual = torch.ops.pypool.roi_align(x, boxes, [2, 2], scale, -1, False)
+            assert_close(actual, roi_align(x, boxes.clone(), 2, scale))
+
+
 @pytest.mark.parametrize("name", CALLS)
 def test_derivatives_of_every_kind(name):
     shape, function = CALLS[name]
@@ -137,6 +146,7 @@ def test_one_compilation_serves_batches_of_any_size():
         (lambda: segment_pool(noise((9, 2)), OFFSETS / 1, "sum"), "offsets must be integers"),
         (lambda: segment_pool(noise((9, 2)), [0, 9], "sum"), "offsets must be a Tensor"),
         (lambda: segment_pool(noise((9, 2)), OFFSETS, "prod"), "reduce"),
+        (lambda: segment_pool(torch.ones(1).expand(2**31), OFFSETS, "sum"), "2147483648 rows"),
         (lambda: segment_pool(OFFSETS, OFFSETS[:2], "mean"), "must have a floating type"),
         (lambda: roi_align(noise((1, 2, 4, 5)), BOXES, 2), "one of the 1 images"),
         (lambda: roi_pool(noise((2, 2, 4, 5)), [BOXES], 2), "boxes[0] has shape (3, 5)"),
