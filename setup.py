@@ -69,8 +69,8 @@ class BuildKernels(build_ext):
             vector_units, registry = units.vector_units(sets, built)
             include = f"-I{self.objects.folder_with_registry(registry)}"
             shared = units.plain_units(units.SHARED_UNITS, include)
-            self.kernels = self.objects.compile_units([*shared, *vector_units])
-            super().build_extensions()
+            self.kernel_units = [*shared, *vector_units]
+            super().build_extensions()  # the binding and the library, side by side
 
     def build_extension(self, ext: Extension) -> None:
         target = Path(self.get_ext_fullpath(ext.name))
@@ -101,7 +101,7 @@ class BuildKernels(build_ext):
         """Its C sources and its objects."""
         interface = units.plain_units(f"capi/{path.stem}" for path in sorted(CAPI.glob("*.pyx")))
         sources = [*C_SOURCES, *map(str, sorted(CAPI.glob("*.c")))]
-        return sources, [*self.objects.compile_units(interface), *self.kernels]
+        return sources, self.objects.compile_units([*interface, *self.kernel_units])
 
     def link_library(self, target: Path) -> None:
         sources, objects = self.library_inputs()

@@ -9,6 +9,7 @@ leave stale C in the cache. Python's audit hook reports what the compiler really
 
 from __future__ import annotations
 
+import gc
 import runpy
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ def main() -> None:
         if event == "open" and str(arguments[0]).endswith((".pyx", ".pxd", ".pxi")):
             opened.add(str(arguments[0]))
 
+    gc.disable()  # this process is short, and collecting would take a fifth of its time
     sys.addaudithook(record)
     try:
         runpy.run_module("cython", run_name="__main__")
