@@ -48,11 +48,10 @@ def pooling_bins(output_size: object, spatial_scale: object, fill_lowest: bool =
 def aligning_bins(
     output_size: object, spatial_scale: object, sampling_ratio: object, aligned: object
 ) -> Bins:
-    return pooling_bins(output_size, spatial_scale)._replace(
-        averages=True,
-        sampling_ratio=integer("sampling_ratio", sampling_ratio, -LARGEST_PARAMETER, MOST_SAMPLES),
-        aligned=flag("aligned", aligned),
-    )
+    size, scale, *_ = pooling_bins(output_size, spatial_scale)
+    samples = integer("sampling_ratio", sampling_ratio, -LARGEST_PARAMETER, MOST_SAMPLES)
+    # torch.compile traces this function, and in PyTorch 2.6 it cannot follow `_replace`.
+    return Bins(size, scale, True, samples, flag("aligned", aligned))
 
 
 def planned_regions(bins: Bins, boxes: HostArray, shape: Shape, dtype: DType) -> Regions:

@@ -254,14 +254,16 @@ cdef void pool_across(
     cdef const Axis* axis = axis_of(&source.lines, dim)
     cdef int64_t inner = cells_inside(box, dim), length = size_along(box, dim), outer, output
     cdef int64_t begin = source.tile.begin[dim], end = source.tile.end[dim]
+    cdef const double* weights = NULL
     cdef Span span
     for outer in range(cells_outside(box, dim)):
         for output in range(begin, end):
             span = window_of(&source.lines, dim, output)
+            if axis.weights != NULL:
+                weights = axis.weights.values + span.tap
             join_rows(
                 target, False, moved(rows, (outer * length + span.first - box.begin[dim]) * inner),
-                span.count, axis.dilation * inner, inner,
-                NULL if axis.weights == NULL else axis.weights.values + span.tap,
+                span.count, axis.dilation * inner, inner, weights,
             )
             target = moved(target, inner)
     box.begin[dim], box.end[dim] = begin, end

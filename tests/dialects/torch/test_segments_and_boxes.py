@@ -109,13 +109,15 @@ def test_compiled_and_exported(name):
     compiled = torch.compile(lambda x: function(x), fullgraph=True, backend="aot_eager")
     assert_close(with_gradient(compiled, noise(shape)), with_gradient(function, noise(shape)))
 
-    class Head(torch.nn.Module):
-        def forward(self, x):
-            return function(x)
+    pool, (given, setting) = function.func, function.keywords.values()
 
-    stored, x = io.BytesIO(), noise(shape).detach()
-    torch.export.save(torch.export.export(Head(), (x,)), stored)
-    assert_close(torch.export.load(stored).module()(x), function(x))
+    class Head(torch.nn.Module):
+        def forward(self, x, bounds):
+            return pool(x, bounds, setting)
+
+    stored, inputs = io.BytesIO(), (noise(shape).detach(), given)
+    torch.export.save(torch.export.export(Head(), inputs), stored)
+    assert_close(torch.export.load(stored).module()(*inputs), function(inputs[0]))
 
 
 def test_one_compilation_serves_batches_of_any_size():
