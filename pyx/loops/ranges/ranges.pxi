@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
 from core.bounds cimport Bounds
-from core.cells cimport ABSENT, FLOAT64
+from core.cells cimport ABSENT, FLOAT64, INT64
 from core.choice.selection cimport RANGES
 from core.job cimport SOURCE, X, Job, View, has_negative_taps, is_backward, output_pixels
 from core.missing cimport may_miss_cells
@@ -26,7 +26,7 @@ from loops.ranges.shares cimport shares_bytes, store_shares
 from platform.float_state cimport OVERFLOW, UNDERFLOW, flags_show_overflow, took_flag
 from platform.interrupt cimport clear
 from reducers.presence cimport presence_for
-from simd.vector cimport FLOAT_LANES, LANES, lane_t
+from simd.vector cimport CELL_TYPE, FLOAT_LANES, LANES, lane_t
 from stages.missing.loading cimport start_loader
 from stages.missing.results cimport REAL_CELLS, REAL_WEIGHT, Results
 
@@ -108,7 +108,9 @@ cdef Loop* start_loop(const Job* job, const Operands* operands, const Task* task
         &source.loader, job, operands, X if is_backward(job) else SOURCE, &loader_task,
         &loop.on_demand,
     )
-    source.task, source.presence = task[0], presence_for(job, 1)
+    source.task = task[0]
+    if CELL_TYPE != INT64:  # those cells come with flags, and their lanes may hold no NaN
+        source.presence = presence_for(job, 1)
     source.recent = source.work = source.width = 0
     set_scale(source, 1)
     loop.tree.nodes, loop.tree.count = Rows(NULL, tree_pitch(job)), count_nodes(job)

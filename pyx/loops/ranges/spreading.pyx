@@ -287,6 +287,7 @@ cdef void run_spreading(
 ) noexcept nogil:
     cdef Spreading* loop = <Spreading*>task.scratch
     cdef Task loader_task = inner_task(task, 1)
+    cdef char* shares = NULL if job.operation == EXTREMUM_BACKWARD else task.shared + ZEROED_BYTES
     cdef char* scratch
     cdef Tiling tiling
     start_lines(&loop.lines, job, operands)
@@ -301,11 +302,11 @@ cdef void run_spreading(
             report_fault(operands, NO_MEMORY)
             return
         allocate_tile(loop, <uintptr_t>scratch)
-        if not write_segments(loop, task.shared + ZEROED_BYTES):
+        if not write_segments(loop, shares):
             if job.operation == EXTREMUM_BACKWARD:
                 add_winners(loop)
             else:
-                add_shares(loop, task.shared + ZEROED_BYTES)
+                add_shares(loop, shares)
             store_sums(loop)
         next_tile(&tiling, &tile)
 
