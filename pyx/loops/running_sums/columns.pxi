@@ -53,7 +53,7 @@ cdef void start_reader(Reader* reader, const Job* job, const Operands* operands)
     """Sets the values that are the same for all tiles. Integer lanes widen their own cells."""
     reader.constants, reader.source = reducer.constants_for(job), operand_of(job, operands, SOURCE)
     reader.size = LANE_BYTES if FLOAT_LANES else size_of(job.source_type)
-    reader.sign = i_all(1 << (8 * reader.size - 1) if job.source_type in (INT8, INT16) else 0)
+    reader.sign = i_all(0x80 if job.source_type == INT8 else 0x8000 * (job.source_type == INT16))
     reader.end, reader.work = source_end(job, operands), 0
 
 
