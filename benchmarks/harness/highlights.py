@@ -230,12 +230,6 @@ def cuda_autograd_speeds(result: Result) -> str:
     return _on_card(result, grid(["", "eager", "in a CUDA graph"], lines, [1, 2]))
 
 
-def cuda_model_speeds(result: Result) -> str:
-    ratios = result["cuda-models"].ratios("PyTorch", "pypool")
-    lines = [[row, f"{ratio:.2f}"] for row, ratio in ratios.items()]
-    return _on_card(result, grid(["", _RATIO], lines, [1]))
-
-
 def _on_card(result: Result, table: str) -> str:
     return f"{table}\n\nMeasured on {result.environment['GPU']}."
 
@@ -268,5 +262,4 @@ SUMMARIES: dict[str, tuple[str, Callable[[Result], str]]] = {
     "cuda-half-means": ("cuda-half", cuda_layer_means),
     "cuda-filter-means": ("cuda-filters", cuda_filter_means),
     "cuda-autograd-speeds": ("cuda-torch", cuda_autograd_speeds),
-    "cuda-model-speeds": ("cuda-torch", cuda_model_speeds),
 }
