@@ -13,7 +13,7 @@ from ...._spec.operations import Operation
 from ...._spec.plan import Geometry
 from ...._spec.ranges import Ranges
 from ..runtime.launcher import Launcher
-from ..runtime.source import Source
+from ..runtime.source import Source, power_of_two
 from .operands import Addressed
 from .program import WindowProgram
 from .tables import uploaded
@@ -53,7 +53,7 @@ class ListedProgram:
         geometry, backward = self._geometry, not self._operation.to_outputs
         parts = [_listing(ranges, backward) for ranges in arrays.ranges]
         # A sort gives each window a power of two of slots, so lengths are rounded up to that.
-        longest = [1 << int((p[1] - p[0]).max(initial=1) - 1).bit_length() for p in parts]
+        longest = [power_of_two(int((p[1] - p[0]).max(initial=1))) for p in parts]
         taps, visits = 1, geometry.outer * geometry.inner
         for axis in geometry.windows:
             taps *= longest[axis.listed - 1] if axis.listed else min(axis.kernel, axis.length)

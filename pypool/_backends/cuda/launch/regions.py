@@ -31,7 +31,8 @@ def region_kernel(averages: bool, backward: bool, dtype: DType, mask_dtype: DTyp
     constants = {"averages": averages, "has_mask": mask_dtype is not None, "lanes": _LANES[name]}
     constants |= {"tile_height": tile_height, "tile_width": tile_width}
     file = "ops/region_gradients.cu" if backward else "ops/regions.cu"
-    return source([file], name, "RegionJob", types, constants, blocks=2)
+    blocks = 2 if name == "align_gradient" else 1  # this limits the registers of its tile
+    return source([file], name, "RegionJob", types, constants, blocks=blocks)
 
 
 def _name_of(averages: bool, backward: bool) -> str:

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 from ...._spec.dtypes import DType
 from ..runtime.launcher import Launcher
-from ..runtime.source import ALIGNMENT, BLOCK, WARP, Source, cell_type, cells_per_access, source
+from ..runtime.source import (
+    ALIGNMENT,
+    BLOCK,
+    WARP,
+    Source,
+    cell_type,
+    cells_per_access,
+    power_of_two,
+    source,
+)
 from .arguments import divisors, integers
 
 _STEPS = 8  # the stores of one thread of the gradient
@@ -54,9 +63,9 @@ def launch_pooling(launcher: Launcher, job: Segments, addresses: Addresses, long
     rows_each = max(job.rows * packs // _BUSY_THREADS, _FEWEST_ROWS)
     # With more parts than an average segment has rows, most threads would have nothing to do.
     wanted = min(-(-longest // rows_each), job.rows // job.segments)
-    narrowest = _power_of_two(min(packs, _NARROWEST_STRIPE // (lanes * job.dtype.itemsize)))
-    parts = min(_power_of_two(wanted), BLOCK // narrowest)
-    stripe = min(_power_of_two(packs), WARP, BLOCK // parts)
+    narrowest = power_of_two(min(packs, _NARROWEST_STRIPE // (lanes * job.dtype.itemsize)))
+    parts = min(power_of_two(wanted), BLOCK // narrowest)
+    stripe = min(power_of_two(packs), WARP, BLOCK // parts)
     stripes = -(-packs // stripe)
     blocks = -(-job.segments * parts * stripe // BLOCK) * stripes
     _launch(launcher, job, addresses, lanes, False, blocks * BLOCK, (parts, stripe, stripes))
@@ -71,10 +80,6 @@ def launch_gradient(launcher: Launcher, job: Segments, addresses: Addresses) -> 
 def _lanes(job: Segments, addresses: Addresses) -> int:
     aligned = (addresses.source | addresses.target | addresses.mask) % ALIGNMENT == 0
     return math.gcd(job.columns, cells_per_access(aligned, job.dtype))
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (max(least, 1) - 1).bit_length()
 
 
 def _launch(

@@ -72,3 +72,8 @@ def bits_dtype(dtype: DType) -> DType:
 def cells_per_access(aligned: bool, dtype: DType) -> int:
     """The most cells that a thread loads at once."""
     return min(ALIGNMENT // dtype.itemsize, _MOST_LANES) if aligned else 1
+
+
+def power_of_two(least: int) -> int:
+    """The smallest power of two that is not below `least`."""
+    return 1 << (max(least, 1) - 1).bit_length()
