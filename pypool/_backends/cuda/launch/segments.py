@@ -38,18 +38,19 @@ class Segments(NamedTuple):
 
 
 class Addresses(NamedTuple):
-    """Those of dense arrays. The mask has int32, and the offsets have int64."""
+    """Where the dense arrays of a launch lie on the card."""
 
-    source: int
-    target: int
-    mask: int  # 0 for a mean or a sum
-    offsets: int
+    source: int  # x, or dy for a gradient
+    target: int  # y, or dx for a gradient
+    mask: int  # the row that each maximum or minimum came from, as int32; 0 for a mean or a sum
+    offsets: int  # of int64
 
 
 @cache
 def segment_kernel(reduce: str, dtype: DType, lanes: int, backward: bool) -> Source:
     mask = "int32" if reduce in ("max", "min") else "None"
     types = {"Index": "int32", "Source": cell_type(dtype), "Target": cell_type(dtype), "Mask": mask}
+    # `large` makes sums add in float64. A gradient follows the mask, so min shares that of max.
     constants = {"lanes": lanes, "steps": _STEPS, "large": True, "omit_nan": False}
     constants["minimum"] = reduce == "min" and not backward
     name = "segment_gradient" if backward else "pool_segments"
@@ -57,7 +58,12 @@ def segment_kernel(reduce: str, dtype: DType, lanes: int, backward: bool) -> Sou
 
 
 def launch_pooling(launcher: Launcher, job: Segments, addresses: Addresses, longest: int) -> None:
-    """The rows of the `longest` segment decide only how the threads share the work."""
+    """Launch the forward pass. The `longest` segment decides only how threads share the work.
+
+    A thread loads `lanes` adjacent cells at once, which are a pack. A segment's rows are dealt out
+    to `parts` threads, and its packs are cut into `stripes`, each `stripe` packs wide. A block has
+    parts * stripe threads for each of its segments, so more parts leave a narrower stripe.
+    """
     lanes = _lanes(job, addresses)
     packs = job.columns // lanes
     rows_each = max(job.rows * packs // _BUSY_THREADS, _FEWEST_ROWS)
